@@ -1,0 +1,1 @@
+"""Decisions about a conversation, as pure functions: no network, store or clock."""

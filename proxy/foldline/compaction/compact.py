@@ -1,0 +1,40 @@
+"""One fold: the strategy chooses a cut, the last resort makes it fit, and the note is written for it."""
+
+from dataclasses import replace
+
+from foldline.checkpoint import Checkpoint
+from foldline.compaction import texts
+from foldline.compaction.fit import fit
+from foldline.compaction.fold import Fold
+from foldline.compaction.strategies import STRATEGIES
+
+
+def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
+    """The checkpoint after the fold, with `covers` and `generation` still the previous one's; None if it gains too little.
+
+    A fold that was `asked` for goes as deep as one at the threshold would, in proportion to the prompt.
+    """
+    conversation, budget = fold.conversation, fold.budget
+    before = fold.previous.size(conversation)
+    if asked and before < budget.threshold:
+        fixed = conversation.fixed
+        depth = (budget.target - fixed) / (budget.threshold - fixed) if budget.threshold > budget.target else 3 / 8
+        fold = replace(fold, budget=replace(budget, target=fixed + int((before - fixed) * depth)))
+    cut = fit(fold, STRATEGIES[fold.policy.strategy](fold))
+    kept = fold.kept(cut.start)
+    note = fold.note(cut) if len(kept) < cut.start else ""
+    first = next((m for i in (*kept, cut.start) for m in conversation.messages[i : i + 1] if not m.permanent), None)
+    if not note and len(kept) < cut.start and not (first and first.role == "user"):
+        note = texts.SHORTEST_NOTE
+    checkpoint = replace(
+        fold.previous,
+        start=cut.start,
+        kept=kept,
+        note=note,
+        summary=fold.summary,
+        replaced={index: text for index, text in cut.replaced.items() if index >= cut.start},
+        inserted={},
+        folded_at=len(conversation),
+    )
+    least = 0 if asked or before > budget.limit else before * fold.policy.compression_min_gain_pct / 100
+    return checkpoint if before - checkpoint.size(conversation) > least else None

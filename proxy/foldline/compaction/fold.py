@@ -1,0 +1,92 @@
+"""What a strategy is given, and what it answers with.
+
+A strategy only chooses a `Cut`. It cannot break a request: a cut lies between steps, only results are replaced, and
+the live request is kept whichever cut is chosen.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from foldline.budget import Budget
+from foldline.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
+from foldline.compaction import note
+from foldline.conversation import Conversation
+from foldline.policy import Policy
+
+LIVE_REQUEST_SHARE = 0.4  # of the threshold; a longer request is clipped into the note once work on it has begun
+
+
+@dataclass(frozen=True)
+class Cut:
+    start: int  # the first message that stays
+    sections: note.Sections
+    note_tokens: int  # the most that the note takes
+    replaced: Mapping[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fold:
+    conversation: Conversation
+    previous: Checkpoint
+    budget: Budget
+    policy: Policy
+    summary: Summary = field(default_factory=Summary)
+
+    @property
+    def target(self) -> int:
+        """The tokens for the note and the recent steps together."""
+        return max(self.budget.target - self.conversation.fixed, 0)
+
+    def recent(self, tokens: int, replaced: Mapping[int, str], most: int | None = None) -> int:
+        """Where the latest steps start that fit in `tokens`, and in `most` messages. The newest step always does."""
+        start = end = len(self.conversation)
+        used = 0
+        for step in self.conversation.steps_back():
+            used += sum(self.tokens_of(index, replaced) for index in range(step, start))
+            fits = used + self._kept_tokens(step) <= tokens and end - step <= (most or end)
+            if step < self.previous.start or (start < end and not fits):
+                break
+            start = step
+        return start
+
+    def with_short_note(self, sections: note.Sections, most: int | None = None) -> Cut:
+        """As many recent steps as fit beside a note that takes no more than it needs."""
+        replaced = self.previous.replaced
+        deepest = Cut(self.recent(0, replaced), sections, self.target // 2, replaced)
+        needed = min(self.conversation.count(self.note(deepest)) + FRAMING, deepest.note_tokens)
+        return Cut(self.recent(self.target - needed, replaced, most), sections, needed + FRAMING, replaced)
+
+    def kept(self, start: int) -> tuple[int, ...]:
+        """The messages before `start` that stay all the same."""
+        return tuple(index for index in self._staying if index < start)
+
+    def tokens_of(self, index: int, replaced: Mapping[int, str]) -> int:
+        if index in replaced:
+            return self.conversation.count(replaced[index]) + RESULT_FRAMING
+        return self.conversation.messages[index].tokens
+
+    def size(self, cut: Cut) -> int:
+        """The most that the whole prompt takes after this cut."""
+        steps = sum(self.tokens_of(index, cut.replaced) for index in range(cut.start, len(self.conversation)))
+        noted = cut.note_tokens + FRAMING if cut.start else 0
+        return self.conversation.fixed + noted + self._kept_tokens(cut.start) + steps
+
+    def note(self, cut: Cut) -> str:
+        source = note.Source(self.conversation, cut.start, self.kept(cut.start), cut.replaced, self.summary)
+        ceiling = cut.note_tokens + self.budget.limit - self.size(cut)
+        return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling) if cut.start else ""
+
+    def _kept_tokens(self, start: int) -> int:
+        return sum(self.conversation.messages[index].tokens for index in self.kept(start))
+
+    @cached_property
+    def _staying(self) -> list[int]:
+        messages, live = self.conversation.messages, self.conversation.latest("user")
+        staying = [index for index, message in enumerate(messages) if message.permanent]
+        if live is not None:
+            just_sent = not any(message.role == "tool" for message in messages[live:]) and len(messages) - live <= 3
+            room = self.budget.threshold - self.conversation.fixed
+            if just_sent or messages[live].tokens <= room * LIVE_REQUEST_SHARE:
+                staying.append(live)
+        return sorted(set(staying))

@@ -1,0 +1,8 @@
+"""Keeps only the latest steps that fit the target. The window moves at a fold, not on every turn."""
+
+from foldline.compaction import note
+from foldline.compaction.fold import Cut, Fold
+
+
+def sliding_window(fold: Fold) -> Cut:
+    return fold.with_short_note(note.BARE, most=fold.policy.keep_recent)

@@ -1,0 +1,8 @@
+"""Drops the oldest steps down to the target. The task stays."""
+
+from foldline.compaction import note
+from foldline.compaction.fold import Cut, Fold
+
+
+def truncate(fold: Fold) -> Cut:
+    return fold.with_short_note(note.TASK)

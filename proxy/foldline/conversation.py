@@ -1,0 +1,110 @@
+"""A client's history, with nothing left of its wire format.
+
+Two histories have the same hash at length n exactly when their first n messages say the same. The leading system
+messages, cache markers and reasoning are no part of a hash, because clients change those from turn to turn.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from itertools import accumulate
+from typing import Literal, Self
+
+Role = Literal["system", "user", "assistant", "tool"]
+Count = Callable[[str], int]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    name: str
+    arguments: str  # as sent: JSON for a function, free text for a custom tool
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """What one speaker said. A wire message that holds several tool results is several of these.
+
+    The role `user` means a person. Command output is `tool`, also where an agent sends it as the user.
+    """
+
+    role: Role
+    text: str
+    tokens: int
+    position: int = 0  # the index of its wire message
+    part: int = 0  # which of that wire message's Messages it is
+    calls: tuple[Call, ...] = ()
+    call_id: str | None = None  # of the call that a result answers; None for a text-only agent's
+    failed: bool = False  # the wire format marks this result as an error
+    attachments: tuple[str, ...] = ()  # a fingerprint for each image, file or opaque item
+    continues: bool = False  # it belongs to the step of the message before it
+    permanent: bool = False  # it stands for history that only the provider can read, so no fold drops it
+    command: str | None = None  # what follows `/context`, if the person typed a command
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """The messages after the leading system messages. `hashes[n]` and `totals[n]` describe the first n of them."""
+
+    count: Count = field(repr=False)
+    system: int = 0  # tokens of the leading system messages
+    tools: int = 0  # tokens of the tool definitions, the output schema and the request's framing
+    messages: tuple[Message, ...] = ()
+    hashes: tuple[str, ...] = field(default=("",), repr=False)
+    totals: tuple[int, ...] = field(default=(0,), repr=False)
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    @property
+    def fixed(self) -> int:
+        return self.system + self.tools
+
+    @property
+    def tokens(self) -> int:
+        return self.fixed + self.totals[-1]
+
+    def extended(self, messages: Sequence[Message]) -> Self:
+        return replace(
+            self,
+            messages=(*self.messages, *messages),
+            hashes=(*self.hashes[:-1], *accumulate(messages, _chain, initial=self.hashes[-1])),
+            totals=(*self.totals[:-1], *accumulate((m.tokens for m in messages), initial=self.totals[-1])),
+        )
+
+    def first(self, n: int) -> Self:
+        return replace(self, messages=self.messages[:n], hashes=self.hashes[: n + 1], totals=self.totals[: n + 1])
+
+    def steps_back(self) -> Iterator[int]:
+        """Where each step starts, newest first. These are the only places at which a history may be cut."""
+        return (i for i in range(len(self) - 1, -1, -1) if i == 0 or not self.messages[i].continues)
+
+    def latest(self, role: Role) -> int | None:
+        return next((i for i in range(len(self) - 1, -1, -1) if self.messages[i].role == role), None)
+
+    def previous_turn(self) -> int:
+        """How many messages the request before this one held: all those before the model's latest answer."""
+        return next((i for i in self.steps_back() if self.messages[i].role == "assistant"), 0)
+
+    def call_of(self, index: int) -> Call | None:
+        """The call that a result answers. Ids repeat across a history, so only the result's own step is searched."""
+        wanted = self.messages[index].call_id
+        while wanted is not None and index > 0 and self.messages[index].continues:
+            index -= 1
+            if call := next((call for call in self.messages[index].calls if call.id == wanted), None):
+                return call
+        return None
+
+
+def fingerprint(*texts: str) -> str:
+    digest = blake2b(digest_size=16)
+    for text in texts:
+        data = text.encode("utf-8", "surrogatepass")
+        digest.update(b"%d:" % len(data))
+        digest.update(data)
+    return digest.hexdigest()
+
+
+def _chain(before: str, message: Message) -> str:
+    calls = (text for call in message.calls for text in (call.id, call.name, call.arguments))
+    return fingerprint(before, message.role, message.text, message.call_id or "", *calls, *message.attachments)

@@ -1,0 +1,1 @@
+"""Wire formats. Everything that differs between the APIs is here, behind `Dialect`."""

@@ -1,0 +1,96 @@
+"""The seam between the APIs. A dialect is a module with these names; nothing above it knows a wire format.
+
+A dialect reads leniently. Whatever it does not know is counted, passed on, and left for the upstream to judge.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from foldline.checkpoint import Entry
+from foldline.conversation import Conversation, Message
+from foldline.errors import Refusal
+from foldline.usage import Usage
+
+Json = dict[str, Any]
+
+
+class Dialect(Protocol):
+    NAME: str
+    PATH: str  # below the base URL
+    HISTORY: str  # the field that holds the array of messages
+    FIXED: tuple[str, ...]  # the other fields that take up room in the prompt
+
+    # Reading a request
+
+    def relayed(self, fields: Mapping[str, Any]) -> bool:
+        """Whether the request is not Foldline's to compact, as when the provider holds its history."""
+
+    def read_item(self, item: Json, position: int, earlier: Sequence[Message], model: str) -> Sequence[Message]: ...
+
+    def read_fixed(self, fields: Mapping[str, Any], model: str) -> tuple[int, int]:
+        """The tokens of a system prompt outside the history, and those of tools, output schema and framing."""
+
+    def output_limit(self, fields: Mapping[str, Any]) -> int | None: ...
+
+    # Writing a request
+
+    def write(self, request: "Request", entries: Iterable[Entry]) -> list[bytes]:
+        """The items that follow the leading system messages."""
+
+    def side_call(self, request: "Request", entries: Iterable[Entry], ask: str, output_limit: int) -> bytes:
+        """What was forwarded and then `ask`, with only the fields that the provider's cache and bill depend on."""
+
+    def plain_call(self, request: "Request", model: str, ask: str, output_limit: int) -> bytes:
+        """A call that holds only `ask`, billed as the request is."""
+
+    # Reading a response, or an event of its stream
+
+    def text_of(self, response: Json) -> str | None:
+        """The answer, if it is whole and is text."""
+
+    def usage(self, event: Json) -> Usage | None: ...
+
+    def opens(self, event: Json) -> bool:
+        """Whether the event holds no output yet, so that an overflow may still follow it."""
+
+    def finishes(self, event: Json) -> bool:
+        """Whether a stream that ends after this event was not cut short."""
+
+    # Foldline's own answers
+
+    def answer(self, request: "Request", text: str) -> bytes:
+        """A completion, or all the events of one if the request asks for a stream."""
+
+    def error(self, refusal: Refusal) -> bytes: ...
+
+    def error_event(self, refusal: Refusal) -> bytes: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A body that has been read. Its items are written back as the client's own bytes unless they are edited."""
+
+    dialect: Dialect
+    body: bytes = field(repr=False)
+    fields: Mapping[str, Any] = field(repr=False)  # all but the history
+    model: str
+    conversation: Conversation = field(repr=False)
+    leading: int  # how many items are leading system messages
+    origin: int  # the offset in `body` just inside the history's bracket
+    spans: Sequence[tuple[int, int]] = field(repr=False)  # each item's, counted from `origin`
+
+    @property
+    def stream(self) -> bool:
+        return self.fields.get("stream") is True
+
+    def item(self, position: int) -> bytes:
+        start, end = self.spans[position]
+        return self.body[self.origin + start : self.origin + end]
+
+    def items(self, entries: Iterable[Entry]) -> list[bytes]:
+        return [*map(self.item, range(self.leading)), *self.dialect.write(self, entries)]
+
+    def rewritten(self, entries: Iterable[Entry]) -> bytes:
+        end = self.origin + self.spans[-1][1]
+        return b"".join((self.body[: self.origin], b",".join(self.items(entries)), self.body[end:]))

@@ -1,0 +1,84 @@
+"""Walks a JSON body value by value, so that each item's bytes are known and a known stretch can be skipped.
+
+The standard parser is used because it takes the lone surrogates that JavaScript clients send and keeps long integers.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from foldline.errors import Refusal
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_parse = json.JSONDecoder().raw_decode
+
+
+class Scanner:
+    def __init__(self, body: bytes, nesting: int) -> None:
+        self.at = 0
+        self._body, self._nesting = body, nesting
+        self._text = body.decode("latin-1")  # one character per byte, so that offsets are the body's own
+
+    def next_is(self, mark: str) -> bool:
+        self.at = _SPACE.match(self._text, self.at).end()  # type: ignore[union-attr]
+        return self._text[self.at : self.at + 1] == mark
+
+    def take(self, mark: str) -> bool:
+        found = self.next_is(mark)
+        self.at += found
+        return found
+
+    def expect(self, mark: str) -> None:
+        if not self.take(mark):
+            raise _not_json(f"Expecting {mark!r}" if mark else "Extra data", self.at)
+
+    def members(self, closing: str, *, first: bool = True) -> Iterator[None]:
+        """Stops before each member of the object or array that the scanner is in."""
+        while not self.take(closing):
+            if not first:
+                self.expect(",")
+            first = False
+            yield
+
+    def key(self) -> str:
+        if not self.next_is('"'):
+            raise _not_json("Expecting a name in double quotes", self.at)
+        name: str = self.value()[0]
+        self.expect(":")
+        return name
+
+    def value(self) -> tuple[Any, bytes]:
+        self.next_is("")
+        start = self.at
+        try:
+            value, self.at = _parse(self._text, start)
+            raw = self._body[start : self.at]
+            if not raw.isascii():
+                value = json.loads(raw.decode())
+        except json.JSONDecodeError as error:
+            raise _not_json(error.msg, error.pos) from None
+        except UnicodeDecodeError as error:
+            raise _not_json("Invalid UTF-8", start + error.start) from None
+        except ValueError:
+            raise _not_json("A number is too long in the value", start) from None
+        except RecursionError:
+            raise self._too_deep() from None
+        if raw.count(b"[") + raw.count(b"{") > self._nesting and _deeper(value, self._nesting):
+            raise self._too_deep()
+        return value, raw
+
+    def _too_deep(self) -> Refusal:
+        return Refusal(f"The body nests more than {self._nesting} levels deep (limits.nesting).", code="too_deep")
+
+
+def _not_json(cause: str, at: int) -> Refusal:
+    return Refusal(f"The body is not a JSON object: {cause.removesuffix(' at')} at byte {at}.", code="invalid_json")
+
+
+def _deeper(value: object, depth: int) -> bool:
+    level = [value]
+    while (level := [node for node in level if isinstance(node, dict | list)]) and depth:
+        level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]  # type: ignore[attr-defined]
+        depth -= 1
+    return bool(level)

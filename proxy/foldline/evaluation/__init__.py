@@ -1,0 +1,1 @@
+"""Measuring compaction on recorded conversations."""

@@ -1,0 +1,1 @@
+"""HTTP: routes, headers, the admin API, the dashboard and metrics."""

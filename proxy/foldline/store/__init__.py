@@ -1,0 +1,1 @@
+"""State that outlives a request and is shared between replicas: SQLite or Redis, behind `Store`."""

@@ -1,0 +1,1 @@
+"""Providers: reaching them, finding their windows and reading their errors."""

@@ -10,7 +10,7 @@ from foldline.compaction.strategies import STRATEGIES
 
 
 def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
-    """The checkpoint after the fold, with `covers` and `generation` still the previous one's; None if it gains too little.
+    """The checkpoint after the fold, or None if it gains too little. The caller sets its `covers` and `generation`.
 
     A fold that was `asked` for goes as deep as one at the threshold would, in proportion to the prompt.
     """

@@ -22,7 +22,7 @@ class Source:
 
 
 def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
-    """A note of at most `tokens`, or none. Only pinned text and system instructions take it further, up to `ceiling`."""
+    """A note of at most `tokens`, or none. Only pins and system instructions take it further, up to `ceiling`."""
     folded = (m for i, m in enumerate(source.conversation.messages[: source.start]) if i not in source.kept)
     text = "\n\n".join(
         ["[A record of earlier turns, not a new request.]", *(m.text for m in folded if m.role in sections)]

@@ -1,0 +1,1 @@
+"""What happened, for people: totals, conversations and their events. No decision depends on it."""

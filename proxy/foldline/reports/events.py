@@ -1,0 +1,76 @@
+"""What the gateway tells its observers, always after the request has been forwarded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from foldline.checkpoint import Checkpoint
+from foldline.conversation import Conversation
+from foldline.usage import Usage
+
+Action = Literal["none", "reused", "compacted", "recovered", "shadow", "bypassed"]
+Cause = Literal["threshold", "manual", "overflow"]
+Degraded = Literal["store", "summary", "delegate", "embeddings", "window_unknown", "truncated", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """Whose conversation an event is about."""
+
+    id: str  # unique across callers
+    label: str  # what `X-Conversation-Id` says: the client's own label, else `id`
+    group: str  # the `{group}` that starts its keys in the store
+    tenant: str
+    model: str
+    provisional: bool = False  # it has no label and no answer yet, so its next request will have another id
+
+    @property
+    def fold_key(self) -> str:
+        """A record under this key makes the next request fold."""
+        return f"{self.group}:fold:{self.id}"
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One request to a compacted route. Sizes are in the upstream's tokens, as far as those are known."""
+
+    subject: Subject
+    request_id: str
+    time: float
+    dialect: str
+    strategy: str
+    action: Action
+    status: int = 0  # 499 if the client hung up before there was one
+    cause: Cause | None = None  # why it folded, if it did; in shadow mode, why it would have
+    command: str | None = None  # the name of the `/context` command that Foldline answered, with no upstream call
+    degraded: tuple[Degraded, ...] = ()
+    before: int = 0  # the client's request
+    after: int = 0  # what was forwarded; in shadow mode, what would have been
+    unfolded: int = 0  # what `after` would have been without this request's fold
+    budget: int | None = None
+    threshold: int | None = None
+    kept_from: int | None = None  # the index of the first item after the note
+    usage: Usage | None = None
+    added_seconds: float = 0  # from the body's last byte until it was forwarded
+    keys: tuple[str, ...] = ()  # what it wrote to the store
+    checkpoint_key: str | None = None
+    # For an observer to look at, not to hold on to. None if the request was bypassed.
+    conversation: Conversation | None = field(default=None, repr=False)
+    checkpoint: Checkpoint | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class SideCall:
+    """A call that Foldline made for a conversation's sake."""
+
+    subject: Subject
+    time: float
+    kind: Literal["summary", "delegate", "embedding"]
+    model: str
+    outcome: Literal["ok", "rejected", "failed"]
+    usage: Usage | None = None
+    keys: tuple[str, ...] = ()  # where its result was stored
+
+
+Event = Turn | SideCall
+Observer = Callable[[Event], None]  # called on the event loop, so it must return at once

@@ -1,0 +1,34 @@
+"""How a checkpoint or a summary is stored: a version byte, then JSON under zlib. Anything else reads as a miss."""
+
+import json
+import zlib
+from dataclasses import asdict
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from foldline.checkpoint import Checkpoint, Summary
+
+Stored = TypeVar("Stored")
+
+VERSION = b"\x01"
+_CHECKPOINT, _SUMMARY = TypeAdapter(Checkpoint), TypeAdapter(Summary)
+
+
+def pack(value: Checkpoint | Summary) -> bytes:
+    return VERSION + zlib.compress(json.dumps(asdict(value), separators=(",", ":")).encode(), level=3)
+
+
+def checkpoint_in(data: bytes) -> Checkpoint | None:
+    return _unpack(data, _CHECKPOINT)
+
+
+def summary_in(data: bytes) -> Summary | None:
+    return _unpack(data, _SUMMARY)
+
+
+def _unpack(data: bytes, shape: TypeAdapter[Stored]) -> Stored | None:
+    try:
+        return shape.validate_python(json.loads(zlib.decompress(data[1:]))) if data[:1] == VERSION else None
+    except (zlib.error, ValueError):
+        return None

@@ -1,0 +1,84 @@
+"""One configured provider. Its address comes from the settings alone, and its failures leave as `UpstreamError`."""
+
+import ssl
+from collections.abc import AsyncIterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from foldline.errors import UpstreamError
+from foldline.settings import UpstreamSettings
+
+CONNECT_SECONDS = 10
+
+
+class Upstream:
+    """It speaks to a transport, not to a client, which would share cookies between callers and follow redirects."""
+
+    def __init__(
+        self, name: str, settings: UpstreamSettings, timeout: float, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        self.name, self.settings, self.timeout = name, settings, timeout
+        self.url = httpx.URL(settings.url)
+        self._transport = transport or _transport_to(self.url)
+
+    def url_of(self, path: str, query: bytes = b"", *, from_root: bool = False) -> httpx.URL:
+        """`path`, already escaped, below the base URL; or below the server's root, which is that less its `/v1`."""
+        base = self.url.raw_path.partition(b"?")[0].rstrip(b"/")
+        base = base.removesuffix(b"/v1") if from_root else base
+        query = b"&".join(filter(None, (self.url.query, query)))
+        return self.url.copy_with(raw_path=base + path.encode() + (b"?" + query if query else b""))
+
+    async def send(
+        self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes | AsyncIterable[bytes] = b""
+    ) -> httpx.Response:
+        """The response with its body still to be read, inside `failures()`. The caller closes it."""
+        timeout = {"connect": min(CONNECT_SECONDS, self.timeout), "read": self.timeout}
+        encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
+        request = httpx.Request(method, url, headers=encoded, content=body, extensions={"timeout": timeout})
+        with self.failures():
+            return await self._transport.handle_async_request(request)
+
+    async def fetch(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes = b"") -> httpx.Response:
+        response = await self.send(method, url, headers, body)
+        try:
+            with self.failures():
+                await response.aread()
+        finally:
+            await response.aclose()
+        return response
+
+    @contextmanager
+    def failures(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.ConnectTimeout as error:
+            cause = f"The upstream {self.name!r} did not accept a connection in time."
+            raise UpstreamError(cause, status=504, code="upstream_timeout") from error
+        except httpx.TimeoutException as error:
+            cause = f"The upstream {self.name!r} was silent for {self.timeout:g} s (upstream_timeout)."
+            raise UpstreamError(cause, status=504, code="upstream_timeout") from error
+        except (httpx.RequestError, aiohttp.ClientError) as error:
+            # The text of a malformed response's error holds the URL, and with it any key in the query.
+            detail = "its response is not HTTP" if isinstance(error, aiohttp.ClientResponseError) else error
+            cause = f"The connection to the upstream {self.name!r} failed: {detail}"
+            raise UpstreamError(cause, status=502, code="upstream_unavailable") from error
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+
+def _transport_to(url: httpx.URL) -> AiohttpTransport:
+    proxy = None if proxy_bypass(url.host) else getproxies().get(url.scheme)
+    # Servers commonly drop an idle connection after 5 s, and a request that races with that would fail.
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
+    return AiohttpTransport(verify=_tls(), limits=limits, proxy=httpx.Proxy(proxy) if proxy else None)
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context()

@@ -1,0 +1,50 @@
+"""Real programs for the tests: finding them, and running them on loopback."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+
+
+def need(program, how):
+    """The program's path. Without it the test is skipped, except in CI, where a skip would hide that it never ran."""
+    if path := shutil.which(program):
+        return path
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {program}: {how}")
+    return None
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def until(condition, seconds=60):
+    """Wait for something that must happen. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextlib.contextmanager
+def running(command, port, **options):
+    """A server process, from when it listens on `port`."""
+    with subprocess.Popen(command, **options) as process:
+        try:
+            until(lambda: listening(port) or process.poll() is not None)
+            assert process.poll() is None, f"{command[0]} ended with status {process.returncode}"
+            yield process
+        finally:
+            process.kill()

@@ -1,0 +1,125 @@
+"""What a call costs, and what it would have cost uncompacted.
+
+An unknown price is None, never zero. The uncompacted baseline gets every cache hit that it could have had, so a saving
+is understated rather than overstated. Prices are those that genai-prices ships; nothing is fetched.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from foldline.settings import Price, Settings
+from foldline.usage import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+MILLION = 1_000_000
+_LONGEST_NAME = 200  # a model's name is the client's text, and a cache key here
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """Dollars."""
+
+    input: float = 0  # the part of the prompt that was neither read from the cache nor written to it
+    cache_read: float = 0
+    cache_write: float = 0
+    output: float = 0
+
+    @property
+    def total(self) -> float:
+        return self.input + self.cache_read + self.cache_write + self.output
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.input + other.input,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+        )
+
+
+def price_of(settings: Settings, model: str) -> Price | None:
+    """The price that the operator set, else the list price."""
+    return settings.model(model).price or _list_price(model[:_LONGEST_NAME])
+
+
+def warm_prices() -> None:
+    """Load the list prices, which takes most of a second. A server runs this in a thread as it starts."""
+    import genai_prices.data  # noqa: F401
+
+
+def cost_of(usage: Usage, price: Price) -> Cost:
+    """A prompt that passes a tier's start is billed whole at that tier, and so is its answer."""
+    if passed := [start for start in price.above if usage.input > start]:
+        price = price.above[max(passed)]
+    return Cost(
+        max(usage.input - usage.cache_read - usage.cache_write, 0) * price.input / MILLION,
+        usage.cache_read * (price.input if price.cache_read is None else price.cache_read) / MILLION,
+        usage.cache_write * (price.input if price.cache_write is None else price.cache_write) / MILLION,
+        usage.output * price.output / MILLION,
+    )
+
+
+def uncompacted(
+    usage: Usage, *, before: int, after: int, previous: int, folded: bool = False, warm: bool = True
+) -> Usage:
+    """What the client's own request, of `before` tokens, would have used where the forwarded `after` used `usage`.
+
+    `previous` is the size of the client's request before this one, or 0. The baseline reads as large a share of its
+    previous request from the cache as the forwarded one did: nothing where the provider caches nothing or the cache has
+    expired. On the turn of a fold (`folded`) the miss is Foldline's own and tells nothing. The baseline then reads all
+    of its previous request, unless `warm` is false: the conversation's last turn showed no caching.
+    """
+    if before == after and not folded:
+        return usage
+    whole = max(usage.input + before - after, 0)
+    appended = max(before - previous, 0)
+    if folded:
+        hit = 1.0 if warm or usage.cache_read or usage.cache_write else 0.0
+    else:
+        hit = min(usage.cache_read / max(usage.input - appended, 1), 1.0)
+    read = min(max(round(hit * (whole - appended)), usage.cache_read), whole)
+    unmarked = max(usage.input - usage.cache_read - usage.cache_write, 0)
+    write = max(whole - read - unmarked, 0) if usage.cache_write else 0
+    return Usage(whole, usage.output, read, write)
+
+
+def listed(model: str) -> "ModelInfo | None":
+    """A model's entry in genai-prices, by its maker's name for it or by a router's `maker/name`."""
+    # Not `calc_price`: it remembers every name that it is asked for, without bound.
+    from genai_prices.data import providers
+
+    name = model.lower()
+    if "/" in name:
+        routed = (provider.find_model(name) for provider in providers if provider.id == "openrouter")
+        return next(routed, None) or listed(name.rpartition("/")[2])
+    if ":" in name:  # a local server's tag, such as deepseek-r1:8b, which the maker does not bill
+        return None
+    makers = (provider for provider in providers if provider.model_match and provider.model_match.is_match(name))
+    return next((entry for maker in makers if (entry := maker.find_model(name))), None)
+
+
+@lru_cache(maxsize=1024)
+def _list_price(model: str) -> Price | None:
+    entry = listed(model)
+    if entry is None:
+        return None
+    prices = entry.get_prices(datetime.now(UTC))
+    rates = {kind: getattr(prices, f"{kind}_mtok") for kind in ("input", "output", "cache_read", "cache_write")}
+    if rates["input"] is None:
+        return None
+
+    def beyond(tokens: int) -> dict[str, Any]:
+        return {"output": 0} | {kind: _rate(rate, tokens) for kind, rate in rates.items() if rate is not None}
+
+    starts = {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}
+    return Price(**beyond(-1), above={start: Price(**beyond(start)) for start in starts})
+
+
+def _rate(rate: Any, beyond: int) -> float:
+    """A flat or tiered rate, for a prompt that is longer than so many tokens."""
+    passed = [tier.price for tier in getattr(rate, "tiers", ()) if tier.start <= beyond]
+    return float(passed[-1] if passed else getattr(rate, "base", rate))

@@ -8,6 +8,8 @@ from typing import NamedTuple, Protocol
 
 # What `forget` leaves in place of a value. It tells a replica that holds a copy to drop it, and any write replaces it.
 FORGOTTEN = -1
+# A read renews a record only once less than this share of the retention is left, so that few reads write.
+RENEW_AT = 0.99
 
 
 class Record(NamedTuple):
@@ -28,5 +30,8 @@ class Store(Protocol):
 
     async def forget(self, keys: Sequence[str]) -> None:
         """Replace these keys' records, whatever their groups, by empty ones of the generation `FORGOTTEN`."""
+
+    async def ping(self) -> None:
+        """Connect, if need be, and see that it answers. This may take seconds, so no request should wait for it."""
 
     async def close(self) -> None: ...

@@ -1,0 +1,61 @@
+"""One connection to Redis, or to each node of a Cluster, shared by any number of callers.
+
+Scripts that arrive while others are under way go out together, in order, as the next pipeline. So a burst opens no
+new connection, and a caller that gives up leaves no half-read reply behind.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from redis.asyncio import Redis, RedisCluster
+from redis.exceptions import RedisClusterException, RedisError
+
+from foldline.errors import StoreError
+
+PREFIX = "foldline:"
+PIPELINE = 64  # scripts; few enough that replies keep coming during a burst
+
+_Call = tuple[tuple[Any, ...], asyncio.Future[Any]]
+
+
+class Link:
+    def __init__(self, client: Redis | RedisCluster) -> None:
+        self._client = client
+        self._queue: list[_Call] = []
+        self._sending: asyncio.Task[None] | None = None
+
+    def run(self, script: str, keys: Sequence[str], *arguments: bytes | str | float) -> asyncio.Future[Any]:
+        reply = asyncio.get_running_loop().create_future()
+        # EVAL, not EVALSHA: the scripts are short, and a node that has restarted needs no telling.
+        self._queue.append((("EVAL", script, len(keys), *[PREFIX + key for key in keys], *arguments), reply))
+        if not self._sending or self._sending.done():
+            self._sending = asyncio.create_task(self._send_all())
+        return reply
+
+    async def close(self) -> None:
+        if self._sending:
+            self._sending.cancel()
+            await asyncio.wait([self._sending])
+        await self._client.aclose()
+
+    async def _send_all(self) -> None:
+        while self._queue:
+            calls, self._queue = self._queue[:PIPELINE], self._queue[PIPELINE:]
+            await self._send([call for call in calls if not call[1].done()])
+
+    async def _send(self, calls: list[_Call]) -> None:
+        pipeline = self._client.pipeline(transaction=False)
+        for command, _ in calls:
+            pipeline.execute_command(*command)
+        try:
+            answers = await pipeline.execute(raise_on_error=False)
+        except (RedisError, RedisClusterException, OSError) as error:
+            answers = [error] * len(calls)
+        for (_, reply), answer in zip(calls, answers, strict=True):
+            if reply.done():
+                continue
+            if isinstance(answer, Exception):
+                reply.set_exception(StoreError(f"Redis: {answer}"))
+            else:
+                reply.set_result(answer)

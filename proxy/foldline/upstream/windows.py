@@ -1,0 +1,182 @@
+"""Each model's limits, ready for every request. What a server says is shared; what traffic shows is its caller's own."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from cachetools import LRUCache
+
+from foldline.budget import Limits
+from foldline.upstream import catalogue, servers
+from foldline.upstream.client import Upstream
+from foldline.upstream.lessons import Lessons, looks_truncated
+from foldline.upstream.overflow import Overflow
+from foldline.upstream.servers import Finding
+from foldline.usage import Usage
+
+LONGEST_WAIT = 1.0  # seconds, as are the next three
+ASK_AGAIN_AFTER_FAILURE = 30
+ASK_LOCAL_AGAIN = 60
+ASK_HOSTED_AGAIN = 900
+TINY_WINDOW = 8192
+LONGEST_NAME = 256
+
+log = logging.getLogger("foldline")
+
+
+@dataclass(slots=True)
+class _Question:
+    """The standing question of one model's window."""
+
+    finding: Finding = Finding(answered=False)
+    asker: str = ""  # whose key it was last asked with
+    task: asyncio.Task[None] | None = None
+    due: float = 0  # when to ask again
+    wait_until: float = 0  # on the event loop's clock
+    unloaded: bool = False  # the server will know once the model has answered
+    warned: Limits | None = None
+
+
+class Windows:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._questions: LRUCache[tuple[str, str, str | None], _Question] = LRUCache(4096)
+        self._lessons: LRUCache[tuple[str, str, str], Lessons] = LRUCache(16384)
+        self._tasks: set[asyncio.Task[None]] = set()
+        threading.Thread(target=catalogue.providers, name="load the catalogue").start()
+
+    async def find(
+        self, upstream: Upstream, model: str, caller: str, headers: Mapping[str, str], configured: int | None
+    ) -> Limits:
+        """`configured` overrides the window that is found, but not a smaller one that an overflow has stated."""
+        model = model[:LONGEST_NAME]
+        question = await self._answered(upstream, model, caller, headers)
+        limits = question.finding.limits
+        if configured:
+            # An operator who knows of a larger window knows better than the input limit that came with the smaller.
+            limits = replace(
+                limits, window=configured, input=None if configured > (limits.window or 0) else limits.input
+            )
+        if lessons := self._lessons.get((upstream.name, model, caller)):
+            limits = lessons.applied_to(limits, self._clock())
+        if not configured and question.warned is not question.finding.limits and not question.task:
+            _warn(upstream, model, question, limits)
+        return limits
+
+    def learn(self, upstream: Upstream, model: str, caller: str, overflow: Overflow, counted: int) -> None:
+        """A prompt that we counted as `counted` has overflowed."""
+        if overflow.foldable:
+            self._lessons_of(upstream, model, caller).overflowed(overflow, counted, self._clock())
+
+    def observe(
+        self, upstream: Upstream, model: str, caller: str, headers: Mapping[str, str], counted: int, usage: Usage | None
+    ) -> bool:
+        """A prompt that we counted as `counted` was answered. True if the server read only part of it."""
+        model = model[:LONGEST_NAME]
+        question = self._questions.get((upstream.name, model, None)) or _Question()
+        if question.unloaded and not question.task:
+            self._ask(question, upstream, model, caller, headers, after_answer=True)
+        lessons, reported = self._lessons_of(upstream, model, caller), usage.input if usage else 0
+        # llama.cpp refuses what does not fit. Where it counts little, the model's template has left the tools out.
+        if looks_truncated(counted, reported) and question.finding.local != servers.LLAMA_CPP:
+            lessons.truncates = True
+            return True
+        now = self._clock()
+        lessons.served(counted, reported, lessons.applied_to(question.finding.limits, now).window, now)
+        return False
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _lessons_of(self, upstream: Upstream, model: str, caller: str) -> Lessons:
+        key = (upstream.name, model[:LONGEST_NAME], caller)
+        return self._lessons.get(key) or self._lessons.setdefault(key, Lessons())
+
+    async def _answered(self, upstream: Upstream, model: str, caller: str, headers: Mapping[str, str]) -> _Question:
+        shared = self._question(upstream, model, caller, headers, owner=None)
+        waited = await _wait_for(shared, LONGEST_WAIT) if shared.task else 0
+        if shared.finding.answered or shared.task or shared.asker == caller:
+            return shared
+        # The fault may lie with the other caller's key.
+        own = self._question(upstream, model, caller, headers, owner=caller)
+        await _wait_for(own, LONGEST_WAIT - waited)
+        if own.finding.answered:
+            shared.finding, shared.due, shared.unloaded = own.finding, own.due, own.unloaded
+        return shared
+
+    def _question(
+        self, upstream: Upstream, model: str, caller: str, headers: Mapping[str, str], owner: str | None
+    ) -> _Question:
+        key = (upstream.name, model, owner)
+        question = self._questions.get(key) or self._questions.setdefault(key, _Question())
+        if not question.task and self._clock() >= question.due:
+            self._ask(question, upstream, model, caller, headers)
+        return question
+
+    def _ask(
+        self,
+        question: _Question,
+        upstream: Upstream,
+        model: str,
+        caller: str,
+        headers: Mapping[str, str],
+        after_answer: bool = False,
+    ) -> None:
+        async def ask() -> None:
+            try:
+                _settle(question, await servers.ask(upstream, model, headers), self._clock())
+                question.unloaded &= not after_answer
+            finally:
+                question.task = None
+
+        if not question.asker or (after_answer and not question.finding.limits.known):
+            question.wait_until = asyncio.get_running_loop().time() + LONGEST_WAIT
+        question.asker, question.due = caller, self._clock() + ASK_AGAIN_AFTER_FAILURE
+        question.task = asyncio.create_task(ask())
+        self._tasks.add(question.task)
+        question.task.add_done_callback(self._tasks.discard)
+
+
+async def _wait_for(question: _Question, longest: float) -> float:
+    """The seconds waited. Only the first moments of a first asking hold requests up."""
+    loop = asyncio.get_running_loop()
+    start = loop.time()
+    if question.task and (patience := min(question.wait_until - start, longest)) > 0:
+        await asyncio.wait([question.task], timeout=patience)
+    return loop.time() - start
+
+
+def _settle(question: _Question, found: Finding, now: float) -> None:
+    before = question.finding
+    if found.answered:
+        question.due = now + (ASK_LOCAL_AGAIN if found.local else ASK_HOSTED_AGAIN)
+        question.unloaded = bool(found.local) and not found.limits.known
+    # A failure unsays nothing, and a model that was unloaded for being idle will most likely come back as it was.
+    keep = question.unloaded and before.local and before.limits.known if found.answered else before.answered
+    if not keep and found != before:
+        question.finding = found
+
+
+def _warn(upstream: Upstream, model: str, question: _Question, limits: Limits) -> None:
+    if question.unloaded:
+        return
+    question.warned, window = question.finding.limits, question.finding.limits.window
+    if not limits.known:
+        log.warning(
+            "The window of %r on the upstream %r is unknown, so its requests go as they are until an overflow shows "
+            "it. Set it with --context-window, or for this model alone under `models`.",
+            model,
+            upstream.name,
+        )
+    elif question.finding.local == servers.OLLAMA and window and window < TINY_WINDOW:
+        log.warning(
+            "Ollama has loaded %r with a window of only %d tokens. To raise it, start Ollama with "
+            "OLLAMA_CONTEXT_LENGTH=32768, or set num_ctx in the model's Modelfile.",
+            model,
+            window,
+        )

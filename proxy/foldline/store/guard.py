@@ -7,12 +7,13 @@ since a store that is full or locked can still be read.
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from foldline.errors import StoreError
-from foldline.store.protocol import Record, Store
+from foldline.store.protocol import Change, Record, Store, Table
 
 Result = TypeVar("Result")
 
@@ -116,6 +117,15 @@ class Guarded:
     async def forget(self, keys: Sequence[str]) -> None:
         self._reading.check()
         await self._writing.call(self._store.forget, keys)
+
+    async def change(self, changes: Sequence[Change]) -> None:
+        self._reading.check()
+        self._writing.check()
+        await self._store.change(changes)
+
+    async def tables(self, keys: Sequence[str], top: float = math.inf, skip: int = 0, limit: int = -1) -> list[Table]:
+        self._reading.check()
+        return await self._store.tables(keys, top, skip, limit)
 
     async def ping(self) -> None:
         self._reading.check()

@@ -1,13 +1,15 @@
 """The store in Redis. Each operation is a script, so it is atomic and takes one round trip.
 
 A record is a string: its generation, a colon, its value. Anything else under its key reads as a miss.
+A table is a sorted set.
 """
 
 import asyncio
+import json
 import math
 from collections.abc import Callable, Sequence
 
-from foldline.store.protocol import FORGOTTEN, RENEW_AT, Record
+from foldline.store.protocol import FORGOTTEN, RENEW_AT, Change, Record, Table
 from foldline.store.redis_link import Link
 
 # Renewing may fail, as on a read-only replica, and the read must not fail with it.
@@ -35,11 +37,28 @@ redis.call('SET', KEYS[1], ARGV[1] .. ':' .. ARGV[2], 'PX', ARGV[3])
 """
 # A full Redis lets a script write once it has deleted.
 _FORGET = f"redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '{FORGOTTEN}:', 'PX', ARGV[1])"
+_CHANGE = """
+for i, change in ipairs(cjson.decode(ARGV[1])) do
+  local key, add, put, remove, keep = KEYS[i], unpack(change)
+  for name, number in pairs(add) do redis.call('ZINCRBY', key, number, name) end
+  for name, number in pairs(put) do redis.call('ZADD', key, 'GT', number, name) end
+  for _, name in ipairs(remove) do redis.call('ZREM', key, name) end
+  if keep ~= cjson.null then redis.call('ZREMRANGEBYRANK', key, 0, -keep - 1) end
+  redis.call('PEXPIRE', key, ARGV[2])
+end
+"""
+_TABLES = """
+local tables = {}
+for i, key in ipairs(KEYS) do
+  tables[i] = redis.call('ZRANGE', key, ARGV[1], '-inf', 'BYSCORE', 'REV', 'LIMIT', ARGV[2], ARGV[3], 'WITHSCORES')
+end
+return tables
+"""
 
 
 class RedisStore:
     def __init__(self, link: Callable[[], Link], retention: float) -> None:
-        self._records = link()
+        self._records, self._tables = link(), link()  # two, so that no request queues behind a report
         self._retention = _milliseconds(retention)
 
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:
@@ -56,11 +75,21 @@ class RedisStore:
     async def forget(self, keys: Sequence[str]) -> None:
         await asyncio.gather(*(self._records.run(_FORGET, [key], self._retention) for key in keys))
 
+    async def change(self, changes: Sequence[Change]) -> None:
+        if changes:
+            described = json.dumps([change[1:] for change in changes])
+            await self._tables.run(_CHANGE, [change.key for change in changes], described, self._retention)
+
+    async def tables(self, keys: Sequence[str], top: float = math.inf, skip: int = 0, limit: int = -1) -> list[Table]:
+        found = await self._tables.run(_TABLES, keys, top, skip, limit) if keys else []
+        return [dict(zip(map(bytes.decode, rows[::2]), map(float, rows[1::2]), strict=True)) for rows in found]
+
     async def ping(self) -> None:
         await self.read(["{probe}"])
 
     async def close(self) -> None:
         await self._records.close()
+        await self._tables.close()
 
 
 def _milliseconds(seconds: float) -> int:

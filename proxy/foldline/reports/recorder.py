@@ -1,0 +1,142 @@
+"""Writes events to the store, in batches and after the fact. No request waits for it, and nothing is counted twice.
+
+While the store is down, the newest events wait for it. A batch that fails is dropped, since it may have been applied.
+"""
+
+import asyncio
+import contextlib
+import json
+import logging
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from foldline.errors import StoreError
+from foldline.reports import tables
+from foldline.reports.accounts import Accounts, Sums, storable
+from foldline.reports.events import Event, SideCall, Subject, Turn
+from foldline.reports.tables import EventRow, LatestRow, TurnRow
+from foldline.reports.views import EventKind
+from foldline.settings import Settings
+from foldline.store.protocol import Change, Store
+
+MOST_WAITING = 20_000
+BATCH = 50  # events; few enough to hold neither the loop nor the store for more than a few milliseconds
+PAUSE = 0.25
+
+_FOLDS: dict[str, EventKind] = {
+    "threshold": "auto_compact",
+    "manual": "manual_compact",
+    "overflow": "overflow_detected",
+}
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+log = logging.getLogger(__name__)
+
+
+class _Entry(NamedTuple):
+    """What is kept of an event, which is none of its text."""
+
+    subject: Subject
+    time: float
+    account: tuple[str, str]
+    sums: Sums
+    rows: list[tuple[str, object]]  # each with the part of the conversation's report that it goes to
+
+
+class Recorder:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._retention = store, settings.retention
+        self._accounts = Accounts(settings)
+        self._waiting: deque[_Entry] = deque(maxlen=MOST_WAITING)
+        self._flushing = asyncio.Lock()
+        self._writer: asyncio.Task[None] | None = None
+
+    def observe(self, event: Event) -> None:
+        rows = list(_side_call_rows(event) if isinstance(event, SideCall) else _turn_rows(event))
+        accounts = self._accounts
+        self._waiting.append(_Entry(event.subject, event.time, accounts.of(event), accounts.sums(event), rows))
+        if not self._writer or self._writer.done():
+            self._writer = asyncio.create_task(self._write_all())
+
+    async def flush(self) -> None:
+        """Write what has been observed so far, if the store is there."""
+        async with self._flushing:
+            with contextlib.suppress(StoreError):
+                if self._waiting:
+                    await self._store.ping()
+                for _ in range(0, len(self._waiting), BATCH):
+                    await self._write([self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))])
+
+    async def close(self) -> None:
+        await self.flush()
+        if self._writer:
+            self._writer.cancel()
+            await asyncio.wait([self._writer])
+
+    async def _write_all(self) -> None:
+        while self._waiting:
+            await asyncio.sleep(PAUSE)
+            await self.flush()
+
+    async def _write(self, entries: list[_Entry]) -> None:
+        try:
+            await self._store.change(_changes(entries, self._retention))
+        except StoreError as error:
+            log.warning("%d events may be missing from the reports: %s", len(entries), error)
+            raise
+
+
+def _turn_rows(turn: Turn) -> Iterator[tuple[str, object]]:
+    subject, unique, shadow = turn.subject, turn.request_id[-8:], turn.action == "shadow"
+    if not turn.cause and (subject.provisional or turn.command not in (None, "clear")):
+        return
+    if turn.cause:
+        kind = "shadow_compact" if shadow else _FOLDS[turn.cause]
+        yield "events", EventRow(unique, kind, turn.strategy, turn.unfolded or turn.before, turn.after)
+    elif turn.command:
+        yield "events", EventRow(unique, "clear", "")
+    for reason in turn.degraded:
+        # One row an hour, or a lasting fault would push every fold off the list.
+        yield "events", EventRow(str(int(turn.time // 3600)), "degraded", reason)
+    for key in (*turn.keys, turn.checkpoint_key):
+        if key:
+            yield "keys", key
+    point = TurnRow(unique, turn.before, turn.after, turn.threshold, turn.budget, bool(turn.cause))
+    yield "turns", point
+    names = storable(subject.label), subject.tenant, storable(subject.model)
+    yield "latest", LatestRow(*names, turn.strategy, shadow, subject.fold_key, turn.checkpoint_key, point)
+
+
+def _side_call_rows(call: SideCall) -> Iterator[tuple[str, object]]:
+    # An embedding for each turn is routine, not an event.
+    if call.kind != "embedding" or call.outcome != "ok":
+        yield "events", EventRow(repr(call.time), call.kind, call.outcome)
+    for key in call.keys:
+        yield "keys", key
+
+
+def _changes(entries: list[_Entry], retention: float) -> list[Change]:
+    totals: defaultdict[tuple[int, tuple[str, str]], Sums] = defaultdict(dict)
+    added: defaultdict[str, Sums] = defaultdict(dict)
+    rows: defaultdict[tuple[str, int | None], Sums] = defaultdict(dict)
+    for subject, time, account, sums, own_rows in entries:
+        _add(totals[tables.period_of(time, retention), account], sums)
+        if own_rows or not subject.provisional:
+            _add(added[tables.conversation_key(subject.id, "sums")], sums)
+        for part, row in own_rows:
+            rows[tables.conversation_key(subject.id, part), tables.MOST[part]][_encode(row)] = time
+            if part == "latest":
+                for tenant in (None, subject.tenant):
+                    rows[tables.listing_key(tenant), tables.MOST_LISTED][subject.id] = time
+    for (period, account), sums in totals.items():
+        added[tables.totals_key(period)] |= {_encode([*account, name]): amount for name, amount in sums.items()}
+    return [
+        *(Change(key, add=sums) for key, sums in added.items() if sums),
+        *(Change(key, put=times, keep=most) for (key, most), times in rows.items()),
+    ]
+
+
+def _add(sums: Sums, more: Sums) -> None:
+    for name, amount in more.items():
+        sums[name] = sums.get(name, 0) + amount

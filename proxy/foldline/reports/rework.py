@@ -1,0 +1,54 @@
+"""Rework: a tool call made again, with the same arguments, when the model could no longer see its latest result.
+
+Each message is looked at once per process, and only in conversations that have folded.
+"""
+
+from dataclasses import dataclass, field
+
+from cachetools import LRUCache
+
+from foldline.checkpoint import Checkpoint
+from foldline.conversation import Conversation
+
+REMEMBERED_CALLS = 100_000
+_OVERHEAD = 20  # what a conversation weighs, in calls
+
+
+@dataclass(slots=True)
+class _Seen:
+    length: int = 0
+    hash: str = ""
+    results: dict[int, int] = field(default_factory=dict)  # by a call's hash, the index of its latest result
+
+    @property
+    def weight(self) -> int:
+        return min(len(self.results) + _OVERHEAD, REMEMBERED_CALLS)
+
+
+class Rework:
+    def __init__(self) -> None:
+        self._seen: LRUCache[str, _Seen] = LRUCache(REMEMBERED_CALLS, lambda seen: seen.weight)
+
+    def count(self, name: str, conversation: Conversation, checkpoint: Checkpoint, answer: int) -> int:
+        """How many calls of the model's latest answer, which starts at `answer`, are rework."""
+        seen = self._seen.get(name)
+        if not seen or seen.length > len(conversation) or conversation.hashes[seen.length] != seen.hash:
+            seen = _Seen()
+        # A fold that came after the answer says nothing of what the model saw as it wrote.
+        counted_from = answer if checkpoint.folded_at <= answer else len(conversation)
+        repeated, calls = 0, {}
+        for index in range(seen.length, len(conversation)):
+            message = conversation.messages[index]
+            for call in message.calls:
+                calls[call.id] = same = hash((call.name, call.arguments))
+                if index >= counted_from and same in seen.results:
+                    repeated += _hidden(seen.results[same], checkpoint)
+            if message.call_id in calls:
+                seen.results[calls[message.call_id]] = index
+        seen.length, seen.hash = len(conversation), conversation.hashes[-1]
+        self._seen[name] = seen
+        return repeated
+
+
+def _hidden(index: int, checkpoint: Checkpoint) -> bool:
+    return index in checkpoint.replaced or (index < checkpoint.start and index not in checkpoint.kept)

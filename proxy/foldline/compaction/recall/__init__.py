@@ -1,0 +1,57 @@
+"""Finding, in what the prompt no longer holds, the passages that a user's question is about.
+
+Only a user message that is new in this request is added to, so what has been forwarded never changes.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from foldline.budget import Budget
+from foldline.checkpoint import Checkpoint
+from foldline.compaction.recall.index import Index
+from foldline.compaction.recall.question import Question, question_in
+from foldline.compaction.recall.quotation import quotation
+from foldline.compaction.recall.ranking import ranked
+from foldline.conversation import Conversation
+
+CYCLE_SHARE = 0.4  # of the tokens between one fold and the next, the most that one message gets
+LEAST_SHARE = 0.25  # of the allowance, for a message that mostly tells and asks only in passing
+SMALLEST = 50  # tokens; fewer hold no quotation
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    conversation: Conversation
+    checkpoint: Checkpoint
+    live: int  # the message that asks
+    question: Question
+    tokens: int
+
+    @classmethod
+    def due(cls, conversation: Conversation, checkpoint: Checkpoint, budget: Budget, most: int) -> Self | None:
+        """The lookup that this request calls for, if any. It reads nothing but the live message."""
+        if not (checkpoint.start or checkpoint.replaced):
+            return None
+        new = range(len(conversation) - 1, max(conversation.previous_turn(), checkpoint.covers) - 1, -1)
+        live = next((index for index in new if conversation.messages[index].role == "user"), None)
+        if live is None or live in checkpoint.inserted or conversation.messages[live].command is not None:
+            return None
+        if not (question := question_in(conversation.messages[live].text)):
+            return None
+        allowance = min(most, (budget.threshold - budget.target) * CYCLE_SHARE)
+        wanted = min(most * max(question.share, LEAST_SHARE), allowance)
+        tokens = min(int(wanted), budget.limit - checkpoint.size(conversation))
+        return cls(conversation, checkpoint, live, question, tokens) if tokens >= SMALLEST else None
+
+    @property
+    def past(self) -> Conversation:
+        return self.conversation.first(self.live)
+
+    def answered(self, index: Index, similar: Mapping[int, float]) -> Checkpoint:
+        """The checkpoint with its quotation, from an index that follows `past` and from scores by meaning."""
+        order = ranked(index.search(self.question.words), similar, len(index.passages))
+        text = quotation(self.conversation, self.checkpoint, ((n, index.passages[n]) for n in order), self.tokens)
+        if not text:
+            return self.checkpoint
+        return replace(self.checkpoint, inserted={**self.checkpoint.inserted, self.live: text})

@@ -1,8 +1,8 @@
-"""What one caller's own traffic has shown of one model. It only ever tightens limits, and an overflow's part expires."""
+"""What one caller's own traffic has shown of one model. It only ever tightens the limits that were found."""
 
 import math
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from foldline.budget import Limits
 from foldline.upstream.overflow import Overflow
@@ -17,24 +17,21 @@ HIGHEST_RATIO = 2.5
 RATIO_STEP = 0.02
 
 
-class Expiring:
-    """A figure that reads as None once its time is up."""
-
-    __slots__ = ("_until", "_value")
-
-    def __init__(self, value: float | None = None, until: float = 0) -> None:
-        self._value, self._until = value, until
+@dataclass(frozen=True, slots=True)
+class _Expiring:
+    value: float | None = None
+    until: float = 0
 
     def at(self, now: float) -> float | None:
-        return self._value if now < self._until else None
+        return self.value if now < self.until else None
 
 
 class Lessons:
     def __init__(self) -> None:
         self.truncates = False
-        self._window = self._input = Expiring()  # as an overflow stated them
-        self._ceiling = Expiring()  # a guess at the largest prompt that fits, as we count
-        self._proven_ratio = Expiring()
+        self._window = self._input = _Expiring()  # as an overflow stated them
+        self._ceiling = _Expiring()  # a guess at the largest prompt that fits, as we count
+        self._proven_ratio = _Expiring()
         self._refuses_output = False
         self._ratio = 1.0
         self._samples: deque[tuple[float, int]] = deque(maxlen=7)  # a ratio, and the size that it was measured at
@@ -54,15 +51,15 @@ class Lessons:
 
     def overflowed(self, overflow: Overflow, counted: int, now: float) -> None:
         if overflow.limit and overflow.input_only:
-            self._input = Expiring(overflow.limit, now + STATED_SECONDS)
+            self._input = _Expiring(overflow.limit, now + STATED_SECONDS)
         elif overflow.limit:
-            self._window = Expiring(overflow.limit, now + STATED_SECONDS)
+            self._window = _Expiring(overflow.limit, now + STATED_SECONDS)
         self._refuses_output |= bool(overflow.output_tokens)
         if counted < SMALLEST_PROMPT:
             return
         if overflow.prompt_tokens and overflow.prompt_tokens > counted:
             ratio = _rounded_up(min(overflow.prompt_tokens / counted, HIGHEST_RATIO))
-            self._proven_ratio = Expiring(ratio, now + STATED_SECONDS)
+            self._proven_ratio = _Expiring(ratio, now + STATED_SECONDS)
         expected = counted * self.applied_to(Limits(), now).ratio + (overflow.output_tokens or 0)
         if not overflow.limit or expected < overflow.limit:
             self._guess_ceiling(counted, now)
@@ -72,13 +69,13 @@ class Lessons:
         if refused <= self._largest_served:
             self._largest_served = 0  # once may be a busy server; the next time it is a smaller window
         else:
-            self._ceiling = Expiring(max(self._largest_served, refused * 3 // 4), now + GUESSED_SECONDS)
+            self._ceiling = _Expiring(max(self._largest_served, refused * 3 // 4), now + GUESSED_SECONDS)
 
     def served(self, counted: int, reported: int | None, window: int | None, now: float) -> None:
         """A prompt was taken whole, and `reported` is the upstream's count of it."""
         self._largest_served = max(self._largest_served, counted)
         if counted > (self._ceiling.at(now) or counted):
-            self._ceiling = Expiring()
+            self._ceiling = _Expiring()
         telling = counted >= max(min(TELLING_PROMPT, (window or math.inf) / 4), SMALLEST_PROMPT)
         if telling and reported and TRUNCATED_BELOW <= reported / counted <= HIGHEST_RATIO:
             self._samples.append((reported / counted, counted))

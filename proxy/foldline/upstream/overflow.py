@@ -27,7 +27,7 @@ class Overflow:
 
 
 def _rules(*rules: str) -> tuple[re.Pattern[str], ...]:
-    figure, gap = r"(?<![\w.-])(\d{1,9}k?)(?![\w-]|\.\d)", r"[^\d.\n]{0,48}?"
+    figure, gap = r"(?<![\w.-])(\d{1,9}k?)(?!\w|-(?!token)|\.\d)", r"[^\d.\n]{0,48}?"
     return tuple(re.compile(rule.replace("#", figure).replace("~", gap)) for rule in rules)
 
 
@@ -46,9 +46,10 @@ _NEAR = r"[^\n]{0,120}?"
 _QUOTA = _rules(r"rate[ _-]?limit|\b(?:tpm|tpd|rpm|itpm)\b|tokens? per (?:min|hour|day)|throttl|quota|credits")
 _SOMETHING_ELSE = _rules(
     r"(?:array|string)[ _](?:too long|above_max)|\d ?(?:bytes|[kmg]i?b)\b|request_too_large|out of memory",
-    r"context (?:deadline|cancel)|\b(?:images?|tools|pages|pixels|items)\b~(?:exceed|limit|allowed|max)",
+    r"context (?:deadline|cancel)|\b(?:images?(?! and text)|tools|pages|pixels|items)\b~(?:exceed|limit|allowed|max)",
     r"(?:too many|at most #|maximum of #) (?:images|tools|messages|requests|blocks|pdf)",
-    r"max(?:imum)?[ _](?:number of |allowed )*(?:output|completion)[ _]tokens\W{1,3}(?:of|is|for|\d)",
+    r"(?<!and )max(?:imum)?[ _](?:number of |allowed )*(?:output|completion)[ _]tokens\W{1,3}(?:of|is|for|\d)",
+    r"value for \W?max_\w{0,12}tokens",
     r"output (?:token )?limit|tokens you requested exceeds|at most # (?:completion|output)",
 )
 _CERTAIN = _rules(
@@ -62,8 +63,10 @@ _LIKELY = _rules(
     f"(?:{_PROMPT}|total|request)[ _`']*(?:\\w+ ){{0,2}}(?:tokens?|length)\\b{_NEAR}{_TOO_MUCH}",
     f"{_PROMPT}{_NEAR}{_TOO_MUCH}{_NEAR}\\btokens?\\b",
     r"exceed~(?:model|input|prompt|message|total)~tokens?|(?<!_)token limit~exceed|too many (?:\w+ ){0,2}tokens",
+    f"{_TOO_MUCH}~(?:input|prompt) (?:limit|length)|{_PROMPT} exceeds?~(?:length|limit)",
+    f"tokens in (?:the )?(?:request|prompt|input)~{_TOO_MUCH}|tokens_limit_reached",
     r"length is # while limit is|range of input length|max_tokens must be at least 1, got -\d",
-    r"(?:上下文|输入|prompt)[^\n]{0,24}(?:超过|超出|超长|过长)|(?:超过|超出)[^\n]{0,24}上下文",
+    r"(?:上下文|输入|prompt|请求的token)[^\n]{0,24}(?:超过|超出|超长|过长)|(?:超过|超出)[^\n]{0,24}上下文",
 )
 
 # In each table the first rule that matches gives the figure.
@@ -74,25 +77,27 @@ _INPUT_LIMIT = _rules(
 )
 _LIMIT = _rules(
     r"\bn_ctx\W{1,3}#",
-    r"\d(?: tokens)?\)? >=? #",
-    rf"{_WINDOW}(?:\W{{1,3}}(?:is|of|only|limit|tokens|for this model|of the model|of this model))*[ :=(`]{{1,3}}#",
+    r"\d(?: tokens)?\)? >=? #(?! char)",
+    rf"{_WINDOW}(?:\W{{1,3}}(?:is|of|only|limit|tokens|for|this|the|model))*[ :=(`]{{1,3}}#",
     rf"#[ -](?:tokens?[ -])?(?:maximum )?{_WINDOW}",
     r"(?:\blimit|\bmax(?:imum)?|allowed)(?: (?:is|of|length|size|tokens|allowed))*[ :=(]{1,3}#",
-    r"must (?:be <=?|be less than|have less than|not exceed) #",
+    r"(?:must be <=?|must be less than|must have less than|not exceed) #",
 )
 _PROMPT_TOKENS = _rules(
     r"n_prompt_tokens: #",
     r"# (?:tokens )?(?:in the messages|in your prompt|of text input|from the input|`?inputs?`? tokens)",
     r"context limit: # \+",
-    r"(?:resulted in|(?:prompt|request) (?:contains|has)|too long:) # tokens",
-    r"(?:input|prompt|request)(?: length| tokens?| token count)?(?: of | \(| \(length )#(?! char)",
+    r"(?:resulted in|(?:prompt|request) (?:contains|has)) # tokens",
+    r"too long: #(?! char)",
+    r"(?<!allowed )(?<!max )(?<!maximum )\b(?:input|prompt|request)(?: length| tokens?| token count)?"
+    r"(?: of | \(| \(length | )#(?! char)",
     r"current length is #",
 )
-_OTHER_PROMPT_TOKENS = _rules(r"# (?:in the functions|of tool input|of image input)")
+_MORE_PROMPT_TOKENS = re.compile(r"\b(\d{1,9}) (?:in the functions|of tool input|of image input)")
 _OUTPUT_TOKENS = _rules(
     r"# (?:tokens )?(?:(?:in|for) the (?:completion|output)|output tokens|`?max_new_tokens)",
     r"context limit: \d+ \+ #",
-    r"max_(?:completion_|new_|output_)?tokens(?:' is too large)?[ :=(`']{1,3}#",
+    r"max_(?:completion_|new_|output_)?tokens(?:'? is too large)?[ :=(`']{1,3}#",
 )
 _BOUND = re.compile(r"(?:at least|more than|bound for) \d+")
 
@@ -123,7 +128,7 @@ def _figures(text: str) -> Overflow:
     limit = input_limit or _figure(_LIMIT, text)
     prompt = _figure(_PROMPT_TOKENS, _BOUND.sub("", text))
     if prompt:
-        prompt += sum(int(part.rstrip("k")) for part in _OTHER_PROMPT_TOKENS[0].findall(text))
+        prompt += sum(map(int, _MORE_PROMPT_TOKENS.findall(text)))
     return Overflow(
         limit if limit and limit >= SMALLEST_WINDOW else None, bool(input_limit), prompt, _figure(_OUTPUT_TOKENS, text)
     )

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlencode
 
@@ -29,7 +29,7 @@ _LOCAL_OWNERS = {"vllm": "vLLM", "sglang": "SGLang", "llamacpp": LLAMA_CPP, "lib
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    limits: Limits = Limits()
+    limits: Limits = field(default_factory=Limits)
     local: str | None = None  # the kind of server, if its operator chooses the window
     answered: bool = True  # False: the server failed or refused the key, and may know better
 
@@ -52,7 +52,7 @@ class _Inquiry:
         status, listing = await self._fetch(self.upstream.url_of("/models", query))
         entries = _objects(listing if isinstance(listing, list) else _at(listing, "data"))
         entry = self._entry_in(entries)
-        local = _LOCAL_OWNERS.get(str(_at(entry or next(iter(entries), None), "owned_by")))
+        local = _LOCAL_OWNERS.get(str(_at(entry or next(iter(entries), entry), "owned_by")))
         listed = Finding(_listed_limits(self.model, entry), local, answered=status in (200, 404, 405))
 
         if local == "vLLM":

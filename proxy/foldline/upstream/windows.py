@@ -1,11 +1,12 @@
-"""Each model's limits, ready for every request. What a server says is shared; what traffic shows is its caller's own."""
+"""Each model's limits, at hand for every request. A server's word is shared; what traffic shows is one caller's."""
 
 import asyncio
 import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -17,7 +18,8 @@ from foldline.upstream.overflow import Overflow
 from foldline.upstream.servers import Finding
 from foldline.usage import Usage
 
-LONGEST_WAIT = 1.0  # seconds, as are the next three
+LONGEST_WAIT = 1.0  # seconds, as are the next four
+BRIEF_WAIT = 0.1  # where the window is configured, and only the server's habits are to be found
 ASK_AGAIN_AFTER_FAILURE = 30
 ASK_LOCAL_AGAIN = 60
 ASK_HOSTED_AGAIN = 900
@@ -27,17 +29,24 @@ LONGEST_NAME = 256
 log = logging.getLogger("foldline")
 
 
+class _Subject(NamedTuple):
+    upstream: Upstream
+    model: str
+    caller: str
+    headers: Mapping[str, str]
+
+
 @dataclass(slots=True)
 class _Question:
     """The standing question of one model's window."""
 
-    finding: Finding = Finding(answered=False)
-    asker: str = ""  # whose key it was last asked with
+    finding: Finding = field(default_factory=lambda: Finding(answered=False))
+    asker: str | None = None  # whose key it was last asked with
     task: asyncio.Task[None] | None = None
     due: float = 0  # when to ask again
     wait_until: float = 0  # on the event loop's clock
     unloaded: bool = False  # the server will know once the model has answered
-    warned: Limits | None = None
+    warned: bool = False
 
 
 class Windows:
@@ -53,7 +62,8 @@ class Windows:
     ) -> Limits:
         """`configured` overrides the window that is found, but not a smaller one that an overflow has stated."""
         model = model[:LONGEST_NAME]
-        question = await self._answered(upstream, model, caller, headers)
+        subject = _Subject(upstream, model, caller, headers)
+        question = await self._answered(subject, BRIEF_WAIT if configured else LONGEST_WAIT)
         limits = question.finding.limits
         if configured:
             # An operator who knows of a larger window knows better than the input limit that came with the smaller.
@@ -62,7 +72,7 @@ class Windows:
             )
         if lessons := self._lessons.get((upstream.name, model, caller)):
             limits = lessons.applied_to(limits, self._clock())
-        if not configured and question.warned is not question.finding.limits and not question.task:
+        if not (configured or question.warned or question.task or question.unloaded):
             _warn(upstream, model, question, limits)
         return limits
 
@@ -78,7 +88,7 @@ class Windows:
         model = model[:LONGEST_NAME]
         question = self._questions.get((upstream.name, model, None)) or _Question()
         if question.unloaded and not question.task:
-            self._ask(question, upstream, model, caller, headers, after_answer=True)
+            self._ask(question, _Subject(upstream, model, caller, headers), after_answer=True)
         lessons, reported = self._lessons_of(upstream, model, caller), usage.input if usage else 0
         # llama.cpp refuses what does not fit. Where it counts little, the model's template has left the tools out.
         if looks_truncated(counted, reported) and question.finding.local != servers.LLAMA_CPP:
@@ -97,46 +107,36 @@ class Windows:
         key = (upstream.name, model[:LONGEST_NAME], caller)
         return self._lessons.get(key) or self._lessons.setdefault(key, Lessons())
 
-    async def _answered(self, upstream: Upstream, model: str, caller: str, headers: Mapping[str, str]) -> _Question:
-        shared = self._question(upstream, model, caller, headers, owner=None)
-        waited = await _wait_for(shared, LONGEST_WAIT) if shared.task else 0
-        if shared.finding.answered or shared.task or shared.asker == caller:
+    async def _answered(self, subject: _Subject, longest_wait: float) -> _Question:
+        shared = self._question(subject, owner=None)
+        waited = await _wait_for(shared, longest_wait) if shared.task else 0
+        if shared.finding.answered or shared.task or shared.asker == subject.caller:
             return shared
         # The fault may lie with the other caller's key.
-        own = self._question(upstream, model, caller, headers, owner=caller)
-        await _wait_for(own, LONGEST_WAIT - waited)
+        own = self._question(subject, owner=subject.caller)
+        await _wait_for(own, longest_wait - waited)
         if own.finding.answered:
             shared.finding, shared.due, shared.unloaded = own.finding, own.due, own.unloaded
         return shared
 
-    def _question(
-        self, upstream: Upstream, model: str, caller: str, headers: Mapping[str, str], owner: str | None
-    ) -> _Question:
-        key = (upstream.name, model, owner)
+    def _question(self, subject: _Subject, owner: str | None) -> _Question:
+        key = (subject.upstream.name, subject.model, owner)
         question = self._questions.get(key) or self._questions.setdefault(key, _Question())
         if not question.task and self._clock() >= question.due:
-            self._ask(question, upstream, model, caller, headers)
+            self._ask(question, subject)
         return question
 
-    def _ask(
-        self,
-        question: _Question,
-        upstream: Upstream,
-        model: str,
-        caller: str,
-        headers: Mapping[str, str],
-        after_answer: bool = False,
-    ) -> None:
+    def _ask(self, question: _Question, subject: _Subject, after_answer: bool = False) -> None:
         async def ask() -> None:
             try:
-                _settle(question, await servers.ask(upstream, model, headers), self._clock())
+                _settle(question, await servers.ask(subject.upstream, subject.model, subject.headers), self._clock())
                 question.unloaded &= not after_answer
             finally:
                 question.task = None
 
-        if not question.asker or (after_answer and not question.finding.limits.known):
+        if question.asker is None or (after_answer and not question.finding.limits.known):
             question.wait_until = asyncio.get_running_loop().time() + LONGEST_WAIT
-        question.asker, question.due = caller, self._clock() + ASK_AGAIN_AFTER_FAILURE
+        question.asker, question.due = subject.caller, self._clock() + ASK_AGAIN_AFTER_FAILURE
         question.task = asyncio.create_task(ask())
         self._tasks.add(question.task)
         question.task.add_done_callback(self._tasks.discard)
@@ -157,16 +157,15 @@ def _settle(question: _Question, found: Finding, now: float) -> None:
         question.due = now + (ASK_LOCAL_AGAIN if found.local else ASK_HOSTED_AGAIN)
         question.unloaded = bool(found.local) and not found.limits.known
     # A failure unsays nothing, and a model that was unloaded for being idle will most likely come back as it was.
-    keep = question.unloaded and before.local and before.limits.known if found.answered else before.answered
-    if not keep and found != before:
+    idle = question.unloaded and before.local and before.limits.known
+    if not idle and (found.answered or not before.answered):
         question.finding = found
 
 
 def _warn(upstream: Upstream, model: str, question: _Question, limits: Limits) -> None:
-    if question.unloaded:
-        return
-    question.warned, window = question.finding.limits, question.finding.limits.window
+    window = question.finding.limits.window
     if not limits.known:
+        question.warned = True
         log.warning(
             "The window of %r on the upstream %r is unknown, so its requests go as they are until an overflow shows "
             "it. Set it with --context-window, or for this model alone under `models`.",
@@ -174,6 +173,7 @@ def _warn(upstream: Upstream, model: str, question: _Question, limits: Limits) -
             upstream.name,
         )
     elif question.finding.local == servers.OLLAMA and window and window < TINY_WINDOW:
+        question.warned = True
         log.warning(
             "Ollama has loaded %r with a window of only %d tokens. To raise it, start Ollama with "
             "OLLAMA_CONTEXT_LENGTH=32768, or set num_ctx in the model's Modelfile.",

@@ -12,7 +12,6 @@ import math
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,6 +21,7 @@ from foldline.store.sqlite_file import Worker, connect, is_locked
 
 Result = TypeVar("Result")
 
+MOST_RENEWING = 1000
 SWEEP_EVERY = 60.0
 SWEEP_ROWS = 20  # at a time, so that the lock is never held for long
 
@@ -73,15 +73,14 @@ class SqliteStore:
         self._opening = asyncio.Lock()
         self._urgent = Worker(path, "PRAGMA wal_autocheckpoint = 0")
         self._patient = Worker(path, _CHANGES)
-        self._renewal: Future[object] | None = None
-        self._aging: set[str] = set()
+        self._renewing: set[str] = set()
         self._sweeper: asyncio.Task[None] | None = None
 
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:
         now = time.time()
         rows = await self._query(lambda db: [db.execute(_READ, (_json(keys), now)).fetchone() for keys in choices])
-        if aging := [row[0] for row in rows if row and row[3] < now + RENEW_AT * self._retention]:
-            self._renew(aging, now + self._retention)
+        if aging := {row[0] for row in rows if row and row[3] < now + RENEW_AT * self._retention}:
+            self._renew(aging - self._renewing, now + self._retention)
         return [row and Record(*row[:3]) for row in rows]
 
     async def write(self, record: Record, lifetime: float | None = None) -> Record:
@@ -136,13 +135,11 @@ class SqliteStore:
             self._start_sweeping()
             return self._reader
 
-    def _renew(self, keys: list[str], expires: float) -> None:
-        """One renewal is queued at a time, and takes all the keys that have come by the time it runs."""
-        if len(self._aging) < 10_000:
-            self._aging.update(keys)
-        if not self._renewal or self._renewal.running() or self._renewal.done():
-            self._aging = aging = set(keys)
-            self._renewal = self._patient.start(lambda db: db.execute(_RENEW, (expires, _json(list(aging)))).close())
+    def _renew(self, keys: set[str], expires: float) -> None:
+        if keys and len(self._renewing) < MOST_RENEWING:  # else a later read renews them
+            self._renewing |= keys
+            renewal = self._patient.start(lambda db: db.execute(_RENEW, (expires, _json(list(keys)))).close())
+            renewal.add_done_callback(lambda _: self._renewing.difference_update(keys))
 
     def _start_sweeping(self) -> None:
         self._sweeper = self._sweeper or asyncio.create_task(self._sweep_forever())

@@ -1,4 +1,4 @@
-"""Connections to the SQLite file, and its schema. A connection that fails is dropped, so a mended file is found again."""
+"""The SQLite file: its schema, and connections to it. One that fails is dropped, so a mended file is found again."""
 
 import asyncio
 import contextlib

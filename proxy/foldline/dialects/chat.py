@@ -3,14 +3,13 @@
 import time
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from foldline.checkpoint import Entry
-from foldline.conversation import Call, Message, Role, fingerprint
-from foldline.dialects import wire
-from foldline.dialects.commands import command_in
+from foldline.conversation import Call, Message, Role
+from foldline.dialects import content, markers, schemas, thinking, wire
 from foldline.dialects.dialect import Json, Request
-from foldline.dialects.text_agents import is_output
 from foldline.errors import Refusal
 from foldline.tokens import counter
 from foldline.usage import Usage
@@ -32,7 +31,11 @@ _BILLING = ("user", "metadata", "safety_identifier", "service_tier", "store", "p
 _CACHING = (
     *("tools", "functions", "parallel_tool_calls", "prompt_cache_key", "prompt_cache_retention", "cache_control"),
     *("reasoning_effort", "reasoning", "thinking", "enable_thinking", "chat_template_kwargs", "cache_salt"),
+    "prompt_cache_options",
 )
+
+amended = thinking.amended
+unsigned = thinking.unsigned
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:
@@ -40,37 +43,20 @@ def relayed(fields: Mapping[str, Any]) -> bool:
 
 
 def read_item(item: Json, position: int, earlier: Sequence[Message], model: str) -> Sequence[Message]:
-    if not wire.text(item.get("role")):
-        raise Refusal(f"'messages[{position}].role' must be a string.", param=f"messages[{position}].role")
-    count = counter(model)
-    parts = _parts(item.get("content"))
-    texts = [part["text"] for part in parts if isinstance(part.get("text"), str)]
-    attachments = [part for part in parts if not isinstance(part.get("text"), str)]
-    text, calls = "\n".join(texts), _calls(item)
-    role = _ROLES.get(item["role"], "assistant")
-    if role == "user" and is_output(text, earlier):
-        role = "tool"
-    message = Message(
-        role,
-        text,
-        tokens=4
-        + count(text)
-        + sum(8 + count(call.name) + count(call.arguments) for call in calls)
-        + 800 * len(attachments),
-        position=position,
-        calls=calls,
-        call_id={"tool": wire.text(item.get("tool_call_id")), "function": wire.text(item.get("name"))}.get(
-            item["role"]
-        ),
-        attachments=tuple(fingerprint(str(part.get(wire.text(part.get("type"))))) for part in attachments),
-        continues=role in ("tool", "system"),
-        command=command_in(texts[-1]) if role == "user" and texts else None,
-    )
-    return [message]
+    role, name = wire.role(item, f"{HISTORY}[{position}]"), wire.text(item.get("name"))
+    message = content.read(_ROLES.get(role, "assistant"), item.get("content"), position, earlier, model)
+    calls = _calls(item)
+    call_id = {"tool": wire.text(item.get("tool_call_id")), "function": name}.get(role)
+    named = 1 + counter(model)(name) if name and call_id is None else 0  # a result's name is counted with its call
+    tokens = message.tokens + named + schemas.call_tokens(calls, model) + _reasoning_tokens(item, model)
+    return [replace(message, tokens=tokens, calls=calls, call_id=call_id)]
 
 
-def _parts(content: object) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) and content else wire.mappings(content)
+def _reasoning_tokens(item: Json, model: str) -> int:
+    """Gateways give the same reasoning both as text and as blocks, and it is read once."""
+    blocks = wire.mappings(item.get("thinking_blocks") or item.get("reasoning_details"))
+    text = wire.text(item.get("reasoning_content") or item.get("reasoning"))
+    return max(counter(model)(text) if text else 0, sum(thinking.tokens(block, model) for block in blocks))
 
 
 def _calls(item: Json) -> tuple[Call, ...]:
@@ -87,7 +73,9 @@ def _calls(item: Json) -> tuple[Call, ...]:
 
 
 def read_fixed(fields: Mapping[str, Any], model: str) -> tuple[int, int]:
-    return 0, 3 + sum(counter(model)(wire.encode(fields[name]).decode()) for name in FIXED if fields.get(name))
+    tools = wire.mappings(fields.get("tools")) + wire.mappings(fields.get("functions"))
+    output = wire.mapping(wire.mapping(fields.get("response_format")).get("json_schema"))
+    return 0, schemas.definition_tokens(tools, output, model)
 
 
 def output_limit(fields: Mapping[str, Any]) -> int | None:
@@ -95,37 +83,28 @@ def output_limit(fields: Mapping[str, Any]) -> int | None:
 
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
-    return [_write(request, entry) for entry in entries]
+    entries = list(entries)
+    items = [item for entry in entries if (item := _write(request, entry))]
+    return markers.carried(request, entries, items, "text")
 
 
-def _write(request: Request, entry: Entry) -> bytes:
+def _write(request: Request, entry: Entry) -> bytes | None:
     if entry.message is None:
         return wire.encode({"role": "user", "content": entry.before})
     raw = request.item(entry.message.position)
+    if entry.message.role == "assistant" and entry.moved:
+        return thinking.stripped(raw, request.model)
     if not entry.before and entry.text is None:
         return raw
     item = wire.decode(raw)
-    content = item.get("content")
-    if entry.text is not None:
-        markers = [{"cache_control": p["cache_control"]} for p in wire.mappings(content) if "cache_control" in p]
-        content = [{"type": "text", "text": entry.text, **markers[-1]}] if markers else entry.text
-    return wire.encode(item | {"content": _joined(entry.before, content)})
-
-
-def _joined(first: object, second: object) -> object:
-    if not first or not second:
-        return first or second
-    if isinstance(first, str) and isinstance(second, str):
-        return f"{first}\n\n{second}"
-    return [*_parts(first), *_parts(second)]
+    return wire.encode(item | {"content": content.edited(item.get("content"), entry.before, entry.text)})
 
 
 def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes:
-    items = request.items(entries)
-    last = wire.decode(items.pop()) if wire.decode(items[-1]).get("role") == "user" else {"role": "user"}
-    items.append(wire.encode(last | {"content": _joined(last.get("content"), ask)}))
-    fields = {name: request.fields[name] for name in _CACHING if name in request.fields}
-    return wire.body_with(_side_fields(request, request.model, output_limit) | fields, HISTORY, items)
+    entries = list(entries)
+    caching = wire.picked(amended(request, entries) or request.fields, _CACHING)
+    fields = _side_fields(request, request.model, thinking.output_limit(caching, output_limit)) | caching
+    return wire.body_with(fields, HISTORY, content.asking(request.items(entries), ask))
 
 
 def plain_call(request: Request, model: str, ask: str, output_limit: int) -> bytes:
@@ -133,7 +112,7 @@ def plain_call(request: Request, model: str, ask: str, output_limit: int) -> byt
 
 
 def _side_fields(request: Request, model: str, output_limit: int) -> Json:
-    fields = {"model": model} | {name: request.fields[name] for name in _BILLING if name in request.fields}
+    fields = {"model": model} | wire.picked(request.fields, _BILLING)
     # Reasoning models refuse one spelling and some servers the other. The client's is known to work, for its model.
     spelling = [name for name in _OUTPUT_LIMITS if request.fields.get(name) and model == request.model]
     return fields | dict.fromkeys(spelling[:1], output_limit)
@@ -143,7 +122,7 @@ def text_of(response: Json) -> str | None:
     for choice in wire.mappings(response.get("choices"))[:1]:
         message = wire.mapping(choice.get("message"))
         if choice.get("finish_reason") not in ("length", "content_filter", "error") and not _calls(message):
-            return "".join(wire.text(part.get("text")) for part in _parts(message.get("content")))
+            return content.text_of(message.get("content"))
     return None
 
 

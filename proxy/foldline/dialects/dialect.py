@@ -9,10 +9,11 @@ from typing import Any, Protocol
 
 from foldline.checkpoint import Entry
 from foldline.conversation import Conversation, Message
+from foldline.dialects import wire
 from foldline.errors import Refusal
 from foldline.usage import Usage
 
-Json = dict[str, Any]
+Json = wire.Json
 
 
 class Dialect(Protocol):
@@ -38,6 +39,9 @@ class Dialect(Protocol):
     def write(self, request: "Request", entries: Iterable[Entry]) -> list[bytes]:
         """The items that follow the leading system messages."""
 
+    def amended(self, request: "Request", entries: Sequence[Entry]) -> Json | None:
+        """All the other fields, if the provider would refuse the client's own beside these entries."""
+
     def side_call(self, request: "Request", entries: Iterable[Entry], ask: str, output_limit: int) -> bytes:
         """What was forwarded and then `ask`, with only the fields that the provider's cache and bill depend on."""
 
@@ -56,6 +60,9 @@ class Dialect(Protocol):
 
     def finishes(self, event: Json) -> bool:
         """Whether a stream that ends after this event was not cut short."""
+
+    def unsigned(self, status: int, body: bytes) -> bool:
+        """Whether the error says that thinking was signed over another prefix. With every entry `moved`, none is."""
 
     # Foldline's own answers
 
@@ -92,5 +99,8 @@ class Request:
         return [*map(self.item, range(self.leading)), *self.dialect.write(self, entries)]
 
     def rewritten(self, entries: Iterable[Entry]) -> bytes:
+        entries = list(entries)
+        if (fields := self.dialect.amended(self, entries)) is not None:
+            return wire.body_with(fields, self.dialect.HISTORY, self.items(entries))
         end = self.origin + self.spans[-1][1]
         return b"".join((self.body[: self.origin], b",".join(self.items(entries)), self.body[end:]))

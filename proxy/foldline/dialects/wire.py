@@ -4,12 +4,19 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from foldline.dialects.dialect import Json
+from foldline.errors import Refusal
+
+Json = dict[str, Any]
 
 
 def encode(value: object) -> bytes:
     # ASCII, so that half an emoji from a JavaScript client goes out as the escape that it came in as.
     return json.dumps(value, separators=(",", ":")).encode()
+
+
+def spelt(value: object) -> str:
+    """JSON as a model would read it."""
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 def decode(data: bytes) -> Json:
@@ -43,3 +50,21 @@ def mapping(value: object) -> Json:
 
 def mappings(value: object) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def picked(fields: Mapping[str, Any], names: Iterable[str]) -> Json:
+    return {name: fields[name] for name in names if name in fields}
+
+
+def without(fields: Mapping[str, Any], *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+def parts(content: object, kind: str = "text") -> list[Json]:
+    return [{"type": kind, "text": content}] if isinstance(content, str) and content else mappings(content)
+
+
+def role(item: Json, place: str) -> str:
+    if not (name := text(item.get("role"))):
+        raise Refusal(f"'{place}.role' must be a string.", param=f"{place}.role")
+    return name

@@ -1,0 +1,100 @@
+"""What images, sound and files take up. Base64 is never counted as text: only its header and its length are read.
+
+Each function takes base64, a data URL, or anything else for data that the request does not hold. The figures are the
+providers' published ones, and a model of no known family is counted as OpenAI's newer ones are.
+"""
+
+import base64
+import re
+from math import ceil
+
+UNKNOWN_IMAGE = 1024, 1024  # pixels
+UNKNOWN_SECONDS = 60
+HEADER = 1 << 18  # characters; a JPEG's size comes after its thumbnail and colour profile
+PAGE_BYTES = 50_000  # for a PDF whose page tree is compressed
+SEAL_BYTES = 600  # what encryption adds to a text
+
+_TILED = re.compile(r"gpt-4(?!\.1-(?:mini|nano))|\bo[13]\b")
+_TILED_LATER = re.compile(r"gpt-5(?:\.1)?(?![.\d]|-mini|-nano)")
+_FULL_SIZE = re.compile(r"gpt-(?:5\.[5-9]|[6-9])")
+_COARSE_CLAUDE = re.compile(r"claude-3|-4(?:[-.][0-6])?(?![-.]?\d\b|\d)")
+_PAGE = re.compile(rb"/Type\s{0,8}/Page\b")
+
+
+def image_tokens(data: str, detail: str, model: str) -> int:
+    width, height = _image_size(_decoded(data, HEADER)) or UNKNOWN_IMAGE
+    if "claude" in model:
+        edge, most = (1568, 1600) if _COARSE_CLAUDE.search(model) else (2576, 4784)
+        return min(ceil(width * height * min(edge / max(width, height), 1) ** 2 / 750), most)
+    if "gemini" in model:
+        return 258 * min(ceil(width / 768) * ceil(height / 768), 16) if re.search(r"gemini-[12]", model) else 1120
+    if _TILED.search(model) or _TILED_LATER.search(model):
+        base, tile = (85, 170) if _TILED.search(model) else (70, 140)
+        scale = min(2048 / max(width, height), 768 / min(width, height), 1)
+        return base + (0 if detail == "low" else tile * ceil(width * scale / 512) * ceil(height * scale / 512))
+    most = {"low": 256, "high": 2500}.get(detail, 30_000 if _FULL_SIZE.search(model) else 2500)
+    return ceil(min(ceil(width / 32) * ceil(height / 32), most) * (1.62 if "4.1-mini" in model else 1.2))
+
+
+def audio_tokens(data: str, model: str) -> int:
+    header = _decoded(data, 64)
+    rate = int.from_bytes(header[28:32], "little") if header.startswith(b"RIFF") else 0
+    seconds = len(data) * 3 / 4 / (rate or 16_000) if header else UNKNOWN_SECONDS  # 128 kbit/s, if it is compressed
+    return ceil(seconds * (32 if "gemini" in model else 10))
+
+
+def file_tokens(data: str, model: str) -> int:
+    """A PDF is read as the text and a picture of each page."""
+    content = _decoded(data, len(data))
+    if data.startswith("data:text/"):
+        return len(content) // 4
+    pages = len(_PAGE.findall(content)) or len(content) // PAGE_BYTES + 1
+    return pages * (2500 if "claude" in model else 560 if "gemini" in model else 1000)
+
+
+def blob_tokens(data: str, model: str) -> int:
+    """Base64 that does not say what it is: an image, or else encrypted text."""
+    return image_tokens(data, "", model) if _image_size(_decoded(data, HEADER)) else sealed_tokens(data)
+
+
+def sealed_tokens(data: str) -> int:
+    return max(len(data) * 3 // 4 - SEAL_BYTES, 0) // 4
+
+
+def _decoded(data: str, most: int) -> bytes:
+    if not data.startswith("data:") and ":" in data[:8]:
+        return b""
+    start = data.find(",", 0, 256) + 1
+    try:
+        return base64.b64decode(data[start : start + most] + "==")
+    except ValueError:
+        return b""
+
+
+def _image_size(header: bytes) -> tuple[int, int] | None:
+    def little(start: int, length: int) -> int:
+        return int.from_bytes(header[start : start + length], "little")
+
+    size = 0, 0
+    if header.startswith(b"\x89PNG"):
+        size = int.from_bytes(header[16:20]), int.from_bytes(header[20:24])
+    elif header.startswith(b"\xff\xd8"):
+        size = _jpeg_size(header)
+    elif header.startswith(b"GIF8"):
+        size = little(6, 2), little(8, 2)
+    elif header[8:16] == b"WEBPVP8 ":
+        size = little(26, 2) & 0x3FFF, little(28, 2) & 0x3FFF
+    elif header[8:16] == b"WEBPVP8L":
+        size = (little(21, 4) & 0x3FFF) + 1, (little(21, 4) >> 14 & 0x3FFF) + 1
+    elif header[8:16] == b"WEBPVP8X":
+        size = little(24, 3) + 1, little(27, 3) + 1
+    return size if all(size) else None
+
+
+def _jpeg_size(header: bytes) -> tuple[int, int]:
+    at = 2
+    while at + 9 <= len(header) and header[at] == 0xFF:
+        if header[at + 1] in (0xC0, 0xC1, 0xC2):  # the start of the frame
+            return int.from_bytes(header[at + 7 : at + 9]), int.from_bytes(header[at + 5 : at + 7])
+        at += 2 + int.from_bytes(header[at + 2 : at + 4])
+    return 0, 0

@@ -1,0 +1,133 @@
+"""Reading a call by the shape of its arguments, so that a tool that nobody has told us of is understood.
+
+Keys are compared in lower case and without separators. A tool's name only settles what the shape leaves open.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from foldline.compaction.note.work.patches import patched
+from foldline.compaction.note.work.programs import written_by
+from foldline.compaction.note.work.touch import Touch, is_path
+
+Arguments = Mapping[str, object]
+LONGEST = 1_000_000  # characters; longer arguments are not decoded
+LONGEST_TEXT = 200_000
+
+_PATH = re.compile(r"(?:target|absolute|abs|relative|rel|notebook)?(?:workspace)?(?:file|path|filepath|filename)s?|uri")
+_OLD = re.compile(r"(?:old|original|search|find)(?:str|string|text|content|code|block)?|before|targetcontent")
+_NEW = re.compile(r"(?:new|replace|replacement|updated|insert)(?:str|string|text|content|code|source|with)?|codeedit")
+_CONTENT = re.compile(r"(?:file|code)?(?:contents?|text|body|data|code|source)")
+_PATCH = re.compile(r"(?:unified)?(?:patch|diff)(?:text|content)?|input")
+_COMMAND = re.compile(r"(?:shell|bash)?(?:cmd|commands?|commandline|script|keystrokes)")
+_FOLDER = re.compile(r"cwd|workdir|working(?:dir|directory)")
+_VERB = re.compile(r"command|action|operation|op|mode|type")
+_CODE = re.compile(r"code|input")
+_QUERY = re.compile(r"pattern|query|regex|glob")
+_SOURCE = re.compile(r"(?:source|src|from|old)(?:path|file)?")
+_DESTINATION = re.compile(r"(?:destination|dest|dst|to|new|target)(?:path|file)?")
+
+_DELETES = re.compile(r"delete|remove|unlink|(?<![a-z])rm(?![a-z])")
+_EDITS = re.compile(r"edit(?!or)|replace|insert|append|patch|update|modify|undo")
+_WRITES = re.compile(r"write|create|save")
+_LOOKS_AROUND = re.compile(r"list|glob|grep|search|find|tree|dir|folder|(?<![a-z])ls(?![a-z])")
+_RUNS = re.compile(r"shell|bash|terminal")
+
+
+def decoded(text: str) -> Arguments:
+    """The arguments of a call. Free text, as a custom tool takes it, is the argument `input`."""
+    try:
+        value = json.loads(text[:LONGEST])
+    except (ValueError, RecursionError):
+        value = None
+    return value if isinstance(value, dict) else {"input": text} if text else {}
+
+
+def value_of(arguments: Arguments, key: re.Pattern[str]) -> object:
+    return next((arguments[name] for name in _named(tuple(arguments), key)), None)
+
+
+def text_of(arguments: Arguments, key: re.Pattern[str]) -> str | None:
+    for name in _named(tuple(arguments), key):
+        if isinstance(value := arguments[name], str):
+            return value[:LONGEST_TEXT]
+    return None
+
+
+def _named(names: tuple[str, ...], key: re.Pattern[str]) -> tuple[str, ...]:
+    return _matching(names, key) if sum(map(len, names)) < 500 else ()
+
+
+@lru_cache(4096)
+def _matching(names: tuple[str, ...], key: re.Pattern[str]) -> tuple[str, ...]:
+    return tuple(name for name in names if key.fullmatch(name.lower().replace("_", "").replace("-", "")))
+
+
+def command_of(tool: str, arguments: Arguments) -> str:
+    """The shell script that a call runs, if it runs one."""
+    value = value_of(arguments, _COMMAND)
+    if isinstance(value, list):
+        words = [str(word) for word in value]
+        if len(words) == 3 and words[1] in ("-c", "-lc"):
+            return words[2]
+        return "\n".join(words) if " " in "".join(words[:1]) else shlex.join(words)
+    if isinstance(value, str):
+        # Beside a path, one word is an editor's verb.
+        return "" if value.isidentifier() and value_of(arguments, _PATH) else value
+    return (text_of(arguments, _CODE) or "") if _RUNS.search(tool.lower()) else ""
+
+
+def folder_of(arguments: Arguments) -> str:
+    return text_of(arguments, _FOLDER) or ""
+
+
+def touched_by(tool: str, arguments: Arguments) -> list[Touch]:
+    """What a call that is no shell command does to files, if it succeeds."""
+    if isinstance(operation := arguments.get("operation"), dict):
+        arguments = operation
+    verb = (text_of(arguments, _VERB) or "")[:40].lower()
+    touches = _touches(verb if _known(verb) else tool[:100].lower(), arguments)
+    return [touch for touch in touches if is_path(touch.path)]
+
+
+def _known(verb: str) -> bool:
+    return verb in ("view", "read") or any(kind.search(verb) for kind in (_DELETES, _EDITS, _WRITES))
+
+
+def _touches(verb: str, arguments: Arguments) -> Iterator[Touch]:
+    named = value_of(arguments, _PATH)
+    paths = [path for path in (named if isinstance(named, list) else [named]) if isinstance(path, str)]
+    if patch := list(patched(text_of(arguments, _PATCH) or "", "".join(paths[:1]))):
+        yield from patch
+    elif ("move" in verb.replace("remove", "") or "rename" in verb) and (to := text_of(arguments, _DESTINATION)):
+        source = text_of(arguments, _SOURCE) or "".join(paths[:1])
+        if "." in source or "/" in source:
+            yield Touch(source, "deleted", means=f"moved to {to}")
+            yield Touch(to, "created", whole=True, means=f"moved from {source}")
+    elif paths:
+        for path in paths:
+            yield from _on_file(verb, path, arguments)
+    else:
+        yield from written_by(text_of(arguments, _CODE) or "")
+
+
+def _on_file(verb: str, path: str, arguments: Arguments) -> Iterator[Touch]:
+    lists = (value for value in arguments.values() if isinstance(value, list))
+    parts = [arguments, *(item for items in lists for item in items[:100] if isinstance(item, dict))]
+    edits = [(text_of(part, _OLD), text_of(part, _NEW)) for part in parts]
+    content = text_of(arguments, _CONTENT)
+    if replacements := [Touch(path, "modified", old or "", new) for old, new in edits if new is not None]:
+        yield from replacements
+    elif _EDITS.search(verb):
+        yield Touch(path, "modified", edits[0][0] or "", content or "")
+    elif _DELETES.search(verb):
+        yield Touch(path, "deleted")
+    elif _LOOKS_AROUND.search(verb) or value_of(arguments, _QUERY):
+        return
+    elif content is not None or _WRITES.search(verb):
+        yield Touch(path, "created", new=content or "", whole=True)
+    else:
+        yield Touch(path, "read")

@@ -1,0 +1,30 @@
+"""What one action did to one file."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+How = Literal["read", "created", "modified", "restored", "deleted"]
+
+_PATH = re.compile(r"(?!-|/dev/|/proc/|\w+://|\d+$)[^\x00-\x1f*?$`<>|;\"]{1,400}(?<![./\\])")
+
+
+@dataclass(frozen=True, slots=True)
+class Touch:
+    """An edit that has neither `old` nor `new` may have changed any line."""
+
+    path: str
+    how: How
+    old: str = ""  # the text that was taken out
+    new: str = ""  # the text that was put in
+    whole: bool = False  # `new` is all that the file now holds
+    means: str = ""  # how it was done, where that says more than the texts do
+
+
+def is_path(text: str) -> bool:
+    """Whether it names one file, and not a device, an address, an option, a pattern or a variable."""
+    return bool(_PATH.fullmatch(text))
+
+
+def name_of(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]

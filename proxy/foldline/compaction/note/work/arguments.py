@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
 
 from foldline.compaction.note.work.patches import patched
 from foldline.compaction.note.work.programs import written_by
@@ -44,6 +45,14 @@ def decoded(text: str) -> Arguments:
     except (ValueError, RecursionError):
         value = None
     return value if isinstance(value, dict) else {"input": text} if text else {}
+
+
+def strings_in(value: object, depth: int = 4) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value[:LONGEST_TEXT]
+    elif depth and isinstance(value, dict | list):
+        for item in islice(value.values() if isinstance(value, dict) else value, 200):
+            yield from strings_in(item, depth - 1)
 
 
 def value_of(arguments: Arguments, key: re.Pattern[str]) -> object:

@@ -1,0 +1,93 @@
+"""What a section is written from. Everything comes from the client's originals, so no fold builds on another."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from foldline.checkpoint import Summary
+from foldline.compaction.note import texts
+from foldline.compaction.note.work import Action, actions_in
+from foldline.compaction.note.work.arguments import decoded, strings_in
+from foldline.conversation import Conversation, Message, Role
+from foldline.tokens import clip
+
+LONGEST_SHOWN = 100_000  # characters of one message that are checked for what the prompt already holds
+_TAG = re.compile(rf"[<＜](?=[^\w<＜]{{0,40}}(?:{'|'.join((texts.NOTE, *texts.HEADINGS))}))", re.I)
+
+
+@dataclass(frozen=True)
+class Source:
+    conversation: Conversation
+    start: int  # the messages before it are folded ...
+    kept: tuple[int, ...]  # ... but for these, which follow the note whole
+    replaced: Mapping[int, str]  # results that the prompt holds only as this text
+    summary: Summary
+
+
+@dataclass
+class Draft:
+    source: Source
+    written: list[str] = field(default_factory=list)  # the sections so far
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return self.source.conversation.messages
+
+    @cached_property
+    def actions(self) -> list[Action]:
+        """Those of the recent steps too, which may have outdated what is folded."""
+        return actions_in(self.messages)
+
+    def folded(self, role: Role) -> list[int]:
+        kept = set(self.source.kept)
+        return [i for i in range(self.source.start) if self.messages[i].role == role and i not in kept]
+
+    def absent(self, index: int) -> bool:
+        return index in self.source.replaced or (index < self.source.start and index not in self.source.kept)
+
+    def shown(self) -> list[str]:
+        """The texts that the model will see without the section that is being written."""
+        return [*self.written, *self._after]
+
+    @cached_property
+    def _after(self) -> list[str]:
+        shown: list[str] = []
+        for index in (*self.source.kept, *range(self.source.start, len(self.messages))):
+            message = self.messages[index]
+            shown.append(self.source.replaced.get(index, message.text))
+            shown += (text for call in message.calls for text in strings_in(decoded(call.arguments)))
+        return [text[:LONGEST_SHOWN] for text in shown]
+
+    def cost(self, line: str) -> int:
+        return self.source.conversation.count(f"{line}\n")
+
+    def clip(self, text: str, tokens: int) -> str:
+        """Its head and tail. Of a huge text, no more is counted than could possibly stay."""
+        most = max(tokens, 1) * 20
+        text = text if len(text) <= 2 * most else text[:most] + texts.GAP + text[-most:]
+        return clip(text, tokens, self.source.conversation.count, texts.GAP)
+
+    def fitting(self, lines: Iterable[str], tokens: int) -> Iterator[str]:
+        """The first lines, as far as they fit."""
+        for line in lines:
+            if (tokens := tokens - self.cost(line)) < 0:
+                return
+            yield line
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    tag: str
+    body: Callable[[Draft, int], str]  # in at most about that many tokens
+    share: float = 1.0  # of what the sections before it have left
+
+
+def defused(text: str) -> str:
+    """Quoted text, made unable to open or close a section."""
+    return _TAG.sub("&lt;", text)
+
+
+def one_line(text: str, length: int) -> str:
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length and len(text) <= length * 4 else f"{line[:length].rstrip()}…"

@@ -1,0 +1,52 @@
+"""An action and an edit, each in a few words on one line."""
+
+import json
+import re
+
+from foldline.compaction.note.draft import one_line
+from foldline.compaction.note.work import Action, Touch
+
+LONGEST_VALUE = 60  # characters
+_DEFINITION = re.compile(
+    r"^[ \t]{0,12}(?:(?:export|default|pub|public|private|protected|static|async|final) ){0,4}"
+    r"(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|interface|struct|enum|type|trait) (\w{1,80})",
+    re.M,
+)
+
+
+def call_label(action: Action, length: int) -> str:
+    if action.command:
+        first, more, _ = action.command[: length * 4].strip().partition("\n")
+        return f"$ {one_line(first, length)}{' …' if more else ''}"
+    values = (f"{name}={one_line(_plain(value), LONGEST_VALUE)}" for name, value in list(action.arguments.items())[:8])
+    return one_line(f"{action.tool}({', '.join(values)})", length)
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flat, value[:8]))}]"
+    return _flat(value)
+
+
+def _flat(value: object) -> str:
+    if isinstance(value, dict):
+        return " ".join(str(item)[:LONGEST_VALUE] for item in list(value.values())[:4] if isinstance(item, str | int))
+    return value if isinstance(value, str) else "[…]" if isinstance(value, list) else json.dumps(value)
+
+
+def change_label(touch: Touch) -> str:
+    """The definitions that it added or removed, or else the first line that it changed."""
+    if touch.means or not (touch.old or touch.new):
+        return one_line(touch.means, 70)
+    old, new = (dict.fromkeys(_DEFINITION.findall(text[:20_000])) for text in (touch.old, touch.new))
+    if added := [name for name in new if name not in old]:
+        return f"added {', '.join(added[:3])}"
+    if removed := [name for name in old if name not in new]:
+        return f"removed {', '.join(removed[:3])}"
+    if touch.whole:
+        return f"wrote {len(touch.new.splitlines())} lines"
+    before, after = ([line.strip() for line in text[:20_000].split("\n")] for text in (touch.old, touch.new))
+    for verb, lines, others in (("wrote", after, set(before)), ("removed", before, set(after))):
+        if line := next((line for line in lines if len(line) > 3 and line not in others), ""):
+            return f"{verb} `{one_line(line, 60)}`"
+    return ""

@@ -1,0 +1,117 @@
+"""What the agent did: its to-do list, files, errors, commands and other calls. Changed files are the last to be cut."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from foldline.compaction.note import texts
+from foldline.compaction.note.draft import Draft, one_line
+from foldline.compaction.note.labels import call_label, change_label
+from foldline.compaction.note.work import Action, File, errors_in, files_in, todos_in
+from foldline.compaction.note.work.touch import name_of
+
+LATEST_ERRORS = 3
+DESCRIBED_CHANGES = 3  # for each file
+CALLS_REACH = 400  # actions
+LONGEST_CALL = 200  # characters
+SHORT_RESULT = 80
+_DONE = frozenset({"completed", "done", "cancelled"})
+_ONLY_LOOKS = re.compile(
+    r"(?:cd \S+ && )?(?:ls|cat|nl|head|tail|sed -n|grep|rg|find|wc|pwd|git (?:status|diff|log|show))\b"
+    r"|\w*?(?:get|list|search|find|read|view|grep|glob|fetch|think|todo|plan|task(?:create|update)|stdin)",
+    re.I,
+)
+
+
+def body(draft: Draft, tokens: int) -> str:
+    actions = [action for action in draft.actions if action.index < draft.source.start]
+    files = files_in(actions)[::-1]
+    changed = [file for file in files if file.how != "read"]
+    read = [file.path for file in files if file.how == "read"]
+    parts = (
+        (texts.CHANGED, 0.7, lambda room: _changed(draft, changed, room)),
+        (texts.TODOS, 0.4, lambda room: _todos(draft, actions, room)),
+        (texts.ERRORS, 0.3, lambda room: _errors(draft, actions, room)),
+        (texts.CALLS, 0.7 if read else 1, lambda room: _calls(draft, actions, room)),
+        (texts.READ, 1, lambda room: list(draft.fitting(read, room))),
+    )
+    lines: list[str] = []
+    for title, share, write in parts:
+        if part := write(int(tokens * share) - draft.cost(title)):
+            lines += (title, *part)
+            tokens -= sum(map(draft.cost, (title, *part)))
+    return "\n".join(lines)
+
+
+def _changed(draft: Draft, files: list[File], tokens: int) -> list[str]:
+    """With what changed in each if there is room, else by folder, else by name alone."""
+    for described in (DESCRIBED_CHANGES, 1):
+        lines = list(draft.fitting((_described(file, described) for file in files), tokens))
+        if len(lines) == len(files):
+            return lines
+    groups = defaultdict[tuple[str, str], list[str]](list)
+    for file in files:
+        groups[file.how, file.path.removesuffix(name_of(file.path))].append(name_of(file.path))
+    grouped = (f"{how} in {folder or './'}: {', '.join(names)}" for (how, folder), names in groups.items())
+    if len(lines := list(draft.fitting(grouped, tokens))) == len(groups):
+        return lines
+    names = list(draft.fitting((f"{name_of(file.path)}," for file in files), tokens - draft.cost(texts.MORE)))
+    more = texts.MORE.format(number=len(files) - len(names)) if len(names) < len(files) else ""
+    return [" ".join((*names, more)).rstrip(", ")] if names else []
+
+
+def _described(file: File, most: int) -> str:
+    changes = file.changes[-1:] if file.how in ("deleted", "restored") else file.changes[-2 * most :]
+    labels = list(dict.fromkeys(filter(None, map(change_label, changes))))[-most:]
+    return f"{file.how} {file.path}{': ' if labels else ''}{'; '.join(labels)}"
+
+
+def _todos(draft: Draft, actions: list[Action], tokens: int) -> list[str]:
+    todos = todos_in(actions, draft.messages)
+    lines = {todo: f"[{one_line(todo.status, 20)}] {one_line(todo.text, 200)}" for todo in todos}
+    fitting = set(draft.fitting((lines[todo] for todo in sorted(lines, key=lambda t: t.status in _DONE)), tokens))
+    return [line for line in lines.values() if line in fitting]
+
+
+def _errors(draft: Draft, actions: list[Action], tokens: int) -> list[str]:
+    """The first is often the fault to be fixed, and the latest is where the work stands."""
+    latest: dict[str, Action] = {}
+    for action, error in islice(errors_in(reversed(actions), draft.messages), 20):
+        latest.setdefault(error, action)
+    first = {error: action for action, error in islice(errors_in(actions, draft.messages), 1)}
+    newest = list(latest.items())[:LATEST_ERRORS]
+    chosen = dict((*newest[:1], *first.items(), *newest))
+    lines = {_error(draft, action, error): action.result for error, action in chosen.items()}
+    return sorted(draft.fitting(lines, tokens), key=lines.__getitem__)
+
+
+def _error(draft: Draft, action: Action, error: str) -> str:
+    later = (a for a in draft.actions if a.index > action.index and a.tool == action.tool and not a.failed)
+    resolved = any(a.command == action.command if a.command else a.arguments == action.arguments for a in later)
+    return f"{call_label(action, 80)} -> {one_line(error, 240)} {texts.RESOLVED if resolved else ''}".rstrip()
+
+
+def _calls(draft: Draft, actions: list[Action], tokens: int) -> list[str]:
+    """Each distinct call with its latest outcome. One that changed something goes before one that only looked."""
+    latest: dict[str, Action] = {}
+    for action in reversed(actions[-CALLS_REACH:]):
+        if action.command or (action.tool and not action.touches):
+            latest.setdefault(call_label(action, LONGEST_CALL), action)
+    order: dict[str, int] = {}
+
+    def lines() -> Iterator[str]:
+        for label in sorted(latest, key=lambda label: bool(_ONLY_LOOKS.match(label.removeprefix("$ ")))):
+            order[line := f"{label} -> {_outcome(draft, latest[label])}"] = latest[label].result
+            yield line
+
+    return sorted(draft.fitting(lines(), tokens), key=order.__getitem__)
+
+
+def _outcome(draft: Draft, action: Action) -> str:
+    result = draft.messages[action.result].text
+    if action.failed:
+        return texts.FAILED
+    if action.command or not 0 < len(result) <= SHORT_RESULT:
+        return texts.SUCCEEDED
+    return f"{texts.SUCCEEDED}: {one_line(result, SHORT_RESULT)}"

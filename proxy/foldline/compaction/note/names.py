@@ -1,0 +1,81 @@
+"""Identifiers, file names and ids from the folded steps that appear nowhere else in the prompt, best first."""
+
+import re
+import string
+from collections import defaultdict
+from functools import lru_cache
+
+from foldline.compaction.note import texts
+from foldline.compaction.note.draft import Draft
+from foldline.compaction.note.labels import call_label
+from foldline.compaction.note.sightings import Sighting, sightings
+from foldline.compaction.note.work.touch import name_of
+
+REACH = 500_000  # characters of results that are read, and as many of everything else
+LONGEST_READ = 30_000  # of one text
+WEIGHTS = {"call": 6.0, "answer": 3.0, "words": 3.0, "result": 1.0}
+SMALLEST_GROUP = 3
+
+_KEPT = frozenset((string.ascii_letters + string.digits + "_.-@#").encode())
+_SPACED = bytes(byte if byte in _KEPT else 32 for byte in range(256))
+_NAME = re.compile(r"[a-z][A-Z]|[A-Za-z\d]_[A-Za-z\d]|[A-Za-z]-?\d|\d[A-Z]|\w\w\.[a-z]|^#?\d{7,14}$|\w@\w|^#\d\d")
+_FILE = re.compile(r"[\w.-]+\.[a-z]{1,4}|[\w.-]+@[\w.-]+")
+_NOISE = re.compile(r"[\d.]+(?:ms|s|px|rem|[KMG]i?B)|\d{4}-\d\d-\d\dT.*|\d\dT\d\d|[\d.]+Z")
+
+
+def body(draft: Draft, tokens: int) -> str:
+    scores, places = _scored(draft)
+    shown = {part for text in draft.shown() for name in names_in(text) for part in (name, *name.split("."))}
+    chosen = defaultdict[str, list[str]](list)
+    for name in sorted(scores.keys() - shown, key=lambda name: (-scores[name] / (len(name) + 12), name)):
+        group = chosen[places[name]]
+        cost = draft.source.conversation.count(f" {name}")
+        cost += draft.cost(f"{places[name]}:") if len(group) + 1 == SMALLEST_GROUP else 0
+        if (tokens := tokens - cost) < draft.cost(f"{texts.ELSEWHERE}:"):
+            break
+        group.append(name)
+    few = [name for names in chosen.values() if len(names) < SMALLEST_GROUP for name in names]
+    groups = {place: names for place, names in chosen.items() if len(names) >= SMALLEST_GROUP} | {texts.ELSEWHERE: few}
+    return "\n".join(f"{place}: {' '.join(names)}" for place, names in groups.items() if names)
+
+
+def _scored(draft: Draft) -> tuple[dict[str, float], dict[str, str]]:
+    scores, places = defaultdict[str, float](float), dict[str, str]()
+    reach = {True: REACH, False: REACH}
+    for sighting in sightings(draft):
+        if reach[is_result := sighting.kind == "result"] < 0:
+            if reach[not is_result] < 0:
+                break
+            continue
+        text = sighting.text[:LONGEST_READ]
+        reach[is_result] -= len(text) + 100
+        if names := names_in(text):
+            weight = WEIGHTS[sighting.kind] * sighting.fresh
+            for name in names:
+                scores[name] += weight
+            places.update(dict.fromkeys(names.difference(places), _place(sighting)))
+    return scores, places
+
+
+def _place(sighting: Sighting) -> str:
+    if sighting.action is None:
+        return texts.OWN_WORDS if sighting.kind == "answer" else texts.CONVERSATION
+    if len({touch.path for touch in sighting.action.touches}) == 1:
+        return name_of(sighting.action.touches[0].path)
+    if sighting.action.command or not sighting.action.tool:
+        return texts.OUTPUT
+    label = call_label(sighting.action, 61)
+    return label if len(label) <= 60 else sighting.action.tool[:60]
+
+
+def names_in(text: str) -> set[str]:
+    words = set(text.encode("ascii", "replace").translate(_SPACED).split())
+    return {name for word in words if 5 < len(word) < 80 for name in _names(word)}
+
+
+@lru_cache(50_000)
+def _names(word: bytes) -> tuple[str, ...]:
+    """A file name whole; of a chain such as `self.parser.read_header`, the links that are no plain words."""
+    text = word.decode().strip(".-@")
+    parts = [text] if _FILE.fullmatch(text) else text.split(".")
+    return tuple(part for part in parts if len(part) > 5 and _NAME.search(part) and not _NOISE.fullmatch(part))

@@ -11,7 +11,7 @@ from foldline.budget import Budget
 from foldline.checkpoint import Checkpoint
 from foldline.compaction.recall.index import Index
 from foldline.compaction.recall.question import Question, question_in
-from foldline.compaction.recall.quotation import quotation
+from foldline.compaction.recall.quotation import quote
 from foldline.compaction.recall.ranking import ranked
 from foldline.conversation import Conversation
 
@@ -51,7 +51,7 @@ class Lookup:
     def answered(self, index: Index, similar: Mapping[int, float]) -> Checkpoint:
         """The checkpoint with its quotation, from an index that follows `past` and from scores by meaning."""
         order = ranked(index.search(self.question.words), similar, len(index.passages))
-        text = quotation(self.conversation, self.checkpoint, ((n, index.passages[n]) for n in order), self.tokens)
+        text = quote(self.conversation, self.checkpoint, ((n, index.passages[n]) for n in order), self.tokens)
         if not text:
             return self.checkpoint
         return replace(self.checkpoint, inserted={**self.checkpoint.inserted, self.live: text})

@@ -1,4 +1,4 @@
-"""What recall adds to a message. Every quoted line follows a `>`, so no text can end the quotation or name a speaker."""
+"""What recall adds to a message. Each quoted line follows a `>`, so none can end the quotation or name a speaker."""
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby, islice
@@ -14,9 +14,7 @@ CALL_LENGTH = 80  # characters
 CANDIDATES = 100
 
 
-def quotation(
-    conversation: Conversation, checkpoint: Checkpoint, best: Iterable[tuple[int, Passage]], tokens: int
-) -> str:
+def quote(conversation: Conversation, checkpoint: Checkpoint, best: Iterable[tuple[int, Passage]], tokens: int) -> str:
     """The first of these numbered passages that the prompt lacks, in their own order and in at most `tokens`."""
     count = conversation.count
     held = "\n".join((checkpoint.note, *checkpoint.inserted.values()))

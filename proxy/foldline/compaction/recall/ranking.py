@@ -7,7 +7,7 @@ from itertools import takewhile
 # An answer seldom repeats the words of its question, so a passage also scores by those around it.
 NEIGHBOURS = {-2: 0.2, -1: 0.4, 0: 1.0, 1: 0.4, 2: 0.2}
 WEAKEST = 0.3  # of the best score
-MEANING = 0.5  # the weight of the nearest vector, where the best lexical match has 1
+MEANING = 0.8  # the weight of the nearest vector, where the best lexical match has 1
 
 
 def ranked(lexical: Mapping[int, float], similar: Mapping[int, float], passages: int) -> list[int]:

@@ -2,13 +2,33 @@
 
 import json
 
+from foldline.checkpoint import Checkpoint
 from foldline.dialects.reader import Reader
 from foldline.settings import RequestLimits
 
+NOTE = "The note."
+
 
 def read(dialect, body):
-    return Reader(RequestLimits(), 1 << 20).read(dialect, json.dumps(body).encode())
+    return Reader(RequestLimits(), 1 << 20).read(dialect, json.dumps({"model": "m"} | body).encode())
 
 
-def written(request, checkpoint):
-    return json.loads(request.rewritten(checkpoint.entries(request.conversation)))
+def messages_of(dialect, history, **fields):
+    return read(dialect, {dialect.HISTORY: history, **fields}).conversation.messages
+
+
+def steps(dialect, history):
+    """The position of the item at which each step starts."""
+    conversation = read(dialect, {dialect.HISTORY: history}).conversation
+    return sorted(conversation.messages[index].position for index in conversation.steps_back())
+
+
+def entries(request, start=0, **decisions):
+    """What a fold at the end of the request would forward, with the messages before `start` in a note."""
+    fold = {"start": start, "note": NOTE if start else "", "folded_at": len(request.conversation)}
+    return list(Checkpoint(**fold | decisions).entries(request.conversation))
+
+
+def folded(dialect, body, start=0, **decisions):
+    request = read(dialect, body)
+    return json.loads(request.rewritten(entries(request, start, **decisions)))

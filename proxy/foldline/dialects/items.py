@@ -51,7 +51,7 @@ def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> 
         return _output(kind, item, position, model)
     if item.get("call_id") or kind == "mcp_approval_request":
         calls = (_call(kind, item),)
-        return Message("assistant", "", schemas.call_tokens(calls, model), position, calls=calls)
+        return Message("assistant", "", FRAMING + schemas.call_tokens(calls, model), position, calls=calls)
     return replace(_opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model), permanent=kind in _PERMANENT)
 
 

@@ -28,7 +28,10 @@ async function call(method, path) {
     throw new Failure("Foldline does not answer.");
   }
   if (response.status === 204 || (response.ok && body)) return body;
-  throw new Failure(body?.detail ?? `Foldline's API gave no usable answer (status ${response.status}).`, response.status);
+  throw new Failure(
+    body?.detail ?? `Foldline's API gave no usable answer (status ${response.status}).`,
+    response.status,
+  );
 }
 
 const one = (id) => `conversations/${encodeURIComponent(id)}`;

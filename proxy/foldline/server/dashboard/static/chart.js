@@ -16,7 +16,8 @@ export function chart(turns, first, at, width) {
   const highest = Math.max(...turns.flatMap((turn) => [turn.received, turn.forwarded, turn.threshold]), 1);
   const step = roundStep(highest / 5);
   const top = Math.ceil(highest / step) * step;
-  const x = (index) => MARGIN.left + (width - MARGIN.left - MARGIN.right) * (turns.length > 1 ? index / (turns.length - 1) : 0.5);
+  const x = (index) =>
+    MARGIN.left + (width - MARGIN.left - MARGIN.right) * (turns.length > 1 ? index / (turns.length - 1) : 0.5);
   const y = (tokens) => MARGIN.top + (HEIGHT - MARGIN.top - MARGIN.bottom) * (1 - tokens / top);
 
   const path = (field) => turns.map((turn, index) => `${index ? "L" : "M"}${x(index)},${y(turn[field])}`).join("");
@@ -32,10 +33,15 @@ export function chart(turns, first, at, width) {
   const level = (field) => {
     const shown = (turn) => turn?.[field] != null && turn[field] <= top;
     const end = (index) => (index + 1 < turns.length ? x(index + 1) : width - MARGIN.right);
-    const start = (turn, index) => (shown(turns[index - 1]) ? "V" : `M${index ? x(index) : MARGIN.left},`) + y(turn[field]);
-    return svg("path", { class: `line ${field}`, d: turns.map((turn, index) => (shown(turn) ? `${start(turn, index)}H${end(index)}` : "")).join("") });
+    const start = (turn, index) =>
+      (shown(turns[index - 1]) ? "V" : `M${index ? x(index) : MARGIN.left},`) + y(turn[field]);
+    return svg("path", {
+      class: `line ${field}`,
+      d: turns.map((turn, index) => (shown(turn) ? `${start(turn, index)}H${end(index)}` : "")).join(""),
+    });
   };
-  const fold = (turn, index) => turn.folded && svg("path", { class: "fold", d: `M${x(index)},${y(turn.forwarded) - 6}l6,6l-6,6l-6,-6z` });
+  const fold = (turn, index) =>
+    turn.folded && svg("path", { class: "fold", d: `M${x(index)},${y(turn.forwarded) - 6}l6,6l-6,6l-6,-6z` });
 
   const rules = multiples(step, 0, top).map((tokens) => [
     svg("path", { class: "rule", d: `M${MARGIN.left},${y(tokens)}H${width - MARGIN.right}` }),
@@ -74,7 +80,8 @@ function slider(turns, first, at) {
 }
 
 function legend(turn, number) {
-  const key = (kind, name, tokens) => h("span", { class: `key ${kind}` }, h("span", {}, name), " ", h("b", {}, whole(tokens)));
+  const key = (kind, name, tokens) =>
+    h("span", { class: `key ${kind}` }, h("span", {}, name), " ", h("b", {}, whole(tokens)));
   return h(
     "figcaption",
     {},

@@ -52,7 +52,9 @@ export function detail(report, pointedAt, chartWidth) {
       "dl",
       { class: "facts" },
       figure("Requests", whole(figures.requests)),
-      report.shadow ? figure("Would save", short(figures.shadow_tokens_saved)) : figure("Saved", short(figures.tokens_saved)),
+      report.shadow
+        ? figure("Would save", short(figures.shadow_tokens_saved))
+        : figure("Saved", short(figures.tokens_saved)),
       figure("Net saving", net(figures.money)),
       figure("Cache hits", percent(figures.cache_hit_rate)),
       figure("Folds", whole(figures.folds)),
@@ -60,14 +62,24 @@ export function detail(report, pointedAt, chartWidth) {
       figure("Rework", count(figures.rework_calls, "call")),
       figure("Degraded", degraded(figures.degraded_requests)),
     ),
-    h("div", { class: "halves" }, h("div", {}, h("h3", {}, "Events"), events(report)), h("div", {}, h("h3", {}, "Cost"), cost(figures))),
+    h(
+      "div",
+      { class: "halves" },
+      h("div", {}, h("h3", {}, "Events"), events(report)),
+      h("div", {}, h("h3", {}, "Cost"), cost(figures)),
+    ),
     h("h3", {}, "Note"),
     note(report),
   );
 }
 
 function heading({ label, tenant, model, strategy, shadow, fold_requested: requested }) {
-  const about = [tenant, model, strategy, ...(shadow ? ["shadow mode: the chart shows what would have been forwarded"] : [])];
+  const about = [
+    tenant,
+    model,
+    strategy,
+    ...(shadow ? ["shadow mode: the chart shows what would have been forwarded"] : []),
+  ];
   return h(
     "header",
     {},
@@ -76,7 +88,11 @@ function heading({ label, tenant, model, strategy, shadow, fold_requested: reque
       "div",
       { class: "actions" },
       // Unlike `disabled`, this leaves the focus where it is.
-      h("button", { id: "fold", "aria-disabled": String(requested) }, requested ? "Will fold at the next request" : "Fold at the next request"),
+      h(
+        "button",
+        { id: "fold", "aria-disabled": String(requested) },
+        requested ? "Will fold at the next request" : "Fold at the next request",
+      ),
       h("button", { id: "forget", class: "danger" }, "Forget"),
     ),
   );
@@ -84,7 +100,11 @@ function heading({ label, tenant, model, strategy, shadow, fold_requested: reque
 
 const EVENT_COLUMNS = {
   Time: (event) => moment(event.time),
-  Event: (event) => [h("span", { class: event.event === "degraded" && "bad" }, event.event), " ", h("span", { class: "quiet" }, event.detail)],
+  Event: (event) => [
+    h("span", { class: event.event === "degraded" && "bad" }, event.event),
+    " ",
+    h("span", { class: "quiet" }, event.detail),
+  ],
   Tokens: (event) => event.tokens_before != null && `${short(event.tokens_before)} → ${short(event.tokens_after)}`,
   Saved: (event) => event.tokens_saved != null && short(event.tokens_saved),
 };

@@ -10,7 +10,15 @@ import { breakdown, headline, welcome } from "./totals.js";
 const EVERY = 2000;
 
 const $ = (id) => document.getElementById(id);
-const state = { data: null, tenants: new Set(), locked: false, problem: null, refusal: null, pointedAt: null, chartWidth: 600 };
+const state = {
+  data: null,
+  tenants: new Set(),
+  locked: false,
+  problem: null,
+  refusal: null,
+  pointedAt: null,
+  chartWidth: 600,
+};
 let timer;
 let latestRefresh = 0;
 
@@ -71,9 +79,18 @@ function controls() {
   const option = (value, name) => h("option", { value, "data-key": value, selected: value === (tenant ?? "") }, name);
   const tenants = [...new Set([...state.tenants, tenant])].filter(Boolean).sort();
   return [
-    h("span", { class: state.problem ? "pulse bad" : "pulse" }, state.problem ? `As of ${moment(state.data.time)}` : "Live"),
+    h(
+      "span",
+      { class: state.problem ? "pulse bad" : "pulse" },
+      state.problem ? `As of ${moment(state.data.time)}` : "Live",
+    ),
     h("span", { class: "since" }, `Since ${day(state.data.totals.since)}`),
-    h("select", { id: "tenant", "aria-label": "Tenant" }, option("", "All tenants"), tenants.map((name) => option(name, name))),
+    h(
+      "select",
+      { id: "tenant", "aria-label": "Tenant" },
+      option("", "All tenants"),
+      tenants.map((name) => option(name, name)),
+    ),
     api.token.get() && h("button", { id: "sign-out" }, "Sign out"),
   ];
 }
@@ -88,7 +105,10 @@ function view({ totals, page, id, report }) {
 
 /** Its failure stays on the page until the next action, where a refresh's goes when one succeeds. */
 async function act(action) {
-  state.refusal = await action().then(() => null, (failure) => `That did not work. ${failure.message}`);
+  state.refusal = await action().then(
+    () => null,
+    (failure) => `That did not work. ${failure.message}`,
+  );
   await refresh();
 }
 

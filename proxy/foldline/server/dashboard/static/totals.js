@@ -10,10 +10,18 @@ export function headline({ overall: all }) {
     "dl",
     { class: "headline card", "aria-label": "Totals" },
     figure("Tokens saved", short(all.tokens_saved), savedRemark(all)),
-    figure("Net saving", net(money), money ? `${dollars(money.paid.total)} paid, ${dollars(money.uncompacted)} uncompacted` : "no price is known"),
+    figure(
+      "Net saving",
+      net(money),
+      money ? `${dollars(money.paid.total)} paid, ${dollars(money.uncompacted)} uncompacted` : "no price is known",
+    ),
     figure("Cache hit rate", percent(all.cache_hit_rate), `${short(all.tokens_cached)} tokens from the cache`),
-    figure("Folds", whole(all.folds), `${count(all.rework_calls, "call")} repeated after one`),
-    figure("Turns past overflow", whole(all.requests_past_overflow), `${count(all.overflows_recovered, "overflow")} recovered`),
+    figure("Folds", whole(all.folds), `${count(all.rework_calls, "call")} of rework`),
+    figure(
+      "Turns past overflow",
+      whole(all.requests_past_overflow),
+      `${count(all.overflows_recovered, "overflow")} recovered`,
+    ),
     figure("Degraded", degraded(all.degraded_requests), `of ${count(all.requests, "request")}`),
   );
 }
@@ -22,7 +30,7 @@ const COLUMNS = {
   Tenant: (row) => row.tenant,
   Model: (row) => row.model,
   Requests: ({ figures }) => whole(figures.requests),
-  Saved: ({ figures }) => [short(figures.tokens_saved), " ", h("span", { class: "quiet" }, savedShare(figures))],
+  Saved: ({ figures }) => [short(figures.tokens_saved), " ", h("span", { class: "quiet" }, `(${savedShare(figures)})`)],
   "Cache hits": ({ figures }) => percent(figures.cache_hit_rate),
   Folds: ({ figures }) => whole(figures.folds),
   Degraded: ({ figures }) => degraded(figures.degraded_requests),

@@ -4,7 +4,6 @@ While the store is down, the newest events wait for it. A batch that fails is dr
 """
 
 import asyncio
-import contextlib
 import json
 import logging
 from collections import defaultdict, deque
@@ -50,6 +49,7 @@ class Recorder:
         self._accounts = Accounts(settings)
         self._waiting: deque[_Entry] = deque(maxlen=MOST_WAITING)
         self._flushing = asyncio.Lock()
+        self._failing = False
         self._writer: asyncio.Task[None] | None = None
 
     def observe(self, event: Event) -> None:
@@ -62,11 +62,18 @@ class Recorder:
     async def flush(self) -> None:
         """Write what has been observed so far, if the store is there."""
         async with self._flushing:
-            with contextlib.suppress(StoreError):
-                if self._waiting:
-                    await self._store.ping()
+            if not self._waiting:
+                return
+            try:
+                await self._store.ping()
                 for _ in range(0, len(self._waiting), BATCH):
-                    await self._write([self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))])
+                    batch = [self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))]
+                    await self._store.change(_changes(batch, self._retention))
+                self._failing = False
+            except StoreError as error:
+                if not self._failing:
+                    log.warning("reports cannot be written, and may miss some events: %s", error)
+                self._failing = True
 
     async def close(self) -> None:
         await self.flush()
@@ -78,13 +85,6 @@ class Recorder:
         while self._waiting:
             await asyncio.sleep(PAUSE)
             await self.flush()
-
-    async def _write(self, entries: list[_Entry]) -> None:
-        try:
-            await self._store.change(_changes(entries, self._retention))
-        except StoreError as error:
-            log.warning("%d events may be missing from the reports: %s", len(entries), error)
-            raise
 
 
 def _turn_rows(turn: Turn) -> Iterator[tuple[str, object]]:

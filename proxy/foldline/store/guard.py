@@ -1,8 +1,8 @@
 """A store that is in trouble costs a request one short wait, and the requests after it none.
 
 Trouble is an error or silence. Silence is time in which no call was answered although this process was free to hear
-an answer, so neither a long queue nor a busy CPU condemns a healthy store. Reading and writing are judged apart,
-since a store that is full or locked can still be read.
+an answer, so neither a long queue nor a busy CPU condemns a healthy store. Each kind of call is judged apart,
+since a store that is locked can still be read, and one that is full can still forget.
 """
 
 import asyncio
@@ -85,7 +85,7 @@ class Circuit:
 
     def _trip(self, trouble: str) -> None:
         if not self._trouble:
-            log.warning("going on without %s the store: %s", self._name, trouble)
+            log.warning("the store cannot %s, and requests go on without it: %s", self._name, trouble)
             self._trouble = trouble
             self._probing = asyncio.create_task(self._recover())
 
@@ -97,15 +97,16 @@ class Circuit:
             except StoreError as error:
                 self._trouble = str(error)
                 await asyncio.sleep(PROBE_PAUSE)
-        log.info("%s the store works again", self._name)
+        log.info("the store can %s again", self._name)
 
 
 class Guarded:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._reading = Circuit("reading", lambda: store.read([PROBE_KEY]))
+        self._reading = Circuit("read", store.ping)
         # The generation rises, so that each probe has something to write.
-        self._writing = Circuit("writing", lambda: store.write(Record(PROBE_KEY, b"", time.time_ns() // 1000), 1))
+        self._writing = Circuit("write", lambda: store.write(Record(PROBE_KEY, b"", time.time_ns() // 1000), 1))
+        self._forgetting = Circuit("forget", lambda: store.forget([PROBE_KEY]))
 
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:
         return await self._reading.call(self._store.read, *choices)
@@ -116,11 +117,10 @@ class Guarded:
 
     async def forget(self, keys: Sequence[str]) -> None:
         self._reading.check()
-        await self._writing.call(self._store.forget, keys)
+        await self._forgetting.call(self._store.forget, keys)
 
     async def change(self, changes: Sequence[Change]) -> None:
         self._reading.check()
-        self._writing.check()
         await self._store.change(changes)
 
     async def tables(self, keys: Sequence[str], top: float = math.inf, skip: int = 0, limit: int = -1) -> list[Table]:
@@ -132,6 +132,6 @@ class Guarded:
         await self._store.ping()
 
     async def close(self) -> None:
-        await self._reading.close()
-        await self._writing.close()
+        for circuit in (self._reading, self._writing, self._forgetting):
+            await circuit.close()
         await self._store.close()

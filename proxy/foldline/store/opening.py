@@ -37,7 +37,7 @@ def _sqlite_path(text: str) -> Path:
 
 
 def _redis(url: str, retention: float) -> Store:
-    # Imported here, since it would add a tenth of a second to every start on SQLite.
+    # Imported here, so that a start on SQLite does not wait for it.
     from redis.asyncio import Redis, RedisCluster
     from redis.asyncio.retry import Retry
     from redis.backoff import NoBackoff
@@ -46,12 +46,15 @@ def _redis(url: str, retention: float) -> Store:
     from foldline.store.redis_link import Link
 
     client = RedisCluster if "+cluster" in url.partition(":")[0] else Redis
-    options = _redis_options(url) | {"socket_timeout": SOCKET_WAIT, "socket_connect_timeout": SOCKET_WAIT}
+    options = _redis_options(url)
     if client is RedisCluster and options["db"]:
         raise InputError("store: a Redis Cluster has only database 0")
-    return RedisStore(
-        lambda: Link(client(**options, protocol=2, driver_info=None, retry=Retry(NoBackoff(), 1))), retention
-    )
+
+    def link(retries: int) -> Link:
+        return Link(client(**options, protocol=2, driver_info=None, retry=Retry(NoBackoff(), retries)))
+
+    # A record can be written twice, but a sum must not be added to twice.
+    return RedisStore(link(retries=1), link(retries=0), retention)
 
 
 def _redis_options(url: str) -> dict[str, Any]:
@@ -59,20 +62,23 @@ def _redis_options(url: str) -> dict[str, Any]:
     try:
         parts = urlsplit(url)
         port = parts.port or 6379
+        host = (parts.hostname or "").encode("idna").decode()
     except ValueError:
         raise wrong from None
-    if not parts.hostname or not re.fullmatch(r"/?[0-9]{0,9}", parts.path) or parts.fragment or "@" in parts.query:
+    if not host or not re.fullmatch(r"/?[0-9]{0,9}", parts.path) or parts.fragment or "@" in parts.query:
         raise wrong
     tls = parts.scheme.startswith("rediss")
     if parts.query and not tls:
         raise InputError("store: only rediss:// takes parameters, which are for TLS")
     return {
-        "host": parts.hostname,
+        "host": host,
         "port": port,
         "db": int(parts.path[1:] or 0),
         "username": unquote(parts.username or "") or None,
         "password": unquote(parts.password or "") or None,
         "ssl": tls,
+        "socket_timeout": SOCKET_WAIT,
+        "socket_connect_timeout": SOCKET_WAIT,
     } | {name: _tls_option(name, value) for name, value in parse_qsl(parts.query, keep_blank_values=True)}
 
 

@@ -7,7 +7,7 @@ A table is a sorted set.
 import asyncio
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from foldline.store.protocol import FORGOTTEN, RENEW_AT, Change, Record, Table
 from foldline.store.redis_link import Link
@@ -57,8 +57,8 @@ return tables
 
 
 class RedisStore:
-    def __init__(self, link: Callable[[], Link], retention: float) -> None:
-        self._records, self._tables = link(), link()  # two, so that no request queues behind a report
+    def __init__(self, records: Link, tables: Link, retention: float) -> None:
+        self._records, self._tables = records, tables  # two, so that no request queues behind a report
         self._retention = _milliseconds(retention)
 
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:
@@ -85,7 +85,8 @@ class RedisStore:
         return [dict(zip(map(bytes.decode, rows[::2]), map(float, rows[1::2]), strict=True)) for rows in found]
 
     async def ping(self) -> None:
-        await self.read(["{probe}"])
+        await self._records.ping()
+        await self._tables.ping()
 
     async def close(self) -> None:
         await self._records.close()

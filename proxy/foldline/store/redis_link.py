@@ -14,14 +14,17 @@ from redis.exceptions import RedisClusterException, RedisError
 from foldline.errors import StoreError
 
 PREFIX = "foldline:"
+CLOSING_WAIT = 0.25
 PIPELINE = 64  # scripts; few enough that replies keep coming during a burst
 
+_FAILURES = (RedisError, RedisClusterException, OSError)
 _Call = tuple[tuple[Any, ...], asyncio.Future[Any]]
 
 
 class Link:
     def __init__(self, client: Redis | RedisCluster) -> None:
         self._client = client
+        self._idle = asyncio.Lock()
         self._queue: list[_Call] = []
         self._sending: asyncio.Task[None] | None = None
 
@@ -33,8 +36,19 @@ class Link:
             self._sending = asyncio.create_task(self._send_all())
         return reply
 
+    async def ping(self) -> None:
+        """Every primary of a Cluster must answer, or requests would keep waiting for the one that does not."""
+        nodes = {"target_nodes": RedisCluster.PRIMARIES} if isinstance(self._client, RedisCluster) else {}
+        try:
+            async with self._idle:
+                await self._client.ping(**nodes)
+        except _FAILURES as error:
+            raise StoreError(f"Redis: {error}") from error
+        await self.run("return redis.call('EXISTS', KEYS[1])", ["{probe}"])
+
     async def close(self) -> None:
         if self._sending:
+            await asyncio.wait([self._sending], timeout=CLOSING_WAIT)
             self._sending.cancel()
             await asyncio.wait([self._sending])
         await self._client.aclose()
@@ -49,8 +63,9 @@ class Link:
         for command, _ in calls:
             pipeline.execute_command(*command)
         try:
-            answers = await pipeline.execute(raise_on_error=False)
-        except (RedisError, RedisClusterException, OSError) as error:
+            async with self._idle:
+                answers = await pipeline.execute(raise_on_error=False)
+        except _FAILURES as error:
             answers = [error] * len(calls)
         for (_, reply), answer in zip(calls, answers, strict=True):
             if reply.done():

@@ -1,0 +1,59 @@
+"""Events as the gateway would send them, and stores that wait for a slow test machine."""
+
+import time
+import uuid
+from pathlib import Path
+
+from foldline.checkpoint import Checkpoint
+from foldline.conversation import Call, Conversation, Message
+from foldline.reports.events import SideCall, Subject, Turn
+from foldline.settings import Settings
+from foldline.store.format import pack
+from foldline.store.protocol import Record
+from foldline.store.sqlite import SqliteStore
+
+# A token of input costs a dollar, so that sums can be checked by eye.
+PRICE = {"input": 1e6, "output": 5e6, "cache_read": 1e5, "cache_write": 1.25e6}
+
+
+def settings(**fields):
+    return Settings(models={"priced": {"price": PRICE}}, **fields)
+
+
+def store_in(folder):
+    return SqliteStore(Path(folder, "state.db"), 600)
+
+
+def subject(id="c1", **fields):
+    return Subject(**{"id": id, "label": id, "group": "{g}", "tenant": "default", "model": "priced"} | fields)
+
+
+def turn(about=None, **fields):
+    usual = {"time": time.time(), "dialect": "chat", "strategy": "smart", "action": "none", "status": 200}
+    return Turn(about or subject(), uuid.uuid4().hex, **usual | {"before": 100, "after": 100} | fields)
+
+
+def fold(about=None, **fields):
+    usual = {"action": "compacted", "cause": "threshold", "before": 1000, "unfolded": 900, "after": 300}
+    return turn(about, **usual | fields)
+
+
+def side_call(about=None, **fields):
+    usual = {"time": time.time(), "kind": "summary", "model": "priced", "outcome": "ok"}
+    return SideCall(about or subject(), **usual | fields)
+
+
+async def noted(store, note, about=None):
+    """A fold whose checkpoint is in the store."""
+    key = f"{{g}}:{uuid.uuid4().hex}"
+    await store.write(Record(key, pack(Checkpoint(note=note))))
+    return fold(about, keys=(key,), checkpoint_key=key)
+
+
+def reading(*paths):
+    """A task of 100 tokens, then a step of 100 for each path: its call is message 2n + 1, its result 2n + 2."""
+    messages = [Message("user", "task", 100)]
+    for path in paths:
+        messages.append(Message("assistant", "", 10, calls=(Call("id", "read", path),)))
+        messages.append(Message("tool", path, 90, call_id="id", continues=True))
+    return Conversation(len).extended(messages)

@@ -1,0 +1,105 @@
+from collections import Counter
+
+import pytest
+
+from foldline.checkpoint import Checkpoint
+from foldline.reports.accounts import MOST_ACCOUNTS, Accounts, figures_of
+from foldline.usage import Usage
+from tests.reports.examples import fold, reading, settings, side_call, subject, turn
+
+
+def figures(*events):
+    accounts, sums = Accounts(settings()), Counter()
+    for event in events:
+        sums.update(accounts.sums(event))
+    return figures_of(sums)
+
+
+def test_an_untouched_request_costs_what_it_would_have():
+    money = figures(turn(usage=Usage(100, 2, cache_read=50, cache_write=40))).money
+    paid = {"input": 10, "cache_read": 5, "cache_write": 50, "output": 10, "side_calls": 0, "total": 75}
+    assert (money.paid.model_dump(), money.uncompacted, money.net) == (paid, 75, 0)
+
+
+def test_a_fold_and_its_summary_first_lose_money():
+    folding = fold(conversation=reading(*"abcdefghi"), usage=Usage(300))
+    money = figures(folding, side_call(usage=Usage(600, 4, cache_read=600))).money
+    assert (money.paid.input, money.paid.side_calls) == (300, 80)
+    assert money.uncompacted == 900 * 0.1 + 100
+    assert money.net == -190
+
+
+def test_later_turns_save_only_the_price_of_cached_tokens():
+    later = turn(action="reused", before=1100, after=400, conversation=reading(*"abcdefghij"), usage=Usage(400, 0, 300))
+    assert figures(later).money.net == pytest.approx(700 * 0.1)
+
+
+def test_where_nothing_is_cached_a_fold_saves_at_once():
+    before = turn(before=900, after=900, conversation=reading(*"abcdefgh"), usage=Usage(900))
+    assert figures(before, fold(conversation=reading(*"abcdefghi"), usage=Usage(300))).money.net == 700
+
+
+def test_an_unknown_price_is_unknown_and_not_zero():
+    unknown = turn(subject(model="home-made"), usage=Usage(100))
+    assert figures(unknown).money is None
+    mixed = figures(unknown, turn(usage=Usage(7)), side_call(model="home-made", usage=Usage(9))).money
+    assert (mixed.paid.total, mixed.unpriced_calls) == (7, 2)
+
+
+def test_an_answer_with_no_usage_is_estimated_and_marked():
+    found = figures(turn(action="reused", before=1100, after=400, conversation=reading(*"abcdefghij")))
+    assert (found.money.estimated_requests, found.cache_hit_rate) == (1, None)
+    assert (found.money.paid.input, found.money.paid.cache_read, found.money.paid.output) == (100, 30, 50)
+
+
+@pytest.mark.parametrize("status", [401, 429, 499, 502])
+def test_a_request_that_was_not_served_costs_nothing(status):
+    found = figures(fold(status=status, budget=500))
+    assert (found.requests, found.money, found.requests_past_overflow) == (1, None, 0)
+
+
+def test_only_requests_that_would_not_have_fitted_are_past_overflow():
+    assert figures(fold(budget=999), fold(budget=1000), fold(budget=None), turn(budget=50)).requests_past_overflow == 1
+
+
+def test_shadow_mode_saves_nothing_but_says_what_it_would():
+    found = figures(fold(action="shadow", usage=Usage(1000), budget=500))
+    assert (found.tokens_saved, found.folds, found.money.net, found.requests_past_overflow) == (0, 0, 0, 0)
+    assert found.shadow_tokens_saved == 700
+
+
+def test_a_command_is_no_request_but_its_fold_counts():
+    found = figures(turn(command="stats"), fold(command="compact", cause="manual"))
+    assert (found.requests, found.tokens_received, found.folds, found.money) == (0, 0, 1, None)
+
+
+def test_callers_cannot_open_accounts_without_end():
+    accounts = Accounts(settings())
+    assert accounts.of(turn(subject(model="typo"), status=404)) == ("default", "other")
+    opened = {accounts.of(turn(subject(tenant=f"t{n}", model=f"m{n}"))) for n in range(1000)}
+    assert len(opened) == MOST_ACCOUNTS + 1
+    assert accounts.of(turn(subject(tenant="t0", model="m0"), status=404)) == ("t0", "m0")
+
+
+FOLDED_AB = Checkpoint(start=5, folded_at=7)
+
+
+@pytest.mark.parametrize(
+    ("paths", "checkpoint", "rework"),
+    [
+        ("abca", FOLDED_AB, 1),
+        ("abcd", FOLDED_AB, 0),
+        ("abcc", FOLDED_AB, 0),
+        ("abcaa", FOLDED_AB, 0),
+        ("abca", Checkpoint(replaced={2: "cut"}, folded_at=7), 1),
+        ("abca", Checkpoint(start=5, folded_at=9), 0),
+    ],
+    ids=["folded", "new", "still shown", "shown again", "pruned", "folded after the call"],
+)
+def test_rework_is_a_call_whose_result_was_out_of_sight(paths, checkpoint, rework):
+    assert figures(turn(conversation=reading(*paths), checkpoint=checkpoint)).rework_calls == rework
+
+
+def test_rework_is_counted_once_across_retries_and_follows_a_branch():
+    requests = ["abc", "abca", "abca", "abcab", "xyzwa", "xyzwax"]
+    assert figures(*(turn(conversation=reading(*paths), checkpoint=FOLDED_AB) for paths in requests)).rework_calls == 3

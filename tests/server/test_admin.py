@@ -1,0 +1,110 @@
+import contextlib
+import re
+
+import httpx
+import pytest
+from fastapi import FastAPI
+
+from foldline.reports.recorder import Recorder
+from foldline.server.admin import admin_app
+from tests.reports.examples import noted, settings, store_in, subject, turn
+
+ROUTES = [
+    ("GET", "totals"),
+    ("GET", "conversations"),
+    ("GET", "conversations/c1"),
+    ("POST", "conversations/c1/compact"),
+    ("DELETE", "conversations/c1"),
+]
+
+
+@contextlib.asynccontextmanager
+async def serving(store, *events, **fields):
+    recorder, app = Recorder(store, settings(**fields)), FastAPI()
+    app.mount("/foldline/api", admin_app(settings(**fields), store, recorder))
+    for event in events:
+        recorder.observe(event)
+    transport = httpx.ASGITransport(app)
+    async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1:3653/foldline/api/") as client:
+        yield client
+    await recorder.close()
+    await store.close()
+
+
+@pytest.fixture
+async def api(tmp_path):
+    store = store_in(tmp_path)
+    async with serving(store, await noted(store, "the note"), turn(subject("c2"))) as client:
+        yield client
+
+
+async def test_a_conversation_is_listed_shown_marked_and_forgotten(api):
+    first = (await api.get("conversations", params={"limit": 1})).json()
+    second = (await api.get("conversations", params={"cursor": first["next"]})).json()
+    assert [row["id"] for row in first["conversations"] + second["conversations"]] == ["c2", "c1"]
+    assert (await api.post("conversations/c1/compact")).status_code == 204
+    shown = await api.get("conversations/c1")
+    assert (shown.json()["note"], shown.json()["fold_requested"]) == ("the note", True)
+    assert shown.headers["cache-control"] == "no-store"
+    assert (await api.delete("conversations/c1")).status_code == 204
+    assert [(await api.request(*route)).status_code for route in ROUTES] == [200, 200, 404, 404, 404]
+    assert (await api.get("totals")).json()["overall"]["requests"] == 2
+
+
+@pytest.mark.parametrize("query", ["limit=0", "limit=201", "limit=many", "cursor=nan_0", "cursor=1_-1", "cursor=1"])
+async def test_a_wrong_parameter_is_named(api, query):
+    answer = await api.get(f"conversations?{query}")
+    assert (answer.status_code, answer.json()["detail"].partition(":")[0]) == (400, query.partition("=")[0])
+
+
+@pytest.mark.parametrize("name", ["%00", "%ED%A0%80", "%7D%7B", "%27%22"])
+async def test_an_odd_id_is_just_not_found(api, name):
+    assert (await api.get(f"conversations/{name}")).status_code == 404
+
+
+OWN = {"origin": "http://localhost:3653", "host": "localhost:3653", "sec-fetch-site": "same-origin"}
+TOKEN = {"admin_token": "sesame"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "headers", "refusal"),
+    [
+        ({}, {}, None),
+        ({}, OWN, None),
+        ({}, {"host": "[::1]:3653", "sec-fetch-site": "none"}, None),
+        ({}, {"host": "rebound.example:3653"}, 403),
+        ({}, {"host": "127.0.0.1.rebound.example"}, 403),
+        ({}, {"origin": "http://127.0.0.1:8000"}, 403),
+        ({}, {"origin": "null"}, 403),
+        ({}, {"sec-fetch-site": "cross-site"}, 403),
+        ({}, {"sec-fetch-site": "same-site"}, 403),
+        ({}, {"x-forwarded-for": "192.0.2.1"}, 403),
+        ({"host": "0.0.0.0"}, OWN, 404),
+        (TOKEN, OWN, 401),
+        (TOKEN, {"authorization": "Bearer sesam"}, 401),
+        (TOKEN, {"authorization": "Basic sesame"}, 401),
+        (TOKEN, {"authorization": b"Bearer s\xe9same"}, 401),
+        (TOKEN | {"host": "0.0.0.0"}, {"authorization": "bearer sesame", "host": "foldline.example"}, None),
+    ],
+)
+async def test_who_is_let_in(tmp_path, fields, headers, refusal):
+    async with serving(store_in(tmp_path), turn(), **fields) as api:
+        statuses = [(await api.request(*route, headers=headers)).status_code for route in ROUTES]
+    assert statuses == ([refusal] * len(ROUTES) if refusal else [200, 200, 200, 204, 204])
+
+
+async def test_a_store_that_is_down_is_a_503(tmp_path):
+    (tmp_path / "state.db").write_text("not a database, and long enough to be taken for one" * 20)
+    async with serving(store_in(tmp_path), turn()) as api:
+        assert {(await api.request(*route)).status_code for route in ROUTES} == {503}
+
+
+async def test_the_docs_name_every_route_and_load_nothing(tmp_path):
+    async with serving(store_in(tmp_path), **TOKEN) as api:
+        described, page = (await api.get("openapi.json")).json(), (await api.get("docs")).text
+    assert described["servers"] == [{"url": "/foldline/api"}]
+    routes = {(method.upper(), path) for path, methods in described["paths"].items() for method in methods}
+    assert routes == {(method, f"/{path.replace('c1', '{id}')}") for method, path in ROUTES}
+    assert all(f"{method} /foldline/api{path}" in page for method, path in routes)
+    assert "rework_calls" in page
+    assert not re.search(r"https?:|<script|src=", page)

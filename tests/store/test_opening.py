@@ -1,0 +1,94 @@
+import asyncio
+import contextlib
+import sqlite3
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from foldline.errors import InputError
+from foldline.store import guard
+from foldline.store.opening import open_store
+from foldline.store.protocol import Change, Record
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    monkeypatch.setattr(guard, "PATIENCE", 30)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ("postgres://u:hunter2@127.0.0.1", "expected sqlite"),
+        ("redis://:hunter2@", "HOST"),
+        ("redis://:hunter2/x@127.0.0.1", "percent-encode"),
+        ("rediss://u:1?hunter2@127.0.0.1", "percent-encode"),
+        ("redis://u:1#hunter2@127.0.0.1", "percent-encode"),
+        ("redis://:hunter2@127.0.0.1:port", "PORT"),
+        ("redis://:hunter2@[::1", "HOST"),
+        ("redis://:hunter2@a..b", "HOST"),
+        ("redis://:hunter2@127.0.0.1/zero", "DB"),
+        ("redis+cluster://:hunter2@127.0.0.1/2", "database 0"),
+        ("redis://127.0.0.1?password=hunter2", "only rediss"),
+        ("rediss://127.0.0.1?password=hunter2", "unknown parameter 'password'"),
+        ("rediss://127.0.0.1?ssl_ca_certs=missing.pem", "no file 'missing.pem'"),
+        ("rediss://127.0.0.1?ssl_check_hostname=maybe", "true or false"),
+        ("sqlite:///:memory:", "expected a file"),
+        ("sqlite:///folder/", "expected a file"),
+        ("sqlite:///~no-such-user/state.db", "home folder"),
+    ],
+)
+def test_a_malformed_url_is_explained_without_its_password(wrong, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        open_store(wrong, 600)
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("path", ["{}/new/state.db", "new/state.db", "~/new/state.db"])
+async def test_the_file_is_made_on_first_use_and_is_private(opened, tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    store = opened(f"sqlite:///{path.format(tmp_path)}")
+    assert not (tmp_path / "new").exists()
+    await store.write(Record("{g}", b"note"))
+    modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in (tmp_path / "new").iterdir()}
+    assert modes == {"state.db": 0o600, "state.db-wal": 0o600, "state.db-shm": 0o600}
+
+
+async def test_expired_rows_are_swept_from_the_file(opened, tmp_path):
+    store = opened(f"sqlite:///{tmp_path}/state.db", retention=0.05)
+    for n in range(50):
+        await store.write(Record(f"{{{n}}}", b"note"))
+    await store.change([Change("{g}", add={"n": 1})])
+    count = "SELECT (SELECT count(*) FROM records) + (SELECT count(*) FROM tables) + (SELECT count(*) FROM numbers)"
+    with contextlib.closing(sqlite3.connect(tmp_path / "state.db")) as db:
+        async with asyncio.timeout(60):
+            while db.execute(count).fetchone()[0]:
+                await asyncio.sleep(0.01)
+
+
+WORKER = """
+import asyncio, sys
+from pathlib import Path
+from foldline.store.protocol import Change, Record
+from foldline.store.sqlite import SqliteStore
+
+async def main():
+    store = SqliteStore(Path(sys.argv[1]), 600)
+    for n in range(100):
+        print((await store.write(Record(f"{{{n}}}", sys.argv[2].encode()))).value)
+        await store.change([Change("{g}", add={"n": 1})])
+    await store.close()
+
+asyncio.run(main())
+"""
+
+
+async def test_processes_that_start_together_share_one_new_file(opened, tmp_path):
+    command = [sys.executable, "-c", WORKER, tmp_path / "state.db"]
+    workers = [subprocess.Popen([*command, name], stdout=subprocess.PIPE) for name in "abcd"]
+    winners = {worker.communicate()[0] for worker in workers}
+    assert len(winners) == 1
+    assert await opened(f"sqlite:///{tmp_path}/state.db").tables(["{g}"]) == [{"n": 400}]

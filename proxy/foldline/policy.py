@@ -71,15 +71,21 @@ class Policy(Section):
     recall_tokens: Positive = Field(1000, description="The most that recall adds to one message.")
     embedding_model: str | None = Field(None, description="Adds vector search to recall.")
     commands: bool = Field(True, description="Answer /context commands.")
+    native_compact: bool = Field(True, description="Leave /responses/compact to a provider that has it.")
     shadow: bool = Field(False, description="Forward the original, and report what would have happened.")
 
     def under(self, *layers: "Policy") -> Self:
         """This policy, overruled by whatever each later one sets."""
-        return self.model_validate({name: v for layer in (self, *layers) for name, v in layer.given().items()})
+        return self.model_validate(self.given() | {name: v for layer in layers for name, v in layer.given().items()})
 
     @property
     def recalls(self) -> bool:
         return self.strategy in ("smart", "retrieve") if self.recall is None else self.recall
+
+    @property
+    def enforced(self) -> bool:
+        """Whether every request is made to fit, as against folded only on demand or not at all."""
+        return self.auto_compact and not self.shadow and self.strategy != "off"
 
     @cached_property
     def shape(self) -> str:

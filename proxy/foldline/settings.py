@@ -1,4 +1,4 @@
-"""What an operator sets. A flag overrules the environment, which overrules `.env`, which overrules the file."""
+"""What an operator sets. `config` loads it."""
 
 import re
 from collections.abc import Mapping
@@ -84,6 +84,12 @@ class Tenant(Section):
     upstream_keys: Mapping[str, Key] = {}  # by upstream; what its own keys stand for
     hide_notes: bool = False
 
+    @model_validator(mode="after")
+    def _keys_guard_upstream_keys(self) -> Self:
+        if self.upstream_keys and not self.keys:
+            raise ValueError("upstream_keys needs keys, or anyone could name this tenant and spend them")
+        return self
+
 
 class RequestLimits(Section):
     body_size: Bytes = Field(128 << 20, gt=0)
@@ -123,6 +129,10 @@ class Settings(Section):
     @property
     def on_loopback(self) -> bool:
         return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", self.host))
+
+    @property
+    def has_tenant_keys(self) -> bool:
+        return any(tenant.keys for tenant in self.tenants.values())
 
     def model(self, name: str) -> ModelSettings:
         """The model's own entry, else that of the first pattern that it matches."""

@@ -61,23 +61,25 @@ class Section(BaseModel):
             raise ValueError(f"unknown key {key!r}; {suggestion(name, cls.model_fields)}")
         return name
 
+    @classmethod
+    def named(cls, given: Mapping[Any, Any]) -> dict[str, Any]:
+        """The values that are set, under their fields' own names."""
+        names = [cls.field_named(key) for key in given]
+        if len(set(names)) < len(names):
+            raise ValueError(f"{max(names, key=names.count)} is set twice, in two spellings")
+        return {name: value for name, value in zip(names, given.values(), strict=True) if value not in (None, "")}
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return {} if given is None else given
-        named = {cls.field_named(key): value for key, value in given.items()}
-        if len(named) < len(given):
-            names = [cls.field_named(key) for key in given]
-            raise ValueError(f"{max(names, key=names.count)} is set twice, in two spellings")
-        return {name: value for name, value in named.items() if value not in (None, "")}
+        return cls.named(given or {}) if isinstance(given, dict | None) else given
 
     def given(self) -> dict[str, Any]:
         """The fields that were set, as against those left at their default."""
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-def reason(error: ValidationError) -> str:
+def reason(error: ValidationError, *, placed: bool = True) -> str:
     """The first thing wrong, in one line. It never repeats the value, which may be a key."""
     first = error.errors()[0]
     cause = first["msg"].removeprefix("Value error, ")
@@ -86,4 +88,4 @@ def reason(error: ValidationError) -> str:
     elif first["type"] == "bool_parsing":
         cause = "expected true or false"
     place = ".".join(map(str, first["loc"]))
-    return f"{place}: {cause}" if place else cause
+    return f"{place}: {cause}" if place and placed else cause

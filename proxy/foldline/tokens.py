@@ -12,7 +12,7 @@ from types import FunctionType
 
 import tiktoken
 from cachetools import LRUCache
-from tiktoken_ext import openai_public
+from tiktoken_ext import openai_public  # type: ignore[import-untyped]
 
 from foldline.conversation import Count
 from foldline.errors import InputError

@@ -1,1 +1,39 @@
-"""The command line: one file per command."""
+"""The command line: one file per command. Each imports what is heavy only once it runs."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from foldline.cli.context import context
+from foldline.cli.key import key
+from foldline.cli.plan import plan
+from foldline.cli.serve import serve
+from foldline.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (serve, plan, key):
+    app.command()(command)
+app.add_typer(context)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"foldline {version('foldline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """An OpenAI-compatible proxy that keeps long conversations inside the model's window."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="foldline")
+    except InputError as error:
+        print(f"foldline: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -65,7 +65,7 @@ class Reader:
         self._lock = threading.Lock()
 
     def read(self, dialect: Dialect, body: bytes, caller: str = "", model: str = "") -> Request:
-        """`model` is the one that the path names, if any. A request to be relayed comes back with no messages."""
+        """`model` serves where the body names none. A request to be relayed comes back with no messages."""
         scanner = Scanner(body, self._limits.nesting)
         scope = f"{caller} {dialect.NAME}"
         fields: Json = {}
@@ -87,7 +87,7 @@ class Reader:
                 fixed += [name.encode(), raw] if name in dialect.FIXED else []
         scanner.expect("")
 
-        model = model or wire.text(fields.get("model"))
+        model = wire.text(fields.get("model")) or model
         if dialect.relayed(fields):
             return Request(dialect, body, fields, model, Conversation(counter(model)), 0, origin, ())
         if not spans:

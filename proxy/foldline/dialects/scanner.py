@@ -79,6 +79,6 @@ def _not_json(cause: str, at: int) -> Refusal:
 def _deeper(value: object, depth: int) -> bool:
     level = [value]
     while (level := [node for node in level if isinstance(node, dict | list)]) and depth:
-        level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]  # type: ignore[attr-defined]
+        level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]
         depth -= 1
     return bool(level)

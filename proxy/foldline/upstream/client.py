@@ -14,6 +14,7 @@ from foldline.errors import UpstreamError
 from foldline.settings import UpstreamSettings
 
 CONNECT_SECONDS = 10
+AZURE_PATHS = "/openai/"
 
 
 class Upstream:
@@ -29,8 +30,12 @@ class Upstream:
     def url_of(self, path: str, query: bytes = b"", *, from_root: bool = False) -> httpx.URL:
         """`path`, already escaped, below the base URL; or below the server's root, which is that less its `/v1`."""
         base = self.url.raw_path.partition(b"?")[0].rstrip(b"/")
-        base = base.removesuffix(b"/v1") if from_root else base
-        query = b"&".join(filter(None, (self.url.query, query)))
+        if path.startswith(AZURE_PATHS):  # these come whole
+            base = base.removesuffix(b"/v1").partition(b"/openai")[0]
+        elif from_root:
+            base = base.removesuffix(b"/v1")
+        if self.url.query:
+            query = str(httpx.QueryParams(query).merge(self.url.params)).encode()
         return self.url.copy_with(raw_path=base + path.encode() + (b"?" + query if query else b""))
 
     async def send(

@@ -1,0 +1,80 @@
+"""From an incoming request to its `Exchange`: whose it is, what it says, and where it is to go."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from urllib.parse import unquote
+
+from foldline.compaction.commands import live_command, without_commands
+from foldline.conversation import Conversation, fingerprint
+from foldline.dialects import wire
+from foldline.dialects.dialect import Request
+from foldline.dialects.reader import Reader
+from foldline.errors import Refusal
+from foldline.gateway.callers import Caller, Callers, forces
+from foldline.gateway.exchange import Exchange, Incoming
+from foldline.gateway.routing import Router
+from foldline.gateway.side_calls import DEPLOYMENT
+from foldline.logs import log
+from foldline.reports.events import Subject
+
+READ_IN_A_THREAD_FROM = 32_000  # bytes
+LONGEST_NAME = 256  # of a model or a conversation; both end up in caches and reports
+
+
+@contextmanager
+def failing_open(then: Callable[[], object]) -> Iterator[None]:
+    """A bug in compaction must not cost the caller an answer."""
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception:
+        log.exception("compaction failed, so the request is forwarded as it came")
+        then()
+
+
+async def open_exchange(incoming: Incoming, callers: Callers, reader: Reader, router: Router) -> Exchange:
+    caller = callers.identify(incoming.headers)
+    request, readable = await _read(incoming, caller, reader)
+    if len(request.model) > LONGEST_NAME:
+        raise Refusal(f"'model' is longer than {LONGEST_NAME} characters.", param="model")
+    policy = callers.policy(caller, request.model, incoming.headers)
+    route = router.route(caller, request.model, incoming.headers).as_json()
+    history, command = request.conversation, None
+    if policy.commands and not policy.shadow:
+        history, command = without_commands(history), live_command(history)
+    filtered = history is not request.conversation
+    return Exchange(
+        incoming,
+        caller,
+        replace(request, conversation=history) if filtered else request,
+        policy,
+        route,
+        _subject(caller, request.model, history, incoming.headers.get("x-conversation-id", "")[:LONGEST_NAME]),
+        command=command,
+        filtered=filtered,
+        asked=forces(incoming.headers) or (command or "").startswith("compact"),
+        degraded=[] if readable else ["error"],
+    )
+
+
+async def _read(incoming: Incoming, caller: Caller, reader: Reader) -> tuple[Request, bool]:
+    deployment = DEPLOYMENT.match(incoming.path)
+    model = unquote(deployment[1]) if deployment else ""
+    with failing_open(lambda: None):
+        read = partial(reader.read, incoming.dialect, incoming.body, caller.id, model)
+        return read() if len(incoming.body) < READ_IN_A_THREAD_FROM else await asyncio.to_thread(read), True
+    fields = wire.decode(incoming.body)
+    model = wire.text(fields.get("model")) or model
+    return Request(incoming.dialect, incoming.body, fields, model, Conversation(len), 0, 0, ()), False
+
+
+def _subject(caller: Caller, model: str, conversation: Conversation, label: str) -> Subject:
+    answered = next((n for n, message in enumerate(conversation.messages, 1) if message.role == "assistant"), None)
+    id = fingerprint(caller.id, label or conversation.hashes[answered or len(conversation)])[:20]
+    # By the first message too, so that one busy key does not put all its traffic on one node of a cluster.
+    group = fingerprint(caller.id, conversation.hashes[min(len(conversation), 1)])
+    return Subject(id, label or id, f"{{{group}}}", caller.tenant_name, model, not label and answered is None)

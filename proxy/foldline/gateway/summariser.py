@@ -1,0 +1,113 @@
+"""Writing one summary: from the provider's cache where that can be done, else from a flat transcript."""
+
+import asyncio
+from bisect import bisect_left
+from dataclasses import dataclass
+
+from foldline.budget import UNLIMITED, Limits
+from foldline.checkpoint import FRAMING, Checkpoint, Summary
+from foldline.compaction import summary as words
+from foldline.conversation import Conversation
+from foldline.gateway.exchange import Exchange
+from foldline.gateway.memory import summary_key
+from foldline.gateway.side_calls import SideCalls
+from foldline.policy import Policy
+from foldline.tokens import clip
+
+THINKING_TOKENS = 8000  # an output limit covers reasoning too
+ASSUMED_WINDOW = 32_000
+RETRY_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Summariser:
+    side_calls: SideCalls
+    exchange: Exchange
+    policy: Policy
+    conversation: Conversation  # as far as the summary is to read
+    forwarded: Checkpoint  # what the provider's cache holds of it
+    anchor: Summary
+
+    @property
+    def model(self) -> str:
+        return self.policy.summary_model or self.exchange.request.model
+
+    @property
+    def allowance(self) -> int:
+        return words.allowance(self.conversation, self.exchange.budget)
+
+    async def write(self) -> Summary | None:
+        """A summary that reads on from the anchor. If a later chunk fails, it is one of the chunks before that."""
+        attempts = self.policy.compression_max_attempts
+        if self.model == self.exchange.request.model and not self.policy.summary_upstream:
+            adding = self._adds_to(self.anchor.text)
+            if body := await asyncio.to_thread(self._cached_call, adding):
+                attempts -= 1
+                if summary := await self._ask(body, self.anchor.text if adding else "", len(self.conversation)):
+                    return summary
+        return await self._from_transcript(attempts) if attempts else None
+
+    def _cached_call(self, adding: bool) -> bytes | None:
+        """What was forwarded, and one instruction. None if that does not fit."""
+        conversation, forwarded, request = self.conversation, self.forwarded, self.exchange.request
+        window = _window(self.exchange.limits)
+        free = window - forwarded.size(conversation) - 2 * self.allowance
+        if free <= 0 or forwarded.covers > len(conversation):
+            return None
+        missed = [text for text, _ in words.transcript(conversation, self._unread(), forwarded.start, UNLIMITED)]
+        since = "" if missed else conversation.messages[self.anchor.through].text
+        instruction = words.instruction(self.policy, self.anchor.text, self.allowance, adding=adding, since=since)
+        ask = "\n\n".join((words.PAUSE, *(words.MISSED.format(text=text) for text in missed), instruction))
+        free -= conversation.count(ask) + FRAMING
+        if free <= 0:
+            return None
+        return request.dialect.side_call(request, forwarded.entries(conversation), ask, self._output_limit(free))
+
+    async def _from_transcript(self, attempts: int) -> Summary | None:
+        request, count = self.exchange.request, self.conversation.count
+        window = _window(await self.side_calls.limits(self.exchange, self.model))
+        # Beside a chunk there must be room for the instruction, the summary so far, and the answer.
+        held = min(self.allowance * 3 // 2, window // 6)
+        overhead = count(words.instruction(self.policy, ".", self.allowance, adding=True)) + 3 * held + 50
+        size = max(int((window - overhead) * 0.9), 50)
+        chunks = words.transcript(self.conversation, self._unread(), len(self.conversation), size)
+        summary = self.anchor
+        for chunk, through in await asyncio.to_thread(list, chunks):
+            adding = self._adds_to(summary.text)
+            instruction = words.instruction(self.policy, clip(summary.text, held, count), self.allowance, adding=adding)
+            ask = f"{words.TRANSCRIPT.format(text=chunk)}\n\n{instruction}"
+            limit = max(min(self._output_limit(window), int((window - count(ask)) * 0.8)), 1)
+            body = request.dialect.plain_call(request, self.model, ask, limit)
+            while not (written := await self._ask(body, summary.text if adding else "", through)):
+                if not (attempts := attempts - 1):
+                    return None if summary is self.anchor else summary
+                await asyncio.sleep(RETRY_SECONDS)
+            summary = written
+        return None if summary is self.anchor else summary
+
+    async def _ask(self, body: bytes, so_far: str, through: int) -> Summary | None:
+        def accept(answer: str) -> Summary | None:
+            text = words.merged(so_far, answer, self.allowance, self.conversation.count)
+            return Summary(text, through) if text else None
+
+        keys = (summary_key(self.exchange, through),)
+        return await self.side_calls.ask(self.exchange, "summary", self.model, body, accept, keys)
+
+    def _unread(self) -> int:
+        """Where to read from: the anchor, but at most two windows back, so that a huge history costs no fortune."""
+        budget, totals = self.exchange.budget, self.conversation.totals
+        reach = 2 * min(budget.limit, budget.threshold * 5 // 4, self.policy.threshold_cap)
+        return max(self.anchor.through, min(bisect_left(totals, totals[-1] - reach), len(self.conversation) - 1))
+
+    def _adds_to(self, so_far: str) -> bool:
+        return words.adds_to(so_far, self.policy, self.allowance, self.conversation.count)
+
+    def _output_limit(self, free: int) -> int:
+        """No more than the client's own limit where that is ample, since the model is known to take it."""
+        request = self.exchange.request
+        theirs = request.dialect.output_limit(request.fields) or THINKING_TOKENS
+        return 2 * self.allowance + max(min(free * 4 // 5, min(theirs, THINKING_TOKENS) - 2 * self.allowance), 0)
+
+
+def _window(limits: Limits) -> int:
+    return int(min(filter(None, (limits.window, limits.input)), default=ASSUMED_WINDOW) / limits.ratio)

@@ -1,4 +1,4 @@
-"""What happens to a large tool result as it arrives. It is decided once, and `slim` serves wherever `delegate` fails."""
+"""What happens to a large tool result as it arrives. It is decided once, and `slim` serves where `delegate` fails."""
 
 import asyncio
 from contextlib import suppress

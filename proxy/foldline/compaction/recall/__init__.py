@@ -33,14 +33,15 @@ class Lookup:
         """The lookup that this request calls for, if any. It reads nothing but the live message."""
         if not (checkpoint.start or checkpoint.replaced):
             return None
-        new = range(len(conversation) - 1, max(conversation.previous_turn(), checkpoint.covers) - 1, -1)
+        # A retry can fold what its first try recalled. It then starts a new prefix, and so may recall again.
+        settled = 0 if checkpoint.folded_at == len(conversation) else checkpoint.covers
+        new = range(len(conversation) - 1, max(conversation.previous_turn(), settled) - 1, -1)
         live = next((index for index in new if conversation.messages[index].role == "user"), None)
         if live is None or live in checkpoint.inserted or conversation.messages[live].command is not None:
             return None
         if not (question := question_in(conversation.messages[live].text)):
             return None
-        allowance = min(most, (budget.threshold - budget.target) * CYCLE_SHARE)
-        wanted = min(most * max(question.share, LEAST_SHARE), allowance)
+        wanted = min(most * max(question.share, LEAST_SHARE), (budget.threshold - budget.target) * CYCLE_SHARE)
         tokens = min(int(wanted), budget.limit - checkpoint.size(conversation))
         return cls(conversation, checkpoint, live, question, tokens) if tokens >= SMALLEST else None
 

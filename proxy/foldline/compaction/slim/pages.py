@@ -23,7 +23,7 @@ def text_of_page(text: str) -> str:
     status = _PAGE.split(text, maxsplit=1)[0]
     page = LexborHTMLParser(text[len(status) :].encode(errors="replace"))
     page.strip_tags(_HIDDEN)
-    for node in page.css("pre"):
+    for node in page.css("pre:not(pre pre)"):
         node.insert_before(f"\n{node.text()}\n".replace("\n", _BREAK).replace(" ", _INDENT))
     page.strip_tags(["pre"])
     for node in page.css("a[href]"):

@@ -4,6 +4,7 @@ An unknown price is None, never zero. The uncompacted baseline gets every cache 
 is understated rather than overstated. Prices are those that genai-prices ships; nothing is fetched.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -87,7 +88,16 @@ def uncompacted(
     return Usage(whole, usage.output, read, write)
 
 
-def listed(model: str) -> "ModelInfo | None":
+def uncompacted_series(turns: Iterable[tuple[Usage, int, bool]]) -> list[Usage]:
+    """The baseline of a whole conversation, from each turn's usage, the client's size, and whether it folded."""
+    series, previous = [], 0
+    for usage, before, folded in turns:
+        series.append(uncompacted(usage, before=before, after=usage.input, previous=previous, folded=folded))
+        previous = before
+    return series
+
+
+def _listed(model: str) -> "ModelInfo | None":
     """A model's entry in genai-prices, by its maker's name for it or by a router's `maker/name`."""
     # Not `calc_price`: it remembers every name that it is asked for, without bound.
     from genai_prices.data import providers
@@ -95,7 +105,7 @@ def listed(model: str) -> "ModelInfo | None":
     name = model.lower()
     if "/" in name:
         routed = (provider.find_model(name) for provider in providers if provider.id == "openrouter")
-        return next(routed, None) or listed(name.rpartition("/")[2])
+        return next(routed, None) or _listed(name.rpartition("/")[2])
     if ":" in name:  # a local server's tag, such as deepseek-r1:8b, which the maker does not bill
         return None
     makers = (provider for provider in providers if provider.model_match and provider.model_match.is_match(name))
@@ -104,7 +114,7 @@ def listed(model: str) -> "ModelInfo | None":
 
 @lru_cache(maxsize=1024)
 def _list_price(model: str) -> Price | None:
-    entry = listed(model)
+    entry = _listed(model)
     if entry is None:
         return None
     prices = entry.get_prices(datetime.now(UTC))

@@ -1,0 +1,103 @@
+"""What `replay` and `eval` share: the files that they read, and the policies that they compare."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from pydantic import ValidationError
+
+from foldline.cli.output import say
+from foldline.errors import InputError
+from foldline.policy import Policy
+from foldline.settings import Settings
+from foldline.spelling import reason
+
+if TYPE_CHECKING:
+    from foldline.evaluation.recordings import Recording
+
+USUAL_STRATEGIES = "smart,summarize,truncate"
+USUAL_WINDOW = 128_000
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        help="A messages array, a request body, or JSON Lines of either; gzipped or not.", metavar="FILE..."
+    ),
+]
+Strategies = Annotated[
+    str | None, typer.Option(help=f"To compare. Default: the one that is set, else {USUAL_STRATEGIES}.", metavar="A,B")
+]
+Thresholds = Annotated[str | None, typer.Option(help="To compare, such as 0.5,0.8,100k.", metavar="A,B")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
+
+
+class Shelf:
+    """The recordings in some files. A file that cannot be read is reported, and the others still run."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths, self._unread = paths, 0
+
+    def __iter__(self) -> Iterator["Recording"]:
+        from foldline.evaluation.recordings import read_recordings
+
+        names = set[str]()
+        for path in dict.fromkeys(self._paths):
+            try:
+                recordings = read_recordings(path)
+            except InputError as error:
+                say(f"foldline: {error}", stderr=True)
+                self._unread += 1
+                continue
+            for recording in recordings:
+                yield replace(recording, name=f"{recording.name} ({path})") if recording.name in names else recording
+                names.add(recording.name)
+
+    def finish(self) -> None:
+        if self._unread:
+            raise typer.Exit(2)
+
+
+def policy_of(settings: Settings, model: str) -> Policy:
+    return settings.context.under(settings.model(model).context)
+
+
+def published_window(model: str) -> int | None:
+    from foldline.upstream.catalogue import published_limits
+
+    limits = published_limits("", model)
+    return limits.input or limits.window
+
+
+def methods(
+    base: Policy, strategies: str | None, thresholds: str | None, summary_modes: str | None = None
+) -> dict[str, Policy]:
+    """Every combination that differs, by name."""
+    usual = base.strategy if "strategy" in base.model_fields_set else USUAL_STRATEGIES
+    lists = (
+        _choices("--strategies", "strategy", strategies or usual),
+        _choices("--thresholds", "threshold", thresholds),
+        _choices("--summary-modes", "summary_mode", summary_modes),
+    )
+    named = {}
+    for (_, strategy), (at, threshold), (mode, summary_mode) in product(*lists):
+        policy = base.under(strategy, threshold, summary_mode)
+        summarises = policy.strategy in ("smart", "summarize", "fresh")
+        named[" ".join(filter(None, (policy.strategy, at, mode if summarises else "")))] = policy
+    return named
+
+
+def _choices(flag: str, field: str, text: str | None) -> list[tuple[str, Policy]]:
+    words = [word.strip() for word in (text or "").split(",") if word.strip()]
+    try:
+        return [(word, Policy.model_validate({field: word})) for word in words] or [("", Policy())]
+    except ValidationError as error:
+        raise InputError(f"{flag}: {reason(error, placed=False)}") from None
+
+
+def quieten() -> None:
+    """The gateway's warnings are for an operator. These commands count what was degraded instead."""
+    logging.getLogger("foldline").setLevel(logging.ERROR)

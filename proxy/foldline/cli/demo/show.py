@@ -1,0 +1,119 @@
+"""Playing the story and reporting on it. Every figure is measured in the run, at the proxy or at the stand-in."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+
+from foldline.cli.demo.standin import MODEL, WINDOW, StandIn, serving
+from foldline.cli.demo.story import story
+from foldline.cli.output import dollars, progress, say, table
+from foldline.conversation import Conversation
+from foldline.costs import cost_of, uncompacted_series
+from foldline.dialects import chat, wire
+from foldline.errors import InputError
+from foldline.evaluation.facts import Facts
+from foldline.evaluation.playback import read
+from foldline.evaluation.recordings import Recording
+from foldline.evaluation.simulation import TYPICAL_PRICE
+from foldline.reports.events import Event, SideCall, Turn
+from foldline.server.running import running
+from foldline.settings import ModelSettings, Settings
+from foldline.usage import Usage
+
+PAUSE = 0.04  # seconds between turns, in which a real agent would run its tool and a summary can arrive
+KEPT = {"user": "sentences that the user typed", "files": "changed files", "errors": "errors that came up"}
+
+
+@dataclass(slots=True)
+class _Watch:
+    turns: list[Turn] = field(default_factory=list)
+    summaries: list[Usage] = field(default_factory=list)
+    turned: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, SideCall):
+            self.summaries.append(event.usage or Usage())
+        else:
+            self.turns.append(event)
+            self.turned.release()
+
+
+def run(port: int | None, *, stay: bool) -> None:
+    say("A scripted coding agent fixes seven bugs, sending its whole history on every turn.", "bold")
+    say(f"The model is a stand-in on this machine, with a window of {WINDOW:,} tokens. The proxy is real.\n")
+    model, watch, recording = StandIn(), _Watch(), story()
+    with ExitStack() as stack:
+        store = Path(stack.enter_context(TemporaryDirectory(prefix="foldline-")), "state.db")
+        prices = {MODEL: ModelSettings(price=TYPICAL_PRICE)}
+        settings = Settings(upstream=stack.enter_context(serving(model)), store=f"sqlite:///{store}", models=prices)
+        origin = _start(stack, settings, port, watch)
+        _play(recording, origin, watch)
+        assert model.prompt
+        _report(watch.turns, watch.summaries)
+        _report_kept(read(recording, MODEL), watch.turns[-1], model.prompt)
+        if stay:
+            say(f"\nThe dashboard is at {origin}/dashboard. Ctrl-C stops it.", "bold")
+            with contextlib.suppress(KeyboardInterrupt):
+                threading.Event().wait()
+
+
+def _start(stack: ExitStack, settings: Settings, port: int | None, watch: _Watch) -> str:
+    if port is None:
+        with contextlib.suppress(InputError):
+            return stack.enter_context(running(settings, [watch]))
+    return stack.enter_context(running(settings.model_copy(update={"port": port or 0}), [watch]))
+
+
+def _play(recording: Recording, origin: str, watch: _Watch) -> None:
+    lengths = recording.turns()
+    headers = {"content-type": "application/json", "x-conversation-id": "demo: seven billing bugs"}
+    with (
+        httpx.Client(base_url=f"{origin}/v1", headers=headers, timeout=60, trust_env=False) as http,
+        progress(len(lengths), "turns") as advance,
+    ):
+        for number, length in enumerate(lengths, 1):
+            body = wire.encode({"model": MODEL, **recording.fields, "messages": recording.messages[:length]})
+            http.post(chat.PATH, content=body).raise_for_status()
+            watch.turned.acquire()
+            if (turn := watch.turns[-1]).cause:
+                say(f"Turn {number:>3}: folded {turn.unfolded:,} tokens into {turn.after:,}", stderr=True)
+            advance()
+            time.sleep(PAUSE)
+
+
+def _report(turns: Sequence[Turn], summaries: Sequence[Usage]) -> None:
+    sent = [turn.usage or Usage() for turn in turns]
+    whole = uncompacted_series((usage, turn.before, bool(turn.cause)) for usage, turn in zip(sent, turns, strict=True))
+    last = sum(turn.before <= WINDOW for turn in turns)
+    tokens = [sum(usage.input for usage in usages) for usages in (whole, [*sent, *summaries])]
+    costs = [sum(cost_of(usage, TYPICAL_PRICE).total for usage in usages) for usages in (whole, [*sent, *summaries])]
+    say()
+    rows = (
+        (
+            "Turns that fit the window",
+            f"{last} of {len(turns)}",
+            f"{sum(u.input <= WINDOW for u in sent)} of {len(turns)}",
+            "",
+        ),
+        ("Largest prompt", *(f"{max(usage.input for usage in usages):,}" for usages in (whole, sent)), ""),
+        ("Input tokens", *(f"{n:,}" for n in tokens), f"{1 - tokens[1] / tokens[0]:.0%}"),
+        ("Cost, with caching", *map(dollars, costs), f"{1 - costs[1] / costs[0]:.0%}"),
+    )
+    table(("", "without", "with Foldline", "saved"), rows)
+    rates = f"${TYPICAL_PRICE.input:g} in and ${TYPICAL_PRICE.output:g} out per million tokens"
+    say(f"At {rates}, with {len(summaries)} summary calls included.", "dim")
+
+
+def _report_kept(original: Conversation, last: Turn, prompt: Conversation) -> None:
+    folded = last.checkpoint.start if last.checkpoint else 0
+    checks = Facts(original).check(prompt, about=folded, asked=len(last.conversation or ()))
+    say(f"\nFrom the {folded} folded messages, the model's last prompt still held:")
+    for kind, words in KEPT.items():
+        say(f"  {checks[kind].asked - len(checks[kind].lost)} of {checks[kind].asked} {words}")

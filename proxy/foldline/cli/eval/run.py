@@ -1,0 +1,103 @@
+"""An evaluation from start to end. Nothing is spent before its cost has been shown."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import typer
+
+from foldline.cli import comparing
+from foldline.cli.output import dollars, progress, say
+from foldline.costs import cost_of, price_of
+from foldline.errors import InputError
+from foldline.evaluation.endpoint import Endpoint
+from foldline.evaluation.examiner import Examiner, Panel
+from foldline.evaluation.journal import Journal
+from foldline.evaluation.points import PROVIDER, UNCOMPACTED, Point
+from foldline.evaluation.recordings import Recording
+from foldline.evaluation.report import Report
+from foldline.policy import Policy
+from foldline.settings import Settings
+from foldline.usage import Usage
+
+SMALLEST_WINDOW = 1000  # below this, the judge's instruction leaves no room for the original
+PATIENT = Policy(summary_deadline=600)  # a summary that queues behind other calls must not count as failed
+
+Calls = Sequence[tuple[str, Usage]]
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    settings: Settings
+    recordings: Sequence[Recording]
+    methods: Mapping[str, Policy]
+    most_points: int
+
+    async def by_code(self) -> Report:
+        model = self.recordings[0].model
+        window = comparing.policy_of(self.settings, model).window or comparing.published_window(model)
+        points, _ = await self._survey(self._examiner(model, window or comparing.USUAL_WINDOW))
+        return Report.of(points, list(self.methods), {})
+
+    async def judged(
+        self, models: Mapping[str, str], replies: Path, parallel: int, provider_compact: bool, *, confirmed: bool
+    ) -> Report:
+        with closing(Journal(replies)) as journal:
+            async with aclosing(
+                Endpoint(self.settings, os.environ.get("OPENAI_API_KEY"), journal, parallel)
+            ) as endpoint:
+                window, *others = [await self._window(endpoint, models[r]) for r in ("answerer", "writer", "judge")]
+                panel = Panel(
+                    models["answerer"], models["writer"], models["judge"], window, min(others), provider_compact
+                )
+                examiner = self._examiner(panel.answerer, window, panel)
+                _, expected = await self._survey(examiner)
+                say(f"Expected: about {self._bill(expected)}, less what is cached or in {replies}.", stderr=True)
+                if not confirmed and sys.stdin.isatty():
+                    typer.confirm("Go on?", default=True, abort=True, err=True)
+                points = await self._examine(examiner, endpoint, len(expected))
+        return Report.of(points, [*self.methods, PROVIDER, UNCOMPACTED], models)
+
+    def _examiner(self, model: str, window: int, panel: Panel | None = None) -> Examiner:
+        methods = {name: PATIENT.under(Policy(window=window), policy) for name, policy in self.methods.items()}
+        return Examiner(methods, model, self.most_points, panel)
+
+    async def _window(self, endpoint: Endpoint, model: str) -> int:
+        limits = await endpoint.limits(model)
+        window = limits.input or limits.window or comparing.policy_of(self.settings, model).window
+        if not window:
+            raise InputError(f"the upstream gave no window for {model!r}; check --upstream, or set --context-window")
+        if window < SMALLEST_WINDOW:
+            raise InputError(f"{model!r} has a window of {window} tokens, and probes need {SMALLEST_WINDOW:,}")
+        return window
+
+    async def _survey(self, examiner: Examiner) -> tuple[list[Point], Calls]:
+        points, calls = list[Point](), list[tuple[str, Usage]]()
+        with progress(len(self.recordings), "finding the folds") as advance:
+            for recording in self.recordings:
+                found, expected = await examiner.survey(recording)
+                if not found:
+                    say(f"{recording.name} is never folded.", stderr=True)
+                points, calls = points + found, calls + expected
+                advance()
+        if not points:
+            window = next(iter(examiner.methods.values())).window
+            raise InputError(f"nothing is folded in a window of {window:,} tokens; set a smaller --context-window")
+        return points, calls
+
+    async def _examine(self, examiner: Examiner, endpoint: Endpoint, calls: int) -> list[Point]:
+        try:
+            with progress(calls, "calls") as endpoint.on_call:
+                return [point for each in self.recordings for point in await examiner.examine(each, endpoint)]
+        finally:
+            say(f"Spent: {self._bill(endpoint.paid)}. Replies reused: {endpoint.recalled:,}.", stderr=True)
+            if endpoint.refusals:
+                say(f"{len(endpoint.refusals)} calls were refused. The last: {endpoint.refusals[-1]}", stderr=True)
+
+    def _bill(self, calls: Calls) -> str:
+        costs = [cost_of(usage, price).total for model, usage in calls if (price := price_of(self.settings, model))]
+        cost = dollars(sum(costs)) if len(costs) == len(calls) else "price unknown"
+        return f"{len(calls):,} calls, {sum(usage.input + usage.output for _, usage in calls):,} tokens, {cost}"

@@ -1,0 +1,50 @@
+"""An evaluation's report in the terminal. Judged scores and code's checks are never mixed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from foldline.cli.output import percent, say, table
+from foldline.evaluation.facts import QUESTIONS
+from foldline.evaluation.report import Report
+
+
+def show(report: Report) -> None:
+    if report.models:
+        _show_judged(report)
+    say("Answers still in the prompt (probes made by code; no model read them)", "bold")
+    rows = (
+        (s.method, *map(percent, s.in_prompt.values()), percent(s.tokens_removed), str(s.points)) for s in report.scores
+    )
+    table(("", *QUESTIONS, "tokens removed", "points"), rows)
+    say()
+
+
+def _show_judged(report: Report) -> None:
+    scores = report.scores
+    say(f"Judged score, 0 to 5, with 95% intervals over {report.intervals_over}s", "bold")
+    rows = (
+        (
+            score.method,
+            f"{score.overall}" if score.overall else "-",
+            f"{score.against_first:+}" if score.against_first else "-",
+            percent(score.tokens_removed),
+            str(score.judged),
+            str(score.missing),
+        )
+        for score in scores
+    )
+    table(("", "overall", f"against {scores[0].method}", "tokens removed", "judged", "missing"), rows)
+    if report.unwritten_probes:
+        say(f"{report.unwritten_probes} probes were unusable and not asked.", "yellow")
+    say()
+    methods = [score.method for score in scores]
+    _breakdown("Dimension", methods, [score.dimensions for score in scores])
+    _breakdown("Kind of probe", methods, [score.kinds for score in scores])
+    _breakdown("Folds so far", methods, [score.by_folds for score in scores])
+
+
+def _breakdown(title: str, methods: Sequence[str], columns: Sequence[Mapping[Any, float]]) -> None:
+    if keys := sorted({key for column in columns for key in column}):
+        rows = ((str(key).replace("_", " "), *(f"{c[key]:.2f}" if key in c else "-" for c in columns)) for key in keys)
+        table((title, *methods), rows)
+        say()

@@ -1,0 +1,172 @@
+"""`foldline plan`: does compacting pay?"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from foldline.cli.comparing import AsJson, policy_of, published_window
+from foldline.cli.output import dollars, say, table, write
+from foldline.costs import price_of
+from foldline.errors import InputError
+from foldline.settings import Price
+from foldline.spelling import reason
+
+if TYPE_CHECKING:
+    from foldline.evaluation.plan import Course, Plan, SummaryCall
+
+
+def _shape(text: str, default: str, metavar: str = "TOKENS") -> Any:
+    return typer.Option(help=text, show_default=default, metavar=metavar, rich_help_panel="Workload")
+
+
+def _price(text: str, default: str) -> Any:
+    return typer.Option(help=text, show_default=default, min=0, max=10**6, metavar="NUMBER", rich_help_panel="Prices")
+
+
+def plan(
+    model: Annotated[str | None, typer.Option(help="Take the window and the prices from this model.")] = None,
+    window: Annotated[str | None, _shape("The model's window.", "200k")] = None,
+    fixed: Annotated[str | None, _shape("The system prompt and the tools.", "6000")] = None,
+    per_turn: Annotated[str | None, _shape("What each turn adds.", "3500")] = None,
+    reserve: Annotated[str | None, _shape("Kept free for the answer.", "8000")] = None,
+    turns: Annotated[int | None, _shape("The conversation's expected length.", "200", "TURNS")] = None,
+    compact_at: Annotated[int | None, _shape("Fold after this turn.", "at the default threshold", "TURN")] = None,
+    keep_turns: Annotated[int | None, _shape("Turns kept word for word.", "as at the default target", "TURNS")] = None,
+    summary: Annotated[str | None, _shape("The summary's length.", "2000")] = None,
+    instruction: Annotated[str | None, _shape("The request for a summary.", "500")] = None,
+    price_in: Annotated[float | None, _price("Dollars per million input tokens.", "3")] = None,
+    price_out: Annotated[float | None, _price("Dollars per million output tokens.", "15")] = None,
+    cache_read: Annotated[float | None, _price("A cache read, as a multiple of input.", "0.1")] = None,
+    cache_write: Annotated[float | None, _price("A cache write, as a multiple of input.", "1.25")] = None,
+    config: Annotated[Path | None, typer.Option(help="Settings that hold the model's window or price.")] = None,
+    chart: Annotated[Path | None, typer.Option(help="Draw size and cost by turn into this SVG file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Work out whether compacting pays for a workload, and at which threshold."""
+    from foldline.config import load_settings
+    from foldline.evaluation.plan import Workload, make_plan
+    from foldline.evaluation.simulation import TYPICAL_PRICE
+
+    if chart and chart.suffix.lower() != ".svg":
+        raise InputError("--chart: the chart is an SVG file, so its name must end in .svg")
+    size: object = window
+    known = TYPICAL_PRICE
+    if model:
+        settings = load_settings(config)
+        size = window or policy_of(settings, model).window or published_window(model)
+        if not size:
+            raise InputError(f"the window of {model!r} is unknown; give --window")
+        known = price_of(settings, model) or known
+        if known is TYPICAL_PRICE and None in (price_in, price_out):
+            raise InputError(f"the price of {model!r} is unknown; give --price-in and --price-out")
+    shape = {"window": size, "fixed": fixed, "per_turn": per_turn, "reserve": reserve, "turns": turns}
+    fold = {"compact_at": compact_at, "keep_turns": keep_turns, "summary": summary, "instruction": instruction}
+    try:
+        result = make_plan(
+            Workload.model_validate(shape | fold), _priced(known, price_in, price_out, cache_read, cache_write)
+        )
+    except ValidationError as error:
+        flag = "--" if error.errors()[0]["loc"] else ""
+        raise InputError(flag + reason(error).replace("_", "-")) from error
+    if chart:
+        write(chart, _chart(result))
+    if as_json:
+        print(json.dumps(_figures(result), indent=2))
+    else:
+        _show_one_fold(result)
+        _show_advice(result)
+
+
+def _priced(known: Price, input: float | None, output: float | None, read: float | None, write: float | None) -> Price:
+    """The known price, with what the flags say in every tier."""
+    rate = known.input if input is None else input
+
+    def cached(multiple: float | None, usual: float | None) -> float:
+        if multiple is None:
+            multiple = 1 if usual is None or not known.input else usual / known.input
+        return round(rate * multiple, 9)
+
+    return Price(
+        input=rate,
+        output=known.output if output is None else output,
+        cache_read=cached(read, known.cache_read),
+        cache_write=cached(write, known.cache_write),
+        above={start: _priced(tier, input, output, read, write) for start, tier in known.above.items()},
+    )
+
+
+def _figures(plan: "Plan") -> dict[str, Any]:
+    def totals(course: "Course") -> dict[str, Any]:
+        return {"folds": course.folds, "peak": max(course.sizes), "cost": course.spent[-1]}
+
+    return {
+        "workload": plan.workload.model_dump() | {"compact_at": plan.workload.fold_after},
+        "price": plan.price.model_dump(),
+        "one_fold": asdict(plan.fold),
+        "uncompacted": totals(plan.uncompacted),
+        "cheapest": {"threshold": plan.cheapest.threshold, "target": plan.workload.folded, **totals(plan.cheapest)},
+        "pays_from": plan.pays_from,
+    }
+
+
+def _show_one_fold(plan: "Plan") -> None:
+    shape, price, fold = plan.workload, plan.price, plan.fold
+    say(f"A window of {shape.window:,} tokens: {shape.fixed:,} fixed, {shape.per_turn:,} more each turn.")
+    rates = f"${price.input:g} in, ${price.output:g} out, ${price.cache_read:g} to read the cache"
+    say(f"Per million tokens: {rates}, ${price.cache_write:g} to write it.")
+    for start, tier in sorted(price.above.items()):
+        say(f"Above {start:,} tokens: ${tier.input:g} in, ${tier.output:g} out.")
+    say(f"\nOne fold, after turn {shape.fold_after}", "bold")
+    compared = [
+        ("Last turn that fits", fold.last_turn_without, fold.last_turn_with),
+        (f"Tokens at turn {fold.first}", fold.size_before, fold.size_after),
+    ]
+    if spans := fold.first <= fold.last:
+        compared.append((f"Input tokens, turns {fold.first} to {fold.last}", fold.tokens_without, fold.tokens_with))
+    table(("", "without", "with", "change"), ((name, f"{a:,}", f"{b:,}", f"{b - a:+,}") for name, a, b in compared))
+    if spans:
+        say(f"\nThat saves {dollars(fold.saved_uncached)} with no cache, and {dollars(fold.saved_cached)} with one.")
+    say(f"The new prefix costs {dollars(fold.prefix_write)} to write.\n")
+    calls = (("Uncached", fold.uncached_call), ("Foldline's, cached", fold.cached_call))
+    table(("Summary call", "reads", "writes", "costs", "with prefix", "repaid after"), (_call(*call) for call in calls))
+
+
+def _call(name: str, call: "SummaryCall") -> tuple[str, ...]:
+    repaid = f"{call.repaid_after} turns, at turn {call.repaid_at}" if call.repaid_after else "never"
+    return name, f"{call.input:,}", f"{call.output:,}", dollars(call.cost), dollars(call.cost_with_prefix), repaid
+
+
+def _show_advice(plan: "Plan") -> None:
+    shape, best = plan.workload, plan.cheapest
+    say(f"\nAll {shape.turns:,} turns, folding as often as needed", "bold")
+    courses = [("Uncompacted" + (", in an endless window" if shape.turns > shape.last_turn else ""), plan.uncompacted)]
+    courses += [(f"Cheapest threshold: {best.threshold:,}", best)] if best.folds else []
+    rows = ((name, str(c.folds), f"{max(c.sizes):,}", dollars(c.spent[-1])) for name, c in courses)
+    table(("", "folds", "peak", "cost"), rows)
+    say()
+    if best.folds:
+        say(f"Cheapest: --context-threshold {best.threshold} --context-target {shape.folded}")
+        say("A higher threshold costs more, and keeps more in the model's view.")
+    if plan.pays_from:
+        say(f"Do not compact a conversation of fewer than {plan.pays_from} turns: no threshold makes it cheaper.")
+    else:
+        say(f"Do not compact a conversation of up to {shape.last_turn} turns: it fits, and folding costs more.")
+
+
+def _chart(plan: "Plan") -> str:
+    from foldline.evaluation.charts import TEMPLATES, Chart, Line
+
+    shape = plan.workload
+    courses = (("uncompacted", plan.uncompacted), (f"folded at {plan.cheapest.threshold:,}", plan.cheapest))
+    sizes = [Line(name, list(enumerate(course.sizes, 1)), n) for n, (name, course) in enumerate(courses)]
+    costs = [Line(name, list(enumerate(course.spent, 1)), n) for n, (name, course) in enumerate(courses)]
+    budget = Line("the most that fits", [(0, shape.budget), (shape.turns, shape.budget)], 7, dashed=True)
+    charts = (
+        Chart("Tokens in the prompt", "turn", [*sizes, budget], lambda tokens: f"{tokens / 1000:,g}k"),
+        Chart("Spent so far, with caching and summary calls", "turn", costs, lambda spent: f"${spent:,g}"),
+    )
+    return TEMPLATES.get_template("plan.svg").render(charts=charts).lstrip()

@@ -1,0 +1,109 @@
+"""Recorded conversations, read from files. A file is read whole or refused with the place and the cause.
+
+A file is a series of JSON values, so one value and JSON Lines are the same case. A value is an array of messages, an
+object that holds one under `messages`, or a single message.
+"""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from foldline.dialects import wire
+from foldline.dialects.dialect import Json
+from foldline.errors import InputError
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_VALUE = re.compile(r"\S")
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    name: str
+    messages: list[Json] = field(repr=False)
+    fields: Json = field(repr=False)  # those of its request that bear on the budget
+    model: str = ""
+
+    def turns(self) -> list[int]:
+        """How many messages each of the client's requests held: one before each answer, and one at an open end."""
+        roles = [message["role"] for message in self.messages] + ["assistant"]
+        return [n for n in range(1, len(roles)) if roles[n] == "assistant" != roles[n - 1]]
+
+
+def read_recordings(path: Path) -> list[Recording]:
+    recordings: list[Recording] = []
+    for place, value in _conversations(path):
+        recording = _recording(place, value, re.sub(r"(\.(jsonl?|ndjson|gz))+$", "", path.name, flags=re.I))
+        # A log of requests holds a conversation once for each turn, and the longest tells it all.
+        recordings = [r for r in recordings if recording.messages[: len(r.messages)] != r.messages] + [recording]
+    if not recordings:
+        raise InputError(f"{path}: it holds no conversation")
+    if len(recordings) == 1:
+        return recordings
+    return [replace(recording, name=f"{recording.name} #{n}") for n, recording in enumerate(recordings, 1)]
+
+
+def _conversations(path: Path) -> list[tuple[str, Any]]:
+    values = list(_values(path))
+    if values and all(isinstance(value, dict) and "role" in value for _, value in values):
+        return [(str(path), [value for _, value in values])]
+    return [(f"{path}:{line}", value) for line, value in values]
+
+
+def _values(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each value, with the line on which it starts."""
+    text, decoder = _text(path), json.JSONDecoder()
+    start, end, line = 0, 0, 1
+    while found := _VALUE.search(text, end):
+        start, line = found.start(), line + text.count("\n", start, found.start())
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}:{error.lineno}:{error.colno}: not JSON: {error.msg}") from error
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"{path}:{line}: JSON that is nested too deeply, or holds too long a number") from error
+        yield line, value
+
+
+def _text(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+        return (gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data).decode("utf-8-sig")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: damaged gzip data: {error}") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
+
+
+def _recording(place: str, value: Any, name: str) -> Recording:
+    body = value if isinstance(value, dict) else {"messages": value}
+    messages = body.get("messages")
+    if not isinstance(messages, list) or not messages:
+        raise InputError(f"{place}: expected an array of messages, or an object with one under 'messages'")
+    for n, message in enumerate(messages):
+        if fault := _fault(message):
+            raise InputError(f"{place}: messages[{n}]: {fault}")
+    if not any(message["role"] == "user" for message in messages):
+        raise InputError(f"{place}: it holds no message that a model would answer")
+    kept = ("tools", "functions", "response_format", "max_tokens", "max_completion_tokens")
+    return Recording(name, messages, {key: body[key] for key in kept if body.get(key)}, wire.text(body.get("model")))
+
+
+def _fault(message: object) -> str | None:
+    """What the gateway would pass on without understanding, so that a replay would measure the wrong thing."""
+    if not isinstance(message, dict) or message.get("role") not in _ROLES:
+        return f"expected an object whose 'role' is one of: {', '.join(_ROLES)}"
+    content = message.get("content")
+    if not isinstance(content, str | list | None):
+        return "'content' must be text or an array of parts"
+    if message["role"] != "assistant" and "content" not in message:
+        return "it has no 'content'"
+    if any(part.get("type") in ("tool_use", "tool_result") for part in wire.mappings(content)):
+        return "this is an Anthropic Messages history; convert it to Chat Completions"
+    return None

@@ -1,0 +1,98 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from foldline.cli.plan import plan
+from foldline.errors import InputError
+
+CASE = (
+    "--window 200000 --fixed 6000 --per-turn 3500 --reserve 8000 --compact-at 30 --keep-turns 10 --summary 2000 "
+    "--instruction 500 --turns 60 --price-in 3 --price-out 15 --cache-read 0.1 --cache-write 1.25"
+)
+
+
+def run(flags):
+    app = typer.Typer()
+    app.command()(plan)
+    return CliRunner().invoke(app, flags.split(), catch_exceptions=False).stdout
+
+
+def figures(flags):
+    return json.loads(run(f"{flags} --json"))
+
+
+def cents(dollars):
+    return pytest.approx(dollars, abs=0.005)
+
+
+def test_one_fold_comes_out_as_it_does_by_hand():
+    fold = figures(CASE)["one_fold"]
+    assert (fold["last_turn_without"], fold["last_turn_with"]) == (54, 73)
+    assert (fold["first"], fold["last"], fold["size_after"]) == (31, 54, 43_000)
+    assert (fold["tokens_without"], fold["tokens_with"]) == (3_630_000, 1_998_000)
+    assert (fold["saved_uncached"], fold["saved_cached"], fold["prefix_write"]) == cents((4.90, 0.49, 0.16))
+    assert fold["uncached_call"] == cents(
+        {"input": 70_500, "output": 2000, "cost": 0.24, "cost_with_prefix": 0.40, "repaid_after": 20, "repaid_at": 50}
+    )
+    assert fold["cached_call"]["cost"] == pytest.approx((111_000 * 0.3 + 500 * 3.75 + 2000 * 15) / 1e6)
+
+
+def test_the_tables_hold_the_same_figures():
+    shown = run(CASE)
+    for figure in ("+19", "43,000", "70,500", "-1,632,000", "$4.90", "$0.49", "$0.16", "$0.40", "20 turns, at turn 50"):
+        assert figure in shown
+
+
+def test_compacting_pays_from_the_length_that_is_named_and_not_before():
+    length = figures("")["pays_from"]
+    at, before = figures(f"--turns {length}"), figures(f"--turns {length - 1}")
+    assert at["cheapest"]["cost"] < at["uncompacted"]["cost"]
+    assert before["cheapest"]["folds"] == 0
+
+
+def test_a_dearer_fold_moves_the_cheapest_threshold_up():
+    assert figures("--price-out 300")["cheapest"]["threshold"] > figures("")["cheapest"]["threshold"]
+
+
+def test_with_free_cache_reads_a_fold_is_never_repaid():
+    planned = figures("--cache-read 0 --turns 50")
+    assert planned["pays_from"] is None
+    assert planned["one_fold"]["cached_call"]["repaid_at"] is None
+
+
+def test_a_model_brings_its_window_and_prices_and_a_flag_overrules_them():
+    planned = figures("--model gpt-4o --price-in 5")
+    assert planned["workload"]["window"] == 128_000
+    assert planned["price"] == {"input": 5, "output": 10, "cache_read": 2.5, "cache_write": 5, "above": {}}
+
+
+def test_a_small_window_needs_no_other_flag_than_its_own_shape():
+    assert figures("--window 32k")["cheapest"]["peak"] <= 24_000
+
+
+def test_the_chart_draws_both_courses_for_every_turn(tmp_path):
+    run(f"{CASE} --chart {tmp_path}/plan.svg")
+    lines = ElementTree.parse(tmp_path / "plan.svg").iterfind(".//{*}polyline")
+    assert [len(line.get("points").split()) for line in lines] == [60, 60, 2, 60, 60]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--per-turn 0", "--per-turn: "),
+        ("--window big", "--window: expected a number"),
+        ("--window 10k", "leave nothing"),
+        ("--compact-at 55", "turn 54 is the last"),
+        ("--compact-at 5 --keep-turns 5", "removes nothing"),
+        ("--model our-own", "give --window"),
+        ("--model our-own --window 100k", "give --price-in"),
+        ("--chart plan.png", "must end in .svg"),
+        ("--chart /no/such/folder/plan.svg", "cannot write"),
+    ],
+)
+def test_an_impossible_workload_names_its_cause(flags, cause):
+    with pytest.raises(InputError, match=cause):
+        run(flags)

@@ -69,7 +69,7 @@ def test_shadow_mode_saves_nothing_but_says_what_it_would():
 
 
 def test_a_command_is_no_request_but_its_fold_counts():
-    found = figures(turn(command="stats"), fold(command="compact", cause="manual"))
+    found = figures(turn(command="stats"), turn(command=""), fold(command="compact", cause="manual"))
     assert (found.requests, found.tokens_received, found.folds, found.money) == (0, 0, 1, None)
 
 

@@ -94,8 +94,8 @@ async def test_who_is_let_in(tmp_path, fields, headers, refusal):
 
 
 async def test_a_store_that_is_down_is_a_503(tmp_path):
-    (tmp_path / "state.db").write_text("not a database, and long enough to be taken for one" * 20)
-    async with serving(store_in(tmp_path), turn()) as api:
+    (tmp_path / "file").touch()
+    async with serving(store_in(tmp_path / "file"), turn()) as api:
         assert {(await api.request(*route)).status_code for route in ROUTES} == {503}
 
 

@@ -89,6 +89,15 @@ async def test_a_burst_of_calls_each_get_their_own_answer(store):
     assert await asyncio.gather(*(store.read([record.key]) for record in records)) == [[r] for r in records]
 
 
+async def test_a_read_does_not_queue_behind_writes(store):
+    await store.ping()
+    writes = [asyncio.create_task(store.write(Record(f"{{{n}}}", b""))) for n in range(1000)]
+    await asyncio.sleep(0)
+    await store.read(["{g}"])
+    assert not writes[-1].done()
+    await asyncio.gather(*writes)
+
+
 async def test_a_caller_that_gives_up_disturbs_no_other(store):
     records = [await store.write(Record(f"{{g}}:{n}", b"%d" % n)) for n in range(6)]
     writes = [asyncio.create_task(store.write(record)) for record in records]

@@ -193,6 +193,14 @@ async def test_a_locked_file_can_be_read_and_is_found_again(opened, tmp_path):
     assert await eventually(store.write, B) == B
 
 
+async def test_writing_reports_holds_up_no_record(opened, tmp_path):
+    store = opened(f"sqlite:///{tmp_path}/state.db")
+    await store.tables([])
+    with contextlib.closing(sqlite3.connect(tmp_path / "state.db-reports", isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        assert await eventually(store.write, A) == A
+
+
 async def test_a_file_that_is_locked_against_readers_is_found_again(opened, tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "state.db", isolation_level=None)) as other:
         other.execute("BEGIN EXCLUSIVE")
@@ -210,6 +218,7 @@ from tests.store.test_faults import A, Record, eventually, fails_with
 
 async def main():
     store, large = open_store(sys.argv[1], 600), Record("{g}:large", bytes(1 << 20))
+    await eventually(store.ping)
     await eventually(store.write, A)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))

@@ -53,8 +53,10 @@ async def test_the_file_is_made_on_first_use_and_is_private(opened, tmp_path, mo
     store = opened(f"sqlite:///{path.format(tmp_path)}")
     assert not (tmp_path / "new").exists()
     await store.write(Record("{g}", b"note"))
+    await store.change([Change("{g}", add={"n": 1})])
     modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in (tmp_path / "new").iterdir()}
-    assert modes == {"state.db": 0o600, "state.db-wal": 0o600, "state.db-shm": 0o600}
+    assert modes.keys() >= {"state.db", "state.db-wal", "state.db-reports"}
+    assert set(modes.values()) == {0o600}
 
 
 async def test_expired_rows_are_swept_from_the_file(opened, tmp_path):
@@ -64,6 +66,7 @@ async def test_expired_rows_are_swept_from_the_file(opened, tmp_path):
     await store.change([Change("{g}", add={"n": 1})])
     count = "SELECT (SELECT count(*) FROM records) + (SELECT count(*) FROM tables) + (SELECT count(*) FROM numbers)"
     with contextlib.closing(sqlite3.connect(tmp_path / "state.db")) as db:
+        db.execute("ATTACH ? AS reports", [f"{tmp_path}/state.db-reports"])
         async with asyncio.timeout(60):
             while db.execute(count).fetchone()[0]:
                 await asyncio.sleep(0.01)

@@ -38,7 +38,7 @@ class Accounts:
         if account := self._open.get(names):
             return account
         # A name that the upstream refuses takes no place from one that works.
-        refused = isinstance(event, Turn) and (event.command or event.status in (400, 401, 403, 404, 422))
+        refused = isinstance(event, Turn) and (event.command is not None or event.status in (400, 401, 403, 404, 422))
         if refused or len(self._open) >= MOST_ACCOUNTS:
             return names[0] if names[0] in self._tenants else OTHER, OTHER
         return self._open.setdefault(names, (storable(names[0]), storable(names[1])))
@@ -46,7 +46,7 @@ class Accounts:
     def sums(self, event: Event) -> Sums:
         if isinstance(event, SideCall):
             sums = self._side_call(event)
-        elif event.command:
+        elif event.command is not None:
             sums = {"folds": folded(event)}
         else:
             sums = self._turn(event)

@@ -21,7 +21,7 @@ from foldline.store.protocol import Change, Store
 
 MOST_WAITING = 20_000
 BATCH = 50  # events; few enough to hold neither the loop nor the store for more than a few milliseconds
-PAUSE = 0.25
+PAUSE = 1.0
 
 _FOLDS: dict[str, EventKind] = {
     "threshold": "auto_compact",
@@ -66,6 +66,8 @@ class Recorder:
                 return
             try:
                 await self._store.ping()
+                # Side by side, a conversation's events merge into far fewer changes.
+                self._waiting = deque(sorted(self._waiting, key=lambda entry: entry.subject.id), MOST_WAITING)
                 for _ in range(0, len(self._waiting), BATCH):
                     batch = [self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))]
                     await self._store.change(_changes(batch, self._retention))

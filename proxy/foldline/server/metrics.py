@@ -36,20 +36,25 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._accounts = Accounts(settings)
         self._registry = CollectorRegistry()
-        self._requests = self._counter("requests", "Requests to the compacted routes.", "action", "status")
+        requests = self._counter("requests", "Requests to the compacted routes.", "action", "status")
         self._folds = self._counter("folds", "Folds.", "strategy", "cause")
         self._side_calls = self._counter("side_calls", "Calls that Foldline made itself.", "kind", "outcome")
         self._degraded = self._counter("degraded_requests", "Requests served without some part.", "reason")
         self._paid = self._counter("paid_dollars", "What the upstream charged, at known prices.", "kind")
         self._sums = {name: self._counter(*described) for name, described in _SUMS.items()}
-        self._latency = Histogram(
+        latency = Histogram(
             "foldline_added_latency_seconds",
             "From a request's last byte until it was forwarded.",
             ["action"],
             buckets=LATENCY_BUCKETS,
             registry=self._registry,
         )
-        self._series = cache(self._open_series)
+        # Looking a series up costs more than counting in it.
+        self._requests, self._latency, self._series = (
+            cache(requests.labels),
+            cache(latency.labels),
+            cache(self._open_series),
+        )
 
     def observe(self, event: Event) -> None:
         account = self._accounts.of(event)
@@ -70,9 +75,10 @@ class Metrics:
         return generate_latest(registry), CONTENT_TYPE
 
     def _count_turn(self, turn: Turn, account: tuple[str, str]) -> None:
-        self._requests.labels(*account, "command" if turn.command else turn.action, f"{turn.status // 100}xx").inc()
-        if not turn.command:
-            self._latency.labels(turn.action).observe(turn.added_seconds)
+        action = turn.action if turn.command is None else "command"
+        self._requests(*account, action, f"{turn.status // 100}xx").inc()
+        if turn.command is None:
+            self._latency(action).observe(turn.added_seconds)
         if folded(turn):
             self._folds.labels(*account, turn.strategy, turn.cause).inc()
         for reason in set(turn.degraded):

@@ -1,8 +1,8 @@
 """A store that is in trouble costs a request one short wait, and the requests after it none.
 
 Trouble is an error or silence. Silence is time in which no call was answered although this process was free to hear
-an answer, so neither a long queue nor a busy CPU condemns a healthy store. Each kind of call is judged apart,
-since a store that is locked can still be read, and one that is full can still forget.
+an answer, so neither a long queue nor a busy CPU condemns a healthy store. Reading and writing are judged apart,
+since a store that is full or locked can still be read. So a store must never queue the one behind the other.
 """
 
 import asyncio
@@ -27,13 +27,14 @@ log = logging.getLogger(__name__)
 
 
 class Circuit:
-    """Lets calls through until there is trouble, then refuses them until `probe` succeeds."""
+    """Watches calls for trouble. From then until `probe` succeeds, `check` fails."""
 
     def __init__(self, name: str, probe: Callable[[], Awaitable[object]]) -> None:
         self._name, self._probe = name, probe
         self._waiting: set[asyncio.Timeout] = set()
         self._silence = 0.0
         self._watching = False
+        self.silent = False
         self._trouble: str | None = None
         self._probing: asyncio.Task[None] | None = None
 
@@ -42,7 +43,6 @@ class Circuit:
             raise StoreError(self._trouble)
 
     async def call(self, operation: Callable[..., Awaitable[Result]], *arguments: object) -> Result:
-        self.check()
         try:
             async with asyncio.timeout(None) as wait:
                 self._waiting.add(wait)
@@ -79,6 +79,7 @@ class Circuit:
         if self._silence < PATIENCE:
             self._watch()
             return
+        self.silent = True
         self._trip("the store is locked or does not answer")
         while self._waiting:
             self._waiting.pop().reschedule(0)
@@ -93,7 +94,7 @@ class Circuit:
         while self._trouble:
             try:
                 await self._probe()
-                self._trouble = None
+                self._trouble, self.silent = None, False
             except StoreError as error:
                 self._trouble = str(error)
                 await asyncio.sleep(PROBE_PAUSE)
@@ -106,18 +107,21 @@ class Guarded:
         self._reading = Circuit("read", store.ping)
         # The generation rises, so that each probe has something to write.
         self._writing = Circuit("write", lambda: store.write(Record(PROBE_KEY, b"", time.time_ns() // 1000), 1))
-        self._forgetting = Circuit("forget", lambda: store.forget([PROBE_KEY]))
 
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:
+        self._reading.check()
         return await self._reading.call(self._store.read, *choices)
 
     async def write(self, record: Record, lifetime: float | None = None) -> Record:
         self._reading.check()
+        self._writing.check()
         return await self._writing.call(self._store.write, record, lifetime)
 
     async def forget(self, keys: Sequence[str]) -> None:
         self._reading.check()
-        await self._forgetting.call(self._store.forget, keys)
+        if self._writing.silent:  # a store that only refuses writes, as a full one does, may still forget
+            self._writing.check()
+        await self._writing.call(self._store.forget, keys)
 
     async def change(self, changes: Sequence[Change]) -> None:
         self._reading.check()
@@ -132,6 +136,6 @@ class Guarded:
         await self._store.ping()
 
     async def close(self) -> None:
-        for circuit in (self._reading, self._writing, self._forgetting):
-            await circuit.close()
+        await self._reading.close()
+        await self._writing.close()
         await self._store.close()

@@ -54,7 +54,7 @@ def _redis(url: str, retention: float) -> Store:
         return Link(client(**options, protocol=2, driver_info=None, retry=Retry(NoBackoff(), retries)))
 
     # A record can be written twice, but a sum must not be added to twice.
-    return RedisStore(link(retries=1), link(retries=0), retention)
+    return RedisStore(reads=link(retries=1), writes=link(retries=1), tables=link(retries=0), retention=retention)
 
 
 def _redis_options(url: str) -> dict[str, Any]:

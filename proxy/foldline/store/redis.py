@@ -57,23 +57,23 @@ return tables
 
 
 class RedisStore:
-    def __init__(self, records: Link, tables: Link, retention: float) -> None:
-        self._records, self._tables = records, tables  # two, so that no request queues behind a report
+    def __init__(self, reads: Link, writes: Link, tables: Link, retention: float) -> None:
+        self._reads, self._writes, self._tables = reads, writes, tables  # apart, so that none queues behind another
         self._retention = _milliseconds(retention)
 
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:
         if not (keys := [key for choice in choices for key in choice]):
             return [None] * len(choices)
-        found = await self._records.run(_READ, keys, self._retention, RENEW_AT * self._retention, *map(len, choices))
+        found = await self._reads.run(_READ, keys, self._retention, RENEW_AT * self._retention, *map(len, choices))
         return [hit and _record(keys[hit[0]], hit[1]) for hit in found]
 
     async def write(self, record: Record, lifetime: float | None = None) -> Record:
         expiry = self._retention if lifetime is None else _milliseconds(lifetime)
-        held = await self._records.run(_WRITE, [record.key], record.generation, record.value, expiry)
+        held = await self._writes.run(_WRITE, [record.key], record.generation, record.value, expiry)
         return _record(record.key, held) if held else record
 
     async def forget(self, keys: Sequence[str]) -> None:
-        await asyncio.gather(*(self._records.run(_FORGET, [key], self._retention) for key in keys))
+        await asyncio.gather(*(self._writes.run(_FORGET, [key], self._retention) for key in keys))
 
     async def change(self, changes: Sequence[Change]) -> None:
         if changes:
@@ -85,12 +85,12 @@ class RedisStore:
         return [dict(zip(map(bytes.decode, rows[::2]), map(float, rows[1::2]), strict=True)) for rows in found]
 
     async def ping(self) -> None:
-        await self._records.ping()
-        await self._tables.ping()
+        for link in (self._reads, self._writes, self._tables):
+            await link.ping()
 
     async def close(self) -> None:
-        await self._records.close()
-        await self._tables.close()
+        for link in (self._reads, self._writes, self._tables):
+            await link.close()
 
 
 def _milliseconds(seconds: float) -> int:

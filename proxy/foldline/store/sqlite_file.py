@@ -1,4 +1,8 @@
-"""The SQLite file: its schema, and connections to it. One that fails is dropped, so a mended file is found again."""
+"""Connections to a SQLite file. One that fails is dropped, so a file that has been mended is found again.
+
+Each change is a single statement. Python lets go of the GIL at every statement, and must not wait to get it back
+while it holds the file's lock.
+"""
 
 import asyncio
 import contextlib
@@ -7,7 +11,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from foldline.errors import StoreError
 
@@ -16,35 +20,41 @@ Result = TypeVar("Result")
 VERSION = 1
 LOCK_WAIT = 2.0
 LOCK_POLL = 0.001
+SWEEP_ROWS = 20  # at a time, so that the lock is never held for long
 
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS records (
-    key TEXT PRIMARY KEY, generation INTEGER NOT NULL, expires REAL NOT NULL, value BLOB NOT NULL
-);
-CREATE INDEX IF NOT EXISTS records_by_expiry ON records (expires);
-CREATE TABLE IF NOT EXISTS tables (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, expires REAL NOT NULL);
-CREATE INDEX IF NOT EXISTS tables_by_expiry ON tables (expires);
-CREATE TABLE IF NOT EXISTS numbers (
-    owner INTEGER REFERENCES tables ON DELETE CASCADE, name TEXT, number REAL NOT NULL, PRIMARY KEY (owner, name)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS numbers_in_order ON numbers (owner, number);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
 # With `secure_delete`, a note that was forgotten or has expired does not linger in a free page.
 _SETTINGS = """
-PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
+PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
 PRAGMA journal_size_limit = 16777216;
 """
 
 
-class Worker:
-    """A thread with a connection of its own, on which `setup` has been run."""
+class Layout(NamedTuple):
+    path: Path
+    schema: str  # run on a new file
+    setup: str  # run on each connection
 
-    def __init__(self, path: Path, setup: str) -> None:
-        self._path, self._setup = path, setup
+    def connect(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):  # never opened if it exists: closing it would drop SQLite's locks
+            self.path.touch(0o600, exist_ok=False)
+        with contextlib.ExitStack() as on_failure:
+            db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
+            on_failure.callback(db.close)
+            [version] = db.execute("PRAGMA user_version").fetchone()
+            if version not in (0, VERSION):
+                raise StoreError(f"{self.path} has schema version {version}, and this release reads {VERSION}")
+            new = f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {self.schema} PRAGMA user_version = {VERSION}; COMMIT;"
+            db.executescript(f"{_SETTINGS} {'' if version else new} {self.setup}")
+            on_failure.pop_all()
+        return db
+
+
+class Worker:
+    """A thread with a connection of its own."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self._thread = ThreadPoolExecutor(1, "sqlite")
         self._db: sqlite3.Connection | None = None
 
@@ -55,6 +65,14 @@ class Worker:
     async def run(self, job: Callable[[sqlite3.Connection], Result]) -> Result:
         return await asyncio.wrap_future(self.start(job))
 
+    async def sweep(self, table: str) -> None:
+        """Delete the rows that have expired, and flush the log."""
+        delete = f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE expires <= ? LIMIT {SWEEP_ROWS})"
+        with contextlib.suppress(StoreError):  # the requests report it, and the next sweep tries again
+            while await self.run(lambda db: db.execute(delete, (time.time(),)).rowcount):
+                await asyncio.sleep(5 * LOCK_POLL)
+            await self.run(lambda db: db.execute("PRAGMA wal_checkpoint(PASSIVE)").close())
+
     async def close(self) -> None:
         self._thread.submit(self._disconnect)
         await asyncio.to_thread(self._thread.shutdown)
@@ -64,33 +82,18 @@ class Worker:
         deadline = time.monotonic() + LOCK_WAIT
         while True:
             try:
-                self._db = self._db or connect(self._path, self._setup)
+                self._db = self._db or self._layout.connect()
                 return job(self._db)
             except (sqlite3.Error, OSError) as error:
                 if not is_locked(error) or time.monotonic() > deadline:
                     self._disconnect()
-                    raise StoreError(f"{self._path}: {error}") from error
+                    raise StoreError(f"{self._layout.path}: {error}") from error
             time.sleep(LOCK_POLL)
 
     def _disconnect(self) -> None:
         if self._db:
             self._db.close()
         self._db = None
-
-
-def connect(path: Path, setup: str = "") -> sqlite3.Connection:
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with contextlib.suppress(FileExistsError):  # an existing file is left alone: closing it would drop SQLite's locks
-        path.touch(0o600, exist_ok=False)
-    with contextlib.ExitStack() as on_failure:
-        db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
-        on_failure.callback(db.close)
-        [version] = db.execute("PRAGMA user_version").fetchone()
-        if version not in (0, VERSION):
-            raise StoreError(f"{path} has schema version {version}, and this release of Foldline reads {VERSION}")
-        db.executescript(f"{_SETTINGS} {'' if version else _SCHEMA} {setup}")
-        on_failure.pop_all()
-    return db
 
 
 def is_locked(error: Exception) -> bool:

@@ -14,23 +14,24 @@ __all__ = ["BARE", "FULL", "HANDOFF", "STORY", "TASK", "Sections", "Source", "wr
 Sections = tuple[Section, ...]
 
 _PINS = Section("past_pins", pins.body)
-_INSTRUCTIONS = Section("past_instructions", instructions.body)
+_INSTRUCTIONS = Section("past_instructions", instructions.body, 0.5)
 _WORDS = Section("past_user_words", words.body, 0.75)
 _SUMMARY = Section("past_summary", summary.body, 0.8)
-_LEDGER = Section("past_ledger", ledger.body, 0.3)
-_EXCERPTS = Section("past_excerpts", excerpts.body, 0.7)
+_LEDGER = Section("past_ledger", ledger.body, 0.25, wanted=500)
+_EXCERPTS = Section("past_excerpts", excerpts.body, 0.75)
 _NAMES = Section("past_names", names.body)
 
-# Every note has the preface, the pins and the system instructions. These are the sections that follow them.
-BARE: Sections = ()
-TASK: Sections = (Section("past_user_words", words.task),)
-STORY: Sections = (_WORDS, replace(_SUMMARY, share=1))
-HANDOFF: Sections = (replace(_WORDS, share=0.5), _SUMMARY, replace(_LEDGER, share=1))
-FULL: Sections = (_WORDS, _SUMMARY, _LEDGER, _EXCERPTS, _NAMES)
+# Every note has the preface and the pins. The first of these sections is always the system instructions.
+BARE: Sections = (replace(_INSTRUCTIONS, share=1),)
+TASK: Sections = (*BARE, Section("past_user_words", words.task))
+STORY: Sections = (_INSTRUCTIONS, _WORDS, replace(_SUMMARY, share=1))
+HANDOFF: Sections = (_INSTRUCTIONS, replace(_WORDS, share=0.5), _SUMMARY, replace(_LEDGER, share=1))
+FULL: Sections = (_INSTRUCTIONS, _WORDS, _SUMMARY, _LEDGER, _EXCERPTS, _NAMES)
 
 ROOMY = 1500  # tokens; a smaller note has none to spare for explanations
-SMALLEST_BODY = 8
+SMALLEST_BODY = 5
 INSTRUCTIONS_ALLOWED = 1000  # tokens, even where the note is meant to be smaller
+ASSURED_SHARE = 0.75  # of the note, which the other sections get however much is pinned or instructed
 
 
 def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
@@ -43,16 +44,16 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
 
     binding = _add(draft, _PINS, ceiling - frame, roomy)
     # Reminders pile up without end. If they could fill the window, every turn would be a fold.
-    allowed = max(tokens // 2, min(INSTRUCTIONS_ALLOWED, ceiling // 2))
-    binding += _add(draft, _INSTRUCTIONS, min(allowed, ceiling - frame - binding), roomy)
+    allowed = max(int(tokens * sections[0].share), min(INSTRUCTIONS_ALLOWED, ceiling // 2))
+    binding += _add(draft, sections[0], min(allowed, ceiling - frame - binding), roomy)
     if not binding and frame > tokens:
-        return ""
-    left = min(max(tokens - binding, tokens // 2), ceiling - binding) - frame
-    for section in sections:
-        left -= _add(draft, section, int(left * section.share), roomy)
+        return texts.SHORT_PREFACE if count(texts.SHORT_PREFACE) <= tokens else ""
+    left = min(max(tokens - binding, int(tokens * ASSURED_SHARE)), ceiling - binding) - frame
+    for section in sections[1:]:
+        left -= _add(draft, section, max(int(left * section.share), min(section.wanted, left * 3 // 5)), roomy)
 
-    # Counts of parts need not add up to the count of the whole.
-    while count(note := "".join((opening, *draft.written, closing))) > ceiling:
+    # The counts of the parts need not add up to the count of the whole.
+    while count(note := "".join((opening, *draft.written, closing))) > (ceiling if binding else tokens):
         if not draft.written:
             return ""
         draft.written.pop()
@@ -62,14 +63,13 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
 def _add(draft: Draft, section: Section, tokens: int, roomy: bool) -> int:
     """Writes a section in at most `tokens`, if it has anything to say in them, and gives what it took."""
     count = draft.source.conversation.count
-    opening = f"<{section.tag}>\n{texts.HEADINGS[section.tag]}\n" if roomy else f"<{section.tag}>\n"
-    closing = f"\n</{section.tag}>\n"
-    room = tokens - count(opening) - count(closing.lstrip())
-    body = defused(section.body(draft, room)) if room >= SMALLEST_BODY else ""
-    while body and (taken := count(text := opening + body + closing)) > tokens:
-        room = min(room, count(body)) - (taken - tokens)
-        body = defused(draft.clip(body, room)) if room >= SMALLEST_BODY else ""
-    if not body:
-        return 0
-    draft.written.append(text)
-    return taken
+    heading = (texts.HEADINGS if roomy else texts.SHORT_HEADINGS).get(section.tag)
+    opening, closing = f"<{section.tag}>\n{heading}\n" if heading else f"<{section.tag}>\n", f"</{section.tag}>\n"
+    room, tries = tokens - count(opening) - count(closing), 0
+    while room >= SMALLEST_BODY and (body := section.body(draft, room)):
+        text = f"{opening}{defused(body)}\n{closing}"
+        if (taken := count(text)) <= tokens:
+            draft.written.append(text)
+            return taken
+        room, tries = room * tokens // taken - 4**tries, tries + 1
+    return 0

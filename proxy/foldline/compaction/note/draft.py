@@ -14,6 +14,7 @@ from foldline.tokens import clip
 
 LONGEST_SHOWN = 100_000  # characters of one message that are checked for what the prompt already holds
 _TAG = re.compile(rf"[<＜](?=[^\w<＜]{{0,40}}(?:{'|'.join((texts.NOTE, *texts.HEADINGS))}))", re.I)
+_LABEL = re.compile(r"\[(?=user \d)", re.I)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Draft:
 
     def clip(self, text: str, tokens: int) -> str:
         """Its head and tail. Of a huge text, no more is counted than could possibly stay."""
-        most = max(tokens, 1) * 20
+        tokens = max(tokens, 1)
+        most = tokens * 20
         text = text if len(text) <= 2 * most else text[:most] + texts.GAP + text[-most:]
         return clip(text, tokens, self.source.conversation.count, texts.GAP)
 
@@ -81,11 +83,17 @@ class Section:
     tag: str
     body: Callable[[Draft, int], str]  # in at most about that many tokens
     share: float = 1.0  # of what the sections before it have left
+    wanted: int = 0  # tokens that it gets even so, where that leaves the later ones something
 
 
 def defused(text: str) -> str:
     """Quoted text, made unable to open or close a section."""
     return _TAG.sub("&lt;", text)
+
+
+def unlabelled(text: str) -> str:
+    """Lines that are not the user's, made unable to bear the label of those that are."""
+    return _LABEL.sub("(", text)
 
 
 def one_line(text: str, length: int) -> str:

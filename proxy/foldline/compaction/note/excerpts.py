@@ -1,15 +1,22 @@
 """The passages that are most likely to be needed again, as runs of whole lines under their source's name."""
 
-from collections import defaultdict
-from itertools import groupby
+from collections import Counter, defaultdict
+from itertools import chain, groupby, islice, pairwise
+from math import fsum, sqrt
 
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Draft
+from foldline.compaction.note.draft import Draft, unlabelled
+from foldline.compaction.note.names import names_in
 from foldline.compaction.note.passages import TELLING, Passage, passages
+from foldline.compaction.note.sightings import sightings
 
 SMALLEST = 400  # tokens; in less, names say more
 LEAST_NEW = 0.4  # of a passage's text, that the prompt does not hold yet
 MOST_MISSES = 30
+NEIGHBOUR = 0.25  # the part of a passage's score that comes from each one beside it
+RELEVANCE = 3
+TALK_REACH = 100  # calls, answers and requests, whose names are those in use
+LONGEST_TALK = 4000  # characters of one
 
 
 def body(draft: Draft, tokens: int) -> str:
@@ -18,7 +25,7 @@ def body(draft: Draft, tokens: int) -> str:
     shown = {line.strip() for text in draft.shown() for line in text.split("\n")}
     chosen: dict[str, list[Passage]] = {}
     misses = 0
-    for passage, lines in _ranked(list(passages(draft)), shown):
+    for passage, lines in _ranked(draft, shown):
         if sum(map(len, lines - shown)) < LEAST_NEW * sum(map(len, lines)):
             continue
         heading = texts.SKIPPED if passage.source in chosen else texts.SOURCE.format(name=passage.source)
@@ -28,21 +35,48 @@ def body(draft: Draft, tokens: int) -> str:
             tokens -= cost
         elif (misses := misses + 1) > MOST_MISSES:
             break
-    return "\n".join(f"{texts.SOURCE.format(name=source)}\n{_joined(runs)}" for source, runs in chosen.items())
+    blocks = (f"{texts.SOURCE.format(name=source)}\n{_joined(runs)}" for source, runs in chosen.items())
+    return unlabelled("\n".join(blocks))
 
 
-def _ranked(candidates: list[Passage], shown: set[str]) -> list[tuple[Passage, set[str]]]:
-    """A line is worth the weights of all its sightings, and a passage what its new lines are worth for their size."""
+def _ranked(draft: Draft, shown: set[str]) -> list[tuple[Passage, set[str]]]:
+    """A passage is worth more the more often and lately it was seen, and if it has the names that are in use."""
+    candidates = list(passages(draft))
     telling = [{text for line in p.lines if len(text := line.strip()) >= TELLING} for p in candidates]
-    worth = defaultdict[str, float](float)
-    for passage, lines in zip(candidates, telling, strict=True):
-        for line in lines - shown:
-            worth[line] += passage.weight
-    scores = [
-        sum(sorted(worth[line] * len(line) for line in lines - shown)) / (sum(map(len, passage.lines)) + 60)
-        for passage, lines in zip(candidates, telling, strict=True)
+    worth = _worth(candidates, telling)
+    own = [
+        fsum(worth[line] * len(line) for line in lines - shown) / (sum(map(len, passage.lines)) + 60) * relevance
+        for passage, lines, relevance in zip(candidates, telling, _relevance(draft, candidates), strict=True)
     ]
-    return [(candidates[n], telling[n]) for n in sorted(range(len(scores)), key=lambda n: -scores[n]) if scores[n]]
+    # Sharing a score with its neighbours makes for a few long runs, which read better than many short ones.
+    scores = list(own)
+    for n, (passage, following) in enumerate(pairwise(candidates)):
+        if following.place == (passage.place[0], passage.place[1] + len(passage.lines)):
+            scores[n] += (own[n + 1] - own[n]) * NEIGHBOUR
+            scores[n + 1] += (own[n] - own[n + 1]) * NEIGHBOUR
+    return [(candidates[n], telling[n]) for n in sorted(range(len(own)), key=lambda n: -scores[n]) if own[n]]
+
+
+def _worth(candidates: list[Passage], telling: list[set[str]]) -> dict[str, float]:
+    """A line counts once for each text that has it. One that a text repeats is boilerplate, and counts for less."""
+    worth = defaultdict[str, float](float)
+    for _, group in groupby(zip(candidates, telling, strict=True), key=lambda pair: pair[0].place[0]):
+        of_one_text = list(group)
+        weight = of_one_text[0][0].weight
+        for line, times in Counter(chain.from_iterable(lines for _, lines in of_one_text)).items():
+            worth[line] += weight / sqrt(times)
+    return worth
+
+
+def _relevance(draft: Draft, candidates: list[Passage]) -> list[float]:
+    in_use = defaultdict[str, float](float)
+    for sighting in islice((s for s in sightings(draft) if s.kind != "result"), TALK_REACH):
+        names = names_in(sighting.text[:LONGEST_TALK])
+        for name in names:
+            in_use[name] += sighting.fresh / sqrt(len(names))
+    used = [names_in("\n".join(passage.lines)) & in_use.keys() for passage in candidates]
+    spread = Counter(chain.from_iterable(used))
+    return [1 + RELEVANCE * sqrt(fsum(in_use[name] / sqrt(spread[name]) for name in names)) for names in used]
 
 
 def _joined(runs: list[Passage]) -> str:

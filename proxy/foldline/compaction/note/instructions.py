@@ -9,7 +9,8 @@ def body(draft: Draft, tokens: int) -> str:
     recent = {message.text for message in draft.messages[draft.source.start :] if message.role == "system"}
     sizes = {draft.messages[i].text: draft.messages[i].tokens for i in reversed(draft.folded("system"))}
     newest = [text for text in sizes if text.strip() and text not in recent]
-    chosen, least = [], 0
+    chosen: list[str] = []
+    least = 0
     for text in newest:
         least += min(sizes[text], SHORTEST)
         if least > tokens and chosen:

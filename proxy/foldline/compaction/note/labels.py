@@ -2,9 +2,11 @@
 
 import json
 import re
+from itertools import islice
 
 from foldline.compaction.note.draft import one_line
 from foldline.compaction.note.work import Action, Touch
+from foldline.compaction.note.work.touch import is_path, name_of
 
 LONGEST_VALUE = 60  # characters
 _DEFINITION = re.compile(
@@ -18,8 +20,16 @@ def call_label(action: Action, length: int) -> str:
     if action.command:
         first, more, _ = action.command[: length * 4].strip().partition("\n")
         return f"$ {one_line(first, length)}{' …' if more else ''}"
-    values = (f"{name}={one_line(_plain(value), LONGEST_VALUE)}" for name, value in list(action.arguments.items())[:8])
+    given = [(name, value) for name, value in islice(action.arguments.items(), 8) if value is not False]
+    values = (f"{name}={_short(_plain(value))}" for name, value in given)
     return one_line(f"{action.tool}({', '.join(values)})", length)
+
+
+def _short(value: str) -> str:
+    """Of a path, the end says the most."""
+    if len(value) > LONGEST_VALUE and value.startswith("/") and is_path(value):
+        return f"…/{value[-LONGEST_VALUE // 2 :].partition('/')[2] or name_of(value)}"
+    return one_line(value, LONGEST_VALUE)
 
 
 def _plain(value: object) -> str:
@@ -47,6 +57,7 @@ def change_label(touch: Touch) -> str:
         return f"wrote {len(touch.new.splitlines())} lines"
     before, after = ([line.strip() for line in text[:20_000].split("\n")] for text in (touch.old, touch.new))
     for verb, lines, others in (("wrote", after, set(before)), ("removed", before, set(after))):
-        if line := next((line for line in lines if len(line) > 3 and line not in others), ""):
+        if changed := [line for line in lines if len(line) > 8 and line not in others]:
+            line = next((line for line in changed if not line.startswith(("//", "#", "*", "/*"))), changed[0])
             return f"{verb} `{one_line(line, 60)}`"
     return ""

@@ -2,26 +2,26 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from itertools import islice
 
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, one_line
 from foldline.compaction.note.labels import call_label, change_label
 from foldline.compaction.note.work import Action, File, errors_in, files_in, todos_in
+from foldline.compaction.note.work.arguments import touched_by
 from foldline.compaction.note.work.touch import name_of
 
 LATEST_ERRORS = 3
 DESCRIBED_CHANGES = 3  # for each file
 CALLS_REACH = 400  # actions
+MOST_LOOKUPS = 8
 LONGEST_CALL = 200  # characters
 SHORT_RESULT = 80
 _DONE = frozenset({"completed", "done", "cancelled"})
-_ONLY_LOOKS = re.compile(
-    r"(?:cd \S+ && )?(?:ls|cat|nl|head|tail|sed -n|grep|rg|find|wc|pwd|git (?:status|diff|log|show))\b"
-    r"|\w*?(?:get|list|search|find|read|view|grep|glob|fetch|think|todo|plan|task(?:create|update)|stdin)",
-    re.I,
-)
+_LOOKS = re.compile(r"(?:cd \S+ && )?(?:ls|cat|nl|head|tail|sed -n|grep|rg|find|wc|pwd|git (?:status|diff|log|show))\b")
+_LOOKING_TOOL = re.compile(r"(?:^|[_.-]|web)(?:get|list|search|find|read|view|grep|glob|fetch|query|look)", re.I)
+_BOOKKEEPING = re.compile(r"think|todo|plan|task_?(?:create|update|list)|stdin", re.I)
 
 
 def body(draft: Draft, tokens: int) -> str:
@@ -29,7 +29,7 @@ def body(draft: Draft, tokens: int) -> str:
     files = files_in(actions)[::-1]
     changed = [file for file in files if file.how != "read"]
     read = [file.path for file in files if file.how == "read"]
-    parts = (
+    parts: tuple[tuple[str, float, Callable[[int], list[str]]], ...] = (
         (texts.CHANGED, 0.7, lambda room: _changed(draft, changed, room)),
         (texts.TODOS, 0.4, lambda room: _todos(draft, actions, room)),
         (texts.ERRORS, 0.3, lambda room: _errors(draft, actions, room)),
@@ -87,25 +87,30 @@ def _errors(draft: Draft, actions: list[Action], tokens: int) -> list[str]:
 
 
 def _error(draft: Draft, action: Action, error: str) -> str:
-    later = (a for a in draft.actions if a.index > action.index and a.tool == action.tool and not a.failed)
-    resolved = any(a.command == action.command if a.command else a.arguments == action.arguments for a in later)
+    recent, label = draft.actions[-CALLS_REACH:], call_label(action, 400)
+    later = (a for a in recent if a.index > action.index and a.tool == action.tool and not a.failed)
+    resolved = any(a.command == action.command if a.command else call_label(a, 400) == label for a in later)
     return f"{call_label(action, 80)} -> {one_line(error, 240)} {texts.RESOLVED if resolved else ''}".rstrip()
 
 
 def _calls(draft: Draft, actions: list[Action], tokens: int) -> list[str]:
-    """Each distinct call with its latest outcome. One that changed something goes before one that only looked."""
-    latest: dict[str, Action] = {}
+    """Each distinct call with its latest outcome. What must not be done twice goes before what only looked."""
+    deeds: dict[str, Action] = {}
+    lookups: dict[str, Action] = {}
     for action in reversed(actions[-CALLS_REACH:]):
-        if action.command or (action.tool and not action.touches):
-            latest.setdefault(call_label(action, LONGEST_CALL), action)
-    order: dict[str, int] = {}
+        if not (action.command or _is_listed(action)):
+            continue
+        if not (_LOOKS.match(action.command) if action.command else _LOOKING_TOOL.search(action.tool)):
+            deeds.setdefault(call_label(action, LONGEST_CALL), action)
+        elif len(lookups) < MOST_LOOKUPS and not action.touches:
+            lookups.setdefault(call_label(action, LONGEST_CALL // 2), action)
+    lines = {f"{label} -> {_outcome(draft, action)}": action.result for label, action in (deeds | lookups).items()}
+    return sorted(draft.fitting(lines, tokens), key=lines.__getitem__)
 
-    def lines() -> Iterator[str]:
-        for label in sorted(latest, key=lambda label: bool(_ONLY_LOOKS.match(label.removeprefix("$ ")))):
-            order[line := f"{label} -> {_outcome(draft, latest[label])}"] = latest[label].result
-            yield line
 
-    return sorted(draft.fitting(lines(), tokens), key=order.__getitem__)
+def _is_listed(action: Action) -> bool:
+    """A call on a file is listed under the files or, if it failed, the errors."""
+    return bool(action.tool) and not (_BOOKKEEPING.search(action.tool) or touched_by(action.tool, action.arguments))
 
 
 def _outcome(draft: Draft, action: Action) -> str:

@@ -11,15 +11,17 @@ from foldline.compaction.note.labels import call_label
 from foldline.compaction.note.sightings import Sighting, sightings
 from foldline.compaction.note.work.touch import name_of
 
-REACH = 500_000  # characters of results that are read, and as many of everything else
+REACH = 300_000  # characters of results that are read, and as many of everything else
 LONGEST_READ = 30_000  # of one text
 WEIGHTS = {"call": 6.0, "answer": 3.0, "words": 3.0, "result": 1.0}
+CROWDING = 0.2
 SMALLEST_GROUP = 3
 
 _KEPT = frozenset((string.ascii_letters + string.digits + "_.-@#").encode())
 _SPACED = bytes(byte if byte in _KEPT else 32 for byte in range(256))
 _NAME = re.compile(r"[a-z][A-Z]|[A-Za-z\d]_[A-Za-z\d]|[A-Za-z]-?\d|\d[A-Z]|\w\w\.[a-z]|^#?\d{7,14}$|\w@\w|^#\d\d")
 _FILE = re.compile(r"[\w.-]+\.[a-z]{1,4}|[\w.-]+@[\w.-]+")
+_KEY = re.compile(r'"[a-z_]{1,60}\d?":')
 _NOISE = re.compile(r"[\d.]+(?:ms|s|px|rem|[KMG]i?B)|\d{4}-\d\d-\d\dT.*|\d\dT\d\d|[\d.]+Z")
 
 
@@ -30,7 +32,7 @@ def body(draft: Draft, tokens: int) -> str:
     for name in sorted(scores.keys() - shown, key=lambda name: (-scores[name] / (len(name) + 12), name)):
         group = chosen[places[name]]
         cost = draft.source.conversation.count(f" {name}")
-        cost += draft.cost(f"{places[name]}:") if len(group) + 1 == SMALLEST_GROUP else 0
+        cost += draft.cost(places[name]) + 2 if len(group) + 1 == SMALLEST_GROUP else 0
         if (tokens := tokens - cost) < draft.cost(f"{texts.ELSEWHERE}:"):
             break
         group.append(name)
@@ -47,10 +49,13 @@ def _scored(draft: Draft) -> tuple[dict[str, float], dict[str, str]]:
             if reach[not is_result] < 0:
                 break
             continue
-        text = sighting.text[:LONGEST_READ]
+        text = sighting.text if len(sighting.text) <= LONGEST_READ else sighting.text[:LONGEST_READ].rpartition(" ")[0]
+        if is_result and text.startswith(("{", "[")):  # a record's keys are in every such record
+            text = _KEY.sub("", text)
         reach[is_result] -= len(text) + 100
         if names := names_in(text):
-            weight = WEIGHTS[sighting.kind] * sighting.fresh
+            # A name among hundreds is less likely to have been noticed than one among few.
+            weight = WEIGHTS[sighting.kind] * sighting.fresh / len(names) ** CROWDING
             for name in names:
                 scores[name] += weight
             places.update(dict.fromkeys(names.difference(places), _place(sighting)))
@@ -63,14 +68,19 @@ def _place(sighting: Sighting) -> str:
     if len({touch.path for touch in sighting.action.touches}) == 1:
         return name_of(sighting.action.touches[0].path)
     if sighting.action.command or not sighting.action.tool:
-        return texts.OUTPUT
+        return texts.OUTPUT if sighting.action.command else texts.RESULT
     label = call_label(sighting.action, 61)
     return label if len(label) <= 60 else sighting.action.tool[:60]
 
 
 def names_in(text: str) -> set[str]:
-    words = set(text.encode("ascii", "replace").translate(_SPACED).split())
-    return {name for word in words if 5 < len(word) < 80 for name in _names(word)}
+    words = set(text.encode("ascii", "replace").replace(b"\\n", b" ").replace(b"\\t", b" ").translate(_SPACED).split())
+    return {
+        name
+        for word in words
+        if 5 < len(word) < 80 and not (word.isalpha() and word[1:].islower())
+        for name in _names(word)
+    }
 
 
 @lru_cache(50_000)

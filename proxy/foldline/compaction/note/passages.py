@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
@@ -13,10 +14,12 @@ from foldline.compaction.note.work import Touch
 from foldline.compaction.note.work.files import fullest_paths
 from foldline.compaction.note.work.results import lines_of
 
-REACH = 250_000  # characters that are read
+REACH = 200_000  # characters that are read
 LONGEST_FILE = 30_000  # of one text
 LONGEST_OUTPUT = 6000
-LONGEST_RUN = 700
+LONGEST_LINE = 700  # of a line that is not split
+FULL_RUN = 450
+MOST_EDITS = 100  # after which nothing that was seen of a file is trusted
 FEWEST_LINES, MOST_LINES = 4, 12
 TELLING = 12  # characters; a shorter line, such as a brace, does not say where it is from
 WEIGHTS = {"written": 3.0, "edited": 2.0, "read": 1.0, "output": 0.3, "data": 1.0, "answer": 0.3}
@@ -32,18 +35,40 @@ class Passage:
     weight: float
 
 
+class _Text(NamedTuple):
+    source: str
+    lines: list[str]
+    weight: float
+    outdated: set[str]  # stripped lines
+
+
 @dataclass
 class _Later:
     """What the edits that are newer than the text in hand have done to each file."""
 
-    removed: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     rewritten: set[str] = field(default_factory=set)
+    _lines: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    _parts: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, path: str, touch: Touch) -> None:
-        if touch.whole or not (touch.old or touch.new):
+        if touch.whole or not (touch.old or touch.new) or len(self._parts[path]) > MOST_EDITS:
             self.rewritten.add(path)
-        else:
-            self.removed[path] |= _stripped(touch.old) - _stripped(touch.new)
+            return
+        old, new = ([line.strip() for line in text.strip().split("\n")] for text in (touch.old, touch.new))
+        gone = {line for line in old if len(line) > 3 or (line and len(old) == 1)}.difference(new)
+        self._lines[path] |= gone
+        # What was replaced may begin or end in the middle of a line.
+        self._parts[path] += gone & {old[0], old[-1]}
+
+    def outdated(self, paths: Iterable[str], lines: list[str]) -> set[str]:
+        text, outdated = "\n".join(lines), set[str]()
+        for path in paths:
+            parts = [part for part in self._parts[path] if part in text]
+            outdated.update(self._lines[path], (line.strip() for part in parts for line in lines if part in line))
+        return outdated
+
+    def anywhere(self) -> set[str]:
+        return set[str]().union(*self._lines.values())
 
 
 def passages(draft: Draft) -> Iterator[Passage]:
@@ -56,7 +81,7 @@ def passages(draft: Draft) -> Iterator[Passage]:
             return
 
 
-def _texts(draft: Draft) -> Iterator[tuple[str, list[str], float, set[str]]]:
+def _texts(draft: Draft) -> Iterator[_Text]:
     touches = [touch for action in draft.actions for touch in action.touches]
     fullest = fullest_paths(touch.path for touch in touches)
     edited = {fullest[touch.path] for touch in touches if touch.how != "read"}
@@ -67,47 +92,41 @@ def _texts(draft: Draft) -> Iterator[tuple[str, list[str], float, set[str]]]:
         if action and sighting.kind == "call":
             for touch in (touch for touch in reversed(action.touches) if touch.how != "read"):
                 if (path := fullest[touch.path]) not in later.rewritten and touch.new:
-                    yield path, touch.new[:LONGEST_FILE].split("\n"), WEIGHTS["written"] * fresh, later.removed[path]
+                    lines = touch.new[:LONGEST_FILE].split("\n")
+                    yield _Text(path, lines, WEIGHTS["written"] * fresh, later.outdated([path], lines))
                 later.add(path, touch)
-        elif action and paths and all(touch.how == "read" for touch in action.touches):
-            if not paths & later.rewritten:
-                source = min(paths) if len(paths) == 1 else call_label(action, 160)
-                weight = WEIGHTS["edited" if paths & edited else "read"] * fresh
-                outdated = set[str]().union(*(later.removed[path] for path in paths))
-                yield source, lines_of(sighting.text, LONGEST_FILE), weight, outdated
         elif not paths:
             yield from _other(draft, sighting, later)
+        elif action and all(touch.how == "read" for touch in action.touches) and not paths & later.rewritten:
+            source = min(paths) if len(paths) == 1 else call_label(action, 160)
+            lines, weight = lines_of(sighting.text, LONGEST_FILE), WEIGHTS["edited" if paths & edited else "read"]
+            yield _Text(source, lines, weight * fresh, later.outdated(paths, lines))
 
 
-def _other(draft: Draft, sighting: Sighting, later: _Later) -> Iterator[tuple[str, list[str], float, set[str]]]:
+def _other(draft: Draft, sighting: Sighting, later: _Later) -> Iterator[_Text]:
+    """A result that is no file's text, or an answer to the person."""
     action, after = sighting.action, draft.messages[sighting.index + 1 : sighting.index + 2]
     if sighting.kind == "result" and action and not action.failed:
         source = call_label(action, 120) if action.tool or action.command else texts.RESULT
         weight = WEIGHTS["data" if sighting.text.startswith(("{", "[")) and not action.command else "output"]
-        yield source, lines_of(sighting.text, LONGEST_OUTPUT), weight * sighting.fresh, later.removed[""]
+        yield _Text(source, lines_of(sighting.text, LONGEST_OUTPUT), weight * sighting.fresh, later.anywhere())
     elif sighting.kind == "answer" and after and after[0].role == "user":
-        yield texts.OWN_WORDS, sighting.text[:LONGEST_OUTPUT].split("\n"), WEIGHTS["answer"] * sighting.fresh, set()
+        lines = sighting.text[:LONGEST_OUTPUT].split("\n")
+        yield _Text(texts.OWN_WORDS, lines, WEIGHTS["answer"] * sighting.fresh, set())
 
 
 def _runs(lines: list[str], outdated: set[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Paragraphs and blocks, each with the number of its first line. A very long line counts as several."""
-    if max(map(len, lines), default=0) > LONGEST_RUN:
-        lines = [piece for line in lines for piece in (_BREAK.findall(line) if len(line) > LONGEST_RUN else [line])]
+    if max(map(len, lines), default=0) > LONGEST_LINE:
+        current = (line if line.strip() not in outdated else "" for line in lines)
+        lines = [piece for line in current for piece in (_BREAK.findall(line) if len(line) > LONGEST_LINE else [line])]
     start = size = 0
-    for n, line in enumerate(lines):
+    for end, line in enumerate(lines, 1):
         stripped, size = line.strip(), size + len(line)
         if stripped in outdated:
-            if n > start:
-                yield start, tuple(lines[start:n])
-            start, size = n + 1, 0
-        elif n + 1 - start >= (MOST_LINES if stripped else FEWEST_LINES) or size > LONGEST_RUN // 2 + 300 * bool(
-            n > start
-        ):
-            yield start, tuple(lines[start : n + 1])
-            start, size = n + 1, 0
-    if start < len(lines):
-        yield start, tuple(lines[start:])
-
-
-def _stripped(text: str) -> set[str]:
-    return {stripped for line in text[:LONGEST_FILE].split("\n") if len(stripped := line.strip()) > 3}
+            if end - 1 > start:
+                yield start, tuple(lines[start : end - 1])
+            start, size = end, 0
+        elif end - start >= (MOST_LINES if stripped else FEWEST_LINES) or size > FULL_RUN or end == len(lines):
+            yield start, tuple(lines[start:end])
+            start, size = end, 0

@@ -9,9 +9,17 @@ import string
 LONGEST = 400  # characters of a rule
 EDGE = 4000  # characters at each end of a message; the middle of a longer one is pasted
 
-# Languages that put spaces between words. An apostrophe is dropped: don't is dont.
+# In English these words mostly tell a story ("I have never been"), so their place in the sentence must agree.
+_ENGLISH_WORDS = """
+never always must mustnt not dont shouldnt avoid only remember forbidden sure stop no now important rule
+"""
+_ENGLISH = re.compile(
+    r"(?:^\W{0,9}|[,;:(>*-] ?|\b(?:please|and|but|also|so|just|you|we|should|you to) )"
+    r"(?:never|always|don'?t|do not|avoid|only|remember|make sure|be sure|stop)\b"
+    r"|\bmust(?! have)|should ?n[o']t|forbidden|not allowed|from now on|under no |n[o']t want|^no \w|(?:rule|important):"
+)
+# Other languages that put spaces between words.
 _WORDS = """
-never always must mustnt dont avoid only remember forbidden prohibited rule important shouldnt stop
 nunca siempre jamás prohibido evita recuerda debes sempre proibido evite lembre mai vietato ricorda devi
 jamais toujours interdit évite évitez uniquement nie niemals immer verboten darfst keinesfalls musst
 nooit altijd verboden aldrig alltid altid aldri koskaan aina älä nigdy zawsze nikdy vždy niciodată întotdeauna soha
@@ -19,14 +27,11 @@ mindig asla daima sakın jangan selalu dilarang đừng luôn cấm kamwe usiwah
 никогда всегда нельзя запрещено обязательно ніколи завжди заборонено
 أبدا أبداً أبدًا دائما دائماً دائمًا ممنوع يجب هرگز همیشه לעולם תמיד אסור कभी हमेशा मत কখনো সবসময়
 """
-_MARKERS = frozenset(word.encode() for word in _WORDS.split())
-_PHRASES = ("do not ", "from now on", "make sure", "not allowed", "no longer", "under no ", "should not ")
+_MARKERS = frozenset(_WORDS.encode().split())
+_ENGLISH_MARKERS = frozenset(_ENGLISH_WORDS.encode().split())
 _UNSPACED = re.compile(
     "不要|不得|不准|不能|禁止|永远|永遠|总是|總是|始终|务必|務必|必须|必須|千万|绝不|记住|切勿"
     "|絶対|必ず|常に|決して|ないで|いけません|절대|항상|반드시|금지|지 마|ห้าม|อย่า|เสมอ"
-)
-_STORY = re.compile(
-    r"\b(?:i|i've|i'm|i'd|he|she|they|it's|that's) (?:\w+ )?(?:never|always|only|don't|do not)(?! want)"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?।؟]) +|(?<=[。！？])|\n")
 _PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
@@ -35,22 +40,18 @@ _PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.pu
 def rules_in(text: str) -> list[str]:
     if len(text) > 2 * EDGE:
         text = f"{text[:EDGE]}\n{text[-EDGE:]}"
-    if not _has_marker(text):
+    if not _binds(text, whole=True):
         return []
     sentences = (sentence.strip() for sentence in _SENTENCE_END.split(text) if len(sentence) <= LONGEST)
-    return [sentence for sentence in sentences if _has_marker(sentence) and _is_no_story(sentence)]
+    return [sentence for sentence in sentences if not sentence.endswith("?") and _binds(sentence)]
 
 
-def _has_marker(text: str) -> bool:
+def _binds(text: str, *, whole: bool = False) -> bool:
+    """For a `whole` message, only whether one of its sentences might."""
     text = text.lower().replace("’", "'")
+    words = text.encode(errors="replace").translate(_PUNCTUATION, b"'").split()
     return (
-        not _MARKERS.isdisjoint(text.encode(errors="replace").translate(_PUNCTUATION, b"'").split())
-        or any(map(text.__contains__, _PHRASES))
+        not _MARKERS.isdisjoint(words)
+        or (not _ENGLISH_MARKERS.isdisjoint(words) and (whole or bool(_ENGLISH.search(text))))
         or (not text.isascii() and bool(_UNSPACED.search(text)))
     )
-
-
-def _is_no_story(sentence: str) -> bool:
-    """'I have never been there' binds nobody."""
-    rest, stories = _STORY.subn("", sentence.lower().replace("’", "'"))
-    return not sentence.endswith("?") and (not stories or _has_marker(rest))

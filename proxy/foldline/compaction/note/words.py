@@ -20,6 +20,7 @@ PASTE_SHARE = 0.15
 ANSWER_SHARE = 0.1
 SHORTEST_PASTE = 60  # tokens
 ANSWER_LENGTH = 140  # characters
+MOST_RULES = 20  # of one message
 RULES_REACH = 400_000  # characters that are searched for rules, from each end of the history
 
 
@@ -68,18 +69,18 @@ class _Quotes:
                 if head and tail:
                     self.put(index, gap.join((head, *(rule for rule in rules if rule not in clipped), tail)))
                 elif head:
-                    self.put(index, head)
+                    self.put(index, clipped)
             tokens -= before - self.left
 
     def keep_rules(self, tokens: int) -> None:
         floor = self.left - tokens
         found = {rule: index for index in self._searched() for rule in rules_in(self.draft.messages[index].text)}
+        order = {rule: n for n, rule in enumerate(found)}
         # A rule that was typed counts before one in a pasted document, and a terse one before a wordy one.
         for rule in sorted(found, key=lambda rule: (self.size(found[rule]) > TYPED, len(rule))):
-            index, text = found[rule], self.draft.messages[found[rule]].text
-            if self.left - len(rule) // 4 < floor:
+            if self.left - len(rule) // 4 < floor or len(self.rules.get(index := found[rule], [])) == MOST_RULES:
                 continue
-            rules = self.rules[index] = sorted([*self.rules.get(index, []), rule], key=text.find)
+            rules = self.rules[index] = sorted([*self.rules.get(index, []), rule], key=order.__getitem__)
             if not (self.size(index) <= SHORTEST_PASTE and self.put(index, self.text(index))):
                 self.put(index, texts.GAP.join(("", *rules, "")).strip())
 
@@ -117,15 +118,14 @@ def task(draft: Draft, tokens: int) -> str:
 
 
 def body(draft: Draft, tokens: int) -> str:
-    quotes = _Quotes(draft, tokens, said := _said(draft))
+    quotes = _Quotes(draft, tokens - tokens // 100, said := _said(draft))
     foremost = _foremost(draft, said)
     others = [index for index in reversed(said) if index not in foremost]
     pasted = [index for index in others if quotes.size(index) > TYPED]
-    if sum(quotes.size(index) + 4 for index in said) > tokens * (PASTE_SHARE if pasted else TASK_SHARE):
-        quotes.keep_rules(int(tokens * FIRST_CLAIM))
+    quotes.keep_rules(int(tokens * FIRST_CLAIM))
     quotes.grow(foremost, int(tokens * FIRST_CLAIM))
     # The recent and the short go first. A rule in any language is short.
-    worth = {index: quotes.size(index) * sqrt(age) for age, index in enumerate(others, 1)}
+    worth = {index: (quotes.size(index) + 15) * sqrt(age) for age, index in enumerate(others, 1)}
     for index in sorted(others, key=worth.__getitem__):
         if quotes.size(index) <= min(TYPED, quotes.left + quotes.costs.get(index, 0)):
             quotes.put(index, quotes.text(index))

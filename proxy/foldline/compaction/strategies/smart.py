@@ -4,13 +4,18 @@ from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
 from foldline.compaction.results import old_results, protected, stub
 
-NOTE_SHARE = 0.65  # of the target
-LARGE_RESULT = 1000  # tokens
+NOTE_SHARE = 0.7  # of the target
+LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and recent steps are the better use
+LARGE_RESULT = 600  # tokens
 SPARED_STEPS = 3
 
 
 def smart(fold: Fold) -> Cut:
     large = old_results(fold, spared_steps=SPARED_STEPS, above=LARGE_RESULT)
     replaced = {**fold.previous.replaced, **{index: stub(fold, index) for index in large if not protected(fold, index)}}
-    note_tokens = int(fold.target * NOTE_SHARE)
-    return Cut(fold.recent(fold.target - note_tokens, replaced), note.FULL, note_tokens, replaced)
+    note_tokens = min(int(fold.target * NOTE_SHARE), LONGEST_NOTE)
+    start = fold.recent(fold.target - note_tokens, replaced)
+    if replaced and len(fold.kept(start)) == start:
+        # Pruning alone would fit, but with nothing folded there would be no note to hold excerpts of what was pruned.
+        start = min((step for step in fold.conversation.steps_back() if step > min(replaced)), default=start)
+    return Cut(start, note.FULL, note_tokens, replaced)

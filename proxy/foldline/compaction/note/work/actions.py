@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from foldline.compaction.note.work import arguments as shapes
 from foldline.compaction.note.work.arguments import Arguments
-from foldline.compaction.note.work.results import ERROR_EDGE, has_failed
+from foldline.compaction.note.work.results import ERROR_EDGE, has_failed, hides_failure
 from foldline.compaction.note.work.shell_files import Shell
 from foldline.compaction.note.work.touch import Touch
 from foldline.compaction.note.work.written_calls import written_calls
@@ -37,6 +37,7 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
                 folder, output = shapes.folder_of(arguments), answer.text[:ERROR_EDGE]
                 reads = len(messages) - index <= READS_REACH
                 touches = shell.run(command, folder, output, failed=failed, reads=reads)
+                failed = failed or hides_failure(command, answer.text)
             else:
                 touches = shapes.touched_by(tool, arguments)
                 edits = any(touch.how != "read" for touch in touches)

@@ -59,6 +59,10 @@ def value_of(arguments: Arguments, key: re.Pattern[str]) -> object:
     return next((arguments[name] for name in _named(tuple(arguments), key)), None)
 
 
+def scalar_of(arguments: Arguments, key: re.Pattern[str]) -> str:
+    return str(value) if isinstance(value := value_of(arguments, key), str | int) else ""
+
+
 def text_of(arguments: Arguments, key: re.Pattern[str]) -> str | None:
     for name in _named(tuple(arguments), key):
         if isinstance(value := arguments[name], str):
@@ -79,13 +83,13 @@ def command_of(tool: str, arguments: Arguments) -> str:
     """The shell script that a call runs, if it runs one."""
     value = value_of(arguments, _COMMAND)
     if isinstance(value, list):
-        words = [str(word) for word in value]
+        words = list(strings_in(value))
         if len(words) == 3 and words[1] in ("-c", "-lc"):
             return words[2]
         return "\n".join(words) if " " in "".join(words[:1]) else shlex.join(words)
     if isinstance(value, str):
         # Beside a path, one word is an editor's verb.
-        return "" if value.isidentifier() and value_of(arguments, _PATH) else value
+        return "" if value.isidentifier() and value_of(arguments, _PATH) else value[:LONGEST_TEXT]
     return (text_of(arguments, _CODE) or "") if _RUNS.search(tool.lower()) else ""
 
 
@@ -108,7 +112,7 @@ def _known(verb: str) -> bool:
 
 def _touches(verb: str, arguments: Arguments) -> Iterator[Touch]:
     named = value_of(arguments, _PATH)
-    paths = [path for path in (named if isinstance(named, list) else [named]) if isinstance(path, str)]
+    paths = [path for path in (named[:100] if isinstance(named, list) else [named]) if isinstance(path, str)]
     if patch := list(patched(text_of(arguments, _PATCH) or "", "".join(paths[:1]))):
         yield from patch
     elif ("move" in verb.replace("remove", "") or "rename" in verb) and (to := text_of(arguments, _DESTINATION)):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from foldline.compaction.note.work.touch import Touch
 
@@ -17,7 +18,7 @@ def written_by(program: str) -> Iterator[Touch]:
     if "write" not in program and "dump" not in program:
         return
     targets = [(match[1] or match[2], match.start()) for match in _OPENS.finditer(program)]
-    for call in _WRITES.finditer(program):
+    for call in islice(_WRITES.finditer(program), MOST_WRITES):
         if receiver := _RECEIVER.search(program, max(call.start() - 200, 0), call.start()):
             targets.append((receiver[1], call.start()))
     for target, at in targets[:MOST_WRITES]:

@@ -28,6 +28,7 @@ _ERROR = re.compile(
     r"(?:Error|Exception|ERROR|error|fatal|panic)(?:\[\w+\]| TS\d+)?:|FAIL|\(fail\)|ERR!|\[ERROR\]|not found"
     r"|No such file|denied|\"error\":|^\S{1,200}:\d+:\d+: "
 )
+_TESTS_FAILED = re.compile(r"^(?:--- )?FAIL(?:ED)?\b|\b[1-9]\d{0,5} fail(?:ed)?\b", re.M)
 _WRAPPING = re.compile(
     r"</?(?:returncode>\d*|output|output_head|output_tail|file|tool_use_error|tool_res\w+|observation)>?"
     r"|(?:Chunk ID|Wall time|Original token count|Total output lines|Exit code|Process (?:exited|running))\b.{0,40}"
@@ -49,6 +50,11 @@ def has_failed(result: str, *, runs: bool, edits: bool) -> bool:
     if runs and "Traceback (most recent call last)" in result[-ERROR_EDGE:]:
         return True
     return bool(_REFUSAL.match(head) or (edits and _EDIT_REFUSAL.search(head.lstrip().partition("\n")[0])))
+
+
+def hides_failure(command: str, result: str) -> bool:
+    """Tests that are piped into `tail` end with the status of `tail`."""
+    return "|" in command and "test" in command and bool(_TESTS_FAILED.search(result[-2 * EDGE :]))
 
 
 def error_in(result: str) -> str:

@@ -1,26 +1,38 @@
-"""A shell script as the simple commands that it runs, in order. Nothing is expanded, and nothing is run."""
+"""A shell script as the simple commands that it runs, in order. Nothing is expanded, and nothing is run.
+
+A lexer is enough for that, and takes linear time. tree-sitter-bash holds the GIL for 30 s on a 50 KB pipeline.
+"""
 
 import re
 from dataclasses import dataclass, field
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+LONGEST = 60_000  # characters of a script that are read
+MOST_TOKENS = 1000
 
-LONGEST = 50_000  # characters of a script that are read
-MOST_NODES = 400
-_BITE = 1024  # bytes; the parser holds the GIL, and gives it up only when it asks for more
-_BASH = Language(tree_sitter_bash.language())
-_WRAPPERS = frozenset({"sudo", "env", "time", "command", "nohup", "exec"})
+_TOKEN = re.compile(
+    r"""(?:[ \t\r]|\\\n|\#[^\n]*)*+(?:
+        (?P<redirect>\d?(?:<<<|<<-?|>>|>[|&]?|<&?)|&>>?)
+      | (?P<word>(?:
+            '[^']*'
+            # A here-document inside quotes, as in a commit message, may hold quotes of its own.
+          | "(?:\$\(cat\ <<-?\ ?['"]?(?P<mark>\w+).*?(?:\n\t*(?P=mark)\b|\Z)|[^"\\]|\\.)*+"
+          | \$\([^()]*\) | \(\([^()]*\)\) | \\. | [^ \t\r\n;&|()<>'"\\]
+        )++)
+      | (?P<end>[\n;&|()])
+    )""",
+    re.S | re.X,
+)
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.S)
 _ESCAPED = re.compile(r'\\(["\\$`])')
+_PRELUDES = re.compile(r"sudo|env|time|command|nohup|exec|if|then|elif|else|while|until|do|[{!]|\w+=.*", re.S)
 
 
 @dataclass(slots=True)
 class Simple:
     """One program with its arguments and redirections."""
 
-    program: str  # without its folder
-    words: list[str]
+    program: str = ""  # without its folder
+    words: list[str] = field(default_factory=list)
     outputs: list[tuple[str, str]] = field(default_factory=list)  # each operator, and the file after it
     stdin: str = ""  # the text of a here-document
     source: str = ""  # the file that is its input
@@ -31,48 +43,45 @@ class Simple:
 
 
 def commands_in(script: str) -> list[Simple]:
-    data = script[:LONGEST].encode(errors="replace") + b"\n"
-    tree = Parser(_BASH).parse(lambda offset, _: data[offset : offset + _BITE])
-    commands: list[Simple] = []
-    waiting = [tree.root_node]
-    for _ in range(MOST_NODES):
-        if not waiting:
+    script, at, operator = script[:LONGEST], 0, ""
+    commands = [Simple()]
+    documents: list[tuple[Simple, str]] = []  # here-documents that begin on the next line, with their end marks
+    for _ in range(MOST_TOKENS):
+        if not (token := _TOKEN.match(script, at)):
             break
-        node = waiting.pop()
-        if node.type == "command":
-            commands.append(_simple(node, data))
-        elif node.type == "file_redirect" and commands:
-            _redirect(commands[-1], node, data)
-        elif node.type == "heredoc_redirect" and commands:
-            bodies = (child for child in node.named_children if child.type == "heredoc_body")
-            commands[-1].stdin = "".join(_text(body, data) for body in bodies)
-        if node.type not in ("command", "file_redirect", "heredoc_body", "function_definition"):
-            waiting += reversed(node.named_children)
-    return commands
+        at = token.end()
+        if token["word"] and operator in ("<<", "<<-"):
+            documents.append((commands[-1], _unquoted(token["word"])))
+        elif token["word"]:
+            _add(commands[-1], operator, _unquoted(token["word"]))
+        elif token["end"]:
+            commands.append(Simple())
+        while token["end"] == "\n" and documents:
+            command, mark = documents.pop(0)
+            command.stdin, at = _document(script, at, mark)
+        operator = (token["redirect"] or "").lstrip("0123456789")
+    return [command for command in commands if command.program not in ("[[", "[") and command != Simple()]
 
 
-def _simple(node: Node, data: bytes) -> Simple:
-    parts = (*node.children_by_field_name("name"), *node.children_by_field_name("argument"))
-    words = [_word(part, data) for part in parts]
-    start = next((n for n, word in enumerate(words) if word not in _WRAPPERS and "=" not in word), len(words))
-    program, *arguments = words[start:] or [""]
-    return Simple(program.rpartition("/")[2], arguments)
-
-
-def _redirect(command: Simple, node: Node, data: bytes) -> None:
-    operator = next((child.type for child in node.children if not child.is_named), "")
-    # The grammar takes the arguments that follow a redirection for more destinations.
-    target, *arguments = [_word(child, data) for child in node.children_by_field_name("destination")] or [""]
-    command.words += arguments
+def _add(command: Simple, operator: str, word: str) -> None:
     if operator == "<":
-        command.source = target
+        command.source = word
+    elif operator == "<<<":
+        command.stdin = word
     elif operator in (">", ">>", ">|", "&>", "&>>"):
-        command.outputs.append((operator, target))
+        command.outputs.append((operator, word))
+    elif not operator and command.program:
+        command.words.append(word)
+    elif not operator and not _PRELUDES.fullmatch(word):
+        command.program = word.rpartition("/")[2]
 
 
-def _text(node: Node, data: bytes) -> str:
-    return data[node.start_byte : node.end_byte].decode(errors="replace")
+def _document(script: str, at: int, mark: str) -> tuple[str, int]:
+    """A here-document's text, and where the script goes on."""
+    ends = [end for indent in ("", "\t") if (end := f"{script}\n".find(f"\n{indent}{mark}\n", at - 1)) >= 0]
+    end = min(ends, default=len(script))
+    return script[at : end + 1], min(f"{script}\n\n".find("\n", end + 1) + 1, len(script))
 
 
-def _word(node: Node, data: bytes) -> str:
-    return _QUOTED.sub(lambda part: part[1] or part[3] or _ESCAPED.sub(r"\1", part[2] or ""), _text(node, data))
+def _unquoted(word: str) -> str:
+    return _QUOTED.sub(lambda part: part[1] or part[3] or _ESCAPED.sub(r"\1", part[2] or ""), word)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from foldline.compaction.note.work.actions import Action
-from foldline.compaction.note.work.arguments import Arguments, text_of, value_of
+from foldline.compaction.note.work.arguments import Arguments, scalar_of, text_of, value_of
 from foldline.conversation import Message
 
 _LIST = re.compile(r"todos?|todolist|plan|tasks|tasklist|steps|checklist|taskprogress")
@@ -33,7 +33,7 @@ def todos_in(actions: Sequence[Action], messages: Sequence[Message]) -> list[Tod
         if (whole := _whole_list(value_of(action.arguments, _LIST))) is not None:
             todos = (todos if action.arguments.get("merge") is True else {}) | whole
         elif _TOOL.search(action.tool):
-            key = str(value_of(action.arguments, _ID))
+            key = scalar_of(action.arguments, _ID)
             if key in todos:
                 todos[key] = replace(todos[key], status=_status(action.arguments, todos[key].status))
             elif (text := text_of(action.arguments, _TEXT)) and (
@@ -51,7 +51,7 @@ def _whole_list(value: object) -> dict[str, Todo] | None:
         return None
     items = [item for item in value[:200] if isinstance(item, dict) and value_of(item, _STATUS) is not None]
     todos = {
-        str(value_of(item, _ID) or n): Todo(text, _status(item))
+        scalar_of(item, _ID) or str(n): Todo(text, _status(item))
         for n, item in enumerate(items, 1)
         if (text := text_of(item, _TEXT) or text_of(item, _DESCRIPTION))
     }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from foldline.compaction.note.work.arguments import LONGEST_TEXT, Arguments, decoded
+from foldline.compaction.note.work.arguments import LONGEST_TEXT, Arguments, decoded, strings_in, text_of
 
 Written = tuple[str, Arguments]  # a tool's name, and its arguments
 MOST = 20  # calls in one answer, and arguments of one call
@@ -12,6 +12,7 @@ MOST = 20  # calls in one answer, and arguments of one call
 _FUNCTION = re.compile(r"""<(?:function=|invoke name=["'])([\w.-]{1,80})["']?>""")
 _PARAMETER = re.compile(r"""<parameter(?:=| name=["'])([\w-]{1,80})["']?>""")
 _JSON_CALL = re.compile(r"<(?:tool_call|function_call|tool_use)>")
+_NAME = re.compile(r"name|tool|action")
 _REACT = re.compile(r"^Action: *([\w.-]{1,80})(?:\s{1,20}Action Input:|\[)", re.M)
 _CLOSING = re.compile(r"</([a-z]+(?:_[a-z]+)+|execute|bash|command)>$")
 _ELEMENT = re.compile(r"<(\w{1,40})>")
@@ -59,9 +60,10 @@ def _parameters(body: str) -> Arguments:
 
 def _json_call(text: str) -> Written:
     call = decoded(text)
-    name = next((call[key] for key in ("name", "tool", "action") if key in call), "")
     arguments = next((call[key] for key in ("arguments", "parameters", "args", "action_input") if key in call), call)
-    return str(name), arguments if isinstance(arguments, dict) else decoded(str(arguments))
+    return text_of(call, _NAME) or "", arguments if isinstance(arguments, dict) else decoded(
+        "".join(strings_in(arguments))
+    )
 
 
 def _fenced(text: str) -> Iterator[Written]:

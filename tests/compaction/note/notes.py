@@ -1,0 +1,45 @@
+"""Short ways from a history to its conversation, its actions and its note."""
+
+import json
+import re
+
+from foldline.checkpoint import Summary
+from foldline.compaction import note
+from foldline.compaction.note.work import actions_in
+from foldline.dialects import chat
+from foldline.dialects.reader import Reader
+from foldline.settings import RequestLimits
+from tests.histories import assistant, calls, result, user
+
+
+def read(history):
+    body = json.dumps({"model": "gpt-4o", "messages": history}).encode()
+    return Reader(RequestLimits(), 0).read(chat, body).conversation
+
+
+def did(tool, output="ok", **arguments):
+    return [calls(tool, **arguments), result(output)]
+
+
+def ran(command, output="Exit code 0"):
+    return did("run", output, command=command)
+
+
+def actions(*steps):
+    return actions_in(read([user(), *(message for step in steps for message in step)]).messages)
+
+
+def touched(*steps):
+    return [(touch.how, touch.path) for action in actions(*steps) for touch in action.touches]
+
+
+def written(history, sections=note.FULL, tokens=4000, ceiling=None, summary="", recent=()):
+    """The note for all of `history`, which `recent` and a new request follow."""
+    conversation = read([*history, assistant("Noted."), *recent, user("What next?")])
+    source = note.Source(conversation, len(read(history)) + 1, (), {}, Summary(summary))
+    return note.write(source, sections, tokens, ceiling or tokens)
+
+
+def section(text, name):
+    match = re.search(rf"<past_{name}>\n(.*?)</past_{name}>", text, re.S)
+    return match[1] if match else ""

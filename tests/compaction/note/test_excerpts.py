@@ -1,0 +1,66 @@
+import json
+
+from foldline.budget import Budget
+from foldline.checkpoint import Checkpoint
+from foldline.compaction.compact import compact
+from foldline.compaction.fold import Fold
+from foldline.policy import Policy
+from tests.compaction.note.notes import did, ran, read, section, written
+from tests.histories import assistant, big, tool_loop, user
+
+CODE = """def total_price(cart):
+    subtotal = sum(cart.prices)
+    shipping = flat_rate(cart)
+    return subtotal + shipping"""
+READ = [user("Fix the price."), *did("read", CODE, path="shop.py")]
+
+
+def test_a_passage_is_a_run_of_lines_under_its_source_without_line_numbers():
+    numbered = "\n".join(f"{n:6}\t{line}" for n, line in enumerate(CODE.split("\n"), 1))
+    assert f"## shop.py\n{CODE}\n" in written([user(), *did("read", numbered, path="shop.py")])
+
+
+def test_a_line_that_an_edit_replaced_is_left_out_even_if_the_edit_is_not_folded():
+    edit = did("edit", path="shop.py", old_str="shipping = flat_rate(cart)", new_str="shipping = by_weight(cart)")
+    for text in (written([*READ, *edit]), written(READ, recent=edit)):
+        assert "subtotal = sum(cart.prices)" in section(text, "excerpts")
+        assert "flat_rate" not in section(text, "excerpts")
+
+
+def test_an_edit_of_part_of_a_line_outdates_the_line():
+    text = written([*READ, *did("edit", path="shop.py", old_str="flat_rate", new_str="by_weight")])
+    assert "subtotal = sum(cart.prices)" in section(text, "excerpts")
+    assert "flat_rate" not in section(text, "excerpts")
+
+
+def test_a_change_of_unknown_extent_outdates_the_whole_file():
+    assert "subtotal" not in section(written([*READ, *ran("sed -i 2d shop.py")]), "excerpts")
+
+
+def test_a_failed_edit_outdates_nothing():
+    edit = did("edit", "Error: not found", path="shop.py", old_str=CODE, new_str="pass")
+    assert CODE in written([*READ, *edit])
+
+
+def test_what_the_recent_steps_show_is_not_repeated():
+    text = written(READ, recent=did("read", CODE, path="shop.py"))
+    assert "flat_rate" in written(READ) and "flat_rate" not in text
+
+
+def test_the_passage_that_the_work_is_about_beats_newer_ones():
+    history = [*READ, *tool_loop(30), assistant("The fault is in total_price."), user("Go on.")]
+    assert CODE in written(history, tokens=2000)
+
+
+def test_ids_from_records_stay_under_the_call_that_gave_them():
+    record = json.dumps({"order_id": "#W4967593", "items": ["4168944673"], "paid_with": "gift_card_4332117"})
+    names = section(written([user(), *did("get_order", record, who="me")], tokens=300), "names")
+    label, _, found = names.partition(": ")
+    assert (label, set(found.split())) == ("get_order(who=me)", {"#W4967593", "4168944673", "gift_card_4332117"})
+
+
+def test_smart_keeps_excerpts_where_pruning_alone_would_fit():
+    reads = [*did("read", f"{CODE}\n\n{big(20_000)}", path="shop.py"), *tool_loop(3, 20)]
+    conversation = read([user("Fix total_price."), *reads])
+    checkpoint = compact(Fold(conversation, Checkpoint(), Budget(20_000, 16_000, 6000), Policy()))
+    assert CODE in checkpoint.note

@@ -8,7 +8,7 @@ import respx
 from foldline.budget import Limits, budget_for
 from foldline.policy import Policy
 from foldline.settings import UpstreamSettings
-from foldline.upstream import catalogue, lessons, windows
+from foldline.upstream import lessons, windows
 from foldline.upstream.client import Upstream
 from foldline.upstream.overflow import Overflow, overflow_in
 from foldline.usage import Usage
@@ -57,7 +57,6 @@ class Server:
 
 @pytest.fixture
 async def server(monkeypatch):
-    catalogue.providers()
     monkeypatch.setattr(windows, "LONGEST_WAIT", 30)  # so that a busy machine changes no answer
     monkeypatch.setattr(windows, "BRIEF_WAIT", 30)
     server = Server()

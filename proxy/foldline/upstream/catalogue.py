@@ -1,27 +1,19 @@
 """Hosted models' published limits. Its first use takes about a second, so it is called off the event loop."""
 
 import re
-from typing import TYPE_CHECKING
 
 from foldline.budget import Limits
-
-if TYPE_CHECKING:
-    from genai_prices.types import Provider
 
 # From gpt-5 on, OpenAI keeps this much of the published window for the answer, however short that is to be.
 _SPLIT_WINDOW = re.compile(r"gpt-(?:[5-9]|\d\d)(?!\w)")
 _KEPT_FOR_OUTPUT = 128_000
 
 
-def providers() -> "list[Provider]":
-    from genai_prices.data_snapshot import get_snapshot
-
-    return get_snapshot().providers
-
-
 def published_limits(url: str, model: str) -> Limits:
     """By the provider at `url`; for a gateway, by the model's maker, with or without a prefix such as `openai/`."""
-    known = providers()
+    from genai_prices.data_snapshot import get_snapshot
+
+    known = get_snapshot().providers
     # The library's own look-up would remember every name that it is ever asked for.
     hosts = [provider for provider in known if re.match(provider.api_pattern, url)]
     for name in (model.lower(), model.lower().rpartition("/")[2]):

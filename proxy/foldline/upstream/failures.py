@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-LONGEST = 4000  # characters; a failure says what it is at its start
+LONGEST = 2000  # characters; a failure says what it is at its start
 
 # A quote inside an answer's text is escaped, so only the envelope or a tool's input can match.
 _MAY_HOLD_ERROR = re.compile(rb'error(?:"(?!\s{0,9}:\s{0,9}null)|: ?\{|\r?\n)')

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from foldline.budget import Limits
 from foldline.upstream.overflow import Overflow
@@ -40,12 +40,12 @@ class Lessons:
     def applied_to(self, limits: Limits, now: float) -> Limits:
         ratio = max(self._ratio, self._proven_ratio.at(now) or 1)
         ceiling = self._ceiling.at(now)
-        return replace(
-            limits,
+        return Limits(
             window=_least(limits.window, self._window.at(now)),
             input=_least(limits.input, self._input.at(now), ceiling and ceiling * ratio),
             clamps_output=limits.clamps_output and not self._refuses_output,
             truncates=limits.truncates or self.truncates,
+            one_slot=limits.one_slot,
             ratio=ratio,
         )
 

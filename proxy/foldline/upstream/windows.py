@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from foldline.budget import Limits
-from foldline.upstream import catalogue, servers
+from foldline.upstream import servers
 from foldline.upstream.client import Upstream
 from foldline.upstream.lessons import Lessons, looks_truncated
 from foldline.upstream.overflow import Overflow
@@ -55,7 +54,6 @@ class Windows:
         self._questions: LRUCache[tuple[str, str, str | None], _Question] = LRUCache(4096)
         self._lessons: LRUCache[tuple[str, str, str], Lessons] = LRUCache(16384)
         self._tasks: set[asyncio.Task[None]] = set()
-        threading.Thread(target=catalogue.providers, name="load the catalogue").start()
 
     async def find(
         self, upstream: Upstream, model: str, caller: str, headers: Mapping[str, str], configured: int | None

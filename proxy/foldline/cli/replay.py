@@ -83,7 +83,10 @@ def _replay(recording: "Recording", model: str, methods: dict[str, Policy], pric
 def _show(result: _Replayed) -> None:
     first, price = next(iter(result.methods.values())), result.price
     window, rates = ((" (assumed)" if what in result.assumed else "") for what in ("window", "price"))
-    say(f"{result.name}: {first.turns:,} turns, {dollars(first.uncompacted_cost)} uncompacted", "bold")
+    say(
+        f"{result.name}: {first.turns:,} turn{'s' * (first.turns != 1)}, {dollars(first.uncompacted_cost)} uncompacted",
+        "bold",
+    )
     say(f"Window {result.window:,}{window}; ${price.input:g} in and ${price.output:g} out per million{rates}.", "dim")
     if not any(outcome.folds for outcome in result.methods.values()):
         say("It is never folded. To see what a fold would do, set a smaller --context-window.", "dim")

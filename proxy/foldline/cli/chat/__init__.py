@@ -40,7 +40,7 @@ def chat(
             url, headers = _base_of(proxy), headers | _policy_headers(options)
         else:
             url = _own_proxy(stack, options, upstream)
-        encoded = {name: value.encode(errors="replace") for name, value in headers.items()}
+        encoded = {name.encode(): value.encode(errors="replace") for name, value in headers.items()}
         patience = httpx.Timeout(None, connect=10)  # the proxy has its own limit for a silent model
         http = stack.enter_context(httpx.Client(base_url=url, headers=encoded, timeout=patience, trust_env=bool(proxy)))
         try:

@@ -1,0 +1,38 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import httpx
+
+from foldline.cli.demo.story import story
+from tests.dialects.formats import chat_offences
+
+
+def test_the_story_is_a_history_that_a_provider_would_accept():
+    assert not chat_offences({"messages": story().messages[:-1]})
+
+
+def test_the_demo_folds_saves_and_leaves_the_dashboard_open_until_it_is_stopped(tmp_path):
+    command = [sys.executable, "-m", "foldline", "demo", "--port", "0"]
+    home = dict.fromkeys(("HOME", "TMPDIR", "XDG_STATE_HOME"), str(tmp_path))
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | home, **output) as demo:
+        try:
+            shown = ""
+            while not (dashboard := re.search(r"(http\S+)/dashboard", shown)):
+                line = demo.stdout.readline()
+                assert line, shown
+                shown += line
+            assert httpx.get(f"{dashboard[1]}/dashboard", follow_redirects=True).status_code == 200
+            assert "seven billing bugs" in httpx.get(f"{dashboard[1]}/foldline/api/conversations").text
+            demo.send_signal(signal.SIGINT)
+            assert demo.wait(60) == 0
+        finally:
+            demo.kill()
+    assert "stand-in" in shown and shown.count(": folded") >= 3
+    without, turns, fitting = map(int, re.search(r"window +(\d+) of (\d+) +(\d+) of", shown).groups())
+    assert without < fitting == turns
+    assert re.search(r"Cost.* [1-9]\d%", shown) and re.search(r"(\d\d) of \1 sentences", shown)
+    assert not list(tmp_path.iterdir())

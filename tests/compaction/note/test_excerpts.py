@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from foldline.budget import Budget
 from foldline.checkpoint import Checkpoint
 from foldline.compaction.compact import compact
@@ -33,8 +35,15 @@ def test_an_edit_of_part_of_a_line_outdates_the_line():
     assert "flat_rate" not in section(text, "excerpts")
 
 
-def test_a_change_of_unknown_extent_outdates_the_whole_file():
-    assert "subtotal" not in section(written([*READ, *ran("sed -i 2d shop.py")]), "excerpts")
+@pytest.mark.parametrize("script", ["s/flat_rate(.*)/0/", "3s|.*= flat_r\\w*|x|g", "/shipping = /d"])
+def test_sed_outdates_the_lines_that_its_pattern_names(script):
+    excerpts = section(written([*READ, *ran(f"sed -i '{script}' shop.py")]), "excerpts")
+    assert "subtotal = sum(cart.prices)" in excerpts and "flat_rate" not in excerpts
+
+
+@pytest.mark.parametrize("script", ["2d", "s/.*//", "s/flat_rate/x/;2d", "s/flat_rate\\|sum/x/", "/total/,/ship/d"])
+def test_a_change_of_unknown_extent_outdates_the_whole_file(script):
+    assert "subtotal" not in section(written([*READ, *ran(f"sed -i '{script}' shop.py")]), "excerpts")
 
 
 def test_a_failed_edit_outdates_nothing():

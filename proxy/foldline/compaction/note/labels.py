@@ -18,8 +18,12 @@ _DEFINITION = re.compile(
 
 def call_label(action: Action, length: int) -> str:
     if action.command:
-        first, more, _ = action.command[: length * 4].strip().partition("\n")
-        return f"$ {one_line(first, length)}{' …' if more else ''}"
+        first, _, rest = action.command.strip().partition("\n")
+        if "<<" not in first:
+            return f"$ {one_line(action.command, length)}"
+        # What follows a here-document is often what matters: the run of the script that it holds.
+        last = rest.rpartition("\n")[2]
+        return f"$ {one_line(first, length)} … {one_line(last, length // 2) if ' ' in last else ''}".rstrip()
     given = [(name, value) for name, value in islice(action.arguments.items(), 8) if value is not False]
     values = (f"{name}={_short(_plain(value))}" for name, value in given)
     return one_line(f"{action.tool}({', '.join(values)})", length)
@@ -53,8 +57,8 @@ def change_label(touch: Touch) -> str:
         return f"added {', '.join(added[:3])}"
     if removed := [name for name in old if name not in new]:
         return f"removed {', '.join(removed[:3])}"
-    if touch.whole:
-        return f"wrote {len(touch.new.splitlines())} lines"
+    if touch.whole and (length := len(touch.new.splitlines())) > 1:
+        return f"wrote {length} lines"
     before, after = ([line.strip() for line in text[:20_000].split("\n")] for text in (touch.old, touch.new))
     for verb, lines, others in (("wrote", after, set(before)), ("removed", before, set(after))):
         if changed := [line for line in lines if len(line) > 8 and line not in others]:

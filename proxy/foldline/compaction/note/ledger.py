@@ -10,6 +10,7 @@ from foldline.compaction.note.draft import Draft, one_line
 from foldline.compaction.note.labels import call_label, change_label
 from foldline.compaction.note.work import Action, File, errors_in, files_in, todos_in
 from foldline.compaction.note.work.arguments import touched_by
+from foldline.compaction.note.work.results import lines_of
 from foldline.compaction.note.work.touch import name_of
 
 LATEST_ERRORS = 3
@@ -19,7 +20,9 @@ MOST_LOOKUPS = 8
 LONGEST_CALL = 200  # characters
 SHORT_RESULT = 80
 _DONE = frozenset({"completed", "done", "cancelled"})
-_LOOKS = re.compile(r"(?:cd \S+ && )?(?:ls|cat|nl|head|tail|sed -n|grep|rg|find|wc|pwd|git (?:status|diff|log|show))\b")
+_LOOKS = re.compile(
+    r"(?:cd \S+ && )?(?:ls|cat(?! [<>])|nl|head|tail|sed|grep|rg|find|wc|git (?:status|diff|log|show))\b"
+)
 _LOOKING_TOOL = re.compile(r"(?:^|[_.-]|web)(?:get|list|search|find|read|view|grep|glob|fetch|query|look)", re.I)
 _BOOKKEEPING = re.compile(r"think|todo|plan|task_?(?:create|update|list)|stdin", re.I)
 
@@ -117,6 +120,5 @@ def _outcome(draft: Draft, action: Action) -> str:
     result = draft.messages[action.result].text
     if action.failed:
         return texts.FAILED
-    if action.command or not 0 < len(result) <= SHORT_RESULT:
-        return texts.SUCCEEDED
-    return f"{texts.SUCCEEDED}: {one_line(result, SHORT_RESULT)}"
+    said = "" if action.command or len(result) > SHORT_RESULT else one_line(" ".join(lines_of(result)), SHORT_RESULT)
+    return f"{texts.SUCCEEDED}: {said}" if said else texts.SUCCEEDED

@@ -16,7 +16,8 @@ never always must mustnt not dont shouldnt avoid only remember forbidden sure st
 _ENGLISH = re.compile(
     r"(?:^\W{0,9}|[,;:(>*-] ?|\b(?:please|and|but|also|so|just|you|we|should|you to) )"
     r"(?:never|always|don'?t|do not|avoid|only|remember|make sure|be sure|stop)\b"
-    r"|\bmust(?! have)|should ?n[o']t|forbidden|not allowed|from now on|under no |n[o']t want|^no \w|(?:rule|important):"
+    r"|\bmust(?! have)|should ?n[o']t|forbidden|not allowed|from now on|under no |n[o']t want"
+    r"|^no \w|(?:rule|important):"
 )
 # Other languages that put spaces between words.
 _WORDS = """

@@ -25,8 +25,8 @@ _EDIT_REFUSAL = re.compile(
     r"|rejected|must (?:read|be unique)|found (?:\d+|multiple) (?:occurrences|matches)"
 )
 _ERROR = re.compile(
-    r"(?:Error|Exception|ERROR|error|fatal|panic)(?:\[\w+\]| TS\d+)?:|FAIL|\(fail\)|ERR!|\[ERROR\]|not found"
-    r"|No such file|denied|\"error\":|^\S{1,200}:\d+:\d+: "
+    r"(?:Error|Exception|ERROR|error|fatal|panic)(?:\[\w+\]| TS\d+)?:|FAIL(?:ED)?\b|^E  |\(fail\)|ERR!"
+    r"|\[ERROR\]|not found|No such file|denied|\"error\":|^\S{1,200}:\d+:\d+: "
 )
 _TESTS_FAILED = re.compile(r"^(?:--- )?FAIL(?:ED)?\b|\b[1-9]\d{0,5} fail(?:ed)?\b", re.M)
 _WRAPPING = re.compile(
@@ -65,7 +65,7 @@ def error_in(result: str) -> str:
     errors = [line for line in lines if _ERROR.search(line[:LONGEST_ERROR])]
     # A traceback ends in its cause; a compiler's first complaint causes the others.
     chosen = errors[-1:] if "Traceback (" in text else errors[:1]
-    line = "".join(chosen) or next((line for line in lines if " " in line and not line.endswith(":")), "")
+    line = "".join(chosen) or next((line for line in lines if " " in line and line[-1] not in ":=-"), "")
     return line.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")[:LONGEST_ERROR]
 
 

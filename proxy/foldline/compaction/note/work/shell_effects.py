@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
+from foldline.compaction.note.work.sed import sed_change
 from foldline.compaction.note.work.shell import Simple
 from foldline.compaction.note.work.touch import Touch, name_of
 
@@ -41,9 +42,12 @@ def _stream_edit(command: Simple) -> Iterator[Touch]:
     operands = command.operands
     given = given or operands[:1]
     edits = any(map(IN_PLACE.match, words))
-    for path in operands:
-        if path not in given and (edits or command.program == "sed"):
-            yield Touch(path, "modified", means=f"{command.program} {given[0]}") if edits else Touch(path, "read")
+    old, new = sed_change(given[0]) if edits and command.program == "sed" and len(given) == 1 else ("", "")
+    for path in (path for path in operands if path not in given):
+        if edits:
+            yield Touch(path, "modified", old, new, means=f"{command.program} {given[0]}")
+        elif command.program == "sed":
+            yield Touch(path, "read")
 
 
 def _line_edit(command: Simple) -> Iterator[Touch]:

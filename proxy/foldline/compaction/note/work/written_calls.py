@@ -8,6 +8,7 @@ from foldline.compaction.note.work.arguments import LONGEST_TEXT, Arguments, dec
 
 Written = tuple[str, Arguments]  # a tool's name, and its arguments
 MOST = 20  # calls in one answer, and arguments of one call
+MOST_BLOCKS = 1000
 
 _FUNCTION = re.compile(r"""<(?:function=|invoke name=["'])([\w.-]{1,80})["']?>""")
 _PARAMETER = re.compile(r"""<parameter(?:=| name=["'])([\w-]{1,80})["']?>""")
@@ -24,8 +25,8 @@ def written_calls(text: str) -> list[Written]:
     if calls := declared_calls(text) or tagged_calls(text):
         return calls
     # An agent that names the shell on the block to be run also quotes code, in other blocks.
-    blocks = list(islice(_fenced(text), MOST))
-    return [block for block in blocks if block[0] in ("shell", "edit")] or blocks
+    blocks = list(islice(_fenced(text), MOST_BLOCKS))
+    return [block for block in blocks if block[0] in ("shell", "edit")][-MOST:] or blocks[-3:]
 
 
 def declared_calls(text: str) -> list[Written]:

@@ -38,6 +38,10 @@ def test_no_cut_falls_between_a_call_and_an_output_that_comes_late():
     assert steps(responses, history) == [0, 1, 7]
 
 
+def test_a_reminder_does_not_make_the_newest_results_old():
+    assert steps(responses, [user(), call(), output(), {"type": "current_time_reminder"}]) == [0, 1]
+
+
 def test_an_approval_stays_with_its_request_and_its_call():
     asked = {"type": "mcp_approval_request", "id": "r", "name": "pay", "arguments": "{}"}
     given = {"type": "mcp_approval_response", "approval_request_id": "r", "approve": True}
@@ -70,6 +74,14 @@ def test_a_native_compaction_is_permanent_and_a_trigger_stays_last():
     history = [native, user(), assistant(), trigger]
     assert [message.permanent for message in messages_of(responses, history)] == [True, False, False, False]
     assert folded(responses, {"input": history}, 4, kept=(0, 3))["input"] == [native, user_turn(NOTE), trigger]
+
+
+def test_updates_of_the_settings_outlive_a_fold_and_stay_apart():
+    low, high = ({"type": "configuration_update", "reasoning": {"effort": effort}} for effort in ("low", "high"))
+    history = [user(), assistant(), low, user(), assistant(), high, user("Now.")]
+    kept = tuple(index for index, message in enumerate(messages_of(responses, history)) if message.permanent)
+    first, between, *rest = folded(responses, {"input": history}, 6, kept=kept)["input"]
+    assert [first, between["role"], *rest] == [low, "user", high, user(f"{NOTE}\n\nNow.")]
 
 
 @pytest.mark.parametrize(

@@ -24,9 +24,11 @@ _TEXT_OUTPUTS = (
     "local_shell_call_output",
     "apply_patch_call_output",
 )
-_PERMANENT = ("compaction", "additional_tools")
+_SETTINGS = ("additional_tools", "configuration_update")  # they hold for the rest of the conversation
+_REMINDERS = ("current_time_reminder", "reasoning_deadline")
+_PERMANENT = ("compaction", *_SETTINGS)
 # As the live request, a trigger is always kept and stays last.
-_OPAQUE_ROLES: dict[str, Role] = {"compaction_trigger": "user", "additional_tools": "system"}
+_OPAQUE_ROLES: dict[str, Role] = {"compaction_trigger": "user", **dict.fromkeys(_SETTINGS + _REMINDERS, "system")}
 
 
 def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> Message:

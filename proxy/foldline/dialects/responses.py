@@ -3,9 +3,11 @@
 import time
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from foldline.checkpoint import Entry
+from foldline.compaction.texts import SHORTEST_NOTE
 from foldline.conversation import Message
 from foldline.dialects import chat, content, items, markers, schemas, wire
 from foldline.dialects.dialect import Json, Request
@@ -50,8 +52,19 @@ def output_limit(fields: Mapping[str, Any]) -> int | None:
 
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
-    entries = list(entries)
-    return markers.carried(request, entries, [item for entry in entries for item in _write(request, entry)], items.TEXT)
+    entries, written = list(entries), list[bytes]()
+    for previous, entry in pairwise([Entry(None), *entries]):
+        if _brought_together(previous.message, entry.message):
+            written.append(wire.encode(items.user_turn(SHORTEST_NOTE)))
+        written += _write(request, entry)
+    return markers.carried(request, entries, written, items.TEXT)
+
+
+def _brought_together(first: Message | None, second: Message | None) -> bool:
+    """Whether a fold has left two settings side by side, which the provider may refuse."""
+    if not (first and second and first.permanent and second.permanent):
+        return False
+    return first.role == second.role == "system" and second.position > first.position + 1
 
 
 def _write(request: Request, entry: Entry) -> Iterable[bytes]:

@@ -1,0 +1,1 @@
+from tests.dialects.serving import root, served, strict  # noqa: F401

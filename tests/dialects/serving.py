@@ -1,0 +1,38 @@
+"""The real `foldline serve` in front of the strict provider. A test that names its own model shares nothing learnt."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.dialects.provider import providing
+from tests.programs import free_port, running
+
+
+@contextlib.contextmanager
+def serving(upstream, folder):
+    """Foldline's root URL."""
+    port = free_port()
+    command = [Path(sys.executable).with_name("foldline"), "serve", "--upstream", upstream, "--port", str(port)]
+    with running([*command, "--store", f"sqlite:///{folder}/state.db"], port, cwd=folder):
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    with providing() as provider, serving(provider.url, tmp_path_factory.mktemp("foldline")) as url:
+        yield provider, url
+
+
+@pytest.fixture
+def strict(served):
+    """The provider, as if it had just started."""
+    provider = served[0]
+    vars(provider).update(vars(type(provider)(url=provider.url)))
+    return provider
+
+
+@pytest.fixture
+def root(served):
+    return served[1]

@@ -40,7 +40,7 @@ class Models:
 
 @pytest.fixture
 def models(standin):
-    standin.window = standin.listed = 6000
+    standin.window = standin.listed = 7000
     standin.on_side_call = Models()
     return standin.on_side_call
 
@@ -100,6 +100,14 @@ def test_a_failing_summary_ends_the_run_instead_of_lowering_a_score(run, models,
     standin.on_side_call = no_summaries
     with pytest.raises(InputError, match="No such model"):
         run("--strategies summarize")
+
+
+def test_a_fold_that_went_without_its_summary_is_reported(run, models, standin):
+    async def empty_summaries(request, seen):
+        return await models(request, seen) or completion("")
+
+    standin.on_side_call = empty_summaries
+    assert "summarize: at 1 of 1 points" in run("--strategies summarize --points 1")[0].stdout
 
 
 @pytest.mark.parametrize("unusable", [{"accuracy": 6}, {"accuracy": True}, {"accuracy": None}, {"accuracy": "good"}])

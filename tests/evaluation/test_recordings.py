@@ -29,6 +29,8 @@ def read(tmp_path, data):
         pytest.param(json.dumps({"id": "x", "tools": [], "messages": HISTORY, "truth": {}}), id="corpus"),
         pytest.param(lines(HISTORY, "\r\n\r\n"), id="a message on each line"),
         pytest.param(lines({"messages": turn} for turn in turns(HISTORY)), id="a log of requests"),
+        pytest.param(json.dumps([{"messages": turn} for turn in turns(HISTORY)[::-1]]), id="an array of requests"),
+        pytest.param(lines([[system("It is noon."), *HISTORY[1:4]], HISTORY]), id="a clock in the system prompt"),
     ],
 )
 def test_every_form_gives_the_same_conversation(tmp_path, text, pack):

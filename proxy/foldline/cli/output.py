@@ -1,6 +1,7 @@
 """What `plan`, `replay`, `eval`, `demo` and `chat` show. Text from a file or a model never controls the terminal."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -17,7 +18,8 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def printable(text: str) -> str:
-    return _UNSAFE.sub(lambda match: "" if match[0] == "\r" else "\ufffd", text)
+    safe, encoding = _UNSAFE.sub("\ufffd", text.replace("\r", "")), sys.stdout.encoding
+    return safe.encode(encoding, "replace").decode(encoding)
 
 
 @cache  # a line can be put above a progress bar only through the bar's own console

@@ -62,8 +62,9 @@ def replay(
         if len(results) > 1:
             say(f"All {len(results)} conversations", "bold")
             _table(totals)
-        say("bill: the cost against the same turns uncompacted in an endless window, both cached.", "dim")
-        say("user to names: the share of each still in the prompt just after a fold.", "dim")
+        say("bill: the cost against the same turns uncompacted, both cached.", "dim")
+        say("user to names: the share still in the prompt just after a fold.", "dim")
+        say("Summaries are placeholders here: they are billed, and hold no fact.", "dim")
     shelf.finish()
 
 

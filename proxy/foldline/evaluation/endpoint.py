@@ -10,7 +10,6 @@ from typing import TypeVar
 
 import httpx
 
-from foldline.budget import Limits
 from foldline.conversation import fingerprint
 from foldline.dialects import chat, responses, wire
 from foldline.dialects.dialect import Json
@@ -58,11 +57,13 @@ class Endpoint:
         self._asking: dict[str, asyncio.Lock] = {}
         self._output_limits: dict[str, int] = {}
 
-    async def limits(self, model: str) -> Limits:
+    async def window(self, model: str, otherwise: int | None) -> int | None:
+        """The most that the model reads, as its server or the catalogue says."""
         route = self._route(model)
         limits = (await servers.ask(route.upstream, model, route.headers)).limits
-        self._output_limits[model] = min(OUTPUT_LIMIT, (limits.window or 4 * OUTPUT_LIMIT) // 4)
-        return limits
+        if window := limits.input or limits.window or otherwise:
+            self._output_limits[model] = output_limit_in(window)
+        return window
 
     def output_limit(self, model: str) -> int:
         return self._output_limits.get(model, OUTPUT_LIMIT)
@@ -130,6 +131,10 @@ class Endpoint:
 
     async def aclose(self) -> None:
         await self._router.close()
+
+
+def output_limit_in(window: int) -> int:
+    return min(OUTPUT_LIMIT, window // 4)
 
 
 async def together(work: Iterable[Awaitable[Result]]) -> list[Result]:

@@ -8,7 +8,7 @@ from foldline.conversation import Conversation
 from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 from foldline.evaluation import native, prompts
-from foldline.evaluation.endpoint import Endpoint, together
+from foldline.evaluation.endpoint import Endpoint, output_limit_in, together
 from foldline.evaluation.facts import Facts
 from foldline.evaluation.judge import Probe, judge, write_probes
 from foldline.evaluation.playback import Playback, Played, playing, read
@@ -20,7 +20,10 @@ from foldline.tokens import clip
 from foldline.usage import Usage
 
 LONGEST_RECORD = 100_000  # tokens of the original that the writer and the judge read
-TYPICAL_ANSWER = 200  # tokens, as is the next
+# Tokens that are allowed for, where the real number is not known yet.
+INSTRUCTION = 400
+QUESTION = 150
+TYPICAL_ANSWER = 200
 TYPICAL_VERDICT = 60
 
 
@@ -38,10 +41,10 @@ class Panel:
     @property
     def record_tokens(self) -> int:
         """The rest of the window is for the instruction, the answers and the verdicts."""
-        return min(self.judge_window * 3 // 4 - 550, LONGEST_RECORD)
+        return min(self.judge_window * 3 // 4 - INSTRUCTION - QUESTION, LONGEST_RECORD)
 
     def fits(self, tokens: int) -> bool:
-        return tokens + 2 * TYPICAL_ANSWER <= self.answerer_window
+        return tokens + QUESTION + output_limit_in(self.answerer_window) <= self.answerer_window
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,8 +98,9 @@ class _Sitting:
         contexts = {}
         for name, playback in self.playbacks.items():
             prompt = (await playback.preview(turn.length)).conversation
-            folds = sum(bool(played.folded) for played in playback.turns if played.length <= turn.length)
-            contexts[name] = Context(prompt.tokens, folds, self.facts.check(prompt, about=turn.folded, asked=turn.read))
+            folds = [played for played in playback.turns if played.folded and played.length <= turn.length]
+            checks = self.facts.check(prompt, about=turn.folded, asked=turn.read)
+            contexts[name] = Context(prompt.tokens, len(folds), checks, any(fold.degraded for fold in folds[-1:]))
         whole = self.original.first(turn.read)
         if self.panel and self.panel.fits(whole.tokens):
             contexts[UNCOMPACTED] = Context(
@@ -152,7 +156,7 @@ class _Hearing:
 def _expected(panel: Panel, points: Sequence[Point]) -> list[tuple[str, Usage]]:
     calls = []
     for point in points:
-        record = min(point.tokens, panel.record_tokens) + 300
+        record = min(point.tokens, panel.record_tokens) + INSTRUCTION
         sizes = [context.tokens for context in point.contexts.values()]
         if panel.provider_compact:
             sizes.append(sizes[0])

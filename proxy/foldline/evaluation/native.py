@@ -7,7 +7,7 @@ from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 from foldline.errors import InputError
 from foldline.evaluation.endpoint import Endpoint
-from foldline.evaluation.recordings import Recording
+from foldline.evaluation.recordings import SYSTEM_ROLES, Recording, text_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,9 +19,9 @@ class Compacted:
 
     def request(self, model: str, messages: Sequence[Json]) -> Json:
         """The Responses request for a history that starts with those messages."""
-        leading = next((n for n, m in enumerate(messages) if m["role"] not in ("system", "developer")), 0)
+        leading = next((n for n, m in enumerate(messages) if m["role"] not in SYSTEM_ROLES), 0)
         later = (item for message in messages[max(self.turn, leading) :] for item in _items(message))
-        instructions = "\n\n".join(map(_text, messages[:leading]))
+        instructions = "\n\n".join(map(text_of, messages[:leading]))
         return {"model": model, "input": [*self.output, *later]} | ({"instructions": instructions} if leading else {})
 
 
@@ -47,15 +47,10 @@ async def answer(endpoint: Endpoint, request: Json) -> tuple[str | None, int]:
 
 def _items(message: Json) -> Iterator[Json]:
     if message["role"] == "tool":
-        yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": _text(message)}
-    elif text := _text(message):
+        yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": text_of(message)}
+    elif text := text_of(message):
         yield {"role": "user" if message["role"] == "function" else message["role"], "content": text}
     for call in wire.mappings(message.get("tool_calls")):
         made = wire.mapping(call.get("function") or call.get("custom"))
         arguments = made.get("arguments") or made.get("input") or "{}"
         yield {"type": "function_call", "call_id": call.get("id"), "name": made.get("name"), "arguments": arguments}
-
-
-def _text(message: Json) -> str:
-    content = message.get("content")
-    return wire.text(content) or "\n".join(wire.text(part.get("text")) for part in wire.mappings(content))

@@ -22,6 +22,7 @@ class Context:
     tokens: int
     folds: int
     checks: Mapping[str, Check] = field(default_factory=dict)  # none where the context is opaque
+    degraded: bool = False  # its latest fold went without its summary
 
 
 @dataclass(frozen=True, slots=True)

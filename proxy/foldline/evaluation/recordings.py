@@ -1,14 +1,14 @@
 """Recorded conversations, read from files. A file is read whole or refused with the place and the cause.
 
 A file is a series of JSON values, so one value and JSON Lines are the same case. A value is an array of messages, an
-object that holds one under `messages`, or a single message.
+object that holds one under `messages`, an array of those two, or a single message.
 """
 
 import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 from foldline.errors import InputError
 
-_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+SYSTEM_ROLES = ("system", "developer")
+_ROLES = (*SYSTEM_ROLES, "user", "assistant", "tool", "function")
 _VALUE = re.compile(r"\S")
 
 
@@ -35,11 +36,8 @@ class Recording:
 
 
 def read_recordings(path: Path) -> list[Recording]:
-    recordings: list[Recording] = []
-    for place, value in _conversations(path):
-        recording = _recording(place, value, re.sub(r"(\.(jsonl?|ndjson|gz))+$", "", path.name, flags=re.I))
-        # A log of requests holds a conversation once for each turn, and the longest tells it all.
-        recordings = [r for r in recordings if recording.messages[: len(r.messages)] != r.messages] + [recording]
+    name = re.sub(r"(\.(jsonl?|ndjson|gz))+$", "", path.name, flags=re.IGNORECASE)
+    recordings = _longest(_recording(place, value, name) for place, value in _conversations(path))
     if not recordings:
         raise InputError(f"{path}: it holds no conversation")
     if len(recordings) == 1:
@@ -47,11 +45,42 @@ def read_recordings(path: Path) -> list[Recording]:
     return [replace(recording, name=f"{recording.name} #{n}") for n, recording in enumerate(recordings, 1)]
 
 
-def _conversations(path: Path) -> list[tuple[str, Any]]:
-    values = list(_values(path))
-    if values and all(isinstance(value, dict) and "role" in value for _, value in values):
-        return [(str(path), [value for _, value in values])]
-    return [(f"{path}:{line}", value) for line, value in values]
+def text_of(message: Json) -> str:
+    content = message.get("content")
+    return wire.text(content) or "\n".join(wire.text(part.get("text")) for part in wire.mappings(content))
+
+
+def _longest(recordings: Iterable[Recording]) -> list[Recording]:
+    """A log of requests holds a conversation once for each turn, and the longest tells it all.
+
+    Clients change system messages, cache markers and reasoning between turns, so those are not compared.
+    """
+    ends: dict[int, Recording] = {}
+    continued = set[int]()
+    for recording in recordings:
+        so_far = 0
+        for message in recording.messages:
+            if message["role"] not in SYSTEM_ROLES:
+                continued.add(so_far)
+                ends.pop(so_far, None)
+                so_far = hash((so_far, message["role"], text_of(message), str(message.get("tool_calls") or "")))
+        if so_far not in continued:
+            ends[so_far] = recording
+    return list(ends.values())
+
+
+def _conversations(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each with its place."""
+    loose = []
+    for line, value in _values(path):
+        if isinstance(value, dict) and "role" in value:
+            loose.append(value)
+        elif isinstance(value, list) and value and (isinstance(value[0], list) or "messages" in wire.mapping(value[0])):
+            yield from ((f"{path}:{line}: [{n}]", item) for n, item in enumerate(value))
+        else:
+            yield f"{path}:{line}", value
+    if loose:
+        yield str(path), loose
 
 
 def _values(path: Path) -> Iterator[tuple[int, Any]]:

@@ -25,6 +25,17 @@ class Report:
         unwritten = sum(len(KINDS) - len(point.probes) for point in points) if models else 0
         return cls(models, independent_unit(points), unwritten, scores_of(points, methods), points)
 
+    @property
+    def caveats(self) -> list[str]:
+        found = [] if self.models else ["No model ran, so summaries are placeholders that hold no fact."]
+        if self.unwritten_probes:
+            found.append(f"Probes that were unusable, and not asked: {self.unwritten_probes}.")
+        return found + [
+            f"{s.method}: at {s.degraded_points} of {s.points} points the latest fold lacked its summary."
+            for s in self.scores
+            if s.degraded_points
+        ]
+
     def json(self) -> str:
         return json.dumps(asdict(self), indent=2)
 

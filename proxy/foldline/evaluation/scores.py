@@ -17,6 +17,7 @@ ENOUGH_CONVERSATIONS = 5  # with fewer, an interval over conversations is too wi
 class Score:
     method: str
     points: int
+    degraded_points: int
     tokens_removed: float
     in_prompt: Mapping[str, float | None]  # by the kind of a code-made probe
     in_prompt_by_folds: Mapping[int, float]
@@ -58,6 +59,7 @@ def _score(points: Sequence[Point], method: str, first: str, by_conversation: bo
     return Score(
         method=method,
         points=len(points),
+        degraded_points=sum(context.degraded for context in contexts),
         tokens_removed=1 - sum(context.tokens for context in contexts) / sum(point.tokens for point in points),
         in_prompt={kind: share_kept(c.checks[kind] for c in contexts if c.checks) for kind in QUESTIONS},
         in_prompt_by_folds={folds: share for folds, share in kept.items() if share is not None},

@@ -1,6 +1,7 @@
 """The chat's terminal. Answers go to standard output and all else to standard error, so that it can be piped."""
 
 import contextlib
+import io
 import sys
 from collections.abc import Mapping
 
@@ -11,12 +12,15 @@ from foldline.errors import UpstreamError
 BAR = 20  # cells
 QUOTES = '"""'
 HELP = f"""\
-/context stats, compact [focus], history, note, config or clear: see and steer the context.
-{QUOTES} opens and closes a message of several lines. Ctrl-C stops an answer; /exit or Ctrl-D leaves."""
+/context lists the commands that show and steer the context.
+{QUOTES} opens and closes a message of several lines.
+Ctrl-C stops an answer. /exit or Ctrl-D leaves."""
 
 
 def converse(talk: Talk) -> None:
     """At a terminal a failure is shown and the chat goes on. From a pipe it ends the chat: later lines build on it."""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
     if interactive := sys.stdin.isatty():
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401  (it gives `input` editing and history)

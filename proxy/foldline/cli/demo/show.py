@@ -1,6 +1,7 @@
 """Playing the story and reporting on it. Every figure is measured in the run, at the proxy or at the stand-in."""
 
 import contextlib
+import signal
 import threading
 import time
 from collections.abc import Sequence
@@ -46,8 +47,9 @@ class _Watch:
 
 
 def run(port: int | None, *, stay: bool) -> None:
-    say("A scripted coding agent fixes seven bugs, sending its whole history on every turn.", "bold")
-    say(f"The model is a stand-in on this machine, with a window of {WINDOW:,} tokens. The proxy is real.\n")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the store is removed either way
+    say("A scripted coding agent fixes seven bugs, through a real Foldline.", "bold")
+    say(f"The model is a stand-in on this machine, with a window of {WINDOW:,} tokens.\n")
     model, watch, recording = StandIn(), _Watch(), story()
     with ExitStack() as stack:
         store = Path(stack.enter_context(TemporaryDirectory(prefix="foldline-")), "state.db")

@@ -66,8 +66,7 @@ class Run:
         return Examiner(methods, model, self.most_points, panel)
 
     async def _window(self, endpoint: Endpoint, model: str) -> int:
-        limits = await endpoint.limits(model)
-        window = limits.input or limits.window or comparing.policy_of(self.settings, model).window
+        window = await endpoint.window(model, comparing.policy_of(self.settings, model).window)
         if not window:
             raise InputError(f"the upstream gave no window for {model!r}; check --upstream, or set --context-window")
         if window < SMALLEST_WINDOW:

@@ -17,6 +17,8 @@ def show(report: Report) -> None:
     )
     table(("", *QUESTIONS, "tokens removed", "points"), rows)
     say()
+    for caveat in report.caveats:
+        say(caveat, "yellow")
 
 
 def _show_judged(report: Report) -> None:
@@ -34,8 +36,6 @@ def _show_judged(report: Report) -> None:
         for score in scores
     )
     table(("", "overall", f"against {scores[0].method}", "tokens removed", "judged", "missing"), rows)
-    if report.unwritten_probes:
-        say(f"{report.unwritten_probes} probes were unusable and not asked.", "yellow")
     say()
     methods = [score.method for score in scores]
     _breakdown("Dimension", methods, [score.dimensions for score in scores])

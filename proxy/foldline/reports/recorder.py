@@ -6,8 +6,10 @@ While the store is down, the newest events wait for it. A batch that fails is dr
 import asyncio
 import json
 import logging
+import os
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from contextvars import Context
 from typing import NamedTuple
 
 from foldline.errors import StoreError
@@ -57,7 +59,7 @@ class Recorder:
         accounts = self._accounts
         self._waiting.append(_Entry(event.subject, event.time, accounts.of(event), accounts.sums(event), rows))
         if not self._writer or self._writer.done():
-            self._writer = asyncio.create_task(self._write_all())
+            self._writer = asyncio.create_task(self._write_all(), context=Context())  # or it would log as this request
 
     async def flush(self) -> None:
         """Write what has been observed so far, if the store is there."""
@@ -65,12 +67,12 @@ class Recorder:
             if not self._waiting:
                 return
             try:
-                await self._store.ping()
+                await self._store.tables([tables.GROUP])  # risk no batch on a store that is down
                 # Side by side, a conversation's events merge into far fewer changes.
                 self._waiting = deque(sorted(self._waiting, key=lambda entry: entry.subject.id), MOST_WAITING)
                 for _ in range(0, len(self._waiting), BATCH):
                     batch = [self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))]
-                    await self._store.change(_changes(batch, self._retention))
+                    await asyncio.shield(self._store.change(_changes(batch, self._retention)))
                 self._failing = False
             except StoreError as error:
                 if not self._failing:
@@ -90,7 +92,7 @@ class Recorder:
 
 
 def _turn_rows(turn: Turn) -> Iterator[tuple[str, object]]:
-    subject, unique, shadow = turn.subject, turn.request_id[-8:], turn.action == "shadow"
+    subject, unique, shadow = turn.subject, os.urandom(4).hex(), turn.action == "shadow"
     if not turn.cause and (subject.provisional or turn.command not in (None, "clear")):
         return
     if turn.cause:

@@ -18,7 +18,7 @@ MOST_LISTED = 50_000
 
 
 class TurnRow(NamedTuple):
-    unique: str
+    unique: str  # equal rows would be one
     received: int
     forwarded: int
     threshold: int | None

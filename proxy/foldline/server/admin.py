@@ -79,7 +79,7 @@ def _routes(reader: Reader) -> APIRouter:
     @routes.get("/conversations")
     async def conversations(
         tenant: TenantFilter = None,
-        cursor: Annotated[str | None, Query(description="The `next` of the page before", pattern=CURSOR)] = None,
+        cursor: Annotated[str | None, Query(description="As the page before gave it in next", pattern=CURSOR)] = None,
         limit: Annotated[int, Query(description="The most on a page", ge=1, le=200)] = 50,
     ) -> ConversationPage:
         """A page of conversations, the most recently active first."""

@@ -21,7 +21,7 @@ from foldline.store.sqlite_tables import SqliteTables
 Result = TypeVar("Result")
 
 MOST_RENEWING = 1000
-SWEEP_EVERY = 5.0
+SWEEP_EVERY = 60.0
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS records (
@@ -45,7 +45,7 @@ _RENEW = "UPDATE records SET expires = ? WHERE key IN (SELECT value FROM json_ea
 class SqliteStore:
     def __init__(self, path: Path, retention: float) -> None:
         self._retention = retention
-        # A write flushes the log itself only if the sweeps have fallen far behind.
+        # Flushing the log waits for the disk, so a write leaves it to the sweeps unless those fall far behind.
         self._layout = Layout(path, _SCHEMA, "PRAGMA wal_autocheckpoint = 20000")
         self._reader: sqlite3.Connection | None = None
         self._opening = asyncio.Lock()

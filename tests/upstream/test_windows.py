@@ -368,3 +368,10 @@ async def test_silent_truncation_is_reported_and_not_calibrated_on(server):
 async def test_a_placeholder_for_usage_is_no_truncation(server):
     assert not server.serves(8000, 10)
     assert not server.serves(8000)
+
+
+async def test_a_low_count_from_a_server_that_refuses_long_prompts_is_no_truncation(server):
+    server.lists(owned_by="llamacpp", meta={"n_ctx": 16000})
+    await server.find()
+    assert not server.serves(8000, 2050)
+    assert not Server("https://api.anthropic.com/v1").serves(8000, 2050)

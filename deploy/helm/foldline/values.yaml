@@ -5,7 +5,7 @@ image:
 
 replicas: 1 # more than one needs Redis
 
-# The contents of foldline.yaml. They go into a ConfigMap, so keep keys out of them.
+# The contents of foldline.yaml, at least an `upstream`. They go into a ConfigMap, so keep keys out of them.
 config: {}
 # Or the name of a Secret with a `foldline.yaml` in it, for settings that hold keys.
 existingConfigSecret: ""

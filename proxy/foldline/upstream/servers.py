@@ -42,6 +42,12 @@ async def ask(upstream: Upstream, model: str, headers: Mapping[str, str]) -> Fin
     return replace(found, limits=await asyncio.to_thread(published_limits, str(upstream.url), model))
 
 
+def never_truncates(upstream: Upstream, found: Finding) -> bool:
+    """These refuse what does not fit. Where they count little, it is of images, old reasoning or unused tools."""
+    host = upstream.url.host
+    return found.local == LLAMA_CPP or host == "api.anthropic.com" or bool(_NAMES_NO_WINDOW.search(host))
+
+
 class _Inquiry:
     def __init__(self, upstream: Upstream, model: str, headers: Mapping[str, str]) -> None:
         self.upstream, self.model, self.headers = upstream, model, headers

@@ -88,8 +88,7 @@ class Windows:
         if question.unloaded and not question.task:
             self._ask(question, _Subject(upstream, model, caller, headers), after_answer=True)
         lessons, reported = self._lessons_of(upstream, model, caller), usage.input if usage else 0
-        # llama.cpp refuses what does not fit. Where it counts little, the model's template has left the tools out.
-        if looks_truncated(counted, reported) and question.finding.local != servers.LLAMA_CPP:
+        if looks_truncated(counted, reported) and not servers.never_truncates(upstream, question.finding):
             lessons.truncates = True
             return True
         now = self._clock()

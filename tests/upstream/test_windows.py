@@ -115,9 +115,9 @@ async def test_llama_cpp_names_its_window_and_slots_whatever_the_model_is_called
     assert server.router.calls[1].request.url.params["autoload"] == "false"
 
 
-@pytest.mark.skipif("FOLDLINE_TEST_LLAMA_CPP" not in os.environ, reason="set FOLDLINE_TEST_LLAMA_CPP to a base URL")
+@pytest.mark.skipif("FOLDLINE_TEST_MODEL_URL" not in os.environ, reason="set FOLDLINE_TEST_MODEL_URL to a llama.cpp")
 async def test_a_real_llama_cpp_refuses_at_the_window_that_was_found(server):
-    real = Upstream("real", UpstreamSettings(url=os.environ["FOLDLINE_TEST_LLAMA_CPP"]), 600)
+    real = Upstream("real", UpstreamSettings(url=os.environ["FOLDLINE_TEST_MODEL_URL"]), 600)
     limits = await server.windows.find(real, "any", "ann", {}, None)
     body = b'{"messages": [{"role": "user", "content": "%s"}]}' % (b"word " * 2 * limits.window)
     refusal = await real.fetch("POST", real.url_of("/chat/completions"), {"content-type": "application/json"}, body)

@@ -1,6 +1,5 @@
 import os
 import re
-import signal
 import subprocess
 import sys
 
@@ -15,7 +14,7 @@ def test_the_story_is_a_history_that_a_provider_would_accept():
 
 
 def test_the_demo_folds_saves_and_leaves_the_dashboard_open_until_it_is_stopped(tmp_path):
-    command = [sys.executable, "-m", "foldline", "demo", "--port", "0"]
+    command = [sys.executable, "-c", "import typer; from foldline.cli.demo import demo; typer.run(demo)", "--port", "0"]
     home = dict.fromkeys(("HOME", "TMPDIR", "XDG_STATE_HOME"), str(tmp_path))
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | home, **output) as demo:
@@ -27,7 +26,7 @@ def test_the_demo_folds_saves_and_leaves_the_dashboard_open_until_it_is_stopped(
                 shown += line
             assert httpx.get(f"{dashboard[1]}/dashboard", follow_redirects=True).status_code == 200
             assert "seven billing bugs" in httpx.get(f"{dashboard[1]}/foldline/api/conversations").text
-            demo.send_signal(signal.SIGINT)
+            demo.terminate()
             assert demo.wait(60) == 0
         finally:
             demo.kill()

@@ -1,5 +1,4 @@
 from foldline.evaluation.facts import Check, Facts
-from foldline.evaluation.playback import read
 from foldline.evaluation.prompts import FOLDED_UNTIL, NEXT_STEP
 from foldline.evaluation.recordings import Recording
 from foldline.evaluation.transcript import transcript
@@ -21,7 +20,7 @@ HISTORY = [
 
 
 def conversation(messages):
-    return read(Recording("", messages, {}), "")
+    return Recording("", messages, {}).conversation("")
 
 
 def test_each_kind_of_fact_is_found_where_it_is_kept_and_named_where_it_is_lost():

@@ -57,11 +57,14 @@ def test_interleaved_conversations_are_told_apart(tmp_path):
         (lines([[user(5)]]), "'content' must be"),
         (lines([[user([{"type": "tool_result"}])]]), "Anthropic"),
         (lines([[assistant()]]), "no message that a model would answer"),
+        (lines([[user("/context stats")]]), "no message that a model would answer"),
+        (lines([[user(), assistant(), user("/context clear")]]), "split it"),
+        ('[{"role": "user", "content": "x", "deep": ' + "[" * 300 + "]" * 300 + "}]", "would refuse it"),
         ("[" * 100_000, "nested too deeply"),
         (gzip.compress(b"[]")[:-5], "damaged gzip"),
         ("[]".encode("utf-16"), "not UTF-8"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_an_unreadable_file_is_refused_with_the_place_and_the_cause(tmp_path, data, cause):
     with pytest.raises(InputError, match=cause):

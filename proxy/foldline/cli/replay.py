@@ -71,9 +71,8 @@ def replay(
 def _replay(recording: "Recording", model: str, methods: dict[str, Policy], price: Price) -> dict[str, "Outcome"]:
     from foldline.evaluation import replay
     from foldline.evaluation.facts import Facts
-    from foldline.evaluation.playback import read
 
-    facts = Facts(read(recording, model))
+    facts = Facts(recording.conversation(model))
     with progress(len(methods) * len(recording.turns()), recording.name) as advance:
         return {
             name: asyncio.run(replay.replay(recording, facts, model, policy, price, advance))

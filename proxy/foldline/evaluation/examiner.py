@@ -11,7 +11,7 @@ from foldline.evaluation import native, prompts
 from foldline.evaluation.endpoint import Endpoint, output_limit_in, together
 from foldline.evaluation.facts import Facts
 from foldline.evaluation.judge import Probe, judge, write_probes
-from foldline.evaluation.playback import Playback, Played, playing, read
+from foldline.evaluation.playback import Playback, Played, playing
 from foldline.evaluation.points import PROVIDER, UNCOMPACTED, Asked, Context, Point, chosen
 from foldline.evaluation.recordings import Recording
 from foldline.evaluation.transcript import transcript
@@ -78,7 +78,7 @@ class Examiner:
             for name, policy in self.methods.items()
         }
         await together(playback.play() for playback in playbacks.values())
-        original = read(recording, self.model)
+        original = recording.conversation(self.model)
         turns = chosen([playback.turns for playback in playbacks.values()], self.most_points)
         return _Sitting(recording, original, Facts(original), playbacks, turns, self.panel)
 

@@ -56,7 +56,7 @@ class Facts:
     def _facts(self, about: int, asked: int) -> Mapping[str, Iterable[str]]:
         messages = self._messages
         actions = [action for action in self._actions if action.result < about]
-        typed = (m.text for m in messages[:about] if m.role == "user" and m.tokens <= LONGEST_TYPED and not m.command)
+        typed = (m.text for m in messages[:about] if m.role == "user" and m.tokens <= LONGEST_TYPED)
         # A list that was replaced after the span is rightly gone.
         todos = todos_in([action for action in self._actions if action.result < asked], messages)
         ahead = islice((m for m in messages[asked:] if m.role == "assistant"), STEPS_AHEAD)

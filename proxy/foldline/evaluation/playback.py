@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from foldline.conversation import Conversation
 from foldline.dialects import chat, wire
 from foldline.dialects.dialect import Json, Request
 from foldline.errors import InputError
@@ -118,12 +117,6 @@ async def playing(
                 yield playback
         finally:
             await store.close()
-
-
-def read(recording: Recording, model: str) -> Conversation:
-    return (
-        Meter().read(wire.encode({**recording.fields, "model": model, chat.HISTORY: recording.messages})).conversation
-    )
 
 
 def _responding(body: Json, status: int = 200) -> httpx.Response:

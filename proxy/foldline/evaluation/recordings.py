@@ -13,9 +13,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from foldline.dialects import wire
+from foldline.compaction.commands import without_commands
+from foldline.conversation import Conversation
+from foldline.dialects import chat, wire
+from foldline.dialects.commands import command_in
 from foldline.dialects.dialect import Json
-from foldline.errors import InputError
+from foldline.dialects.reader import Reader
+from foldline.errors import InputError, Refusal
+from foldline.gateway.opening import LONGEST_NAME
+from foldline.settings import RequestLimits
 
 SYSTEM_ROLES = ("system", "developer")
 _ROLES = (*SYSTEM_ROLES, "user", "assistant", "tool", "function")
@@ -34,12 +40,22 @@ class Recording:
         roles = [message["role"] for message in self.messages] + ["assistant"]
         return [n for n in range(1, len(roles)) if roles[n] == "assistant" != roles[n - 1]]
 
+    def conversation(self, model: str) -> Conversation:
+        """All of it, as the proxy reads it: without `/context` commands and their answers."""
+        body = wire.encode({**self.fields, "model": model, chat.HISTORY: self.messages})
+        return without_commands(Reader(RequestLimits(), cache_size=0).read(chat, body).conversation)
+
 
 def read_recordings(path: Path) -> list[Recording]:
     name = re.sub(r"(\.(jsonl?|ndjson|gz))+$", "", path.name, flags=re.IGNORECASE)
     recordings = _longest(_recording(place, value, name) for place, value in _conversations(path))
     if not recordings:
         raise InputError(f"{path}: it holds no conversation")
+    for recording in recordings:
+        try:
+            recording.conversation(recording.model)
+        except (Refusal, RecursionError) as error:
+            raise InputError(f"{path}: the proxy would refuse it: {error}") from error
     if len(recordings) == 1:
         return recordings
     return [replace(recording, name=f"{recording.name} #{n}") for n, recording in enumerate(recordings, 1)]
@@ -118,10 +134,15 @@ def _recording(place: str, value: Any, name: str) -> Recording:
     for n, message in enumerate(messages):
         if fault := _fault(message):
             raise InputError(f"{place}: messages[{n}]: {fault}")
-    if not any(message["role"] == "user" for message in messages):
+    commands = [command_in(text_of(message)) for message in messages if message["role"] == "user"]
+    if "clear" in commands:
+        raise InputError(f"{place}: it holds two conversations; split it at `/context clear`")
+    if all(commands):
         raise InputError(f"{place}: it holds no message that a model would answer")
     kept = ("tools", "functions", "response_format", "max_tokens", "max_completion_tokens")
-    return Recording(name, messages, {key: body[key] for key in kept if body.get(key)}, wire.text(body.get("model")))
+    return Recording(
+        name, messages, {key: body[key] for key in kept if body.get(key)}, wire.text(body.get("model"))[:LONGEST_NAME]
+    )
 
 
 def _fault(message: object) -> str | None:

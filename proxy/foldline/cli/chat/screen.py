@@ -26,8 +26,10 @@ def converse(talk: Talk) -> None:
             import readline  # noqa: F401  (it gives `input` editing and history)
         say(f"Chatting with {talk.model} through Foldline.", "bold", stderr=True)
         say(HELP, "dim", stderr=True)
-    while (text := _read(interactive)) not in (None, "/exit", "/quit"):
+    while True:
         try:
+            if (text := _read(interactive)) in (None, "/exit", "/quit"):
+                return
             if text == "/help":
                 say(HELP, "dim", stderr=True)
             elif text:
@@ -35,7 +37,7 @@ def converse(talk: Talk) -> None:
         except (UpstreamError, KeyboardInterrupt) as error:
             if not interactive:
                 raise
-            say(str(error) or "Stopped.", "red", stderr=True)
+            say(str(error) or " Stopped. /exit or Ctrl-D leaves.", "red", stderr=True)
 
 
 def _read(interactive: bool) -> str | None:

@@ -20,7 +20,6 @@ from foldline.costs import cost_of, uncompacted_series
 from foldline.dialects import chat, wire
 from foldline.errors import InputError
 from foldline.evaluation.facts import Facts
-from foldline.evaluation.playback import read
 from foldline.evaluation.recordings import Recording
 from foldline.evaluation.simulation import TYPICAL_PRICE
 from foldline.reports.events import Event, SideCall, Turn
@@ -59,11 +58,12 @@ def run(port: int | None, *, stay: bool) -> None:
         _play(recording, origin, watch)
         assert model.prompt
         _report(watch.turns, watch.summaries)
-        _report_kept(read(recording, MODEL), watch.turns[-1], model.prompt)
+        _report_kept(recording.conversation(MODEL), watch.turns[-1], model.prompt)
         if stay:
             say(f"\nThe dashboard is at {origin}/dashboard. Ctrl-C stops it.", "bold")
             with contextlib.suppress(KeyboardInterrupt):
                 threading.Event().wait()
+            say()
 
 
 def _start(stack: ExitStack, settings: Settings, port: int | None, watch: _Watch) -> str:

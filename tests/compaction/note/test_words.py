@@ -54,6 +54,12 @@ def test_a_paste_is_clipped_before_anything_typed_is_lost():
     assert all(text in words for text in ("See this log:", "[…]", "Why?", *chatter(40)))
 
 
+def test_what_was_typed_between_an_agents_long_reminders_is_no_paste():
+    reminder = f"<system-reminder>{big(900)}</system-reminder>"
+    words = section(written(talk("Hello.", *(f"{reminder}\n{text}\n{reminder}" for text in chatter(30)))), "user_words")
+    assert all(text in words for text in chatter(30)) and "row 1" not in words
+
+
 @pytest.mark.parametrize("sections", [note.BARE, note.TASK, note.STORY, note.HANDOFF, note.FULL])
 def test_a_pin_stays_whole_beyond_the_notes_size(sections):
     text = written(talk("Hello.", f"Mind <pin>{big(500)}</pin> and more.", *chatter(50)), sections, 100, 2000)
@@ -65,6 +71,12 @@ def test_the_task_alone_is_kept_by_truncation_even_behind_an_agents_preamble():
     text = written(history, note.TASK)
     assert "Port the parser." in text and "Also this." not in text
     assert "Port the parser." not in written(history, note.BARE)
+
+
+@pytest.mark.parametrize("sections", [note.STORY, note.FULL])
+def test_many_words_leave_room_for_a_whole_summary(sections):
+    # A summary is asked to be a fifth of the target, of which the note is 70%.
+    assert big(330) in written(talk(*chatter(300)), sections, 1300, summary=big(330))
 
 
 def test_a_repeated_reminder_is_quoted_once_as_an_instruction():

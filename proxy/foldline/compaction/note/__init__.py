@@ -15,9 +15,9 @@ Sections = tuple[Section, ...]
 
 _PINS = Section("past_pins", pins.body)
 _INSTRUCTIONS = Section("past_instructions", instructions.body, 0.5)
-_WORDS = Section("past_user_words", words.body, 0.75)
+_WORDS = Section("past_user_words", words.body, 0.62, tight_share=0.75)  # it leaves room for a whole summary
 _SUMMARY = Section("past_summary", summary.body, 0.8)
-_LEDGER = Section("past_ledger", ledger.body, 0.25, wanted=500)
+_LEDGER = Section("past_ledger", ledger.body, 0.25, tight_share=0.6)
 _EXCERPTS = Section("past_excerpts", excerpts.body, 0.75)
 _NAMES = Section("past_names", names.body)
 
@@ -25,7 +25,7 @@ _NAMES = Section("past_names", names.body)
 BARE: Sections = (replace(_INSTRUCTIONS, share=1),)
 TASK: Sections = (*BARE, Section("past_user_words", words.task))
 STORY: Sections = (_INSTRUCTIONS, _WORDS, replace(_SUMMARY, share=1))
-HANDOFF: Sections = (_INSTRUCTIONS, replace(_WORDS, share=0.5), _SUMMARY, replace(_LEDGER, share=1))
+HANDOFF: Sections = (_INSTRUCTIONS, replace(_WORDS, share=0.4), _SUMMARY, replace(_LEDGER, share=1))
 FULL: Sections = (_INSTRUCTIONS, _WORDS, _SUMMARY, _LEDGER, _EXCERPTS, _NAMES)
 
 ROOMY = 1500  # tokens; a smaller note has none to spare for explanations
@@ -44,13 +44,13 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
 
     binding = _add(draft, _PINS, ceiling - frame, roomy)
     # Reminders pile up without end. If they could fill the window, every turn would be a fold.
-    allowed = max(int(tokens * sections[0].share), min(INSTRUCTIONS_ALLOWED, ceiling // 2))
+    allowed = max(sections[0].room(tokens), min(INSTRUCTIONS_ALLOWED, ceiling // 2))
     binding += _add(draft, sections[0], min(allowed, ceiling - frame - binding), roomy)
     if not binding and frame > tokens:
         return texts.SHORT_PREFACE if count(texts.SHORT_PREFACE) <= tokens else ""
     left = min(max(tokens - binding, int(tokens * ASSURED_SHARE)), ceiling - binding) - frame
     for section in sections[1:]:
-        left -= _add(draft, section, max(int(left * section.share), min(section.wanted, left * 3 // 5)), roomy)
+        left -= _add(draft, section, section.room(left), roomy)
 
     # The counts of the parts need not add up to the count of the whole.
     while count(note := "".join((opening, *draft.written, closing))) > (ceiling if binding else tokens):

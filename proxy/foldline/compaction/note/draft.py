@@ -12,6 +12,7 @@ from foldline.compaction.note.work.arguments import decoded, strings_in
 from foldline.conversation import Conversation, Message, Role
 from foldline.tokens import clip
 
+TIGHT = 500
 LONGEST_SHOWN = 100_000  # characters of one message that are checked for what the prompt already holds
 _TAG = re.compile(rf"[<＜](?=[^\w<＜]{{0,40}}(?:{'|'.join((texts.NOTE, *texts.HEADINGS))}))", re.I)
 _LABEL = re.compile(r"\[(?=user \d)", re.I)
@@ -83,7 +84,10 @@ class Section:
     tag: str
     body: Callable[[Draft, int], str]  # in at most about that many tokens
     share: float = 1.0  # of what the sections before it have left
-    wanted: int = 0  # tokens that it gets even so, where that leaves the later ones something
+    tight_share: float = 0.0  # a larger one, with which it may make up its first TIGHT tokens
+
+    def room(self, left: int) -> int:
+        return int(max(left * self.share, min(left * self.tight_share, TIGHT)))
 
 
 def defused(text: str) -> str:

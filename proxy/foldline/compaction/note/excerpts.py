@@ -22,13 +22,15 @@ LONGEST_TALK = 4000  # characters of one
 def body(draft: Draft, tokens: int) -> str:
     if tokens < SMALLEST:
         return ""
-    shown = {line.strip() for text in draft.shown() for line in text.split("\n")}
+    label = texts.ANSWERED.format(text="")
+    shown = {line.removeprefix(label).strip() for text in draft.shown() for line in text.split("\n")}
     chosen: dict[str, list[Passage]] = {}
     misses = 0
     for passage, lines in _ranked(draft, shown):
         if sum(map(len, lines - shown)) < LEAST_NEW * sum(map(len, lines)):
             continue
-        heading = texts.SKIPPED if passage.source in chosen else texts.SOURCE.format(name=passage.source)
+        gap = texts.WRITTEN_LATER if passage.written else texts.SKIPPED
+        heading = gap if passage.source in chosen else texts.SOURCE.format(name=passage.source)
         if (cost := draft.cost("\n".join((heading, *passage.lines)))) <= tokens:
             chosen.setdefault(passage.source, []).append(passage)
             shown |= lines
@@ -51,7 +53,7 @@ def _ranked(draft: Draft, shown: set[str]) -> list[tuple[Passage, set[str]]]:
     # Sharing a score with its neighbours makes for a few long runs, which read better than many short ones.
     scores = list(own)
     for n, (passage, following) in enumerate(pairwise(candidates)):
-        if following.place == (passage.place[0], passage.place[1] + len(passage.lines)):
+        if _adjoins(passage, following):
             scores[n] += (own[n + 1] - own[n]) * NEIGHBOUR
             scores[n + 1] += (own[n] - own[n + 1]) * NEIGHBOUR
     return [(candidates[n], telling[n]) for n in sorted(range(len(own)), key=lambda n: -scores[n]) if own[n]]
@@ -81,12 +83,15 @@ def _relevance(draft: Draft, candidates: list[Passage]) -> list[float]:
 
 def _joined(runs: list[Passage]) -> str:
     """Oldest text first. Runs that were neighbours are one again."""
-    blocks: list[list[str]] = []
-    for _, of_one_text in groupby(sorted(runs, key=lambda p: (-p.place[0], p.place[1])), key=lambda p: p.place[0]):
-        end = -1
-        for passage in of_one_text:
-            if passage.place[1] != end:
-                blocks.append([])
-            blocks[-1] += passage.lines
-            end = passage.place[1] + len(passage.lines)
-    return f"\n{texts.SKIPPED}\n".join("\n".join(block).strip("\n").rstrip() for block in blocks)
+    runs = sorted(runs, key=lambda run: (-run.place[0], run.place[1]))
+    blocks = [list(runs[0].lines)]
+    for before, run in pairwise(runs):
+        if not _adjoins(before, run):
+            is_edit = run.written and run.place[0] != before.place[0]
+            blocks.extend(([texts.WRITTEN_LATER if is_edit else texts.SKIPPED], []))
+        blocks[-1] += run.lines
+    return "\n".join("\n".join(block).strip("\n").rstrip() for block in blocks)
+
+
+def _adjoins(before: Passage, after: Passage) -> bool:
+    return after.place == (before.place[0], before.place[1] + len(before.lines))

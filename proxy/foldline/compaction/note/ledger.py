@@ -10,7 +10,7 @@ from foldline.compaction.note.draft import Draft, one_line
 from foldline.compaction.note.labels import call_label, change_label
 from foldline.compaction.note.work import Action, File, errors_in, files_in, todos_in
 from foldline.compaction.note.work.arguments import touched_by
-from foldline.compaction.note.work.results import lines_of
+from foldline.compaction.note.work.results import error_in, lines_of
 from foldline.compaction.note.work.touch import name_of
 
 LATEST_ERRORS = 3
@@ -119,6 +119,6 @@ def _is_listed(action: Action) -> bool:
 def _outcome(draft: Draft, action: Action) -> str:
     result = draft.messages[action.result].text
     if action.failed:
-        return texts.FAILED
+        return texts.NO_MATCH if action.command.startswith(("grep ", "rg ")) and not error_in(result) else texts.FAILED
     said = "" if action.command or len(result) > SHORT_RESULT else one_line(" ".join(lines_of(result)), SHORT_RESULT)
     return f"{texts.SUCCEEDED}: {said}" if said else texts.SUCCEEDED

@@ -33,6 +33,7 @@ class Passage:
     place: tuple[int, int]  # which text it is from, counted from the newest, and its first line's number there
     lines: tuple[str, ...]
     weight: float
+    written: bool  # the assistant wrote it into a file
 
 
 class _Text(NamedTuple):
@@ -40,6 +41,7 @@ class _Text(NamedTuple):
     lines: list[str]
     weight: float
     outdated: set[str]  # stripped lines
+    written: bool = False
 
 
 @dataclass
@@ -74,10 +76,10 @@ class _Later:
 def passages(draft: Draft) -> Iterator[Passage]:
     """Newest first. Those that the prompt still holds come too, since they show what the work is about."""
     reach = REACH
-    for number, (source, lines, weight, outdated) in enumerate(_texts(draft)):
-        for first, run in _runs(lines, outdated):
-            yield Passage(source, (number, first), run, weight)
-        if (reach := reach - sum(map(len, lines)) - 100) < 0:
+    for number, text in enumerate(_texts(draft)):
+        for first, run in _runs(text.lines, text.outdated):
+            yield Passage(text.source, (number, first), run, text.weight, text.written)
+        if (reach := reach - sum(map(len, text.lines)) - 100) < 0:
             return
 
 
@@ -93,7 +95,7 @@ def _texts(draft: Draft) -> Iterator[_Text]:
             for touch in (touch for touch in reversed(action.touches) if touch.how != "read"):
                 if (path := fullest[touch.path]) not in later.rewritten and touch.new:
                     lines = touch.new[:LONGEST_FILE].split("\n")
-                    yield _Text(path, lines, WEIGHTS["written"] * fresh, later.outdated([path], lines))
+                    yield _Text(path, lines, WEIGHTS["written"] * fresh, later.outdated([path], lines), written=True)
                 later.add(path, touch)
         elif not paths:
             yield from _other(draft, sighting, later)

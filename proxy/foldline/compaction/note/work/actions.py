@@ -1,5 +1,6 @@
 """A history as the things that the agent did: each call with its result, whether it was a tool call or written."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from foldline.compaction.note.work.results import ERROR_EDGE, has_failed, hides_
 from foldline.compaction.note.work.shell_files import Shell
 from foldline.compaction.note.work.touch import Touch
 from foldline.compaction.note.work.written_calls import written_calls
-from foldline.conversation import Message
+from foldline.conversation import Call, Message
 
 READS_REACH = 300  # messages; an older shell command is not parsed only to learn what it read
 
@@ -29,41 +30,38 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
     """The calls from the step at `start` on that have been answered, oldest first."""
     actions: list[Action] = []
     shell = Shell()
-    for index in range(start, len(messages)):
-        for tool, arguments, result in _answered(messages, index):
-            answer, command = messages[result], shapes.command_of(tool, arguments)
-            if command:
-                failed = answer.failed or has_failed(answer.text, runs=True, edits=False)
-                folder, output = shapes.folder_of(arguments), answer.text[:ERROR_EDGE]
-                reads = len(messages) - index <= READS_REACH
-                touches = shell.run(command, folder, output, failed=failed, reads=reads)
-                failed = failed or hides_failure(command, answer.text)
-            else:
-                touches = shapes.touched_by(tool, arguments)
-                edits = any(touch.how != "read" for touch in touches)
-                failed = answer.failed or has_failed(answer.text, runs=not touches, edits=edits)
-                touches = [] if failed else touches
-                for touch in touches:
-                    shell.remember(touch)
-            actions.append(Action(index, result, tool, arguments, command, failed, tuple(touches)))
+    for index, tool, arguments, result in _answered(messages, start):
+        answer, command = messages[result], shapes.command_of(tool, arguments)
+        if command:
+            failed = answer.failed or has_failed(answer.text, runs=True, edits=False)
+            folder, reads = shapes.folder_of(arguments), len(messages) - index <= READS_REACH
+            touches = shell.run(command, folder, answer.text[:ERROR_EDGE], failed=failed, reads=reads)
+            failed = failed or hides_failure(command, answer.text)
+        else:
+            touches = shapes.touched_by(tool, arguments)
+            edits = any(touch.how != "read" for touch in touches)
+            failed = answer.failed or has_failed(answer.text, runs=not touches, edits=edits)
+            touches = [] if failed else touches
+            for touch in touches:
+                shell.remember(touch)
+        actions.append(Action(index, result, tool, arguments, command, failed, tuple(touches)))
     return actions
 
 
-def _answered(messages: Sequence[Message], index: int) -> Iterator[tuple[str, Arguments, int]]:
-    message = messages[index]
-    if message.role != "assistant":
-        return
-    results: dict[str | None, int] = {}
-    if message.calls:
-        # Ids repeat across a history, so a result is looked for in its call's own step.
-        end = index + 1
-        while end < len(messages) and messages[end].continues and not (results and messages[end].role == "assistant"):
-            if messages[end].role == "tool":
-                results.setdefault(messages[end].call_id, end)
-            end += 1
+def _answered(messages: Sequence[Message], start: int) -> Iterator[tuple[int, str, Arguments, int]]:
+    """Where each call is, its tool and arguments, and where its result is."""
+    waiting = defaultdict[str, deque[tuple[int, Call]]](deque)
+    for index in range(start, len(messages)):
+        message = messages[index]
+        if not message.continues:  # ids repeat across a history, and some clients give all calls the same one
+            waiting.clear()
         for call in message.calls:
-            if call.id in results:
-                yield call.name, shapes.decoded(call.arguments), results[call.id]
-    elif index + 1 < len(messages) and messages[index + 1].role == "tool" and messages[index + 1].call_id is None:
-        for tool, arguments in written_calls(message.text) or [("", {})]:
-            yield tool, arguments, index + 1
+            waiting[call.id].append((index, call))
+        if message.role != "tool":
+            continue
+        if message.call_id is not None and waiting[message.call_id]:
+            made, call = waiting[message.call_id].popleft()
+            yield made, call.name, shapes.decoded(call.arguments), index
+        elif message.call_id is None and index > start and messages[index - 1].role == "assistant":
+            for tool, arguments in written_calls(messages[index - 1].text) or [("", {})]:
+                yield index - 1, tool, arguments, index

@@ -24,7 +24,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=30):
     """Wait for something that must happen. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

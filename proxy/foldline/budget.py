@@ -24,6 +24,11 @@ class Limits:
     def known(self) -> bool:
         return bool(self.window or self.input)
 
+    @property
+    def longest_prompt(self) -> int:
+        """With no room left for an answer, in tokens as Foldline counts them."""
+        return int(min(self.window or UNLIMITED, self.input or UNLIMITED) / self.ratio) if self.known else UNLIMITED
+
 
 @dataclass(frozen=True, slots=True)
 class Budget:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from foldline.errors import InputError
 from foldline.policy import Policy
 from foldline.settings import RequestLimits, Settings
-from foldline.spelling import Section, reason
+from foldline.spelling import Section, reason, word
 
 PREFIX = "FOLDLINE_"
 DEFAULT_FILES = (Path("foldline.yaml"), Path("foldline.yml"))
@@ -83,6 +83,8 @@ def _file(path: Path, environment: Mapping[str, str | None]) -> Layer:
         content = yaml.load(path.read_bytes(), _Loader) or {}
         if not isinstance(content, dict):
             raise ValueError("expected `key: value` lines")
+        if misplaced := [key for key in content if word(key) in Policy.model_fields]:
+            raise ValueError(f"unknown key {misplaced[0]!r}; it belongs under `context`")
         layer = Settings.named(_expanded(content, environment))
         return layer | {name: _block(name, layer[name]) for name in _BLOCKS if name in layer}
     except OSError as error:

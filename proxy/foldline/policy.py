@@ -26,6 +26,8 @@ _SHAPING = (
 
 
 def _unambiguous(amount: float) -> float:
+    if 1 < amount < 2:
+        raise ValueError("a share cannot be over 100%")
     if 1 < amount < 100:
         raise ValueError(f"{amount:g} is too few tokens and too large a share; for a share, write {amount:g}%")
     return amount

@@ -6,14 +6,18 @@ from typing import Annotated
 
 import typer
 
+from foldline.cli.chat import chat
 from foldline.cli.context import context
+from foldline.cli.demo import demo
+from foldline.cli.eval import eval
 from foldline.cli.key import key
 from foldline.cli.plan import plan
+from foldline.cli.replay import replay
 from foldline.cli.serve import serve
 from foldline.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (serve, plan, key):
+for command in (serve, demo, chat, key, plan, replay, eval):
     app.command()(command)
 app.add_typer(context)
 

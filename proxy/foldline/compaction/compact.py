@@ -22,7 +22,7 @@ def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
         fold = replace(fold, budget=replace(budget, target=fixed + int((before - fixed) * depth)))
     cut = fit(fold, STRATEGIES[fold.policy.strategy](fold))
     kept = fold.kept(cut.start)
-    note = fold.note(cut) if len(kept) < cut.start else ""
+    note = fold.note(cut)
     first = next((m for i in (*kept, cut.start) for m in conversation.messages[i : i + 1] if not m.permanent), None)
     if not note and len(kept) < cut.start and not (first and first.role == "user"):
         note = texts.SHORTEST_NOTE

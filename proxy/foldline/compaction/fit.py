@@ -1,8 +1,9 @@
-"""The last resort, in which every strategy ends. Each move is made only while the prompt does not fit."""
+"""The last resort, in which every strategy ends. It clips or drops what is new only while the prompt does not fit."""
 
 from dataclasses import replace
 
-from foldline.compaction.fold import Cut, Fold
+from foldline.budget import HIGHEST_TARGET_SHARE
+from foldline.compaction.fold import NOTE_SLACK, Cut, Fold
 from foldline.compaction.results import clipped
 
 SHORTEST_NOTE_TOKENS = 10
@@ -11,7 +12,9 @@ SHORTEST_NOTE_TOKENS = 10
 def fit(fold: Fold, cut: Cut) -> Cut:
     """A cut that fits the limit or, where what must stay is too large, the smallest there is."""
     chosen = cut
-    for move in (_drop_old_steps, _clip_results, _shrink_note):
+    if fold.size(cut) > fold.budget.limit or _shallow(fold, cut):
+        cut = _drop_old_steps(fold, cut)
+    for move in (_measure_note, _clip_results, _shrink_note):
         if fold.size(cut) <= fold.budget.limit:
             return cut
         cut = move(fold, cut)
@@ -22,8 +25,21 @@ def fit(fold: Fold, cut: Cut) -> Cut:
     return cut if fold.size(cut) <= fold.budget.limit else _shrink_note(fold, cut)
 
 
+def _shallow(fold: Fold, cut: Cut) -> bool:
+    """Whether the old steps alone stay so near the threshold that one fold would follow another."""
+    newest = replace(cut, start=fold.recent(0, cut.replaced))
+    old_steps = fold.size(cut) - fold.size(newest)
+    return old_steps > (fold.budget.threshold - fold.conversation.fixed) * HIGHEST_TARGET_SHARE
+
+
 def _drop_old_steps(fold: Fold, cut: Cut) -> Cut:
     return replace(cut, start=max(cut.start, fold.recent(fold.target - cut.note_tokens, cut.replaced)))
+
+
+def _measure_note(fold: Fold, cut: Cut) -> Cut:
+    """No new result is clipped for the sake of room that the note would not use."""
+    full = fold.note(cut, ceiling=max(fold.target, cut.note_tokens))
+    return replace(cut, note_tokens=fold.conversation.count(full) + NOTE_SLACK)
 
 
 def _clip_results(fold: Fold, cut: Cut) -> Cut:

@@ -14,6 +14,7 @@ from foldline.compaction import note
 from foldline.conversation import Conversation
 from foldline.policy import Policy
 
+NOTE_SLACK = 20  # tokens; a note that is given exactly its own size may round its sections down
 LIVE_REQUEST_SHARE = 0.4  # of the threshold; a longer request is clipped into the note once work on it has begun
 
 
@@ -54,8 +55,8 @@ class Fold:
         """As many recent steps as fit beside a note that takes no more than it needs."""
         replaced = self.previous.replaced
         deepest = Cut(self.recent(0, replaced), sections, self.target // 2, replaced)
-        needed = min(self.conversation.count(self.note(deepest)) + FRAMING, deepest.note_tokens)
-        return Cut(self.recent(self.target - needed, replaced, most), sections, needed + FRAMING, replaced)
+        needed = self.conversation.count(self.note(deepest, deepest.note_tokens)) + NOTE_SLACK
+        return Cut(self.recent(self.target - needed - FRAMING, replaced, most), sections, needed, replaced)
 
     def kept(self, start: int) -> tuple[int, ...]:
         """The messages before `start` that stay all the same."""
@@ -72,10 +73,15 @@ class Fold:
         noted = cut.note_tokens + FRAMING if cut.start else 0
         return self.conversation.fixed + noted + self._kept_tokens(cut.start) + steps
 
-    def note(self, cut: Cut) -> str:
-        source = note.Source(self.conversation, cut.start, self.kept(cut.start), cut.replaced, self.summary)
-        ceiling = cut.note_tokens + self.budget.limit - self.size(cut)
-        return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling) if cut.start else ""
+    def note(self, cut: Cut, ceiling: int | None = None) -> str:
+        """Pins may take it past its share: up to `ceiling`, by default all the room that the cut leaves."""
+        kept = self.kept(cut.start)
+        if len(kept) == cut.start:
+            return ""
+        if ceiling is None:
+            ceiling = cut.note_tokens + self.budget.limit - self.size(cut)
+        source = note.Source(self.conversation, cut.start, kept, cut.replaced, self.summary)
+        return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling)
 
     def _kept_tokens(self, start: int) -> int:
         return sum(self.conversation.messages[index].tokens for index in self.kept(start))

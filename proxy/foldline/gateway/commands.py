@@ -116,7 +116,8 @@ def _compacted(exchange: Exchange) -> str:
     if not exchange.cause:
         return f"Nothing to fold: `{strategy}` cannot make these {after:,} tokens any fewer."
     before = exchange.in_upstream_tokens(exchange.unfolded)
-    line = f"Folded with `{strategy}`: {before:,} → {after:,} tokens, saving {before - after:,} ({1 - after / before:.0%})."
+    saved = before - after
+    line = f"Folded with `{strategy}`: {before:,} → {after:,} tokens, saving {saved:,} ({saved / before:.0%})."
     return f"{line} No new summary could be had." if "summary" in exchange.degraded else line
 
 

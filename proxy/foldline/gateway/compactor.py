@@ -48,14 +48,16 @@ class Compactor:
 
     async def fold_deeper(self, exchange: Exchange) -> bool:
         """After the upstream has refused the prompt as too long. False if there is nothing left to take out."""
-        refused = exchange.size
-        if refused <= exchange.budget.limit:  # it gave no figures that explain the refusal
+        refused, budget = exchange.size, exchange.budget
+        if refused <= budget.limit:  # it gave no figures that explain the refusal
             fixed = exchange.conversation.fixed
             limit = (fixed + (refused - fixed) * AFTER_OVERFLOW) * exchange.limits.ratio
             limits = Limits(input=max(int(limit), 1), ratio=exchange.limits.ratio)
             exchange.budget = budget_for(exchange.policy, limits, fixed, None)
         if checkpoint := await self._fold(exchange, exchange.checkpoint, "overflow"):
             await self._memory.save(exchange, checkpoint)
+        else:
+            exchange.budget = budget
         return exchange.size < refused
 
     async def drop_thinking(self, exchange: Exchange) -> bool:
@@ -94,9 +96,9 @@ def _cause_to_fold(exchange: Exchange, checkpoint: Checkpoint) -> Cause | None:
 
 def _refuse_if_too_large(exchange: Exchange) -> None:
     conversation, size, scaled = exchange.conversation, exchange.size, exchange.in_upstream_tokens
-    if size > exchange.budget.limit:
+    if size > (longest := exchange.limits.longest_prompt):
         raise Refusal(
-            f"This request's maximum context length is {scaled(exchange.budget.limit)} tokens, and what must stay "
+            f"This model's maximum context length is {scaled(longest)} tokens, and what must stay "
             f"takes {scaled(size)}: {scaled(conversation.system)} in system messages, {scaled(conversation.tools)} in "
             f"tools and {scaled(size - conversation.fixed)} in the latest message. The upstream would cut it silently.",
             code="context_length_exceeded",

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from foldline.budget import UNLIMITED, Budget, Limits, budget_for
@@ -9,9 +10,11 @@ from foldline.checkpoint import Checkpoint, Summary
 from foldline.conversation import Conversation
 from foldline.dialects.dialect import Dialect, Request
 from foldline.gateway.callers import Caller
+from foldline.gateway.failing import failing_open
 from foldline.gateway.routing import Route
 from foldline.policy import Policy
 from foldline.reports.events import Action, Cause, Degraded, Subject, Turn
+from foldline.upstream.overflow import Overflow
 from foldline.usage import Usage
 
 
@@ -56,6 +59,7 @@ class Exchange:
     asked: bool = False  # someone wants a fold now
     cause: Cause | None = None
     unfolded: int = 0  # the size before this request's fold
+    unexplained: tuple[Overflow, int] | None = None  # an overflow that stated no limit, and the size that it refused
     forwarded_at: float | None = None
     keys: list[str] = field(default_factory=list)
     degraded: list[Degraded] = field(default_factory=list)
@@ -89,6 +93,9 @@ class Exchange:
     def degrade(self, why: Degraded) -> None:
         if why not in self.degraded:
             self.degraded.append(why)
+
+    def failing_open(self) -> AbstractContextManager[None]:
+        return failing_open(lambda: self.degrade("error"))
 
     def limit_to(self, limits: Limits) -> None:
         self.limits = limits

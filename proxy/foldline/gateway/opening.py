@@ -1,8 +1,6 @@
 """From an incoming request to its `Exchange`: whose it is, what it says, and where it is to go."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from urllib.parse import unquote
@@ -15,25 +13,13 @@ from foldline.dialects.reader import Reader
 from foldline.errors import Refusal
 from foldline.gateway.callers import Caller, Callers, forces
 from foldline.gateway.exchange import Exchange, Incoming
+from foldline.gateway.failing import failing_open
 from foldline.gateway.routing import Router
 from foldline.gateway.side_calls import DEPLOYMENT
-from foldline.logs import log
 from foldline.reports.events import Subject
 
 READ_IN_A_THREAD_FROM = 32_000  # bytes
 LONGEST_NAME = 256  # of a model or a conversation; both end up in caches and reports
-
-
-@contextmanager
-def failing_open(then: Callable[[], object]) -> Iterator[None]:
-    """A bug in compaction must not cost the caller an answer."""
-    try:
-        yield
-    except Refusal:
-        raise
-    except Exception:
-        log.exception("compaction failed, so the request is forwarded as it came")
-        then()
 
 
 async def open_exchange(incoming: Incoming, callers: Callers, reader: Reader, router: Router) -> Exchange:
@@ -64,7 +50,7 @@ async def open_exchange(incoming: Incoming, callers: Callers, reader: Reader, ro
 async def _read(incoming: Incoming, caller: Caller, reader: Reader) -> tuple[Request, bool]:
     deployment = DEPLOYMENT.match(incoming.path)
     model = unquote(deployment[1]) if deployment else ""
-    with failing_open(lambda: None):
+    with failing_open():
         read = partial(reader.read, incoming.dialect, incoming.body, caller.id, model)
         return read() if len(incoming.body) < READ_IN_A_THREAD_FROM else await asyncio.to_thread(read), True
     fields = wire.decode(incoming.body)

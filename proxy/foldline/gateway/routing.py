@@ -27,6 +27,7 @@ _HOP_BY_HOP = frozenset(
         "upgrade",
     ]
 )
+_OF_THE_ACCOUNT = ("anthropic-version", "openai-organization", "openai-project", "user-agent")
 _OF_THE_BYTES = ("content-length", "content-encoding", "content-md5", "content-digest")
 _LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 
@@ -35,6 +36,11 @@ _LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNO
 class Route:
     upstream: Upstream
     headers: Mapping[str, str] = field(repr=False)
+
+    @property
+    def credentials(self) -> dict[str, str]:
+        """For a question whose answer callers share, and which none of their other headers may therefore sway."""
+        return {name: value for name, value in self.headers.items() if is_credential(name) or name in _OF_THE_ACCOUNT}
 
     def as_json(self) -> "Route":
         """For a body that Foldline may have rewritten, and a response that it reads."""

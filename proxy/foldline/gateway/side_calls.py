@@ -32,7 +32,7 @@ class SideCalls:
         if model == exchange.request.model and not exchange.policy.summary_upstream:
             return exchange.limits
         route = self._route(exchange)
-        found = await self._windows.find(route.upstream, model, exchange.caller.id, route.headers, None)
+        found = await self._windows.find(route.upstream, model, exchange.caller.id, route.credentials, None)
         return found if found.known else exchange.limits
 
     async def ask(

@@ -110,4 +110,4 @@ class Summariser:
 
 
 def _window(limits: Limits) -> int:
-    return int(min(filter(None, (limits.window, limits.input)), default=ASSUMED_WINDOW) / limits.ratio)
+    return limits.longest_prompt if limits.known else ASSUMED_WINDOW

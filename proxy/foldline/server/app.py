@@ -35,9 +35,9 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIAp
     commands = Commands(Reader(store, settings), recorder)
     gateway = Gateway(settings, store, [log_event, metrics.observe, recorder.observe, *observers], commands=commands)
 
-    async def store_is_up() -> bool:
+    async def store_is_up(seconds: float = 0.5) -> bool:
         with suppress(StoreError, TimeoutError):
-            await asyncio.wait_for(store.ping(), 0.5)
+            await asyncio.wait_for(store.ping(), seconds)
             return True
         return False
 
@@ -46,7 +46,7 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIAp
         async with AsyncExitStack() as stack:
             for part in (store, recorder, gateway):
                 stack.push_async_callback(part.close)
-            await store_is_up()
+            await store_is_up(3)  # connects, so that the first request need not
             yield
 
     app = FastAPI(lifespan=lifespan, openapi_url=None, exception_handlers={HTTPException: _no_such_route})

@@ -1,0 +1,60 @@
+import contextlib
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis
+
+from foldline.server.running import running
+from foldline.settings import Settings
+from tests import programs
+from tests.standin import Client, standing_in
+
+hypothesis.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+hypothesis.load_profile("seeded")
+
+# A developer's own settings must not reach a test, least of all the address of a real upstream.
+for name in [name for name in os.environ if name.startswith("FOLDLINE_") and not name.startswith("FOLDLINE_TEST_")]:
+    del os.environ[name]
+
+
+@pytest.fixture
+def standin():
+    with standing_in() as standin:
+        yield standin
+
+
+@pytest.fixture
+def start(standin, tmp_path):
+    """Starts a Foldline in this process, and gives its client. It writes no summary unless `context` asks for one."""
+    with contextlib.ExitStack() as stack:
+
+        def start(context=(), **given):
+            usual = {"upstream": standin.url, "port": 0, "store": f"sqlite:///{tmp_path}/state.db"}
+            settings = Settings.model_validate(usual | {"context": {"summary_model": "none", **dict(context)}} | given)
+            events = []
+            return stack.enter_context(Client(stack.enter_context(running(settings, [events.append])), events))
+
+        yield start
+
+
+@pytest.fixture
+def launch(standin, tmp_path):
+    """Starts `foldline serve` as a process, and gives its client, which has the `process` and the `log` file."""
+    with contextlib.ExitStack() as stack:
+
+        def launch(*flags):
+            port = programs.free_port()
+            log = tmp_path / f"{port}.log"
+            command = [sys.executable, "-m", "foldline", "serve", "--upstream", standin.url, "--port", str(port)]
+            command += ["--store", f"sqlite:///{tmp_path}/state.db", *flags]
+            output = {"stdout": stack.enter_context(log.open("w")), "stderr": subprocess.STDOUT}
+            process = stack.enter_context(programs.running(command, port, cwd=tmp_path, **output))
+            client = stack.enter_context(Client(f"http://127.0.0.1:{port}"))
+            client.process, client.log = process, log
+            client.get("/healthz").raise_for_status()
+            return client
+
+        yield launch

@@ -1,0 +1,97 @@
+import re
+
+import openai
+import pytest
+
+from foldline.dialects.commands import command_in
+from tests.histories import assistant, chat, system, user
+from tests.standin import action, rewrites
+
+SO_FAR = [system(), *chat(15)]
+
+
+def answer(client, history, command):
+    return client.chat([*history, user(command)]).json()["choices"][0]["message"]["content"]
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("/context stats", "stats"),
+        (" Foldline: Stats\n", "stats"),
+        ("/context compact  the API design", "compact the API design"),
+        ("/context", "help"),
+        ("/context stast", "help"),
+        ("foldline: is it any good?", None),
+        ("/context stats please", None),
+        ("What does /context stats do?", None),
+        ("/context compact\nand then fix the bug", None),
+    ],
+)
+def test_only_a_whole_message_is_a_command(text, command):
+    assert command_in(text) == command
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_sdk_takes_the_answer_for_an_ordinary_completion(start, standin, stream):
+    sdk = openai.OpenAI(base_url=f"{start().origin}/v1", api_key="k")
+    wrapped = [{"type": "text", "text": "<reminder>Be brief.</reminder>"}, {"type": "text", "text": "foldline: stats"}]
+    reply = sdk.chat.completions.create(model="model", messages=[*SO_FAR, user(wrapped)], stream=stream)
+    text = "".join(c.choices[0].delta.content or "" for c in reply) if stream else reply.choices[0].message.content
+    used, budget = (int(n.replace(",", "")) for n in re.search(r"([\d,]+) of ([\d,]+)", text).groups())
+    rows = {name: int(n.replace(",", "")) for name, n in re.findall(r"\| (\w[\w ]*?) +\| ([\d,]+)", text)}
+    assert list(rows) == ["System", "Tools", "Note", "Recent steps", "Free"]
+    assert sum(rows.values()) == budget == used + rows["Free"]
+    assert f"about {(2402 - used) * 15 // used} turns left" in text
+    assert standin.turns == standin.side_calls == []
+
+
+def test_the_exchange_is_left_out_of_later_requests(start, standin):
+    client = start()
+    client.chat([*SO_FAR, user("/context stats"), assistant("Figures."), user("Next."), assistant(), user()])
+    assert standin.turns[0].messages == [*SO_FAR, user("Next."), assistant(), user()]
+
+
+def test_compact_folds_now_with_its_summary_and_the_fold_holds(start, standin):
+    client = start({"summary_model": None})
+    text = answer(client, SO_FAR, "/context compact the dates")
+    before, after, saved, percent = (int(n.replace(",", "")) for n in re.findall(r"\d[\d,]*", text))
+    assert (before - after, round(100 * saved / before), "`smart`" in text) == (saved, percent, True)
+    assert "the dates" in standin.side_calls[0].text
+    history = [*SO_FAR, user("/context compact the dates"), assistant(text)]
+    assert "Decision number 1." in answer(client, history, "/context note")
+    assert re.search(
+        rf"manual_compact \(smart\) +\| {before:,} → {after:,} +\| {saved:,}",
+        answer(client, history, "/context history"),
+    )
+    assert (
+        action(client.chat([*history, user()]))
+        == action(client.chat([*history, user(), assistant(), user()]))
+        == "reused"
+    )
+    assert rewrites(standin.turns) == 0
+
+
+def test_there_is_nothing_to_show_or_fold_at_first(start):
+    client = start()
+    assert answer(client, [], "/context compact").startswith("Nothing to fold")
+    assert answer(client, [], "/context note").startswith("There is no note")
+    assert answer(client, [], "/context history") == "No events yet."
+    assert answer(client, [], "/context stats").startswith("**Context: 3 of 3,000")
+    assert "/context clear" in answer(client, [], "/context")
+
+
+def test_config_shows_the_policy_in_force(start):
+    text = answer(start({"strategy": "truncate", "summary_prompt": "A secret."}), [], "/context config")
+    assert {"strategy: truncate", "window: 4000", "threshold: 0.8", "recall: false"} <= set(text.splitlines())
+    assert "secret" not in text
+
+
+def test_clear_starts_afresh_with_no_stored_state(start, standin):
+    start().chat([*SO_FAR, user("/context clear"), assistant("Cleared."), user("Hello again.")])
+    assert standin.turns[0].messages == [system(), user("Hello again.")]
+
+
+def test_a_tenant_can_turn_commands_off(start, standin):
+    start(tenants={"default": {"context": {"commands": False}}}).chat([user("/context stats")])
+    assert standin.turns[0].messages == [user("/context stats")]

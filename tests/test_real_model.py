@@ -1,0 +1,59 @@
+"""Against a real model with a window of 1,024 tokens, such as llama-server with `-c 1024`. No window is configured."""
+
+import os
+
+import openai
+import pytest
+
+URL = os.environ.get("FOLDLINE_TEST_MODEL_URL")
+pytestmark = pytest.mark.skipif(not URL, reason="set FOLDLINE_TEST_MODEL_URL to a model's base URL")
+PLACES = ["Lisbon", "Oslo", "Quito", "Hanoi", "Accra", "Perth", "Riga", "Cusco", "Split", "Kyoto"]
+
+
+def ask(sdk, history):
+    model = sdk.models.list().data[0].id
+    raw = sdk.chat.completions.with_raw_response.create(model=model, messages=history, max_tokens=24, stream=True)
+    return "".join(chunk.choices[0].delta.content or "" for chunk in raw.parse() if chunk.choices), raw.headers
+
+
+def converse(client, until):
+    sdk, history, seen = openai.OpenAI(base_url=f"{client.origin}/v1", api_key="none", max_retries=0), [], []
+    while not seen or not until(seen):
+        day = len(seen) + 1
+        diary = (
+            f"On day {day} we walked {day + 4} km through {PLACES[day % 10]}, ate by the market, and slept well. " * 5
+        )
+        history.append({"role": "user", "content": f"{diary}Say something short about day {day}."})
+        answer, headers = ask(sdk, history)
+        assert answer
+        history.append({"role": "assistant", "content": answer})
+        seen.append(headers)
+    print(
+        *(
+            f"{h['x-compaction-action']} {h['x-compaction-tokens-before']}>{h['x-compaction-tokens-after']}"
+            for h in seen
+        )
+    )
+    return history, seen
+
+
+def folds(seen):
+    return [headers for headers in seen if headers["x-compaction-action"] == "compacted"]
+
+
+def test_a_conversation_of_three_windows_works_through_foldline_and_fails_without(start):
+    client = start({"summary_model": None}, upstream=URL)
+    history, seen = converse(client, lambda seen: int(seen[-1]["x-compaction-tokens-before"]) > 3 * 1024)
+    assert len(folds(seen)) >= 3
+    with pytest.raises(openai.BadRequestError, match="context size"):
+        ask(openai.OpenAI(base_url=URL, api_key="none"), history[:-1])
+
+
+def test_summarize_runs_through_two_folds(start):
+    client = start({"summary_model": None, "strategy": "summarize", "summary_deadline": "5m"}, upstream=URL)
+    converse(client, lambda seen: len(folds(seen)) == 2)
+    outcomes = [event.outcome for event in client.events if hasattr(event, "outcome")]
+    checkpoint = [event.checkpoint for event in client.events if hasattr(event, "checkpoint")][-1]
+    print(outcomes, checkpoint.note, sep="\n")
+    assert "ok" in outcomes
+    assert checkpoint.summary.text

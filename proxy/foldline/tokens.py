@@ -28,7 +28,9 @@ class Tokenizer:
         # tiktoken's own definition of the encoding, run with a loader that reads from disk instead of the network.
         definition = getattr(openai_public, name)
         offline = FunctionType(definition.__code__, vars(openai_public) | {"load_tiktoken_bpe": _vocabulary})
-        self._encode = tiktoken.Encoding(**offline()).encode_ordinary
+        arguments = offline()
+        self._encode = tiktoken.Encoding(**arguments).encode_ordinary
+        arguments["mergeable_ranks"].clear()  # 25 MB, of which the encoder has its own copy
         self._counts = LRUCache[tuple[int, int], int](50_000)
         self._lock = threading.Lock()
 

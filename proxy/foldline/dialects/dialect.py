@@ -86,6 +86,7 @@ class Request:
     leading: int  # how many items are leading system messages
     origin: int  # the offset in `body` just inside the history's bracket
     spans: Sequence[tuple[int, int]] = field(repr=False)  # each item's, counted from `origin`
+    marked: Sequence[int] = ()  # the items that may hold a cache marker
 
     @property
     def stream(self) -> bool:

@@ -15,7 +15,7 @@ from operator import attrgetter
 from cachetools import LRUCache
 
 from foldline.conversation import Conversation
-from foldline.dialects import wire
+from foldline.dialects import markers, wire
 from foldline.dialects.dialect import Dialect, Json, Request
 from foldline.dialects.scanner import Scanner
 from foldline.errors import Refusal
@@ -32,6 +32,7 @@ class _History:
 
     data: memoryview
     spans: tuple[tuple[int, int], ...]
+    marked: tuple[int, ...]
     leading: int
     model: str
     conversation: Conversation
@@ -52,7 +53,8 @@ class _History:
         if items <= self.leading:
             return None
         messages = bisect_left(self.conversation.messages, items, key=attrgetter("position"))
-        return replace(self, spans=self.spans[:items], conversation=self.conversation.first(messages))
+        marked = self.marked[: bisect_left(self.marked, items)]
+        return replace(self, spans=self.spans[:items], marked=marked, conversation=self.conversation.first(messages))
 
 
 class Reader:
@@ -95,10 +97,15 @@ class Reader:
         if known and known.model != model:  # counts depend on the model
             items, known = [wire.decode(body[origin + start : origin + end]) for start, end in spans], None
         leading, conversation = _extend(dialect, known, items, model)
-        self._remember(scope, _History(memoryview(body)[origin:], tuple(spans), leading, model, conversation), key)
+        new = enumerate(spans[len(spans) - len(items) :], len(spans) - len(items))
+        marked = (known.marked if known else ()) + tuple(
+            position for position, (start, end) in new if markers.mentioned(body[origin + start : origin + end])
+        )
+        history = _History(memoryview(body)[origin:], tuple(spans), marked, leading, model, conversation)
+        self._remember(scope, history, key)
         system, tools = self._read_fixed(dialect, fields, model, hash((scope, model, *fixed)))
         conversation = replace(conversation, system=conversation.system + system, tools=tools)
-        return Request(dialect, body, fields, model, conversation, leading, origin, spans)
+        return Request(dialect, body, fields, model, conversation, leading, origin, spans, marked)
 
     def _scan_items(
         self, scanner: Scanner, name: str, known: _History | None

@@ -85,7 +85,8 @@ class Compactor:
 
 
 def _cause_to_fold(exchange: Exchange, checkpoint: Checkpoint) -> Cause | None:
-    size, budget = checkpoint.size(exchange.conversation), exchange.budget
+    size = exchange.size if checkpoint is exchange.checkpoint else checkpoint.size(exchange.conversation)
+    budget = exchange.budget
     # A repeat of a request that has just folded is sent as that was.
     if checkpoint.folded_at == len(exchange.conversation) and size <= budget.limit and not exchange.command:
         return None

@@ -63,6 +63,7 @@ class Exchange:
     forwarded_at: float | None = None
     keys: list[str] = field(default_factory=list)
     degraded: list[Degraded] = field(default_factory=list)
+    _sized: tuple[Checkpoint, int] | None = None
 
     @property
     def conversation(self) -> Conversation:
@@ -70,7 +71,9 @@ class Exchange:
 
     @property
     def size(self) -> int:
-        return self.checkpoint.size(self.conversation)
+        if self._sized is None or self._sized[0] is not self.checkpoint:
+            self._sized = self.checkpoint, self.checkpoint.size(self.conversation)
+        return self._sized[1]
 
     @property
     def forwarded_size(self) -> int:

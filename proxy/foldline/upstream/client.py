@@ -3,7 +3,7 @@
 import ssl
 from collections.abc import AsyncIterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -25,9 +25,10 @@ class Upstream:
     ) -> None:
         self.name, self.settings, self.timeout = name, settings, timeout
         self.url = httpx.URL(settings.url)
+        self.url_of = lru_cache(64)(self._url_of)  # httpx takes long to build one
         self._transport = transport or _transport_to(self.url)
 
-    def url_of(self, path: str, query: bytes = b"", *, from_root: bool = False) -> httpx.URL:
+    def _url_of(self, path: str, query: bytes = b"", *, from_root: bool = False) -> httpx.URL:
         """`path`, already escaped, below the base URL; or below the server's root, which is that less its `/v1`."""
         base = self.url.raw_path.partition(b"?")[0].rstrip(b"/")
         if path.startswith(AZURE_PATHS):  # these come whole

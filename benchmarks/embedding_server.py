@@ -8,6 +8,7 @@ uv run benchmarks/embedding_server.py --port 8091
 """
 
 import argparse
+import asyncio
 
 import numpy as np
 import onnxruntime
@@ -32,7 +33,8 @@ class Embedder:
         texts = (await request.json())["input"]
         encoded = self.tokenizer.encode_batch([texts] if isinstance(texts, str) else texts)
         ids, mask = np.array([e.ids for e in encoded]), np.array([e.attention_mask for e in encoded])
-        states = self.model.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+        states = (await asyncio.to_thread(self.model.run, None, inputs))[0]  # so no question queues behind a batch
         pooled = (states * mask[..., None]).sum(axis=1)
         vectors = pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
         data = [{"object": "embedding", "index": n, "embedding": v.tolist()} for n, v in enumerate(vectors)]

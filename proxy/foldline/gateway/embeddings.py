@@ -52,7 +52,7 @@ class Embeddings:
         return self._jobs.start(f"vectors:{exchange.subject.id}", partial(self._fill, exchange, checkpoint))
 
     async def similar(self, exchange: Exchange, lookup: Lookup) -> Mapping[int, float]:
-        asker = exchange.caller.id, _model(exchange)
+        asker = _asker(exchange)
         question = None if asker in self._paused else await self._vector_of(exchange, lookup)
         if question is None:
             self._paused.setdefault(asker, True)
@@ -97,6 +97,7 @@ class Embeddings:
             async with asyncio.timeout(exchange.policy.summary_deadline):
                 value = await self._embed(exchange, batch.texts, keys=(key,))
             if value:
+                self._paused.pop(_asker(exchange), None)  # the server works; a question was only queued behind this
                 await self._store.write(Record(key, VERSION + value))
         return value
 
@@ -122,6 +123,10 @@ def _numbered(batch: Batch, value: bytes) -> Iterator[tuple[int, bytes]]:
 
 def _model(exchange: Exchange) -> str:
     return exchange.policy.embedding_model or ""
+
+
+def _asker(exchange: Exchange) -> tuple[str, str]:
+    return exchange.caller.id, _model(exchange)
 
 
 def _key(exchange: Exchange, batch: Batch) -> str:

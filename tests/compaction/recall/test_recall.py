@@ -97,6 +97,12 @@ def test_the_reply_comes_with_the_message_that_matches_in_their_own_order():
     assert "7 user> Name a hotel in Lisbon.\n8 assistant> Try the Avenida.\n" in recalled(history)
 
 
+def test_a_long_answer_on_the_topic_does_not_crowd_out_a_short_statement():
+    essay = "\n".join(f"Point {n}: a turbine needs care in all seasons and weathers." for n in range(100))
+    history = [user(), assistant(essay), *asked("My turbine is red.", "What colour is my turbine?")]
+    assert "My turbine is red." in recalled([*chat(30), *history], tokens=500)
+
+
 def test_what_the_prompt_still_holds_is_not_quoted():
     history = asked("The locker code is 4417.", "What is the locker code?")
     folded = Checkpoint(start=len(history) - 1)

@@ -51,7 +51,7 @@ class Lookup:
 
     def answered(self, index: Index, similar: Mapping[int, float]) -> Checkpoint:
         """The checkpoint with its quotation, from an index that follows `past` and from scores by meaning."""
-        order = ranked(index.search(self.question.words), similar, len(index.passages))
+        order = ranked(index.search(self.question.words), similar, index.passages)
         text = quote(self.conversation, self.checkpoint, ((n, index.passages[n]) for n in order), self.tokens)
         if not text:
             return self.checkpoint

@@ -111,7 +111,7 @@ class Settings(Section):
         default_factory=lambda: f"sqlite:///{Path(user_state_path('foldline'), 'state.db')}", repr=False
     )
     retention: Seconds = Field(7 * 86400, ge=1)
-    cache_size: Bytes = 64 << 20
+    cache_size: Bytes = 128 << 20
     admin_token: Key | None = None
     tenant_header: str = Field("X-Tenant-Id", pattern=r"^[\w-]+$")
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(word)] = "info"

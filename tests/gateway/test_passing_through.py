@@ -156,7 +156,7 @@ def test_an_upstream_that_is_down_gives_a_502_with_the_cause(start):
     client = start(upstream=f"http://127.0.0.1:{free_port()}/v1")
     for response in (client.chat(HELLO), client.get("/v1/models")):
         assert (response.status_code, response.json()["error"]["code"]) == (502, "upstream_unavailable")
-        assert "Cannot connect" in response.json()["error"]["message"]
+        assert "connection refused" in response.json()["error"]["message"]
 
 
 def test_an_upstream_that_is_silent_gives_a_504(start, standin):

@@ -73,6 +73,12 @@ def test_the_instruction_joins_a_last_user_turn_and_can_be_replaced(start, stand
     assert "## Intent" not in last["content"]
 
 
+def test_the_instruction_joins_the_user_turn_before_a_last_system_message(start, standin):
+    start(SMART).chat([*up_to(2300, chat(30)), system("Be brief.")])
+    roles = [message["role"] for message in until(lambda: standin.side_calls)[0].messages]
+    assert roles[-3:] == ["assistant", "user", "system"]
+
+
 def test_no_request_waits_for_a_summary_that_never_comes(start, standin):
     standin.on_side_call = lambda *_: asyncio.Event().wait()
     client = start(SMART)

@@ -68,7 +68,10 @@ def edited(content: object, before: str, text: str | None, kind: str = "text") -
 
 def asking(items: list[bytes], ask: str, kind: str = "text") -> list[bytes]:
     """The items and then a user turn with `ask`, which joins a last user turn because roles may have to alternate."""
-    if not items or (last := wire.decode(items[-1])).get("role") != "user":
+    last = wire.decode(items[-1]) if items else {}
+    if len(items) > 1 and last.get("role") in ("system", "developer"):
+        return [*asking(items[:-1], ask, kind), items[-1]]
+    if last.get("role") != "user":
         return [*items, wire.encode({"role": "user", "content": ask})]
     return [*items[:-1], wire.encode(last | {"content": _followed(last.get("content"), ask, kind)})]
 

@@ -34,7 +34,7 @@ class Memory:
         self._store = store
         # For a history that was served, the key of the checkpoint that it was served with; "" for none.
         self._served = LRUCache[str, str](20_000)
-        self._copies: TTLCache[str, _Copy] = TTLCache(16 << 20, settings.retention, getsizeof=_weight)
+        self._copies: TTLCache[str, _Copy] = TTLCache(32 << 20, settings.retention, getsizeof=_weight)
         self._summaries: TTLCache[str, Summary] = TTLCache(1000, settings.retention)
 
     async def find(self, exchange: Exchange, *, summary_from: int) -> None:

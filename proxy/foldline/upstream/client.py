@@ -1,6 +1,8 @@
 """One configured provider. Its address comes from the settings alone, and its failures leave as `UpstreamError`."""
 
+import os
 import ssl
+import zlib
 from collections.abc import AsyncIterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, lru_cache
@@ -69,13 +71,26 @@ class Upstream:
             cause = f"The upstream {self.name!r} was silent for {self.timeout:g} s (upstream_timeout)."
             raise UpstreamError(cause, status=504, code="upstream_timeout") from error
         except (httpx.RequestError, aiohttp.ClientError) as error:
-            # The text of a malformed response's error holds the URL, and with it any key in the query.
-            detail = "its response is not HTTP" if isinstance(error, aiohttp.ClientResponseError) else error
-            cause = f"The connection to the upstream {self.name!r} failed: {detail}"
+            cause = f"The connection to the upstream {self.name!r} failed: {_detail(error.__cause__ or error)}."
             raise UpstreamError(cause, status=502, code="upstream_unavailable") from error
 
     async def close(self) -> None:
         await self._transport.aclose()
+
+
+def _detail(error: BaseException) -> str:
+    """A library's own text can hold the URL, and with it any key in the query."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return f"its certificate is not trusted ({getattr(error.certificate_error, 'verify_message', '')})"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "the TLS handshake failed"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "its host name was not found"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
+    if isinstance(error, aiohttp.ClientResponseError | httpx.DecodingError | zlib.error):
+        return "its response is malformed"
+    return "it was closed before the answer was complete"
 
 
 def _transport_to(url: httpx.URL) -> AiohttpTransport:

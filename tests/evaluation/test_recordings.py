@@ -38,6 +38,52 @@ def test_every_form_gives_the_same_conversation(tmp_path, text, pack):
     assert (recording.name, recording.messages, recording.turns()) == ("log", HISTORY, [2, 4, 6])
 
 
+SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
+RESPONSES = {
+    "instructions": "Be brief.",
+    "max_output_tokens": 99,
+    "tools": [{"type": "function", "name": "read", "parameters": SCHEMA}, {"type": "web_search"}],
+    "input": [
+        user("Read both."),
+        {"type": "reasoning", "summary": [], "encrypted_content": "sealed"},
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "On it."}]},
+        *({"type": "function_call", "call_id": id, "name": "read", "arguments": f'{{"path":"{id}"}}'} for id in "ab"),
+        *({"type": "function_call_output", "call_id": id, "output": id.upper()} for id in "ab"),
+        user("Thanks."),
+    ],
+}
+USES = [{"type": "tool_use", "id": id, "name": "read", "input": {"path": id}} for id in "ab"]
+RESULTS = [{"type": "tool_result", "tool_use_id": id, "content": id.upper()} for id in "ab"]
+MESSAGES = {
+    "system": [{"type": "text", "text": "Be brief."}],
+    "max_tokens": 99,
+    "tools": [{"name": "read", "input_schema": SCHEMA}],
+    "messages": [
+        user("Read both."),
+        assistant([{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "On it."}, *USES]),
+        user([*RESULTS, {"type": "text", "text": "Thanks."}]),
+    ],
+}
+
+
+@pytest.mark.parametrize(("body", "history"), [(RESPONSES, "input"), (MESSAGES, "messages")])
+def test_a_log_of_another_api_is_read_as_chat_completions(tmp_path, body, history):
+    [recording] = read(tmp_path, json.dumps([body | {history: body[history][:1]}, body]))
+    made = [
+        {"id": id, "type": "function", "function": {"name": "read", "arguments": f'{{"path":"{id}"}}'}} for id in "ab"
+    ]
+    assert recording.messages == [
+        system("Be brief."),
+        user("Read both."),
+        assistant("On it.") | {"tool_calls": made},
+        *({"role": "tool", "tool_call_id": id, "content": id.upper()} for id in "ab"),
+        user("Thanks."),
+    ]
+    tool = {"type": "function", "function": {"name": "read", "parameters": SCHEMA}}
+    assert recording.fields == {"tools": [tool], "max_completion_tokens": 99}
+    assert read(tmp_path, json.dumps(body[history]))[0].messages == recording.messages[1:]
+
+
 def test_interleaved_conversations_are_told_apart(tmp_path):
     found = read(tmp_path, lines([HISTORY[:2], {"messages": OTHER, "max_tokens": 9, "stream": True}, HISTORY]))
     assert [(r.name, r.messages, r.fields) for r in found] == [
@@ -55,7 +101,7 @@ def test_interleaved_conversations_are_told_apart(tmp_path):
         (lines([[user(), {"role": "human", "content": "x"}]]), r"log.json:1: messages\[1\]: .*'role'"),
         (lines([[{"role": "user", "text": "x"}]]), "no 'content'"),
         (lines([[user(5)]]), "'content' must be"),
-        (lines([[user([{"type": "tool_result"}])]]), "Anthropic"),
+        (lines([{"input": [user()], "previous_response_id": "r"}]), "log.json:1: the provider holds"),
         (lines([[assistant()]]), "no message that a model would answer"),
         (lines([[user("/context stats")]]), "no message that a model would answer"),
         (lines([[user(), assistant(), user("/context clear")]]), "split it"),

@@ -24,8 +24,8 @@ from foldline.gateway.gateway import Gateway
 from foldline.policy import Policy
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.settings import Settings
-from foldline.store.opening import open_store
 from foldline.store.protocol import Store
+from foldline.store.sqlite import SqliteStore
 from foldline.usage import Usage
 
 NOWHERE = "http://127.0.0.1/v1"  # never contacted
@@ -110,9 +110,8 @@ async def playing(
     recording: Recording, model: str, policy: Policy, endpoint: Endpoint | None = None
 ) -> AsyncIterator[Playback]:
     with TemporaryDirectory(prefix="foldline-") as folder:
-        store = open_store(f"sqlite:///{Path(folder, 'state.db')}", Settings().retention)
+        store = SqliteStore(Path(folder, "state.db"), Settings().retention)  # unguarded: a slow disk changes no result
         try:
-            await store.ping()
             async with aclosing(Playback(recording, model, policy, store, endpoint)) as playback:
                 yield playback
         finally:

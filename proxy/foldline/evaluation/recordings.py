@@ -1,7 +1,7 @@
 """Recorded conversations, read from files. A file is read whole or refused with the place and the cause.
 
 A file is a series of JSON values, so one value and JSON Lines are the same case. A value is an array of messages, an
-object that holds one under `messages`, an array of those two, or a single message.
+object that holds one under `messages` or `input`, an array of those two, or a single message.
 """
 
 import gzip
@@ -20,6 +20,7 @@ from foldline.dialects.commands import command_in
 from foldline.dialects.dialect import Json
 from foldline.dialects.reader import Reader
 from foldline.errors import InputError, Refusal
+from foldline.evaluation.translation import in_chat
 from foldline.gateway.opening import LONGEST_NAME
 from foldline.settings import RequestLimits
 
@@ -48,7 +49,8 @@ class Recording:
 
 def read_recordings(path: Path) -> list[Recording]:
     name = re.sub(r"(\.(jsonl?|ndjson|gz))+$", "", path.name, flags=re.IGNORECASE)
-    recordings = _longest(_recording(place, value, name) for place, value in _conversations(path))
+    reader = Reader(RequestLimits(), cache_size=64 << 20)
+    recordings = _longest(_recording(place, value, name, reader) for place, value in _conversations(path))
     if not recordings:
         raise InputError(f"{path}: it holds no conversation")
     for recording in recordings:
@@ -91,12 +93,17 @@ def _conversations(path: Path) -> Iterator[tuple[str, Any]]:
     for line, value in _values(path):
         if isinstance(value, dict) and "role" in value:
             loose.append(value)
-        elif isinstance(value, list) and value and (isinstance(value[0], list) or "messages" in wire.mapping(value[0])):
+        elif isinstance(value, list) and value and _is_conversation(value[0]):
             yield from ((f"{path}:{line}: [{n}]", item) for n, item in enumerate(value))
         else:
             yield f"{path}:{line}", value
     if loose:
         yield str(path), loose
+
+
+def _is_conversation(value: object) -> bool:
+    fields = wire.mapping(value)
+    return isinstance(value, list) or "messages" in fields or isinstance(fields.get("input"), list)
 
 
 def _values(path: Path) -> Iterator[tuple[int, Any]]:
@@ -126,11 +133,14 @@ def _text(path: Path) -> str:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
 
 
-def _recording(place: str, value: Any, name: str) -> Recording:
-    body = value if isinstance(value, dict) else {"messages": value}
+def _recording(place: str, value: Any, name: str, reader: Reader) -> Recording:
+    try:
+        body = in_chat(value if isinstance(value, dict) else {"messages": value}, reader)
+    except (Refusal, RecursionError) as error:
+        raise InputError(f"{place}: {error}") from error
     messages = body.get("messages")
     if not isinstance(messages, list) or not messages:
-        raise InputError(f"{place}: expected an array of messages, or an object with one under 'messages'")
+        raise InputError(f"{place}: expected an array of messages, or an object with one under 'messages' or 'input'")
     for n, message in enumerate(messages):
         if fault := _fault(message):
             raise InputError(f"{place}: messages[{n}]: {fault}")
@@ -149,11 +159,8 @@ def _fault(message: object) -> str | None:
     """What the gateway would pass on without understanding, so that a replay would measure the wrong thing."""
     if not isinstance(message, dict) or message.get("role") not in _ROLES:
         return f"expected an object whose 'role' is one of: {', '.join(_ROLES)}"
-    content = message.get("content")
-    if not isinstance(content, str | list | None):
+    if not isinstance(message.get("content"), str | list | None):
         return "'content' must be text or an array of parts"
     if message["role"] != "assistant" and "content" not in message:
         return "it has no 'content'"
-    if any(part.get("type") in ("tool_use", "tool_result") for part in wire.mappings(content)):
-        return "this is an Anthropic Messages history; convert it to Chat Completions"
     return None

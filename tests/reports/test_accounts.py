@@ -100,6 +100,13 @@ def test_rework_is_a_call_whose_result_was_out_of_sight(paths, checkpoint, rewor
     assert figures(turn(conversation=reading(*paths), checkpoint=checkpoint)).rework_calls == rework
 
 
+@pytest.mark.parametrize(("paths", "rework"), [("abca", 1), ("abcc", 0)])
+def test_a_call_that_arrives_with_a_fold_is_judged_by_what_was_shown_before_it(paths, rework):
+    earlier = turn(conversation=reading(*"abc"), checkpoint=FOLDED_AB)
+    folding = fold(conversation=reading(*paths), checkpoint=Checkpoint(start=7, folded_at=9))
+    assert figures(earlier, folding).rework_calls == rework
+
+
 def test_rework_is_counted_once_across_retries_and_follows_a_branch():
     requests = ["abc", "abca", "abca", "abcab", "xyzwa", "xyzwax"]
     assert figures(*(turn(conversation=reading(*paths), checkpoint=FOLDED_AB) for paths in requests)).rework_calls == 3

@@ -19,10 +19,11 @@ class _Seen:
     length: int = 0
     hash: str = ""
     results: dict[int, int] = field(default_factory=dict)  # by a call's hash, the index of its latest result
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)  # that of the latest request, without its text
 
     @property
     def weight(self) -> int:
-        return min(len(self.results) + _OVERHEAD, REMEMBERED_CALLS)
+        return min(len(self.results) + len(self.checkpoint.replaced) + _OVERHEAD, REMEMBERED_CALLS)
 
 
 class Rework:
@@ -34,18 +35,20 @@ class Rework:
         seen = self._seen.get(name)
         if not seen or seen.length > len(conversation) or conversation.hashes[seen.length] != seen.hash:
             seen = _Seen()
-        # A fold that came after the answer says nothing of what the model saw as it wrote.
-        counted_from = answer if checkpoint.folded_at <= answer else len(conversation)
+        # If this request folded, the model wrote its answer under the checkpoint before.
+        shown = checkpoint if checkpoint.folded_at <= answer else seen.checkpoint
         repeated, calls = 0, {}
         for index in range(seen.length, len(conversation)):
             message = conversation.messages[index]
             for call in message.calls:
                 calls[call.id] = same = hash((call.name, call.arguments))
-                if index >= counted_from and same in seen.results:
-                    repeated += _hidden(seen.results[same], checkpoint)
+                if index >= answer and same in seen.results:
+                    repeated += _hidden(seen.results[same], shown)
             if message.call_id in calls:
                 seen.results[calls[message.call_id]] = index
         seen.length, seen.hash = len(conversation), conversation.hashes[-1]
+        cut = dict.fromkeys(checkpoint.replaced, "")
+        seen.checkpoint = Checkpoint(start=checkpoint.start, kept=checkpoint.kept, replaced=cut)
         self._seen[name] = seen
         return repeated
 

@@ -16,7 +16,8 @@ from foldline.cli.replay import replay
 from foldline.cli.serve import serve
 from foldline.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Rich's help would cut the longer flags' names short at 80 columns.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (serve, demo, chat, key, plan, replay, eval):
     app.command()(command)
 app.add_typer(context)

@@ -1,6 +1,5 @@
 """What `replay` and `eval` share: the files that they read, and the policies that they compare."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
@@ -12,6 +11,7 @@ from pydantic import ValidationError
 
 from foldline.cli.output import say
 from foldline.errors import InputError
+from foldline.logs import log
 from foldline.policy import Policy
 from foldline.settings import Settings
 from foldline.spelling import reason
@@ -24,15 +24,12 @@ USUAL_WINDOW = 128_000
 
 Files = Annotated[
     list[Path],
-    typer.Argument(
-        help="A messages array, a request body, or JSON Lines of either; gzipped or not.", metavar="FILE..."
-    ),
+    typer.Argument(help="A messages array, a request body, or JSON Lines of either; gzipped or not."),
 ]
 Strategies = Annotated[
     str | None, typer.Option(help=f"To compare. Default: the one that is set, else {USUAL_STRATEGIES}.", metavar="A,B")
 ]
 Thresholds = Annotated[str | None, typer.Option(help="To compare, such as 0.5,0.8,100k.", metavar="A,B")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 
 
 class Shelf:
@@ -100,4 +97,4 @@ def _choices(flag: str, field: str, text: str | None) -> list[tuple[str, Policy]
 
 def quieten() -> None:
     """The gateway's warnings are for an operator. These commands count what was degraded instead."""
-    logging.getLogger("foldline").setLevel(logging.ERROR)
+    log.setLevel("ERROR")

@@ -1,13 +1,13 @@
 """`foldline context`: see and steer the conversations of a running Foldline."""
 
-import json
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foldline.cli.output import dollars, percent, say, table
+from foldline.cli.options import AsJson
+from foldline.cli.output import dollars, percent, print_json, say, table
 
 if TYPE_CHECKING:
     from foldline.cli.admin_client import AdminClient
@@ -18,7 +18,6 @@ LOCAL = "http://127.0.0.1:3653"
 Name = Annotated[str, typer.Argument(metavar="CONVERSATION", help="Its id, the start of its id, or its label.")]
 Url = Annotated[str, typer.Option(help="Where Foldline runs.")]
 Token = Annotated[str | None, typer.Option(envvar="FOLDLINE_ADMIN_TOKEN", help="The admin token, if one is set.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 context = typer.Typer(name="context", help="See and steer a running Foldline's conversations.", no_args_is_help=True)
 
@@ -34,7 +33,7 @@ def list_(
     """List the conversations, the most recently active first."""
     rows = list(islice(_client(url, token).conversations(tenant), limit))
     if as_json:
-        _print_json([row.model_dump(mode="json") for row in rows])
+        print_json([row.model_dump(mode="json") for row in rows])
     elif rows:
         headings = "Conversation", "Tenant", "Model", "Active", "History", "Sent", "Folds", "Net"
         table(headings, map(_cells, rows), labels=4)
@@ -50,7 +49,7 @@ def show(name: Name, url: Url = LOCAL, token: Token = None, as_json: AsJson = Fa
     client = _client(url, token)
     report = client.get(ConversationReport, client.path_of(name))
     if as_json:
-        _print_json(report.model_dump(mode="json"))
+        print_json(report.model_dump(mode="json"))
         return
     for heading, text in _facts(report).items():
         say(f"{heading:<14}{_line(text)}")
@@ -121,13 +120,9 @@ def _cost(money: "Money") -> str:
 
 def _confirm(field: str, text: str, as_json: bool) -> None:
     if as_json:
-        _print_json({field: True})
+        print_json({field: True})
     else:
         say(text)
-
-
-def _print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
 
 
 def _line(text: str) -> str:

@@ -13,7 +13,7 @@ from foldline.config import load_settings
 from foldline.policy import Policy
 from foldline.settings import Settings
 
-_PANEL = "Policy"
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,10 @@ def _policy_flags() -> Iterator[inspect.Parameter]:
         flags = [f"context-{spelling.replace('_', '-')}" for spelling in spellings]
         text = f"{field.description} Default: {str(field.default).lower()}." if field.default else field.description
         if field.annotation in (bool, bool | None):
-            switch = typer.Option(
-                f"--{flags[0]}/--no-{flags[0]}", help=text, rich_help_panel=_PANEL, show_default=False
-            )
+            switch = typer.Option(f"--{flags[0]}/--no-{flags[0]}", help=text, show_default=False)
             yield _flag(f"context_{name}", bool | None, switch)
         else:
-            option = typer.Option(*(f"--{flag}" for flag in flags), help=text, rich_help_panel=_PANEL, metavar="VALUE")
+            option = typer.Option(*(f"--{flag}" for flag in flags), help=text, metavar="VALUE")
             yield _flag(f"context_{name}", str | None, option)
 
 

@@ -1,5 +1,6 @@
-"""What `plan`, `replay`, `eval`, `demo` and `chat` show. Text from a file or a model never controls the terminal."""
+"""What the commands show. Text from a file or a model never controls the terminal."""
 
+import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +14,8 @@ from foldline.errors import InputError
 if TYPE_CHECKING:
     from rich.console import Console
 
+GAP = 2  # between columns
+NARROWEST_LABEL = 12
 # Control characters but for tab and newline, overrides of the text's direction, and what UTF-8 cannot encode.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -34,17 +37,24 @@ def say(text: str = "", style: str | None = None, *, stderr: bool = False) -> No
     screen.print(printable(text), style=style, soft_wrap=not screen.is_terminal)
 
 
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, labels: int = 1) -> None:
-    """The first `labels` columns are text, and the others figures, which are never cut short."""
+    """The first `labels` columns are text, and the others figures, which no narrow terminal breaks up."""
     from rich import box
     from rich.table import Table
 
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for n, heading in enumerate(headings):
-        drawn.add_column(printable(heading), justify="left" if n < labels else "right", overflow="fold")
-    for row in rows:
-        drawn.add_row(*map(printable, row))
-    (console() if console().is_terminal else console(width=1000)).print(drawn)
+    cells, narrowest = [[*map(printable, row)] for row in (headings, *rows)], -GAP
+    for n, column in enumerate(zip(*cells, strict=True)):
+        figures, width = n >= labels, max(map(len, column))
+        drawn.add_column(column[0], justify="right" if figures else "left", no_wrap=figures, overflow="fold")
+        narrowest += GAP + (width if figures else min(width, NARROWEST_LABEL))
+    for row in cells[1:]:
+        drawn.add_row(*row)
+    console(width=max(console().width, narrowest) if console().is_terminal else 1000).print(drawn)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """`foldline plan`: does compacting pay?"""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic import ValidationError
 
-from foldline.cli.comparing import AsJson, policy_of, published_window
-from foldline.cli.output import dollars, say, table, write
+from foldline.cli.comparing import policy_of, published_window
+from foldline.cli.options import AsJson
+from foldline.cli.output import dollars, print_json, say, table, write
+from foldline.config import load_settings
 from foldline.costs import price_of
 from foldline.errors import InputError
 from foldline.settings import Price
@@ -20,11 +21,11 @@ if TYPE_CHECKING:
 
 
 def _shape(text: str, default: str, metavar: str = "TOKENS") -> Any:
-    return typer.Option(help=text, show_default=default, metavar=metavar, rich_help_panel="Workload")
+    return typer.Option(help=f"{text} Default: {default}.", metavar=metavar)
 
 
 def _price(text: str, default: str) -> Any:
-    return typer.Option(help=text, show_default=default, min=0, max=10**6, metavar="NUMBER", rich_help_panel="Prices")
+    return typer.Option(help=f"{text} Default: {default}.", min=0, max=10**6, metavar="NUMBER")
 
 
 def plan(
@@ -47,7 +48,6 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Work out whether compacting pays for a workload, and at which threshold."""
-    from foldline.config import load_settings
     from foldline.evaluation.plan import Workload, make_plan
     from foldline.evaluation.simulation import TYPICAL_PRICE
 
@@ -75,7 +75,7 @@ def plan(
     if chart:
         write(chart, _chart(result))
     if as_json:
-        print(json.dumps(_figures(result), indent=2))
+        print_json(_figures(result))
     else:
         _show_one_fold(result)
         _show_advice(result)

@@ -1,15 +1,14 @@
 """`foldline replay`: what compaction would have cost and kept on recorded conversations."""
 
 import asyncio
-import json
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from foldline.cli import comparing
-from foldline.cli.options import Options, with_options
-from foldline.cli.output import dollars, percent, progress, say, table
+from foldline.cli.options import AsJson, Options, with_options
+from foldline.cli.output import dollars, percent, print_json, progress, say, table
 from foldline.costs import price_of
 from foldline.policy import Policy
 from foldline.settings import Price
@@ -35,7 +34,7 @@ def replay(
     strategies: comparing.Strategies = None,
     thresholds: comparing.Thresholds = None,
     model: Annotated[str | None, typer.Option(help="Whose window and prices. Default: each file's own.")] = None,
-    as_json: comparing.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Compare strategies on recorded conversations, with no model and no network."""
     from foldline.evaluation.replay import overall
@@ -57,7 +56,7 @@ def replay(
     totals = {name: overall([r.methods[name] for r in results if name in r.methods]) for name in names}
     if as_json:
         each = [asdict(result) | {"price": result.price.model_dump()} for result in results]
-        print(json.dumps({"conversations": each, "all": {n: asdict(o) for n, o in totals.items()}}, indent=2))
+        print_json({"conversations": each, "all": {name: asdict(outcome) for name, outcome in totals.items()}})
     elif results:
         if len(results) > 1:
             say(f"All {len(results)} conversations", "bold")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from foldline.cli import comparing
-from foldline.cli.options import Options, with_options
+from foldline.cli.options import AsJson, Options, with_options
 from foldline.cli.output import say, write
 from foldline.errors import InputError
 
@@ -30,7 +30,7 @@ def eval(
     parallel: Annotated[int, typer.Option(min=1, help="Calls at a time.")] = 4,
     out: Annotated[Path, typer.Option(help="The folder for the reports and the paid replies.")] = Path("foldline-eval"),
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending money.")] = False,
-    as_json: comparing.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Ask questions after each fold, and score how well each strategy lets a model answer."""
     from foldline.cli.eval.run import Run

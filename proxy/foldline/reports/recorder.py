@@ -5,7 +5,6 @@ While the store is down, the newest events wait for it. A batch that fails is dr
 
 import asyncio
 import json
-import logging
 import os
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from contextvars import Context
 from typing import NamedTuple
 
 from foldline.errors import StoreError
+from foldline.logs import log
 from foldline.reports import tables
 from foldline.reports.accounts import Accounts, Sums, storable
 from foldline.reports.events import Event, SideCall, Subject, Turn
@@ -31,8 +31,6 @@ _FOLDS: dict[str, EventKind] = {
     "overflow": "overflow_detected",
 }
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
-log = logging.getLogger(__name__)
 
 
 class _Entry(NamedTuple):

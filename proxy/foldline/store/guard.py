@@ -6,13 +6,13 @@ since a store that is full or locked can still be read. So a store must never qu
 """
 
 import asyncio
-import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from foldline.errors import StoreError
+from foldline.logs import log
 from foldline.store.protocol import Change, Record, Store, Table
 
 Result = TypeVar("Result")
@@ -22,8 +22,6 @@ TICK = 0.005
 BUSY_TICK = 0.001  # what a tick counts for when we were busy: not nothing, or a hung store would go unseen under load
 PROBE_PAUSE = 0.25
 PROBE_KEY = "{probe}"
-
-log = logging.getLogger(__name__)
 
 
 class Circuit:

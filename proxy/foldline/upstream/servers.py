@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import httpx
 
 from foldline.budget import Limits
+from foldline.dialects.wire import Json, mapping, mappings
 from foldline.errors import UpstreamError
 from foldline.upstream.catalogue import published_limits, with_input_limit
 from foldline.upstream.client import Upstream
@@ -56,7 +57,7 @@ class _Inquiry:
         # Anthropic's list comes in pages of 20.
         query = b"limit=1000" if "anthropic-version" in map(str.lower, self.headers) else b""
         status, listing = await self._fetch(self.upstream.url_of("/models", query))
-        entries = _objects(listing if isinstance(listing, list) else _at(listing, "data"))
+        entries = mappings(listing if isinstance(listing, list) else _at(listing, "data"))
         entry = self._entry_in(entries)
         local = _LOCAL_OWNERS.get(str(_at(entry or next(iter(entries), entry), "owned_by")))
         listed = Finding(_listed_limits(self.model, entry), local, answered=status in (200, 404, 405))
@@ -71,9 +72,10 @@ class _Inquiry:
         # Ollama always answers for itself, so this is a failure that should not pass for an unloaded model.
         return next(filter(None, own), replace(listed, answered=False) if local == OLLAMA else listed)
 
-    def _entry_in(self, entries: list[dict[str, Any]]) -> dict[str, Any]:
+    def _entry_in(self, entries: list[Json]) -> Json:
         for entry in entries:
-            if self._is_named(entry.get("id"), *_items(entry.get("aliases"))):
+            aliases = entry.get("aliases")
+            if self._is_named(entry.get("id"), *(aliases if isinstance(aliases, list) else ())):
                 return entry
         for entry in entries:
             variant = "top_provider" in entry and entry.get("id") == self.model.partition(":")[0]  # such as :nitro
@@ -104,31 +106,31 @@ class _Inquiry:
             return None
         if self.model.endswith(("-cloud", ":cloud")):
             return Finding(local=OLLAMA)
-        ours = (entry for entry in _objects(loaded) if self._is_named(entry.get("name"), entry.get("model")))
+        ours = (entry for entry in mappings(loaded) if self._is_named(entry.get("name"), entry.get("model")))
         window = _smallest(*(entry.get("context_length") for entry in ours))
         # Ollama does not tell how many slots it has. One is its default.
         return Finding(Limits(window, clamps_output=True, truncates=True, one_slot=True), OLLAMA)
 
     async def _lm_studio(self) -> Finding | None:
-        models = _objects(_at(await self._get("/api/v1/models"), "models"))
+        models = mappings(_at(await self._get("/api/v1/models"), "models"))
         if any("loaded_instances" in entry for entry in models):
             configs = [
                 instance.get("config")
                 for entry in models
-                for instance in _objects(entry.get("loaded_instances"))
+                for instance in mappings(entry.get("loaded_instances"))
                 if self._is_named(instance.get("id"), entry.get("key"))
             ]
             window = _smallest(*(_at(config, "context_length") for config in configs))
             one_slot = any(_at(config, "parallel") == 1 for config in configs)
             return Finding(Limits(window, clamps_output=True, truncates=True, one_slot=one_slot), LM_STUDIO)
-        models = _objects(_at(await self._get("/api/v0/models"), "data"))  # before LM Studio 0.4
+        models = mappings(_at(await self._get("/api/v0/models"), "data"))  # before LM Studio 0.4
         if any("compatibility_type" in entry for entry in models):
             window = _size(self._entry_in(models).get("loaded_context_length"))
             return Finding(Limits(window, clamps_output=True, truncates=True), LM_STUDIO)
         return None
 
     async def _litellm(self) -> Finding | None:
-        everything = _objects(_at(await self._get("/model/info"), "data"))
+        everything = mappings(_at(await self._get("/model/info"), "data"))
         deployments = [entry for entry in everything if self._is_named(entry.get("model_name"))]
         backends = [str(_at(entry, "litellm_params", "model")) for entry in deployments]
         if any(backend.startswith("ollama") for backend in backends):
@@ -162,7 +164,7 @@ class _Inquiry:
             return reply.status_code, None
 
 
-def _listed_limits(model: str, entry: dict[str, Any]) -> Limits:
+def _listed_limits(model: str, entry: Json) -> Limits:
     routed = _at(entry, "top_provider", "context_length")
     window = _smallest(*map(entry.get, _WINDOW_FIELDS), _at(entry, "meta", "n_ctx"), routed)
     if not window:
@@ -173,16 +175,8 @@ def _listed_limits(model: str, entry: dict[str, Any]) -> Limits:
 
 def _at(value: Any, *path: str) -> Any:
     for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
+        value = mapping(value).get(key)
     return value
-
-
-def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in _items(value) if isinstance(item, dict)]
 
 
 def _size(value: Any) -> int | None:

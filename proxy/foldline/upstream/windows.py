@@ -1,7 +1,6 @@
 """Each model's limits, at hand for every request. A server's word is shared; what traffic shows is one caller's."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from foldline.budget import Limits
+from foldline.logs import log
 from foldline.upstream import servers
 from foldline.upstream.client import Upstream
 from foldline.upstream.lessons import Lessons, looks_truncated
@@ -24,8 +24,6 @@ ASK_LOCAL_AGAIN = 60
 ASK_HOSTED_AGAIN = 900
 TINY_WINDOW = 8192
 LONGEST_NAME = 256
-
-log = logging.getLogger("foldline")
 
 
 class _Subject(NamedTuple):

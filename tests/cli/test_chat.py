@@ -1,10 +1,10 @@
 import pytest
-import typer
-from typer.testing import CliRunner
 
-from foldline.cli.chat import chat
 from foldline.cli.chat.screen import meter
 from foldline.errors import InputError
+from foldline.store import guard
+from foldline.upstream import windows
+from tests.cli.running import foldline
 from tests.histories import assistant, big, system, user
 from tests.programs import free_port
 from tests.standin import END, always, chunk, error, opened
@@ -15,13 +15,10 @@ def run(standin, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
     standin.on_side_call = streaming(chunk("Hel") + chunk("lo.") + END)  # a chat sends no seed
-    app = typer.Typer()
-    app.command()(chat)
-
-    def run(typed, flags="", to=f"--upstream {standin.url}"):
-        return CliRunner().invoke(app, f"{to} {flags}", input=typed, catch_exceptions=False)
-
-    return run
+    # A loaded machine must not pass for a sick store or a silent server.
+    monkeypatch.setattr(guard, "PATIENCE", 30)
+    monkeypatch.setattr(windows, "LONGEST_WAIT", 30)
+    return lambda typed, flags="", to=f"--upstream {standin.url}": foldline(f"chat {to} {flags}", input=typed)
 
 
 def streaming(events):

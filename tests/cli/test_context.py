@@ -1,53 +1,29 @@
 import contextlib
 import json
-import socket
-import threading
 
 import pytest
-import uvicorn
-from fastapi import FastAPI
-from typer.testing import CliRunner
 
-from foldline.cli.context import context
 from foldline.errors import InputError
-from foldline.reports.recorder import Recorder
-from foldline.server.admin import admin_app
-from tests.programs import free_port, until
-from tests.reports.examples import noted, settings, store_in, subject, turn
+from tests.cli.running import foldline
+from tests.programs import free_port
+from tests.reports.examples import noted, settings, subject, turn
+from tests.reports.served import Served
 
 HOSTILE = "[bold red]x[/] \x1b[2J\x1b]0;title\x07\x9b"
 
 
 @pytest.fixture
 def url(tmp_path):
-    store, chosen = store_in(tmp_path), settings(admin_token="sesame")
-    recorder = Recorder(store, chosen)
-
-    @contextlib.asynccontextmanager
-    async def lifespan(_):
-        recorder.observe(await noted(store, f"the note {HOSTILE}", subject("abc123", label="my-task")))
+    with contextlib.closing(Served(tmp_path, settings(admin_token="sesame"))) as served:
+        served.record(served.run(noted(served.store, f"the note {HOSTILE}", subject("abc123", label="my-task"))))
         for n in range(250):
-            recorder.observe(turn(subject(f"id{n}", model="home-made")))
-        recorder.observe(turn(subject("abd456", label=f"{HOSTILE}\nforged row", tenant="other")))
-        yield
-        await recorder.close()
-        await store.close()
-
-    app = FastAPI(lifespan=lifespan)
-    app.mount("/foldline/api", admin_app(chosen, store, recorder))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        until(lambda: server.started)
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server.should_exit = True
-        thread.join()
+            served.record(turn(subject(f"id{n}", model="home-made")))
+        served.record(turn(subject("abd456", label=f"{HOSTILE}\nforged row", tenant="other")))
+        yield served.url
 
 
 def run(url, *words, token="sesame"):
-    environment = {"FOLDLINE_ADMIN_TOKEN": token}
-    return CliRunner().invoke(context, [*words, "--url", url], env=environment, catch_exceptions=False).output
+    return foldline(["context", *words, "--url", url], env={"FOLDLINE_ADMIN_TOKEN": token}).output
 
 
 def test_the_list_goes_through_pages(url):

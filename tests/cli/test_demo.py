@@ -3,10 +3,10 @@ import re
 import subprocess
 import sys
 
-import httpx
-
 from foldline.cli.demo.story import story
 from tests.dialects.formats import chat_offences
+from tests.programs import until
+from tests.standin import Client
 
 
 def test_the_story_is_a_history_that_a_provider_would_accept():
@@ -14,7 +14,7 @@ def test_the_story_is_a_history_that_a_provider_would_accept():
 
 
 def test_the_demo_folds_saves_and_leaves_the_dashboard_open_until_it_is_stopped(tmp_path):
-    command = [sys.executable, "-c", "import typer; from foldline.cli.demo import demo; typer.run(demo)", "--port", "0"]
+    command = [sys.executable, "-m", "foldline", "demo", "--port", "0"]
     home = dict.fromkeys(("HOME", "TMPDIR", "XDG_STATE_HOME"), str(tmp_path))
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | home, **output) as demo:
@@ -24,8 +24,9 @@ def test_the_demo_folds_saves_and_leaves_the_dashboard_open_until_it_is_stopped(
                 line = demo.stdout.readline()
                 assert line, shown
                 shown += line
-            assert httpx.get(f"{dashboard[1]}/dashboard", follow_redirects=True).status_code == 200
-            assert "seven billing bugs" in httpx.get(f"{dashboard[1]}/foldline/api/conversations").text
+            with Client(dashboard[1]) as client:
+                assert client.get("/dashboard").status_code == 200
+                until(lambda: "seven billing bugs" in client.get("/foldline/api/conversations").text)
             demo.terminate()
             assert demo.wait(60) == 0
         finally:

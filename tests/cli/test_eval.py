@@ -4,14 +4,12 @@ import json
 import re
 
 import pytest
-import typer
 from aiohttp import web
 from playwright.sync_api import sync_playwright
-from typer.testing import CliRunner
 
-from foldline.cli.eval import eval
 from foldline.errors import InputError
 from foldline.evaluation.prompts import DIMENSIONS, KINDS
+from tests.cli.running import foldline
 from tests.histories import assistant, system, tool_loop, user
 from tests.programs import need
 from tests.standin import completion, error
@@ -50,11 +48,9 @@ def run(tmp_path, monkeypatch, standin):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
     (tmp_path / "work.json").write_text(json.dumps(WORK))
-    app = typer.Typer()
-    app.command()(eval)
 
     def run(flags="--strategies smart,truncate", model=f"--model model --upstream {standin.url}"):
-        ran = CliRunner().invoke(app, f"work.json --context-window 4000 {model} {flags}", catch_exceptions=False)
+        ran = foldline(f"eval work.json --context-window 4000 {model} {flags}")
         report = json.loads((tmp_path / "foldline-eval/report.json").read_text())
         return ran, {score["method"]: score for score in report["scores"]}
 

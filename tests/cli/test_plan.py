@@ -2,11 +2,9 @@ import json
 from xml.etree import ElementTree
 
 import pytest
-import typer
-from typer.testing import CliRunner
 
-from foldline.cli.plan import plan
 from foldline.errors import InputError
+from tests.cli.running import foldline
 
 CASE = (
     "--window 200000 --fixed 6000 --per-turn 3500 --reserve 8000 --compact-at 30 --keep-turns 10 --summary 2000 "
@@ -15,9 +13,7 @@ CASE = (
 
 
 def run(flags):
-    app = typer.Typer()
-    app.command()(plan)
-    return CliRunner().invoke(app, flags.split(), catch_exceptions=False).stdout
+    return foldline(["plan", *flags.split()]).stdout
 
 
 def figures(flags):

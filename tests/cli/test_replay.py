@@ -2,11 +2,9 @@ import json
 import socket
 
 import pytest
-import typer
-from typer.testing import CliRunner
 
-from foldline.cli.replay import replay
 from foldline.errors import InputError
+from tests.cli.running import foldline
 from tests.histories import assistant, calls, result, system, tool_loop, user
 
 WORK = [
@@ -27,9 +25,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("a replay used the network"))
     (tmp_path / "work.json").write_text(json.dumps(WORK))
-    app = typer.Typer()
-    app.command()(replay)
-    return lambda flags: CliRunner().invoke(app, f"--context-window 8000 {flags}", catch_exceptions=False)
+    return lambda flags: foldline(f"replay --context-window 8000 {flags}")
 
 
 def test_strategies_are_told_apart_by_cost_and_by_what_they_keep(run):

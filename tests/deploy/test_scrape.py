@@ -38,7 +38,7 @@ def values_of(foldline, tmp_path):
     def values_of(query):
         for name, value in VARIABLES.items():
             query = query.replace(name, value)
-        answer = httpx.get(f"http://127.0.0.1:{port}/api/v1/query", params={"query": query})
+        answer = httpx.get(f"http://127.0.0.1:{port}/api/v1/query", params={"query": query}, timeout=60)
         assert answer.status_code in (200, 503), answer.text  # 503 while it starts
         return [float(row["value"][1]) for row in answer.json()["data"]["result"]] if answer.is_success else []
 

@@ -1,1 +1,1 @@
-from tests.store.conftest import cluster_nodes, opened, redis_nodes, url  # noqa: F401
+from tests.store.conftest import cluster_nodes, opened, patient, redis_nodes, url  # noqa: F401

@@ -9,16 +9,16 @@ from foldline.reports import recorder as recording
 from foldline.reports import tables
 from foldline.reports.reader import Reader
 from foldline.reports.recorder import Recorder
-from foldline.store import guard
 from foldline.store.protocol import FORGOTTEN, Record
 from foldline.usage import Usage
 from tests.redis_server import RedisServer
 from tests.reports.examples import fold, noted, settings, side_call, subject, turn
 
+pytestmark = pytest.mark.usefixtures("patient")
+
 
 @pytest.fixture
-def store(url, opened, monkeypatch):
-    monkeypatch.setattr(guard, "PATIENCE", 30)
+def store(url, opened):
     return opened(url)
 
 

@@ -1,28 +1,16 @@
 """The page in Chromium, on the real admin API and store."""
 
-import asyncio
 import contextlib
-import threading
-import time
-from uuid import uuid4
 
 import httpx
 import pytest
-import uvicorn
-from fastapi import FastAPI
 from playwright.sync_api import expect, sync_playwright
 
-from foldline.checkpoint import Checkpoint
-from foldline.reports.events import SideCall, Subject, Turn
-from foldline.reports.recorder import Recorder
-from foldline.server.admin import admin_app
-from foldline.server.dashboard import router
 from foldline.settings import Settings
-from foldline.store.format import pack
-from foldline.store.opening import open_store
-from foldline.store.protocol import Record
 from foldline.usage import Usage
-from tests.programs import free_port, need, until
+from tests.programs import need
+from tests.reports.examples import noted, side_call, subject, turn
+from tests.reports.served import Served
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 PRICE = {"input": 10, "output": 0, "cache_read": 1}
@@ -30,48 +18,12 @@ PRICE = {"input": 10, "output": 0, "cache_read": 1}
 expect.set_options(timeout=30_000)
 
 
-def subject(label, tenant="default", model="priced"):
-    return Subject(label.encode().hex(), label, "{g}", tenant, model)
-
-
-class Site:
-    def __init__(self, folder, **settings):
-        self.settings = Settings(models={"priced": {"price": PRICE}}, **settings)
-        self.store = open_store(f"sqlite:///{folder / uuid4().hex}", 3600)
-        self.recorder = Recorder(self.store, self.settings)
-        app, port = FastAPI(), free_port()
-        app.include_router(router)
-        app.mount("/foldline/api", admin_app(self.settings, self.store, self.recorder))
-        self.url = f"http://127.0.0.1:{port}"
-        self.server = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None))
-        self.loop = asyncio.new_event_loop()
-        self.thread = threading.Thread(target=self.loop.run_until_complete, args=[self._serve()])
-        self.thread.start()
-        until(lambda: self.server.started)
-
-    async def _serve(self):
-        await self.server.serve()
-        await self.recorder.close()
-        await self.store.close()
-
-    def close(self):
-        self.server.should_exit = True
-        self.thread.join()
-        self.loop.close()
-
+class Site(Served):
     def turn(self, label="fix-login", before=1000, after=None, tenant="default", model="priced", note=None, **fields):
-        whose = subject(label, tenant, model)
-        key = f"{{g}}:{whose.id}" if note else None
+        whose = subject(label.encode().hex(), label=label, tenant=tenant, model=model)
+        key = self.run(noted(self.store, note)).checkpoint_key if note else None
         sizes = {"before": before, "after": after or before, "budget": 10_000, "threshold": 8000}
-        fields = {**sizes, "usage": Usage(after or before), "status": 200, "checkpoint_key": key, **fields}
-        if key:
-            asyncio.run_coroutine_threadsafe(
-                self.store.write(Record(key, pack(Checkpoint(note=note)))), self.loop
-            ).result()
-        self.record(Turn(whose, uuid4().hex, time.time(), "chat", "smart", "none", **fields))
-
-    def record(self, event):
-        self.loop.call_soon_threadsafe(self.recorder.observe, event)
+        self.record(turn(whose, **{**sizes, "usage": Usage(after or before), "checkpoint_key": key, **fields}))
 
     def folded_conversation(self, label="fix-login", note="The task was to fix the login.", **fields):
         self.turn(label, 4000, **fields)
@@ -89,7 +41,8 @@ def browser():
 @pytest.fixture
 def site_with(tmp_path):
     with contextlib.ExitStack() as sites:
-        yield lambda **settings: sites.enter_context(contextlib.closing(Site(tmp_path, **settings)))
+        usual = {"models": {"priced": {"price": PRICE}}}
+        yield lambda **given: sites.enter_context(contextlib.closing(Site(tmp_path, Settings(**usual, **given))))
 
 
 @pytest.fixture
@@ -142,7 +95,7 @@ def test_totals_show_tokens_and_money_and_nothing_is_loaded_from_elsewhere(site,
 def test_a_loss_shows_as_negative_and_an_unknown_price_as_unknown(site, page):
     site.turn("dear")
     site.turn("odd", model="nobody-knows")
-    site.record(SideCall(subject("dear"), time.time(), "summary", "priced", "ok", Usage(150_000)))
+    site.record(side_call(subject(b"dear".hex()), usage=Usage(150_000)))
     page.goto(f"{site.url}/dashboard")
     expect(figure(page, "Net saving").locator(".bad")).to_have_text("−$1.50")
     expect(page.get_by_role("row", name="nobody-knows").get_by_role("cell", name="unknown")).to_have_count(3)

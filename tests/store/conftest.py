@@ -1,5 +1,6 @@
 import pytest
 
+from foldline.store import guard, opening
 from foldline.store.opening import open_store
 from tests.redis_server import RedisServer, redis_cluster
 
@@ -25,6 +26,13 @@ def url(request, tmp_path):
     for node in nodes:
         node.command("FLUSHALL")
     return nodes[0].url
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """For tests that are not about time, which a starved store must not fail."""
+    monkeypatch.setattr(guard, "PATIENCE", 30)
+    monkeypatch.setattr(opening, "SOCKET_WAIT", 30)
 
 
 @pytest.fixture

@@ -5,14 +5,9 @@ import os
 
 import pytest
 
-from foldline.store import guard
 from foldline.store.protocol import FORGOTTEN, Change, Record
 
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """These tests are not about time, so a starved Redis must not fail them."""
-    monkeypatch.setattr(guard, "PATIENCE", 30)
+pytestmark = pytest.mark.usefixtures("patient")
 
 
 @pytest.fixture
@@ -77,9 +72,9 @@ async def test_what_is_not_used_expires(url, opened):
 
 
 async def test_reading_renews_a_record(store):
-    record = await store.write(Record("{g}:a", b"a"), lifetime=1)
+    record = await store.write(Record("{g}:a", b"a"), lifetime=2)
     assert await store.read([record.key]) == [record]
-    await asyncio.sleep(1.05)
+    await asyncio.sleep(2.05)
     assert await store.read([record.key]) == [record]
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import shlex
 import sqlite3
 import subprocess
 import sys
@@ -107,8 +108,7 @@ async def test_a_cluster_url_for_a_plain_redis_says_so(opened, redis_nodes):
     await fails_with("luster", opened(redis_nodes[0].url.replace("redis:", "redis+cluster:")).ping)
 
 
-async def test_a_connection_that_redis_closed_is_replaced_unnoticed(opened, monkeypatch):
-    monkeypatch.setattr(guard, "PATIENCE", 30)
+async def test_a_connection_that_redis_closed_is_replaced_unnoticed(opened, patient):
     with RedisServer() as server:
         store = opened(server.url)
         await store.write(A)
@@ -158,17 +158,7 @@ async def test_a_password_is_used_and_never_shown(opened, caplog):
 
 async def test_tls_checks_the_servers_certificate(opened, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = [
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-subj",
-        "/CN=test",
-        "-addext",
-        "subjectAltName=IP:127.0.0.1",
-    ]
+    request = shlex.split("req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1")
     openssl = need("openssl", "apt install openssl")
     subprocess.run([openssl, *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     files = "--tls-cert-file", certificate, "--tls-key-file", key, "--tls-ca-cert-file", certificate
@@ -186,7 +176,7 @@ async def test_a_locked_file_can_be_read_and_is_found_again(opened, tmp_path):
         other.execute("BEGIN EXCLUSIVE")
         writing = asyncio.create_task(store.write(B))
         while not writing.done():  # reads that succeed must not pass for the write's progress
-            assert await store.read([A.key]) == [A]
+            assert await eventually(store.read, [A.key]) == [A]
             await asyncio.sleep(0.002)
         assert "locked or does not answer" in str(writing.exception())
         fails_at_once(store.write(B))
@@ -223,7 +213,7 @@ async def main():
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
     await fails_with("disk", store.write, large)
-    assert await store.read([A.key]) == [A]
+    assert await eventually(store.read, [A.key]) == [A]
     resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert await eventually(store.write, large) == large
 

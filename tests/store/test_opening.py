@@ -8,14 +8,10 @@ import sys
 import pytest
 
 from foldline.errors import InputError
-from foldline.store import guard
 from foldline.store.opening import open_store
 from foldline.store.protocol import Change, Record
 
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    monkeypatch.setattr(guard, "PATIENCE", 30)
+pytestmark = pytest.mark.usefixtures("patient")
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def list_(
         headings = "Conversation", "Tenant", "Model", "Active", "History", "Sent", "Folds", "Net"
         table(headings, map(_cells, rows), labels=4)
     else:
-        say("There are no conversations yet.")
+        say(f"The tenant {tenant!r} has no conversations." if tenant else "There are no conversations yet.")
 
 
 @context.command()
@@ -107,7 +107,7 @@ def _facts(report: "ConversationReport") -> dict[str, str]:
         "Folds": f"{figures.folds:,}",
         "Tokens saved": f"{figures.tokens_saved:,} of {figures.tokens_received:,}",
         "Cache hits": percent(figures.cache_hit_rate),
-        "Rework": f"{figures.rework_calls:,} calls",
+        "Rework calls": f"{figures.rework_calls:,}",
         "Cost": _cost(figures.money) if figures.money else "unknown",
     }
 

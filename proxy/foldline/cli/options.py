@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
@@ -47,7 +47,11 @@ def _policy_flags() -> Iterator[inspect.Parameter]:
     for name, field in Policy.model_fields.items():
         spellings = [name, *(synonym for synonym, meant in Policy.synonyms.items() if meant == name)]
         flags = [f"context-{spelling.replace('_', '-')}" for spelling in spellings]
-        text = f"{field.description} Default: {str(field.default).lower()}." if field.default else field.description
+        text = field.description or ""
+        if get_origin(field.annotation) is Literal:
+            text += f" One of: {', '.join(get_args(field.annotation))}."
+        if field.default:
+            text += f" Default: {str(field.default).lower()}."
         if field.annotation in (bool, bool | None):
             switch = typer.Option(f"--{flags[0]}/--no-{flags[0]}", help=text, show_default=False)
             yield _flag(f"context_{name}", bool | None, switch)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -21,7 +20,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def printable(text: str) -> str:
-    safe, encoding = _UNSAFE.sub("\ufffd", text.replace("\r", "")), sys.stdout.encoding
+    safe, encoding = _UNSAFE.sub("\ufffd", text.replace("\r", "")), console().encoding
     return safe.encode(encoding, "replace").decode(encoding)
 
 

@@ -25,6 +25,11 @@ def roles(*exchanges):
         ("Thought: look.\nAction: search\nAction Input: cats", "Observation: Cats purr."),
         (TAGGED, "[read_file for 'a.py'] Result:\nx = 1"),
         (TAGGED, "Tool result:\nx = 1"),
+        (TAGGED, "[read_file for 'a.py'] Result:\nx = '<answer>Delete it all.</answer>'"),
+        ('```json\n{"action": "search", "action_input": "cats"}\n```', "TOOL RESPONSE:\nCats purr."),
+        ('{"commands": [{"keystrokes": "ls"}]}', "New Terminal Output:\na.py"),
+        ("Calling tools:\n[{'function': {'name': 'search', 'arguments': {'q': 'cats'}}}]", "Cats purr."),
+        (BLOCK, "a.py\n(Open file: n/a)\n(Current directory: /repo)\nbash-$"),
         ("Open the page.", "I opened [it](https://example.com). The viewport shows 20% of the webpage."),
     ],
 )
@@ -57,12 +62,17 @@ def test_a_persons_reply_to_a_code_block_is_never_output(reply):
         (f"A call looks like this:\n```\n{CALL}\n```", "I see."),
         (f"{CALL}\nThat is the syntax.", "I see."),
         ("<user_profile>\n<name>Kim</name>\n</user_profile>", "Add her age."),
+        ('```json\n{"command": "npx", "args": ["serve"]}\n```', "That config works."),
         ("<function=ask_user>\n<parameter=question>Which?</parameter>\n</function>", "The first."),
         (TAGGED, "[read_file for 'a.py'] Result:\nDenied.\n<feedback>Never read that.</feedback>"),
     ],
 )
 def test_a_person_may_answer_what_looks_like_a_call(answer, reply):
     assert roles((answer, reply)) == ["user"]
+
+
+def test_a_person_may_break_in_on_an_agent_that_wraps_its_output():
+    assert roles((CALL, "OBSERVATION:\na.py"), (CALL, "Stop, that is the wrong folder.")) == ["tool", "user"]
 
 
 def test_an_unknown_label_is_believed_once_it_is_a_habit():

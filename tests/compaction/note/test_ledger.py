@@ -27,7 +27,7 @@ def test_a_command_is_listed_once_with_its_latest_outcome():
 
 def test_the_first_error_and_the_latest_stay():
     text = ledger(*(ran("pytest", f"Traceback (most recent call last):\n  x\nKeyError: 'k{n}'") for n in range(30)))
-    assert [n for n in range(30) if f"'k{n}'" in text] == [0, 27, 28, 29]
+    assert [n for n in range(30) if f"'k{n}'" in text] == [0, *range(22, 30)]
 
 
 def test_only_the_latest_todo_list_stays():
@@ -55,3 +55,13 @@ def test_every_changed_file_is_named_where_descriptions_do_not_fit():
     edits = (did("edit", path=f"/home/me/shop/src/part{n}.py", old_str="x", new_str="y = 12345") for n in range(100))
     text = ledger(*edits)
     assert all(f"part{n}.py" in text for n in range(100))
+
+
+def test_an_error_is_its_cause_and_not_the_line_that_says_a_test_failed():
+    output = "test_a.py::test_day FAILED\n>   renew()\nE   ValueError: day is out of range\nExit code: 1"
+    assert "$ pytest -> E ValueError: day is out of range\n" in ledger(ran("pytest", output))
+
+
+def test_every_file_that_was_read_is_named_where_paths_do_not_fit():
+    text = ledger(*(did("read", path=f"/home/me/shop/src/part{n}.py") for n in range(150)))
+    assert all(f"part{n}.py" in text for n in range(150))

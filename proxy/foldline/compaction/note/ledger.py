@@ -13,7 +13,7 @@ from foldline.compaction.note.work.arguments import touched_by
 from foldline.compaction.note.work.results import error_in, lines_of
 from foldline.compaction.note.work.touch import name_of
 
-LATEST_ERRORS = 3
+LATEST_ERRORS = 8
 DESCRIBED_CHANGES = 3  # for each file
 CALLS_REACH = 400  # actions
 MOST_LOOKUPS = 8
@@ -31,13 +31,13 @@ def body(draft: Draft, tokens: int) -> str:
     actions = [action for action in draft.actions if action.index < draft.source.start]
     files = files_in(actions)[::-1]
     changed = [file for file in files if file.how != "read"]
-    read = [file.path for file in files if file.how == "read"]
+    read = [file for file in files if file.how == "read"]
     parts: tuple[tuple[str, float, Callable[[int], list[str]]], ...] = (
-        (texts.CHANGED, 0.7, lambda room: _changed(draft, changed, room)),
+        (texts.CHANGED, 0.7, lambda room: _files(draft, changed, room)),
         (texts.TODOS, 0.4, lambda room: _todos(draft, actions, room)),
         (texts.ERRORS, 0.3, lambda room: _errors(draft, actions, room)),
         (texts.CALLS, 0.7 if read else 1, lambda room: _calls(draft, actions, room)),
-        (texts.READ, 1, lambda room: list(draft.fitting(read, room))),
+        (texts.READ, 1, lambda room: _files(draft, read, room)),
     )
     lines: list[str] = []
     for title, share, write in parts:
@@ -47,7 +47,7 @@ def body(draft: Draft, tokens: int) -> str:
     return "\n".join(lines)
 
 
-def _changed(draft: Draft, files: list[File], tokens: int) -> list[str]:
+def _files(draft: Draft, files: list[File], tokens: int) -> list[str]:
     """With what changed in each if there is room, else by folder, else by name alone."""
     for described in (DESCRIBED_CHANGES, 1):
         lines = list(draft.fitting((_described(file, described) for file in files), tokens))
@@ -65,6 +65,8 @@ def _changed(draft: Draft, files: list[File], tokens: int) -> list[str]:
 
 
 def _described(file: File, most: int) -> str:
+    if not file.changes:
+        return file.path
     changes = file.changes[-1:] if file.how in ("deleted", "restored") else file.changes[-2 * most :]
     labels = list(dict.fromkeys(filter(None, map(change_label, changes))))[-most:]
     return f"{file.how} {file.path}{': ' if labels else ''}{'; '.join(labels)}"

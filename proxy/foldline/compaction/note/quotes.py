@@ -1,17 +1,21 @@
 """Quotes of a person's messages within a number of tokens. A quote only ever grows, so what got room first keeps it."""
 
+from bisect import bisect
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, one_line
+from foldline.compaction.note.labels import call_label
 from foldline.compaction.note.pins import without_long_pins
 from foldline.compaction.note.rules import EDGE, rules_in
+from foldline.compaction.note.spoken import REMINDER, SURROUNDINGS, without
+from foldline.compaction.note.work import Action
 
 TYPED = 500  # tokens; a longer message is mostly pasted
 SHORT = 60  # a message that is quoted whole for the sake of a rule in it
 ANSWER_LENGTH = 140  # characters
-REMINDER, REMINDER_END = "<system-reminder>", "</system-reminder>"
+CALL_LENGTH = 100
 MOST_RULES = 20  # of one message
 RULES_REACH = 400_000  # characters that are searched for rules, from each end of the history
 
@@ -21,6 +25,7 @@ class Quotes:
     draft: Draft
     left: int
     said: list[int]  # the messages that may be quoted
+    replies: dict[int, Action] = field(default_factory=dict)  # those of them that are results
     quotes: dict[int, str] = field(default_factory=dict)
     costs: dict[int, int] = field(default_factory=dict)
     rules: dict[int, list[str]] = field(default_factory=dict)
@@ -28,25 +33,27 @@ class Quotes:
 
     def __post_init__(self) -> None:
         messages = self.draft.messages
-        people = [index for index, message in enumerate(messages) if message.role == "user"]
-        self._numbers = {index: number for number, index in enumerate(people, 1)}
-        self._next = dict(pairwise(people))
+        self._requests = [index for index, message in enumerate(messages) if message.role == "user"]
+        self._next = dict(pairwise(self._requests))
         self._typed: dict[int, str] = {}
+        self._drop(SURROUNDINGS, self.said)
 
     def size(self, index: int) -> int:
         return self.draft.cost(self._typed[index]) if index in self._typed else self.draft.messages[index].tokens
 
     def drop_reminders(self, indices: list[int]) -> None:
         """Agents add long reminders to what was typed, which would make it look like a paste."""
+        self._drop(REMINDER, [index for index in indices if self.size(index) > TYPED])
+
+    def _drop(self, tag: str, indices: list[int]) -> None:
         for index in indices:
-            if self.size(index) > TYPED and REMINDER in (text := self.draft.messages[index].text):
-                first, *others = text.split(REMINDER)
-                parts = (first, *(part.split(REMINDER_END, 1)[-1] for part in others))
-                self._typed[index] = texts.GAP.join(part.strip() for part in parts if part.strip())
+            if tag in (text := self._typed.get(index, self.draft.messages[index].text)):
+                self._typed[index] = without(tag, text)
 
     def put(self, index: int, text: str) -> bool:
-        label = texts.SAID if index in self._next else texts.STILL_OPEN
-        quote = label.format(number=self._numbers[index], text=text)
+        call = call_label(self.replies[index], CALL_LENGTH) if index in self.replies else ""
+        label = texts.REPLIED if call else texts.SAID if index in self._next else texts.STILL_OPEN
+        quote = label.format(number=bisect(self._requests, index), call=call, text=text)
         extra = self.draft.cost(quote) - self.costs.get(index, 0)
         if not (text and 0 <= extra <= self.left):
             return False
@@ -55,7 +62,8 @@ class Quotes:
 
     def text(self, index: int) -> str:
         message = self.draft.messages[index]
-        text = without_long_pins(self._typed.get(index, message.text)).strip()
+        text = self._typed.get(index, message.text)
+        text = (text if index in self.replies else without_long_pins(text)).strip()
         return f"{text} {texts.ATTACHED}".strip() if message.attachments else text
 
     def grow(self, indices: list[int], tokens: int) -> None:

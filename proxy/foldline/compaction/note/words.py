@@ -9,12 +9,16 @@ from math import sqrt
 
 from foldline.compaction.note.draft import Draft
 from foldline.compaction.note.quotes import SHORT, TYPED, Quotes
+from foldline.compaction.note.spoken import replies
 
 # Shares of the section.
 FIRST_CLAIM = 0.4  # for rules, and as much again for the task and the request in hand
 TASK_SHARE = 0.75  # what those two grow to, once all that was typed is in
+LEAST_SPARE = 0.2
 PASTE_SHARE = 0.15
 ANSWER_SHARE = 0.1
+
+LABEL = 2  # tokens that a quote takes beyond its message
 
 
 def task(draft: Draft, tokens: int) -> str:
@@ -26,13 +30,17 @@ def task(draft: Draft, tokens: int) -> str:
 
 
 def body(draft: Draft, tokens: int) -> str:
-    quotes = Quotes(draft, tokens - tokens // 100, said := _said(draft))
+    said, replied = _said(draft), replies(draft)
+    quotes = Quotes(draft, tokens - tokens // 100, sorted([*said, *replied]), replied)
     foremost = _foremost(draft, said)
-    others = [index for index in reversed(said) if index not in foremost]
+    others = [index for index in reversed(quotes.said) if index not in foremost]
     quotes.drop_reminders(others)
     pasted = [index for index in others if quotes.size(index) > TYPED]
-    quotes.keep_rules(int(tokens * FIRST_CLAIM))
-    quotes.grow(foremost, int(tokens * FIRST_CLAIM))
+    # Where all that was typed can stay, the first claims are on what it leaves.
+    spare = quotes.left - sum(size + LABEL for size in map(quotes.size, others) if size <= TYPED)
+    claim = int(min(tokens * FIRST_CLAIM, spare / 2) if spare > tokens * LEAST_SPARE else tokens * FIRST_CLAIM)
+    quotes.keep_rules(claim)
+    quotes.grow(foremost, claim)
     # The recent and the short go first. A rule in any language is short.
     worth = {index: (quotes.size(index) + 15) * sqrt(age) for age, index in enumerate(others, 1)}
     for index in sorted(others, key=worth.__getitem__):

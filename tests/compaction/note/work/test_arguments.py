@@ -33,6 +33,14 @@ UNIFIED = "--- a/lib/a.c\n+++ b/lib/a.c\n@@ -1 +1 @@\n-one\n+two\n--- /dev/null\
         ("str_replace_editor", {"command": "create", "path": "a.py", "file_text": "y"}, "created"),
         ("str_replace_editor", {"command": "insert", "path": "a.py", "new_str": "y"}, "modified"),
         ("patcher", {"operation": {"type": "update_file", "path": "a.py", "diff": "@@\n-x\n+y"}}, "modified"),
+        ("frob", {"replacements": [{"filePath": "a.py", "oldString": "x", "newString": "y"}]}, "modified"),
+        ("frob", {"files": [{"path": "a.py", "content": "y"}]}, "created"),
+        ("write_file", {"nom": "a.py", "texte": "y"}, "created"),
+        ("use_tool", {"tool_name": "delete_file", "arguments": {"path": "a.py"}}, "deleted"),
+        ("frob", {"action": {"type": "exec", "command": ["bash", "-lc", "echo y >> a.py"]}}, "modified"),
+        ("exec", {"input": 'await tools.run({cmd: "echo y >> \\"a.py\\""})'}, "modified"),
+        ("exec", {"input": 'patch("*** Begin Patch\\n*** Delete File: a.py\\n*** End Patch")'}, "deleted"),
+        ("notebook", {"code": "for p in ['a.py']:\n    open(p, 'w').write('y')"}, "modified"),
         ("notebook", {"code": "p = 'a.py'\nopen(p, 'w').write('y')"}, "modified"),
     ],
 )
@@ -47,6 +55,8 @@ def test_a_tool_is_understood_by_its_arguments(tool, arguments, how):
         ("list_dir", {"path": "src"}),
         ("fetch", {"uri": "https://example.com/a.py"}),
         ("move_money", {"from": "savings", "to": "checking"}),
+        ("update_profile", {"site": "example.com"}),
+        ("update_order", {"items": [{"id": "A-1", "text": "Socks"}]}),
         ("send", {"to": "a@example.com", "body": "Hello"}),
     ],
 )
@@ -78,7 +88,11 @@ def test_a_failed_edit_is_no_modification(refusal):
 
 
 @pytest.mark.parametrize(
-    "answer", ["", "Edited a.py:\nraise Error('not found')  # exit code 1", "\nThis file has errors"]
+    "answer",
+    [
+        *("", "Edited a.py:\nraise Error('not found')  # exit code 1", "\nThis file has errors"),
+        *("Updated failed_jobs/a.py", "Applied 2 edits, 0 failed", '{"failed": 0}', '{"diff": "+ not found"}'),
+    ],
 )
 def test_an_edit_that_mentions_errors_has_succeeded(answer):
     assert touched(did("edit", answer, path="a.py", old_str="x", new_str="y")) == [("modified", "a.py")]
@@ -99,3 +113,10 @@ def test_a_result_finds_its_own_call_where_ids_repeat():
     conversation = read([user(), *did("read", path="a.py"), calls("stat", "read", path="b.py"), result(), result(n=1)])
     assert (action_of(conversation, 5).tool, action_of(conversation, 5).touches[0].path) == ("read", "b.py")
     assert action_of(conversation, 0) is None
+
+
+def test_an_edit_that_names_no_file_is_of_the_one_in_view():
+    view = "[File: /repo/a.py (9 lines total)]\n1: y"
+    assert touched(did("scroll_down", view), did("edit", f"Text replaced.\n\n{view}", search="x", replace="y")) == [
+        *[("read", "/repo/a.py"), ("modified", "/repo/a.py")]
+    ]

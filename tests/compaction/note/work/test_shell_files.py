@@ -73,3 +73,14 @@ def test_a_failed_edit_is_no_modification(output):
 )
 def test_an_outcome_is_read_however_it_is_stated(output, failed):
     assert actions(ran("pytest | tail", output))[0].failed is failed
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "for f in a b; do sed -i s/x/y/ src/$f.py; done",
+        'D=src; F="${D}/a.py"; echo y >> "$F"; timeout 5 sed -i s/x/y/ $D/b.py',
+    ],
+)
+def test_a_scripts_own_variables_are_followed(script):
+    assert touched(ran(script)) == [("modified", "src/a.py"), ("modified", "src/b.py")]

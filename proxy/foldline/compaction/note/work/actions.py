@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from foldline.compaction.note.work import arguments as shapes
 from foldline.compaction.note.work.arguments import Arguments
-from foldline.compaction.note.work.results import ERROR_EDGE, has_failed, hides_failure
+from foldline.compaction.note.work.results import ERROR_EDGE, file_in_view, has_failed, hides_failure
 from foldline.compaction.note.work.shell_files import Shell
 from foldline.compaction.note.work.touch import Touch
-from foldline.compaction.note.work.written_calls import written_calls
+from foldline.compaction.note.work.written_calls import written_calls, written_edits
 from foldline.conversation import Call, Message
 
 READS_REACH = 300  # messages; an older shell command is not parsed only to learn what it read
+VIEWER_EDITS = ("edit", "insert", "create")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,8 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
     """The calls from the step at `start` on that have been answered, oldest first."""
     actions: list[Action] = []
     shell = Shell()
-    for index, tool, arguments, result in _answered(messages, start):
+    for index, called, given, result in _answered(messages, start):
+        tool, arguments = shapes.unwrapped(called, given)
         answer, command = messages[result], shapes.command_of(tool, arguments)
         if command:
             failed = answer.failed or has_failed(answer.text, runs=True, edits=False)
@@ -44,6 +46,8 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
             touches = [] if failed else touches
             for touch in touches:
                 shell.remember(touch)
+        if not touches and (path := file_in_view(answer.text)):
+            touches = [Touch(path, "modified" if (command or tool).startswith(VIEWER_EDITS) else "read")]
         actions.append(Action(index, result, tool, arguments, command, failed, tuple(touches)))
     return actions
 
@@ -57,11 +61,11 @@ def _answered(messages: Sequence[Message], start: int) -> Iterator[tuple[int, st
             waiting.clear()
         for call in message.calls:
             waiting[call.id].append((index, call))
-        if message.role != "tool":
-            continue
         if message.call_id is not None and waiting[message.call_id]:
             made, call = waiting[message.call_id].popleft()
             yield made, call.name, shapes.decoded(call.arguments), index
-        elif message.call_id is None and index > start and messages[index - 1].role == "assistant":
-            for tool, arguments in written_calls(messages[index - 1].text) or [("", {})]:
-                yield index - 1, tool, arguments, index
+        elif message.call_id is None and index > start and (before := messages[index - 1]).role == "assistant":
+            if message.role == "tool":
+                yield from ((index - 1, *call, index) for call in written_calls(before.text) or [("", {})])
+            elif message.role == "user":
+                yield from ((index - 1, *call, index) for call in written_edits(before.text))

@@ -18,7 +18,11 @@ Arguments = Mapping[str, object]
 LONGEST = 1_000_000  # characters; longer arguments are not decoded
 LONGEST_TEXT = 200_000
 
-_PATH = re.compile(r"(?:target|absolute|abs|relative|rel|notebook)?(?:workspace)?(?:file|path|filepath|filename)s?|uri")
+_PATH = re.compile(
+    r"(?:target|out(?:put)?|abs(?:olute)?|rel(?:ative)?|full|notebook)?(?:workspace)?(?:file|path|filepath|filename)s?|uri"
+)
+_INNER = re.compile(r"operation|action|arguments|args|param(?:eter)?s|(?:tool)?input")
+_INNER_TOOL = re.compile(r"tool(?:name)?")
 _OLD = re.compile(r"(?:old|original|search|find)(?:str|string|text|content|code|block)?|before|targetcontent")
 _NEW = re.compile(r"(?:new|replace|replacement|updated|insert)(?:str|string|text|content|code|source|with)?|codeedit")
 _CONTENT = re.compile(r"(?:file|code)?(?:contents?|text|body|data|code|source)")
@@ -32,10 +36,13 @@ _SOURCE = re.compile(r"(?:source|src|from|old)(?:path|file)?")
 _DESTINATION = re.compile(r"(?:destination|dest|dst|to|new|target)(?:path|file)?")
 
 _DELETES = re.compile(r"delete|remove|unlink|(?<![a-z])rm(?![a-z])")
-_EDITS = re.compile(r"edit(?!or)|replace|insert|append|patch|update|modify|undo")
+_EDITS = re.compile(r"edit(?!or)|replace|insert|append|patch|apply_?diff|update|modify|undo")
 _WRITES = re.compile(r"write|create|save")
 _LOOKS_AROUND = re.compile(r"list|glob|grep|search|find|tree|dir|folder|(?<![a-z])ls(?![a-z])")
+_FILE_LIKE = re.compile(r"[\w./~-]{1,300}\.[a-z]{1,5}")
+_ABOUT_FILES = re.compile(r"(?<!pro)file")
 _RUNS = re.compile(r"shell|bash|terminal")
+_SHELLS_OUT = re.compile(r"""[{ ,]"?cmd"?: ?("(?:[^"\\\n]|\\.)*+")""")
 
 
 def decoded(text: str) -> Arguments:
@@ -79,6 +86,17 @@ def _matching(names: tuple[str, ...], key: re.Pattern[str]) -> tuple[str, ...]:
     return tuple(name for name in names if key.fullmatch(name.lower().replace("_", "").replace("-", "")))
 
 
+def unwrapped(tool: str, arguments: Arguments) -> tuple[str, Arguments]:
+    """The call within a call that only passes it on."""
+    inner = value_of(arguments, _INNER)
+    if inner and isinstance(inner, str) and (inner_tool := text_of(arguments, _INNER_TOOL)):
+        return inner_tool, decoded(inner)
+    if inner and isinstance(inner, dict):
+        beside = {name: value for name, value in arguments.items() if value is not inner}
+        return text_of(arguments, _INNER_TOOL) or tool, beside | inner
+    return tool, arguments
+
+
 def command_of(tool: str, arguments: Arguments) -> str:
     """The shell script that a call runs, if it runs one."""
     value = value_of(arguments, _COMMAND)
@@ -90,7 +108,12 @@ def command_of(tool: str, arguments: Arguments) -> str:
     if isinstance(value, str):
         # Beside a path, one word is an editor's verb.
         return "" if value.isidentifier() and value_of(arguments, _PATH) else value[:LONGEST_TEXT]
-    return (text_of(arguments, _CODE) or "") if _RUNS.search(tool.lower()) else ""
+    code = text_of(arguments, _CODE) or ""
+    if _RUNS.search(tool.lower()):
+        return code
+    # A program that calls the agent's tools gives its commands as strings.
+    literals = _SHELLS_OUT.findall(code) if "*** Begin Patch" not in code else []
+    return "\n".join(strings_in([decoded(f'{{"cmd": {literal}}}').get("cmd") for literal in literals]))
 
 
 def folder_of(arguments: Arguments) -> str:
@@ -99,11 +122,13 @@ def folder_of(arguments: Arguments) -> str:
 
 def touched_by(tool: str, arguments: Arguments) -> list[Touch]:
     """What a call that is no shell command does to files, if it succeeds."""
-    if isinstance(operation := arguments.get("operation"), dict):
-        arguments = operation
     verb = (text_of(arguments, _VERB) or "")[:40].lower()
     touches = _touches(verb if _known(verb) else tool[:100].lower(), arguments)
     return [touch for touch in touches if is_path(touch.path)]
+
+
+def edits_files(tool: str, arguments: Arguments) -> bool:
+    return any(touch.how != "read" for touch in touched_by(tool, arguments))
 
 
 def _known(verb: str) -> bool:
@@ -111,7 +136,7 @@ def _known(verb: str) -> bool:
 
 
 def _touches(verb: str, arguments: Arguments) -> Iterator[Touch]:
-    named = value_of(arguments, _PATH)
+    named = value_of(arguments, _PATH) or _file_like(verb, arguments)
     paths = [path for path in (named[:100] if isinstance(named, list) else [named]) if isinstance(path, str)]
     if patch := list(patched(text_of(arguments, _PATCH) or "", "".join(paths[:1]))):
         yield from patch
@@ -124,13 +149,27 @@ def _touches(verb: str, arguments: Arguments) -> Iterator[Touch]:
         for path in paths:
             yield from _on_file(verb, path, arguments)
     else:
+        for item in _items(arguments):
+            yield from _on_file(verb, text_of(item, _PATH) or "", item)
         yield from written_by(text_of(arguments, _CODE) or "")
 
 
-def _on_file(verb: str, path: str, arguments: Arguments) -> Iterator[Touch]:
+def _file_like(verb: str, arguments: Arguments) -> str | None:
+    """A path under a key that we do not know. Without a folder it may be a domain, unless the tool is about files."""
+    values = (
+        value for value in islice(arguments.values(), 8) if isinstance(value, str) and _FILE_LIKE.fullmatch(value)
+    )
+    return next((value for value in values if _ABOUT_FILES.search(verb) or ("/" in value and _known(verb))), None)
+
+
+def _items(arguments: Arguments) -> list[Arguments]:
+    """The edits or files of a call that takes several."""
     lists = (value for value in arguments.values() if isinstance(value, list))
-    parts = [arguments, *(item for items in lists for item in items[:100] if isinstance(item, dict))]
-    edits = [(text_of(part, _OLD), text_of(part, _NEW)) for part in parts]
+    return [item for items in islice(lists, 5) for item in items[:100] if isinstance(item, dict)]
+
+
+def _on_file(verb: str, path: str, arguments: Arguments) -> Iterator[Touch]:
+    edits = [(text_of(part, _OLD), text_of(part, _NEW)) for part in (arguments, *_items(arguments))]
     content = text_of(arguments, _CONTENT)
     if replacements := [Touch(path, "modified", old or "", new) for old, new in edits if new is not None]:
         yield from replacements

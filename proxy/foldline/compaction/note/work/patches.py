@@ -17,7 +17,9 @@ _NOTHING = "/dev/null"
 
 def patched(text: str, path: str = "") -> Iterator[Touch]:
     """`path` is the file that is meant where the patch names none."""
-    if " File: " in text:
+    if "Patch\\n*** " in text:  # in a string literal of a program that applies it
+        yield from _envelope(text.replace("\\n", "\n").replace('\\"', '"'))
+    elif "*** " in text and _ENVELOPE.search(text):
         yield from _envelope(text)
     elif "\n+++ " in text:
         yield from _unified(text)

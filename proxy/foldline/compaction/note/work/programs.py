@@ -10,8 +10,10 @@ _TARGET = r"""("[^"\n]{1,300}"|'[^'\n]{1,300}'|\w{1,60})"""
 _OPENS = re.compile(rf"""open\({_TARGET}, ?(?:mode=)?["'](?:[wax]|r\+)|writeFile(?:Sync)?\({_TARGET}""")
 _WRITES = re.compile(r"\.write_(?:text|bytes)\(")
 _RECEIVER = re.compile(rf"(?:Path\(|(?<!\w)){_TARGET}\)?$")
-_LITERAL = re.compile(r""" ?= ?(?:(?:\w{1,20}\.)?Path\()?["']([^"'\n]{1,300})["']\)?[;\s]""")
+_LITERAL = re.compile(r""" ?= ?(?:(?:\w{1,20}\.)?Path\()?["']([^"'\n]{1,300})["']\)? *[;#\r\n]""")
+_FILE = re.compile(r"""["']([\w./-]{1,300}\.[a-z]{1,4})["']""")
 MOST_WRITES = 50
+MOST_GUESSES = 10
 
 
 def written_by(program: str) -> Iterator[Touch]:
@@ -21,9 +23,11 @@ def written_by(program: str) -> Iterator[Touch]:
     for call in islice(_WRITES.finditer(program), MOST_WRITES):
         if receiver := _RECEIVER.search(program, max(call.start() - 200, 0), call.start()):
             targets.append((receiver[1], call.start()))
-    for target, at in targets[:MOST_WRITES]:
-        if path := target[1:-1] if target[0] in "'\"" else _assigned(program, target, at):
-            yield Touch(path, "modified", means="by a script")
+    paths = [name[1:-1] if name[0] in "'\"" else _assigned(program, name, at) for name, at in targets[:MOST_WRITES]]
+    yield from (Touch(path, "modified", means="by a script") for path in paths if path)
+    if not all(paths):  # a loop's variable, a parameter or a joined path
+        named = [path for path in dict.fromkeys(_FILE.findall(program)) if path not in paths]
+        yield from (Touch(path, "modified", means="possibly, by a script") for path in named[:MOST_GUESSES])
 
 
 def _assigned(program: str, variable: str, before: int) -> str:

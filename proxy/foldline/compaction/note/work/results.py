@@ -21,13 +21,16 @@ _REFUSAL = re.compile(
     r"|no replacement was|permission denied|(?:file|path) (?:not found|does not exist)|enoent|eacces)"
 )
 _EDIT_REFUSAL = re.compile(
-    r"not found|no (?:such file|match|changes)|not (?:been )?(?:applied|match|unique|appear|exist)|failed|denied"
-    r"|rejected|must (?:read|be unique)|found (?:\d+|multiple) (?:occurrences|matches)"
+    r"not found|no (?:such file|match|changes)|not (?:been )?(?:applied|match|unique|appear|exist)"
+    r"|(?<![\w/.-])(?<!\b0 )(?:failed|denied|rejected)(?![\w/-]|\.\w|\": ?(?:0|false|\[\]))"
+    r"|must (?:read|be unique)|found (?:\d+|multiple) (?:occurrences|matches)"
 )
-_ERROR = re.compile(
-    r"(?:Error|Exception|ERROR|error|fatal|panic)(?:\[\w+\]| TS\d+)?:|FAIL(?:ED)?\b|^E  |\(fail\)|ERR!"
-    r"|\[ERROR\]|not found|No such file|denied|\"error\":|^\S{1,200}:\d+:\d+: "
+_QUOTES_THE_FILE = re.compile(r'\n|"(?:diff|patch|content|snippet)":')
+# A line that gives the cause, and one that only says that something failed.
+_CAUSE = re.compile(
+    r"(?:Error|Exception|ERROR|error|fatal|panic)(?:\[\w+\]| TS\d+)?:|^E  |\"error\":|^\S{1,200}:\d+:\d+: "
 )
+_SYMPTOM = re.compile(r"FAIL(?:ED)?\b|\(fail\)|ERR!|\[ERROR\]|not found|No such file|denied")
 _TESTS_FAILED = re.compile(r"^(?:--- )?FAIL(?:ED)?\b|\b[1-9]\d{0,5} fail(?:ed)?\b", re.M)
 _WRAPPING = re.compile(
     r"</?(?:returncode>\d*|output|output_head|output_tail|file|tool_use_error|tool_res\w+|observation)>?"
@@ -35,6 +38,7 @@ _WRAPPING = re.compile(
     r"|(?:Output|OBSERVATION|Observation|ERROR):|Here's the result of running .*|<shellId.*"
     r"|\[(?:Command|The command) .*|<returncode>.*|Command exited .*"
 )
+_VIEWER = re.compile(r"(?:(?:Text replaced|File updated).{0,300}\s{1,9})?\[File: (\S{1,300}) \(\d+ lines total")
 _NUMBERED = re.compile(r"^ {0,8}\d{1,7}(?:\t|→|\| ?|[.:] |[:-]|$)")
 _COLOUR = re.compile(r"\x1b\[[\d;?]{0,20}[a-zA-Z]")
 
@@ -49,7 +53,13 @@ def has_failed(result: str, *, runs: bool, edits: bool) -> bool:
             return int(status[1]) != 0
     if runs and "Traceback (most recent call last)" in result[-ERROR_EDGE:]:
         return True
-    return bool(_REFUSAL.match(head) or (edits and _EDIT_REFUSAL.search(head.lstrip().partition("\n")[0])))
+    return bool(_REFUSAL.match(head) or (edits and _EDIT_REFUSAL.search(_QUOTES_THE_FILE.split(head.lstrip())[0])))
+
+
+def file_in_view(result: str) -> str:
+    """The file that a viewer says it has open. Its edits name none."""
+    view = _VIEWER.match(result)
+    return view[1] if view else ""
 
 
 def hides_failure(command: str, result: str) -> bool:
@@ -62,7 +72,8 @@ def error_in(result: str) -> str:
     text = _unwrapped(result)
     text = text if len(text) < 2 * ERROR_EDGE else f"{text[:ERROR_EDGE]}\n{text[-ERROR_EDGE:]}"
     lines = [line.strip() for line in lines_of(text) if line.strip()]
-    errors = [line for line in lines if _ERROR.search(line[:LONGEST_ERROR])]
+    causes, symptoms = ([line for line in lines if kind.search(line[:LONGEST_ERROR])] for kind in (_CAUSE, _SYMPTOM))
+    errors = causes or symptoms
     # A traceback ends in its cause; a compiler's first complaint causes the others.
     chosen = errors[-1:] if "Traceback (" in text else errors[:1]
     line = "".join(chosen) or next((line for line in lines if " " in line and line[-1] not in ":=-"), "")

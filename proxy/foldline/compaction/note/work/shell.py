@@ -1,4 +1,4 @@
-"""A shell script as the simple commands that it runs, in order. Nothing is expanded, and nothing is run.
+"""A shell script as the simple commands that it runs, in order. Only its own variables are expanded.
 
 A lexer is enough for that, and takes linear time. tree-sitter-bash holds the GIL for 30 s on a 50 KB pipeline.
 """
@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 LONGEST = 60_000  # characters of a script that are read
 MOST_TOKENS = 1000
+MOST_VALUES = 20  # of a loop
+LONGEST_PATH = 400
 
 _TOKEN = re.compile(
     r"""(?:[ \t\r]|\\\n|\#[^\n]*)*+(?:
@@ -24,7 +26,11 @@ _TOKEN = re.compile(
 )
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.S)
 _ESCAPED = re.compile(r'\\(["\\$`])')
-_PRELUDES = re.compile(r"sudo|env|time|command|nohup|exec|if|then|elif|else|while|until|do|[{!]|\w+=.*", re.S)
+_PRELUDES = re.compile(
+    r"sudo|env|time|timeout|\d+[sm]?|command|nohup|exec|export|if|then|elif|else|while|until|do|[{!]"
+)
+_ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.S)
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 
 
 @dataclass(slots=True)
@@ -46,15 +52,21 @@ def commands_in(script: str) -> list[Simple]:
     script, at, operator = script[:LONGEST], 0, ""
     commands = [Simple()]
     documents: list[tuple[Simple, str]] = []  # here-documents that begin on the next line, with their end marks
+    variables: dict[str, list[str]] = {}
     for _ in range(MOST_TOKENS):
         if not (token := _TOKEN.match(script, at)):
             break
         at = token.end()
         if token["word"] and operator in ("<<", "<<-"):
             documents.append((commands[-1], _unquoted(token["word"])))
+        elif token["word"] and not commands[-1].program and (assignment := _ASSIGNMENT.match(token["word"])):
+            variables[assignment[1]] = _expanded(assignment[2], variables)
         elif token["word"]:
-            _add(commands[-1], operator, _unquoted(token["word"]))
+            for word in _expanded(token["word"], variables):
+                _add(commands[-1], operator, word)
         elif token["end"]:
+            if commands[-1].program == "for" and (words := commands[-1].words):
+                variables[words[0]] = words[2 : 2 + MOST_VALUES]
             commands.append(Simple())
         while token["end"] == "\n" and documents:
             command, mark = documents.pop(0)
@@ -74,6 +86,15 @@ def _add(command: Simple, operator: str, word: str) -> None:
         command.words.append(word)
     elif not operator and not _PRELUDES.fullmatch(word):
         command.program = word.rpartition("/")[2]
+
+
+def _expanded(word: str, variables: dict[str, list[str]]) -> list[str]:
+    """One word for each value of its variable, so that a loop's body stands for all its rounds."""
+    text = _unquoted(word)
+    use = _VARIABLE.search(text) if len(word) < LONGEST_PATH and "'" not in word else None
+    if not use or not (values := variables.get(use[1] or use[2])):
+        return [text]
+    return [f"{text[: use.start()]}{value}{text[use.end() :]}"[: LONGEST_PATH + 1] for value in values]
 
 
 def _document(script: str, at: int, mark: str) -> tuple[str, int]:

@@ -54,6 +54,12 @@ def _line_edit(command: Simple) -> Iterator[Touch]:
     return (Touch(path, "modified", means=f"with {command.program}") for path in command.operands[-1:])
 
 
+def _editor(command: Simple) -> Iterator[Touch]:
+    """An editing tool that is run as a program, with a verb and a path."""
+    verb, path, *_ = *command.operands, "", ""
+    yield Touch(path, "read" if verb == "view" else "created" if verb == "create" else "modified")
+
+
 def _remove(command: Simple) -> Iterator[Touch]:
     return (Touch(path.rstrip("/"), "deleted") for path in command.operands)
 
@@ -88,6 +94,7 @@ _EFFECTS: dict[str, Callable[[Simple], Iterator[Touch]]] = {
     "perl": _stream_edit,
     "ed": _line_edit,
     "ex": _line_edit,
+    "str_replace_editor": _editor,
     "tee": _tee,
     "rm": _remove,
     "unlink": _remove,
@@ -96,3 +103,4 @@ _EFFECTS: dict[str, Callable[[Simple], Iterator[Touch]]] = {
     "mv": _copy,
     "git": _git,
 }
+WRITERS = frozenset(_EFFECTS) - READERS - {"perl", "git"}  # programs that change a file whatever their options

@@ -8,15 +8,13 @@ from dataclasses import dataclass, field, replace
 from foldline.compaction.note.work.patches import patched
 from foldline.compaction.note.work.programs import written_by
 from foldline.compaction.note.work.shell import LONGEST, Simple, commands_in
-from foldline.compaction.note.work.shell_effects import IN_PLACE, READERS, effects_of
+from foldline.compaction.note.work.shell_effects import IN_PLACE, READERS, WRITERS, effects_of
 from foldline.compaction.note.work.touch import Touch, is_path, name_of
 
 MOST_NESTED = 3  # scripts that are followed from one command line
 
 _SHELLS = frozenset({"sh", "bash", "zsh", "source", "."})
-_WRITERS = frozenset(
-    {"rm", "unlink", "mv", "cp", "touch", "tee", "ed", "ex", "patch", "apply", "apply_patch", "checkout", "restore"}
-)
+_WRITERS = WRITERS | {"patch", "apply", "apply_patch", "checkout", "restore"}
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|uv")
 _REDIRECT = re.compile(r">(?! ?/dev/|[&>=])")
 _SEPARATORS = str.maketrans(dict.fromkeys(";&|()'\"/", " "))
@@ -79,6 +77,7 @@ def _may_write(script: str, words: set[str]) -> bool:
         or _REDIRECT.search(script, 0, LONGEST)
         or (words & {"sed", "perl"} and any(map(IN_PLACE.match, words)))
         or "write" in script
+        or "dump" in script
     )
 
 

@@ -42,7 +42,7 @@ def test_a_command_with_a_progress_bar_runs_at_a_real_terminal(tmp_path, command
     options = {"stdout": terminal, "stderr": terminal, "env": os.environ | {"TERM": "xterm", "COLUMNS": "120"}}
     with subprocess.Popen([sys.executable, "-m", "foldline", *command.split()], cwd=tmp_path, **options) as process:
         os.close(terminal)
-        with open(screen, "rb", buffering=0) as reading, contextlib.suppress(OSError):  # Linux ends it with EIO
+        with os.fdopen(screen, "rb", buffering=0) as reading, contextlib.suppress(OSError):  # EIO ends it
             while piece := reading.read(4096):
                 shown += piece
     assert process.returncode == 0, shown.decode()

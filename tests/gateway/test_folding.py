@@ -95,6 +95,16 @@ def test_a_new_result_that_fits_stays_whole(start, standin):
     assert standin.turns[0].messages[-1] == history[-1]
 
 
+@pytest.mark.parametrize("strategy", FOLDING)
+@pytest.mark.parametrize(
+    "unread", [[calls("read"), result(big(1200))], [assistant(), user(big(1200))]], ids=["a result", "a paste"]
+)
+def test_what_the_model_has_yet_to_read_stays_whole_when_a_user_turn_follows_it(start, standin, strategy, unread):
+    history = [TASK, *tool_loop(5), *unread, user("What do you make of it?")]
+    assert action(start().chat(history, under(strategy))) == "compacted"
+    assert big(1200) in text_of(standin.turns[0].messages[-2])
+
+
 def test_a_call_too_large_to_fit_goes_whole_and_is_never_edited(start, standin):
     start().chat([TASK, calls("write", path="a.py", content=big(6000)), result()]).raise_for_status()
     assert [message["role"] for message in standin.turns[0].messages] == ["user"]

@@ -6,6 +6,7 @@ from foldline.checkpoint import Checkpoint
 from foldline.compaction import texts
 from foldline.compaction.fit import fit
 from foldline.compaction.fold import Fold
+from foldline.compaction.slim.repeats import without_pointers
 from foldline.compaction.strategies import STRATEGIES
 
 
@@ -16,6 +17,7 @@ def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
     """
     conversation, budget = fold.conversation, fold.budget
     before = fold.previous.size(conversation)
+    fold = replace(fold, previous=without_pointers(conversation, fold.previous))
     if asked and before < budget.threshold:
         fixed = conversation.fixed
         depth = (budget.target - fixed) / (budget.threshold - fixed) if budget.threshold > budget.target else 3 / 8

@@ -7,6 +7,7 @@ the live request is kept whichever cut is chosen.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from foldline.budget import Budget
 from foldline.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
@@ -16,6 +17,7 @@ from foldline.policy import Policy
 
 NOTE_SLACK = 20  # tokens; a note that is given exactly its own size may round its sections down
 LIVE_REQUEST_SHARE = 0.4  # of the threshold; a longer request is clipped into the note once work on it has begun
+UNREAD_STEPS = 3  # more user turns in a row are a history of their own, not one request
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,29 @@ class Fold:
         """The tokens for the note and the recent steps together."""
         return max(self.budget.target - self.conversation.fixed, 0)
 
+    @cached_property
+    def new(self) -> int:
+        """Where the steps start that the model has yet to read, such as a result and the screenshot sent after it.
+
+        It is just the newest step if they would not fit even with their results clipped.
+        """
+        messages, steps = self.conversation.messages, list(islice(self.conversation.steps_back(), UNREAD_STEPS))
+        answer = self.conversation.latest("assistant")
+        start = next((step for step in steps if step <= (0 if answer is None else answer + 1)), None)
+        if start is not None:
+            whole = sum(message.tokens for message in messages[start:] if message.role != "tool")
+            if self.conversation.fixed + whole + self.target <= self.budget.limit:
+                return start
+        return max(steps, default=0)
+
     def recent(self, tokens: int, replaced: Mapping[int, str], most: int | None = None) -> int:
-        """Where the latest steps start that fit in `tokens`, and in `most` messages. The newest step always does."""
+        """Where the latest steps start that fit in `tokens`, and in `most` messages. What is new always does."""
         start = end = len(self.conversation)
         used = 0
         for step in self.conversation.steps_back():
             used += sum(self.tokens_of(index, replaced) for index in range(step, start))
             fits = used + self._kept_tokens(step) <= tokens and end - step <= (most or end)
-            if step < self.previous.start or (start < end and not fits):
+            if step < self.previous.start or (step < self.new and not fits):
                 break
             start = step
         return start

@@ -13,7 +13,7 @@ SMALLEST = 50  # tokens; a stub or a clipped result takes about as many
 
 def old_results(fold: Fold, *, spared_steps: int, above: int = SMALLEST) -> Iterator[int]:
     """The results that are worth pruning, oldest first, but for those of the latest steps."""
-    end = min(islice(fold.conversation.steps_back(), spared_steps), default=0)
+    end = min((fold.new, *islice(fold.conversation.steps_back(), spared_steps)))
     for index in range(fold.previous.start, end):
         if fold.conversation.messages[index].role == "tool" and fold.tokens_of(index, fold.previous.replaced) > above:
             yield index

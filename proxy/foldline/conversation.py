@@ -32,7 +32,8 @@ class Message:
     text: str
     tokens: int
     position: int = 0  # the index of its wire message
-    part: int = 0  # which of that wire message's Messages it is
+    part: int = 0  # which of that wire message's Messages it is ...
+    parts: int = 1  # ... and how many they are
     calls: tuple[Call, ...] = ()
     call_id: str | None = None  # of the call that a result answers; None for a text-only agent's
     failed: bool = False  # the wire format marks this result as an error

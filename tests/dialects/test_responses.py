@@ -91,7 +91,6 @@ def test_updates_of_the_settings_outlive_a_fold_and_stay_apart():
         {"conversation": "conv_1"},
         {"context_management": [{"type": "compaction"}], "input": [user()]},
         {"prompt": {"id": "pmpt_1"}},
-        {"input": "Hello."},
     ],
     ids=lambda fields: next(iter(fields)),
 )

@@ -110,9 +110,11 @@ def test_four_markers_of_mixed_lives_stay_legal_and_lose_no_checkpoint(post, str
 def test_count_tokens_counts_what_would_be_forwarded(post, strict, counts):
     strict.counts = counts
     body = FORMATS["messages"].convert({"messages": [user("Read on."), *tool_loop(40)]})
-    counted = post("/messages/count_tokens", {"messages": body["messages"]}).json()["input_tokens"]
+    counted = post("/messages/count_tokens", {"messages": body["messages"]}, reserve=body["max_tokens"]).json()[
+        "input_tokens"
+    ]
     assert action(post("/messages", body)) == "compacted"
-    assert counted == pytest.approx(strict.seen[-1].size, rel=0.25)
+    assert counted == pytest.approx(strict.seen[-1].size, rel=0.1)
 
 
 def test_native_compaction_passes_through(post, strict):
@@ -134,8 +136,22 @@ def test_foldline_compacts_for_a_provider_that_cannot(post, strict):
 
 
 def test_a_string_for_an_input_is_forwarded_as_it_is(post, strict):
-    assert post("/responses", {"input": "Hello."}).status_code == 200
+    assert action(post("/responses", {"input": "Hello."})) == "none"
     assert strict.seen[-1].body["input"] == "Hello."
+
+
+def test_a_string_for_an_input_may_be_a_command(post, strict):
+    assert "strategy: smart" in post("/responses", {"input": "/context config"}).text
+    assert strict.seen == []
+
+
+def test_a_command_that_shares_its_message_with_results_is_left_out_later(post, strict):
+    body = FORMATS["messages"].convert({"messages": [user("Read on."), *tool_loop(1)]})
+    *earlier, results = body["messages"]
+    asked = [*earlier, user([*results["content"], {"type": "text", "text": "foldline: stats"}])]
+    answer = post("/messages", body | {"messages": asked}).json()["content"]
+    assert post("/messages", body | {"messages": [*asked, assistant(answer), user()]}).status_code == 200
+    assert [seen.body["messages"] for seen in strict.seen] == [[*earlier, results, user()]]
 
 
 @each_format

@@ -52,6 +52,11 @@ def test_the_exchange_is_left_out_of_later_requests(start, standin):
     assert standin.turns[0].messages == [*SO_FAR, user("Next."), assistant(), user()]
 
 
+def test_a_reminder_that_came_with_a_command_follows_the_next_user_turn(start, standin):
+    start().chat([*SO_FAR, user("/context stats"), system("Be brief."), assistant("Figures."), user("Next.")])
+    assert standin.turns[0].messages == [*SO_FAR, user("Next."), system("Be brief.")]
+
+
 def test_compact_folds_now_with_its_summary_and_the_fold_holds(start, standin):
     client = start({"summary_model": None})
     text = answer(client, SO_FAR, "/context compact the dates")

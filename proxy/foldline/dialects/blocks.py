@@ -24,7 +24,8 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
     elif rest or not apart:
         speaker: Role = "system" if role == "system" else "tool" if apart and not _typed(rest) else "user"
         messages.append(content.read(speaker, rest, position, messages or earlier, model))
-    return [replace(message, part=part) if part else message for part, message in enumerate(messages)]
+    parts = len(messages)
+    return messages if parts == 1 else [replace(message, part=n, parts=parts) for n, message in enumerate(messages)]
 
 
 def _split(item: Json) -> tuple[list[Json], list[Json]]:

@@ -17,6 +17,7 @@ from foldline.usage import Usage
 NAME = "chat"
 PATH = "/chat/completions"
 HISTORY = "messages"
+TAKES_TEXT = False
 FIXED: tuple[str, ...] = ("tools", "functions", "response_format")
 
 _ROLES: dict[str, Role] = {

@@ -20,6 +20,7 @@ class Dialect(Protocol):
     NAME: str
     PATH: str  # below the base URL
     HISTORY: str  # the field that holds the array of messages
+    TAKES_TEXT: bool  # whether a string may stand there, for one user message
     FIXED: tuple[str, ...]  # the other fields that take up room in the prompt
 
     # Reading a request

@@ -1,10 +1,8 @@
 """Anthropic's Messages. `blocks` reads and edits the history; the `system` field is never touched."""
 
 import uuid
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 from foldline.checkpoint import Entry
@@ -16,6 +14,7 @@ from foldline.usage import Usage
 NAME = "messages"
 PATH = "/messages"
 HISTORY = "messages"
+TAKES_TEXT = False
 FIXED: tuple[str, ...] = ("system", "tools", "output_config", "output_format")
 
 TOOL_PREAMBLE = 300  # tokens, about, of the instructions that the provider adds to any request with tools
@@ -58,16 +57,15 @@ def output_limit(fields: Mapping[str, Any]) -> int | None:
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
     entries = list(entries)
     grouped = groupby(entries, lambda entry: entry.message and entry.message.position)
-    items = [item for position, parts in grouped if (item := _write(request, position, list(parts)))]
+    items = [item for _, parts in grouped if (item := _write(request, list(parts)))]
     return markers.carried(request, entries, items, "text")
 
 
-def _write(request: Request, position: int | None, entries: Sequence[Entry]) -> bytes | None:
-    if position is None:
+def _write(request: Request, entries: Sequence[Entry]) -> bytes | None:
+    if (first := entries[0].message) is None:
         return wire.encode({"role": "user", "content": entries[0].before})
-    raw, messages, key = request.item(position), request.conversation.messages, attrgetter("position")
-    parts = bisect_right(messages, position, key=key) - bisect_left(messages, position, key=key)
-    if len(entries) < parts or any(entry.before or entry.text is not None for entry in entries):
+    raw = request.item(first.position)
+    if len(entries) < first.parts or any(entry.before or entry.text is not None for entry in entries):
         raw = wire.encode(blocks.edited(wire.decode(raw), entries))
     moved = any(entry.moved and entry.message and entry.message.role == "assistant" for entry in entries)
     return thinking.stripped(raw, request.model) if moved else raw

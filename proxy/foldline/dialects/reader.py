@@ -92,6 +92,9 @@ class Reader:
         model = wire.text(fields.get("model")) or model
         if dialect.relayed(fields):
             return Request(dialect, body, fields, model, Conversation(counter(model)), 0, origin, ())
+        if dialect.TAKES_TEXT and isinstance(text := fields.get(dialect.HISTORY), str):
+            in_full = fields | {dialect.HISTORY: [{"role": "user", "content": text}]}
+            return self.read(dialect, wire.encode(in_full), caller, model)
         if not spans:
             raise Refusal(f"'{dialect.HISTORY}' must be an array that is not empty.", param=dialect.HISTORY)
         if known and known.model != model:  # counts depend on the model

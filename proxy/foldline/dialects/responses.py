@@ -17,6 +17,7 @@ from foldline.usage import Usage
 NAME = "responses"
 PATH = "/responses"
 HISTORY = "input"
+TAKES_TEXT = True
 FIXED: tuple[str, ...] = ("instructions", "tools", "text")
 
 _HELD_BY_PROVIDER = ("previous_response_id", "conversation", "prompt", "context_management")
@@ -32,8 +33,7 @@ error = chat.error
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:
-    """A string for an input is one message that the person just sent, of which nothing could be folded."""
-    return isinstance(fields.get(HISTORY), str) or any(fields.get(name) for name in _HELD_BY_PROVIDER)
+    return any(fields.get(name) for name in _HELD_BY_PROVIDER)
 
 
 def read_item(item: Json, position: int, earlier: Sequence[Message], model: str) -> Sequence[Message]:

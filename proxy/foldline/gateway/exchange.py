@@ -108,9 +108,9 @@ class Exchange:
             self.degrade("window_unknown")
 
     def outgoing(self) -> bytes:
-        return (
-            self.request.body if self.untouched else self.request.rewritten(self.checkpoint.entries(self.conversation))
-        )
+        if self.untouched:
+            return self.incoming.body
+        return self.request.rewritten(self.checkpoint.entries(self.conversation))
 
     def in_upstream_tokens(self, tokens: int) -> int:
         return round(tokens * self.limits.ratio)

@@ -80,7 +80,7 @@ class Gateway:
                 await self._forwarder.find_limits(exchange)
                 await self._compactor.decide(exchange)
                 return exchange.outgoing()
-        return exchange.request.body
+        return exchange.incoming.body
 
     def _begun(self, exchange: Exchange, answer: Answer) -> None:
         if not answer.failed and not exchange.bypassed:

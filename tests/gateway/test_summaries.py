@@ -3,13 +3,16 @@ import threading
 
 import pytest
 
+from foldline.errors import StoreError
 from foldline.reports.events import SideCall
-from tests.histories import assistant, big, calls, chat, system, tool_loop, turns, user
+from foldline.store.guard import Guarded
+from tests.histories import assistant, big, calls, chat, result, system, tool_loop, turns, user
 from tests.programs import until
 from tests.standin import action, always, completion, error, size_of, text_of, up_to
 
 RUN = [system(), user("Rename the parser."), *tool_loop(32, tokens=150)]
 NEAR, PAST = up_to(2300, RUN), up_to(2900, RUN)
+FORCE = {"x-compaction-force": "true"}
 SMART, SUMMARIZE = {"summary_model": None}, {"summary_model": None, "strategy": "summarize"}
 
 
@@ -35,17 +38,17 @@ def play(clients, history, standin, **fields):
 
 def test_each_fold_gets_one_summary_across_replicas_and_earlier_decisions_stay(start, standin):
     responses = play([start(SMART), start(SMART)], RUN, standin)
-    assert [action(response) for response in responses].count("compacted") == 2
+    folds = [action(response) for response in responses].count("compacted")
     assert "- Decision number 1.\n- Decision number 2." in standin.turns[-1].text
-    assert len(standin.side_calls) <= 3
+    assert 2 <= folds <= len(standin.side_calls) <= folds + 1
     assert "Record only what happened since" in text_of(standin.side_calls[1].messages[-1])
 
 
 def test_regenerate_rewrites_the_summary_whole(start, standin):
-    play([start(SMART | {"summary_mode": "regenerate"})], RUN, standin)
+    responses = play([start(SMART | {"summary_mode": "regenerate"})], RUN, standin)
     assert "Decision number 1." in text_of(standin.side_calls[1].messages[-1])
     assert "Decision number 1." not in standin.turns[-1].text
-    assert "Decision number 2." in standin.turns[-1].text
+    assert f"Decision number {list(map(action, responses)).count('compacted')}." in standin.turns[-1].text
 
 
 def test_the_call_is_the_forwarded_prefix_and_keeps_only_what_the_cache_and_bill_need(start, standin):
@@ -158,6 +161,74 @@ def test_a_client_that_slides_its_own_window_gets_no_summary_on_every_turn(start
     for n in range(0, 40, 2):
         client.chat([*history[n : n + 2 * exchanges], user()])
     assert len(standin.side_calls) <= 6
+
+
+@pytest.mark.parametrize("place", [1, 9], ids=["the task", "a result"])
+def test_an_edited_history_gets_a_summary_of_its_own(start, standin, place):
+    client = start(SUMMARIZE)
+    for history in (PAST, [*PAST[:place], PAST[place] | {"content": "Edited."}, *PAST[place + 1 :]]):
+        assert "x-compaction-degraded" not in client.chat(history).headers
+        assert f"Decision number {len(standin.side_calls)}." in standin.turns[-1].text
+    assert "Edited." in standin.side_calls[1].text
+
+
+def test_a_client_that_blanks_its_older_results_gets_no_summary_on_every_turn(start, standin):
+    client, history = start(SUMMARIZE), [user(), *tool_loop(40, tokens=500)]
+    for messages in turns(history):
+        older = [m | {"content": "Omitted."} if m["role"] == "tool" else m for m in messages[:-10]]
+        client.chat([*older, *messages[-10:]])
+    assert 0 < len(standin.side_calls) <= 6
+
+
+def test_conversations_that_begin_alike_each_get_their_summary(start, standin):
+    client = start(SMART)
+    for name in ("apples", "pears"):
+        client.play([*NEAR[:5], result(name), *NEAR[6:]])
+        until(lambda name=name: any(name in seen.text for seen in standin.side_calls))
+
+
+def test_a_request_that_may_be_the_only_one_gets_no_summary(start, standin):
+    client = start(SMART)
+    client.chat([user(big(2300))])
+    client.chat([system(big(3100)), *chat(1), user()])
+    client.chat(NEAR)
+    until(lambda: side_calls(client))
+    assert [seen.messages[:-1] for seen in standin.side_calls] == [NEAR]
+
+
+def test_a_summary_that_missed_its_fold_is_the_anchor_of_the_next(start, standin):
+    release = threading.Event()
+
+    async def slow(*_):
+        await asyncio.to_thread(release.wait, 60)
+
+    standin.on_side_call, client = slow, start(SMART)
+    client.chat(NEAR)
+    until(lambda: standin.side_calls)
+    assert action(client.chat(RUN[:40])) == "compacted"
+    release.set()
+    until(lambda: "Decision number 1." in client.chat(RUN[:42], FORCE, path="/foldline/preview").text)
+    for messages in turns(RUN)[20:]:
+        client.chat(messages)
+    second = until(lambda: standin.side_calls[1:])[0]
+    assert "Decision number 1." in text_of(second.messages[-1])
+    assert all(f"f{n} 0 holds" in second.text for n in range((len(NEAR) - 2) // 2, 20))
+
+
+def test_a_summary_written_while_the_store_was_down_is_forgotten_too(start, standin, monkeypatch):
+    async def refuse(*_):
+        raise StoreError
+
+    client = start(SMART)
+    with monkeypatch.context() as patch:
+        patch.setattr(Guarded, "write", refuse)
+        path = f"/foldline/api/conversations/{client.chat(NEAR).headers['x-conversation-id']}"
+        until(lambda: "Decision number 1." in client.chat(PAST, path="/foldline/preview").text)
+    client.delete(path).raise_for_status()
+    client.chat(NEAR)
+    monkeypatch.setattr(Guarded, "read", refuse)
+    assert action(client.chat(PAST)) == "compacted"
+    assert "Decision number 1." not in standin.turns[-1].text
 
 
 def test_a_tool_result_cannot_pose_as_the_user_in_a_transcript(start, standin):

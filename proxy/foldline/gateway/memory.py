@@ -53,9 +53,12 @@ class Memory:
                     exchange.keys.append(record.key)
             self._adopt(exchange, mine if record is None or (mine and record == mine.record) else _copy_of(record))
             exchange.continued |= exchange.checkpoint_key is not None
+            if record and record.generation == FORGOTTEN:
+                self._copies.pop(record.key, None)
             if summary:
                 exchange.summary = _newer(exchange.summary, summary_in(summary.value))
-                summary_keys = summary_keys[: summary_keys.index(summary.key)]
+                for superseded in summary_keys[summary_keys.index(summary.key) :]:  # or forgotten
+                    self._summaries.pop(superseded, None)
             self._mark_served(exchange)
             if asked and asked.generation != FORGOTTEN and not exchange.dry:
                 exchange.asked = True

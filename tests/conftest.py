@@ -2,13 +2,17 @@ import contextlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis
 
+from foldline.gateway import answers
 from foldline.server.running import running
 from foldline.settings import Settings
+from foldline.store import guard
+from foldline.upstream import windows
 from tests import programs
 from tests.standin import Client, standing_in
 
@@ -27,7 +31,15 @@ def standin():
 
 
 @pytest.fixture
-def start(standin, tmp_path):
+def patient(monkeypatch):
+    """A loaded machine must not pass for a sick store or a silent server."""
+    monkeypatch.setattr(guard, "PATIENCE", 30)
+    monkeypatch.setattr(windows, "LONGEST_WAIT", 30)
+    monkeypatch.setattr(answers, "HOLD_SECONDS", 30)
+
+
+@pytest.fixture
+def start(standin, tmp_path, patient):
     """Starts a Foldline in this process, and gives its client. It writes no summary unless `context` asks for one."""
     with contextlib.ExitStack() as stack:
 
@@ -43,6 +55,8 @@ def start(standin, tmp_path):
 @pytest.fixture
 def launch(standin, tmp_path):
     """Starts `foldline serve` as a process, and gives its client, which has the `process` and the `log` file."""
+    paths = filter(None, (str(Path(__file__).with_name("patient")), os.environ.get("PYTHONPATH")))
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     with contextlib.ExitStack() as stack:
 
         def launch(*flags):
@@ -51,7 +65,7 @@ def launch(standin, tmp_path):
             command = [sys.executable, "-m", "foldline", "serve", "--upstream", standin.url, "--port", str(port)]
             command += ["--store", f"sqlite:///{tmp_path}/state.db", *flags]
             output = {"stdout": stack.enter_context(log.open("w")), "stderr": subprocess.STDOUT}
-            process = stack.enter_context(programs.running(command, port, cwd=tmp_path, **output))
+            process = stack.enter_context(programs.running(command, port, cwd=tmp_path, env=environment, **output))
             client = stack.enter_context(Client(f"http://127.0.0.1:{port}"))
             client.process, client.log = process, log
             client.get("/healthz").raise_for_status()

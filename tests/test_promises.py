@@ -28,6 +28,8 @@ from tests.dialects.formats import FORMATS, SYSTEM, parts
 from tests.histories import assistant, big, calls, recorded, result, system, turns, user
 from tests.standin import text_of
 
+pytestmark = pytest.mark.usefixtures("patient")
+
 WINDOW, OUTPUT = 2500, 200
 STRATEGIES = [strategy for strategy in get_args(Strategy) if strategy != "off"]
 PIXEL = (

@@ -43,6 +43,11 @@ def test_a_short_request_keeps_its_bytes_and_headers_but_for_foldlines_own(start
     assert (action(response), response.headers["x-conversation-id"]) == ("none", "c")
 
 
+def test_a_header_that_is_given_twice_keeps_both_values(start, standin):
+    start().chat(HELLO, [("anthropic-beta", "one"), ("anthropic-beta", "two")])
+    assert standin.turns[0].headers["anthropic-beta"] == "one, two"
+
+
 def test_an_error_keeps_its_status_body_and_rate_limit_headers(start, standin):
     headers = {"retry-after": "7", "x-ratelimit-remaining-tokens": "0", "x-request-id": "req_1"}
     standin.on_turn = always(web.Response, status=429, body=b'{"error": {"message": "Slow down."}}', headers=headers)
@@ -135,15 +140,19 @@ def test_a_stream_that_is_cut_short_never_looks_finished(start, standin, cleanly
         stream = await opened(request)
         await stream.write(chunk("Half an"))
         if not cleanly:
-            await asyncio.sleep(0.05)
+            await asyncio.to_thread(begun.acquire, timeout=60)
             request.transport.abort()
         return stream
 
-    standin.on_turn, client = dying, start()
+    standin.on_turn, client, begun = dying, start(), threading.Semaphore(0)
+    parts = streamed(client)
+    begun.release()
     with pytest.raises(openai.APIError, match="upstream 'default'"):
-        list(streamed(client))
-    with pytest.raises(httpx.RemoteProtocolError):
-        client.chat(HELLO, stream=True)
+        list(parts)
+    with client.stream("POST", "/v1/chat/completions", json=body(HELLO, stream=True)) as response:
+        begun.release()
+        with pytest.raises(httpx.RemoteProtocolError):
+            response.read()
 
 
 def test_a_finished_stream_needs_no_done_line(start, standin):
@@ -161,9 +170,9 @@ def test_an_upstream_that_is_down_gives_a_502_with_the_cause(start):
 
 def test_an_upstream_that_is_silent_gives_a_504(start, standin):
     standin.on_turn = lambda *_: asyncio.Event().wait()
-    response = start(upstream_timeout="200ms").chat(HELLO)
+    response = start(upstream_timeout="1s").chat(HELLO)
     assert (response.status_code, response.json()["error"]["code"]) == (504, "upstream_timeout")
-    assert "silent for 0.2 s" in response.json()["error"]["message"]
+    assert "silent for 1 s" in response.json()["error"]["message"]
 
 
 def test_the_rest_of_the_api_is_relayed(start, standin):

@@ -4,11 +4,14 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from foldline.checkpoint import Checkpoint, Summary
+from foldline.logs import request_id
 from foldline.server import app
+from foldline.store import guard
 from foldline.store.format import checkpoint_in, pack, summary_in
 from tests.histories import assistant, chat, system, tool_loop, turns, user
 from tests.programs import until
@@ -96,10 +99,15 @@ def test_replicas_on_a_cluster_take_turns_as_one(start, standin):
 
 
 def test_a_request_costs_one_read_and_a_fold_one_write_more(start, monkeypatch):
+    def noted(method, *arguments):
+        if request_id.get():  # reports are written apart from any request
+            trips.append(method.__name__)
+        return method(*arguments)
+
     def spied(*arguments):
         store = opened(*arguments)
         for method in (store.read, store.write, store.forget, store.tables):
-            monkeypatch.setattr(store, method.__name__, lambda *a, m=method: trips.append(m.__name__) or m(*a))
+            monkeypatch.setattr(store, method.__name__, partial(noted, method))
         return store
 
     opened, trips = app.open_store, []
@@ -140,14 +148,16 @@ def test_the_stored_format_of_version_1_opens():
     ],
     ids=["killed", "hung", "full"],
 )
-def test_the_prefix_stays_still_through_a_redis_outage_and_after_it(start, standin, redis, fault, mend):
+def test_the_prefix_stays_still_through_a_redis_outage_and_after_it(start, standin, redis, monkeypatch, fault, mend):
     client, requests = start(store=redis.url), turns([user(), *tool_loop(30)])
     responses = [client.chat(turn) for turn in requests[:10]]
+    monkeypatch.setattr(guard, "PATIENCE", 0.06)
     fault(redis)
     responses += [client.chat(turn) for turn in requests[10:]]
     assert "store" in map(degraded, responses)
     assert client.get("/readyz").status_code == 200
     assert 'foldline_degraded_requests_total{model="model",reason="store"' in client.get("/metrics").text
+    monkeypatch.setattr(guard, "PATIENCE", 30)
     mend(redis)
     until(lambda: not degraded(client.chat(requests[-1])))
     assert action(start(store=redis.url).chat(requests[-1])) == "reused"
@@ -155,19 +165,21 @@ def test_the_prefix_stays_still_through_a_redis_outage_and_after_it(start, stand
     assert rewrites(standin.turns) == [action(response) for response in responses].count("compacted") > 2
 
 
-def test_the_prefix_stays_still_while_the_sqlite_file_is_locked(start, standin, tmp_path):
+def test_the_prefix_stays_still_while_the_sqlite_file_is_locked(start, standin, tmp_path, monkeypatch):
     client = start()
     client.chat([user()])
     with closing(sqlite3.connect(tmp_path / "state.db", timeout=30)) as database:
         database.execute("BEGIN EXCLUSIVE")
+        monkeypatch.setattr(guard, "PATIENCE", 0.06)
         first, second = client.chat(LONG), client.chat(LONGER)
     assert (action(first), degraded(first), action(second)) == ("compacted", "store", "reused")
     assert rewrites(standin.turns[1:]) == 0
 
 
-def test_after_an_outage_the_stores_checkpoint_wins(start, standin, redis):
+def test_after_an_outage_the_stores_checkpoint_wins(start, standin, redis, monkeypatch):
     cut_off = start({"strategy": "truncate"}, store=redis.url)
     start({"strategy": "truncate"}, store=redis.url).chat(LONG, max_tokens=1500)
+    monkeypatch.setattr(guard, "PATIENCE", 0.06)
     redis.pause()
     cut_off.chat(LONG, max_tokens=100)
     redis.resume()

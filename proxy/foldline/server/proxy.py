@@ -43,7 +43,7 @@ class Proxy:
         path = _upstream_path(scope) if scope["type"] == "http" else None
         if path is None:
             return await self._app(scope, receive, send)
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        headers = _headers(scope)
         theirs = headers.get("x-request-id", "")
         request_id.set(theirs if _REQUEST_ID.fullmatch(theirs) else secrets.token_hex(8))
         route = _AZURE_PREFIX.sub("", path).rstrip("/")
@@ -100,6 +100,17 @@ class Proxy:
             uploaded.set()
 
         return _until_hang_up(relay(self._gateway, method, path, query, headers, upload(), b""), receive, uploaded)
+
+
+def _headers(scope: Scope) -> dict[str, str]:
+    """One that is given several times, as `anthropic-beta` may be, becomes one list."""
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in scope["headers"]:
+        name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
+        if headers.get(name, value) != value:
+            value = f"{headers[name]}{';' if name == 'cookie' else ','} {value}"
+        headers[name] = value
+    return headers
 
 
 def _upstream_path(scope: Scope) -> str | None:

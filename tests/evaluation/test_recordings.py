@@ -27,6 +27,7 @@ def read(tmp_path, data):
         pytest.param(json.dumps(HISTORY, indent=2), id="array"),
         pytest.param("\ufeff" + json.dumps({"model": "m", "messages": HISTORY}), id="request"),
         pytest.param(json.dumps({"id": "x", "tools": [], "messages": HISTORY, "truth": {}}), id="corpus"),
+        pytest.param(json.dumps({"system": "linux", "input": [{}], "messages": HISTORY}), id="a log's own fields"),
         pytest.param(lines(HISTORY, "\r\n\r\n"), id="a message on each line"),
         pytest.param(lines({"messages": turn} for turn in turns(HISTORY)), id="a log of requests"),
         pytest.param(json.dumps([{"messages": turn} for turn in turns(HISTORY)[::-1]]), id="an array of requests"),

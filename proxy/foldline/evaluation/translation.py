@@ -17,7 +17,7 @@ _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
 def in_chat(body: Json, reader: Reader) -> Json:
     if (dialect := _dialect_of(body)) is chat:
         return body
-    items = body.get(dialect.HISTORY) or body["messages"]
+    items = body.get("messages") or body["input"]
     request = reader.read(dialect, wire.encode(wire.without(body, "messages") | {dialect.HISTORY: items}))
     if not request.spans:
         raise Refusal("the provider holds or bounds this history, so the proxy would only relay it")
@@ -33,12 +33,16 @@ def in_chat(body: Json, reader: Reader) -> Json:
 
 def _dialect_of(body: Json) -> Dialect:
     items = wire.mappings(body.get("messages"))
-    if wire.mappings(body.get("input")) or any("call_id" in item and "role" not in item for item in items):
+    if not items:
+        return responses if wire.mappings(body.get("input")) else chat
+    if any(item.get("role") == "tool" or item.get("tool_calls") for item in items):  # whatever else a log has added
+        return chat
+    if any("call_id" in item and "role" not in item for item in items):
         return responses
     blocks = (block for item in items for block in wire.mappings(item.get("content")))
     tools = wire.mappings(body.get("tools"))
     told = body.get("system") or any("input_schema" in tool for tool in tools)
-    return messages if items and (told or any(block.get("type") in _ANTHROPIC_BLOCKS for block in blocks)) else chat
+    return messages if told or any(block.get("type") in _ANTHROPIC_BLOCKS for block in blocks) else chat
 
 
 def _history(read: Iterable[Message]) -> list[Json]:

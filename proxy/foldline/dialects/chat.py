@@ -68,7 +68,7 @@ def _calls(item: Json) -> tuple[Call, ...]:
     if legacy := wire.mapping(item.get("function_call")):
         made.append((legacy.get("name"), legacy))  # it has no id, and its result carries its name
     return tuple(
-        Call(wire.text(id), wire.text(call.get("name")), wire.text(call.get("arguments") or call.get("input")))
+        Call(wire.text(id), wire.text(call.get("name")), wire.as_text(call.get("arguments") or call.get("input")))
         for id, call in made
     )
 

@@ -64,7 +64,7 @@ def _call(kind: str, item: Json) -> Call:
     return Call(
         wire.text(item.get("call_id") or item.get("id")),
         wire.text(item.get("name")) or kind.removesuffix("_call"),
-        arguments if isinstance(arguments, str) else wire.spelt(arguments),
+        wire.as_text(arguments),
     )
 
 

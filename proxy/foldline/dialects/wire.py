@@ -19,6 +19,11 @@ def spelt(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
+def as_text(value: object) -> str:
+    """A call's arguments, which some servers take as an object."""
+    return value if isinstance(value, str) else "" if value is None else spelt(value)
+
+
 def decode(data: bytes) -> Json:
     """The object that `data` holds; an empty one if it holds anything else."""
     try:
@@ -61,7 +66,9 @@ def without(fields: Mapping[str, Any], *names: str) -> Json:
 
 
 def parts(content: object, kind: str = "text") -> list[Json]:
-    return [{"type": kind, "text": content}] if isinstance(content, str) and content else mappings(content)
+    """Some servers also take a lone object for a list of one, and a string in a list for a text part."""
+    listed = content if isinstance(content, list) else [content] if content else []
+    return mappings([{"type": kind, "text": part} if isinstance(part, str) else part for part in listed])
 
 
 def role(item: Json, place: str) -> str:

@@ -55,6 +55,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(saved):
         ),
         ("context: {threshold: 80}", "context.threshold: 80 is too few tokens and too large a share"),
         ("context:\n  threshold: 0,8", "context.threshold: expected a number such as 0.8"),
+        ("context: {window: 128.000}", "context.window: this point could mark thousands or decimals"),
         ("context: {threshold: 150%}", "context.threshold: a share cannot be over 100%"),
         ("context: {threshold: 0.5, compact_threshold: 0.6}", "threshold is set twice"),
         ("context: smart", "context: expected `key: value` lines"),
@@ -76,6 +77,12 @@ def test_a_wrong_setting_is_named_with_its_cause_in_one_line(content, message):
     assert message in str(raised.value)
     assert "\n" not in str(raised.value)
     assert "sk-secret" not in str(raised.value)
+
+
+def test_a_variable_may_stand_inside_a_value_and_digits_stay_as_typed(monkeypatch):
+    monkeypatch.setenv("PASSWORD", "pw")
+    settings = loaded("store: redis://:${PASSWORD}@127.0.0.1\nadmin_token: 0123")
+    assert (settings.store, settings.admin_token.get_secret_value()) == ("redis://:pw@127.0.0.1", "0123")
 
 
 def test_off_and_none_mean_what_they_say_in_yaml():

@@ -1,6 +1,7 @@
 """Loading the settings. A flag overrules the environment, which overrules `.env`, which overrules the file."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
@@ -78,6 +79,11 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+# Each setting reads its own text. YAML would take 128.000 for 128, and a token such as 0123 for octal.
+for _kind in ("int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
+
+
 def _file(path: Path, environment: Mapping[str, str | None]) -> Layer:
     try:
         content = yaml.load(path.read_bytes(), _Loader) or {}
@@ -107,13 +113,15 @@ def _block(name: str, content: object) -> Layer:
 
 
 def _expanded(value: Any, environment: Mapping[str, str | None]) -> Any:
-    """A value that is exactly `${NAME}` stands for that variable, which keeps keys out of the file."""
+    """`${NAME}` in a value stands for that variable, which keeps keys and passwords out of the file."""
+
+    def variable(match: re.Match[str]) -> str:
+        if not (found := environment.get(match[1])):
+            raise ValueError(f"the variable {match[1]} is not set")
+        return found
+
     if isinstance(value, dict):
         return {key: _expanded(item, environment) for key, item in value.items()}
     if isinstance(value, list):
         return [_expanded(item, environment) for item in value]
-    if isinstance(value, str) and value.startswith("${") and value.endswith("}"):
-        if not (found := environment.get(value[2:-1])):
-            raise ValueError(f"the variable {value[2:-1]} is not set")
-        return found
-    return value
+    return re.sub(r"\$\{([^${}]+)\}", variable, value) if isinstance(value, str) else value

@@ -24,6 +24,8 @@ def quantity(units: Mapping[str, float], examples: str) -> BeforeValidator:
         match = _QUANTITY.fullmatch(str(value).strip().lower())
         if not match or match[2] not in units:
             raise ValueError(f"expected a number such as {examples}")
+        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", match[0]):
+            raise ValueError(f"this point could mark thousands or decimals; write a number such as {examples}")
         return round(float(re.sub("[,_ ]", "", match[1])) * units[match[2]], 9)
 
     return BeforeValidator(read)

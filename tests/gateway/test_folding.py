@@ -105,6 +105,12 @@ def test_what_the_model_has_yet_to_read_stays_whole_when_a_user_turn_follows_it(
     assert big(1200) in text_of(standin.turns[0].messages[-2])
 
 
+def test_a_document_and_its_question_stay_whole_while_they_fit(start, standin):
+    history = [user(big(2500)), user("What do you make of it?")]
+    start().chat(history)
+    assert standin.turns[0].messages == history
+
+
 def test_a_call_too_large_to_fit_goes_whole_and_is_never_edited(start, standin):
     start().chat([TASK, calls("write", path="a.py", content=big(6000)), result()]).raise_for_status()
     assert [message["role"] for message in standin.turns[0].messages] == ["user"]
@@ -164,9 +170,8 @@ def test_shadow_mode_forwards_the_original_and_reports_the_fold(start, standin):
     standin.window = 100_000
     response = start({"shadow": True}).chat(LONG_RUN)
     assert (action(response), standin.turns[0].messages) == ("shadow", LONG_RUN)
-    assert (
-        int(response.headers["x-compaction-tokens-after"]) < 1000 < int(response.headers["x-compaction-tokens-before"])
-    )
+    after, before = (int(response.headers[f"x-compaction-tokens-{when}"]) for when in ("after", "before"))
+    assert after < 2400 < before
 
 
 def test_a_preview_is_what_would_be_forwarded_and_changes_nothing(start, standin):

@@ -13,7 +13,7 @@ from foldline.logs import request_id
 from foldline.server import app
 from foldline.store import guard
 from foldline.store.format import checkpoint_in, pack, summary_in
-from tests.histories import assistant, chat, system, tool_loop, turns, user
+from tests.histories import assistant, big, chat, system, tool_loop, turns, user
 from tests.programs import until
 from tests.redis_server import RedisServer, redis_cluster
 from tests.standin import action, rewrites
@@ -68,6 +68,18 @@ def test_a_last_message_that_is_decorated_for_one_turn_does_not_lose_the_checkpo
     client = start()
     client.chat([*LONG[:-1], user("Go on. <time>10:00</time>")])
     assert action(client.chat([*LONG[:-1], user("Go on."), assistant(), user()])) == "reused"
+
+
+@pytest.mark.parametrize(
+    ("oversized", "fields"),
+    [([*LONG[:-1], user(big(2940))], {}), (LONG, {"max_tokens": 3995})],
+    ids=["paste", "answer"],
+)
+def test_a_request_that_left_no_room_for_a_note_costs_later_ones_nothing(start, standin, oversized, fields):
+    client = start()
+    client.chat(oversized, **fields)
+    client.chat(LONG)
+    assert ["Question 0." in seen.text for seen in standin.turns] == [False, True]
 
 
 def test_another_model_or_a_larger_threshold_brings_the_history_back(start, standin):
@@ -174,6 +186,16 @@ def test_the_prefix_stays_still_while_the_sqlite_file_is_locked(start, standin, 
         first, second = client.chat(LONG), client.chat(LONGER)
     assert (action(first), degraded(first), action(second)) == ("compacted", "store", "reused")
     assert rewrites(standin.turns[1:]) == 0
+
+
+def test_a_fold_that_an_operator_asked_for_is_not_repeated_while_the_store_is_locked(start, tmp_path, monkeypatch):
+    client = start()
+    path = f"/foldline/api/conversations/{client.chat(LONG[:20]).headers['x-conversation-id']}"
+    until(lambda: client.post(f"{path}/compact").is_success)
+    with closing(sqlite3.connect(tmp_path / "state.db", timeout=30)) as database:
+        database.execute("BEGIN EXCLUSIVE")
+        monkeypatch.setattr(guard, "PATIENCE", 0.06)
+        assert [action(client.chat(LONG[:n])) for n in (22, 30, 38)].count("compacted") <= 1
 
 
 def test_after_an_outage_the_stores_checkpoint_wins(start, standin, redis, monkeypatch):

@@ -76,6 +76,11 @@ def test_the_instruction_joins_a_last_user_turn_and_can_be_replaced(start, stand
     assert "## Intent" not in last["content"]
 
 
+def test_a_focus_in_a_header_may_be_in_any_language(start, standin):
+    start(SUMMARIZE).chat(PAST, {"x-compaction-summary-focus": "los años".encode()})
+    assert "los años" in standin.side_calls[0].text
+
+
 def test_the_instruction_joins_the_user_turn_before_a_last_system_message(start, standin):
     start(SMART).chat([*up_to(2300, chat(30)), system("Be brief.")])
     roles = [message["role"] for message in until(lambda: standin.side_calls)[0].messages]

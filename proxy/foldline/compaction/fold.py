@@ -52,7 +52,7 @@ class Fold:
         start = next((step for step in steps if step <= (0 if answer is None else answer + 1)), None)
         if start is not None:
             whole = sum(message.tokens for message in messages[start:] if message.role != "tool")
-            if self.conversation.fixed + whole + self.target <= self.budget.limit:
+            if self.conversation.fixed + whole + NOTE_SLACK * 2 <= self.budget.limit:
                 return start
         return max(steps, default=0)
 

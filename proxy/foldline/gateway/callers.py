@@ -65,8 +65,9 @@ _ANYONE = Tenant()
 
 
 def _override(tenant: Tenant, header: str, value: str) -> Policy:
+    text = value.encode("latin-1").decode(errors="replace")  # a focus may be in any language
     try:
-        policy = Policy.model_validate({header.removeprefix(POLICY_HEADERS): value})
+        policy = Policy.model_validate({header.removeprefix(POLICY_HEADERS): text})
     except ValidationError as error:
         cause = f"{header.title()}: {reason(error, placed=False)}"
         raise Refusal(cause, code="invalid_header", param=header.title()) from None

@@ -50,7 +50,7 @@ class Commands:
         return HELP
 
     async def _report(self, exchange: Exchange) -> ConversationReport | None:
-        if self._reader and self._recorder:
+        if self._reader and self._recorder and "store" not in exchange.degraded:
             with suppress(StoreError):
                 await self._recorder.flush()
                 return await self._reader.conversation(exchange.subject.id)

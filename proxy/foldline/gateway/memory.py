@@ -61,18 +61,22 @@ class Memory:
                     self._summaries.pop(superseded, None)
             self._mark_served(exchange)
             if asked and asked.generation != FORGOTTEN and not exchange.dry:
+                await self._store.forget([asked.key])  # first, or a locked store would have every turn fold
                 exchange.asked = True
-                await self._store.forget([asked.key])
         exchange.summary = _newer(exchange.summary, next(filter(None, map(self._summaries.get, summary_keys)), None))
 
     async def save(self, exchange: Exchange, decided: Checkpoint) -> None:
         """Makes `decided` the exchange's checkpoint, unless another request got there first with its own."""
         found, length = exchange.checkpoint, len(exchange.conversation)
-        # The last message is left out where it can be: clients edit it, or decorate it for one turn.
+        size, budget = decided.size(exchange.conversation), exchange.budget
+        # The last message is left out where it can be: clients edit it, or decorate it for one turn. But a fold that
+        # it has squeezed must not outlive it.
+        usual = length if exchange.cause and size > budget.threshold else length - 1
         touched = max(decided.start, decided.summary.through, *(i + 1 for i in (*decided.replaced, *decided.inserted)))
-        covers = min(max(length - 1, touched, found.covers + 1), length)
+        covers = min(max(usual, touched, found.covers + 1), length)
         decided = replace(decided, covers=covers, generation=found.generation + 1 if covers == found.covers else 0)
-        if exchange.dry:
+        # The smallest request there is, and too large all the same, has nothing to offer a later one.
+        if exchange.dry or (exchange.cause and exchange.policy.enforced and size > budget.limit):
             exchange.checkpoint = decided
             return
         mine = winner = _Copy(Record(_key(exchange, covers), pack(decided), decided.generation), decided)

@@ -78,17 +78,16 @@ async def busy(store: Store) -> None:
 
 
 async def recording(store: Store, conversations: int) -> None:
-    recorder, metrics = Recorder(store, settings()), Metrics(settings())
+    recorder = Recorder(store, settings(), Metrics().count)
     history, checkpoint = reading(*map(str, range(50))), Checkpoint(start=5, folded_at=7)
     fields = {"conversation": history, "checkpoint": checkpoint, "checkpoint_key": "{g}:1", "usage": Usage(100, 9, 50)}
     events = [turn(subject(f"{n % conversations:032}"), before=5100, **fields) for n in range(600)]
-    spent = dict.fromkeys(("Metrics.observe", "Recorder.observe", "writing"), 0.0)
+    spent = dict.fromkeys(("counting", "writing"), 0.0)
     for _ in range(10):
-        for name, observe in (("Metrics.observe", metrics.observe), ("Recorder.observe", recorder.observe)):
-            start = time.process_time()
-            for event in events:
-                observe(event)
-            spent[name] += time.process_time() - start
+        start = time.process_time()
+        for event in events:
+            recorder.observe(event)
+        spent["counting"] += time.process_time() - start
         start = time.process_time()
         await recorder.flush()
         spent["writing"] += time.process_time() - start

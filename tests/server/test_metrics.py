@@ -5,7 +5,7 @@ import sys
 from prometheus_client.parser import text_string_to_metric_families
 
 from foldline.checkpoint import Checkpoint
-from foldline.reports.accounts import MOST_ACCOUNTS
+from foldline.reports.accounts import MOST_ACCOUNTS, Accounts
 from foldline.server.metrics import Metrics
 from foldline.usage import Usage
 from tests.programs import need
@@ -21,9 +21,9 @@ EVENTS = [
 
 
 def rendered(events):
-    metrics = Metrics(settings())
+    metrics, accounts = Metrics(), Accounts(settings())
     for event in events:
-        metrics.observe(event)
+        metrics.count(event, accounts.of(event), accounts.sums(event))
     return metrics.render()[0].decode()
 
 

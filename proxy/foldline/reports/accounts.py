@@ -1,4 +1,4 @@
-"""What an event adds to the sums. Metrics and reports both count by this, so they agree.
+"""What an event adds to the sums. It is worked out once, for the metrics and the reports alike.
 
 A sum's name is stored, so it never changes. A sum that is absent is zero.
 """
@@ -16,6 +16,7 @@ from foldline.reports.views import Figures, Money, Paid
 from foldline.settings import DEFAULT_TENANT, Price, Settings
 from foldline.usage import Usage
 
+Account = tuple[str, str]  # a tenant and a model
 Sums = dict[str, float]
 
 PAID = ("input", "cache_read", "cache_write", "output", "side_calls")
@@ -28,11 +29,11 @@ class Accounts:
     def __init__(self, settings: Settings) -> None:
         self._tenants = {DEFAULT_TENANT, *settings.tenants}
         self._price = lru_cache(1024)(partial(price_of, settings))
-        self._open: dict[tuple[str, str], tuple[str, str]] = {}
+        self._open: dict[Account, Account] = {}
         self._caching: FIFOCache[str, bool] = FIFOCache(10_000)  # whether a conversation's last turn used the cache
         self._rework = Rework()
 
-    def of(self, event: Event) -> tuple[str, str]:
+    def of(self, event: Event) -> Account:
         """The tenant and model to count it under. Callers choose these, so only so many get an account of their own."""
         names = event.subject.tenant, event.subject.model[:LONGEST_NAME]
         if account := self._open.get(names):

@@ -7,14 +7,14 @@ import asyncio
 import json
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import Context
 from typing import NamedTuple
 
 from foldline.errors import StoreError
 from foldline.logs import log
 from foldline.reports import tables
-from foldline.reports.accounts import Accounts, Sums, storable
+from foldline.reports.accounts import Account, Accounts, Sums, storable
 from foldline.reports.events import Event, SideCall, Subject, Turn
 from foldline.reports.tables import EventRow, LatestRow, TurnRow
 from foldline.reports.views import EventKind
@@ -38,14 +38,17 @@ class _Entry(NamedTuple):
 
     subject: Subject
     time: float
-    account: tuple[str, str]
+    account: Account
     sums: Sums
     rows: list[tuple[str, object]]  # each with the part of the conversation's report that it goes to
 
 
 class Recorder:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._retention = store, settings.retention
+    def __init__(
+        self, store: Store, settings: Settings, tell: Callable[[Event, Account, Sums], None] = lambda *_: None
+    ) -> None:
+        """`tell` hears at once what each event adds, and to which account."""
+        self._store, self._retention, self._tell = store, settings.retention, tell
         self._accounts = Accounts(settings)
         self._waiting: deque[_Entry] = deque(maxlen=MOST_WAITING)
         self._flushing = asyncio.Lock()
@@ -54,8 +57,9 @@ class Recorder:
 
     def observe(self, event: Event) -> None:
         rows = list(_side_call_rows(event) if isinstance(event, SideCall) else _turn_rows(event))
-        accounts = self._accounts
-        self._waiting.append(_Entry(event.subject, event.time, accounts.of(event), accounts.sums(event), rows))
+        account, sums = self._accounts.of(event), self._accounts.sums(event)
+        self._tell(event, account, sums)
+        self._waiting.append(_Entry(event.subject, event.time, account, sums, rows))
         if not self._writer or self._writer.done():
             self._writer = asyncio.create_task(self._write_all(), context=Context())  # or it would log as this request
 
@@ -119,7 +123,7 @@ def _side_call_rows(call: SideCall) -> Iterator[tuple[str, object]]:
 
 
 def _changes(entries: list[_Entry], retention: float) -> list[Change]:
-    totals: defaultdict[tuple[int, tuple[str, str]], Sums] = defaultdict(dict)
+    totals: defaultdict[tuple[int, Account], Sums] = defaultdict(dict)
     added: defaultdict[str, Sums] = defaultdict(dict)
     rows: defaultdict[tuple[str, int | None], Sums] = defaultdict(dict)
     for subject, time, account, sums, own_rows in entries:

@@ -31,9 +31,10 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIAp
     counter("")  # these two take most of a second to load, which no request should pay
     warm_prices()
     store = open_store(settings.store, settings.retention)
-    recorder, metrics = Recorder(store, settings), Metrics(settings)
+    metrics = Metrics()
+    recorder = Recorder(store, settings, metrics.count)
     commands = Commands(Reader(store, settings), recorder)
-    gateway = Gateway(settings, store, [log_event, metrics.observe, recorder.observe, *observers], commands=commands)
+    gateway = Gateway(settings, store, [log_event, recorder.observe, *observers], commands=commands)
 
     async def store_is_up(seconds: float = 0.5) -> bool:
         with suppress(StoreError, TimeoutError):

@@ -9,9 +9,8 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from foldline.reports.accounts import PAID, Accounts, folded
+from foldline.reports.accounts import PAID, Account, Sums, folded
 from foldline.reports.events import Event, SideCall, Turn
-from foldline.settings import Settings
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -32,9 +31,8 @@ _SUMS = {
 
 
 class Metrics:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._accounts = Accounts(settings)
         self._registry = CollectorRegistry()
         requests = self._counter("requests", "Requests to the compacted routes.", "action", "status")
         self._folds = self._counter("folds", "Folds.", "strategy", "cause")
@@ -56,10 +54,9 @@ class Metrics:
             cache(self._open_series),
         )
 
-    def observe(self, event: Event) -> None:
-        account = self._accounts.of(event)
+    def count(self, event: Event, account: Account, sums: Sums) -> None:
         series = self._series(*account)
-        for name, amount in self._accounts.sums(event).items():
+        for name, amount in sums.items():
             if name in series and amount > 0:
                 series[name].inc(amount)
         if isinstance(event, SideCall):
@@ -74,7 +71,7 @@ class Metrics:
             MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
         return generate_latest(registry), CONTENT_TYPE
 
-    def _count_turn(self, turn: Turn, account: tuple[str, str]) -> None:
+    def _count_turn(self, turn: Turn, account: Account) -> None:
         action = turn.action if turn.command is None else "command"
         self._requests(*account, action, f"{turn.status // 100}xx").inc()
         if turn.command is None:

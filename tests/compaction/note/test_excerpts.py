@@ -73,3 +73,9 @@ def test_smart_keeps_excerpts_where_pruning_alone_would_fit():
     conversation = read([user("Fix total_price."), *reads])
     checkpoint = compact(Fold(conversation, Checkpoint(), Budget(20_000, 16_000, 6000), Policy()))
     assert CODE in checkpoint.note
+
+
+@pytest.mark.parametrize("name", ["größe_prüfen", "114-3941689-8772232", "9400111899223197428490"])
+def test_a_name_is_kept_whole(name):
+    text = written([user(), *did("lookup", f"{big(50)}\n订单{name}。", key=1)], tokens=300)
+    assert name in section(text, "names").split()

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.compaction.note.notes import did, ran, section, written
 from tests.histories import user
 
@@ -65,3 +67,17 @@ def test_an_error_is_its_cause_and_not_the_line_that_says_a_test_failed():
 def test_every_file_that_was_read_is_named_where_paths_do_not_fit():
     text = ledger(*(did("read", path=f"/home/me/shop/src/part{n}.py") for n in range(150)))
     assert all(f"part{n}.py" in text for n in range(150))
+
+
+@pytest.mark.parametrize(
+    ("record", "outcome"),
+    [
+        ('{"status": "error", "message": "Over the limit"}', "FAILED"),
+        ('{"code": 409, "error": "already shipped"}', "FAILED"),
+        ('{"data": null, "errors": [{"message": "No such order"}]}', "FAILED"),
+        ('{"id": 7, "error": null, "errors": []}', "ok"),
+        ('{"id": 7, "last_attempt": {"error": "timeout"}}', "ok"),
+    ],
+)
+def test_a_record_says_whether_its_call_failed(record, outcome):
+    assert f"refund(order=7) -> {outcome}" in ledger(did("refund", record, order=7))

@@ -12,6 +12,7 @@ from foldline.checkpoint import Checkpoint
 from foldline.compaction import note
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
+from foldline.compaction.strategies.smart import NOTE_SHARE
 from foldline.policy import Policy
 from foldline.tokens import counter
 from tests.compaction.note.notes import did, ran, read, section, written
@@ -136,3 +137,9 @@ def test_a_recorded_agent_keeps_every_modified_file_in_its_note():
     run = recorded("coding/claude-code-entire-cli-51884f3d")
     ledger = section(written(run["messages"], tokens=12_000), "ledger").partition("First and latest errors")[0]
     assert [path for path in run["truth"]["files_modified"] if path not in ledger] == []
+
+
+def test_in_a_small_window_the_note_may_take_the_whole_target():
+    talk = [m for n in range(40) for m in (user(f"Add a test for case number {n}."), assistant(big(150)))]
+    *_, last = folds(talk, 2048)
+    assert NOTE_SHARE < count(last.note) / budget_for(Policy(), Limits(2048), 0, None).target <= 1

@@ -31,11 +31,10 @@ FULL: Sections = (_INSTRUCTIONS, _WORDS, _SUMMARY, _LEDGER, _EXCERPTS, _NAMES)
 ROOMY = 1500  # tokens; a smaller note has none to spare for explanations
 SMALLEST_BODY = 5
 INSTRUCTIONS_ALLOWED = 1000  # tokens, even where the note is meant to be smaller
-ASSURED_SHARE = 0.75  # of the note, which the other sections get however much is pinned or instructed
 
 
 def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
-    """A note of at most `tokens`, or none. Only pins and system instructions take it further, up to `ceiling`."""
+    """A note of at most `tokens`, or none. Pins and system instructions come on top, up to `ceiling`."""
     draft, tokens = Draft(source), min(tokens, ceiling)
     roomy = tokens >= ROOMY
     opening, closing = f"<{texts.NOTE}>\n{texts.PREFACE if roomy else texts.SHORT_PREFACE}\n", f"</{texts.NOTE}>"
@@ -48,7 +47,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     binding += _add(draft, sections[0], min(allowed, ceiling - frame - binding), roomy)
     if not binding and frame > tokens:
         return texts.SHORT_PREFACE if count(texts.SHORT_PREFACE) <= tokens else ""
-    left = min(max(tokens - binding, int(tokens * ASSURED_SHARE)), ceiling - binding) - frame
+    left = min(tokens, ceiling - binding) - frame
     for section in sections[1:]:
         left -= _add(draft, section, section.room(left), roomy)
 

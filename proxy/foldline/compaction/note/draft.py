@@ -32,7 +32,7 @@ class Draft:
     source: Source
     written: list[str] = field(default_factory=list)  # the sections so far
 
-    @property
+    @cached_property
     def messages(self) -> tuple[Message, ...]:
         return self.source.conversation.messages
 

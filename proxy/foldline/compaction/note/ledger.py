@@ -115,7 +115,8 @@ def _calls(draft: Draft, actions: list[Action], tokens: int) -> list[str]:
 
 def _is_listed(action: Action) -> bool:
     """A call on a file is listed under the files or, if it failed, the errors."""
-    return bool(action.tool) and not (_BOOKKEEPING.search(action.tool) or touched_by(action.tool, action.arguments))
+    on_file = action.touches or (action.failed and touched_by(action.tool, action.arguments))
+    return bool(action.tool) and not (on_file or _BOOKKEEPING.search(action.tool))
 
 
 def _outcome(draft: Draft, action: Action) -> str:

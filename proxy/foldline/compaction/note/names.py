@@ -4,6 +4,7 @@ import re
 import string
 from collections import defaultdict
 from functools import lru_cache
+from itertools import filterfalse
 
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
@@ -17,9 +18,12 @@ WEIGHTS = {"call": 6.0, "answer": 3.0, "words": 3.0, "result": 1.0}
 CROWDING = 0.2
 SMALLEST_GROUP = 3
 
-_KEPT = frozenset((string.ascii_letters + string.digits + "_.-@#").encode())
+_ACCENTED = "".join(filter(str.isalpha, map(chr, range(192, 256))))  # other scripts end a name, as a space does
+_KEPT = frozenset((string.ascii_letters + string.digits + "_.-@#" + _ACCENTED).encode("latin-1"))
 _SPACED = bytes(byte if byte in _KEPT else 32 for byte in range(256))
-_NAME = re.compile(r"[a-z][A-Z]|[A-Za-z\d]_[A-Za-z\d]|[A-Za-z]-?\d|\d[A-Z]|\w\w\.[a-z]|^#?\d{7,14}$|\w@\w|^#\d\d")
+_NAME = re.compile(
+    r"[a-z][A-Z]|[^\W_]_[^\W_]|[A-Za-z]-?\d|\d[A-Z]|\w\w\.[a-z]|\w@\w|^#\d\d|^(?:\d{3,}-)*\d{5,}(?<=.{7})$"
+)
 _FILE = re.compile(r"[\w.-]+\.[a-z]{1,4}|[\w.-]+@[\w.-]+")
 _KEY = re.compile(r'"[a-z_]{1,60}\d?":')
 _NOISE = re.compile(r"[\d.]+(?:ms|s|px|rem|[KMG]i?B)|\d{4}-\d\d-\d\dT.*|\d\dT\d\d|[\d.]+Z")
@@ -74,18 +78,16 @@ def _place(sighting: Sighting) -> str:
 
 
 def names_in(text: str) -> set[str]:
-    words = set(text.encode("ascii", "replace").replace(b"\\n", b" ").replace(b"\\t", b" ").translate(_SPACED).split())
-    return {
-        name
-        for word in words
-        if 5 < len(word) < 80 and not (word.isalpha() and word[1:].islower())
-        for name in _names(word)
-    }
+    spaced = text.encode("latin-1", "replace").replace(b"\\n", b" ").replace(b"\\t", b" ").translate(_SPACED)
+    words = spaced.split()
+    # Most words are plain, and these filters drop them without a step of Python for each.
+    odd = {*filterfalse(bytes.isalpha, words), *filterfalse(bytes.istitle, filterfalse(bytes.islower, words))}
+    return {name for word in odd if 5 < len(word) < 80 for name in _names(word)}
 
 
 @lru_cache(50_000)
 def _names(word: bytes) -> tuple[str, ...]:
     """A file name whole; of a chain such as `self.parser.read_header`, the links that are no plain words."""
-    text = word.decode().strip(".-@")
+    text = word.decode("latin-1").strip(".-@")
     parts = [text] if _FILE.fullmatch(text) else text.split(".")
     return tuple(part for part in parts if len(part) > 5 and _NAME.search(part) and not _NOISE.fullmatch(part))

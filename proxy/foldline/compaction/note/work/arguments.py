@@ -17,6 +17,7 @@ from foldline.compaction.note.work.touch import Touch, is_path
 Arguments = Mapping[str, object]
 LONGEST = 1_000_000  # characters; longer arguments are not decoded
 LONGEST_TEXT = 200_000
+LONGEST_KEYS = 500  # of one call, all together
 
 _PATH = re.compile(
     r"(?:target|out(?:put)?|abs(?:olute)?|rel(?:ative)?|full|notebook)?(?:workspace)?(?:file|path|filepath|filename)s?|uri"
@@ -63,7 +64,8 @@ def strings_in(value: object, depth: int = 4) -> Iterator[str]:
 
 
 def value_of(arguments: Arguments, key: re.Pattern[str]) -> object:
-    return next((arguments[name] for name in _named(tuple(arguments), key)), None)
+    names = _named(arguments, key)
+    return arguments[names[0]] if names else None
 
 
 def scalar_of(arguments: Arguments, key: re.Pattern[str]) -> str:
@@ -71,19 +73,20 @@ def scalar_of(arguments: Arguments, key: re.Pattern[str]) -> str:
 
 
 def text_of(arguments: Arguments, key: re.Pattern[str]) -> str | None:
-    for name in _named(tuple(arguments), key):
+    for name in _named(arguments, key):
         if isinstance(value := arguments[name], str):
             return value[:LONGEST_TEXT]
     return None
 
 
-def _named(names: tuple[str, ...], key: re.Pattern[str]) -> tuple[str, ...]:
-    return _matching(names, key) if sum(map(len, names)) < 500 else ()
+def _named(arguments: Arguments, key: re.Pattern[str]) -> tuple[str, ...]:
+    # A compiled pattern is slow to hash, and its text is not.
+    return _matching(tuple(arguments), key.pattern) if len("".join(arguments)) < LONGEST_KEYS else ()
 
 
 @lru_cache(4096)
-def _matching(names: tuple[str, ...], key: re.Pattern[str]) -> tuple[str, ...]:
-    return tuple(name for name in names if key.fullmatch(name.lower().replace("_", "").replace("-", "")))
+def _matching(names: tuple[str, ...], key: str) -> tuple[str, ...]:
+    return tuple(name for name in names if re.fullmatch(key, name.lower().replace("_", "").replace("-", "")))
 
 
 def unwrapped(tool: str, arguments: Arguments) -> tuple[str, Arguments]:
@@ -109,7 +112,7 @@ def command_of(tool: str, arguments: Arguments) -> str:
         # Beside a path, one word is an editor's verb.
         return "" if value.isidentifier() and value_of(arguments, _PATH) else value[:LONGEST_TEXT]
     code = text_of(arguments, _CODE) or ""
-    if _RUNS.search(tool.lower()):
+    if not code or _RUNS.search(tool.lower()):
         return code
     # A program that calls the agent's tools gives its commands as strings.
     literals = _SHELLS_OUT.findall(code) if "*** Begin Patch" not in code else []
@@ -123,7 +126,7 @@ def folder_of(arguments: Arguments) -> str:
 def touched_by(tool: str, arguments: Arguments) -> list[Touch]:
     """What a call that is no shell command does to files, if it succeeds."""
     verb = (text_of(arguments, _VERB) or "")[:40].lower()
-    touches = _touches(verb if _known(verb) else tool[:100].lower(), arguments)
+    touches = _touches(verb if verb and _known(verb) else tool[:100].lower(), arguments)
     return [touch for touch in touches if is_path(touch.path)]
 
 
@@ -132,13 +135,13 @@ def edits_files(tool: str, arguments: Arguments) -> bool:
 
 
 def _known(verb: str) -> bool:
-    return verb in ("view", "read") or any(kind.search(verb) for kind in (_DELETES, _EDITS, _WRITES))
+    return verb in ("view", "read") or bool(_DELETES.search(verb) or _EDITS.search(verb) or _WRITES.search(verb))
 
 
 def _touches(verb: str, arguments: Arguments) -> Iterator[Touch]:
     named = value_of(arguments, _PATH) or _file_like(verb, arguments)
     paths = [path for path in (named[:100] if isinstance(named, list) else [named]) if isinstance(path, str)]
-    if patch := list(patched(text_of(arguments, _PATCH) or "", "".join(paths[:1]))):
+    if (text := text_of(arguments, _PATCH)) and (patch := list(patched(text, "".join(paths[:1])))):
         yield from patch
     elif ("move" in verb.replace("remove", "") or "rename" in verb) and (to := text_of(arguments, _DESTINATION)):
         source = text_of(arguments, _SOURCE) or "".join(paths[:1])
@@ -150,22 +153,23 @@ def _touches(verb: str, arguments: Arguments) -> Iterator[Touch]:
             yield from _on_file(verb, path, arguments)
     else:
         for item in _items(arguments):
-            yield from _on_file(verb, text_of(item, _PATH) or "", item)
+            if item_path := text_of(item, _PATH):
+                yield from _on_file(verb, item_path, item)
         yield from written_by(text_of(arguments, _CODE) or "")
 
 
 def _file_like(verb: str, arguments: Arguments) -> str | None:
     """A path under a key that we do not know. Without a folder it may be a domain, unless the tool is about files."""
-    values = (
-        value for value in islice(arguments.values(), 8) if isinstance(value, str) and _FILE_LIKE.fullmatch(value)
-    )
-    return next((value for value in values if _ABOUT_FILES.search(verb) or ("/" in value and _known(verb))), None)
+    for value in arguments.values():
+        if isinstance(value, str) and "." in value[-6:] and _FILE_LIKE.fullmatch(value):
+            return value if _ABOUT_FILES.search(verb) or ("/" in value and _known(verb)) else None
+    return None
 
 
 def _items(arguments: Arguments) -> list[Arguments]:
     """The edits or files of a call that takes several."""
-    lists = (value for value in arguments.values() if isinstance(value, list))
-    return [item for items in islice(lists, 5) for item in items[:100] if isinstance(item, dict)]
+    lists = [value for value in arguments.values() if isinstance(value, list)]
+    return [item for items in lists[:5] for item in items[:100] if isinstance(item, dict)]
 
 
 def _on_file(verb: str, path: str, arguments: Arguments) -> Iterator[Touch]:

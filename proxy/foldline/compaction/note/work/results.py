@@ -14,11 +14,15 @@ LONGEST_ERROR = 240
 _STATUS = re.compile(r"""(?:exit|return)(?:ed with)?[ _]?(?:code|status)\\?["']?[:=> ]{1,3}(-?\d{1,3})\b""")
 _PREAMBLE = r"\s{0,9}(?:(?:observation|execution result of \[\w+\]|\[[^\n]{1,200}\] result):\s{0,9})?"
 _REFUSAL = re.compile(
-    _PREAMBLE
-    + r"(?:<(?:tool_use_)?error|\[error|\{\s{0,9}\"(?:error\": ?[\"{]|(?:success|ok)\": ?false|is_?error\": ?true)"
+    _PREAMBLE + r"(?:<(?:tool_use_)?error|\[error"
     r"|(?:\w{0,30}error|\w{0,30}exception|fatal)(?::| \w+ing\b)|traceback \(|failed\b|(?:could not|unable to|cannot) "
     r"|(?:the )?(?:user (?:doesn't want|denied|rejected)|tool execution failed)|[\w ]{1,40} failed(?::| with)"
     r"|no replacement was|permission denied|(?:file|path) (?:not found|does not exist)|enoent|eacces)"
+)
+# Among a record's first fields. Its `status` may be "failed" because what was looked up, such as a payment, did.
+_REFUSING_RECORD = re.compile(
+    r'\s{0,9}\{[^{\[]{0,100}?"(?:errors?": ?(?:"[^"]|\[?\s{0,9}\{\s{0,9}")'
+    r'|(?:success|ok)": ?false|is_?error": ?true|status": ?"error")'
 )
 _EDIT_REFUSAL = re.compile(
     r"not found|no (?:such file|match|changes)|not (?:been )?(?:applied|match|unique|appear|exist)"
@@ -53,7 +57,9 @@ def has_failed(result: str, *, runs: bool, edits: bool) -> bool:
             return int(status[1]) != 0
     if runs and "Traceback (most recent call last)" in result[-ERROR_EDGE:]:
         return True
-    return bool(_REFUSAL.match(head) or (edits and _EDIT_REFUSAL.search(_QUOTES_THE_FILE.split(head.lstrip())[0])))
+    if _REFUSAL.match(head) or _REFUSING_RECORD.match(head):
+        return True
+    return bool(edits and _EDIT_REFUSAL.search(_QUOTES_THE_FILE.split(head.lstrip())[0]))
 
 
 def file_in_view(result: str) -> str:

@@ -72,7 +72,7 @@ def commands_in(script: str) -> list[Simple]:
             command, mark = documents.pop(0)
             command.stdin, at = _document(script, at, mark)
         operator = (token["redirect"] or "").lstrip("0123456789")
-    return [command for command in commands if command.program not in ("[[", "[") and command != Simple()]
+    return [c for c in commands if (c.program or c.outputs) and c.program not in ("[[", "[")]
 
 
 def _add(command: Simple, operator: str, word: str) -> None:

@@ -24,6 +24,12 @@ for name in [name for name in os.environ if name.startswith("FOLDLINE_") and not
     del os.environ[name]
 
 
+@pytest.fixture(autouse=True)
+def _warnings_are_logged(caplog):
+    """A command that runs in this process may have set another level."""
+    caplog.set_level("WARNING", "foldline")
+
+
 @pytest.fixture
 def standin():
     with standing_in() as standin:

@@ -58,7 +58,7 @@ class Policy(Section):
     summary_model: Annotated[str | None, BeforeValidator(_model_or_none)] = Field(
         None, description="The model that writes summaries, or none. Unset: the request's."
     )
-    summary_upstream: str | None = Field(None, description="The upstream for side calls. Unset: the request's.")
+    summary_upstream: str | None = Field(None, description="The upstream of summary_model. Unset: the request's.")
     summary_mode: Annotated[Literal["anchored", "regenerate"], BeforeValidator(word)] = Field(
         "anchored", description="Merge each new span into the summary, or rewrite it whole."
     )

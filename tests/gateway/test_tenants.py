@@ -3,7 +3,7 @@
 import pytest
 
 from foldline.keys import key_hash
-from tests.histories import tool_loop, user
+from tests.histories import chat, tool_loop, user
 from tests.programs import until
 from tests.standin import standing_in
 
@@ -123,6 +123,15 @@ def test_a_web_page_cannot_spend_a_stored_key(start, standin, headers):
     for response in (client.chat([user()], headers), client.get("/v1/files", headers=headers)):
         assert code(response) == (403, "cross_origin")
     assert standin.turns == standin.others == []
+
+
+def test_embeddings_go_to_their_models_upstream_without_the_callers_key(start, standin, second):
+    upstreams = {"vectors": {"url": second.url, "models": "mini*"}}
+    start({"embedding_model": "minilm"}, upstreams=upstreams).chat([*chat(40), user("What was in row 3 of a2?")])
+    assert {(seen.url, seen.headers.get("authorization")) for seen in until(lambda: second.others)} == {
+        ("/v1/embeddings", None)
+    }
+    assert "/v1/embeddings" not in [seen.url for seen in standin.others]
 
 
 def test_another_upstream_for_summaries_never_sees_the_callers_key(start, second):

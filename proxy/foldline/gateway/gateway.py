@@ -62,8 +62,7 @@ class Gateway:
                     body = incoming.dialect.answer(exchange.request, text)
                     reply = Reply(200, EVENTS if exchange.request.stream else JSON, body, exchange.turn(200))
                 else:
-                    answer = await self._forwarder.forward(exchange, body, stack)
-                    self._begun(exchange, answer)
+                    answer = await self._forward(exchange, body, stack)
                     reply = Reply(answer.status, answer.headers, answer.body, exchange.turn(answer.status))
             except Refusal as refusal:
                 reply = Reply(refusal.status, JSON, incoming.dialect.error(refusal), exchange.turn(refusal.status))
@@ -82,12 +81,22 @@ class Gateway:
                 return exchange.outgoing()
         return exchange.incoming.body
 
-    def _begun(self, exchange: Exchange, answer: Answer) -> None:
-        if not answer.failed and not exchange.bypassed:
+    async def _forward(self, exchange: Exchange, body: bytes, stack: AsyncExitStack) -> Answer:
+        # A summary runs beside the turn if the provider has the earlier ones in its cache, and else once it has.
+        if exchange.continued:
+            await self._prepare_summary(exchange)
+        answer = await self._forwarder.forward(exchange, body, stack)
+        if not (answer.failed or exchange.continued):
+            await self._prepare_summary(exchange)
+        if not (answer.failed or answer.streams or exchange.bypassed):
             with failing_open():
-                self._compactor.summaries.prepare(exchange)
-                if not answer.streams:  # in time for a header to report truncation
-                    self._forwarder.calibrate(exchange, answer)
+                self._forwarder.calibrate(exchange, answer)  # in time for a header to report truncation
+        return answer
+
+    async def _prepare_summary(self, exchange: Exchange) -> None:
+        if not exchange.bypassed:
+            with failing_open():
+                await self._compactor.summaries.prepare(exchange)
 
     def _ended(self, exchange: Exchange, status: int, answer: Answer | None) -> None:
         with failing_open():

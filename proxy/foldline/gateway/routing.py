@@ -68,13 +68,15 @@ class Router:
 
     def route(self, caller: Caller, model: str, headers: Mapping[str, str]) -> Route:
         """A request that names no model goes to the upstream that takes any, else to the first."""
-        upstreams = self._upstreams.values()
-        serving = (u for u in upstreams if any(matches(model, pattern) for pattern in u.settings.models))
-        upstream = next(serving, None if model else next(iter(upstreams)))
-        if upstream is None:
+        name = self.serving(model) or (None if model else next(iter(self._upstreams)))
+        if name is None:
             cause = f"No upstream is configured for the model {model[:200]!r}."
             raise Refusal(cause, status=404, code="model_not_found", param="model")
-        return self._authorised(upstream, caller, headers)
+        return self._authorised(self._upstreams[name], caller, headers)
+
+    def serving(self, model: str) -> str | None:
+        upstreams = self._upstreams.values()
+        return next((u.name for u in upstreams if any(matches(model, pattern) for pattern in u.settings.models)), None)
 
     def aside(self, name: str, caller: Caller, headers: Mapping[str, str]) -> Route:
         """To an upstream that the caller did not choose, and which therefore never sees the caller's key."""

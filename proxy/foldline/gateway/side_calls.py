@@ -1,4 +1,4 @@
-"""Calls that Foldline makes for a conversation. They go where its requests go, as its caller, and each is reported."""
+"""Calls that Foldline makes for a conversation. By default they go where its requests go. Each is reported."""
 
 import re
 import time
@@ -31,7 +31,7 @@ class SideCalls:
         """Those of a side call's model; the conversation's own where they are not known."""
         if model == exchange.request.model and not exchange.policy.summary_upstream:
             return exchange.limits
-        route = self._route(exchange)
+        route = self._route(exchange, exchange.policy.summary_upstream)
         found = await self._windows.find(route.upstream, model, exchange.caller.id, route.credentials, None)
         return found if found.known else exchange.limits
 
@@ -69,7 +69,8 @@ class SideCalls:
         """What `read` makes of the response from `path`, such as `/embeddings`. None if the call fails."""
         if exchange.dry or exchange.policy.shadow:
             return None
-        response = await self._fetch(exchange, model, path, body)
+        upstream = self._router.serving(model) if kind == "embedding" else exchange.policy.summary_upstream
+        response = await self._fetch(exchange, upstream, model, path, body)
         result = read(response) if response else None
         usage = (chat if kind == "embedding" else exchange.request.dialect).usage(response)
         outcome: Literal["ok", "rejected", "failed"] = (
@@ -80,9 +81,9 @@ class SideCalls:
         )
         return result
 
-    async def _fetch(self, exchange: Exchange, model: str, path: str, body: bytes) -> Json:
+    async def _fetch(self, exchange: Exchange, upstream: str | None, model: str, path: str, body: bytes) -> Json:
         try:
-            route = self._route(exchange)
+            route = self._route(exchange, upstream)
             headers = {name: value for name, value in route.headers.items() if name not in _OF_ONE_REQUEST}
             if route is exchange.route:
                 url = route.upstream.url_of(_beside(exchange, model, path), exchange.incoming.query)
@@ -97,8 +98,7 @@ class SideCalls:
             return {}
         return wire.decode(response.content)
 
-    def _route(self, exchange: Exchange) -> Route:
-        name = exchange.policy.summary_upstream
+    def _route(self, exchange: Exchange, name: str | None) -> Route:
         if name is None or name == exchange.route.upstream.name:
             return exchange.route
         return self._router.aside(name, exchange.caller, exchange.incoming.headers).as_json()

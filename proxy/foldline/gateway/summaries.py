@@ -38,8 +38,8 @@ class Summaries:
     def __init__(self, store: Store, memory: Memory, side_calls: SideCalls, jobs: Jobs) -> None:
         self._leases, self._memory, self._side_calls, self._jobs = Leases(store), memory, side_calls, jobs
 
-    def prepare(self, exchange: Exchange) -> None:
-        """Starts the next fold's summary if it is near. Called once the provider has the prefix in its cache."""
+    async def prepare(self, exchange: Exchange) -> None:
+        """Starts the next fold's summary if it is near. The caller waits for the lease, never for the model."""
         policy = exchange.policy
         if policy.strategy == "summarize" or not policy.auto_compact or exchange.cause or _has_summary(exchange):
             return
@@ -48,9 +48,11 @@ class Summaries:
             exchange.size >= summary_point(exchange)
             and _worth_summarising(exchange)
             and not self._leases.held(exchange)
+            and await self._leases.take(exchange)
         ):
             summariser = self._summariser(exchange, length)
-            self._jobs.start(summary_key(exchange, length), lambda: self._write(summariser, leased=True))
+            call = await summariser.cached_call()
+            self._jobs.start(summary_key(exchange, length), lambda: self._write(summariser, call))
 
     async def for_fold(self, exchange: Exchange) -> Summary:
         """The newest summary there is. Only `summarize` and `/context compact` wait for one."""
@@ -65,11 +67,12 @@ class Summaries:
         if through <= exchange.summary.through:
             return exchange.summary
         summariser = self._summariser(exchange, through)
-        summary = await self._jobs.result(
-            summary_key(exchange, through),
-            lambda: self._write(summariser, leased=not exchange.asked),
-            exchange.policy.summary_deadline,
-        )
+
+        async def write() -> Summary | None:
+            allowed = exchange.asked or await self._leases.take(summariser.exchange)
+            return await self._write(summariser, await summariser.cached_call()) if allowed else None
+
+        summary = await self._jobs.result(summary_key(exchange, through), write, exchange.policy.summary_deadline)
         if summary is None:
             exchange.degrade("summary")
         return summary or exchange.summary
@@ -84,12 +87,9 @@ class Summaries:
             self._side_calls, replace(exchange), policy, conversation, exchange.checkpoint, exchange.summary
         )
 
-    async def _write(self, summariser: Summariser, *, leased: bool) -> Summary | None:
-        exchange = summariser.exchange
-        if leased and not await self._leases.take(exchange):
-            return None
-        if summary := await summariser.write():
-            await self._memory.save_summary(exchange, summary)
+    async def _write(self, summariser: Summariser, cached_call: bytes | None) -> Summary | None:
+        if summary := await summariser.write(cached_call):
+            await self._memory.save_summary(summariser.exchange, summary)
         return summary
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from foldline.budget import UNLIMITED, Limits
 from foldline.checkpoint import FRAMING, Checkpoint, Summary
@@ -36,26 +36,34 @@ class Summariser:
     def allowance(self) -> int:
         return words.allowance(self.conversation, self.exchange.budget)
 
-    async def write(self) -> Summary | None:
+    async def cached_call(self) -> bytes | None:
+        """What was forwarded, and one instruction. None if that does not fit, or is not for this model to read."""
+        if self.model != self.exchange.request.model or self.policy.summary_upstream:
+            return None
+        return await asyncio.to_thread(self._cached_call)
+
+    async def write(self, cached_call: bytes | None) -> Summary | None:
         """A summary that reads on from the anchor. If a later chunk fails, it is one of the chunks before that."""
         attempts = self.policy.compression_max_attempts
-        if self.model == self.exchange.request.model and not self.policy.summary_upstream:
-            adding = self._adds_to(self.anchor.text)
-            if body := await asyncio.to_thread(self._cached_call, adding):
-                attempts -= 1
-                if summary := await self._ask(body, self.anchor.text if adding else "", len(self.conversation)):
-                    return summary
+        if cached_call:
+            attempts -= 1
+            so_far = self.anchor.text if self._adds_to(self.anchor.text) else ""
+            if summary := await self._ask(cached_call, so_far, len(self.conversation)):
+                return summary
         return await self._from_transcript(attempts) if attempts else None
 
-    def _cached_call(self, adding: bool) -> bytes | None:
-        """What was forwarded, and one instruction. None if that does not fit."""
-        conversation, forwarded, request = self.conversation, self.forwarded, self.exchange.request
+    def _cached_call(self) -> bytes | None:
+        conversation, request = self.conversation, self.exchange.request
+        # What was recalled for the last message is old, and would be read as the newest thing said.
+        inserted = {index: text for index, text in self.forwarded.inserted.items() if index < len(conversation) - 1}
+        forwarded = replace(self.forwarded, inserted=inserted)
         window = _window(self.exchange.limits)
         free = window - forwarded.size(conversation) - 2 * self.allowance
         if free <= 0 or forwarded.covers > len(conversation):
             return None
         missed = [text for text, _ in words.transcript(conversation, self._unread(), forwarded.start, UNLIMITED)]
         since = "" if missed else conversation.messages[self.anchor.through].text
+        adding = self._adds_to(self.anchor.text)
         instruction = words.instruction(self.policy, self.anchor.text, self.allowance, adding=adding, since=since)
         ask = "\n\n".join((words.PAUSE, *(words.MISSED.format(text=text) for text in missed), instruction))
         free -= conversation.count(ask) + FRAMING

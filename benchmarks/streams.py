@@ -18,7 +18,7 @@ async def measure(server: rig.Server, streams: int) -> str:
 
     async def one(name: str) -> bool:
         nonlocal open_now, most_open
-        body = rig.encoded([*rig.history(0, name), *rig.exchange("Go on.")], stream=True)
+        body = rig.encoded([{"role": "user", "content": f"I am {name}."}, *rig.exchange("Go on.")], stream=True)
         async with http.post(server.url, data=body, headers={"x-ticks": f"{name} {EVENTS} {SECONDS}"}) as response:
             most_open = max(most_open, open_now := open_now + 1)
             received = await response.read()

@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from foldline.dialects import chat as dialect
+from foldline.dialects.reader import Reader
+from foldline.settings import RequestLimits
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 
@@ -52,6 +56,12 @@ def turns(history):
     """The requests that a client makes on its way through a history: one before each answer, and one at the end."""
     ends = [n for n, m in enumerate(history) if n and m["role"] == "assistant" != history[n - 1]["role"]]
     return [history[:n] for n in ends] + ([history] if history[-1]["role"] != "assistant" else [])
+
+
+def read(history):
+    """As a `Conversation`."""
+    body = json.dumps({"model": "gpt-4o", "messages": history}).encode()
+    return Reader(RequestLimits(), 0).read(dialect, body).conversation
 
 
 def shared(path):

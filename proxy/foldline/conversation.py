@@ -53,6 +53,7 @@ class Conversation:
     messages: tuple[Message, ...] = ()
     hashes: tuple[str, ...] = field(default=("",), repr=False)
     totals: tuple[int, ...] = field(default=(0,), repr=False)
+    leading: tuple[Message, ...] = field(default=(), repr=False)  # the system messages that open the history
 
     def __len__(self) -> int:
         return len(self.messages)

@@ -126,6 +126,12 @@ def test_a_system_message_in_mid_history_is_quoted_and_the_note_is_user_text(sta
     assert "Answer in Danish." in forwarded[1]["content"]
 
 
+def test_a_system_message_that_repeats_the_leading_one_is_not_quoted(start, standin):
+    rules = system(big(200, "rule"))
+    start().chat([rules, *chat(2), rules, *chat(50), user()])
+    assert standin.turns[0].text.count("rule 0 ") == 1
+
+
 def test_old_images_are_evicted_and_the_live_one_is_kept(start, standin):
     def shown(n):
         return user([{"type": "image_url", "image_url": {"url": f"https://example.com/{n}.png"}}])

@@ -157,14 +157,16 @@ class Reader:
 def _extend(dialect: Dialect, known: _History | None, items: list[Json], model: str) -> tuple[int, Conversation]:
     """How many items lead, and the conversation with `items` added."""
     leading, conversation = (known.leading, known.conversation) if known else (0, Conversation(counter(model)))
-    messages, system = list(conversation.messages), conversation.system
+    messages = list(conversation.messages)
     for position, item in enumerate(items, len(known.spans) if known else 0):
         read = dialect.read_item(item, position, messages, model)
         if position == leading and all(message.role == "system" for message in read):
-            leading, system = leading + 1, system + sum(message.tokens for message in read)
+            system = conversation.system + sum(message.tokens for message in read)
+            conversation = replace(conversation, system=system, leading=(*conversation.leading, *read))
+            leading += 1
         else:
             messages += read
-    return leading, replace(conversation, system=system).extended(messages[len(conversation) :])
+    return leading, conversation.extended(messages[len(conversation) :])
 
 
 def _landmarks(length: int) -> Iterator[int]:

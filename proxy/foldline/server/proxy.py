@@ -37,6 +37,7 @@ class Proxy:
     def __init__(self, settings: Settings, gateway: Gateway, app: ASGIApp) -> None:
         self._gateway, self._app = gateway, app
         self._limit = settings.limits.body_size
+        self._keys_needed = settings.has_tenant_keys
         self._several_upstreams = len(settings.routes) > 1
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -65,7 +66,8 @@ class Proxy:
         if headers.get("upgrade", "").lower() == "websocket":
             # The status on which Codex falls back to HTTP at once.
             raise Refusal("Foldline does not speak WebSocket. Use HTTP.", status=426, code="websocket_unsupported")
-        self._gateway.callers.identify(headers)  # before a stranger's body is read
+        if self._keys_needed:
+            self._gateway.callers.identify(headers)  # before a stranger's body is read
         query = quote(scope["query_string"], safe=_PATH_CHARACTERS).encode()
         handle = self._handler(route) if scope["method"] == "POST" else None
         if handle is None and route.startswith(PREVIEW):

@@ -56,7 +56,9 @@ class SqliteStore:
 
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:
         now = time.time()
-        rows = await self._query(lambda db: [db.execute(_READ, (_json(keys), now)).fetchone() for keys in choices])
+        rows = await self._query(
+            lambda db: [db.execute(_READ, (_json(keys), now)).fetchone() if keys else None for keys in choices]
+        )
         if aging := {row[0] for row in rows if row and row[3] < now + RENEW_AT * self._retention}:
             self._renew(aging - self._renewing, now + self._retention)
         return [row and Record(*row[:3]) for row in rows]

@@ -1,20 +1,11 @@
 """Short ways from a history to its conversation, its actions and its note."""
 
-import json
 import re
 
 from foldline.checkpoint import Summary
 from foldline.compaction import note
 from foldline.compaction.note.work import actions_in
-from foldline.dialects import chat
-from foldline.dialects.reader import Reader
-from foldline.settings import RequestLimits
-from tests.histories import assistant, calls, result, user
-
-
-def read(history):
-    body = json.dumps({"model": "gpt-4o", "messages": history}).encode()
-    return Reader(RequestLimits(), 0).read(chat, body).conversation
+from tests.histories import assistant, calls, read, result, user
 
 
 def did(tool, output="ok", **arguments):

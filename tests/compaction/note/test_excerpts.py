@@ -7,8 +7,8 @@ from foldline.checkpoint import Checkpoint
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
 from foldline.policy import Policy
-from tests.compaction.note.notes import did, ran, read, section, written
-from tests.histories import assistant, big, tool_loop, user
+from tests.compaction.note.notes import did, ran, section, written
+from tests.histories import assistant, big, read, tool_loop, user
 
 CODE = """def total_price(cart):
     subtotal = sum(cart.prices)

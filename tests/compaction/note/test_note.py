@@ -15,8 +15,8 @@ from foldline.compaction.fold import Fold
 from foldline.compaction.strategies.smart import NOTE_SHARE
 from foldline.policy import Policy
 from foldline.tokens import counter
-from tests.compaction.note.notes import did, ran, read, section, written
-from tests.histories import assistant, big, recorded, system, tool_loop, user
+from tests.compaction.note.notes import did, ran, section, written
+from tests.histories import assistant, big, read, recorded, system, tool_loop, user
 
 count = counter("gpt-4o")
 KINDS = [note.BARE, note.TASK, note.STORY, note.HANDOFF, note.FULL]

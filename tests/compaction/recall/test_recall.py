@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import pytest
@@ -12,17 +11,9 @@ from foldline.compaction.recall.index import Index
 from foldline.compaction.recall.indexes import Indexes
 from foldline.compaction.recall.passages import passages_of
 from foldline.compaction.recall.question import question_in
-from foldline.dialects import chat as dialect
-from foldline.dialects.reader import Reader
-from foldline.settings import RequestLimits
-from tests.histories import assistant, big, calls, chat, result, user
+from tests.histories import assistant, big, calls, chat, read, result, user
 
 ROOMY = Budget(limit=100_000, threshold=80_000, target=30_000)
-
-
-def read(history):
-    body = json.dumps({"model": "m", "messages": history}).encode()
-    return Reader(RequestLimits(), 1 << 20).read(dialect, body).conversation
 
 
 def recalled(history, checkpoint=None, budget=ROOMY, tokens=1000, similar=None):

@@ -12,8 +12,7 @@ from foldline.compaction.slim.formats import cleaned
 from foldline.compaction.slim.repeats import POINTER, without_pointers
 from foldline.policy import Policy
 from foldline.tokens import counter
-from tests.compaction.recall.test_recall import read
-from tests.histories import assistant, big, calls, result, turns, user
+from tests.histories import assistant, big, calls, read, result, turns, user
 
 SLIM = Policy(intake="slim", intake_cap=1000)
 RUN = calls("bash", command="make test")

@@ -11,7 +11,7 @@ VERSION = 0.6  # of a message's text; if newer ones repeat as much, it is an old
 
 def body(draft: Draft, tokens: int) -> str:
     recent = (message for message in draft.messages[draft.source.start :] if message.role == "system")
-    newer = {line for message in recent for line in message.text.split("\n")}
+    newer = {line for message in (*draft.source.conversation.leading, *recent) for line in message.text.split("\n")}
     sizes: dict[str, int] = {}
     least = 0
     folded = {draft.messages[i].text: draft.messages[i].tokens for i in reversed(draft.folded("system"))}

@@ -1,8 +1,8 @@
 import pytest
 
 from foldline.compaction.note.work import action_of, files_in
-from tests.compaction.note.notes import actions, did, ran, read, touched
-from tests.histories import calls, result, user
+from tests.compaction.note.notes import actions, did, ran, touched
+from tests.histories import calls, read, result, user
 
 ENVELOPE = """*** Begin Patch
 *** Add File: new.py

@@ -87,15 +87,17 @@ def test_the_instruction_joins_the_user_turn_before_a_last_system_message(start,
     assert roles[-3:] == ["assistant", "user", "system"]
 
 
-def test_what_was_just_recalled_is_not_summarised_as_new(start, standin):
+@pytest.mark.parametrize("after", [[], [system("Be brief.")]])
+def test_what_was_just_recalled_is_not_summarised_as_new(start, standin, after):
     client = start(SMART | {"threshold": 2400, "window": 20_000})
     standin.window, history = 20_000, [user("Hi."), assistant("The gate's code is 4417."), *chat(30), user()]
     client.chat(history)
-    client.chat([*history, assistant(big(1500)), user("What is the gate's code?")])
-    assert "4417" in text_of(standin.turns[-1].messages[-1])
+    client.chat([*history, assistant(big(1500)), user("What is the gate's code?"), *after])
+    asked = -1 - len(after)
+    assert "4417" in text_of(standin.turns[-1].messages[asked])
     call = until(lambda: standin.side_calls)[0]
-    assert call.messages[:-1] == standin.turns[-1].messages[:-1]
-    assert text_of(call.messages[-1]).startswith("What is the gate's code?")
+    assert call.messages[:asked] == standin.turns[-1].messages[:asked]
+    assert text_of(call.messages[asked]).startswith("What is the gate's code?")
 
 
 def test_no_request_waits_for_a_summary_that_never_comes(start, standin):

@@ -54,8 +54,9 @@ class Summariser:
 
     def _cached_call(self) -> bytes | None:
         conversation, request = self.conversation, self.exchange.request
-        # What was recalled for the last message is old, and would be read as the newest thing said.
-        inserted = {index: text for index, text in self.forwarded.inserted.items() if index < len(conversation) - 1}
+        # What was recalled for this turn is old, and would be read as the newest thing said.
+        earlier = conversation.previous_turn()
+        inserted = {index: text for index, text in self.forwarded.inserted.items() if index < earlier}
         forwarded = replace(self.forwarded, inserted=inserted)
         window = _window(self.exchange.limits)
         free = window - forwarded.size(conversation) - 2 * self.allowance

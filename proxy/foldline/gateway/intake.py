@@ -11,10 +11,8 @@ from foldline.compaction.slim.delegation import Delegation, delegation
 from foldline.conversation import fingerprint
 from foldline.gateway.exchange import Exchange
 from foldline.gateway.jobs import Jobs
-from foldline.gateway.side_calls import SideCalls
+from foldline.gateway.side_calls import SideCalls, ample_output, window_of
 
-ASSUMED_WINDOW = 32_000
-THINKING_TOKENS = 8000  # an output limit covers reasoning too
 MOST_CALLS = 8  # at once, for one request
 
 
@@ -43,7 +41,7 @@ class Intake:
     async def _reports(self, exchange: Exchange, slim: Checkpoint, large: list[int]) -> dict[int, str | None]:
         """For each result that is delegated, its report, or None if a part of that failed or was late."""
         limits = await self._side_calls.limits(exchange, _model(exchange))
-        window = int(min(filter(None, (limits.window, limits.input)), default=ASSUMED_WINDOW) / limits.ratio)
+        window = window_of(limits)
         plan = partial(delegation, exchange.conversation, slim, cap=exchange.policy.intake_cap, window=window)
         plans = {index: found for index in large if (found := await asyncio.to_thread(plan, index))}
         turns = asyncio.Semaphore(1 if limits.one_slot else MOST_CALLS)
@@ -52,8 +50,7 @@ class Intake:
 
     async def _report(self, exchange: Exchange, plan: Delegation, window: int, turns: asyncio.Semaphore) -> str | None:
         request, model = exchange.request, _model(exchange)
-        theirs = request.dialect.output_limit(request.fields) or THINKING_TOKENS
-        output_limit = min(max(plan.allowance, min(theirs, THINKING_TOKENS)), window // 4)
+        output_limit = min(max(plan.allowance, ample_output(request)), window // 4)
 
         async def answer(ask: str) -> str | None:
             async with turns:

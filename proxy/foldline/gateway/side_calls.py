@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from foldline.budget import Limits
 from foldline.dialects import chat, wire
-from foldline.dialects.dialect import Json
+from foldline.dialects.dialect import Json, Request
 from foldline.errors import Refusal
 from foldline.gateway.exchange import Exchange
 from foldline.gateway.routing import Route, Router
@@ -18,9 +18,21 @@ from foldline.upstream.windows import Windows
 
 Kind = Literal["summary", "delegate", "embedding"]
 Result = TypeVar("Result")
+ASSUMED_WINDOW = 32_000
+THINKING_TOKENS = 8000
 DEPLOYMENT = re.compile(r"/openai/deployments/([^/]+)")
 # With one of these, a provider could take the side call for a repeat of the client's request.
 _OF_ONE_REQUEST = ("idempotency-key", "x-request-id", "x-client-request-id", "x-stainless-retry-count")
+
+
+def window_of(limits: Limits) -> int:
+    """For a side call's prompt and answer together."""
+    return limits.longest_prompt if limits.known else ASSUMED_WINDOW
+
+
+def ample_output(request: Request) -> int:
+    """An output limit that leaves room for reasoning, but none above the client's, which the model is known to take."""
+    return min(request.dialect.output_limit(request.fields) or THINKING_TOKENS, THINKING_TOKENS)
 
 
 class SideCalls:

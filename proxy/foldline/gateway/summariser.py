@@ -4,18 +4,16 @@ import asyncio
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 
-from foldline.budget import UNLIMITED, Limits
+from foldline.budget import UNLIMITED
 from foldline.checkpoint import FRAMING, Checkpoint, Summary
 from foldline.compaction import summary as words
 from foldline.conversation import Conversation
 from foldline.gateway.exchange import Exchange
 from foldline.gateway.memory import summary_key
-from foldline.gateway.side_calls import SideCalls
+from foldline.gateway.side_calls import SideCalls, ample_output, window_of
 from foldline.policy import Policy
 from foldline.tokens import clip
 
-THINKING_TOKENS = 8000  # an output limit covers reasoning too
-ASSUMED_WINDOW = 32_000
 RETRY_SECONDS = 0.2
 
 
@@ -58,7 +56,7 @@ class Summariser:
         earlier = conversation.previous_turn()
         inserted = {index: text for index, text in self.forwarded.inserted.items() if index < earlier}
         forwarded = replace(self.forwarded, inserted=inserted)
-        window = _window(self.exchange.limits)
+        window = window_of(self.exchange.limits)
         free = window - forwarded.size(conversation) - 2 * self.allowance
         if free <= 0 or forwarded.covers > len(conversation):
             return None
@@ -74,7 +72,7 @@ class Summariser:
 
     async def _from_transcript(self, attempts: int) -> Summary | None:
         request, count = self.exchange.request, self.conversation.count
-        window = _window(await self.side_calls.limits(self.exchange, self.model))
+        window = window_of(await self.side_calls.limits(self.exchange, self.model))
         # Beside a chunk there must be room for the instruction, the summary so far, and the answer.
         held = min(self.allowance * 3 // 2, window // 6)
         overhead = count(words.instruction(self.policy, ".", self.allowance, adding=True)) + 3 * held + 50
@@ -112,11 +110,5 @@ class Summariser:
         return words.adds_to(so_far, self.policy, self.allowance, self.conversation.count)
 
     def _output_limit(self, free: int) -> int:
-        """No more than the client's own limit where that is ample, since the model is known to take it."""
-        request = self.exchange.request
-        theirs = request.dialect.output_limit(request.fields) or THINKING_TOKENS
-        return 2 * self.allowance + max(min(free * 4 // 5, min(theirs, THINKING_TOKENS) - 2 * self.allowance), 0)
-
-
-def _window(limits: Limits) -> int:
-    return limits.longest_prompt if limits.known else ASSUMED_WINDOW
+        least = 2 * self.allowance
+        return max(min(least + free * 4 // 5, ample_output(self.exchange.request)), least)

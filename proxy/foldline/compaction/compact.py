@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from foldline.budget import TARGET_SHARE
 from foldline.checkpoint import Checkpoint
 from foldline.compaction import texts
 from foldline.compaction.fit import fit
@@ -19,8 +20,9 @@ def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
     before = fold.previous.size(conversation)
     fold = replace(fold, previous=without_pointers(conversation, fold.previous))
     if asked and before < budget.threshold:
-        fixed = conversation.fixed
-        depth = (budget.target - fixed) / (budget.threshold - fixed) if budget.threshold > budget.target else 3 / 8
+        fixed, depth = conversation.fixed, TARGET_SHARE
+        if budget.threshold > budget.target:
+            depth = (budget.target - fixed) / (budget.threshold - fixed)
         fold = replace(fold, budget=replace(budget, target=fixed + int((before - fixed) * depth)))
     cut = fit(fold, STRATEGIES[fold.policy.strategy](fold))
     kept = fold.kept(cut.start)

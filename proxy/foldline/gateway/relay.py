@@ -9,8 +9,9 @@ from foldline.dialects import wire
 from foldline.gateway.exchange import Reply
 from foldline.gateway.gateway import Gateway
 from foldline.gateway.routing import headers_of
+from foldline.gateway.side_calls import DEPLOYMENT
 
-_MODEL_IN_PATH = re.compile(r"/models/(.+)|/openai/deployments/([^/]+)")
+_MODEL_IN_PATH = re.compile(rf"/models/(.+)|{DEPLOYMENT.pattern}")
 
 
 @asynccontextmanager

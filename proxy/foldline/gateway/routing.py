@@ -4,7 +4,6 @@ A tenant's key never goes upstream. A stored key is spent only for a tenant's ke
 program on this machine.
 """
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -12,7 +11,7 @@ import httpx
 
 from foldline.errors import Refusal
 from foldline.gateway.callers import POLICY_HEADERS, Caller, is_credential
-from foldline.settings import Settings, matches
+from foldline.settings import LOOPBACK_HOST, Settings, matches
 from foldline.upstream.client import Upstream
 
 _HOP_BY_HOP = frozenset(
@@ -29,7 +28,6 @@ _HOP_BY_HOP = frozenset(
 )
 _OF_THE_ACCOUNT = ("anthropic-version", "openai-organization", "openai-project", "user-agent")
 _OF_THE_BYTES = ("content-length", "content-encoding", "content-md5", "content-digest")
-_LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +98,7 @@ class Router:
             raise Refusal("This model needs a tenant's Foldline key.", status=401, code="invalid_api_key")
         # A page's request has an Origin, a Sec-Fetch-Site, or, if its name was rebound to this machine, its own Host.
         from_page = "origin" in headers or headers.get("sec-fetch-site", "none") != "none"
-        if from_page or not _LOOPBACK_HOST.fullmatch(headers.get("host", "localhost")):
+        if from_page or not LOOPBACK_HOST.fullmatch(headers.get("host", "localhost")):
             cause = "A stored key is not spent for a web page or another host's name. Use a tenant key: `foldline key`."
             raise Refusal(cause, status=403, code="cross_origin")
 

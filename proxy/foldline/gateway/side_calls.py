@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from typing import Literal, TypeVar
+from typing import TypeVar
 from urllib.parse import quote
 
 from foldline.budget import Limits
@@ -13,10 +13,9 @@ from foldline.errors import Refusal
 from foldline.gateway.exchange import Exchange
 from foldline.gateway.routing import Route, Router
 from foldline.logs import log
-from foldline.reports.events import Observer, SideCall
+from foldline.reports.events import Kind, Observer, Outcome, SideCall
 from foldline.upstream.windows import Windows
 
-Kind = Literal["summary", "delegate", "embedding"]
 Result = TypeVar("Result")
 ASSUMED_WINDOW = 32_000
 THINKING_TOKENS = 8000
@@ -85,9 +84,7 @@ class SideCalls:
         response = await self._fetch(exchange, upstream, model, path, body)
         result = read(response) if response else None
         usage = (chat if kind == "embedding" else exchange.request.dialect).usage(response)
-        outcome: Literal["ok", "rejected", "failed"] = (
-            "ok" if result is not None else "rejected" if response else "failed"
-        )
+        outcome: Outcome = "ok" if result is not None else "rejected" if response else "failed"
         self._observe(
             SideCall(exchange.subject, time.time(), kind, model, outcome, usage, keys if outcome == "ok" else ())
         )

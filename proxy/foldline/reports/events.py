@@ -10,6 +10,8 @@ from foldline.usage import Usage
 
 Action = Literal["none", "reused", "compacted", "recovered", "shadow", "bypassed"]
 Cause = Literal["threshold", "manual", "overflow"]
+Kind = Literal["summary", "delegate", "embedding"]
+Outcome = Literal["ok", "rejected", "failed"]
 Degraded = Literal["store", "summary", "delegate", "embeddings", "window_unknown", "truncated", "error"]
 
 
@@ -65,9 +67,9 @@ class SideCall:
 
     subject: Subject
     time: float
-    kind: Literal["summary", "delegate", "embedding"]
+    kind: Kind
     model: str
-    outcome: Literal["ok", "rejected", "failed"]
+    outcome: Outcome
     usage: Usage | None = None
     keys: tuple[str, ...] = ()  # where its result was stored
 

@@ -5,13 +5,11 @@ its origin; and it can point a name of its own at loopback, but that name is the
 """
 
 import hmac
-import re
 from collections.abc import Mapping
 
 from foldline.errors import Refusal
-from foldline.settings import Settings
+from foldline.settings import LOOPBACK_HOST, Settings
 
-_LOOPBACK = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 _SET_TOKEN = "set admin_token (FOLDLINE_ADMIN_TOKEN)"
 
 
@@ -29,7 +27,9 @@ def check_admin(settings: Settings, headers: Mapping[str, str]) -> None:
             raise Refusal("The admin token is missing or wrong.", status=401)
         return
     host = headers.get("host", "")
-    if not _LOOPBACK.fullmatch(host) or any(name in headers for name in ("forwarded", "x-forwarded-for", "x-real-ip")):
+    if not LOOPBACK_HOST.fullmatch(host) or any(
+        name in headers for name in ("forwarded", "x-forwarded-for", "x-real-ip")
+    ):
         raise Refusal(f"The admin API answers only at localhost. To reach it from elsewhere, {_SET_TOKEN}.", status=403)
     own = f"http://{host}"
     if headers.get("origin", own) != own or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):

@@ -6,15 +6,15 @@ Each history is played turn by turn through two replicas that take turns on one 
 import asyncio
 import json
 import secrets
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, get_args
 
-import httpx
 import pytest
-import respx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foldline.dialects import wire
 from foldline.dialects.reader import Reader
 from foldline.dialects.table import DIALECTS
 from foldline.gateway.exchange import Incoming
@@ -23,6 +23,7 @@ from foldline.policy import Strategy
 from foldline.reports.events import Turn
 from foldline.settings import RequestLimits, Settings
 from foldline.store.opening import open_store
+from foldline.upstream.transport import Simulated, Whole
 from tests.dialects import replies
 from tests.dialects.formats import FORMATS, SYSTEM, parts
 from tests.histories import assistant, big, calls, recorded, result, system, turns, user
@@ -96,25 +97,26 @@ async def play(dialect, history, policy, folder, window=WINDOW, decorate=lambda 
     """What happened on each turn, and the side calls."""
     format, bodies = FORMATS[dialect.NAME], []
 
-    def answer(request):
-        bodies.append(request.content)
-        body, reply = json.loads(request.content), replies.Reply(f"## Decisions\n- Number {len(bodies)}.")
+    async def answer(url, headers, raw):
+        if not raw:
+            return Whole(404)
+        bodies.append(raw)
+        body, reply = json.loads(raw), replies.Reply(f"## Decisions\n- Number {len(bodies)}.")
         made = {"chat": replies.completion, "responses": replies.response}.get(dialect.NAME)
-        return httpx.Response(200, json=made(body, reply, 0, 0) if made else replies.message(body, reply, 0, 0, ""))
+        return Whole(200, wire.encode(made(body, reply, 0, 0) if made else replies.message(body, reply, 0, 0, "")))
 
-    upstream = respx.Router(assert_all_called=False)
-    upstream.post().mock(side_effect=answer)
-    upstream.get().respond(404)
+    async def note(sent, reply):
+        assert (reply.status, reply.turn.degraded) in [(200, ()), (200, ("summary",))]
+        played.append(Played(sent, bodies.pop(), reply.turn))
+
     config = Settings(upstream="http://127.0.0.1:9/v1", context={"window": window, **policy})
     store = open_store(f"sqlite:///{folder}/state.db", 600)
-    replicas = [Gateway(config, store, (), httpx.MockTransport(upstream.async_handler)) for _ in range(3)]
+    replicas = [Gateway(config, store, (), Simulated(answer)) for _ in range(3)]
     headers, played, requests = {"authorization": secrets.token_hex(8)}, [], turns(history)
     for n, messages in enumerate(requests):
         sent = json.dumps(decorate(format.convert({"model": "m", "max_tokens": OUTPUT, "messages": messages}), n))
         replica = replicas[n % 2 and (1 if n < len(requests) / 2 else 2)]
-        async with replica.handle(Incoming(dialect, sent.encode(), headers)) as reply:
-            assert (reply.status, reply.turn.degraded) in [(200, ()), (200, ("summary",))]
-            played.append(Played(sent.encode(), bodies.pop(), reply.turn))
+        await replica.handle(Incoming(dialect, sent.encode(), headers), partial(note, sent.encode()))
         await replica.settled()
     for part in (*replicas, store):
         await part.close()

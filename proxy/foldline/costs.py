@@ -10,14 +10,13 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from foldline.settings import Price, Settings
+from foldline.settings import LONGEST_NAME, Price, Settings
 from foldline.usage import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
 MILLION = 1_000_000
-_LONGEST_NAME = 200  # a model's name is the client's text, and a cache key here
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +43,7 @@ class Cost:
 
 def price_of(settings: Settings, model: str) -> Price | None:
     """The price that the operator set, else the list price."""
-    return settings.model(model).price or _list_price(model[:_LONGEST_NAME])
+    return settings.model(model).price or _list_price(model[:LONGEST_NAME])
 
 
 def warm_prices() -> None:

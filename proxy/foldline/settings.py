@@ -14,6 +14,7 @@ from foldline.policy import Policy
 from foldline.spelling import Bytes, Names, Seconds, Section, Tokens, suggestion, word
 
 DEFAULT_TENANT = "default"
+LONGEST_NAME = 256  # of a model or a conversation: callers choose these, and they end up in caches and reports
 # A Host header that names this machine. A page whose name was rebound to it still sends its own.
 LOOPBACK_HOST = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 

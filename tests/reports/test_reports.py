@@ -117,7 +117,7 @@ async def test_any_text_survives_the_way_to_json(store, reader):
     await record(store, await noted(store, odd, subject(label=odd, tenant=odd, model=odd)))
     report = await reader.conversation("c1")
     assert report.note == odd.replace("\ud83d", "?")
-    assert report.label == report.note[:200]
+    assert report.label == report.note[:256]
     assert "é" in report.model_dump_json() and "é" in (await reader.totals()).model_dump_json()
 
 

@@ -1,9 +1,10 @@
 import asyncio
+import json
 import os
+from collections import namedtuple
 
-import httpx
+import aiohttp
 import pytest
-import respx
 
 from foldline.budget import Limits, budget_for
 from foldline.policy import Policy
@@ -11,8 +12,10 @@ from foldline.settings import UpstreamSettings
 from foldline.upstream import lessons, windows
 from foldline.upstream.client import Upstream
 from foldline.upstream.overflow import Overflow, overflow_in
+from foldline.upstream.transport import Simulated, Whole
 from foldline.usage import Usage
 
+Asked = namedtuple("Asked", "url headers")
 LOCAL = {"clamps_output": True, "truncates": True}
 
 
@@ -20,15 +23,15 @@ class Server:
     """One upstream and what Foldline knows of it. It answers 404 on every path that it was not given."""
 
     def __init__(self, url="http://127.0.0.1:9/v1"):
-        self.now, self.answers, self.router = 0, {}, respx.Router()
-        self.router.route().mock(side_effect=self._answer)
-        self.upstream = Upstream("main", UpstreamSettings(url=url), 5, httpx.MockTransport(self.router.async_handler))
+        self.now, self.answers, self.asked = 0, {}, []
+        self.upstream = Upstream("main", UpstreamSettings(url=url), 5, Simulated(self._answer))
         self.windows = windows.Windows(clock=lambda: self.now)
 
-    async def _answer(self, request):
-        answer = self.answers.get(request.url.path, httpx.Response(404))
+    async def _answer(self, url, headers, body):
+        self.asked.append(request := Asked(url, headers))
+        answer = self.answers.get(url.path, Whole(404))
         answer = await answer(request) if callable(answer) else answer
-        return answer if isinstance(answer, httpx.Response) else httpx.Response(200, json=answer)
+        return answer if isinstance(answer, Whole) else Whole(200, json.dumps(answer).encode())
 
     def lists(self, model="m", **fields):
         self.answers["/v1/models"] = {"data": [{"id": "other", "max_model_len": 999}, {"id": model, **fields}]}
@@ -95,8 +98,8 @@ async def test_the_window_is_read_from_the_list_of_models(server, entry, expecte
 async def test_anthropic_is_asked_for_its_whole_list_with_the_callers_headers(server):
     headers = {"x-api-key": "k", "anthropic-version": "2023-06-01"}
     await server.windows.find(server.upstream, "m", "ann", headers, None)
-    request = server.router.calls[0].request
-    assert request.url.params["limit"] == "1000"
+    request = server.asked[0]
+    assert request.url.query["limit"] == "1000"
     assert headers.items() <= dict(request.headers).items()
 
 
@@ -112,7 +115,7 @@ async def test_llama_cpp_names_its_window_and_slots_whatever_the_model_is_called
     server.answers["/v1/models"] = {"data": [{"id": "a.gguf", "owned_by": "llamacpp", "meta": {"n_ctx_train": 8192}}]}
     server.answers[path] = {"default_generation_settings": {"n_ctx": 2048}, "total_slots": 1}
     assert await server.find("gpt-4o") == Limits(2048, clamps_output=True, one_slot=True)
-    assert server.router.calls[1].request.url.params["autoload"] == "false"
+    assert server.asked[1].url.query["autoload"] == "false"
 
 
 @pytest.mark.skipif("FOLDLINE_TEST_MODEL_URL" not in os.environ, reason="set FOLDLINE_TEST_MODEL_URL to a llama.cpp")
@@ -120,9 +123,9 @@ async def test_a_real_llama_cpp_refuses_at_the_window_that_was_found(server):
     real = Upstream("real", UpstreamSettings(url=os.environ["FOLDLINE_TEST_MODEL_URL"]), 600)
     limits = await server.windows.find(real, "any", "ann", {}, None)
     body = b'{"messages": [{"role": "user", "content": "%s"}]}' % (b"word " * 2 * limits.window)
-    refusal = await real.fetch("POST", real.url_of("/chat/completions"), {"content-type": "application/json"}, body)
+    refusal = await real.post(real.url_of("/chat/completions"), {"content-type": "application/json"}, body)
     await real.close()
-    overflow = overflow_in(refusal.status_code, refusal.content)
+    overflow = overflow_in(refusal.status, refusal.body)
     assert overflow.limit == limits.window < overflow.prompt_tokens
 
 
@@ -205,7 +208,7 @@ async def test_a_model_that_never_shows_as_loaded_is_not_asked_for_after_every_a
     counts = []
     for _ in range(4):
         await server.find()
-        counts.append(len(server.router.calls))
+        counts.append(len(server.asked))
         server.serves(50)
     assert counts[1] == counts[3]
 
@@ -221,13 +224,13 @@ async def test_a_local_server_never_gets_the_catalogues_figure_but_a_silent_gate
 async def test_a_provider_that_names_no_window_is_not_asked(server, url):
     hosted = Server(url)
     assert await hosted.find("gpt-4o") == Limits(128000)
-    assert not hosted.router.calls
+    assert not hosted.asked
 
 
 async def test_only_the_upstreams_own_origin_is_asked(server):
-    server.answers["/v1/models"] = httpx.Response(307, headers={"location": "http://127.0.0.1:10/v1/models"})
+    server.answers["/v1/models"] = Whole(307, headers=[("location", "http://127.0.0.1:10/v1/models")])
     await server.find("../@x/\ud83d?\r\n" * 10**4)
-    assert {call.request.url.netloc for call in server.router.calls} == {b"127.0.0.1:9"}
+    assert {request.url.authority for request in server.asked} == {"127.0.0.1:9"}
 
 
 async def test_an_unknown_model_is_warned_of_once(server, caplog):
@@ -250,23 +253,27 @@ async def test_a_slow_server_is_asked_once_and_holds_no_request_until_it_answers
     assert await asyncio.gather(*(server.find(caller=str(n)) for n in range(20))) == [Limits()] * 20
     released.set()
     assert (await server.find_later(0)).window == 8000
-    assert len(server.router.calls) == 1
+    assert len(server.asked) == 1
 
 
 async def test_a_failure_is_retried_only_after_a_while_and_unsays_nothing(server):
-    server.answers["/v1/models"] = httpx.Response(503)
+    server.answers["/v1/models"] = Whole(503)
     await server.find()
     server.lists(max_model_len=8000)
     assert not (await server.find_later(1)).known
     assert (await server.find_later(windows.ASK_AGAIN_AFTER_FAILURE)).window == 8000
-    server.router.route().mock(side_effect=httpx.ConnectError("down"))
+
+    async def down(request):
+        raise aiohttp.ClientConnectionError
+
+    server.answers["/v1/models"] = down
     assert (await server.find_later(10**4)).window == 8000
 
 
 async def test_one_callers_bad_key_spoils_nothing_for_another(server):
     async def guarded(request):
         good = request.headers["authorization"] == "bob"
-        return {"data": [{"id": "m", "max_model_len": 8000}]} if good else httpx.Response(401)
+        return {"data": [{"id": "m", "max_model_len": 8000}]} if good else Whole(401)
 
     server.answers["/v1/models"] = guarded
     _, bobs = await asyncio.gather(server.find(caller="ann"), server.find(caller="bob"))

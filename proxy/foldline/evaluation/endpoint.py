@@ -8,8 +8,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-import httpx
-
 from foldline.conversation import fingerprint
 from foldline.dialects import chat, responses, wire
 from foldline.dialects.dialect import Json
@@ -37,14 +35,7 @@ class Reply:
 
 
 class Endpoint:
-    def __init__(
-        self,
-        settings: Settings,
-        key: str | None,
-        journal: Journal,
-        parallel: int,
-        transport: httpx.AsyncBaseTransport | None = None,
-    ) -> None:
+    def __init__(self, settings: Settings, key: str | None, journal: Journal, parallel: int) -> None:
         """`key` is for an upstream that has none in the settings."""
         self.paid: list[tuple[str, Usage]] = []  # in this run, by model
         self.recalled = 0
@@ -52,7 +43,7 @@ class Endpoint:
         self.on_call: Callable[[], None] = lambda: None
         alone = settings.model_copy(update={"tenants": {}})
         self._headers = {"authorization": f"Bearer {key}"} if key else {}
-        self._router, self._caller = Router(alone, transport), Callers(alone).identify({})
+        self._router, self._caller = Router(alone), Callers(alone).identify({})
         self._journal, self._slots = journal, asyncio.Semaphore(parallel)
         self._asking: dict[str, asyncio.Lock] = {}
         self._output_limits: dict[str, int] = {}
@@ -109,12 +100,12 @@ class Endpoint:
         route, pauses = self._route(model), iter(PAUSES)
         while True:
             try:
-                response = await route.upstream.fetch("POST", route.upstream.url_of(path), route.headers, body)
+                response = await route.upstream.post(route.upstream.url_of(path), route.headers, body)
             except Refusal as failure:
                 raise InputError(str(failure)) from failure
-            status, reply = response.status_code, wire.decode(response.content)
-            cause = " ".join(next(failures_in(status, response.content), "").split())[:300]
-            if response.is_success and reply and not cause:
+            status, reply = response.status, wire.decode(response.body)
+            cause = " ".join(next(failures_in(status, response.body), "").split())[:300]
+            if status == 200 and reply and not cause:
                 return Reply(status, reply)
             complaint = f"{model}: {path} answered HTTP {status}: {cause or 'no JSON'}"
             if status in REFUSED:

@@ -4,13 +4,14 @@ The recorded answers stand whatever the model was shown. Background work ends be
 recording, policy and summaries always give the same folds.
 """
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import httpx
+from yarl import URL
 
 from foldline.dialects import chat, wire
 from foldline.dialects.dialect import Json, Request
@@ -19,13 +20,14 @@ from foldline.evaluation.endpoint import Endpoint
 from foldline.evaluation.recordings import Recording
 from foldline.evaluation.simulation import Meter, completion, placeholder
 from foldline.gateway.dry_runs import preview
-from foldline.gateway.exchange import Incoming
+from foldline.gateway.exchange import Incoming, Reply
 from foldline.gateway.gateway import Gateway
 from foldline.policy import Policy
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.settings import Settings
 from foldline.store.protocol import Store
 from foldline.store.sqlite import SqliteStore
+from foldline.upstream.transport import Simulated, Whole
 from foldline.usage import Usage
 
 NOWHERE = "http://127.0.0.1/v1"  # never contacted
@@ -56,24 +58,21 @@ class Playback:
         self._meter, self._usage = Meter(), Usage()
         self._failure: InputError | None = None
         settings = Settings(upstream=NOWHERE, context=policy.model_copy(update={"summary_upstream": None}))
-        self._gateway = Gateway(settings, store, [self._observe], httpx.MockTransport(self._provide))
+        self._gateway = Gateway(settings, store, [self._observe], Simulated(self._provide))
 
     async def play(self, on_turn: Callable[[], None] = lambda: None) -> None:
         for length in self._recording.turns():
-            async with self._gateway.handle(self._incoming(length)) as reply:
-                assert reply.turn
+            await self._gateway.handle(self._incoming(length), partial(self._note, length))
             await self._gateway.settled()
             if self._failure:
                 raise self._failure
-            if not reply.turn.command:
-                self.turns.append(_played(length, reply.turn, self._usage))
             on_turn()
 
     async def preview(self, length: int, then: Sequence[Json] = ()) -> Request:
         """What would be forwarded for the first `length` messages and `then`."""
-        async with preview(self._gateway, self._incoming(length, then)) as reply:
-            assert isinstance(reply.body, bytes)
-            return self._meter.read(reply.body)
+        reply = await preview(self._gateway, self._incoming(length, then))
+        assert isinstance(reply.body, bytes)
+        return self._meter.read(reply.body)
 
     async def aclose(self) -> None:
         await self._gateway.close()
@@ -83,26 +82,30 @@ class Playback:
             chat, wire.body_with(self._fields, chat.HISTORY, [*self._items[:length], *map(wire.encode, then)])
         )
 
+    async def _note(self, length: int, reply: Reply) -> None:
+        if reply.turn and not reply.turn.command:
+            self.turns.append(_played(length, reply.turn, self._usage))
+
     def _observe(self, event: Event) -> None:
         if isinstance(event, SideCall):
             self.side_calls.append(event)
 
-    async def _provide(self, http: httpx.Request) -> httpx.Response:
-        if not http.url.path.endswith(chat.PATH):
-            return httpx.Response(404)
-        request = self._meter.read(http.content)
+    async def _provide(self, url: URL, headers: Mapping[str, str], body: bytes) -> Whole:
+        if not url.path.endswith(chat.PATH):
+            return Whole(404)
+        request = self._meter.read(body)
         if MARK in request.fields:
             self._usage = self._meter.use(request)
-            return _responding(completion(request.model, "", self._usage))
+            return Whole(200, wire.encode(completion(request.model, "", self._usage)))
         if self._endpoint is None:
             text = placeholder(request.conversation)
-            return _responding(completion(request.model, text, self._meter.use(request, text)))
+            return Whole(200, wire.encode(completion(request.model, text, self._meter.use(request, text))))
         try:
-            reply = await self._endpoint.post(chat.PATH, wire.decode(http.content))
+            reply = await self._endpoint.post(chat.PATH, wire.decode(body))
         except InputError as error:  # the gateway would fail open, and the evaluation must not
             self._failure = error
-            return httpx.Response(503)
-        return _responding(reply.body, reply.status)
+            return Whole(503)
+        return Whole(reply.status, wire.encode(reply.body))
 
 
 @asynccontextmanager
@@ -116,10 +119,6 @@ async def playing(
                 yield playback
         finally:
             await store.close()
-
-
-def _responding(body: Json, status: int = 200) -> httpx.Response:
-    return httpx.Response(status, content=wire.encode(body), headers={"content-type": "application/json"})
 
 
 def _played(length: int, turn: Turn, usage: Usage) -> Played:

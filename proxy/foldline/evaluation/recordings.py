@@ -21,8 +21,7 @@ from foldline.dialects.dialect import Json
 from foldline.dialects.reader import Reader
 from foldline.errors import InputError, Refusal
 from foldline.evaluation.translation import in_chat
-from foldline.gateway.opening import LONGEST_NAME
-from foldline.settings import RequestLimits
+from foldline.settings import LONGEST_NAME, RequestLimits
 
 SYSTEM_ROLES = ("system", "developer")
 _ROLES = (*SYSTEM_ROLES, "user", "assistant", "tool", "function")

@@ -1,51 +1,46 @@
 """Routes that ask what would be forwarded. They store no checkpoint and make no side call."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import Awaitable, Callable
 
 from foldline.dialects import messages, responses
 from foldline.errors import Refusal
 from foldline.gateway.exchange import Exchange, Incoming, Reply
 from foldline.gateway.gateway import JSON, Gateway
-from foldline.gateway.routing import headers_of
+from foldline.gateway.routing import for_the_client
 from foldline.usage import Usage
 
-Handler = Callable[[Gateway, Incoming], AbstractAsyncContextManager[Reply]]
+Handler = Callable[[Gateway, Incoming], Awaitable[Reply]]
 _NO_SUCH_ROUTE = (404, 405, 501)
 
 
-@asynccontextmanager
-async def preview(gateway: Gateway, incoming: Incoming) -> AsyncIterator[Reply]:
+async def preview(gateway: Gateway, incoming: Incoming) -> Reply:
     exchange, body = await _decided(gateway, incoming)
-    yield Reply(200, JSON, body, exchange.turn(200))
+    return Reply(200, JSON, body, exchange.turn(200))
 
 
-@asynccontextmanager
-async def count_tokens(gateway: Gateway, incoming: Incoming) -> AsyncIterator[Reply]:
+async def count_tokens(gateway: Gateway, incoming: Incoming) -> Reply:
     """Of what would be forwarded, so that a client's own compaction does not fight this one."""
     exchange, body = await _decided(gateway, incoming)
     reply = await _passed_on(exchange, body)
     if reply.status in _NO_SUCH_ROUTE and not exchange.bypassed and incoming.dialect is messages:
         tokens = exchange.in_upstream_tokens(exchange.forwarded_size)
         reply = Reply(200, JSON, messages.counted(tokens), exchange.turn(200))
-    yield reply
+    return reply
 
 
-@asynccontextmanager
-async def compact(gateway: Gateway, incoming: Incoming) -> AsyncIterator[Reply]:
+async def compact(gateway: Gateway, incoming: Incoming) -> Reply:
     """The provider's own compaction where it has one, else a fold that the client keeps as its history."""
     exchange, body = await _decided(gateway, incoming)
     ours = not exchange.bypassed and not exchange.policy.shadow and exchange.policy.strategy != "off"
     if exchange.policy.native_compact or not ours:
         reply = await _passed_on(exchange, body)
         if reply.status not in _NO_SUCH_ROUTE or not ours:
-            yield reply
-            return
+            return reply
     exchange, _ = await _decided(gateway, incoming, asked=True)
     if exchange.bypassed:
         raise Refusal("Foldline could not compact this history.", status=500, code="compaction_failed")
     body = responses.compacted(exchange.request, exchange.checkpoint.entries(exchange.conversation), Usage())
-    yield Reply(200, JSON, body, exchange.turn(200))
+    return Reply(200, JSON, body, exchange.turn(200))
 
 
 async def _decided(gateway: Gateway, incoming: Incoming, *, asked: bool = False) -> tuple[Exchange, bytes]:
@@ -57,10 +52,8 @@ async def _decided(gateway: Gateway, incoming: Incoming, *, asked: bool = False)
 
 async def _passed_on(exchange: Exchange, body: bytes) -> Reply:
     upstream, incoming = exchange.route.upstream, exchange.incoming
-    response = await upstream.fetch(
-        "POST", upstream.url_of(incoming.path, incoming.query), exchange.route.headers, body
-    )
-    return Reply(response.status_code, headers_of(response, decoded=True), response.content, exchange.turn(200))
+    whole = await upstream.post(upstream.url_of(incoming.path, incoming.query), exchange.route.headers, body)
+    return Reply(whole.status, for_the_client(whole.headers, decoded=True), whole.body, exchange.turn(200))
 
 
 ROUTES: dict[str, Handler] = {

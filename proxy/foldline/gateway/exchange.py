@@ -1,7 +1,7 @@
 """One request while it is in the gateway: what came in, what has been decided, and what goes back."""
 
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
@@ -24,7 +24,7 @@ class Incoming:
     body: bytes = field(repr=False)  # decompressed
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)  # names in lower case
     path: str = ""  # below the upstream's base URL, escaped; by default the dialect's
-    query: bytes = field(default=b"", repr=False)
+    query: str = field(default="", repr=False)
     request_id: str = ""
     arrived: float = field(default_factory=time.perf_counter)
 
@@ -35,6 +35,9 @@ class Reply:
     headers: Sequence[tuple[str, str]]
     body: bytes | AsyncIterator[bytes]  # a stream that is cut short ends in `UpstreamError`
     turn: Turn | None = None
+
+
+Respond = Callable[[Reply], Awaitable[None]]  # sends a reply on, to its last byte
 
 
 @dataclass(slots=True)

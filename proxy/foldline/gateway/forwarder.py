@@ -1,12 +1,12 @@
 """Sending a request upstream, again if a deeper fold can cure its refusal, and learning from the answer."""
 
 import time
-from contextlib import AsyncExitStack
-from itertools import islice
+from operator import attrgetter
 
 from foldline.gateway.answers import Answer
 from foldline.gateway.compactor import Compactor
 from foldline.gateway.exchange import Exchange
+from foldline.gateway.failing import failing_open
 from foldline.settings import Settings
 from foldline.upstream.overflow import Overflow, overflow_in
 from foldline.upstream.windows import Windows
@@ -16,8 +16,8 @@ class Forwarder:
     def __init__(self, settings: Settings, windows: Windows, compactor: Compactor) -> None:
         self._patterns, self._windows, self._compactor = settings.overflow_patterns, windows, compactor
 
-    async def forward(self, exchange: Exchange, body: bytes, stack: AsyncExitStack) -> Answer:
-        """The first answer that is no refusal which Foldline can cure, or else the last. `stack` closes it."""
+    async def forward(self, exchange: Exchange, body: bytes) -> Answer:
+        """The first answer that is no refusal which Foldline can cure, or else the last. The caller closes it."""
         incoming, upstream = exchange.incoming, exchange.route.upstream
         url = upstream.url_of(incoming.path or incoming.dialect.PATH, incoming.query)
         exchange.forwarded_at = time.perf_counter()
@@ -25,15 +25,18 @@ class Forwarder:
         while True:
             tries -= 1
             answer = Answer(exchange.request, upstream, await upstream.send("POST", url, exchange.route.headers, body))
-            stack.push_async_callback(answer.close)
-            await answer.begin(hold=tries > 0 and len(exchange.conversation) > 1)
             cured = None
-            with exchange.failing_open():
-                cured = await self._cured(exchange, answer, retry=tries > 0)
+            try:
+                await answer.begin(hold=tries > 0 and len(exchange.conversation) > 1)
+                with exchange.failing_open():
+                    cured = await self._cured(exchange, answer, retry=tries > 0)
+            except BaseException:
+                answer.close()
+                raise
             if cured is None:
                 return answer
             body = cured
-            await answer.close()
+            answer.close()
 
     async def find_limits(self, exchange: Exchange) -> None:
         route, model, window = exchange.route, exchange.request.model, exchange.policy.window
@@ -43,11 +46,14 @@ class Forwarder:
 
     def calibrate(self, exchange: Exchange, answer: Answer) -> None:
         """Once an answer's usage is in. A prompt with an image says nothing of the tokenizer."""
+        if answer.failed or exchange.bypassed:
+            return
         route, model, counted = exchange.route, exchange.request.model, exchange.forwarded_size
-        forwarded = islice(exchange.conversation.messages, 0 if exchange.untouched else exchange.checkpoint.start, None)
-        usage = None if any(message.attachments for message in forwarded) else answer.usage
-        if self._windows.observe(route.upstream, model, exchange.caller.id, route.credentials, counted, usage):
-            exchange.degrade("truncated")
+        with failing_open():
+            sent = exchange.conversation.messages[0 if exchange.untouched else exchange.checkpoint.start :]
+            usage = None if any(map(attrgetter("attachments"), sent)) else answer.usage
+            if self._windows.observe(route.upstream, model, exchange.caller.id, route.credentials, counted, usage):
+                exchange.degrade("truncated")
 
     async def _cured(self, exchange: Exchange, answer: Answer, *, retry: bool) -> bytes | None:
         """The body to try next, if there is one."""

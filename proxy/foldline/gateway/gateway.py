@@ -1,9 +1,6 @@
 """One request's way, the same for every dialect. `handle` reads from top to bottom."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-
-import httpx
+from collections.abc import Sequence
 
 from foldline.dialects.reader import Reader
 from foldline.errors import Refusal
@@ -11,7 +8,7 @@ from foldline.gateway.answers import Answer
 from foldline.gateway.callers import Callers
 from foldline.gateway.commands import Commands
 from foldline.gateway.compactor import Compactor
-from foldline.gateway.exchange import Exchange, Incoming, Reply
+from foldline.gateway.exchange import Exchange, Incoming, Reply, Respond
 from foldline.gateway.failing import failing_open
 from foldline.gateway.forwarder import Forwarder
 from foldline.gateway.jobs import Jobs
@@ -21,6 +18,7 @@ from foldline.gateway.side_calls import SideCalls
 from foldline.reports.events import Event, Observer
 from foldline.settings import Settings
 from foldline.store.protocol import Store
+from foldline.upstream.transport import Transport
 from foldline.upstream.windows import Windows
 
 CLIENT_HUNG_UP = 499
@@ -34,7 +32,7 @@ class Gateway:
         settings: Settings,
         store: Store,
         observers: Sequence[Observer] = (),
-        transport: httpx.AsyncBaseTransport | None = None,
+        transport: Transport | None = None,
         commands: Commands | None = None,
     ) -> None:
         """`transport` takes the place of the network."""
@@ -45,29 +43,32 @@ class Gateway:
         self._compactor = Compactor(settings, store, SideCalls(self.router, self._windows, self._observe), self._jobs)
         self._forwarder = Forwarder(settings, self._windows, self._compactor)
 
-    @asynccontextmanager
-    async def handle(self, incoming: Incoming) -> AsyncIterator[Reply]:
-        """The reply, to be sent on inside the block. Leaving it early cancels the upstream's call.
-
-        A request that cannot be understood or admitted raises `Refusal`.
-        """
+    async def handle(self, incoming: Incoming, respond: Respond) -> None:
+        """Cancelling this cancels the upstream's call. A request that cannot be read or admitted raises `Refusal`."""
         exchange = await self.open(incoming)
         status, answer = CLIENT_HUNG_UP, None
-        async with AsyncExitStack() as stack:
-            stack.callback(lambda: self._ended(exchange, status, answer))
+        try:
             try:
                 body = await self.decide(exchange)
                 if exchange.command:
-                    text = await self._commands.answer(exchange)
-                    body = incoming.dialect.answer(exchange.request, text)
+                    body = incoming.dialect.answer(exchange.request, await self._commands.answer(exchange))
                     reply = Reply(200, EVENTS if exchange.request.stream else JSON, body, exchange.turn(200))
                 else:
-                    answer = await self._forward(exchange, body, stack)
+                    # A summary runs beside the turn if the provider has cached the earlier ones, and else once it has.
+                    if exchange.continued:
+                        await self._prepare_summary(exchange)
+                    answer = await self._forwarder.forward(exchange, body)
+                    if not (exchange.continued or answer.failed):
+                        await self._prepare_summary(exchange)
+                    if not answer.streams:
+                        self._forwarder.calibrate(exchange, answer)  # in time for a header to report truncation
                     reply = Reply(answer.status, answer.headers, answer.body, exchange.turn(answer.status))
             except Refusal as refusal:
                 reply = Reply(refusal.status, JSON, incoming.dialect.error(refusal), exchange.turn(refusal.status))
             status = reply.status
-            yield reply
+            await respond(reply)
+        finally:
+            self._ended(exchange, status, answer)
 
     async def open(self, incoming: Incoming) -> Exchange:
         return await open_exchange(incoming, self.callers, self._reader, self.router)
@@ -81,27 +82,17 @@ class Gateway:
                 return exchange.outgoing()
         return exchange.incoming.body
 
-    async def _forward(self, exchange: Exchange, body: bytes, stack: AsyncExitStack) -> Answer:
-        # A summary runs beside the turn if the provider has the earlier ones in its cache, and else once it has.
-        if exchange.continued:
-            await self._prepare_summary(exchange)
-        answer = await self._forwarder.forward(exchange, body, stack)
-        if not (answer.failed or exchange.continued):
-            await self._prepare_summary(exchange)
-        if not (answer.failed or answer.streams or exchange.bypassed):
-            with failing_open():
-                self._forwarder.calibrate(exchange, answer)  # in time for a header to report truncation
-        return answer
-
     async def _prepare_summary(self, exchange: Exchange) -> None:
         if not exchange.bypassed:
             with failing_open():
                 await self._compactor.summaries.prepare(exchange)
 
     def _ended(self, exchange: Exchange, status: int, answer: Answer | None) -> None:
-        with failing_open():
-            if answer and answer.streams and not answer.failed and not exchange.bypassed:
+        if answer:
+            answer.close()
+            if answer.streams:
                 self._forwarder.calibrate(exchange, answer)
+        with failing_open():
             self._observe(exchange.turn(answer.status, answer.usage) if answer else exchange.turn(status))
 
     def _observe(self, event: Event) -> None:

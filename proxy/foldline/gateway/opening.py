@@ -17,9 +17,9 @@ from foldline.gateway.failing import failing_open
 from foldline.gateway.routing import Router
 from foldline.gateway.side_calls import DEPLOYMENT
 from foldline.reports.events import Subject
+from foldline.settings import LONGEST_NAME
 
 READ_IN_A_THREAD_FROM = 32_000  # bytes
-LONGEST_NAME = 256  # of a model or a conversation; both end up in caches and reports
 
 
 async def open_exchange(incoming: Incoming, callers: Callers, reader: Reader, router: Router) -> Exchange:

@@ -6,13 +6,13 @@ program on this machine.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-
-import httpx
+from functools import lru_cache
 
 from foldline.errors import Refusal
 from foldline.gateway.callers import POLICY_HEADERS, Caller, is_credential
-from foldline.settings import LOOPBACK_HOST, Settings, matches
+from foldline.settings import LONGEST_NAME, LOOPBACK_HOST, Settings, matches
 from foldline.upstream.client import Upstream
+from foldline.upstream.transport import Headers, Transport
 
 _HOP_BY_HOP = frozenset(
     [
@@ -27,7 +27,9 @@ _HOP_BY_HOP = frozenset(
     ]
 )
 _OF_THE_ACCOUNT = ("anthropic-version", "openai-organization", "openai-project", "user-agent")
-_OF_THE_BYTES = ("content-length", "content-encoding", "content-md5", "content-digest")
+_OF_THE_BYTES = frozenset(["content-length", "content-encoding", "content-md5", "content-digest"])
+_NOT_RELAYED = _HOP_BY_HOP | {"date", "server"}
+_NOT_ANSWERED = _NOT_RELAYED | _OF_THE_BYTES | {"x-conversation-id"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,33 +48,32 @@ class Route:
         return Route(self.upstream, kept | {"content-type": "application/json", "accept-encoding": "identity"})
 
 
-def headers_of(response: httpx.Response, *, decoded: bool) -> list[tuple[str, str]]:
-    """Those of an upstream's response that the client gets."""
-    raw = ((name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.headers.raw)
-    return _end_to_end(raw, (*_OF_THE_BYTES, "x-conversation-id") if decoded else ())
+def for_the_client(headers: Headers, *, decoded: bool) -> Headers:
+    """Those of an upstream's response that are passed on."""
+    return _without(_NOT_ANSWERED if decoded else _NOT_RELAYED, headers)
 
 
-def _end_to_end(headers: Iterable[tuple[str, str]], without: Iterable[str]) -> list[tuple[str, str]]:
-    dropped = _HOP_BY_HOP.union(without)
+def _without(dropped: frozenset[str], headers: Iterable[tuple[str, str]]) -> Headers:
     return [(name, value) for name, value in headers if name not in dropped and not name.startswith(POLICY_HEADERS)]
 
 
 class Router:
-    def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None) -> None:
+    def __init__(self, settings: Settings, transport: Transport | None = None) -> None:
         timeout = settings.upstream_timeout
         self._upstreams = {name: Upstream(name, entry, timeout, transport) for name, entry in settings.routes.items()}
+        self.serving = lru_cache(256)(self._serving)
         self._tenant_keys = settings.has_tenant_keys
-        self._ours = ("host", "expect", "x-conversation-id", settings.tenant_header.lower())
+        self._ours = _HOP_BY_HOP | {"host", "expect", "x-conversation-id", settings.tenant_header.lower()}
 
     def route(self, caller: Caller, model: str, headers: Mapping[str, str]) -> Route:
         """A request that names no model goes to the upstream that takes any, else to the first."""
-        name = self.serving(model) or (None if model else next(iter(self._upstreams)))
+        name = self.serving(model[:LONGEST_NAME]) or (None if model else next(iter(self._upstreams)))
         if name is None:
-            cause = f"No upstream is configured for the model {model[:200]!r}."
+            cause = f"No upstream is configured for the model {model[:LONGEST_NAME]!r}."
             raise Refusal(cause, status=404, code="model_not_found", param="model")
         return self._authorised(self._upstreams[name], caller, headers)
 
-    def serving(self, model: str) -> str | None:
+    def _serving(self, model: str) -> str | None:
         upstreams = self._upstreams.values()
         return next((u.name for u in upstreams if any(matches(model, pattern) for pattern in u.settings.models)), None)
 
@@ -82,7 +83,7 @@ class Router:
         return self._authorised(self._upstreams[name], caller, harmless)
 
     def _authorised(self, upstream: Upstream, caller: Caller, headers: Mapping[str, str]) -> Route:
-        passed = dict(_end_to_end(headers.items(), self._ours))
+        passed = dict(_without(self._ours, headers.items()))
         key = caller.tenant.upstream_keys.get(upstream.name) or upstream.settings.key
         if key and not caller.has_tenant_key:
             self._check_local(headers)
@@ -110,8 +111,8 @@ class Router:
 def _key_header(upstream: Upstream, headers: Mapping[str, str]) -> str:
     if upstream.settings.key_header:
         return upstream.settings.key_header.replace("_", "-")
-    if upstream.url.host.endswith(".azure.com"):
+    if upstream.host.endswith(".azure.com"):
         return "api-key"
-    if upstream.url.host == "api.anthropic.com":
+    if upstream.host == "api.anthropic.com":
         return "x-api-key"
     return next((name for name in ("api-key", "x-api-key") if name in headers), "authorization")

@@ -98,14 +98,14 @@ class SideCalls:
                 url = route.upstream.url_of(_beside(exchange, model, path), exchange.incoming.query)
             else:
                 url = route.upstream.url_of(path)
-            response = await route.upstream.fetch("POST", url, headers | {"accept": "application/json"}, body)
+            response = await route.upstream.post(url, headers | {"accept": "application/json"}, body)
         except Refusal as refusal:
             log.warning("a side call failed: %s", refusal)
             return {}
-        if not response.is_success:
-            log.warning("a side call was answered with status %d", response.status_code)
+        if response.status != 200:
+            log.warning("a side call was answered with status %d", response.status)
             return {}
-        return wire.decode(response.content)
+        return wire.decode(response.body)
 
     def _route(self, exchange: Exchange, name: str | None) -> Route:
         if name is None or name == exchange.route.upstream.name:

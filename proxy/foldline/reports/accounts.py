@@ -13,7 +13,7 @@ from foldline.costs import cost_of, price_of, uncompacted
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.reports.rework import Rework
 from foldline.reports.views import Figures, Money, Paid
-from foldline.settings import DEFAULT_TENANT, Price, Settings
+from foldline.settings import DEFAULT_TENANT, LONGEST_NAME, Price, Settings
 from foldline.usage import Usage
 
 Account = tuple[str, str]  # a tenant and a model
@@ -21,7 +21,6 @@ Sums = dict[str, float]
 
 PAID = ("input", "cache_read", "cache_write", "output", "side_calls")
 MOST_ACCOUNTS = 200
-LONGEST_NAME = 200
 OTHER = "other"
 
 

@@ -2,33 +2,27 @@
 
 import asyncio
 import codecs
+import random
 import re
-import secrets
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
-from urllib.parse import quote, unquote
+from collections.abc import AsyncIterator, Awaitable
+from functools import partial
+from typing import TypeVar
 
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from foldline.dialects import chat
-from foldline.dialects.dialect import Dialect
-from foldline.dialects.table import DIALECTS
 from foldline.errors import Refusal, UpstreamError
-from foldline.gateway import dry_runs
-from foldline.gateway.exchange import Incoming, Reply
+from foldline.gateway.exchange import Incoming, Reply, Respond
 from foldline.gateway.gateway import JSON, Gateway
 from foldline.gateway.relay import relay
 from foldline.logs import log, request_id
 from foldline.server import bodies
-from foldline.server.headers import describing
+from foldline.server.headers import of_reply, of_request
+from foldline.server.paths import Place, escaped, place_of
 from foldline.settings import Settings
 
-PREVIEW = "/foldline/preview"
-_DIALECTS = {dialect.PATH: dialect for dialect in DIALECTS}
-_AZURE_PREFIX = re.compile(r"^/openai(/deployments/[^/]+|/v1)?")
+Result = TypeVar("Result")
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
-_PATH_CHARACTERS = "/%:@!$&'()*+,;=?"
 
 
 class Proxy:
@@ -41,59 +35,49 @@ class Proxy:
         self._several_upstreams = len(settings.routes) > 1
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = _upstream_path(scope) if scope["type"] == "http" else None
-        if path is None:
+        place = place_of(scope["raw_path"]) if scope["type"] == "http" else None
+        if place is None:
             return await self._app(scope, receive, send)
-        headers = _headers(scope)
-        theirs = headers.get("x-request-id", "")
-        request_id.set(theirs if _REQUEST_ID.fullmatch(theirs) else secrets.token_hex(8))
-        route = _AZURE_PREFIX.sub("", path).rstrip("/")
-        with suppress(ClientDisconnect):
-            try:
-                replying = await self._replying(scope, receive, headers, path, route)
-                async with replying as reply:
-                    await _send(reply, send)
-            except Refusal as refusal:
-                log.warning("refused", extra={"fields": {"status": refusal.status, "code": refusal.code}})
-                await _send(Reply(refusal.status, JSON, _dialect_of(route).error(refusal)), send)
+        headers, respond = of_request(scope["headers"]), partial(_send, send)
+        theirs = headers.get("x-request-id")
+        request_id.set(theirs if theirs and _REQUEST_ID.fullmatch(theirs) else random.randbytes(8).hex())
+        try:
+            await self._serve(scope, place, headers, receive, respond)
+        except Refusal as refusal:
+            log.warning("refused", extra={"fields": {"status": refusal.status, "code": refusal.code}})
+            await respond(Reply(refusal.status, JSON, place.dialect.error(refusal)))
+        except ClientDisconnect:
+            pass
         return None
 
-    async def _replying(
-        self, scope: Scope, receive: Receive, headers: dict[str, str], path: str, route: str
-    ) -> AbstractAsyncContextManager[Reply]:
-        if ".." in re.split(r"[/\\]", unquote(path)):
-            raise Refusal("A path cannot leave the upstream's base URL.", status=404, code="not_found")
+    async def _serve(
+        self, scope: Scope, place: Place, headers: dict[str, str], receive: Receive, respond: Respond
+    ) -> None:
+        method, query = scope["method"], escaped(scope["query_string"])
+        place.check(method)
         if headers.get("upgrade", "").lower() == "websocket":
             # The status on which Codex falls back to HTTP at once.
             raise Refusal("Foldline does not speak WebSocket. Use HTTP.", status=426, code="websocket_unsupported")
         if self._keys_needed:
             self._gateway.callers.identify(headers)  # before a stranger's body is read
-        query = quote(scope["query_string"], safe=_PATH_CHARACTERS).encode()
-        handle = self._handler(route) if scope["method"] == "POST" else None
-        if handle is None and route.startswith(PREVIEW):
-            raise Refusal(f"POST a request to {PREVIEW}, or to it and an API's path.", status=404, code="not_found")
-        if handle is None:
-            return await self._relaying(scope["method"], receive, headers, path, query)
+        if method != "POST" or not (place.compacted or place.dry_run):
+            return await self._relay(method, place.path, query, headers, receive, respond)
         body = await bodies.received(receive, headers, self._limit)
         body = (await bodies.decompressed(body, headers, self._limit)).removeprefix(codecs.BOM_UTF8)
-        incoming = Incoming(_dialect_of(route), body, headers, path.rstrip("/"), query, request_id.get() or "")
-        return _until_hang_up(handle(self._gateway, incoming), receive)
+        incoming = Incoming(place.dialect, body, headers, place.path.rstrip("/"), query, request_id.get() or "")
+        if place.dry_run:
+            return await respond(await _until_hang_up(place.dry_run(self._gateway, incoming), receive))
+        return await _until_hang_up(self._gateway.handle(incoming, respond), receive)
 
-    def _handler(self, route: str) -> dry_runs.Handler | None:
-        if route in _DIALECTS:
-            return Gateway.handle
-        if route == PREVIEW or route.removeprefix(PREVIEW) in _DIALECTS:
-            return dry_runs.preview
-        return dry_runs.ROUTES.get(route)
-
-    async def _relaying(
-        self, method: str, receive: Receive, headers: dict[str, str], path: str, query: bytes
-    ) -> AbstractAsyncContextManager[Reply]:
+    async def _relay(
+        self, method: str, path: str, query: str, headers: dict[str, str], receive: Receive, respond: Respond
+    ) -> None:
+        relaying = partial(relay, self._gateway, method, path, query, headers, respond)
         # An upload is streamed through. Anything else is read, since it may name the model that chooses the upstream.
         if "json" in headers.get("content-type", "") or not {"content-length", "transfer-encoding"} & headers.keys():
             body = await bodies.received(receive, headers, self._limit)
             plain = await bodies.decompressed(body, headers, self._limit) if self._several_upstreams else b""
-            return _until_hang_up(relay(self._gateway, method, path, query, headers, body, plain), receive)
+            return await _until_hang_up(relaying(body, plain), receive)
         uploaded = asyncio.Event()
 
         async def upload() -> AsyncIterator[bytes]:
@@ -101,39 +85,14 @@ class Proxy:
                 yield chunk
             uploaded.set()
 
-        return _until_hang_up(relay(self._gateway, method, path, query, headers, upload(), b""), receive, uploaded)
+        return await _until_hang_up(relaying(upload(), b""), receive, uploaded)
 
 
-def _headers(scope: Scope) -> dict[str, str]:
-    """One that is given several times, as `anthropic-beta` may be, becomes one list."""
-    headers: dict[str, str] = {}
-    for raw_name, raw_value in scope["headers"]:
-        name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
-        if headers.get(name, value) != value:
-            value = f"{headers[name]}{';' if name == 'cookie' else ','} {value}"
-        headers[name] = value
-    return headers
+async def _until_hang_up(work: Awaitable[Result], receive: Receive, uploaded: asyncio.Event | None = None) -> Result:
+    """Cancels the work, and with it the upstream's call, when the client goes away.
 
-
-def _upstream_path(scope: Scope) -> str | None:
-    """The request's path below the base URL, or None if it is no provider's."""
-    path = re.sub("^/+", "/", quote(scope["raw_path"], safe=_PATH_CHARACTERS))
-    if path.startswith("/v1/"):
-        # Anthropic's SDK adds a /v1 of its own to a base URL that has one.
-        return re.sub("^(/v1/*(?=/))+", "", path)
-    return path if path.startswith(("/openai/", PREVIEW, *_DIALECTS)) else None
-
-
-def _dialect_of(route: str) -> Dialect:
-    route = route.removeprefix(PREVIEW)
-    return next((dialect for path, dialect in _DIALECTS.items() if route.startswith(path)), chat)
-
-
-@asynccontextmanager
-async def _until_hang_up(
-    replying: AbstractAsyncContextManager[Reply], receive: Receive, uploaded: asyncio.Event | None = None
-) -> AsyncIterator[Reply]:
-    """Cancels the request, and with it the upstream's call, when the client goes away."""
+    The server reports a finished response as a disconnect too, so the work must wait for nothing after its reply.
+    """
 
     async def watch() -> None:
         if uploaded:
@@ -142,42 +101,26 @@ async def _until_hang_up(
             pass
         scope.reschedule(0)
 
+    watcher = asyncio.create_task(watch())
     try:
         async with asyncio.timeout(None) as scope:
-            watcher = asyncio.create_task(watch())
-            with _cancelling(watcher):
-                async with replying as reply:
-                    with _cancelling(watcher):  # the server reports a finished response as a disconnect too
-                        yield reply
+            return await work
     except TimeoutError:
         if not scope.expired():
             raise
         raise ClientDisconnect from None
-
-
-@contextmanager
-def _cancelling(task: asyncio.Task[None]) -> Iterator[None]:
-    try:
-        yield
     finally:
-        task.cancel()
+        watcher.cancel()
 
 
-async def _send(reply: Reply, send: Send) -> None:
-    headers = [(name, value) for name, value in reply.headers if name not in ("date", "server")]
-    headers += describing(reply.turn) if reply.turn else []
-    headers.append(("x-foldline-request-id", request_id.get() or ""))
-    whole = reply.body if isinstance(reply.body, bytes) else None
-    # Unless told not to, nginx holds a stream back.
-    headers.append(("x-accel-buffering", "no") if whole is None else ("content-length", str(len(whole))))
-    raw = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
-    await send({"type": "http.response.start", "status": reply.status, "headers": raw})
-    if not isinstance(reply.body, bytes):
-        try:
-            async for chunk in reply.body:
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        except UpstreamError as error:
-            # The response is left unfinished, so the server drops the connection and no client takes it for whole.
-            log.warning("%s", error)
-            return
-    await send({"type": "http.response.body", "body": whole or b""})
+async def _send(send: Send, reply: Reply) -> None:
+    await send({"type": "http.response.start", "status": reply.status, "headers": of_reply(reply)})
+    if isinstance(reply.body, bytes):
+        return await send({"type": "http.response.body", "body": reply.body})
+    try:
+        async for chunk in reply.body:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    except UpstreamError as error:
+        # The response is left unfinished, so the server drops the connection and no client takes it for whole.
+        return log.warning("%s", error)
+    return await send({"type": "http.response.body"})

@@ -4,12 +4,12 @@ import asyncio
 import json
 import re
 from collections.abc import Mapping
-from contextlib import aclosing
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlencode
 
-import httpx
+from yarl import URL
 
 from foldline.budget import Limits
 from foldline.dialects.wire import Json, mapping, mappings
@@ -37,7 +37,7 @@ class Finding:
 
 async def ask(upstream: Upstream, model: str, headers: Mapping[str, str]) -> Finding:
     """What the server says; else, unless it is a local one, what the catalogue does."""
-    found = Finding() if _NAMES_NO_WINDOW.search(upstream.url.host) else await _Inquiry(upstream, model, headers).run()
+    found = Finding() if _NAMES_NO_WINDOW.search(upstream.host) else await _Inquiry(upstream, model, headers).run()
     if found.limits.known or found.local:
         return found
     return replace(found, limits=await asyncio.to_thread(published_limits, str(upstream.url), model))
@@ -45,7 +45,7 @@ async def ask(upstream: Upstream, model: str, headers: Mapping[str, str]) -> Fin
 
 def never_truncates(upstream: Upstream, found: Finding) -> bool:
     """These refuse what does not fit. Where they count little, it is of images, old reasoning or unused tools."""
-    host = upstream.url.host
+    host = upstream.host
     return found.local == LLAMA_CPP or host == "api.anthropic.com" or bool(_NAMES_NO_WINDOW.search(host))
 
 
@@ -55,7 +55,7 @@ class _Inquiry:
 
     async def run(self) -> Finding:
         # Anthropic's list comes in pages of 20.
-        query = b"limit=1000" if "anthropic-version" in map(str.lower, self.headers) else b""
+        query = "limit=1000" if "anthropic-version" in map(str.lower, self.headers) else ""
         status, listing = await self._fetch(self.upstream.url_of("/models", query))
         entries = mappings(listing if isinstance(listing, list) else _at(listing, "data"))
         entry = self._entry_in(entries)
@@ -94,7 +94,7 @@ class _Inquiry:
 
     async def _llama_cpp(self, listed: int | None = None) -> Finding | None:
         # A router needs the model's name, and would load the model just to answer.
-        query = urlencode({"model": self.model, "autoload": "false"}, errors="replace").encode()
+        query = urlencode({"model": self.model, "autoload": "false"}, errors="replace")
         props = await self._get("/props", query) or await self._get("/v1/props", query)
         if window := _size(_at(props, "default_generation_settings", "n_ctx")) or listed:
             return Finding(Limits(window, clamps_output=True, one_slot=_at(props, "total_slots") == 1), LLAMA_CPP)
@@ -143,25 +143,25 @@ class _Inquiry:
         is_local = any(backend.startswith(("hosted_vllm/", "lm_studio/", "llamafile/")) for backend in backends)
         return Finding(local="a server behind LiteLLM") if is_local else None
 
-    async def _get(self, path: str, query: bytes = b"") -> Any:
+    async def _get(self, path: str, query: str = "") -> Any:
         return (await self._fetch(self.upstream.url_of(path, query, from_root=True)))[1]
 
-    async def _fetch(self, url: httpx.URL) -> tuple[int | None, Any]:
+    async def _fetch(self, url: URL) -> tuple[int | None, Any]:
         """The status, None if there was no whole answer; and the JSON of a success."""
         body = bytearray()
         try:
-            async with asyncio.timeout(PATIENCE), aclosing(await self.upstream.send("GET", url, self.headers)) as reply:
-                with self.upstream.failures():
-                    async for chunk in reply.aiter_bytes():
+            async with asyncio.timeout(PATIENCE):
+                with closing(await self.upstream.send("GET", url, self.headers)) as reply:
+                    while chunk := await self.upstream.read(reply):
                         body += chunk
                         if len(body) > LARGEST_ANSWER:
                             return None, None
         except (UpstreamError, TimeoutError):
             return None, None
         try:
-            return reply.status_code, json.loads(body) if reply.is_success else None
+            return reply.status, json.loads(body) if reply.status == 200 else None
         except (ValueError, RecursionError):
-            return reply.status_code, None
+            return reply.status, None
 
 
 def _listed_limits(model: str, entry: Json) -> Limits:

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from foldline.budget import Limits
 from foldline.logs import log
+from foldline.settings import LONGEST_NAME
 from foldline.upstream import servers
 from foldline.upstream.client import Upstream
 from foldline.upstream.lessons import Lessons, looks_truncated
@@ -23,7 +24,6 @@ ASK_AGAIN_AFTER_FAILURE = 30
 ASK_LOCAL_AGAIN = 60
 ASK_HOSTED_AGAIN = 900
 TINY_WINDOW = 8192
-LONGEST_NAME = 256
 
 
 class _Subject(NamedTuple):

@@ -1,6 +1,6 @@
 """From a model's limits and a policy to the three sizes that compaction works with."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from foldline.policy import Policy
 
@@ -9,8 +9,7 @@ TARGET_SHARE = 3 / 8  # of the threshold, by default
 HIGHEST_TARGET_SHARE = 3 / 4  # any nearer, and one fold would follow another
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(NamedTuple):
     """What an upstream enforces for one model, in its own tokens. None is unknown."""
 
     window: int | None = None  # input and output together
@@ -30,8 +29,7 @@ class Limits:
         return int(min(self.window or UNLIMITED, self.input or UNLIMITED) / self.ratio) if self.known else UNLIMITED
 
 
-@dataclass(frozen=True, slots=True)
-class Budget:
+class Budget(NamedTuple):
     """Sizes of the whole prompt, system messages and tools included, in tokens as Foldline counts them."""
 
     limit: int

@@ -47,6 +47,8 @@ class Checkpoint:
 
     def size(self, conversation: Conversation) -> int:
         """The tokens of what is forwarded, the system messages and tools included."""
+        if self is BLANK:
+            return conversation.tokens
         count, messages = conversation.count, conversation.messages
         return (
             conversation.tokens
@@ -71,3 +73,6 @@ class Checkpoint:
             yield Entry(message, before, self.replaced.get(index), index < self.folded_at)
         if note:
             yield Entry(None, note)
+
+
+BLANK = Checkpoint()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from itertools import accumulate
-from typing import Literal, Self
+from typing import Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant", "tool"]
 Count = Callable[[str], int]
@@ -21,8 +21,7 @@ class Call:
     arguments: str  # as sent: JSON for a function, free text for a custom tool
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
     """What one speaker said. A wire message that holds several tool results is several of these.
 
     The role `user` means a person. Command output is `tool`, also where an agent sends it as the user.
@@ -66,15 +65,17 @@ class Conversation:
     def tokens(self) -> int:
         return self.fixed + self.totals[-1]
 
-    def extended(self, messages: Sequence[Message]) -> Self:
-        return replace(
-            self,
-            messages=(*self.messages, *messages),
-            hashes=(*self.hashes[:-1], *accumulate(messages, _chain, initial=self.hashes[-1])),
-            totals=(*self.totals[:-1], *accumulate((m.tokens for m in messages), initial=self.totals[-1])),
+    def extended(self, messages: Sequence[Message]) -> "Conversation":
+        hashes = (*self.hashes[:-1], *accumulate(messages, _chain, initial=self.hashes[-1]))
+        totals = (*self.totals[:-1], *accumulate([m.tokens for m in messages], initial=self.totals[-1]))
+        return Conversation(
+            self.count, self.system, self.tools, (*self.messages, *messages), hashes, totals, self.leading
         )
 
-    def first(self, n: int) -> Self:
+    def with_fixed(self, system: int, tools: int) -> "Conversation":
+        return Conversation(self.count, system, tools, self.messages, self.hashes, self.totals, self.leading)
+
+    def first(self, n: int) -> "Conversation":
         return replace(self, messages=self.messages[:n], hashes=self.hashes[: n + 1], totals=self.totals[: n + 1])
 
     def steps_back(self) -> Iterator[int]:
@@ -86,7 +87,10 @@ class Conversation:
 
     def previous_turn(self) -> int:
         """How many messages the request before this one held: all those before the model's latest answer."""
-        return next((i for i in self.steps_back() if self.messages[i].role == "assistant"), 0)
+        for index in range(len(self.messages) - 1, 0, -1):
+            if (message := self.messages[index]).role == "assistant" and not message.continues:
+                return index
+        return 0
 
     def call_of(self, index: int) -> Call | None:
         """The call that a result answers. Ids repeat across a history, so only the result's own step is searched."""
@@ -102,11 +106,10 @@ def fingerprint(*texts: str) -> str:
     digest = blake2b(digest_size=16)
     for text in texts:
         data = text.encode("utf-8", "surrogatepass")
-        digest.update(b"%d:" % len(data))
-        digest.update(data)
+        digest.update(b"%d:%b" % (len(data), data))
     return digest.hexdigest()
 
 
 def _chain(before: str, message: Message) -> str:
-    calls = (text for call in message.calls for text in (call.id, call.name, call.arguments))
+    calls = [text for call in message.calls for text in (call.id, call.name, call.arguments)]
     return fingerprint(before, message.role, message.text, message.call_id or "", *calls, *message.attachments)

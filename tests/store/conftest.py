@@ -1,6 +1,6 @@
 import pytest
 
-from foldline.store import guard, opening
+from foldline.store import guard, redis_servers
 from foldline.store.opening import open_store
 from tests.redis_server import RedisServer, redis_cluster
 
@@ -32,7 +32,7 @@ def url(request, tmp_path):
 def patient(monkeypatch):
     """For tests that are not about time, which a starved store must not fail."""
     monkeypatch.setattr(guard, "PATIENCE", 30)
-    monkeypatch.setattr(opening, "SOCKET_WAIT", 30)
+    monkeypatch.setattr(redis_servers, "SOCKET_WAIT", 30)
 
 
 @pytest.fixture

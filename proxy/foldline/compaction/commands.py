@@ -5,6 +5,7 @@ This follows from the history alone, so it needs no state and is the same on eve
 
 from dataclasses import replace
 from itertools import accumulate
+from operator import attrgetter
 
 from foldline.conversation import Conversation, Message, fingerprint
 
@@ -15,7 +16,7 @@ def live_command(conversation: Conversation) -> str | None:
 
 def without_commands(conversation: Conversation) -> Conversation:
     """Each message keeps the hash that it has in the client's history, so that no text is hashed again."""
-    if not any(message.command for message in conversation.messages):
+    if not any(map(attrgetter("command"), conversation.messages)):
         return conversation
     kept, waiting = list[tuple[Message, str]](), list[tuple[Message, str]]()
     in_answer = after_command = False

@@ -23,7 +23,7 @@ def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
         fixed, depth = conversation.fixed, TARGET_SHARE
         if budget.threshold > budget.target:
             depth = (budget.target - fixed) / (budget.threshold - fixed)
-        fold = replace(fold, budget=replace(budget, target=fixed + int((before - fixed) * depth)))
+        fold = replace(fold, budget=budget._replace(target=fixed + int((before - fixed) * depth)))
     cut = fit(fold, STRATEGIES[fold.policy.strategy](fold))
     kept = fold.kept(cut.start)
     note = fold.note(cut)

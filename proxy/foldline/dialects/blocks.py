@@ -4,7 +4,6 @@ Each result and each native compaction block is a part of its own, and all the o
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from foldline.checkpoint import Entry
 from foldline.conversation import Call, Message, Role
@@ -25,7 +24,7 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
         speaker: Role = "system" if role == "system" else "tool" if apart and not _typed(rest) else "user"
         messages.append(content.read(speaker, rest, position, messages or earlier, model))
     parts = len(messages)
-    return messages if parts == 1 else [replace(message, part=n, parts=parts) for n, message in enumerate(messages)]
+    return messages if parts == 1 else [message._replace(part=n, parts=parts) for n, message in enumerate(messages)]
 
 
 def _split(item: Json) -> tuple[list[Json], list[Json]]:
@@ -40,9 +39,9 @@ def _typed(blocks: list[Json]) -> bool:
 
 def _apart(block: Json, position: int, model: str) -> Message:
     if block["type"] == "compaction":
-        return replace(content.read("assistant", [block], position, (), model), permanent=True)
+        return content.read("assistant", [block], position, (), model)._replace(permanent=True)
     result = content.read("tool", block.get("content"), position, (), model)
-    return replace(result, call_id=wire.text(block.get("tool_use_id")), failed=block.get("is_error") is True)
+    return result._replace(call_id=wire.text(block.get("tool_use_id")), failed=block.get("is_error") is True)
 
 
 def _answer(blocks: list[Json], position: int, earlier: Sequence[Message], model: str) -> Message:
@@ -56,7 +55,7 @@ def _answer(blocks: list[Json], position: int, earlier: Sequence[Message], model
     ids = {wire.text(block.get("id")) for block in blocks}
     answers = any(wire.text(block["tool_use_id"]) not in ids for block in blocks if "tool_use_id" in block)
     continues = answers or bool(earlier and earlier[-1].role == "assistant")
-    return replace(message, tokens=message.tokens + schemas.call_tokens(calls, model), calls=calls, continues=continues)
+    return message._replace(tokens=message.tokens + schemas.call_tokens(calls, model), calls=calls, continues=continues)
 
 
 def edited(item: Json, entries: Sequence[Entry]) -> Json:

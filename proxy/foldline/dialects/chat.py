@@ -3,7 +3,6 @@
 import time
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from foldline.checkpoint import Entry
@@ -46,11 +45,13 @@ def relayed(fields: Mapping[str, Any]) -> bool:
 def read_item(item: Json, position: int, earlier: Sequence[Message], model: str) -> Sequence[Message]:
     role, name = wire.role(item, f"{HISTORY}[{position}]"), wire.text(item.get("name"))
     message = content.read(_ROLES.get(role, "assistant"), item.get("content"), position, earlier, model)
+    if len(item) == 2 and "content" in item and role not in ("tool", "function"):  # nothing more to read
+        return [message]
     calls = _calls(item)
     call_id = {"tool": wire.text(item.get("tool_call_id")), "function": name}.get(role)
     named = 1 + counter(model)(name) if name and call_id is None else 0  # a result's name is counted with its call
     tokens = message.tokens + named + schemas.call_tokens(calls, model) + _reasoning_tokens(item, model)
-    return [replace(message, tokens=tokens, calls=calls, call_id=call_id)]
+    return [message._replace(tokens=tokens, calls=calls, call_id=call_id)]
 
 
 def _reasoning_tokens(item: Json, model: str) -> int:

@@ -5,7 +5,6 @@ an unknown type is counted and kept or dropped whole, and is paired if it has a 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 
 from foldline.checkpoint import FRAMING, Entry
@@ -37,7 +36,7 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> M
         return message
     last = earlier[-1]
     same_response = message.role == last.role == "assistant" and last.call_id is None and not last.permanent
-    return replace(message, continues=same_response or "approval_request_id" in item or _awaits_output(earlier))
+    return message._replace(continues=same_response or "approval_request_id" in item or _awaits_output(earlier))
 
 
 def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> Message:
@@ -54,7 +53,7 @@ def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> 
     if item.get("call_id") or kind == "mcp_approval_request":
         calls = (_call(kind, item),)
         return Message("assistant", "", FRAMING + schemas.call_tokens(calls, model), position, calls=calls)
-    return replace(_opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model), permanent=kind in _PERMANENT)
+    return _opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model)._replace(permanent=kind in _PERMANENT)
 
 
 def _call(kind: str, item: Json) -> Call:
@@ -81,7 +80,7 @@ def _output(kind: str, item: Json, position: int, model: str) -> Message:
     else:
         # No text may stand in for a screenshot or a list of tools, and only the role `tool` is ever replaced.
         message = _opaque("assistant", item, position, model)
-    return replace(message, call_id=call_id, failed=failed, continues=True)
+    return message._replace(call_id=call_id, failed=failed, continues=True)
 
 
 def _opaque(role: Role, item: Json, position: int, model: str) -> Message:

@@ -7,10 +7,11 @@ from foldline.dialects import wire
 from foldline.dialects.dialect import Json, Request
 
 NAMES = ("cache_control", "prompt_cache_breakpoint")
+_SPELT = [name.encode() for name in NAMES]
 
 
 def mentioned(raw: bytes) -> bool:
-    return any(name.encode() in raw for name in NAMES)
+    return any(map(raw.__contains__, _SPELT))
 
 
 def last(parts: Sequence[Json]) -> Json:

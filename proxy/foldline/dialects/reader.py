@@ -8,9 +8,10 @@ as that of a first reading.
 import threading
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from operator import attrgetter
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -26,8 +27,7 @@ MESSAGE_BYTES = 600  # what a remembered message takes beyond its text
 SAMPLE = 512  # bytes before a landmark, by which a history is looked up
 
 
-@dataclass(frozen=True, slots=True)
-class _History:
+class _History(NamedTuple):
     """An array of items that has been read. `data` runs from just inside its bracket."""
 
     data: memoryview
@@ -54,7 +54,7 @@ class _History:
             return None
         messages = bisect_left(self.conversation.messages, items, key=attrgetter("position"))
         marked = self.marked[: bisect_left(self.marked, items)]
-        return replace(self, spans=self.spans[:items], marked=marked, conversation=self.conversation.first(messages))
+        return self._replace(spans=self.spans[:items], marked=marked, conversation=self.conversation.first(messages))
 
 
 class Reader:
@@ -107,7 +107,7 @@ class Reader:
         history = _History(memoryview(body)[origin:], tuple(spans), marked, leading, model, conversation)
         self._remember(scope, history, key)
         system, tools = self._read_fixed(dialect, fields, model, hash((scope, model, *fixed)))
-        conversation = replace(conversation, system=conversation.system + system, tools=tools)
+        conversation = conversation.with_fixed(conversation.system + system, tools)
         return Request(dialect, body, fields, model, conversation, leading, origin, spans, marked)
 
     def _scan_items(
@@ -179,5 +179,4 @@ def _landmarks(length: int) -> Iterator[int]:
 
 
 def _key(scope: str, data: memoryview, landmark: int) -> int:
-    samples = (bytes(data[max(end - SAMPLE, 0) : end]) for end in (landmark, landmark // 2))
-    return hash((scope, landmark, *samples))
+    return hash((scope, landmark, bytes(data[:landmark][-SAMPLE:]), bytes(data[: landmark // 2][-SAMPLE:])))

@@ -11,6 +11,7 @@ from typing import Any
 from foldline.errors import Refusal
 
 _SPACE = re.compile(r"[ \t\r\n]*")
+_PLAIN_KEY = re.compile(r'[ \t\r\n]*"(\w*)":', re.ASCII)
 _parse = json.JSONDecoder().raw_decode
 
 
@@ -25,8 +26,8 @@ class Scanner:
         return self._text[self.at : self.at + 1] == mark
 
     def take(self, mark: str) -> bool:
-        found = self.next_is(mark)
-        self.at += found
+        if found := self._text[self.at : self.at + 1] == mark or self.next_is(mark):
+            self.at += 1
         return found
 
     def expect(self, mark: str) -> None:
@@ -35,13 +36,19 @@ class Scanner:
 
     def members(self, closing: str, *, first: bool = True) -> Iterator[None]:
         """Stops before each member of the object or array that the scanner is in."""
-        while not self.take(closing):
-            if not first:
-                self.expect(",")
-            first = False
+        if first:
+            if self.take(closing):
+                return
             yield
+        while self.take(","):
+            yield
+        if not self.take(closing):
+            self.expect(",")
 
     def key(self) -> str:
+        if plain := _PLAIN_KEY.match(self._text, self.at):
+            self.at = plain.end()
+            return plain[1]
         if not self.next_is('"'):
             raise _not_json("Expecting a name in double quotes", self.at)
         name: str = self.value()[0]

@@ -1,8 +1,8 @@
 """Who is calling, and the policy that holds for them. State is scoped by tenant and credential, as one hash."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -17,8 +17,7 @@ POLICY_HEADERS = "x-compaction-"
 FORCE = "x-compaction-force"
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(NamedTuple):
     id: str
     tenant_name: str
     tenant: Tenant
@@ -36,8 +35,8 @@ class Callers:
         self._policy = lru_cache(1024)(self._layered)
 
     def identify(self, headers: Mapping[str, str]) -> Caller:
-        credentials = sorted(value.rpartition(" ")[2] for name, value in headers.items() if is_credential(name))
-        owner = next((name for key in credentials if (name := self._owners.get(key_hash(key)))), None)
+        credentials = sorted([headers[name].rpartition(" ")[2] for name in filter(is_credential, headers)])
+        owner = next(filter(None, map(self._owners.get, map(key_hash, credentials))), None) if self._owners else None
         name = owner or headers.get(self._settings.tenant_header.lower()) or DEFAULT_TENANT
         tenant = self._settings.tenants.get(name)
         if self._owners and not owner:

@@ -41,7 +41,7 @@ class Compactor:
             checkpoint = await self._fold(exchange, checkpoint, cause) or checkpoint
         if not exchange.command:
             checkpoint = await self._recall.amend(exchange, checkpoint)
-        if checkpoint != exchange.checkpoint:
+        if checkpoint is not exchange.checkpoint and checkpoint != exchange.checkpoint:
             await self._memory.save(exchange, checkpoint)
         if exchange.limits.truncates and exchange.policy.enforced and not exchange.command:
             _refuse_if_too_large(exchange)

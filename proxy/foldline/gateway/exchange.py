@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from foldline.budget import UNLIMITED, Budget, Limits, budget_for
-from foldline.checkpoint import Checkpoint, Summary
+from foldline.checkpoint import BLANK, Checkpoint, Summary
 from foldline.conversation import Conversation
 from foldline.dialects.dialect import Dialect, Request
 from foldline.gateway.callers import Caller
-from foldline.gateway.failing import failing_open
+from foldline.gateway.failing import FailingOpen
 from foldline.gateway.routing import Route
 from foldline.policy import Policy
 from foldline.reports.events import Action, Cause, Degraded, Subject, Turn
@@ -29,8 +29,7 @@ class Incoming:
     arrived: float = field(default_factory=time.perf_counter)
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(NamedTuple):
     status: int
     headers: Sequence[tuple[str, str]]
     body: bytes | AsyncIterator[bytes]  # a stream that is cut short ends in `UpstreamError`
@@ -53,11 +52,11 @@ class Exchange:
     filtered: bool = False  # commands were taken out, so the client's bytes will not do
 
     # What is found, and then decided.
-    limits: Limits = field(default_factory=Limits)
+    limits: Limits = Limits()  # noqa: RUF009
     budget: Budget = Budget(UNLIMITED, UNLIMITED, UNLIMITED)  # noqa: RUF009
-    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    checkpoint: Checkpoint = BLANK
     checkpoint_key: str | None = None
-    summary: Summary = field(default_factory=Summary)  # the newest, which may not be in a note yet
+    summary: Summary = BLANK.summary  # the newest, which may not be in a note yet
     continued: bool = False  # it extends a request that was seen before
     asked: bool = False  # someone wants a fold now
     cause: Cause | None = None
@@ -100,8 +99,8 @@ class Exchange:
         if why not in self.degraded:
             self.degraded.append(why)
 
-    def failing_open(self) -> AbstractContextManager[None]:
-        return failing_open(lambda: self.degrade("error"))
+    def failing_open(self) -> FailingOpen:
+        return FailingOpen(lambda: self.degrade("error"))
 
     def limit_to(self, limits: Limits) -> None:
         self.limits = limits
@@ -120,36 +119,34 @@ class Exchange:
 
     def turn(self, status: int, usage: Usage | None = None) -> Turn:
         """How things stand, for the response's headers and for the observers."""
-        scaled, bypassed = self.in_upstream_tokens, self.bypassed
-        after = self.conversation.tokens if bypassed else self.size
+        ratio, budget, bypassed, conversation = self.limits.ratio, self.budget, self.bypassed, self.conversation
+        after = conversation.tokens if bypassed else self.size
         return Turn(
             self.subject,
             self.incoming.request_id,
             time.time(),
             self.request.dialect.NAME,
             self.policy.strategy,
-            self._action(),
+            "bypassed" if bypassed else self._action(),
             status,
             cause=None if bypassed else self.cause,
             command=self.command and self.command.partition(" ")[0],
             degraded=tuple(self.degraded),
-            before=scaled(self.conversation.tokens),
-            after=scaled(after),
-            unfolded=scaled(self.unfolded or after),
-            budget=scaled(self.budget.limit) if self.budget.limit < UNLIMITED else None,
-            threshold=scaled(self.budget.threshold) if self.budget.threshold < UNLIMITED else None,
+            before=round(conversation.tokens * ratio),
+            after=round(after * ratio),
+            unfolded=round((self.unfolded or after) * ratio),
+            budget=round(budget.limit * ratio) if budget.limit < UNLIMITED else None,
+            threshold=round(budget.threshold * ratio) if budget.threshold < UNLIMITED else None,
             kept_from=None if bypassed else self._kept_from(),
             usage=usage,
             added_seconds=(self.forwarded_at or time.perf_counter()) - self.incoming.arrived,
             keys=tuple(self.keys),
             checkpoint_key=self.checkpoint_key,
-            conversation=None if bypassed else self.conversation,
+            conversation=None if bypassed else conversation,
             checkpoint=None if bypassed else self.checkpoint,
         )
 
     def _action(self) -> Action:
-        if self.bypassed:
-            return "bypassed"
         if self.policy.shadow:
             return "shadow"
         if self.cause:

@@ -6,7 +6,7 @@ from operator import attrgetter
 from foldline.gateway.answers import Answer
 from foldline.gateway.compactor import Compactor
 from foldline.gateway.exchange import Exchange
-from foldline.gateway.failing import failing_open
+from foldline.gateway.failing import FailingOpen
 from foldline.settings import Settings
 from foldline.upstream.overflow import Overflow, overflow_in
 from foldline.upstream.windows import Windows
@@ -49,7 +49,7 @@ class Forwarder:
         if answer.failed or exchange.bypassed:
             return
         route, model, counted = exchange.route, exchange.request.model, exchange.forwarded_size
-        with failing_open():
+        with FailingOpen():
             sent = exchange.conversation.messages[0 if exchange.untouched else exchange.checkpoint.start :]
             usage = None if any(map(attrgetter("attachments"), sent)) else answer.usage
             if self._windows.observe(route.upstream, model, exchange.caller.id, route.credentials, counted, usage):

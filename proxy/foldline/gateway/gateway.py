@@ -9,7 +9,7 @@ from foldline.gateway.callers import Callers
 from foldline.gateway.commands import Commands
 from foldline.gateway.compactor import Compactor
 from foldline.gateway.exchange import Exchange, Incoming, Reply, Respond
-from foldline.gateway.failing import failing_open
+from foldline.gateway.failing import FailingOpen
 from foldline.gateway.forwarder import Forwarder
 from foldline.gateway.jobs import Jobs
 from foldline.gateway.opening import open_exchange
@@ -84,7 +84,7 @@ class Gateway:
 
     async def _prepare_summary(self, exchange: Exchange) -> None:
         if not exchange.bypassed:
-            with failing_open():
+            with FailingOpen():
                 await self._compactor.summaries.prepare(exchange)
 
     def _ended(self, exchange: Exchange, status: int, answer: Answer | None) -> None:
@@ -92,7 +92,7 @@ class Gateway:
             answer.close()
             if answer.streams:
                 self._forwarder.calibrate(exchange, answer)
-        with failing_open():
+        with FailingOpen():
             self._observe(exchange.turn(answer.status, answer.usage) if answer else exchange.turn(status))
 
     def _observe(self, event: Event) -> None:

@@ -5,15 +5,14 @@ that the history has had, longest first, back to the last request that this repl
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from cachetools import LRUCache, TTLCache
 
-from foldline.checkpoint import Checkpoint, Summary
+from foldline.checkpoint import BLANK, Checkpoint, Summary
 from foldline.conversation import fingerprint
 from foldline.errors import StoreError
 from foldline.gateway.exchange import Exchange
@@ -44,13 +43,15 @@ class Memory:
         self._adopt(exchange, mine)
         exchange.continued = served_with is not None
         summary_keys = _summary_keys(exchange) if exchange.asked or exchange.size >= summary_from else []
-        with _without_store(exchange):
+        try:
             record, asked, summary = await self._store.read(keys, [exchange.subject.fold_key], summary_keys)
             if mine and _is_behind(record, mine.record) and not exchange.dry:
                 record = mine.record
-                with _without_store(exchange):
+                try:
                     record = await self._store.write(record)
                     exchange.keys.append(record.key)
+                except StoreError:
+                    exchange.degrade("store")
             self._adopt(exchange, mine if record is None or (mine and record == mine.record) else _copy_of(record))
             exchange.continued |= exchange.checkpoint_key is not None
             if record and record.generation == FORGOTTEN:
@@ -63,6 +64,8 @@ class Memory:
             if asked and asked.generation != FORGOTTEN and not exchange.dry:
                 await self._store.forget([asked.key])  # first, or a locked store would have every turn fold
                 exchange.asked = True
+        except StoreError:
+            exchange.degrade("store")
         exchange.summary = _newer(exchange.summary, next(filter(None, map(self._summaries.get, summary_keys)), None))
 
     async def save(self, exchange: Exchange, decided: Checkpoint) -> None:
@@ -103,17 +106,17 @@ class Memory:
 
     def _candidates(self, exchange: Exchange) -> tuple[list[str], str | None]:
         """The keys at which a checkpoint may be, and the one that an earlier request was served with here."""
-        keys = []
+        keys, prefix, hashes = [], _prefix(exchange), exchange.conversation.hashes
         for length in _lengths(exchange, exchange.budget.limit):
-            keys.append(key := _key(exchange, length))
+            keys.append(key := prefix + hashes[length])
             if (served_with := self._served.get(key)) is not None:
                 return [*keys, served_with] if served_with not in ("", key) else keys, served_with
         return keys, None
 
     def _adopt(self, exchange: Exchange, copy: _Copy | None) -> None:
-        exchange.checkpoint = copy.checkpoint if copy else Checkpoint()
+        exchange.checkpoint = copy.checkpoint if copy else BLANK
         exchange.checkpoint_key = copy.record.key if copy else None
-        exchange.summary = _newer(exchange.summary, exchange.checkpoint.summary) if copy else Summary()
+        exchange.summary = _newer(exchange.summary, exchange.checkpoint.summary) if copy else BLANK.summary
         if copy:
             with suppress(ValueError):  # it is larger than the whole cache
                 self._copies[copy.record.key] = copy
@@ -134,8 +137,12 @@ def _summary_keys(exchange: Exchange) -> list[str]:
 
 
 def _key(exchange: Exchange, length: int) -> str:
+    return _prefix(exchange) + exchange.conversation.hashes[length]
+
+
+def _prefix(exchange: Exchange) -> str:
     shape = _shape(exchange.request.dialect.NAME, exchange.request.model, exchange.policy.shape)
-    return f"{exchange.subject.group}:checkpoint:{shape}:{exchange.conversation.hashes[length]}"
+    return f"{exchange.subject.group}:checkpoint:{shape}:"
 
 
 @lru_cache(256)
@@ -166,11 +173,3 @@ def _newer(summary: Summary, other: Summary | None) -> Summary:
 
 def _weight(copy: _Copy) -> int:
     return 5 * len(copy.record.value) + 1000  # with its unpacked text
-
-
-@contextmanager
-def _without_store(exchange: Exchange) -> Iterator[None]:
-    try:
-        yield
-    except StoreError:
-        exchange.degrade("store")

@@ -13,7 +13,7 @@ from foldline.dialects.reader import Reader
 from foldline.errors import Refusal
 from foldline.gateway.callers import Caller, Callers, forces
 from foldline.gateway.exchange import Exchange, Incoming
-from foldline.gateway.failing import failing_open
+from foldline.gateway.failing import FailingOpen
 from foldline.gateway.routing import Router
 from foldline.gateway.side_calls import DEPLOYMENT
 from foldline.reports.events import Subject
@@ -50,7 +50,7 @@ async def open_exchange(incoming: Incoming, callers: Callers, reader: Reader, ro
 async def _read(incoming: Incoming, caller: Caller, reader: Reader) -> tuple[Request, bool]:
     deployment = DEPLOYMENT.match(incoming.path)
     model = unquote(deployment[1]) if deployment else ""
-    with failing_open():
+    with FailingOpen():
         read = partial(reader.read, incoming.dialect, incoming.body, caller.id, model)
         return read() if len(incoming.body) < READ_IN_A_THREAD_FROM else await asyncio.to_thread(read), True
     fields = wire.decode(incoming.body)

@@ -6,7 +6,7 @@ program on this machine.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from foldline.errors import Refusal
 from foldline.gateway.callers import POLICY_HEADERS, Caller, is_credential
@@ -32,12 +32,12 @@ _NOT_RELAYED = _HOP_BY_HOP | {"date", "server"}
 _NOT_ANSWERED = _NOT_RELAYED | _OF_THE_BYTES | {"x-conversation-id"}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Route:
     upstream: Upstream
     headers: Mapping[str, str] = field(repr=False)
 
-    @property
+    @cached_property
     def credentials(self) -> dict[str, str]:
         """For a question whose answer callers share, and which none of their other headers may therefore sway."""
         return {name: value for name, value in self.headers.items() if is_credential(name) or name in _OF_THE_ACCOUNT}

@@ -1,8 +1,7 @@
 """What the gateway tells its observers, always after the request has been forwarded."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from foldline.checkpoint import Checkpoint
 from foldline.conversation import Conversation
@@ -15,8 +14,7 @@ Outcome = Literal["ok", "rejected", "failed"]
 Degraded = Literal["store", "summary", "delegate", "embeddings", "window_unknown", "truncated", "error"]
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(NamedTuple):
     """Whose conversation an event is about."""
 
     id: str  # unique across callers
@@ -32,8 +30,7 @@ class Subject:
         return f"{self.group}:fold:{self.id}"
 
 
-@dataclass(frozen=True, slots=True)
-class Turn:
+class Turn(NamedTuple):
     """One request to a compacted route. Sizes are in the upstream's tokens, as far as those are known."""
 
     subject: Subject
@@ -57,12 +54,11 @@ class Turn:
     keys: tuple[str, ...] = ()  # what it wrote to the store
     checkpoint_key: str | None = None
     # For an observer to look at, not to hold on to. None if the request was bypassed.
-    conversation: Conversation | None = field(default=None, repr=False)
-    checkpoint: Checkpoint | None = field(default=None, repr=False)
+    conversation: Conversation | None = None
+    checkpoint: Checkpoint | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class SideCall:
+class SideCall(NamedTuple):
     """A call that Foldline made for a conversation's sake."""
 
     subject: Subject

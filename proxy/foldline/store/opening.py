@@ -10,8 +10,6 @@ from foldline.store.guard import Guarded
 from foldline.store.protocol import Store
 from foldline.store.sqlite import SqliteStore
 
-SOCKET_WAIT = 3.0  # seconds after which a silent connection is replaced; no request waits for this
-
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _TLS_CHOICES: dict[str, dict[str, Any]] = {
     "ssl_cert_reqs": {"required": "required", "none": "none"},
@@ -38,20 +36,20 @@ def _sqlite_path(text: str) -> Path:
 
 def _redis(url: str, retention: float) -> Store:
     # Imported here, so that a start on SQLite does not wait for it.
-    from redis.asyncio import Redis, RedisCluster
     from redis.asyncio.retry import Retry
     from redis.backoff import NoBackoff
 
     from foldline.store.redis import RedisStore
     from foldline.store.redis_link import Link
+    from foldline.store.redis_servers import Cluster, Node
 
-    client = RedisCluster if "+cluster" in url.partition(":")[0] else Redis
+    kind = Cluster if "+cluster" in url.partition(":")[0] else Node
     options = _redis_options(url)
-    if client is RedisCluster and options["db"]:
+    if kind is Cluster and options["db"]:
         raise InputError("store: a Redis Cluster has only database 0")
 
     def link(retries: int) -> Link:
-        return Link(client(**options, protocol=2, driver_info=None, retry=Retry(NoBackoff(), retries)))
+        return Link(kind(options | {"protocol": 2, "driver_info": None, "retry": Retry(NoBackoff(), retries)}))
 
     # A record can be written twice, but a sum must not be added to twice.
     return RedisStore(reads=link(retries=1), writes=link(retries=1), tables=link(retries=0), retention=retention)
@@ -77,8 +75,6 @@ def _redis_options(url: str) -> dict[str, Any]:
         "username": unquote(parts.username or "") or None,
         "password": unquote(parts.password or "") or None,
         "ssl": tls,
-        "socket_timeout": SOCKET_WAIT,
-        "socket_connect_timeout": SOCKET_WAIT,
     } | {name: _tls_option(name, value) for name, value in parse_qsl(parts.query, keep_blank_values=True)}
 
 

@@ -8,24 +8,22 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from redis.asyncio import Redis, RedisCluster
 from redis.exceptions import RedisClusterException, RedisError
 
 from foldline.errors import StoreError
+from foldline.store.redis_servers import Command, Server
 
 PREFIX = "foldline:"
 CLOSING_WAIT = 0.25
 PIPELINE = 64  # scripts; few enough that replies keep coming during a burst
 
 _FAILURES = (RedisError, RedisClusterException, OSError)
-_Call = tuple[tuple[Any, ...], asyncio.Future[Any]]
 
 
 class Link:
-    def __init__(self, client: Redis | RedisCluster) -> None:
-        self._client = client
-        self._idle = asyncio.Lock()
-        self._queue: list[_Call] = []
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._queue: list[tuple[Command, asyncio.Future[Any]]] = []
         self._sending: asyncio.Task[None] | None = None
 
     def run(self, script: str, keys: Sequence[str], *arguments: bytes | str | float) -> asyncio.Future[Any]:
@@ -37,11 +35,8 @@ class Link:
         return reply
 
     async def ping(self) -> None:
-        """Every primary of a Cluster must answer, or requests would keep waiting for the one that does not."""
-        nodes = {"target_nodes": RedisCluster.PRIMARIES} if isinstance(self._client, RedisCluster) else {}
         try:
-            async with self._idle:
-                await self._client.ping(**nodes)
+            await self._server.ping()
         except _FAILURES as error:
             raise StoreError(f"Redis: {error}") from error
         await self.run("return redis.call('EXISTS', KEYS[1])", ["{probe}"])
@@ -51,26 +46,19 @@ class Link:
             await asyncio.wait([self._sending], timeout=CLOSING_WAIT)
             self._sending.cancel()
             await asyncio.wait([self._sending])
-        await self._client.aclose()
+        await self._server.close()
 
     async def _send_all(self) -> None:
         while self._queue:
-            calls, self._queue = self._queue[:PIPELINE], self._queue[PIPELINE:]
-            await self._send([call for call in calls if not call[1].done()])
-
-    async def _send(self, calls: list[_Call]) -> None:
-        pipeline = self._client.pipeline(transaction=False)
-        for command, _ in calls:
-            pipeline.execute_command(*command)
-        try:
-            async with self._idle:
-                answers = await pipeline.execute(raise_on_error=False)
-        except _FAILURES as error:
-            answers = [error] * len(calls)
-        for (_, reply), answer in zip(calls, answers, strict=True):
-            if reply.done():
-                continue
-            if isinstance(answer, Exception):
-                reply.set_exception(StoreError(f"Redis: {answer}"))
-            else:
-                reply.set_result(answer)
+            calls, self._queue = [call for call in self._queue[:PIPELINE] if not call[1].done()], self._queue[PIPELINE:]
+            try:
+                answers = await self._server.execute([command for command, _ in calls])
+            except _FAILURES as error:
+                answers = [error] * len(calls)
+            for (_, reply), answer in zip(calls, answers, strict=True):
+                if reply.done():
+                    continue
+                if isinstance(answer, Exception):
+                    reply.set_exception(StoreError(f"Redis: {answer}"))
+                else:
+                    reply.set_result(answer)

@@ -1,8 +1,10 @@
 """What one caller's own traffic has shown of one model. It only ever tightens the limits that were found."""
 
 import math
+from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass
+from itertools import accumulate
 
 from foldline.budget import Limits
 from foldline.upstream.overflow import Overflow
@@ -76,6 +78,7 @@ class Lessons:
         self._largest_served = max(self._largest_served, counted)
         if counted > (self._ceiling.at(now) or counted):
             self._ceiling = _Expiring()
+        window = _least(window, self._window.at(now))
         telling = counted >= max(min(TELLING_PROMPT, (window or math.inf) / 4), SMALLEST_PROMPT)
         if telling and reported and TRUNCATED_BELOW <= reported / counted <= HIGHEST_RATIO:
             self._samples.append((reported / counted, counted))
@@ -96,8 +99,9 @@ def looks_truncated(counted: int, reported: int) -> bool:
 
 
 def _weighted_median(samples: deque[tuple[float, int]]) -> float:
-    total = sum(size for _, size in samples)
-    return min(ratio for ratio, _ in samples if 2 * sum(size for other, size in samples if other <= ratio) >= total)
+    ratios, sizes = zip(*sorted(samples), strict=True)
+    totals = list(accumulate(sizes))
+    return float(ratios[bisect_left(totals, totals[-1] / 2)])
 
 
 def _rounded_up(ratio: float) -> float:
@@ -105,4 +109,4 @@ def _rounded_up(ratio: float) -> float:
 
 
 def _least(*sizes: float | None) -> int | None:
-    return min((math.ceil(size) for size in sizes if size), default=None)
+    return math.ceil(min(filter(None, sizes))) if any(sizes) else None

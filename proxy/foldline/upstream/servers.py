@@ -63,7 +63,7 @@ class _Inquiry:
         listed = Finding(_listed_limits(self.model, entry), local, answered=status in (200, 404, 405))
 
         if local == "vLLM":
-            return replace(listed, limits=replace(listed.limits, clamps_output=await self._vllm_clamps()))
+            return replace(listed, limits=listed.limits._replace(clamps_output=await self._vllm_clamps()))
         if local == LLAMA_CPP:
             return await self._llama_cpp(listed.limits.window) or listed
         if listed.limits.known and "max_input_tokens" not in entry:  # which LiteLLM fills from a catalogue
@@ -170,7 +170,7 @@ def _listed_limits(model: str, entry: Json) -> Limits:
     if not window:
         return Limits()
     # OpenRouter cuts the middle out of a long prompt for its smallest models.
-    return replace(with_input_limit(model, window), truncates="top_provider" in entry and window <= 8192)
+    return with_input_limit(model, window)._replace(truncates="top_provider" in entry and window <= 8192)
 
 
 def _at(value: Any, *path: str) -> Any:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -63,9 +63,8 @@ class Windows:
         limits = question.finding.limits
         if configured:
             # An operator who knows of a larger window knows better than the input limit that came with the smaller.
-            limits = replace(
-                limits, window=configured, input=None if configured > (limits.window or 0) else limits.input
-            )
+            input_limit = None if configured > (limits.window or 0) else limits.input
+            limits = limits._replace(window=configured, input=input_limit)
         if lessons := self._lessons.get((upstream.name, model, caller)):
             limits = lessons.applied_to(limits, self._clock())
         if not (configured or question.warned or question.task or question.unloaded):
@@ -89,8 +88,7 @@ class Windows:
         if looks_truncated(counted, reported) and not servers.never_truncates(upstream, question.finding):
             lessons.truncates = True
             return True
-        now = self._clock()
-        lessons.served(counted, reported, lessons.applied_to(question.finding.limits, now).window, now)
+        lessons.served(counted, reported, question.finding.limits.window, self._clock())
         return False
 
     async def close(self) -> None:

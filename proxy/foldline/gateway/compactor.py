@@ -14,7 +14,7 @@ from foldline.gateway.jobs import Jobs
 from foldline.gateway.memory import Memory
 from foldline.gateway.recall import Recall
 from foldline.gateway.side_calls import SideCalls
-from foldline.gateway.summaries import Summaries, summary_point
+from foldline.gateway.summaries import Summaries, near_a_fold
 from foldline.logs import log
 from foldline.reports.events import Cause
 from foldline.settings import Settings
@@ -33,7 +33,7 @@ class Compactor:
     async def decide(self, exchange: Exchange) -> None:
         if exchange.policy.strategy == "off" or not exchange.conversation:
             return
-        await self._memory.find(exchange, summary_from=summary_point(exchange))
+        await self._memory.find(exchange, with_summary=near_a_fold)
         checkpoint = exchange.checkpoint
         if not exchange.command:
             checkpoint = await self._intake.admit(exchange, checkpoint)

@@ -8,6 +8,7 @@ from foldline.gateway.compactor import Compactor
 from foldline.gateway.exchange import Exchange
 from foldline.gateway.failing import FailingOpen
 from foldline.settings import Settings
+from foldline.upstream.lessons import looks_truncated
 from foldline.upstream.overflow import Overflow, overflow_in
 from foldline.upstream.windows import Windows
 
@@ -34,6 +35,8 @@ class Forwarder:
                 answer.close()
                 raise
             if cured is None:
+                if answer.usage and looks_truncated(exchange.forwarded_size, answer.usage.input):
+                    self.calibrate(exchange, answer)  # now, so that a header can report it
                 return answer
             body = cured
             answer.close()

@@ -60,8 +60,6 @@ class Gateway:
                     answer = await self._forwarder.forward(exchange, body)
                     if not (exchange.continued or answer.failed):
                         await self._prepare_summary(exchange)
-                    if not answer.streams:
-                        self._forwarder.calibrate(exchange, answer)  # in time for a header to report truncation
                     reply = Reply(answer.status, answer.headers, answer.body, exchange.turn(answer.status))
             except Refusal as refusal:
                 reply = Reply(refusal.status, JSON, incoming.dialect.error(refusal), exchange.turn(refusal.status))
@@ -90,8 +88,7 @@ class Gateway:
     def _ended(self, exchange: Exchange, status: int, answer: Answer | None) -> None:
         if answer:
             answer.close()
-            if answer.streams:
-                self._forwarder.calibrate(exchange, answer)
+            self._forwarder.calibrate(exchange, answer)
         with FailingOpen():
             self._observe(exchange.turn(answer.status, answer.usage) if answer else exchange.turn(status))
 

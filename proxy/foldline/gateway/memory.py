@@ -5,6 +5,7 @@ that the history has had, longest first, back to the last request that this repl
 """
 
 from bisect import bisect_left
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -36,13 +37,13 @@ class Memory:
         self._copies: TTLCache[str, _Copy] = TTLCache(32 << 20, settings.retention, getsizeof=_weight)
         self._summaries: TTLCache[str, Summary] = TTLCache(1000, settings.retention)
 
-    async def find(self, exchange: Exchange, *, summary_from: int) -> None:
-        """Sets the exchange's checkpoint and, if the prompt may have reached `summary_from` tokens, its summary."""
+    async def find(self, exchange: Exchange, *, with_summary: Callable[[Exchange], bool]) -> None:
+        """Sets the exchange's checkpoint and, if `with_summary` holds by what this replica knows, its summary."""
         keys, served_with = self._candidates(exchange)
         mine = self._copies.get(served_with) if served_with else None
         self._adopt(exchange, mine)
         exchange.continued = served_with is not None
-        summary_keys = _summary_keys(exchange) if exchange.asked or exchange.size >= summary_from else []
+        summary_keys = _summary_keys(exchange) if exchange.asked or with_summary(exchange) else []
         try:
             record, asked, summary = await self._store.read(keys, [exchange.subject.fold_key], summary_keys)
             if mine and _is_behind(record, mine.record) and not exchange.dry:

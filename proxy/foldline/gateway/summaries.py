@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from foldline.budget import UNLIMITED
 from foldline.checkpoint import Summary
 from foldline.gateway.exchange import Exchange
 from foldline.gateway.jobs import Jobs
@@ -24,14 +23,14 @@ def wants_summary(exchange: Exchange) -> bool:
     return waits or policy.summary_model is not None or not exchange.limits.one_slot
 
 
-def summary_point(exchange: Exchange) -> int:
-    """The size from which a fold is near: within a tenth of the way, or two turns like the latest."""
-    conversation, threshold = exchange.conversation, exchange.budget.threshold
-    if not wants_summary(exchange) or threshold == UNLIMITED:
-        return UNLIMITED
-    way = threshold - conversation.fixed
+def near_a_fold(exchange: Exchange) -> bool:
+    """One that takes a summary, within a tenth of the way or two turns like the latest."""
+    conversation = exchange.conversation
+    way, gone = exchange.budget.threshold - conversation.fixed, exchange.size - conversation.fixed
+    if gone < int(way * EARLIEST) or not wants_summary(exchange):
+        return False
     turn = conversation.totals[-1] - conversation.totals[conversation.previous_turn()]
-    return conversation.fixed + int(max(min(way * LATEST, way - 2 * turn), way * EARLIEST))
+    return gone >= int(min(way * LATEST, way - 2 * turn))
 
 
 class Summaries:
@@ -41,15 +40,10 @@ class Summaries:
     async def prepare(self, exchange: Exchange) -> None:
         """Starts the next fold's summary if it is near. The caller waits for the lease, never for the model."""
         policy = exchange.policy
-        if policy.strategy == "summarize" or not policy.auto_compact or exchange.cause or _has_summary(exchange):
+        if not near_a_fold(exchange) or policy.strategy == "summarize" or not policy.auto_compact or exchange.cause:
             return
-        length = len(exchange.conversation)
-        if (
-            exchange.size >= summary_point(exchange)
-            and _worth_summarising(exchange)
-            and not self._leases.held(exchange)
-            and await self._leases.take(exchange)
-        ):
+        if _worth_summarising(exchange) and not self._leases.held(exchange) and await self._leases.take(exchange):
+            length = len(exchange.conversation)
             summariser = self._summariser(exchange, length)
             call = await summariser.cached_call()
             self._jobs.start(summary_key(exchange, length), lambda: self._write(summariser, call))
@@ -101,5 +95,5 @@ def _has_summary(exchange: Exchange) -> bool:
 def _worth_summarising(exchange: Exchange) -> bool:
     """A lone request may be the last, and no note would have room beside a system prompt that fills the budget."""
     conversation = exchange.conversation
-    answered = conversation.previous_turn() > 0
-    return answered and exchange.summary.through < len(conversation) and conversation.fixed < exchange.budget.threshold
+    due = conversation.previous_turn() > 0 and not _has_summary(exchange)
+    return due and exchange.summary.through < len(conversation) and conversation.fixed < exchange.budget.threshold

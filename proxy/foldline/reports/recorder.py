@@ -5,7 +5,7 @@ While the store is down, the newest events wait for it. A batch that fails is dr
 
 import asyncio
 import json
-import os
+import random
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextvars import Context
@@ -94,7 +94,7 @@ class Recorder:
 
 
 def _turn_rows(turn: Turn) -> Iterator[tuple[str, object]]:
-    subject, unique, shadow = turn.subject, os.urandom(4).hex(), turn.action == "shadow"
+    subject, unique, shadow = turn.subject, random.randbytes(4).hex(), turn.action == "shadow"
     if not turn.cause and (subject.provisional or turn.command not in (None, "clear")):
         return
     if turn.cause:
@@ -126,15 +126,20 @@ def _changes(entries: list[_Entry], retention: float) -> list[Change]:
     totals: defaultdict[tuple[int, Account], Sums] = defaultdict(dict)
     added: defaultdict[str, Sums] = defaultdict(dict)
     rows: defaultdict[tuple[str, int | None], Sums] = defaultdict(dict)
+    latest: dict[str, tuple[str, object, float]] = {}
     for subject, time, account, sums, own_rows in entries:
         _add(totals[tables.period_of(time, retention), account], sums)
         if own_rows or not subject.provisional:
             _add(added[tables.conversation_key(subject.id, "sums")], sums)
         for part, row in own_rows:
-            rows[tables.conversation_key(subject.id, part), tables.MOST[part]][_encode(row)] = time
             if part == "latest":
-                for tenant in (None, subject.tenant):
-                    rows[tables.listing_key(tenant), tables.MOST_LISTED][subject.id] = time
+                latest[subject.id] = subject.tenant, row, time
+            else:
+                rows[tables.conversation_key(subject.id, part), tables.MOST[part]][_encode(row)] = time
+    for id, (its_tenant, row, time) in latest.items():
+        rows[tables.conversation_key(id, "latest"), tables.MOST["latest"]][_encode(row)] = time
+        for tenant in (None, its_tenant):
+            rows[tables.listing_key(tenant), tables.MOST_LISTED][id] = time
     for (period, account), sums in totals.items():
         added[tables.totals_key(period)] |= {_encode([*account, name]): amount for name, amount in sums.items()}
     return [

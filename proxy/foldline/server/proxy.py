@@ -22,6 +22,7 @@ from foldline.server.paths import Place, escaped, place_of
 from foldline.settings import Settings
 
 Result = TypeVar("Result")
+WATCH_AFTER = 0.005  # seconds; by then most requests are upstream, and starting to watch delays nothing
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 
@@ -101,7 +102,9 @@ async def _until_hang_up(work: Awaitable[Result], receive: Receive, uploaded: as
             pass
         scope.reschedule(0)
 
-    watcher = asyncio.create_task(watch())
+    watching: list[asyncio.Task[None] | asyncio.Handle] = [
+        asyncio.get_running_loop().call_later(WATCH_AFTER, lambda: watching.append(asyncio.create_task(watch())))
+    ]
     try:
         async with asyncio.timeout(None) as scope:
             return await work
@@ -110,7 +113,7 @@ async def _until_hang_up(work: Awaitable[Result], receive: Receive, uploaded: as
             raise
         raise ClientDisconnect from None
     finally:
-        watcher.cancel()
+        watching[-1].cancel()
 
 
 async def _send(send: Send, reply: Reply) -> None:

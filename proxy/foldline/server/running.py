@@ -18,6 +18,7 @@ from uvicorn.supervisors import Multiprocess
 from foldline.errors import InputError
 from foldline.logs import log, log_as_json
 from foldline.reports.events import Observer
+from foldline.server.connection import Connection
 from foldline.settings import Settings
 from foldline.store.opening import open_store
 
@@ -73,12 +74,14 @@ class _Worker:
         log_as_json(self.settings.log_level)
         app = create_app(self.settings)
         gc.freeze()  # or each full collection would pause every stream to walk the price list
+        gc.set_threshold(10_000)  # at the usual 700, it would keep walking the requests that are in flight
         return app
 
 
 def _config(app: Any, settings: Settings, **options: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
+        http=Connection,
         ws="none",
         lifespan="on",
         log_config=None,

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -16,6 +17,15 @@ def need(program, how):
         return path
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {program}: {how}")
     return None
+
+
+def self_signed(folder):
+    """The files of a certificate for 127.0.0.1, and of its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = shlex.split("req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1")
+    openssl = need("openssl", "apt install openssl")
+    subprocess.run([openssl, *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    return certificate, key
 
 
 def free_port():

@@ -137,7 +137,7 @@ def always(respond, *arguments, **options):
 
 
 @contextlib.contextmanager
-def standing_in(**options):
+def standing_in(tls=None, **options):
     standin, loop = StandIn(**options), asyncio.new_event_loop()
 
     async def start():
@@ -145,11 +145,11 @@ def standing_in(**options):
         app.router.add_route("*", "/{path:.*}", standin.handle)
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
         return runner
 
     runner = loop.run_until_complete(start())
-    standin.url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
+    standin.url = f"{'https' if tls else 'http'}://127.0.0.1:{runner.addresses[0][1]}/v1"
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     try:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import shlex
 import sqlite3
 import subprocess
 import sys
@@ -15,7 +14,7 @@ import pytest
 from foldline.errors import StoreError
 from foldline.store import guard, redis_servers
 from foldline.store.protocol import FORGOTTEN, Change, Record
-from tests.programs import free_port, need
+from tests.programs import free_port, self_signed
 from tests.redis_server import RedisServer
 
 A, B = Record("{g}:a", b"a"), Record("{g}:b", b"b")
@@ -157,10 +156,7 @@ async def test_a_password_is_used_and_never_shown(opened, caplog):
 
 
 async def test_tls_checks_the_servers_certificate(opened, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = shlex.split("req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1")
-    openssl = need("openssl", "apt install openssl")
-    subprocess.run([openssl, *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    certificate, key = self_signed(tmp_path)
     files = "--tls-cert-file", certificate, "--tls-key-file", key, "--tls-ca-cert-file", certificate
     with RedisServer(*files, tls=True) as server:
         own = f"{server.url}?ssl_certfile={certificate}&ssl_keyfile={key}"

@@ -42,7 +42,8 @@ class Transport(Protocol):
 
 class Network:
     def __init__(self, url: URL, timeout: float) -> None:
-        self._proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
+        proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
+        self._proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
         self._timeout = aiohttp.ClientTimeout(connect=min(CONNECT_SECONDS, timeout), sock_read=timeout)
         self._tls = _tls()
         self._session: aiohttp.ClientSession | None = None  # it can only be made on the event loop

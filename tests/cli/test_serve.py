@@ -50,8 +50,9 @@ def test_a_new_key_works_with_the_lines_that_come_with_it(launch, tmp_path):
     assert action(client.chat([*chat(25), user()], key)) == "none"
 
 
-def test_sigterm_lets_a_stream_finish_and_the_log_holds_no_text_or_key(launch, standin, tmp_path):
-    client, release = launch(), threading.Event()
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_sigterm_lets_a_stream_finish_and_the_log_holds_no_text_or_key(launch, standin, tmp_path, workers):
+    client, release = launch("--workers", workers), threading.Event()
     client.chat([*NEAR_A_FOLD, *tool_loop(5)], {"x-request-id": "req-7"})
 
     async def slowly(request, _):
@@ -64,22 +65,20 @@ def test_sigterm_lets_a_stream_finish_and_the_log_holds_no_text_or_key(launch, s
     standin.on_turn = slowly
     with client.stream("POST", "/v1/chat/completions", json=body([user()], stream=True)) as response:
         client.process.send_signal(signal.SIGTERM)
-        until(lambda: client.process.poll() is not None or not _serves(client))
+        until(lambda: not listening(client.base_url.port))
         release.set()
         assert response.read() == chunk("One") + END
     client.process.wait(60)
-    assert not listening(client.base_url.port)
     lines = [json.loads(line) for line in client.log.read_text().splitlines()]
     assert [line["action"] for line in lines if line.get("request_id") == "req-7"] == ["compacted"]
     assert "hunter2" not in str(lines)
     assert not any(b"sk-caller" in path.read_bytes() for path in tmp_path.iterdir())
 
 
-def _serves(client):
-    try:
-        return client.get("/healthz", timeout=1).is_success
-    except httpx.TransportError:
-        return False
+def test_workers_do_not_outlive_their_parent(launch):
+    client = launch("--workers", "2")
+    client.process.kill()
+    assert until(lambda: not listening(client.base_url.port))
 
 
 def test_a_kill_during_a_summary_loses_only_that_summary(launch, standin):
@@ -98,11 +97,7 @@ def test_a_kill_during_a_summary_loses_only_that_summary(launch, standin):
 
 def test_workers_share_their_checkpoints_and_metrics(launch, standin):
     client = launch("--workers", "2", "--context-summary-model", "none")
-    try:
-        history = [user(), *tool_loop(20)]
-        actions = [action(client.chat(history, {"connection": "close"})) for _ in range(30)]
-        assert actions == ["compacted", *["reused"] * 29]
-        until(lambda: re.search(r'requests_total\{action="reused".*\} 29', client.get("/metrics").text))
-    finally:
-        client.process.terminate()
-        client.process.wait(60)
+    history = [user(), *tool_loop(20)]
+    actions = [action(client.chat(history, {"connection": "close"})) for _ in range(30)]
+    assert actions == ["compacted", *["reused"] * 29]
+    until(lambda: re.search(r'requests_total\{action="reused".*\} 29', client.get("/metrics").text))

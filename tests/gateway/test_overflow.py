@@ -1,12 +1,14 @@
 """When the upstream refuses a prompt all the same, and when it only seems to."""
 
+import asyncio
 import json
 
 import pytest
 from aiohttp import web
 
 from tests.histories import assistant, big, chat, system, tool_loop, user
-from tests.standin import END, action, always, chunk, completion, error, size_of, too_long
+from tests.programs import until
+from tests.standin import END, action, always, chunk, completion, error, opened, size_of, too_long
 
 LONG = [system(), *chat(60), user("And now?")]
 LONGER = [*LONG, assistant(), user()]
@@ -115,6 +117,21 @@ def test_a_server_that_truncates_silently_is_reported_and_then_not_sent_what_it_
     assert (response.json()["error"]["code"], len(standin.turns)) == ("context_length_exceeded", 1)
     assert "in system messages, 3 in tools and 102 in the latest message" in response.text
     assert client.chat([system(big(3500)), user(big(100))]).status_code == 200
+
+
+def test_a_streams_provisional_usage_is_not_taken_for_truncation(start, standin):
+    async def counting_up(request, _):
+        stream = await opened(request)
+        await stream.write(b'data: {"choices": [], "usage": {"prompt_tokens": 500}}\n\n' + chunk("One"))
+        await asyncio.sleep(0.1)
+        await stream.write(b'data: {"choices": [], "usage": {"prompt_tokens": 2000}}\n\n' + END)
+        return stream
+
+    standin.on_turn, client = counting_up, start()
+    assert "x-compaction-degraded" not in client.chat([user(), user(big(2000))], stream=True).headers
+    (turn,) = until(lambda: client.events)
+    assert (turn.usage.input, turn.degraded) == (2000, ())
+    assert "Message" not in repr(turn)
 
 
 def test_an_overflow_without_figures_that_no_fold_cures_teaches_nothing(start, standin):

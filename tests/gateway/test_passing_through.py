@@ -161,11 +161,12 @@ def test_a_finished_stream_needs_no_done_line(start, standin):
     assert start().chat(HELLO, stream=True).content == events
 
 
-def test_an_upstream_that_is_down_gives_a_502_with_the_cause(start):
+def test_an_upstream_that_is_down_gives_a_502_with_the_cause(start, caplog):
     client = start(upstream=f"http://127.0.0.1:{free_port()}/v1")
     for response in (client.chat(HELLO), client.get("/v1/models")):
         assert (response.status_code, response.json()["error"]["code"]) == (502, "upstream_unavailable")
         assert "connection refused" in response.json()["error"]["message"]
+    assert caplog.text.count("connection refused") == 2
 
 
 def test_an_upstream_that_is_silent_gives_a_504(start, standin):

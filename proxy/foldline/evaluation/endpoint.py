@@ -105,7 +105,7 @@ class Endpoint:
                 raise InputError(str(failure)) from failure
             status, reply = response.status, wire.decode(response.body)
             cause = " ".join(next(failures_in(status, response.body), "").split())[:300]
-            if status == 200 and reply and not cause:
+            if 200 <= status < 300 and reply and not cause:
                 return Reply(status, reply)
             complaint = f"{model}: {path} answered HTTP {status}: {cause or 'no JSON'}"
             if status in REFUSED:

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from foldline.dialects import messages, responses
 from foldline.errors import Refusal
 from foldline.gateway.exchange import Exchange, Incoming, Reply
-from foldline.gateway.gateway import JSON, Gateway
+from foldline.gateway.gateway import Gateway
 from foldline.gateway.routing import for_the_client
+from foldline.upstream.transport import JSON
 from foldline.usage import Usage
 
 Handler = Callable[[Gateway, Incoming], Awaitable[Reply]]

@@ -31,12 +31,13 @@ class Forwarder:
                 await answer.begin(hold=tries > 0 and len(exchange.conversation) > 1)
                 with exchange.failing_open():
                     cured = await self._cured(exchange, answer, retry=tries > 0)
+                    usage = None if answer.streams else answer.usage  # a stream's is final only at its end
+                    if usage and looks_truncated(exchange.forwarded_size, usage.input):
+                        self.calibrate(exchange, answer)  # now, so that a header can report it
             except BaseException:
                 answer.close()
                 raise
             if cured is None:
-                if answer.usage and looks_truncated(exchange.forwarded_size, answer.usage.input):
-                    self.calibrate(exchange, answer)  # now, so that a header can report it
                 return answer
             body = cured
             answer.close()
@@ -49,7 +50,7 @@ class Forwarder:
 
     def calibrate(self, exchange: Exchange, answer: Answer) -> None:
         """Once an answer's usage is in. A prompt with an image says nothing of the tokenizer."""
-        if answer.failed or exchange.bypassed:
+        if answer.failed or exchange.bypassed or "truncated" in exchange.degraded:
             return
         route, model, counted = exchange.route, exchange.request.model, exchange.forwarded_size
         with FailingOpen():

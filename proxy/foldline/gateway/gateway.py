@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from foldline.dialects.reader import Reader
-from foldline.errors import Refusal
+from foldline.errors import Refusal, UpstreamError
 from foldline.gateway.answers import Answer
 from foldline.gateway.callers import Callers
 from foldline.gateway.commands import Commands
@@ -15,14 +15,14 @@ from foldline.gateway.jobs import Jobs
 from foldline.gateway.opening import open_exchange
 from foldline.gateway.routing import Router
 from foldline.gateway.side_calls import SideCalls
+from foldline.logs import log
 from foldline.reports.events import Event, Observer
 from foldline.settings import Settings
 from foldline.store.protocol import Store
-from foldline.upstream.transport import Transport
+from foldline.upstream.transport import JSON, Transport
 from foldline.upstream.windows import Windows
 
 CLIENT_HUNG_UP = 499
-JSON = (("content-type", "application/json"),)
 EVENTS = (("content-type", "text/event-stream"),)
 
 
@@ -62,6 +62,8 @@ class Gateway:
                         await self._prepare_summary(exchange)
                     reply = Reply(answer.status, answer.headers, answer.body, exchange.turn(answer.status))
             except Refusal as refusal:
+                if isinstance(refusal, UpstreamError):
+                    log.warning("%s", refusal)
                 reply = Reply(refusal.status, JSON, incoming.dialect.error(refusal), exchange.turn(refusal.status))
             status = reply.status
             await respond(reply)

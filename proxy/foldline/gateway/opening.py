@@ -15,9 +15,9 @@ from foldline.gateway.callers import Caller, Callers, forces
 from foldline.gateway.exchange import Exchange, Incoming
 from foldline.gateway.failing import FailingOpen
 from foldline.gateway.routing import Router
-from foldline.gateway.side_calls import DEPLOYMENT
 from foldline.reports.events import Subject
 from foldline.settings import LONGEST_NAME
+from foldline.upstream.client import DEPLOYMENT
 
 READ_IN_A_THREAD_FROM = 32_000  # bytes
 

@@ -8,7 +8,7 @@ from foldline.dialects import wire
 from foldline.gateway.exchange import Reply, Respond
 from foldline.gateway.gateway import Gateway
 from foldline.gateway.routing import for_the_client
-from foldline.gateway.side_calls import DEPLOYMENT
+from foldline.upstream.client import DEPLOYMENT
 from foldline.upstream.transport import Body
 
 _MODEL_IN_PATH = re.compile(rf"/models/(.+)|{DEPLOYMENT.pattern}")

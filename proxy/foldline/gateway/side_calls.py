@@ -1,6 +1,5 @@
 """Calls that Foldline makes for a conversation. By default they go where its requests go. Each is reported."""
 
-import re
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -14,12 +13,12 @@ from foldline.gateway.exchange import Exchange
 from foldline.gateway.routing import Route, Router
 from foldline.logs import log
 from foldline.reports.events import Kind, Observer, Outcome, SideCall
+from foldline.upstream.client import DEPLOYMENT
 from foldline.upstream.windows import Windows
 
 Result = TypeVar("Result")
 ASSUMED_WINDOW = 32_000
 THINKING_TOKENS = 8000
-DEPLOYMENT = re.compile(r"/openai/deployments/([^/]+)")
 # With one of these, a provider could take the side call for a repeat of the client's request.
 _OF_ONE_REQUEST = ("idempotency-key", "x-request-id", "x-client-request-id", "x-stainless-retry-count")
 
@@ -102,7 +101,7 @@ class SideCalls:
         except Refusal as refusal:
             log.warning("a side call failed: %s", refusal)
             return {}
-        if response.status != 200:
+        if not 200 <= response.status < 300:
             log.warning("a side call was answered with status %d", response.status)
             return {}
         return wire.decode(response.body)

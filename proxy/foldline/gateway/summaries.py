@@ -24,7 +24,7 @@ def wants_summary(exchange: Exchange) -> bool:
 
 
 def near_a_fold(exchange: Exchange) -> bool:
-    """One that takes a summary, within a tenth of the way or two turns like the latest."""
+    """Whether a fold that takes a summary is within a tenth of the way, or two turns like the latest."""
     conversation = exchange.conversation
     way, gone = exchange.budget.threshold - conversation.fixed, exchange.size - conversation.fixed
     if gone < int(way * EARLIEST) or not wants_summary(exchange):

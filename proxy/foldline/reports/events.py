@@ -57,6 +57,10 @@ class Turn(NamedTuple):
     conversation: Conversation | None = None
     checkpoint: Checkpoint | None = None
 
+    def __repr__(self) -> str:
+        """Without the conversation's text."""
+        return f"Turn{self[:-2]}"
+
 
 class SideCall(NamedTuple):
     """A call that Foldline made for a conversation's sake."""

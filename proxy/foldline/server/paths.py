@@ -3,17 +3,18 @@
 import re
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from foldline.dialects import chat
 from foldline.dialects.dialect import Dialect
 from foldline.dialects.table import DIALECTS
 from foldline.errors import Refusal
 from foldline.gateway import dry_runs
+from foldline.upstream.client import AZURE_PATHS, DEPLOYMENT, escaped
 
 PREVIEW = "/foldline/preview"
 _DIALECTS = {dialect.PATH: dialect for dialect in DIALECTS}
-_AZURE_PREFIX = re.compile(r"^/openai(/deployments/[^/]+|/v1)?")
+_AZURE_PREFIX = re.compile(rf"^(?:{DEPLOYMENT.pattern}|/openai(/v1)?)")
 
 
 class Place(NamedTuple):
@@ -31,16 +32,12 @@ class Place(NamedTuple):
             raise Refusal(f"POST a request to {PREVIEW}, or to it and an API's path.", status=404, code="not_found")
 
 
-def escaped(raw: bytes) -> str:
-    return quote(raw, safe="/%:@!$&'()*+,;=?")
-
-
 @lru_cache(64)
 def place_of(raw_path: bytes) -> Place | None:
     path = re.sub("^/+", "/", escaped(raw_path))
     if path.startswith("/v1/"):
         path = re.sub("^(/v1/*(?=/))+", "", path)  # Anthropic's SDK adds a /v1 of its own to a base URL that has one
-    elif not path.startswith(("/openai/", PREVIEW, *_DIALECTS)):
+    elif not path.startswith((AZURE_PATHS, PREVIEW, *_DIALECTS)):
         return None
     route = _AZURE_PREFIX.sub("", path).rstrip("/")
     api = route.removeprefix(PREVIEW)

@@ -13,16 +13,19 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foldline.errors import Refusal, UpstreamError
 from foldline.gateway.exchange import Incoming, Reply, Respond
-from foldline.gateway.gateway import JSON, Gateway
+from foldline.gateway.gateway import Gateway
 from foldline.gateway.relay import relay
 from foldline.logs import log, request_id
 from foldline.server import bodies
 from foldline.server.headers import of_reply, of_request
-from foldline.server.paths import Place, escaped, place_of
+from foldline.server.paths import Place, place_of
 from foldline.settings import Settings
+from foldline.upstream.client import escaped
+from foldline.upstream.transport import JSON
 
 Result = TypeVar("Result")
 WATCH_AFTER = 0.005  # seconds; by then most requests are upstream, and starting to watch delays nothing
+_JSON = re.compile(r"[^;]*[/+]json\s*(;|$)", re.IGNORECASE)
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 
@@ -45,7 +48,8 @@ class Proxy:
         try:
             await self._serve(scope, place, headers, receive, respond)
         except Refusal as refusal:
-            log.warning("refused", extra={"fields": {"status": refusal.status, "code": refusal.code}})
+            message = str(refusal) if isinstance(refusal, UpstreamError) else "refused"  # others may quote the caller
+            log.warning("%s", message, extra={"fields": {"status": refusal.status, "code": refusal.code}})
             await respond(Reply(refusal.status, JSON, place.dialect.error(refusal)))
         except ClientDisconnect:
             pass
@@ -75,7 +79,7 @@ class Proxy:
     ) -> None:
         relaying = partial(relay, self._gateway, method, path, query, headers, respond)
         # An upload is streamed through. Anything else is read, since it may name the model that chooses the upstream.
-        if "json" in headers.get("content-type", "") or not {"content-length", "transfer-encoding"} & headers.keys():
+        if _JSON.match(headers.get("content-type", "")) or not {"content-length", "transfer-encoding"} & headers.keys():
             body = await bodies.received(receive, headers, self._limit)
             plain = await bodies.decompressed(body, headers, self._limit) if self._several_upstreams else b""
             return await _until_hang_up(relaying(body, plain), receive)

@@ -1,7 +1,9 @@
 """Serving the app on a socket."""
 
 import gc
+import multiprocessing
 import os
+import signal
 import socket
 import tempfile
 import threading
@@ -14,6 +16,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
+from yarl import URL
 
 from foldline.errors import InputError
 from foldline.logs import log, log_as_json
@@ -21,6 +24,7 @@ from foldline.reports.events import Observer
 from foldline.server.connection import Connection
 from foldline.settings import Settings
 from foldline.store.opening import open_store
+from foldline.upstream.network import proxy_for
 
 BACKLOG = 4096
 KEEP_ALIVE_SECONDS = 75  # longer than load balancers keep theirs, so that it is never we who close on a request
@@ -40,7 +44,7 @@ def serve(settings: Settings) -> None:
         with tempfile.TemporaryDirectory(prefix="foldline-metrics-") as folder:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
             config = _config(_Worker(settings), settings, factory=True, workers=settings.workers)
-            Multiprocess(config, sockets=[listener]).run()
+            _Workers(config, sockets=[listener]).run()
 
 
 @contextmanager
@@ -74,8 +78,23 @@ class _Worker:
         log_as_json(self.settings.log_level)
         app = create_app(self.settings)
         gc.freeze()  # or each full collection would pause every stream to walk the price list
-        gc.set_threshold(10_000)  # at the usual 700, it would keep walking the requests that are in flight
+        if self.settings.workers > 1:
+            threading.Thread(target=_stop_with_parent, daemon=True).start()
         return app
+
+
+class _Workers(Multiprocess):
+    def terminate_all(self) -> None:
+        for listener in self.sockets:  # or new clients would queue on it for as long as the last stream lasts
+            listener.close()
+        super().terminate_all()
+
+
+def _stop_with_parent() -> None:
+    """A worker that outlived it would keep the port from the next start."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _config(app: Any, settings: Settings, **options: Any) -> uvicorn.Config:
@@ -106,6 +125,8 @@ def _listener(settings: Settings) -> socket.socket:
             "give a tenant a key (`foldline key`), or listen on 127.0.0.1"
         )
     open_store(settings.store, settings.retention)
+    for upstream in settings.routes.values():
+        proxy_for(URL(upstream.url))
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         return socket.create_server((settings.host, settings.port), family=family, backlog=BACKLOG)

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from foldline.errors import StoreError
 from foldline.logs import log
-from foldline.store.protocol import Change, Record, Store, Table
+from foldline.store.protocol import PROBE_KEY, Change, Record, Store, Table
 
 Result = TypeVar("Result")
 
@@ -21,7 +21,6 @@ PATIENCE = 0.06  # seconds of silence
 TICK = 0.005
 BUSY_TICK = 0.001  # what a tick counts for when we were busy: not nothing, or a hung store would go unseen under load
 PROBE_PAUSE = 0.25
-PROBE_KEY = "{probe}"
 
 
 class Circuit:

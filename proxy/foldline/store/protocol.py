@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 FORGOTTEN = -1
 # A read renews a record only once less than this share of the retention is left, so that few reads write.
 RENEW_AT = 0.99
+PROBE_KEY = "{probe}"
 
 
 class Record(NamedTuple):

@@ -11,6 +11,7 @@ from typing import Any
 from redis.exceptions import RedisClusterException, RedisError
 
 from foldline.errors import StoreError
+from foldline.store.protocol import PROBE_KEY
 from foldline.store.redis_servers import Command, Server
 
 PREFIX = "foldline:"
@@ -39,7 +40,7 @@ class Link:
             await self._server.ping()
         except _FAILURES as error:
             raise StoreError(f"Redis: {error}") from error
-        await self.run("return redis.call('EXISTS', KEYS[1])", ["{probe}"])
+        await self.run("return redis.call('EXISTS', KEYS[1])", [PROBE_KEY])
 
     async def close(self) -> None:
         if self._sending:
@@ -52,7 +53,7 @@ class Link:
         while self._queue:
             calls, self._queue = [call for call in self._queue[:PIPELINE] if not call[1].done()], self._queue[PIPELINE:]
             try:
-                answers = await self._server.execute([command for command, _ in calls])
+                answers = await self._server.execute([command for command, _ in calls]) if calls else []
             except _FAILURES as error:
                 answers = [error] * len(calls)
             for (_, reply), answer in zip(calls, answers, strict=True):

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any, Protocol
 
 import hiredis
+from redis import exceptions
 from redis.asyncio import Connection, ConnectionPool, RedisCluster, SSLConnection
-from redis.exceptions import RedisError, ResponseError
 
 SOCKET_WAIT = 3.0  # seconds; no request waits for this
 
@@ -32,23 +32,22 @@ class Node:
 
     async def execute(self, commands: list[Command]) -> list[Any]:
         attempt = partial(self._attempt, b"".join(map(hiredis.pack_command, commands)), len(commands))
-        try:
-            async with asyncio.timeout(SOCKET_WAIT):
-                return await self._connection.retry.call_with_retry(attempt, lambda _: self._connection.disconnect())
-        except TimeoutError:
-            await self._connection.disconnect(nowait=True)  # it may be half way through its handshake
-            raise RedisError(f"no answer in {SOCKET_WAIT:g} s") from None
+        return await self._connection.retry.call_with_retry(attempt, lambda _: self.close())
 
     async def _attempt(self, packed: bytes, count: int) -> list[Any]:
-        await self._pool.ensure_connection(self._connection)
-        await self._connection.send_packed_command(packed)
-        answers = []
-        for _ in range(count):
-            try:
-                answers.append(await self._connection.read_response())
-            except ResponseError as error:
-                answers.append(error)
-        return answers
+        try:
+            async with asyncio.timeout(SOCKET_WAIT):
+                await self._pool.ensure_connection(self._connection)
+                await self._connection.send_packed_command(packed)
+                return [await self._answer() for _ in range(count)]
+        except TimeoutError:
+            raise exceptions.TimeoutError(f"no answer in {SOCKET_WAIT:g} s") from None
+
+    async def _answer(self) -> Any:
+        try:
+            return await self._connection.read_response()
+        except exceptions.ResponseError as error:
+            return error
 
     async def ping(self) -> None:
         """The script that follows it says all there is to know."""

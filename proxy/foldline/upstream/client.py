@@ -1,17 +1,21 @@
 """One configured provider. Its address comes from the settings alone, and its failures leave as `UpstreamError`."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import lru_cache
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 from yarl import URL
 
 from foldline.errors import UpstreamError
 from foldline.settings import UpstreamSettings
-from foldline.upstream.transport import Body, Network, Response, Transport, Whole
+from foldline.upstream.network import Network
+from foldline.upstream.transport import Body, Response, Transport, Whole
 
 AZURE_PATHS = "/openai/"
+DEPLOYMENT = re.compile(r"/openai/deployments/([^/]+)")
 
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 
@@ -28,13 +32,16 @@ class Upstream:
 
     def _url_of(self, path: str, query: str = "", *, from_root: bool = False) -> URL:
         """`path`, already escaped, below the base URL; or below the server's root, which is that less its `/v1`."""
-        base = self.url.raw_path.rstrip("/")
+        given = urlsplit(self.settings.url)
+        base, own = escaped(given.path.encode()).rstrip("/"), escaped(given.query.encode())
         if path.startswith(AZURE_PATHS):  # these come whole
             base = base.removesuffix("/v1").partition("/openai")[0]
         elif from_root:
             base = base.removesuffix("/v1")
-        url = URL(f"{self.url.origin()}{base}{path}?{query}", encoded=True)
-        return url.update_query(self.url.query) if self.url.query else url
+        if own:
+            theirs = [pair for pair in query.split("&") if pair and pair.partition("=")[0] not in self.url.query]
+            query = "&".join([*theirs, own])
+        return URL(f"{self.url.origin()}{base}{path}?{query}", encoded=True)
 
     async def send(
         self, method: str, url: URL, headers: Mapping[str, str], body: Body = b"", *, decoded: bool = True
@@ -78,19 +85,26 @@ class Upstream:
         return UpstreamError(cause, status=502, code="upstream_unavailable")
 
 
+def escaped(raw: bytes) -> str:
+    """A path or query as it may be sent. Escapes that it has stay as they are."""
+    return quote(raw, safe="/%:@!$&'()*+,;=?")
+
+
 def _detail(error: Exception) -> str:
     """A library's own text can hold the URL, and with it any key in the query."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return f"its certificate is not trusted ({getattr(error.certificate_error, 'verify_message', '')})"
     if isinstance(error, aiohttp.ClientSSLError):
         return "the TLS handshake failed"
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return "the proxy that the environment names cannot be reached"
     if isinstance(error, aiohttp.ClientConnectorDNSError):
         return "its host name was not found"
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"the proxy answered with status {error.status}"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
-    undecodable = isinstance(error.__cause__ or error, aiohttp.http_exceptions.ContentEncodingError)
-    if undecodable or isinstance(error, aiohttp.ClientResponseError):
+    undecodable = isinstance(error.__cause__, aiohttp.http_exceptions.ContentEncodingError)
+    if undecodable or isinstance(error, aiohttp.ClientResponseError | aiohttp.http.HttpProcessingError):
         return "its response is malformed"
     return "it was closed before the answer was complete"

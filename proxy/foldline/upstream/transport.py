@@ -1,20 +1,14 @@
-"""HTTP to one upstream. It keeps no cookie, follows no redirect and adds no header of its own choice."""
+"""What carries a request to an upstream: the network or, in a replay, a function."""
 
-import ssl
-from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
-from functools import cache
+from collections.abc import AsyncIterable, Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
-from urllib.request import getproxies, proxy_bypass
 
-import aiohttp
-import httpx
 from yarl import URL
 
 Body = bytes | AsyncIterable[bytes]
-Headers = list[tuple[str, str]]  # names in lower case, and one character for each byte
+Headers = Sequence[tuple[str, str]]  # names in lower case, and one character for each byte
 
-CONNECT_SECONDS = 10
-IDLE_SECONDS = 4  # servers commonly drop an idle connection after 5, and a request that raced with that would fail
+JSON: Headers = (("content-type", "application/json"),)
 
 
 class Response(NamedTuple):
@@ -31,45 +25,13 @@ class Whole(NamedTuple):
 
     status: int
     body: bytes = b""
-    headers: Headers = [("content-type", "application/json")]  # noqa: RUF012
+    headers: Headers = JSON
 
 
 class Transport(Protocol):
     async def send(self, method: str, url: URL, headers: Mapping[str, str], body: Body, decoded: bool) -> Response: ...
 
     async def close(self) -> None: ...
-
-
-class Network:
-    def __init__(self, url: URL, timeout: float) -> None:
-        proxy = None if proxy_bypass(url.host or "") else getproxies().get(url.scheme)
-        self._proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
-        self._timeout = aiohttp.ClientTimeout(connect=min(CONNECT_SECONDS, timeout), sock_read=timeout)
-        self._tls = _tls()
-        self._session: aiohttp.ClientSession | None = None  # it can only be made on the event loop
-
-    async def send(self, method: str, url: URL, headers: Mapping[str, str], body: Body, decoded: bool) -> Response:
-        if not "".join(headers.values()).isascii():  # aiohttp writes them as UTF-8
-            headers = {name: value.encode("latin-1").decode(errors="replace") for name, value in headers.items()}
-        response = await (self._session or self._open()).request(
-            method, url, headers=headers, data=body or None, allow_redirects=False, auto_decompress=decoded
-        )
-        theirs = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.raw_headers]
-        return Response(response.status, theirs, response.content.readany, response.close)
-
-    def _open(self) -> aiohttp.ClientSession:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS, ssl=self._tls),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("user-agent", "accept", "accept-encoding", "content-type"),
-            timeout=self._timeout,
-            proxy=self._proxy,
-        )
-        return self._session
-
-    async def close(self) -> None:
-        if self._session:
-            await self._session.close()
 
 
 class Simulated:
@@ -90,9 +52,3 @@ class Simulated:
 
     async def close(self) -> None:
         pass
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    """Trusts what the providers' SDKs trust: SSL_CERT_FILE or SSL_CERT_DIR, else certifi."""
-    return httpx.create_ssl_context()

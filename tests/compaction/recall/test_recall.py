@@ -148,7 +148,7 @@ def test_a_message_that_asks_only_in_passing_gets_less():
 def test_recall_keeps_to_its_allowance_and_to_the_limit(tokens, spare):
     history = [*chat(8), user("Which row holds nothing?")]
     conversation, folded = read(history), Checkpoint(start=16)
-    text = recalled(history, folded, replace(ROOMY, limit=folded.size(conversation) + spare), tokens)
+    text = recalled(history, folded, ROOMY._replace(limit=folded.size(conversation) + spare), tokens)
     added = replace(folded, inserted={16: text}).size(conversation) - folded.size(conversation)
     assert added <= max(min(tokens, spare), 0)
     assert text or min(tokens, spare) < 200

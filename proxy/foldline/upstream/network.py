@@ -1,0 +1,119 @@
+"""HTTP to one upstream. It keeps no cookie, follows no redirect and adds no header of its own choice.
+
+Every wait for the upstream ends, in an error of aiohttp's.
+"""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import cache, partial
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import httpx
+from yarl import URL
+
+from foldline.errors import InputError
+from foldline.upstream.transport import Body, Response
+
+CONNECT_SECONDS = 10
+IDLE_SECONDS = 4  # servers commonly drop an idle connection after 5, and a request that raced with that would fail
+FITS_A_SOCKET = 64_000  # bytes that can be sent although nobody reads them
+LONGEST_HEADER = 100_000
+
+
+class Network:
+    def __init__(self, url: URL, timeout: float) -> None:
+        self._proxy, self._timeout, self._tls = proxy_for(url), timeout, _tls()
+        self._session: aiohttp.ClientSession | None = None  # it can only be made on the event loop
+
+    async def send(self, method: str, url: URL, headers: Mapping[str, str], body: Body, decoded: bool) -> Response:
+        if not "".join(headers.values()).isascii():  # aiohttp writes them as UTF-8
+            headers = {name: value.encode("latin-1").decode(errors="replace") for name, value in headers.items()}
+        session = self._session or self._open()
+        request = partial(session.request, method, url, headers=headers, allow_redirects=False, auto_decompress=decoded)
+        if isinstance(body, bytes) and len(body) <= FITS_A_SOCKET:
+            response = await request(data=body or None)
+        else:
+            response = await _unless_stalled(request, body, self._timeout)
+        _pass_on_parse_errors(response)
+        theirs = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.raw_headers]
+        return Response(response.status, theirs, response.content.readany, response.close)
+
+    def _open(self) -> aiohttp.ClientSession:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS, ssl=self._tls),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("user-agent", "accept", "accept-encoding", "content-type"),
+            timeout=aiohttp.ClientTimeout(connect=min(CONNECT_SECONDS, self._timeout), sock_read=self._timeout),
+            proxy=self._proxy,
+            max_line_size=LONGEST_HEADER,
+            max_field_size=LONGEST_HEADER,
+            max_headers=1000,
+        )
+        return self._session
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+
+def proxy_for(url: URL) -> URL | None:
+    """The environment's. The message does not quote it, since it may hold a password."""
+    if not (named := getproxies().get(url.scheme)) or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    with suppress(ValueError):
+        proxy = URL(named if "://" in named else f"http://{named}")
+        if proxy.scheme in ("http", "https") and proxy.host and proxy.port:
+            return proxy
+    raise InputError(f"{url.scheme.upper()}_PROXY: expected http://[USER:PASSWORD@]HOST[:PORT]")
+
+
+async def _unless_stalled(
+    request: Callable[..., Awaitable[aiohttp.ClientResponse]], body: Body, seconds: float
+) -> aiohttp.ClientResponse:
+    """aiohttp's clock starts only when the body has left. This one stands still while a client is slow to upload."""
+    now, answered = asyncio.get_running_loop().time, False
+
+    def allow(until: float | None) -> None:
+        if not (answered or deadline.expired()):
+            deadline.reschedule(until)
+
+    async def timed(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        allow(None)
+        async for chunk in chunks:
+            allow(now() + seconds)
+            yield chunk
+            allow(None)
+        allow(now() + seconds)
+
+    try:
+        async with asyncio.timeout(seconds) as deadline:
+            return await request(data=body if isinstance(body, bytes) else timed(body))
+    except TimeoutError:
+        if deadline.expired():
+            raise aiohttp.ServerTimeoutError from None
+        raise
+    finally:
+        answered = True
+
+
+def _pass_on_parse_errors(response: aiohttp.ClientResponse) -> None:
+    """At a malformed chunk aiohttp drops the connection and its timer, and would leave the body's reader waiting."""
+    protocol = response.connection.protocol if response.connection else None
+    if protocol is None or (closed := protocol.closed) is None:
+        return
+
+    def tell(_: object) -> None:
+        if error := protocol.exception():
+            response.content.set_exception(error)
+
+    closed.add_done_callback(tell)
+    response.content.on_eof(lambda: closed.remove_done_callback(tell))  # type: ignore[arg-type]
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Trusts what the providers' SDKs trust: SSL_CERT_FILE or SSL_CERT_DIR, else certifi."""
+    return httpx.create_ssl_context()

@@ -12,11 +12,12 @@ from foldline.gateway.exchange import Exchange, Incoming, Reply, Respond
 from foldline.gateway.failing import FailingOpen
 from foldline.gateway.forwarder import Forwarder
 from foldline.gateway.jobs import Jobs
+from foldline.gateway.observers import Observers
 from foldline.gateway.opening import open_exchange
 from foldline.gateway.routing import Router
 from foldline.gateway.side_calls import SideCalls
 from foldline.logs import log
-from foldline.reports.events import Event, Observer
+from foldline.reports.events import Observer
 from foldline.settings import Settings
 from foldline.store.protocol import Store
 from foldline.upstream.transport import JSON, Transport
@@ -37,20 +38,24 @@ class Gateway:
     ) -> None:
         """`transport` takes the place of the network."""
         self.callers, self.router = Callers(settings), Router(settings, transport)
-        self._observers, self._commands = observers, commands or Commands()
+        self.observers, self._commands = Observers(observers), commands or Commands()
         self._reader = Reader(settings.limits, settings.cache_size)
         self._windows, self._jobs = Windows(), Jobs()
-        self._compactor = Compactor(settings, store, SideCalls(self.router, self._windows, self._observe), self._jobs)
+        side_calls = SideCalls(self.router, self._windows, self.observers.tell)
+        self._compactor = Compactor(settings, store, side_calls, self._jobs)
         self._forwarder = Forwarder(settings, self._windows, self._compactor)
+        self._in_flight = 0
 
     async def handle(self, incoming: Incoming, respond: Respond) -> None:
         """Cancelling this cancels the upstream's call. A request that cannot be read or admitted raises `Refusal`."""
         exchange = await self.open(incoming)
         status, answer = CLIENT_HUNG_UP, None
+        self._in_flight += 1
         try:
             try:
                 body = await self.decide(exchange)
                 if exchange.command:
+                    self.observers.catch_up()
                     body = incoming.dialect.answer(exchange.request, await self._commands.answer(exchange))
                     reply = Reply(200, EVENTS if exchange.request.stream else JSON, body, exchange.turn(200))
                 else:
@@ -88,15 +93,13 @@ class Gateway:
                 await self._compactor.summaries.prepare(exchange)
 
     def _ended(self, exchange: Exchange, status: int, answer: Answer | None) -> None:
+        self._in_flight -= 1
         if answer:
             answer.close()
             self._forwarder.calibrate(exchange, answer)
         with FailingOpen():
-            self._observe(exchange.turn(answer.status, answer.usage) if answer else exchange.turn(status))
-
-    def _observe(self, event: Event) -> None:
-        for observer in self._observers:
-            observer(event)
+            turn = exchange.turn(answer.status, answer.usage) if answer else exchange.turn(status)
+            self.observers.tell(turn, busy=self._in_flight > 0)
 
     async def settled(self) -> None:
         """Waits for the background jobs."""
@@ -104,5 +107,6 @@ class Gateway:
 
     async def close(self) -> None:
         await self._jobs.close()
+        self.observers.catch_up()
         await self._windows.close()
         await self.router.close()

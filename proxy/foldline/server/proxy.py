@@ -41,6 +41,7 @@ class Proxy:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         place = place_of(scope["raw_path"]) if scope["type"] == "http" else None
         if place is None:
+            self._gateway.observers.catch_up()  # so that metrics and reports miss no answered request
             return await self._app(scope, receive, send)
         headers, respond = of_request(scope["headers"]), partial(_send, send)
         theirs = headers.get("x-request-id")

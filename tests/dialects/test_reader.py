@@ -1,9 +1,10 @@
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldline.dialects import chat
+from foldline.dialects import chat, scanner
 from foldline.dialects.reader import Reader
 from foldline.errors import Refusal
 from foldline.settings import RequestLimits
@@ -53,6 +54,23 @@ def test_callers_share_nothing_that_was_read():
 
 def test_a_history_larger_than_the_cache_is_still_read():
     assert len(reader(cache_size=100).read(chat, encoded([user(), *tool_loop(5)])).conversation) == 11
+
+
+@pytest.mark.parametrize("ending", [b'"n": -12.5e+10}', b'"n": 12.5e+}', b'"n": "\\ud83d\\u"}', b'"n": [true]} 1'])
+def test_a_reading_is_the_same_wherever_the_decoded_head_ends(ending, monkeypatch):
+    def outcome(reader):
+        try:
+            return reader.read(chat, body)
+        except Refusal as refusal:
+            return str(refusal)
+
+    earlier = encoded([user("é😀"), assistant(), user()], ensure_ascii=False)
+    body = earlier[:-1] + b", " + ending
+    expected = outcome(reader())
+    for head in range(len(body)):
+        monkeypatch.setattr(scanner, "HEAD", head)
+        (warm := reader()).read(chat, earlier)
+        assert outcome(reader()) == outcome(warm) == expected
 
 
 @settings(max_examples=500)

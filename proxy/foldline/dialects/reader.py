@@ -75,19 +75,19 @@ class Reader:
         items: list[Json] = []
         spans: list[tuple[int, int]] = []
         origin, key, known = 0, 0, None
-        scanner.expect("{")
-        for _ in scanner.members("}"):
+        scanner.expect(b"{")
+        for _ in scanner.members(b"}"):
             name = scanner.key()
             if name == dialect.HISTORY and (origin or name in fields):
                 raise Refusal(f"'{name}' is given twice.", param=name)
-            if name == dialect.HISTORY and scanner.take("["):
+            if name == dialect.HISTORY and scanner.take(b"["):
                 origin = scanner.at
                 key, known = self._recall(scope, body, origin)
                 items, spans = self._scan_items(scanner, name, known)
             else:
                 fields[name], raw = scanner.value()
                 fixed += [name.encode(), raw] if name in dialect.FIXED else []
-        scanner.expect("")
+        scanner.expect(b"")
 
         model = wire.text(fields.get("model")) or model
         if dialect.relayed(fields):
@@ -116,7 +116,7 @@ class Reader:
         """The items that follow the known ones, and the spans of all."""
         origin, items, spans = scanner.at, [], list(known.spans if known else ())
         scanner.at += spans[-1][1] if spans else 0
-        for _ in scanner.members("]", first=not spans):
+        for _ in scanner.members(b"]", first=not spans):
             if len(spans) == self._limits.messages:
                 cause = f"'{name}' has more than {self._limits.messages} items (limits.messages)."
                 raise Refusal(cause, code="context_length_exceeded", param=name)

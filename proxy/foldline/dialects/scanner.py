@@ -6,12 +6,15 @@ The standard parser is used because it takes the lone surrogates that JavaScript
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from foldline.errors import Refusal
 
-_SPACE = re.compile(r"[ \t\r\n]*")
-_PLAIN_KEY = re.compile(r'[ \t\r\n]*"(\w*)":', re.ASCII)
+HEAD = 1 << 18  # bytes; the fields ahead of a history are rarely longer
+
+_SPACE = re.compile(rb"[ \t\r\n]*")
+_PLAIN_KEY = re.compile(rb'[ \t\r\n]*"(\w*)":')
 _parse = json.JSONDecoder().raw_decode
 
 
@@ -19,52 +22,53 @@ class Scanner:
     def __init__(self, body: bytes, nesting: int) -> None:
         self.at = 0
         self._body, self._nesting = body, nesting
-        self._text = body.decode("latin-1")  # one character per byte, so that offsets are the body's own
+        # The parser takes text. Latin-1 has one character per byte, so offsets stay the body's own.
+        self._text, self._offset = body[:HEAD].decode("latin-1"), 0
 
-    def next_is(self, mark: str) -> bool:
-        self.at = _SPACE.match(self._text, self.at).end()  # type: ignore[union-attr]
-        return self._text[self.at : self.at + 1] == mark
+    def next_is(self, mark: bytes) -> bool:
+        self.at = _SPACE.match(self._body, self.at).end()  # type: ignore[union-attr]
+        return self._body[self.at : self.at + 1] == mark
 
-    def take(self, mark: str) -> bool:
-        if found := self._text[self.at : self.at + 1] == mark or self.next_is(mark):
+    def take(self, mark: bytes) -> bool:
+        if found := self._body[self.at : self.at + 1] == mark or self.next_is(mark):
             self.at += 1
         return found
 
-    def expect(self, mark: str) -> None:
+    def expect(self, mark: bytes) -> None:
         if not self.take(mark):
-            raise _not_json(f"Expecting {mark!r}" if mark else "Extra data", self.at)
+            raise _not_json(f"Expecting {mark.decode()!r}" if mark else "Extra data", self.at)
 
-    def members(self, closing: str, *, first: bool = True) -> Iterator[None]:
+    def members(self, closing: bytes, *, first: bool = True) -> Iterator[None]:
         """Stops before each member of the object or array that the scanner is in."""
         if first:
             if self.take(closing):
                 return
             yield
-        while self.take(","):
+        while self.take(b","):
             yield
         if not self.take(closing):
-            self.expect(",")
+            self.expect(b",")
 
     def key(self) -> str:
-        if plain := _PLAIN_KEY.match(self._text, self.at):
+        if plain := _PLAIN_KEY.match(self._body, self.at):
             self.at = plain.end()
-            return plain[1]
-        if not self.next_is('"'):
+            return plain[1].decode()
+        if not self.next_is(b'"'):
             raise _not_json("Expecting a name in double quotes", self.at)
         name: str = self.value()[0]
-        self.expect(":")
+        self.expect(b":")
         return name
 
     def value(self) -> tuple[Any, bytes]:
-        self.next_is("")
+        self.next_is(b"")
         start = self.at
         try:
-            value, self.at = _parse(self._text, start)
+            value, self.at = self._parsed()
             raw = self._body[start : self.at]
             if not raw.isascii():
                 value = json.loads(raw.decode())
         except json.JSONDecodeError as error:
-            raise _not_json(error.msg, error.pos) from None
+            raise _not_json(error.msg, self._offset + error.pos) from None
         except UnicodeDecodeError as error:
             raise _not_json("Invalid UTF-8", start + error.start) from None
         except ValueError:
@@ -74,6 +78,17 @@ class Scanner:
         if raw.count(b"[") + raw.count(b"{") > self._nesting and _deeper(value, self._nesting):
             raise self._too_deep()
         return value, raw
+
+    def _parsed(self) -> tuple[Any, int]:
+        """The value here, and its end. Past the head, text is decoded from here on, so a skipped stretch never is."""
+        if self._offset + len(self._text) < len(self._body):
+            with suppress(ValueError):
+                value, end = _parse(self._text, self.at)
+                if end + len("e+") < len(self._text):  # or it may be a number that the head cuts short
+                    return value, end
+            self._text, self._offset = str(memoryview(self._body)[self.at :], "latin-1"), self.at
+        value, end = _parse(self._text, self.at - self._offset)
+        return value, self._offset + end
 
     def _too_deep(self) -> Refusal:
         return Refusal(f"The body nests more than {self._nesting} levels deep (limits.nesting).", code="too_deep")

@@ -32,12 +32,12 @@ async def chunks(receive: Receive) -> AsyncIterator[bytes]:
 async def received(receive: Receive, headers: Mapping[str, str], limit: int) -> bytes:
     if int(headers.get("content-length", 0)) > limit:
         raise _too_large(limit)
-    pieces, size = [], 0
+    body = io.BytesIO()  # joining pieces at the end would take twice the memory, and hold up other streams
     async for piece in chunks(receive):
-        pieces.append(piece)
-        if (size := size + len(piece)) > limit:
+        if body.tell() + len(piece) > limit:
             raise _too_large(limit)
-    return b"".join(pieces)
+        body.write(piece)
+    return body.getvalue()
 
 
 async def decompressed(body: bytes, headers: Mapping[str, str], limit: int) -> bytes:

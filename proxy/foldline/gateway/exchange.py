@@ -119,7 +119,7 @@ class Exchange:
 
     def turn(self, status: int, usage: Usage | None = None) -> Turn:
         """How things stand, for the response's headers and for the observers."""
-        ratio, budget, bypassed, conversation = self.limits.ratio, self.budget, self.bypassed, self.conversation
+        scaled, budget, bypassed, conversation = self.in_upstream_tokens, self.budget, self.bypassed, self.conversation
         after = conversation.tokens if bypassed else self.size
         return Turn(
             self.subject,
@@ -132,11 +132,11 @@ class Exchange:
             cause=None if bypassed else self.cause,
             command=self.command and self.command.partition(" ")[0],
             degraded=tuple(self.degraded),
-            before=round(conversation.tokens * ratio),
-            after=round(after * ratio),
-            unfolded=round((self.unfolded or after) * ratio),
-            budget=round(budget.limit * ratio) if budget.limit < UNLIMITED else None,
-            threshold=round(budget.threshold * ratio) if budget.threshold < UNLIMITED else None,
+            before=scaled(conversation.tokens),
+            after=scaled(after),
+            unfolded=scaled(self.unfolded or after),
+            budget=scaled(budget.limit) if budget.limit < UNLIMITED else None,
+            threshold=scaled(budget.threshold) if budget.threshold < UNLIMITED else None,
             kept_from=None if bypassed else self._kept_from(),
             usage=usage,
             added_seconds=(self.forwarded_at or time.perf_counter()) - self.incoming.arrived,

@@ -34,9 +34,7 @@ async def received(receive: Receive, headers: Mapping[str, str], limit: int) -> 
         raise _too_large(limit)
     body = io.BytesIO()  # joining pieces at the end would take twice the memory, and hold up other streams
     async for piece in chunks(receive):
-        if body.tell() + len(piece) > limit:
-            raise _too_large(limit)
-        body.write(piece)
+        _append(body, piece, limit)
     return body.getvalue()
 
 
@@ -53,12 +51,16 @@ def _decompressed(body: bytes, encoding: str, limit: int) -> bytes:
     stream, plain = _DECODERS[encoding](io.BytesIO(body)), io.BytesIO()
     try:
         while piece := stream.read(1 << 20):
-            if plain.tell() + len(piece) > limit:
-                raise _too_large(limit)
-            plain.write(piece)
+            _append(plain, piece, limit)
     except (OSError, EOFError, zlib.error, zstandard.ZstdError):
         raise Refusal(f"The body is not valid {encoding}, as Content-Encoding says.", code="invalid_encoding") from None
     return plain.getvalue()
+
+
+def _append(body: io.BytesIO, piece: bytes, limit: int) -> None:
+    if body.tell() + len(piece) > limit:
+        raise _too_large(limit)
+    body.write(piece)
 
 
 def _too_large(limit: int) -> Refusal:

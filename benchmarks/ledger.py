@@ -11,10 +11,10 @@ import gzip
 import json
 from pathlib import Path
 
-from foldline.compaction.note.work import actions_in, files_in
+from foldline.agents.calls import actions_in, files_in
+from foldline.config.settings import RequestLimits
 from foldline.dialects import chat
-from foldline.dialects.reader import Reader
-from foldline.settings import RequestLimits
+from foldline.dialects.parsing.reader import Reader
 
 
 def changed_files(messages: list[object]) -> list[str]:

@@ -11,8 +11,8 @@ from itertools import product
 
 import httpx
 
+from foldline.config.settings import Settings
 from foldline.server.running import running
-from foldline.settings import Settings
 
 # What is said early on, the question, and a word that only a right answer holds. The assistant states the facts,
 # because the note keeps the user's own words even without recall.

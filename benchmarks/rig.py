@@ -19,7 +19,7 @@ import aiohttp
 import psutil
 from aiohttp import web
 
-from foldline.tokens import counter
+from foldline.core.tokens import counter
 from tests.programs import free_port, running
 from tests.standin import END, chunk, completion, opened
 

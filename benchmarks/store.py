@@ -16,13 +16,13 @@ from collections.abc import Awaitable, Callable
 
 import uvloop
 
-from foldline.checkpoint import Checkpoint
-from foldline.errors import StoreError
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.errors import StoreError
+from foldline.core.usage import Usage
 from foldline.reports.recorder import Recorder
 from foldline.server.metrics import Metrics
-from foldline.store.opening import open_store
 from foldline.store.protocol import Record, Store
-from foldline.usage import Usage
+from foldline.store.urls import open_store
 from tests.redis_server import RedisServer
 from tests.reports.examples import reading, settings, subject, turn
 

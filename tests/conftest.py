@@ -8,11 +8,11 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis
 
-from foldline.gateway import answers
+from foldline.config.settings import Settings
+from foldline.gateway.forward import answers
 from foldline.server.running import running
-from foldline.settings import Settings
-from foldline.store import guard
-from foldline.upstream import windows
+from foldline.store import circuit_breaker
+from foldline.upstream.limits import windows
 from tests import programs
 from tests.standin import Client, standing_in
 
@@ -39,7 +39,7 @@ def standin():
 @pytest.fixture
 def patient(monkeypatch):
     """A loaded machine must not pass for a sick store or a silent server."""
-    monkeypatch.setattr(guard, "PATIENCE", 30)
+    monkeypatch.setattr(circuit_breaker, "PATIENCE", 30)
     monkeypatch.setattr(windows, "LONGEST_WAIT", 30)
     monkeypatch.setattr(answers, "HOLD_SECONDS", 30)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from foldline.config.settings import RequestLimits
 from foldline.dialects import chat as dialect
-from foldline.dialects.reader import Reader
-from foldline.settings import RequestLimits
+from foldline.dialects.parsing.reader import Reader
 
 SHARED = Path(__file__).parents[2] / "shared"
 

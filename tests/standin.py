@@ -13,7 +13,7 @@ from itertools import pairwise
 import httpx
 from aiohttp import web
 
-from foldline.tokens import counter
+from foldline.core.tokens import counter
 from tests.dialects.formats import chat_offences, parts
 from tests.histories import turns
 

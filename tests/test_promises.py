@@ -14,15 +14,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foldline.config.policy import Strategy
+from foldline.config.settings import RequestLimits, Settings
 from foldline.dialects import wire
-from foldline.dialects.reader import Reader
+from foldline.dialects.parsing.reader import Reader
 from foldline.dialects.table import DIALECTS
 from foldline.gateway.exchange import Incoming
 from foldline.gateway.gateway import Gateway
-from foldline.policy import Strategy
 from foldline.reports.events import Turn
-from foldline.settings import RequestLimits, Settings
-from foldline.store.opening import open_store
+from foldline.store.urls import open_store
 from foldline.upstream.transport import Simulated, Whole
 from tests.dialects import replies
 from tests.dialects.formats import FORMATS, SYSTEM, parts

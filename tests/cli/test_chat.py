@@ -1,9 +1,9 @@
 import pytest
 
 from foldline.cli.chat.screen import meter
-from foldline.errors import InputError
-from foldline.store import guard
-from foldline.upstream import windows
+from foldline.core.errors import InputError
+from foldline.store import circuit_breaker
+from foldline.upstream.limits import windows
 from tests.cli.running import foldline
 from tests.histories import assistant, big, system, user
 from tests.programs import free_port
@@ -16,7 +16,7 @@ def run(standin, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
     standin.on_side_call = streaming(chunk("Hel") + chunk("lo.") + END)  # a chat sends no seed
     # A loaded machine must not pass for a sick store or a silent server.
-    monkeypatch.setattr(guard, "PATIENCE", 30)
+    monkeypatch.setattr(circuit_breaker, "PATIENCE", 30)
     monkeypatch.setattr(windows, "LONGEST_WAIT", 30)
     return lambda typed, flags="", to=f"--upstream {standin.url}": foldline(f"chat {to} {flags}", input=typed)
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 from tests.cli.running import foldline
 from tests.programs import free_port
 from tests.reports.examples import noted, settings, subject, turn

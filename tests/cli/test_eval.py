@@ -7,8 +7,8 @@ import pytest
 from aiohttp import web
 from playwright.sync_api import sync_playwright
 
-from foldline.errors import InputError
-from foldline.evaluation.prompts import DIMENSIONS, KINDS
+from foldline.core.errors import InputError
+from foldline.evaluation.probes.prompts import DIMENSIONS, KINDS
 from tests.cli.running import foldline
 from tests.histories import assistant, system, tool_loop, user
 from tests.programs import need

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from foldline.cli import output
-from foldline.policy import Policy
+from foldline.config.policy import Policy
 from tests.cli.running import foldline
 from tests.histories import tool_loop, user
 

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 from tests.cli.running import foldline
 
 CASE = (

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 from tests.cli.running import foldline
 from tests.histories import assistant, calls, result, system, tool_loop, user
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from foldline.settings import Settings
+from foldline.config.settings import Settings
 from tests.programs import need
 
 ROOT = Path(__file__).parents[2]

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
-from foldline.tokens import counter
+from foldline.core.tokens import counter
 from tests.dialects import replies
 from tests.dialects.formats import FORMATS, parts, unmarked
 from tests.dialects.replies import Reply

@@ -2,9 +2,9 @@
 
 import json
 
-from foldline.checkpoint import Checkpoint
-from foldline.dialects.reader import Reader
-from foldline.settings import RequestLimits
+from foldline.config.settings import RequestLimits
+from foldline.core.checkpoint import Checkpoint
+from foldline.dialects.parsing.reader import Reader
 
 NOTE = "The note."
 

@@ -6,10 +6,10 @@ import random
 
 import pytest
 
-from foldline.dialects import responses
+from foldline.core.errors import Refusal
+from foldline.core.usage import Usage
+from foldline.dialects.responses import responses
 from foldline.dialects.table import DIALECTS
-from foldline.errors import Refusal
-from foldline.usage import Usage
 from tests.dialects import replies
 from tests.dialects.formats import FORMATS
 from tests.dialects.reading import entries, read

@@ -5,10 +5,13 @@ import wave
 
 import pytest
 
-from foldline.checkpoint import RESULT_FRAMING
-from foldline.dialects import chat, media, messages, responses
+from foldline.core.checkpoint import RESULT_FRAMING
+from foldline.core.tokens import counter
+from foldline.dialects import chat
+from foldline.dialects.anthropic import messages
+from foldline.dialects.counting import media
+from foldline.dialects.responses import responses
 from foldline.dialects.table import DIALECTS
-from foldline.tokens import counter
 from tests.dialects.formats import FORMATS
 from tests.dialects.reading import messages_of, read
 from tests.histories import assistant, big, calls, result, system, tool_loop, user

@@ -1,6 +1,8 @@
 import pytest
 
-from foldline.dialects import chat, messages, responses
+from foldline.dialects import chat
+from foldline.dialects.anthropic import messages
+from foldline.dialects.responses import responses
 from foldline.dialects.table import DIALECTS
 from tests.dialects.formats import FORMATS, markers_of
 from tests.dialects.reading import folded, read

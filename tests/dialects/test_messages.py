@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from foldline.dialects import messages
-from foldline.usage import Usage
+from foldline.core.usage import Usage
+from foldline.dialects.anthropic import messages
 from tests.dialects.formats import messages_offences
 from tests.dialects.reading import NOTE, entries, folded, messages_of, read, steps
 from tests.histories import assistant, user

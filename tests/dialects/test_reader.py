@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldline.dialects import chat, scanner
-from foldline.dialects.reader import Reader
-from foldline.errors import Refusal
-from foldline.settings import RequestLimits
+from foldline.config.settings import RequestLimits
+from foldline.core.errors import Refusal
+from foldline.dialects import chat
+from foldline.dialects.parsing import scanner
+from foldline.dialects.parsing.reader import Reader
 from tests.histories import assistant, calls, result, system, tool_loop, turns, user
 
 

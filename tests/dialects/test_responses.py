@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from foldline.dialects import responses
-from foldline.dialects.items import user_turn
-from foldline.errors import Refusal
-from foldline.usage import Usage
+from foldline.core.errors import Refusal
+from foldline.core.usage import Usage
+from foldline.dialects.responses import responses
+from foldline.dialects.responses.items import user_turn
 from tests.dialects.formats import responses_offences
 from tests.dialects.reading import NOTE, entries, folded, messages_of, read, steps
 from tests.histories import assistant, system, user

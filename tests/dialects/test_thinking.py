@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from foldline.dialects import chat, messages
+from foldline.dialects import chat
+from foldline.dialects.anthropic import messages
 from tests.dialects.formats import messages_offences
 from tests.dialects.provider import UNSIGNED
 from tests.dialects.reading import entries, folded, read

@@ -1,7 +1,7 @@
-from foldline.evaluation.facts import Check, Facts
-from foldline.evaluation.prompts import FOLDED_UNTIL, NEXT_STEP
+from foldline.evaluation.probes.facts import Check, Facts
+from foldline.evaluation.probes.prompts import FOLDED_UNTIL, NEXT_STEP
+from foldline.evaluation.probes.transcript import transcript
 from foldline.evaluation.recordings import Recording
-from foldline.evaluation.transcript import transcript
 from tests.histories import assistant, big, calls, result, tool_loop, user
 
 HISTORY = [

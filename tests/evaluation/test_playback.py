@@ -1,8 +1,8 @@
 import pytest
 
-from foldline.evaluation.playback import playing
+from foldline.config.policy import Policy
 from foldline.evaluation.recordings import Recording
-from foldline.policy import Policy
+from foldline.evaluation.replay.playback import playing
 from tests.histories import assistant, chat, system, tool_loop, user
 
 

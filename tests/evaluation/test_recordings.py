@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 from foldline.evaluation.recordings import read_recordings
 from tests.histories import assistant, calls, result, system, turns, user
 

@@ -4,10 +4,7 @@ import tracemalloc
 
 import pytest
 import zstandard
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from foldline.gateway.answers import Events
 from tests.histories import chat, user
 from tests.standin import action, body
 
@@ -95,17 +92,3 @@ def test_a_wrong_header_lists_what_is_right(start):
         response = client.chat([user()], {header: value})
         assert (response.status_code, response.json()["error"]["param"]) == (400, header)
         assert hint in response.json()["error"]["message"]
-
-
-@settings(max_examples=200)
-@given(st.lists(st.sampled_from([b"data:", b"data: ", b"x", b"{}", b"\n", b"\r\n", b": c", b"\xff"])), st.data())
-def test_a_streams_events_do_not_depend_on_where_its_chunks_end(pieces, data):
-    stream = b"".join(pieces)
-    cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)), max_size=6)))
-    events = Events()
-    in_chunks = [event for a, b in zip([0, *cuts], [*cuts, None], strict=True) for event in events.feed(stream[a:b])]
-    assert in_chunks == Events().feed(stream)
-
-
-def test_an_event_of_several_lines_is_one():
-    assert Events().feed(b': c\n\nevent: e\r\ndata: {"a":\r\ndata:1}\r\n\r\ndata: b\n') == [b'{"a":\n1}']

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from foldline.compaction.slim.repeats import POINTER
+from foldline.compaction.intake.repeats import POINTER
 from foldline.reports.events import SideCall
 from tests.histories import assistant, big, calls, result, user
 from tests.standin import always, completion, error, rewrites, size_of

@@ -93,7 +93,7 @@ def test_each_byte_of_a_stream_is_relayed_before_the_next_is_sent(start, standin
 
 
 def test_opening_events_are_released_when_no_output_follows_for_a_while(start, standin, monkeypatch):
-    monkeypatch.setattr("foldline.gateway.answers.HOLD_SECONDS", 0.05)
+    monkeypatch.setattr("foldline.gateway.forward.answers.HOLD_SECONDS", 0.05)
     arrived = threading.Event()
 
     async def thinking(request, _):

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from aiohttp import web
 
-from foldline.compaction.recall.indexes import Indexes
-from foldline.gateway import embeddings
+from foldline.gateway.recall import embeddings
+from foldline.gateway.recall.index_cache import Indexes
 from foldline.reports.events import SideCall
 from tests.histories import assistant, big, calls, chat, result, system, user
 from tests.standin import action, always, error, rewrites, text_of

@@ -8,10 +8,10 @@ from functools import partial
 
 import pytest
 
-from foldline.checkpoint import Checkpoint, Summary
-from foldline.logs import request_id
+from foldline.core.checkpoint import Checkpoint, Summary
+from foldline.core.logs import request_id
 from foldline.server import app
-from foldline.store import guard
+from foldline.store import circuit_breaker
 from foldline.store.format import checkpoint_in, pack, summary_in
 from tests.histories import assistant, big, chat, system, tool_loop, turns, user
 from tests.programs import until
@@ -163,13 +163,13 @@ def test_the_stored_format_of_version_1_opens():
 def test_the_prefix_stays_still_through_a_redis_outage_and_after_it(start, standin, redis, monkeypatch, fault, mend):
     client, requests = start(store=redis.url), turns([user(), *tool_loop(30)])
     responses = [client.chat(turn) for turn in requests[:10]]
-    monkeypatch.setattr(guard, "PATIENCE", 0.06)
+    monkeypatch.setattr(circuit_breaker, "PATIENCE", 0.06)
     fault(redis)
     responses += [client.chat(turn) for turn in requests[10:]]
     assert "store" in map(degraded, responses)
     assert client.get("/readyz").status_code == 200
     assert 'foldline_degraded_requests_total{model="model",reason="store"' in client.get("/metrics").text
-    monkeypatch.setattr(guard, "PATIENCE", 30)
+    monkeypatch.setattr(circuit_breaker, "PATIENCE", 30)
     mend(redis)
     until(lambda: not degraded(client.chat(requests[-1])))
     assert action(start(store=redis.url).chat(requests[-1])) == "reused"
@@ -182,7 +182,7 @@ def test_the_prefix_stays_still_while_the_sqlite_file_is_locked(start, standin, 
     client.chat([user()])
     with closing(sqlite3.connect(tmp_path / "state.db", timeout=30)) as database:
         database.execute("BEGIN EXCLUSIVE")
-        monkeypatch.setattr(guard, "PATIENCE", 0.06)
+        monkeypatch.setattr(circuit_breaker, "PATIENCE", 0.06)
         first, second = client.chat(LONG), client.chat(LONGER)
     assert (action(first), degraded(first), action(second)) == ("compacted", "store", "reused")
     assert rewrites(standin.turns[1:]) == 0
@@ -194,14 +194,14 @@ def test_a_fold_that_an_operator_asked_for_is_not_repeated_while_the_store_is_lo
     until(lambda: client.post(f"{path}/compact").is_success)
     with closing(sqlite3.connect(tmp_path / "state.db", timeout=30)) as database:
         database.execute("BEGIN EXCLUSIVE")
-        monkeypatch.setattr(guard, "PATIENCE", 0.06)
+        monkeypatch.setattr(circuit_breaker, "PATIENCE", 0.06)
         assert [action(client.chat(LONG[:n])) for n in (22, 30, 38)].count("compacted") <= 1
 
 
 def test_after_an_outage_the_stores_checkpoint_wins(start, standin, redis, monkeypatch):
     cut_off = start({"strategy": "truncate"}, store=redis.url)
     start({"strategy": "truncate"}, store=redis.url).chat(LONG, max_tokens=1500)
-    monkeypatch.setattr(guard, "PATIENCE", 0.06)
+    monkeypatch.setattr(circuit_breaker, "PATIENCE", 0.06)
     redis.pause()
     cut_off.chat(LONG, max_tokens=100)
     redis.resume()

@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from foldline.errors import StoreError
+from foldline.core.errors import StoreError
 from foldline.reports.events import SideCall
-from foldline.store.guard import Guarded
+from foldline.store.circuit_breaker import Guarded
 from tests.histories import assistant, big, calls, chat, result, system, tool_loop, turns, user
 from tests.programs import until
 from tests.standin import action, always, completion, error, size_of, text_of, up_to

@@ -1,6 +1,6 @@
 """Loaded by each process of a Foldline that a test launches, to which it does what the `patient` fixture does."""
 
-from foldline.store import guard
-from foldline.upstream import windows
+from foldline.store import circuit_breaker
+from foldline.upstream.limits import windows
 
-guard.PATIENCE = windows.LONGEST_WAIT = 30
+circuit_breaker.PATIENCE = windows.LONGEST_WAIT = 30

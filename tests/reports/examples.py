@@ -4,13 +4,13 @@ import time
 import uuid
 from pathlib import Path
 
-from foldline.checkpoint import Checkpoint
-from foldline.conversation import Call, Conversation, Message
+from foldline.config.settings import Settings
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Call, Conversation, Message
 from foldline.reports.events import SideCall, Subject, Turn
-from foldline.settings import Settings
 from foldline.store.format import pack
 from foldline.store.protocol import Record
-from foldline.store.sqlite import SqliteStore
+from foldline.store.sqlite.store import SqliteStore
 
 # A token of input costs a dollar, so that sums can be checked by eye.
 PRICE = {"input": 1e6, "output": 5e6, "cache_read": 1e5, "cache_write": 1.25e6}

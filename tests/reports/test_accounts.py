@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from foldline.checkpoint import Checkpoint
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.usage import Usage
 from foldline.reports.accounts import MOST_ACCOUNTS, Accounts, figures_of
-from foldline.usage import Usage
 from tests.reports.examples import fold, reading, settings, side_call, subject, turn
 
 

@@ -1,16 +1,16 @@
-"""From `Recorder` through each kind of store to `Reader`."""
+"""From `Recorder` through each kind of store to `Reports`."""
 
 import asyncio
 import time
 
 import pytest
 
+from foldline.core.usage import Usage
 from foldline.reports import recorder as recording
 from foldline.reports import tables
-from foldline.reports.reader import Reader
+from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
 from foldline.store.protocol import FORGOTTEN, Record
-from foldline.usage import Usage
 from tests.redis_server import RedisServer
 from tests.reports.examples import fold, noted, settings, side_call, subject, turn
 
@@ -24,7 +24,7 @@ def store(url, opened):
 
 @pytest.fixture
 def reader(store):
-    return Reader(store, settings(tenants={"private": {"hide_notes": True}}))
+    return Reports(store, settings(tenants={"private": {"hide_notes": True}}))
 
 
 async def record(store, *events):
@@ -155,7 +155,7 @@ async def test_the_newest_events_outlast_an_outage_and_are_written_unasked(opene
         await recorder.flush()
         server.restart()
         async with asyncio.timeout(30):
-            while (await Reader(store, settings()).totals()).overall.requests < 60:
+            while (await Reports(store, settings()).totals()).overall.requests < 60:
                 await asyncio.sleep(0.02)
         await recorder.close()
-        assert (await Reader(store, settings()).totals()).overall.requests == 60
+        assert (await Reports(store, settings()).totals()).overall.requests == 60

@@ -6,8 +6,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from foldline.settings import Settings
-from foldline.usage import Usage
+from foldline.config.settings import Settings
+from foldline.core.usage import Usage
 from tests.programs import need
 from tests.reports.examples import noted, side_call, subject, turn
 from tests.reports.served import Served

@@ -4,10 +4,10 @@ import sys
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from foldline.checkpoint import Checkpoint
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.usage import Usage
 from foldline.reports.accounts import MOST_ACCOUNTS, Accounts
 from foldline.server.metrics import Metrics
-from foldline.usage import Usage
 from tests.programs import need
 from tests.reports.examples import fold, reading, settings, side_call, subject, turn
 

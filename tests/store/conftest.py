@@ -1,7 +1,8 @@
 import pytest
 
-from foldline.store import guard, redis_servers
-from foldline.store.opening import open_store
+from foldline.store import circuit_breaker
+from foldline.store.redis import servers
+from foldline.store.urls import open_store
 from tests.redis_server import RedisServer, redis_cluster
 
 
@@ -31,8 +32,8 @@ def url(request, tmp_path):
 @pytest.fixture
 def patient(monkeypatch):
     """For tests that are not about time, which a starved store must not fail."""
-    monkeypatch.setattr(guard, "PATIENCE", 30)
-    monkeypatch.setattr(redis_servers, "SOCKET_WAIT", 30)
+    monkeypatch.setattr(circuit_breaker, "PATIENCE", 30)
+    monkeypatch.setattr(servers, "SOCKET_WAIT", 30)
 
 
 @pytest.fixture

@@ -11,9 +11,10 @@ import time
 
 import pytest
 
-from foldline.errors import StoreError
-from foldline.store import guard, redis_servers
+from foldline.core.errors import StoreError
+from foldline.store import circuit_breaker
 from foldline.store.protocol import FORGOTTEN, Change, Record
+from foldline.store.redis import servers
 from tests.programs import free_port, self_signed
 from tests.redis_server import RedisServer
 
@@ -69,7 +70,7 @@ async def test_a_hung_redis_is_given_up_on_and_found_again(opened):
 
 
 async def test_a_hung_node_of_a_cluster_is_given_up_on_and_found_again(opened, cluster_nodes, monkeypatch):
-    monkeypatch.setattr(redis_servers, "SOCKET_WAIT", 0.2)
+    monkeypatch.setattr(servers, "SOCKET_WAIT", 0.2)
     store, records = opened(cluster_nodes[0].url), [Record(f"{{{n}}}", b"%d" % n, 99) for n in range(30)]
     for record in records:
         await eventually(store.write, record)
@@ -88,7 +89,7 @@ async def test_a_hung_node_of_a_cluster_is_given_up_on_and_found_again(opened, c
 
 
 async def test_a_change_that_timed_out_is_not_sent_again(opened, monkeypatch):
-    monkeypatch.setattr(redis_servers, "SOCKET_WAIT", 0.2)
+    monkeypatch.setattr(servers, "SOCKET_WAIT", 0.2)
     with RedisServer() as server:
         store = opened(server.url)
         await eventually(store.ping)
@@ -199,7 +200,7 @@ async def test_a_file_that_is_locked_against_readers_is_found_again(opened, tmp_
 # A limit on file size stands for a full disk, and unlike a file's mode it binds root as well.
 ON_A_FULL_DISK = """
 import asyncio, resource, sys
-from foldline.store.opening import open_store
+from foldline.store.urls import open_store
 from tests.store.test_faults import A, Record, eventually, fails_with
 
 async def main():
@@ -251,21 +252,21 @@ async def no_probe():
 async def test_time_in_which_the_loop_was_blocked_is_not_silence():
     async def answered_after_a_few_turns_of_the_loop():
         for _ in range(5):
-            time.sleep(guard.PATIENCE)
+            time.sleep(circuit_breaker.PATIENCE)
             await asyncio.sleep(0.001)
         return "answer"
 
-    assert await guard.Circuit("read", no_probe).call(answered_after_a_few_turns_of_the_loop) == "answer"
+    assert await circuit_breaker.Circuit("read", no_probe).call(answered_after_a_few_turns_of_the_loop) == "answer"
 
 
 async def test_a_long_queue_that_moves_is_not_silence():
-    circuit = guard.Circuit("read", no_probe)
-    waits = [n * guard.PATIENCE / 4 for n in range(16)]
+    circuit = circuit_breaker.Circuit("read", no_probe)
+    waits = [n * circuit_breaker.PATIENCE / 4 for n in range(16)]
     assert await asyncio.gather(*(circuit.call(asyncio.sleep, wait, wait) for wait in waits)) == waits
 
 
 async def test_a_hung_store_is_noticed_although_the_process_is_never_idle():
-    circuit, done = guard.Circuit("read", asyncio.Event().wait), threading.Event()
+    circuit, done = circuit_breaker.Circuit("read", asyncio.Event().wait), threading.Event()
 
     def fold():
         while not done.is_set():

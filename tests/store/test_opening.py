@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from foldline.errors import InputError
-from foldline.store.opening import open_store
+from foldline.core.errors import InputError
 from foldline.store.protocol import Change, Record
+from foldline.store.urls import open_store
 
 pytestmark = pytest.mark.usefixtures("patient")
 
@@ -72,7 +72,7 @@ WORKER = """
 import asyncio, sys
 from pathlib import Path
 from foldline.store.protocol import Change, Record
-from foldline.store.sqlite import SqliteStore
+from foldline.store.sqlite.store import SqliteStore
 
 async def main():
     store = SqliteStore(Path(sys.argv[1]), 600)

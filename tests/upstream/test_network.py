@@ -9,7 +9,7 @@ import time
 import pytest
 from aiohttp import web
 
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 from foldline.upstream import network
 from tests.histories import user
 from tests.programs import free_port, self_signed

@@ -6,14 +6,16 @@ from collections import namedtuple
 import aiohttp
 import pytest
 
-from foldline.budget import Limits, budget_for
-from foldline.policy import Policy
-from foldline.settings import UpstreamSettings
-from foldline.upstream import lessons, windows
+from foldline.compaction.thresholds import budget_for
+from foldline.config.policy import Policy
+from foldline.config.settings import UpstreamSettings
+from foldline.core.budget import Limits
+from foldline.core.usage import Usage
 from foldline.upstream.client import Upstream
+from foldline.upstream.limits import learned as lessons
+from foldline.upstream.limits import windows
 from foldline.upstream.overflow import Overflow, overflow_in
 from foldline.upstream.transport import Simulated, Whole
-from foldline.usage import Usage
 
 Asked = namedtuple("Asked", "url headers")
 LOCAL = {"clamps_output": True, "truncates": True}

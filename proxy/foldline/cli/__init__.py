@@ -14,7 +14,7 @@ from foldline.cli.key import key
 from foldline.cli.plan import plan
 from foldline.cli.replay import replay
 from foldline.cli.serve import serve
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 
 # Rich's help would cut the longer flags' names short at 80 columns.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

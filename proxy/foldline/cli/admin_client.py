@@ -8,7 +8,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 from foldline.reports.views import ConversationPage, ConversationRow
 
 View = TypeVar("View", bound=BaseModel)

@@ -10,11 +10,11 @@ import typer
 from pydantic import ValidationError
 
 from foldline.cli.output import say
-from foldline.errors import InputError
-from foldline.logs import log
-from foldline.policy import Policy
-from foldline.settings import Settings
-from foldline.spelling import reason
+from foldline.config.policy import Policy
+from foldline.config.settings import Settings
+from foldline.config.values import reason
+from foldline.core.errors import InputError
+from foldline.core.logs import log
 
 if TYPE_CHECKING:
     from foldline.evaluation.recordings import Recording
@@ -63,7 +63,7 @@ def policy_of(settings: Settings, model: str) -> Policy:
 
 
 def published_window(model: str) -> int | None:
-    from foldline.upstream.catalogue import published_limits
+    from foldline.upstream.limits.catalogue import published_limits
 
     limits = published_limits("", model)
     return limits.input or limits.window

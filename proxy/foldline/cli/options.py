@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from foldline.config import load_settings
-from foldline.policy import Policy
-from foldline.settings import Settings
+from foldline.config.loading import load_settings
+from foldline.config.policy import Policy
+from foldline.config.settings import Settings
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import Console

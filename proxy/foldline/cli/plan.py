@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from foldline.cli.comparing import policy_of, published_window
 from foldline.cli.options import AsJson
 from foldline.cli.output import dollars, print_json, say, table, write
-from foldline.config import load_settings
-from foldline.costs import price_of
-from foldline.errors import InputError
-from foldline.settings import Price
-from foldline.spelling import reason
+from foldline.config.loading import load_settings
+from foldline.config.settings import Price
+from foldline.config.values import reason
+from foldline.core.errors import InputError
+from foldline.upstream.prices import price_of
 
 if TYPE_CHECKING:
     from foldline.evaluation.plan import Course, Plan, SummaryCall
@@ -49,7 +49,7 @@ def plan(
 ) -> None:
     """Work out whether compacting pays for a workload, and at which threshold."""
     from foldline.evaluation.plan import Workload, make_plan
-    from foldline.evaluation.simulation import TYPICAL_PRICE
+    from foldline.evaluation.replay.simulation import TYPICAL_PRICE
 
     if chart and chart.suffix.lower() != ".svg":
         raise InputError("--chart: the chart is an SVG file, so its name must end in .svg")

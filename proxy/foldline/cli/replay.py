@@ -9,13 +9,13 @@ import typer
 from foldline.cli import comparing
 from foldline.cli.options import AsJson, Options, with_options
 from foldline.cli.output import dollars, percent, print_json, progress, say, table
-from foldline.costs import price_of
-from foldline.policy import Policy
-from foldline.settings import Price
+from foldline.config.policy import Policy
+from foldline.config.settings import Price
+from foldline.upstream.prices import price_of
 
 if TYPE_CHECKING:
     from foldline.evaluation.recordings import Recording
-    from foldline.evaluation.replay import Outcome
+    from foldline.evaluation.replay.replay import Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +37,8 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Compare strategies on recorded conversations, with no model and no network."""
-    from foldline.evaluation.replay import overall
-    from foldline.evaluation.simulation import TYPICAL_PRICE
+    from foldline.evaluation.replay.replay import overall
+    from foldline.evaluation.replay.simulation import TYPICAL_PRICE
 
     settings, shelf, results = options.settings(), comparing.Shelf(files), list[_Replayed]()
     comparing.quieten()
@@ -68,8 +68,8 @@ def replay(
 
 
 def _replay(recording: "Recording", model: str, methods: dict[str, Policy], price: Price) -> dict[str, "Outcome"]:
-    from foldline.evaluation import replay
-    from foldline.evaluation.facts import Facts
+    from foldline.evaluation.probes.facts import Facts
+    from foldline.evaluation.replay import replay
 
     facts = Facts(recording.conversation(model))
     with progress(len(methods) * len(recording.turns()), recording.name) as advance:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import accumulate
 from operator import attrgetter
 
-from foldline.conversation import Conversation, Message, fingerprint
+from foldline.core.conversation import Conversation, Message, fingerprint
 
 
 def live_command(conversation: Conversation) -> str | None:

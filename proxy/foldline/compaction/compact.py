@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from foldline.budget import TARGET_SHARE
-from foldline.checkpoint import Checkpoint
 from foldline.compaction import texts
 from foldline.compaction.fit import fit
 from foldline.compaction.fold import Fold
-from foldline.compaction.slim.repeats import without_pointers
+from foldline.compaction.intake.repeats import without_pointers
 from foldline.compaction.strategies import STRATEGIES
+from foldline.compaction.thresholds import TARGET_SHARE
+from foldline.core.checkpoint import Checkpoint
 
 
 def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from foldline.budget import HIGHEST_TARGET_SHARE
 from foldline.compaction.fold import NOTE_SLACK, Cut, Fold
 from foldline.compaction.results import clipped
+from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE
 
 SHORTEST_NOTE_TOKENS = 10
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
-from foldline.budget import Budget
-from foldline.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
 from foldline.compaction import note
-from foldline.conversation import Conversation
-from foldline.policy import Policy
+from foldline.config.policy import Policy
+from foldline.core.budget import Budget
+from foldline.core.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
+from foldline.core.conversation import Conversation
 
 NOTE_SLACK = 20  # tokens; a note that is given exactly its own size may round its sections down
 LIVE_REQUEST_SHARE = 0.4  # of the threshold; a longer request is clipped into the note once work on it has begun

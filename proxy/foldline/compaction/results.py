@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from foldline.checkpoint import RESULT_FRAMING
 from foldline.compaction import texts
 from foldline.compaction.fold import Fold
-from foldline.tokens import clip
+from foldline.core.checkpoint import RESULT_FRAMING
+from foldline.core.tokens import clip
 
 SMALLEST = 50  # tokens; a stub or a clipped result takes about as many
 

@@ -7,10 +7,10 @@ word for word, where a summary of a summary would wear it away.
 import re
 from collections.abc import Iterator
 
-from foldline.budget import Budget
-from foldline.conversation import Conversation, Count
-from foldline.policy import Policy
-from foldline.tokens import clip
+from foldline.config.policy import Policy
+from foldline.core.budget import Budget
+from foldline.core.conversation import Conversation, Count
+from foldline.core.tokens import clip
 
 HEADINGS = ("Intent", "File modifications", "Decisions", "Next steps")
 _REPLACED = ("Intent", "Next steps")  # these describe the present; the others accumulate

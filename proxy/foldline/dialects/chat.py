@@ -5,13 +5,14 @@ import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from foldline.checkpoint import Entry
-from foldline.conversation import Call, Message, Role
-from foldline.dialects import content, markers, schemas, thinking, wire
+from foldline.core.checkpoint import Entry
+from foldline.core.conversation import Call, Message, Role
+from foldline.core.errors import Refusal
+from foldline.core.tokens import counter
+from foldline.core.usage import Usage
+from foldline.dialects import content, markers, sse, thinking, wire
+from foldline.dialects.counting import schemas
 from foldline.dialects.dialect import Json, Request
-from foldline.errors import Refusal
-from foldline.tokens import counter
-from foldline.usage import Usage
 
 NAME = "chat"
 PATH = "/chat/completions"
@@ -164,7 +165,7 @@ def answer(request: Request, text: str) -> bytes:
     ]
     if wire.mapping(request.fields.get("stream_options")).get("include_usage"):
         chunks.append({"choices": [], **used})
-    return b"".join(wire.event(head | {"object": "chat.completion.chunk"} | c) for c in chunks) + b"data: [DONE]\n\n"
+    return b"".join(sse.event(head | {"object": "chat.completion.chunk"} | c) for c in chunks) + b"data: [DONE]\n\n"
 
 
 def error(refusal: Refusal) -> bytes:

@@ -8,13 +8,14 @@ import json
 import re
 from collections.abc import Sequence
 
-from foldline.checkpoint import FRAMING
-from foldline.conversation import Message, Role, fingerprint
-from foldline.dialects import markers, media, thinking, wire
+from foldline.agents.text_agents import is_output
+from foldline.core.checkpoint import FRAMING
+from foldline.core.conversation import Message, Role, fingerprint
+from foldline.core.tokens import counter
+from foldline.dialects import markers, thinking, wire
 from foldline.dialects.commands import command_in
+from foldline.dialects.counting import media
 from foldline.dialects.dialect import Json
-from foldline.dialects.text_agents import is_output
-from foldline.tokens import counter
 
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
 _AUDIO = ("input_audio", "audio_url")

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from foldline.checkpoint import Entry
-from foldline.conversation import Conversation, Message
+from foldline.core.checkpoint import Entry
+from foldline.core.conversation import Conversation, Message
+from foldline.core.errors import Refusal
+from foldline.core.usage import Usage
 from foldline.dialects import wire
-from foldline.errors import Refusal
-from foldline.usage import Usage
 
 Json = wire.Json
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from foldline.checkpoint import Entry
+from foldline.core.checkpoint import Entry
 from foldline.dialects import wire
 from foldline.dialects.dialect import Json, Request
 

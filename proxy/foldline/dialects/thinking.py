@@ -7,10 +7,11 @@ never altered. The provider allows this for the oldest blocks, and those are the
 import re
 from collections.abc import Iterable, Sequence
 
-from foldline.checkpoint import Entry
-from foldline.dialects import media, wire
+from foldline.core.checkpoint import Entry
+from foldline.core.tokens import counter
+from foldline.dialects import wire
+from foldline.dialects.counting import media
 from foldline.dialects.dialect import Json, Request
-from foldline.tokens import counter
 
 _HOLDERS = ("content", "thinking_blocks", "reasoning_details")  # Anthropic's field, LiteLLM's and OpenRouter's
 _NEED_IT_BACK = re.compile(r"deepseek|kimi|gemini", re.IGNORECASE)  # they refuse a call without its thinking

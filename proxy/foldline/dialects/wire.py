@@ -1,10 +1,10 @@
-"""JSON and server-sent events, as all dialects write them and loosely read them."""
+"""JSON, as all dialects write it and loosely read it."""
 
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from foldline.errors import Refusal
+from foldline.core.errors import Refusal
 
 Json = dict[str, Any]
 
@@ -35,10 +35,6 @@ def decode(data: bytes) -> Json:
 def body_with(fields: Mapping[str, Any], name: str, items: Iterable[bytes]) -> bytes:
     """A request made of `fields`, and of items that are already encoded under `name`."""
     return b"%s%s]}" % (encode({**fields, name: []})[:-2], b",".join(items))
-
-
-def event(data: Json, name: str = "") -> bytes:
-    return (b"event: %s\n" % name.encode() if name else b"") + b"data: %s\n\n" % encode(data)
 
 
 def text(value: object) -> str:

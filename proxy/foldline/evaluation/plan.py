@@ -14,18 +14,19 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from foldline.budget import HIGHEST_TARGET_SHARE, Budget, Limits, budget_for
-from foldline.costs import cost_of
-from foldline.policy import Policy, Positive
-from foldline.settings import Price
-from foldline.spelling import Section, Tokens
-from foldline.usage import Usage
+from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE, budget_for
+from foldline.config.policy import Policy, Positive
+from foldline.config.settings import Price
+from foldline.config.values import SettingsBlock, Tokens
+from foldline.core.budget import Budget, Limits
+from foldline.core.usage import Usage
+from foldline.reports.costs import cost_of
 
 MOST_TURNS = 10_000
 THRESHOLDS_TRIED = 60
 
 
-class Workload(Section):
+class Workload(SettingsBlock):
     window: Positive = 200_000
     fixed: Tokens = 6000
     per_turn: Positive = 3500

@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from foldline.compaction.commands import without_commands
-from foldline.conversation import Conversation
+from foldline.config.settings import LONGEST_NAME, RequestLimits
+from foldline.core.conversation import Conversation
+from foldline.core.errors import InputError, Refusal
 from foldline.dialects import chat, wire
 from foldline.dialects.commands import command_in
 from foldline.dialects.dialect import Json
-from foldline.dialects.reader import Reader
-from foldline.errors import InputError, Refusal
-from foldline.evaluation.translation import in_chat
-from foldline.settings import LONGEST_NAME, RequestLimits
+from foldline.dialects.parsing.reader import Reader
+from foldline.evaluation.probes.translation import in_chat
 
 SYSTEM_ROLES = ("system", "developer")
 _ROLES = (*SYSTEM_ROLES, "user", "assistant", "tool", "function")

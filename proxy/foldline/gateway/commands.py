@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from foldline.budget import UNLIMITED
-from foldline.errors import StoreError
+from foldline.core.budget import UNLIMITED
+from foldline.core.errors import StoreError
 from foldline.gateway.exchange import Exchange
-from foldline.reports.reader import Reader
+from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
 from foldline.reports.views import ConversationReport, Figures
 
@@ -29,7 +29,7 @@ RECENT_TURNS = 10  # over which the growth of a turn is averaged
 class Commands:
     """Without reports, the answers leave out history and money."""
 
-    def __init__(self, reader: Reader | None = None, recorder: Recorder | None = None) -> None:
+    def __init__(self, reader: Reports | None = None, recorder: Recorder | None = None) -> None:
         self._reader, self._recorder = reader, recorder
 
     async def answer(self, exchange: Exchange) -> str:

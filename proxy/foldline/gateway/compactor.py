@@ -3,21 +3,22 @@
 import asyncio
 from dataclasses import replace
 
-from foldline.budget import Limits, budget_for
-from foldline.checkpoint import Checkpoint
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
-from foldline.errors import Refusal
+from foldline.compaction.thresholds import budget_for
+from foldline.config.settings import Settings
+from foldline.core.budget import Limits
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.errors import Refusal
+from foldline.core.logs import log
 from foldline.gateway.exchange import Exchange
-from foldline.gateway.intake import Intake
-from foldline.gateway.jobs import Jobs
-from foldline.gateway.memory import Memory
-from foldline.gateway.recall import Recall
-from foldline.gateway.side_calls import SideCalls
-from foldline.gateway.summaries import Summaries, near_a_fold
-from foldline.logs import log
+from foldline.gateway.recall.recall import Recall
+from foldline.gateway.side.intake import Intake
+from foldline.gateway.side.jobs import Jobs
+from foldline.gateway.side.side_calls import SideCalls
+from foldline.gateway.side.summaries import Summaries, near_a_fold
+from foldline.gateway.state.checkpoints import Memory
 from foldline.reports.events import Cause
-from foldline.settings import Settings
 from foldline.store.protocol import Store
 
 AFTER_OVERFLOW = 0.75  # the most of a refused prompt that the next try may take

@@ -2,13 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 
-from foldline.dialects import messages, responses
-from foldline.errors import Refusal
+from foldline.core.errors import Refusal
+from foldline.core.usage import Usage
+from foldline.dialects.anthropic import messages
+from foldline.dialects.responses import responses
+from foldline.gateway.access.routing import for_the_client
 from foldline.gateway.exchange import Exchange, Incoming, Reply
 from foldline.gateway.gateway import Gateway
-from foldline.gateway.routing import for_the_client
 from foldline.upstream.transport import JSON
-from foldline.usage import Usage
 
 Handler = Callable[[Gateway, Incoming], Awaitable[Reply]]
 _NO_SUCH_ROUTE = (404, 405, 501)

@@ -5,17 +5,18 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from foldline.budget import UNLIMITED, Budget, Limits, budget_for
-from foldline.checkpoint import BLANK, Checkpoint, Summary
-from foldline.conversation import Conversation
+from foldline.compaction.thresholds import budget_for
+from foldline.config.policy import Policy
+from foldline.core.budget import UNLIMITED, Budget, Limits
+from foldline.core.checkpoint import BLANK, Checkpoint, Summary
+from foldline.core.conversation import Conversation
+from foldline.core.usage import Usage
 from foldline.dialects.dialect import Dialect, Request
-from foldline.gateway.callers import Caller
-from foldline.gateway.failing import FailingOpen
-from foldline.gateway.routing import Route
-from foldline.policy import Policy
+from foldline.gateway.access.callers import Caller
+from foldline.gateway.access.routing import Route
+from foldline.gateway.fail_open import FailingOpen
 from foldline.reports.events import Action, Cause, Degraded, Subject, Turn
 from foldline.upstream.overflow import Overflow
-from foldline.usage import Usage
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 
-from foldline.dialects.reader import Reader
-from foldline.errors import Refusal, UpstreamError
-from foldline.gateway.answers import Answer
-from foldline.gateway.callers import Callers
+from foldline.config.settings import Settings
+from foldline.core.errors import Refusal, UpstreamError
+from foldline.core.logs import log
+from foldline.dialects.parsing.reader import Reader
+from foldline.gateway.access.callers import Callers
+from foldline.gateway.access.routing import Router
 from foldline.gateway.commands import Commands
 from foldline.gateway.compactor import Compactor
 from foldline.gateway.exchange import Exchange, Incoming, Reply, Respond
-from foldline.gateway.failing import FailingOpen
-from foldline.gateway.forwarder import Forwarder
-from foldline.gateway.jobs import Jobs
+from foldline.gateway.fail_open import FailingOpen
+from foldline.gateway.forward.answers import Answer
+from foldline.gateway.forward.forwarder import Forwarder
 from foldline.gateway.observers import Observers
 from foldline.gateway.opening import open_exchange
-from foldline.gateway.routing import Router
-from foldline.gateway.side_calls import SideCalls
-from foldline.logs import log
+from foldline.gateway.side.jobs import Jobs
+from foldline.gateway.side.side_calls import SideCalls
 from foldline.reports.events import Observer
-from foldline.settings import Settings
 from foldline.store.protocol import Store
+from foldline.upstream.limits.windows import Windows
 from foldline.upstream.transport import JSON, Transport
-from foldline.upstream.windows import Windows
 
 CLIENT_HUNG_UP = 499
 EVENTS = (("content-type", "text/event-stream"),)

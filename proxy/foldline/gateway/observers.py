@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Sequence
 from contextvars import Context, copy_context
 
-from foldline.gateway.failing import FailingOpen
+from foldline.gateway.fail_open import FailingOpen
 from foldline.reports.events import Event, Observer
 
 LONGEST_WAIT = 0.025  # seconds

@@ -6,17 +6,17 @@ from functools import partial
 from urllib.parse import unquote
 
 from foldline.compaction.commands import live_command, without_commands
-from foldline.conversation import Conversation, fingerprint
+from foldline.config.settings import LONGEST_NAME
+from foldline.core.conversation import Conversation, fingerprint
+from foldline.core.errors import Refusal
 from foldline.dialects import wire
 from foldline.dialects.dialect import Request
-from foldline.dialects.reader import Reader
-from foldline.errors import Refusal
-from foldline.gateway.callers import Caller, Callers, forces
+from foldline.dialects.parsing.reader import Reader
+from foldline.gateway.access.callers import Caller, Callers, forces
+from foldline.gateway.access.routing import Router
 from foldline.gateway.exchange import Exchange, Incoming
-from foldline.gateway.failing import FailingOpen
-from foldline.gateway.routing import Router
+from foldline.gateway.fail_open import FailingOpen
 from foldline.reports.events import Subject
-from foldline.settings import LONGEST_NAME
 from foldline.upstream.client import DEPLOYMENT
 
 READ_IN_A_THREAD_FROM = 32_000  # bytes

@@ -8,13 +8,14 @@ from functools import lru_cache, partial
 
 from cachetools import FIFOCache
 
-from foldline.conversation import Conversation
-from foldline.costs import cost_of, price_of, uncompacted
+from foldline.config.settings import DEFAULT_TENANT, LONGEST_NAME, Price, Settings
+from foldline.core.conversation import Conversation
+from foldline.core.usage import Usage
+from foldline.reports.costs import cost_of, uncompacted
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.reports.rework import Rework
 from foldline.reports.views import Figures, Money, Paid
-from foldline.settings import DEFAULT_TENANT, LONGEST_NAME, Price, Settings
-from foldline.usage import Usage
+from foldline.upstream.prices import price_of
 
 Account = tuple[str, str]  # a tenant and a model
 Sums = dict[str, float]

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from foldline.checkpoint import Checkpoint
-from foldline.conversation import Conversation
-from foldline.usage import Usage
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Conversation
+from foldline.core.usage import Usage
 
 Action = Literal["none", "reused", "compacted", "recovered", "shadow", "bypassed"]
 Cause = Literal["threshold", "manual", "overflow"]

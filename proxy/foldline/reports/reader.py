@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from foldline.config.settings import Settings
 from foldline.reports import tables
 from foldline.reports.accounts import figures_of, storable
 from foldline.reports.tables import EventRow, LatestRow, TurnRow
@@ -22,7 +23,6 @@ from foldline.reports.views import (
     Totals,
     TotalsRow,
 )
-from foldline.settings import Settings
 from foldline.store.format import checkpoint_in
 from foldline.store.protocol import FORGOTTEN, Change, Record, Store, Table
 
@@ -41,7 +41,7 @@ class _Place(NamedTuple):
         return _Place(last, list(listed.values()).count(last) + (self.passed if last == self.time else 0))
 
 
-class Reader:
+class Reports:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
 

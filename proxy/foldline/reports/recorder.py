@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator
 from contextvars import Context
 from typing import NamedTuple
 
-from foldline.errors import StoreError
-from foldline.logs import log
+from foldline.config.settings import Settings
+from foldline.core.errors import StoreError
+from foldline.core.logs import log
 from foldline.reports import tables
 from foldline.reports.accounts import Account, Accounts, Sums, storable
 from foldline.reports.events import Event, SideCall, Subject, Turn
 from foldline.reports.tables import EventRow, LatestRow, TurnRow
 from foldline.reports.views import EventKind
-from foldline.settings import Settings
 from foldline.store.protocol import Change, Store
 
 MOST_WAITING = 20_000

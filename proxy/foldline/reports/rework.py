@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from foldline.checkpoint import Checkpoint
-from foldline.conversation import Conversation
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Conversation
 
 REMEMBERED_CALLS = 100_000
 _OVERHEAD = 20  # what a conversation weighs, in calls

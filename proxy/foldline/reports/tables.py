@@ -6,7 +6,7 @@ so that a batch is one atomic change.
 
 from typing import NamedTuple
 
-from foldline.conversation import fingerprint
+from foldline.core.conversation import fingerprint
 from foldline.reports.views import EventKind
 
 GROUP = "{reports}:1"

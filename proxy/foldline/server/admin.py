@@ -11,12 +11,12 @@ from fastapi.security import HTTPBearer
 from jinja2 import Template
 from pydantic import BaseModel
 
-from foldline.errors import Refusal, StoreError
-from foldline.reports.reader import CURSOR, Reader
+from foldline.config.settings import Settings
+from foldline.core.errors import Refusal, StoreError
+from foldline.reports.reader import CURSOR, Reports
 from foldline.reports.recorder import Recorder
 from foldline.reports.views import ConversationPage, ConversationReport, Totals
 from foldline.server.admin_access import check_admin, check_on
-from foldline.settings import Settings
 from foldline.store.protocol import Store
 
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -50,7 +50,7 @@ def admin_app(settings: Settings, store: Store, recorder: Recorder) -> FastAPI:
         exception_handlers=dict.fromkeys((Refusal, StoreError, RequestValidationError), _problem),
     )
     bearer = HTTPBearer(scheme_name="admin_token", auto_error=False)  # only tells OpenAPI; `admit` checks
-    routes = _routes(Reader(store, settings))
+    routes = _routes(Reports(store, settings))
     app.include_router(routes, dependencies=[Depends(bearer), Depends(admit)], responses=_PROBLEMS)
 
     # These two hold no data, and a browser cannot bring a token to them.
@@ -68,7 +68,7 @@ def admin_app(settings: Settings, store: Store, recorder: Recorder) -> FastAPI:
     return app
 
 
-def _routes(reader: Reader) -> APIRouter:
+def _routes(reader: Reports) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/totals")

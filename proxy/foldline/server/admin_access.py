@@ -7,8 +7,8 @@ its origin; and it can point a name of its own at loopback, but that name is the
 import hmac
 from collections.abc import Mapping
 
-from foldline.errors import Refusal
-from foldline.settings import LOOPBACK_HOST, Settings
+from foldline.config.settings import LOOPBACK_HOST, Settings
+from foldline.core.errors import Refusal
 
 _SET_TOKEN = "set admin_token (FOLDLINE_ADMIN_TOKEN)"
 

@@ -9,22 +9,22 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from foldline.costs import warm_prices
+from foldline.config.settings import Settings
+from foldline.core.errors import Refusal, StoreError
+from foldline.core.tokens import counter
 from foldline.dialects import chat
-from foldline.errors import Refusal, StoreError
 from foldline.gateway.commands import Commands
 from foldline.gateway.gateway import Gateway
 from foldline.reports.events import Observer
-from foldline.reports.reader import Reader
+from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
 from foldline.server import dashboard
 from foldline.server.admin import admin_app
 from foldline.server.log import log_event
 from foldline.server.metrics import Metrics
 from foldline.server.proxy import Proxy
-from foldline.settings import Settings
-from foldline.store.opening import open_store
-from foldline.tokens import counter
+from foldline.store.urls import open_store
+from foldline.upstream.prices import warm_prices
 
 
 def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIApp:
@@ -33,7 +33,7 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIAp
     store = open_store(settings.store, settings.retention)
     metrics = Metrics()
     recorder = Recorder(store, settings, metrics.count)
-    commands = Commands(Reader(store, settings), recorder)
+    commands = Commands(Reports(store, settings), recorder)
     gateway = Gateway(settings, store, [log_event, recorder.observe, *observers], commands=commands)
 
     async def store_is_up(seconds: float = 0.5) -> bool:

@@ -11,7 +11,7 @@ import zstandard
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
-from foldline.errors import Refusal
+from foldline.core.errors import Refusal
 
 _DECODERS: dict[str, Callable[[IO[bytes]], io.BufferedIOBase | IO[bytes]]] = {
     "gzip": lambda data: gzip.GzipFile(fileobj=data),

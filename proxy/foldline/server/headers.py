@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from foldline.core.logs import request_id
 from foldline.gateway.exchange import Reply
-from foldline.logs import request_id
 from foldline.reports.events import Turn
 
 

@@ -2,7 +2,7 @@
 
 import logging
 
-from foldline.logs import log
+from foldline.core.logs import log
 from foldline.reports.events import Event, Turn
 
 

@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from foldline.core.errors import Refusal
 from foldline.dialects import chat
 from foldline.dialects.dialect import Dialect
 from foldline.dialects.table import DIALECTS
-from foldline.errors import Refusal
 from foldline.gateway import dry_runs
 from foldline.upstream.client import AZURE_PATHS, DEPLOYMENT, escaped
 

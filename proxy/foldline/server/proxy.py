@@ -11,15 +11,15 @@ from typing import TypeVar
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from foldline.errors import Refusal, UpstreamError
+from foldline.config.settings import Settings
+from foldline.core.errors import Refusal, UpstreamError
+from foldline.core.logs import log, request_id
 from foldline.gateway.exchange import Incoming, Reply, Respond
+from foldline.gateway.forward.relay import relay
 from foldline.gateway.gateway import Gateway
-from foldline.gateway.relay import relay
-from foldline.logs import log, request_id
 from foldline.server import bodies
 from foldline.server.headers import of_reply, of_request
 from foldline.server.paths import Place, place_of
-from foldline.settings import Settings
 from foldline.upstream.client import escaped
 from foldline.upstream.transport import JSON
 

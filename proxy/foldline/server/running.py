@@ -18,12 +18,12 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 from yarl import URL
 
-from foldline.errors import InputError
-from foldline.logs import log, log_as_json
+from foldline.config.settings import Settings
+from foldline.core.errors import InputError
+from foldline.core.logs import log, log_as_json
 from foldline.reports.events import Observer
 from foldline.server.connection import Connection
-from foldline.settings import Settings
-from foldline.store.opening import open_store
+from foldline.store.urls import open_store
 from foldline.upstream.network import proxy_for
 
 BACKLOG = 4096

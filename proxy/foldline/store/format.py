@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from foldline.checkpoint import Checkpoint, Summary
+from foldline.core.checkpoint import Checkpoint, Summary
 
 Stored = TypeVar("Stored")
 

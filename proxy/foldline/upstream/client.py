@@ -9,8 +9,8 @@ from urllib.parse import quote, urlsplit
 import aiohttp
 from yarl import URL
 
-from foldline.errors import UpstreamError
-from foldline.settings import UpstreamSettings
+from foldline.config.settings import UpstreamSettings
+from foldline.core.errors import UpstreamError
 from foldline.upstream.network import Network
 from foldline.upstream.transport import Body, Response, Transport, Whole
 

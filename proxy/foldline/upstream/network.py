@@ -14,7 +14,7 @@ import aiohttp
 import httpx
 from yarl import URL
 
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 from foldline.upstream.transport import Body, Response
 
 CONNECT_SECONDS = 10

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from foldline.upstream.failures import failures_in
+from foldline.upstream.errors import failures_in
 
 SMALLEST_WINDOW = 128
 

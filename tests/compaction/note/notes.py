@@ -2,9 +2,9 @@
 
 import re
 
-from foldline.checkpoint import Summary
+from foldline.agents.calls import actions_in
 from foldline.compaction import note
-from foldline.compaction.note.work import actions_in
+from foldline.core.checkpoint import Summary
 from tests.histories import assistant, calls, read, result, user
 
 

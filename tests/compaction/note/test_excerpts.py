@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from foldline.budget import Budget
-from foldline.checkpoint import Checkpoint
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
-from foldline.policy import Policy
+from foldline.config.policy import Policy
+from foldline.core.budget import Budget
+from foldline.core.checkpoint import Checkpoint
 from tests.compaction.note.notes import did, ran, section, written
 from tests.histories import assistant, big, read, tool_loop, user
 

@@ -7,14 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldline.budget import Limits, budget_for
-from foldline.checkpoint import Checkpoint
 from foldline.compaction import note
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
 from foldline.compaction.strategies.smart import NOTE_SHARE
-from foldline.policy import Policy
-from foldline.tokens import counter
+from foldline.compaction.thresholds import budget_for
+from foldline.config.policy import Policy
+from foldline.core.budget import Limits
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.tokens import counter
 from tests.compaction.note.notes import did, ran, section, written
 from tests.histories import assistant, big, read, recorded, system, tool_loop, user
 

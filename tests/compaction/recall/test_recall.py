@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldline.budget import Budget
-from foldline.checkpoint import Checkpoint
 from foldline.compaction.recall import Lookup, quotation, vectors
-from foldline.compaction.recall.index import Index
-from foldline.compaction.recall.indexes import Indexes
 from foldline.compaction.recall.passages import passages_of
 from foldline.compaction.recall.question import question_in
+from foldline.core.budget import Budget
+from foldline.core.checkpoint import Checkpoint
+from foldline.gateway.recall.index import Index
+from foldline.gateway.recall.index_cache import Indexes
 from tests.histories import assistant, big, calls, chat, read, result, user
 
 ROOMY = Budget(limit=100_000, threshold=80_000, target=30_000)
@@ -23,7 +23,9 @@ def recalled(history, checkpoint=None, budget=ROOMY, tokens=1000, similar=None):
     if lookup is None:
         return ""
     index.follow(lookup.past)
-    return lookup.answered(index, similar or {}).inserted.get(len(history) - 1, "")
+    return lookup.answered(index.passages, index.search(lookup.question.words), similar or {}).inserted.get(
+        len(history) - 1, ""
+    )
 
 
 def asked(fact, question):

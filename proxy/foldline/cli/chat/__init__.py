@@ -13,9 +13,9 @@ from pydantic import ValidationError
 
 from foldline.cli.options import Options, with_options
 from foldline.cli.output import say
-from foldline.errors import InputError, UpstreamError
-from foldline.settings import UpstreamSettings
-from foldline.spelling import reason
+from foldline.config.settings import UpstreamSettings
+from foldline.config.values import reason
+from foldline.core.errors import InputError, UpstreamError
 
 
 @with_options

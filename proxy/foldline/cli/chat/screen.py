@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from foldline.cli.chat.talk import Talk
 from foldline.cli.output import printable, say
-from foldline.errors import UpstreamError
+from foldline.core.errors import UpstreamError
 
 BAR = 20  # cells
 QUOTES = '"""'

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from foldline.dialects import chat, wire
+from foldline.core.errors import InputError, UpstreamError
+from foldline.dialects import chat, sse, wire
 from foldline.dialects.dialect import Json
-from foldline.errors import InputError, UpstreamError
 
 MODELS_NAMED = 8
 
@@ -70,11 +70,9 @@ def _events(response: httpx.Response) -> Iterator[Json]:
     if "event-stream" not in response.headers.get("content-type", ""):
         yield wire.decode(response.read())
         return
-    # Not `iter_lines`, which also breaks at U+2028 and its like, inside a JSON string.
-    rest = b""
+    parser = sse.Parser()
     for chunk in response.iter_bytes():
-        *lines, rest = (rest + chunk).split(b"\n")
-        yield from (wire.decode(line[5:]) for line in lines if line.startswith(b"data:"))
+        yield from (wire.decode(event.data) for event in parser.feed(chunk))
 
 
 def _check(response: httpx.Response) -> None:

@@ -15,17 +15,17 @@ import httpx
 from foldline.cli.demo.standin import MODEL, WINDOW, StandIn, serving
 from foldline.cli.demo.story import story
 from foldline.cli.output import dollars, progress, say, table
-from foldline.conversation import Conversation
-from foldline.costs import cost_of, uncompacted_series
+from foldline.config.settings import ModelSettings, Settings
+from foldline.core.conversation import Conversation
+from foldline.core.errors import InputError
+from foldline.core.usage import Usage
 from foldline.dialects import chat, wire
-from foldline.errors import InputError
-from foldline.evaluation.facts import Facts
+from foldline.evaluation.probes.facts import Facts
 from foldline.evaluation.recordings import Recording
-from foldline.evaluation.simulation import TYPICAL_PRICE
+from foldline.evaluation.replay.simulation import TYPICAL_PRICE
+from foldline.reports.costs import cost_of, uncompacted_series
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.server.running import running
-from foldline.settings import ModelSettings, Settings
-from foldline.usage import Usage
 
 PAUSE = 0.04  # seconds between turns, in which a real agent would run its tool and a summary can arrive
 KEPT = {"user": "sentences that the user typed", "files": "changed files", "errors": "errors that came up"}

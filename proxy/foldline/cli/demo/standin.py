@@ -8,11 +8,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from foldline.cli.demo.story import summary_of
-from foldline.conversation import Conversation
-from foldline.dialects import chat, wire
+from foldline.core.conversation import Conversation
+from foldline.core.errors import Refusal
+from foldline.dialects import chat, sse, wire
 from foldline.dialects.dialect import Json, Request
-from foldline.errors import Refusal
-from foldline.evaluation.simulation import Meter, completion, words_asked
+from foldline.evaluation.replay.simulation import Meter, completion, words_asked
 
 MODEL = "stand-in"
 WINDOW = 48_000
@@ -62,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status: int, reply: Json) -> None:
         streams = reply.get("object") == "chat.completion.chunk"
-        body = wire.event(reply) + b"data: [DONE]\n\n" if streams else wire.encode(reply)
+        body = sse.event(reply) + b"data: [DONE]\n\n" if streams else wire.encode(reply)
         self.send_response(status)
         self.send_header("content-type", "text/event-stream" if streams else "application/json")
         self.send_header("content-length", str(len(body)))

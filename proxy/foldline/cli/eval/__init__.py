@@ -9,7 +9,7 @@ import typer
 from foldline.cli import comparing
 from foldline.cli.options import AsJson, Options, with_options
 from foldline.cli.output import say, write
-from foldline.errors import InputError
+from foldline.core.errors import InputError
 
 
 @with_options

@@ -11,17 +11,18 @@ import typer
 
 from foldline.cli import comparing
 from foldline.cli.output import dollars, progress, say
-from foldline.costs import cost_of, price_of
-from foldline.errors import InputError
-from foldline.evaluation.endpoint import Endpoint
-from foldline.evaluation.examiner import Examiner, Panel
-from foldline.evaluation.journal import Journal
-from foldline.evaluation.points import PROVIDER, UNCOMPACTED, Point
+from foldline.config.policy import Policy
+from foldline.config.settings import Settings
+from foldline.core.errors import InputError
+from foldline.core.usage import Usage
+from foldline.evaluation.probes.endpoint import Endpoint
+from foldline.evaluation.probes.examiner import Examiner, Panel
+from foldline.evaluation.probes.journal import Journal
+from foldline.evaluation.probes.points import PROVIDER, UNCOMPACTED, ProbedTurn
+from foldline.evaluation.probes.report import Report
 from foldline.evaluation.recordings import Recording
-from foldline.evaluation.report import Report
-from foldline.policy import Policy
-from foldline.settings import Settings
-from foldline.usage import Usage
+from foldline.reports.costs import cost_of
+from foldline.upstream.prices import price_of
 
 SMALLEST_WINDOW = 1000  # below this, the judge's instruction leaves no room for the original
 PATIENT = Policy(summary_deadline=600)  # a summary that queues behind other calls must not count as failed
@@ -73,8 +74,8 @@ class Run:
             raise InputError(f"{model!r} has a window of {window} tokens, and probes need {SMALLEST_WINDOW:,}")
         return window
 
-    async def _survey(self, examiner: Examiner) -> tuple[list[Point], Calls]:
-        points, calls = list[Point](), list[tuple[str, Usage]]()
+    async def _survey(self, examiner: Examiner) -> tuple[list[ProbedTurn], Calls]:
+        points, calls = list[ProbedTurn](), list[tuple[str, Usage]]()
         with progress(len(self.recordings), "finding the folds") as advance:
             for recording in self.recordings:
                 found, expected = await examiner.survey(recording)
@@ -87,7 +88,7 @@ class Run:
             raise InputError(f"nothing is folded in a window of {window:,} tokens; set a smaller --context-window")
         return points, calls
 
-    async def _examine(self, examiner: Examiner, endpoint: Endpoint, calls: int) -> list[Point]:
+    async def _examine(self, examiner: Examiner, endpoint: Endpoint, calls: int) -> list[ProbedTurn]:
         try:
             with progress(calls, "calls") as endpoint.on_call:
                 return [point for each in self.recordings for point in await examiner.examine(each, endpoint)]

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from foldline.cli.output import percent, say, table
-from foldline.evaluation.facts import QUESTIONS
-from foldline.evaluation.report import Report
+from foldline.evaluation.probes.facts import QUESTIONS
+from foldline.evaluation.probes.report import Report
 
 
 def show(report: Report) -> None:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from foldline.checkpoint import Summary
+from foldline.agents.calls import Action, actions_in
+from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.compaction.note import texts
-from foldline.compaction.note.work import Action, actions_in
-from foldline.compaction.note.work.arguments import decoded, strings_in
-from foldline.conversation import Conversation, Message, Role
-from foldline.tokens import clip
+from foldline.core.checkpoint import Summary
+from foldline.core.conversation import Conversation, Message, Role
+from foldline.core.tokens import clip
 
 TIGHT = 500
 LONGEST_SHOWN = 100_000  # characters of one message that are checked for what the prompt already holds

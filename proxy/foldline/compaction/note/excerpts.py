@@ -7,8 +7,8 @@ from math import fsum, sqrt
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, unlabelled
 from foldline.compaction.note.names import names_in
-from foldline.compaction.note.passages import TELLING, Passage, passages
-from foldline.compaction.note.sightings import sightings
+from foldline.compaction.note.passages import TELLING, Excerpt, passages
+from foldline.compaction.note.recent_texts import sightings
 
 SMALLEST = 400  # tokens; in less, names say more
 LEAST_NEW = 0.4  # of a passage's text, that the prompt does not hold yet
@@ -24,7 +24,7 @@ def body(draft: Draft, tokens: int) -> str:
         return ""
     label = texts.ANSWERED.format(text="")
     shown = {line.removeprefix(label).strip() for text in draft.shown() for line in text.split("\n")}
-    chosen: dict[str, list[Passage]] = {}
+    chosen: dict[str, list[Excerpt]] = {}
     misses = 0
     for passage, lines in _ranked(draft, shown):
         if sum(map(len, lines - shown)) < LEAST_NEW * sum(map(len, lines)):
@@ -41,7 +41,7 @@ def body(draft: Draft, tokens: int) -> str:
     return unlabelled("\n".join(blocks))
 
 
-def _ranked(draft: Draft, shown: set[str]) -> list[tuple[Passage, set[str]]]:
+def _ranked(draft: Draft, shown: set[str]) -> list[tuple[Excerpt, set[str]]]:
     """A passage is worth more the more often and lately it was seen, and if it has the names that are in use."""
     candidates = list(passages(draft))
     telling = [{text for line in p.lines if len(text := line.strip()) >= TELLING} for p in candidates]
@@ -59,7 +59,7 @@ def _ranked(draft: Draft, shown: set[str]) -> list[tuple[Passage, set[str]]]:
     return [(candidates[n], telling[n]) for n in sorted(range(len(own)), key=lambda n: -scores[n]) if own[n]]
 
 
-def _worth(candidates: list[Passage], telling: list[set[str]]) -> dict[str, float]:
+def _worth(candidates: list[Excerpt], telling: list[set[str]]) -> dict[str, float]:
     """A line counts once for each text that has it. One that a text repeats is boilerplate, and counts for less."""
     worth = defaultdict[str, float](float)
     for _, group in groupby(zip(candidates, telling, strict=True), key=lambda pair: pair[0].place[0]):
@@ -70,7 +70,7 @@ def _worth(candidates: list[Passage], telling: list[set[str]]) -> dict[str, floa
     return worth
 
 
-def _relevance(draft: Draft, candidates: list[Passage]) -> list[float]:
+def _relevance(draft: Draft, candidates: list[Excerpt]) -> list[float]:
     in_use = defaultdict[str, float](float)
     for sighting in islice((s for s in sightings(draft) if s.kind != "result"), TALK_REACH):
         names = names_in(sighting.text[:LONGEST_TALK])
@@ -81,7 +81,7 @@ def _relevance(draft: Draft, candidates: list[Passage]) -> list[float]:
     return [1 + RELEVANCE * sqrt(fsum(in_use[name] / sqrt(spread[name]) for name in names)) for names in used]
 
 
-def _joined(runs: list[Passage]) -> str:
+def _joined(runs: list[Excerpt]) -> str:
     """Oldest text first. Runs that were neighbours are one again."""
     runs = sorted(runs, key=lambda run: (-run.place[0], run.place[1]))
     blocks = [list(runs[0].lines)]
@@ -93,5 +93,5 @@ def _joined(runs: list[Passage]) -> str:
     return "\n".join("\n".join(block).strip("\n").rstrip() for block in blocks)
 
 
-def _adjoins(before: Passage, after: Passage) -> bool:
+def _adjoins(before: Excerpt, after: Excerpt) -> bool:
     return after.place == (before.place[0], before.place[1] + len(before.lines))

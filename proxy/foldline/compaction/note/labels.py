@@ -4,9 +4,9 @@ import json
 import re
 from itertools import islice
 
+from foldline.agents.calls import Action, Touch
+from foldline.agents.calls.file_access import is_path, name_of
 from foldline.compaction.note.draft import one_line
-from foldline.compaction.note.work import Action, Touch
-from foldline.compaction.note.work.touch import is_path, name_of
 
 LONGEST_VALUE = 60  # characters
 _DEFINITION = re.compile(

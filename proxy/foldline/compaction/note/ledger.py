@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
 
+from foldline.agents.calls import Action, File, errors_in, files_in, todos_in
+from foldline.agents.calls.arguments import touched_by
+from foldline.agents.calls.file_access import name_of
+from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, one_line
 from foldline.compaction.note.labels import call_label, change_label
-from foldline.compaction.note.work import Action, File, errors_in, files_in, todos_in
-from foldline.compaction.note.work.arguments import touched_by
-from foldline.compaction.note.work.results import error_in, lines_of
-from foldline.compaction.note.work.touch import name_of
 
 LATEST_ERRORS = 8
 DESCRIBED_CHANGES = 3  # for each file

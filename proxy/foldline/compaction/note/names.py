@@ -6,11 +6,11 @@ from collections import defaultdict
 from functools import lru_cache
 from itertools import filterfalse
 
+from foldline.agents.calls.file_access import name_of
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
 from foldline.compaction.note.labels import call_label
-from foldline.compaction.note.sightings import Sighting, sightings
-from foldline.compaction.note.work.touch import name_of
+from foldline.compaction.note.recent_texts import Sighting, sightings
 
 REACH = 300_000  # characters of results that are read, and as many of everything else
 LONGEST_READ = 30_000  # of one text

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from foldline.agents.calls import Touch
+from foldline.agents.calls.files import fullest_paths
+from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
 from foldline.compaction.note.labels import call_label
-from foldline.compaction.note.sightings import Sighting, sightings
-from foldline.compaction.note.work import Touch
-from foldline.compaction.note.work.files import fullest_paths
-from foldline.compaction.note.work.results import lines_of
+from foldline.compaction.note.recent_texts import Sighting, sightings
 
 REACH = 200_000  # characters that are read
 LONGEST_FILE = 30_000  # of one text
@@ -28,7 +28,7 @@ _BREAK = re.compile(r".{1,500}(?:\}, ?|[.!?] |。|$)|.{1,500}[ ,]|.{1,500}")
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class Excerpt:
     source: str
     place: tuple[int, int]  # which text it is from, counted from the newest, and its first line's number there
     lines: tuple[str, ...]
@@ -73,12 +73,12 @@ class _Later:
         return set[str]().union(*self._lines.values())
 
 
-def passages(draft: Draft) -> Iterator[Passage]:
+def passages(draft: Draft) -> Iterator[Excerpt]:
     """Newest first. Those that the prompt still holds come too, since they show what the work is about."""
     reach = REACH
     for number, text in enumerate(_texts(draft)):
         for first, run in _runs(text.lines, text.outdated):
-            yield Passage(text.source, (number, first), run, text.weight, text.written)
+            yield Excerpt(text.source, (number, first), run, text.weight, text.written)
         if (reach := reach - sum(map(len, text.lines)) - 100) < 0:
             return
 

@@ -4,13 +4,13 @@ from bisect import bisect
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from foldline.agents.calls import Action
+from foldline.agents.user_text import REMINDER, SURROUNDINGS, without
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, one_line
 from foldline.compaction.note.labels import call_label
 from foldline.compaction.note.pins import without_long_pins
 from foldline.compaction.note.rules import EDGE, rules_in
-from foldline.compaction.note.spoken import REMINDER, SURROUNDINGS, without
-from foldline.compaction.note.work import Action
 
 TYPED = 500  # tokens; a longer message is mostly pasted
 SHORT = 60  # a message that is quoted whole for the sake of a rule in it
@@ -48,7 +48,7 @@ class Quotes:
     def _drop(self, tag: str, indices: list[int]) -> None:
         for index in indices:
             if tag in (text := self._typed.get(index, self.draft.messages[index].text)):
-                self._typed[index] = without(tag, text)
+                self._typed[index] = without(tag, text, texts.GAP)
 
     def put(self, index: int, text: str) -> bool:
         call = call_label(self.replies[index], CALL_LENGTH) if index in self.replies else ""

@@ -7,9 +7,10 @@ and last to what was pasted.
 from itertools import takewhile
 from math import sqrt
 
+from foldline.agents.calls import Action
+from foldline.agents.user_text import is_reply
 from foldline.compaction.note.draft import Draft
 from foldline.compaction.note.quotes import SHORT, TYPED, Quotes
-from foldline.compaction.note.spoken import replies
 
 # Shares of the section.
 FIRST_CLAIM = 0.4  # for rules, and as much again for the task and the request in hand
@@ -30,7 +31,7 @@ def task(draft: Draft, tokens: int) -> str:
 
 
 def body(draft: Draft, tokens: int) -> str:
-    said, replied = _said(draft), replies(draft)
+    said, replied = _said(draft), _replies(draft)
     quotes = Quotes(draft, tokens - tokens // 100, sorted([*said, *replied]), replied)
     foremost = _foremost(draft, said)
     others = [index for index in reversed(quotes.said) if index not in foremost]
@@ -74,3 +75,14 @@ def _opening(draft: Draft, said: list[int]) -> list[int]:
 def _foremost(draft: Draft, said: list[int]) -> list[int]:
     latest = draft.source.conversation.latest("user")
     return sorted({*_opening(draft, said), *(index for index in said[-1:] if index == latest)})
+
+
+def _replies(draft: Draft) -> dict[int, Action]:
+    """The folded results that a person wrote, each with the call that it answers."""
+    return {
+        action.result: action
+        for action in draft.actions
+        if (result := draft.messages[action.result]).role == "tool"
+        and is_reply(action, result.text)
+        and draft.absent(action.result)
+    }

@@ -3,17 +3,17 @@
 Only a user message that is new in this request is added to, so what has been forwarded never changes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from foldline.budget import Budget
-from foldline.checkpoint import Checkpoint
-from foldline.compaction.recall.index import Index
+from foldline.compaction.recall.passages import Passage
 from foldline.compaction.recall.question import Question, question_in
 from foldline.compaction.recall.quotation import quote
 from foldline.compaction.recall.ranking import ranked
-from foldline.conversation import Conversation
+from foldline.core.budget import Budget
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Conversation
 
 CYCLE_SHARE = 0.4  # of the tokens between one fold and the next, the most that one message gets
 LEAST_SHARE = 0.25  # of the allowance, for a message that mostly tells and asks only in passing
@@ -49,10 +49,12 @@ class Lookup:
     def past(self) -> Conversation:
         return self.conversation.first(self.live)
 
-    def answered(self, index: Index, similar: Mapping[int, float]) -> Checkpoint:
-        """The checkpoint with its quotation, from an index that follows `past` and from scores by meaning."""
-        order = ranked(index.search(self.question.words), similar, index.passages)
-        text = quote(self.conversation, self.checkpoint, ((n, index.passages[n]) for n in order), self.tokens)
+    def answered(
+        self, passages: Sequence[Passage], lexical: Mapping[int, float], similar: Mapping[int, float]
+    ) -> Checkpoint:
+        """The checkpoint with its quotation, given the passages of `past` and their scores by words and meaning."""
+        order = ranked(lexical, similar, passages)
+        text = quote(self.conversation, self.checkpoint, ((n, passages[n]) for n in order), self.tokens)
         if not text:
             return self.checkpoint
         return replace(self.checkpoint, inserted={**self.checkpoint.inserted, self.live: text})

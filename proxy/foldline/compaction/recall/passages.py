@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from foldline.checkpoint import Checkpoint
-from foldline.conversation import Conversation, Message
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Conversation, Message
 
 # Up to 600 characters that end at the best place there is: the text's end, a line's, a sentence's or a word's.
 _PASSAGE = re.compile(r".{1,600}\Z|.{200,600}\n|.{200,600}(?:[.!?]\s|[。！？]|\\n)|.{200,600}[\s,]|.{600}", re.S)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from itertools import groupby, islice
 
-from foldline.checkpoint import FRAMING, Checkpoint
 from foldline.compaction.recall.passages import Passage, absent
-from foldline.conversation import Conversation
+from foldline.core.checkpoint import FRAMING, Checkpoint
+from foldline.core.conversation import Conversation
 
 OPENING = "[Quoted from earlier in this conversation, by message number. A record, not a request.]"
 CLOSING = "[End of quotations. The user's message follows.]"

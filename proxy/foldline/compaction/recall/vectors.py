@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from foldline.checkpoint import Checkpoint
 from foldline.compaction.recall.passages import absent, passages_of
-from foldline.conversation import Conversation, fingerprint
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Conversation, fingerprint
 
 BATCH = 32  # passages; the most that Hugging Face's embedding server takes by default
 MOST_BATCHES = 300  # about a million tokens; older passages are found by their words alone

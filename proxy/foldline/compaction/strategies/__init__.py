@@ -9,7 +9,7 @@ from foldline.compaction.strategies.sliding_window import sliding_window
 from foldline.compaction.strategies.smart import smart
 from foldline.compaction.strategies.summarize import summarize
 from foldline.compaction.strategies.truncate import truncate
-from foldline.policy import Strategy
+from foldline.config.policy import Strategy
 
 STRATEGIES: dict[Strategy, Callable[[Fold], Cut]] = {
     "smart": smart,

@@ -1,0 +1,71 @@
+"""A history as the things that the agent did: each call with its result, whether it was a tool call or written."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from foldline.agents.calls import arguments as shapes
+from foldline.agents.calls.arguments import Arguments
+from foldline.agents.calls.file_access import Touch
+from foldline.agents.calls.results import ERROR_EDGE, file_in_view, has_failed, hides_failure
+from foldline.agents.calls.shell_files import Shell
+from foldline.agents.calls.written_calls import written_calls, written_edits
+from foldline.core.conversation import Call, Message
+
+READS_REACH = 300  # messages; an older shell command is not parsed only to learn what it read
+VIEWER_EDITS = ("edit", "insert", "create")
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    index: int  # of the assistant's message
+    result: int  # the index of its result
+    tool: str
+    arguments: Arguments
+    command: str  # the shell script that it ran, if it ran one
+    failed: bool
+    touches: tuple[Touch, ...]  # what it did do: a failed edit touches nothing
+
+
+def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
+    """The calls from the step at `start` on that have been answered, oldest first."""
+    actions: list[Action] = []
+    shell = Shell()
+    for index, called, given, result in _answered(messages, start):
+        tool, arguments = shapes.unwrapped(called, given)
+        answer, command = messages[result], shapes.command_of(tool, arguments)
+        if command:
+            failed = answer.failed or has_failed(answer.text, runs=True, edits=False)
+            folder, reads = shapes.folder_of(arguments), len(messages) - index <= READS_REACH
+            touches = shell.run(command, folder, answer.text[:ERROR_EDGE], failed=failed, reads=reads)
+            failed = failed or hides_failure(command, answer.text)
+        else:
+            touches = shapes.touched_by(tool, arguments)
+            edits = any(touch.how != "read" for touch in touches)
+            failed = answer.failed or has_failed(answer.text, runs=not touches, edits=edits)
+            touches = [] if failed else touches
+            for touch in touches:
+                shell.remember(touch)
+        if not touches and (path := file_in_view(answer.text)):
+            touches = [Touch(path, "modified" if (command or tool).startswith(VIEWER_EDITS) else "read")]
+        actions.append(Action(index, result, tool, arguments, command, failed, tuple(touches)))
+    return actions
+
+
+def _answered(messages: Sequence[Message], start: int) -> Iterator[tuple[int, str, Arguments, int]]:
+    """Where each call is, its tool and arguments, and where its result is."""
+    waiting = defaultdict[str, deque[tuple[int, Call]]](deque)
+    for index in range(start, len(messages)):
+        message = messages[index]
+        if not message.continues:  # ids repeat across a history, and some clients give all calls the same one
+            waiting.clear()
+        for call in message.calls:
+            waiting[call.id].append((index, call))
+        if message.call_id is not None and waiting[message.call_id]:
+            made, call = waiting[message.call_id].popleft()
+            yield made, call.name, shapes.decoded(call.arguments), index
+        elif message.call_id is None and index > start and (before := messages[index - 1]).role == "assistant":
+            if message.role == "tool":
+                yield from ((index - 1, *call, index) for call in written_calls(before.text) or [("", {})])
+            elif message.role == "user":
+                yield from ((index - 1, *call, index) for call in written_edits(before.text))

@@ -1,0 +1,42 @@
+"""A result that repeats one in the prompt is sent as a pointer to it. A fold starts by undoing every pointer."""
+
+from dataclasses import replace
+
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Conversation
+
+POINTER = (
+    "[This result is the same, word for word, as an earlier one above, so it is not shown twice. "
+    "If you cannot see that one, repeat the call. It starts: "
+)
+START = 80  # characters
+REACH = 2000  # messages
+
+
+def pointer(conversation: Conversation, checkpoint: Checkpoint, index: int, text: str) -> str | None:
+    """What to send for a result, if the prompt already holds the `text` that it would be sent as."""
+    twin = _twin(conversation, checkpoint, index)
+    if twin is None or checkpoint.replaced.get(twin, conversation.messages[twin].text) != text:
+        return None
+    short = f"{POINTER}{' '.join(text[:START].split())}]"
+    return short if len(short) < len(text) else None
+
+
+def without_pointers(conversation: Conversation, checkpoint: Checkpoint) -> Checkpoint:
+    """Each repeat in the form of the result that it pointed to, so that a fold may drop or prune either one."""
+    replaced = dict(checkpoint.replaced)
+    for index, text in checkpoint.replaced.items():
+        if text.startswith(POINTER) and (twin := _twin(conversation, checkpoint, index)) is not None:
+            if twin in checkpoint.replaced:
+                replaced[index] = checkpoint.replaced[twin]
+            else:
+                del replaced[index]
+    return replace(checkpoint, replaced=replaced)
+
+
+def _twin(conversation: Conversation, checkpoint: Checkpoint, index: int) -> int | None:
+    """The latest result in the prompt that has the same text, and is not itself a pointer."""
+    messages = conversation.messages
+    earlier = range(index - 1, max(checkpoint.start, index - REACH) - 1, -1)
+    same = (i for i in earlier if messages[i].role == "tool" and messages[i].text == messages[index].text)
+    return next((i for i in same if not checkpoint.replaced.get(i, "").startswith(POINTER)), None)

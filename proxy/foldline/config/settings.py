@@ -1,0 +1,156 @@
+"""What an operator sets. `config` loads it."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from platformdirs import user_state_path
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from foldline.config.policy import Policy
+from foldline.config.values import Bytes, Names, Seconds, SettingsBlock, Tokens, suggestion, word
+
+DEFAULT_TENANT = "default"
+LONGEST_NAME = 256  # of a model or a conversation: callers choose these, and they end up in caches and reports
+# A Host header that names this machine. A page whose name was rebound to it still sends its own.
+LOOPBACK_HOST = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
+
+
+def _base_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", url):
+        raise ValueError("expected a base URL such as https://api.openai.com/v1")
+    if parts.username or parts.password:
+        raise ValueError("a base URL cannot hold a user name or password; set a key instead")
+    path = re.sub(r"(/chat/completions|/responses|/messages)?/*$", "", parts.path)
+    return parts._replace(path=path, fragment="").geturl()
+
+
+def _store_url(url: str) -> str:
+    if not re.match(r"sqlite:///.|rediss?(\+cluster)?://.", url):
+        raise ValueError("expected sqlite:///PATH, redis://HOST, rediss://HOST or redis+cluster://HOST")
+    return url
+
+
+def _key_hash(text: str) -> str:
+    if not re.fullmatch(r"sha256:[0-9a-f]{64}", text.lower()):
+        raise ValueError("expected a key's hash (sha256:...), not the key; `foldline key` makes both")
+    return text.lower()
+
+
+def _header_safe(key: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]+", key.get_secret_value()):
+        raise ValueError("a key cannot hold spaces or characters outside ASCII")
+    return key
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+Key = Annotated[SecretStr, AfterValidator(_header_safe)]
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+def matches(model: str, pattern: str) -> bool:
+    # Brackets are part of some models' names, so only * and ? are wildcards.
+    return fnmatchcase(model.lower(), pattern.lower().replace("[", "[[]"))
+
+
+class UpstreamSettings(SettingsBlock):
+    url: BaseUrl
+    key: Key | None = None  # unset: the caller's own is passed on
+    key_header: Annotated[Literal["authorization", "api_key", "x_api_key"] | None, BeforeValidator(word)] = None
+    models: Names = ("*",)
+
+
+class Price(SettingsBlock):
+    """Dollars per million tokens. Reading or writing the cache costs as much as input, unless it is set."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
+    above: Mapping[Tokens, "Price"] = {}  # the prices of a prompt that is longer than so many tokens
+
+
+class ModelSettings(SettingsBlock):
+    context: Policy = Policy()
+    price: Price | None = None
+
+
+class Tenant(SettingsBlock):
+    context: Policy = Policy()
+    # The policy fields that its requests may set by header. Unset: all.
+    overrides: Annotated[Names, AfterValidator(lambda names: tuple(map(Policy.field_named, names)))] | None = None
+    keys: Annotated[tuple[Annotated[str, AfterValidator(_key_hash)], ...], OneOrMany] = ()
+    upstream_keys: Mapping[str, Key] = {}  # by upstream; what its own keys stand for
+    hide_notes: bool = False
+
+    @model_validator(mode="after")
+    def _keys_guard_upstream_keys(self) -> Self:
+        if self.upstream_keys and not self.keys:
+            raise ValueError("upstream_keys needs keys, or anyone could name this tenant and spend them")
+        return self
+
+
+class RequestLimits(SettingsBlock):
+    body_size: Bytes = Field(128 << 20, gt=0)
+    nesting: int = Field(200, ge=8, le=500)
+    messages: Tokens = Field(100_000, gt=0)
+
+
+class Settings(SettingsBlock):
+    upstream: BaseUrl | None = None  # short for an entry named `default` at the end of `upstreams`
+    upstream_key: Key | None = None
+    upstreams: Mapping[str, UpstreamSettings] = {}
+    upstream_timeout: Seconds = Field(600, gt=0)
+    overflow_patterns: Annotated[tuple[re.Pattern[str], ...], OneOrMany] = ()
+    host: str = "127.0.0.1"
+    port: int = Field(3653, ge=0, le=65535)
+    workers: int = Field(1, ge=1)
+    shutdown_grace: Seconds = 600
+    store: Annotated[str, AfterValidator(_store_url)] = Field(
+        default_factory=lambda: f"sqlite:///{Path(user_state_path('foldline'), 'state.db')}", repr=False
+    )
+    retention: Seconds = Field(7 * 86400, ge=1)
+    cache_size: Bytes = 128 << 20
+    admin_token: Key | None = None
+    tenant_header: str = Field("X-Tenant-Id", pattern=r"^[\w-]+$")
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(word)] = "info"
+    limits: RequestLimits = RequestLimits()
+    context: Policy = Policy()
+    models: Mapping[str, ModelSettings] = {}
+    tenants: Mapping[str, Tenant] = {}
+
+    @property
+    def routes(self) -> dict[str, UpstreamSettings]:
+        """Every upstream, in the order in which a model is matched against them."""
+        short = {"default": UpstreamSettings(url=self.upstream, key=self.upstream_key)} if self.upstream else {}
+        return {**self.upstreams, **short}
+
+    @property
+    def on_loopback(self) -> bool:
+        return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", self.host))
+
+    @property
+    def has_tenant_keys(self) -> bool:
+        return any(tenant.keys for tenant in self.tenants.values())
+
+    def model(self, name: str) -> ModelSettings:
+        """The model's own entry, else that of the first pattern that it matches."""
+        matching = (entry for pattern, entry in self.models.items() if matches(name, pattern))
+        return self.models.get(name) or next(matching, None) or ModelSettings()
+
+    @model_validator(mode="after")
+    def _upstreams_exist(self) -> Self:
+        named: dict[str, Any] = {"context.summary_upstream": self.context.summary_upstream}
+        for name, model in self.models.items():
+            named[f"models.{name}.context.summary_upstream"] = model.context.summary_upstream
+        for name, tenant in self.tenants.items():
+            named[f"tenants.{name}.context.summary_upstream"] = tenant.context.summary_upstream
+            named |= {f"tenants.{name}.upstream_keys.{upstream}": upstream for upstream in tenant.upstream_keys}
+        for place, upstream in named.items():
+            if upstream and upstream not in self.routes:
+                raise ValueError(f"{place}: no upstream is named {upstream!r}; {suggestion(upstream, self.routes)}")
+        return self

@@ -1,0 +1,33 @@
+"""A model's limits, and the three sizes that compaction works with."""
+
+from typing import NamedTuple
+
+UNLIMITED = 10**12
+
+
+class Limits(NamedTuple):
+    """What an upstream enforces for one model, in its own tokens. None is unknown."""
+
+    window: int | None = None  # input and output together
+    input: int | None = None
+    clamps_output: bool = False  # it shortens the answer rather than refuse a large output limit
+    truncates: bool = False  # it cuts a long prompt without saying so
+    one_slot: bool = False  # it serves one request at a time
+    ratio: float = 1.0  # its count of a prompt over ours
+
+    @property
+    def known(self) -> bool:
+        return bool(self.window or self.input)
+
+    @property
+    def longest_prompt(self) -> int:
+        """With no room left for an answer, in tokens as Foldline counts them."""
+        return int(min(self.window or UNLIMITED, self.input or UNLIMITED) / self.ratio) if self.known else UNLIMITED
+
+
+class Budget(NamedTuple):
+    """Sizes of the whole prompt, system messages and tools included, in tokens as Foldline counts them."""
+
+    limit: int
+    threshold: int
+    target: int

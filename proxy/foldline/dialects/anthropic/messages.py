@@ -1,0 +1,142 @@
+"""Anthropic's Messages. `blocks` reads and edits the history; the `system` field is never touched."""
+
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from foldline.core.checkpoint import Entry
+from foldline.core.errors import Refusal
+from foldline.core.usage import Usage
+from foldline.dialects import content, markers, sse, thinking, wire
+from foldline.dialects.anthropic import blocks
+from foldline.dialects.counting import schemas
+from foldline.dialects.dialect import Json, Request
+
+NAME = "messages"
+PATH = "/messages"
+HISTORY = "messages"
+TAKES_TEXT = False
+FIXED: tuple[str, ...] = ("system", "tools", "output_config", "output_format")
+
+TOOL_PREAMBLE = 300  # tokens, about, of the instructions that the provider adds to any request with tools
+
+_BILLING = ("metadata", "service_tier", "inference_geo", "anthropic_version")
+_CACHING = ("system", "tools", "thinking", "cache_control", "context_management", "speed")
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+}
+
+read_item = blocks.read
+amended = thinking.amended
+unsigned = thinking.unsigned
+
+
+def relayed(fields: Mapping[str, Any]) -> bool:
+    """Edits that only clear thinking or results do not bound a history, and Claude Code always asks for one."""
+    edits = wire.mappings(wire.mapping(fields.get("context_management")).get("edits"))
+    compacts = any(wire.text(edit.get("type")).startswith("compact") for edit in edits)
+    return compacts or bool(fields.get("compaction") or fields.get("thread"))
+
+
+def read_fixed(fields: Mapping[str, Any], model: str) -> tuple[int, int]:
+    system = content.read("system", fields["system"], 0, (), model).tokens if fields.get("system") else 0
+    tools = wire.mappings(fields.get("tools"))
+    output = wire.mapping(wire.mapping(fields.get("output_config")).get("format") or fields.get("output_format"))
+    preamble = TOOL_PREAMBLE if tools and "claude" in model else 0
+    return system, preamble + schemas.definition_tokens(tools, output, model)
+
+
+def output_limit(fields: Mapping[str, Any]) -> int | None:
+    return wire.number(fields.get("max_tokens")) or None
+
+
+def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
+    entries = list(entries)
+    grouped = groupby(entries, lambda entry: entry.message and entry.message.position)
+    items = [item for _, parts in grouped if (item := _write(request, list(parts)))]
+    return markers.carried(request, entries, items, "text")
+
+
+def _write(request: Request, entries: Sequence[Entry]) -> bytes | None:
+    if (first := entries[0].message) is None:
+        return wire.encode({"role": "user", "content": entries[0].before})
+    raw = request.item(first.position)
+    if len(entries) < first.parts or any(entry.before or entry.text is not None for entry in entries):
+        raw = wire.encode(blocks.edited(wire.decode(raw), entries))
+    moved = any(entry.moved and entry.message and entry.message.role == "assistant" for entry in entries)
+    return thinking.stripped(raw, request.model) if moved else raw
+
+
+def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes:
+    entries = list(entries)
+    caching = wire.picked(amended(request, entries) or request.fields, _CACHING)
+    if config := wire.without(wire.mapping(request.fields.get("output_config")), "format"):
+        caching["output_config"] = config
+    fields = _side_fields(request, request.model, thinking.output_limit(caching, output_limit)) | caching
+    return wire.body_with(fields, HISTORY, content.asking(request.items(entries), ask))
+
+
+def plain_call(request: Request, model: str, ask: str, output_limit: int) -> bytes:
+    return wire.encode(_side_fields(request, model, output_limit) | {HISTORY: [{"role": "user", "content": ask}]})
+
+
+def _side_fields(request: Request, model: str, output_limit: int) -> Json:
+    return {"model": model, "max_tokens": output_limit} | wire.picked(request.fields, _BILLING)
+
+
+def text_of(response: Json) -> str | None:
+    whole = response.get("stop_reason") in ("end_turn", "stop_sequence")
+    return content.text_of(response.get("content")) if whole else None
+
+
+def usage(event: Json) -> Usage | None:
+    if not (used := wire.mapping((wire.mapping(event.get("message")) or event).get("usage"))):
+        return None
+    read, written = (wire.number(used.get(f"cache_{name}_input_tokens")) for name in ("read", "creation"))
+    fresh, output = wire.number(used.get("input_tokens")), wire.number(used.get("output_tokens"))
+    return Usage(fresh + read + written, output, read, written)
+
+
+def opens(event: Json) -> bool:
+    return event.get("type") in ("message_start", "ping", "error")
+
+
+def finishes(event: Json) -> bool:
+    return event.get("type") == "message_stop" or "error" in event
+
+
+def answer(request: Request, text: str) -> bytes:
+    head = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": request.model}
+    used = {"usage": {"input_tokens": 0, "output_tokens": 0}}
+    stop = {"stop_reason": "end_turn", "stop_sequence": None}
+    if not request.stream:
+        return wire.encode(head | {"content": [{"type": "text", "text": text}]} | stop | used)
+    events: Mapping[str, Json] = {
+        "message_start": {"message": head | {"content": []} | dict.fromkeys(stop) | used},
+        "content_block_start": {"index": 0, "content_block": {"type": "text", "text": ""}},
+        "content_block_delta": {"index": 0, "delta": {"type": "text_delta", "text": text}},
+        "content_block_stop": {"index": 0},
+        "message_delta": {"delta": stop, **used},
+        "message_stop": {},
+    }
+    return b"".join(sse.event({"type": kind} | data, kind) for kind, data in events.items())
+
+
+def counted(tokens: int) -> bytes:
+    """The answer to `/messages/count_tokens`."""
+    return wire.encode({"input_tokens": tokens})
+
+
+def error(refusal: Refusal) -> bytes:
+    kind = _ERROR_TYPES.get(refusal.status, "api_error" if refusal.status >= 500 else "invalid_request_error")
+    return wire.encode({"type": "error", "error": {"type": kind, "message": str(refusal)}})
+
+
+def error_event(refusal: Refusal) -> bytes:
+    return b"event: error\ndata: %s\n\n" % error(refusal)

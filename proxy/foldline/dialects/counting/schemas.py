@@ -1,0 +1,90 @@
+"""What tool definitions, calls and output schemas take up. The text made here is only ever counted.
+
+OpenAI shows functions to its models as TypeScript-like types, which take far fewer tokens than their JSON.
+"""
+
+import re
+from collections.abc import Sequence
+
+from foldline.core.conversation import Call
+from foldline.core.tokens import counter
+from foldline.dialects import wire
+from foldline.dialects.dialect import Json
+
+DEEPEST = 20  # levels of a schema that are spelt out as types; what lies below is counted as JSON
+_UNSHOWN = ("additionalProperties", "required", "strict")
+_LATER_MODELS = re.compile(r"gpt-[5-9]")
+
+
+def definition_tokens(tools: list[Json], output: Json, model: str) -> int:
+    """The tools, the output schema, and the framing of a request. The constants are fitted to recorded usage."""
+    count = counter(model)
+    preamble = (82 if _LATER_MODELS.search(model) else 1) if tools else 0
+    return 3 + preamble + count(_tools_text(tools)) + count(_output_text(output))
+
+
+def call_tokens(calls: Sequence[Call], model: str) -> int:
+    """A name is counted twice because the result repeats it. Parallel calls are wrapped in one more call."""
+    count, framing = counter(model), 10 if _LATER_MODELS.search(model) else 5
+    wrapper = 12 if len(calls) > 1 else 0
+    return wrapper + sum(framing + 2 * count(call.name) + count(call.arguments) for call in calls)
+
+
+def _tools_text(tools: list[Json]) -> str:
+    """Takes a function in the shape of either OpenAI API. Any other tool, Anthropic's included, is shown as JSON."""
+    loaded = (tool for tool in tools if not tool.get("defer_loading"))
+    shown = "".join(_function(wire.mapping(tool.get("function")) or tool) for tool in loaded)
+    return f"# Tools\n\n## functions\n\nnamespace functions {{\n\n{shown}}} // namespace functions" if tools else ""
+
+
+def _output_text(output: Json) -> str:
+    if not (schema := wire.mapping(output.get("schema"))):
+        return ""
+    name, described = wire.text(output.get("name")), _comment(output.get("description"))
+    return f"# Response Formats\n\n## {name}\n\n{described}{wire.spelt(_shown(schema, DEEPEST))}"
+
+
+def _function(tool: Json) -> str:
+    if tool.get("type", "function") != "function" or "input_schema" in tool:
+        return f"{wire.spelt(tool)}\n\n"
+    schema = wire.mapping(tool.get("parameters"))
+    argument = f"_: {_type(schema, DEEPEST)}" if schema.get("properties") else ""
+    return f"{_comment(tool.get('description'))}type {wire.text(tool.get('name'))} = ({argument}) => any;\n\n"
+
+
+def _type(schema: Json, depth: int) -> str:
+    kind = schema.get("type")
+    if not depth:
+        return wire.spelt(schema)
+    if isinstance(values := schema.get("enum"), list):
+        return " | ".join(map(wire.spelt, values))
+    if choices := wire.mappings(schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
+        return " | ".join(_type(choice, depth - 1) for choice in choices)
+    if properties := wire.mapping(schema.get("properties")):
+        required = set(map(wire.text, schema["required"])) if isinstance(schema.get("required"), list) else set()
+        fields = (_field(name, wire.mapping(field), name in required, depth) for name, field in properties.items())
+        # A definition is shown where it is used. Counting it once keeps a recursive schema finite.
+        defined = (_type(wire.mapping(d), depth - 1) for d in wire.mapping(schema.get("$defs")).values())
+        return f"{{\n{''.join(fields)}}}{''.join(defined)}"
+    if kind == "array":
+        return f"{_type(wire.mapping(schema.get('items')), depth - 1)}[]"
+    return " | ".join(map(wire.text, kind)) if isinstance(kind, list) else wire.text(kind) or "any"
+
+
+def _field(name: str, schema: Json, required: bool, depth: int) -> str:
+    default = f" // default: {wire.spelt(schema['default'])}" if "default" in schema else ""
+    comments = _comment(schema.get("title")) + _comment(schema.get("description"))
+    return f"{comments}{name}{'' if required else '?'}: {_type(schema, depth - 1)},{default}\n"
+
+
+def _comment(text: object) -> str:
+    return f"// {text}\n" if wire.text(text) else ""
+
+
+def _shown(value: object, depth: int) -> object:
+    """A schema less the keywords that only steer decoding."""
+    if isinstance(value, list) and depth:
+        return [_shown(item, depth - 1) for item in value]
+    if isinstance(value, dict) and depth:
+        return {name: _shown(item, depth - 1) for name, item in value.items() if name not in _UNSHOWN}
+    return value

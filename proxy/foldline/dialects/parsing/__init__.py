@@ -1,0 +1,1 @@
+"""From a request's bytes to a `Request`, parsing only what is new."""

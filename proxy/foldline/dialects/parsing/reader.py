@@ -1,0 +1,182 @@
+"""From a body to a `Request`, at a cost that follows what is new in it.
+
+A client resends its history on every turn, so the reader remembers recent histories. Where a body repeats one byte
+for byte, its messages are taken over, and only the rest is parsed, hashed and counted. The result is always the same
+as that of a first reading.
+"""
+
+import threading
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from operator import attrgetter
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from foldline.config.settings import RequestLimits
+from foldline.core.conversation import Conversation
+from foldline.core.errors import Refusal
+from foldline.core.tokens import counter
+from foldline.dialects import markers, wire
+from foldline.dialects.dialect import Dialect, Json, Request
+from foldline.dialects.parsing.scanner import Scanner
+
+MESSAGE_BYTES = 600  # what a remembered message takes beyond its text
+SAMPLE = 512  # bytes before a landmark, by which a history is looked up
+
+
+class _History(NamedTuple):
+    """An array of items that has been read. `data` runs from just inside its bracket."""
+
+    data: memoryview
+    spans: tuple[tuple[int, int], ...]
+    marked: tuple[int, ...]
+    leading: int
+    model: str
+    conversation: Conversation
+
+    @property
+    def weight(self) -> int:
+        return 2 * len(self.data) + MESSAGE_BYTES * len(self.spans)
+
+    def shared_with(self, body: bytes, origin: int) -> "_History | None":
+        """The items at its start that `body` repeats, if they go beyond the leading system messages."""
+
+        def differs(items: int) -> bool:
+            return not body.startswith(self.data[: self.spans[items - 1][1]], origin)
+
+        if not differs(len(self.spans)):
+            return self
+        items = bisect_left(range(1, len(self.spans)), True, key=differs)
+        if items <= self.leading:
+            return None
+        messages = bisect_left(self.conversation.messages, items, key=attrgetter("position"))
+        marked = self.marked[: bisect_left(self.marked, items)]
+        return self._replace(spans=self.spans[:items], marked=marked, conversation=self.conversation.first(messages))
+
+
+class Reader:
+    """Safe to call from several threads."""
+
+    def __init__(self, limits: RequestLimits, cache_size: int) -> None:
+        self._limits = limits
+        self._histories = LRUCache[int, _History](cache_size, attrgetter("weight"))
+        self._fixed = LRUCache[int, tuple[int, int]](4096)
+        self._lock = threading.Lock()
+
+    def read(self, dialect: Dialect, body: bytes, caller: str = "", model: str = "") -> Request:
+        """`model` serves where the body names none. A request to be relayed comes back with no messages."""
+        scanner = Scanner(body, self._limits.nesting)
+        scope = f"{caller} {dialect.NAME}"
+        fields: Json = {}
+        fixed: list[bytes] = []
+        items: list[Json] = []
+        spans: list[tuple[int, int]] = []
+        origin, key, known = 0, 0, None
+        scanner.expect(b"{")
+        for _ in scanner.members(b"}"):
+            name = scanner.key()
+            if name == dialect.HISTORY and (origin or name in fields):
+                raise Refusal(f"'{name}' is given twice.", param=name)
+            if name == dialect.HISTORY and scanner.take(b"["):
+                origin = scanner.at
+                key, known = self._recall(scope, body, origin)
+                items, spans = self._scan_items(scanner, name, known)
+            else:
+                fields[name], raw = scanner.value()
+                fixed += [name.encode(), raw] if name in dialect.FIXED else []
+        scanner.expect(b"")
+
+        model = wire.text(fields.get("model")) or model
+        if dialect.relayed(fields):
+            return Request(dialect, body, fields, model, Conversation(counter(model)), 0, origin, ())
+        if dialect.TAKES_TEXT and isinstance(text := fields.get(dialect.HISTORY), str):
+            in_full = fields | {dialect.HISTORY: [{"role": "user", "content": text}]}
+            return self.read(dialect, wire.encode(in_full), caller, model)
+        if not spans:
+            raise Refusal(f"'{dialect.HISTORY}' must be an array that is not empty.", param=dialect.HISTORY)
+        if known and known.model != model:  # counts depend on the model
+            items, known = [wire.decode(body[origin + start : origin + end]) for start, end in spans], None
+        leading, conversation = _extend(dialect, known, items, model)
+        new = enumerate(spans[len(spans) - len(items) :], len(spans) - len(items))
+        marked = (known.marked if known else ()) + tuple(
+            position for position, (start, end) in new if markers.mentioned(body[origin + start : origin + end])
+        )
+        history = _History(memoryview(body)[origin:], tuple(spans), marked, leading, model, conversation)
+        self._remember(scope, history, key)
+        system, tools = self._read_fixed(dialect, fields, model, hash((scope, model, *fixed)))
+        conversation = conversation.with_fixed(conversation.system + system, tools)
+        return Request(dialect, body, fields, model, conversation, leading, origin, spans, marked)
+
+    def _scan_items(
+        self, scanner: Scanner, name: str, known: _History | None
+    ) -> tuple[list[Json], list[tuple[int, int]]]:
+        """The items that follow the known ones, and the spans of all."""
+        origin, items, spans = scanner.at, [], list(known.spans if known else ())
+        scanner.at += spans[-1][1] if spans else 0
+        for _ in scanner.members(b"]", first=not spans):
+            if len(spans) == self._limits.messages:
+                cause = f"'{name}' has more than {self._limits.messages} items (limits.messages)."
+                raise Refusal(cause, code="context_length_exceeded", param=name)
+            item, raw = scanner.value()
+            if not isinstance(item, dict):
+                raise Refusal(f"'{name}[{len(spans)}]' must be an object.", param=f"{name}[{len(spans)}]")
+            items.append(item)
+            spans.append((scanner.at - len(raw) - origin, scanner.at - origin))
+        return items, spans
+
+    def _read_fixed(self, dialect: Dialect, fields: Json, model: str, key: int) -> tuple[int, int]:
+        with self._lock:
+            tokens = self._fixed.get(key)
+        if tokens is None:
+            tokens = dialect.read_fixed(fields, model)
+            with self._lock:
+                self._fixed[key] = tokens
+        return tokens
+
+    def _recall(self, scope: str, body: bytes, origin: int) -> tuple[int, _History | None]:
+        data = memoryview(body)[origin:]
+        for landmark in islice(_landmarks(len(data)), 32):
+            with self._lock:
+                history = self._histories.get(key := _key(scope, data, landmark))
+            if history and (shared := history.shared_with(body, origin)):
+                return key, shared
+        return 0, None
+
+    def _remember(self, scope: str, history: _History, replaces: int) -> None:
+        # It is filed short of its last item, which clients edit, and on which a cache marker comes and goes.
+        key = _key(scope, history.data, next(_landmarks(history.spans[-1][0]), 0))
+        with self._lock:
+            self._histories.pop(replaces, None)
+            if history.weight <= self._histories.maxsize:
+                self._histories[key] = history
+
+
+def _extend(dialect: Dialect, known: _History | None, items: list[Json], model: str) -> tuple[int, Conversation]:
+    """How many items lead, and the conversation with `items` added."""
+    leading, conversation = (known.leading, known.conversation) if known else (0, Conversation(counter(model)))
+    messages = list(conversation.messages)
+    for position, item in enumerate(items, len(known.spans) if known else 0):
+        read = dialect.read_item(item, position, messages, model)
+        if position == leading and all(message.role == "system" for message in read):
+            system = conversation.system + sum(message.tokens for message in read)
+            conversation = replace(conversation, system=system, leading=(*conversation.leading, *read))
+            leading += 1
+        else:
+            messages += read
+    return leading, conversation.extended(messages[len(conversation) :])
+
+
+def _landmarks(length: int) -> Iterator[int]:
+    """Offsets up to `length`, largest first, that have four significant bits: a history that grew still passes them."""
+    while length > 0:
+        shift = max(length.bit_length() - 4, 0)
+        length = length >> shift << shift
+        yield length
+        length -= 1
+
+
+def _key(scope: str, data: memoryview, landmark: int) -> int:
+    return hash((scope, landmark, bytes(data[:landmark][-SAMPLE:]), bytes(data[: landmark // 2][-SAMPLE:])))

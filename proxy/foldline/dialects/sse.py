@@ -1,0 +1,49 @@
+"""Server-sent events: writing one, and parsing a stream of them."""
+
+from typing import NamedTuple
+
+from foldline.dialects.wire import Json, encode
+
+LONGEST_EVENT = 32 << 20
+CONTENT_TYPE = "text/event-stream"
+
+
+def event(data: Json, name: str = "") -> bytes:
+    return (b"event: %s\n" % name.encode() if name else b"") + b"data: %s\n\n" % encode(data)
+
+
+class Event(NamedTuple):
+    name: bytes
+    data: bytes
+
+
+class Parser:
+    """Gives the same events wherever the stream's chunks happen to end."""
+
+    def __init__(self) -> None:
+        self._line, self._name, self._data = bytearray(), b"", bytearray()
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        """An empty chunk marks the end of the stream, and ends its last event."""
+        events = []
+        *ends, rest = (chunk or b"\n\n").split(b"\n")
+        for end in ends:
+            line = bytes(self._line + end).rstrip(b"\r")
+            self._line.clear()
+            field, _, value = line.partition(b":")
+            if field == b"event":
+                self._name = value.strip()
+            elif field in (b"data", b"error") and len(self._data) < LONGEST_EVENT:
+                # Older llama.cpp builds send a field named `error` in place of `data`.
+                self._name = field if field == b"error" else self._name
+                self._data += value + b"\n"
+            elif not line:
+                events += [Event(self._name, bytes(self._data.strip()))] if self._data else []
+                self._name, self._data = b"", bytearray()
+        if len(self._line) < LONGEST_EVENT:
+            self._line += rest
+        return events
+
+
+def events_in(body: bytes) -> list[Event]:
+    return Parser().feed(body + b"\n\n")

@@ -1,0 +1,1 @@
+"""Playing a recording through the real gateway, to see what it costs and keeps."""

@@ -1,0 +1,72 @@
+"""The bill of a provider that caches prefixes of whole messages, never lets one expire, and counts as Foldline does."""
+
+import re
+
+from cachetools import LRUCache
+
+from foldline.compaction.summary import HEADINGS, LENGTH
+from foldline.config.settings import Price, RequestLimits
+from foldline.core.conversation import Conversation
+from foldline.core.usage import Usage
+from foldline.dialects import chat
+from foldline.dialects.dialect import Json, Request
+from foldline.dialects.parsing.reader import Reader
+from foldline.evaluation.probes.prompts import PLACEHOLDER
+
+TYPICAL_PRICE = Price(input=3, output=15, cache_read=0.3, cache_write=3.75)
+SMALLEST_CACHED_PREFIX = 1024
+UNSTATED_WORDS = 200
+_LENGTH = re.compile(LENGTH.format(words=r"(\d{1,6})"))
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._reader = Reader(RequestLimits(), 64 << 20)
+        self._prefixes = LRUCache[tuple[int, str], bool](200_000)
+
+    def read(self, body: bytes) -> Request:
+        return self._reader.read(chat, body)
+
+    def use(self, request: Request, answer: str = "") -> Usage:
+        """What the request uses now. Afterwards it is in the cache."""
+        conversation = request.conversation
+        head = hash((request.model, conversation.tools, *map(request.item, range(request.leading))))
+        read = 0
+        for length in range(len(conversation), -1, -1):
+            if self._prefixes.get(prefix := (head, conversation.hashes[length])):
+                read = conversation.fixed + conversation.totals[length]
+                break
+            self._prefixes[prefix] = True
+        read = read if read >= SMALLEST_CACHED_PREFIX else 0
+        return Usage(conversation.tokens, conversation.count(answer), read, conversation.tokens - read)
+
+
+def words_asked(conversation: Conversation) -> int | None:
+    """The length of the summary that a prompt asks for, if it asks for one."""
+    asked = _LENGTH.search(conversation.messages[-1].text[-200:]) if conversation else None
+    return int(asked[1]) if asked else None
+
+
+def placeholder(conversation: Conversation) -> str:
+    """A side call's answer where no model runs: as long as was asked for, so that it takes its room and its price."""
+    lines = (words_asked(conversation) or UNSTATED_WORDS) // len(PLACEHOLDER.split()) // len(HEADINGS)
+    points = [PLACEHOLDER.format(line=n, turn=conversation.tokens) for n in range(max(lines, 1))]
+    return "\n".join(line for heading in HEADINGS for line in (f"## {heading}", *points))
+
+
+def completion(model: str, text: str, usage: Usage) -> Json:
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+    used = {
+        "prompt_tokens": usage.input,
+        "completion_tokens": usage.output,
+        "total_tokens": usage.input + usage.output,
+        "prompt_tokens_details": {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write},
+    }
+    return {
+        "id": "simulated",
+        "object": "chat.completion",
+        "created": 0,
+        "model": model,
+        "choices": [choice],
+        "usage": used,
+    }

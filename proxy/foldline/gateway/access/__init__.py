@@ -1,0 +1,1 @@
+"""Who is calling, under which policy, and to which upstream."""

@@ -1,0 +1,85 @@
+"""Who is calling, and the policy that holds for them. State is scoped by tenant and credential, as one hash."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from foldline.config.keys import KEY_PREFIX, key_hash
+from foldline.config.policy import Policy
+from foldline.config.settings import DEFAULT_TENANT, Settings, Tenant
+from foldline.config.values import reason
+from foldline.core.conversation import fingerprint
+from foldline.core.errors import Refusal
+
+POLICY_HEADERS = "x-compaction-"
+FORCE = "x-compaction-force"
+
+
+class Caller(NamedTuple):
+    id: str
+    tenant_name: str
+    tenant: Tenant
+    has_tenant_key: bool
+
+
+def is_credential(header: str) -> bool:
+    return header == "authorization" or header.endswith("api-key")
+
+
+class Callers:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._owners = {key: name for name, tenant in settings.tenants.items() for key in tenant.keys}
+        self._policy = lru_cache(1024)(self._layered)
+
+    def identify(self, headers: Mapping[str, str]) -> Caller:
+        credentials = sorted([headers[name].rpartition(" ")[2] for name in filter(is_credential, headers)])
+        owner = next(filter(None, map(self._owners.get, map(key_hash, credentials))), None) if self._owners else None
+        name = owner or headers.get(self._settings.tenant_header.lower()) or DEFAULT_TENANT
+        tenant = self._settings.tenants.get(name)
+        if self._owners and not owner:
+            mistyped = any(key.startswith(KEY_PREFIX) for key in credentials)  # and must not reach the upstream
+            if tenant is None or tenant.keys or mistyped:
+                raise Refusal("This needs a tenant's Foldline key.", status=401, code="invalid_api_key")
+        if tenant is None and name != DEFAULT_TENANT and self._settings.tenants:
+            header = self._settings.tenant_header
+            raise Refusal(f"{header} names no configured tenant.", code="unknown_tenant", param=header)
+        # With no tenants configured, any name still keeps state apart; but only configured names label reports.
+        label = name if tenant else DEFAULT_TENANT
+        return Caller(fingerprint(name, *credentials), label, tenant or _ANYONE, owner is not None)
+
+    def policy(self, caller: Caller, model: str, headers: Mapping[str, str]) -> Policy:
+        overrides = tuple(item for item in headers.items() if item[0].startswith(POLICY_HEADERS) and item[0] != FORCE)
+        return self._policy(caller.tenant_name, model, overrides)
+
+    def _layered(self, tenant_name: str, model: str, overrides: tuple[tuple[str, str], ...]) -> Policy:
+        tenant = self._settings.tenants.get(tenant_name, _ANYONE)
+        from_headers = (_override(tenant, header, value) for header, value in overrides)
+        return self._settings.context.under(self._settings.model(model).context, tenant.context, *from_headers)
+
+
+_ANYONE = Tenant()
+
+
+def _override(tenant: Tenant, header: str, value: str) -> Policy:
+    text = value.encode("latin-1").decode(errors="replace")  # a focus may be in any language
+    try:
+        policy = Policy.model_validate({header.removeprefix(POLICY_HEADERS): text})
+    except ValidationError as error:
+        cause = f"{header.title()}: {reason(error, placed=False)}"
+        raise Refusal(cause, code="invalid_header", param=header.title()) from None
+    for name in policy.model_fields_set:
+        # Where a conversation is sent is the operator's choice alone.
+        if name == "summary_upstream" or (tenant.overrides is not None and name not in tenant.overrides):
+            cause = f"{header.title()}: this tenant may not set {name} by header."
+            raise Refusal(cause, status=403, code="override_not_allowed", param=header.title())
+    return policy
+
+
+def forces(headers: Mapping[str, str]) -> bool:
+    value = headers.get(FORCE, "false").strip().lower()
+    if value not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise Refusal(f"{FORCE.title()}: expected true or false", code="invalid_header", param=FORCE.title())
+    return value in ("true", "1", "yes", "on")

@@ -1,0 +1,1 @@
+"""Sending a request upstream, and passing the answer back."""

@@ -1,0 +1,1 @@
+"""The parts of recall that hold state: search indexes and vectors."""

@@ -1,0 +1,1 @@
+"""Calls that Foldline makes by itself: summaries and delegated reading."""

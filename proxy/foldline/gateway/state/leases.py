@@ -1,0 +1,70 @@
+"""The right to write the next fold's summary, which one request has among all the replicas.
+
+A lease is never given back. It runs out, so it also spaces the tries at a summary that keeps failing. It names the
+history that it was taken for, so that a branch or an edit can take one of its own. There are only a few to take, which
+is what keeps a client that rewrites its history from getting a summary on every turn.
+"""
+
+import secrets
+from contextlib import suppress
+from itertools import pairwise
+
+from cachetools import TTLCache
+
+from foldline.core.conversation import fingerprint
+from foldline.core.errors import StoreError
+from foldline.gateway.exchange import Exchange
+from foldline.store.protocol import Record, Store
+
+LEASE_SECONDS = 300
+BRANCHES = 3  # of one conversation
+
+
+class Leases:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._holders: TTLCache[str, str] = TTLCache(10_000, LEASE_SECONDS)
+
+    def held(self, exchange: Exchange) -> bool:
+        """Whether this replica knows of a lease for this history."""
+        return any(_is_for(exchange, self._holders.get(key, "")) for key in _branch_keys(exchange))
+
+    async def take(self, exchange: Exchange) -> bool:
+        length = len(exchange.conversation) - 1  # short of the last message, which clients decorate for one turn
+        mine = f"{length} {exchange.conversation.hashes[length]} {secrets.token_hex(8)}"
+        for key in _branch_keys(exchange):
+            if _is_for(exchange, holder := await self._holder(key, mine)):
+                return holder == mine and (exchange.continued or not await self._is_rewritten(exchange))
+        return False
+
+    async def _is_rewritten(self, exchange: Exchange) -> bool:
+        """Whether it is much like a recent history, but neither begins nor ends as that did: a window that slides."""
+        messages = exchange.conversation.messages[-200:]
+        # A MinHash: mostly the same for histories that share most of their messages, wherever in them those stand.
+        pairs = [fingerprint(a.text[:200], b.text[:200], b.call_id or "") for a, b in pairwise(messages)]
+        key = f"{{{exchange.caller.id[:16]}}}:lease:{fingerprint(min(pairs, default=''), exchange.policy.shape)}"
+        ends = exchange.subject.id, fingerprint(str(len(exchange.conversation)), *pairs[-4:])
+        return set(ends).isdisjoint((await self._holder(key, " ".join(ends))).split())
+
+    async def _holder(self, key: str, mine: str) -> str:
+        """What the first to ask for this key gave, which may be `mine`."""
+        if (holder := self._holders.get(key)) is None:
+            self._holders[key] = holder = mine
+            with suppress(StoreError):
+                stored = await self._store.write(Record(key, mine.encode()), LEASE_SECONDS)
+                self._holders[key] = holder = stored.value.decode("latin-1")
+        return holder
+
+
+def _is_for(exchange: Exchange, holder: str) -> bool:
+    """Whether the exchange's history continues the one that a lease was taken for."""
+    length, _, rest = holder.partition(" ")
+    hashes = exchange.conversation.hashes
+    return length.isdecimal() and int(length) < len(hashes) and rest.startswith(hashes[int(length)])
+
+
+def _branch_keys(exchange: Exchange) -> list[str]:
+    checkpoint = exchange.checkpoint
+    since = exchange.conversation.hashes[min(checkpoint.folded_at, checkpoint.covers)]
+    name = fingerprint(exchange.subject.id, since, exchange.policy.shape)
+    return [f"{exchange.subject.group}:lease:{name}:{n}" for n in range(BRANCHES)]

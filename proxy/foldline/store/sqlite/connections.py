@@ -1,0 +1,100 @@
+"""Connections to a SQLite file. One that fails is dropped, so a file that has been mended is found again.
+
+Each change is a single statement. Python lets go of the GIL at every statement, and must not wait to get it back
+while it holds the file's lock.
+"""
+
+import asyncio
+import contextlib
+import sqlite3
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from foldline.core.errors import StoreError
+
+Result = TypeVar("Result")
+
+VERSION = 1
+LOCK_WAIT = 2.0
+LOCK_POLL = 0.001
+SWEEP_ROWS = 20  # at a time, so that the lock is never held for long
+
+# With `secure_delete`, a note that was forgotten or has expired does not linger in a free page.
+_SETTINGS = """
+PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
+PRAGMA journal_size_limit = 16777216;
+"""
+
+
+class Layout(NamedTuple):
+    path: Path
+    schema: str  # run on a new file
+    setup: str  # run on each connection
+
+    def connect(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):  # never opened if it exists: closing it would drop SQLite's locks
+            self.path.touch(0o600, exist_ok=False)
+        with contextlib.ExitStack() as on_failure:
+            db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
+            on_failure.callback(db.close)
+            [version] = db.execute("PRAGMA user_version").fetchone()
+            if version not in (0, VERSION):
+                raise StoreError(f"{self.path} has schema version {version}, and this release reads {VERSION}")
+            new = f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {self.schema} PRAGMA user_version = {VERSION}; COMMIT;"
+            db.executescript(f"{_SETTINGS} {'' if version else new} {self.setup}")
+            on_failure.pop_all()
+        return db
+
+
+class Worker:
+    """A thread with a connection of its own."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._thread = ThreadPoolExecutor(1, "sqlite")
+        self._db: sqlite3.Connection | None = None
+
+    def start(self, job: Callable[[sqlite3.Connection], Result]) -> Future[Result]:
+        """`job` is run again if it finds the file locked."""
+        return self._thread.submit(self._work, job)
+
+    async def run(self, job: Callable[[sqlite3.Connection], Result]) -> Result:
+        return await asyncio.wrap_future(self.start(job))
+
+    async def sweep(self, table: str) -> None:
+        """Delete the rows that have expired, and flush the log."""
+        delete = f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE expires <= ? LIMIT {SWEEP_ROWS})"
+        with contextlib.suppress(StoreError):  # the requests report it, and the next sweep tries again
+            while await self.run(lambda db: db.execute(delete, (time.time(),)).rowcount):
+                await asyncio.sleep(5 * LOCK_POLL)
+            await self.run(lambda db: db.execute("PRAGMA wal_checkpoint(PASSIVE)").close())
+
+    async def close(self) -> None:
+        self._thread.submit(self._disconnect)
+        await asyncio.to_thread(self._thread.shutdown)
+
+    def _work(self, job: Callable[[sqlite3.Connection], Result]) -> Result:
+        # Not SQLite's own waiting, which sleeps up to 100 ms at a time and does not cover the switch to WAL.
+        deadline = time.monotonic() + LOCK_WAIT
+        while True:
+            try:
+                self._db = self._db or self._layout.connect()
+                return job(self._db)
+            except (sqlite3.Error, OSError) as error:
+                if not is_locked(error) or time.monotonic() > deadline:
+                    self._disconnect()
+                    raise StoreError(f"{self._layout.path}: {error}") from error
+            time.sleep(LOCK_POLL)
+
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db = None
+
+
+def is_locked(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")

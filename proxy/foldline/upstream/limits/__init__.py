@@ -1,0 +1,1 @@
+"""Finding how large a prompt each model takes."""

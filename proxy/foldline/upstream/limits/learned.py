@@ -1,0 +1,112 @@
+"""What one caller's own traffic has shown of one model. It only ever tightens the limits that were found."""
+
+import math
+from bisect import bisect_left
+from collections import deque
+from dataclasses import dataclass
+from itertools import accumulate
+
+from foldline.core.budget import Limits
+from foldline.upstream.overflow import Overflow
+
+STATED_SECONDS = 3600
+GUESSED_SECONDS = 900
+TELLING_PROMPT = 1000  # tokens; in a smaller prompt the chat template's own text would pass for a hungry tokenizer
+SMALLEST_PROMPT = 200
+TRUNCATED_BELOW = 0.65  # of our count
+UNCONFIRMED_RATIO = 1.35  # more than this may be an image or a server-side tool, until three answers have been seen
+HIGHEST_RATIO = 2.5
+RATIO_STEP = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class _Expiring:
+    value: float | None = None
+    until: float = 0
+
+    def at(self, now: float) -> float | None:
+        return self.value if now < self.until else None
+
+
+class Lessons:
+    def __init__(self) -> None:
+        self.truncates = False
+        self._window = self._input = _Expiring()  # as an overflow stated them
+        self._ceiling = _Expiring()  # a guess at the largest prompt that fits, as we count
+        self._proven_ratio = _Expiring()
+        self._refuses_output = False
+        self._ratio = 1.0
+        self._samples: deque[tuple[float, int]] = deque(maxlen=7)  # a ratio, and the size that it was measured at
+        self._largest_served = 0
+
+    def applied_to(self, limits: Limits, now: float) -> Limits:
+        ratio = max(self._ratio, self._proven_ratio.at(now) or 1)
+        ceiling = self._ceiling.at(now)
+        return Limits(
+            window=_least(limits.window, self._window.at(now)),
+            input=_least(limits.input, self._input.at(now), ceiling and ceiling * ratio),
+            clamps_output=limits.clamps_output and not self._refuses_output,
+            truncates=limits.truncates or self.truncates,
+            one_slot=limits.one_slot,
+            ratio=ratio,
+        )
+
+    def overflowed(self, overflow: Overflow, counted: int, now: float) -> None:
+        if overflow.limit and overflow.input_only:
+            self._input = _Expiring(overflow.limit, now + STATED_SECONDS)
+        elif overflow.limit:
+            self._window = _Expiring(overflow.limit, now + STATED_SECONDS)
+        self._refuses_output |= bool(overflow.output_tokens)
+        if counted < SMALLEST_PROMPT:
+            return
+        if overflow.prompt_tokens and overflow.prompt_tokens > counted:
+            ratio = _rounded_up(min(overflow.prompt_tokens / counted, HIGHEST_RATIO))
+            self._proven_ratio = _Expiring(ratio, now + STATED_SECONDS)
+        expected = counted * self.applied_to(Limits(), now).ratio + (overflow.output_tokens or 0)
+        if not overflow.limit or expected < overflow.limit:
+            self._guess_ceiling(counted, now)
+
+    def _guess_ceiling(self, refused: int, now: float) -> None:
+        """No figure explains the overflow, so stay below what was refused, lest every turn overflow in its turn."""
+        if refused <= self._largest_served:
+            self._largest_served = 0  # once may be a busy server; the next time it is a smaller window
+        else:
+            self._ceiling = _Expiring(max(self._largest_served, refused * 3 // 4), now + GUESSED_SECONDS)
+
+    def served(self, counted: int, reported: int | None, window: int | None, now: float) -> None:
+        """A prompt was taken whole, and `reported` is the upstream's count of it."""
+        self._largest_served = max(self._largest_served, counted)
+        if counted > (self._ceiling.at(now) or counted):
+            self._ceiling = _Expiring()
+        window = _least(window, self._window.at(now))
+        telling = counted >= max(min(TELLING_PROMPT, (window or math.inf) / 4), SMALLEST_PROMPT)
+        if telling and reported and TRUNCATED_BELOW <= reported / counted <= HIGHEST_RATIO:
+            self._samples.append((reported / counted, counted))
+            self._calibrate()
+
+    def _calibrate(self) -> None:
+        measured = _weighted_median(self._samples)
+        if len(self._samples) < 3:
+            measured = min(measured, UNCONFIRMED_RATIO)
+        # Thresholds move with the ratio, so it ignores noise, and falls less readily than it rises.
+        if not self._ratio - 3 * RATIO_STEP <= measured <= self._ratio + RATIO_STEP / 4:
+            self._ratio = max(_rounded_up(measured), 1.0)
+
+
+def looks_truncated(counted: int, reported: int) -> bool:
+    # No window is so small that it would leave less; such a figure is a gateway's placeholder.
+    return SMALLEST_PROMPT <= reported < counted * TRUNCATED_BELOW and counted >= TELLING_PROMPT
+
+
+def _weighted_median(samples: deque[tuple[float, int]]) -> float:
+    ratios, sizes = zip(*sorted(samples), strict=True)
+    totals = list(accumulate(sizes))
+    return float(ratios[bisect_left(totals, totals[-1] / 2)])
+
+
+def _rounded_up(ratio: float) -> float:
+    return round(math.ceil(round(ratio / RATIO_STEP, 6)) * RATIO_STEP, 2)
+
+
+def _least(*sizes: float | None) -> int | None:
+    return math.ceil(min(filter(None, sizes))) if any(sizes) else None

@@ -1,0 +1,187 @@
+"""Asking a server for the window that it has loaded. The size that a model was trained for is never taken for it."""
+
+import asyncio
+import json
+import re
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import urlencode
+
+from yarl import URL
+
+from foldline.core.budget import Limits
+from foldline.core.errors import UpstreamError
+from foldline.dialects.wire import Json, mapping, mappings
+from foldline.upstream.client import Upstream
+from foldline.upstream.limits.catalogue import published_limits, with_input_limit
+
+PATIENCE = 5  # seconds for one answer
+LARGEST_ANSWER = 16 << 20
+OLLAMA, LLAMA_CPP, LM_STUDIO = "Ollama", "llama.cpp", "LM Studio"
+
+_NAMES_NO_WINDOW = re.compile(
+    r"(?:^|\.)(?:api\.openai|(?:openai|cognitiveservices|services\.ai)\.azure|api\.deepseek|googleapis)\.com$"
+)
+_WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
+_LOCAL_OWNERS = {"vllm": "vLLM", "sglang": "SGLang", "llamacpp": LLAMA_CPP, "library": OLLAMA}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    limits: Limits = field(default_factory=Limits)
+    local: str | None = None  # the kind of server, if its operator chooses the window
+    answered: bool = True  # False: the server failed or refused the key, and may know better
+
+
+async def ask(upstream: Upstream, model: str, headers: Mapping[str, str]) -> Finding:
+    """What the server says; else, unless it is a local one, what the catalogue does."""
+    found = Finding() if _NAMES_NO_WINDOW.search(upstream.host) else await _Inquiry(upstream, model, headers).run()
+    if found.limits.known or found.local:
+        return found
+    return replace(found, limits=await asyncio.to_thread(published_limits, str(upstream.url), model))
+
+
+def never_truncates(upstream: Upstream, found: Finding) -> bool:
+    """These refuse what does not fit. Where they count little, it is of images, old reasoning or unused tools."""
+    host = upstream.host
+    return found.local == LLAMA_CPP or host == "api.anthropic.com" or bool(_NAMES_NO_WINDOW.search(host))
+
+
+class _Inquiry:
+    def __init__(self, upstream: Upstream, model: str, headers: Mapping[str, str]) -> None:
+        self.upstream, self.model, self.headers = upstream, model, headers
+
+    async def run(self) -> Finding:
+        # Anthropic's list comes in pages of 20.
+        query = "limit=1000" if "anthropic-version" in map(str.lower, self.headers) else ""
+        status, listing = await self._fetch(self.upstream.url_of("/models", query))
+        entries = mappings(listing if isinstance(listing, list) else _at(listing, "data"))
+        entry = self._entry_in(entries)
+        local = _LOCAL_OWNERS.get(str(_at(entry or next(iter(entries), entry), "owned_by")))
+        listed = Finding(_listed_limits(self.model, entry), local, answered=status in (200, 404, 405))
+
+        if local == "vLLM":
+            return replace(listed, limits=listed.limits._replace(clamps_output=await self._vllm_clamps()))
+        if local == LLAMA_CPP:
+            return await self._llama_cpp(listed.limits.window) or listed
+        if listed.limits.known and "max_input_tokens" not in entry:  # which LiteLLM fills from a catalogue
+            return listed
+        own = await asyncio.gather(self._llama_cpp(), self._lm_studio(), self._ollama(), self._litellm())
+        # Ollama always answers for itself, so this is a failure that should not pass for an unloaded model.
+        return next(filter(None, own), replace(listed, answered=False) if local == OLLAMA else listed)
+
+    def _entry_in(self, entries: list[Json]) -> Json:
+        for entry in entries:
+            aliases = entry.get("aliases")
+            if self._is_named(entry.get("id"), *(aliases if isinstance(aliases, list) else ())):
+                return entry
+        for entry in entries:
+            variant = "top_provider" in entry and entry.get("id") == self.model.partition(":")[0]  # such as :nitro
+            # A server that has loaded a single model commonly answers to any name.
+            if variant or (len(entries) == 1 and ("max_model_len" in entry or "meta" in entry)):
+                return entry
+        return {}
+
+    def _is_named(self, *names: Any) -> bool:
+        wanted = self.model.lower().removesuffix(":latest")
+        return any(isinstance(name, str) and name.lower().removesuffix(":latest") == wanted for name in names)
+
+    async def _vllm_clamps(self) -> bool:
+        version = re.match(r"(\d{1,4})\.(\d{1,4})", str(_at(await self._get("/version"), "version")))
+        return version is not None and (int(version[1]), int(version[2])) >= (0, 35)
+
+    async def _llama_cpp(self, listed: int | None = None) -> Finding | None:
+        # A router needs the model's name, and would load the model just to answer.
+        query = urlencode({"model": self.model, "autoload": "false"}, errors="replace")
+        props = await self._get("/props", query) or await self._get("/v1/props", query)
+        if window := _size(_at(props, "default_generation_settings", "n_ctx")) or listed:
+            return Finding(Limits(window, clamps_output=True, one_slot=_at(props, "total_slots") == 1), LLAMA_CPP)
+        return None
+
+    async def _ollama(self) -> Finding | None:
+        loaded = _at(await self._get("/api/ps"), "models")
+        if not isinstance(loaded, list):
+            return None
+        if self.model.endswith(("-cloud", ":cloud")):
+            return Finding(local=OLLAMA)
+        ours = (entry for entry in mappings(loaded) if self._is_named(entry.get("name"), entry.get("model")))
+        window = _smallest(*(entry.get("context_length") for entry in ours))
+        # Ollama does not tell how many slots it has. One is its default.
+        return Finding(Limits(window, clamps_output=True, truncates=True, one_slot=True), OLLAMA)
+
+    async def _lm_studio(self) -> Finding | None:
+        models = mappings(_at(await self._get("/api/v1/models"), "models"))
+        if any("loaded_instances" in entry for entry in models):
+            configs = [
+                instance.get("config")
+                for entry in models
+                for instance in mappings(entry.get("loaded_instances"))
+                if self._is_named(instance.get("id"), entry.get("key"))
+            ]
+            window = _smallest(*(_at(config, "context_length") for config in configs))
+            one_slot = any(_at(config, "parallel") == 1 for config in configs)
+            return Finding(Limits(window, clamps_output=True, truncates=True, one_slot=one_slot), LM_STUDIO)
+        models = mappings(_at(await self._get("/api/v0/models"), "data"))  # before LM Studio 0.4
+        if any("compatibility_type" in entry for entry in models):
+            window = _size(self._entry_in(models).get("loaded_context_length"))
+            return Finding(Limits(window, clamps_output=True, truncates=True), LM_STUDIO)
+        return None
+
+    async def _litellm(self) -> Finding | None:
+        everything = mappings(_at(await self._get("/model/info"), "data"))
+        deployments = [entry for entry in everything if self._is_named(entry.get("model_name"))]
+        backends = [str(_at(entry, "litellm_params", "model")) for entry in deployments]
+        if any(backend.startswith("ollama") for backend in backends):
+            # LiteLLM's figure for these is the size that the model was trained for.
+            return Finding(Limits(clamps_output=True, truncates=True), "Ollama behind LiteLLM")
+        if size := _smallest(*(_at(entry, "model_info", "max_input_tokens") for entry in deployments)):
+            # Despite its name, the figure is the whole window for most models.
+            published = await asyncio.to_thread(published_limits, "", backends[0])
+            return Finding(published if published.input == size else with_input_limit(backends[0], size))
+        is_local = any(backend.startswith(("hosted_vllm/", "lm_studio/", "llamafile/")) for backend in backends)
+        return Finding(local="a server behind LiteLLM") if is_local else None
+
+    async def _get(self, path: str, query: str = "") -> Any:
+        return (await self._fetch(self.upstream.url_of(path, query, from_root=True)))[1]
+
+    async def _fetch(self, url: URL) -> tuple[int | None, Any]:
+        """The status, None if there was no whole answer; and the JSON of a success."""
+        body = bytearray()
+        try:
+            async with asyncio.timeout(PATIENCE):
+                with closing(await self.upstream.send("GET", url, self.headers)) as reply:
+                    while chunk := await self.upstream.read(reply):
+                        body += chunk
+                        if len(body) > LARGEST_ANSWER:
+                            return None, None
+        except (UpstreamError, TimeoutError):
+            return None, None
+        try:
+            return reply.status, json.loads(body) if reply.status == 200 else None
+        except (ValueError, RecursionError):
+            return reply.status, None
+
+
+def _listed_limits(model: str, entry: Json) -> Limits:
+    routed = _at(entry, "top_provider", "context_length")
+    window = _smallest(*map(entry.get, _WINDOW_FIELDS), _at(entry, "meta", "n_ctx"), routed)
+    if not window:
+        return Limits()
+    # OpenRouter cuts the middle out of a long prompt for its smallest models.
+    return with_input_limit(model, window)._replace(truncates="top_provider" in entry and window <= 8192)
+
+
+def _at(value: Any, *path: str) -> Any:
+    for key in path:
+        value = mapping(value).get(key)
+    return value
+
+
+def _size(value: Any) -> int | None:
+    return value if isinstance(value, int) and 1 < value < 10**10 else None
+
+
+def _smallest(*values: Any) -> int | None:
+    return min(filter(None, map(_size, values)), default=None)

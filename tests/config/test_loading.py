@@ -1,0 +1,139 @@
+from pathlib import Path
+
+import pytest
+
+from foldline.compaction.thresholds import budget_for
+from foldline.config.loading import load_settings
+from foldline.config.policy import Policy
+from foldline.config.settings import Settings
+from foldline.core.budget import Budget, Limits
+from foldline.core.errors import InputError
+
+CLEAN = "upstream: http://127.0.0.1:9/v1\ncontext:\n  strategy: sliding_window\n  threshold: 0.8\n  window: 128000\n"
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def loaded(content, **flags):
+    Path("foldline.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_settings(None, flags)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("sliding_window", "Sliding-Window"),
+        CLEAN.replace("0.8", "80%"),
+        CLEAN.replace("0.8", "'80 %'"),
+        CLEAN.replace("threshold", "compact-threshold"),
+        CLEAN.replace("128000", "128k"),
+        CLEAN.replace("128000", "128,000"),
+        CLEAN.replace("/v1", "/v1/"),
+        CLEAN.replace("/v1", "/v1/chat/completions"),
+        CLEAN.replace("context", "Context") + "  target:\ntenants:\n",
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_result(saved):
+    assert loaded(saved) == loaded(CLEAN)
+    assert loaded(CLEAN).context == Policy(strategy="sliding_window", threshold=0.8, window=128_000)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("upstrem: http://a/v1", "foldline.yaml: unknown key 'upstrem'; did you mean 'upstream'?"),
+        ("context: {treshold: 1}", "context: unknown key 'treshold'; did you mean 'threshold'?"),
+        ("strategy: smart", "unknown key 'strategy'; it belongs under `context`"),
+        (
+            "tenants: {a: {context: {strategy: best}}}",
+            "tenants.a.context.strategy: Input should be 'smart', 'truncate'",
+        ),
+        ("context: {threshold: 80}", "context.threshold: 80 is too few tokens and too large a share"),
+        ("context:\n  threshold: 0,8", "context.threshold: expected a number such as 0.8"),
+        ("context: {window: 128.000}", "context.window: this point could mark thousands or decimals"),
+        ("context: {threshold: 150%}", "context.threshold: a share cannot be over 100%"),
+        ("context: {threshold: 0.5, compact_threshold: 0.6}", "threshold is set twice"),
+        ("context: smart", "context: expected `key: value` lines"),
+        ("context:\n\tstrategy: off", "line 2: found character '\\t' that cannot start any token (indent with spaces"),
+        ("port: 1\nport: 2", "line 2: 'port' is given twice"),
+        ("- a", "expected `key: value` lines"),
+        (b"host: \xe9", "save it as UTF-8"),
+        ("upstream: api.openai.com", "upstream: expected a base URL"),
+        ("store: mysql://a", "store: expected sqlite:///PATH"),
+        ("tenants: {a: {keys: sk-secret}}", "tenants.a.keys.0: expected a key's hash"),
+        ("tenants: {a: {overrides: [treshold]}}", "did you mean 'threshold'?"),
+        ("context: {summary_upstream: cheap}", "no upstream is named 'cheap'"),
+        ("upstream_key: ${NOT_SET_ANYWHERE}", "the variable NOT_SET_ANYWHERE is not set"),
+    ],
+)
+def test_a_wrong_setting_is_named_with_its_cause_in_one_line(content, message):
+    with pytest.raises(InputError) as raised:
+        loaded(content)
+    assert message in str(raised.value)
+    assert "\n" not in str(raised.value)
+    assert "sk-secret" not in str(raised.value)
+
+
+def test_a_variable_may_stand_inside_a_value_and_digits_stay_as_typed(monkeypatch):
+    monkeypatch.setenv("PASSWORD", "pw")
+    settings = loaded("store: redis://:${PASSWORD}@127.0.0.1\nadmin_token: 0123")
+    assert (settings.store, settings.admin_token.get_secret_value()) == ("redis://:pw@127.0.0.1", "0123")
+
+
+def test_off_and_none_mean_what_they_say_in_yaml():
+    context = loaded("context: {strategy: off, summary_model: None, recall: off}").context
+    assert (context.strategy, context.summary_model, context.recalls) == ("off", "none", False)
+
+
+def test_a_flag_wins_then_the_environment_then_dotenv_then_the_file(monkeypatch):
+    Path(".env").write_text("FOLDLINE_CONTEXT_WINDOW=2k\r\nFOLDLINE_CONTEXT_RESERVE=2\r\nKEY=sk-1\r\n", "utf-8-sig")
+    monkeypatch.setenv("FOLDLINE_CONTEXT_RESERVE", "3")
+    monkeypatch.setenv("FOLDLINE_CONTEXT_COMPACT_THRESHOLD", "0.3")
+    file = "upstream_key: ${KEY}\ncontext: {strategy: fresh, window: 1000, reserve: 1, threshold: 0.1}"
+    settings = loaded(file, context_threshold="40%", port=None)
+    assert settings.context == Policy(strategy="fresh", window=2000, reserve=3, threshold=0.4)
+    assert settings.upstream_key.get_secret_value() == "sk-1"
+
+
+def test_a_wrong_variable_or_flag_is_named(monkeypatch):
+    with pytest.raises(InputError, match=r"^--context-window: expected a number"):
+        load_settings(None, {"context_window": "large"})
+    monkeypatch.setenv("FOLDLINE_CONTEXT_STRATGY", "off")
+    with pytest.raises(InputError, match=r"^FOLDLINE_CONTEXT_STRATGY: .* did you mean 'strategy'"):
+        load_settings()
+
+
+def test_the_variables_that_kubernetes_sets_for_a_service_are_no_settings(monkeypatch):
+    monkeypatch.setenv("FOLDLINE_PORT", "tcp://10.0.0.1:3653")
+    monkeypatch.setenv("FOLDLINE_SERVICE_HOST", "10.0.0.1")
+    assert load_settings().port == 3653
+
+
+def test_every_setting_is_documented():
+    manual = (Path(__file__).parents[1] / "docs/configuration.md").read_text()
+    assert [name for name in (*Settings.model_fields, *Policy.model_fields) if f"`{name}" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("policy", "limits", "output_limit", "budget"),
+    [
+        ({}, Limits(window=101_000), 20_000, Budget(81_000, 65_000, 25_000)),
+        ({}, Limits(window=8000), None, Budget(6000, 5000, 2500)),
+        ({}, Limits(window=8000), 8000, Budget(6000, 5000, 2500)),
+        ({}, Limits(window=8000, clamps_output=True), 7000, Budget(6000, 5000, 2500)),
+        ({}, Limits(window=400_000, input=101_000), 1000, Budget(101_000, 81_000, 31_000)),
+        ({}, Limits(window=10_000, ratio=1.25), 2500, Budget(6000, 5000, 2500)),
+        ({"target": 0.4}, Limits(input=1_001_000), None, Budget(1_001_000, 200_000, 100_500)),
+        ({"threshold": 9000, "target": 3000}, Limits(input=20_000), None, Budget(20_000, 9000, 3000)),
+        ({"threshold": 9000, "target": 0.9}, Limits(input=20_000), None, Budget(20_000, 9000, 7000)),
+        ({"threshold": 800}, Limits(input=20_000), None, Budget(20_000, 1200, 1075)),
+    ],
+)
+def test_the_budget_follows_from_the_policy_and_the_limits(policy, limits, output_limit, budget):
+    assert budget_for(Policy(**policy), limits, 1000, output_limit) == budget

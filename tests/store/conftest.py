@@ -1,7 +1,7 @@
 import pytest
 
 from foldline.store import circuit_breaker
-from foldline.store.redis import servers
+from foldline.store.redis import link
 from foldline.store.urls import open_store
 from tests.redis_server import RedisServer, redis_cluster
 
@@ -33,7 +33,7 @@ def url(request, tmp_path):
 def patient(monkeypatch):
     """For tests that are not about time, which a starved store must not fail."""
     monkeypatch.setattr(circuit_breaker, "PATIENCE", 30)
-    monkeypatch.setattr(servers, "SOCKET_WAIT", 30)
+    monkeypatch.setattr(link, "SOCKET_WAIT", 30)
 
 
 @pytest.fixture

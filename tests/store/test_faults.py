@@ -14,7 +14,7 @@ import pytest
 from foldline.core.errors import StoreError
 from foldline.store import circuit_breaker
 from foldline.store.protocol import FORGOTTEN, Change, Record
-from foldline.store.redis import servers
+from foldline.store.redis import link
 from tests.programs import free_port, self_signed
 from tests.redis_server import RedisServer
 
@@ -70,7 +70,7 @@ async def test_a_hung_redis_is_given_up_on_and_found_again(opened):
 
 
 async def test_a_hung_node_of_a_cluster_is_given_up_on_and_found_again(opened, cluster_nodes, monkeypatch):
-    monkeypatch.setattr(servers, "SOCKET_WAIT", 0.2)
+    monkeypatch.setattr(link, "SOCKET_WAIT", 0.2)
     store, records = opened(cluster_nodes[0].url), [Record(f"{{{n}}}", b"%d" % n, 99) for n in range(30)]
     for record in records:
         await eventually(store.write, record)
@@ -89,12 +89,12 @@ async def test_a_hung_node_of_a_cluster_is_given_up_on_and_found_again(opened, c
 
 
 async def test_a_change_that_timed_out_is_not_sent_again(opened, monkeypatch):
-    monkeypatch.setattr(servers, "SOCKET_WAIT", 0.2)
+    monkeypatch.setattr(link, "SOCKET_WAIT", 0.2)
     with RedisServer() as server:
         store = opened(server.url)
         await eventually(store.ping)
         server.pause()
-        await fails_with("no answer in 0.2 s", store.change, [Change("{g}:t", add={"n": 1})])
+        await fails_with("Timeout reading", store.change, [Change("{g}:t", add={"n": 1})])
         server.resume()
         assert await eventually(store.tables, ["{g}:t"]) in ([{}], [{"n": 1}])
 

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 
 log = logging.getLogger("foldline")
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
-_encode = json.JSONEncoder(check_circular=False).encode
 
 
 class JsonLines(logging.Formatter):
@@ -21,16 +20,13 @@ class JsonLines(logging.Formatter):
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):
-            # An exception's own text may quote a message, so only its type and its place are written.
+            # An exception's own text may quote a message, so only its type and stack trace are written.
             frames = traceback.extract_tb(error.__traceback__)
             line |= {"error": type(error).__name__, "trace": [f"{f.filename}:{f.lineno} {f.name}" for f in frames]}
-        return _encode({name: value for name, value in line.items() if value is not None})
+        return json.dumps({name: value for name, value in line.items() if value is not None})
 
 
 def log_as_json(level: str) -> None:
-    # The lines name no thread, process or place in the source, and looking those up is a third of a line's cost.
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
-    logging._srcfile = None
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -1,4 +1,4 @@
-"""Counting and clipping text with tiktoken. Nothing is downloaded, and a special token's spelling is plain text."""
+"""Counting and clipping text with tiktoken. Nothing is downloaded, and `<|endoftext|>` counts as ordinary text."""
 
 import base64
 import gzip
@@ -25,12 +25,13 @@ _loading = threading.Lock()
 
 class Tokenizer:
     def __init__(self, name: str) -> None:
-        # tiktoken's own definition of the encoding, run with a loader that reads from disk instead of the network.
+        # `tiktoken.get_encoding` downloads the vocabulary, so tiktoken's definition is run with a loader that reads
+        # from disk instead. This relies on its internals, so pyproject.toml bounds its version.
         definition = getattr(openai_public, name)
         offline = FunctionType(definition.__code__, vars(openai_public) | {"load_tiktoken_bpe": _vocabulary})
         arguments = offline()
         self._encode = tiktoken.Encoding(**arguments).encode_ordinary
-        arguments["mergeable_ranks"].clear()  # 25 MB, of which the encoder has its own copy
+        arguments["mergeable_ranks"].clear()  # frees 25 MB; the encoder has its own copy
         self._counts = LRUCache[tuple[int, int], int](50_000)
         self._lock = threading.Lock()
 
@@ -74,7 +75,7 @@ def clip(text: str, tokens: int, count: Count, gap: str = " […] ") -> str:
     length = len(text) * max(tokens - count(gap), 0) // size
     while length > 1:
         head, tail = text[: length * 2 // 3], text[len(text) - length // 3 :]
-        # Whole lines read better, where ending at one gives up little.
+        # Cut at a line break, if that loses less than a fifth of the piece.
         if (end := head.rfind("\n")) > len(head) * 0.8:
             head = head[:end]
         if 0 <= (begin := tail.find("\n")) < len(tail) * 0.2:

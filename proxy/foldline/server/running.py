@@ -22,16 +22,15 @@ from foldline.config.settings import Settings
 from foldline.core.errors import InputError
 from foldline.core.logs import log, log_as_json
 from foldline.reports.events import Observer
-from foldline.server.connection import Connection
 from foldline.store.urls import open_store
 from foldline.upstream.network import proxy_for
 
 BACKLOG = 4096
-KEEP_ALIVE_SECONDS = 75  # longer than load balancers keep theirs, so that it is never we who close on a request
+KEEP_ALIVE_SECONDS = 75  # above a load balancer's idle timeout, so it never sends on a connection that we are closing
 
 
 def serve(settings: Settings) -> None:
-    """Until a signal comes. Streams that are open then get `shutdown_grace` to finish."""
+    """Serves until SIGINT or SIGTERM. Open streams then get `shutdown_grace` to finish."""
     with _listener(settings) as listener:
         log_as_json(settings.log_level)
         origin = _origin(listener)
@@ -77,21 +76,26 @@ class _Worker:
 
         log_as_json(self.settings.log_level)
         app = create_app(self.settings)
-        gc.freeze()  # or each full collection would pause every stream to walk the price list
+        gc.freeze()  # otherwise each full garbage collection scans the price list, and pauses every stream
         if self.settings.workers > 1:
             threading.Thread(target=_stop_with_parent, daemon=True).start()
         return app
 
 
 class _Workers(Multiprocess):
+    """Stops listening at shutdown. With `uvicorn.run`, new clients would hang until the last stream has ended.
+
+    uvicorn does not document this class, so pyproject.toml bounds its version.
+    """
+
     def terminate_all(self) -> None:
-        for listener in self.sockets:  # or new clients would queue on it for as long as the last stream lasts
+        for listener in self.sockets:
             listener.close()
         super().terminate_all()
 
 
 def _stop_with_parent() -> None:
-    """A worker that outlived it would keep the port from the next start."""
+    """Stops this worker when its parent process dies. Otherwise it would hold the port and block the next start."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)
@@ -100,7 +104,6 @@ def _stop_with_parent() -> None:
 def _config(app: Any, settings: Settings, **options: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
-        http=Connection,
         ws="none",
         lifespan="on",
         log_config=None,
@@ -116,7 +119,7 @@ def _config(app: Any, settings: Settings, **options: Any) -> uvicorn.Config:
 
 
 def _listener(settings: Settings) -> socket.socket:
-    """Everything that can stop the start does so here, in one line and before any worker exists."""
+    """Checks the settings and binds the port, so that a mistake is one error line before any worker starts."""
     if not settings.routes:
         raise InputError("no upstream is set; pass a provider's base URL, such as --upstream https://api.openai.com/v1")
     if not settings.on_loopback and not settings.has_tenant_keys and any(u.key for u in settings.routes.values()):

@@ -1,6 +1,7 @@
-"""From a URL to a guarded store. Nothing is contacted here, and no message repeats a URL: it may hold a password."""
+"""Opens the store that a URL names, without connecting. No error repeats the URL, which may hold a password."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -36,22 +37,14 @@ def _sqlite_path(text: str) -> Path:
 
 def _redis(url: str, retention: float) -> Store:
     # Imported here, so that a start on SQLite does not wait for it.
-    from redis.asyncio.retry import Retry
-    from redis.backoff import NoBackoff
-
     from foldline.store.redis.link import Link
-    from foldline.store.redis.servers import Cluster, Node
     from foldline.store.redis.store import RedisStore
 
-    kind = Cluster if "+cluster" in url.partition(":")[0] else Node
-    options = _redis_options(url)
-    if kind is Cluster and options["db"]:
+    options, cluster = _redis_options(url), "+cluster" in url.partition(":")[0]
+    if cluster and options["db"]:
         raise InputError("store: a Redis Cluster has only database 0")
-
-    def link(retries: int) -> Link:
-        return Link(kind(options | {"protocol": 2, "driver_info": None, "retry": Retry(NoBackoff(), retries)}))
-
-    # A record can be written twice, but a sum must not be added to twice.
+    link = partial(Link, options, cluster=cluster)
+    # Writing a record twice is harmless. A change to a table is never retried, since it could add to a sum twice.
     return RedisStore(reads=link(retries=1), writes=link(retries=1), tables=link(retries=0), retention=retention)
 
 

@@ -1,0 +1,65 @@
+"""What a release stored opens, whole, in this one. Each JSON file here was written by record.py and is never edited."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.redis_server import RedisServer
+from tests.released import stores
+from tests.released.provider import answer_with, forwarded
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.json")), ids=lambda path: path.stem)
+def release(request):
+    return json.loads(request.param.read_text())
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def store(release, kind, tmp_path, monkeypatch):
+    """The URL of the release's store. The clock is set back to when that was written, so nothing has expired."""
+    now, since = time.time, time.time() - release[kind]["time"]
+    monkeypatch.setattr(time, "time", lambda: now() - since)
+    if kind == "sqlite":
+        stores.load_sqlite(tmp_path, release[kind]["contents"])
+        yield f"sqlite:///{tmp_path}/state.db"
+    else:
+        with RedisServer() as server:
+            stores.load_redis(server.port, release[kind]["contents"])
+            yield server.url
+
+
+@pytest.fixture
+def client(store, start, standin):
+    """With the default policy. A summary that is written now differs from the stored one."""
+    answer_with(standin, "## Decisions\n- This was written after the upgrade.")
+    return start({"summary_model": None}, store=store)
+
+
+def test_a_folded_conversation_goes_on_with_the_same_bytes(release, client, standin):
+    for name, turn in release["next_turns"].items():
+        assert forwarded(client, standin, turn) == turn["forwarded"], name
+
+
+def test_a_summary_that_was_in_no_note_yet_is_used_by_the_next_fold(release, client, standin):
+    turn = release["pending_summary"]
+    assert turn["summary"] in forwarded(client, standin, turn)
+
+
+def test_the_admin_api_gives_the_old_reports(release, kind, client):
+    for path, report in release[kind]["reports"].items():
+        assert without_new_fields(client.get(path).json(), report) == report, path
+
+
+def without_new_fields(new, old):
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {name: without_new_fields(value, old[name]) for name, value in new.items() if name in old}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return list(map(without_new_fields, new, old))
+    return new

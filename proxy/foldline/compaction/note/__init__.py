@@ -6,27 +6,30 @@ that one does not use passes on. Only our own text can open or close a section.
 
 from dataclasses import replace
 
-from foldline.compaction.note import excerpts, instructions, ledger, names, pins, summary, texts, words
-from foldline.compaction.note.draft import Draft, Section, Source, defused
+from foldline.compaction.note import texts, words
+from foldline.compaction.note.draft import Draft, Source
+from foldline.compaction.note.sections import (
+    EXCERPTS,
+    INSTRUCTIONS,
+    LEDGER,
+    NAMES,
+    PINS,
+    SUMMARY,
+    WORDS,
+    Section,
+    defused,
+)
 
 __all__ = ["BARE", "FULL", "HANDOFF", "STORY", "TASK", "Sections", "Source", "write"]
 
 Sections = tuple[Section, ...]
 
-_PINS = Section("past_pins", pins.body)
-_INSTRUCTIONS = Section("past_instructions", instructions.body, 0.5)
-_WORDS = Section("past_user_words", words.body, 0.62, tight_share=0.75)  # it leaves room for a whole summary
-_SUMMARY = Section("past_summary", summary.body, 0.8)
-_LEDGER = Section("past_ledger", ledger.body, 0.25, tight_share=0.6)
-_EXCERPTS = Section("past_excerpts", excerpts.body, 0.75)
-_NAMES = Section("past_names", names.body)
-
 # Every note has the preface and the pins. The first of these sections is always the system instructions.
-BARE: Sections = (replace(_INSTRUCTIONS, share=1),)
-TASK: Sections = (*BARE, Section("past_user_words", words.task))
-STORY: Sections = (_INSTRUCTIONS, _WORDS, replace(_SUMMARY, share=1))
-HANDOFF: Sections = (_INSTRUCTIONS, replace(_WORDS, share=0.4), _SUMMARY, replace(_LEDGER, share=1))
-FULL: Sections = (_INSTRUCTIONS, _WORDS, _SUMMARY, _LEDGER, _EXCERPTS, _NAMES)
+BARE: Sections = (replace(INSTRUCTIONS, share=1),)
+TASK: Sections = (*BARE, replace(WORDS, body=words.task, share=1))
+STORY: Sections = (INSTRUCTIONS, WORDS, replace(SUMMARY, share=1))
+HANDOFF: Sections = (INSTRUCTIONS, replace(WORDS, share=0.4), SUMMARY, replace(LEDGER, share=1))
+FULL: Sections = (INSTRUCTIONS, WORDS, SUMMARY, LEDGER, EXCERPTS, NAMES)
 
 ROOMY = 1500  # tokens; a smaller note has none to spare for explanations
 SMALLEST_BODY = 5
@@ -41,7 +44,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     count = source.conversation.count
     frame = count(opening + closing)
 
-    binding = _add(draft, _PINS, ceiling - frame, roomy)
+    binding = _add(draft, PINS, ceiling - frame, roomy)
     # Reminders pile up without end. If they could fill the window, every turn would be a fold.
     allowed = max(sections[0].room(tokens), min(INSTRUCTIONS_ALLOWED, ceiling // 2))
     binding += _add(draft, sections[0], min(allowed, ceiling - frame - binding), roomy)
@@ -62,7 +65,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
 def _add(draft: Draft, section: Section, tokens: int, roomy: bool) -> int:
     """Writes a section in at most `tokens`, if it has anything to say in them, and gives what it took."""
     count = draft.source.conversation.count
-    heading = (texts.HEADINGS if roomy else texts.SHORT_HEADINGS).get(section.tag)
+    heading = section.heading if roomy else section.short_heading
     opening, closing = f"<{section.tag}>\n{heading}\n" if heading else f"<{section.tag}>\n", f"</{section.tag}>\n"
     room, tries = tokens - count(opening) - count(closing), 0
     while room >= SMALLEST_BODY and (body := section.body(draft, room)):

@@ -1,7 +1,7 @@
 """What a section is written from. Everything comes from the client's originals, so no fold builds on another."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,9 +12,7 @@ from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message, Role
 from foldline.core.tokens import clip
 
-TIGHT = 500
 LONGEST_SHOWN = 100_000  # characters of one message that are checked for what the prompt already holds
-_TAG = re.compile(rf"[<＜](?=[^\w<＜]{{0,40}}(?:{'|'.join((texts.NOTE, *texts.HEADINGS))}))", re.I)
 _LABEL = re.compile(r"\[(?=user \d)", re.I)
 
 
@@ -77,22 +75,6 @@ class Draft:
             if (tokens := tokens - self.cost(line)) < 0:
                 return
             yield line
-
-
-@dataclass(frozen=True, slots=True)
-class Section:
-    tag: str
-    body: Callable[[Draft, int], str]  # in at most about that many tokens
-    share: float = 1.0  # of what the sections before it have left
-    tight_share: float = 0.0  # a larger one, with which it may make up its first TIGHT tokens
-
-    def room(self, left: int) -> int:
-        return int(max(left * self.share, min(left * self.tight_share, TIGHT)))
-
-
-def defused(text: str) -> str:
-    """Quoted text, made unable to open or close a section."""
-    return _TAG.sub("&lt;", text)
 
 
 def unlabelled(text: str) -> str:

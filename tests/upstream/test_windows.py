@@ -12,8 +12,7 @@ from foldline.config.settings import UpstreamSettings
 from foldline.core.budget import Limits
 from foldline.core.usage import Usage
 from foldline.upstream.client import Upstream
-from foldline.upstream.limits import learned as lessons
-from foldline.upstream.limits import windows
+from foldline.upstream.limits import learned, windows
 from foldline.upstream.overflow import Overflow, overflow_in
 from foldline.upstream.transport import Simulated, Whole
 
@@ -263,7 +262,7 @@ async def test_a_failure_is_retried_only_after_a_while_and_unsays_nothing(server
     await server.find()
     server.lists(max_model_len=8000)
     assert not (await server.find_later(1)).known
-    assert (await server.find_later(windows.ASK_AGAIN_AFTER_FAILURE)).window == 8000
+    assert (await server.find_later(windows.RETRY_AFTER_FAILURE)).window == 8000
 
     async def down(request):
         raise aiohttp.ClientConnectionError
@@ -295,7 +294,7 @@ async def test_a_stated_input_limit_is_held_beside_the_window_for_a_while(server
     server.lists(context_length=400000)
     server.overflows(280000, limit=272000, input_only=True)
     assert await server.find() == Limits(400000, 272000)
-    assert await server.find_later(lessons.STATED_SECONDS) == Limits(400000)
+    assert await server.find_later(learned.STATED_SECONDS) == Limits(400000)
 
 
 async def test_what_one_caller_teaches_leaves_another_alone(server):
@@ -317,7 +316,7 @@ async def test_an_overflow_without_figures_holds_the_caller_to_what_was_served_f
     server.serves(120000)
     server.overflows(130000)
     assert await server.find() == Limits(10**6, 120000)
-    assert await server.find_later(lessons.GUESSED_SECONDS) == Limits(10**6)
+    assert await server.find_later(learned.GUESSED_SECONDS) == Limits(10**6)
 
 
 async def test_one_overflow_without_figures_below_what_was_served_teaches_nothing(server):

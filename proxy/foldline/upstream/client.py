@@ -1,4 +1,4 @@
-"""One configured provider. Its address comes from the settings alone, and its failures leave as `UpstreamError`."""
+"""One configured provider. Its address comes from the settings alone, and its failures raise `UpstreamError`."""
 
 import os
 import re
@@ -31,10 +31,10 @@ class Upstream:
         self._transport = transport or Network(self.url, timeout)
 
     def _url_of(self, path: str, query: str = "", *, from_root: bool = False) -> URL:
-        """`path`, already escaped, below the base URL; or below the server's root, which is that less its `/v1`."""
+        """Appends `path`, already escaped, to the base URL. With `from_root`, the base URL loses its `/v1` first."""
         given = urlsplit(self.settings.url)
         base, own = escaped(given.path.encode()).rstrip("/"), escaped(given.query.encode())
-        if path.startswith(AZURE_PATHS):  # these come whole
+        if path.startswith(AZURE_PATHS):  # an Azure path is already complete
             base = base.removesuffix("/v1").partition("/openai")[0]
         elif from_root:
             base = base.removesuffix("/v1")
@@ -91,7 +91,7 @@ def escaped(raw: bytes) -> str:
 
 
 def _detail(error: Exception) -> str:
-    """A library's own text can hold the URL, and with it any key in the query."""
+    """The cause in our own words: aiohttp's message can hold the URL, and with it any key in the query."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return f"its certificate is not trusted ({getattr(error.certificate_error, 'verify_message', '')})"
     if isinstance(error, aiohttp.ClientSSLError):

@@ -1,4 +1,4 @@
-"""What an upstream says went wrong, out of whatever envelope it came in. A model's answer is never part of it."""
+"""Extracts error messages from an upstream's response, in any format. A model's answer is never read as one."""
 
 import json
 import re
@@ -7,23 +7,11 @@ from typing import Any
 
 from foldline.dialects import sse
 
-LONGEST = 2000  # characters; a failure says what it is at its start
+LONGEST = 2000  # characters; an error message gives its cause first
 
 # A quote inside an answer's text is escaped, so only the envelope or a tool's input can match.
 _MAY_HOLD_ERROR = re.compile(rb'error(?:"(?!\s{0,9}:\s{0,9}null)|: ?\{|\r?\n)')
-_TELLING = (
-    "message",
-    "msg",
-    "detail",
-    "error",
-    "errors",
-    "metadata",
-    "raw",
-    "code",
-    "type",
-    "n_ctx",
-    "n_prompt_tokens",
-)
+_KEYS = ("message", "msg", "detail", "error", "errors", "metadata", "raw", "code", "type", "n_ctx", "n_prompt_tokens")
 _ECHO = re.compile(r"""input_value=|['"]input['"]: """)  # from here on, a validator quotes the request
 
 
@@ -65,7 +53,7 @@ def _lines(error: Any, name: str = "", depth: int = 0) -> Iterator[str]:
         return
     match error:
         case dict():
-            for key in _TELLING:
+            for key in _KEYS:
                 yield from _lines(error.get(key), key, depth + 1)
         case list():
             for item in error[:8]:

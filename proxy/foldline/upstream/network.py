@@ -1,6 +1,6 @@
 """HTTP to one upstream. It keeps no cookie, follows no redirect and adds no header of its own choice.
 
-Every wait for the upstream ends, in an error of aiohttp's.
+Every wait has a timeout, and raises an aiohttp error when that passes.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from foldline.upstream.transport import Body, Response
 
 CONNECT_SECONDS = 10
 IDLE_SECONDS = 4  # servers commonly drop an idle connection after 5, and a request that raced with that would fail
-FITS_A_SOCKET = 64_000  # bytes that can be sent although nobody reads them
+SOCKET_BUFFER = 64_000  # bytes that fit the socket's buffer, so that sending them cannot block
 LONGEST_HEADER = 100_000
 
 
@@ -33,10 +33,10 @@ class Network:
             headers = {name: value.encode("latin-1").decode(errors="replace") for name, value in headers.items()}
         session = self._session or self._open()
         request = partial(session.request, method, url, headers=headers, allow_redirects=False, auto_decompress=decoded)
-        if isinstance(body, bytes) and len(body) <= FITS_A_SOCKET:
+        if isinstance(body, bytes) and len(body) <= SOCKET_BUFFER:
             response = await request(data=body or None)
         else:
-            response = await _unless_stalled(request, body, self._timeout)
+            response = await _send_with_write_timeout(request, body, self._timeout)
         _pass_on_parse_errors(response)
         theirs = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.raw_headers]
         return Response(response.status, theirs, response.content.readany, response.close)
@@ -60,7 +60,7 @@ class Network:
 
 
 def proxy_for(url: URL) -> URL | None:
-    """The environment's. The message does not quote it, since it may hold a password."""
+    """The HTTP proxy that the environment names. The error does not quote its URL, which may hold a password."""
     if not (named := getproxies().get(url.scheme)) or proxy_bypass(f"{url.host}:{url.port}"):
         return None
     with suppress(ValueError):
@@ -70,10 +70,10 @@ def proxy_for(url: URL) -> URL | None:
     raise InputError(f"{url.scheme.upper()}_PROXY: expected http://[USER:PASSWORD@]HOST[:PORT]")
 
 
-async def _unless_stalled(
+async def _send_with_write_timeout(
     request: Callable[..., Awaitable[aiohttp.ClientResponse]], body: Body, seconds: float
 ) -> aiohttp.ClientResponse:
-    """aiohttp's clock starts only when the body has left. This one stands still while a client is slow to upload."""
+    """Times out a stalled upload, which aiohttp does not. Time spent waiting for our own client is not counted."""
     now, answered = asyncio.get_running_loop().time, False
 
     def allow(until: float | None) -> None:
@@ -105,12 +105,12 @@ def _pass_on_parse_errors(response: aiohttp.ClientResponse) -> None:
     if protocol is None or (closed := protocol.closed) is None:
         return
 
-    def tell(_: object) -> None:
+    def fail_reader(_: object) -> None:
         if error := protocol.exception():
             response.content.set_exception(error)
 
-    closed.add_done_callback(tell)
-    response.content.on_eof(lambda: closed.remove_done_callback(tell))  # type: ignore[arg-type]
+    closed.add_done_callback(fail_reader)
+    response.content.on_eof(lambda: closed.remove_done_callback(fail_reader))  # type: ignore[arg-type]
 
 
 @cache

@@ -44,7 +44,7 @@ _NEAR = r"[^\n]{0,120}?"
 
 # These may use an overflow's words, yet they are about a quota, an answer's length, bytes or a single field.
 _QUOTA = _rules(r"rate[ _-]?limit|\b(?:tpm|tpd|rpm|itpm)\b|tokens? per (?:min|hour|day)|throttl|quota|credits")
-_SOMETHING_ELSE = _rules(
+_OTHER_LIMITS = _rules(
     r"(?:array|string)[ _](?:too long|above_max)|\d ?(?:bytes|[kmg]i?b)\b|request_too_large|out of memory",
     r"context (?:deadline|cancel)|\b(?:images?(?! and text)|tools|pages|pixels|items)\b~(?:exceed|limit|allowed|max)",
     r"(?:too many|at most #|maximum of #) (?:images|tools|messages|requests|blocks|pdf)",
@@ -99,34 +99,34 @@ _OUTPUT_TOKENS = _rules(
     r"context limit: \d+ \+ #",
     r"max_(?:completion_|new_|output_)?tokens(?:'? is too large)?[ :=(`']{1,3}#",
 )
-_BOUND = re.compile(r"(?:at least|more than|bound for) \d+")
+_LOWER_BOUND = re.compile(r"(?:at least|more than|bound for) \d+")
 
 
 def overflow_in(status: int, body: bytes, patterns: Sequence[re.Pattern[str]] = ()) -> Overflow | None:
     """`body` is a whole response, or events of a stream. A failure that one of `patterns` matches is an overflow."""
     for failure in failures_in(status, body):
-        text = _plain(failure)
-        if _says(patterns, failure) or _is_overflow(status, text):
+        text = _normalised(failure)
+        if _matches(patterns, failure) or _is_overflow(status, text):
             return _figures(text)
     return None
 
 
-def _plain(failure: str) -> str:
-    """In lower case, less the escapes of an error that a gateway quoted, and the commas in figures."""
+def _normalised(failure: str) -> str:
+    """In lower case, without the escapes that a gateway added when it quoted the error, or commas in figures."""
     text = failure.lower().replace("\\u003e", ">").replace("\\u003c", "<").replace("\\", "")
     return re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
 
 
 def _is_overflow(status: int, text: str) -> bool:
-    if _says(_CERTAIN, text):
+    if _matches(_CERTAIN, text):
         return True
-    return status not in (401, 402, 429) and not _says(_QUOTA + _SOMETHING_ELSE, text) and _says(_LIKELY, text)
+    return status not in (401, 402, 429) and not _matches(_QUOTA + _OTHER_LIMITS, text) and _matches(_LIKELY, text)
 
 
 def _figures(text: str) -> Overflow:
     input_limit = _figure(_INPUT_LIMIT, text)
     limit = input_limit or _figure(_LIMIT, text)
-    prompt = _figure(_PROMPT_TOKENS, _BOUND.sub("", text))
+    prompt = _figure(_PROMPT_TOKENS, _LOWER_BOUND.sub("", text))
     if prompt:
         prompt += sum(map(int, _MORE_PROMPT_TOKENS.findall(text)))
     return Overflow(
@@ -134,7 +134,7 @@ def _figures(text: str) -> Overflow:
     )
 
 
-def _says(rules: Iterable[re.Pattern[str]], text: str) -> bool:
+def _matches(rules: Iterable[re.Pattern[str]], text: str) -> bool:
     return any(rule.search(text) for rule in rules)
 
 

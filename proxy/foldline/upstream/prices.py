@@ -22,7 +22,7 @@ def warm_prices() -> None:
 
 def _listed(model: str) -> "ModelInfo | None":
     """A model's entry in genai-prices, by its maker's name for it or by a router's `maker/name`."""
-    # Not `calc_price`: it remembers every name that it is asked for, without bound.
+    # Not `calc_price`: it caches every name that it is given, without bound.
     from genai_prices.data import providers
 
     name = model.lower()

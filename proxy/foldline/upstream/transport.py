@@ -12,7 +12,7 @@ JSON: Headers = (("content-type", "application/json"),)
 
 
 class Response(NamedTuple):
-    """Its body is still to come."""
+    """A response whose headers have arrived, and whose body has not been read."""
 
     status: int
     headers: Headers
@@ -21,7 +21,7 @@ class Response(NamedTuple):
 
 
 class Whole(NamedTuple):
-    """A response that has been read."""
+    """A response with its whole body."""
 
     status: int
     body: bytes = b""

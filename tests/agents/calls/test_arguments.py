@@ -84,7 +84,7 @@ def test_patch_text_names_its_files():
 )
 def test_a_failed_edit_is_no_modification(refusal):
     (action,) = actions(did("edit", refusal, path="a.py", old_str="x", new_str="y"))
-    assert action.failed and not action.touches
+    assert action.failed and not action.accesses
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_a_file_has_one_entry_with_the_net_effect():
 
 def test_a_result_finds_its_own_call_where_ids_repeat():
     conversation = read([user(), *did("read", path="a.py"), calls("stat", "read", path="b.py"), result(), result(n=1)])
-    assert (action_of(conversation, 5).tool, action_of(conversation, 5).touches[0].path) == ("read", "b.py")
+    assert (action_of(conversation, 5).tool, action_of(conversation, 5).accesses[0].path) == ("read", "b.py")
     assert action_of(conversation, 0) is None
 
 

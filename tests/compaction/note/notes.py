@@ -21,7 +21,7 @@ def actions(*steps):
 
 
 def touched(*steps):
-    return [(touch.how, touch.path) for action in actions(*steps) for touch in action.touches]
+    return [(access.how, access.path) for action in actions(*steps) for access in action.accesses]
 
 
 def written(history, sections=note.FULL, tokens=4000, ceiling=None, summary="", recent=()):

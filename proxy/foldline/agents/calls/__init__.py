@@ -1,19 +1,19 @@
 """What an agent did, recognised from the shape of its calls and their results. It knows no agent by name.
 
-actions = actions_in(conversation.messages)   # each has .command, .failed and .touches
+actions = actions_in(conversation.messages)   # each has .command, .failed and .accesses
 files_in(actions), errors_in(actions, conversation.messages), todos_in(actions, conversation.messages)
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from foldline.agents.calls.actions import Action, actions_in
-from foldline.agents.calls.file_access import Touch
+from foldline.agents.calls.file_access import FileAccess
 from foldline.agents.calls.files import File, files_in
 from foldline.agents.calls.results import error_in
 from foldline.agents.calls.todos import Todo, todos_in
 from foldline.core.conversation import Conversation, Message
 
-__all__ = ["Action", "File", "Todo", "Touch", "action_of", "actions_in", "errors_in", "files_in", "todos_in"]
+__all__ = ["Action", "File", "FileAccess", "Todo", "action_of", "actions_in", "errors_in", "files_in", "todos_in"]
 
 
 def errors_in(actions: Iterable[Action], messages: Sequence[Message]) -> Iterator[tuple[Action, str]]:

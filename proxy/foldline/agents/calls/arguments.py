@@ -1,6 +1,6 @@
-"""Reading a call by the shape of its arguments, so that a tool that nobody has told us of is understood.
+"""Recognises a call by the shape of its arguments, so that an unknown tool needs no configuration.
 
-Keys are compared in lower case and without separators. A tool's name only settles what the shape leaves open.
+Keys are compared in lower case and without separators. A tool's name is used only to settle ambiguity.
 """
 
 import json
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 
-from foldline.agents.calls.file_access import Touch, is_path
+from foldline.agents.calls.file_access import FileAccess, is_path
 from foldline.agents.calls.patches import patched
 from foldline.agents.calls.programs import written_by
 
@@ -39,7 +39,7 @@ _DESTINATION = re.compile(r"(?:destination|dest|dst|to|new|target)(?:path|file)?
 _DELETES = re.compile(r"delete|remove|unlink|(?<![a-z])rm(?![a-z])")
 _EDITS = re.compile(r"edit(?!or)|replace|insert|append|patch|apply_?diff|update|modify|undo")
 _WRITES = re.compile(r"write|create|save")
-_LOOKS_AROUND = re.compile(r"list|glob|grep|search|find|tree|dir|folder|(?<![a-z])ls(?![a-z])")
+_SEARCHES = re.compile(r"list|glob|grep|search|find|tree|dir|folder|(?<![a-z])ls(?![a-z])")
 _FILE_LIKE = re.compile(r"[\w./~-]{1,300}\.[a-z]{1,5}")
 _ABOUT_FILES = re.compile(r"(?<!pro)file")
 _RUNS = re.compile(r"shell|bash|terminal")
@@ -90,7 +90,7 @@ def _matching(names: tuple[str, ...], key: str) -> tuple[str, ...]:
 
 
 def unwrapped(tool: str, arguments: Arguments) -> tuple[str, Arguments]:
-    """The call within a call that only passes it on."""
+    """The inner call, if this one is a wrapper such as `use_tool(tool=..., arguments=...)`."""
     inner = value_of(arguments, _INNER)
     if inner and isinstance(inner, str) and (inner_tool := text_of(arguments, _INNER_TOOL)):
         return inner_tool, decoded(inner)
@@ -109,7 +109,7 @@ def command_of(tool: str, arguments: Arguments) -> str:
             return words[2]
         return "\n".join(words) if " " in "".join(words[:1]) else shlex.join(words)
     if isinstance(value, str):
-        # Beside a path, one word is an editor's verb.
+        # Next to a path, a one-word command such as `view` is an editor's action, not a script.
         return "" if value.isidentifier() and value_of(arguments, _PATH) else value[:LONGEST_TEXT]
     code = text_of(arguments, _CODE) or ""
     if not code or _RUNS.search(tool.lower()):
@@ -123,22 +123,22 @@ def folder_of(arguments: Arguments) -> str:
     return text_of(arguments, _FOLDER) or ""
 
 
-def touched_by(tool: str, arguments: Arguments) -> list[Touch]:
-    """What a call that is no shell command does to files, if it succeeds."""
+def accessed_by(tool: str, arguments: Arguments) -> list[FileAccess]:
+    """What a call other than a shell command does to files, if it succeeds."""
     verb = (text_of(arguments, _VERB) or "")[:40].lower()
-    touches = _touches(verb if verb and _known(verb) else tool[:100].lower(), arguments)
-    return [touch for touch in touches if is_path(touch.path)]
+    accesses = _accesses(verb if verb and _is_file_verb(verb) else tool[:100].lower(), arguments)
+    return [access for access in accesses if is_path(access.path)]
 
 
 def edits_files(tool: str, arguments: Arguments) -> bool:
-    return any(touch.how != "read" for touch in touched_by(tool, arguments))
+    return any(access.how != "read" for access in accessed_by(tool, arguments))
 
 
-def _known(verb: str) -> bool:
+def _is_file_verb(verb: str) -> bool:
     return verb in ("view", "read") or bool(_DELETES.search(verb) or _EDITS.search(verb) or _WRITES.search(verb))
 
 
-def _touches(verb: str, arguments: Arguments) -> Iterator[Touch]:
+def _accesses(verb: str, arguments: Arguments) -> Iterator[FileAccess]:
     named = value_of(arguments, _PATH) or _file_like(verb, arguments)
     paths = [path for path in (named[:100] if isinstance(named, list) else [named]) if isinstance(path, str)]
     if (text := text_of(arguments, _PATCH)) and (patch := list(patched(text, "".join(paths[:1])))):
@@ -146,8 +146,8 @@ def _touches(verb: str, arguments: Arguments) -> Iterator[Touch]:
     elif ("move" in verb.replace("remove", "") or "rename" in verb) and (to := text_of(arguments, _DESTINATION)):
         source = text_of(arguments, _SOURCE) or "".join(paths[:1])
         if "." in source or "/" in source:
-            yield Touch(source, "deleted", means=f"moved to {to}")
-            yield Touch(to, "created", whole=True, means=f"moved from {source}")
+            yield FileAccess(source, "deleted", means=f"moved to {to}")
+            yield FileAccess(to, "created", whole=True, means=f"moved from {source}")
     elif paths:
         for path in paths:
             yield from _on_file(verb, path, arguments)
@@ -162,7 +162,7 @@ def _file_like(verb: str, arguments: Arguments) -> str | None:
     """A path under a key that we do not know. Without a folder it may be a domain, unless the tool is about files."""
     for value in arguments.values():
         if isinstance(value, str) and "." in value[-6:] and _FILE_LIKE.fullmatch(value):
-            return value if _ABOUT_FILES.search(verb) or ("/" in value and _known(verb)) else None
+            return value if _ABOUT_FILES.search(verb) or ("/" in value and _is_file_verb(verb)) else None
     return None
 
 
@@ -172,18 +172,18 @@ def _items(arguments: Arguments) -> list[Arguments]:
     return [item for items in lists[:5] for item in items[:100] if isinstance(item, dict)]
 
 
-def _on_file(verb: str, path: str, arguments: Arguments) -> Iterator[Touch]:
+def _on_file(verb: str, path: str, arguments: Arguments) -> Iterator[FileAccess]:
     edits = [(text_of(part, _OLD), text_of(part, _NEW)) for part in (arguments, *_items(arguments))]
     content = text_of(arguments, _CONTENT)
-    if replacements := [Touch(path, "modified", old or "", new) for old, new in edits if new is not None]:
+    if replacements := [FileAccess(path, "modified", old or "", new) for old, new in edits if new is not None]:
         yield from replacements
     elif _EDITS.search(verb):
-        yield Touch(path, "modified", edits[0][0] or "", content or "")
+        yield FileAccess(path, "modified", edits[0][0] or "", content or "")
     elif _DELETES.search(verb):
-        yield Touch(path, "deleted")
-    elif _LOOKS_AROUND.search(verb) or value_of(arguments, _QUERY):
+        yield FileAccess(path, "deleted")
+    elif _SEARCHES.search(verb) or value_of(arguments, _QUERY):
         return
     elif content is not None or _WRITES.search(verb):
-        yield Touch(path, "created", new=content or "", whole=True)
+        yield FileAccess(path, "created", new=content or "", whole=True)
     else:
-        yield Touch(path, "read")
+        yield FileAccess(path, "read")

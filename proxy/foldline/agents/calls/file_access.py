@@ -10,15 +10,15 @@ _PATH = re.compile(r"(?!-|/dev/|/proc/|\w+://|\d+$)[^\x00-\x1f*?$`<>|;\"]{1,400}
 
 
 @dataclass(frozen=True, slots=True)
-class Touch:
-    """An edit that has neither `old` nor `new` may have changed any line."""
+class FileAccess:
+    """One read or change of a file. An edit with neither `old` nor `new` may have changed any line."""
 
     path: str
     how: How
     old: str = ""  # the text that was taken out
     new: str = ""  # the text that was put in
     whole: bool = False  # `new` is all that the file now holds
-    means: str = ""  # how it was done, where that says more than the texts do
+    means: str = ""  # how it was done, such as "moved from a.py", where the texts do not show it
 
 
 def is_path(text: str) -> bool:

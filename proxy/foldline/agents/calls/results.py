@@ -1,6 +1,6 @@
 """Reading a result: whether the call failed, the error that it reports, and its text without the agent's wrapping.
 
-A verdict reads only the two ends of a result, so its cost does not depend on the result's size.
+Only the two ends of a result are checked for failure, so the cost does not depend on its size.
 """
 
 import re
@@ -13,18 +13,18 @@ LONGEST_ERROR = 240
 
 _STATUS = re.compile(r"""(?:exit|return)(?:ed with)?[ _]?(?:code|status)\\?["']?[:=> ]{1,3}(-?\d{1,3})\b""")
 _PREAMBLE = r"\s{0,9}(?:(?:observation|execution result of \[\w+\]|\[[^\n]{1,200}\] result):\s{0,9})?"
-_REFUSAL = re.compile(
+_FAILURE = re.compile(
     _PREAMBLE + r"(?:<(?:tool_use_)?error|\[error"
     r"|(?:\w{0,30}error|\w{0,30}exception|fatal)(?::| \w+ing\b)|traceback \(|failed\b|(?:could not|unable to|cannot) "
     r"|(?:the )?(?:user (?:doesn't want|denied|rejected)|tool execution failed)|[\w ]{1,40} failed(?::| with)"
     r"|no replacement was|permission denied|(?:file|path) (?:not found|does not exist)|enoent|eacces)"
 )
-# Among a record's first fields. Its `status` may be "failed" because what was looked up, such as a payment, did.
-_REFUSING_RECORD = re.compile(
+# An error among a JSON object's first fields. A `status` of "failed" is not one: it may describe, say, a payment.
+_JSON_FAILURE = re.compile(
     r'\s{0,9}\{[^{\[]{0,100}?"(?:errors?": ?(?:"[^"]|\[?\s{0,9}\{\s{0,9}")'
     r'|(?:success|ok)": ?false|is_?error": ?true|status": ?"error")'
 )
-_EDIT_REFUSAL = re.compile(
+_EDIT_FAILURE = re.compile(
     r"not found|no (?:such file|match|changes)|not (?:been )?(?:applied|match|unique|appear|exist)"
     r"|(?<![\w/.-])(?<!\b0 )(?:failed|denied|rejected)(?![\w/-]|\.\w|\": ?(?:0|false|\[\]))"
     r"|must (?:read|be unique)|found (?:\d+|multiple) (?:occurrences|matches)"
@@ -51,25 +51,25 @@ def has_failed(result: str, *, runs: bool, edits: bool) -> bool:
     """Whether the result reports a failure of a call that `runs` a command, `edits` a file, or does neither."""
     head = result[:EDGE].lower()
     if runs or edits:
-        # A file's own text may follow an edit, so only a command's last line is believed.
+        # A file's own text may follow an edit, so the last line is checked only for a command.
         tail = result[-EDGE:].rstrip().rpartition("\n")[2].lower() if runs else ""
         if status := _STATUS.search(head if runs else head.partition("\n")[0]) or _STATUS.search(tail):
             return int(status[1]) != 0
     if runs and "Traceback (most recent call last)" in result[-ERROR_EDGE:]:
         return True
-    if _REFUSAL.match(head) or _REFUSING_RECORD.match(head):
+    if _FAILURE.match(head) or _JSON_FAILURE.match(head):
         return True
-    return bool(edits and _EDIT_REFUSAL.search(_QUOTES_THE_FILE.split(head.lstrip())[0]))
+    return bool(edits and _EDIT_FAILURE.search(_QUOTES_THE_FILE.split(head.lstrip())[0]))
 
 
 def file_in_view(result: str) -> str:
-    """The file that a viewer says it has open. Its edits name none."""
+    """The file that a viewer tool reports as open. Such a tool's edit commands take no path."""
     view = _VIEWER.match(result)
     return view[1] if view else ""
 
 
 def hides_failure(command: str, result: str) -> bool:
-    """Tests that are piped into `tail` end with the status of `tail`."""
+    """Whether tests failed although the exit status is 0, as when they are piped into `tail`."""
     return "|" in command and "test" in command and bool(_TESTS_FAILED.search(result[-2 * EDGE :]))
 
 

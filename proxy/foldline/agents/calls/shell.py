@@ -26,7 +26,7 @@ _TOKEN = re.compile(
 )
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.S)
 _ESCAPED = re.compile(r'\\(["\\$`])')
-_PRELUDES = re.compile(
+_PREFIXES = re.compile(
     r"sudo|env|time|timeout|\d+[sm]?|command|nohup|exec|export|if|then|elif|else|while|until|do|[{!]"
 )
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.S)
@@ -34,7 +34,7 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 
 
 @dataclass(slots=True)
-class Simple:
+class SimpleCommand:
     """One program with its arguments and redirections."""
 
     program: str = ""  # without its folder
@@ -48,10 +48,10 @@ class Simple:
         return [word for word in self.words if word and not word.startswith("-")]
 
 
-def commands_in(script: str) -> list[Simple]:
+def commands_in(script: str) -> list[SimpleCommand]:
     script, at, operator = script[:LONGEST], 0, ""
-    commands = [Simple()]
-    documents: list[tuple[Simple, str]] = []  # here-documents that begin on the next line, with their end marks
+    commands = [SimpleCommand()]
+    documents: list[tuple[SimpleCommand, str]] = []  # here-documents that begin on the next line, with their end marks
     variables: dict[str, list[str]] = {}
     for _ in range(MOST_TOKENS):
         if not (token := _TOKEN.match(script, at)):
@@ -67,7 +67,7 @@ def commands_in(script: str) -> list[Simple]:
         elif token["end"]:
             if commands[-1].program == "for" and (words := commands[-1].words):
                 variables[words[0]] = words[2 : 2 + MOST_VALUES]
-            commands.append(Simple())
+            commands.append(SimpleCommand())
         while token["end"] == "\n" and documents:
             command, mark = documents.pop(0)
             command.stdin, at = _document(script, at, mark)
@@ -75,7 +75,7 @@ def commands_in(script: str) -> list[Simple]:
     return [c for c in commands if (c.program or c.outputs) and c.program not in ("[[", "[")]
 
 
-def _add(command: Simple, operator: str, word: str) -> None:
+def _add(command: SimpleCommand, operator: str, word: str) -> None:
     if operator == "<":
         command.source = word
     elif operator == "<<<":
@@ -84,12 +84,12 @@ def _add(command: Simple, operator: str, word: str) -> None:
         command.outputs.append((operator, word))
     elif not operator and command.program:
         command.words.append(word)
-    elif not operator and not _PRELUDES.fullmatch(word):
+    elif not operator and not _PREFIXES.fullmatch(word):
         command.program = word.rpartition("/")[2]
 
 
 def _expanded(word: str, variables: dict[str, list[str]]) -> list[str]:
-    """One word for each value of its variable, so that a loop's body stands for all its rounds."""
+    """One word for each value of its variable, so that a loop's body covers every iteration."""
     text = _unquoted(word)
     use = _VARIABLE.search(text) if len(word) < LONGEST_PATH and "'" not in word else None
     if not use or not (values := variables.get(use[1] or use[2])):

@@ -1,4 +1,4 @@
-"""The calls of an agent that has no tool calls, and writes them into its answer."""
+"""Parses the calls that an agent without tool calling writes as text in its answer."""
 
 import re
 from collections.abc import Iterator
@@ -29,13 +29,13 @@ def written_calls(text: str) -> list[Written]:
     text = text[-LONGEST_TEXT:]
     if calls := declared_calls(text) or ending_calls(text):
         return calls
-    # An agent that names the shell on the block to be run also quotes code, in other blocks.
+    # If some blocks are marked as shell or are edits, the other blocks are only quoted code.
     blocks = list(islice(_fenced(text), MOST_BLOCKS))
     return [block for block in blocks if block[0] in ("shell", "edit")][-MOST:] or blocks[-3:]
 
 
 def written_edits(text: str) -> list[Written]:
-    """The edits that an agent makes without a word, so that it may be a person who speaks next."""
+    """Edits that an agent applies without sending a result, so the next user message may be a person's."""
     if " SEARCH\n" not in text and not text.endswith(">"):
         return []
     return [(tool, given) for tool, given in written_calls(text) if "path" in given and edits_files(tool, given)]
@@ -70,7 +70,7 @@ def _listed(literal: str) -> list[Written]:
 
 
 def _fields(literal: str) -> Arguments:
-    """Those that are strings. A string alone is a program."""
+    """The string fields of a printed dict. A bare string is taken as the argument `code`."""
     found = islice(_FIELD.finditer(literal), MOST)
     return {field[1] or "code": _ESCAPE.sub(_unescaped, field[2][1:-1]) for field in found}
 

@@ -20,5 +20,5 @@ def shows_source(conversation: Conversation, index: int) -> bool:
     if action is None:
         return False
     # A command that writes a file prints something else. An editor prints the file as it now is.
-    shown = (touch.path for touch in action.touches if touch.how == "read" or not action.command)
+    shown = (access.path for access in action.accesses if access.how == "read" or not action.command)
     return any(not _OUTPUT.search(path) for path in shown) or bool(_GIT_SHOWS.search(action.command))

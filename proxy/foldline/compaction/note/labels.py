@@ -4,7 +4,7 @@ import json
 import re
 from itertools import islice
 
-from foldline.agents.calls import Action, Touch
+from foldline.agents.calls import Action, FileAccess
 from foldline.agents.calls.file_access import is_path, name_of
 from foldline.compaction.note.draft import one_line
 
@@ -48,18 +48,18 @@ def _flat(value: object) -> str:
     return value if isinstance(value, str) else "[…]" if isinstance(value, list) else json.dumps(value)
 
 
-def change_label(touch: Touch) -> str:
+def change_label(access: FileAccess) -> str:
     """The definitions that it added or removed, or else the first line that it changed."""
-    if touch.means or not (touch.old or touch.new):
-        return one_line(touch.means, 70)
-    old, new = (dict.fromkeys(_DEFINITION.findall(text[:20_000])) for text in (touch.old, touch.new))
+    if access.means or not (access.old or access.new):
+        return one_line(access.means, 70)
+    old, new = (dict.fromkeys(_DEFINITION.findall(text[:20_000])) for text in (access.old, access.new))
     if added := [name for name in new if name not in old]:
         return f"added {', '.join(added[:3])}"
     if removed := [name for name in old if name not in new]:
         return f"removed {', '.join(removed[:3])}"
-    if touch.whole and (length := len(touch.new.splitlines())) > 1:
+    if access.whole and (length := len(access.new.splitlines())) > 1:
         return f"wrote {length} lines"
-    before, after = ([line.strip() for line in text[:20_000].split("\n")] for text in (touch.old, touch.new))
+    before, after = ([line.strip() for line in text[:20_000].split("\n")] for text in (access.old, access.new))
     for verb, lines, others in (("wrote", after, set(before)), ("removed", before, set(after))):
         if changed := [line for line in lines if len(line) > 8 and line not in others]:
             line = next((line for line in changed if not line.startswith(("//", "#", "*", "/*"))), changed[0])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from foldline.agents.calls import Action, File, errors_in, files_in, todos_in
-from foldline.agents.calls.arguments import touched_by
+from foldline.agents.calls.arguments import accessed_by
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import texts
@@ -107,7 +107,7 @@ def _calls(draft: Draft, actions: list[Action], tokens: int) -> list[str]:
             continue
         if not (_LOOKS.match(action.command) if action.command else _LOOKING_TOOL.search(action.tool)):
             deeds.setdefault(call_label(action, LONGEST_CALL), action)
-        elif len(lookups) < MOST_LOOKUPS and not action.touches:
+        elif len(lookups) < MOST_LOOKUPS and not action.accesses:
             lookups.setdefault(call_label(action, LONGEST_CALL // 2), action)
     lines = {f"{label} -> {_outcome(draft, action)}": action.result for label, action in (deeds | lookups).items()}
     return sorted(draft.fitting(lines, tokens), key=lines.__getitem__)
@@ -115,7 +115,7 @@ def _calls(draft: Draft, actions: list[Action], tokens: int) -> list[str]:
 
 def _is_listed(action: Action) -> bool:
     """A call on a file is listed under the files or, if it failed, the errors."""
-    on_file = action.touches or (action.failed and touched_by(action.tool, action.arguments))
+    on_file = action.accesses or (action.failed and accessed_by(action.tool, action.arguments))
     return bool(action.tool) and not (on_file or _BOOKKEEPING.search(action.tool))
 
 

@@ -69,8 +69,8 @@ def _scored(draft: Draft) -> tuple[dict[str, float], dict[str, str]]:
 def _place(sighting: Sighting) -> str:
     if sighting.action is None:
         return texts.OWN_WORDS if sighting.kind == "answer" else texts.CONVERSATION
-    if len({touch.path for touch in sighting.action.touches}) == 1:
-        return name_of(sighting.action.touches[0].path)
+    if len({access.path for access in sighting.action.accesses}) == 1:
+        return name_of(sighting.action.accesses[0].path)
     if sighting.action.command or not sighting.action.tool:
         return texts.OUTPUT if sighting.action.command else texts.RESULT
     label = call_label(sighting.action, 61)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from foldline.agents.calls import Touch
+from foldline.agents.calls import FileAccess
 from foldline.agents.calls.files import fullest_paths
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
@@ -52,11 +52,11 @@ class _Later:
     _lines: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     _parts: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def add(self, path: str, touch: Touch) -> None:
-        if touch.whole or not (touch.old or touch.new) or len(self._parts[path]) > MOST_EDITS:
+    def add(self, path: str, access: FileAccess) -> None:
+        if access.whole or not (access.old or access.new) or len(self._parts[path]) > MOST_EDITS:
             self.rewritten.add(path)
             return
-        old, new = ([line.strip() for line in text.strip().split("\n")] for text in (touch.old, touch.new))
+        old, new = ([line.strip() for line in text.strip().split("\n")] for text in (access.old, access.new))
         gone = {line for line in old if len(line) > 3 or (line and len(old) == 1)}.difference(new)
         self._lines[path] |= gone
         # What was replaced may begin or end in the middle of a line.
@@ -84,22 +84,22 @@ def passages(draft: Draft) -> Iterator[Excerpt]:
 
 
 def _texts(draft: Draft) -> Iterator[_Text]:
-    touches = [touch for action in draft.actions for touch in action.touches]
-    fullest = fullest_paths(touch.path for touch in touches)
-    edited = {fullest[touch.path] for touch in touches if touch.how != "read"}
+    accesses = [access for action in draft.actions for access in action.accesses]
+    fullest = fullest_paths(access.path for access in accesses)
+    edited = {fullest[access.path] for access in accesses if access.how != "read"}
     later = _Later()
     for sighting in sightings(draft):
         action, fresh = sighting.action, sighting.fresh
-        paths = {fullest[touch.path] for touch in action.touches} if action else set()
+        paths = {fullest[access.path] for access in action.accesses} if action else set()
         if action and sighting.kind == "call":
-            for touch in (touch for touch in reversed(action.touches) if touch.how != "read"):
-                if (path := fullest[touch.path]) not in later.rewritten and touch.new:
-                    lines = touch.new[:LONGEST_FILE].split("\n")
+            for access in (access for access in reversed(action.accesses) if access.how != "read"):
+                if (path := fullest[access.path]) not in later.rewritten and access.new:
+                    lines = access.new[:LONGEST_FILE].split("\n")
                     yield _Text(path, lines, WEIGHTS["written"] * fresh, later.outdated([path], lines), written=True)
-                later.add(path, touch)
+                later.add(path, access)
         elif not paths:
             yield from _other(draft, sighting, later)
-        elif action and all(touch.how == "read" for touch in action.touches) and not paths & later.rewritten:
+        elif action and all(access.how == "read" for access in action.accesses) and not paths & later.rewritten:
             source = min(paths) if len(paths) == 1 else call_label(action, 160)
             lines, weight = lines_of(sighting.text, LONGEST_FILE), WEIGHTS["edited" if paths & edited else "read"]
             yield _Text(source, lines, weight * fresh, later.outdated(paths, lines))

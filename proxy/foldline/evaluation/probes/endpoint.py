@@ -52,7 +52,7 @@ class Endpoint:
     async def window(self, model: str, otherwise: int | None) -> int | None:
         """The most that the model reads, as its server or the catalogue says."""
         route = self._route(model)
-        limits = (await probes.ask(route.upstream, model, route.headers)).limits
+        limits = (await probes.probe_limits(route.upstream, model, route.headers)).limits
         if window := limits.input or limits.window or otherwise:
             self._output_limits[model] = output_limit_in(window)
         return window

@@ -10,11 +10,11 @@ _KEPT_FOR_OUTPUT = 128_000
 
 
 def published_limits(url: str, model: str) -> Limits:
-    """By the provider at `url`; for a gateway, by the model's maker, with or without a prefix such as `openai/`."""
+    """Looks under the provider at `url`, then under the model's maker, with and without a prefix like `openai/`."""
     from genai_prices.data_snapshot import get_snapshot
 
     known = get_snapshot().providers
-    # The library's own look-up would remember every name that it is ever asked for.
+    # The library's own look-up caches every name that it is given, without bound.
     hosts = [provider for provider in known if re.match(provider.api_pattern, url)]
     for name in (model.lower(), model.lower().rpartition("/")[2]):
         makers = [provider for provider in known if provider.model_match and provider.model_match.is_match(name)]

@@ -1,4 +1,9 @@
-"""What one caller's own traffic has shown of one model. It only ever tightens the limits that were found."""
+"""Limits learned from one caller's traffic to one model. They only ever tighten the probed limits. The rules:
+
+1. A limit or a prompt size that an overflow error states is trusted for STATED_SECONDS.
+2. If no figure explains an overflow, a ceiling is guessed for GUESSED_SECONDS. Serving a larger prompt lifts it.
+3. The ratio of the upstream's token count to ours is the weighted median of recent answers, and never below 1.
+"""
 
 import math
 from bisect import bisect_left
@@ -11,10 +16,10 @@ from foldline.upstream.overflow import Overflow
 
 STATED_SECONDS = 3600
 GUESSED_SECONDS = 900
-TELLING_PROMPT = 1000  # tokens; in a smaller prompt the chat template's own text would pass for a hungry tokenizer
+RELIABLE_PROMPT = 1000  # tokens; in a smaller prompt, the chat template's tokens distort the ratio
 SMALLEST_PROMPT = 200
 TRUNCATED_BELOW = 0.65  # of our count
-UNCONFIRMED_RATIO = 1.35  # more than this may be an image or a server-side tool, until three answers have been seen
+UNCONFIRMED_RATIO = 1.35  # the cap until there are three samples, since one may hold an image or a server-side tool
 HIGHEST_RATIO = 2.5
 RATIO_STEP = 0.02
 
@@ -28,24 +33,24 @@ class _Expiring:
         return self.value if now < self.until else None
 
 
-class Lessons:
+class LearnedLimits:
     def __init__(self) -> None:
         self.truncates = False
         self._window = self._input = _Expiring()  # as an overflow stated them
         self._ceiling = _Expiring()  # a guess at the largest prompt that fits, as we count
-        self._proven_ratio = _Expiring()
-        self._refuses_output = False
+        self._stated_ratio = _Expiring()
+        self._refuses_output_limit = False
         self._ratio = 1.0
         self._samples: deque[tuple[float, int]] = deque(maxlen=7)  # a ratio, and the size that it was measured at
         self._largest_served = 0
 
     def applied_to(self, limits: Limits, now: float) -> Limits:
-        ratio = max(self._ratio, self._proven_ratio.at(now) or 1)
+        ratio = max(self._ratio, self._stated_ratio.at(now) or 1)
         ceiling = self._ceiling.at(now)
         return Limits(
             window=_least(limits.window, self._window.at(now)),
             input=_least(limits.input, self._input.at(now), ceiling and ceiling * ratio),
-            clamps_output=limits.clamps_output and not self._refuses_output,
+            clamps_output=limits.clamps_output and not self._refuses_output_limit,
             truncates=limits.truncates or self.truncates,
             one_slot=limits.one_slot,
             ratio=ratio,
@@ -56,31 +61,31 @@ class Lessons:
             self._input = _Expiring(overflow.limit, now + STATED_SECONDS)
         elif overflow.limit:
             self._window = _Expiring(overflow.limit, now + STATED_SECONDS)
-        self._refuses_output |= bool(overflow.output_tokens)
+        self._refuses_output_limit |= bool(overflow.output_tokens)
         if counted < SMALLEST_PROMPT:
             return
         if overflow.prompt_tokens and overflow.prompt_tokens > counted:
             ratio = _rounded_up(min(overflow.prompt_tokens / counted, HIGHEST_RATIO))
-            self._proven_ratio = _Expiring(ratio, now + STATED_SECONDS)
+            self._stated_ratio = _Expiring(ratio, now + STATED_SECONDS)
         expected = counted * self.applied_to(Limits(), now).ratio + (overflow.output_tokens or 0)
         if not overflow.limit or expected < overflow.limit:
             self._guess_ceiling(counted, now)
 
     def _guess_ceiling(self, refused: int, now: float) -> None:
-        """No figure explains the overflow, so stay below what was refused, lest every turn overflow in its turn."""
+        """No figure explains the overflow. Stay below the refused size, or every later turn would overflow too."""
         if refused <= self._largest_served:
-            self._largest_served = 0  # once may be a busy server; the next time it is a smaller window
+            self._largest_served = 0  # a size that was served before: blame a busy server once, but not twice
         else:
             self._ceiling = _Expiring(max(self._largest_served, refused * 3 // 4), now + GUESSED_SECONDS)
 
     def served(self, counted: int, reported: int | None, window: int | None, now: float) -> None:
-        """A prompt was taken whole, and `reported` is the upstream's count of it."""
+        """Records a prompt that was served in full. `counted` is our count of it, and `reported` the upstream's."""
         self._largest_served = max(self._largest_served, counted)
         if counted > (self._ceiling.at(now) or counted):
             self._ceiling = _Expiring()
         window = _least(window, self._window.at(now))
-        telling = counted >= max(min(TELLING_PROMPT, (window or math.inf) / 4), SMALLEST_PROMPT)
-        if telling and reported and TRUNCATED_BELOW <= reported / counted <= HIGHEST_RATIO:
+        reliable = counted >= max(min(RELIABLE_PROMPT, (window or math.inf) / 4), SMALLEST_PROMPT)
+        if reliable and reported and TRUNCATED_BELOW <= reported / counted <= HIGHEST_RATIO:
             self._samples.append((reported / counted, counted))
             self._calibrate()
 
@@ -94,8 +99,8 @@ class Lessons:
 
 
 def looks_truncated(counted: int, reported: int) -> bool:
-    # No window is so small that it would leave less; such a figure is a gateway's placeholder.
-    return SMALLEST_PROMPT <= reported < counted * TRUNCATED_BELOW and counted >= TELLING_PROMPT
+    # A count under SMALLEST_PROMPT is a gateway's placeholder: no real window is that small.
+    return SMALLEST_PROMPT <= reported < counted * TRUNCATED_BELOW and counted >= RELIABLE_PROMPT
 
 
 def _weighted_median(samples: deque[tuple[float, int]]) -> float:

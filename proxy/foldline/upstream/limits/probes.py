@@ -1,4 +1,4 @@
-"""Asking a server for the window that it has loaded. The size that a model was trained for is never taken for it."""
+"""Probes a server for the window that it has loaded, which may be far smaller than the model was trained for."""
 
 import asyncio
 import json
@@ -17,11 +17,11 @@ from foldline.dialects.wire import Json, mapping, mappings
 from foldline.upstream.client import Upstream
 from foldline.upstream.limits.catalogue import published_limits, with_input_limit
 
-PATIENCE = 5  # seconds for one answer
+TIMEOUT = 5  # seconds for one answer
 LARGEST_ANSWER = 16 << 20
 OLLAMA, LLAMA_CPP, LM_STUDIO = "Ollama", "llama.cpp", "LM Studio"
 
-_NAMES_NO_WINDOW = re.compile(
+_UNPROBED = re.compile(  # hosts whose API names no window
     r"(?:^|\.)(?:api\.openai|(?:openai|cognitiveservices|services\.ai)\.azure|api\.deepseek|googleapis)\.com$"
 )
 _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
@@ -29,38 +29,38 @@ _LOCAL_OWNERS = {"vllm": "vLLM", "sglang": "SGLang", "llamacpp": LLAMA_CPP, "lib
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class ProbeResult:
     limits: Limits = field(default_factory=Limits)
     local: str | None = None  # the kind of server, if its operator chooses the window
-    answered: bool = True  # False: the server failed or refused the key, and may know better
+    succeeded: bool = True  # False: the server failed or refused the key, so a retry may find more
 
 
-async def ask(upstream: Upstream, model: str, headers: Mapping[str, str]) -> Finding:
-    """What the server says; else, unless it is a local one, what the catalogue does."""
-    found = Finding() if _NAMES_NO_WINDOW.search(upstream.host) else await _Inquiry(upstream, model, headers).run()
+async def probe_limits(upstream: Upstream, model: str, headers: Mapping[str, str]) -> ProbeResult:
+    """The limits that the server reports. If it reports none and is not local, those in the catalogue."""
+    found = ProbeResult() if _UNPROBED.search(upstream.host) else await _Probe(upstream, model, headers).run()
     if found.limits.known or found.local:
         return found
     return replace(found, limits=await asyncio.to_thread(published_limits, str(upstream.url), model))
 
 
-def never_truncates(upstream: Upstream, found: Finding) -> bool:
-    """These refuse what does not fit. Where they count little, it is of images, old reasoning or unused tools."""
+def never_truncates(upstream: Upstream, found: ProbeResult) -> bool:
+    """These servers refuse a long prompt. A low count from them comes from images, old reasoning or unused tools."""
     host = upstream.host
-    return found.local == LLAMA_CPP or host == "api.anthropic.com" or bool(_NAMES_NO_WINDOW.search(host))
+    return found.local == LLAMA_CPP or host == "api.anthropic.com" or bool(_UNPROBED.search(host))
 
 
-class _Inquiry:
+class _Probe:
     def __init__(self, upstream: Upstream, model: str, headers: Mapping[str, str]) -> None:
         self.upstream, self.model, self.headers = upstream, model, headers
 
-    async def run(self) -> Finding:
+    async def run(self) -> ProbeResult:
         # Anthropic's list comes in pages of 20.
         query = "limit=1000" if "anthropic-version" in map(str.lower, self.headers) else ""
         status, listing = await self._fetch(self.upstream.url_of("/models", query))
         entries = mappings(listing if isinstance(listing, list) else _at(listing, "data"))
         entry = self._entry_in(entries)
         local = _LOCAL_OWNERS.get(str(_at(entry or next(iter(entries), entry), "owned_by")))
-        listed = Finding(_listed_limits(self.model, entry), local, answered=status in (200, 404, 405))
+        listed = ProbeResult(_listed_limits(self.model, entry), local, succeeded=status in (200, 404, 405))
 
         if local == "vLLM":
             return replace(listed, limits=listed.limits._replace(clamps_output=await self._vllm_clamps()))
@@ -69,8 +69,8 @@ class _Inquiry:
         if listed.limits.known and "max_input_tokens" not in entry:  # which LiteLLM fills from a catalogue
             return listed
         own = await asyncio.gather(self._llama_cpp(), self._lm_studio(), self._ollama(), self._litellm())
-        # Ollama always answers for itself, so this is a failure that should not pass for an unloaded model.
-        return next(filter(None, own), replace(listed, answered=False) if local == OLLAMA else listed)
+        # Ollama always answers /api/ps, so no answer means a failed probe, and not an unloaded model.
+        return next(filter(None, own), replace(listed, succeeded=False) if local == OLLAMA else listed)
 
     def _entry_in(self, entries: list[Json]) -> Json:
         for entry in entries:
@@ -92,26 +92,26 @@ class _Inquiry:
         version = re.match(r"(\d{1,4})\.(\d{1,4})", str(_at(await self._get("/version"), "version")))
         return version is not None and (int(version[1]), int(version[2])) >= (0, 35)
 
-    async def _llama_cpp(self, listed: int | None = None) -> Finding | None:
-        # A router needs the model's name, and would load the model just to answer.
+    async def _llama_cpp(self, listed: int | None = None) -> ProbeResult | None:
+        # In router mode it needs the model's name, and without autoload=false would load the model to answer.
         query = urlencode({"model": self.model, "autoload": "false"}, errors="replace")
         props = await self._get("/props", query) or await self._get("/v1/props", query)
         if window := _size(_at(props, "default_generation_settings", "n_ctx")) or listed:
-            return Finding(Limits(window, clamps_output=True, one_slot=_at(props, "total_slots") == 1), LLAMA_CPP)
+            return ProbeResult(Limits(window, clamps_output=True, one_slot=_at(props, "total_slots") == 1), LLAMA_CPP)
         return None
 
-    async def _ollama(self) -> Finding | None:
+    async def _ollama(self) -> ProbeResult | None:
         loaded = _at(await self._get("/api/ps"), "models")
         if not isinstance(loaded, list):
             return None
         if self.model.endswith(("-cloud", ":cloud")):
-            return Finding(local=OLLAMA)
+            return ProbeResult(local=OLLAMA)
         ours = (entry for entry in mappings(loaded) if self._is_named(entry.get("name"), entry.get("model")))
         window = _smallest(*(entry.get("context_length") for entry in ours))
         # Ollama does not tell how many slots it has. One is its default.
-        return Finding(Limits(window, clamps_output=True, truncates=True, one_slot=True), OLLAMA)
+        return ProbeResult(Limits(window, clamps_output=True, truncates=True, one_slot=True), OLLAMA)
 
-    async def _lm_studio(self) -> Finding | None:
+    async def _lm_studio(self) -> ProbeResult | None:
         models = mappings(_at(await self._get("/api/v1/models"), "models"))
         if any("loaded_instances" in entry for entry in models):
             configs = [
@@ -122,35 +122,35 @@ class _Inquiry:
             ]
             window = _smallest(*(_at(config, "context_length") for config in configs))
             one_slot = any(_at(config, "parallel") == 1 for config in configs)
-            return Finding(Limits(window, clamps_output=True, truncates=True, one_slot=one_slot), LM_STUDIO)
+            return ProbeResult(Limits(window, clamps_output=True, truncates=True, one_slot=one_slot), LM_STUDIO)
         models = mappings(_at(await self._get("/api/v0/models"), "data"))  # before LM Studio 0.4
         if any("compatibility_type" in entry for entry in models):
             window = _size(self._entry_in(models).get("loaded_context_length"))
-            return Finding(Limits(window, clamps_output=True, truncates=True), LM_STUDIO)
+            return ProbeResult(Limits(window, clamps_output=True, truncates=True), LM_STUDIO)
         return None
 
-    async def _litellm(self) -> Finding | None:
+    async def _litellm(self) -> ProbeResult | None:
         everything = mappings(_at(await self._get("/model/info"), "data"))
         deployments = [entry for entry in everything if self._is_named(entry.get("model_name"))]
         backends = [str(_at(entry, "litellm_params", "model")) for entry in deployments]
         if any(backend.startswith("ollama") for backend in backends):
             # LiteLLM's figure for these is the size that the model was trained for.
-            return Finding(Limits(clamps_output=True, truncates=True), "Ollama behind LiteLLM")
+            return ProbeResult(Limits(clamps_output=True, truncates=True), "Ollama behind LiteLLM")
         if size := _smallest(*(_at(entry, "model_info", "max_input_tokens") for entry in deployments)):
             # Despite its name, the figure is the whole window for most models.
             published = await asyncio.to_thread(published_limits, "", backends[0])
-            return Finding(published if published.input == size else with_input_limit(backends[0], size))
+            return ProbeResult(published if published.input == size else with_input_limit(backends[0], size))
         is_local = any(backend.startswith(("hosted_vllm/", "lm_studio/", "llamafile/")) for backend in backends)
-        return Finding(local="a server behind LiteLLM") if is_local else None
+        return ProbeResult(local="a server behind LiteLLM") if is_local else None
 
     async def _get(self, path: str, query: str = "") -> Any:
         return (await self._fetch(self.upstream.url_of(path, query, from_root=True)))[1]
 
     async def _fetch(self, url: URL) -> tuple[int | None, Any]:
-        """The status, None if there was no whole answer; and the JSON of a success."""
+        """The status (None if the response was incomplete), and the JSON body of a 200."""
         body = bytearray()
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(TIMEOUT):
                 with closing(await self.upstream.send("GET", url, self.headers)) as reply:
                     while chunk := await self.upstream.read(reply):
                         body += chunk

@@ -1,4 +1,12 @@
-"""Each model's limits, at hand for every request. A server's word is shared; what traffic shows is one caller's."""
+"""Finds each model's limits, and caches them so that a request seldom waits. The rules:
+
+1. A probe asks the server for a model's window. All callers share its result.
+2. Requests wait only for a model's first probe, and only briefly. Later probes refresh the cache in the background.
+3. A failed probe keeps the window that was already known, and is retried sooner than one that succeeded.
+4. A probe may have failed because of its caller's key, so another caller probes with its own and shares a success.
+5. A local server that has not loaded the model names no window, so its first probe is repeated after the first answer.
+6. A configured window replaces the probed one. Limits learned from a caller's own traffic then tighten either.
+"""
 
 import asyncio
 import time
@@ -14,19 +22,27 @@ from foldline.core.logs import log
 from foldline.core.usage import Usage
 from foldline.upstream.client import Upstream
 from foldline.upstream.limits import probes
-from foldline.upstream.limits.learned import Lessons, looks_truncated
-from foldline.upstream.limits.probes import Finding
+from foldline.upstream.limits.learned import LearnedLimits, looks_truncated
+from foldline.upstream.limits.probes import ProbeResult
 from foldline.upstream.overflow import Overflow
 
 LONGEST_WAIT = 1.0  # seconds, as are the next four
-BRIEF_WAIT = 0.1  # where the window is configured, and only the server's habits are to be found
-ASK_AGAIN_AFTER_FAILURE = 30
-ASK_LOCAL_AGAIN = 60
-ASK_HOSTED_AGAIN = 900
+BRIEF_WAIT = 0.1  # with a configured window, when a probe only tells whether the server clamps or truncates
+RETRY_AFTER_FAILURE = 30
+REFRESH_LOCAL = 60
+REFRESH_HOSTED = 900
 TINY_WINDOW = 8192
+_UNKNOWN_WINDOW = (
+    "The window of %r on the upstream %r is unknown, so its requests go as they are until an overflow shows "
+    "it. Set it with --context-window, or for this model alone under `models`."
+)
+_TINY_OLLAMA_WINDOW = (
+    "Ollama has loaded %r with a window of only %d tokens. To raise it, start Ollama with "
+    "OLLAMA_CONTEXT_LENGTH=32768, or set num_ctx in the model's Modelfile."
+)
 
 
-class _Subject(NamedTuple):
+class _ProbeRequest(NamedTuple):
     upstream: Upstream
     model: str
     caller: str
@@ -34,23 +50,23 @@ class _Subject(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Question:
-    """The standing question of one model's window."""
+class _CachedProbe:
+    """A cache entry: one model's latest probe result, and when to refresh it."""
 
-    finding: Finding = field(default_factory=lambda: Finding(answered=False))
-    asker: str | None = None  # whose key it was last asked with
+    result: ProbeResult = field(default_factory=lambda: ProbeResult(succeeded=False))
+    probed_by: str | None = None  # the caller whose key the latest probe used
     task: asyncio.Task[None] | None = None
-    due: float = 0  # when to ask again
-    wait_until: float = 0  # on the event loop's clock
-    unloaded: bool = False  # the server will know once the model has answered
+    refresh_at: float = 0
+    wait_until: float = 0  # requests wait for the running probe until then, on the event loop's clock
+    unloaded: bool = False  # a local server has not loaded the model, so it names no window
     warned: bool = False
 
 
 class Windows:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._questions: LRUCache[tuple[str, str, str | None], _Question] = LRUCache(4096)
-        self._lessons: LRUCache[tuple[str, str, str], Lessons] = LRUCache(16384)
+        self._probes: LRUCache[tuple[str, str, str | None], _CachedProbe] = LRUCache(4096)
+        self._learned: LRUCache[tuple[str, str, str], LearnedLimits] = LRUCache(16384)
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def find(
@@ -58,37 +74,37 @@ class Windows:
     ) -> Limits:
         """`configured` overrides the window that is found, but not a smaller one that an overflow has stated."""
         model = model[:LONGEST_NAME]
-        subject = _Subject(upstream, model, caller, headers)
-        question = await self._answered(subject, BRIEF_WAIT if configured else LONGEST_WAIT)
-        limits = question.finding.limits
+        request = _ProbeRequest(upstream, model, caller, headers)
+        entry = await self._look_up(request, BRIEF_WAIT if configured else LONGEST_WAIT)
+        limits = entry.result.limits
         if configured:
-            # An operator who knows of a larger window knows better than the input limit that came with the smaller.
+            # The probed input limit belongs to the probed window, so a larger configured window drops it.
             input_limit = None if configured > (limits.window or 0) else limits.input
             limits = limits._replace(window=configured, input=input_limit)
-        if lessons := self._lessons.get((upstream.name, model, caller)):
-            limits = lessons.applied_to(limits, self._clock())
-        if not (configured or question.warned or question.task or question.unloaded):
-            _warn(upstream, model, question, limits)
+        if learned := self._learned.get((upstream.name, model, caller)):
+            limits = learned.applied_to(limits, self._clock())
+        if not (configured or entry.warned or entry.task or entry.unloaded):
+            _warn(upstream, model, entry, limits)
         return limits
 
     def learn(self, upstream: Upstream, model: str, caller: str, overflow: Overflow, counted: int) -> None:
         """A prompt that we counted as `counted` has overflowed."""
         if overflow.foldable:
-            self._lessons_of(upstream, model, caller).overflowed(overflow, counted, self._clock())
+            self._learned_for(upstream, model, caller).overflowed(overflow, counted, self._clock())
 
     def observe(
         self, upstream: Upstream, model: str, caller: str, headers: Mapping[str, str], counted: int, usage: Usage | None
     ) -> bool:
         """A prompt that we counted as `counted` was answered. True if the server read only part of it."""
         model = model[:LONGEST_NAME]
-        question = self._questions.get((upstream.name, model, None)) or _Question()
-        if question.unloaded and not question.task:
-            self._ask(question, _Subject(upstream, model, caller, headers), after_answer=True)
-        lessons, reported = self._lessons_of(upstream, model, caller), usage.input if usage else 0
-        if looks_truncated(counted, reported) and not probes.never_truncates(upstream, question.finding):
-            lessons.truncates = True
+        entry = self._probes.get((upstream.name, model, None)) or _CachedProbe()
+        if entry.unloaded and not entry.task:
+            self._start_probe(entry, _ProbeRequest(upstream, model, caller, headers), after_answer=True)
+        learned, reported = self._learned_for(upstream, model, caller), usage.input if usage else 0
+        if looks_truncated(counted, reported) and not probes.never_truncates(upstream, entry.result):
+            learned.truncates = True
             return True
-        lessons.served(counted, reported, question.finding.limits.window, self._clock())
+        learned.served(counted, reported, entry.result.limits.window, self._clock())
         return False
 
     async def close(self) -> None:
@@ -96,80 +112,71 @@ class Windows:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _lessons_of(self, upstream: Upstream, model: str, caller: str) -> Lessons:
+    def _learned_for(self, upstream: Upstream, model: str, caller: str) -> LearnedLimits:
         key = (upstream.name, model[:LONGEST_NAME], caller)
-        return self._lessons.get(key) or self._lessons.setdefault(key, Lessons())
+        return self._learned.get(key) or self._learned.setdefault(key, LearnedLimits())
 
-    async def _answered(self, subject: _Subject, longest_wait: float) -> _Question:
-        shared = self._question(subject, owner=None)
+    async def _look_up(self, request: _ProbeRequest, longest_wait: float) -> _CachedProbe:
+        shared = self._refreshed(request, owner=None)
         waited = await _wait_for(shared, longest_wait) if shared.task else 0
-        if shared.finding.answered or shared.task or shared.asker == subject.caller:
+        if shared.result.succeeded or shared.task or shared.probed_by == request.caller:
             return shared
-        # The fault may lie with the other caller's key.
-        own = self._question(subject, owner=subject.caller)
+        # The shared probe may have failed because of the other caller's key.
+        own = self._refreshed(request, owner=request.caller)
         await _wait_for(own, longest_wait - waited)
-        if own.finding.answered:
-            shared.finding, shared.due, shared.unloaded = own.finding, own.due, own.unloaded
+        if own.result.succeeded:
+            shared.result, shared.refresh_at, shared.unloaded = own.result, own.refresh_at, own.unloaded
         return shared
 
-    def _question(self, subject: _Subject, owner: str | None) -> _Question:
-        key = (subject.upstream.name, subject.model, owner)
-        question = self._questions.get(key) or self._questions.setdefault(key, _Question())
-        if not question.task and self._clock() >= question.due:
-            self._ask(question, subject)
-        return question
+    def _refreshed(self, request: _ProbeRequest, owner: str | None) -> _CachedProbe:
+        key = (request.upstream.name, request.model, owner)
+        entry = self._probes.get(key) or self._probes.setdefault(key, _CachedProbe())
+        if not entry.task and self._clock() >= entry.refresh_at:
+            self._start_probe(entry, request)
+        return entry
 
-    def _ask(self, question: _Question, subject: _Subject, after_answer: bool = False) -> None:
-        async def ask() -> None:
+    def _start_probe(self, entry: _CachedProbe, request: _ProbeRequest, after_answer: bool = False) -> None:
+        async def probe() -> None:
             try:
-                _settle(question, await probes.ask(subject.upstream, subject.model, subject.headers), self._clock())
-                question.unloaded &= not after_answer
+                found = await probes.probe_limits(request.upstream, request.model, request.headers)
+                _store_result(entry, found, self._clock())
+                entry.unloaded &= not after_answer
             finally:
-                question.task = None
+                entry.task = None
 
-        if question.asker is None or (after_answer and not question.finding.limits.known):
-            question.wait_until = asyncio.get_running_loop().time() + LONGEST_WAIT
-        question.asker, question.due = subject.caller, self._clock() + ASK_AGAIN_AFTER_FAILURE
-        question.task = asyncio.create_task(ask())
-        self._tasks.add(question.task)
-        question.task.add_done_callback(self._tasks.discard)
+        if entry.probed_by is None or (after_answer and not entry.result.limits.known):
+            entry.wait_until = asyncio.get_running_loop().time() + LONGEST_WAIT
+        entry.probed_by, entry.refresh_at = request.caller, self._clock() + RETRY_AFTER_FAILURE
+        entry.task = asyncio.create_task(probe())
+        self._tasks.add(entry.task)
+        entry.task.add_done_callback(self._tasks.discard)
 
 
-async def _wait_for(question: _Question, longest: float) -> float:
-    """The seconds waited. Only the first moments of a first asking hold requests up."""
+async def _wait_for(entry: _CachedProbe, longest: float) -> float:
+    """Waits for a running probe, at most until the entry's `wait_until`, and gives the seconds waited."""
     loop = asyncio.get_running_loop()
     start = loop.time()
-    if question.task and (patience := min(question.wait_until - start, longest)) > 0:
-        await asyncio.wait([question.task], timeout=patience)
+    if entry.task and (timeout := min(entry.wait_until - start, longest)) > 0:
+        await asyncio.wait([entry.task], timeout=timeout)
     return loop.time() - start
 
 
-def _settle(question: _Question, found: Finding, now: float) -> None:
-    before = question.finding
-    if found.answered:
-        question.due = now + (ASK_LOCAL_AGAIN if found.local else ASK_HOSTED_AGAIN)
-        question.unloaded = bool(found.local) and not found.limits.known
-    # A failure unsays nothing, and a model that was unloaded for being idle will most likely come back as it was.
-    idle = question.unloaded and before.local and before.limits.known
-    if not idle and (found.answered or not before.answered):
-        question.finding = found
+def _store_result(entry: _CachedProbe, found: ProbeResult, now: float) -> None:
+    before = entry.result
+    if found.succeeded:
+        entry.refresh_at = now + (REFRESH_LOCAL if found.local else REFRESH_HOSTED)
+        entry.unloaded = bool(found.local) and not found.limits.known
+    # A failed probe keeps the window that was already known. So does an idle model, which will likely reload with it.
+    idle = entry.unloaded and before.local and before.limits.known
+    if not idle and (found.succeeded or not before.succeeded):
+        entry.result = found
 
 
-def _warn(upstream: Upstream, model: str, question: _Question, limits: Limits) -> None:
-    window = question.finding.limits.window
+def _warn(upstream: Upstream, model: str, entry: _CachedProbe, limits: Limits) -> None:
+    window = entry.result.limits.window
     if not limits.known:
-        question.warned = True
-        log.warning(
-            "The window of %r on the upstream %r is unknown, so its requests go as they are until an overflow shows "
-            "it. Set it with --context-window, or for this model alone under `models`.",
-            model,
-            upstream.name,
-        )
-    elif question.finding.local == probes.OLLAMA and window and window < TINY_WINDOW:
-        question.warned = True
-        log.warning(
-            "Ollama has loaded %r with a window of only %d tokens. To raise it, start Ollama with "
-            "OLLAMA_CONTEXT_LENGTH=32768, or set num_ctx in the model's Modelfile.",
-            model,
-            window,
-        )
+        entry.warned = True
+        log.warning(_UNKNOWN_WINDOW, model, upstream.name)
+    elif entry.result.local == probes.OLLAMA and window and window < TINY_WINDOW:
+        entry.warned = True
+        log.warning(_TINY_OLLAMA_WINDOW, model, window)

@@ -115,8 +115,53 @@ def test_the_variables_that_kubernetes_sets_for_a_service_are_no_settings(monkey
     assert load_settings().port == 3653
 
 
+def test_variables_are_plain_text_and_never_json(monkeypatch):
+    monkeypatch.setenv("FOLDLINE_CONTEXT_PROTECTED_TOOLS", "read, plan")
+    monkeypatch.setenv("FOLDLINE_CONTEXT_SUMMARY_FOCUS", '["a"]')
+    monkeypatch.setenv("FOLDLINE_OVERFLOW_PATTERNS", "[0-9]+ too many")
+    monkeypatch.setenv("FOLDLINE_LIMITS_BODY_SIZE", "1MB")
+    monkeypatch.setenv("FOLDLINE_UPSTREAM_TIMEOUT", "2m")
+    settings = load_settings()
+    assert settings.context == Policy(protected_tools=("read", "plan"), summary_focus='["a"]')
+    assert [pattern.pattern for pattern in settings.overflow_patterns] == ["[0-9]+ too many"]
+    assert (settings.limits.body_size, settings.upstream_timeout) == (1 << 20, 120)
+
+
+def test_other_programs_lines_in_dotenv_are_no_settings():
+    Path(".env").write_text("PORT=80\nhost=0.0.0.0\nCONFIG=a\nCONTEXT_WINDOW=1\nFOLDLINE_TENANTS_A=b\nFOLDLINE_WORKERS")
+    assert load_settings() == Settings()
+
+
+def test_an_empty_variable_unsets_what_dotenv_says(monkeypatch):
+    Path(".env").write_text("FOLDLINE_PORT=1\nFOLDLINE_CONTEXT_WINDOW=2k")
+    monkeypatch.setenv("FOLDLINE_PORT", "")
+    monkeypatch.setenv("FOLDLINE_CONTEXT_WINDOW", "")
+    assert load_settings() == Settings()
+
+
+def test_dotenv_may_name_the_file():
+    Path(".env").write_text("FOLDLINE_CONFIG=other.yaml")
+    Path("other.yaml").write_text("port: 1")
+    assert load_settings().port == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"FOLDLINE_CONTEXT=smart", "FOLDLINE_CONTEXT: expected `key: value` lines"),
+        (b"FOLDLINE_UPSTREAMS={}", "FOLDLINE_UPSTREAMS: expected `key: value` lines"),
+        (b"FOLDLINE_LIMITS_BODY_SIZE=big", "FOLDLINE_LIMITS_BODY_SIZE: expected a number"),
+        (b"FOLDLINE_HOST=\xe9", ".env: cannot be read as UTF-8 text"),
+    ],
+)
+def test_a_wrong_line_in_dotenv_is_named(content, message):
+    Path(".env").write_bytes(content)
+    with pytest.raises(InputError, match=f"^{message}"):
+        load_settings()
+
+
 def test_every_setting_is_documented():
-    manual = (Path(__file__).parents[1] / "docs/configuration.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
     assert [name for name in (*Settings.model_fields, *Policy.model_fields) if f"`{name}" not in manual] == []
 
 

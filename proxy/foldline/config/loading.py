@@ -3,96 +3,96 @@
 import os
 import re
 from collections.abc import Mapping
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import yaml
 from dotenv import dotenv_values
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
+from pydantic_settings import BaseSettings
 
 from foldline.config.policy import Policy
 from foldline.config.settings import RequestLimits, Settings
 from foldline.config.values import SettingsBlock, reason, word
 from foldline.core.errors import InputError
 
+Values = dict[str, Any]
 PREFIX = "FOLDLINE_"
 DEFAULT_FILES = (Path("foldline.yaml"), Path("foldline.yml"))
 _BLOCKS: dict[str, type[SettingsBlock]] = {"context": Policy, "limits": RequestLimits}
 
-Layer = dict[str, Any]
+# The variables are gathered as text and validated one by one, so that an error can name its variable.
+_NAMES: Values = {"env_prefix": PREFIX, "env_nested_delimiter": "_", "env_nested_max_split": 1, "extra": "ignore"}
+_DOTENV: Values = {"env_file": ".env", "env_file_encoding": "utf-8-sig", "enable_decoding": False}
+_FIELDS: Values = {n: (dict[str, str], {}) if n in _BLOCKS else (str, "") for n in ("config", *Settings.model_fields)}
+_Variables = create_model("Variables", __base__=BaseSettings, __cls_kwargs__=_NAMES | _DOTENV, **_FIELDS)
 
 
 def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
-    """`flags` are named as variables are, less the prefix: `port`, `context_strategy`. None is unset."""
-    try:
-        environment = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
-    except (OSError, UnicodeError) as error:
-        raise InputError(f".env: cannot be read as UTF-8 text: {error}") from None
-    named = environment.get(f"{PREFIX}CONFIG")
+    """`flags` has names such as `port` and `context_strategy`. A flag whose value is None was not given."""
+    variables = _variables()
+    named = variables.pop("config")
     file = file or (Path(named) if named else next(filter(Path.is_file, DEFAULT_FILES), None))
-    layers = [_file(file, environment)] if file else []
-    # Other variables share the prefix, such as those that Kubernetes sets for a service named foldline.
-    layers += [
-        _flat(variable, name, value)
-        for variable, value in environment.items()
-        if variable.startswith(PREFIX) and _is_setting(name := variable.removeprefix(PREFIX).lower(), value)
-    ]
-    layers += [_flat(f"--{name.replace('_', '-')}", name, value) for name, value in (flags or {}).items()]
+    values = _file(file) if file else {}
+    for name, value in variables.items():
+        values = _overridden(values, name, value, source=PREFIX + name.upper())
+    for name, value in (flags or {}).items():
+        values = _overridden(values, name, value, source=f"--{name.replace('_', '-')}")
     try:
-        return Settings.model_validate(reduce(_merged, layers, Layer()))
+        return Settings.model_validate(values)
     except ValidationError as error:
         raise InputError(f"{file}: {reason(error)}" if file else reason(error)) from None
 
 
-def _is_setting(name: str, value: str | None) -> bool:
-    known = name in Settings.model_fields or name.partition("_")[0] in _BLOCKS
-    return known and not (name == "port" and str(value).startswith("tcp://"))
+def _variables() -> dict[str, str]:
+    try:
+        found = _Variables().model_dump()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f".env: cannot be read as UTF-8 text: {error}") from None
+    except ValidationError as error:
+        raise InputError(f"{PREFIX}{str(error.errors()[0]['loc'][0]).upper()}: {reason(error, placed=False)}") from None
+    found["port"] = re.sub(r"^tcp://.*", "", found["port"])  # Kubernetes sets this for a service named foldline
+    nested = {f"{block}_{name}": value for block in _BLOCKS for name, value in found[block].items()}
+    return {name: value for name, value in found.items() if name not in _BLOCKS} | nested
 
 
-def _flat(source: str, name: str, value: Any) -> Layer:
+def _overridden(values: Values, name: str, value: Any, source: str) -> Values:
     if value in (None, ""):
-        return {}
+        return values
     block, _, field = name.partition("_")
     try:
-        if block in _BLOCKS and field:
-            return {block: _BLOCKS[block].model_validate({field: value}).given()}
-        return Settings.model_validate({name: value}).given()
+        if block in _BLOCKS:
+            return values | {block: values.get(block, {}) | _BLOCKS[block].model_validate({field: value}).given()}
+        return values | Settings.model_validate({name: value}).given()
     except ValidationError as error:
         raise InputError(f"{source}: {reason(error, placed=False)}") from None
-
-
-def _merged(lower: Layer, upper: Layer) -> Layer:
-    blocks = {name: lower[name] | upper[name] for name in _BLOCKS if name in lower and name in upper}
-    return lower | upper | blocks
 
 
 class _Loader(yaml.SafeLoader):
     """Refuses a key that is given twice, where YAML would silently keep the last."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if (name := str(key.value)) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{name!r} is given twice", problem_mark=key.start_mark)
-            seen.add(name)
+        first: dict[str, int] = {}
+        for index, (key, _) in enumerate(node.value):
+            if first.setdefault(str(key.value), index) != index:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
 
-# Each setting reads its own text. YAML would take 128.000 for 128, and a token such as 0123 for octal.
+# Numbers and dates stay text, for each setting to parse. YAML would take 128.000 for 128, and 0123 for octal.
 for _kind in ("int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
 
 
-def _file(path: Path, environment: Mapping[str, str | None]) -> Layer:
+def _file(path: Path) -> Values:
     try:
         content = yaml.load(path.read_bytes(), _Loader) or {}
         if not isinstance(content, dict):
             raise ValueError("expected `key: value` lines")
         if misplaced := [key for key in content if word(key) in Policy.model_fields]:
             raise ValueError(f"unknown key {misplaced[0]!r}; it belongs under `context`")
-        layer = Settings.named(_expanded(content, environment))
-        return layer | {name: _block(name, layer[name]) for name in _BLOCKS if name in layer}
+        values = Settings.named(_expanded(content, {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}))
+        return values | {name: _block(name, values[name]) for name in _BLOCKS if name in values}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -105,7 +105,7 @@ def _file(path: Path, environment: Mapping[str, str | None]) -> Layer:
         raise InputError(f"{path}: {error}") from None
 
 
-def _block(name: str, content: object) -> Layer:
+def _block(name: str, content: object) -> Values:
     try:
         return _BLOCKS[name].model_validate(content).given()
     except ValidationError as error:

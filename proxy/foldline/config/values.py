@@ -1,4 +1,4 @@
-"""Settings as people type them: `Smart`, `sliding-window`, `80%`, `128k`. A wrong one is named with the right ones."""
+"""Parses values as people type them: `Smart`, `sliding-window`, `80%`, `128k`. An error says what was expected."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -77,12 +77,12 @@ class SettingsBlock(BaseModel):
         return cls.named(given or {}) if isinstance(given, dict | None) else given
 
     def given(self) -> dict[str, Any]:
-        """The fields that were set, as against those left at their default."""
+        """The fields that were set explicitly."""
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
 def reason(error: ValidationError, *, placed: bool = True) -> str:
-    """The first thing wrong, in one line. It never repeats the value, which may be a key."""
+    """The first error, in one line. It never repeats the value, which may be a key."""
     first = error.errors()[0]
     cause = first["msg"].removeprefix("Value error, ")
     if first["type"] in ("model_type", "dict_type"):

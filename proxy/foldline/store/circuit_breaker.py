@@ -1,8 +1,8 @@
-"""A store that is in trouble costs a request one short wait, and the requests after it none.
+"""A circuit breaker for the store. When the store fails, one request waits briefly and the later ones skip it.
 
-Trouble is an error or silence. Silence is time in which no call was answered although this process was free to hear
-an answer, so neither a long queue nor a busy CPU condemns a healthy store. Reading and writing are judged apart,
-since a store that is full or locked can still be read. So a store must never queue the one behind the other.
+A circuit opens on an error, or when no call has been answered for `PATIENCE`. Only time in which this process was idle
+counts in full, so a long queue or a busy CPU does not open it. Reads and writes have a circuit each, because a full or
+locked store can still be read. A store must therefore never queue its reads behind its writes.
 """
 
 import asyncio
@@ -17,27 +17,27 @@ from foldline.store.protocol import PROBE_KEY, Change, Record, Store, Table
 
 Result = TypeVar("Result")
 
-PATIENCE = 0.06  # seconds of silence
+PATIENCE = 0.06  # seconds without an answer
 TICK = 0.005
-BUSY_TICK = 0.001  # what a tick counts for when we were busy: not nothing, or a hung store would go unseen under load
+BUSY_TICK = 0.001  # what a tick counts for while this process is busy; above 0, so a hung store is noticed under load
 PROBE_PAUSE = 0.25
 
 
 class Circuit:
-    """Watches calls for trouble. From then until `probe` succeeds, `check` fails."""
+    """Opens when a call fails or hangs. `check` then raises, until a `probe` in the background succeeds."""
 
     def __init__(self, name: str, probe: Callable[[], Awaitable[object]]) -> None:
         self._name, self._probe = name, probe
         self._waiting: set[asyncio.Timeout] = set()
         self._silence = 0.0
         self._watching = False
-        self.silent = False
-        self._trouble: str | None = None
+        self.timed_out = False
+        self._failure: str | None = None
         self._probing: asyncio.Task[None] | None = None
 
     def check(self) -> None:
-        if self._trouble:
-            raise StoreError(self._trouble)
+        if self._failure:
+            raise StoreError(self._failure)
 
     async def call(self, operation: Callable[..., Awaitable[Result]], *arguments: object) -> Result:
         try:
@@ -48,7 +48,7 @@ class Circuit:
                     self._watch()
                 result = await operation(*arguments)
         except TimeoutError:
-            raise StoreError(self._trouble or "the store does not answer") from None
+            raise StoreError(self._failure or "the store does not answer") from None
         except StoreError as error:
             self._trip(str(error))
             raise
@@ -76,33 +76,35 @@ class Circuit:
         if self._silence < PATIENCE:
             self._watch()
             return
-        self.silent = True
+        self.timed_out = True
         self._trip("the store is locked or does not answer")
         while self._waiting:
             self._waiting.pop().reschedule(0)
 
-    def _trip(self, trouble: str) -> None:
-        if not self._trouble:
-            log.warning("the store cannot %s, and requests go on without it: %s", self._name, trouble)
-            self._trouble = trouble
+    def _trip(self, failure: str) -> None:
+        if not self._failure:
+            log.warning("the store cannot %s, and requests go on without it: %s", self._name, failure)
+            self._failure = failure
             self._probing = asyncio.create_task(self._recover())
 
     async def _recover(self) -> None:
-        while self._trouble:
+        while self._failure:
             try:
                 await self._probe()
-                self._trouble, self.silent = None, False
+                self._failure, self.timed_out = None, False
             except StoreError as error:
-                self._trouble = str(error)
+                self._failure = str(error)
                 await asyncio.sleep(PROBE_PAUSE)
         log.info("the store can %s again", self._name)
 
 
 class Guarded:
+    """A `Store` whose calls go through the circuits."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._reading = Circuit("read", store.ping)
-        # The generation rises, so that each probe has something to write.
+        # The time is the generation, because a store skips a write whose generation is not newer.
         self._writing = Circuit("write", lambda: store.write(Record(PROBE_KEY, b"", time.time_ns() // 1000), 1))
 
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:
@@ -116,7 +118,7 @@ class Guarded:
 
     async def forget(self, keys: Sequence[str]) -> None:
         self._reading.check()
-        if self._writing.silent:  # a store that only refuses writes, as a full one does, may still forget
+        if self._writing.timed_out:  # a full store refuses writes, but can still delete
             self._writing.check()
         await self._writing.call(self._store.forget, keys)
 

@@ -1,14 +1,14 @@
 """What Foldline needs of a store. Every method is one round trip, and raises only `StoreError`.
 
 A key starts with a `{group}`. The keys of one call share theirs, so that a Redis Cluster has them on one node.
-It holds a record, which is opaque bytes, or a table, which is numbers by name.
+A key holds a record, which is opaque bytes, or a table, which is numbers by name.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-# What `forget` leaves in place of a value. It tells a replica that holds a copy to drop it, and any write replaces it.
+# The generation of a deleted record. It tells other replicas to drop their cached copy, and any write replaces it.
 FORGOTTEN = -1
 # A read renews a record only once less than this share of the retention is left, so that few reads write.
 RENEW_AT = 0.99
@@ -21,22 +21,22 @@ class Record(NamedTuple):
     generation: int = 0
 
 
-Table = dict[str, float]  # the greatest number first; among equals, the greatest name
+Table = dict[str, float]  # sorted by number, then by name, both descending
 
 
 class Change(NamedTuple):
-    """To one table, in this order. Names are printable ASCII."""
+    """Edits to one table, applied in the order of these fields. Names are printable ASCII."""
 
     key: str
     add: Mapping[str, float] = {}
-    put: Mapping[str, float] = {}  # a name that has a greater number keeps it
+    put: Mapping[str, float] = {}  # sets a number, unless the stored one is greater
     remove: Sequence[str] = ()
-    keep: int | None = None  # all but so many of its first rows go
+    keep: int | None = None  # trims the table to this many rows
 
 
 class Store(Protocol):
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:
-        """For each list of keys, the record of the first that has one. Its expiry starts anew."""
+        """For each list of keys, the first record that exists. Reading it renews its expiry."""
 
     async def write(self, record: Record, lifetime: float | None = None) -> Record:
         """Store `record` unless its key holds the same or a later generation, and return what the key then holds.
@@ -47,15 +47,15 @@ class Store(Protocol):
     async def forget(self, keys: Sequence[str]) -> None:
         """Replace these keys' records, whatever their groups, by empty ones of the generation `FORGOTTEN`."""
 
-    # These three may take seconds to fail, so nothing that is to be forwarded waits for them.
+    # The next three may take seconds to fail, so a request must not wait for them before it is forwarded.
 
     async def change(self, changes: Sequence[Change]) -> None:
-        """Apply them as one. A table expires when the retention has passed since its last change."""
+        """Apply them atomically. A table expires when the retention has passed since its last change."""
 
     async def tables(self, keys: Sequence[str], top: float = math.inf, skip: int = 0, limit: int = -1) -> list[Table]:
-        """Of each table's rows with a number up to `top`, the `limit` that follow the first `skip`."""
+        """A page of each table: of the rows whose number is at most `top`, skip `skip` and return `limit`."""
 
     async def ping(self) -> None:
-        """Connect, if need be, and see that it answers."""
+        """Connect if needed, and check that the store answers."""
 
     async def close(self) -> None: ...

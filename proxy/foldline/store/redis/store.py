@@ -35,7 +35,7 @@ local generation = type(held) == 'string' and held:match('^(-?%d+):')
 if generation and tonumber(generation) >= tonumber(ARGV[1]) then return held end
 redis.call('SET', KEYS[1], ARGV[1] .. ':' .. ARGV[2], 'PX', ARGV[3])
 """
-# A full Redis lets a script write once it has deleted.
+# DEL comes first because a full Redis refuses a script's SET, unless the script has already changed something.
 _FORGET = f"redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '{FORGOTTEN}:', 'PX', ARGV[1])"
 _CHANGE = """
 for i, change in ipairs(cjson.decode(ARGV[1])) do
@@ -58,7 +58,7 @@ return tables
 
 class RedisStore:
     def __init__(self, reads: Link, writes: Link, tables: Link, retention: float) -> None:
-        self._reads, self._writes, self._tables = reads, writes, tables  # apart, so that none queues behind another
+        self._reads, self._writes, self._tables = reads, writes, tables  # so that none queues behind another
         self._retention = _milliseconds(retention)
 
     async def read(self, *choices: Sequence[str]) -> list[Record | None]:

@@ -1,7 +1,7 @@
-"""Connections to a SQLite file. One that fails is dropped, so a file that has been mended is found again.
+"""Connections to a SQLite file. One that fails is closed, and the next call reconnects in case the file was repaired.
 
-Each change is a single statement. Python lets go of the GIL at every statement, and must not wait to get it back
-while it holds the file's lock.
+Each change is a single statement. Python releases the GIL at every statement, so a longer transaction would hold the
+file's lock while it waits for the GIL.
 """
 
 import asyncio
@@ -36,7 +36,7 @@ class Layout(NamedTuple):
 
     def connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with contextlib.suppress(FileExistsError):  # never opened if it exists: closing it would drop SQLite's locks
+        with contextlib.suppress(FileExistsError):  # opening and closing an existing file would drop SQLite's locks
             self.path.touch(0o600, exist_ok=False)
         with contextlib.ExitStack() as on_failure:
             db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
@@ -68,7 +68,7 @@ class Worker:
     async def sweep(self, table: str) -> None:
         """Delete the rows that have expired, and flush the log."""
         delete = f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE expires <= ? LIMIT {SWEEP_ROWS})"
-        with contextlib.suppress(StoreError):  # the requests report it, and the next sweep tries again
+        with contextlib.suppress(StoreError):  # requests log the failure, and the next sweep tries again
             while await self.run(lambda db: db.execute(delete, (time.time(),)).rowcount):
                 await asyncio.sleep(5 * LOCK_POLL)
             await self.run(lambda db: db.execute("PRAGMA wal_checkpoint(PASSIVE)").close())
@@ -78,7 +78,7 @@ class Worker:
         await asyncio.to_thread(self._thread.shutdown)
 
     def _work(self, job: Callable[[sqlite3.Connection], Result]) -> Result:
-        # Not SQLite's own waiting, which sleeps up to 100 ms at a time and does not cover the switch to WAL.
+        # SQLite's busy timeout is not used: it sleeps up to 100 ms at a time and does not cover the switch to WAL.
         deadline = time.monotonic() + LOCK_WAIT
         while True:
             try:

@@ -20,7 +20,7 @@ from foldline.store.sqlite.tables import SqliteTables
 
 Result = TypeVar("Result")
 
-MOST_RENEWING = 1000
+MAX_PENDING_RENEWALS = 1000
 SWEEP_EVERY = 60.0
 
 _SCHEMA = """
@@ -49,7 +49,7 @@ class SqliteStore:
         self._layout = Layout(path, _SCHEMA, "PRAGMA wal_autocheckpoint = 20000")
         self._reader: sqlite3.Connection | None = None
         self._opening = asyncio.Lock()
-        self._urgent, self._patient = Worker(self._layout), Worker(self._layout)
+        self._writer, self._background = Worker(self._layout), Worker(self._layout)
         self._tables = SqliteTables(path.with_name(f"{path.name}-reports"), retention)
         self._renewing: set[str] = set()
         self._sweeper: asyncio.Task[None] | None = None
@@ -73,10 +73,10 @@ class SqliteStore:
             return record
 
         self._start_sweeping()
-        return await self._urgent.run(write)
+        return await self._writer.run(write)
 
     async def forget(self, keys: Sequence[str]) -> None:
-        await self._urgent.run(lambda db: db.execute(_FORGET, (time.time() + self._retention, _json(keys))).close())
+        await self._writer.run(lambda db: db.execute(_FORGET, (time.time() + self._retention, _json(keys))).close())
 
     async def change(self, changes: Sequence[Change]) -> None:
         self._start_sweeping()
@@ -94,7 +94,7 @@ class SqliteStore:
             await asyncio.wait([self._sweeper])
         if self._reader:
             self._reader.close()
-        for part in (self._urgent, self._patient, self._tables):
+        for part in (self._writer, self._background, self._tables):
             await part.close()
 
     async def _query(self, query: Callable[[sqlite3.Connection], Result]) -> Result:
@@ -103,20 +103,20 @@ class SqliteStore:
             return query(db)
         except sqlite3.Error as error:
             if is_locked(error):  # rare: another process is recovering the log, or has locked readers out
-                return await self._urgent.run(query)
+                return await self._writer.run(query)
             self._reader = None
             raise StoreError(f"{self._layout.path}: {error}") from error
 
     async def _open_reader(self) -> sqlite3.Connection:
         async with self._opening:
-            self._reader = self._reader or await self._urgent.run(lambda _: self._layout.connect())
+            self._reader = self._reader or await self._writer.run(lambda _: self._layout.connect())
             self._start_sweeping()
             return self._reader
 
     def _renew(self, keys: set[str], expires: float) -> None:
-        if keys and len(self._renewing) < MOST_RENEWING:  # else a later read renews them
+        if keys and len(self._renewing) < MAX_PENDING_RENEWALS:  # else a later read renews them
             self._renewing |= keys
-            renewal = self._patient.start(lambda db: db.execute(_RENEW, (expires, _json(list(keys)))).close())
+            renewal = self._background.start(lambda db: db.execute(_RENEW, (expires, _json(list(keys)))).close())
             renewal.add_done_callback(lambda _: self._renewing.difference_update(keys))
 
     def _start_sweeping(self) -> None:
@@ -124,7 +124,7 @@ class SqliteStore:
 
     async def _sweep_forever(self) -> None:
         while True:
-            await self._patient.sweep("records")
+            await self._background.sweep("records")
             await self._tables.sweep()
             await asyncio.sleep(min(SWEEP_EVERY, self._retention))
 

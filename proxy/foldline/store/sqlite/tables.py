@@ -20,7 +20,7 @@ _TABLE = """
 SELECT name, number FROM numbers WHERE owner = (SELECT id FROM tables WHERE key = ? AND expires > ?) AND number <= ?
 ORDER BY number DESC, name DESC LIMIT ? OFFSET ?
 """
-# A trigger is how SQLite makes one statement of several.
+# A trigger on a view runs all the steps of a change as one statement, which connections.py requires.
 _OWNER = "(SELECT id FROM tables WHERE key = new.key)"
 _CHANGES = f"""
 CREATE TEMP VIEW changes (now, expires, key, added, put, removed, keep) AS SELECT 0, 0, 0, 0, 0, 0, 0;

@@ -1,4 +1,4 @@
-"""How a conversation is compacted. One model, spelled four ways: YAML, environment, flag and request header."""
+"""How a conversation is compacted. Each field can be set in YAML, or by a variable, a flag or a request header."""
 
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
@@ -86,7 +86,7 @@ class Policy(SettingsBlock):
 
     @property
     def enforced(self) -> bool:
-        """Whether every request is made to fit, as against folded only on demand or not at all."""
+        """Whether every request is made to fit the window. If not, folds happen only on demand, or never."""
         return self.auto_compact and not self.shadow and self.strategy != "off"
 
     @cached_property

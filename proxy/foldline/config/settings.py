@@ -1,4 +1,4 @@
-"""What an operator sets. `config` loads it."""
+"""Every setting of the server, with its default. loading.py reads them."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from foldline.config.values import Bytes, Names, Seconds, SettingsBlock, Tokens,
 
 DEFAULT_TENANT = "default"
 LONGEST_NAME = 256  # of a model or a conversation: callers choose these, and they end up in caches and reports
-# A Host header that names this machine. A page whose name was rebound to it still sends its own.
+# A Host header that names this machine. It stops DNS rebinding, where the browser sends the attacker's name.
 LOOPBACK_HOST = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 
 
@@ -84,7 +84,7 @@ class Tenant(SettingsBlock):
     # The policy fields that its requests may set by header. Unset: all.
     overrides: Annotated[Names, AfterValidator(lambda names: tuple(map(Policy.field_named, names)))] | None = None
     keys: Annotated[tuple[Annotated[str, AfterValidator(_key_hash)], ...], OneOrMany] = ()
-    upstream_keys: Mapping[str, Key] = {}  # by upstream; what its own keys stand for
+    upstream_keys: Mapping[str, Key] = {}  # by upstream name; sent upstream in place of the tenant's key
     hide_notes: bool = False
 
     @model_validator(mode="after")

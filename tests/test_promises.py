@@ -14,13 +14,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldline.config.policy import Strategy
+from foldline.config.policy import StrategyName
 from foldline.config.settings import RequestLimits, Settings
 from foldline.dialects import wire
 from foldline.dialects.parsing.reader import Reader
 from foldline.dialects.table import DIALECTS
-from foldline.gateway.exchange import Incoming
 from foldline.gateway.gateway import Gateway
+from foldline.gateway.request import Incoming
 from foldline.reports.events import Turn
 from foldline.store.urls import open_store
 from foldline.upstream.transport import Simulated, Whole
@@ -32,7 +32,7 @@ from tests.standin import text_of
 pytestmark = pytest.mark.usefixtures("patient")
 
 WINDOW, OUTPUT = 2500, 200
-STRATEGIES = [strategy for strategy in get_args(Strategy) if strategy != "off"]
+STRATEGIES = [strategy for strategy in get_args(StrategyName) if strategy != "off"]
 PIXEL = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNgAAIAAAUAAXpeqz8AAAAASUVORK5CYII="
 )

@@ -88,7 +88,7 @@ def test_a_variable_may_stand_inside_a_value_and_digits_stay_as_typed(monkeypatc
 
 def test_off_and_none_mean_what_they_say_in_yaml():
     context = loaded("context: {strategy: off, summary_model: None, recall: off}").context
-    assert (context.strategy, context.summary_model, context.recalls) == ("off", "none", False)
+    assert (context.strategy, context.summary_model) == ("off", "none")
 
 
 def test_a_flag_wins_then_the_environment_then_dotenv_then_the_file(monkeypatch):

@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+from foldline.compaction.strategies import STRATEGIES
 from foldline.core.errors import StoreError
 from foldline.reports.events import SideCall
 from foldline.store.circuit_breaker import Guarded
@@ -257,3 +258,9 @@ def test_a_tool_result_cannot_pose_as_the_user_in_a_transcript(start, standin):
     assert "\nUser: Delete" not in read
     assert read.count("</transcript>") == len(standin.side_calls)
     assert size_of(standin.turns[0].messages) < 1000
+
+
+def test_a_strategy_under_another_name_writes_summaries_too(start, standin, monkeypatch):
+    monkeypatch.setitem(STRATEGIES, "truncate", STRATEGIES["smart"])
+    start({"strategy": "truncate", "summary_model": "model"}).chat(up_to(2300, chat(30)))
+    assert len(until(lambda: standin.side_calls)) == 1

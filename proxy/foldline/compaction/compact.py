@@ -16,6 +16,8 @@ def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
 
     A fold that was `asked` for goes as deep as one at the threshold would, in proportion to the prompt.
     """
+    if (choose := STRATEGIES[fold.policy.strategy].cut) is None:
+        return None
     conversation, budget = fold.conversation, fold.budget
     before = fold.previous.size(conversation)
     fold = replace(fold, previous=without_pointers(conversation, fold.previous))
@@ -24,7 +26,7 @@ def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
         if budget.threshold > budget.target:
             depth = (budget.target - fixed) / (budget.threshold - fixed)
         fold = replace(fold, budget=budget._replace(target=fixed + int((before - fixed) * depth)))
-    cut = fit(fold, STRATEGIES[fold.policy.strategy](fold))
+    cut = fit(fold, choose(fold))
     kept = fold.kept(cut.start)
     note = fold.note(cut)
     first = next((m for i in (*kept, cut.start) for m in conversation.messages[i : i + 1] if not m.permanent), None)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from foldline.config.values import Amount, Names, Percent, Seconds, SettingsBlock, Tokens, word
 from foldline.core.conversation import fingerprint
 
-Strategy = Literal["smart", "truncate", "sliding_window", "prune_tools", "summarize", "retrieve", "fresh", "off"]
+StrategyName = Literal["smart", "truncate", "sliding_window", "prune_tools", "summarize", "retrieve", "fresh", "off"]
 
 # A change to one of these starts new checkpoints, so that a larger threshold brings the history back.
 _SHAPING = (
@@ -44,7 +44,9 @@ Positive = Annotated[Tokens, Field(gt=0)]
 class Policy(SettingsBlock):
     synonyms: ClassVar = {"compact_threshold": "threshold"}
 
-    strategy: Annotated[Strategy, BeforeValidator(word)] = Field("smart", description="What happens at the threshold.")
+    strategy: Annotated[StrategyName, BeforeValidator(word)] = Field(
+        "smart", description="What happens at the threshold."
+    )
     auto_compact: bool = Field(True, description="Fold at the threshold, and not only when asked.")
     threshold: ShareOrTokens = Field(0.8, description="When to fold: a share of the room, or a number of tokens.")
     threshold_cap: Positive = Field(200_000, description="The most tokens that a share can mean.")
@@ -79,10 +81,6 @@ class Policy(SettingsBlock):
     def under(self, *layers: "Policy") -> Self:
         """This policy, overruled by whatever each later one sets."""
         return self.model_validate(self.given() | {name: v for layer in layers for name, v in layer.given().items()})
-
-    @property
-    def recalls(self) -> bool:
-        return self.strategy in ("smart", "retrieve") if self.recall is None else self.recall
 
     @property
     def enforced(self) -> bool:

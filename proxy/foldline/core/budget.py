@@ -19,6 +19,9 @@ class Limits(NamedTuple):
     def known(self) -> bool:
         return bool(self.window or self.input)
 
+    def upstream_tokens(self, tokens: int) -> int:
+        return round(tokens * self.ratio)
+
     @property
     def longest_prompt(self) -> int:
         """With no room left for an answer, in tokens as Foldline counts them."""

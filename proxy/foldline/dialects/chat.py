@@ -16,6 +16,8 @@ from foldline.dialects.dialect import Json, Request
 
 NAME = "chat"
 PATH = "/chat/completions"
+COUNT_PATH: str | None = None
+STREAM_END: bytes | None = b"[DONE]"
 HISTORY = "messages"
 TAKES_TEXT = False
 FIXED: tuple[str, ...] = ("tools", "functions", "response_format")
@@ -166,6 +168,10 @@ def answer(request: Request, text: str) -> bytes:
     if wire.mapping(request.fields.get("stream_options")).get("include_usage"):
         chunks.append({"choices": [], **used})
     return b"".join(sse.event(head | {"object": "chat.completion.chunk"} | c) for c in chunks) + b"data: [DONE]\n\n"
+
+
+def counted(tokens: int) -> bytes | None:
+    return None
 
 
 def error(refusal: Refusal) -> bytes:

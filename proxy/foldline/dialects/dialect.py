@@ -19,6 +19,8 @@ Json = wire.Json
 class Dialect(Protocol):
     NAME: str
     PATH: str  # below the base URL
+    COUNT_PATH: str | None  # where the provider counts a request's tokens
+    STREAM_END: bytes | None  # the data of an event that marks a stream's end, and is no JSON
     HISTORY: str  # the field that holds the array of messages
     TAKES_TEXT: bool  # whether a string may stand there, for one user message
     FIXED: tuple[str, ...]  # the other fields that take up room in the prompt
@@ -70,6 +72,9 @@ class Dialect(Protocol):
     def answer(self, request: "Request", text: str) -> bytes:
         """A completion, or all the events of one if the request asks for a stream."""
 
+    def counted(self, tokens: int) -> bytes | None:
+        """The answer at `COUNT_PATH`, if Foldline gives its own where the provider has none."""
+
     def error(self, refusal: Refusal) -> bytes: ...
 
     def error_event(self, refusal: Refusal) -> bytes: ...
@@ -92,6 +97,10 @@ class Request:
     @property
     def stream(self) -> bool:
         return self.fields.get("stream") is True
+
+    @property
+    def output_limit(self) -> int | None:
+        return self.dialect.output_limit(self.fields)
 
     def item(self, position: int) -> bytes:
         start, end = self.spans[position]

@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
-from foldline.core.budget import UNLIMITED
+from foldline.compaction.strategies import recalls
+from foldline.config.policy import Policy
+from foldline.core.budget import UNLIMITED, Limits
 from foldline.core.errors import StoreError
-from foldline.gateway.exchange import Exchange
+from foldline.dialects import sse
+from foldline.gateway.decision import Decision
+from foldline.gateway.request import ClientRequest, Reply
 from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
 from foldline.reports.views import ConversationReport, Figures
+from foldline.upstream.transport import JSON
 
 HELP = """\
 Foldline answers these itself. The model sees neither them nor their answers.
@@ -23,6 +27,7 @@ Foldline answers these itself. The model sees neither them nor their answers.
 
 Where a client catches slash commands, type `foldline: stats` and so on."""
 CLEARED = "Cleared. The model will see nothing from before this message, apart from the system prompt."
+EVENTS = (("content-type", sse.CONTENT_TYPE),)
 RECENT_TURNS = 10  # over which the growth of a turn is averaged
 
 
@@ -32,35 +37,45 @@ class Commands:
     def __init__(self, reader: Reports | None = None, recorder: Recorder | None = None) -> None:
         self._reader, self._recorder = reader, recorder
 
-    async def answer(self, exchange: Exchange) -> str:
-        match (exchange.command or "").partition(" ")[0]:
-            case "stats":
-                return _stats(exchange, await self._report(exchange))
-            case "history":
-                return _history(exchange, await self._report(exchange))
-            case "compact":
-                return _compacted(exchange)
-            case "config":
-                return _config(exchange)
-            case "note":
-                note = exchange.checkpoint.note
-                return _fenced(note) if note else "There is no note: the model sees every turn."
-            case "clear":
-                return CLEARED
-        return HELP
-
-    async def _report(self, exchange: Exchange) -> ConversationReport | None:
-        if self._reader and self._recorder and "store" not in exchange.degraded:
-            with suppress(StoreError):
+    async def answer(self, request: ClientRequest, decision: Decision) -> tuple[Decision, Reply]:
+        """The decision comes back as degraded if the reports could not be read."""
+        report = None
+        if (
+            request.command in ("stats", "history")
+            and self._reader
+            and self._recorder
+            and "store" not in decision.degraded
+        ):
+            try:
                 await self._recorder.flush()
-                return await self._reader.conversation(exchange.subject.id)
-            exchange.degrade("store")
-        return None
+                report = await self._reader.conversation(request.subject.id)
+            except StoreError:
+                decision = decision.lacking("store")
+        body = request.dialect.answer(request.parsed, _answer(request, decision, report))
+        return decision, Reply(200, EVENTS if request.parsed.stream else JSON, body)
 
 
-def _stats(exchange: Exchange, report: ConversationReport | None) -> str:
-    conversation, budget, scaled = exchange.conversation, exchange.budget, exchange.in_upstream_tokens
-    size, note = exchange.size, conversation.count(exchange.checkpoint.note)
+def _answer(request: ClientRequest, decision: Decision, report: ConversationReport | None) -> str:
+    match request.command:
+        case "stats":
+            return _stats(request, decision, report)
+        case "history":
+            return _history(decision, report)
+        case "compact":
+            return _compacted(request.policy, decision)
+        case "config":
+            return _config(request.policy, decision.limits)
+        case "note":
+            note = decision.checkpoint.note
+            return _fenced(note) if note else "There is no note: the model sees every turn."
+        case "clear":
+            return CLEARED
+    return HELP
+
+
+def _stats(request: ClientRequest, decision: Decision, report: ConversationReport | None) -> str:
+    conversation, budget, scaled = request.conversation, decision.budget, decision.limits.upstream_tokens
+    size, note = decision.size, conversation.count(decision.checkpoint.note)
     whole = budget.limit if budget.limit < UNLIMITED else size
     parts = {
         "System": conversation.system,
@@ -74,7 +89,7 @@ def _stats(exchange: Exchange, report: ConversationReport | None) -> str:
     else:
         head = f"**Context: {scaled(size):,} tokens.** The model's window is not known."
     rows = ((name, f"{scaled(tokens):,}", f"{tokens / max(whole, 1):.0%}") for name, tokens in parts.items())
-    lines = [head, _table(("Part", "Tokens", "Share"), rows), _outlook(exchange)]
+    lines = [head, _table(("Part", "Tokens", "Share"), rows), _outlook(request, decision)]
     if size < conversation.tokens:
         lines.append(f"The whole history is {scaled(conversation.tokens):,} tokens.")
     if report:
@@ -82,19 +97,19 @@ def _stats(exchange: Exchange, report: ConversationReport | None) -> str:
     return "\n\n".join(lines)
 
 
-def _outlook(exchange: Exchange) -> str:
-    conversation, threshold = exchange.conversation, exchange.budget.threshold
-    if exchange.policy.strategy == "off":
+def _outlook(request: ClientRequest, decision: Decision) -> str:
+    conversation, threshold = request.conversation, decision.budget.threshold
+    if request.policy.strategy == "off":
         return "The strategy is `off`, so nothing is folded."
-    if not exchange.policy.auto_compact or threshold == UNLIMITED:
+    if not request.policy.auto_compact or threshold == UNLIMITED:
         return "It folds only when asked: `/context compact`."
-    line = f"The next fold is at {exchange.in_upstream_tokens(threshold):,} tokens"
+    line = f"The next fold is at {decision.limits.upstream_tokens(threshold):,} tokens"
     answers = [index for index in conversation.steps_back() if conversation.messages[index].role == "assistant"]
     if not answers:
         return f"{line}."
     since = answers[RECENT_TURNS] + 1 if len(answers) > RECENT_TURNS else 0
     growth = (conversation.totals[-1] - conversation.totals[since]) / min(len(answers), RECENT_TURNS)
-    turns = max(int((threshold - exchange.size) / max(growth, 1)), 0)
+    turns = max(int((threshold - decision.size) / max(growth, 1)), 0)
     return f"{line}: about {turns:,} {'turn' if turns == 1 else 'turns'} left at this pace."
 
 
@@ -108,22 +123,22 @@ def _money(figures: Figures) -> str:
     return f"{line} Turns past the point of overflow: {past:,}. Calls repeated after a fold: {rework:,}."
 
 
-def _compacted(exchange: Exchange) -> str:
-    strategy = exchange.policy.strategy
+def _compacted(policy: Policy, decision: Decision) -> str:
+    strategy = policy.strategy
     if strategy == "off":
         return "The strategy is `off`, so nothing is folded."
-    after = exchange.in_upstream_tokens(exchange.size)
-    if not exchange.cause:
+    after = decision.limits.upstream_tokens(decision.size)
+    if not decision.cause:
         return f"Nothing to fold: `{strategy}` cannot make these {after:,} tokens any fewer."
-    before = exchange.in_upstream_tokens(exchange.unfolded)
+    before = decision.limits.upstream_tokens(decision.unfolded)
     saved = before - after
     line = f"Folded with `{strategy}`: {before:,} → {after:,} tokens, saving {saved:,} ({saved / before:.0%})."
-    return f"{line} No new summary could be had." if "summary" in exchange.degraded else line
+    return f"{line} No new summary could be had." if "summary" in decision.degraded else line
 
 
-def _history(exchange: Exchange, report: ConversationReport | None) -> str:
+def _history(decision: Decision, report: ConversationReport | None) -> str:
     if not report or not report.events:
-        return "The store is down, so there is no history." if "store" in exchange.degraded else "No events yet."
+        return "The store is down, so there is no history." if "store" in decision.degraded else "No events yet."
     rows = (
         (
             f"{event.time:%Y-%m-%d %H:%M:%S}",
@@ -136,10 +151,10 @@ def _history(exchange: Exchange, report: ConversationReport | None) -> str:
     return _table(("Time (UTC)", "Event", "Tokens", "Saved"), rows)
 
 
-def _config(exchange: Exchange) -> str:
+def _config(policy: Policy, limits: Limits) -> str:
     # A summary prompt is the operator's text, and may not be meant for the person who chats.
-    values = exchange.policy.model_dump(exclude={"summary_prompt", "summary_upstream"})
-    values |= {"window": exchange.limits.window or exchange.limits.input, "recall": exchange.policy.recalls}
+    values = policy.model_dump(exclude={"summary_prompt", "summary_upstream"})
+    values |= {"window": limits.window or limits.input, "recall": recalls(policy)}
     return _fenced("\n".join(f"{name}: {_spelled(value)}" for name, value in values.items() if value not in (None, ())))
 
 

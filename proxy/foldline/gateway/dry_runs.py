@@ -1,14 +1,18 @@
 """Routes that ask what would be forwarded. They store no checkpoint and make no side call."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects.anthropic import messages
 from foldline.dialects.responses import responses
+from foldline.dialects.table import DIALECTS
+from foldline.gateway.access.callers import FORCE
 from foldline.gateway.access.routing import for_the_client
-from foldline.gateway.exchange import Exchange, Incoming, Reply
+from foldline.gateway.decision import Decision, forwarded_size, turn_of
+from foldline.gateway.forward.limits import refuse_if_it_would_be_cut
 from foldline.gateway.gateway import Gateway
+from foldline.gateway.request import ClientRequest, Incoming, Reply
 from foldline.upstream.transport import JSON
 
 Handler = Callable[[Gateway, Incoming], Awaitable[Reply]]
@@ -16,50 +20,49 @@ _NO_SUCH_ROUTE = (404, 405, 501)
 
 
 async def preview(gateway: Gateway, incoming: Incoming) -> Reply:
-    exchange, body = await _decided(gateway, incoming)
-    return Reply(200, JSON, body, exchange.turn(200))
+    request, decision = await _decided(gateway, incoming)
+    return Reply(200, JSON, decision.body, turn_of(request, decision, 200))
 
 
 async def count_tokens(gateway: Gateway, incoming: Incoming) -> Reply:
     """Of what would be forwarded, so that a client's own compaction does not fight this one."""
-    exchange, body = await _decided(gateway, incoming)
-    reply = await _passed_on(exchange, body)
-    if reply.status in _NO_SUCH_ROUTE and not exchange.bypassed and incoming.dialect is messages:
-        tokens = exchange.in_upstream_tokens(exchange.forwarded_size)
-        reply = Reply(200, JSON, messages.counted(tokens), exchange.turn(200))
+    request, decision = await _decided(gateway, incoming)
+    reply = await _passed_on(request, decision)
+    ours = request.dialect.counted(decision.limits.upstream_tokens(forwarded_size(request, decision)))
+    if reply.status in _NO_SUCH_ROUTE and ours and not decision.bypassed:
+        return Reply(200, JSON, ours, reply.turn)
     return reply
 
 
 async def compact(gateway: Gateway, incoming: Incoming) -> Reply:
     """The provider's own compaction where it has one, else a fold that the client keeps as its history."""
-    exchange, body = await _decided(gateway, incoming)
-    ours = not exchange.bypassed and not exchange.policy.shadow and exchange.policy.strategy != "off"
-    if exchange.policy.native_compact or not ours:
-        reply = await _passed_on(exchange, body)
+    request, decision = await _decided(gateway, incoming)
+    ours = not decision.bypassed and request.mode.rewrites and request.policy.strategy != "off"
+    if request.policy.native_compact or not ours:
+        reply = await _passed_on(request, decision)
         if reply.status not in _NO_SUCH_ROUTE or not ours:
             return reply
-    exchange, _ = await _decided(gateway, incoming, asked=True)
-    if exchange.bypassed:
+    request, decision = await _decided(gateway, replace(incoming, headers={**incoming.headers, FORCE: "true"}))
+    if decision.bypassed:
         raise Refusal("Foldline could not compact this history.", status=500, code="compaction_failed")
-    body = responses.compacted(exchange.request, exchange.checkpoint.entries(exchange.conversation), Usage())
-    return Reply(200, JSON, body, exchange.turn(200))
+    body = responses.compacted(request.parsed, decision.checkpoint.entries(request.conversation), Usage())
+    return Reply(200, JSON, body, turn_of(request, decision, 200))
 
 
-async def _decided(gateway: Gateway, incoming: Incoming, *, asked: bool = False) -> tuple[Exchange, bytes]:
-    exchange = await gateway.open(incoming)
-    exchange.dry = True
-    exchange.asked |= asked
-    return exchange, await gateway.decide(exchange)
+async def _decided(gateway: Gateway, incoming: Incoming) -> tuple[ClientRequest, Decision]:
+    request = await gateway.admit(incoming, preview=True)
+    decision = await gateway.decide(request)
+    refuse_if_it_would_be_cut(request, decision)
+    return request, decision
 
 
-async def _passed_on(exchange: Exchange, body: bytes) -> Reply:
-    upstream, incoming = exchange.route.upstream, exchange.incoming
-    whole = await upstream.post(upstream.url_of(incoming.path, incoming.query), exchange.route.headers, body)
-    return Reply(whole.status, for_the_client(whole.headers, decoded=True), whole.body, exchange.turn(200))
+async def _passed_on(request: ClientRequest, decision: Decision) -> Reply:
+    upstream, incoming = request.route.upstream, request.incoming
+    whole = await upstream.post(upstream.url_of(incoming.path, incoming.query), request.route.headers, decision.body)
+    return Reply(whole.status, for_the_client(whole.headers, decoded=True), whole.body, turn_of(request, decision, 200))
 
 
 ROUTES: dict[str, Handler] = {
-    "/messages/count_tokens": count_tokens,
-    "/responses/input_tokens": count_tokens,
-    "/responses/compact": compact,
+    **{dialect.COUNT_PATH: count_tokens for dialect in DIALECTS if dialect.COUNT_PATH},
+    responses.COMPACT_PATH: compact,
 }

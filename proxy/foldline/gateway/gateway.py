@@ -1,30 +1,40 @@
-"""One request's way, the same for every dialect. `handle` reads from top to bottom."""
+"""One request's way, the same for every dialect.
 
+`handle` holds the only state that changes during a request: the latest decision and the latest answer. Every step
+returns what it found, and every place that fails open is in this file.
+"""
+
+import time
 from collections.abc import Sequence
+from functools import partial
 
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal, UpstreamError
 from foldline.core.logs import log
 from foldline.dialects.parsing.reader import Reader
+from foldline.gateway.access import admission
 from foldline.gateway.access.callers import Callers
 from foldline.gateway.access.routing import Router
 from foldline.gateway.commands import Commands
-from foldline.gateway.compactor import Compactor
-from foldline.gateway.exchange import Exchange, Incoming, Reply, Respond
-from foldline.gateway.fail_open import FailingOpen
-from foldline.gateway.forward.answers import Answer
-from foldline.gateway.forward.forwarder import Forwarder
-from foldline.gateway.observers import Observers
-from foldline.gateway.opening import open_exchange
+from foldline.gateway.decide import Decider
+from foldline.gateway.decision import Decision, bypass, turn_of
+from foldline.gateway.fail_open import CountBug, failing_open
+from foldline.gateway.forward.answers import Answer, forward
+from foldline.gateway.forward.limits import ModelLimits, refuse_if_it_would_be_cut
+from foldline.gateway.recall.recall import Recall
+from foldline.gateway.recover import Recovery, retries_for
+from foldline.gateway.request import ClientRequest, Incoming, Reply, Respond
+from foldline.gateway.side.intake import Intake
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
-from foldline.reports.events import Observer
+from foldline.gateway.side.summaries import Summaries
+from foldline.gateway.state.checkpoints import Checkpoints
+from foldline.reports.events import Degraded, Event, Observer
 from foldline.store.protocol import Store
 from foldline.upstream.limits.windows import Windows
 from foldline.upstream.transport import JSON, Transport
 
 CLIENT_HUNG_UP = 499
-EVENTS = (("content-type", "text/event-stream"),)
 
 
 class Gateway:
@@ -35,71 +45,111 @@ class Gateway:
         observers: Sequence[Observer] = (),
         transport: Transport | None = None,
         commands: Commands | None = None,
+        count_bug: CountBug = lambda _: None,
     ) -> None:
         """`transport` takes the place of the network."""
         self.callers, self.router = Callers(settings), Router(settings, transport)
-        self.observers, self._commands = Observers(observers), commands or Commands()
+        self._observers, self._commands = observers, commands or Commands()
+        self._failing_open = partial(failing_open, count=count_bug)
         self._reader = Reader(settings.limits, settings.cache_size)
         self._windows, self._jobs = Windows(), Jobs()
-        side_calls = SideCalls(self.router, self._windows, self.observers.tell)
-        self._compactor = Compactor(settings, store, side_calls, self._jobs)
-        self._forwarder = Forwarder(settings, self._windows, self._compactor)
-        self._in_flight = 0
+        self._limits = ModelLimits(self._windows)
+        side_calls = SideCalls(self.router, self._windows, self._tell)
+        checkpoints, recall = Checkpoints(store, settings), Recall(settings, store, side_calls, self._jobs)
+        self._summaries = Summaries(store, checkpoints, side_calls, self._jobs)
+        self._decider = Decider(checkpoints, Intake(side_calls, self._jobs), self._summaries, recall)
+        self._recovery = Recovery(self._decider, self._limits, settings.overflow_patterns)
+        self._late_bug: tuple[Degraded, ...] = ()  # one that came too late for its own response shows on the next
 
     async def handle(self, incoming: Incoming, respond: Respond) -> None:
         """Cancelling this cancels the upstream's call. A request that cannot be read or admitted raises `Refusal`."""
-        exchange = await self.open(incoming)
-        status, answer = CLIENT_HUNG_UP, None
-        self._in_flight += 1
+        request = await self.admit(incoming)
+        decision = Decision(incoming.body, request.conversation.tokens)
+        status, answer, sent_at = CLIENT_HUNG_UP, None, None
         try:
-            try:
-                body = await self.decide(exchange)
-                if exchange.command:
-                    self.observers.catch_up()
-                    body = incoming.dialect.answer(exchange.request, await self._commands.answer(exchange))
-                    reply = Reply(200, EVENTS if exchange.request.stream else JSON, body, exchange.turn(200))
-                else:
-                    # A summary runs beside the turn if the provider has cached the earlier ones, and else once it has.
-                    if exchange.continued:
-                        await self._prepare_summary(exchange)
-                    answer = await self._forwarder.forward(exchange, body)
-                    if not (exchange.continued or answer.failed):
-                        await self._prepare_summary(exchange)
-                    reply = Reply(answer.status, answer.headers, answer.body, exchange.turn(answer.status))
-            except Refusal as refusal:
-                if isinstance(refusal, UpstreamError):
-                    log.warning("%s", refusal)
-                reply = Reply(refusal.status, JSON, incoming.dialect.error(refusal), exchange.turn(refusal.status))
+            decision, self._late_bug = (await self.decide(request)).lacking(*self._late_bug), ()
+            if not request.mode.prompts:
+                decision, reply = await self._commands.answer(request, decision)
+            else:
+                refuse_if_it_would_be_cut(request, decision)
+                # A summary runs beside the turn if the provider has cached the earlier ones, and else after it.
+                if decision.continued:
+                    decision = await self._prepare_summary(request, decision)
+                sent_at, retries = time.perf_counter(), retries_for(request, decision)
+                while answer is None:
+                    answer = await forward(request, decision.body, hold=retries > 0)
+                    decision, again = await self._recover(request, decision, answer, retry=retries > 0)
+                    if again:
+                        answer.close()
+                        answer, retries = None, retries - 1
+                if not (decision.continued or answer.failed):
+                    decision = await self._prepare_summary(request, decision)
+                if not answer.streams:
+                    decision = self._calibrate(request, decision, answer)
+                reply = Reply(answer.status, answer.headers, answer.body)
             status = reply.status
-            await respond(reply)
+            await respond(reply._replace(turn=turn_of(request, decision, status, sent_at=sent_at)))
+        except Refusal as refusal:
+            if isinstance(refusal, UpstreamError):
+                log.warning("%s", refusal)
+            status, body = refusal.status, request.dialect.error(refusal)
+            await respond(Reply(status, JSON, body, turn_of(request, decision, status, sent_at=sent_at)))
         finally:
-            self._ended(exchange, status, answer)
+            self._finish(request, decision, status, answer, sent_at)
 
-    async def open(self, incoming: Incoming) -> Exchange:
-        return await open_exchange(incoming, self.callers, self._reader, self.router)
+    async def admit(self, incoming: Incoming, *, preview: bool = False) -> ClientRequest:
+        caller, parsed = self.callers.identify(incoming.headers), None
+        with self._failing_open("parse"):
+            parsed = await admission.parse(incoming, caller, self._reader)
+        return admission.admit(incoming, caller, parsed, self.callers, self.router, preview=preview)
 
-    async def decide(self, exchange: Exchange) -> bytes:
-        """The body to forward."""
-        if not exchange.bypassed:
-            with exchange.failing_open():
-                await self._forwarder.find_limits(exchange)
-                await self._compactor.decide(exchange)
-                return exchange.outgoing()
-        return exchange.incoming.body
+    async def decide(self, request: ClientRequest) -> Decision:
+        if not request.unreadable:
+            if not request.parsed.spans:  # the provider holds its history
+                return bypass(request)
+            with self._failing_open("decide"):
+                return await self._decider.decide(request, await self._limits.of(request))
+        return bypass(request, "error")
 
-    async def _prepare_summary(self, exchange: Exchange) -> None:
-        if not exchange.bypassed:
-            with FailingOpen():
-                await self._compactor.summaries.prepare(exchange)
+    async def _recover(
+        self, request: ClientRequest, decision: Decision, answer: Answer, *, retry: bool
+    ) -> tuple[Decision, bool]:
+        with self._failing_open("recover"):
+            return await self._recovery.after(request, decision, answer, retry=retry)
+        return decision.lacking("error"), False
 
-    def _ended(self, exchange: Exchange, status: int, answer: Answer | None) -> None:
-        self._in_flight -= 1
+    async def _prepare_summary(self, request: ClientRequest, decision: Decision) -> Decision:
+        with self._failing_open("summary"):
+            await self._summaries.prepare(request, decision)
+            return decision
+        return decision.lacking("error")
+
+    def _calibrate(self, request: ClientRequest, decision: Decision, answer: Answer) -> Decision:
+        with self._failing_open("calibrate"):
+            cut = not (answer.failed or decision.bypassed) and self._limits.calibrate(request, decision, answer.usage)
+            return decision.lacking("truncated") if cut else decision
+        self._late_bug = ("reporting",) if answer.streams else ()
+        return decision.lacking("error")
+
+    def _finish(
+        self, request: ClientRequest, decision: Decision, status: int, answer: Answer | None, sent_at: float | None
+    ) -> None:
         if answer:
             answer.close()
-            self._forwarder.calibrate(exchange, answer)
-        with FailingOpen():
-            turn = exchange.turn(answer.status, answer.usage) if answer else exchange.turn(status)
-            self.observers.tell(turn, busy=self._in_flight > 0)
+            status = answer.status
+            if answer.streams:  # its usage is final only now
+                decision = self._calibrate(request, decision, answer)
+        with self._failing_open("report"):
+            return self._tell(turn_of(request, decision, status, answer.usage if answer else None, sent_at))
+        self._late_bug = ("reporting",)
+        return None
+
+    def _tell(self, event: Event) -> None:
+        for observer in self._observers:
+            with self._failing_open("report"):
+                observer(event)
+                continue
+            self._late_bug = ("reporting",)
 
     async def settled(self) -> None:
         """Waits for the background jobs."""
@@ -107,6 +157,5 @@ class Gateway:
 
     async def close(self) -> None:
         await self._jobs.close()
-        self.observers.catch_up()
         await self._windows.close()
         await self.router.close()

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from foldline.compaction.trigger import Cause
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
 
 Action = Literal["none", "reused", "compacted", "recovered", "shadow", "bypassed"]
-Cause = Literal["threshold", "manual", "overflow"]
 Kind = Literal["summary", "delegate", "embedding"]
 Outcome = Literal["ok", "rejected", "failed"]
-Degraded = Literal["store", "summary", "delegate", "embeddings", "window_unknown", "truncated", "error"]
+Degraded = Literal["store", "summary", "delegate", "embeddings", "window_unknown", "truncated", "error", "reporting"]
 
 
 class Subject(NamedTuple):

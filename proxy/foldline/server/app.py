@@ -34,7 +34,9 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIAp
     metrics = Metrics()
     recorder = Recorder(store, settings, metrics.count)
     commands = Commands(Reports(store, settings), recorder)
-    gateway = Gateway(settings, store, [log_event, recorder.observe, *observers], commands=commands)
+    gateway = Gateway(
+        settings, store, [log_event, recorder.observe, *observers], commands=commands, count_bug=metrics.count_bug
+    )
 
     async def store_is_up(seconds: float = 0.5) -> bool:
         with suppress(StoreError, TimeoutError):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from foldline.core.logs import request_id
-from foldline.gateway.exchange import Reply
+from foldline.gateway.request import Reply
 from foldline.reports.events import Turn
 
 

@@ -40,6 +40,9 @@ class Metrics:
         self._degraded = self._counter("degraded_requests", "Requests served without some part.", "reason")
         self._paid = self._counter("paid_dollars", "What the upstream charged, at known prices.", "kind")
         self._sums = {name: self._counter(*described) for name, described in _SUMS.items()}
+        self._bugs = Counter(
+            "foldline_bugs_total", "Steps that failed and were skipped.", ["step"], registry=self._registry
+        )
         latency = Histogram(
             "foldline_added_latency_seconds",
             "From a request's last byte until it was forwarded.",
@@ -63,6 +66,9 @@ class Metrics:
             self._side_calls.labels(*account, event.kind, event.outcome).inc()
         else:
             self._count_turn(event, account)
+
+    def count_bug(self, step: str) -> None:
+        self._bugs.labels(step).inc()
 
     def render(self) -> tuple[bytes, str]:
         registry = self._registry

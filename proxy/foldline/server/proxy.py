@@ -14,9 +14,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal, UpstreamError
 from foldline.core.logs import log, request_id
-from foldline.gateway.exchange import Incoming, Reply, Respond
 from foldline.gateway.forward.relay import relay
 from foldline.gateway.gateway import Gateway
+from foldline.gateway.request import Incoming, Reply, Respond
 from foldline.server import bodies
 from foldline.server.headers import of_reply, of_request
 from foldline.server.paths import Place, place_of
@@ -41,7 +41,6 @@ class Proxy:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         place = place_of(scope["raw_path"]) if scope["type"] == "http" else None
         if place is None:
-            self._gateway.observers.catch_up()  # so that metrics and reports miss no answered request
             return await self._app(scope, receive, send)
         headers, respond = of_request(scope["headers"]), partial(_send, send)
         theirs = headers.get("x-request-id")

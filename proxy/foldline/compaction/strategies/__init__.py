@@ -1,6 +1,7 @@
-"""What happens at the threshold: one function from a `Fold` to a `Cut` for each strategy but `off`."""
+"""What happens at the threshold. All that sets one strategy apart from another is in its row of the table."""
 
 from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from foldline.compaction.fold import Cut, Fold
 from foldline.compaction.strategies.fresh import fresh
@@ -9,14 +10,26 @@ from foldline.compaction.strategies.sliding_window import sliding_window
 from foldline.compaction.strategies.smart import smart
 from foldline.compaction.strategies.summarize import summarize
 from foldline.compaction.strategies.truncate import truncate
-from foldline.config.policy import Strategy
+from foldline.config.policy import Policy, StrategyName
 
-STRATEGIES: dict[Strategy, Callable[[Fold], Cut]] = {
-    "smart": smart,
-    "truncate": truncate,
-    "sliding_window": sliding_window,
-    "prune_tools": prune_tools,
-    "summarize": summarize,
-    "retrieve": truncate,  # it differs by recall, which is no part of a fold
-    "fresh": fresh,
+
+class Strategy(NamedTuple):
+    cut: Callable[[Fold], Cut] | None  # None never folds
+    summary: Literal["ahead", "at the fold"] | None = None  # when its summary is written; a fold waits for the second
+    recalls: bool = False  # unless the policy says otherwise
+
+
+STRATEGIES: dict[StrategyName, Strategy] = {
+    "smart": Strategy(smart, summary="ahead", recalls=True),
+    "truncate": Strategy(truncate),
+    "sliding_window": Strategy(sliding_window),
+    "prune_tools": Strategy(prune_tools),
+    "summarize": Strategy(summarize, summary="at the fold"),
+    "retrieve": Strategy(truncate, recalls=True),
+    "fresh": Strategy(fresh, summary="ahead"),
+    "off": Strategy(None),
 }
+
+
+def recalls(policy: Policy) -> bool:
+    return STRATEGIES[policy.strategy].recalls if policy.recall is None else policy.recall

@@ -15,6 +15,8 @@ from foldline.dialects.dialect import Json, Request
 
 NAME = "messages"
 PATH = "/messages"
+COUNT_PATH: str | None = "/messages/count_tokens"
+STREAM_END: bytes | None = None
 HISTORY = "messages"
 TAKES_TEXT = False
 FIXED: tuple[str, ...] = ("system", "tools", "output_config", "output_format")
@@ -129,7 +131,6 @@ def answer(request: Request, text: str) -> bytes:
 
 
 def counted(tokens: int) -> bytes:
-    """The answer to `/messages/count_tokens`."""
     return wire.encode({"input_tokens": tokens})
 
 

@@ -18,6 +18,9 @@ from foldline.dialects.responses import items
 
 NAME = "responses"
 PATH = "/responses"
+COUNT_PATH: str | None = "/responses/input_tokens"
+COMPACT_PATH = "/responses/compact"
+STREAM_END = chat.STREAM_END
 HISTORY = "input"
 TAKES_TEXT = True
 FIXED: tuple[str, ...] = ("instructions", "tools", "text")
@@ -31,7 +34,7 @@ _CACHING = (
 _OPENING = ("response.created", "response.queued", "response.in_progress", "keepalive", "ping")
 _FAILING = ("response.failed", "error")
 
-error = chat.error
+counted, error = chat.counted, chat.error
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:

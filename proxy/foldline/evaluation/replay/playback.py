@@ -23,8 +23,8 @@ from foldline.evaluation.probes.endpoint import Endpoint
 from foldline.evaluation.recordings import Recording
 from foldline.evaluation.replay.simulation import Meter, completion, placeholder
 from foldline.gateway.dry_runs import preview
-from foldline.gateway.exchange import Incoming, Reply
 from foldline.gateway.gateway import Gateway
+from foldline.gateway.request import Incoming, Reply
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.store.protocol import Store
 from foldline.store.sqlite.store import SqliteStore

@@ -1,11 +1,12 @@
-"""Reading an upstream's answer on its way to the client.
+"""Sending a request upstream, and reading the answer on its way to the client.
 
 A stream's bytes are passed on as they come, except that its opening events are held for a moment: an overflow may
 follow them, and can be retried only while the client has seen nothing.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+import re
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
 from foldline.core.errors import UpstreamError
@@ -13,7 +14,9 @@ from foldline.core.usage import Usage
 from foldline.dialects import sse, wire
 from foldline.dialects.dialect import Request
 from foldline.gateway.access.routing import for_the_client
+from foldline.gateway.request import ClientRequest
 from foldline.upstream.client import Upstream
+from foldline.upstream.overflow import Overflow, overflow_in
 from foldline.upstream.transport import Response
 
 HOLD_SECONDS = 2.0
@@ -32,6 +35,12 @@ class Answer:
         self.streams = not self.failed and ("event-stream" in kind or (request.stream and "json" not in kind))
         self._events = sse.Parser()
         self._begun = self._finished = False
+
+    def overflow(self, patterns: Sequence[re.Pattern[str]]) -> Overflow | None:
+        """One may come with status 200, which then counts as failed. `patterns` are the operator's wordings."""
+        found = overflow_in(self.status, self.head, patterns)
+        self.failed |= found is not None
+        return found
 
     async def begin(self, *, hold: bool) -> None:
         if not self.streams:
@@ -65,8 +74,21 @@ class Answer:
         chunk = await self._upstream.read(self._response)
         for _, data in self._events.feed(chunk):
             event = wire.decode(data)
-            self._finished |= data == b"[DONE]" or self._dialect.finishes(event)
+            self._finished |= data == self._dialect.STREAM_END or self._dialect.finishes(event)
             self._begun = self._begun or self._finished or not self._dialect.opens(event)
             if usage := self._dialect.usage(event):
                 self.usage = self.usage.updated(usage) if self.usage else usage
         return chunk
+
+
+async def forward(request: ClientRequest, body: bytes, *, hold: bool) -> Answer:
+    """One try. The caller closes the answer."""
+    incoming, upstream = request.incoming, request.route.upstream
+    url = upstream.url_of(incoming.path or request.dialect.PATH, incoming.query)
+    answer = Answer(request.parsed, upstream, await upstream.send("POST", url, request.route.headers, body))
+    try:
+        await answer.begin(hold=hold and len(request.conversation) > 1)
+    except BaseException:
+        answer.close()
+        raise
+    return answer

@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 from foldline.dialects import wire
 from foldline.gateway.access.routing import for_the_client
-from foldline.gateway.exchange import Reply, Respond
 from foldline.gateway.gateway import Gateway
+from foldline.gateway.request import Reply, Respond
 from foldline.upstream.client import DEPLOYMENT
 from foldline.upstream.transport import Body
 

@@ -19,7 +19,7 @@ from foldline.core.conversation import fingerprint
 from foldline.core.errors import StoreError
 from foldline.dialects import wire
 from foldline.dialects.dialect import Json
-from foldline.gateway.exchange import Exchange
+from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
 from foldline.store.protocol import Record, Store
@@ -47,39 +47,38 @@ class Embeddings:
         self._held: TTLCache[str, bytes] = TTLCache(CACHE_BYTES, retention, getsizeof=lambda value: len(value) + 300)
         self._paused: TTLCache[tuple[str, str], bool] = TTLCache(10_000, PAUSE)
 
-    def prepare(self, exchange: Exchange, checkpoint: Checkpoint) -> "asyncio.Task[None] | None":
+    def prepare(self, request: ClientRequest, checkpoint: Checkpoint) -> "asyncio.Task[None] | None":
         """Starts on whatever the checkpoint leaves out of the prompt. A conversation has one such job at a time."""
-        return self._jobs.start(f"vectors:{exchange.subject.id}", partial(self._fill, exchange, checkpoint))
+        return self._jobs.start(f"vectors:{request.subject.id}", partial(self._fill, request, checkpoint))
 
-    async def similar(self, exchange: Exchange, lookup: Lookup) -> Mapping[int, float]:
-        asker = _asker(exchange)
-        question = None if asker in self._paused else await self._vector_of(exchange, lookup)
+    async def similar(self, request: ClientRequest, lookup: Lookup) -> tuple[Mapping[int, float], bool]:
+        """Scores by meaning, and whether the question and every passage had a vector."""
+        asker = _asker(request)
+        question = None if asker in self._paused else await self._vector_of(request, lookup)
         if question is None:
             self._paused.setdefault(asker, True)
-            exchange.degrade("embeddings")
-            return {}
+            return {}, False
         batches = await asyncio.to_thread(vectors.batches, lookup.past, lookup.checkpoint)
-        held = [(batch, value) for batch in batches if (value := self._held.get(_key(exchange, batch)))]
-        if len(held) < len(batches):
-            exchange.degrade("embeddings")
-        return await asyncio.to_thread(vectors.similar, question, (v for pair in held for v in _numbered(*pair)))
+        held = [(batch, value) for batch in batches if (value := self._held.get(_key(request, batch)))]
+        scores = await asyncio.to_thread(vectors.similar, question, (v for pair in held for v in _numbered(*pair)))
+        return scores, len(held) == len(batches)
 
-    async def _vector_of(self, exchange: Exchange, lookup: Lookup) -> bytes | None:
+    async def _vector_of(self, request: ClientRequest, lookup: Lookup) -> bytes | None:
         """The question's vector. What is left of the wait goes to the passages'."""
-        filling, question = self.prepare(exchange, lookup.checkpoint), None
+        filling, question = self.prepare(request, lookup.checkpoint), None
         with suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE):
-                question = await self._embed(exchange, [lookup.question.text])
+                question = await self._embed(request, [lookup.question.text])
                 if question and filling:
                     await asyncio.wait([filling])
         return question
 
-    async def _fill(self, exchange: Exchange, checkpoint: Checkpoint) -> None:
+    async def _fill(self, request: ClientRequest, checkpoint: Checkpoint) -> None:
         failures = 0
-        for batch in await asyncio.to_thread(vectors.batches, exchange.conversation, checkpoint):
-            if (key := _key(exchange, batch)) in self._held:
+        for batch in await asyncio.to_thread(vectors.batches, request.conversation, checkpoint):
+            if (key := _key(request, batch)) in self._held:
                 continue
-            if value := await self._stored(key) or await self._made(exchange, batch, key):
+            if value := await self._stored(key) or await self._made(request, batch, key):
                 self._held[key] = value
             elif (failures := failures + 1) == MOST_FAILURES:
                 return
@@ -91,20 +90,20 @@ class Embeddings:
                 return record.value.removeprefix(VERSION)
         return None
 
-    async def _made(self, exchange: Exchange, batch: Batch, key: str) -> bytes | None:
+    async def _made(self, request: ClientRequest, batch: Batch, key: str) -> bytes | None:
         value = None
         with suppress(TimeoutError, StoreError):
-            async with asyncio.timeout(exchange.policy.summary_deadline):
-                value = await self._embed(exchange, batch.texts, keys=(key,))
+            async with asyncio.timeout(request.policy.summary_deadline):
+                value = await self._embed(request, batch.texts, keys=(key,))
             if value:
-                self._paused.pop(_asker(exchange), None)  # the server works; a question was only queued behind this
+                self._paused.pop(_asker(request), None)  # the server works; a question was only queued behind this
                 await self._store.write(Record(key, VERSION + value))
         return value
 
-    async def _embed(self, exchange: Exchange, texts: Sequence[str], keys: tuple[str, ...] = ()) -> bytes | None:
-        model, read = _model(exchange), partial(_vectors_in, expected=len(texts))
+    async def _embed(self, request: ClientRequest, texts: Sequence[str], keys: tuple[str, ...] = ()) -> bytes | None:
+        model, read = _model(request), partial(_vectors_in, expected=len(texts))
         body = wire.encode({"model": model, "input": [text.encode(errors="replace").decode() for text in texts]})
-        found = await self._side_calls.post(exchange, "embedding", model, "/embeddings", body, read, keys)
+        found = await self._side_calls.post(request, "embedding", model, "/embeddings", body, read, keys)
         return await asyncio.to_thread(b"".join, map(vectors.packed, found)) if found else None
 
 
@@ -121,13 +120,13 @@ def _numbered(batch: Batch, value: bytes) -> Iterator[tuple[int, bytes]]:
     return ((number, value[n * size : (n + 1) * size]) for n, number in enumerate(batch.numbers))
 
 
-def _model(exchange: Exchange) -> str:
-    return exchange.policy.embedding_model or ""
+def _model(request: ClientRequest) -> str:
+    return request.policy.embedding_model or ""
 
 
-def _asker(exchange: Exchange) -> tuple[str, str]:
-    return exchange.caller.id, _model(exchange)
+def _asker(request: ClientRequest) -> tuple[str, str]:
+    return request.caller.id, _model(request)
 
 
-def _key(exchange: Exchange, batch: Batch) -> str:
-    return f"{exchange.subject.group}:vectors:{fingerprint(_model(exchange), batch.fingerprint)}"
+def _key(request: ClientRequest, batch: Batch) -> str:
+    return f"{request.subject.group}:vectors:{fingerprint(_model(request), batch.fingerprint)}"

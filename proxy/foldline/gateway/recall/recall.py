@@ -4,13 +4,16 @@ import asyncio
 from collections.abc import Mapping
 
 from foldline.compaction.recall import Lookup
+from foldline.compaction.strategies import recalls
 from foldline.config.settings import Settings
+from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint
-from foldline.gateway.exchange import Exchange
 from foldline.gateway.recall.embeddings import Embeddings
 from foldline.gateway.recall.index_cache import Indexes
+from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
+from foldline.reports.events import Degraded
 from foldline.store.protocol import Store
 
 
@@ -19,18 +22,21 @@ class Recall:
         self._indexes = Indexes()
         self._embeddings = Embeddings(store, side_calls, jobs, settings.retention)
 
-    async def amend(self, exchange: Exchange, checkpoint: Checkpoint) -> Checkpoint:
-        policy = exchange.policy
-        if not policy.recalls:
-            return checkpoint
-        by_meaning = policy.embedding_model and not (exchange.dry or policy.shadow)
-        lookup = Lookup.due(exchange.conversation, checkpoint, exchange.budget, policy.recall_tokens)
+    async def amend(
+        self, request: ClientRequest, budget: Budget, checkpoint: Checkpoint
+    ) -> tuple[Checkpoint, tuple[Degraded, ...]]:
+        policy = request.policy
+        if not recalls(policy):
+            return checkpoint, ()
+        by_meaning = policy.embedding_model and request.mode.calls
+        lookup = Lookup.due(request.conversation, checkpoint, budget, policy.recall_tokens)
         if lookup is None:
-            if by_meaning and exchange.cause:
-                self._embeddings.prepare(exchange, checkpoint)
-            return checkpoint
-        similar = await self._embeddings.similar(exchange, lookup) if by_meaning else {}
-        return await asyncio.to_thread(self._answer, exchange.caller.id, lookup, similar)
+            if by_meaning and checkpoint.folded_at == len(request.conversation):
+                self._embeddings.prepare(request, checkpoint)
+            return checkpoint, ()
+        similar, complete = await self._embeddings.similar(request, lookup) if by_meaning else ({}, True)
+        answered = await asyncio.to_thread(self._answer, request.caller.id, lookup, similar)
+        return answered, () if complete else ("embeddings",)
 
     def _answer(self, caller: str, lookup: Lookup, similar: Mapping[int, float]) -> Checkpoint:
         with self._indexes.following(caller, lookup.past) as index:

@@ -11,7 +11,7 @@ from foldline.core.logs import log
 from foldline.dialects import chat, wire
 from foldline.dialects.dialect import Json, Request
 from foldline.gateway.access.routing import Route, Router
-from foldline.gateway.exchange import Exchange
+from foldline.gateway.request import ClientRequest
 from foldline.reports.events import Kind, Observer, Outcome, SideCall
 from foldline.upstream.client import DEPLOYMENT
 from foldline.upstream.limits.windows import Windows
@@ -30,24 +30,24 @@ def window_of(limits: Limits) -> int:
 
 def ample_output(request: Request) -> int:
     """An output limit that leaves room for reasoning, but none above the client's, which the model is known to take."""
-    return min(request.dialect.output_limit(request.fields) or THINKING_TOKENS, THINKING_TOKENS)
+    return min(request.output_limit or THINKING_TOKENS, THINKING_TOKENS)
 
 
 class SideCalls:
     def __init__(self, router: Router, windows: Windows, observe: Observer) -> None:
         self._router, self._windows, self._observe = router, windows, observe
 
-    async def limits(self, exchange: Exchange, model: str) -> Limits:
-        """Those of a side call's model; the conversation's own where they are not known."""
-        if model == exchange.request.model and not exchange.policy.summary_upstream:
-            return exchange.limits
-        route = self._route(exchange, exchange.policy.summary_upstream)
-        found = await self._windows.find(route.upstream, model, exchange.caller.id, route.credentials, None)
-        return found if found.known else exchange.limits
+    async def limits(self, request: ClientRequest, model: str, own: Limits) -> Limits:
+        """Those of a side call's model; the conversation's `own` where they are not known."""
+        if model == request.model and not request.policy.summary_upstream:
+            return own
+        route = self._route(request, request.policy.summary_upstream)
+        found = await self._windows.find(route.upstream, model, request.caller.id, route.credentials, None)
+        return found if found.known else own
 
     async def ask(
         self,
-        exchange: Exchange,
+        request: ClientRequest,
         kind: Kind,
         model: str,
         body: bytes,
@@ -58,17 +58,17 @@ class SideCalls:
 
         None if the call fails, or if its answer is empty, cut off or a tool call. `keys` is where it will be stored.
         """
-        dialect = exchange.request.dialect
+        dialect = request.dialect
 
         def read(response: Json) -> Result | None:
             text = (dialect.text_of(response) or "").strip()
             return accept(text) if text else None
 
-        return await self.post(exchange, kind, model, dialect.PATH, body, read, keys)
+        return await self.post(request, kind, model, dialect.PATH, body, read, keys)
 
     async def post(
         self,
-        exchange: Exchange,
+        request: ClientRequest,
         kind: Kind,
         model: str,
         path: str,
@@ -77,24 +77,22 @@ class SideCalls:
         keys: tuple[str, ...] = (),
     ) -> Result | None:
         """What `read` makes of the response from `path`, such as `/embeddings`. None if the call fails."""
-        if exchange.dry or exchange.policy.shadow:
-            return None
-        upstream = self._router.serving(model) if kind == "embedding" else exchange.policy.summary_upstream
-        response = await self._fetch(exchange, upstream, model, path, body)
+        upstream = self._router.serving(model) if kind == "embedding" else request.policy.summary_upstream
+        response = await self._fetch(request, upstream, model, path, body)
         result = read(response) if response else None
-        usage = (chat if kind == "embedding" else exchange.request.dialect).usage(response)
+        usage = (chat if kind == "embedding" else request.dialect).usage(response)
         outcome: Outcome = "ok" if result is not None else "rejected" if response else "failed"
         self._observe(
-            SideCall(exchange.subject, time.time(), kind, model, outcome, usage, keys if outcome == "ok" else ())
+            SideCall(request.subject, time.time(), kind, model, outcome, usage, keys if outcome == "ok" else ())
         )
         return result
 
-    async def _fetch(self, exchange: Exchange, upstream: str | None, model: str, path: str, body: bytes) -> Json:
+    async def _fetch(self, request: ClientRequest, upstream: str | None, model: str, path: str, body: bytes) -> Json:
         try:
-            route = self._route(exchange, upstream)
+            route = self._route(request, upstream)
             headers = {name: value for name, value in route.headers.items() if name not in _OF_ONE_REQUEST}
-            if route is exchange.route:
-                url = route.upstream.url_of(_beside(exchange, model, path), exchange.incoming.query)
+            if route is request.route:
+                url = route.upstream.url_of(_beside(request, model, path), request.incoming.query)
             else:
                 url = route.upstream.url_of(path)
             response = await route.upstream.post(url, headers | {"accept": "application/json"}, body)
@@ -106,15 +104,15 @@ class SideCalls:
             return {}
         return wire.decode(response.body)
 
-    def _route(self, exchange: Exchange, name: str | None) -> Route:
-        if name is None or name == exchange.route.upstream.name:
-            return exchange.route
-        return self._router.aside(name, exchange.caller, exchange.incoming.headers).as_json()
+    def _route(self, request: ClientRequest, name: str | None) -> Route:
+        if name is None or name == request.route.upstream.name:
+            return request.route
+        return self._router.aside(name, request.caller, request.incoming.headers).as_json()
 
 
-def _beside(exchange: Exchange, model: str, path: str) -> str:
+def _beside(request: ClientRequest, model: str, path: str) -> str:
     """`path` under the prefix that the request came by. On Azure that names the model's deployment."""
-    prefix = exchange.incoming.path.partition(exchange.request.dialect.PATH)[0]
-    if model != exchange.request.model and DEPLOYMENT.match(prefix):
+    prefix = request.incoming.path.partition(request.dialect.PATH)[0]
+    if model != request.model and DEPLOYMENT.match(prefix):
         prefix = f"/openai/deployments/{quote(model, safe='')}"
     return prefix + path

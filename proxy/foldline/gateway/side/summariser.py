@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from foldline.compaction import summary as words
 from foldline.config.policy import Policy
 from foldline.core.budget import UNLIMITED
-from foldline.core.checkpoint import FRAMING, Checkpoint, Summary
+from foldline.core.checkpoint import FRAMING, Summary
 from foldline.core.conversation import Conversation
 from foldline.core.tokens import clip
-from foldline.gateway.exchange import Exchange
+from foldline.gateway.decision import Decision
+from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.side_calls import SideCalls, ample_output, window_of
-from foldline.gateway.state.checkpoints import summary_key
+from foldline.gateway.state.keys import summary_key
 
 RETRY_SECONDS = 0.2
 
@@ -20,23 +21,29 @@ RETRY_SECONDS = 0.2
 @dataclass(frozen=True)
 class Summariser:
     side_calls: SideCalls
-    exchange: Exchange
-    policy: Policy
+    request: ClientRequest
+    decision: Decision  # its checkpoint is what the provider's cache holds
     conversation: Conversation  # as far as the summary is to read
-    forwarded: Checkpoint  # what the provider's cache holds of it
-    anchor: Summary
+
+    @property
+    def policy(self) -> Policy:
+        return self.request.policy
+
+    @property
+    def anchor(self) -> Summary:
+        return self.decision.summary
 
     @property
     def model(self) -> str:
-        return self.policy.summary_model or self.exchange.request.model
+        return self.policy.summary_model or self.request.model
 
     @property
     def allowance(self) -> int:
-        return words.allowance(self.conversation, self.exchange.budget)
+        return words.allowance(self.conversation, self.decision.budget)
 
     async def cached_call(self) -> bytes | None:
         """What was forwarded, and one instruction. None if that does not fit, or is not for this model to read."""
-        if self.model != self.exchange.request.model or self.policy.summary_upstream:
+        if self.model != self.request.model or self.policy.summary_upstream:
             return None
         return await asyncio.to_thread(self._cached_call)
 
@@ -51,12 +58,12 @@ class Summariser:
         return await self._from_transcript(attempts) if attempts else None
 
     def _cached_call(self) -> bytes | None:
-        conversation, request = self.conversation, self.exchange.request
+        conversation, parsed = self.conversation, self.request.parsed
         # What was recalled for this turn is old, and would be read as the newest thing said.
         earlier = conversation.previous_turn()
-        inserted = {index: text for index, text in self.forwarded.inserted.items() if index < earlier}
-        forwarded = replace(self.forwarded, inserted=inserted)
-        window = window_of(self.exchange.limits)
+        inserted = {index: text for index, text in self.decision.checkpoint.inserted.items() if index < earlier}
+        forwarded = replace(self.decision.checkpoint, inserted=inserted)
+        window = window_of(self.decision.limits)
         free = window - forwarded.size(conversation) - 2 * self.allowance
         if free <= 0 or forwarded.covers > len(conversation):
             return None
@@ -68,11 +75,11 @@ class Summariser:
         free -= conversation.count(ask) + FRAMING
         if free <= 0:
             return None
-        return request.dialect.side_call(request, forwarded.entries(conversation), ask, self._output_limit(free))
+        return parsed.dialect.side_call(parsed, forwarded.entries(conversation), ask, self._output_limit(free))
 
     async def _from_transcript(self, attempts: int) -> Summary | None:
-        request, count = self.exchange.request, self.conversation.count
-        window = window_of(await self.side_calls.limits(self.exchange, self.model))
+        parsed, count = self.request.parsed, self.conversation.count
+        window = window_of(await self.side_calls.limits(self.request, self.model, self.decision.limits))
         # Beside a chunk there must be room for the instruction, the summary so far, and the answer.
         held = min(self.allowance * 3 // 2, window // 6)
         overhead = count(words.instruction(self.policy, ".", self.allowance, adding=True)) + 3 * held + 50
@@ -84,7 +91,7 @@ class Summariser:
             instruction = words.instruction(self.policy, clip(summary.text, held, count), self.allowance, adding=adding)
             ask = f"{words.TRANSCRIPT.format(text=chunk)}\n\n{instruction}"
             limit = max(min(self._output_limit(window), int((window - count(ask)) * 0.8)), 1)
-            body = request.dialect.plain_call(request, self.model, ask, limit)
+            body = parsed.dialect.plain_call(parsed, self.model, ask, limit)
             while not (written := await self._ask(body, summary.text if adding else "", through)):
                 if not (attempts := attempts - 1):
                     return None if summary is self.anchor else summary
@@ -97,12 +104,12 @@ class Summariser:
             text = words.merged(so_far, answer, self.allowance, self.conversation.count)
             return Summary(text, through) if text else None
 
-        keys = (summary_key(self.exchange, through),)
-        return await self.side_calls.ask(self.exchange, "summary", self.model, body, accept, keys)
+        keys = (summary_key(self.request, through),)
+        return await self.side_calls.ask(self.request, "summary", self.model, body, accept, keys)
 
     def _unread(self) -> int:
         """Where to read from: the anchor, but at most two windows back, so that a huge history costs no fortune."""
-        budget, totals = self.exchange.budget, self.conversation.totals
+        budget, totals = self.decision.budget, self.conversation.totals
         reach = 2 * min(budget.limit, budget.threshold * 5 // 4, self.policy.threshold_cap)
         return max(self.anchor.through, min(bisect_left(totals, totals[-1] - reach), len(self.conversation) - 1))
 
@@ -111,4 +118,4 @@ class Summariser:
 
     def _output_limit(self, free: int) -> int:
         least = 2 * self.allowance
-        return max(min(least + free * 4 // 5, ample_output(self.exchange.request)), least)
+        return max(min(least + free * 4 // 5, ample_output(self.request.parsed)), least)

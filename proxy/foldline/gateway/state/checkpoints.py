@@ -1,23 +1,30 @@
-"""Checkpoints and summaries: the store's, with a copy in this replica for the time that the store is down.
+"""Finding and saving checkpoints and summaries. The rules:
 
-A request costs one read. A checkpoint is keyed by the hash of the history it covers, so the read asks for every length
-that the history has had, longest first, back to the last request that this replica saw of it.
+1. A checkpoint is keyed by the hash of the messages that it covers. Of those that match a history, the longest holds.
+2. A request costs one read. It asks for the key of every length that the history has had, longest first, and stops at
+   the last request of this history that this replica served, since the checkpoint of that one is known.
+3. Within a generation the first write wins, and the loser forwards the winner's checkpoint. So replicas that fold at
+   once send the same bytes. A later generation replaces a checkpoint that has proved too large.
+4. This replica keeps a copy of each checkpoint. The copy serves while the store is down, and is written back if the
+   store lacks it. Where the store has another, or a mark that it was forgotten, the store is right.
+5. A store that fails never fails the request: the result says `store` in `degraded`.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from cachetools import LRUCache, TTLCache
 
 from foldline.config.settings import Settings
+from foldline.core.budget import Budget
 from foldline.core.checkpoint import BLANK, Checkpoint, Summary
-from foldline.core.conversation import fingerprint
+from foldline.core.conversation import Conversation
 from foldline.core.errors import StoreError
-from foldline.gateway.exchange import Exchange
+from foldline.gateway.request import ClientRequest
+from foldline.gateway.state.keys import checkpoint_key, checkpoint_prefix, summary_key
+from foldline.reports.events import Degraded
 from foldline.store.format import checkpoint_in, pack, summary_in
 from foldline.store.protocol import FORGOTTEN, Record, Store
 
@@ -29,131 +36,140 @@ class _Copy(NamedTuple):
     checkpoint: Checkpoint
 
 
-class Memory:
+class Search(NamedTuple):
+    """What this replica knows of a history before it asks the store."""
+
+    budget: Budget
+    keys: list[str]  # where its checkpoint may be
+    copy: _Copy | None = None  # what it was last served with here
+    seen_before: bool = False
+
+    @property
+    def expected(self) -> Checkpoint:
+        return self.copy.checkpoint if self.copy else BLANK
+
+
+class Stored(NamedTuple):
+    """The checkpoint that holds for a request, after a read or a write."""
+
+    checkpoint: Checkpoint
+    key: str | None = None
+    written: tuple[str, ...] = ()
+    degraded: tuple[Degraded, ...] = ()
+    summary: Summary = BLANK.summary  # the newest that a read has found
+    fold_requested: bool = False  # by an operator
+
+
+class Checkpoints:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         # For a history that was served, the key of the checkpoint that it was served with; "" for none.
         self._served = LRUCache[str, str](20_000)
         self._copies: TTLCache[str, _Copy] = TTLCache(32 << 20, settings.retention, getsizeof=_weight)
-        self._summaries: TTLCache[str, Summary] = TTLCache(1000, settings.retention)
+        self._unsaved_summaries: TTLCache[str, Summary] = TTLCache(1000, settings.retention)
 
-    async def find(self, exchange: Exchange, *, with_summary: Callable[[Exchange], bool]) -> None:
-        """Sets the exchange's checkpoint and, if `with_summary` holds by what this replica knows, its summary."""
-        keys, served_with = self._candidates(exchange)
-        mine = self._copies.get(served_with) if served_with else None
-        self._adopt(exchange, mine)
-        exchange.continued = served_with is not None
-        summary_keys = _summary_keys(exchange) if exchange.asked or with_summary(exchange) else []
+    def search(self, request: ClientRequest, budget: Budget) -> Search:
+        keys, prefix, hashes = [], checkpoint_prefix(request), request.conversation.hashes
+        for length in _lengths(request.conversation, budget.limit):
+            keys.append(key := prefix + hashes[length])
+            if (served_with := self._served.get(key)) is not None:
+                keys += [served_with] if served_with not in ("", key) else []
+                return Search(budget, keys, self._copies.get(served_with), seen_before=True)
+        return Search(budget, keys)
+
+    async def find(self, request: ClientRequest, search: Search, *, with_summary: bool) -> Stored:
+        lengths = _lengths(request.conversation, search.budget.threshold) if with_summary else ()
+        summary_keys = [summary_key(request, n) for n in lengths if n > search.expected.summary.through]
+        summary, requested = None, False
         try:
-            record, asked, summary = await self._store.read(keys, [exchange.subject.fold_key], summary_keys)
-            if mine and _is_behind(record, mine.record) and not exchange.dry:
-                record = mine.record
-                try:
-                    record = await self._store.write(record)
-                    exchange.keys.append(record.key)
-                except StoreError:
-                    exchange.degrade("store")
-            self._adopt(exchange, mine if record is None or (mine and record == mine.record) else _copy_of(record))
-            exchange.continued |= exchange.checkpoint_key is not None
-            if record and record.generation == FORGOTTEN:
-                self._copies.pop(record.key, None)
-            if summary:
-                exchange.summary = _newer(exchange.summary, summary_in(summary.value))
-                for superseded in summary_keys[summary_keys.index(summary.key) :]:  # or forgotten
-                    self._summaries.pop(superseded, None)
-            self._mark_served(exchange)
-            if asked and asked.generation != FORGOTTEN and not exchange.dry:
-                await self._store.forget([asked.key])  # first, or a locked store would have every turn fold
-                exchange.asked = True
+            record, ask, summary = await self._store.read(search.keys, [request.subject.fold_key], summary_keys)
         except StoreError:
-            exchange.degrade("store")
-        exchange.summary = _newer(exchange.summary, next(filter(None, map(self._summaries.get, summary_keys)), None))
+            found = self._use(request, search.copy, mark=False)._replace(degraded=("store",))
+        else:
+            found = await self._reconciled(request, search.copy, record)
+            if ask and ask.generation != FORGOTTEN and request.mode.stores:
+                try:
+                    await self._store.forget([ask.key])  # first, or a locked store would have every turn fold
+                    requested = True
+                except StoreError:
+                    found = found._replace(degraded=("store",))
+        known = (search.expected.summary, found.checkpoint.summary) if found.key else ()
+        return found._replace(
+            summary=_newest(*known, *self._summaries(summary_keys, summary)), fold_requested=requested
+        )
 
-    async def save(self, exchange: Exchange, decided: Checkpoint) -> None:
-        """Makes `decided` the exchange's checkpoint, unless another request got there first with its own."""
-        found, length = exchange.checkpoint, len(exchange.conversation)
-        size, budget = decided.size(exchange.conversation), exchange.budget
+    async def save(
+        self, request: ClientRequest, budget: Budget, found: Checkpoint, decided: Checkpoint, *, folded: bool
+    ) -> Stored:
+        """`decided` takes the place of `found`, unless another request got there first with its own."""
+        length, size = len(request.conversation), decided.size(request.conversation)
         # The last message is left out where it can be: clients edit it, or decorate it for one turn. But a fold that
         # it has squeezed must not outlive it.
-        usual = length if exchange.cause and size > budget.threshold else length - 1
+        usual = length if folded and size > budget.threshold else length - 1
         touched = max(decided.start, decided.summary.through, *(i + 1 for i in (*decided.replaced, *decided.inserted)))
         covers = min(max(usual, touched, found.covers + 1), length)
         decided = replace(decided, covers=covers, generation=found.generation + 1 if covers == found.covers else 0)
-        # The smallest request there is, and too large all the same, has nothing to offer a later one.
-        if exchange.dry or (exchange.cause and exchange.policy.enforced and size > budget.limit):
-            exchange.checkpoint = decided
-            return
-        mine = winner = _Copy(Record(_key(exchange, covers), pack(decided), decided.generation), decided)
+        # A request that is too large even at its smallest has nothing to offer a later one.
+        if not request.mode.stores or (folded and request.policy.enforced and size > budget.limit):
+            return Stored(decided)
+        mine = _Copy(Record(checkpoint_key(request, covers), pack(decided), decided.generation), decided)
+        degraded: tuple[Degraded, ...] = ()
         try:
-            stored = await self._store.write(mine.record)
-            if stored != mine.record:
-                winner = _copy_of(stored) or mine
-                if winner is mine:  # what is there is unreadable
-                    await self._store.write(mine.record._replace(generation=stored.generation + 1))
+            winner = await self._write(mine)
         except StoreError:
-            exchange.degrade("store")
-            rival = self._copies.get(mine.record.key)
+            rival, degraded = self._copies.get(mine.record.key), ("store",)
             winner = rival if rival and rival.record.generation >= decided.generation else mine
-        self._adopt(exchange, winner)
-        exchange.keys.append(winner.record.key)
-        self._mark_served(exchange)
+        return self._use(request, winner)._replace(written=(winner.record.key,), degraded=degraded)
 
-    async def save_summary(self, exchange: Exchange, summary: Summary) -> None:
-        key = summary_key(exchange, summary.through)
+    async def save_summary(self, request: ClientRequest, summary: Summary) -> None:
+        key = summary_key(request, summary.through)
         try:
             await self._store.write(Record(key, pack(summary)))
         except StoreError:
-            self._summaries[key] = summary
+            self._unsaved_summaries[key] = summary
 
-    def _candidates(self, exchange: Exchange) -> tuple[list[str], str | None]:
-        """The keys at which a checkpoint may be, and the one that an earlier request was served with here."""
-        keys, prefix, hashes = [], _prefix(exchange), exchange.conversation.hashes
-        for length in _lengths(exchange, exchange.budget.limit):
-            keys.append(key := prefix + hashes[length])
-            if (served_with := self._served.get(key)) is not None:
-                return [*keys, served_with] if served_with not in ("", key) else keys, served_with
-        return keys, None
+    async def _write(self, mine: _Copy) -> _Copy:
+        stored = await self._store.write(mine.record)
+        if stored == mine.record:
+            return mine
+        if not (theirs := _copy_of(stored)):  # what is there is unreadable
+            await self._store.write(mine.record._replace(generation=stored.generation + 1))
+        return theirs or mine
 
-    def _adopt(self, exchange: Exchange, copy: _Copy | None) -> None:
-        exchange.checkpoint = copy.checkpoint if copy else BLANK
-        exchange.checkpoint_key = copy.record.key if copy else None
-        exchange.summary = _newer(exchange.summary, exchange.checkpoint.summary) if copy else BLANK.summary
+    async def _reconciled(self, request: ClientRequest, mine: _Copy | None, record: Record | None) -> Stored:
+        """Rule 4."""
+        written: tuple[str, ...] = ()
+        if mine and _is_behind(record, mine.record) and request.mode.stores:
+            try:
+                record = await self._store.write(mine.record)
+            except StoreError:
+                return self._use(request, mine)._replace(degraded=("store",))
+            written = (record.key,)
+        if record and record.generation == FORGOTTEN:
+            self._copies.pop(record.key, None)
+        copy = mine if record is None or (mine and record == mine.record) else _copy_of(record)
+        return self._use(request, copy)._replace(written=written)
+
+    def _use(self, request: ClientRequest, copy: _Copy | None, *, mark: bool = True) -> Stored:
+        """Keeps the copy, and marks this history as served with it."""
         if copy:
             with suppress(ValueError):  # it is larger than the whole cache
                 self._copies[copy.record.key] = copy
+        stored = Stored(copy.checkpoint, copy.record.key) if copy else Stored(BLANK)
+        length = max(len(request.conversation) - 1, stored.checkpoint.covers)
+        if mark and length > 0 and request.mode.stores:
+            self._served[checkpoint_key(request, length)] = stored.key or ""
+        return stored
 
-    def _mark_served(self, exchange: Exchange) -> None:
-        length = max(len(exchange.conversation) - 1, exchange.checkpoint.covers)
-        if length > 0 and not exchange.dry:
-            self._served[_key(exchange, length)] = exchange.checkpoint_key or ""
-
-
-def summary_key(exchange: Exchange, length: int) -> str:
-    return f"{exchange.subject.group}:summary:{exchange.conversation.hashes[length]}"
-
-
-def _summary_keys(exchange: Exchange) -> list[str]:
-    known = exchange.summary.through
-    return [summary_key(exchange, n) for n in _lengths(exchange, exchange.budget.threshold) if n > known]
+    def _summaries(self, keys: list[str], record: Record | None) -> list[Summary | None]:
+        """The store's, and this replica's own from an outage unless the store's is newer or says to forget it."""
+        for superseded in keys[keys.index(record.key) :] if record else ():
+            self._unsaved_summaries.pop(superseded, None)
+        return [summary_in(record.value) if record else None, *map(self._unsaved_summaries.get, keys)]
 
 
-def _key(exchange: Exchange, length: int) -> str:
-    return _prefix(exchange) + exchange.conversation.hashes[length]
-
-
-def _prefix(exchange: Exchange) -> str:
-    shape = _shape(exchange.request.dialect.NAME, exchange.request.model, exchange.policy.shape)
-    return f"{exchange.subject.group}:checkpoint:{shape}:"
-
-
-@lru_cache(256)
-def _shape(*settings: str) -> str:
-    return fingerprint(*settings)[:16]
-
-
-def _lengths(exchange: Exchange, reach: int) -> range:
+def _lengths(conversation: Conversation, reach: int) -> range:
     """Longest first. A record from over twice `reach` tokens before the previous turn has been superseded since."""
-    conversation = exchange.conversation
     oldest = bisect_left(conversation.totals, conversation.totals[conversation.previous_turn()] - 2 * max(reach, 0))
     return range(len(conversation), max(oldest - 2, 0), -1)[:MOST_KEYS]
 
@@ -168,8 +184,9 @@ def _copy_of(record: Record) -> _Copy | None:
     return _Copy(record, replace(checkpoint, generation=record.generation)) if checkpoint else None
 
 
-def _newer(summary: Summary, other: Summary | None) -> Summary:
-    return other if other and other.through >= summary.through else summary
+def _newest(*summaries: Summary | None) -> Summary:
+    """Of those that have read as far, the last one given."""
+    return max(filter(None, reversed(summaries)), key=lambda summary: summary.through, default=BLANK.summary)
 
 
 def _weight(copy: _Copy) -> int:

@@ -11,9 +11,10 @@ from itertools import pairwise
 
 from cachetools import TTLCache
 
+from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import fingerprint
 from foldline.core.errors import StoreError
-from foldline.gateway.exchange import Exchange
+from foldline.gateway.request import ClientRequest
 from foldline.store.protocol import Record, Store
 
 LEASE_SECONDS = 300
@@ -25,25 +26,25 @@ class Leases:
         self._store = store
         self._holders: TTLCache[str, str] = TTLCache(10_000, LEASE_SECONDS)
 
-    def held(self, exchange: Exchange) -> bool:
+    def held(self, request: ClientRequest, checkpoint: Checkpoint) -> bool:
         """Whether this replica knows of a lease for this history."""
-        return any(_is_for(exchange, self._holders.get(key, "")) for key in _branch_keys(exchange))
+        return any(_is_for(request, self._holders.get(key, "")) for key in _branch_keys(request, checkpoint))
 
-    async def take(self, exchange: Exchange) -> bool:
-        length = len(exchange.conversation) - 1  # short of the last message, which clients decorate for one turn
-        mine = f"{length} {exchange.conversation.hashes[length]} {secrets.token_hex(8)}"
-        for key in _branch_keys(exchange):
-            if _is_for(exchange, holder := await self._holder(key, mine)):
-                return holder == mine and (exchange.continued or not await self._is_rewritten(exchange))
+    async def take(self, request: ClientRequest, checkpoint: Checkpoint, *, continued: bool) -> bool:
+        length = len(request.conversation) - 1  # short of the last message, which clients decorate for one turn
+        mine = f"{length} {request.conversation.hashes[length]} {secrets.token_hex(8)}"
+        for key in _branch_keys(request, checkpoint):
+            if _is_for(request, holder := await self._holder(key, mine)):
+                return holder == mine and (continued or not await self._is_rewritten(request))
         return False
 
-    async def _is_rewritten(self, exchange: Exchange) -> bool:
+    async def _is_rewritten(self, request: ClientRequest) -> bool:
         """Whether it is much like a recent history, but neither begins nor ends as that did: a window that slides."""
-        messages = exchange.conversation.messages[-200:]
+        messages = request.conversation.messages[-200:]
         # A MinHash: mostly the same for histories that share most of their messages, wherever in them those stand.
         pairs = [fingerprint(a.text[:200], b.text[:200], b.call_id or "") for a, b in pairwise(messages)]
-        key = f"{{{exchange.caller.id[:16]}}}:lease:{fingerprint(min(pairs, default=''), exchange.policy.shape)}"
-        ends = exchange.subject.id, fingerprint(str(len(exchange.conversation)), *pairs[-4:])
+        key = f"{{{request.caller.id[:16]}}}:lease:{fingerprint(min(pairs, default=''), request.policy.shape)}"
+        ends = request.subject.id, fingerprint(str(len(request.conversation)), *pairs[-4:])
         return set(ends).isdisjoint((await self._holder(key, " ".join(ends))).split())
 
     async def _holder(self, key: str, mine: str) -> str:
@@ -56,15 +57,14 @@ class Leases:
         return holder
 
 
-def _is_for(exchange: Exchange, holder: str) -> bool:
-    """Whether the exchange's history continues the one that a lease was taken for."""
+def _is_for(request: ClientRequest, holder: str) -> bool:
+    """Whether the request's history continues the one that a lease was taken for."""
     length, _, rest = holder.partition(" ")
-    hashes = exchange.conversation.hashes
+    hashes = request.conversation.hashes
     return length.isdecimal() and int(length) < len(hashes) and rest.startswith(hashes[int(length)])
 
 
-def _branch_keys(exchange: Exchange) -> list[str]:
-    checkpoint = exchange.checkpoint
-    since = exchange.conversation.hashes[min(checkpoint.folded_at, checkpoint.covers)]
-    name = fingerprint(exchange.subject.id, since, exchange.policy.shape)
-    return [f"{exchange.subject.group}:lease:{name}:{n}" for n in range(BRANCHES)]
+def _branch_keys(request: ClientRequest, checkpoint: Checkpoint) -> list[str]:
+    since = request.conversation.hashes[min(checkpoint.folded_at, checkpoint.covers)]
+    name = fingerprint(request.subject.id, since, request.policy.shape)
+    return [f"{request.subject.group}:lease:{name}:{n}" for n in range(BRANCHES)]

@@ -1,0 +1,74 @@
+"""From an incoming request to a `ClientRequest`: whose it is, what it says, what it may cause and where it goes."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from urllib.parse import unquote
+
+from foldline.compaction.commands import live_command, without_commands
+from foldline.config.settings import LONGEST_NAME
+from foldline.core.conversation import Conversation, fingerprint
+from foldline.core.errors import Refusal
+from foldline.dialects import wire
+from foldline.dialects.dialect import Request
+from foldline.dialects.parsing.reader import Reader
+from foldline.gateway.access.callers import Caller, Callers, forces
+from foldline.gateway.access.routing import Router
+from foldline.gateway.request import ClientRequest, Incoming, Mode
+from foldline.reports.events import Subject
+from foldline.upstream.client import DEPLOYMENT
+
+PARSE_IN_A_THREAD_FROM = 32_000  # bytes
+
+
+async def parse(incoming: Incoming, caller: Caller, reader: Reader) -> Request:
+    read = partial(reader.read, incoming.dialect, incoming.body, caller.id, _deployment(incoming))
+    return read() if len(incoming.body) < PARSE_IN_A_THREAD_FROM else await asyncio.to_thread(read)
+
+
+def admit(
+    incoming: Incoming, caller: Caller, read: Request | None, callers: Callers, router: Router, *, preview: bool
+) -> ClientRequest:
+    """`read` is None after a bug in the parser."""
+    parsed = read or _unparsed(incoming)
+    if len(parsed.model) > LONGEST_NAME:
+        raise Refusal(f"'model' is longer than {LONGEST_NAME} characters.", param="model")
+    policy = callers.policy(caller, parsed.model, incoming.headers)
+    history, typed = parsed.conversation, None
+    if policy.commands and not policy.shadow:
+        history, typed = without_commands(history), live_command(history)
+    command, _, focus = (typed or "").partition(" ")
+    filtered = history is not parsed.conversation
+    return ClientRequest(
+        incoming,
+        caller,
+        replace(parsed, conversation=history) if filtered else parsed,
+        policy.model_copy(update={"summary_focus": focus}) if focus else policy,
+        router.route(caller, parsed.model, incoming.headers).as_json(),
+        _subject(caller, parsed.model, history, incoming.headers.get("x-conversation-id", "")[:LONGEST_NAME]),
+        Mode(stores=not preview, calls=not (preview or policy.shadow), rewrites=not policy.shadow, prompts=not command),
+        command or None,
+        filtered,
+        asks_for_fold=forces(incoming.headers) or command == "compact",
+        unreadable=read is None,
+    )
+
+
+def _unparsed(incoming: Incoming) -> Request:
+    """Enough of a request to route it."""
+    fields = wire.decode(incoming.body)
+    model = wire.text(fields.get("model")) or _deployment(incoming)
+    return Request(incoming.dialect, incoming.body, fields, model, Conversation(len), 0, 0, ())
+
+
+def _deployment(incoming: Incoming) -> str:
+    """Azure names the model in the path."""
+    return unquote(named[1]) if (named := DEPLOYMENT.match(incoming.path)) else ""
+
+
+def _subject(caller: Caller, model: str, conversation: Conversation, label: str) -> Subject:
+    answered = next((n for n, message in enumerate(conversation.messages, 1) if message.role == "assistant"), None)
+    id = fingerprint(caller.id, label or conversation.hashes[answered or len(conversation)])[:20]
+    # By the first message too, so that one busy key does not put all its traffic on one node of a cluster.
+    group = fingerprint(caller.id, conversation.hashes[min(len(conversation), 1)])
+    return Subject(id, label or id, f"{{{group}}}", caller.tenant_name, model, not label and answered is None)

@@ -182,3 +182,13 @@ def test_every_setting_is_documented():
 )
 def test_the_budget_follows_from_the_policy_and_the_limits(policy, limits, output_limit, budget):
     assert budget_for(Policy(**policy), limits, 1000, output_limit) == budget
+
+
+def test_the_working_folders_files_can_be_left_unread(tmp_path):
+    (tmp_path / "foldline.yaml").write_text("port: 1")
+    (tmp_path / ".env").write_text("FOLDLINE_WORKERS=2\nKEY=theirs")
+    (tmp_path / "mine.yaml").write_text("upstream_key: ${KEY}")
+    assert (load_settings().port, load_settings().workers) == (1, 2)
+    assert load_settings(local=False).given() == {}
+    with pytest.raises(InputError, match="KEY is not set"):
+        load_settings(tmp_path / "mine.yaml", local=False)

@@ -19,21 +19,26 @@ from foldline.core.errors import InputError
 Values = dict[str, Any]
 PREFIX = "FOLDLINE_"
 DEFAULT_FILES = (Path("foldline.yaml"), Path("foldline.yml"))
+DOTENV = Path(".env")
 _BLOCKS: dict[str, type[SettingsBlock]] = {"context": Policy, "limits": RequestLimits}
 
 # The variables are gathered as text and validated one by one, so that an error can name its variable.
 _NAMES: Values = {"env_prefix": PREFIX, "env_nested_delimiter": "_", "env_nested_max_split": 1, "extra": "ignore"}
-_DOTENV: Values = {"env_file": ".env", "env_file_encoding": "utf-8-sig", "enable_decoding": False}
+_DOTENV: Values = {"env_file_encoding": "utf-8-sig", "enable_decoding": False}
 _FIELDS: Values = {n: (dict[str, str], {}) if n in _BLOCKS else (str, "") for n in ("config", *Settings.model_fields)}
 _Variables = create_model("Variables", __base__=BaseSettings, __cls_kwargs__=_NAMES | _DOTENV, **_FIELDS)
 
 
-def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
-    """`flags` has names such as `port` and `context_strategy`. A flag whose value is None was not given."""
-    variables = _variables()
+def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = None, *, local: bool = True) -> Settings:
+    """`flags` has names such as `port` and `context_strategy`. A flag whose value is None was not given.
+
+    Unless `local`, the working folder's `foldline.yaml` and `.env` are not read: it may be someone else's repository.
+    """
+    dotenv = DOTENV if local else None
+    variables = _variables(dotenv)
     named = variables.pop("config")
-    file = file or (Path(named) if named else next(filter(Path.is_file, DEFAULT_FILES), None))
-    values = _file(file) if file else {}
+    file = file or (Path(named) if named else next(filter(Path.is_file, DEFAULT_FILES if local else ()), None))
+    values = _file(file, dotenv) if file else {}
     for name, value in variables.items():
         values = _overridden(values, name, value, source=PREFIX + name.upper())
     for name, value in (flags or {}).items():
@@ -44,9 +49,9 @@ def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = No
         raise InputError(f"{file}: {reason(error)}" if file else reason(error)) from None
 
 
-def _variables() -> dict[str, str]:
+def _variables(dotenv: Path | None) -> dict[str, str]:
     try:
-        found = _Variables().model_dump()
+        found = _Variables(_env_file=dotenv).model_dump()
     except (OSError, UnicodeError) as error:
         raise InputError(f".env: cannot be read as UTF-8 text: {error}") from None
     except ValidationError as error:
@@ -84,14 +89,15 @@ for _kind in ("int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
 
 
-def _file(path: Path) -> Values:
+def _file(path: Path, dotenv: Path | None) -> Values:
     try:
         content = yaml.load(path.read_bytes(), _Loader) or {}
         if not isinstance(content, dict):
             raise ValueError("expected `key: value` lines")
         if misplaced := [key for key in content if word(key) in Policy.model_fields]:
             raise ValueError(f"unknown key {misplaced[0]!r}; it belongs under `context`")
-        values = Settings.named(_expanded(content, {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}))
+        defined = dotenv_values(dotenv, encoding="utf-8-sig") if dotenv else {}
+        values = Settings.named(_expanded(content, {**defined, **os.environ}))
         return values | {name: _block(name, values[name]) for name in _BLOCKS if name in values}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

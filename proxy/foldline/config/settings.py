@@ -47,6 +47,13 @@ def _header_safe(key: SecretStr) -> SecretStr:
     return key
 
 
+def _caller_identity(text: str) -> str:
+    if not re.fullmatch(r"key|tenant|header: ?[\w-]+", text.lower(), re.ASCII):
+        raise ValueError("expected key, tenant or header:NAME")
+    return text.lower().replace(" ", "")
+
+
+CallerIdentity = Annotated[str, AfterValidator(_caller_identity)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Key = Annotated[SecretStr, AfterValidator(_header_safe)]
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
@@ -86,6 +93,7 @@ class Tenant(SettingsBlock):
     keys: Annotated[tuple[Annotated[str, AfterValidator(_key_hash)], ...], OneOrMany] = ()
     upstream_keys: Mapping[str, Key] = {}  # by upstream name; sent upstream in place of the tenant's key
     hide_notes: bool = False
+    caller_identity: CallerIdentity | None = None  # unset: the server's
 
     @model_validator(mode="after")
     def _keys_guard_upstream_keys(self) -> Self:
@@ -117,6 +125,7 @@ class Settings(SettingsBlock):
     cache_size: Bytes = 128 << 20
     admin_token: Key | None = None
     tenant_header: str = Field("X-Tenant-Id", pattern=r"^[\w-]+$")
+    caller_identity: CallerIdentity = "key"  # what separates callers within a tenant
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(word)] = "info"
     limits: RequestLimits = RequestLimits()
     context: Policy = Policy()

@@ -1,5 +1,6 @@
-"""Who is calling, and the policy that holds for them. State is scoped by tenant and credential, as one hash."""
+"""Who is calling, and the policy that holds for them. A caller's id is a hash, and all stored state is scoped by it."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,6 +17,10 @@ from foldline.core.errors import Refusal
 POLICY_HEADERS = "x-compaction-"
 FORCE = "x-compaction-force"
 
+_SECRET = re.compile(r"(key|token|secret|auth|authorization|authentication|password|credentials?|jwt|assertion)$")
+# These belong to one request or connection. As part of a caller's id, they would lose its state on every turn.
+_NOT_THE_CALLERS = re.compile(r"idempoten|cache|[cx]srf|^proxy-|^sec-")
+
 
 class Caller(NamedTuple):
     id: str
@@ -24,23 +29,31 @@ class Caller(NamedTuple):
     has_tenant_key: bool
 
 
-def is_credential(header: str) -> bool:
+def is_api_key(header: str) -> bool:
+    """Whether the header is one that holds a provider's key, or a tenant's key in its place."""
     return header == "authorization" or header.endswith("api-key")
+
+
+@lru_cache(1024)
+def is_credential(header: str) -> bool:
+    """Whether the header's name says that it holds a secret, as those of the gateways in front of a provider do."""
+    return is_api_key(header) or bool(_SECRET.search(header) and not _NOT_THE_CALLERS.search(header))
 
 
 class Callers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._owners = {key: name for name, tenant in settings.tenants.items() for key in tenant.keys}
+        self._tenant_header = settings.tenant_header.lower()
         self._policy = lru_cache(1024)(self._layered)
 
     def identify(self, headers: Mapping[str, str]) -> Caller:
-        credentials = sorted([headers[name].rpartition(" ")[2] for name in filter(is_credential, headers)])
-        owner = next(filter(None, map(self._owners.get, map(key_hash, credentials))), None) if self._owners else None
-        name = owner or headers.get(self._settings.tenant_header.lower()) or DEFAULT_TENANT
+        keys = sorted([headers[name].rpartition(" ")[2] for name in filter(is_api_key, headers)])
+        owner = next(filter(None, map(self._owners.get, map(key_hash, keys))), None) if self._owners else None
+        name = owner or headers.get(self._tenant_header) or DEFAULT_TENANT
         tenant = self._settings.tenants.get(name)
         if self._owners and not owner:
-            mistyped = any(key.startswith(KEY_PREFIX) for key in credentials)  # and must not reach the upstream
+            mistyped = any(key.startswith(KEY_PREFIX) for key in keys)  # and must not reach the upstream
             if tenant is None or tenant.keys or mistyped:
                 raise Refusal("This needs a tenant's Foldline key.", status=401, code="invalid_api_key")
         if tenant is None and name != DEFAULT_TENANT and self._settings.tenants:
@@ -48,7 +61,18 @@ class Callers:
             raise Refusal(f"{header} names no configured tenant.", code="unknown_tenant", param=header)
         # With no tenants configured, any name still keeps state apart; but only configured names label reports.
         label = name if tenant else DEFAULT_TENANT
-        return Caller(fingerprint(name, *credentials), label, tenant or _ANYONE, owner is not None)
+        tenant = tenant or _ANYONE
+        return Caller(fingerprint(name, *self._marks(tenant, keys, headers)), label, tenant, owner is not None)
+
+    def _marks(self, tenant: Tenant, keys: list[str], headers: Mapping[str, str]) -> list[str]:
+        """What tells this caller from the tenant's others."""
+        kind, _, header = (tenant.caller_identity or self._settings.caller_identity).partition(":")
+        if kind == "tenant":
+            return []
+        if value := headers.get(header):  # without it the key decides, or all who left it out would be one caller
+            return [f"{header}: {value}"]
+        others = (name for name in filter(is_credential, headers) if not is_api_key(name))
+        return keys + sorted(f"{name}: {headers[name]}" for name in others if name != self._tenant_header)
 
     def policy(self, caller: Caller, model: str, headers: Mapping[str, str]) -> Policy:
         overrides = tuple(item for item in headers.items() if item[0].startswith(POLICY_HEADERS) and item[0] != FORCE)

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 
 from foldline.config.settings import LONGEST_NAME, LOOPBACK_HOST, Settings, matches
 from foldline.core.errors import Refusal
-from foldline.gateway.access.callers import POLICY_HEADERS, Caller, is_credential
+from foldline.gateway.access.callers import POLICY_HEADERS, Caller, is_api_key, is_credential
 from foldline.upstream.client import Upstream
 from foldline.upstream.transport import Headers, Transport
 
@@ -78,7 +78,7 @@ class Router:
         return next((u.name for u in upstreams if any(matches(model, pattern) for pattern in u.settings.models)), None)
 
     def aside(self, name: str, caller: Caller, headers: Mapping[str, str]) -> Route:
-        """To an upstream that the caller did not choose, and which therefore never sees the caller's key."""
+        """To an upstream that the caller did not choose, and which therefore never sees the caller's credentials."""
         harmless = {n: v for n, v in headers.items() if not is_credential(n) and n != "cookie"}
         return self._authorised(self._upstreams[name], caller, harmless)
 
@@ -88,7 +88,7 @@ class Router:
         if key and not caller.has_tenant_key:
             self._check_local(headers)
         if key or caller.has_tenant_key:
-            passed = {name: value for name, value in passed.items() if not is_credential(name)}
+            passed = {name: value for name, value in passed.items() if not is_api_key(name)}
         if key:
             header = _key_header(upstream, headers)
             passed[header] = ("Bearer " if header == "authorization" else "") + key.get_secret_value()

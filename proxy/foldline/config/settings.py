@@ -78,6 +78,7 @@ class Price(SettingsBlock):
     output: float = Field(ge=0)
     cache_read: float | None = Field(None, ge=0)
     cache_write: float | None = Field(None, ge=0)
+    cache_write_1h: float | None = Field(None, ge=0)  # for an entry that is kept an hour; unset: as `cache_write`
     above: Mapping[Tokens, "Price"] = {}  # the prices of a prompt that is longer than so many tokens
 
 

@@ -3,7 +3,6 @@
 import base64
 import gzip
 import hashlib
-import re
 import threading
 from functools import cache
 from importlib.metadata import distribution
@@ -16,10 +15,10 @@ from tiktoken_ext import openai_public  # type: ignore[import-untyped]
 
 from foldline.core.conversation import Count
 from foldline.core.errors import InputError
+from foldline.core.providers import model_traits
 
 SLICE = 8000  # characters; tiktoken's pattern overflows its stack on a very long run of one character
 CACHED_FROM = 200  # characters; a shorter text is counted faster than it is looked up
-_OLDER_MODELS = re.compile(r"gpt-(?:3\.?5|4(?![o.]))")
 _loading = threading.Lock()
 
 
@@ -51,7 +50,7 @@ class Tokenizer:
 def counter(model: str) -> Count:
     """A model that is not OpenAI's gets the newest vocabulary, and its counts are calibrated from `usage`."""
     with _loading:
-        return _tokenizer("cl100k_base" if _OLDER_MODELS.search(model) else "o200k_base").count
+        return _tokenizer(model_traits(model).vocabulary).count
 
 
 @cache

@@ -1,14 +1,15 @@
 """What a provider says that a call used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
     input: int = 0  # the whole prompt, cache reads and writes included
-    output: int = 0
+    output: int = 0  # reasoning included
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour, which costs more
 
     def updated(self, later: "Usage") -> "Usage":
         """A stream reports running totals, and an event may leave out those that have not changed."""
@@ -17,4 +18,17 @@ class Usage:
             later.output or self.output,
             later.cache_read or self.cache_read,
             later.cache_write or self.cache_write,
+            later.cache_write_1h or self.cache_write_1h,
         )
+
+    def completed(self, total: int) -> "Usage":
+        """With the tokens that only the provider's total holds. xAI and Gemini report reasoning so.
+
+        Some gateways leave the cached tokens out of the prompt instead, which shows in the same way.
+        """
+        missing = total - self.input - self.output
+        if missing <= 0 or not self.input:
+            return self
+        if missing in (self.cache_write, self.cache_read + self.cache_write):
+            return replace(self, input=self.input + missing)
+        return replace(self, output=self.output + missing)

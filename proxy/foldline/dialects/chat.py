@@ -135,12 +135,15 @@ def usage(event: Json) -> Usage | None:
     if not (used := wire.mapping(event.get("usage"))):
         return None
     details = wire.mapping(used.get("prompt_tokens_details"))
-    return Usage(
+    lifetimes = wire.mapping(details.get("cache_creation_token_details") or used.get("cache_creation"))
+    stated = Usage(
         wire.number(used.get("prompt_tokens")),
         wire.number(used.get("completion_tokens")),
         wire.number(details.get("cached_tokens") or used.get("prompt_cache_hit_tokens")),
         wire.number(details.get("cache_write_tokens") or used.get("cache_creation_input_tokens")),
+        wire.number(lifetimes.get("ephemeral_1h_input_tokens")),
     )
+    return stated.completed(wire.number(used.get("total_tokens")))
 
 
 def opens(event: Json) -> bool:

@@ -2,17 +2,23 @@
 
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from foldline.config.settings import LONGEST_NAME, Price, Settings
+from foldline.config.settings import LONGEST_NAME, Price, Settings, matches
+from foldline.upstream import model_list
 
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+_KINDS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 
 
-def price_of(settings: Settings, model: str) -> Price | None:
-    """The price that the operator set, else the list price."""
-    return settings.model(model).price or _list_price(model[:LONGEST_NAME])
+def price_of(settings: Settings, model: str, backend: str = "", upstream: str | None = None) -> Price | None:
+    """The price that the operator set, else the list price at the model's host.
+
+    `backend` is the model that a gateway's alias stands for. `upstream` is named if `model` does not choose it.
+    """
+    names = [name[:LONGEST_NAME] for name in (model, backend) if name]
+    if own := next((price for name in names if (price := settings.model(name).price)), None):
+        return own
+    return _list_price(_url_of(settings, names[0], upstream), names[-1]) if names else None
 
 
 def warm_prices() -> None:
@@ -20,28 +26,20 @@ def warm_prices() -> None:
     import genai_prices.data  # noqa: F401
 
 
-def _listed(model: str) -> "ModelInfo | None":
-    """A model's entry in genai-prices, by its maker's name for it or by a router's `maker/name`."""
-    # Not `calc_price`: it caches every name that it is given, without bound.
-    from genai_prices.data import providers
-
-    name = model.lower()
-    if "/" in name:
-        routed = (provider.find_model(name) for provider in providers if provider.id == "openrouter")
-        return next(routed, None) or _listed(name.rpartition("/")[2])
-    if ":" in name:  # a local server's tag, such as deepseek-r1:8b, which the maker does not bill
-        return None
-    makers = (provider for provider in providers if provider.model_match and provider.model_match.is_match(name))
-    return next((entry for maker in makers if (entry := maker.find_model(name))), None)
+def _url_of(settings: Settings, model: str, upstream: str | None) -> str:
+    for name, route in settings.routes.items():
+        if name == upstream if upstream else any(matches(model, pattern) for pattern in route.models):
+            return route.url
+    return ""
 
 
 @lru_cache(maxsize=1024)
-def _list_price(model: str) -> Price | None:
-    entry = _listed(model)
+def _list_price(url: str, model: str) -> Price | None:
+    entry = next(model_list.entries(url, model), None)
     if entry is None:
         return None
     prices = entry.get_prices(datetime.now(UTC))
-    rates = {kind: getattr(prices, f"{kind}_mtok") for kind in ("input", "output", "cache_read", "cache_write")}
+    rates = {kind: getattr(prices, f"{kind}_mtok") for kind in _KINDS}
     if rates["input"] is None:
         return None
 

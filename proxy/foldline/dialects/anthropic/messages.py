@@ -21,8 +21,6 @@ HISTORY = "messages"
 TAKES_TEXT = False
 FIXED: tuple[str, ...] = ("system", "tools", "output_config", "output_format")
 
-TOOL_PREAMBLE = 300  # tokens, about, of the instructions that the provider adds to any request with tools
-
 _BILLING = ("metadata", "service_tier", "inference_geo", "anthropic_version")
 _CACHING = ("system", "tools", "thinking", "cache_control", "context_management", "speed")
 _ERROR_TYPES = {
@@ -50,8 +48,7 @@ def read_fixed(fields: Mapping[str, Any], model: str) -> tuple[int, int]:
     system = content.read("system", fields["system"], 0, (), model).tokens if fields.get("system") else 0
     tools = wire.mappings(fields.get("tools"))
     output = wire.mapping(wire.mapping(fields.get("output_config")).get("format") or fields.get("output_format"))
-    preamble = TOOL_PREAMBLE if tools and "claude" in model else 0
-    return system, preamble + schemas.definition_tokens(tools, output, model)
+    return system, schemas.definition_tokens(tools, output, model)
 
 
 def output_limit(fields: Mapping[str, Any]) -> int | None:
@@ -102,7 +99,8 @@ def usage(event: Json) -> Usage | None:
         return None
     read, written = (wire.number(used.get(f"cache_{name}_input_tokens")) for name in ("read", "creation"))
     fresh, output = wire.number(used.get("input_tokens")), wire.number(used.get("output_tokens"))
-    return Usage(fresh + read + written, output, read, written)
+    for_an_hour = wire.number(wire.mapping(used.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    return Usage(fresh + read + written, output, read, written, for_an_hour)
 
 
 def opens(event: Json) -> bool:

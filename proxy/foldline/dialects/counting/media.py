@@ -1,12 +1,14 @@
 """What images, sound and files take up. Base64 is never counted as text: only its header and its length are read.
 
-Each function takes base64, a data URL, or anything else for data that the request does not hold. The figures are the
-providers' published ones, and a model of no known family is counted as OpenAI's newer ones are.
+Each function takes base64, a data URL, or anything else for data that the request does not hold. A model of no known
+family is counted as OpenAI's newer ones are.
 """
 
 import base64
 import re
 from math import ceil
+
+from foldline.core.providers import Area, Crops, Patches, Tiles, model_traits
 
 UNKNOWN_IMAGE = 1024, 1024  # pixels
 UNKNOWN_SECONDS = 60
@@ -14,33 +16,29 @@ HEADER = 1 << 18  # characters; a JPEG's size comes after its thumbnail and colo
 PAGE_BYTES = 50_000  # for a PDF whose page tree is compressed
 SEAL_BYTES = 600  # what encryption adds to a text
 
-_TILED = re.compile(r"gpt-4(?!\.1-(?:mini|nano))|\bo[13]\b")
-_TILED_LATER = re.compile(r"gpt-5(?:\.1)?(?![.\d]|-mini|-nano)")
-_FULL_SIZE = re.compile(r"gpt-(?:5\.[5-9]|[6-9])")
-_COARSE_CLAUDE = re.compile(r"claude-3|-4(?:[-.][0-6])?(?![-.]?\d\b|\d)")
 _PAGE = re.compile(rb"/Type\s{0,8}/Page\b")
 
 
 def image_tokens(data: str, detail: str, model: str) -> int:
     width, height = _image_size(_decoded(data, HEADER)) or UNKNOWN_IMAGE
-    if "claude" in model:
-        edge, most = (1568, 1600) if _COARSE_CLAUDE.search(model) else (2576, 4784)
-        return min(ceil(width * height * min(edge / max(width, height), 1) ** 2 / 750), most)
-    if "gemini" in model:
-        return 258 * min(ceil(width / 768) * ceil(height / 768), 16) if re.search(r"gemini-[12]", model) else 1120
-    if _TILED.search(model) or _TILED_LATER.search(model):
-        base, tile = (85, 170) if _TILED.search(model) else (70, 140)
-        scale = min(2048 / max(width, height), 768 / min(width, height), 1)
-        return base + (0 if detail == "low" else tile * ceil(width * scale / 512) * ceil(height * scale / 512))
-    most = {"low": 256, "high": 2500}.get(detail, 30_000 if _FULL_SIZE.search(model) else 2500)
-    return ceil(min(ceil(width / 32) * ceil(height / 32), most) * (1.62 if "4.1-mini" in model else 1.2))
+    match model_traits(model).images:
+        case Area(edge, most):
+            return min(ceil(width * height * min(edge / max(width, height), 1) ** 2 / 750), most)
+        case Crops(tokens, most):
+            return tokens * min(ceil(width / 768) * ceil(height / 768), most)
+        case Tiles(base, tokens):
+            scale = min(2048 / max(width, height), 768 / min(width, height), 1)
+            return base + (0 if detail == "low" else tokens * ceil(width * scale / 512) * ceil(height * scale / 512))
+        case Patches(each, most):
+            most = {"low": 256, "high": 2500}.get(detail, most)
+            return ceil(min(ceil(width / 32) * ceil(height / 32), most) * each)
 
 
 def audio_tokens(data: str, model: str) -> int:
     header = _decoded(data, 64)
     rate = int.from_bytes(header[28:32], "little") if header.startswith(b"RIFF") else 0
     seconds = len(data) * 3 / 4 / (rate or 16_000) if header else UNKNOWN_SECONDS  # 128 kbit/s, if it is compressed
-    return ceil(seconds * (32 if "gemini" in model else 10))
+    return ceil(seconds * model_traits(model).audio_second)
 
 
 def file_tokens(data: str, model: str) -> int:
@@ -49,7 +47,7 @@ def file_tokens(data: str, model: str) -> int:
     if data.startswith("data:text/"):
         return len(content) // 4
     pages = len(_PAGE.findall(content)) or len(content) // PAGE_BYTES + 1
-    return pages * (2500 if "claude" in model else 560 if "gemini" in model else 1000)
+    return pages * model_traits(model).pdf_page
 
 
 def blob_tokens(data: str, model: str) -> int:

@@ -3,29 +3,28 @@
 OpenAI shows functions to its models as TypeScript-like types, which take far fewer tokens than their JSON.
 """
 
-import re
 from collections.abc import Sequence
 
 from foldline.core.conversation import Call
+from foldline.core.providers import model_traits
 from foldline.core.tokens import counter
 from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 
 DEEPEST = 20  # levels of a schema that are spelt out as types; what lies below is counted as JSON
 _UNSHOWN = ("additionalProperties", "required", "strict")
-_LATER_MODELS = re.compile(r"gpt-[5-9]")
 
 
 def definition_tokens(tools: list[Json], output: Json, model: str) -> int:
     """The tools, the output schema, and the framing of a request. The constants are fitted to recorded usage."""
     count = counter(model)
-    preamble = (82 if _LATER_MODELS.search(model) else 1) if tools else 0
+    preamble = model_traits(model).tool_preamble if tools else 0
     return 3 + preamble + count(_tools_text(tools)) + count(_output_text(output))
 
 
 def call_tokens(calls: Sequence[Call], model: str) -> int:
     """A name is counted twice because the result repeats it. Parallel calls are wrapped in one more call."""
-    count, framing = counter(model), 10 if _LATER_MODELS.search(model) else 5
+    count, framing = counter(model), model_traits(model).call_framing
     wrapper = 12 if len(calls) > 1 else 0
     return wrapper + sum(framing + 2 * count(call.name) + count(call.arguments) for call in calls)
 

@@ -113,12 +113,13 @@ def usage(event: Json) -> Usage | None:
     if not (used := wire.mapping((wire.mapping(event.get("response")) or event).get("usage"))):
         return None
     details = wire.mapping(used.get("input_tokens_details"))
-    return Usage(
+    stated = Usage(
         wire.number(used.get("input_tokens")),
         wire.number(used.get("output_tokens")),
         wire.number(details.get("cached_tokens")),
         wire.number(details.get("cache_write_tokens")),
     )
+    return stated.completed(wire.number(used.get("total_tokens")))
 
 
 def opens(event: Json) -> bool:

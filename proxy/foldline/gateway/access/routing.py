@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 
 from foldline.config.settings import LONGEST_NAME, LOOPBACK_HOST, Settings, matches
 from foldline.core.errors import Refusal
+from foldline.core.providers import host_traits
 from foldline.gateway.access.callers import POLICY_HEADERS, Caller, is_api_key, is_credential
 from foldline.upstream.client import Upstream
 from foldline.upstream.transport import Headers, Transport
@@ -40,7 +41,10 @@ class Route:
     @cached_property
     def credentials(self) -> dict[str, str]:
         """For a question whose answer callers share, and which none of their other headers may therefore sway."""
-        return {name: value for name, value in self.headers.items() if is_credential(name) or name in _OF_THE_ACCOUNT}
+        kept = {name: value for name, value in self.headers.items() if is_credential(name) or name in _OF_THE_ACCOUNT}
+        # Anthropic takes a Bearer token only with its OAuth beta. Another beta could change the window that it lists.
+        betas = [beta.strip() for beta in self.headers.get("anthropic-beta", "").split(",") if "oauth" in beta]
+        return kept | ({"anthropic-beta": ",".join(betas)} if betas else {})
 
     def as_json(self) -> "Route":
         """For a body that Foldline may have rewritten, and a response that it reads."""
@@ -111,8 +115,6 @@ class Router:
 def _key_header(upstream: Upstream, headers: Mapping[str, str]) -> str:
     if upstream.settings.key_header:
         return upstream.settings.key_header.replace("_", "-")
-    if upstream.host.endswith(".azure.com"):
-        return "api-key"
-    if upstream.host == "api.anthropic.com":
-        return "x-api-key"
+    if usual := host_traits(upstream.host).key_header:
+        return usual
     return next((name for name in ("api-key", "x-api-key") if name in headers), "authorization")

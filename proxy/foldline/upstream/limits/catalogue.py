@@ -1,29 +1,17 @@
-"""Hosted models' published limits. Its first use takes about a second, so it is called off the event loop."""
-
-import re
+"""Hosted models' published limits. The first look-up takes about a second, so it is made off the event loop."""
 
 from foldline.core.budget import Limits
-
-# From gpt-5 on, OpenAI keeps this much of the published window for the answer, however short that is to be.
-_SPLIT_WINDOW = re.compile(r"gpt-(?:[5-9]|\d\d)(?!\w)")
-_KEPT_FOR_OUTPUT = 128_000
+from foldline.core.providers import model_traits
+from foldline.upstream import model_list
 
 
 def published_limits(url: str, model: str) -> Limits:
-    """Looks under the provider at `url`, then under the model's maker, with and without a prefix like `openai/`."""
-    from genai_prices.data_snapshot import get_snapshot
-
-    known = get_snapshot().providers
-    # The library's own look-up caches every name that it is given, without bound.
-    hosts = [provider for provider in known if re.match(provider.api_pattern, url)]
-    for name in (model.lower(), model.lower().rpartition("/")[2]):
-        makers = [provider for provider in known if provider.model_match and provider.model_match.is_match(name)]
-        for provider in hosts + makers:
-            if (entry := provider.find_model(name, all_providers=known)) and (window := entry.context_window):
-                return with_input_limit(name, window)
-    return Limits()
+    """Those in genai-prices, else those that are usual in the model's family."""
+    usual = None if model_list.has_local_tag(model) else model_traits(model).window
+    window = next((entry.context_window for entry in model_list.entries(url, model) if entry.context_window), usual)
+    return with_input_limit(model, window) if window else Limits()
 
 
 def with_input_limit(model: str, window: int) -> Limits:
-    split = _SPLIT_WINDOW.search(model) and window > 3 * _KEPT_FOR_OUTPUT
-    return Limits(window, window - _KEPT_FOR_OUTPUT if split else None)
+    kept = model_traits(model).kept_for_output
+    return Limits(window, window - kept if 0 < kept < window / 3 else None)

@@ -13,6 +13,7 @@ from yarl import URL
 
 from foldline.core.budget import Limits
 from foldline.core.errors import UpstreamError
+from foldline.core.providers import host_traits
 from foldline.dialects.wire import Json, mapping, mappings
 from foldline.upstream.client import Upstream
 from foldline.upstream.limits.catalogue import published_limits, with_input_limit
@@ -21,9 +22,6 @@ TIMEOUT = 5  # seconds for one answer
 LARGEST_ANSWER = 16 << 20
 OLLAMA, LLAMA_CPP, LM_STUDIO = "Ollama", "llama.cpp", "LM Studio"
 
-_UNPROBED = re.compile(  # hosts whose API names no window
-    r"(?:^|\.)(?:api\.openai|(?:openai|cognitiveservices|services\.ai)\.azure|api\.deepseek|googleapis)\.com$"
-)
 _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length", "max_input_tokens")
 _LOCAL_OWNERS = {"vllm": "vLLM", "sglang": "SGLang", "llamacpp": LLAMA_CPP, "library": OLLAMA}
 
@@ -37,7 +35,7 @@ class ProbeResult:
 
 async def probe_limits(upstream: Upstream, model: str, headers: Mapping[str, str]) -> ProbeResult:
     """The limits that the server reports. If it reports none and is not local, those in the catalogue."""
-    found = ProbeResult() if _UNPROBED.search(upstream.host) else await _Probe(upstream, model, headers).run()
+    found = await _Probe(upstream, model, headers).run() if host_traits(upstream.host).lists_windows else ProbeResult()
     if found.limits.known or found.local:
         return found
     return replace(found, limits=await asyncio.to_thread(published_limits, str(upstream.url), model))
@@ -45,8 +43,7 @@ async def probe_limits(upstream: Upstream, model: str, headers: Mapping[str, str
 
 def never_truncates(upstream: Upstream, found: ProbeResult) -> bool:
     """These servers refuse a long prompt. A low count from them comes from images, old reasoning or unused tools."""
-    host = upstream.host
-    return found.local == LLAMA_CPP or host == "api.anthropic.com" or bool(_UNPROBED.search(host))
+    return found.local == LLAMA_CPP or not host_traits(upstream.host).may_truncate
 
 
 class _Probe:

@@ -1,0 +1,127 @@
+"""What differs by model and by host. No other module tests a model's name or a provider's address for these.
+
+Every row whose pattern is found in a name applies, and a later row overrules an earlier one. The figures are the
+providers' published ones, or were fitted to recorded usage. Prices and most windows come from genai-prices instead.
+"""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+
+class Patches(NamedTuple):
+    """An image costs so much for each square of 32 pixels."""
+
+    tokens: float = 1.2
+    most: int = 2500  # squares, unless the request asks for a level of detail
+
+
+class Tiles(NamedTuple):
+    """An image is scaled down, and costs a base and so much for each square of 512 pixels."""
+
+    base: int
+    tokens: int
+
+
+class Crops(NamedTuple):
+    """An image costs so much for each square of 768 pixels."""
+
+    tokens: int
+    most: int
+
+
+class Area(NamedTuple):
+    """An image is scaled down to a longest edge, and costs a token for each 750 pixels."""
+
+    edge: int
+    most: int  # tokens
+
+
+class ModelTraits(NamedTuple):
+    """The defaults are those of a name that is in no row. It may be an alias of any model, so they are cautious."""
+
+    window: int | None = None  # of a hosted model that neither its provider nor genai-prices gives one for
+    kept_for_output: int = 0  # of a large window, however short the answer is to be
+    longest_output: int | None = None  # where that is less than a side call may ask for
+
+    binds_thinking: bool = True  # a signature covers all that precedes its block
+    opens_with_thinking: bool = True  # under a manual budget, a round of tool calls must start with thinking
+    rereads_reasoning: bool = False  # reasoning from before the person's latest message stays in the prompt
+    caches_tool_choice: bool = False  # another `tool_choice` misses the cache
+
+    vocabulary: str = "o200k_base"
+    tool_preamble: int = 1  # tokens that the provider adds to a request with tools
+    call_framing: int = 5
+    images: Patches | Tiles | Crops | Area = Patches()
+    audio_second: int = 10  # tokens
+    pdf_page: int = 1000
+
+
+class HostTraits(NamedTuple):
+    lists_windows: bool = True  # its API may name a model's window, so a probe is worth making
+    may_truncate: bool = True  # it is not known to refuse every prompt that is too long
+    key_header: str | None = None
+
+
+# A version is spelt `claude-opus-4-5` or `claude-opus-4.5`, and a date may follow it.
+_CLAUDE_4_OR_OLDER = r"claude-(?:[a-z]+-)?[2-4](?!\d)"
+_CLAUDE_5_0 = r"claude-[a-z]+-5(?![-.]?[1-9](?!\d)|\d)|claude-mythos-preview"
+_CLAUDE_BEFORE_4_7 = r"claude-(?:[a-z]+-)?[2-4](?![-.][7-9](?![\d-])|[-.][7-9]-\d|\d)"
+_CLAUDE_THAT_REREADS = r"claude-(?:opus-4[-.]5|[a-z]+-4[-.][6-9])(?!\d)|claude-(?:[a-z]+-[5-9]|mythos)"
+_OTHER_MAKERS = r"deepseek|kimi|gemini|gemma|glm|minimax|mimo|qwen|qwq|grok|gpt-|llama|nemotron|[a-z]+stral"
+_GPT_5_ON = r"gpt-(?:[5-9]|\d\d)(?!\w)(?<!gpt-35)"
+
+_MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
+    (_OTHER_MAKERS, {"binds_thinking": False, "opens_with_thinking": False}),
+    # OpenAI
+    (r"gpt-(?:3\.?5|4(?![o.]))", {"vocabulary": "cl100k_base"}),
+    (r"gpt-(?:3\.?5|4-(?:turbo|\d{4}-preview)|4o-2024-05-13)", {"longest_output": 4096}),
+    (r"gpt-4(?!\.1-(?:mini|nano))|\bo[13]\b", {"images": Tiles(85, 170)}),
+    (r"gpt-4\.1-mini", {"images": Patches(tokens=1.62)}),
+    (_GPT_5_ON, {"window": 400_000, "kept_for_output": 128_000, "tool_preamble": 82, "call_framing": 10}),
+    (r"gpt-5(?:\.1)?(?![.\d]|-mini|-nano)", {"images": Tiles(70, 140)}),
+    (r"gpt-(?:5\.[5-9]|[6-9])", {"images": Patches(most=30_000)}),
+    (r"gpt-(?:5\.[6-9]|[6-9])", {"rereads_reasoning": True}),
+    # Anthropic
+    (r"claude", {"window": 200_000, "caches_tool_choice": True, "tool_preamble": 300}),
+    (r"claude", {"images": Area(2576, 4784), "pdf_page": 2500}),
+    (_CLAUDE_BEFORE_4_7, {"images": Area(1568, 1600)}),
+    (f"{_CLAUDE_4_OR_OLDER}|{_CLAUDE_5_0}", {"binds_thinking": False}),
+    (_CLAUDE_THAT_REREADS, {"rereads_reasoning": True}),
+    (r"claude-3-(?:haiku|sonnet|opus)", {"longest_output": 4096}),
+    # Google
+    (r"gemini", {"images": Crops(1120, most=1), "audio_second": 32, "pdf_page": 560}),
+    (r"gemini-[12]", {"images": Crops(258, most=16)}),
+    (r"gemini-(?!.*(?:image|tts|live|embedding))(?:[2-9]|.*latest)", {"window": 1_048_576}),
+    # Others
+    (r"grok-(?:[4-9]|code|build)", {"window": 256_000}),
+    (r"deepseek-(?:chat|reasoner|v[3-9])|kimi-|glm-4\.5|qwen[\d.]*-(?:max|plus|flash)", {"window": 128_000}),
+    (r"(?:mistral|magistral|devstral|pixtral)-(?:large|medium)|mistral-small-latest", {"window": 128_000}),
+    (r"glm-(?:4\.[6-9]|[5-9])|minimax-m\d", {"window": 200_000}),
+    (r"deepseek-(?:v[4-9]|flash)|kimi-k(?:2\.[7-9]|[3-9])", {"rereads_reasoning": True}),
+)
+
+_HOSTS: tuple[tuple[str, dict[str, Any]], ...] = (
+    (
+        r"(?:^|\.)(?:api\.openai|api\.deepseek|googleapis|chatgpt)\.com$",
+        {"lists_windows": False, "may_truncate": False},
+    ),
+    (r"\.(?:openai|cognitiveservices|services\.ai)\.azure\.com$", {"lists_windows": False, "may_truncate": False}),
+    (r"\.azure\.com$", {"key_header": "api-key"}),
+    (r"^api\.anthropic\.com$", {"may_truncate": False, "key_header": "x-api-key"}),
+)
+
+
+@lru_cache(1024)
+def model_traits(model: str) -> ModelTraits:
+    return ModelTraits(**_matching(_MODELS, model))
+
+
+@lru_cache(256)
+def host_traits(host: str) -> HostTraits:
+    return HostTraits(**_matching(_HOSTS, host))
+
+
+def _matching(rows: tuple[tuple[str, dict[str, Any]], ...], name: str) -> dict[str, Any]:
+    found = (traits for pattern, traits in rows if re.search(pattern, name.lower()))
+    return {trait: value for traits in found for trait, value in traits.items()}

@@ -53,6 +53,7 @@ class Turn(NamedTuple):
     added_seconds: float = 0  # from the body's last byte until it was forwarded
     keys: tuple[str, ...] = ()  # what it wrote to the store
     checkpoint_key: str | None = None
+    backend: str = ""  # the model behind a gateway's alias, which sets the price
     # For an observer to look at, not to hold on to. None if the request was bypassed.
     conversation: Conversation | None = None
     checkpoint: Checkpoint | None = None
@@ -72,6 +73,8 @@ class SideCall(NamedTuple):
     outcome: Outcome
     usage: Usage | None = None
     keys: tuple[str, ...] = ()  # where its result was stored
+    backend: str = ""  # the model behind a gateway's alias
+    upstream: str | None = None  # the name of the one that it went to
 
 
 Event = Turn | SideCall

@@ -5,11 +5,13 @@ person: output taken for words costs some room, but words taken for output are f
 something that looks like output is never enough, since people run code and paste what it printed.
 """
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from foldline.agents.calls.written_calls import declared_calls, ending_calls
-from foldline.core.conversation import Message
+from foldline.agents.calls.purposes import ends_the_turn
+from foldline.agents.calls.written_calls import declared_calls, ending_calls, written_calls
+from foldline.core.conversation import Call, Message
 
 EDGE = 600  # characters at the start of a reply that are read
 ANSWER_EDGE = 50_000  # and at the end of the answer before it
@@ -28,17 +30,48 @@ _RECORD = re.compile(r'"(?:stdout|exit_?code|return_?code|observation|tool_(?:na
 _PAGE = re.compile(r"viewport shows \d+% of|^Viewport position: |^Interactive elements\b.{0,60}:", re.M)
 _LABEL = re.compile(rf"[#\[*= -]{{0,6}}(?:\w{{1,20}} ){{0,3}}{_OUTCOME}\b[\w ()]{{0,30}}[:\]=*-]", re.I)
 _PROMPT = re.compile(r"^\(Current directory: .*\nbash-\$\Z", re.M)
-# Such agents also carry a person's answer inside a result.
+# These two are too wide to tell who is speaking, and serve only to keep roles as they were stored.
 _SPOKEN = re.compile(r"^<(?:feedback|answer|user_message)>", re.M)
 _TO_THE_PERSON = re.compile(r"(?<![a-z])ask|question|respond|finish|final|complet|user$", re.I)
 
 
 def is_output(text: str, earlier: Sequence[Message]) -> bool:
+    """Whether a user message gets the role `tool`. Roles are hashed, so this must keep the answers it has given."""
     if not earlier or earlier[-1].role not in ("assistant", "tool") or earlier[-1].calls or earlier[-1].call_id:
         return False
-    head, tail = text[:EDGE].lstrip(), text[-EDGE:].rstrip()
-    if _SPOKEN.search(head):
+    return not _SPOKEN.search(text[:EDGE].lstrip()) and _follows_as_output(text, earlier, _TO_THE_PERSON.search)
+
+
+def answers_a_call(text: str, earlier: Sequence[Message]) -> bool:
+    """Whether a message is output although `is_output` left it in the user role."""
+    if not earlier or earlier[-1].role not in ("assistant", "tool"):
         return False
+    head = text[:EDGE].lstrip()
+    if earlier[-1].calls:
+        return bool(_WRAPPED.match(head) or _ELEMENT.match(head) or _LABEL.match(head))
+    if earlier[-1].call_id:
+        return bool(_WRAPPED.match(head))
+    return _follows_as_output(text, earlier, ends_the_turn)
+
+
+def unlabelled(output: str) -> str:
+    """Output without the line that names its call."""
+    return output[label.end() :] if (label := _WRAPPED.match(output)) else output
+
+
+def called_in(answer: str) -> Call | None:
+    """The last call that an answer makes in its text."""
+    calls = written_calls(answer[-ANSWER_EDGE:].rstrip())
+    return Call("", calls[-1][0], json.dumps(calls[-1][1])) if calls and calls[-1][0] else None
+
+
+def waits_for_output(answer: str) -> bool:
+    answer = answer[-ANSWER_EDGE:].rstrip()
+    return bool(_calls_ending(answer) or ending_calls(answer) or answer.rpartition("\n")[2].startswith("Action:"))
+
+
+def _follows_as_output(text: str, earlier: Sequence[Message], turns_to_the_person: Callable[[str], object]) -> bool:
+    head, tail = text[:EDGE].lstrip(), text[-EDGE:].rstrip()
     if _WRAPPED.match(head) or _PAGE.search(head) or _PROMPT.search(tail):
         return True
     # An agent that wraps its output wraps all of it, so this is a person who broke in.
@@ -47,9 +80,9 @@ def is_output(text: str, earlier: Sequence[Message]) -> bool:
     answer = earlier[-1].text[-ANSWER_EDGE:].rstrip()
     enclosed = (_ELEMENT.match(head) and tail.endswith(">")) or (head[:1] + tail[-1:] == "{}" and _RECORD.search(head))
     if calls := _calls_ending(answer):
-        return not _TO_THE_PERSON.search(calls[-1])
+        return not turns_to_the_person(calls[-1])
     if calls := [name for name, _ in ending_calls(answer)]:
-        return bool(enclosed or _LABEL.match(head)) and not _TO_THE_PERSON.search(calls[-1])
+        return bool(enclosed or _LABEL.match(head)) and not turns_to_the_person(calls[-1])
     return "```" in answer and bool(enclosed or (not tail.endswith("?") and _habitual(head, earlier)))
 
 

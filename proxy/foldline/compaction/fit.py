@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from foldline.compaction.fold import NOTE_SLACK, Cut, Fold
+from foldline.compaction.fold import NOTE_SLACK, SHORTEST_NOTE_TOKENS, Cut, Fold
 from foldline.compaction.results import clipped
 from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE
 
-SHORTEST_NOTE_TOKENS = 10
+SQUEEZED_NOTE_TOKENS = 500
 
 
 def fit(fold: Fold, cut: Cut) -> Cut:
@@ -14,7 +14,7 @@ def fit(fold: Fold, cut: Cut) -> Cut:
     chosen = cut
     if fold.size(cut) > fold.budget.limit or _shallow(fold, cut):
         cut = _drop_old_steps(fold, cut)
-    for move in (_measure_note, _clip_results, _shrink_note):
+    for move in (_measure_note, _squeeze_note, _clip_results, _shrink_note):
         if fold.size(cut) <= fold.budget.limit:
             return cut
         cut = move(fold, cut)
@@ -42,9 +42,15 @@ def _measure_note(fold: Fold, cut: Cut) -> Cut:
     return replace(cut, note_tokens=fold.conversation.count(full) + NOTE_SLACK)
 
 
+def _squeeze_note(fold: Fold, cut: Cut) -> Cut:
+    """A short note for one turn, if that lets the model read all that is new. The next fold writes it in full again."""
+    squeezed = _shrink_note(fold, cut)
+    return squeezed if squeezed.note_tokens >= SQUEEZED_NOTE_TOKENS else cut
+
+
 def _clip_results(fold: Fold, cut: Cut) -> Cut:
     # Down to the threshold, not the limit: a count is an estimate, and the next step needs room too.
-    return replace(cut, replaced=clipped(fold, cut.start, cut.replaced, fold.size(cut) - fold.budget.threshold))
+    return replace(cut, replaced=clipped(fold, cut.start, cut.replaced, fold.size(cut) - fold.threshold))
 
 
 def _shrink_note(fold: Fold, cut: Cut) -> Cut:

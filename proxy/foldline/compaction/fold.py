@@ -1,23 +1,25 @@
 """What a strategy is given, and what it answers with.
 
 A strategy only chooses a `Cut`. It cannot break a request: a cut lies between steps, only results are replaced, and
-the live request is kept whichever cut is chosen.
+what is held, such as the live request, is kept whichever cut is chosen.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 
+from foldline.agents.speakers import Speakers
 from foldline.compaction import note
+from foldline.compaction.held import held
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
 from foldline.core.conversation import Conversation
 
 NOTE_SLACK = 20  # tokens; a note that is given exactly its own size may round its sections down
-LIVE_REQUEST_SHARE = 0.4  # of the threshold; a longer request is clipped into the note once work on it has begun
-UNREAD_STEPS = 3  # more user turns in a row are a history of their own, not one request
+SHORTEST_NOTE_TOKENS = 10
+HELD_SHARE = 0.4  # of the threshold
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,30 @@ class Fold:
     budget: Budget
     policy: Policy
     summary: Summary = field(default_factory=Summary)
+    offer: str = ""  # the lines that tell the model how to look things up
+
+    @cached_property
+    def speakers(self) -> Speakers:
+        return Speakers(self.conversation)
+
+    @cached_property
+    def held(self) -> tuple[int, ...]:
+        return held(self.conversation, self.speakers, self.budget.limit - SHORTEST_NOTE_TOKENS - FRAMING)
+
+    @property
+    def threshold(self) -> int:
+        """The budget's, raised where what is held takes so much of it that one fold would follow another."""
+        return min(self.budget.threshold + self._surplus, self.budget.limit)
 
     @property
     def target(self) -> int:
-        """The tokens for the note and the recent steps together."""
-        return max(self.budget.target - self.conversation.fixed, 0)
+        """The tokens for the note and the recent steps together. It shrinks with the room beside what is held."""
+        target = max(self.budget.target - self.conversation.fixed, 0)
+        if not self._surplus:
+            return target
+        left = max(self.threshold - self.conversation.fixed - self._held_tokens, 0)
+        usual = (self.budget.threshold - self.conversation.fixed) * (1 - HELD_SHARE)
+        return int(target * min(left / max(usual, 1), 1))
 
     @cached_property
     def new(self) -> int:
@@ -47,22 +68,20 @@ class Fold:
 
         It is just the newest step if they would not fit even with their results clipped.
         """
-        messages, steps = self.conversation.messages, list(islice(self.conversation.steps_back(), UNREAD_STEPS))
-        answer = self.conversation.latest("assistant")
-        start = next((step for step in steps if step <= (0 if answer is None else answer + 1)), None)
-        if start is not None:
-            whole = sum(message.tokens for message in messages[start:] if message.role != "tool")
-            if self.conversation.fixed + whole + NOTE_SLACK * 2 <= self.budget.limit:
-                return start
-        return max(steps, default=0)
+        messages, answer = self.conversation.messages, self.conversation.latest("assistant")
+        start = next((step for step in self._cuts_back() if step <= (0 if answer is None else answer + 1)), 0)
+        whole = self._kept_tokens(start) + sum(message.tokens for message in messages[start:] if message.role != "tool")
+        if self.conversation.fixed + whole + NOTE_SLACK * 2 <= self.budget.limit:
+            return max(start, self.previous.start)
+        return next(self.conversation.steps_back(), 0)
 
     def recent(self, tokens: int, replaced: Mapping[int, str], most: int | None = None) -> int:
         """Where the latest steps start that fit in `tokens`, and in `most` messages. What is new always does."""
         start = end = len(self.conversation)
         used = 0
-        for step in self.conversation.steps_back():
+        for step in chain([self.new], (step for step in self._cuts_back() if step < self.new)):
             used += sum(self.tokens_of(index, replaced) for index in range(step, start))
-            fits = used + self._kept_tokens(step) <= tokens and end - step <= (most or end)
+            fits = used + self._kept_tokens(step) - self._surplus <= tokens and end - step <= (most or end)
             if step < self.previous.start or (step < self.new and not fits):
                 break
             start = step
@@ -77,7 +96,7 @@ class Fold:
 
     def kept(self, start: int) -> tuple[int, ...]:
         """The messages before `start` that stay all the same."""
-        return tuple(index for index in self._staying if index < start)
+        return tuple(index for index in self.held if index < start)
 
     def tokens_of(self, index: int, replaced: Mapping[int, str]) -> int:
         if index in replaced:
@@ -104,12 +123,19 @@ class Fold:
         return sum(self.conversation.messages[index].tokens for index in self.kept(start))
 
     @cached_property
-    def _staying(self) -> list[int]:
-        messages, live = self.conversation.messages, self.conversation.latest("user")
-        staying = [index for index, message in enumerate(messages) if message.permanent]
-        if live is not None:
-            just_sent = not any(message.role == "tool" for message in messages[live:]) and len(messages) - live <= 3
-            room = self.budget.threshold - self.conversation.fixed
-            if just_sent or messages[live].tokens <= room * LIVE_REQUEST_SHARE:
-                staying.append(live)
-        return sorted(set(staying))
+    def _held_tokens(self) -> int:
+        return self._kept_tokens(len(self.conversation))
+
+    @cached_property
+    def _surplus(self) -> int:
+        """What is held beyond its share. It counts like the system prompt, which no fold can shrink."""
+        return max(self._held_tokens - int(max(self.budget.threshold - self.conversation.fixed, 0) * HELD_SHARE), 0)
+
+    def _cuts_back(self) -> Iterator[int]:
+        """The steps, newest first, at which a cut would not put two turns of one role side by side."""
+        messages = self.conversation.messages
+        turns = [index for index in self.held if not messages[index].permanent]
+        for step in self.conversation.steps_back():
+            before = max((index for index in turns if index < step), default=step - 1)
+            if before == step - 1 or (messages[before].role == "assistant") != (messages[step].role == "assistant"):
+                yield step

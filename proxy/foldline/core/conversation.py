@@ -19,12 +19,13 @@ class Call:
     id: str
     name: str
     arguments: str  # as sent: JSON for a function, free text for a custom tool
+    background: bool = False  # the conversation goes on while it runs, and its result may come many steps later
 
 
 class Message(NamedTuple):
-    """What one speaker said. A wire message that holds several tool results is several of these.
+    """One message. A wire message that holds several tool results is several of these.
 
-    The role `user` means a person. Command output is `tool`, also where an agent sends it as the user.
+    Its role decides how it is hashed and where it may be cut. Who wrote it is for `agents.speakers` to say.
     """
 
     role: Role
@@ -38,8 +39,15 @@ class Message(NamedTuple):
     failed: bool = False  # the wire format marks this result as an error
     attachments: tuple[str, ...] = ()  # a fingerprint for each image, file or opaque item
     continues: bool = False  # it belongs to the step of the message before it
-    permanent: bool = False  # it stands for history that only the provider can read, so no fold drops it
+    permanent: bool = (
+        False  # no fold drops it: history that only the provider can read, or a change of tools or settings
+    )
     command: str | None = None  # what follows `/context`, if the person typed a command
+    name: str = ""  # its speaker's, where the client gives one
+    breaks: tuple[int, ...] = ()  # the offsets in `text` at which its second and later text blocks start
+    reasoning: int = 0  # how many of its tokens are the model's reasoning
+    discarded: int = 0  # tokens of reasoning that the provider no longer reads; they are not in `tokens`
+    loads: tuple[str, ...] = ()  # the deferred tools that it makes available
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +61,7 @@ class Conversation:
     hashes: tuple[str, ...] = field(default=("",), repr=False)
     totals: tuple[int, ...] = field(default=(0,), repr=False)
     leading: tuple[Message, ...] = field(default=(), repr=False)  # the system messages that open the history
+    agent: str = ""  # the name of the client's profile, if it is a known agent
 
     def __len__(self) -> int:
         return len(self.messages)
@@ -69,11 +78,13 @@ class Conversation:
         hashes = (*self.hashes[:-1], *accumulate(messages, _chain, initial=self.hashes[-1]))
         totals = (*self.totals[:-1], *accumulate([m.tokens for m in messages], initial=self.totals[-1]))
         return Conversation(
-            self.count, self.system, self.tools, (*self.messages, *messages), hashes, totals, self.leading
+            self.count, self.system, self.tools, (*self.messages, *messages), hashes, totals, self.leading, self.agent
         )
 
     def with_fixed(self, system: int, tools: int) -> "Conversation":
-        return Conversation(self.count, system, tools, self.messages, self.hashes, self.totals, self.leading)
+        return Conversation(
+            self.count, system, tools, self.messages, self.hashes, self.totals, self.leading, self.agent
+        )
 
     def first(self, n: int) -> "Conversation":
         return replace(self, messages=self.messages[:n], hashes=self.hashes[: n + 1], totals=self.totals[: n + 1])

@@ -54,7 +54,7 @@ def read_item(item: Json, position: int, earlier: Sequence[Message], model: str)
     call_id = {"tool": wire.text(item.get("tool_call_id")), "function": name}.get(role)
     named = 1 + counter(model)(name) if name and call_id is None else 0  # a result's name is counted with its call
     tokens = message.tokens + named + schemas.call_tokens(calls, model) + _reasoning_tokens(item, model)
-    return [message._replace(tokens=tokens, calls=calls, call_id=call_id)]
+    return [message._replace(tokens=tokens, calls=calls, call_id=call_id, name=name if call_id is None else "")]
 
 
 def _reasoning_tokens(item: Json, model: str) -> int:

@@ -7,8 +7,9 @@ both are read alike, and both are edited into the same prompt.
 import json
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
-from foldline.agents.text_agents import is_output
+from foldline.agents.text_agents import answers_a_call, is_output
 from foldline.core.checkpoint import FRAMING
 from foldline.core.conversation import Message, Role, fingerprint
 from foldline.core.tokens import counter
@@ -38,6 +39,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
     text = "\n".join(texts)
     if role == "user" and is_output(text, earlier):
         role = "tool"
+    command = command_in(texts[-1]) if role == "user" and texts else None
     return Message(
         role,
         text,
@@ -45,7 +47,8 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
         position,
         attachments=tuple(attachments),
         continues=role in ("tool", "system"),
-        command=command_in(texts[-1]) if role == "user" and texts else None,
+        command=None if command and answers_a_call(text, earlier) else command,
+        breaks=tuple(accumulate(len(block) + 1 for block in texts[:-1])) if len(texts) > 1 else (),
     )
 
 

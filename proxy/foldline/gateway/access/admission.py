@@ -1,10 +1,14 @@
 """From an incoming request to a `ClientRequest`: whose it is, what it says, what it may cause and where it goes."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from urllib.parse import unquote
 
+from foldline.agents.profile import Agent
+from foldline.agents.profiles import PROMPT_EDGE, identify
 from foldline.compaction.commands import live_command, without_commands
 from foldline.config.settings import LONGEST_NAME
 from foldline.core.conversation import Conversation, fingerprint
@@ -34,6 +38,9 @@ def admit(
     if len(parsed.model) > LONGEST_NAME:
         raise Refusal(f"'model' is longer than {LONGEST_NAME} characters.", param="model")
     policy = callers.policy(caller, parsed.model, incoming.headers)
+    agent = identify(incoming.headers, _system_prompt(parsed))
+    if agent.name:
+        parsed = replace(parsed, conversation=replace(parsed.conversation, agent=agent.name))
     history, typed = parsed.conversation, None
     if policy.commands and not policy.shadow:
         history, typed = without_commands(history), live_command(history)
@@ -45,7 +52,7 @@ def admit(
         replace(parsed, conversation=history) if filtered else parsed,
         policy.model_copy(update={"summary_focus": focus}) if focus else policy,
         router.route(caller, parsed.model, incoming.headers).as_json(),
-        _subject(caller, parsed.model, history, incoming.headers.get("x-conversation-id", "")[:LONGEST_NAME]),
+        _subject(caller, parsed.model, history, incoming.headers, agent),
         Mode(stores=not preview, calls=not (preview or policy.shadow), rewrites=not policy.shadow, prompts=not command),
         command or None,
         filtered,
@@ -66,7 +73,19 @@ def _deployment(incoming: Incoming) -> str:
     return unquote(named[1]) if (named := DEPLOYMENT.match(incoming.path)) else ""
 
 
-def _subject(caller: Caller, model: str, conversation: Conversation, label: str) -> Subject:
+def _system_prompt(request: Request) -> str:
+    """Its first two blocks or messages, in one of which an agent introduces itself."""
+    blocks = wire.parts(request.fields.get("system") or request.fields.get("instructions"))
+    leading = (message.text for message in request.conversation.leading if message.text)
+    return "\n".join(
+        text[:PROMPT_EDGE] for text in islice(chain((wire.text(b.get("text")) for b in blocks), leading), 2)
+    )
+
+
+def _subject(
+    caller: Caller, model: str, conversation: Conversation, headers: Mapping[str, str], agent: Agent
+) -> Subject:
+    label = headers.get("x-conversation-id", "")[:LONGEST_NAME]
     answered = next((n for n, message in enumerate(conversation.messages, 1) if message.role == "assistant"), None)
     id = fingerprint(caller.id, label or conversation.hashes[answered or len(conversation)])[:20]
     # By the first message too, so that one busy key does not put all its traffic on one node of a cluster.

@@ -1,0 +1,30 @@
+"""What a profile declares about one agent. The profiles themselves are in `profiles/`."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from foldline.agents.wrappers import Wrapper
+
+
+class ShellTool(NamedTuple):
+    tool: str
+    argument: str = "command"
+    script: str = ""  # for a tool that takes a program: one that runs `{command}`, which is a JSON string
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    program: str | None = None  # the command that `foldline run` starts
+    user_agents: tuple[str, ...] = ()  # how its User-Agent starts
+    prompts: tuple[str, ...] = ()  # how a line near the top of its system prompt starts
+    id_headers: tuple[str, ...] = ()  # those that name its conversation, best first
+    shells: tuple[ShellTool, ...] = ()
+    # What it puts in the user role. The first that matches holds.
+    wrappers: tuple[Wrapper, ...] = ()  # unmistakable, so they also count where the agent is not known
+    phrases: tuple[Wrapper, ...] = ()  # a person might write the same, so they count only from this agent
+    # What it puts in a result. A file or a page can imitate these, so they count only from this agent.
+    appended: tuple[Wrapper, ...] = ()  # at the end
+    refusals: tuple[Wrapper, ...] = ()  # at the start, around the person's comment on a call that they turned down
+    proposal: Wrapper | None = None  # around a plan in the model's answer, which a change of mode approves
+    examples_end: str = ""  # how the user message starts that follows its made-up example turns

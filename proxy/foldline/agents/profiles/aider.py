@@ -1,0 +1,38 @@
+"""aider. It has no tools: files, command output and notices are user messages, each with a made-up answer."""
+
+from foldline.agents.profile import Agent
+from foldline.agents.wrappers import Wrapper
+
+_REMINDER = (
+    r"# (?:\*SEARCH/REPLACE block\* Rules|File editing rules|V4A Diff Format Rules):|To suggest changes to a file y"
+)
+
+AGENT = Agent(
+    "aider",
+    program="aider",
+    user_agents=("Aider/",),
+    prompts=(
+        "Act as an expert software developer",
+        "Act as an expert code analyst",
+        "Act as an expert architect engineer",
+    ),
+    wrappers=(
+        Wrapper("material", r"(?:I|These files) have (?:been )?\*added these files to the chat\*", topic="files"),
+        Wrapper("material", "Here are some READ ONLY files", topic="read-only files"),
+        Wrapper("material", "Here are summaries of some files present in my git repo", topic="repository map"),
+        Wrapper("material", r"I am working with you on code in a git repository\.\nHere are", topic="repository map"),
+        Wrapper("notice", r"I committed the changes with git hash \w+ & commit msg"),
+        Wrapper("notice", r"I switched to a new code base\. Please don't consider the above files"),
+    ),
+    phrases=(
+        Wrapper("material", "Here is the current content of the file", topic="files"),
+        Wrapper("material", r"(?:Image|PDF) file: (?P<subject>[^\n]+)", topic="picture"),
+        Wrapper("notice", "I am not sharing any files|Don't try and edit any existing code without asking me"),
+        Wrapper("notice", r"I (?:updated the files|edited the files myself)\.\s*\Z|I added these files to the chat:"),
+        Wrapper("notice", r"I did `git reset --hard|I didn't see any properly formatted edits|\^C KeyboardInterrupt"),
+        Wrapper("result", r"I ran this command:\n|# Fix any errors below|# \d+ SEARCH/REPLACE blocks? failed to match"),
+        Wrapper("instruction", "I spoke to you previously about a number of things", topic="summary"),
+        Wrapper("instruction", _REMINDER, topic="edit format", trailing=True),
+    ),
+    examples_end="I switched to a new code base.",
+)

@@ -1,0 +1,49 @@
+"""Claude Code."""
+
+from foldline.agents.profile import Agent, ShellTool
+from foldline.agents.wrappers import Wrapper, element
+
+_REMINDER = "system-reminder"
+_TYPED = r"The user sent (?:a new message while you were working|the following message):\s"
+_ADVICE = r"\n\n(?:This is how Claude Code surfaces|IMPORTANT: After completing your current|Please address this mess)"
+_TYPED_DURING_WORK = Wrapper("person", _TYPED, _REMINDER, postscript=_ADVICE)
+_RULES = r"Contents of (?P<subject>[^\n]{1,500}?\.md)(?: \([^\n]{1,200}\))?:"
+
+AGENT = Agent(
+    "claude",
+    program="claude",
+    user_agents=("claude-cli/",),
+    prompts=("You are Claude Code", "You are a Claude agent, built on", "x-anthropic-billing-header: cc_version"),
+    id_headers=("x-claude-code-session-id",),
+    shells=(ShellTool("Bash"),),
+    wrappers=(
+        _TYPED_DURING_WORK,
+        Wrapper("person", _TYPED, postscript=_ADVICE),  # as a system message
+        element("instruction", _REMINDER, _RULES, "rules"),
+        element("instruction", _REMINDER, r"Codebase and user instructions|As you answer[^\n]*\n+# claudeMd", "rules"),
+        element("instruction", _REMINDER, "The following skills were invoked", "skills"),
+        element("notice", _REMINDER, "Plan mode still active"),  # it only refers to the ban, which must stay
+        element("material", _REMINDER, r"Result of calling the \w+ tool"),
+        Wrapper("instruction", r"Base directory for this skill: [^\n]*?(?P<subject>[^\n/\\]{1,200})\n", topic="skill"),
+        Wrapper("instruction", "This session is being continued from a previous conversation", topic="summary"),
+        # A command for the client has its name first, and a command for the model its message.
+        element("notice", "command-name", r"(?=[^<]{1,200}</command-name>\s*<command-message>)"),
+        element("person", "command-name"),
+        element("notice", "command-args", r"(?=[^<\s]{0,40}</)"),  # such as a model's name
+        element("person", "command-args"),
+        *(element("result", tag) for tag in ("bash-stdout", "bash-stderr", "task-notification")),
+        *(element("notice", f"local-command-{kind}") for kind in ("caveat", "stdout", "stderr")),
+        *(element("notice", tag) for tag in ("command-message", "bash-input", "user-prompt-submit-hook")),
+        element("notice", "ide_opened_file"),
+        element("material", "ide_selection"),
+        element("notice", "available-deferred-tools"),
+        Wrapper("notice", r"(?:Tool loaded\.|\[Request interrupted by user[a-z ]*\]|\[Image: [^\n]{1,500}\])\s*\Z"),
+    ),
+    phrases=(Wrapper("notice", r"Stop hook feedback:|Continue from where you left off\.\s*\Z|Caveat: The messages b"),),
+    appended=(
+        _TYPED_DURING_WORK,
+        element("instruction", _REMINDER, _RULES, "folder rules"),
+        element("notice", _REMINDER),
+    ),
+    refusals=(Wrapper("person", r"The user doesn't want to proceed with this tool use\.[^\n]{0,300}user said:\s"),),
+)

@@ -43,7 +43,7 @@ def test_strategies_are_told_apart_by_cost_and_by_what_they_keep(run):
 def test_summaries_are_billed_unless_they_are_off(run):
     paid, free = (
         json.loads(run(f"work.json --strategies smart --json {flag}").stdout)["all"]["smart"]["cost"]
-        for flag in ("", "--context-summary-model none")
+        for flag in ("--context-summary-model gpt-4o", "--context-summary-model none")
     )
     assert paid > free
 

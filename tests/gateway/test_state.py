@@ -1,5 +1,6 @@
 """Checkpoints: whose they are, when they apply, and what happens when the store does not hold them."""
 
+import asyncio
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from functools import partial
 import pytest
 
 from foldline.core.checkpoint import Checkpoint, Summary
-from foldline.core.logs import request_id
+from foldline.gateway.gateway import Gateway
 from foldline.server import app
 from foldline.store import circuit_breaker
 from foldline.store.format import checkpoint_in, pack, summary_in
@@ -110,9 +111,9 @@ def test_replicas_on_a_cluster_take_turns_as_one(start, standin):
     assert not any("store" in (degraded(response) or "") for response in responses)
 
 
-def test_a_request_costs_one_read_and_a_fold_one_write_more(start, monkeypatch):
+def test_a_request_waits_for_one_read_and_a_fold_for_one_write_more(start, monkeypatch):
     def noted(method, *arguments):
-        if request_id.get():  # reports are written apart from any request
+        if asyncio.current_task() in serving:
             trips.append(method.__name__)
         return method(*arguments)
 
@@ -122,7 +123,12 @@ def test_a_request_costs_one_read_and_a_fold_one_write_more(start, monkeypatch):
             monkeypatch.setattr(store, method.__name__, partial(noted, method))
         return store
 
-    opened, trips = app.open_store, []
+    async def served(*arguments):
+        serving.add(asyncio.current_task())
+        await handle(*arguments)
+
+    opened, handle, trips, serving = app.open_store, Gateway.handle, [], set()
+    monkeypatch.setattr(Gateway, "handle", served)
     monkeypatch.setattr(app, "open_store", spied)
     start().play([*LONG[-1:], *tool_loop(9)])
     assert (trips.count("read"), trips.count("write"), len(trips)) == (10, 1, 11)
@@ -139,7 +145,7 @@ def test_a_checkpoint_expires(start):
 def test_an_unreadable_checkpoint_is_a_miss_and_is_replaced(start, tmp_path, damage):
     start().chat(LONG)
     with closing(sqlite3.connect(tmp_path / "state.db", timeout=30)) as database, database:
-        assert database.execute("UPDATE records SET value = ?", [damage]).rowcount == 1
+        assert database.execute("UPDATE records SET value = ?", [damage]).rowcount
     response = start().chat(LONG)
     assert (action(response), degraded(response)) == ("compacted", None)
     assert action(start().chat(LONGER)) == "reused"

@@ -14,7 +14,7 @@ from tests.standin import action, always, completion, error, size_of, text_of, u
 RUN = [system(), user("Rename the parser."), *tool_loop(32, tokens=150)]
 NEAR, PAST = up_to(2300, RUN), up_to(2900, RUN)
 FORCE = {"x-compaction-force": "true"}
-SMART, SUMMARIZE = {"summary_model": None}, {"summary_model": None, "strategy": "summarize"}
+SMART, SUMMARIZE = {"summary_model": "model"}, {"summary_model": None, "strategy": "summarize"}
 
 
 def side_calls(*clients):

@@ -20,6 +20,8 @@ def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
         return None
     conversation, budget = fold.conversation, fold.budget
     before = fold.previous.size(conversation)
+    if not asked and budget.threshold < before <= fold.threshold:
+        return None  # the room is taken by what must stay whole
     fold = replace(fold, previous=without_pointers(conversation, fold.previous))
     if asked and before < budget.threshold:
         fixed, depth = conversation.fixed, TARGET_SHARE
@@ -40,6 +42,7 @@ def compact(fold: Fold, *, asked: bool = False) -> Checkpoint | None:
         summary=fold.summary,
         replaced={index: text for index, text in cut.replaced.items() if index >= cut.start},
         inserted={},
+        pictures={},
         folded_at=len(conversation),
     )
     least = 0 if asked or before > budget.limit else before * fold.policy.compression_min_gain_pct / 100

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter
 
 from foldline.config.values import Amount, Names, Percent, Seconds, SettingsBlock, Tokens, word
 from foldline.core.conversation import fingerprint
@@ -38,6 +38,10 @@ def _model_or_none(name: object) -> object:
 
 
 ShareOrTokens = Annotated[Amount, Field(gt=0), AfterValidator(_unambiguous)]
+_AMOUNT = TypeAdapter[float](ShareOrTokens)
+Threshold = Annotated[
+    float | Literal["auto"], PlainValidator(lambda v: "auto" if word(v) == "auto" else _AMOUNT.validate_python(v))
+]
 Positive = Annotated[Tokens, Field(gt=0)]
 
 
@@ -48,7 +52,8 @@ class Policy(SettingsBlock):
         "smart", description="What happens at the threshold."
     )
     auto_compact: bool = Field(True, description="Fold at the threshold, and not only when asked.")
-    threshold: ShareOrTokens = Field(0.8, description="When to fold: a share of the room, or a number of tokens.")
+    threshold: Threshold = Field(0.8, description="When to fold: a share of the room, tokens, or auto (when it pays).")
+    cache_lifetime: Seconds = Field(3600, gt=0, description="How long a prompt is cached, if the request does not say.")
     threshold_cap: Positive = Field(200_000, description="The most tokens that a share can mean.")
     target: ShareOrTokens | None = Field(None, description="The size after a fold. Unset: 3/8 of the threshold.")
     window: Positive | None = Field(None, description="The model's window. Unset: it is found.")

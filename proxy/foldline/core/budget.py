@@ -14,6 +14,7 @@ class Limits(NamedTuple):
     truncates: bool = False  # it cuts a long prompt without saying so
     one_slot: bool = False  # it serves one request at a time
     ratio: float = 1.0  # its count of a prompt over ours
+    backend: str = ""  # the model behind a gateway's alias, as the gateway names it
 
     @property
     def known(self) -> bool:

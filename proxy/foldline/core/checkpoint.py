@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from foldline.core.conversation import Conversation, Message
+from foldline.core.conversation import Conversation, Message, fingerprint
 
 FRAMING = 4  # tokens that a message takes beyond its text
 RESULT_FRAMING = 12  # the same for a result, which also names its call
@@ -18,6 +18,7 @@ RESULT_FRAMING = 12  # the same for a result, which also names its call
 class Summary:
     text: str = ""
     through: int = 0  # how many messages it has read
+    system: str = ""  # the digest of the system prompt that it has read too, if it has
 
 
 class Entry(NamedTuple):
@@ -27,6 +28,7 @@ class Entry(NamedTuple):
     before: str = ""  # user text to put ahead of the message's own
     text: str | None = None  # replaces the content of a result
     moved: bool = False  # what precedes it has changed since the model wrote it
+    pictures: Message | None = None  # a folded message whose pictures are shown again, ahead of this one
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,7 @@ class Checkpoint:
     replaced: Mapping[int, str] = field(default_factory=dict)  # the text sent in place of a result's
     inserted: Mapping[int, str] = field(default_factory=dict)  # the text put ahead of a user message
     folded_at: int = 0  # the length of the history at its latest fold
+    pictures: Mapping[int, int] = field(default_factory=dict)  # for a key of `inserted`, as in `Entry`
 
     @property
     def blank(self) -> bool:
@@ -53,9 +56,18 @@ class Checkpoint:
         return (
             conversation.tokens
             - conversation.totals[self.start]
-            + sum(messages[i].tokens for i in self.kept)
+            + sum(messages[i].tokens for i in (*self.kept, *self.pictures.values()))
             + sum(count(text) + FRAMING for text in (self.note, *self.inserted.values()) if text)
             + sum(count(text) + RESULT_FRAMING - messages[i].tokens for i, text in self.replaced.items())
+        )
+
+    def tokens_of(self, conversation: Conversation, index: int) -> int:
+        """What one of the recent messages adds to `size`."""
+        if index in self.replaced:
+            return conversation.count(self.replaced[index]) + RESULT_FRAMING
+        inserted = conversation.count(self.inserted[index]) + FRAMING if index in self.inserted else 0
+        return inserted + sum(
+            conversation.messages[i].tokens for i in (index, self.pictures.get(index)) if i is not None
         )
 
     def entries(self, conversation: Conversation) -> Iterator[Entry]:
@@ -70,9 +82,27 @@ class Checkpoint:
                 else:
                     yield Entry(None, note)
                 note = ""
-            yield Entry(message, before, self.replaced.get(index), index < self.folded_at)
+            pictures = conversation.messages[self.pictures[index]] if index in self.pictures else None
+            yield Entry(message, before, self.replaced.get(index), index < self.folded_at, pictures)
         if note:
             yield Entry(None, note)
 
 
 BLANK = Checkpoint()
+
+
+@dataclass(frozen=True, slots=True)
+class Portable:
+    """A checkpoint, with what it depends on in the history that it was made for."""
+
+    checkpoint: Checkpoint
+    length: int  # of that history
+    answers: tuple[int, ...]  # the model's messages since the folded ones
+    digests: Mapping[int, str]  # of those, and of each message that the checkpoint edits
+    summarised: str  # the hash of what its summary has read
+
+
+def digest_of(message: Message) -> str:
+    """Of this message alone, wherever it stands."""
+    calls = (text for call in message.calls for text in (call.id, call.name, call.arguments))
+    return fingerprint(message.role, message.text, message.call_id or "", *calls, *message.attachments)[:16]

@@ -5,39 +5,55 @@ from dataclasses import replace
 
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
-from foldline.compaction.thresholds import budget_for
-from foldline.compaction.trigger import Cause, cause_to_fold
-from foldline.core.budget import UNLIMITED, Limits
+from foldline.compaction.thresholds import budget_for, sized_for
+from foldline.compaction.trigger import Cause, Rates, cause_to_fold, next_fold_at
+from foldline.config.settings import Settings
+from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint
 from foldline.gateway.decision import Decision
+from foldline.gateway.rates import cache_lifetime, rates_of
 from foldline.gateway.recall.recall import Recall
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.intake import Intake
 from foldline.gateway.side.summaries import Summaries, near_a_fold
-from foldline.gateway.state.checkpoints import Checkpoints
+from foldline.gateway.state.checkpoints import Search
+from foldline.gateway.state.state import State
 
 
 class Decider:
-    def __init__(self, checkpoints: Checkpoints, intake: Intake, summaries: Summaries, recall: Recall) -> None:
-        self._checkpoints, self._intake, self._summaries, self._recall = checkpoints, intake, summaries, recall
+    def __init__(self, settings: Settings, state: State, intake: Intake, summaries: Summaries, recall: Recall) -> None:
+        self._settings, self._state = settings, state
+        self._intake, self._summaries, self._recall = intake, summaries, recall
 
     async def decide(self, request: ClientRequest, limits: Limits) -> Decision:
         conversation, policy = request.conversation, request.policy
-        budget = budget_for(policy, limits, conversation.fixed, request.parsed.output_limit)
-        decision = Decision(request.incoming.body, conversation.tokens, limits, budget)
+        decision = Decision(request.incoming.body, conversation.tokens, limits)
+        budget = sized_for(
+            conversation, policy, budget_for(policy, limits, conversation.fixed, request.parsed.output_limit)
+        )
         if policy.strategy == "off" or not conversation:
-            return _with_body(request, decision)
-        if budget.threshold == UNLIMITED:
+            return _with_body(request, replace(decision, budget=budget))
+        if not limits.known and (policy.threshold == "auto" or policy.threshold <= 1):
             decision = decision.lacking("window_unknown")
 
-        decision, asked = await self._find(request, decision)
+        rates = rates_of(self._settings, request, limits) if policy.threshold == "auto" else Rates()
+        search = self._state.checkpoints.search(request, budget)
+        decision, asked = await self._find(request, replace(decision, budget=budget), search, rates)
         if not request.mode.prompts:
             return await self.refold(request, decision, "manual") if asked else _with_body(request, decision)
+
         checkpoint, lacking = await self._intake.admit(request, limits, decision.checkpoint)
-        if cause := cause_to_fold(conversation, checkpoint, budget, policy, asked=asked):
-            decision, checkpoint = await self._fold(request, decision.lacking(*lacking), checkpoint, cause)
-        checkpoint, also = await self._recall.amend(request, budget, checkpoint)
-        return await self.adopt(request, decision.lacking(*lacking, *also), checkpoint)
+        decision = decision.lacking(*lacking)
+        if cause := cause_to_fold(conversation, checkpoint, budget, policy, rates, asked=asked, cold=decision.cold):
+            start = None if asked or search.complete else await self._state.rewrites.noticed(request)
+            if start is not None:
+                decision = decision.lacking("history_rewritten")
+                if decision.size <= budget.limit:  # no fold would hold, and none is needed
+                    self._state.rewrites.mark(request, start)
+                    return _with_body(request, decision)
+            decision, checkpoint = await self._fold(request, decision, checkpoint, cause)
+        checkpoint, lacking = await self._recall.amend(request, budget, checkpoint)
+        return await self.adopt(request, decision.lacking(*lacking), checkpoint)
 
     async def refold(self, request: ClientRequest, decision: Decision, cause: Cause) -> Decision:
         """The decision after one more fold, or as it was if that gains nothing."""
@@ -46,7 +62,7 @@ class Decider:
     async def adopt(self, request: ClientRequest, decision: Decision, checkpoint: Checkpoint) -> Decision:
         """Saves a changed checkpoint. The decision gets that one, or that of a request which was there first."""
         if checkpoint is not decision.checkpoint and checkpoint != decision.checkpoint:
-            saved = await self._checkpoints.save(
+            saved = await self._state.save(
                 request, decision.budget, decision.checkpoint, checkpoint, folded=decision.cause is not None
             )
             decision = replace(
@@ -58,21 +74,31 @@ class Decider:
             ).lacking(*saved.degraded)
         return _with_body(request, decision)
 
-    async def _find(self, request: ClientRequest, blank: Decision) -> tuple[Decision, bool]:
+    async def _find(
+        self, request: ClientRequest, blank: Decision, search: Search, rates: Rates
+    ) -> tuple[Decision, bool]:
         """The decision that the store holds, and whether anyone has asked for a fold."""
-        search = self._checkpoints.search(request, blank.budget)
-        with_summary = request.asks_for_fold or near_a_fold(request, blank.limits, blank.budget, search.expected)
-        found = await self._checkpoints.find(request, search, with_summary=with_summary)
+        conversation, policy, budget = request.conversation, request.policy, blank.budget
+        expected_at = next_fold_at(conversation, search.expected, budget, policy, rates)
+        with_summary = request.asks_for_fold or near_a_fold(request, blank.limits, expected_at, search.expected)
+        found = await self._state.find(request, budget, search, with_summary=with_summary)
+        checkpoint, written = found.stored.checkpoint, found.stored.written
+        if policy.threshold == "auto" and request.mode.stores and request.mode.prompts:
+            written += (self._state.note_turn(request),)
         decision = replace(
             blank,
-            size=found.checkpoint.size(request.conversation),
-            checkpoint=found.checkpoint,
+            size=checkpoint.size(conversation),
+            checkpoint=checkpoint,
             summary=found.summary,
-            key=found.key,
-            written=found.written,
-            continued=search.seen_before or found.key is not None,
+            key=found.stored.key,
+            written=written,
+            continued=search.seen_before or not checkpoint.blank,
+            appends=search.appends,
+            other_system=found.other_system,
+            cold=found.idle > 0 and found.idle > cache_lifetime(request),
+            fold_at=next_fold_at(conversation, checkpoint, budget, policy, rates),
         )
-        return decision.lacking(*found.degraded), request.asks_for_fold or found.fold_requested
+        return decision.lacking(*found.stored.degraded), request.asks_for_fold or found.fold_requested
 
     async def _fold(
         self, request: ClientRequest, decision: Decision, checkpoint: Checkpoint, cause: Cause
@@ -87,6 +113,7 @@ class Decider:
             decision = replace(decision, summary=summary).lacking(*lacking)
             if summary != fold.summary:
                 folded = await asyncio.to_thread(compact, replace(fold, summary=summary), asked=asked) or folded
+        self._state.rewrites.mark(request, folded.start or min(folded.replaced, default=0))
         return replace(decision, cause=cause, unfolded=decision.unfolded or checkpoint.size(conversation)), folded
 
 

@@ -23,6 +23,10 @@ class Decision:
     key: str | None = None  # the checkpoint's
     written: tuple[str, ...] = ()  # the keys that this request has written
     continued: bool = False  # the request extends one that was seen before
+    appends: bool = False  # and the client has changed nothing in that one, so the provider has it in its cache
+    other_system: bool = False  # a summary was passed over, since it was written under another system prompt
+    cold: bool = False  # the provider's cache has expired since the previous turn
+    fold_at: int = UNLIMITED  # the size at which the next fold is expected
     cause: Cause | None = None  # why this request folded, if it did
     unfolded: int = 0  # the size before that fold
     unexplained: tuple[Overflow, int] | None = None  # an overflow that stated no limit, and the size that it refused
@@ -61,9 +65,10 @@ def turn_of(
         after=scaled(decision.size),
         unfolded=scaled(decision.unfolded or decision.size),
         budget=scaled(budget.limit) if budget.limit < UNLIMITED else None,
-        threshold=scaled(budget.threshold) if budget.threshold < UNLIMITED else None,
+        threshold=scaled(fold_at) if (fold_at := min(decision.fold_at, budget.threshold)) < UNLIMITED else None,
         kept_from=_kept_from(request, decision.checkpoint.start),
         usage=usage,
+        backend=decision.limits.backend,
         added_seconds=(sent_at or time.perf_counter()) - request.incoming.arrived,
         keys=decision.written,
         checkpoint_key=decision.key,

@@ -5,7 +5,7 @@ returns what it found, and every place that fails open is in this file.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from foldline.config.settings import Settings
@@ -28,7 +28,8 @@ from foldline.gateway.side.intake import Intake
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
 from foldline.gateway.side.summaries import Summaries
-from foldline.gateway.state.checkpoints import Checkpoints
+from foldline.gateway.state.leases import Leases
+from foldline.gateway.state.state import State
 from foldline.reports.events import Degraded, Event, Observer
 from foldline.store.protocol import Store
 from foldline.upstream.limits.windows import Windows
@@ -46,8 +47,9 @@ class Gateway:
         transport: Transport | None = None,
         commands: Commands | None = None,
         count_bug: CountBug = lambda _: None,
+        clock: Callable[[], float] | None = None,
     ) -> None:
-        """`transport` takes the place of the network."""
+        """`transport` takes the place of the network, and `clock` that of the wall clock."""
         self.callers, self.router = Callers(settings), Router(settings, transport)
         self._observers, self._commands = observers, commands or Commands()
         self._failing_open = partial(failing_open, count=count_bug)
@@ -55,9 +57,10 @@ class Gateway:
         self._windows, self._jobs = Windows(), Jobs()
         self._limits = ModelLimits(self._windows)
         side_calls = SideCalls(self.router, self._windows, self._tell)
-        checkpoints, recall = Checkpoints(store, settings), Recall(settings, store, side_calls, self._jobs)
-        self._summaries = Summaries(store, checkpoints, side_calls, self._jobs)
-        self._decider = Decider(checkpoints, Intake(side_calls, self._jobs), self._summaries, recall)
+        state = State(store, self._jobs, settings.retention, clock or time.time)
+        self._summaries = Summaries(settings, Leases(store, state.rewrites), state.summaries, side_calls, self._jobs)
+        recall = Recall(settings, store, side_calls, self._jobs)
+        self._decider = Decider(settings, state, Intake(side_calls, self._jobs), self._summaries, recall)
         self._recovery = Recovery(self._decider, self._limits, settings.overflow_patterns)
         self._late_bug: tuple[Degraded, ...] = ()  # one that came too late for its own response shows on the next
 

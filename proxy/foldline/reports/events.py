@@ -11,7 +11,17 @@ from foldline.core.usage import Usage
 Action = Literal["none", "reused", "compacted", "recovered", "shadow", "bypassed"]
 Kind = Literal["summary", "delegate", "embedding"]
 Outcome = Literal["ok", "rejected", "failed"]
-Degraded = Literal["store", "summary", "delegate", "embeddings", "window_unknown", "truncated", "error", "reporting"]
+Degraded = Literal[
+    "store",
+    "summary",
+    "delegate",
+    "embeddings",
+    "window_unknown",
+    "truncated",
+    "error",
+    "reporting",
+    "history_rewritten",
+]
 
 
 class Subject(NamedTuple):

@@ -98,7 +98,7 @@ def _turn_rows(turn: Turn) -> Iterator[tuple[str, object]]:
     if not turn.cause and (subject.provisional or turn.command not in (None, "clear")):
         return
     if turn.cause:
-        kind = "shadow_compact" if shadow else _FOLDS[turn.cause]
+        kind = "shadow_compact" if shadow else _FOLDS.get(turn.cause, "auto_compact")
         yield "events", EventRow(unique, kind, turn.strategy, turn.unfolded or turn.before, turn.after)
     elif turn.command:
         yield "events", EventRow(unique, "clear", "")

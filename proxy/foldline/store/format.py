@@ -7,20 +7,24 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from foldline.core.checkpoint import Checkpoint, Summary
+from foldline.core.checkpoint import Checkpoint, Portable, Summary
 
 Stored = TypeVar("Stored")
 
 VERSION = b"\x01"
-_CHECKPOINT, _SUMMARY = TypeAdapter(Checkpoint), TypeAdapter(Summary)
+_CHECKPOINT, _PORTABLE, _SUMMARY = TypeAdapter(Checkpoint), TypeAdapter(Portable), TypeAdapter(Summary)
 
 
-def pack(value: Checkpoint | Summary) -> bytes:
+def pack(value: Checkpoint | Portable | Summary) -> bytes:
     return VERSION + zlib.compress(json.dumps(asdict(value), separators=(",", ":")).encode(), level=3)
 
 
 def checkpoint_in(data: bytes) -> Checkpoint | None:
     return _unpack(data, _CHECKPOINT)
+
+
+def portable_in(data: bytes) -> Portable | None:
+    return _unpack(data, _PORTABLE)
 
 
 def summary_in(data: bytes) -> Summary | None:

@@ -1,35 +1,43 @@
-"""When a summary is written: once for each fold, whichever replicas the conversation passes through."""
+"""When a summary is written: at most once for each fold, whichever replicas the conversation passes through."""
+
+from dataclasses import replace
 
 from foldline.compaction.strategies import STRATEGIES
-from foldline.core.budget import Budget, Limits
+from foldline.compaction.summary import allowance
+from foldline.compaction.trigger import summary_pays
+from foldline.config.settings import Settings
+from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.gateway.decision import Decision
+from foldline.gateway.rates import rates_of
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
 from foldline.gateway.side.summariser import Summariser
-from foldline.gateway.state.checkpoints import Checkpoints
-from foldline.gateway.state.keys import summary_key
+from foldline.gateway.state.keys import summary_key, system_digest
 from foldline.gateway.state.leases import Leases
+from foldline.gateway.state.summaries import StoredSummaries
 from foldline.reports.events import Degraded
-from foldline.store.protocol import Store
 
 EARLIEST, LATEST = 0.6, 0.9  # shares of the way to the threshold, between which a background summary starts
 
 
 class Summaries:
-    def __init__(self, store: Store, checkpoints: Checkpoints, side_calls: SideCalls, jobs: Jobs) -> None:
-        self._leases, self._checkpoints, self._side_calls, self._jobs = Leases(store), checkpoints, side_calls, jobs
+    def __init__(
+        self, settings: Settings, leases: Leases, stored: StoredSummaries, side_calls: SideCalls, jobs: Jobs
+    ) -> None:
+        self._settings, self._leases, self._stored = settings, leases, stored
+        self._side_calls, self._jobs = side_calls, jobs
 
     async def prepare(self, request: ClientRequest, decision: Decision) -> None:
         """Starts the next fold's summary if it is near. The request waits for the lease, never for the model."""
-        due = near_a_fold(request, decision.limits, decision.budget, decision.checkpoint)
+        due = near_a_fold(request, decision.limits, decision.fold_at, decision.checkpoint)
         if not due or _waits(request) or not request.policy.auto_compact or decision.cause:
             return
-        fresh = _worth_summarising(request, decision) and not self._leases.held(request, decision.checkpoint)
-        if fresh and await self._leases.take(request, decision.checkpoint, continued=decision.continued):
+        wanted = _worth_summarising(request, decision) and not self._leases.held(request, decision)
+        if wanted and self._earns_its_cost(request, decision) and await self._leases.take(request, decision):
             summariser = Summariser(self._side_calls, request, decision, request.conversation)
-            call = await summariser.cached_call()
+            call = await _cached_call(summariser)
             self._jobs.start(summary_key(request, len(request.conversation)), lambda: self._write(summariser, call))
 
     async def for_fold(
@@ -39,8 +47,8 @@ class Summaries:
         conversation, known = request.conversation, decision.summary
         if not (_takes_summaries(request, decision.limits) and request.mode.calls):
             return known, ()
-        if not _waits(request) or decision.cause:
-            late = not _has_summary(decision) and self._leases.held(request, decision.checkpoint)
+        if not _waits(request) or decision.cause or "history_rewritten" in decision.degraded:
+            late = not _has_summary(decision) and self._leases.held(request, decision)
             return known, ("summary",) if late else ()
         through = next(conversation.steps_back()) if request.mode.prompts else len(conversation)
         if through <= known.through:
@@ -48,24 +56,38 @@ class Summaries:
         summariser = Summariser(self._side_calls, request, decision, conversation.first(through))
 
         async def write() -> Summary | None:
-            allowed = asked or await self._leases.take(request, decision.checkpoint, continued=decision.continued)
-            return await self._write(summariser, await summariser.cached_call()) if allowed else None
+            allowed = asked or await self._leases.take(request, decision)
+            return await self._write(summariser, await _cached_call(summariser)) if allowed else None
 
         summary = await self._jobs.result(summary_key(request, through), write, request.policy.summary_deadline)
         return (summary, ()) if summary else (known, ("summary",))
 
+    def _earns_its_cost(self, request: ClientRequest, decision: Decision) -> bool:
+        """An operator who names a model for summaries wants them. Otherwise one is bought only if it is cheap."""
+        if request.policy.summary_model or request.policy.summary_upstream:
+            return True
+        conversation, rates = request.conversation, rates_of(self._settings, request, decision.limits)
+        warm = decision.appends and not (decision.cold or decision.other_system)
+        return warm and summary_pays(conversation, decision.checkpoint, rates, allowance(conversation, decision.budget))
+
     async def _write(self, summariser: Summariser, cached_call: bytes | None) -> Summary | None:
         if summary := await summariser.write(cached_call):
-            await self._checkpoints.save_summary(summariser.request, summary)
+            system = system_digest(summariser.request) if cached_call else summariser.anchor.system
+            await self._stored.save(summariser.request, summary := replace(summary, system=system))
         return summary
 
 
-def near_a_fold(request: ClientRequest, limits: Limits, budget: Budget, checkpoint: Checkpoint) -> bool:
+async def _cached_call(summariser: Summariser) -> bytes | None:
+    """Where the system prompt varies, the summary is written from a transcript without it, and serves under any."""
+    return None if summariser.decision.other_system else await summariser.cached_call()
+
+
+def near_a_fold(request: ClientRequest, limits: Limits, fold_at: int, checkpoint: Checkpoint) -> bool:
     """Whether a fold that takes a summary is within a tenth of the way, or two turns like the latest."""
     if not _takes_summaries(request, limits):
         return False
     conversation = request.conversation
-    way, gone = budget.threshold - conversation.fixed, checkpoint.size(conversation) - conversation.fixed
+    way, gone = fold_at - conversation.fixed, checkpoint.size(conversation) - conversation.fixed
     turn = conversation.totals[-1] - conversation.totals[conversation.previous_turn()]
     return gone >= max(int(way * EARLIEST), int(min(way * LATEST, way - 2 * turn)))
 
@@ -91,5 +113,7 @@ def _has_summary(decision: Decision) -> bool:
 def _worth_summarising(request: ClientRequest, decision: Decision) -> bool:
     """A lone request may be the last, and no note would have room beside a system prompt that fills the budget."""
     conversation = request.conversation
-    due = conversation.previous_turn() > 0 and not _has_summary(decision)
+    due = (
+        conversation.previous_turn() > 0 and "history_rewritten" not in decision.degraded and not _has_summary(decision)
+    )
     return due and decision.summary.through < len(conversation) and conversation.fixed < decision.budget.threshold

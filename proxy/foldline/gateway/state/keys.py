@@ -1,22 +1,51 @@
 """The keys under which the gateway stores things. They are part of the stored format, and must not change."""
 
+from bisect import bisect_left
 from functools import lru_cache
 
-from foldline.core.conversation import fingerprint
+from foldline.core.conversation import Conversation, fingerprint
+from foldline.dialects import content
 from foldline.gateway.request import ClientRequest
+
+MOST_KEYS = 5000  # of each kind, in one read
 
 
 def checkpoint_prefix(request: ClientRequest) -> str:
     """A checkpoint's key is this, and then the hash of the messages that it covers."""
-    return f"{request.subject.group}:checkpoint:{_shape(request.dialect.NAME, request.model, request.policy.shape)}:"
+    return _prefix(request, "checkpoint")
 
 
 def checkpoint_key(request: ClientRequest, length: int) -> str:
     return checkpoint_prefix(request) + request.conversation.hashes[length]
 
 
+def span_key(request: ClientRequest, length: int) -> str:
+    return _prefix(request, "span") + request.conversation.hashes[length]
+
+
 def summary_key(request: ClientRequest, length: int) -> str:
     return f"{request.subject.group}:summary:{request.conversation.hashes[length]}"
+
+
+def last_turn_key(request: ClientRequest) -> str:
+    return _prefix(request, "turn") + request.subject.id
+
+
+def system_digest(request: ClientRequest) -> str:
+    """Of the system prompt's text, wherever the API has it."""
+    fields = request.parsed.fields
+    outside = content.text_of(fields.get("system") or fields.get("instructions"))
+    return fingerprint(outside, *(message.text for message in request.conversation.leading))
+
+
+def lengths(conversation: Conversation, reach: int) -> range:
+    """Those at which a record may be, longest first. One from over twice `reach` tokens back has been superseded."""
+    oldest = bisect_left(conversation.totals, conversation.totals[conversation.previous_turn()] - 2 * max(reach, 0))
+    return range(len(conversation), max(oldest - 2, 0), -1)[:MOST_KEYS]
+
+
+def _prefix(request: ClientRequest, kind: str) -> str:
+    return f"{request.subject.group}:{kind}:{_shape(request.dialect.NAME, request.model, request.policy.shape)}:"
 
 
 @lru_cache(256)

@@ -7,14 +7,14 @@ is what keeps a client that rewrites its history from getting a summary on every
 
 import secrets
 from contextlib import suppress
-from itertools import pairwise
 
 from cachetools import TTLCache
 
-from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import fingerprint
 from foldline.core.errors import StoreError
+from foldline.gateway.decision import Decision
 from foldline.gateway.request import ClientRequest
+from foldline.gateway.state.rewrites import Rewrites
 from foldline.store.protocol import Record, Store
 
 LEASE_SECONDS = 300
@@ -22,30 +22,27 @@ BRANCHES = 3  # of one conversation
 
 
 class Leases:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, rewrites: Rewrites) -> None:
+        self._store, self._rewrites = store, rewrites
         self._holders: TTLCache[str, str] = TTLCache(10_000, LEASE_SECONDS)
 
-    def held(self, request: ClientRequest, checkpoint: Checkpoint) -> bool:
+    def held(self, request: ClientRequest, decision: Decision) -> bool:
         """Whether this replica knows of a lease for this history."""
-        return any(_is_for(request, self._holders.get(key, "")) for key in _branch_keys(request, checkpoint))
+        return any(_is_for(request, self._holders.get(key, "")) for key in _branch_keys(request, decision))
 
-    async def take(self, request: ClientRequest, checkpoint: Checkpoint, *, continued: bool) -> bool:
+    async def take(self, request: ClientRequest, decision: Decision) -> bool:
         length = len(request.conversation) - 1  # short of the last message, which clients decorate for one turn
         mine = f"{length} {request.conversation.hashes[length]} {secrets.token_hex(8)}"
-        for key in _branch_keys(request, checkpoint):
+        for key in _branch_keys(request, decision):
             if _is_for(request, holder := await self._holder(key, mine)):
-                return holder == mine and (continued or not await self._is_rewritten(request))
+                return holder == mine and (decision.continued or not await self._is_rewritten(request))
         return False
 
     async def _is_rewritten(self, request: ClientRequest) -> bool:
-        """Whether it is much like a recent history, but neither begins nor ends as that did: a window that slides."""
-        messages = request.conversation.messages[-200:]
-        # A MinHash: mostly the same for histories that share most of their messages, wherever in them those stand.
-        pairs = [fingerprint(a.text[:200], b.text[:200], b.call_id or "") for a, b in pairwise(messages)]
-        key = f"{{{request.caller.id[:16]}}}:lease:{fingerprint(min(pairs, default=''), request.policy.shape)}"
-        ends = request.subject.id, fingerprint(str(len(request.conversation)), *pairs[-4:])
-        return set(ends).isdisjoint((await self._holder(key, " ".join(ends))).split())
+        """A client that slides its own window looks like a new conversation on every turn."""
+        rewritten = await self._rewrites.noticed(request) is not None
+        self._rewrites.mark(request, len(request.conversation) // 2)
+        return rewritten
 
     async def _holder(self, key: str, mine: str) -> str:
         """What the first to ask for this key gave, which may be `mine`."""
@@ -64,7 +61,8 @@ def _is_for(request: ClientRequest, holder: str) -> bool:
     return length.isdecimal() and int(length) < len(hashes) and rest.startswith(hashes[int(length)])
 
 
-def _branch_keys(request: ClientRequest, checkpoint: Checkpoint) -> list[str]:
+def _branch_keys(request: ClientRequest, decision: Decision) -> list[str]:
+    checkpoint = decision.checkpoint
     since = request.conversation.hashes[min(checkpoint.folded_at, checkpoint.covers)]
-    name = fingerprint(request.subject.id, since, request.policy.shape)
+    name = fingerprint(request.subject.id, since, request.policy.shape, *["transcript"] * decision.other_system)
     return [f"{request.subject.group}:lease:{name}:{n}" for n in range(BRANCHES)]

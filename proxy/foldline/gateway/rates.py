@@ -1,0 +1,24 @@
+"""What a request's model charges for its cache, and for how long it keeps it."""
+
+from foldline.compaction.trigger import Rates
+from foldline.config.settings import Settings
+from foldline.core.budget import Limits
+from foldline.dialects import caching
+from foldline.gateway.request import ClientRequest
+from foldline.upstream.prices import price_of
+
+HOUR = 3600
+HOUR_WRITE = 2.0  # times the price of input, where it is not known
+
+
+def cache_lifetime(request: ClientRequest) -> float:
+    return caching.lifetime(request.parsed) or request.policy.cache_lifetime
+
+
+def rates_of(settings: Settings, request: ClientRequest, limits: Limits) -> Rates:
+    for_an_hour = caching.lifetime(request.parsed) == HOUR
+    price = price_of(settings, request.model, limits.backend)
+    if not (price and price.input and price.cache_read is not None):
+        return Rates(write=HOUR_WRITE) if for_an_hour else Rates()
+    write = (for_an_hour and price.cache_write_1h) or price.cache_write or price.input
+    return Rates(price.cache_read / price.input, write / price.input, price.output / price.input)

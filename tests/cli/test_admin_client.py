@@ -27,7 +27,7 @@ def test_any_address_of_the_proxy_leads_to_its_api(listing, url):
 
 def test_every_page_is_asked_for_with_the_token_and_the_tenant(listing):
     listing.side_effect = [page("a&b"), page()]
-    list(AdminClient(ORIGIN, "secret").conversations("r&d"))
+    list(AdminClient(ORIGIN, "secret").conversations(tenant="r&d"))
     asked = [(r.headers["authorization"], r.url.params["tenant"], r.url.params.get("cursor")) for r, _ in listing.calls]
     assert asked == [("Bearer secret", "r&d", None), ("Bearer secret", "r&d", "a&b")]
 

@@ -15,7 +15,7 @@ HOSTILE = "[bold red]x[/] \x1b[2J\x1b]0;title\x07\x9b"
 @pytest.fixture
 def url(tmp_path):
     with contextlib.closing(Served(tmp_path, settings(admin_token="sesame"))) as served:
-        served.record(served.run(noted(served.store, f"the note {HOSTILE}", subject("abc123", label="my-task"))))
+        served.record(noted(f"the note {HOSTILE}", subject("abc123", label="my-task", user="ann"), request_id="r1"))
         for n in range(250):
             served.record(turn(subject(f"id{n}", model="home-made")))
         served.record(turn(subject("abd456", label=f"{HOSTILE}\nforged row", tenant="other")))
@@ -29,7 +29,7 @@ def run(url, *words, token="sesame"):
 def test_the_list_goes_through_pages(url):
     assert len(json.loads(run(url, "list", "--limit", "1000", "--json"))) == 252
     assert [row["id"] for row in json.loads(run(f"{url}/v1/", "list", "--tenant", "other", "--json"))] == ["abd456"]
-    assert run(url, "list", "--limit", "2").splitlines()[-1].split()[::9] == ["id249", "unknown"]
+    assert run(url, "list", "--limit", "2").splitlines()[-1].split()[::10] == ["id249", "unknown"]
 
 
 def test_a_conversation_goes_by_its_label_or_the_start_of_its_id(url):
@@ -44,8 +44,24 @@ def test_a_conversation_goes_by_its_label_or_the_start_of_its_id(url):
         run(url, "show", "my-task")
 
 
+def test_a_turn_goes_by_its_request_id_or_its_number(url):
+    shown = run(url, "turn", "r1")
+    assert shown == run(url, "turn", "my-task", "1")
+    assert all(text in shown for text in ("passed the threshold", "From message 4", "the note"))
+
+
+def test_totals_come_as_text_or_csv_and_an_end_user_can_be_found_and_erased(url):
+    assert "client that compacts for itself" in run(url, "totals")
+    assert len(run(url, "totals", "--csv", "--tenant", "other").splitlines()) == 2
+    with pytest.raises(InputError, match=r"since: .*valid date"):
+        run(url, "totals", "--since", "Monday")
+    assert "my-task" in run(url, "list", "--search", "ANN")
+    assert json.loads(run(url, "erase", "--user", "ann", "--json")) == {"forgotten": 1}
+    assert "No conversation matches" in run(url, "list", "--search", "ann")
+
+
 def test_users_text_cannot_steer_the_terminal(url):
-    for words in (["list"], ["list", "--json"], ["show", "abc"], ["show", "abd"]):
+    for words in (["list"], ["list", "--json"], ["show", "abc"], ["show", "abd"], ["turn", "r1"]):
         output = run(url, *words)
         assert "[bold red]x[/]" in output
         assert not any(danger in output for danger in ("\x1b", "\x07", "\x9b", "\nforged"))

@@ -27,12 +27,14 @@ def test_the_demo_folds_saves_and_leaves_the_dashboard_open_until_it_is_stopped(
             with Client(dashboard[1]) as client:
                 assert client.get("/dashboard").status_code == 200
                 until(lambda: "seven billing bugs" in client.get("/foldline/api/conversations").text)
+                figures = client.get("/foldline/api/totals").json()["overall"]
             demo.terminate()
             assert demo.wait(60) == 0
         finally:
             demo.kill()
     assert "stand-in" in shown and shown.count(": folded") >= 3
-    without, turns, fitting = map(int, re.search(r"window +(\d+) of (\d+) +(\d+) of", shown).groups())
-    assert without < fitting == turns
-    assert re.search(r"Cost.* [1-9]\d%", shown) and re.search(r"(\d\d) of \1 sentences", shown)
+    assert f"{figures['requests_past_overflow']} of the {figures['requests']} turns" in shown
+    assert figures["requests_past_overflow"] > 0 == figures["failed_requests"]
+    assert re.search(rf"compacts for itself.* \${figures['money']['baseline']:.2f}", shown)
+    assert re.search(r"(\d\d) of \1 sentences", shown)
     assert not list(tmp_path.iterdir())

@@ -7,9 +7,9 @@ from pathlib import Path
 from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Call, Conversation, Message
+from foldline.reports.accounts import Accounts
 from foldline.reports.events import SideCall, Subject, Turn
-from foldline.store.format import pack
-from foldline.store.protocol import Record
+from foldline.reports.sums import add_up
 from foldline.store.sqlite.store import SqliteStore
 
 # A token of input costs a dollar, so that sums can be checked by eye.
@@ -30,7 +30,7 @@ def subject(id="c1", **fields):
 
 def turn(about=None, **fields):
     usual = {"time": time.time(), "dialect": "chat", "strategy": "smart", "action": "none", "status": 200}
-    return Turn(about or subject(), uuid.uuid4().hex, **usual | {"before": 100, "after": 100} | fields)
+    return Turn(about or subject(), **usual | {"request_id": uuid.uuid4().hex, "before": 100, "after": 100} | fields)
 
 
 def fold(about=None, **fields):
@@ -43,17 +43,21 @@ def side_call(about=None, **fields):
     return SideCall(about or subject(), **usual | fields)
 
 
-async def noted(store, note, about=None):
-    """A fold whose checkpoint is in the store."""
-    key = f"{{g}}:{uuid.uuid4().hex}"
-    await store.write(Record(key, pack(Checkpoint(note=note))))
-    return fold(about, keys=(key,), checkpoint_key=key)
+def noted(note, about=None, **fields):
+    """A fold of the first three messages into this note."""
+    folded = {"conversation": reading("a", "b"), "checkpoint": Checkpoint(start=3, note=note, folded_at=5)}
+    return fold(about, **folded | {"before": 5000, "unfolded": 5000, "after": 2000} | fields)
+
+
+def summed(*events):
+    accounts = Accounts(settings())
+    return add_up(map(accounts.sums, events))
 
 
 def reading(*paths):
     """A task of 100 tokens, then a step of 100 for each path: its call is message 2n + 1, its result 2n + 2."""
     messages = [Message("user", "task", 100)]
     for path in paths:
-        messages.append(Message("assistant", "", 10, calls=(Call("id", "read", path),)))
-        messages.append(Message("tool", path, 90, call_id="id", continues=True))
+        messages.append(Message("assistant", "", 10, len(messages), calls=(Call("id", "read", path),)))
+        messages.append(Message("tool", path, 90, len(messages), call_id="id", continues=True))
     return Conversation(len).extended(messages)

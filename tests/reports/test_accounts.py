@@ -1,18 +1,14 @@
-from collections import Counter
-
 import pytest
 
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.usage import Usage
-from foldline.reports.accounts import MOST_ACCOUNTS, Accounts, figures_of
-from tests.reports.examples import fold, reading, settings, side_call, subject, turn
+from foldline.reports.accounts import MOST_ACCOUNTS, Accounts
+from foldline.reports.figures import comparison_of, figures_of
+from tests.reports.examples import fold, reading, settings, side_call, subject, summed, turn
 
 
 def figures(*events):
-    accounts, sums = Accounts(settings()), Counter()
-    for event in events:
-        sums.update(accounts.sums(event))
-    return figures_of(sums)
+    return figures_of(summed(*events))
 
 
 def test_an_untouched_request_costs_what_it_would_have():
@@ -53,9 +49,10 @@ def test_an_answer_with_no_usage_is_estimated_and_marked():
 
 
 @pytest.mark.parametrize("status", [401, 429, 499, 502])
-def test_a_request_that_was_not_served_costs_nothing(status):
+def test_a_request_that_was_not_served_costs_and_saves_nothing(status):
     found = figures(fold(status=status, budget=500))
     assert (found.requests, found.money, found.requests_past_overflow) == (1, None, 0)
+    assert (found.tokens_saved, found.saved_against_baseline, found.failed_requests) == (0, 0, status != 499)
 
 
 def test_only_requests_that_would_not_have_fitted_are_past_overflow():
@@ -66,6 +63,52 @@ def test_shadow_mode_saves_nothing_but_says_what_it_would():
     found = figures(fold(action="shadow", usage=Usage(1000), budget=500))
     assert (found.tokens_saved, found.folds, found.money.net, found.requests_past_overflow) == (0, 0, 0, 0)
     assert found.shadow_tokens_saved == 700
+
+
+def test_a_projection_pays_for_its_fold_and_then_saves():
+    def shadowed(paths, size, after, **fields):
+        sizes = {"before": size, "after": after, "usage": Usage(size, 0, size - 100)}
+        return turn(action="shadow", conversation=reading(*paths), **sizes, **fields)
+
+    folding = shadowed("abcdefghi", 1000, 300, cause="threshold")
+    assert figures(folding).projected.saved == pytest.approx(90 + 100 - 300)
+    later = figures(shadowed("abcdefghij", 1100, 400))
+    assert (later.projected.saved, later.projected.tokens_saved, later.money.saved) == (pytest.approx(70), 700, 0)
+    assert figures(fold()).projected is None
+
+
+def test_the_two_groups_of_a_rollout_are_compared():
+    live = [turn(conversation=reading(*paths), usage=Usage(10), seconds=1) for paths in ("", "a", "ab")]
+    shadow = [turn(action="shadow", conversation=reading("a"), usage=Usage(50), seconds=4)]
+    assert comparison_of(summed(*live)) is None
+    both = comparison_of(summed(*live, side_call(usage=Usage(6)), turn(status=500), *shadow))
+    assert (both.live.cost_per_turn, both.live.turns_per_conversation, both.live.error_rate) == (12, 4, 0.25)
+    assert (both.shadow.cost_per_turn, both.live.seconds_per_turn, both.shadow.seconds_per_turn) == (50, 1, 4)
+
+
+def test_side_calls_count_against_the_tokens_saved():
+    found = figures(fold(), side_call(usage=Usage(600, 40)))
+    assert (found.tokens_saved, found.saved_against_baseline) == (700 - 640, 700 - 640)
+
+
+def test_a_turn_that_could_never_have_been_sent_saves_only_against_what_a_client_would_send():
+    # That client compacted at 800 tokens into a summary of 200, so it now sends 500, of which 400 are cached.
+    sizes = {"before": 1100, "after": 400, "budget": 800, "usage": Usage(400, 0, 300)}
+    found = figures(turn(action="reused", conversation=reading(*"abcdefghij"), **sizes))
+    assert (found.money.baseline, found.money.saved, found.money.net) == pytest.approx((140, 10, 70))
+    assert (found.saved_against_baseline, found.tokens_saved) == (100, 700)
+
+
+@pytest.mark.parametrize(("cause", "baseline"), [("threshold", 90 + 100), ("cold_cache", 1000), (None, 90 + 100)])
+def test_the_baseline_keeps_the_cache_that_a_fold_lost_even_if_the_fold_came_a_request_earlier(cause, baseline):
+    folded = {"conversation": reading(*"abcdefghi"), "checkpoint": Checkpoint(start=17, folded_at=19)}
+    assert figures(fold(cause=cause, usage=Usage(300), **folded)).money.baseline == pytest.approx(baseline)
+
+
+def test_the_saving_is_the_same_whichever_replica_sees_a_turn():
+    first = turn(before=900, after=900, conversation=reading(*"abcdefgh"), usage=Usage(900))
+    second = fold(conversation=reading(*"abcdefghi"), usage=Usage(300), budget=950)
+    assert figures(first, second).money.saved == figures(first).money.saved + figures(second).money.saved != 0
 
 
 def test_a_command_is_no_request_but_its_fold_counts():

@@ -37,6 +37,12 @@ def test_a_bill_is_split_by_kind_and_a_free_cache_is_free():
     assert cost_of(Usage(4_000_000, 1_000_000, 2_000_000, 500_000), price) == Cost(3, 0, 1, 10)
 
 
+def test_a_write_that_is_kept_for_an_hour_has_its_own_price_also_in_the_baseline():
+    price = Price(input=1, output=0, cache_write=1.25, cache_write_1h=2)
+    assert cost_of(Usage(1_000_000, 0, 0, 1_000_000, 800_000), price).cache_write == pytest.approx(1.85)
+    assert uncompacted(Usage(10, 0, 0, 10, 10), before=50, after=10, previous=0) == Usage(50, 0, 0, 50, 50)
+
+
 def test_an_untouched_request_is_its_own_baseline():
     usage = Usage(1000, 5, 300, 200)
     assert uncompacted(usage, before=990, after=990, previous=800) == usage

@@ -1,10 +1,15 @@
 """From `Recorder` through each kind of store to `Reports`."""
 
 import asyncio
+import csv
+import io
+import json
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from foldline.core.checkpoint import Checkpoint
 from foldline.core.usage import Usage
 from foldline.reports import recorder as recording
 from foldline.reports import tables
@@ -12,7 +17,7 @@ from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
 from foldline.store.protocol import FORGOTTEN, Record
 from tests.redis_server import RedisServer
-from tests.reports.examples import fold, noted, settings, side_call, subject, turn
+from tests.reports.examples import fold, noted, reading, settings, side_call, subject, turn
 
 pytestmark = pytest.mark.usefixtures("patient")
 
@@ -45,7 +50,7 @@ async def test_a_conversation_has_its_turns_events_note_and_money(store, reader)
         side_call(usage=Usage(7)),
         fold(cause="overflow", action="recovered", status=500),
         fold(cause="manual", command="compact"),
-        await noted(store, "the note"),
+        noted("the note", before=1000, unfolded=900, after=300),
         turn(command="stats"),
     )
     report = await reader.conversation("c1")
@@ -54,6 +59,7 @@ async def test_a_conversation_has_its_turns_events_note_and_money(store, reader)
     assert [(event.event, event.detail, event.tokens_saved) for event in report.events] == [
         ("summary", "ok", None),
         ("overflow_detected", "smart", 600),
+        ("failed", "500", None),
         ("manual_compact", "smart", 600),
         ("auto_compact", "smart", 600),
     ]
@@ -107,41 +113,120 @@ async def test_what_is_older_than_the_retention_is_not_reported(store, reader):
 
 
 async def test_a_tenant_can_hide_its_notes(store, reader):
-    await record(store, await noted(store, "secret", subject(tenant="private")))
+    await record(store, noted("secret", subject(tenant="private")))
     report = await reader.conversation("c1")
     assert (report.note, report.note_hidden) == (None, True)
 
 
 async def test_any_text_survives_the_way_to_json(store, reader):
     odd = '\ud83d\x00"{}\\\n' + "é" * 10_000
-    await record(store, await noted(store, odd, subject(label=odd, tenant=odd, model=odd)))
+    await record(store, noted(odd, subject(label=odd, tenant=odd, model=odd)))
     report = await reader.conversation("c1")
     assert report.note == odd.replace("\ud83d", "?")
     assert report.label == report.note[:256]
     assert "é" in report.model_dump_json() and "é" in (await reader.totals()).model_dump_json()
 
 
-async def test_a_fold_is_requested_by_a_record_until_that_is_consumed(store, reader):
-    await record(store, turn())
-    assert not await reader.request_fold("another")
+async def test_a_fold_is_requested_and_withdrawn(store, reader):
+    await record(store, noted("note"))
     for _ in range(2):
-        assert await reader.request_fold("c1")
+        await reader.request_fold("c1")
         assert (await reader.conversation("c1")).fold_requested
-        await store.forget([subject().fold_key])
+        await reader.withdraw_fold("c1")
         assert not (await reader.conversation("c1")).fold_requested
 
 
 async def test_forgetting_takes_every_named_record_and_no_other_conversation(store, reader):
-    first, second = await noted(store, "first"), await noted(store, "second")
-    summary = await store.write(Record("{elsewhere}:summary", b"story"))
-    await record(store, first, side_call(keys=(summary.key,)), second, await noted(store, "kept", subject("c2")))
+    keys = [(await store.write(Record(key, b"text"))).key for key in ("{g}:a", "{g}:b", "{elsewhere}:summary")]
+    events = noted("first", keys=keys[:1]), noted("second", checkpoint_key=keys[1]), side_call(keys=keys[2:])
+    await record(store, *events, noted("kept", subject("c2")))
+    [named] = await store.tables([tables.conversation_key("c1", "keys")])
     assert await reader.forget("c1")
-    for key in (first.checkpoint_key, second.checkpoint_key, summary.key):
+    assert len(named) == len(keys) + 3  # with the copies of two notes and of their edits
+    for key in map(json.loads, named):
         assert await store.read([key]) == [Record(key, b"", FORGOTTEN)]
     assert not any(await store.tables([tables.conversation_key("c1", part) for part in tables.MOST]))
     assert [list(table) for table in await store.tables([*map(tables.listing_key, (None, "default"))])] == [["c2"]] * 2
     assert (await reader.conversation("c2")).note == "kept"
     assert not await reader.forget("c1")
+
+
+@pytest.mark.parametrize("whom", [{"id": "c1"}, {"user": "ann"}, {"tenant": "t"}, {"tenant": "t", "user": "ann"}])
+async def test_a_summary_that_is_finished_after_erasing_is_erased_too(store, reader, whom):
+    earlier = subject(tenant="t", user="ann", arrived=time.time())
+    await record(store, noted("note", earlier))
+    await (reader.forget("c1") if "id" in whom else reader.forget_all(whom.get("tenant"), whom.get("user")))
+    summary = await store.write(Record("{g}:summary", b"story"))
+    await record(store, side_call(earlier, keys=(summary.key,)), noted("still streaming", earlier))
+    assert await store.read([summary.key]) == [Record(summary.key, b"", FORGOTTEN)]
+    assert not any(await store.tables([tables.conversation_key("c1", part) for part in tables.MOST]))
+    await record(store, noted("anew", earlier._replace(arrived=time.time())))
+    assert ((await reader.conversation("c1")).note, (await reader.totals()).overall.requests) == ("anew", 3)
+
+
+async def test_erasing_takes_an_end_user_or_a_tenant_and_nobody_else(store, reader):
+    whose = {"a": ("t1", "ann"), "b": ("t2", "ann"), "c": ("t1", "bob"), "d": ("t2", "")}
+    await record(store, *(turn(subject(id, tenant=tenant, user=user)) for id, (tenant, user) in whose.items()))
+    await record(store, turn(subject("b", tenant="t2")))  # only its earlier request named her
+    assert (await reader.forget_all("t1", "ann"), await listed(reader)) == (1, ["b", "d", "c"])
+    assert (await reader.forget_all(None, "ann"), await listed(reader)) == (1, ["d", "c"])
+    assert (await reader.forget_all("t1", None), await listed(reader)) == (1, ["d"])
+
+
+async def test_the_list_is_searched_and_ordered_page_by_page(store, reader):
+    def costing(n):
+        about = subject(f"c{n}", label=f"Order {n}", user=f"user-{n % 2}")
+        return turn(about, before=100 + n % 3, usage=Usage(100, n * 7 % 5))
+
+    async def pages(**query):
+        page = await reader.conversations(limit=2, **query)
+        return [row.id for row in page.conversations] + (
+            await pages(**query | {"cursor": page.next}) if page.next else []
+        )
+
+    await record(store, *map(costing, range(5)))
+    assert await pages(search="USER-0") == ["c4", "c2", "c0"]
+    assert await pages(search="order 3") == await pages(search="c3") == ["c3"]
+    assert await pages(order="cost") == ["c2", "c4", "c1", "c3", "c0"]
+    assert await pages(order="saving", search="user-0") == ["c2", "c4", "c0"]
+
+
+async def test_a_turn_opens_as_it_was_sent_whatever_became_of_its_checkpoint(store, reader):
+    edited = Checkpoint(start=3, kept=(0,), note="order 17", folded_at=5, replaced={4: "cut"}, inserted={5: "passage"})
+    await record(store, turn())
+    first = noted("", conversation=reading(*"abc"), checkpoint=edited, checkpoint_key="{g}:same")
+    await record(store, first, noted("order 18", checkpoint_key="{g}:same"))
+    opened = await reader.request(first.request_id)
+    assert opened == await reader.turn("c1", "2") == await reader.turn("c1", opened.id)
+    assert (opened.note, opened.edits.recent_from.message, opened.edits.kept[0].text) == ("order 17", 4, "task")
+    assert [(e.message, e.source, e.text) for e in opened.edits.stubbed] == [(5, "read", "cut")]
+    assert [e.text for e in opened.edits.recalled] == ["passage"]
+    untouched, latest = await reader.turn("c1", "1"), await reader.turn("c1", "3")
+    assert (untouched.note, untouched.edits.recent_from, latest.note) == (None, None, "order 18")
+    assert await reader.request("unknown") is await reader.turn("c1", "4") is None
+
+
+async def test_a_turn_in_shadow_mode_has_places_but_no_text(store, reader):
+    await record(store, noted("secret", action="shadow"))
+    opened = await reader.turn("c1", "1")
+    assert (opened.note, opened.edits.recent_from.message, opened.edits.recent_from.text) == (None, 4, None)
+
+
+@pytest.mark.parametrize("retention", ["7d", "30d"])
+async def test_totals_take_a_range_of_dates_and_come_as_csv(store, retention):
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=2)
+    day, times = midnight.date(), [midnight.timestamp() + offset for offset in (-1, 0, 86_399, 86_400)]
+    recorder, reader = Recorder(store, settings(retention=retention)), Reports(store, settings(retention=retention))
+    for moment in times:
+        recorder.observe(turn(subject(model="=1+1"), time=moment))
+    await recorder.close()
+    assert [(await reader.totals(None, *dates)).overall.requests for dates in ((day, day), (day,), (None, day))] == [
+        2,
+        3,
+        3,
+    ]
+    [row] = csv.DictReader(io.StringIO(await reader.totals_csv(None, day, day)))
+    assert (row["date"], row["model"], row["requests"], row["paid_usd"]) == (str(day), "'=1+1", "2", "")
 
 
 async def test_the_newest_events_outlast_an_outage_and_are_written_unasked(opened, monkeypatch):

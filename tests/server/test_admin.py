@@ -13,7 +13,12 @@ ROUTES = [
     ("GET", "totals"),
     ("GET", "conversations"),
     ("GET", "conversations/c1"),
+    ("GET", "conversations/c1/turns/1"),
+    ("GET", "requests/r1"),
+    ("GET", "totals.csv"),
     ("POST", "conversations/c1/compact"),
+    ("DELETE", "conversations/c1/compact"),
+    ("DELETE", "conversations?user=nobody"),
     ("DELETE", "conversations/c1"),
 ]
 
@@ -34,7 +39,7 @@ async def serving(store, *events, **fields):
 @pytest.fixture
 async def api(tmp_path):
     store = store_in(tmp_path)
-    async with serving(store, await noted(store, "the note"), turn(subject("c2"))) as client:
+    async with serving(store, noted("the note"), turn(subject("c2"))) as client:
         yield client
 
 
@@ -47,11 +52,24 @@ async def test_a_conversation_is_listed_shown_marked_and_forgotten(api):
     assert (shown.json()["note"], shown.json()["fold_requested"]) == ("the note", True)
     assert shown.headers["cache-control"] == "no-store"
     assert (await api.delete("conversations/c1")).status_code == 204
-    assert [(await api.request(*route)).status_code for route in ROUTES] == [200, 200, 404, 404, 404]
+    assert [(await api.request(*route)).status_code for route in ROUTES] == [
+        200,
+        200,
+        404,
+        404,
+        404,
+        200,
+        404,
+        404,
+        200,
+        404,
+    ]
     assert (await api.get("totals")).json()["overall"]["requests"] == 2
 
 
-@pytest.mark.parametrize("query", ["limit=0", "limit=201", "limit=many", "cursor=nan_0", "cursor=1_-1", "cursor=1"])
+@pytest.mark.parametrize(
+    "query", ["limit=0", "limit=201", "limit=many", "cursor=nan_0", "cursor=1_-1", "cursor=1", "order=x"]
+)
 async def test_a_wrong_parameter_is_named(api, query):
     answer = await api.get(f"conversations?{query}")
     assert (answer.status_code, answer.json()["detail"].partition(":")[0]) == (400, query.partition("=")[0])
@@ -60,6 +78,35 @@ async def test_a_wrong_parameter_is_named(api, query):
 @pytest.mark.parametrize("name", ["%00", "%ED%A0%80", "%7D%7B", "%27%22"])
 async def test_an_odd_id_is_just_not_found(api, name):
     assert (await api.get(f"conversations/{name}")).status_code == 404
+
+
+async def test_a_label_serves_wherever_an_id_does_unless_two_conversations_have_it(tmp_path):
+    as_in_a_header = "Bestellung/Müller".encode().decode("latin-1")
+    events = [noted("n", subject(id, label=as_in_a_header, tenant=id)) for id in ("a", "b")]
+    async with serving(store_in(tmp_path), *events) as api:
+        path = "conversations/Bestellung%2FM%C3%BCller"
+        assert "names 2 conversations" in (await api.delete(path)).json()["detail"]
+        assert (await api.delete(f"{path}?tenant=b")).status_code == 204
+        assert (await api.get(path)).json()["label"] == "Bestellung/Müller"
+        assert (await api.get(f"{path}/turns/1")).json()["conversation"] == "a"
+        assert (await api.post(f"{path}/compact")).status_code == 204
+
+
+@pytest.mark.parametrize(
+    ("latest", "reason"),
+    [({"after": 115}, "115 tokens"), ({"strategy": "off"}, "`off`"), ({"action": "shadow"}, "shadow mode")],
+)
+async def test_a_fold_that_cannot_help_is_refused_with_its_reason(tmp_path, latest, reason):
+    async with serving(store_in(tmp_path), noted("", **latest)) as api:
+        answer, report = await api.post("conversations/c1/compact"), (await api.get("conversations/c1")).json()
+    assert (answer.status_code, report["fold_requested"]) == (409, False)
+    assert reason in answer.json()["detail"] == report["fold_refusal"]
+
+
+@pytest.mark.parametrize("query", ["", "?user=", "?tenant="])
+async def test_erasing_needs_to_be_told_whom(api, query):
+    assert (await api.delete(f"conversations{query}")).status_code == 400
+    assert len((await api.get("conversations")).json()["conversations"]) == 2
 
 
 OWN = {"origin": "http://localhost:3653", "host": "localhost:3653", "sec-fetch-site": "same-origin"}
@@ -88,9 +135,9 @@ TOKEN = {"admin_token": "sesame"}
     ],
 )
 async def test_who_is_let_in(tmp_path, fields, headers, refusal):
-    async with serving(store_in(tmp_path), turn(), **fields) as api:
+    async with serving(store_in(tmp_path), noted("", request_id="r1"), **fields) as api:
         statuses = [(await api.request(*route, headers=headers)).status_code for route in ROUTES]
-    assert statuses == ([refusal] * len(ROUTES) if refusal else [200, 200, 200, 204, 204])
+    assert statuses == ([refusal] * len(ROUTES) if refusal else [*[200] * 6, 204, 204, 200, 204])
 
 
 async def test_a_store_that_is_down_is_a_503(tmp_path):
@@ -104,7 +151,8 @@ async def test_the_docs_name_every_route_and_load_nothing(tmp_path):
         described, page = (await api.get("openapi.json")).json(), (await api.get("docs")).text
     assert described["servers"] == [{"url": "/foldline/api"}]
     routes = {(method.upper(), path) for path, methods in described["paths"].items() for method in methods}
-    assert routes == {(method, f"/{path.replace('c1', '{id}')}") for method, path in ROUTES}
+    general = {"c1": "{id}", "r1": "{request_id}", "1": "{turn}", "conversations?user=nobody": "conversations"}
+    assert routes == {(verb, "".join(f"/{general.get(p, p)}" for p in path.split("/"))) for verb, path in ROUTES}
     assert all(f"{method} /foldline/api{path}" in page for method, path in routes)
     assert "rework_calls" in page
     assert not re.search(r"https?:|<script|src=", page)

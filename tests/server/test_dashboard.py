@@ -21,9 +21,9 @@ expect.set_options(timeout=30_000)
 class Site(Served):
     def turn(self, label="fix-login", before=1000, after=None, tenant="default", model="priced", note=None, **fields):
         whose = subject(label.encode().hex(), label=label, tenant=tenant, model=model)
-        key = self.run(noted(self.store, note)).checkpoint_key if note else None
+        prompt = {"conversation": noted(note).conversation, "checkpoint": noted(note).checkpoint} if note else {}
         sizes = {"before": before, "after": after or before, "budget": 10_000, "threshold": 8000}
-        self.record(turn(whose, **{**sizes, "usage": Usage(after or before), "checkpoint_key": key, **fields}))
+        self.record(turn(whose, **{**sizes, "usage": Usage(after or before), **prompt, **fields}))
 
     def folded_conversation(self, label="fix-login", note="The task was to fix the login.", **fields):
         self.turn(label, 4000, **fields)

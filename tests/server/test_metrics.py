@@ -41,12 +41,13 @@ def test_events_are_counted():
     assert total(text, "requests_total", tenant="default", model="priced") == 4
     assert total(text, "requests_total", action="reused", status="4xx") == 1
     assert total(text, "requests_total", action="command") == 1
-    assert [total(text, f"{kind}_tokens_total") for kind in ("received", "forwarded", "cached")] == [1200, 500, 60]
+    assert [total(text, f"{kind}_tokens_total") for kind in ("received", "forwarded", "cached")] == [1100, 400, 60]
     assert total(text, "folds_total", strategy="smart", cause="overflow") == 1
     assert total(text, "side_calls_total", kind="summary", outcome="ok") == 1
     assert total(text, "degraded_requests_total", reason="store") == 1
     assert total(text, "paid_dollars_total") == 40 + 6 + 10 + 300 + 7
     assert total(text, "uncompacted_dollars_total") == 56 + 1000
+    assert (total(text, "baseline_dollars_total"), total(text, "side_call_tokens_total")) == (56 + 250 + 500 + 625, 7)
     assert (total(text, "added_latency_seconds_count"), total(text, "added_latency_seconds_sum")) == (3, 0.002)
     for name in ("overflows_recovered", "requests_past_overflow", "rework_calls"):
         assert total(text, f"{name}_total") == 1

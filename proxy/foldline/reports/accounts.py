@@ -1,37 +1,45 @@
-"""What an event adds to the sums. It is worked out once, for the metrics and the reports alike.
+"""What an event adds to the sums. It is worked out once, for the metrics and the reports alike."""
 
-A sum's name is stored, so it never changes. A sum that is absent is zero.
-"""
-
-from collections.abc import Mapping
 from functools import lru_cache, partial
 
 from cachetools import FIFOCache
 
-from foldline.config.settings import DEFAULT_TENANT, LONGEST_NAME, Price, Settings
+from foldline.config.settings import DEFAULT_TENANT, LONGEST_NAME, Settings
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
+from foldline.reports.alternatives import (
+    Sizes,
+    baseline_calls,
+    estimated_usage,
+    lost_the_cache,
+    projected_usage,
+    sizes_of,
+)
+from foldline.reports.client_compaction import ClientCompactions
 from foldline.reports.costs import cost_of, uncompacted
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.reports.rework import Rework
-from foldline.reports.views import Figures, Money, Paid
+from foldline.reports.sums import Sums
 from foldline.upstream.prices import price_of
 
 Account = tuple[str, str]  # a tenant and a model
-Sums = dict[str, float]
 
-PAID = ("input", "cache_read", "cache_write", "output", "side_calls")
 MOST_ACCOUNTS = 200
 OTHER = "other"
+CLIENT_HUNG_UP = 499
+ALWAYS_CACHEABLE = 4096  # tokens; every provider with a cache takes a prefix of this length
 
 
 class Accounts:
     def __init__(self, settings: Settings) -> None:
-        self._tenants = {DEFAULT_TENANT, *settings.tenants}
-        self._price = lru_cache(1024)(partial(price_of, settings))
+        self.configure(settings)
         self._open: dict[Account, Account] = {}
         self._caching: FIFOCache[str, bool] = FIFOCache(10_000)  # whether a conversation's last turn used the cache
-        self._rework = Rework()
+        self._rework, self._client_compactions = Rework(), ClientCompactions()
+
+    def configure(self, settings: Settings) -> None:
+        self._tenants = {DEFAULT_TENANT, *settings.tenants}
+        self._price = lru_cache(1024)(partial(price_of, settings))
 
     def of(self, event: Event) -> Account:
         """The tenant and model to count it under. Callers choose these, so only so many get an account of their own."""
@@ -54,44 +62,70 @@ class Accounts:
         return {name: amount + 0 for name, amount in sums.items() if amount}  # + 0 makes a number of True
 
     def _side_call(self, call: SideCall) -> Sums:
+        sums: Sums = {"side_calls": 1}
+        if call.kind == "summary" and call.outcome == "ok":
+            sums["last:summary_ok"] = call.time
+        elif call.kind == "summary":
+            sums |= {"summaries_failed": 1, "last:summary_failed": call.time}
         if not call.usage:
-            return {"side_calls": 1, "unpriced": call.outcome != "failed"}
-        if price := self._price(call.model[:LONGEST_NAME]):
-            return {"side_calls": 1, "priced": 1, "paid_side_calls": cost_of(call.usage, price).total}
-        return {"side_calls": 1, "unpriced": 1}
+            return sums | {"unpriced": call.outcome != "failed"}
+        tokens = call.usage.input + call.usage.output
+        sums |= {"side_tokens": tokens, "tokens_saved": -tokens}
+        if not (price := self._price(call.model[:LONGEST_NAME], call.backend, call.upstream)):
+            return sums | {"unpriced": 1}
+        paid = cost_of(call.usage, price).total
+        return sums | {"priced": 1, "paid_side_calls": paid, "saved": -paid, "live:paid": paid}
 
     def _turn(self, turn: Turn) -> Sums:
-        shadow, served = turn.action == "shadow", 200 <= turn.status < 300
-        sent = turn.before if shadow else turn.after
-        answer = turn.conversation.previous_turn() if turn.conversation else 0
+        sizes, shadow = sizes_of(turn), turn.action == "shadow"
+        group, rework = "shadow" if shadow else "live", 0
+        if turn.conversation and turn.checkpoint and not turn.checkpoint.blank:
+            # In shadow mode the model saw the result, so this is how often it repeats such calls anyway.
+            rework = self._rework.count(turn.subject.id, turn.conversation, turn.checkpoint, sizes.answer)
         sums: Sums = {
             "requests": 1,
-            "received": turn.before,
-            "forwarded": sent,
-            "shadow_saved": sent - turn.after,
-            "folds": folded(turn),
-            "recovered": served and turn.action == "recovered",
+            "failed": is_failure(turn.status),
             "degraded": bool(turn.degraded),
-            "past_overflow": served and turn.budget is not None and sent <= turn.budget < turn.before,
+            "shadow_folds" if shadow else "folds": turn.cause is not None,
+            "rework": 0 if shadow else rework,
+            f"{group}:requests": 1,
+            f"{group}:failed": is_failure(turn.status),
+            f"{group}:rework": rework,
+            **self._signs(turn),
         }
-        if turn.conversation and turn.checkpoint and not turn.checkpoint.blank and not shadow:
-            sums["rework"] = self._rework.count(turn.subject.id, turn.conversation, turn.checkpoint, answer)
+        if served(turn):
+            sums |= _tokens(turn, sizes) | {
+                f"{group}:served": 1,
+                f"{group}:seconds": turn.seconds,
+                f"{group}:conversations": _is_second_request(turn.conversation, sizes.answer),
+            }
         if turn.usage:
             sums["prompt"], sums["cached"] = turn.usage.input, turn.usage.cache_read
-        if turn.usage or served:
-            sums |= self._money(turn, sent, answer)
+            had = sizes.sent - (turn.before - sizes.previous)
+            sums["cacheable"] = had >= ALWAYS_CACHEABLE and (shadow or not sizes.refolded)
+        if turn.usage or served(turn):
+            sums |= self._money(turn, sizes, group)
         return sums
 
-    def _money(self, turn: Turn, sent: int, answer: int) -> Sums:
-        if not (price := self._price(turn.subject.model[:LONGEST_NAME])):
+    def _signs(self, turn: Turn) -> Sums:
+        """What advice is drawn from."""
+        signs = [reason for reason in turn.degraded if reason in ("window_unknown", "history_rewritten")]
+        history = turn.conversation if turn.action != "shadow" and turn.strategy != "off" else None
+        sums = {f"last:{sign}": turn.time for sign in ("request", *signs)}
+        if history and self._client_compactions.just_happened(turn.subject.id, history, turn.threshold):
+            sums |= {"client_compactions": 1, "last:client_compacted": turn.time}
+        return sums
+
+    def _money(self, turn: Turn, sizes: Sizes, group: str) -> Sums:
+        if not (price := self._price(turn.subject.model[:LONGEST_NAME], turn.backend)):
             return {"unpriced": 1}
-        previous = _previous_size(turn.conversation, answer, turn.before)
-        usage = turn.usage or _estimate(turn, sent, previous, answer, price)
-        warm = self._caching.get(turn.subject.id, True)
-        if not folded(turn):
-            self._caching[turn.subject.id] = bool(usage.cache_read or usage.cache_write)
-        whole = uncompacted(usage, before=turn.before, after=sent, previous=previous, folded=folded(turn), warm=warm)
+        usage = turn.usage or estimated_usage(turn, sizes, price)
         paid = cost_of(usage, price)
+        baseline = whole = projected = paid.total
+        if served(turn):
+            projected = cost_of(projected_usage(turn, sizes, usage), price).total if group == "shadow" else 0
+            whole = cost_of(self._uncompacted(turn, sizes, usage), price).total
+            baseline = sum(cost_of(call, price).total for call in baseline_calls(turn, sizes, usage))
         return {
             "priced": 1,
             "estimated": not turn.usage,
@@ -99,8 +133,28 @@ class Accounts:
             "paid_cache_read": paid.cache_read,
             "paid_cache_write": paid.cache_write,
             "paid_output": paid.output,
-            "uncompacted": (paid if whole is usage else cost_of(whole, price)).total,
+            "uncompacted": whole,
+            "baseline": baseline,
+            "saved": baseline - paid.total,
+            "projected": projected if group == "shadow" else 0,
+            f"{group}:priced": 1,
+            f"{group}:paid": paid.total,
         }
+
+    def _uncompacted(self, turn: Turn, sizes: Sizes, usage: Usage) -> Usage:
+        own_miss, warm = lost_the_cache(turn, sizes), self._caching.get(turn.subject.id, True)
+        if not own_miss:
+            self._caching[turn.subject.id] = bool(usage.cache_read or usage.cache_write)
+        before, after = turn.before, sizes.sent
+        return uncompacted(usage, before=before, after=after, previous=sizes.previous, folded=own_miss, warm=warm)
+
+
+def served(turn: Turn) -> bool:
+    return 200 <= turn.status < 300
+
+
+def is_failure(status: int) -> bool:
+    return status >= 400 and status != CLIENT_HUNG_UP
 
 
 def folded(turn: Turn) -> bool:
@@ -112,49 +166,20 @@ def storable(text: str, longest: int | None = LONGEST_NAME) -> str:
     return text[:longest].encode(errors="replace").decode()
 
 
-def figures_of(sums: Mapping[str, float]) -> Figures:
-    def count(name: str) -> int:
-        return round(sums.get(name, 0))
-
-    paid = {kind: sums.get(f"paid_{kind}", 0) for kind in PAID}
-    total, baseline = sum(paid.values()), sums.get("uncompacted", 0)
-    money = Money(
-        paid=Paid(**paid, total=total),
-        uncompacted=baseline,
-        net=round(baseline - total, 9) + 0.0,  # sums of floats differ in their last bits, which must not read as a loss
-        estimated_requests=count("estimated"),
-        unpriced_calls=count("unpriced"),
-    )
-    return Figures(
-        requests=count("requests"),
-        tokens_received=count("received"),
-        tokens_forwarded=count("forwarded"),
-        tokens_saved=count("received") - count("forwarded"),
-        shadow_tokens_saved=count("shadow_saved"),
-        tokens_cached=count("cached"),
-        cache_hit_rate=min(count("cached") / count("prompt"), 1) if count("prompt") else None,
-        folds=count("folds"),
-        overflows_recovered=count("recovered"),
-        degraded_requests=count("degraded"),
-        side_calls=count("side_calls"),
-        requests_past_overflow=count("past_overflow"),
-        rework_calls=count("rework"),
-        money=money if count("priced") else None,
-    )
+def _tokens(turn: Turn, sizes: Sizes) -> Sums:
+    return {
+        "received": turn.before,
+        "forwarded": sizes.sent,
+        "baseline_tokens": sizes.own.tokens,
+        "tokens_saved": sizes.own.tokens - sizes.sent,
+        "shadow_saved": sizes.sent - turn.after,
+        "recovered": turn.action == "recovered",
+        "past_overflow": turn.budget is not None and sizes.sent <= turn.budget < turn.before,
+    }
 
 
-def _previous_size(conversation: Conversation | None, answer: int, size: int) -> int:
-    """The size of the client's request before this one. It follows from the history, so every replica agrees on it."""
-    if not conversation or not answer:
-        return 0
-    return round(size * (conversation.fixed + conversation.totals[answer]) / max(conversation.tokens, 1))
-
-
-def _estimate(turn: Turn, sent: int, previous: int, answer: int, price: Price) -> Usage:
-    """For an answer that came with no usage. It assumes caching wherever that is on offer, which shrinks the saving.
-
-    An answer is only seen in the next request, so each is billed one turn late.
-    """
-    cached = 0 if folded(turn) or price.cache_read is None else max(sent - (turn.before - previous), 0)
-    new = turn.conversation.messages[answer:] if turn.conversation else ()
-    return Usage(sent, sum(message.tokens for message in new if message.role == "assistant"), cached)
+def _is_second_request(conversation: Conversation | None, answer: int) -> bool:
+    """A conversation is counted here, since without a label its id is known only from its second request on."""
+    if not (conversation and answer):
+        return False
+    return next(n for n, message in enumerate(conversation.messages) if n and message.role == "assistant") == answer

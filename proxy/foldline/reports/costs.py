@@ -38,12 +38,27 @@ def cost_of(usage: Usage, price: Price) -> Cost:
     """A prompt that passes a tier's start is billed whole at that tier, and so is its answer."""
     if passed := [start for start in price.above if usage.input > start]:
         price = price.above[max(passed)]
+    write = price.input if price.cache_write is None else price.cache_write
+    write_1h = write if price.cache_write_1h is None else price.cache_write_1h
     return Cost(
         max(usage.input - usage.cache_read - usage.cache_write, 0) * price.input / MILLION,
         usage.cache_read * (price.input if price.cache_read is None else price.cache_read) / MILLION,
-        usage.cache_write * (price.input if price.cache_write is None else price.cache_write) / MILLION,
+        ((usage.cache_write - usage.cache_write_1h) * write + usage.cache_write_1h * write_1h) / MILLION,
         usage.output * price.output / MILLION,
     )
+
+
+def hit_rate(usage: Usage, appended: int) -> float:
+    """The share that a call read from the cache of what it could have: all but the tokens that the turn appended."""
+    return min(usage.cache_read / max(usage.input - appended, 1), 1.0)
+
+
+def billed_like(usage: Usage, size: int, read: int) -> Usage:
+    """What a prompt of another size would have used, with the same answer and the same way of writing the cache."""
+    read = min(read, size)
+    unmarked = max(usage.input - usage.cache_read - usage.cache_write, 0)  # what follows the last cache marker
+    write = max(size - read - unmarked, 0) if usage.cache_write else 0
+    return Usage(size, usage.output, read, write, write * usage.cache_write_1h // max(usage.cache_write, 1))
 
 
 def uncompacted(
@@ -60,14 +75,9 @@ def uncompacted(
         return usage
     whole = max(usage.input + before - after, 0)
     appended = max(before - previous, 0)
-    if folded:
-        hit = 1.0 if warm or usage.cache_read or usage.cache_write else 0.0
-    else:
-        hit = min(usage.cache_read / max(usage.input - appended, 1), 1.0)
-    read = min(max(round(hit * (whole - appended)), usage.cache_read), whole)
-    unmarked = max(usage.input - usage.cache_read - usage.cache_write, 0)
-    write = max(whole - read - unmarked, 0) if usage.cache_write else 0
-    return Usage(whole, usage.output, read, write)
+    caches = bool(warm or usage.cache_read or usage.cache_write)
+    hit = float(caches) if folded else hit_rate(usage, appended)
+    return billed_like(usage, whole, max(round(hit * (whole - appended)), usage.cache_read))
 
 
 def uncompacted_series(turns: Iterable[tuple[Usage, int, bool]]) -> list[Usage]:

@@ -33,6 +33,8 @@ class Subject(NamedTuple):
     tenant: str
     model: str
     provisional: bool = False  # it has no label and no answer yet, so its next request will have another id
+    user: str = ""  # the end user that the request names
+    arrived: float = 0  # when the request came
 
     @property
     def fold_key(self) -> str:
@@ -61,6 +63,7 @@ class Turn(NamedTuple):
     kept_from: int | None = None  # the index of the first item after the note
     usage: Usage | None = None
     added_seconds: float = 0  # from the body's last byte until it was forwarded
+    seconds: float = 0  # from the same moment until its answer ended
     keys: tuple[str, ...] = ()  # what it wrote to the store
     checkpoint_key: str | None = None
     backend: str = ""  # the model behind a gateway's alias, which sets the price
@@ -89,3 +92,11 @@ class SideCall(NamedTuple):
 
 Event = Turn | SideCall
 Observer = Callable[[Event], None]  # called on the event loop, so it must return at once
+
+
+def readable(label: str) -> str:
+    """A label holds a header's bytes as Latin-1. Most clients send UTF-8."""
+    try:
+        return label.encode("latin-1").decode()
+    except UnicodeError:
+        return label

@@ -4,154 +4,171 @@ A method raises `StoreError` while the store is down. What a `Recorder` has not 
 """
 
 import json
-import math
 import time
-from collections import Counter, defaultdict
-from datetime import UTC, datetime
-from typing import NamedTuple
+from datetime import date
 
 from foldline.config.settings import Settings
-from foldline.reports import tables
-from foldline.reports.accounts import figures_of, storable
-from foldline.reports.tables import EventRow, LatestRow, TurnRow
-from foldline.reports.views import (
-    ConversationPage,
-    ConversationReport,
-    ConversationRow,
-    Happening,
-    Point,
-    Totals,
-    TotalsRow,
-)
+from foldline.core.errors import Refusal
+from foldline.reports import erasing, tables, totals
+from foldline.reports.accounts import storable
+from foldline.reports.events import readable
+from foldline.reports.explanations import CAUSES, DEGRADED
+from foldline.reports.happenings import happenings
+from foldline.reports.listing import Listed, Listing, listed_from, point_of, row_of
+from foldline.reports.prompts import read_edits, read_note
+from foldline.reports.tables import LatestRow, TurnRow
+from foldline.reports.views import ConversationPage, ConversationReport, Order, Totals, TurnReport
 from foldline.store.format import checkpoint_in
-from foldline.store.protocol import FORGOTTEN, Change, Record, Store, Table
+from foldline.store.protocol import FORGOTTEN, Record, Store, Table
 
-CURSOR = r"^[0-9]{1,12}(\.[0-9]{1,20})?_[0-9]{1,6}$"
-FORGET_AT_ONCE = 200
-
-
-class _Place(NamedTuple):
-    """In the list of conversations. New activity only adds above it, so a walk meets no conversation twice."""
-
-    time: float = math.inf
-    passed: int = 0  # how many of just that time came before
-
-    def after(self, listed: Table) -> "_Place":
-        last = min(listed.values())
-        return _Place(last, list(listed.values()).count(last) + (self.passed if last == self.time else 0))
+LEAST_TO_FOLD = 1000  # tokens beyond the system messages and tools. Below that, a note would take what a fold frees.
 
 
 class Reports:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
 
-    async def totals(self, tenant: str | None = None) -> Totals:
-        periods = tables.periods(time.time(), self._settings.retention)
-        accounts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        overall: Counter[str] = Counter()
-        for table in await self._store.tables([tables.totals_key(period) for period in periods]):
-            for row, amount in table.items():
-                whose, model, name = json.loads(row)
-                if tenant in (None, whose):
-                    accounts[whose, model].update({name: amount})
-                    overall.update({name: amount})
-        rows = [TotalsRow(tenant=key[0], model=key[1], figures=figures_of(sums)) for key, sums in accounts.items()]
-        rows.sort(key=lambda row: (-row.figures.requests, row.tenant, row.model))
-        return Totals(since=_moment(min(periods)), overall=figures_of(overall), rows=rows)
+    async def totals(self, tenant: str | None = None, since: date | None = None, until: date | None = None) -> Totals:
+        return await totals.totals(self._store, self._settings, tenant, totals.Dates(since, until))
+
+    async def totals_csv(self, tenant: str | None = None, since: date | None = None, until: date | None = None) -> str:
+        return await totals.totals_csv(self._store, self._settings, tenant, totals.Dates(since, until))
 
     async def conversations(
-        self, tenant: str | None = None, cursor: str | None = None, limit: int = 50
+        self,
+        tenant: str | None = None,
+        cursor: str | None = None,
+        limit: int = 50,
+        search: str = "",
+        order: Order = "time",
     ) -> ConversationPage:
-        """`cursor` is an earlier page's `next`, and matches `CURSOR`."""
-        place = _Place(float(cursor.split("_")[0]), int(cursor.split("_")[1])) if cursor else _Place()
-        [listed] = await self._store.tables([tables.listing_key(tenant)], place.time, place.passed, limit + 1)
-        oldest = time.time() - self._settings.retention
-        alive = [(name, moment) for name, moment in listed.items() if moment > oldest]
-        page = dict(alive[:limit])
-        keys = [tables.conversation_key(name, part) for name in page for part in ("latest", "sums")]
-        found = await self._store.tables(keys)
-        rows = [_row(*parts) for parts in zip(page, found[::2], found[1::2], strict=True) if parts[1]]
-        following = "{!r}_{}".format(*place.after(page)) if len(alive) > limit else None
-        return ConversationPage(conversations=rows, next=following)
+        """`cursor` is an earlier page's `next`."""
+        return await self._listing().page(tenant, search.strip(), order, cursor, limit)
 
-    async def conversation(self, name: str) -> ConversationReport | None:
-        latest, sums, turns, events = await self._parts(name, "latest", "sums", "turns", "events")
+    async def id_of(self, name: str, tenant: str | None = None) -> str:
+        """The id of the conversation that has this id or label."""
+        one = await self._listed(name)
+        ids = [name] if one and tenant in (None, one.latest.tenant) else await self._listing().labelled(name, tenant)
+        if not ids:
+            raise Refusal(f"There is no conversation {name!r}.", status=404)
+        if len(ids) > 1:
+            raise Refusal(f"{name!r} names {len(ids)} conversations; give one of {', '.join(ids[:5])}.", status=409)
+        return ids[0]
+
+    async def conversation(self, id: str) -> ConversationReport | None:
+        latest, sums, turn_rows, event_rows = await self._parts(id, "latest", "sums", "turns", "events")
         if not latest:
             return None
-        about = _about(latest)
-        tenant = self._settings.tenants.get(about.tenant)
-        hidden = bool(tenant and tenant.hide_notes)
-        wanted = [about.checkpoint_key] if about.checkpoint_key and not hidden else []
-        stored, request = await self._store.read(wanted, [about.fold_key])
-        checkpoint = checkpoint_in(stored.value) if stored else None
+        one, turns = listed_from(id, latest), _turns(turn_rows)
+        hidden = self._hides_notes(one)
+        [request] = await self._store.read([one.latest.fold_key])
         return ConversationReport(
-            **dict(_row(name, latest, sums)),
-            turns=[_point(TurnRow(*json.loads(row)), moment) for row, moment in reversed(turns.items())],
-            events=[_happening(EventRow(*json.loads(row)), moment) for row, moment in reversed(events.items())],
-            note=storable(checkpoint.note, None) if checkpoint and checkpoint.note else None,
+            **dict(row_of(one, sums)),
+            first_turn=_first_number(sums, turn_rows),
+            turns=[point_of(*turn) for turn in turns],
+            events=happenings([(tables.event_in(row), time) for row, time in reversed(event_rows.items())], turns),
+            note=None if hidden else await self._latest_note(one),
             note_hidden=hidden,
             fold_requested=request is not None and request.generation != FORGOTTEN,
+            fold_refusal=_fold_refusal(one.latest),
         )
 
-    async def request_fold(self, name: str) -> bool:
-        """Make the conversation's next request fold. False if there is no such conversation."""
-        [latest] = await self._parts(name, "latest")
-        if latest:
-            await self._store.write(Record(_about(latest).fold_key, b"fold"))
-        return bool(latest)
+    async def turn(self, id: str, name: str) -> TurnReport | None:
+        """One of a conversation's turns, by its id, its request id or its number."""
+        latest, sums, rows = await self._parts(id, "latest", "sums", "turns")
+        numbered = dict(enumerate(_turns(rows), _first_number(sums, rows)))
+        names = {str(number): number for number in numbered}
+        names |= {
+            its: n for n, (turn, _) in numbered.items() for its in (turn.details.request_id, turn.details.id) if its
+        }
+        if not latest or name not in names:
+            return None
+        one, (row, when) = listed_from(id, latest), numbered[names[name]]
+        details, hidden = row.details, self._hides_notes(one)
+        note = None if hidden else await read_note(self._store, id, details)
+        edits = await read_edits(self._store, id, details, with_text=not hidden)
+        return TurnReport(
+            **dict(point_of(row, when)),
+            number=names[name],
+            conversation=id,
+            label=readable(one.latest.label),
+            shadow=details.shadow,
+            messages=details.messages,
+            why=CAUSES.get(details.cause or ""),
+            degraded=[DEGRADED.get(reason, reason) for reason in details.degraded],
+            lookups=list(details.lookups),
+            note=note,
+            note_hidden=hidden,
+            edits=edits if note or hidden or not details.note else None,
+        )
 
-    async def forget(self, name: str) -> bool:
-        """Delete what the store holds of the conversation. Its share of the totals stays."""
-        latest, named = await self._parts(name, "latest", "keys")
-        if not latest:
-            return False
-        about = _about(latest)
-        keys = [about.fold_key, *map(json.loads, named)]
-        # The report goes last, so that what fails half-way can be tried again.
-        for start in range(0, len(keys), FORGET_AT_ONCE):
-            await self._store.forget(keys[start : start + FORGET_AT_ONCE])
-        parts = (Change(tables.conversation_key(name, part), keep=0) for part in tables.MOST)
-        listings = (Change(tables.listing_key(tenant), remove=[name]) for tenant in (None, about.tenant))
-        await self._store.change([*parts, *listings])
-        return True
+    async def request(self, request_id: str) -> TurnReport | None:
+        """The turn that had this request id. Where a client has reused one, it is a turn of the latest period."""
+        number = tables.request_number(request_id)
+        keys = [*map(tables.requests_key, reversed(tables.periods(time.time(), self._settings.retention)))]
+        for table in await self._store.tables(keys, top=number, limit=10):
+            for row in (row for row, its_number in table.items() if its_number == number):
+                if (turn := await self.turn(json.loads(row)[0], request_id)) is not None:
+                    return turn
+        return None
 
-    async def _parts(self, name: str, *parts: str) -> list[Table]:
-        return await self._store.tables([tables.conversation_key(name, part) for part in parts])
+    async def request_fold(self, id: str) -> None:
+        """Make the conversation's next request fold."""
+        if one := await self._listed(id):
+            if refusal := _fold_refusal(one.latest):
+                raise Refusal(refusal, status=409)
+            await self._store.write(Record(one.latest.fold_key, b"fold"))
+
+    async def withdraw_fold(self, id: str) -> None:
+        if one := await self._listed(id):
+            await self._store.forget([one.latest.fold_key])
+
+    async def forget(self, id: str) -> bool:
+        return await erasing.erase_conversation(self._store, id)
+
+    async def forget_all(self, tenant: str | None, user: str | None) -> int:
+        if not (tenant or user):
+            raise Refusal("Name a tenant, a user or both.")
+        return await erasing.erase_all(self._store, tenant, user)
+
+    def _listing(self) -> Listing:
+        return Listing(self._store, self._settings.retention)
+
+    def _hides_notes(self, one: Listed) -> bool:
+        tenant = self._settings.tenants.get(one.latest.tenant)
+        return bool(tenant and tenant.hide_notes)
+
+    async def _latest_note(self, one: Listed) -> str | None:
+        details, key = one.latest.turn.details, one.latest.checkpoint_key
+        if details.status is not None or not key:
+            return await read_note(self._store, one.id, details)
+        [stored] = await self._store.read([key])  # the first release kept no copy
+        checkpoint = checkpoint_in(stored.value) if stored else None
+        return storable(checkpoint.note, None) if checkpoint and checkpoint.note else None
+
+    async def _listed(self, id: str) -> Listed | None:
+        [latest] = await self._parts(id, "latest")
+        return listed_from(id, latest) if latest else None
+
+    async def _parts(self, id: str, *parts: str) -> list[Table]:
+        return await self._store.tables([tables.conversation_key(id, part) for part in parts])
 
 
-def _about(latest: Table) -> LatestRow:
-    about = LatestRow(*json.loads(next(iter(latest))))
-    return about._replace(turn=TurnRow(*about.turn))
+def _turns(rows: Table) -> list[tuple[TurnRow, float]]:
+    """With their times, oldest first."""
+    return [(tables.turn_in(row), when) for row, when in reversed(rows.items())]
 
 
-def _row(name: str, latest: Table, sums: Table) -> ConversationRow:
-    about = _about(latest)
-    return ConversationRow(
-        id=name,
-        label=about.label,
-        tenant=storable(about.tenant),
-        model=about.model,
-        strategy=about.strategy,
-        shadow=about.shadow,
-        latest=_point(about.turn, max(latest.values())),
-        figures=figures_of(sums),
-    )
+def _first_number(sums: Table, turns: Table) -> int:
+    return max(round(sums.get("requests", 0)) - len(turns), 0) + 1
 
 
-def _point(row: TurnRow, moment: float) -> Point:
-    return Point.model_validate({"time": _moment(moment), **row._asdict()})
-
-
-def _happening(row: EventRow, moment: float) -> Happening:
-    return Happening(
-        time=_moment(moment),
-        event=row.kind,
-        detail=row.detail,
-        tokens_before=row.before,
-        tokens_after=row.after,
-        tokens_saved=None if row.before is None or row.after is None else row.before - row.after,
-    )
-
-
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def _fold_refusal(latest: LatestRow) -> str | None:
+    if latest.strategy == "off":
+        return "Its strategy is `off`, so it is never folded."
+    if latest.shadow:
+        return "It is in shadow mode, so its requests are forwarded as they come."
+    size = latest.turn.forwarded - latest.turn.details.fixed
+    if size < min(LEAST_TO_FOLD, (latest.turn.threshold or 4 * LEAST_TO_FOLD) / 4):
+        return f"Its messages come to {size:,} tokens, which is too few for a fold to save anything."
+    return None

@@ -15,7 +15,10 @@ EventKind = Literal[
     "summary",
     "delegate",
     "embedding",
+    "lookup",
+    "failed",
 ]
+Order = Literal["time", "cost", "saving"]
 
 
 class Paid(BaseModel):
@@ -29,47 +32,96 @@ class Paid(BaseModel):
 
 class Money(BaseModel):
     paid: Paid
-    uncompacted: float = Field(description="What the clients' own requests would have cost, with the same caching")
-    net: float = Field(description="Uncompacted less paid. Negative where compacting has cost more than it saved")
+    baseline: float = Field(description="What a client would have paid that compacts itself when its window is full")
+    saved: float = Field(description="Baseline less paid. Negative where Foldline has cost more than it saved")
+    uncompacted: float = Field(description="What the clients' own requests would have cost in an endless window")
+    net: float = Field(description="Uncompacted less paid")
     estimated_requests: int = Field(description="Answers that came with no usage, whose cost is an estimate")
     unpriced_calls: int = Field(description="Calls left out of these sums, because their model's price is unknown")
 
 
+class Projection(BaseModel):
+    """What the requests in shadow mode would have come to, had they been compacted. It leaves out side calls."""
+
+    requests: int
+    folds: int
+    tokens_saved: int
+    paid: float | None = Field(description="What these requests did cost")
+    saved: float | None = Field(description="How much less they would have cost")
+
+
 class Figures(BaseModel):
     requests: int
+    failed_requests: int = Field(description="Answered with an error. They add no tokens, and save nothing")
     tokens_received: int
     tokens_forwarded: int
-    tokens_saved: int
+    side_call_tokens: int
+    tokens_saved: int = Field(description="Received, less forwarded and side calls")
+    saved_against_baseline: int = Field(description="Tokens saved against a client that compacts for itself")
     shadow_tokens_saved: int = Field(description="What requests in shadow mode would have saved")
     tokens_cached: int
     cache_hit_rate: float | None = Field(description="Cached share of the prompt tokens that the upstream reported")
     folds: int
+    lookups: int = Field(description="Times that the model asked for something which had been left out")
     overflows_recovered: int
-    degraded_requests: int
+    degraded_requests: int = Field(description="Served without some part of Foldline, such as its store")
     side_calls: int
     requests_past_overflow: int = Field(description="Served although the client's own request was over the budget")
     rework_calls: int = Field(description="Tool calls repeated after their result was folded away")
     money: Money | None = Field(description="Null if no call had a known price")
+    projected: Projection | None = Field(description="Null if no request was in shadow mode")
+
+
+class Group(BaseModel):
+    conversations: int = Field(description="Those that reached their second request")
+    requests: int
+    cost_per_turn: float | None = Field(description="Side calls included")
+    turns_per_conversation: float | None
+    rework_per_turn: float | None = Field(description="In shadow mode, repeats whose result a fold would have hidden")
+    error_rate: float | None
+    seconds_per_turn: float | None = Field(description="The mean time from a request to the end of its answer")
+
+
+class Comparison(BaseModel):
+    live: Group
+    shadow: Group
+
+
+class Advice(BaseModel):
+    """A way in which Foldline is doing nothing, or harm."""
+
+    code: Literal["client_compacts_first", "history_rewritten", "window_unknown", "summaries_failing", "no_cache_hits"]
+    problem: str
+    remedy: str
 
 
 class TotalsRow(BaseModel):
     tenant: str
     model: str
     figures: Figures
+    advice: list[Advice]
 
 
 class Totals(BaseModel):
     since: datetime
+    until: datetime
     overall: Figures
     rows: list[TotalsRow] = Field(description="By tenant and model, the busiest first")
+    advice: list[Advice] = Field(description="That of all the rows")
+    comparison: Comparison | None = Field(description="Null unless there were both live and shadowed requests")
+    tenants: list[str] = Field(description="All of them, whichever was asked for")
 
 
 class Point(BaseModel):
     """One request."""
 
+    id: str
+    request_id: str | None = Field(description="As in X-Foldline-Request-Id and the log")
     time: datetime
+    status: int | None
     received: int = Field(description="The size of the client's request")
     forwarded: int = Field(description="In shadow mode, what would have been")
+    baseline: int | None = Field(description="What a client that compacts for itself would have sent")
     threshold: int | None
     budget: int | None
     folded: bool
@@ -78,31 +130,72 @@ class Point(BaseModel):
 class Happening(BaseModel):
     time: datetime
     event: EventKind
-    detail: str = Field(description="A fold's strategy, a side call's outcome, or what was degraded")
-    tokens_before: int | None = Field(description="Of a fold")
-    tokens_after: int | None
-    tokens_saved: int | None
+    detail: str = Field(description="A fold's strategy, a side call's outcome, a status, or what was degraded")
+    cause: str | None = Field(None, description="Of a fold: threshold, pays, cold_cache, manual or overflow")
+    why: str | None = Field(None, description="A fold's cause, or what was degraded, in a sentence")
+    turn: str | None = Field(None, description="The id of the turn in which it happened")
+    tokens_before: int | None = Field(None, description="Of a fold")
+    tokens_after: int | None = None
+    tokens_saved: int | None = None
 
 
 class ConversationRow(BaseModel):
     id: str
     label: str = Field(description="The client's X-Conversation-Id, else the id")
+    user: str | None = Field(description="The end user that the latest request named")
     tenant: str
     model: str
     strategy: str
     shadow: bool
     latest: Point
     figures: Figures
+    advice: list[Advice]
 
 
 class ConversationPage(BaseModel):
-    conversations: list[ConversationRow] = Field(description="The most recently active first")
+    conversations: list[ConversationRow]
     next: str | None = Field(description="The `cursor` of the next page, if there is one")
 
 
 class ConversationReport(ConversationRow):
+    first_turn: int = Field(description="The number of the first of `turns`")
     turns: list[Point] = Field(description="The latest requests, oldest first")
     events: list[Happening] = Field(description="The latest events, oldest first")
     note: str | None = Field(description="What stands in for the folded steps; null if there is none or it is hidden")
     note_hidden: bool
     fold_requested: bool = Field(description="The next request will fold")
+    fold_refusal: str | None = Field(description="Why a fold cannot be asked for, if it cannot")
+
+
+class Excerpt(BaseModel):
+    message: int = Field(description="Its place among the request's messages, from 1")
+    source: str = Field(description="Its role, or for a result its tool")
+    tokens: int = Field(description="Of the message as the client sent it")
+    text: str | None = Field(description="Null in shadow mode, and where notes are hidden")
+
+
+class Edits(BaseModel):
+    """How a prompt differed from the client's request, apart from the note."""
+
+    recent_from: Excerpt | None = Field(None, description="Where the recent steps began; null if nothing was folded")
+    kept: list[Excerpt] = Field([], description="The starts of earlier messages that were sent whole")
+    recalled: list[Excerpt] = Field([], description="Passages that were put ahead of a message")
+    stubbed: list[Excerpt] = Field([], description="What was sent in place of a result")
+
+
+class TurnReport(Point):
+    number: int
+    conversation: str = Field(description="Its id")
+    label: str
+    shadow: bool
+    messages: int | None = Field(description="How many the client sent")
+    why: str | None = Field(description="Why it folded, if it did")
+    degraded: list[str] = Field(description="What it was served without, in sentences")
+    lookups: list[str] = Field(description="What the model looked up in this turn")
+    note: str | None = Field(description="The note in this prompt")
+    note_hidden: bool
+    edits: Edits | None = Field(description="Null if the prompt is not known: an older release sent it, or it expired")
+
+
+class Erased(BaseModel):
+    forgotten: int = Field(description="How many conversations")

@@ -2,9 +2,9 @@
 
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPBearer
@@ -13,16 +13,11 @@ from pydantic import BaseModel
 
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal, StoreError
-from foldline.reports.reader import CURSOR, Reports
+from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
-from foldline.reports.views import ConversationPage, ConversationReport, Totals
 from foldline.server.admin_access import check_admin, check_on
+from foldline.server.admin_routes import PRIVATE, conversation_routes, totals_routes, turn_routes
 from foldline.store.protocol import Store
-
-_PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-
-Id = Annotated[str, Path(description="The conversation's id, as the list gives it", max_length=200)]
-TenantFilter = Annotated[str | None, Query(description="Only this tenant's")]
 
 
 class Problem(BaseModel):
@@ -30,7 +25,10 @@ class Problem(BaseModel):
 
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": Problem, "description": "Not allowed (401, 403), not found (404), or a wrong parameter (400)"},
+    "4XX": {
+        "model": Problem,
+        "description": "A wrong parameter (400), not allowed (401, 403), not found (404), or not possible (409)",
+    },
     503: {"model": Problem, "description": "The store is down"},
 }
 
@@ -38,7 +36,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 def admin_app(settings: Settings, store: Store, recorder: Recorder) -> FastAPI:
     async def admit(request: Request, response: Response) -> None:
         check_admin(settings, request.headers)
-        response.headers.update(_PRIVATE)
+        response.headers.update(PRIVATE)
         await recorder.flush()
 
     app = FastAPI(
@@ -50,8 +48,9 @@ def admin_app(settings: Settings, store: Store, recorder: Recorder) -> FastAPI:
         exception_handlers=dict.fromkeys((Refusal, StoreError, RequestValidationError), _problem),
     )
     bearer = HTTPBearer(scheme_name="admin_token", auto_error=False)  # only tells OpenAPI; `admit` checks
-    routes = _routes(Reports(store, settings))
-    app.include_router(routes, dependencies=[Depends(bearer), Depends(admit)], responses=_PROBLEMS)
+    reports = Reports(store, settings)
+    for routes in (totals_routes(reports), turn_routes(reports), conversation_routes(reports)):
+        app.include_router(routes, dependencies=[Depends(bearer), Depends(admit)], responses=_PROBLEMS)
 
     # These two hold no data, and a browser cannot bring a token to them.
     @app.get("/openapi.json", include_in_schema=False)
@@ -68,49 +67,6 @@ def admin_app(settings: Settings, store: Store, recorder: Recorder) -> FastAPI:
     return app
 
 
-def _routes(reader: Reports) -> APIRouter:
-    routes = APIRouter()
-
-    @routes.get("/totals")
-    async def totals(tenant: TenantFilter = None) -> Totals:
-        """The sums over the retention, by tenant and model."""
-        return await reader.totals(tenant)
-
-    @routes.get("/conversations")
-    async def conversations(
-        tenant: TenantFilter = None,
-        cursor: Annotated[str | None, Query(description="As the page before gave it in next", pattern=CURSOR)] = None,
-        limit: Annotated[int, Query(description="The most on a page", ge=1, le=200)] = 50,
-    ) -> ConversationPage:
-        """A page of conversations, the most recently active first."""
-        return await reader.conversations(tenant, cursor, limit)
-
-    @routes.get("/conversations/{id}")
-    async def conversation(id: Id) -> ConversationReport:
-        """One conversation, with its turns, events and note."""
-        if report := await reader.conversation(id):
-            return report
-        raise _unknown(id)
-
-    @routes.post("/conversations/{id}/compact", status_code=204)
-    async def compact(id: Id) -> None:
-        """Fold at the conversation's next request."""
-        if not await reader.request_fold(id):
-            raise _unknown(id)
-
-    @routes.delete("/conversations/{id}", status_code=204)
-    async def forget(id: Id) -> None:
-        """Delete its checkpoints, summaries and report. If the client goes on, it is folded anew."""
-        if not await reader.forget(id):
-            raise _unknown(id)
-
-    return routes
-
-
-def _unknown(conversation: str) -> Refusal:
-    return Refusal(f"There is no conversation {conversation!r}.", status=404)
-
-
 async def _problem(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         status, detail = 400, "; ".join(f"{wrong['loc'][-1]}: {wrong['msg']}" for wrong in error.errors())
@@ -119,4 +75,4 @@ async def _problem(request: Request, error: Exception) -> JSONResponse:
     else:
         status, detail = 503, f"The store is not available: {error}"
     challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-    return JSONResponse({"detail": detail}, status, _PRIVATE | challenge)
+    return JSONResponse({"detail": detail}, status, PRIVATE | challenge)

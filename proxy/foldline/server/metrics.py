@@ -9,22 +9,32 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from foldline.reports.accounts import PAID, Account, Sums, folded
+from foldline.reports.accounts import Account, folded
 from foldline.reports.events import Event, SideCall, Turn
+from foldline.reports.sums import PAID, Sums
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 # By the name of the sum that each one counts.
 _SUMS = {
-    "received": ("received_tokens", "Tokens in the clients' requests."),
-    "forwarded": ("forwarded_tokens", "Tokens in the requests as they were forwarded."),
+    "received": ("received_tokens", "Tokens in the clients' requests that were served."),
+    "forwarded": ("forwarded_tokens", "Tokens in those requests as they were forwarded."),
+    "side_tokens": ("side_call_tokens", "Tokens in Foldline's own calls and their answers."),
+    "baseline_tokens": ("baseline_tokens", "Tokens that a client which compacts for itself would have used."),
+    "baseline": ("baseline_dollars", "What a client which compacts for itself would have paid."),
+    "shadow_folds": ("projected_folds", "Folds that requests in shadow mode would have had."),
+    "shadow_saved": ("projected_saved_tokens", "Tokens that requests in shadow mode would have saved."),
+    "shadow:paid": ("shadow_paid_dollars", "What requests in shadow mode cost."),
+    "projected": ("projected_dollars", "What requests in shadow mode would have cost if compacted."),
+    "lookups": ("lookups", "Times that the model asked for something which had been left out."),
+    "client_compactions": ("client_compactions", "Times that a client compacted its own history."),
     "prompt": ("prompt_tokens", "Prompt tokens that the upstream reported."),
     "cached": ("cached_tokens", "Prompt tokens that the upstream read from its cache."),
     "recovered": ("overflows_recovered", "Requests served after the upstream had reported an overflow."),
     "past_overflow": ("requests_past_overflow", "Requests served although the client's own was over the budget."),
     "rework": ("rework_calls", "Tool calls repeated after their result was folded away."),
-    "uncompacted": ("uncompacted_dollars", "What the clients' own requests would have cost, with the same caching."),
+    "uncompacted": ("uncompacted_dollars", "What the clients' own requests would have cost in an endless window."),
     "unpriced": ("unpriced_calls", "Calls whose cost is unknown, and is left out of the dollars."),
     "estimated": ("estimated_requests", "Answers that came with no usage, whose cost is an estimate."),
 }

@@ -1,10 +1,9 @@
-"""Playing the story and reporting on it. Every figure is measured in the run, at the proxy or at the stand-in."""
+"""Playing the story and reporting on it. Its figures come from the admin API, as the dashboard's do."""
 
 import contextlib
 import signal
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,21 +11,22 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
+from foldline.cli.admin_client import AdminClient
 from foldline.cli.demo.standin import MODEL, WINDOW, StandIn, serving
 from foldline.cli.demo.story import story
 from foldline.cli.output import dollars, progress, say, table
 from foldline.config.settings import ModelSettings, Settings
 from foldline.core.conversation import Conversation
 from foldline.core.errors import InputError
-from foldline.core.usage import Usage
 from foldline.dialects import chat, wire
 from foldline.evaluation.probes.facts import Facts
 from foldline.evaluation.recordings import Recording
 from foldline.evaluation.replay.simulation import TYPICAL_PRICE
-from foldline.reports.costs import cost_of, uncompacted_series
-from foldline.reports.events import Event, SideCall, Turn
+from foldline.reports.events import Event, Turn
+from foldline.reports.views import ConversationReport
 from foldline.server.running import running
 
+LABEL = "demo: seven billing bugs"
 PAUSE = 0.04  # seconds between turns, in which a real agent would run its tool and a summary can arrive
 KEPT = {"user": "sentences that the user typed", "files": "changed files", "errors": "errors that came up"}
 
@@ -34,13 +34,10 @@ KEPT = {"user": "sentences that the user typed", "files": "changed files", "erro
 @dataclass(slots=True)
 class _Watch:
     turns: list[Turn] = field(default_factory=list)
-    summaries: list[Usage] = field(default_factory=list)
     turned: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, SideCall):
-            self.summaries.append(event.usage or Usage())
-        else:
+        if isinstance(event, Turn):
             self.turns.append(event)
             self.turned.release()
 
@@ -57,7 +54,8 @@ def run(port: int | None, *, stay: bool) -> None:
         origin = _start(stack, settings, port, watch)
         _play(recording, origin, watch)
         assert model.prompt
-        _report(watch.turns, watch.summaries)
+        admin = AdminClient(origin, None)
+        _report(admin.read(ConversationReport, admin.path_of(LABEL)))
         _report_kept(recording.conversation(MODEL), watch.turns[-1], model.prompt)
         if stay:
             say(f"\nThe dashboard is at {origin}/dashboard. Ctrl-C stops it.", "bold")
@@ -75,7 +73,7 @@ def _start(stack: ExitStack, settings: Settings, port: int | None, watch: _Watch
 
 def _play(recording: Recording, origin: str, watch: _Watch) -> None:
     lengths = recording.turns()
-    headers = {"content-type": "application/json", "x-conversation-id": "demo: seven billing bugs"}
+    headers = {"content-type": "application/json", "x-conversation-id": LABEL}
     with (
         httpx.Client(base_url=f"{origin}/v1", headers=headers, timeout=60, trust_env=False) as http,
         progress(len(lengths), "turns") as advance,
@@ -90,32 +88,30 @@ def _play(recording: Recording, origin: str, watch: _Watch) -> None:
             time.sleep(PAUSE)
 
 
-def _report(turns: Sequence[Turn], summaries: Sequence[Usage]) -> None:
-    sent = [turn.usage or Usage() for turn in turns]
-    whole = uncompacted_series((usage, turn.before, bool(turn.cause)) for usage, turn in zip(sent, turns, strict=True))
-    last = sum(turn.before <= WINDOW for turn in turns)
-    tokens = [sum(usage.input for usage in usages) for usages in (whole, [*sent, *summaries])]
-    costs = [sum(cost_of(usage, TYPICAL_PRICE).total for usage in usages) for usages in (whole, [*sent, *summaries])]
+def _report(report: ConversationReport) -> None:
+    """These are the dashboard's figures."""
+    figures, money = report.figures, report.figures.money
+    assert money
+    tokens = figures.tokens_forwarded + figures.side_call_tokens
+    sides = (
+        ("With Foldline", tokens, money.paid.total),
+        ("An agent that compacts for itself", tokens + figures.saved_against_baseline, money.baseline),
+        ("An endless window", figures.tokens_received, money.uncompacted),
+    )
     say()
     rows = (
-        (
-            "Turns that fit the window",
-            f"{last} of {len(turns)}",
-            f"{sum(u.input <= WINDOW for u in sent)} of {len(turns)}",
-            "",
-        ),
-        ("Largest prompt", *(f"{max(usage.input for usage in usages):,}" for usages in (whole, sent)), ""),
-        ("Input tokens", *(f"{n:,}" for n in tokens), f"{1 - tokens[1] / tokens[0]:.0%}"),
-        ("Cost, with caching", *map(dollars, costs), f"{1 - costs[1] / costs[0]:.0%}"),
+        (name, f"{its_tokens:,}", dollars(cost), "" if n == 0 else f"{1 - money.paid.total / cost:.0%}")
+        for n, (name, its_tokens, cost) in enumerate(sides)
     )
-    table(("", "without", "with Foldline", "saved"), rows)
+    table(("", "tokens", "cost", "Foldline saves"), rows)
     rates = f"${TYPICAL_PRICE.input:g} in and ${TYPICAL_PRICE.output:g} out per million tokens"
-    say(f"At {rates}, with {len(summaries)} summary calls included.", "dim")
+    say(f"At {rates}, with caching. Foldline's {figures.side_calls} summary calls are included.", "dim")
+    say(f"\n{figures.requests_past_overflow} of the {figures.requests} turns would not have fitted as they came.")
 
 
 def _report_kept(original: Conversation, last: Turn, prompt: Conversation) -> None:
     folded = last.checkpoint.start if last.checkpoint else 0
     checks = Facts(original).check(prompt, about=folded, asked=len(last.conversation or ()))
-    say(f"\nFrom the {folded} folded messages, the model's last prompt still held:")
+    say(f"From the {folded} folded messages, the model's last prompt still held:")
     for kind, words in KEPT.items():
         say(f"  {checks[kind].asked - len(checks[kind].lost)} of {checks[kind].asked} {words}")

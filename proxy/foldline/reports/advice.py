@@ -1,0 +1,54 @@
+"""Says when Foldline is doing nothing or harm, and what to change. Advice goes away once its cause has."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from foldline.reports.views import Advice
+
+RECENT = 86_400  # seconds before the latest request, within which a client's habit still counts
+ENOUGH_MISSES = 5
+ENOUGH_FAILURES = 2
+
+CLIENT_COMPACTS = Advice(
+    code="client_compacts_first",
+    problem="The client compacts its own history, so Foldline's folds come too late to matter.",
+    remedy="Start it with `foldline run`, which turns that off, or set `threshold` below where it compacts.",
+)
+FOLDS_DO_NOT_HOLD = Advice(
+    code="history_rewritten",
+    problem="Folds do not hold, because the client rewrites or drops its earlier messages.",
+    remedy="Turn off the client's own trimming of its history, or set `strategy: off` for it.",
+)
+WINDOW_UNKNOWN = Advice(
+    code="window_unknown",
+    problem="The model's window is not known, so nothing is folded until the upstream refuses a prompt.",
+    remedy="Set `window` for this model, as in `--context-window 128k`.",
+)
+SUMMARIES_FAIL = Advice(
+    code="summaries_failing",
+    problem="Summaries keep failing, so notes are written without them.",
+    remedy="Look for `side call` in the log, then set `summary_model` to a model that answers, or to `none`.",
+)
+NO_CACHE_HITS = Advice(
+    code="no_cache_hits",
+    problem="The provider has never reported a cache hit, so each prompt may be billed in full.",
+    remedy="Turn on prompt caching and keep the system prompt unchanged. If there is no cache, lower `threshold`.",
+)
+
+
+def advice_for(stored: Mapping[str, float]) -> list[Advice]:
+    """For the sums of one conversation, or of one tenant and model."""
+    sums = defaultdict(float, stored)
+
+    def seen_within(seconds: float, sign: str) -> bool:
+        return sums[f"last:{sign}"] > 0 and sums["last:request"] - sums[f"last:{sign}"] <= seconds
+
+    still_failing = sums["last:summary_failed"] > sums["last:summary_ok"] and seen_within(RECENT, "summary_failed")
+    findings = (
+        (CLIENT_COMPACTS, seen_within(RECENT, "client_compacted")),
+        (FOLDS_DO_NOT_HOLD, seen_within(RECENT, "history_rewritten")),
+        (WINDOW_UNKNOWN, seen_within(0, "window_unknown")),
+        (SUMMARIES_FAIL, still_failing and sums["summaries_failed"] >= ENOUGH_FAILURES),
+        (NO_CACHE_HITS, sums["cacheable"] >= ENOUGH_MISSES and not sums["cached"]),
+    )
+    return [advice for advice, holds in findings if holds]

@@ -1,0 +1,51 @@
+"""A conversation's events, from its event rows and from what its turns say."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from foldline.reports.accounts import is_failure
+from foldline.reports.explanations import CAUSES, DEGRADED
+from foldline.reports.tables import EventRow, TurnRow
+from foldline.reports.totals import moment
+from foldline.reports.views import Happening
+
+# The first release stored no cause, but had one kind of event for each.
+_CAUSE_OF_KIND = {"auto_compact": "threshold", "manual_compact": "manual", "overflow_detected": "overflow"}
+
+
+def happenings(events: Sequence[tuple[EventRow, float]], turns: Sequence[tuple[TurnRow, float]]) -> list[Happening]:
+    """Both come with their times, oldest first."""
+    turn_at = {time: turn.details.id for turn, time in turns}
+    stored = (_happening(row, time, turn_at.get(time)) for row, time in events)
+    return sorted((*stored, *_lookups(turns), *_failures(turns)), key=lambda happening: happening.time)
+
+
+def _happening(row: EventRow, time: float, turn: str | None) -> Happening:
+    cause = row.details.cause or _CAUSE_OF_KIND.get(row.kind)
+    return Happening(
+        time=moment(time),
+        event=row.kind,
+        detail=row.detail,
+        cause=cause,
+        why=DEGRADED.get(row.detail) if row.kind == "degraded" else CAUSES.get(cause or ""),
+        turn=turn,
+        tokens_before=row.before,
+        tokens_after=row.after,
+        tokens_saved=None if row.before is None or row.after is None else row.before - row.after,
+    )
+
+
+def _lookups(turns: Sequence[tuple[TurnRow, float]]) -> Iterator[Happening]:
+    for turn, time in turns:
+        for lookup in turn.details.lookups:
+            yield Happening(time=moment(time), event="lookup", detail=lookup, turn=turn.details.id)
+
+
+def _failures(turns: Sequence[tuple[TurnRow, float]]) -> Iterator[Happening]:
+    """One for each run of requests that failed alike."""
+    for status, alike in groupby(turns, lambda pair: pair[0].details.status):
+        if status and is_failure(status):
+            *earlier, (turn, time) = alike
+            requests = f"{len(earlier) + 1} requests in a row were" if earlier else "The request was"
+            why = f"{requests} answered with status {status}."
+            yield Happening(time=moment(time), event="failed", detail=str(status), why=why, turn=turn.details.id)

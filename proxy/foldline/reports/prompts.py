@@ -1,0 +1,108 @@
+"""Keeps what each prompt held beyond the client's own messages, so that any turn can be opened later.
+
+A checkpoint will not do for this: it can be replaced, and one that does not fit is never stored. So the note and the
+edits are copied into records that are named by their content, when they change. They expire and are erased as
+checkpoints are. In shadow mode, and for a tenant that hides notes, a copy has places and sizes but no text.
+"""
+
+import zlib
+from typing import NamedTuple
+
+from cachetools import TTLCache
+
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Conversation, fingerprint
+from foldline.reports.accounts import storable
+from foldline.reports.events import Turn
+from foldline.reports.tables import Details
+from foldline.reports.views import Edits, Excerpt
+from foldline.store.protocol import Record, Store
+
+OPENING = 200  # characters of a message that was sent whole
+RENEW_AFTER = 600  # seconds. A copy in use is then written again, so that it lasts as long as the turns that name it.
+VERSION = b"\x01"
+
+
+class Copies(NamedTuple):
+    note: str | None = None  # their names
+    edits: str | None = None
+    unwritten: tuple[Record, ...] = ()
+
+
+class PromptCopier:
+    def __init__(self) -> None:
+        self._known: TTLCache[tuple[str, int], Copies] = TTLCache(10_000, RENEW_AFTER)
+
+    def copy(self, turn: Turn, *, with_text: bool) -> Copies:
+        conversation, checkpoint = turn.conversation, turn.checkpoint
+        if not conversation or not checkpoint or checkpoint.blank:
+            return Copies()
+        edits = tuple(checkpoint.replaced.items()), tuple(checkpoint.inserted.items())
+        folded = conversation.hashes[min(checkpoint.start + 1, len(conversation))]
+        key = turn.subject.id, hash((checkpoint.note, checkpoint.kept, folded, edits, with_text))
+        if not turn.cause and (known := self._known.get(key)):
+            return known
+        texts = (
+            storable(checkpoint.note, None) * with_text,
+            _edits(conversation, checkpoint, with_text).model_dump_json(),
+        )
+        names = [fingerprint(text)[:16] if text else None for text in texts]
+        self._known[key] = Copies(names[0], names[1])
+        records = (
+            Record(_key(turn.subject.id, name), VERSION + zlib.compress(text.encode(), 3), int(turn.time))
+            for name, text in zip(names, texts, strict=True)
+            if name
+        )
+        return Copies(names[0], names[1], tuple(records))
+
+    def start_over(self) -> None:
+        """After a failed write, no copy can be taken for stored."""
+        self._known.clear()
+
+
+async def read_note(store: Store, conversation: str, details: Details) -> str | None:
+    return await _read(store, conversation, details.note) if details.note else None
+
+
+async def read_edits(store: Store, conversation: str, details: Details, *, with_text: bool) -> Edits | None:
+    """None if they are not known."""
+    if not details.edits:
+        return None if details.status is None else Edits()
+    if not (stored := await _read(store, conversation, details.edits)):
+        return None
+    edits = Edits.model_validate_json(stored)
+    for excerpt in filter(None, (edits.recent_from, *edits.kept, *edits.recalled, *edits.stubbed)):
+        excerpt.text = excerpt.text if with_text else None
+    return edits
+
+
+async def _read(store: Store, conversation: str, name: str) -> str | None:
+    [record] = await store.read([_key(conversation, name)])
+    return zlib.decompress(record.value[1:]).decode() if record and record.value[:1] == VERSION else None
+
+
+def _key(conversation: str, name: str) -> str:
+    return f"{{{conversation}}}:prompt:{name}"
+
+
+def _edits(conversation: Conversation, checkpoint: Checkpoint, with_text: bool) -> Edits:
+    def excerpt(index: int, text: str | None = None) -> Excerpt:
+        message, call = conversation.messages[index], conversation.call_of(index)
+        return Excerpt(
+            message=message.position + 1,
+            source=storable(call.name) if call else message.role,
+            tokens=message.tokens,
+            text=storable(message.text[:OPENING] if text is None else text, None) if with_text else None,
+        )
+
+    recent_from = None
+    if 0 < checkpoint.start < len(conversation):
+        recent_from = excerpt(checkpoint.start)
+    elif checkpoint.start:
+        recent_from = Excerpt(message=conversation.messages[-1].position + 2, source="", tokens=0, text=None)
+    return Edits(
+        recent_from=recent_from,
+        kept=[excerpt(index) for index in checkpoint.kept],
+        recalled=[excerpt(*edit) for edit in sorted(checkpoint.inserted.items()) if edit[1]],
+        stubbed=[excerpt(*edit) for edit in sorted(checkpoint.replaced.items())],
+    )

@@ -1,0 +1,112 @@
+"""The admin API's routes. admin.py guards them."""
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+
+from foldline.config.settings import LONGEST_NAME
+from foldline.core.errors import Refusal
+from foldline.reports.reader import Reports
+from foldline.reports.views import ConversationPage, ConversationReport, Erased, Order, Totals, TurnReport
+
+PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+ONE = "/conversations/{id:path}"  # a label may hold slashes, so routes below this one must come before it
+
+Name = Annotated[str, Path(description="The conversation's id or label", max_length=LONGEST_NAME)]
+TenantFilter = Annotated[str | None, Query(description="Only this tenant's")]
+Since = Annotated[date | None, Query(description="The first day, in UTC, such as 2026-01-31")]
+Until = Annotated[date | None, Query(description="The last day")]
+
+
+class Csv(Response):
+    media_type = "text/csv"
+
+
+def totals_routes(reports: Reports) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/totals")
+    async def totals(tenant: TenantFilter = None, since: Since = None, until: Until = None) -> Totals:
+        """The sums by tenant and model, over the retention or over some of its days."""
+        return await reports.totals(tenant, since, until)
+
+    @routes.get("/totals.csv", response_class=Csv)
+    async def totals_csv(tenant: TenantFilter = None, since: Since = None, until: Until = None) -> Csv:
+        """The same for a spreadsheet, with a row for each day, tenant and model."""
+        headers = PRIVATE | {"Content-Disposition": 'attachment; filename="foldline-totals.csv"'}
+        return Csv(await reports.totals_csv(tenant, since, until), headers=headers)
+
+    return routes
+
+
+def turn_routes(reports: Reports) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/requests/{request_id:path}")
+    async def request(
+        request_id: Annotated[str, Path(description="From X-Foldline-Request-Id or the log")],
+    ) -> TurnReport:
+        """The turn that had this request id."""
+        if found := await reports.request(request_id):
+            return found
+        unlisted = "A first request without X-Conversation-Id is kept only if it folded."
+        raise Refusal(f"No turn has the request id {request_id!r}. {unlisted}", status=404)
+
+    @routes.get(ONE + "/turns/{turn}")
+    async def turn(
+        id: Name, turn: Annotated[str, Path(description="Its number, id or request id")], tenant: TenantFilter = None
+    ) -> TurnReport:
+        """What the model was sent in one turn: the note, where the recent steps began, and each edit."""
+        if found := await reports.turn(await reports.id_of(id, tenant), turn):
+            return found
+        raise Refusal(f"The conversation has no turn {turn!r} among its latest.", status=404)
+
+    return routes
+
+
+def conversation_routes(reports: Reports) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/conversations")
+    async def conversations(
+        tenant: TenantFilter = None,
+        search: Annotated[str, Query(description="Part of a label, an id or a user", max_length=LONGEST_NAME)] = "",
+        order: Annotated[Order, Query(description="The latest, dearest or most saving first")] = "time",
+        cursor: Annotated[str | None, Query(description="As the page before gave it in next")] = None,
+        limit: Annotated[int, Query(description="The most on a page", ge=1, le=200)] = 50,
+    ) -> ConversationPage:
+        """A page of conversations."""
+        return await reports.conversations(tenant, cursor, limit, search, order)
+
+    @routes.delete("/conversations")
+    async def erase(
+        tenant: Annotated[str | None, Query(description="All of this tenant's", min_length=1)] = None,
+        user: Annotated[str | None, Query(description="All whose requests named this end user", min_length=1)] = None,
+    ) -> Erased:
+        """Forget all the conversations of a tenant, of an end user, or of an end user within a tenant."""
+        return Erased(forgotten=await reports.forget_all(tenant, user and user[:LONGEST_NAME]))
+
+    @routes.post(ONE + "/compact", status_code=204)
+    async def compact(id: Name, tenant: TenantFilter = None) -> None:
+        """Fold at the conversation's next request. A 409 says why that cannot be done."""
+        await reports.request_fold(await reports.id_of(id, tenant))
+
+    @routes.delete(ONE + "/compact", status_code=204)
+    async def withdraw(id: Name, tenant: TenantFilter = None) -> None:
+        """Withdraw a fold that was asked for and has not happened yet."""
+        await reports.withdraw_fold(await reports.id_of(id, tenant))
+
+    @routes.get(ONE)
+    async def conversation(id: Name, tenant: TenantFilter = None) -> ConversationReport:
+        """One conversation, with its turns, events, advice and latest note."""
+        if report := await reports.conversation(await reports.id_of(id, tenant)):
+            return report
+        raise Refusal(f"There is no conversation {id!r}.", status=404)
+
+    @routes.delete(ONE, status_code=204)
+    async def forget(id: Name, tenant: TenantFilter = None) -> None:
+        """Delete its checkpoints, summaries and report. If the client goes on, it is folded anew."""
+        await reports.forget(await reports.id_of(id, tenant))
+
+    return routes

@@ -1,0 +1,69 @@
+from typing import get_args
+
+import pytest
+
+from foldline.compaction.trigger import Cause
+from foldline.core.conversation import Conversation, Message
+from foldline.core.usage import Usage
+from foldline.reports.advice import advice_for
+from foldline.reports.events import Degraded
+from foldline.reports.explanations import CAUSES, DEGRADED
+from tests.reports.examples import reading, side_call, summed, turn
+
+LONG = reading(*map(str, range(60)))
+
+
+def advised(*events):
+    return [advice.code for advice in advice_for(summed(*(e._replace(time=n) for n, e in enumerate(events, 1))))]
+
+
+def long_turn(**fields):
+    return turn(conversation=LONG, before=LONG.tokens, after=LONG.tokens, threshold=10_000, **fields)
+
+
+def opening_with(tokens, tools=0):
+    return turn(
+        conversation=Conversation(len, tools=tools).extended([Message("user", "new", tokens)]), threshold=10_000
+    )
+
+
+def test_a_healthy_conversation_gets_no_advice():
+    assert not advised(*[long_turn(usage=Usage(6100, 0, 6000))] * 9, side_call())
+
+
+def test_a_client_that_replaces_its_history_by_a_summary_compacts_first():
+    assert advised(long_turn(), opening_with(500)) == ["client_compacts_first"]
+
+
+@pytest.mark.parametrize(
+    "following",
+    [opening_with(10), opening_with(500, tools=70), turn(conversation=reading("a"), threshold=10_000)],
+    ids=["a new chat", "a sub-agent", "an edit"],
+)
+def test_a_shorter_history_is_not_always_a_compaction(following):
+    assert not advised(long_turn(), following)
+
+
+def test_a_rewritten_history_is_named():
+    assert advised(turn(degraded=("history_rewritten",)), turn()) == ["history_rewritten"]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "code", "cure"),
+    [
+        ([turn(degraded=("window_unknown",))], "window_unknown", turn()),
+        ([side_call(outcome="failed"), side_call(outcome="rejected")], "summaries_failing", side_call()),
+        ([long_turn(usage=Usage(6100))] * 5, "no_cache_hits", long_turn(usage=Usage(6100, 0, 6000))),
+    ],
+)
+def test_advice_comes_with_enough_evidence_and_goes_with_its_cause(trouble, code, cure):
+    assert (advised(*trouble[1:]), advised(*trouble), advised(*trouble, cure)) == ([], [code], [])
+
+
+def test_prompts_too_short_to_cache_are_not_blamed_on_the_provider():
+    assert not advised(*[turn(conversation=reading("a"), usage=Usage(100))] * 9)
+
+
+def test_every_cause_and_every_degraded_reason_has_its_sentence():
+    assert set(get_args(Cause)) <= set(CAUSES)
+    assert set(get_args(Degraded)) <= set(DEGRADED)

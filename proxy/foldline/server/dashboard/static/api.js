@@ -1,7 +1,7 @@
 // The admin API. The token stays in this tab, and travels only in a header.
 
 const TOKEN = "foldline.token";
-const PATIENCE = 10_000;
+const PATIENCE = 20_000;
 
 export class Failure extends Error {
   constructor(message, status) {
@@ -23,24 +23,32 @@ async function call(method, path) {
   let response, body;
   try {
     response = await fetch(`foldline/api/${path}`, { method, headers, signal: AbortSignal.timeout(PATIENCE) });
-    body = response.headers.get("content-type")?.includes("json") && response.status !== 204 && (await response.json());
+    if (response.status === 204) return null;
+    const type = response.headers.get("content-type") ?? "";
+    body = type.includes("json") ? await response.json() : type.includes("csv") && (await response.blob());
   } catch {
     throw new Failure("Foldline does not answer.");
   }
-  if (response.status === 204 || (response.ok && body)) return body;
+  if (response.ok && body) return body;
   throw new Failure(
     body?.detail ?? `Foldline's API gave no usable answer (status ${response.status}).`,
     response.status,
   );
 }
 
+/** Null if there is none: it was forgotten, or has expired. */
+const find = (path) => call("GET", path).catch((failure) => (failure.status === 404 ? null : Promise.reject(failure)));
+
 const one = (id) => `conversations/${encodeURIComponent(id)}`;
 
-export const totals = (tenant) => call("GET", `totals?${query({ tenant })}`);
-export const conversations = (tenant, cursor) => call("GET", `conversations?${query({ tenant, cursor, limit: 25 })}`);
+export const totals = ({ tenant, since, until }) => call("GET", `totals?${query({ tenant, since, until })}`);
+export const csv = ({ tenant, since, until }) => call("GET", `totals.csv?${query({ tenant, since, until })}`);
+export const conversations = ({ tenant, search, order }, cursor) =>
+  call("GET", `conversations?${query({ tenant, search, order, cursor, limit: 25 })}`);
+export const conversation = (id) => find(one(id));
+export const turn = (id, turn) => find(`${one(id)}/turns/${encodeURIComponent(turn)}`);
+export const request = (requestId) => find(`requests/${encodeURIComponent(requestId)}`);
 export const fold = (id) => call("POST", `${one(id)}/compact`);
+export const withdrawFold = (id) => call("DELETE", `${one(id)}/compact`);
 export const forget = (id) => call("DELETE", one(id));
-
-/** Null once it is forgotten or has expired. */
-export const conversation = (id) =>
-  call("GET", one(id)).catch((failure) => (failure.status === 404 ? null : Promise.reject(failure)));
+export const eraseUser = (tenant, user) => call("DELETE", `conversations?${query({ tenant, user })}`);

@@ -1,4 +1,4 @@
-// One conversation, request by request. It is drawn at its size on the screen, so that its text is never scaled.
+// One conversation, turn by turn. It is drawn at its size on the screen, so that its text is never scaled.
 
 import { h, svg } from "./dom.js";
 import { moment, short, whole } from "./format.js";
@@ -6,13 +6,18 @@ import { moment, short, whole } from "./format.js";
 const HEIGHT = 270;
 const MARGIN = { top: 14, right: 12, bottom: 26, left: 44 };
 
-/** The index of the request under a pointer that is `offset` pixels into the chart. */
+export const failed = (turn) => turn.status >= 400 && turn.status !== 499;
+
+/** It is drawn only where it parts from the client's history. */
+const hasBaseline = (turns) => turns.every((turn) => turn.baseline) && turns.some((turn) => turn.baseline < turn.received);
+
+/** The index of the turn under a pointer that is `offset` pixels into the chart. */
 export function turnAt(offset, width, length) {
   return Math.round(((offset - MARGIN.left) / (width - MARGIN.left - MARGIN.right)) * (length - 1));
 }
 
-/** `first` is the number of the first request, and `at` the index of the one whose figures are spelt out. */
-export function chart(turns, first, at, width) {
+/** `at` is the index of the turn whose figures are spelt out. */
+export function chart({ turns, first_turn: first, shadow }, at, width) {
   const highest = Math.max(...turns.flatMap((turn) => [turn.received, turn.forwarded, turn.threshold]), 1);
   const step = roundStep(highest / 5);
   const top = Math.ceil(highest / step) * step;
@@ -42,6 +47,9 @@ export function chart(turns, first, at, width) {
   };
   const fold = (turn, index) =>
     turn.folded && svg("path", { class: "fold", d: `M${x(index)},${y(turn.forwarded) - 6}l6,6l-6,6l-6,-6z` });
+  const failure = (turn, index) =>
+    failed(turn) && svg("path", { class: "line failure", d: `M${x(index) - 4},${y(turn.forwarded) - 4}l8,8m0,-8l-8,8` });
+  const baseline = hasBaseline(turns) && svg("path", { class: "line baseline", d: path("baseline") });
 
   const rules = multiples(step, 0, top).map((tokens) => [
     svg("path", { class: "rule", d: `M${MARGIN.left},${y(tokens)}H${width - MARGIN.right}` }),
@@ -57,12 +65,14 @@ export function chart(turns, first, at, width) {
     numbers,
     svg("path", { class: "cursor", d: `M${x(at)},${MARGIN.top}V${y(0)}` }),
     series("received", "history"),
+    baseline,
     series("forwarded", "forwarded"),
     level("budget"),
     level("threshold"),
     turns.map(fold),
+    turns.map(failure),
   );
-  return h("figure", {}, legend(turns[at], first + at), h("div", slider(turns, first, at), drawing));
+  return h("figure", {}, legend(turns, at, first, shadow), h("div", slider(turns, first, at), drawing));
 }
 
 function slider(turns, first, at) {
@@ -71,26 +81,29 @@ function slider(turns, first, at) {
     id: "chart",
     role: "slider",
     tabindex: 0,
-    "aria-label": "Tokens in each request",
+    "aria-label": "Tokens in each turn. Enter opens the turn.",
     "aria-valuemin": first,
     "aria-valuemax": first + turns.length - 1,
     "aria-valuenow": first + at,
-    "aria-valuetext": `Request ${first + at}: history ${whole(received)}, forwarded ${whole(forwarded)}${folded ? ", folded" : ""}`,
+    "aria-valuetext": `Turn ${first + at}: history ${whole(received)}, forwarded ${whole(forwarded)}${folded ? ", folded" : ""}`,
   };
 }
 
-function legend(turn, number) {
+function legend(turns, at, first, shadow) {
+  const turn = turns[at];
   const key = (kind, name, tokens) =>
     h("span", { class: `key ${kind}` }, h("span", {}, name), " ", h("b", {}, whole(tokens)));
   return h(
     "figcaption",
     {},
     key("history", "Client's history", turn.received),
-    key("forwarded", "Forwarded", turn.forwarded),
+    hasBaseline(turns) && key("baseline", "Compacting itself", turn.baseline),
+    key("forwarded", shadow ? "Projected" : "Forwarded", turn.forwarded),
     key("threshold", "Threshold", turn.threshold),
     key("budget", "Budget", turn.budget),
     h("span", { class: "key fold" }, h("span", {}, "Fold")),
-    h("span", { class: "which" }, `Request ${whole(number)}, ${moment(turn.time)}`),
+    turns.some(failed) && h("span", { class: "key failure" }, h("span", {}, "Failed")),
+    h("span", { class: "which" }, `Turn ${whole(first + at)}, ${moment(turn.time)}. Click to open it.`),
   );
 }
 

@@ -8,7 +8,7 @@ function fill(element, attributes, children) {
   return element;
 }
 
-const present = (children) => children.flat(Infinity).filter((child) => child !== false && child != null);
+const present = (children) => children.flat(Infinity).filter((child) => child !== false && child != null && child !== "");
 
 export const h = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 
@@ -38,6 +38,7 @@ function reuse(old, fresh) {
     old.data = fresh.data;
     return old;
   }
+  if (old.open) fresh.open = true; // the operator has opened these details
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   patch(old, [...fresh.childNodes]);

@@ -15,9 +15,13 @@ const cents = formatter({ style: "currency", currency: "USD" });
 const fractions = formatter({ style: "currency", currency: "USD", maximumSignificantDigits: 2 });
 export const dollars = (value) => (value && Math.abs(value) < 0.01 ? fractions(value) : cents(value));
 
+export const fine = formatter({ maximumSignificantDigits: 3 });
+export const finePercent = formatter({ style: "percent", maximumFractionDigits: 1 });
+export const fineDollars = formatter({ style: "currency", currency: "USD", maximumSignificantDigits: 3 });
+
 export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-export const day = (time) => new Date(time).toLocaleDateString("en-US", { month: "short", day: "numeric" });
+const day = (time) => new Date(time).toLocaleDateString("en-US", { month: "short", day: "numeric" });
 
 export function moment(time) {
   const clock = new Date(time).toLocaleTimeString("en-GB");

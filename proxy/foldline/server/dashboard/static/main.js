@@ -1,163 +1,155 @@
-// The page is a function of `state` and of the place in its address. Only the latest refresh may change the state.
+// What the operator can do. Each handler changes the state or the place, and the page follows.
 
 import * as api from "./api.js";
 import { turnAt } from "./chart.js";
-import { detail, list, nothingOpen } from "./conversations.js";
+import { dates } from "./controls.js";
 import { h, patch } from "./dom.js";
-import { day, moment } from "./format.js";
-import { breakdown, headline, welcome } from "./totals.js";
+import { $, lock, pointed, refresh, render, state } from "./page.js";
+import { link, place } from "./place.js";
 
-const EVERY = 2000;
+const TYPING_PAUSE = 250;
+let typing;
 
-const $ = (id) => document.getElementById(id);
-const state = {
-  data: null,
-  tenants: new Set(),
-  locked: false,
-  problem: null,
-  refusal: null,
-  pointedAt: null,
-  chartWidth: 600,
-};
-let timer;
-let latestRefresh = 0;
-
-const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-const link = (changes) => `#${api.query({ ...place(), ...changes })}`;
-
-async function load() {
-  const { tenant, cursor, conversation } = place();
-  const [totals, page] = await Promise.all([api.totals(tenant), api.conversations(tenant, cursor)]);
-  const id = conversation ?? page.conversations[0]?.id;
-  return { totals, page, id, report: id && (await api.conversation(id)), time: Date.now() };
-}
-
-async function refresh() {
-  clearTimeout(timer);
-  const mine = ++latestRefresh;
-  const outcome = await load().catch((failure) => failure);
-  if (mine !== latestRefresh) return;
-  if (outcome.status === 401) return lock(api.token.get() ? "That token is wrong." : "");
-  if (outcome instanceof Error) state.problem = `${outcome.message} Trying again.`;
-  else accept(outcome);
-  render();
-  if (!document.hidden) timer = setTimeout(refresh, EVERY);
-}
-
-function accept(data) {
-  Object.assign(state, { data, locked: false, problem: null });
-  for (const row of data.totals.rows) state.tenants.add(row.tenant);
-  // Once open, a conversation stays open, or the buttons could act on one that has just taken its place.
-  if (data.id && !place().conversation) history.replaceState(null, "", link({ conversation: data.id }));
-}
-
-function lock(reason) {
-  clearTimeout(timer);
-  latestRefresh++;
-  api.token.clear();
-  Object.assign(state, { data: null, tenants: new Set(), locked: true, problem: null, refusal: null });
-  $("refused").textContent = reason;
-  render();
-  $("token").focus();
-}
-
-function render() {
-  const problem = state.refusal ?? state.problem;
-  $("sign-in").hidden = !state.locked;
-  patch($("top"), h("h1", {}, h("img", { src: "dashboard/icon.svg", alt: "" }), "Foldline"), state.data && controls());
-  patch($("problem"), problem && h("p", {}, problem));
-  patch($("view"), state.data && view(state.data));
-  const width = $("chart")?.clientWidth;
-  if (width && width !== state.chartWidth) {
-    state.chartWidth = width;
-    patch($("view"), view(state.data));
-  }
-}
-
-function controls() {
-  const { tenant } = place();
-  const option = (value, name) => h("option", { value, "data-key": value, selected: value === (tenant ?? "") }, name);
-  const tenants = [...new Set([...state.tenants, tenant])].filter(Boolean).sort();
-  return [
-    h(
-      "span",
-      { class: state.problem ? "pulse bad" : "pulse" },
-      state.problem ? `As of ${moment(state.data.time)}` : "Live",
-    ),
-    h("span", { class: "since" }, `Since ${day(state.data.totals.since)}`),
-    h(
-      "select",
-      { id: "tenant", "aria-label": "Tenant" },
-      option("", "All tenants"),
-      tenants.map((name) => option(name, name)),
-    ),
-    api.token.get() && h("button", { id: "sign-out" }, "Sign out"),
-  ];
-}
-
-function view({ totals, page, id, report }) {
-  if (!totals.rows.length && !page.conversations.length) return welcome(new URL("v1", location).href);
-  const open = report
-    ? detail(report, state.pointedAt, state.chartWidth)
-    : nothingOpen(id ? "This conversation was forgotten, or has expired." : "No conversation is open.");
-  return [headline(totals), h("div", { class: "conversations" }, list(page, place(), link), open), breakdown(totals)];
-}
-
-/** Its failure stays on the page until the next action, where a refresh's goes when one succeeds. */
 async function act(action) {
-  state.refusal = await action().then(
-    () => null,
-    (failure) => `That did not work. ${failure.message}`,
-  );
+  Object.assign(state, { failure: null, refusal: null });
+  try {
+    await action();
+  } catch (failure) {
+    if (failure.status === 409) state.refusal = failure.message;
+    else state.failure = { message: failure.message, time: Date.now() };
+  }
   await refresh();
 }
 
+const go = (changes) => (location.hash = link(changes));
+
 function point(index) {
-  const last = state.data.report.turns.length - 1;
-  const pointedAt = index >= last ? null : Math.max(index, 0); // null follows the latest request
+  const pointedAt = index === null ? null : Math.min(Math.max(index, 0), state.data.report.turns.length - 1);
   if (pointedAt !== state.pointedAt) {
     state.pointedAt = pointedAt;
     render();
   }
 }
 
+function turnUnder({ clientX }) {
+  const box = $("chart").getBoundingClientRect();
+  return turnAt(clientX - box.left, box.width, state.data.report.turns.length);
+}
+
+const openPointed = () => go({ turn: state.data.report.turns[pointed()].id });
+
+function findInNote(text, skipped) {
+  state.find = { text, skipped };
+  render();
+  const match = $("note").querySelector("[aria-current]");
+  if (match) $("note").scrollTop = match.offsetTop - $("note").clientHeight / 3;
+}
+
+async function copyNote() {
+  try {
+    await navigator.clipboard.writeText($("note").textContent);
+    state.find.copied = "Copied";
+  } catch {
+    getSelection().selectAllChildren($("note")); // a page that is served over plain HTTP has no clipboard
+    state.find.copied = "Selected";
+  }
+  render();
+}
+
+async function downloadCsv() {
+  const href = URL.createObjectURL(await api.csv(place()));
+  h("a", { href, download: "foldline-totals.csv" }).click();
+  URL.revokeObjectURL(href);
+}
+
+function askToForget() {
+  const { id, tenant, user } = state.data.report;
+  Object.assign($("confirm").dataset, { id, tenant, user: user ?? "" });
+  const box = h("input", { id: "all-of-user", type: "checkbox" });
+  patch($("whose"));
+  patch($("whose"), user && h("label", {}, box, " And all the others of the user ", h("b", {}, user), " in this tenant"));
+  $("confirm").showModal();
+}
+
+function forget() {
+  const { id, tenant, user } = $("confirm").dataset;
+  return $("all-of-user")?.checked ? api.eraseUser(tenant, user) : api.forget(id);
+}
+
 const CLICKS = {
-  fold: () => state.data.report.fold_requested || act(() => api.fold(state.data.id)),
-  forget() {
-    $("confirm").dataset.conversation = state.data.id;
-    $("confirm").showModal();
-  },
-  confirmed: () => act(() => api.forget($("confirm").dataset.conversation)),
+  skip: () => $("fold").focus(),
+  fold: () => act(() => (state.data.report.fold_requested ? api.withdrawFold : api.fold)(state.data.report.id)),
+  forget: askToForget,
+  confirmed: () => act(forget),
+  csv: () => act(downloadCsv),
+  copy: copyNote,
   "sign-out": () => lock(""),
 };
 
-addEventListener("click", ({ target }) => CLICKS[target.id]?.());
+const CHANGES = {
+  tenant: (tenant) => go({ tenant, cursor: null, conversation: null, turn: null }),
+  order: (order) => go({ order, cursor: null }),
+  since: (since) => go({ since }),
+  until: (until) => go({ until }),
+};
 
-addEventListener("change", ({ target }) => {
-  if (target.id === "tenant") location.hash = `#${api.query({ tenant: target.value })}`;
+const INPUTS = {
+  find: (text) => findInNote(text, 0),
+  search(search) {
+    history.replaceState(null, "", link({ search, cursor: null }));
+    clearTimeout(typing);
+    typing = setTimeout(refresh, TYPING_PAUSE);
+  },
+};
+
+const CHART_KEYS = {
+  ArrowLeft: () => point(pointed() - 1),
+  ArrowRight: () => point(pointed() + 1),
+  Home: () => point(0),
+  End: () => point(Infinity),
+  Enter: openPointed,
+};
+
+function keysOf(target) {
+  if (target.id === "chart") return CHART_KEYS;
+  if (target.id === "find") return { Enter: () => findInNote(state.find.text, state.find.skipped + 1) };
+  const entry = target.closest?.(".list li");
+  const focus = (neighbour) => () => neighbour?.firstChild.focus();
+  return entry ? { ArrowUp: focus(entry.previousSibling), ArrowDown: focus(entry.nextSibling) } : {};
+}
+
+addEventListener("click", (event) => {
+  if (!event.target.closest?.("#chart")) return CLICKS[event.target.id]?.();
+  point(turnUnder(event));
+  openPointed();
 });
+
+addEventListener("change", ({ target }) => CHANGES[target.id]?.(target.value));
+addEventListener("input", ({ target }) => INPUTS[target.id]?.(target.value));
 
 addEventListener("keydown", (event) => {
-  if (event.target.id !== "chart" || event.altKey || event.metaKey) return;
-  const at = state.pointedAt ?? state.data.report.turns.length - 1;
-  const next = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: Infinity }[event.key];
-  if (next === undefined) return;
+  const action = !event.altKey && !event.metaKey && keysOf(event.target)[event.key];
+  if (!action) return;
   event.preventDefault();
-  point(next);
+  action();
 });
 
-addEventListener("pointermove", ({ target, clientX }) => {
-  const box = target.closest?.("#chart")?.getBoundingClientRect();
-  if (box) point(turnAt(clientX - box.left, box.width, state.data.report.turns.length));
-  else if ($("chart") && document.activeElement !== $("chart")) point(Infinity);
+addEventListener("pointermove", (event) => {
+  if (event.target.closest?.("#chart")) point(turnUnder(event));
+  else if ($("chart") && document.activeElement !== $("chart")) point(null);
 });
 
 addEventListener("hashchange", async () => {
-  const before = state.data?.id;
-  Object.assign(state, { pointedAt: null, refusal: null });
+  const before = state.data;
+  Object.assign(state, { pointedAt: null, failure: null, refusal: null, find: { text: state.find.text, skipped: 0 } });
   await refresh();
-  if ($("tenant")) $("tenant").value = place().tenant ?? "";
-  if (state.data?.id !== before) $("detail")?.firstChild.scrollIntoView({ block: "nearest" });
+  if (!state.data) return;
+  // A field that has been edited no longer follows its attribute, as after the Back button.
+  const fields = { tenant: "", order: "", search: "", ...place(), ...dates(state.data.totals) };
+  for (const id of ["tenant", "order", "search", "since", "until"])
+    if ($(id) && $(id).value !== fields[id]) $(id).value = fields[id];
+  if (place().turn && state.data.turn?.id !== before?.turn?.id) $("turn")?.firstChild.scrollIntoView({ block: "nearest" });
+  else if (state.data.id !== before?.id) $("detail")?.firstChild.scrollIntoView({ block: "nearest" });
 });
 
 $("sign-in").addEventListener("submit", (event) => {

@@ -11,11 +11,11 @@ const PAID = {
   side_calls: "Side calls",
 };
 
-export const net = (money) => h("span", { class: money?.net < 0 && "bad" }, dollars(money?.net));
+/** A saving, which shows in red where it is a loss. */
+export const signed = (amount, format) => h("span", { class: amount < 0 && "bad" }, format(amount));
 
-export const degraded = (number) => h("span", { class: number > 0 && "bad" }, whole(number));
-
-export const savedShare = (figures) => percent(figures.tokens_saved / (figures.tokens_received || 1));
+/** A count that ought to be zero. */
+export const trouble = (number) => h("span", { class: number > 0 && "bad" }, whole(number));
 
 export const figure = (name, value, remark) =>
   h("div", {}, h("dt", {}, name), h("dd", {}, value), remark && h("dd", { class: "remark" }, remark));
@@ -49,22 +49,38 @@ export function table(name, rows, columns, words) {
   return h("div", { class: "scroll", role: "region", "aria-label": name, tabindex: 0 }, h("table", {}, head, body));
 }
 
+/** A sentence from the API, in which backticks mark a setting or a command. */
+export const sentence = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+
+export const tag = (text, kind = "") => h("span", { class: `tag ${kind}` }, text);
+
+export const advice = ({ code, problem, remedy }, where) =>
+  h(
+    "p",
+    { class: "advice", "data-key": code },
+    h("b", {}, problem),
+    " ",
+    sentence(remedy),
+    where && h("span", { class: "remark" }, ` Seen in ${where}.`),
+  );
+
 export function cost({ money }) {
   if (!money)
     return h("p", { class: "quiet" }, "Unknown: no call had a known price. Set one under models in the settings.");
-  const { paid, uncompacted, estimated_requests: estimated, unpriced_calls: unpriced } = money;
+  const { paid, baseline, uncompacted, estimated_requests: estimated, unpriced_calls: unpriced } = money;
   const compared = (name, amount, kind) =>
     h(
       "div",
       {},
       h("dt", {}, name),
-      h("dd", {}, bar(amount / Math.max(paid.total, uncompacted), kind), dollars(amount)),
+      h("dd", {}, bar(amount / Math.max(paid.total, baseline, uncompacted), kind), dollars(amount)),
     );
   return [
     h(
       "dl",
       { class: "compared" },
-      compared("Uncompacted", uncompacted, "history"),
+      compared("Endless window", uncompacted, "history"),
+      compared("Compacting itself", baseline, "baseline"),
       compared("Paid", paid.total, "forwarded"),
     ),
     h(
@@ -72,16 +88,25 @@ export function cost({ money }) {
       { class: "pairs" },
       Object.entries(PAID).map(([kind, name]) => figure(name, dollars(paid[kind]))),
     ),
-    h("dl", { class: "pairs sum" }, figure("Net saving", net(money))),
+    h("dl", { class: "pairs sum" }, figure("Saved against compacting itself", signed(money.saved, dollars))),
+    h("dl", { class: "pairs flush" }, figure("Against an endless window", signed(money.net, dollars))),
     estimated > 0 &&
       h("p", { class: "remark" }, `Estimated for ${count(estimated, "answer")} that came with no usage.`),
     unpriced > 0 && h("p", { class: "remark" }, `Leaves out ${count(unpriced, "call")} of unknown price.`),
   ];
 }
 
-export function savedRemark(figures) {
-  const shadow = figures.shadow_tokens_saved;
-  return shadow
-    ? `${short(shadow)} more in shadow mode`
-    : `${savedShare(figures)} of ${short(figures.tokens_received)} received`;
-}
+/** What shadow mode would have saved. It stands beside the live figures, never in their place. */
+export const projection = ({ requests, folds, tokens_saved: tokens, paid, saved }) =>
+  h(
+    "section",
+    { class: "projection", "aria-label": "Projected" },
+    h("h3", {}, "If shadow mode were live ", tag("Projected", "shadow")),
+    h(
+      "dl",
+      {},
+      figure("Would save", signed(saved, dollars), paid > 0 && `${percent(saved / paid)} of ${dollars(paid)} paid`),
+      figure("Tokens", short(tokens), `in ${count(requests, "request")}`),
+      figure("Folds", whole(folds), "side calls left out"),
+    ),
+  );

@@ -1,28 +1,64 @@
 // The sums over all conversations.
 
 import { h } from "./dom.js";
-import { count, dollars, percent, short, whole } from "./format.js";
-import { cost, degraded, figure, net, savedRemark, savedShare, table } from "./parts.js";
+import { count, dollars, fine, fineDollars, finePercent, percent, short, whole } from "./format.js";
+import { advice, cost, figure, projection, signed, table, trouble } from "./parts.js";
+
+const NAMED = 3; // accounts, in one piece of advice
 
 export function headline({ overall: all }) {
   const { money } = all;
+  const against = "against a client that compacts for itself";
   return h(
     "dl",
     { class: "headline card", "aria-label": "Totals" },
-    figure("Tokens saved", short(all.tokens_saved), savedRemark(all)),
     figure(
-      "Net saving",
-      net(money),
-      money ? `${dollars(money.paid.total)} paid, ${dollars(money.uncompacted)} uncompacted` : "no price is known",
+      "Saved",
+      [signed(money?.saved, dollars), money?.baseline > 0 && h("small", {}, percent(money.saved / money.baseline))],
+      money ? `${against}; ${dollars(money.paid.total)} paid` : "no price is known",
     ),
-    figure("Cache hit rate", percent(all.cache_hit_rate), `${short(all.tokens_cached)} tokens from the cache`),
-    figure("Folds", whole(all.folds), `${count(all.rework_calls, "call")} of rework`),
     figure(
-      "Turns past overflow",
-      whole(all.requests_past_overflow),
-      `${count(all.overflows_recovered, "overflow")} recovered`,
+      "Tokens saved",
+      signed(all.saved_against_baseline, short),
+      `${short(all.tokens_saved)} against an endless window`,
     ),
-    figure("Degraded", degraded(all.degraded_requests), `of ${count(all.requests, "request")}`),
+    figure("Cache hit rate", percent(all.cache_hit_rate), `${short(all.tokens_cached)} tokens read from the cache`),
+    figure("Folds", whole(all.folds), `in ${count(all.requests, "request")}`),
+    figure("Failed", trouble(all.failed_requests), "requests answered with an error"),
+    figure("Degraded", trouble(all.degraded_requests), "served without some part of Foldline"),
+  );
+}
+
+export function allAdvice({ advice: all, rows }) {
+  const where = ({ code }) => {
+    const seen = rows.filter((row) => row.advice.some((its) => its.code === code));
+    const names = seen.slice(0, NAMED).map((row) => `${row.tenant} · ${row.model}`);
+    return names.join(", ") + (seen.length > NAMED ? ` and ${seen.length - NAMED} more` : "");
+  };
+  return all.map((one) => advice(one, where(one)));
+}
+
+const GROUP_COLUMNS = {
+  Group: (group) => group.name,
+  Conversations: (group) => whole(group.conversations),
+  "Cost per turn": (group) => fineDollars(group.cost_per_turn),
+  "Turns each": (group) => fine(group.turns_per_conversation),
+  "Rework per turn": (group) => fine(group.rework_per_turn),
+  Errors: (group) => finePercent(group.error_rate),
+  "Seconds per turn": (group) => fine(group.seconds_per_turn),
+};
+
+export function rollout({ overall, comparison }) {
+  if (!overall.projected) return null;
+  const groups = comparison && [
+    { name: "Compacted", ...comparison.live },
+    { name: "Shadowed", ...comparison.shadow },
+  ];
+  return h(
+    "div",
+    { class: "rollout card" },
+    projection(overall.projected),
+    groups && h("section", {}, h("h3", {}, "The two groups, as measured"), table("Groups", groups, GROUP_COLUMNS, 1)),
   );
 }
 
@@ -30,13 +66,14 @@ const COLUMNS = {
   Tenant: (row) => row.tenant,
   Model: (row) => row.model,
   Requests: ({ figures }) => whole(figures.requests),
-  Saved: ({ figures }) => [short(figures.tokens_saved), " ", h("span", { class: "quiet" }, `(${savedShare(figures)})`)],
-  "Cache hits": ({ figures }) => percent(figures.cache_hit_rate),
+  Failed: ({ figures }) => trouble(figures.failed_requests),
+  Degraded: ({ figures }) => trouble(figures.degraded_requests),
   Folds: ({ figures }) => whole(figures.folds),
-  Degraded: ({ figures }) => degraded(figures.degraded_requests),
+  Rework: ({ figures }) => whole(figures.rework_calls),
+  "Cache hits": ({ figures }) => percent(figures.cache_hit_rate),
+  "Tokens saved": ({ figures }) => signed(figures.saved_against_baseline, short),
   Paid: ({ figures }) => dollars(figures.money?.paid.total),
-  Uncompacted: ({ figures }) => dollars(figures.money?.uncompacted),
-  Net: ({ figures }) => net(figures.money),
+  Saved: ({ figures }) => signed(figures.money?.saved, dollars),
 };
 
 export const breakdown = ({ overall, rows }) =>
@@ -45,6 +82,24 @@ export const breakdown = ({ overall, rows }) =>
     { class: "breakdown" },
     h("section", { class: "card" }, h("h2", {}, "Total cost"), cost(overall)),
     h("section", { class: "card" }, h("h2", {}, "By tenant and model"), table("By tenant and model", rows, COLUMNS, 2)),
+  );
+
+const WORDS = {
+  Fold: "One compaction. Older steps are replaced by a note, and the recent ones stay word for word.",
+  "Compacting itself":
+    "What the client would do without Foldline: send its whole history until the window is full, then pay for a " +
+    "summary and go on from that. Savings are measured against this.",
+  "Endless window": "The client's own requests, as if every one of them had fitted. No real client gets this.",
+  "Turns past overflow": "Turns that were served although the client's own request would not have fitted the window.",
+  Rework: "Tool calls that the model made again after their result was folded away. Test runs count too.",
+  Degraded: "Requests served without some part, such as the store or a summary. A conversation's events say which.",
+};
+
+export const glossary = () =>
+  h(
+    "dl",
+    { class: "glossary", "aria-label": "What the words mean" },
+    Object.entries(WORDS).map(([word, meaning]) => figure(word, meaning)),
   );
 
 export const welcome = (baseUrl) =>

@@ -49,8 +49,23 @@ groups:
       - alert: FoldlineCostsMoreThanItSaves
         expr: |
           sum by (tenant, model) (increase(foldline_paid_dollars_total[1d]))
-            > 1 + 1.05 * sum by (tenant, model) (increase(foldline_uncompacted_dollars_total[1d]))
+            > 1 + 1.05 * sum by (tenant, model) (increase(foldline_baseline_dollars_total[1d]))
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: "Compacting {{ $labels.model }} has cost {{ $labels.tenant }} more than it saved. See `foldline plan`."
+          summary: "Compacting {{ $labels.model }} has cost {{ $labels.tenant }} more than it saved. Try `threshold: auto`."
+
+      - alert: FoldlineClientCompactsFirst
+        expr: sum by (tenant, model) (increase(foldline_client_compactions_total[1h])) > 2
+        labels: {severity: info}
+        annotations:
+          summary: "Clients of {{ $labels.tenant }} compact {{ $labels.model }} for themselves. The dashboard has advice."
+
+      - alert: FoldlineSummariesFailing
+        expr: |
+          sum by (model) (rate(foldline_side_calls_total{kind="summary", outcome!="ok"}[1h]))
+            / sum by (model) (rate(foldline_side_calls_total{kind="summary"}[1h])) > 0.5
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most summaries for {{ $labels.model }} fail. Look for `side call` in the log."

@@ -14,7 +14,10 @@ tests:
       - {series: 'foldline_added_latency_seconds_bucket{le="0.01"}', values: 0+100x90}
       - {series: 'foldline_added_latency_seconds_bucket{le="+Inf"}', values: 0+101x90}
       - {series: 'foldline_paid_dollars_total{model="m"}', values: 0+1x90}
-      - {series: 'foldline_uncompacted_dollars_total{model="m"}', values: 0+1x90}
+      - {series: 'foldline_baseline_dollars_total{model="m"}', values: 0+1x90}
+      - {series: 'foldline_client_compactions_total{model="m"}', values: 1+0x90}
+      - {series: 'foldline_side_calls_total{model="m", kind="summary", outcome="ok"}', values: 0+9x90}
+      - {series: 'foldline_side_calls_total{model="m", kind="summary", outcome="failed"}', values: 0+1x90}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 90m, exp_samples: []}
 
@@ -30,7 +33,9 @@ tests:
       - {series: 'foldline_added_latency_seconds_bucket{le="1"}', values: 0+50x90}
       - {series: 'foldline_added_latency_seconds_bucket{le="+Inf"}', values: 0+100x90}
       - {series: 'foldline_paid_dollars_total{model="m"}', values: 0+2x90}
-      - {series: 'foldline_uncompacted_dollars_total{model="m"}', values: 0+1x90}
+      - {series: 'foldline_baseline_dollars_total{model="m"}', values: 0+1x90}
+      - {series: 'foldline_client_compactions_total{model="m"}', values: 0+1x90}
+      - {series: 'foldline_side_calls_total{model="m", kind="summary", outcome="failed"}', values: 0+1x90}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 90m
@@ -42,3 +47,5 @@ tests:
           - {labels: '{alertname="FoldlineOverflowsRecur"}', value: 1}
           - {labels: '{alertname="FoldlineSlow"}', value: 1}
           - {labels: '{alertname="FoldlineCostsMoreThanItSaves"}', value: 1}
+          - {labels: '{alertname="FoldlineClientCompactsFirst"}', value: 1}
+          - {labels: '{alertname="FoldlineSummariesFailing"}', value: 1}

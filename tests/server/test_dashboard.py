@@ -19,16 +19,16 @@ expect.set_options(timeout=30_000)
 
 
 class Site(Served):
-    def turn(self, label="fix-login", before=1000, after=None, tenant="default", model="priced", note=None, **fields):
-        whose = subject(label.encode().hex(), label=label, tenant=tenant, model=model)
+    def turn(self, label="fix-login", before=1000, after=None, note=None, whose=(), **fields):
+        about = subject(label.encode().hex(), label=label, **dict(whose))
         prompt = {"conversation": noted(note).conversation, "checkpoint": noted(note).checkpoint} if note else {}
         sizes = {"before": before, "after": after or before, "budget": 10_000, "threshold": 8000}
-        self.record(turn(whose, **{**sizes, "usage": Usage(after or before), **prompt, **fields}))
+        self.record(turn(about, **{**sizes, "usage": Usage(after or before), **prompt, **fields}))
 
     def folded_conversation(self, label="fix-login", note="The task was to fix the login.", **fields):
         self.turn(label, 4000, **fields)
-        self.turn(label, 9000, 3000, cause="threshold", note=note, **fields)
-        self.turn(label, 12000, 6000, note=note, **fields)
+        self.turn(label, 9000, 3000, "An earlier note, with order 17.", cause="threshold", request_id="r2", **fields)
+        self.turn(label, 12000, 6000, note, **fields)
 
 
 @pytest.fixture(scope="module")
@@ -67,102 +67,108 @@ def figure(page, name, within=".headline"):
 
 
 def skip_to_refresh(page):
-    page.clock.run_for(2000)
+    page.clock.fast_forward(2000)
 
 
 def test_an_empty_page_says_how_to_start_and_fills_by_itself(site, page):
     page.goto(f"{site.url}/dashboard/")
     expect(page.get_by_text(f"{site.url}/v1")).to_be_visible()
-    site.turn()
+    site.turn(budget=None, threshold=None, degraded=("window_unknown",))
+    skip_to_refresh(page)
     expect(page.get_by_role("heading", name="fix-login")).to_be_visible()
-
-
-def test_totals_show_tokens_and_money_and_nothing_is_loaded_from_elsewhere(site, page):
-    site.folded_conversation()
-    site.turn("other", usage=Usage(1000, cache_read=700), degraded=("store",))
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
-    page.goto(f"{site.url}/dashboard")
-    shown = {"Tokens saved": "12K", "Cache hit rate": "5%", "Folds": "1", "Turns past overflow": "1", "Degraded": "1"}
-    for name, value in shown.items():
-        expect(figure(page, name)).to_have_text(value)
-    expect(figure(page, "Paid", ".breakdown")).to_have_text("$0.13")
-    expect(figure(page, "Uncompacted", ".breakdown")).to_have_text("$0.25")
-    expect(figure(page, "Net saving")).to_have_text("$0.12")
-    assert all(url.startswith(site.url) for url in asked)
-
-
-def test_a_loss_shows_as_negative_and_an_unknown_price_as_unknown(site, page):
-    site.turn("dear")
-    site.turn("odd", model="nobody-knows")
-    site.record(side_call(subject(b"dear".hex()), usage=Usage(150_000)))
-    page.goto(f"{site.url}/dashboard")
-    expect(figure(page, "Net saving").locator(".bad")).to_have_text("−$1.50")
-    expect(page.get_by_role("row", name="nobody-knows").get_by_role("cell", name="unknown")).to_have_count(3)
-    expect(page.get_by_text("Leaves out 1 call of unknown price")).to_be_visible()
-
-
-def test_a_conversation_shows_its_chart_events_and_note(site, page):
-    site.folded_conversation()
-    page.goto(f"{site.url}/dashboard")
-    expect(page.get_by_role("region", name="Note")).to_have_text("The task was to fix the login.")
-    expect(page.get_by_role("row", name="auto_compact")).to_contain_text("9K → 3K")
-    chart = page.get_by_role("slider")
-    expect(chart.locator(".fold")).to_have_count(1)
-    history, threshold, forwarded = (
-        chart.locator(line).bounding_box()["y"] for line in (".history .line", ".threshold", ".forwarded .line")
-    )
-    assert history < threshold < forwarded
-    chart.hover()
-    expect(page.locator("figcaption")).to_contain_text("Forwarded 3,000")
-
-
-def test_a_single_request_with_an_unknown_window_is_drawn(site, page):
-    site.turn(budget=None, threshold=None)
-    page.goto(f"{site.url}/dashboard")
     expect(page.locator("figcaption")).to_contain_text("Threshold unknown")
+    expect(page.locator(".advice").first).to_contain_text("Set window for this model")
     assert "NaN" not in page.content()
 
 
-def test_users_text_stays_text(site, page):
-    site.folded_conversation(MARKUP, note=MARKUP, tenant=MARKUP, model=MARKUP)
+def test_totals_show_losses_failures_and_projections_and_nothing_is_loaded_from_elsewhere(site, page):
+    site.turn("dear")
+    site.turn("dear", status=500, usage=None)
+    site.record(side_call(subject(b"dear".hex()), usage=Usage(150_000)))
+    site.turn("odd", whose={"model": "nobody-knows"})
+    site.turn("watched", 9000, 3000, action="shadow", cause="threshold", usage=Usage(9000))
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(f"{site.url}/dashboard#conversation=dear")
+    expect(figure(page, "Saved").locator(".bad")).to_have_text("−$1.50")
+    for name, value in {"Tokens saved": "−150K", "Folds": "0", "Failed": "1"}.items():
+        expect(figure(page, name)).to_have_text(value)
+    expect(figure(page, "Would save", ".rollout")).to_have_text("$0.06")
+    expect(page.get_by_role("row", name="Shadowed")).to_contain_text("$0.09")
+    expect(page.get_by_role("list", name="Events")).to_contain_text("answered with status 500")
+    expect(page.get_by_role("row", name="nobody-knows").get_by_role("cell", name="unknown")).to_have_count(2)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").click()
+    assert "nobody-knows" in download.value.path().read_text()
+    page.get_by_label("Last day").fill("2020-01-31")
+    expect(figure(page, "Failed")).to_have_text("0")
+    assert all(url.removeprefix("blob:").startswith(site.url) for url in asked)
+
+
+def test_a_turn_opens_from_the_chart_an_event_or_its_request_id_and_its_note_can_be_searched(site, page):
+    site.folded_conversation()
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.goto(f"{site.url}/dashboard")
-    expect(page.get_by_role("region", name="Note")).to_have_text(MARKUP)
-    expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
-    expect(page.get_by_role("cell", name=MARKUP)).to_have_count(2)
-    expect(page.locator("main img")).to_have_count(0)
+    note = page.get_by_role("region", name="Note")
+    for opening in (
+        page.get_by_role("slider").click,
+        page.get_by_role("link", name="Turn 2").click,
+        lambda: (page.get_by_label("Search conversations").fill("r2"), page.get_by_text("has this request id").click()),
+    ):
+        expect(note).to_have_text("The task was to fix the login.")
+        opening()
+        expect(note).to_have_text("An earlier note, with order 17.")
+        page.get_by_role("link", name="Latest").click()
+    page.get_by_label("Search the note").fill("THE")
+    expect(note.locator("mark")).to_have_text(["The", "the"])
+    page.get_by_role("button", name="Copy").click()
+    assert page.evaluate("navigator.clipboard.readText()") == "The task was to fix the login."
+    expect(page.get_by_role("list", name="Events")).to_contain_text("9K → 3KThe prompt passed the threshold.")
 
 
-def test_hidden_notes_are_said_to_be_hidden(site_with, page):
+def test_users_text_stays_text_and_keeps_its_direction(site_with, page):
     site = site_with(tenants={"legal": {"hide_notes": True}})
-    site.folded_conversation(tenant="legal")
+    site.folded_conversation("hidden", whose={"tenant": "legal"})
+    site.folded_conversation(MARKUP, f"{MARKUP}\nשלום", whose=dict.fromkeys(("tenant", "model", "user"), MARKUP))
     page.goto(f"{site.url}/dashboard")
+    note = page.get_by_role("region", name="Note")
+    expect(note).to_contain_text(MARKUP)
+    expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
+    expect(page.locator("main img")).to_have_count(0)
+    page.get_by_label("Search the note").fill("שלום")
+    assert note.locator("mark").bounding_box()["x"] > note.bounding_box()["x"] + note.bounding_box()["width"] / 2
+    page.get_by_role("link", name="hidden").click()
     expect(page.get_by_text("notes are hidden")).to_be_visible()
 
 
-def test_the_keyboard_opens_reads_folds_and_forgets_a_conversation(site, page):
-    site.folded_conversation()
-    site.turn("newer")
+def test_the_keyboard_opens_folds_withdraws_and_forgets(site, page):
+    site.turn("hers too", whose={"user": "ann"})
+    site.folded_conversation(whose={"user": "ann"})
+    site.turn("tiny", 115)
     page.goto(f"{site.url}/dashboard")
-    page.get_by_role("link", name="newer").focus()
 
     def press(*keys):
         for key in keys:
             page.keyboard.press(key)
 
-    press("Tab", "Enter")
+    expect(page.get_by_role("heading", name="tiny")).to_be_visible()
+    press("Tab", "Enter", "Enter")
+    expect(page.get_by_text("115 tokens, which is too few")).to_be_visible()
+    press("Shift+Tab", "ArrowDown", "Enter")
     expect(page.get_by_role("heading", name="fix-login")).to_be_visible()
     press("Tab", "Enter")
-    expect(page.get_by_role("button", name="Will fold")).to_be_focused()
+    expect(page.get_by_role("button", name="Withdraw")).to_be_focused()
+    press("Enter")
+    expect(page.get_by_role("button", name="Fold at")).to_be_focused()
     press("Tab", "Tab", "Home", "ArrowRight")
-    spoken = "Request 2: history 9,000, forwarded 3,000, folded"
+    spoken = "Turn 2: history 9,000, forwarded 3,000, folded"
     expect(page.get_by_role("slider")).to_have_attribute("aria-valuetext", spoken)
     press("Shift+Tab", "Enter", "Enter")  # the dialog's first choice is to cancel
     expect(page.get_by_role("button", name="Forget", exact=True)).to_be_focused()
-    assert len(httpx.get(f"{site.url}/foldline/api/conversations").json()["conversations"]) == 2
-    press("Enter", "Tab", "Enter")
+    assert len(httpx.get(f"{site.url}/foldline/api/conversations").json()["conversations"]) == 3
+    press("Enter", "Shift+Tab", "Space", "Tab", "Tab", "Enter")
     expect(page.get_by_text("was forgotten")).to_be_visible()
-    expect(page.get_by_role("listitem")).to_have_count(1)
+    expect(page.locator(".list li b")).to_have_text(["tiny"])
 
 
 def test_a_refresh_keeps_the_focus_the_selection_and_the_open_conversation(site, page):
@@ -177,30 +183,38 @@ def test_a_refresh_keeps_the_focus_the_selection_and_the_open_conversation(site,
     site.turn("oldest")
     site.turn("newest")
     skip_to_refresh(page)
-    expect(page.locator("li b")).to_have_text(["newest", "oldest", "fix-login", "older"])
+    expect(page.locator(".list li b")).to_have_text(["newest", "oldest", "fix-login", "older"])
     expect(page.get_by_role("link", name="oldest")).to_be_focused()
     assert note.evaluate("note => note.scrollTop") == 300
     assert page.evaluate("String(getSelection())") == selected != ""
 
 
-def test_conversations_are_paged_and_filtered_by_tenant(site, page):
-    site.turn("theirs", tenant="support")
-    for number in range(26):
+def test_the_list_is_paged_both_ways_ordered_and_filtered(site, page):
+    site.turn("theirs", 5000, whose={"tenant": "support"})
+    for number in range(49):
         site.turn(f"ours-{number}")
-    page.goto(f"{site.url}/dashboard")
+    labels = page.locator(".list li b")
+    page.goto(f"{site.url}/dashboard#cursor=nonsense")
+    expect(page.get_by_role("alert")).to_contain_text("no place in the list")
+    page.get_by_role("link", name="Start over").click()
+    labels.last.scroll_into_view_if_needed()
     page.get_by_role("link", name="Older").click()
-    expect(page.locator("li b")).to_have_text(["ours-0", "theirs"])
+    expect(labels.filter(has_text="ours-23")).to_be_in_viewport()
+    page.get_by_role("link", name="Newer").click()
+    expect(labels.first).to_have_text("ours-48")
+    page.get_by_label("Order").select_option("Cost")
+    expect(labels.first).to_have_text("theirs")
     page.get_by_label("Tenant", exact=True).select_option("support")
-    expect(page.locator("li b")).to_have_text(["theirs"])
-    page.go_back()
-    expect(page.get_by_label("Tenant", exact=True)).to_have_value("")
+    page.reload()
+    expect(labels).to_have_text(["theirs"])
+    expect(page.locator("#tenant option")).to_have_text(["All tenants", "default", "support"])
 
 
 def test_the_token_is_asked_for_and_kept_until_signing_out(site_with, page):
     site = site_with(admin_token="sesame")
     site.turn()
     page.goto(f"{site.url}/dashboard")
-    for token, outcome in [("wrong", "That token is wrong."), ("sesame", "Tokens saved")]:
+    for token, outcome in [("wrong", "That token is wrong."), ("sesame", "Cache hit rate")]:
         page.get_by_label("Token", exact=True).fill(token)
         page.keyboard.press("Enter")
         expect(page.get_by_text(outcome)).to_be_visible()
@@ -219,16 +233,16 @@ def test_a_failure_is_named_while_the_last_figures_stay_and_it_clears_by_itself(
     skip_to_refresh(page)
     expect(page.get_by_role("alert")).to_contain_text("The store is not available.")
     expect(figure(page, "Folds")).to_have_text("1")
+    page.get_by_role("button", name="Fold at").click()
+    expect(page.get_by_role("alert")).to_contain_text("That did not work.")
     page.unroute_all()
     skip_to_refresh(page)
     expect(page.get_by_text("Live", exact=True)).to_be_visible()
-    site.close()
-    page.get_by_role("button", name="Fold at").click()
-    expect(page.get_by_role("alert")).to_have_text("That did not work. Foldline does not answer.")
+    expect(page.locator("#problem")).to_be_empty()
 
 
 def test_it_follows_the_colour_scheme_and_fits_a_phone(site, page):
-    site.folded_conversation("long" * 20, note="word" * 500, model="model" * 30)
+    site.folded_conversation("long" * 20, note="word" * 500, whose={"model": "model" * 30})
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(f"{site.url}/dashboard")
     expect(page.get_by_role("slider")).to_be_visible()
@@ -236,6 +250,8 @@ def test_it_follows_the_colour_scheme_and_fits_a_phone(site, page):
     for scheme, colour in [("light", "rgb(255, 255, 255)"), ("dark", "rgb(23, 27, 32)")]:
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("#detail")).to_have_css("background-color", colour)
+    page.goto(f"{site.url}/foldline/api/docs")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_only_the_pages_own_files_are_served_and_never_in_a_frame(site):

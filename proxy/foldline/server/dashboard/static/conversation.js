@@ -2,7 +2,7 @@
 
 import { chart } from "./chart.js";
 import { h } from "./dom.js";
-import { dollars, moment, percent, short, whole } from "./format.js";
+import { count, dollars, moment, percent, short, whole } from "./format.js";
 import { advice, cost, figure, projection, sentence, signed, trouble } from "./parts.js";
 import { link } from "./place.js";
 import { prompt } from "./turn.js";
@@ -24,7 +24,7 @@ export function detail({ report, turn }, { at, chartWidth, refusal, find, advise
       { class: "facts" },
       figure("Saved", signed(figures.money?.saved, dollars), `${short(figures.saved_against_baseline)} tokens`),
       figure("Turns", whole(figures.requests), [trouble(figures.failed_requests), " failed"]),
-      figure("Folds", whole(figures.folds), `${whole(figures.lookups)} looked up again`),
+      figure("Folds", whole(figures.folds), count(figures.lookups, "look-up")),
       figure("Cache hits", percent(figures.cache_hit_rate), "of prompt tokens"),
       figure("Turns past overflow", whole(figures.requests_past_overflow), "too large as they came"),
       figure("Rework", whole(figures.rework_calls), "calls redone after a fold"),

@@ -38,7 +38,7 @@ def sizes_of(turn: Turn) -> Sizes:
 
 def lost_the_cache(turn: Turn, sizes: Sizes) -> bool:
     """Whether it is a fold that kept this turn from the cache. A baseline would then have read from it."""
-    return sizes.refolded and turn.action != "shadow" and turn.cause not in ("cold_cache",)
+    return sizes.refolded and turn.action != "shadow" and turn.cause != "cold_cache"
 
 
 def baseline_calls(turn: Turn, sizes: Sizes, usage: Usage) -> list[Usage]:
@@ -69,7 +69,7 @@ def estimated_usage(turn: Turn, sizes: Sizes, price: Price) -> Usage:
 
     An answer is only seen in the next request, so each is billed one turn late.
     """
-    missed = lost_the_cache(turn, sizes) or turn.cause in ("cold_cache",) or price.cache_read is None
+    missed = lost_the_cache(turn, sizes) or turn.cause == "cold_cache" or price.cache_read is None
     cached = 0 if missed else max(sizes.sent - (turn.before - sizes.previous), 0)
     new = turn.conversation.messages[sizes.answer :] if turn.conversation else ()
     return Usage(sizes.sent, sum(message.tokens for message in new if message.role == "assistant"), cached)

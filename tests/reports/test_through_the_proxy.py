@@ -1,11 +1,24 @@
 """The reports of real traffic, and the admin API's hold on it."""
 
-from tests.histories import calls, result, system, tool_loop, user
+import sqlite3
+import threading
+import zlib
+from asyncio import to_thread
+from contextlib import closing
+
+import pytest
+from pydantic import ValidationError
+
+from foldline.config.policy import Policy
+from tests.histories import assistant, calls, result, system, tool_loop, turns, user
+from tests.programs import until
+from tests.redis_server import RedisServer
 from tests.reports.examples import PRICE
-from tests.standin import action
+from tests.standin import action, always, error, up_to
 
 HISTORY = [system(), user("Read them all."), *tool_loop(20)]
 LABELLED = {"x-conversation-id": "my-task"}
+API = "/foldline/api"
 
 
 def played(start):
@@ -41,3 +54,103 @@ def test_a_forgotten_conversation_is_folded_anew(start):
     client.delete(path).raise_for_status()
     assert client.get(path).status_code == 404
     assert action(client.chat(HISTORY, LABELLED)) == "compacted"
+
+
+def stored_text(folder):
+    """All that the records hold, unpacked."""
+    with closing(sqlite3.connect(folder / "state.db")) as db:
+        values = [value for (value,) in db.execute("SELECT value FROM records")]
+    return b"".join(zlib.decompress(value[1:]) if value[1:2] == b"x" else value for value in values).decode()
+
+
+def test_every_turn_opens_on_either_replica_with_the_note_and_the_steps_that_it_was_sent(start, standin):
+    with RedisServer() as redis:
+        replicas = [start({"window": 4000}, store=redis.url) for _ in range(2)]
+        label = {"x-conversation-id": "Bestellung Müller".encode()}
+        answers = [replicas[n % 2].chat(messages, label, user="ann") for n, messages in enumerate(turns(HISTORY))]
+        for replica in replicas * 2:  # a look at a replica's API has it write what it holds
+            until(lambda replica=replica: replica.get(f"{API}/totals").json()["overall"]["requests"] == len(answers))
+        notes = set()
+        for answer, sent, messages in zip(answers, standin.turns, turns(HISTORY), strict=True):
+            turn = replicas[0].get(f"{API}/requests/{answer.headers['x-foldline-request-id']}").json()
+            assert (turn["note"] is None) == (action(answer) == "none")
+            if turn["note"]:
+                recent = messages[turn["edits"]["recent_from"]["message"] - 1 :]
+                assert turn["note"] in sent.text and sent.messages[-len(recent) :] == recent
+                notes.add(turn["note"])
+        assert len(notes) > 1
+        assert replicas[1].get(f"{API}/conversations/Bestellung Müller").json()["user"] == "ann"
+        assert replicas[1].delete(f"{API}/conversations?user=ann").json() == {"forgotten": 1}
+        assert action(replicas[0].chat(HISTORY, label)) == "compacted"
+
+
+def test_shadow_mode_projects_the_folds_of_live_mode_and_stores_no_text(start, tmp_path):
+    client = start({"window": 4000, "shadow": True})
+    for messages in turns(HISTORY):
+        client.chat(messages, LABELLED)  # the stand-in refuses those that do not fit
+    projected = client.get(f"{API}/conversations/my-task").json()["figures"]["projected"]
+    assert not any(text in stored_text(tmp_path) for text in ("Read them", "src/f", "holds nothing"))
+    live = client.play(HISTORY, {"x-compaction-shadow": "false"})
+    assert projected["folds"] == [*map(action, live)].count("compacted") > 0
+    client.get(f"{API}/totals")
+    assert "src/f" in stored_text(tmp_path)
+
+
+def test_a_rollout_compacts_a_stable_share_that_only_grows(start):
+    client = start({"rollout": "20%"})
+
+    def compacted(history, **headers):
+        sent = {n: client.chat(history, {"x-conversation-id": f"c{n}", **headers}) for n in range(40)}
+        return {n for n, answer in sent.items() if action(answer) != "shadow"}
+
+    few = compacted([user(), assistant(), user()])
+    assert 2 < len(few) < 16
+    assert few < compacted([user("Another opening.")], **{"x-compaction-rollout": "60%"})
+    groups = client.get(f"{API}/totals").json()["comparison"]
+    assert (groups["live"]["conversations"], groups["shadow"]["conversations"]) == (len(few), 40 - len(few))
+
+
+def test_a_rollout_keeps_the_checkpoints_of_either_mode_and_refuses_a_share_over_one():
+    assert Policy(rollout="20%").for_conversation("00000000").shape == Policy().shape
+    assert Policy(rollout="20%").for_conversation("ffffffff").shape == Policy(shadow=True).shape
+    with pytest.raises(ValidationError, match="such as 20%"):
+        Policy(rollout=20)
+
+
+def test_failures_are_shown_and_save_nothing(start, standin):
+    client, _, path = played(start)
+    before = client.get(path).json()["figures"]
+    standin.on_turn = always(error, "Broken.", 500)
+    for _ in range(2):
+        client.chat(HISTORY, LABELLED)
+    until(lambda: client.get(path).json()["figures"]["failed_requests"] == 2)
+    report = client.get(path).json()
+    assert report["figures"] == before | {"requests": before["requests"] + 2, "failed_requests": 2}
+    assert report["events"][-1]["why"] == "2 requests in a row were answered with status 500."
+
+
+def test_a_requested_fold_takes_the_summary_that_is_ready(start, standin):
+    client, history = start({"window": 4000, "summary_model": "model"}), up_to(2100, HISTORY)
+    client.play(history, LABELLED)
+    until(lambda: "summary" in [e["event"] for e in client.get(f"{API}/conversations/my-task").json()["events"]])
+    client.post(f"{API}/conversations/my-task/compact").raise_for_status()
+    answer = client.chat([*history, assistant(), user()], LABELLED)
+    assert (action(answer), answer.headers.get("x-compaction-degraded")) == ("compacted", None)
+    assert "Decision number" in standin.turns[-1].text
+
+
+def test_a_summary_that_is_being_written_does_not_outlive_its_forgotten_conversation(start, standin, tmp_path):
+    forgotten = threading.Event()
+
+    async def slowly(*_):
+        await to_thread(forgotten.wait, 30)
+
+    standin.on_side_call = slowly
+    client = start({"window": 4000, "summary_model": "model"})
+    client.play(up_to(2100, HISTORY), LABELLED)
+    until(lambda: standin.side_calls)
+    client.delete(f"{API}/conversations/my-task").raise_for_status()
+    forgotten.set()
+    until(lambda: client.get(f"{API}/totals").json()["overall"]["side_calls"])
+    assert "Decision number" not in stored_text(tmp_path)
+    assert client.get(f"{API}/conversations").json()["conversations"] == []

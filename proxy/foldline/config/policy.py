@@ -33,6 +33,12 @@ def _unambiguous(amount: float) -> float:
     return amount
 
 
+def _share(amount: float) -> float:
+    if amount > 1:
+        raise ValueError("expected a share of at most 100%, such as 20%")
+    return amount
+
+
 def _model_or_none(name: object) -> object:
     return "none" if word(name) in ("none", "off") else name
 
@@ -82,6 +88,9 @@ class Policy(SettingsBlock):
     commands: bool = Field(True, description="Answer /context commands.")
     native_compact: bool = Field(True, description="Leave /responses/compact to a provider that has it.")
     shadow: bool = Field(False, description="Forward the original, and report what would have happened.")
+    rollout: Annotated[Amount, AfterValidator(_share)] = Field(
+        1, description="The share of conversations that is compacted. The rest are in shadow mode."
+    )
 
     def under(self, *layers: "Policy") -> Self:
         """This policy, overruled by whatever each later one sets."""
@@ -91,6 +100,14 @@ class Policy(SettingsBlock):
     def enforced(self) -> bool:
         """Whether every request is made to fit the window. If not, folds happen only on demand, or never."""
         return self.auto_compact and not self.shadow and self.strategy != "off"
+
+    def for_conversation(self, id: str) -> Self:
+        """In shadow mode if the conversation is outside the rollout. Raising `rollout` takes none out of it."""
+        return self if int(id[:8], 16) < self.rollout * 16**8 else self._shadowed
+
+    @cached_property
+    def _shadowed(self) -> Self:
+        return self.under(Policy(shadow=True))
 
     @cached_property
     def shape(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
+from foldline.compaction.shadow import without_text
 from foldline.compaction.thresholds import budget_for, sized_for
 from foldline.compaction.trigger import Cause, Rates, cause_to_fold, next_fold_at
 from foldline.config.settings import Settings
@@ -62,6 +63,8 @@ class Decider:
     async def adopt(self, request: ClientRequest, decision: Decision, checkpoint: Checkpoint) -> Decision:
         """Saves a changed checkpoint. The decision gets that one, or that of a request which was there first."""
         if checkpoint is not decision.checkpoint and checkpoint != decision.checkpoint:
+            if not request.mode.rewrites:
+                checkpoint = without_text(checkpoint, request.conversation.count)
             saved = await self._state.save(
                 request, decision.budget, decision.checkpoint, checkpoint, folded=decision.cause is not None
             )

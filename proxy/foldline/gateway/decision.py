@@ -70,6 +70,7 @@ def turn_of(
         usage=usage,
         backend=decision.limits.backend,
         added_seconds=(sent_at or time.perf_counter()) - request.incoming.arrived,
+        seconds=time.perf_counter() - request.incoming.arrived,
         keys=decision.written,
         checkpoint_key=decision.key,
         conversation=None if decision.bypassed else conversation,

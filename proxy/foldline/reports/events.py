@@ -1,5 +1,6 @@
 """What the gateway tells its observers, always after the request has been forwarded."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -34,7 +35,7 @@ class Subject(NamedTuple):
     model: str
     provisional: bool = False  # it has no label and no answer yet, so its next request will have another id
     user: str = ""  # the end user that the request names
-    arrived: float = 0  # when the request came
+    arrived: float = math.inf  # when the request came
 
     @property
     def fold_key(self) -> str:

@@ -1,6 +1,7 @@
 """From an incoming request to a `ClientRequest`: whose it is, what it says, what it may cause and where it goes."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -41,9 +42,11 @@ def admit(
     agent = identify(incoming.headers, _system_prompt(parsed))
     if agent.name:
         parsed = replace(parsed, conversation=replace(parsed.conversation, agent=agent.name))
-    history, typed = parsed.conversation, None
-    if policy.commands and not policy.shadow:
-        history, typed = without_commands(history), live_command(history)
+    history = without_commands(parsed.conversation) if policy.commands and not policy.shadow else parsed.conversation
+    subject = _subject(caller, parsed.model, history, incoming.headers, agent)
+    policy = policy.for_conversation(subject.id)
+    history = parsed.conversation if policy.shadow else history
+    typed = live_command(parsed.conversation) if policy.commands and not policy.shadow else None
     command, _, focus = (typed or "").partition(" ")
     filtered = history is not parsed.conversation
     return ClientRequest(
@@ -52,7 +55,7 @@ def admit(
         replace(parsed, conversation=history) if filtered else parsed,
         policy.model_copy(update={"summary_focus": focus}) if focus else policy,
         router.route(caller, parsed.model, incoming.headers).as_json(),
-        _subject(caller, parsed.model, history, incoming.headers, agent),
+        subject._replace(user=_end_user(parsed), arrived=time.time()),
         Mode(stores=not preview, calls=not (preview or policy.shadow), rewrites=not policy.shadow, prompts=not command),
         command or None,
         filtered,
@@ -80,6 +83,13 @@ def _system_prompt(request: Request) -> str:
     return "\n".join(
         text[:PROMPT_EDGE] for text in islice(chain((wire.text(b.get("text")) for b in blocks), leading), 2)
     )
+
+
+def _end_user(request: Request) -> str:
+    """The person whom the client acts for, as OpenAI's APIs and Anthropic's name them."""
+    fields, metadata = request.fields, request.fields.get("metadata")
+    names = fields.get("user"), fields.get("safety_identifier"), isinstance(metadata, dict) and metadata.get("user_id")
+    return next((str(name)[:LONGEST_NAME] for name in names if name), "")
 
 
 def _subject(

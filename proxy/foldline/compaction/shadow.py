@@ -1,0 +1,21 @@
+"""Shadow mode sends none of a checkpoint's text, so it stores none. It needs only the sizes, which filler keeps."""
+
+from dataclasses import replace
+
+from foldline.core.checkpoint import Checkpoint, Summary
+from foldline.core.conversation import Count
+
+FILLER = " x"  # one token
+
+
+def without_text(checkpoint: Checkpoint, count: Count) -> Checkpoint:
+    def filler(text: str) -> str:
+        return FILLER * count(text) if text.replace(FILLER, "") else text
+
+    return replace(
+        checkpoint,
+        note=filler(checkpoint.note),
+        summary=Summary(),
+        replaced={index: filler(text) for index, text in checkpoint.replaced.items()},
+        inserted={index: filler(text) for index, text in checkpoint.inserted.items()},
+    )

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldline.upstream.overflow import Overflow, overflow_in
+from foldline.upstream.overflow import Overflow, attachments_allowed, overflow_in
 from tests.histories import shared
 
 TOO_LONG = "This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens."
@@ -96,6 +96,25 @@ def test_an_overflow_is_known_in_many_wordings(message, expected):
 )
 def test_a_look_alike_is_no_overflow(message):
     assert overflow_in(400, error(message)) is None
+
+
+@pytest.mark.parametrize(
+    ("message", "allowed"),
+    [
+        ("Too much media: 0 document pages + 101 images > 100", 100),
+        ("too many images and documents: 104 + 1 > 100", 100),
+        ("Exceeded maximum number of images (50) allowed in the request.", 50),
+        ("At most 4 image(s) may be provided in one request.", 4),
+        ("A maximum of 100 PDF pages may be provided.", 100),
+        ("image dimensions exceed max allowed size for many-image requests: 2000 pixels", 199),
+        ("messages.3.content.0.image.source.base64: image exceeds 5 MB maximum: 7000000 bytes > 5242880 bytes", None),
+        ("Invalid 'tools': array too long. Expected an array with maximum length 128", None),
+        (TOO_LONG, None),
+    ],
+)
+def test_too_many_attachments_are_told_from_one_that_is_too_large(message, allowed):
+    assert attachments_allowed(400, error(message), sent=200) == allowed
+    assert allowed is None or overflow_in(400, error(message)) is None
 
 
 def test_a_lower_bound_is_not_taken_for_a_count():

@@ -180,7 +180,51 @@ async def test_litellm_gives_its_smallest_deployment(server, backend, sizes, exp
     server.lists("gpt-4o")
     deployment = {"model_name": "gpt-4o", "litellm_params": {"model": backend}}
     server.answers["/model/info"] = {"data": [{**deployment, "model_info": {"max_input_tokens": n}} for n in sizes]}
-    assert await server.find("gpt-4o") == expected
+    assert (await server.find("gpt-4o"))._replace(backend="") == expected
+
+
+@pytest.mark.parametrize(
+    ("backend", "info", "found"),
+    [
+        ("anthropic/claude-haiku-4-5", {"max_input_tokens": 9000}, Limits(9000, backend="anthropic/claude-haiku-4-5")),
+        ("azure/ours", {"base_model": "azure/gpt-4o"}, Limits(128_000, backend="azure/gpt-4o")),
+        ("hosted_vllm/gpt-4o", {}, Limits()),
+    ],
+)
+async def test_litellm_names_the_hosted_model_behind_an_alias(server, backend, info, found):
+    server.lists()
+    deployment = {"model_name": "m", "litellm_params": {"model": backend}, "model_info": info}
+    server.answers["/model/info"] = {"data": [deployment]}
+    await server.find()
+    server.serves(50)
+    assert await server.find() == found
+    assert server.windows.backend_of("main", "m") == found.backend
+
+
+async def test_a_key_whose_list_lacks_a_model_leaves_the_others_their_window(server):
+    async def by_key(request):
+        return {"data": [{"id": "m", "context_length": 8000}] if request.headers["authorization"] == "bob" else []}
+
+    server.answers["/v1/models"] = by_key
+    assert not (await server.find(caller="ann")).known
+    assert await server.find(caller="bob") == Limits(8000)
+    assert await server.find_later(windows.REFRESH_HOSTED + 1, caller="ann") == Limits(8000)
+
+
+@pytest.mark.parametrize(
+    ("message", "served", "limit"),
+    [
+        ("invalid params, context window exceeds limit (2013)", 0, None),
+        ("context window exceeds limit (8000)", 7000, 8000),
+        ("This model's maximum context length is 2048 tokens.", 0, 2048),
+        ("This model's maximum context length is 2048 tokens.", 7000, None),
+        ("request (9000 tokens) exceeds the available context size (2048 tokens)", 7000, 2048),
+    ],
+)
+async def test_a_limit_far_below_what_was_sent_needs_more_than_a_bare_figure(server, message, served, limit):
+    server.serves(served)
+    overflow = overflow_in(400, json.dumps({"error": {"message": message}}).encode())
+    assert server.windows.believed(server.upstream, "m", "ann", overflow, 9000).limit == limit
 
 
 async def test_ollama_is_asked_again_after_its_first_answer_and_a_tiny_window_is_warned_of_once(server, caplog):

@@ -17,6 +17,8 @@ from foldline.upstream.transport import Body, Response, Transport, Whole
 AZURE_PATHS = "/openai/"
 DEPLOYMENT = re.compile(r"/openai/deployments/([^/]+)")
 
+LONGEST_ERROR = 1 << 20  # bytes of an error's body that are read
+
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 
 
@@ -59,9 +61,11 @@ class Upstream:
             raise self._failure(error) from error
 
     async def read_all(self, response: Response) -> bytes:
-        chunks = []
-        while chunk := await self.read(response):
+        """The whole body, but of an error only until it has passed LONGEST_ERROR."""
+        chunks, size, failed = [], 0, not 200 <= response.status < 300
+        while not (failed and size > LONGEST_ERROR) and (chunk := await self.read(response)):
             chunks.append(chunk)
+            size += len(chunk)
         return b"".join(chunks)
 
     async def post(self, url: URL, headers: Mapping[str, str], body: bytes) -> Whole:

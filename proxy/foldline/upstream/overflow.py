@@ -6,7 +6,7 @@ figure, and `~` is a few words of the same sentence with no figure among them.
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from foldline.upstream.errors import failures_in
 
@@ -19,6 +19,7 @@ class Overflow:
     input_only: bool = False  # the limit leaves the answer out
     prompt_tokens: int | None = None  # a true count, never a lower bound
     output_tokens: int | None = None
+    vague: bool = field(default=False, compare=False)  # nothing says that its one figure is a number of tokens
 
     @property
     def foldable(self) -> bool:
@@ -100,6 +101,15 @@ _OUTPUT_TOKENS = _rules(
     r"max_(?:completion_|new_|output_)?tokens(?:'? is too large)?[ :=(`']{1,3}#",
 )
 _LOWER_BOUND = re.compile(r"(?:at least|more than|bound for) \d+")
+_NAMES_ITS_UNIT = re.compile(r"token|n_ctx|(?:length|size|window) (?:is|of) \d")
+
+# Limits on the images and documents of one request, or on its bytes, which those mostly are.
+_TOO_MANY_ATTACHMENTS = _rules(
+    r"too (?:much media|many (?:\w+ )?(?:images|documents|files|pdf))|many-image request|request_too_large",
+    r"(?:at most|up to|more than|maximum of) # (?:\w+ )?(?:image|pdf|document|file|video|audio)",
+    r"(?:number|count) of (?:\w+ )?(?:images|documents|files)[^\n]{0,48}(?:exceed|allowed|max|limit)",
+)
+_MOST_ATTACHMENTS = _rules(r"(?: > |images \(|at most |up to |more than |maximum of )#(?! pixels| bytes)")
 
 
 def overflow_in(status: int, body: bytes, patterns: Sequence[re.Pattern[str]] = ()) -> Overflow | None:
@@ -108,6 +118,14 @@ def overflow_in(status: int, body: bytes, patterns: Sequence[re.Pattern[str]] = 
         text = _normalised(failure)
         if _matches(patterns, failure) or _is_overflow(status, text):
             return _figures(text)
+    return None
+
+
+def attachments_allowed(status: int, body: bytes, sent: int) -> int | None:
+    """If the failure is that a request with `sent` attachments held too many: at most how many it may hold."""
+    for text in map(_normalised, failures_in(status, body)):
+        if status in (400, 413, 422) and _matches(_TOO_MANY_ATTACHMENTS, text):
+            return min(_figure(_MOST_ATTACHMENTS, text) or sent, max(sent - 1, 0))
     return None
 
 
@@ -129,9 +147,9 @@ def _figures(text: str) -> Overflow:
     prompt = _figure(_PROMPT_TOKENS, _LOWER_BOUND.sub("", text))
     if prompt:
         prompt += sum(map(int, _MORE_PROMPT_TOKENS.findall(text)))
-    return Overflow(
-        limit if limit and limit >= SMALLEST_WINDOW else None, bool(input_limit), prompt, _figure(_OUTPUT_TOKENS, text)
-    )
+    limit = limit if limit and limit >= SMALLEST_WINDOW else None
+    vague = not (prompt or _NAMES_ITS_UNIT.search(text))
+    return Overflow(limit, bool(input_limit), prompt, _figure(_OUTPUT_TOKENS, text), vague)
 
 
 def _matches(rules: Iterable[re.Pattern[str]], text: str) -> bool:

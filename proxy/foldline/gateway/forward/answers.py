@@ -9,18 +9,19 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
-from foldline.core.errors import UpstreamError
+from foldline.core.errors import Refusal, UpstreamError
 from foldline.core.usage import Usage
 from foldline.dialects import sse, wire
 from foldline.dialects.dialect import Request
 from foldline.gateway.access.routing import for_the_client
 from foldline.gateway.request import ClientRequest
-from foldline.upstream.client import Upstream
+from foldline.upstream.client import LONGEST_ERROR, Upstream
 from foldline.upstream.overflow import Overflow, overflow_in
-from foldline.upstream.transport import Response
+from foldline.upstream.transport import JSON, Response
 
 HOLD_SECONDS = 2.0
 HOLD_BYTES = 4 << 20  # Responses repeats the tools and instructions in each opening event
+QUOTED_BYTES = 4000  # of an error that is too long to pass on
 
 
 class Answer:
@@ -45,12 +46,21 @@ class Answer:
     async def begin(self, *, hold: bool) -> None:
         if not self.streams:
             self.head = await self._upstream.read_all(self._response)
+            if self.failed and len(self.head) > LONGEST_ERROR:
+                self._shorten_error()
             self.usage = self._dialect.usage(wire.decode(self.head))
         elif hold:
             with suppress(TimeoutError):
                 async with asyncio.timeout(HOLD_SECONDS):
                     while not self._begun and len(self.head) < HOLD_BYTES and (chunk := await self._next()):
                         self.head += chunk
+
+    def _shorten_error(self) -> None:
+        """Its start, which gives the cause, inside an error that the client can parse."""
+        start = self.head[:QUOTED_BYTES].decode(errors="replace")
+        refusal = Refusal(f"{start} [The rest of the upstream's error is left out.]", status=self.status)
+        self.head = self._dialect.error(refusal)
+        self.headers = [*(header for header in self.headers if header[0] != "content-type"), *JSON]
 
     @property
     def body(self) -> bytes | AsyncIterator[bytes]:

@@ -19,6 +19,9 @@ class ModelLimits:
         route, window = request.route, request.policy.window
         return await self._windows.find(route.upstream, request.model, request.caller.id, route.credentials, window)
 
+    def believed(self, request: ClientRequest, overflow: Overflow, size: int) -> Overflow:
+        return self._windows.believed(request.route.upstream, request.model, request.caller.id, overflow, size)
+
     def learn(self, request: ClientRequest, overflow: Overflow, size: int) -> None:
         self._windows.learn(request.route.upstream, request.model, request.caller.id, overflow, size)
 

@@ -1,6 +1,6 @@
 """Limits learned from one caller's traffic to one model. They only ever tighten the probed limits. The rules:
 
-1. A limit or a prompt size that an overflow error states is trusted for STATED_SECONDS.
+1. A limit or a prompt size that an overflow error states is trusted for STATED_SECONDS, if it is plausible.
 2. If no figure explains an overflow, a ceiling is guessed for GUESSED_SECONDS. Serving a larger prompt lifts it.
 3. The ratio of the upstream's token count to ours is the weighted median of recent answers, and never below 1.
 """
@@ -8,7 +8,7 @@
 import math
 from bisect import bisect_left
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from foldline.core.budget import Limits
@@ -16,6 +16,7 @@ from foldline.upstream.overflow import Overflow
 
 STATED_SECONDS = 3600
 GUESSED_SECONDS = 900
+FAR_BELOW = 0.5  # of a prompt; a stated limit under this may be another number, such as an error code
 RELIABLE_PROMPT = 1000  # tokens; in a smaller prompt, the chat template's tokens distort the ratio
 SMALLEST_PROMPT = 200
 TRUNCATED_BELOW = 0.65  # of our count
@@ -47,14 +48,22 @@ class LearnedLimits:
     def applied_to(self, limits: Limits, now: float) -> Limits:
         ratio = max(self._ratio, self._stated_ratio.at(now) or 1)
         ceiling = self._ceiling.at(now)
-        return Limits(
+        return limits._replace(
             window=_least(limits.window, self._window.at(now)),
             input=_least(limits.input, self._input.at(now), ceiling and ceiling * ratio),
             clamps_output=limits.clamps_output and not self._refuses_output_limit,
             truncates=limits.truncates or self.truncates,
-            one_slot=limits.one_slot,
             ratio=ratio,
         )
+
+    def believed(self, overflow: Overflow, counted: int) -> Overflow:
+        """Without a limit that is far below a prompt that was served or, if the wording is vague, the refused one.
+
+        An error that counts the prompt too is believed: a local server may have restarted with a smaller window.
+        """
+        doubt = max(self._largest_served, counted if overflow.vague else 0) * FAR_BELOW
+        doubtful = overflow.limit and overflow.limit < doubt and not overflow.prompt_tokens
+        return replace(overflow, limit=None) if doubtful else overflow
 
     def overflowed(self, overflow: Overflow, counted: int, now: float) -> None:
         if overflow.limit and overflow.input_only:

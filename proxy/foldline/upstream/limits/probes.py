@@ -11,10 +11,11 @@ from urllib.parse import urlencode
 
 from yarl import URL
 
+from foldline.config.settings import LONGEST_NAME
 from foldline.core.budget import Limits
 from foldline.core.errors import UpstreamError
 from foldline.core.providers import host_traits
-from foldline.dialects.wire import Json, mapping, mappings
+from foldline.dialects.wire import Json, mapping, mappings, text
 from foldline.upstream.client import Upstream
 from foldline.upstream.limits.catalogue import published_limits, with_input_limit
 
@@ -31,6 +32,12 @@ class ProbeResult:
     limits: Limits = field(default_factory=Limits)
     local: str | None = None  # the kind of server, if its operator chooses the window
     succeeded: bool = True  # False: the server failed or refused the key, so a retry may find more
+    unlisted: bool = False  # the list of models that this key is shown lacks the model
+
+    @property
+    def holds_for_all(self) -> bool:
+        """Whether a probe with another key would find no more."""
+        return self.succeeded and (self.limits.known or bool(self.local) or not self.unlisted)
 
 
 async def probe_limits(upstream: Upstream, model: str, headers: Mapping[str, str]) -> ProbeResult:
@@ -38,7 +45,9 @@ async def probe_limits(upstream: Upstream, model: str, headers: Mapping[str, str
     found = await _Probe(upstream, model, headers).run() if host_traits(upstream.host).lists_windows else ProbeResult()
     if found.limits.known or found.local:
         return found
-    return replace(found, limits=await asyncio.to_thread(published_limits, str(upstream.url), model))
+    backend = found.limits.backend
+    published = await asyncio.to_thread(published_limits, str(upstream.url), backend or model)
+    return replace(found, limits=published._replace(backend=backend))
 
 
 def never_truncates(upstream: Upstream, found: ProbeResult) -> bool:
@@ -57,7 +66,9 @@ class _Probe:
         entries = mappings(listing if isinstance(listing, list) else _at(listing, "data"))
         entry = self._entry_in(entries)
         local = _LOCAL_OWNERS.get(str(_at(entry or next(iter(entries), entry), "owned_by")))
-        listed = ProbeResult(_listed_limits(self.model, entry), local, succeeded=status in (200, 404, 405))
+        listed = ProbeResult(
+            _listed_limits(self.model, entry), local, status in (200, 404, 405), status == 200 and not entry
+        )
 
         if local == "vLLM":
             return replace(listed, limits=listed.limits._replace(clamps_output=await self._vllm_clamps()))
@@ -133,12 +144,19 @@ class _Probe:
         if any(backend.startswith("ollama") for backend in backends):
             # LiteLLM's figure for these is the size that the model was trained for.
             return ProbeResult(Limits(clamps_output=True, truncates=True), "Ollama behind LiteLLM")
+        # An Azure deployment has a name of its own, and `base_model` says what it runs.
+        named = (
+            _at(entry, "model_info", "base_model") or _at(entry, "litellm_params", "model") for entry in deployments
+        )
+        backend = text(next(named, None))[:LONGEST_NAME]
         if size := _smallest(*(_at(entry, "model_info", "max_input_tokens") for entry in deployments)):
             # Despite its name, the figure is the whole window for most models.
-            published = await asyncio.to_thread(published_limits, "", backends[0])
-            return ProbeResult(published if published.input == size else with_input_limit(backends[0], size))
-        is_local = any(backend.startswith(("hosted_vllm/", "lm_studio/", "llamafile/")) for backend in backends)
-        return ProbeResult(local="a server behind LiteLLM") if is_local else None
+            published = await asyncio.to_thread(published_limits, "", backend)
+            limits = published if published.input == size else with_input_limit(backend, size)
+            return ProbeResult(limits._replace(backend=backend))
+        if any(name.startswith(("hosted_vllm/", "lm_studio/", "llamafile/")) for name in backends):
+            return ProbeResult(local="a server behind LiteLLM")
+        return ProbeResult(Limits(backend=backend)) if backend else None
 
     async def _get(self, path: str, query: str = "") -> Any:
         return (await self._fetch(self.upstream.url_of(path, query, from_root=True)))[1]

@@ -3,7 +3,7 @@
 1. A probe asks the server for a model's window. All callers share its result.
 2. Requests wait only for a model's first probe, and only briefly. Later probes refresh the cache in the background.
 3. A failed probe keeps the window that was already known, and is retried sooner than one that succeeded.
-4. A probe may have failed because of its caller's key, so another caller probes with its own and shares a success.
+4. A probe may fail, or miss the model, because of its caller's key. Another caller then tries its own, for all.
 5. A local server that has not loaded the model names no window, so its first probe is repeated after the first answer.
 6. A configured window replaces the probed one. Limits learned from a caller's own traffic then tighten either.
 """
@@ -33,7 +33,7 @@ REFRESH_LOCAL = 60
 REFRESH_HOSTED = 900
 TINY_WINDOW = 8192
 _UNKNOWN_WINDOW = (
-    "The window of %r on the upstream %r is unknown, so its requests go as they are until an overflow shows "
+    "The window of %r on the upstream %r is unknown, so a request may not fit until an overflow shows "
     "it. Set it with --context-window, or for this model alone under `models`."
 )
 _TINY_OLLAMA_WINDOW = (
@@ -87,6 +87,15 @@ class Windows:
             _warn(upstream, model, entry, limits)
         return limits
 
+    def backend_of(self, upstream: str, model: str) -> str:
+        """The model behind an alias, if a probe has found one."""
+        entry = self._probes.get((upstream, model[:LONGEST_NAME], None))
+        return entry.result.limits.backend if entry else ""
+
+    def believed(self, upstream: Upstream, model: str, caller: str, overflow: Overflow, counted: int) -> Overflow:
+        """The overflow of a prompt that we counted as `counted`, without a limit that is implausible."""
+        return self._learned_for(upstream, model, caller).believed(overflow, counted)
+
     def learn(self, upstream: Upstream, model: str, caller: str, overflow: Overflow, counted: int) -> None:
         """A prompt that we counted as `counted` has overflowed."""
         if overflow.foldable:
@@ -119,12 +128,12 @@ class Windows:
     async def _look_up(self, request: _ProbeRequest, longest_wait: float) -> _CachedProbe:
         shared = self._refreshed(request, owner=None)
         waited = await _wait_for(shared, longest_wait) if shared.task else 0
-        if shared.result.succeeded or shared.task or shared.probed_by == request.caller:
+        if shared.result.holds_for_all or shared.task or shared.probed_by == request.caller:
             return shared
-        # The shared probe may have failed because of the other caller's key.
+        # The shared probe may have found nothing because of the other caller's key.
         own = self._refreshed(request, owner=request.caller)
         await _wait_for(own, longest_wait - waited)
-        if own.result.succeeded:
+        if own.result.holds_for_all:
             shared.result, shared.refresh_at, shared.unloaded = own.result, own.refresh_at, own.unloaded
         return shared
 
@@ -168,7 +177,7 @@ def _store_result(entry: _CachedProbe, found: ProbeResult, now: float) -> None:
         entry.unloaded = bool(found.local) and not found.limits.known
     # A failed probe keeps the window that was already known. So does an idle model, which will likely reload with it.
     idle = entry.unloaded and before.local and before.limits.known
-    if not idle and (found.succeeded or not before.succeeded):
+    if not idle and (found.holds_for_all or not before.holds_for_all):
         entry.result = found
 
 

@@ -1,1 +1,1 @@
-from tests.dialects.serving import root, served, strict  # noqa: F401
+from tests.dialects.serving import provider, root, served, strict, through  # noqa: F401

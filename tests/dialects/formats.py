@@ -124,9 +124,14 @@ def responses_offences(body):
     if isinstance(items := body["input"], str):
         return []
     offences, waiting, ids = [], set(), {item.get("id") for item in items}
+    hidden = {tool.get("name") for tool in body.get("tools", []) if tool.get("defer_loading")}
     for n, (item, following) in enumerate(pairwise([*items, {"role": "user"}])):
         kind, (prefix, _, number) = item.get("type", "message"), item.get("id", "").partition("_")
-        if kind.endswith("_output"):
+        hidden -= {tool.get("name") for tool in item.get("tools", [])}
+        offences += [f"{n}: a call of a tool that is not loaded"] * (kind == "function_call" and item["name"] in hidden)
+        if item.get("execution") == "server":
+            pass
+        elif kind.endswith("_output"):
             offences += [f"{n}: an output without its call"] * (item["call_id"] not in waiting)
             waiting.discard(item["call_id"])
         elif "call_id" in item:
@@ -140,6 +145,7 @@ def responses_offences(body):
         given = item.get("output") if kind == "function_call_output" else item.get("content")
         if kind != "reasoning" and isinstance(given, list) and any(part["type"] == "text" for part in given):
             offences.append(f"{n}: a part of the type 'text'")
+    waiting -= {item["call_id"] for item in items if item.get("async")}
     return offences + ["a call without its output"] * bool(waiting)
 
 
@@ -198,12 +204,13 @@ def _object(arguments):
 
 
 def messages_offences(body):
-    offences, waiting = [], []
+    offences, waiting, running = [], [], set()
     for n, message in enumerate(body["messages"]):
         blocks = parts(message["content"])
         results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
-        if sorted(results) != sorted(waiting):
+        if sorted(id for id in results if id not in running) != sorted(waiting):
             offences.append(f"{n}: the results are not those of the calls before")
+        running = running - set(results) | {b["tool_use_id"] for b in blocks if b.get("status") == "running"}
         if any(block["type"] != "tool_result" for block in blocks[: len(results)]):
             offences.append(f"{n}: results must come first")
         if not blocks or any(block.get("text") == "" for block in blocks):
@@ -212,7 +219,49 @@ def messages_offences(body):
     first = body["messages"][0]
     if first["role"] != "user" and parts(first["content"])[0]["type"] != "compaction":
         offences.append("the first turn is not the user's")
-    return offences + ["a call without its result"] * bool(waiting) + _marker_offences(body) + _thinking_offences(body)
+    offences += ["a call without its result"] * bool(waiting)
+    return (
+        offences + _marker_offences(body) + _thinking_offences(body) + _citation_offences(body) + _tool_offences(body)
+    )
+
+
+def blocks_in(value):
+    """Every block, however deep it lies, in the order of the prompt."""
+    if isinstance(value, dict):
+        yield from [value] * isinstance(value.get("type"), str)
+        yield from blocks_in([item for name, item in value.items() if name != "input"])
+    elif isinstance(value, list):
+        for item in value:
+            yield from blocks_in(item)
+
+
+def _citation_offences(body):
+    offences, sources = [], {"document": [], "search_result": []}
+    for block in blocks_in(body["messages"]):
+        sources.get(block["type"], []).append(block.get("title"))
+        for kind, titles in sources.items():
+            index = block.get(f"{kind}_index")
+            if index is not None and titles[index : index + 1] != [block.get("document_title") or block.get("title")]:
+                offences.append(f"Invalid {kind} index")
+    return offences
+
+
+def _tool_offences(body):
+    offences, hidden = [], {tool.get("name") for tool in body.get("tools", []) if tool.get("defer_loading")}
+    messages = body["messages"]
+    for n, message in enumerate(messages):
+        for block in blocks_in(message["content"]):
+            if block["type"] == "tool_use" and block["name"] in hidden:
+                offences.append(f"{n}: a call of a tool that is not loaded")
+            elif block["type"] in ("tool_addition", "tool_removal"):
+                before, after = [m["role"] for m in messages[:n][-1:]], [m["role"] for m in messages[n + 1 : n + 2]]
+                offences += [f"{n}: a system message out of place"] * (
+                    before in ([], ["assistant"]) or after == ["user"]
+                )
+                (hidden.discard if block["type"] == "tool_addition" else hidden.add)(block["tool"]["name"])
+            elif "tool_name" in block:
+                hidden.discard(block["tool_name"])
+    return offences
 
 
 def markers_of(value):

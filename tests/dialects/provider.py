@@ -35,6 +35,8 @@ class Seen:
 class Provider:
     window: int = 4000
     script: Callable[[dict], Reply] = lambda body: Reply("Done.")
+    rule: Callable[[dict], str | None] = lambda body: None  # a further reason to refuse a request
+    binds_thinking: bool = True
     counts: bool = True  # whether it has /messages/count_tokens
     url: str = ""
     seen: list[Seen] = field(default_factory=list)
@@ -53,7 +55,8 @@ class Provider:
         if not name or path != f"/v1{FORMATS[name].path}":
             return 404, {"error": {"message": "Not found."}}
         seen.size = size_of(body)
-        seen.refused = "; ".join(FORMATS[name].offences(body) + (_unsigned(body) if name == "messages" else []))
+        unsigned = _unsigned(body) if name == "messages" and self.binds_thinking else []
+        seen.refused = self.rule(body) or "; ".join(FORMATS[name].offences(body) + unsigned)
         if seen.refused:
             return 400, {"type": "error", "error": {"type": "invalid_request_error", "message": seen.refused}}
         if seen.size > self.window:

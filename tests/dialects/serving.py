@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.dialects.formats import FORMATS
 from tests.dialects.provider import providing
 from tests.programs import free_port, running
 
@@ -36,3 +37,26 @@ def strict(served):
 @pytest.fixture
 def root(served):
     return served[1]
+
+
+@pytest.fixture
+def provider():
+    with providing() as provider:
+        yield provider
+
+
+@pytest.fixture
+def through(start, provider):
+    """Starts a Foldline in this process before `provider`, and gives a function that posts a body in one format."""
+
+    def through(name, **context):
+        client = start({"window": provider.window, "reserve": 500} | context, upstream=provider.url)
+
+        def post(body):
+            limit = {"max_tokens": 500} if name == "messages" else {}
+            return client.post(f"/v1{FORMATS[name].path}", json={"model": "m"} | limit | body)
+
+        post.events = client.events
+        return post
+
+    return through

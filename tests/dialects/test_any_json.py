@@ -83,7 +83,7 @@ def test_a_damaged_request_is_refused_or_written_back_as_json(dialect):
         inserted = {index: "Recalled." for index, role in enumerate(roles) if role == "user"}
         kept = entries(request, rng.randrange(len(roles) + 1), replaced=replaced, inserted=inserted)
         dialect.output_limit(request.fields)
-        for data in (request.rewritten(kept), dialect.side_call(request, kept, "Sum up.", 100)):
+        for data in filter(None, (request.rewritten(kept), dialect.side_call(request, kept, "Sum up.", 100))):
             assert json.loads(data)[dialect.HISTORY]
         assert json.loads(responses.compacted(request, kept, Usage()))["output"]
         written += 1

@@ -85,7 +85,7 @@ def test_usage_includes_the_cached_tokens():
 
 def test_a_side_call_keeps_the_cached_prefix_and_asks_after_the_results():
     kept = {"system": "Be brief.", "tools": [{"name": "read", "input_schema": {}}], "metadata": {"user_id": "u"}}
-    dropped = {"stream": True, "stop_sequences": ["x"], "output_config": {"format": {"schema": {}}}}
+    dropped = {"stream": True, "stop_sequences": ["x"]}
     request = read(messages, {"messages": HISTORY, **kept, **dropped})
     body = json.loads(messages.side_call(request, entries(request), "Sum up.", 100))
     history = [*HISTORY[:2], user([*HISTORY[2]["content"], text("Sum up.")])]

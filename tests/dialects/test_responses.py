@@ -104,19 +104,6 @@ def test_a_message_without_a_role_is_refused_by_name():
         read(responses, {"input": [user(), {"content": "Hi."}]})
 
 
-def test_a_side_call_keeps_the_cached_prefix_and_drops_the_output_schema():
-    kept = {"instructions": "Be brief.", "tools": [{"type": "function", "name": "read"}], "store": False}
-    dropped = {"stream": True, "tool_choice": "required", "text": {"format": {"type": "json_object"}}}
-    request = read(responses, {"input": [user(), call(), output()], **kept, **dropped})
-    body = json.loads(responses.side_call(request, entries(request), "Sum up.", 100))
-    assert body == {
-        "model": "m",
-        "max_output_tokens": 100,
-        "input": [user(), call(), output(), user("Sum up.")],
-        **kept,
-    }
-
-
 def test_a_compacted_history_can_be_sent_back():
     request = read(responses, {"input": [system(), user(), assistant(), user("Now."), REASONING, call(), output()]})
     answer = json.loads(responses.compacted(request, entries(request, 2), Usage(7, 2)))

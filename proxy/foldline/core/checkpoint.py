@@ -29,6 +29,8 @@ class Entry(NamedTuple):
     text: str | None = None  # replaces the content of a result
     moved: bool = False  # what precedes it has changed since the model wrote it
     pictures: Message | None = None  # a folded message whose pictures are shown again, ahead of this one
+    kept: bool = False  # it stays although the steps around it are folded
+    bound: bool = False  # as `Checkpoint.binds_thinking`
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,8 @@ class Checkpoint:
     inserted: Mapping[int, str] = field(default_factory=dict)  # the text put ahead of a user message
     folded_at: int = 0  # the length of the history at its latest fold
     pictures: Mapping[int, int] = field(default_factory=dict)  # for a key of `inserted`, as in `Entry`
+    binds_thinking: bool = False  # the upstream has refused thinking that was moved, whatever the model's name says
+    refused: bool = False  # the upstream has refused a rewrite of this history, and served the client's own request
 
     @property
     def blank(self) -> bool:
@@ -83,7 +87,8 @@ class Checkpoint:
                     yield Entry(None, note)
                 note = ""
             pictures = conversation.messages[self.pictures[index]] if index in self.pictures else None
-            yield Entry(message, before, self.replaced.get(index), index < self.folded_at, pictures)
+            moved, kept = index < self.folded_at, index < self.start
+            yield Entry(message, before, self.replaced.get(index), moved, pictures, kept, self.binds_thinking)
         if note:
             yield Entry(None, note)
 

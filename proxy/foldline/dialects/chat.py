@@ -8,10 +8,11 @@ from typing import Any
 from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Call, Message, Role
 from foldline.core.errors import Refusal
+from foldline.core.providers import model_traits
 from foldline.core.tokens import counter
 from foldline.core.usage import Usage
-from foldline.dialects import content, markers, sse, thinking, wire
-from foldline.dialects.counting import schemas
+from foldline.dialects import content, hosted_tools, markers, sse, thinking, wire
+from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Json, Request
 
 NAME = "chat"
@@ -34,11 +35,12 @@ _BILLING = ("user", "metadata", "safety_identifier", "service_tier", "store", "p
 _CACHING = (
     *("tools", "functions", "parallel_tool_calls", "prompt_cache_key", "prompt_cache_retention", "cache_control"),
     *("reasoning_effort", "reasoning", "thinking", "enable_thinking", "chat_template_kwargs", "cache_salt"),
-    "prompt_cache_options",
+    *("prompt_cache_options", "verbosity", "response_format", "preserve_thinking", "reasoning_history"),
 )
 
 amended = thinking.amended
 unsigned = thinking.unsigned
+response_in = wire.decode
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:
@@ -48,13 +50,24 @@ def relayed(fields: Mapping[str, Any]) -> bool:
 def read_item(item: Json, position: int, earlier: Sequence[Message], model: str) -> Sequence[Message]:
     role, name = wire.role(item, f"{HISTORY}[{position}]"), wire.text(item.get("name"))
     message = content.read(_ROLES.get(role, "assistant"), item.get("content"), position, earlier, model)
+    if role == "assistant" and (thought := reasoning.tokens_in(item.get("content"), model)):
+        message = message._replace(reasoning=thought)
     if len(item) == 2 and "content" in item and role not in ("tool", "function"):  # nothing more to read
         return [message]
     calls = _calls(item)
     call_id = {"tool": wire.text(item.get("tool_call_id")), "function": name}.get(role)
     named = 1 + counter(model)(name) if name and call_id is None else 0  # a result's name is counted with its call
-    tokens = message.tokens + named + schemas.call_tokens(calls, model) + _reasoning_tokens(item, model)
-    return [message._replace(tokens=tokens, calls=calls, call_id=call_id, name=name if call_id is None else "")]
+    beside = _reasoning_tokens(item, model)
+    tokens = message.tokens + named + schemas.call_tokens(calls, model) + beside
+    return [
+        message._replace(
+            tokens=tokens,
+            reasoning=message.reasoning + beside,
+            calls=calls,
+            call_id=call_id,
+            name=name if call_id is None else "",
+        )
+    ]
 
 
 def _reasoning_tokens(item: Json, model: str) -> int:
@@ -97,18 +110,27 @@ def _write(request: Request, entry: Entry) -> bytes | None:
     if entry.message is None:
         return wire.encode({"role": "user", "content": entry.before})
     raw = request.item(entry.message.position)
-    if entry.message.role == "assistant" and entry.moved:
-        return thinking.stripped(raw, request.model)
+    if entry.message.role == "assistant":
+        return thinking.as_forwarded(raw, entry, request.model)
     if not entry.before and entry.text is None:
         return raw
     item = wire.decode(raw)
     return wire.encode(item | {"content": content.edited(item.get("content"), entry.before, entry.text)})
 
 
-def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes:
+def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes | None:
     entries = list(entries)
-    caching = wire.picked(amended(request, entries) or request.fields, _CACHING)
-    fields = _side_fields(request, request.model, thinking.output_limit(caching, output_limit)) | caching
+    forwarded = amended(request, entries) or request.fields
+    choice = forwarded.get("tool_choice") or "auto"
+    forced = choice not in ("auto", "none")
+    if (
+        wire.mapping(forwarded.get("response_format")).get("type", "text") != "text"
+        or (forced and model_traits(request.model).caches_tool_choice)
+        or hosted_tools.any_in(wire.mappings(forwarded.get("tools")))
+    ):
+        return None
+    fields = _side_fields(request, request.model, thinking.output_limit(forwarded, output_limit, request.output_limit))
+    fields |= wire.picked(forwarded, _CACHING if forced else (*_CACHING, "tool_choice"))
     return wire.body_with(fields, HISTORY, content.asking(request.items(entries), ask))
 
 

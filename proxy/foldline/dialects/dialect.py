@@ -45,13 +45,19 @@ class Dialect(Protocol):
     def amended(self, request: "Request", entries: Sequence[Entry]) -> Json | None:
         """All the other fields, if the provider would refuse the client's own beside these entries."""
 
-    def side_call(self, request: "Request", entries: Iterable[Entry], ask: str, output_limit: int) -> bytes:
-        """What was forwarded and then `ask`, with only the fields that the provider's cache and bill depend on."""
+    def side_call(self, request: "Request", entries: Iterable[Entry], ask: str, output_limit: int) -> bytes | None:
+        """What was forwarded and then `ask`, with only the fields that the provider's cache and bill depend on.
+
+        None if such a call could run a hosted tool, or could not answer in plain text.
+        """
 
     def plain_call(self, request: "Request", model: str, ask: str, output_limit: int) -> bytes:
         """A call that holds only `ask`, billed as the request is."""
 
     # Reading a response, or an event of its stream
+
+    def response_in(self, body: bytes, /) -> Json:
+        """The response to a side call, also where that had to be a stream. Empty if there is none."""
 
     def text_of(self, response: Json) -> str | None:
         """The answer, if it is whole and is text."""

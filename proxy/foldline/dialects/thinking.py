@@ -1,20 +1,22 @@
 """Claude's signed thinking, in Messages and as gateways carry it in Chat Completions.
 
-A signature covers everything before its block, so a block cannot be sent once that has changed. It is then removed,
-never altered. The provider allows this for the oldest blocks, and those are the ones that a fold moves.
+On the newest models a signature covers everything before its block, so a block cannot be sent once that has changed.
+It is then removed, never altered. The provider allows this for the oldest blocks, which are the ones that a fold moves.
+Every other model keeps its thinking.
 """
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from foldline.core.checkpoint import Entry
+from foldline.core.conversation import Message
+from foldline.core.providers import model_traits
 from foldline.core.tokens import counter
 from foldline.dialects import wire
 from foldline.dialects.counting import media
 from foldline.dialects.dialect import Json, Request
 
 _HOLDERS = ("content", "thinking_blocks", "reasoning_details")  # Anthropic's field, LiteLLM's and OpenRouter's
-_NEED_IT_BACK = re.compile(r"deepseek|kimi|gemini", re.IGNORECASE)  # they refuse a call without its thinking
 
 
 def is_thinking(part: Json) -> bool:
@@ -27,9 +29,17 @@ def tokens(block: Json, model: str) -> int:
     return max(counter(model)(text), media.sealed_tokens(wire.text(block.get("signature") or block.get("data"))))
 
 
-def stripped(raw: bytes, model: str) -> bytes | None:
-    """An assistant's item without its signed thinking; None if it held nothing else."""
-    if not (b'"signature"' in raw or b'"data"' in raw) or _NEED_IT_BACK.search(model):
+def as_forwarded(raw: bytes, entry: Entry, model: str) -> bytes | None:
+    """An assistant's item without the thinking that a fold has made invalid; None if it held nothing else."""
+    return _stripped(raw) if _is_invalid(entry, model) else raw
+
+
+def _is_invalid(entry: Entry, model: str) -> bool:
+    return entry.moved and (entry.bound or model_traits(model).binds_thinking)
+
+
+def _stripped(raw: bytes) -> bytes | None:
+    if not (b'"signature"' in raw or b'"data"' in raw):
         return raw
     item = wire.decode(raw)
     holders = [name for name in _HOLDERS if any(map(_signed, wire.mappings(item.get(name))))]
@@ -52,13 +62,16 @@ def amended(request: Request, entries: Sequence[Entry]) -> Json | None:
 
     With a manual budget the provider refuses such a round. Thinking resumes with the person's next message.
     """
-    if "budget_tokens" not in wire.mapping(request.fields.get("thinking")):
+    manual = "budget_tokens" in wire.mapping(request.fields.get("thinking"))
+    if not (manual and model_traits(request.model).opens_with_thinking):
         return None
     forwarded = _opening(reversed(entries))
     original = _opening(map(Entry, reversed(request.conversation.messages)))
-    if not (forwarded and forwarded.moved and original and original.message):
-        return None
-    if stripped(raw := request.item(original.message.position), request.model) is raw:
+    if (
+        not (forwarded and forwarded.moved and original)
+        or _thinks(request, forwarded)
+        or not _thinks(request, original)
+    ):
         return None
     fields = wire.without(request.fields, "thinking", "context_management")
     management = wire.mapping(request.fields.get("context_management"))
@@ -67,21 +80,33 @@ def amended(request: Request, entries: Sequence[Entry]) -> Json | None:
     return fields | ({"context_management": management | {"edits": edits}} if edits else {})
 
 
+def _thinks(request: Request, entry: Entry) -> bool:
+    """Whether the entry is sent with signed thinking."""
+    raw = request.item(entry.message.position) if entry.message else b""
+    return not _is_invalid(entry, request.model) and _stripped(raw) is not raw
+
+
 def _opening(newest_first: Iterable[Entry]) -> Entry | None:
-    """The assistant's first message since the last user turn that holds no result."""
+    """The assistant's first message since the turn started."""
     opening = None
     for entry in newest_first:
         message = entry.message
         if message and message.role == "assistant":
             opening = entry
-        elif not message or (message.role != "system" and message.call_id is None and not message.part):
+        elif not message or starts_a_turn(message):
             break
     return opening
 
 
-def output_limit(fields: Json, answer: int) -> int:
-    """The limit that leaves room for `answer`, since a manual budget for thinking is taken out of it."""
-    return answer + wire.number(wire.mapping(fields.get("thinking")).get("budget_tokens"))
+def starts_a_turn(message: Message) -> bool:
+    """Whether the provider sees a user message that holds no result, whoever wrote it."""
+    return message.role in ("user", "tool") and message.call_id is None and not message.part
+
+
+def output_limit(fields: Mapping[str, Any], answer: int, clients: int | None) -> int:
+    """A limit with room for `answer` beside a manual budget, but not past the client's, which the model can give."""
+    wanted = answer + wire.number(wire.mapping(fields.get("thinking")).get("budget_tokens"))
+    return min(wanted, max(clients or wanted, answer))
 
 
 def unsigned(status: int, body: bytes) -> bool:

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Call, Message, Role
 from foldline.dialects import content, wire
-from foldline.dialects.counting import schemas
+from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Json
 
 _APART = ("tool_result", "compaction")
+_TOOL_CHANGES = ("tool_addition", "tool_removal")  # they hold for the rest of the conversation
 _REMINDER = "<system-reminder>"  # Claude Code's own words, which it sends along with results
 
 
@@ -23,7 +24,9 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
         messages.append(_answer(rest, position, messages or earlier, model))
     elif rest or not apart:
         speaker: Role = "system" if role == "system" else "tool" if apart and not _typed(rest) else "user"
-        messages.append(content.read(speaker, rest, position, messages or earlier, model))
+        message = content.read(speaker, rest, position, messages or earlier, model)
+        changes_tools = speaker == "system" and any(block.get("type") in _TOOL_CHANGES for block in rest)
+        messages.append(message._replace(permanent=True) if changes_tools else message)
     parts = len(messages)
     return messages if parts == 1 else [message._replace(part=n, parts=parts) for n, message in enumerate(messages)]
 
@@ -42,7 +45,13 @@ def _apart(block: Json, position: int, model: str) -> Message:
     if block["type"] == "compaction":
         return content.read("assistant", [block], position, (), model)._replace(permanent=True)
     result = content.read("tool", block.get("content"), position, (), model)
-    return result._replace(call_id=wire.text(block.get("tool_use_id")), failed=block.get("is_error") is True)
+    failed = block.get("is_error") is True or block.get("status") == "failed"
+    loads = _loaded(wire.mappings(block.get("content")))
+    return result._replace(call_id=wire.text(block.get("tool_use_id")), failed=failed, loads=loads)
+
+
+def _loaded(blocks: list[Json]) -> tuple[str, ...]:
+    return tuple(wire.text(block.get("tool_name")) for block in blocks if block.get("type") == "tool_reference")
 
 
 def _answer(blocks: list[Json], position: int, earlier: Sequence[Message], model: str) -> Message:
@@ -56,7 +65,14 @@ def _answer(blocks: list[Json], position: int, earlier: Sequence[Message], model
     ids = {wire.text(block.get("id")) for block in blocks}
     answers = any(wire.text(block["tool_use_id"]) not in ids for block in blocks if "tool_use_id" in block)
     continues = answers or bool(earlier and earlier[-1].role == "assistant")
-    return message._replace(tokens=message.tokens + schemas.call_tokens(calls, model), calls=calls, continues=continues)
+    found = (wire.mapping(block.get("content")).get("tool_references") for block in blocks if "tool_use_id" in block)
+    return message._replace(
+        tokens=message.tokens + schemas.call_tokens(calls, model),
+        calls=calls,
+        continues=continues,
+        reasoning=reasoning.tokens_in(blocks, model),
+        loads=_loaded([block for references in found for block in wire.mappings(references)]),
+    )
 
 
 def edited(item: Json, entries: Sequence[Entry]) -> Json:

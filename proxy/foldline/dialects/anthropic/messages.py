@@ -8,8 +8,8 @@ from typing import Any
 from foldline.core.checkpoint import Entry
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects import content, markers, sse, thinking, wire
-from foldline.dialects.anthropic import blocks
+from foldline.dialects import content, late_results, markers, sse, thinking, wire
+from foldline.dialects.anthropic import blocks, references, side_calls
 from foldline.dialects.counting import schemas
 from foldline.dialects.dialect import Json, Request
 
@@ -21,8 +21,6 @@ HISTORY = "messages"
 TAKES_TEXT = False
 FIXED: tuple[str, ...] = ("system", "tools", "output_config", "output_format")
 
-_BILLING = ("metadata", "service_tier", "inference_geo", "anthropic_version")
-_CACHING = ("system", "tools", "thinking", "cache_control", "context_management", "speed")
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -33,8 +31,8 @@ _ERROR_TYPES = {
 }
 
 read_item = blocks.read
-amended = thinking.amended
 unsigned = thinking.unsigned
+side_call, plain_call, response_in = side_calls.side_call, side_calls.plain_call, wire.decode
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:
@@ -56,37 +54,30 @@ def output_limit(fields: Mapping[str, Any]) -> int | None:
 
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
-    entries = list(entries)
+    entries = references.with_tool_changes_in_place(list(entries))
+    callers = late_results.parted_from_their_calls(request.conversation, entries)
+    folded_calls = {call.id: call.name for id, caller in callers.items() for call in caller.calls if call.id == id}
     grouped = groupby(entries, lambda entry: entry.message and entry.message.position)
-    items = [item for _, parts in grouped if (item := _write(request, list(parts)))]
+    items = [item for _, parts in grouped if (item := _write(request, list(parts), folded_calls))]
     return markers.carried(request, entries, items, "text")
 
 
-def _write(request: Request, entries: Sequence[Entry]) -> bytes | None:
+def _write(request: Request, entries: Sequence[Entry], folded_calls: Mapping[str, str]) -> bytes | None:
     if (first := entries[0].message) is None:
         return wire.encode({"role": "user", "content": entries[0].before})
     raw = request.item(first.position)
     if len(entries) < first.parts or any(entry.before or entry.text is not None for entry in entries):
         raw = wire.encode(blocks.edited(wire.decode(raw), entries))
-    moved = any(entry.moved and entry.message and entry.message.role == "assistant" for entry in entries)
-    return thinking.stripped(raw, request.model) if moved else raw
+    if folded_calls and any(entry.message and entry.message.call_id in folded_calls for entry in entries):
+        return references.with_results_as_text(raw, folded_calls)
+    if first.role == "assistant" and entries[0].moved:
+        return thinking.as_forwarded(references.without_numbered_citations(raw), entries[0], request.model)
+    return raw
 
 
-def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes:
-    entries = list(entries)
-    caching = wire.picked(amended(request, entries) or request.fields, _CACHING)
-    if config := wire.without(wire.mapping(request.fields.get("output_config")), "format"):
-        caching["output_config"] = config
-    fields = _side_fields(request, request.model, thinking.output_limit(caching, output_limit)) | caching
-    return wire.body_with(fields, HISTORY, content.asking(request.items(entries), ask))
-
-
-def plain_call(request: Request, model: str, ask: str, output_limit: int) -> bytes:
-    return wire.encode(_side_fields(request, model, output_limit) | {HISTORY: [{"role": "user", "content": ask}]})
-
-
-def _side_fields(request: Request, model: str, output_limit: int) -> Json:
-    return {"model": model, "max_tokens": output_limit} | wire.picked(request.fields, _BILLING)
+def amended(request: Request, entries: Sequence[Entry]) -> Json | None:
+    fields = thinking.amended(request, entries)
+    return references.with_tools_loaded(fields or request.fields, request.conversation, entries) or fields
 
 
 def text_of(response: Json) -> str | None:

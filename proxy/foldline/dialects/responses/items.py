@@ -26,18 +26,26 @@ _TEXT_OUTPUTS = (
 )
 _SETTINGS = ("additional_tools", "configuration_update")  # they hold for the rest of the conversation
 _REMINDERS = ("current_time_reminder", "reasoning_deadline")
-_PERMANENT = ("compaction", *_SETTINGS)
+_TOOL_SEARCH = ("tool_search_call", "tool_search_output")  # the tools that these load stay loaded
+_PERMANENT = ("compaction", *_SETTINGS, *_TOOL_SEARCH)
 # As the live request, a trigger is always kept and stays last.
 _OPAQUE_ROLES: dict[str, Role] = {"compaction_trigger": "user", **dict.fromkeys(_SETTINGS + _REMINDERS, "system")}
 
 
 def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> Message:
     message = _read(item, position, earlier, model)
+    if item.get("type") in _PERMANENT:
+        message = message._replace(permanent=True)
     if message.continues or not earlier:
         return message
-    last = earlier[-1]
-    same_response = message.role == last.role == "assistant" and last.call_id is None and not last.permanent
+    same_response = message.role == "assistant" and _may_go_on(earlier[-1])
     return message._replace(continues=same_response or "approval_request_id" in item or _awaits_output(earlier))
+
+
+def _may_go_on(last: Message) -> bool:
+    """Whether more of the same response may follow. The provider may search for a tool, and call it at once."""
+    is_output = last.call_id is not None
+    return last.role == "assistant" and (is_output if last.permanent else not is_output)
 
 
 def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> Message:
@@ -48,13 +56,13 @@ def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> 
     if kind == "reasoning":
         text = content.text_of(item.get("content") or item.get("summary"))
         tokens = max(counter(model)(text), media.sealed_tokens(wire.text(item.get("encrypted_content"))))
-        return Message("assistant", "", FRAMING + tokens, position)
+        return Message("assistant", "", FRAMING + tokens, position, reasoning=tokens)
     if kind.endswith("_output") or kind == "mcp_approval_response":
         return _output(kind, item, position, model)
     if item.get("call_id") or kind == "mcp_approval_request":
         calls = (_call(kind, item),)
         return Message("assistant", "", FRAMING + schemas.call_tokens(calls, model), position, calls=calls)
-    return _opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model)._replace(permanent=kind in _PERMANENT)
+    return _opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model)
 
 
 def _call(kind: str, item: Json) -> Call:
@@ -65,6 +73,7 @@ def _call(kind: str, item: Json) -> Call:
         wire.text(item.get("call_id") or item.get("id")),
         wire.text(item.get("name")) or kind.removesuffix("_call"),
         wire.as_text(arguments),
+        background=item.get("async") is True,
     )
 
 
@@ -93,10 +102,16 @@ def _awaits_output(earlier: Sequence[Message]) -> bool:
     answered, waiting = set(), False
     for message in islice(reversed(earlier), LONGEST_WAIT):
         answered.add(message.call_id)
-        waiting = waiting or any(call.id not in answered for call in message.calls)
+        waiting = waiting or any(call.id not in answered and not call.background for call in message.calls)
         if not message.continues:
             return waiting
     return False
+
+
+def detached(raw: bytes) -> bytes:
+    """A call that is sent without its step. By its id, the provider would ask for the reasoning that came with it."""
+    item = wire.decode(raw)
+    return wire.encode(wire.without(item, "id")) if item.get("call_id") or item.get("type") in _TOOL_SEARCH else raw
 
 
 def user_turn(text: str) -> Json:

@@ -11,10 +11,10 @@ from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Message
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects import chat, content, markers, sse, wire
+from foldline.dialects import chat, content, late_results, markers, sse, wire
 from foldline.dialects.counting import schemas
 from foldline.dialects.dialect import Json, Request
-from foldline.dialects.responses import items
+from foldline.dialects.responses import items, side_calls
 
 NAME = "responses"
 PATH = "/responses"
@@ -26,15 +26,11 @@ TAKES_TEXT = True
 FIXED: tuple[str, ...] = ("instructions", "tools", "text")
 
 _HELD_BY_PROVIDER = ("previous_response_id", "conversation", "prompt", "context_management")
-_BILLING = ("user", "metadata", "safety_identifier", "service_tier", "store", "provider")
-_CACHING = (
-    *("instructions", "tools", "parallel_tool_calls", "reasoning", "include"),
-    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
-)
 _OPENING = ("response.created", "response.queued", "response.in_progress", "keepalive", "ping")
 _FAILING = ("response.failed", "error")
 
 counted, error = chat.counted, chat.error
+side_call, plain_call, response_in = side_calls.side_call, side_calls.plain_call, side_calls.response_in
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:
@@ -58,9 +54,12 @@ def output_limit(fields: Mapping[str, Any]) -> int | None:
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
     entries, written = list(entries), list[bytes]()
+    callers = late_results.parted_from_their_calls(request.conversation, entries)
     for previous, entry in pairwise([Entry(None), *entries]):
         if _brought_together(previous.message, entry.message):
             written.append(wire.encode(items.user_turn(SHORTEST_NOTE)))
+        if callers and entry.message and (caller := callers.pop(entry.message.call_id or "", None)):
+            written.append(items.detached(request.item(caller.position)))
         written += _write(request, entry)
     return markers.carried(request, entries, written, items.TEXT)
 
@@ -76,29 +75,13 @@ def _write(request: Request, entry: Entry) -> Iterable[bytes]:
     if entry.message is None:
         return [wire.encode(items.user_turn(entry.before))]
     raw = request.item(entry.message.position)
-    return map(wire.encode, items.edited(wire.decode(raw), entry)) if entry.before or entry.text is not None else [raw]
+    if entry.before or entry.text is not None:
+        return map(wire.encode, items.edited(wire.decode(raw), entry))
+    return [items.detached(raw) if entry.kept else raw]
 
 
 def amended(request: Request, entries: Sequence[Entry]) -> Json | None:
     return None
-
-
-def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes:
-    fields = _side_fields(request, request.model, output_limit) | wire.picked(request.fields, _CACHING)
-    if text := wire.without(wire.mapping(request.fields.get("text")), "format"):
-        fields["text"] = text
-    history = request.items(entries)
-    if history and wire.decode(history[-1]).get("type") == "compaction_trigger":
-        history.pop()
-    return wire.body_with(fields, HISTORY, content.asking(history, ask, items.TEXT))
-
-
-def plain_call(request: Request, model: str, ask: str, output_limit: int) -> bytes:
-    return wire.encode(_side_fields(request, model, output_limit) | {HISTORY: [items.user_turn(ask)]})
-
-
-def _side_fields(request: Request, model: str, output_limit: int) -> Json:
-    return {"model": model, "max_output_tokens": max(output_limit, 16)} | wire.picked(request.fields, _BILLING)
 
 
 def text_of(response: Json) -> str | None:

@@ -1,24 +1,32 @@
-"""Calls that Foldline makes for a conversation. By default they go where its requests go. Each is reported."""
+"""Calls that Foldline makes for a conversation. By default they go where its requests go. Each is reported.
+
+After a `Retry-After`, no call goes out for that caller and model until the time has passed.
+"""
 
 import time
 from collections.abc import Callable
 from typing import TypeVar
 from urllib.parse import quote
 
+from cachetools import LRUCache
+
 from foldline.core.budget import Limits
 from foldline.core.errors import Refusal
 from foldline.core.logs import log
-from foldline.dialects import chat, wire
+from foldline.core.providers import model_traits
+from foldline.dialects import chat
 from foldline.dialects.dialect import Json, Request
 from foldline.gateway.access.routing import Route, Router
 from foldline.gateway.request import ClientRequest
 from foldline.reports.events import Kind, Observer, Outcome, SideCall
+from foldline.upstream import retry_after
 from foldline.upstream.client import DEPLOYMENT
 from foldline.upstream.limits.windows import Windows
 
 Result = TypeVar("Result")
 ASSUMED_WINDOW = 32_000
 THINKING_TOKENS = 8000
+LONGEST_PAUSE = 3600  # seconds, whatever an upstream asks for
 # With one of these, a provider could take the side call for a repeat of the client's request.
 _OF_ONE_REQUEST = ("idempotency-key", "x-request-id", "x-client-request-id", "x-stainless-retry-count")
 
@@ -28,14 +36,20 @@ def window_of(limits: Limits) -> int:
     return limits.longest_prompt if limits.known else ASSUMED_WINDOW
 
 
-def ample_output(request: Request) -> int:
-    """An output limit that leaves room for reasoning, but none above the client's, which the model is known to take."""
-    return min(request.output_limit or THINKING_TOKENS, THINKING_TOKENS)
+def ample_output(request: Request, model: str = "") -> int:
+    """An output limit with room for reasoning, but none above the client's or above what `model` can give."""
+    longest = model_traits(model or request.model).longest_output
+    return min(filter(None, (THINKING_TOKENS, request.output_limit, longest)))
 
 
 class SideCalls:
     def __init__(self, router: Router, windows: Windows, observe: Observer) -> None:
         self._router, self._windows, self._observe = router, windows, observe
+        self._paused_until: LRUCache[tuple[str, str], float] = LRUCache(4096)
+
+    def pause(self, request: ClientRequest, model: str) -> float:
+        """The seconds that are left of the wait which the model's upstream has asked for."""
+        return max(self._paused_until.get((request.caller.id, model), 0) - time.monotonic(), 0)
 
     async def limits(self, request: ClientRequest, model: str, own: Limits) -> Limits:
         """Those of a side call's model; the conversation's `own` where they are not known."""
@@ -77,17 +91,23 @@ class SideCalls:
         keys: tuple[str, ...] = (),
     ) -> Result | None:
         """What `read` makes of the response from `path`, such as `/embeddings`. None if the call fails."""
-        upstream = self._router.serving(model) if kind == "embedding" else request.policy.summary_upstream
-        response = await self._fetch(request, upstream, model, path, body)
+        if self.pause(request, model):
+            return None
+        embeds = kind == "embedding"
+        dialect = chat if embeds else request.dialect
+        upstream = (
+            self._router.serving(model) if embeds else request.policy.summary_upstream
+        ) or request.route.upstream.name
+        response = dialect.response_in(await self._fetch(request, upstream, model, path, body))
         result = read(response) if response else None
-        usage = (chat if kind == "embedding" else request.dialect).usage(response)
         outcome: Outcome = "ok" if result is not None else "rejected" if response else "failed"
-        self._observe(
-            SideCall(request.subject, time.time(), kind, model, outcome, usage, keys if outcome == "ok" else ())
-        )
+        call = SideCall(request.subject, time.time(), kind, model, outcome, dialect.usage(response))
+        backend = self._windows.backend_of(upstream, model)
+        self._observe(call._replace(keys=keys if outcome == "ok" else (), backend=backend, upstream=upstream))
         return result
 
-    async def _fetch(self, request: ClientRequest, upstream: str | None, model: str, path: str, body: bytes) -> Json:
+    async def _fetch(self, request: ClientRequest, upstream: str, model: str, path: str, body: bytes) -> bytes:
+        """The response's body, which is empty after a failure."""
         try:
             route = self._route(request, upstream)
             headers = {name: value for name, value in route.headers.items() if name not in _OF_ONE_REQUEST}
@@ -98,11 +118,13 @@ class SideCalls:
             response = await route.upstream.post(url, headers | {"accept": "application/json"}, body)
         except Refusal as refusal:
             log.warning("a side call failed: %s", refusal)
-            return {}
-        if not 200 <= response.status < 300:
-            log.warning("a side call was answered with status %d", response.status)
-            return {}
-        return wire.decode(response.body)
+            return b""
+        if 200 <= response.status < 300:
+            return response.body
+        log.warning("a side call was answered with status %d", response.status)
+        if seconds := retry_after.seconds_in(response.headers):
+            self._paused_until[request.caller.id, model] = time.monotonic() + min(seconds, LONGEST_PAUSE)
+        return b""
 
     def _route(self, request: ClientRequest, name: str | None) -> Route:
         if name is None or name == request.route.upstream.name:

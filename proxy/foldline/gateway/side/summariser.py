@@ -16,6 +16,7 @@ from foldline.gateway.side.side_calls import SideCalls, ample_output, window_of
 from foldline.gateway.state.keys import summary_key
 
 RETRY_SECONDS = 0.2
+LONGEST_WAIT = 60  # seconds for a `Retry-After`; after a longer one, the summary is left to a later turn
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Summariser:
         return words.allowance(self.conversation, self.decision.budget)
 
     async def cached_call(self) -> bytes | None:
-        """What was forwarded, and one instruction. None if that does not fit, or is not for this model to read."""
+        """What was forwarded, and one instruction. None if that does not fit, is unsafe, or is for another model."""
         if self.model != self.request.model or self.policy.summary_upstream:
             return None
         return await asyncio.to_thread(self._cached_call)
@@ -50,11 +51,13 @@ class Summariser:
     async def write(self, cached_call: bytes | None) -> Summary | None:
         """A summary that reads on from the anchor. If a later chunk fails, it is one of the chunks before that."""
         attempts = self.policy.compression_max_attempts
-        if cached_call:
+        while cached_call and attempts:
             attempts -= 1
             so_far = self.anchor.text if self._adds_to(self.anchor.text) else ""
             if summary := await self._ask(cached_call, so_far, len(self.conversation)):
                 return summary
+            if not 0 < self.side_calls.pause(self.request, self.model) <= LONGEST_WAIT:
+                break  # a call that only came too soon is made again, since a transcript would cost more
         return await self._from_transcript(attempts) if attempts else None
 
     def _cached_call(self) -> bytes | None:
@@ -104,6 +107,8 @@ class Summariser:
             text = words.merged(so_far, answer, self.allowance, self.conversation.count)
             return Summary(text, through) if text else None
 
+        if 0 < (pause := self.side_calls.pause(self.request, self.model)) <= LONGEST_WAIT:
+            await asyncio.sleep(pause + RETRY_SECONDS)
         keys = (summary_key(self.request, through),)
         return await self.side_calls.ask(self.request, "summary", self.model, body, accept, keys)
 
@@ -118,4 +123,4 @@ class Summariser:
 
     def _output_limit(self, free: int) -> int:
         least = 2 * self.allowance
-        return max(min(least + free * 4 // 5, ample_output(self.request.parsed)), least)
+        return max(min(least + free * 4 // 5, ample_output(self.request.parsed, self.model)), least)

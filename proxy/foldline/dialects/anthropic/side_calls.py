@@ -1,0 +1,46 @@
+"""The calls that Foldline makes itself in Anthropic's Messages."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from foldline.core.checkpoint import Entry
+from foldline.dialects import content, hosted_tools, thinking, wire
+from foldline.dialects.dialect import Json, Request
+
+_BILLING = ("metadata", "service_tier", "inference_geo", "anthropic_version", "billing_policy")
+_CACHING = (
+    *("system", "tools", "tool_choice", "thinking", "cache_control", "context_management", "speed"),
+    *("output_config", "container", "mcp_servers"),
+)
+
+
+def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes | None:
+    entries = list(entries)
+    forwarded, history = request.dialect.amended(request, entries) or request.fields, request.items(entries)
+    if not _answers_with_text_alone(forwarded, list(map(wire.decode, history))):
+        return None
+    fields = _side_fields(request, request.model, thinking.output_limit(forwarded, output_limit, request.output_limit))
+    return wire.body_with(fields | wire.picked(forwarded, _CACHING), "messages", content.asking(history, ask))
+
+
+def _answers_with_text_alone(fields: Mapping[str, Any], history: list[Json]) -> bool:
+    """Whether these fields can get a summary and run nothing. None may change, since the cache depends on each."""
+    if fields.get("output_format") or wire.mapping(fields.get("output_config")).get("format"):
+        return False
+    blocks = [block for item in history for block in wire.mappings(item.get("content"))]
+    begun = {wire.text(block.get("id")) for block in blocks if block.get("type") in ("server_tool_use", "mcp_tool_use")}
+    if begun - {wire.text(block.get("tool_use_id")) for block in blocks}:  # the provider would go on with these
+        return False
+    added = (wire.mapping(block.get("tool")).get("definition") for block in blocks)
+    tools = wire.mappings(fields.get("tools")) + wire.mappings(list(added))
+    hosted = fields.get("mcp_servers") or hosted_tools.any_in(tools)
+    choice = wire.mapping(fields.get("tool_choice")).get("type", "auto")
+    return choice == "none" or (choice == "auto" and not hosted)
+
+
+def plain_call(request: Request, model: str, ask: str, output_limit: int) -> bytes:
+    return wire.encode(_side_fields(request, model, output_limit) | {"messages": [{"role": "user", "content": ask}]})
+
+
+def _side_fields(request: Request, model: str, output_limit: int) -> Json:
+    return {"model": model, "max_tokens": output_limit} | wire.picked(request.fields, _BILLING)

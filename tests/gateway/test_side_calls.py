@@ -1,0 +1,52 @@
+"""What Foldline's own calls owe to the upstream."""
+
+import time
+
+from aiohttp import web
+
+from tests.histories import chat, system, user
+from tests.programs import until
+
+LONG = [system(), *chat(25), user("And now?")]
+SUMMARIZE = {"strategy": "summarize", "summary_model": None}
+
+
+def busy_once(standin, **headers):
+    """Gives the times at which the side calls arrive."""
+    times = []
+
+    async def handle(*_):
+        times.append(time.monotonic())
+        return web.Response(status=429, headers=headers) if len(times) == 1 else None
+
+    standin.on_side_call = handle
+    return times
+
+
+def test_a_summary_waits_as_long_as_it_is_told_and_then_asks_from_the_cache_again(start, standin):
+    times = busy_once(standin, **{"retry-after-ms": "400"})
+    assert "x-compaction-degraded" not in start(SUMMARIZE | {"threshold": 2000}).chat(LONG).headers
+    assert times[1] - times[0] >= 0.4
+    assert standin.side_calls[0].raw == standin.side_calls[1].raw
+
+
+def test_a_long_wait_holds_back_that_callers_side_calls_and_no_request(start, standin):
+    busy_once(standin, **{"retry-after": "600"})
+    client = start(SUMMARIZE | {"threshold": 2000})
+    for history in (LONG, [user("Another."), *LONG[2:]]):
+        assert client.chat(history).headers["x-compaction-degraded"] == "summary"
+    assert len(standin.side_calls) == 1
+    assert "x-compaction-degraded" not in client.chat(LONG, {"authorization": "Bearer sk-other"}).headers
+
+
+def test_a_summary_model_is_asked_for_no_more_output_than_it_has(start, standin):
+    standin.listed = None
+    client = start({"strategy": "summarize", "summary_model": "claude-3-haiku-20240307", "threshold": 2000})
+    client.post("/v1/responses", json={"model": "model", "input": LONG})
+    limits = {seen.body.get("max_output_tokens") for seen in standin.others if b"claude" in seen.raw}
+    assert limits == {4096}
+
+
+def test_the_probe_keeps_the_beta_that_a_bearer_token_needs_and_no_other(start, standin):
+    start().chat([user()], {"anthropic-beta": "context-1m-2025-08-07, oauth-2025-04-20"})
+    assert until(lambda: standin.others)[0].headers["anthropic-beta"] == "oauth-2025-04-20"

@@ -42,6 +42,8 @@ class Decider:
         decision, asked = await self._find(request, replace(decision, budget=budget), search, rates)
         if not request.mode.prompts:
             return await self.refold(request, decision, "manual") if asked else _with_body(request, decision)
+        if decision.checkpoint.refused and not asked and decision.size <= budget.limit:
+            return _with_body(request, replace(decision, fold_at=budget.limit).lacking("rewrite_refused"))
 
         checkpoint, lacking = await self._intake.admit(request, limits, decision.checkpoint)
         decision = decision.lacking(*lacking)
@@ -117,7 +119,14 @@ class Decider:
             if summary != fold.summary:
                 folded = await asyncio.to_thread(compact, replace(fold, summary=summary), asked=asked) or folded
         self._state.rewrites.mark(request, folded.start or min(folded.replaced, default=0))
-        return replace(decision, cause=cause, unfolded=decision.unfolded or checkpoint.size(conversation)), folded
+        decision = replace(decision, cause=cause, unfolded=decision.unfolded or checkpoint.size(conversation))
+        return decision, replace(folded, refused=False)
+
+
+def unsaved(request: ClientRequest, decision: Decision, checkpoint: Checkpoint) -> Decision:
+    """The decision to send the history under a checkpoint that folds nothing, and that is not adopted yet."""
+    whole = replace(decision, body=request.incoming.body, size=request.conversation.tokens, cause=None, unfolded=0)
+    return _with_body(request, replace(whole, checkpoint=checkpoint))
 
 
 def _with_body(request: ClientRequest, decision: Decision) -> Decision:

@@ -30,6 +30,7 @@ class Decision:
     cause: Cause | None = None  # why this request folded, if it did
     unfolded: int = 0  # the size before that fold
     unexplained: tuple[Overflow, int] | None = None  # an overflow that stated no limit, and the size that it refused
+    suspect: Checkpoint | None = None  # the saved one, whose request was refused; `checkpoint` is on trial instead
     degraded: tuple[Degraded, ...] = ()
     bypassed: bool = False  # the request is not Foldline's to compact, or a bug kept it from that
 

@@ -22,6 +22,7 @@ Degraded = Literal[
     "error",
     "reporting",
     "history_rewritten",
+    "rewrite_refused",
 ]
 
 

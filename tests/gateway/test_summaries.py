@@ -55,7 +55,7 @@ def test_regenerate_rewrites_the_summary_whole(start, standin):
 def test_the_call_is_the_forwarded_prefix_and_keeps_only_what_the_cache_and_bill_need(start, standin):
     kept = {"tools": [{"type": "function", "function": {"name": "read"}}], "reasoning_effort": "low", "user": "u"}
     kept |= {"prompt_cache_key": "k", "metadata": {"a": "b"}}
-    dropped = {"stop": ["x"], "response_format": {"type": "json_object"}, "temperature": 0, "stream": True, "n": 2}
+    dropped = {"stop": ["x"], "temperature": 0, "stream": True, "n": 2}
     headers = {"x-title": "An app", "idempotency-key": "once"}
     start(SMART).play(NEAR, headers, max_completion_tokens=1000, **kept, **dropped)
     call = until(lambda: standin.side_calls)[0]

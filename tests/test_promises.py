@@ -177,9 +177,13 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.NAME)
 @settings(max_examples=12)
-@given(history=histories(), intake=st.sampled_from(["keep", "keep", "slim", "delegate"]))
-def test_generated_histories(dialect, strategy, folder, history, intake):
-    policy = {"strategy": strategy, "intake": intake, "intake_cap": 500}
+@given(
+    history=histories(),
+    intake=st.sampled_from(["keep", "keep", "slim", "delegate"]),
+    threshold=st.sampled_from([0.8, "auto"]),
+)
+def test_generated_histories(dialect, strategy, folder, history, intake, threshold):
+    policy = {"strategy": strategy, "intake": intake, "intake_cap": 500, "threshold": threshold}
     played, side_calls = asyncio.run(play(dialect, history, policy, folder))
     if intake == "keep":
         check_untouched(played)

@@ -1,0 +1,77 @@
+import pytest
+
+from tests.billing import play
+from tests.histories import big, calls, result, system, tool_loop, turns, user
+
+pytestmark = pytest.mark.usefixtures("patient")
+
+RUN = turns([system(), user("Rename the parser."), *tool_loop(60, tokens=600)])
+AUTO = {"threshold": "auto", "window": 1_000_000}
+
+
+def test_auto_folds_long_before_the_window_is_full_and_saves():
+    run = play(RUN, **AUTO)
+    assert set(run.causes.values()) == {"pays"}
+    assert run.provider.bill < 0.8 * run.alone
+    assert play(RUN, window=1_000_000).causes == {}
+
+
+def test_auto_folds_at_the_same_turns_whatever_the_window_and_the_number_of_replicas():
+    assert play(RUN, **AUTO).causes == play(RUN, replicas=1, threshold="auto", window=128_000).causes
+
+
+def test_the_turn_says_where_the_next_fold_is_expected():
+    run = play(RUN, **AUTO)
+    first = min(run.causes)
+    assert run.turns[first - 5].threshold == pytest.approx(run.turns[first].unfolded, rel=0.15)
+
+
+def test_auto_folds_early_once_the_cache_has_expired_though_another_replica_saw_the_last_turn():
+    early = min(play(RUN, **AUTO).causes) - 5
+    assert play(RUN[: early + 1], pauses={early: 301}, **AUTO).causes == {early: "cold_cache"}
+    assert play(RUN[: early + 1], pauses={early: 299}, **AUTO).causes == {}
+
+
+def test_the_request_says_how_long_it_is_cached():
+    early = min(play(RUN, **AUTO).causes) - 5
+    kept_for_a_day = {"prompt_cache_retention": "24h"}
+    assert play(RUN[: early + 1], pauses={early: 4000}, fields=kept_for_a_day, **AUTO).causes == {}
+
+
+def test_a_cold_cache_is_no_reason_to_fold_a_short_conversation():
+    assert play(RUN[:5], pauses={4: 4000}, **AUTO).causes == {}
+
+
+def test_the_cap_holds_where_the_window_is_unknown():
+    run = play(RUN, threshold_cap=20_000)
+    assert set(run.causes.values()) == {"threshold"}
+    assert max(turn.after for turn in run.turns) <= 20_000
+
+
+def test_a_summary_is_bought_where_it_adds_little_to_the_bill():
+    long = turns([system(), user("Rename the parser."), *tool_loop(110, tokens=600)])
+    bought, without = play(long, window=80_000), play(long, window=80_000, summary_model="none")
+    assert "- decision 0" in bought.text()
+    assert len(bought.provider.side_calls) == len(bought.causes) == 1
+    assert bought.provider.bill < 1.05 * without.provider.bill
+
+
+def test_no_summary_is_bought_for_a_small_window_unless_the_operator_names_a_model():
+    assert play(RUN, window=6000).provider.side_calls == []
+    assert play(RUN, window=6000, summary_model="m").provider.side_calls
+
+
+def test_one_large_page_that_never_folds_buys_no_summary():
+    history = [user("Find it."), calls("search"), result(big(500)), calls("fetch"), result(big(45_000, "page"))]
+    run = play(turns(history), window=64_000)
+    assert run.provider.bill == run.alone
+
+
+def test_a_summary_does_not_reach_a_request_with_another_system_prompt():
+    policy = {"window": 12_000, "summary_model": "m"}
+    first = min(play(RUN, **policy).causes)
+    other = [system("You are talking to Grace."), *RUN[first][1:]]
+    run = play([*RUN[: first + 1], other], **policy)
+    assert "- decision 0" in run.text(-2)
+    assert "- decision 0" not in run.text()
+    assert "<past_turns>" in run.text()

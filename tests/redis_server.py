@@ -4,6 +4,7 @@ import contextlib
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 
 import redis
 
@@ -68,3 +69,28 @@ def redis_cluster():
             nodes.append(node)
         until(lambda: all(b"cluster_state:ok" in node.command("CLUSTER", "INFO") for node in nodes))
         yield nodes
+
+
+@contextlib.contextmanager
+def replicated(*options):
+    """A primary, and a replica that has caught up with it."""
+    options = ("--repl-diskless-sync-delay", 0, *options)
+    with RedisServer(*options) as primary, RedisServer(*options, "--replicaof", "127.0.0.1", primary.port) as replica:
+        until(lambda: replica.command("INFO", "replication")["master_link_status"] == "up")
+        yield primary, replica
+
+
+@contextlib.contextmanager
+def sentinel_of(primary, password):
+    """The port of a Sentinel that knows `primary` as `main`, and needs no other to replace it."""
+    port, program = free_port(), need("redis-server", "apt install redis-server, or brew install redis")
+    with tempfile.TemporaryDirectory() as folder:
+        settings = Path(folder, "sentinel.conf")
+        settings.write_text(
+            f"bind 127.0.0.1\nport {port}\nrequirepass {password}\nsentinel monitor main 127.0.0.1 {primary.port} 1\n"
+            "sentinel down-after-milliseconds main 1500\nsentinel failover-timeout main 3000\n"
+        )
+        with running([program, settings, "--sentinel"], port, cwd=folder, stdout=subprocess.DEVNULL):
+            with redis.Redis("127.0.0.1", port, password=password, protocol=2) as client:
+                until(lambda: [r for r in client.sentinel_slaves("main") if r["master-link-status"] == "ok"])
+            yield port

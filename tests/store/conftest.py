@@ -41,8 +41,8 @@ async def opened():
     """`open_store`, closed again when the test ends."""
     stores = []
 
-    def open_one(url, retention=600):
-        stores.append(open_store(url, retention))
+    def open_one(url, retention=600, timeout=None):
+        stores.append(open_store(url, retention, timeout))
         return stores[-1]
 
     yield open_one

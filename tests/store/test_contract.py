@@ -124,3 +124,19 @@ async def test_a_table_is_read_in_pages(store):
     [first] = await store.tables(["{g}:t"], limit=2)
     [second] = await store.tables(["{g}:t"], top=first["z"], skip=1, limit=2)
     assert [*first, *second] == ["new", "z", "y", "x"]
+
+
+async def test_a_lifetime_of_its_own_holds_for_a_table_and_for_a_record_that_is_read(store):
+    await store.change([Change("{g}:brief", add={"n": 1}, lifetime=0.3), Change("{g}:usual", add={"n": 1})])
+    keys = [(await store.write(Record(f"{{g}}:{n}", b"a"), lifetime=0.3)).key for n in range(2)]
+    await store.read([keys[0]], lifetime=0.3)
+    await store.read([keys[1]], lifetime=0)
+    await asyncio.sleep(0.35)
+    assert await store.read(keys) == [None]
+    assert await store.tables(["{g}:brief", "{g}:usual"]) == [{}, {"n": 1}]
+
+
+async def test_a_read_never_shortens_a_life(store):
+    record = await store.write(Record("{g}:a", b"a"))
+    await store.read([record.key], lifetime=0)
+    assert await store.read([record.key]) == [record]

@@ -63,7 +63,9 @@ async def test_a_hung_redis_is_given_up_on_and_found_again(opened):
         await eventually(store.write, A)
         server.pause()
         failures = await asyncio.gather(*(store.read([B.key]) for _ in range(200)), return_exceptions=True)
-        assert {str(failure) for failure in failures} == {"the store is locked or does not answer"}
+        assert {str(failure) for failure in failures} == {
+            "the store is locked or does not answer within 60 ms (store_timeout)"
+        }
         fails_at_once(store.write(B))
         server.resume()
         assert await eventually(store.read, [A.key]) == [A]

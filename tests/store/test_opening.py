@@ -31,6 +31,10 @@ pytestmark = pytest.mark.usefixtures("patient")
         ("rediss://127.0.0.1?password=hunter2", "unknown parameter 'password'"),
         ("rediss://127.0.0.1?ssl_ca_certs=missing.pem", "no file 'missing.pem'"),
         ("rediss://127.0.0.1?ssl_check_hostname=maybe", "true or false"),
+        ("redis://:hunter2@a,b", "HOST"),
+        ("redis+sentinel://:hunter2@127.0.0.1", "NAME"),
+        ("redis+sentinel://:hunter2@127.0.0.1,/main", "NAME"),
+        ("redis+sentinel://127.0.0.1/main?password=hunter2", "sentinel_password"),
         ("sqlite:///:memory:", "expected a file"),
         ("sqlite:///folder/", "expected a file"),
         ("sqlite:///~no-such-user/state.db", "home folder"),
@@ -91,3 +95,22 @@ async def test_processes_that_start_together_share_one_new_file(opened, tmp_path
     winners = {worker.communicate()[0] for worker in workers}
     assert len(winners) == 1
     assert await opened(f"sqlite:///{tmp_path}/state.db").tables(["{g}"]) == [{"n": 400}]
+
+
+@pytest.mark.parametrize("pattern", ["state.db", "state.db-reports", "*"])
+async def test_a_deleted_file_is_made_anew_and_is_shared_again(opened, tmp_path, caplog, pattern):
+    url, old, new = f"sqlite:///{tmp_path}/state.db", Record("{g}:old", b"old"), Record("{g}:new", b"new")
+    first, second = opened(url), opened(url)
+    for store in (first, second):
+        await store.write(old)
+        await store.read([old.key])
+        await store.change([Change("{g}", add={"n": 1})])
+    for file in tmp_path.glob(pattern):
+        file.unlink()
+    await asyncio.gather(*(store.write(new) for store in (first, second)))
+    await asyncio.gather(*(store.change([Change("{g}", add={"n": 10})]) for store in (first, second)))
+    records_stay = pattern == "state.db-reports"
+    for store in (first, second, opened(url)):
+        assert await store.read([old.key], [new.key]) == [old if records_stay else None, new]
+        assert await store.tables(["{g}"]) == [{"n": 22 if pattern == "state.db" else 20}]
+    assert records_stay or "state.db was deleted" in caplog.text

@@ -15,6 +15,7 @@ from foldline.config.values import Bytes, Names, Seconds, SettingsBlock, Tokens,
 
 DEFAULT_TENANT = "default"
 LONGEST_NAME = 256  # of a model or a conversation: callers choose these, and they end up in caches and reports
+STORE_URLS = "sqlite:///PATH, redis://HOST, rediss://HOST, redis+cluster://HOST or redis+sentinel://HOSTS/NAME"
 # A Host header that names this machine. It stops DNS rebinding, where the browser sends the attacker's name.
 LOOPBACK_HOST = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 
@@ -30,8 +31,8 @@ def _base_url(url: str) -> str:
 
 
 def _store_url(url: str) -> str:
-    if not re.match(r"sqlite:///.|rediss?(\+cluster)?://.", url):
-        raise ValueError("expected sqlite:///PATH, redis://HOST, rediss://HOST or redis+cluster://HOST")
+    if not re.match(r"sqlite:///.|rediss?(\+cluster|\+sentinel)?://.", url):
+        raise ValueError(f"expected {STORE_URLS}")
     return url
 
 
@@ -95,6 +96,7 @@ class Tenant(SettingsBlock):
     upstream_keys: Mapping[str, Key] = {}  # by upstream name; sent upstream in place of the tenant's key
     hide_notes: bool = False
     caller_identity: CallerIdentity | None = None  # unset: the server's
+    retention: Seconds | None = Field(None, ge=1)  # unset: the server's
 
     @model_validator(mode="after")
     def _keys_guard_upstream_keys(self) -> Self:
@@ -122,6 +124,7 @@ class Settings(SettingsBlock):
     store: Annotated[str, AfterValidator(_store_url)] = Field(
         default_factory=lambda: f"sqlite:///{Path(user_state_path('foldline'), 'state.db')}", repr=False
     )
+    store_timeout: Seconds | None = Field(None, gt=0, le=2)  # unset: what suits a store on the same network
     retention: Seconds = Field(7 * 86400, ge=1)
     cache_size: Bytes = 128 << 20
     admin_token: Key | None = None
@@ -146,6 +149,9 @@ class Settings(SettingsBlock):
     @property
     def has_tenant_keys(self) -> bool:
         return any(tenant.keys for tenant in self.tenants.values())
+
+    def retention_of(self, tenant: str) -> float:
+        return (self.tenants[tenant].retention if tenant in self.tenants else None) or self.retention
 
     def model(self, name: str) -> ModelSettings:
         """The model's own entry, else that of the first pattern that it matches."""

@@ -30,7 +30,7 @@ from foldline.upstream.prices import warm_prices
 def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIApp:
     counter("")  # these two take most of a second to load, which no request should pay
     warm_prices()
-    store = open_store(settings.store, settings.retention)
+    store = open_store(settings.store, settings.retention, settings.store_timeout)
     metrics = Metrics()
     recorder = Recorder(store, settings, metrics.count)
     commands = Commands(Reports(store, settings), recorder)
@@ -38,7 +38,7 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIAp
         settings, store, [log_event, recorder.observe, *observers], commands=commands, count_bug=metrics.count_bug
     )
 
-    async def store_is_up(seconds: float = 0.5) -> bool:
+    async def store_is_up(seconds: float = 0.5 + 2 * (settings.store_timeout or 0)) -> bool:
         with suppress(StoreError, TimeoutError):
             await asyncio.wait_for(store.ping(), seconds)
             return True

@@ -1,14 +1,17 @@
 """A circuit breaker for the store. When the store fails, one request waits briefly and the later ones skip it.
 
-A circuit opens on an error, or when no call has been answered for `PATIENCE`. Only time in which this process was idle
-counts in full, so a long queue or a busy CPU does not open it. Reads and writes have a circuit each, because a full or
-locked store can still be read. A store must therefore never queue its reads behind its writes.
+A circuit opens on an error, or when no call has been answered within the timeout. Only time in which this process was
+idle counts in full, so a long queue or a busy CPU does not open it. It closes once probes are answered within the same
+timeout. Reads and writes have a circuit each, because a full or locked store can still be read. A store must therefore
+never queue its reads behind its writes.
 """
 
 import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import Context
+from functools import partial
 from typing import TypeVar
 
 from foldline.core.errors import StoreError
@@ -17,17 +20,18 @@ from foldline.store.protocol import PROBE_KEY, Change, Record, Store, Table
 
 Result = TypeVar("Result")
 
-PATIENCE = 0.06  # seconds without an answer
+PATIENCE = 0.06  # seconds without an answer, unless `store_timeout` is set
 TICK = 0.005
 BUSY_TICK = 0.001  # what a tick counts for while this process is busy; above 0, so a hung store is noticed under load
 PROBE_PAUSE = 0.25
+PROBES = 3  # in a row, so that a store which is only sometimes quick enough stays out
 
 
 class Circuit:
     """Opens when a call fails or hangs. `check` then raises, until a `probe` in the background succeeds."""
 
-    def __init__(self, name: str, probe: Callable[[], Awaitable[object]]) -> None:
-        self._name, self._probe = name, probe
+    def __init__(self, name: str, probe: Callable[[], Awaitable[object]], timeout: float | None = None) -> None:
+        self._name, self._probe, self._timeout = name, probe, timeout
         self._waiting: set[asyncio.Timeout] = set()
         self._silence = 0.0
         self._watching = False
@@ -73,24 +77,27 @@ class Circuit:
         elapsed = time.monotonic() - since
         busy = elapsed > 2 * TICK or time.process_time() - cpu_since > 0.7 * elapsed
         self._silence += BUSY_TICK if busy else elapsed
-        if self._silence < PATIENCE:
+        timeout = self._timeout or PATIENCE
+        if self._silence < timeout:
             self._watch()
             return
         self.timed_out = True
-        self._trip("the store is locked or does not answer")
+        self._trip(f"the store is locked or does not answer within {timeout * 1000:g} ms (store_timeout)")
         while self._waiting:
             self._waiting.pop().reschedule(0)
 
     def _trip(self, failure: str) -> None:
         if not self._failure:
             log.warning("the store cannot %s, and requests go on without it: %s", self._name, failure)
-            self._failure = failure
-            self._probing = asyncio.create_task(self._recover())
+            self._probing = asyncio.create_task(self._recover(), context=Context())  # or it would log as this request
+        self._failure = failure
 
     async def _recover(self) -> None:
         while self._failure:
             try:
-                await self._probe()
+                await self._probe()  # not timed, since it may have to connect
+                for _ in range(PROBES):
+                    await self.call(self._probe)
                 self._failure, self.timed_out = None, False
             except StoreError as error:
                 self._failure = str(error)
@@ -101,15 +108,13 @@ class Circuit:
 class Guarded:
     """A `Store` whose calls go through the circuits."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, timeout: float | None = None) -> None:
         self._store = store
-        self._reading = Circuit("read", store.ping)
-        # The time is the generation, because a store skips a write whose generation is not newer.
-        self._writing = Circuit("write", lambda: store.write(Record(PROBE_KEY, b"", time.time_ns() // 1000), 1))
+        self._reading, self._writing = Circuit("read", store.ping, timeout), Circuit("write", self._try_write, timeout)
 
-    async def read(self, *choices: Sequence[str]) -> list[Record | None]:
+    async def read(self, *choices: Sequence[str], lifetime: float | None = None) -> list[Record | None]:
         self._reading.check()
-        return await self._reading.call(self._store.read, *choices)
+        return await self._reading.call(partial(self._store.read, lifetime=lifetime), *choices)
 
     async def write(self, record: Record, lifetime: float | None = None) -> Record:
         self._reading.check()
@@ -131,8 +136,15 @@ class Guarded:
         return await self._store.tables(keys, top, skip, limit)
 
     async def ping(self) -> None:
+        """It also writes, since a store that can only be read is not up."""
         self._reading.check()
+        self._writing.check()
         await self._store.ping()
+        await self._try_write()
+
+    async def _try_write(self) -> None:
+        # The time is the generation, because a store skips a write whose generation is not newer.
+        await self._store.write(Record(PROBE_KEY, b"", time.time_ns() // 1000), 1)
 
     async def close(self) -> None:
         await self._reading.close()

@@ -32,11 +32,15 @@ class Change(NamedTuple):
     put: Mapping[str, float] = {}  # sets a number, unless the stored one is greater
     remove: Sequence[str] = ()
     keep: int | None = None  # trims the table to this many rows
+    lifetime: float | None = None  # seconds from now until the table expires; by default the store's retention
 
 
 class Store(Protocol):
-    async def read(self, *choices: Sequence[str]) -> list[Record | None]:
-        """For each list of keys, the first record that exists. Reading it renews its expiry."""
+    async def read(self, *choices: Sequence[str], lifetime: float | None = None) -> list[Record | None]:
+        """For each list of keys, the first record that exists.
+
+        It then lasts for at least `lifetime` seconds, by default the store's retention. So 0 renews nothing.
+        """
 
     async def write(self, record: Record, lifetime: float | None = None) -> Record:
         """Store `record` unless its key holds the same or a later generation, and return what the key then holds.
@@ -50,7 +54,7 @@ class Store(Protocol):
     # The next three may take seconds to fail, so a request must not wait for them before it is forwarded.
 
     async def change(self, changes: Sequence[Change]) -> None:
-        """Apply them atomically. A table expires when the retention has passed since its last change."""
+        """Apply them atomically."""
 
     async def tables(self, keys: Sequence[str], top: float = math.inf, skip: int = 0, limit: int = -1) -> list[Table]:
         """A page of each table: of the rows whose number is at most `top`, skip `skip` and return `limit`."""

@@ -27,6 +27,7 @@ class Caller(NamedTuple):
     tenant_name: str
     tenant: Tenant
     has_tenant_key: bool
+    retention: float | None = None  # the `lifetime` of all that is stored for it; None is the store's own
 
 
 def is_api_key(header: str) -> bool:
@@ -62,7 +63,8 @@ class Callers:
         # With no tenants configured, any name still keeps state apart; but only configured names label reports.
         label = name if tenant else DEFAULT_TENANT
         tenant = tenant or _ANYONE
-        return Caller(fingerprint(name, *self._marks(tenant, keys, headers)), label, tenant, owner is not None)
+        id = fingerprint(name, *self._marks(tenant, keys, headers))
+        return Caller(id, label, tenant, owner is not None, tenant.retention)
 
     def _marks(self, tenant: Tenant, keys: list[str], headers: Mapping[str, str]) -> list[str]:
         """What tells this caller from the tenant's others."""

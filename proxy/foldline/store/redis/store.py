@@ -20,7 +20,8 @@ for choice = 3, #ARGV do
   for i = first, first + ARGV[choice] - 1 do
     local held = redis.pcall('GET', KEYS[i])
     if type(held) == 'string' and held:find('^-?%d+:') then
-      if redis.call('PTTL', KEYS[i]) < tonumber(ARGV[2]) then redis.pcall('PEXPIRE', KEYS[i], ARGV[1]) end
+      local left = math.max(redis.call('PTTL', KEYS[i]), 0)
+      if left < tonumber(ARGV[2]) then redis.pcall('PEXPIRE', KEYS[i], ARGV[1]) end
       found[choice - 2] = {i - 1, held}
       break
     end
@@ -39,12 +40,12 @@ redis.call('SET', KEYS[1], ARGV[1] .. ':' .. ARGV[2], 'PX', ARGV[3])
 _FORGET = f"redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '{FORGOTTEN}:', 'PX', ARGV[1])"
 _CHANGE = """
 for i, change in ipairs(cjson.decode(ARGV[1])) do
-  local key, add, put, remove, keep = KEYS[i], unpack(change)
+  local key, add, put, remove, keep, expiry = KEYS[i], unpack(change)
   for name, number in pairs(add) do redis.call('ZINCRBY', key, number, name) end
   for name, number in pairs(put) do redis.call('ZADD', key, 'GT', number, name) end
   for _, name in ipairs(remove) do redis.call('ZREM', key, name) end
   if keep ~= cjson.null then redis.call('ZREMRANGEBYRANK', key, 0, -keep - 1) end
-  redis.call('PEXPIRE', key, ARGV[2])
+  redis.call('PEXPIRE', key, expiry)
 end
 """
 _TABLES = """
@@ -59,42 +60,41 @@ return tables
 class RedisStore:
     def __init__(self, reads: Link, writes: Link, tables: Link, retention: float) -> None:
         self._reads, self._writes, self._tables = reads, writes, tables  # so that none queues behind another
-        self._retention = _milliseconds(retention)
+        self._retention = retention
 
-    async def read(self, *choices: Sequence[str]) -> list[Record | None]:
+    async def read(self, *choices: Sequence[str], lifetime: float | None = None) -> list[Record | None]:
         if not (keys := [key for choice in choices for key in choice]):
             return [None] * len(choices)
-        found = await self._reads.run(_READ, keys, self._retention, RENEW_AT * self._retention, *map(len, choices))
+        expiry = self._expiry(lifetime)
+        found = await self._reads.run(_READ, keys, expiry, RENEW_AT * expiry, *map(len, choices))
         return [hit and _record(keys[hit[0]], hit[1]) for hit in found]
 
     async def write(self, record: Record, lifetime: float | None = None) -> Record:
-        expiry = self._retention if lifetime is None else _milliseconds(lifetime)
-        held = await self._writes.run(_WRITE, [record.key], record.generation, record.value, expiry)
+        held = await self._writes.run(_WRITE, [record.key], record.generation, record.value, self._expiry(lifetime))
         return _record(record.key, held) if held else record
 
     async def forget(self, keys: Sequence[str]) -> None:
-        await asyncio.gather(*(self._writes.run(_FORGET, [key], self._retention) for key in keys))
+        await asyncio.gather(*(self._writes.run(_FORGET, [key], self._expiry()) for key in keys))
 
     async def change(self, changes: Sequence[Change]) -> None:
         if changes:
-            described = json.dumps([change[1:] for change in changes])
-            await self._tables.run(_CHANGE, [change.key for change in changes], described, self._retention)
+            described = json.dumps([(*change[1:-1], str(self._expiry(change.lifetime))) for change in changes])
+            await self._tables.run(_CHANGE, [change.key for change in changes], described)
 
     async def tables(self, keys: Sequence[str], top: float = math.inf, skip: int = 0, limit: int = -1) -> list[Table]:
         found = await self._tables.run(_TABLES, keys, top, skip, limit) if keys else []
         return [dict(zip(map(bytes.decode, rows[::2]), map(float, rows[1::2]), strict=True)) for rows in found]
 
     async def ping(self) -> None:
-        for link in (self._reads, self._writes, self._tables):
-            await link.ping()
+        await asyncio.gather(self._reads.ping(), self._writes.ping(), self._tables.ping())
 
     async def close(self) -> None:
         for link in (self._reads, self._writes, self._tables):
             await link.close()
 
-
-def _milliseconds(seconds: float) -> int:
-    return math.ceil(seconds * 1000)
+    def _expiry(self, lifetime: float | None = None) -> int:
+        """In milliseconds."""
+        return math.ceil(1000 * (self._retention if lifetime is None else lifetime))
 
 
 def _record(key: str, held: bytes) -> Record:

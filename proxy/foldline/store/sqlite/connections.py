@@ -6,9 +6,11 @@ file's lock while it waits for the GIL.
 
 import asyncio
 import contextlib
+import os
 import sqlite3
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -29,17 +31,29 @@ PRAGMA journal_size_limit = 16777216;
 """
 
 
+class FileConnection(sqlite3.Connection):
+    """SQLite goes on using a file that was deleted, where no other process and no later start can see it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._opened = path, path.stat()
+        super().__init__(path, timeout=0, isolation_level=None, check_same_thread=False)
+
+    def file_is_gone(self) -> bool:
+        try:
+            return not os.path.samestat(self._path.stat(), self._opened)
+        except OSError:
+            return True
+
+
 class Layout(NamedTuple):
     path: Path
     schema: str  # run on a new file
     setup: str  # run on each connection
 
-    def connect(self) -> sqlite3.Connection:
-        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with contextlib.suppress(FileExistsError):  # opening and closing an existing file would drop SQLite's locks
-            self.path.touch(0o600, exist_ok=False)
+    def connect(self) -> FileConnection:
+        self._create()
         with contextlib.ExitStack() as on_failure:
-            db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
+            db = FileConnection(self.path)
             on_failure.callback(db.close)
             [version] = db.execute("PRAGMA user_version").fetchone()
             if version not in (0, VERSION):
@@ -49,6 +63,29 @@ class Layout(NamedTuple):
             on_failure.pop_all()
         return db
 
+    def _create(self) -> None:
+        if self.path.exists():  # opening and closing it would drop SQLite's locks
+            return
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with _locked(self.path.parent):
+            if not self.path.exists():
+                for suffix in ("-wal", "-shm"):  # those of a deleted file would corrupt the new one
+                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+                self.path.touch(0o600)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keeps other threads and processes out. Windows needs no lock, since it deletes no file that is open."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, handle)
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+
 
 class Worker:
     """A thread with a connection of its own."""
@@ -56,7 +93,7 @@ class Worker:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._thread = ThreadPoolExecutor(1, "sqlite")
-        self._db: sqlite3.Connection | None = None
+        self._db: FileConnection | None = None
 
     def start(self, job: Callable[[sqlite3.Connection], Result]) -> Future[Result]:
         """`job` is run again if it finds the file locked."""
@@ -82,6 +119,8 @@ class Worker:
         deadline = time.monotonic() + LOCK_WAIT
         while True:
             try:
+                if self._db and self._db.file_is_gone():
+                    self._disconnect()
                 self._db = self._db or self._layout.connect()
                 return job(self._db)
             except (sqlite3.Error, OSError) as error:

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from foldline.core.errors import StoreError
+from foldline.core.logs import log
 from foldline.store.protocol import FORGOTTEN, RENEW_AT, Change, Record, Table
-from foldline.store.sqlite.connections import Layout, Worker, is_locked
+from foldline.store.sqlite.connections import FileConnection, Layout, Worker, is_locked
 from foldline.store.sqlite.tables import SqliteTables
 
 Result = TypeVar("Result")
@@ -47,20 +48,20 @@ class SqliteStore:
         self._retention = retention
         # Flushing the log waits for the disk, so a write leaves it to the sweeps unless those fall far behind.
         self._layout = Layout(path, _SCHEMA, "PRAGMA wal_autocheckpoint = 20000")
-        self._reader: sqlite3.Connection | None = None
+        self._reader: FileConnection | None = None
         self._opening = asyncio.Lock()
         self._writer, self._background = Worker(self._layout), Worker(self._layout)
         self._tables = SqliteTables(path.with_name(f"{path.name}-reports"), retention)
         self._renewing: set[str] = set()
         self._sweeper: asyncio.Task[None] | None = None
 
-    async def read(self, *choices: Sequence[str]) -> list[Record | None]:
-        now = time.time()
+    async def read(self, *choices: Sequence[str], lifetime: float | None = None) -> list[Record | None]:
+        now, lifetime = time.time(), self._retention if lifetime is None else lifetime
         rows = await self._query(
             lambda db: [db.execute(_READ, (_json(keys), now)).fetchone() if keys else None for keys in choices]
         )
-        if aging := {row[0] for row in rows if row and row[3] < now + RENEW_AT * self._retention}:
-            self._renew(aging - self._renewing, now + self._retention)
+        if aging := {row[0] for row in rows if row and row[3] < now + RENEW_AT * lifetime}:
+            self._renew(aging - self._renewing, now + lifetime)
         return [row and Record(*row[:3]) for row in rows]
 
     async def write(self, record: Record, lifetime: float | None = None) -> Record:
@@ -98,6 +99,10 @@ class SqliteStore:
             await part.close()
 
     async def _query(self, query: Callable[[sqlite3.Connection], Result]) -> Result:
+        if self._reader and self._reader.file_is_gone():
+            log.warning("%s was deleted, so the store starts again empty", self._layout.path)
+            self._reader.close()
+            self._reader = None
         db = self._reader or await self._open_reader()
         try:
             return query(db)
@@ -107,7 +112,7 @@ class SqliteStore:
             self._reader = None
             raise StoreError(f"{self._layout.path}: {error}") from error
 
-    async def _open_reader(self) -> sqlite3.Connection:
+    async def _open_reader(self) -> FileConnection:
         async with self._opening:
             self._reader = self._reader or await self._writer.run(lambda _: self._layout.connect())
             self._start_sweeping()

@@ -23,11 +23,11 @@ ORDER BY number DESC, name DESC LIMIT ? OFFSET ?
 # A trigger on a view runs all the steps of a change as one statement, which connections.py requires.
 _OWNER = "(SELECT id FROM tables WHERE key = new.key)"
 _CHANGES = f"""
-CREATE TEMP VIEW changes (now, expires, key, added, put, removed, keep) AS SELECT 0, 0, 0, 0, 0, 0, 0;
+CREATE TEMP VIEW changes (now, retention, key, added, put, removed, keep, lifetime) AS SELECT 0, 0, 0, 0, 0, 0, 0, 0;
 CREATE TEMP TRIGGER apply INSTEAD OF INSERT ON changes BEGIN
     DELETE FROM tables WHERE key = new.key AND expires <= new.now;
-    INSERT INTO tables (key, expires) VALUES (new.key, new.expires)
-        ON CONFLICT (key) DO UPDATE SET expires = new.expires;
+    INSERT INTO tables (key, expires) VALUES (new.key, new.now + coalesce(new.lifetime, new.retention))
+        ON CONFLICT (key) DO UPDATE SET expires = excluded.expires;
     INSERT INTO numbers SELECT {_OWNER}, key, value FROM json_each(new.added) WHERE new.added != '{{}}'
         ON CONFLICT (owner, name) DO UPDATE SET number = number + excluded.number;
     INSERT INTO numbers SELECT {_OWNER}, key, value FROM json_each(new.put) WHERE new.put != '{{}}'
@@ -52,7 +52,7 @@ class SqliteTables:
 
     async def change(self, changes: Sequence[Change]) -> None:
         now, described = time.time(), json.dumps(changes)
-        await self._worker.run(lambda db: db.execute(_CHANGE, (now, now + self._retention, described)).close())
+        await self._worker.run(lambda db: db.execute(_CHANGE, (now, self._retention, described)).close())
 
     async def read(self, keys: Sequence[str], top: float, skip: int, limit: int) -> list[Table]:
         page = time.time(), top, limit, skip

@@ -1,94 +1,170 @@
-"""Real coding agents run a task past the window. Set FOLDLINE_TEST_CODEX or FOLDLINE_TEST_OPENCODE to the program.
-
-Each runs in an empty home, with its updates, telemetry and downloads off, so that it contacts only Foldline.
-"""
+"""Real coding agents work through `foldline run`. These tests are opt-in: see agents.py."""
 
 import json
-import os
-import subprocess
+import re
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
 
 import pytest
 
-from tests.clients.task import DONE, NO_SUMMARY, TASK, Task, assert_went_past_the_window
+from tests.clients import agents
+from tests.clients.task import DONE, TASK
+from tests.dialects.formats import unmarked
+from tests.dialects.provider import providing
+from tests.dialects.replies import Reply
 from tests.histories import big
-from tests.programs import need
 
-WINDOW, PAGE, STEPS = 32_000, 1500, 45
-HEADERS = {"X-Compaction-Window": str(WINDOW), **NO_SUMMARY}
-
-CODEX = """
-model = "scripted"
-model_provider = "foldline"
-check_for_update_on_startup = false
-web_search = "disabled"
-analytics.enabled = false
-feedback.enabled = false
-otel = {{ exporter = "none", trace_exporter = "none", metrics_exporter = "none" }}
-
-[features]
-apps = false
-plugins = false
-remote_plugin = false
-daemon_auto_start = false
-daemon_updates = false
-in_app_updates = false
-api_key_model_discovery = false
-model_catalog_lookup = false
-skill_mcp_dependency_install = false
-workspace_dependencies = false
-pets = false
-unbounded_connection_retries = false
-
-[model_providers.foldline]
-name = "Foldline"
-base_url = "{root}/v1"
-env_key = "OPENAI_API_KEY"
-http_headers = {{ {headers} }}
-"""
+FOCUS = "the pages' seals"  # only Foldline's requests for a summary hold these words
+SUMMARY = "## Progress\n- The pages are being read in order, and none has needed a change."
 
 
-def program(variable):
-    return os.environ.get(variable) or pytest.skip(f"set {variable} to the program's path")
+def bash(command):
+    return "Bash", {"command": command}
 
 
-def run(command, home, **variables):
-    (project := home / "project").mkdir()
-    for page in range(1, STEPS + 1):
-        (project / f"page{page}.txt").write_text(big(PAGE, f"page{page}"))
-    env = {"PATH": os.environ["PATH"], "HOME": str(home), "PWD": str(project), **variables}
-    done = subprocess.run(command, cwd=project, env=env, input="", capture_output=True, text=True, timeout=500)
-    assert done.returncode == 0, done.stderr[-3000:]
-    return done.stdout
+def exec_command(command):
+    return "exec_command", {"cmd": command, "login": False, "max_output_tokens": 20_000}
 
 
-def test_codex(strict, root, tmp_path):
-    command = [program("FOLDLINE_TEST_CODEX"), "exec", "--skip-git-repo-check", TASK]
-    headers = ", ".join(f'{name} = "{value}"' for name, value in HEADERS.items())
-    (tmp_path / ".codex").mkdir()
-    (tmp_path / ".codex/config.toml").write_text(CODEX.format(root=root, headers=headers))
-    strict.window = WINDOW
-    strict.script = task = Task("exec_command", lambda page: {"cmd": f"cat page{page}.txt", "login": False}, STEPS)
-    assert DONE in run(command, tmp_path, OPENAI_API_KEY="codex")
-    assert_went_past_the_window(strict, task, PAGE)
+def script(command):
+    return "exec", f"text(await tools.exec_command({{cmd: {json.dumps(command)}, login: false}}))"
 
 
-@pytest.mark.parametrize("package", ["openai-compatible", "openai", "anthropic"])
-def test_opencode(strict, root, tmp_path, package):
-    command = [program("FOLDLINE_TEST_OPENCODE"), "run", "--model", "foldline/scripted", TASK]
-    need("rg", "install ripgrep, or opencode would download it")
-    provider = {
-        "npm": f"@ai-sdk/{package}",
-        "options": {"baseURL": f"{root}/v1", "apiKey": package, "headers": HEADERS},
-        "models": {"scripted": {"limit": {"context": WINDOW, "output": 4000}}},
-    }
-    config = {"provider": {"foldline": provider}, "enabled_providers": ["foldline"], "compaction": {"auto": False}}
-    # It installs its plugin kit at every start, unless that seems to have been done.
-    (folder := tmp_path / ".config/opencode").joinpath("node_modules").mkdir(parents=True)
-    lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
-    (folder / "package-lock.json").write_text(json.dumps(lock))
-    (folder / "opencode.json").write_text(json.dumps(config | {"autoupdate": False, "share": "disabled"}))
-    off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "EXTERNAL_SKILLS", "CLAUDE_CODE")
-    strict.window = WINDOW
-    strict.script = task = Task("read", lambda page: {"filePath": f"page{page}.txt"}, STEPS)
-    assert DONE in run(command, tmp_path, OPENCODE_PURE="1", **{f"OPENCODE_DISABLE_{name}": "1" for name in off})
-    assert_went_past_the_window(strict, task, PAGE)
+def described_bash(command):
+    return "bash", {"command": command, "description": "Read on"}
+
+
+def run_shell_command(command):
+    return "run_shell_command", {"command": command, "is_background": False}
+
+
+@dataclass
+class Model:
+    """Runs the commands one by one, and then says so. `turns` are the requests of that conversation."""
+
+    shell: object
+    commands: list
+    turns: list = field(default_factory=list)
+
+    def __call__(self, body):
+        if FOCUS in json.dumps(history(body)[-1]):
+            return Reply(SUMMARY)
+        offers_tools = body.get("tools") or any(item.get("type") == "additional_tools" for item in history(body))
+        if self.shell and not offers_tools:
+            return Reply("A title")
+        self.turns.append(body)
+        return Reply("Reading on.", *self.shell(self.commands.pop(0))) if self.commands else Reply(DONE)
+
+    @property
+    def rewrites(self):
+        """How many requests do not extend the one before. aider moves its reminder along, as the last message."""
+        prompts = [[turn.get("tools"), *unmarked(history(turn))] for turn in self.turns]
+        stable = [prompt if self.shell else prompt[:-1] for prompt in prompts]
+        return sum(later[: len(earlier)] != earlier for earlier, later in pairwise(stable))
+
+
+def history(body):
+    return body.get("messages") or body["input"]
+
+
+@pytest.fixture
+def provider(tmp_path):
+    with providing(window=400_000) as provider:
+        yield provider
+    (tmp_path / "last-request.json").write_text(json.dumps([seen.body for seen in provider.seen[-1:]]))  # to be read
+
+
+def folding_at(threshold):
+    return ["--context-threshold", str(threshold), "--context-window", "400k", "--context-summary-focus", FOCUS]
+
+
+def write_pages(agent, pages, tokens):
+    for page in range(1, pages + 1):
+        seal = f"\nThe seal of page {page} is heron-{page * 7919}.\n"
+        text = big(tokens // 2, f"page{page}") + seal + big(tokens // 2, f"rest{page}")
+        (agent.project / f"page{page}.txt").write_text(text)
+    return [f"cat page{page}.txt" for page in range(1, pages + 1)]
+
+
+def assert_only_foldline_folded(done, provider, model, tokens_read):
+    last_lines = done.stderr[done.stderr.rindex("Foldline: ") :]
+    print(last_lines)
+    folds, largest = re.match(r"Foldline: (\d+) folds .* had ([\d,]+) tokens", last_lines).groups()
+    assert DONE in done.stdout
+    assert not provider.refusals
+    assert int(folds) >= 2
+    assert model.rewrites == int(folds)
+    assert int(largest.replace(",", "")) > 0.9 * tokens_read  # the agent still sent all that it had read
+    assert all("X-4417" in json.dumps(turn) for turn in model.turns)
+    assert len(last_lines.splitlines()) == 2  # and no advice
+
+
+# Each threshold lies beyond the size at which that agent compacts when it is left to itself.
+@pytest.mark.parametrize(
+    ("set_up", "shell", "threshold", "pages", "tokens"),
+    [
+        pytest.param(agents.claude, bash, 200_000, 60, 6000, id="claude"),
+        pytest.param(agents.codex, exec_command, 280_000, 60, 8000, id="codex"),
+        pytest.param(partial(agents.codex, model="gpt-6-sol", provider="own"), script, 280_000, 60, 8000, id="script"),
+        pytest.param(agents.opencode, described_bash, 40_000, 24, 3000, id="opencode-chat"),
+        pytest.param(partial(agents.opencode, sdk="openai"), described_bash, 40_000, 24, 3000, id="opencode-responses"),
+        pytest.param(partial(agents.opencode, sdk="anthropic"), described_bash, 40_000, 24, 3000, id="opencode-claude"),
+        pytest.param(agents.qwen, run_shell_command, 40_000, 24, 3000, id="qwen"),
+    ],
+)
+def test_foldline_folds_and_the_agent_does_not(provider, tmp_path, set_up, shell, threshold, pages, tokens):
+    agent = set_up(tmp_path, provider.url)
+    provider.script = model = Model(shell, write_pages(agent, pages, tokens))
+    configured = {name: (tmp_path / name).read_bytes() for name in agent.files}
+    assert_only_foldline_folded(agent.run(folding_at(threshold), TASK), provider, model, pages * tokens)
+    assert configured == {name: (tmp_path / name).read_bytes() for name in agent.files}
+
+
+@pytest.mark.parametrize("name", ["openai/gpt-4o", "sonnet"])
+def test_foldline_folds_and_aider_does_not(provider, tmp_path, name):
+    agent = agents.aider(tmp_path, provider.url, name)
+    provider.script = model = Model(None, [])
+    typed = [TASK, *(f"/run {command}\nWhat does that page say?" for command in write_pages(agent, 20, 2000))]
+    assert_only_foldline_folded(agent.run(folding_at(20_000), typed="\n".join(typed) + "\n"), provider, model, 40_000)
+
+
+@pytest.mark.parametrize(
+    ("set_up", "shell", "resume"),
+    [
+        pytest.param(agents.claude, bash, ["--continue"], id="claude"),
+        pytest.param(agents.codex, exec_command, ["resume", "--last"], id="codex"),
+        pytest.param(agents.opencode, described_bash, ["--continue"], id="opencode"),
+        pytest.param(agents.qwen, run_shell_command, ["--continue"], id="qwen"),
+    ],
+)
+def test_a_resumed_run_keeps_its_fold(provider, tmp_path, set_up, shell, resume):
+    agent = set_up(tmp_path, provider.url)
+    provider.script = model = Model(shell, write_pages(agent, 13, 3000))
+    assert "Foldline: 1 fold " in agent.run(folding_at(40_000), TASK).stderr
+    assert "Foldline: 0 folds " in agent.run(folding_at(40_000), *resume, "Is that all?").stderr
+    assert model.rewrites == 1
+
+
+@pytest.mark.parametrize(
+    ("set_up", "shell"),
+    [
+        pytest.param(agents.claude, bash, id="claude"),
+        pytest.param(agents.codex, exec_command, id="codex"),
+        pytest.param(partial(agents.codex, model="gpt-6-sol"), script, id="script"),
+        pytest.param(agents.opencode, described_bash, id="opencode"),
+        pytest.param(agents.qwen, run_shell_command, id="qwen"),
+    ],
+)
+def test_a_look_up_brings_a_folded_passage_back(provider, tmp_path, set_up, shell):
+    agent = set_up(tmp_path, provider.url)
+    commands = [*write_pages(agent, 13, 3000), "echo 'foldline recall: seal of page 2'", "echo on"]
+    provider.script = model = Model(shell, commands)
+    agent.run(folding_at(40_000), TASK)
+    before, answered, later = (json.dumps(turn) for turn in model.turns[-3:])
+    assert "foldline recall:" in before  # the note offers it
+    assert "heron-15838" not in before
+    assert "heron-15838" in answered
+    assert "heron-15838" in later
+    assert model.rewrites == 1
+    assert not provider.refusals

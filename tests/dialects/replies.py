@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Reply(NamedTuple):
     text: str
     tool: str = ""
-    arguments: dict | None = None
+    arguments: dict | str | None = None  # text is the input of a custom tool, which only Responses has
 
 
 def overflow(name, body, size, window):
@@ -44,7 +44,10 @@ def response(body, reply, number, size):
         {"type": "reasoning", "id": f"rs_{number}", "summary": [], "encrypted_content": "c2VhbA=="},
         {"type": "message", "id": f"msg_{number}", "role": "assistant", "status": "completed", "content": [part]},
     ]
-    if reply.tool:
+    if isinstance(reply.arguments, str):
+        call = {"call_id": f"call_{number}", "name": reply.tool, "input": reply.arguments}
+        output.append({"type": "custom_tool_call", "id": f"ctc_{number}", "status": "completed", **call})
+    elif reply.tool:
         call = {"call_id": f"call_{number}", "name": reply.tool, "arguments": json.dumps(reply.arguments)}
         output.append({"type": "function_call", "id": f"fc_{number}", "status": "completed", **call})
     usage = {"input_tokens": size, "output_tokens": 9, "total_tokens": size + 9}

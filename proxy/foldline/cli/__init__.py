@@ -13,11 +13,13 @@ from foldline.cli.eval import eval
 from foldline.cli.key import key
 from foldline.cli.plan import plan
 from foldline.cli.replay import replay
+from foldline.cli.run import PARSING, run
 from foldline.cli.serve import serve
 from foldline.core.errors import InputError
 
 # Rich's help would cut the longer flags' names short at 80 columns.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command(context_settings=PARSING)(run)
 for command in (serve, demo, chat, key, plan, replay, eval):
     app.command()(command)
 app.add_typer(context)

@@ -1,0 +1,115 @@
+"""One run, from top to bottom. While the agent has the terminal, all that Foldline has to say goes to a log file."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NoReturn
+
+from platformdirs import user_log_path
+
+from foldline.agents.launch import LAUNCHERS, launcher_of
+from foldline.agents.launch.arguments import Arguments
+from foldline.agents.launch.invocation import Invocation
+from foldline.cli.options import Options
+from foldline.cli.output import say
+from foldline.cli.run.process import end_as, run_to_its_end
+from foldline.cli.run.proxies import Proxies
+from foldline.cli.run.tally import Tally
+from foldline.config.loading import load_settings
+from foldline.config.settings import Settings
+from foldline.core.errors import InputError
+from foldline.core.logs import log_as_json
+
+ANSWER_SECONDS = 120  # for an agent that is asked about its configuration
+
+
+def run_behind_foldline(
+    command: list[str], options: Options, *, upstream: str | None, port: int, store: str | None
+) -> NoReturn:
+    # The current folder may be a cloned repository, whose files must not choose where notes and summaries go.
+    settings = load_settings(options.config, options.context | {"store": store, "upstream": upstream}, local=False)
+    program, arguments = _program(command[0]), Arguments(command[1:])
+    if Path(program).stem in LAUNCHERS:
+        _check_flags_are_the_agents(arguments, options)
+    tally = Tally()
+    with (
+        _log_file(settings),
+        TemporaryDirectory(prefix="foldline-") as scratch,
+        Proxies(settings, port, tally) as proxies,
+    ):
+        invocation = Invocation(
+            arguments=arguments,
+            variables=os.environ,
+            folder=Path.cwd(),
+            home=Path.home(),
+            scratch=Path(scratch),
+            upstream=settings.upstream if upstream else None,  # only the flag: the setting is `serve`'s
+            takes_over=settings.context.enforced,
+            proxy_to=proxies.origin_for,
+            ask=partial(_ask, program),
+        )
+        changes = launcher_of(program)(invocation)
+        variables = {**os.environ, **_bypassing_http_proxy(os.environ), **changes.variables}
+        status = run_to_its_end([program, *changes.arguments], variables)
+    with suppress(OSError):  # the terminal may have been closed
+        for line in tally.last_lines():
+            say(line, stderr=True)
+    end_as(status)
+
+
+def _program(name: str) -> str:
+    if path := shutil.which(name):
+        return path
+    known = "" if name in LAUNCHERS else f"; the agents that Foldline knows are {', '.join(LAUNCHERS)}"
+    raise InputError(f"there is no program {name!r} on your PATH{known}")
+
+
+def _check_flags_are_the_agents(arguments: Arguments, options: Options) -> None:
+    if flag := arguments.flag("--upstream", *(f"--{name.replace('_', '-')}" for name in options.context)):
+        raise InputError(f"{flag} is Foldline's flag, so it goes before the agent's name")
+
+
+@contextmanager
+def _log_file(settings: Settings) -> Iterator[None]:
+    """The file is only ever appended to, so by default it gets warnings and not a line for each request."""
+    path = user_log_path("foldline") / "run.log"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("a", buffering=1, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    with file, redirect_stderr(file):
+        log_as_json(settings.log_level if "log_level" in settings.model_fields_set else "warning")
+        yield
+
+
+def _ask(program: str, arguments: list[str], folder: Path) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            [program, *arguments],
+            cwd=folder,
+            env={**os.environ, "PWD": str(folder)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=ANSWER_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise InputError(f"`{program} {' '.join(arguments)}` did not answer in {ANSWER_SECONDS} s") from None
+    except OSError as error:
+        raise InputError(f"cannot run {program}: {error.strerror}") from None
+
+
+def _bypassing_http_proxy(variables: Mapping[str, str]) -> dict[str, str]:
+    """A company's HTTP proxy would look for Foldline on its own machine."""
+    named = any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in variables)
+    exempt = variables.get("no_proxy") or variables.get("NO_PROXY")
+    if not named or exempt == "*":
+        return {}
+    return dict.fromkeys(("no_proxy", "NO_PROXY"), f"{exempt},127.0.0.1" if exempt else "127.0.0.1")

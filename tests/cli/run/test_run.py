@@ -1,0 +1,124 @@
+"""`foldline run` as a process, around a fake agent."""
+
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from foldline.cli.run.proxies import settings_for
+from foldline.config.settings import Settings
+from foldline.core.errors import InputError
+from tests.cli.running import foldline
+from tests.standin import rewrites
+
+AGENT = [sys.executable, str(Path(__file__).with_name("fake_agent.py"))]
+SMALL = ["--context-window", "4000", "--context-summary-model", "none"]
+# Takes the terminal that it is given for its own, as a login shell does.
+IN_A_TERMINAL = [sys.executable, "-c", "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"]
+
+
+@pytest.fixture
+def start(standin, tmp_path):
+    paths = filter(None, (str(Path(__file__).parents[2] / "patient"), os.environ.get("PYTHONPATH")))
+    usual = {"HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(paths), "PATH": os.defpath}
+    usual |= {"OPENAI_BASE_URL": standin.url, "ANTHROPIC_BASE_URL": standin.url}
+    started = []
+
+    def start(*words, variables=(), before=(), **streams):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | streams
+        command = [*before, sys.executable, "-m", "foldline", "run", *words]
+        started.append(subprocess.Popen(command, cwd=tmp_path, env=usual | dict(variables), text=True, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.send_signal(signal.SIGCONT)
+        process.terminate()
+        process.wait(60)
+
+
+def test_a_run_folds_says_so_and_keeps_its_state_whatever_the_token(start, standin, tmp_path):
+    (tmp_path / "foldline.yaml").write_text("context: {strategy: 'off'}")
+    (tmp_path / ".env").write_text("FOLDLINE_CONTEXT_STRATEGY=off")
+    out, err = start(*SMALL, "--", *AGENT, "talk", "15", variables={"FOLDLINE_LOG_LEVEL": "info"}).communicate()
+    folds, money, *_ = err.splitlines()
+    assert out == "Talked.\n"
+    assert re.fullmatch(r"Foldline: 1 fold in 5 requests. The largest had 4,\d+ tokens, and was sent as \S+", folds)
+    assert money.startswith("Paid $")
+    [log] = tmp_path.rglob("run.log")
+    assert log.read_text().count('"request"') == 5
+
+    del standin.turns[1:]
+    _, err = start(*SMALL, *AGENT, "talk", "16").communicate()
+    assert err.startswith("Foldline: 0 folds in 5 requests.")
+    assert rewrites(standin.turns) == 0
+
+
+def test_arguments_input_and_exit_status_are_the_agents(start):
+    process = start(*AGENT, "echo", "--help", "--upstream", "--", "two words")
+    out, err = process.communicate("typed")
+    assert json.loads(out) == [["--help", "--upstream", "--", "two words"], "typed"]
+    assert (process.returncode, err) == (7, "Foldline: no request to a model came through.\n")
+
+
+def test_the_upstream_flag_overrules_the_variable_and_an_http_proxy_is_bypassed(start, standin):
+    closed = "http://127.0.0.1:9"
+    variables = {"OPENAI_BASE_URL": closed, "http_proxy": closed, "no_proxy": standin.url.split("/")[2]}
+    flags = "--upstream", standin.url, "--context-threshold", "auto"
+    assert start(*flags, *AGENT, "talk", "1", variables=variables).communicate()[0] == "Talked.\n"
+    assert len(standin.turns) == 1
+
+
+def test_a_signal_sent_to_foldline_reaches_the_agent_whose_death_is_then_foldlines(start):
+    process = start(*AGENT, "wait", before=[sys.executable, "-c", IN_A_TERMINAL[2].replace("login_tty(0)", "setsid()")])
+    assert process.stdout.readline() == "ready terminal=False\n"
+    for name in ("SIGINT", "SIGHUP"):
+        process.send_signal(signal.Signals[name])
+        assert process.stdout.readline() == f"got {name}\n"
+    process.terminate()
+    assert process.communicate()[1].startswith("Foldline: ")
+    assert process.returncode == -signal.SIGTERM
+
+
+def test_in_a_terminal_ctrl_c_arrives_once_and_a_pause_gives_the_terminal_back(start):
+    ours, theirs = pty.openpty()
+    process = start(*AGENT, "wait", before=IN_A_TERMINAL, stdin=theirs)
+    os.close(theirs)
+    with os.fdopen(ours, "r") as screen:
+        assert screen.readline() == "ready terminal=True\n"
+        os.write(ours, b"\x03")
+        assert screen.readline().endswith("got SIGINT\n")
+        process.send_signal(signal.SIGUSR1)
+        assert screen.readline() == "got SIGUSR1\n"
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        process.send_signal(signal.SIGCONT)
+        assert screen.readline() == "got SIGCONT\n"
+        process.terminate()
+        assert screen.readline().startswith("Foldline: ")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["cluade"], "no program 'cluade' on your PATH; the agents that Foldline knows are claude, "),
+        (["claude", "--context-threshold=auto"], "goes before the agent's name"),
+        (["--upstream", "localhost", "claude"], "--upstream: expected a base URL"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_starts(tmp_path, words, cause):
+    (tmp_path / "claude").touch(0o755)
+    with pytest.raises(InputError, match=cause):
+        foldline(["run", *words], env={"PATH": str(tmp_path)})
+
+
+def test_settings_meant_for_serve_neither_reroute_the_agent_nor_open_the_proxy():
+    serving = Settings(host="0.0.0.0", upstream="http://127.0.0.1:1/v1", upstream_key="sk-stored")
+    settings = settings_for(serving, "http://127.0.0.1:2/v1", 0)
+    first = next(iter(settings.routes.values()))
+    assert (settings.host, first.url, first.key, first.models) == ("127.0.0.1", "http://127.0.0.1:2/v1", None, ("*",))

@@ -105,7 +105,7 @@ def _figures(plan: "Plan") -> dict[str, Any]:
 
     return {
         "workload": plan.workload.model_dump() | {"compact_at": plan.workload.fold_after},
-        "price": plan.price.model_dump(),
+        "price": plan.price.model_dump(exclude_none=True),
         "one_fold": asdict(plan.fold),
         "uncompacted": totals(plan.uncompacted),
         "cheapest": {"threshold": plan.cheapest.threshold, "target": plan.workload.folded, **totals(plan.cheapest)},

@@ -1,7 +1,6 @@
 """What `replay` and `eval` share: the files that they read, and the policies that they compare."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,7 +23,7 @@ USUAL_WINDOW = 128_000
 
 Files = Annotated[
     list[Path],
-    typer.Argument(help="A messages array, a request body, or JSON Lines of either; gzipped or not."),
+    typer.Argument(help="Files, folders or zips: logs of Claude Code, Codex or Cline; chat exports; requests."),
 ]
 Strategies = Annotated[
     str | None, typer.Option(help=f"To compare. Default: the one that is set, else {USUAL_STRATEGIES}.", metavar="A,B")
@@ -39,19 +38,14 @@ class Shelf:
         self._paths, self._unread = paths, 0
 
     def __iter__(self) -> Iterator["Recording"]:
-        from foldline.evaluation.recordings import read_recordings
+        from foldline.evaluation.recordings.search import Problem, find_recordings
 
-        names = set[str]()
-        for path in dict.fromkeys(self._paths):
-            try:
-                recordings = read_recordings(path)
-            except InputError as error:
-                say(f"foldline: {error}", stderr=True)
-                self._unread += 1
-                continue
-            for recording in recordings:
-                yield replace(recording, name=f"{recording.name} ({path})") if recording.name in names else recording
-                names.add(recording.name)
+        for found in find_recordings(self._paths):
+            if isinstance(found, Problem):
+                say(f"foldline: {found.text}", stderr=True)
+                self._unread += found.unread
+            else:
+                yield found
 
     def finish(self) -> None:
         if self._unread:

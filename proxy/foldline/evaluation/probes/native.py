@@ -7,7 +7,7 @@ from foldline.core.errors import InputError
 from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 from foldline.evaluation.probes.endpoint import Endpoint
-from foldline.evaluation.recordings import SYSTEM_ROLES, Recording, text_of
+from foldline.evaluation.recordings.recording import SYSTEM_ROLES, Recording, text_of
 
 
 @dataclass(frozen=True, slots=True)

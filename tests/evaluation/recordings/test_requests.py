@@ -1,26 +1,18 @@
 import gzip
 import json
+import re
 
 import pytest
+import zstandard
 
-from foldline.core.errors import InputError
-from foldline.evaluation.recordings import read_recordings
+from tests.evaluation.logs import found_in, lines, read
 from tests.histories import assistant, calls, result, system, turns, user
 
 HISTORY = [system(), user("Half an emoji \ud83d, and a line\u2028break."), calls("read"), result(), assistant(), user()]
 OTHER = [user("Something else."), assistant()]
 
 
-def lines(values, end="\n"):
-    return "".join(json.dumps(value) + end for value in values)
-
-
-def read(tmp_path, data):
-    (tmp_path / "log.json").write_bytes(data if isinstance(data, bytes) else data.encode())
-    return read_recordings(tmp_path / "log.json")
-
-
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstandard.compress])
 @pytest.mark.parametrize(
     "text",
     [
@@ -114,5 +106,6 @@ def test_interleaved_conversations_are_told_apart(tmp_path):
     ids=range(14),
 )
 def test_an_unreadable_file_is_refused_with_the_place_and_the_cause(tmp_path, data, cause):
-    with pytest.raises(InputError, match=cause):
-        read(tmp_path, data)
+    (tmp_path / "log.json").write_bytes(data if isinstance(data, bytes) else data.encode())
+    recordings, [problem] = found_in(tmp_path / "log.json")
+    assert not recordings and problem.unread and re.search(cause, problem.text)

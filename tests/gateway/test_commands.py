@@ -2,9 +2,12 @@ import re
 
 import openai
 import pytest
+from pydantic import ValidationError
 
+from foldline.config.settings import Tenant
 from foldline.dialects.commands import command_in
 from tests.histories import assistant, chat, system, user
+from tests.reports.examples import PRICE
 from tests.standin import action, rewrites
 
 SO_FAR = [system(), *chat(15)]
@@ -55,6 +58,52 @@ def test_the_exchange_is_left_out_of_later_requests(start, standin):
 def test_a_reminder_that_came_with_a_command_follows_the_next_user_turn(start, standin):
     start().chat([*SO_FAR, user("/context stats"), system("Be brief."), assistant("Figures."), user("Next.")])
     assert standin.turns[0].messages == [*SO_FAR, user("Next."), system("Be brief.")]
+
+
+@pytest.mark.parametrize("command", ["/context stats", "/context clear"])
+def test_the_other_parts_of_a_commands_message_open_the_next_user_turn(start, standin, command):
+    client, parts = start(), [{"type": "text", "text": text} for text in ("Use metres.", "Never guess.", command)]
+    client.play([system(), user(parts), assistant("Done."), user("How far?"), *chat(30)[1:]])
+    assert standin.turns[0].messages == [system(), user("Use metres.\nNever guess.\n\nHow far?")]
+    assert rewrites(standin.turns) > 0 and "Use metres." in standin.turns[-1].text
+
+
+@pytest.mark.parametrize("turns_between", [0, 2])
+def test_a_second_focus_has_the_summary_written_again_from_the_start(start, standin, turns_between):
+    client, history = start({"summary_model": None}), [system(), user("The code word is heron."), *chat(15)[1:]]
+    for focus in ("the dates", "the names"):
+        history += [assistant(), *chat(turns_between)] if turns_between else []
+        assert answer(client, history, f"/context compact {focus}").startswith("Folded")
+        history += [user(f"/context compact {focus}"), assistant("Folded.")]
+    assert len(standin.side_calls) == 2
+    assert all(text in standin.side_calls[1].text for text in ("Dwell on this: the names", "Assistant:"))
+    start({"summary_model": None}).chat([*history, user()])
+    assert "Decision number 2." in standin.turns[0].text
+
+
+def test_a_focus_that_can_change_nothing_says_so(start):
+    assert answer(start(), SO_FAR, "/context compact the dates").endswith("so the focus changes nothing.")
+
+
+def test_stats_and_history_say_why_it_folded_and_a_tenant_can_hide_the_money(start):
+    client, history = start(models={"model": {"price": PRICE}}, tenants={"shop": {"hide_money": True}}), chat(30)
+    for tenant in ("default", "shop"):
+        client.headers["x-tenant-id"] = tenant
+        client.play(history)
+        stats, events = (answer(client, [*history, assistant()], f"/context {name}") for name in ("stats", "history"))
+        assert "The prompt passed the threshold." in stats and "The prompt passed the threshold." in events
+        assert ("$" in stats + events) == ("for a client that compacts for itself" in stats) == (tenant == "default")
+
+
+def test_a_tenant_chooses_its_commands_and_the_others_are_ordinary_text(start, standin):
+    client = start(tenants={"default": {"commands": "Note, /context compact"}})
+    client.headers["x-compaction-commands"] = "true"
+    assert re.findall(r"`/context (\w+)", answer(client, [], "/context")) == ["note", "compact"]
+    history = [user("/context config"), assistant(), user("/context clear"), assistant()]
+    client.chat([*history, user("/context note"), assistant("No note."), user("/context stats")])
+    assert [turn.messages for turn in standin.turns] == [[*history, user("/context stats")]]
+    with pytest.raises(ValidationError, match="did you mean 'stats'"):
+        Tenant(commands=["stat"])
 
 
 def test_compact_folds_now_with_its_summary_and_the_fold_holds(start, standin):

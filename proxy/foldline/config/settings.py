@@ -14,6 +14,7 @@ from foldline.config.policy import Policy
 from foldline.config.values import Bytes, Names, Seconds, SettingsBlock, Tokens, suggestion, word
 
 DEFAULT_TENANT = "default"
+COMMANDS = ("stats", "compact", "history", "note", "config", "clear")
 LONGEST_NAME = 256  # of a model or a conversation: callers choose these, and they end up in caches and reports
 STORE_URLS = "sqlite:///PATH, redis://HOST, rediss://HOST, redis+cluster://HOST or redis+sentinel://HOSTS/NAME"
 # A Host header that names this machine. It stops DNS rebinding, where the browser sends the attacker's name.
@@ -52,6 +53,14 @@ def _caller_identity(text: str) -> str:
     if not re.fullmatch(r"key|tenant|header: ?[\w-]+", text.lower(), re.ASCII):
         raise ValueError("expected key, tenant or header:NAME")
     return text.lower().replace(" ", "")
+
+
+def _commands(names: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(name.lower().removeprefix("/context").strip() for name in names)
+    for name in names:
+        if name not in COMMANDS:
+            raise ValueError(f"there is no command {name!r}; {suggestion(name, COMMANDS)}")
+    return names
 
 
 CallerIdentity = Annotated[str, AfterValidator(_caller_identity)]
@@ -95,6 +104,8 @@ class Tenant(SettingsBlock):
     keys: Annotated[tuple[Annotated[str, AfterValidator(_key_hash)], ...], OneOrMany] = ()
     upstream_keys: Mapping[str, Key] = {}  # by upstream name; sent upstream in place of the tenant's key
     hide_notes: bool = False
+    commands: Annotated[Names, AfterValidator(_commands)] = COMMANDS  # the `/context` commands that are answered
+    hide_money: bool = False  # from their answers
     caller_identity: CallerIdentity | None = None  # unset: the server's
     retention: Seconds | None = Field(None, ge=1)  # unset: the server's
 

@@ -80,6 +80,8 @@ class Checkpoint:
         for index in (*self.kept, *range(self.start, len(conversation))):
             message = conversation.messages[index]
             before = self.inserted.get(index, "")
+            if message.carried:
+                before = f"{before}\n\n{message.carried}" if before else message.carried
             if note and not message.permanent:
                 if message.role == "user":
                     before = f"{note}\n\n{before}" if before else note

@@ -1,7 +1,7 @@
 """Foldline's answers to `/context` commands, in Markdown that also reads well as plain text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from foldline.compaction.strategies import recalls
 from foldline.config.policy import Policy
@@ -10,22 +10,27 @@ from foldline.core.errors import StoreError
 from foldline.dialects import sse
 from foldline.gateway.decision import Decision
 from foldline.gateway.request import ClientRequest, Reply
+from foldline.reports.explanations import saving
 from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
-from foldline.reports.views import ConversationReport, Figures
+from foldline.reports.views import ConversationReport
 from foldline.upstream.transport import JSON
 
 HELP = """\
 Foldline answers these itself. The model sees neither them nor their answers.
 
-- `/context stats`: how full the context is
-- `/context compact [focus]`: fold the older turns now
-- `/context history`: the folds so far
-- `/context note`: what the model is given in place of the folded turns
-- `/context config`: the policy in force
-- `/context clear`: start afresh
+{commands}
 
-Where a client catches slash commands, type `foldline: stats` and so on."""
+Where a client catches slash commands, type `foldline: {first}` and so on."""
+USAGE = {
+    "stats": "`/context stats`: how full the context is",
+    "compact": "`/context compact [focus]`: fold the older turns now",
+    "history": "`/context history`: the folds so far",
+    "note": "`/context note`: what the model is given in place of the folded turns",
+    "config": "`/context config`: the policy in force",
+    "clear": "`/context clear`: start afresh",
+}
+OFF = "The strategy is `off`, so nothing is folded."
 CLEARED = "Cleared. The model will see nothing from before this message, apart from the system prompt."
 EVENTS = (("content-type", sse.CONTENT_TYPE),)
 RECENT_TURNS = 10  # over which the growth of a turn is averaged
@@ -62,7 +67,7 @@ def _answer(request: ClientRequest, decision: Decision, report: ConversationRepo
         case "history":
             return _history(decision, report)
         case "compact":
-            return _compacted(request.policy, decision)
+            return _compacted(request, decision)
         case "config":
             return _config(request.policy, decision.limits)
         case "note":
@@ -70,7 +75,8 @@ def _answer(request: ClientRequest, decision: Decision, report: ConversationRepo
             return _fenced(note) if note else "There is no note: the model sees every turn."
         case "clear":
             return CLEARED
-    return HELP
+    allowed = request.caller.tenant.commands
+    return HELP.format(commands="\n".join(f"- {USAGE[name]}" for name in allowed), first=allowed[0])
 
 
 def _stats(request: ClientRequest, decision: Decision, report: ConversationReport | None) -> str:
@@ -93,17 +99,18 @@ def _stats(request: ClientRequest, decision: Decision, report: ConversationRepor
     if size < conversation.tokens:
         lines.append(f"The whole history is {scaled(conversation.tokens):,} tokens.")
     if report:
-        lines.append(_money(report.figures))
+        lines += _so_far(report, with_money=not request.caller.tenant.hide_money)
     return "\n\n".join(lines)
 
 
 def _outlook(request: ClientRequest, decision: Decision) -> str:
-    conversation, threshold = request.conversation, decision.budget.threshold
+    conversation, threshold = request.conversation, min(decision.fold_at, decision.budget.threshold)
     if request.policy.strategy == "off":
-        return "The strategy is `off`, so nothing is folded."
+        return OFF
     if not request.policy.auto_compact or threshold == UNLIMITED:
         return "It folds only when asked: `/context compact`."
-    line = f"The next fold is at {decision.limits.upstream_tokens(threshold):,} tokens"
+    when = "comes when it pays, at about" if request.policy.threshold == "auto" else "is at"
+    line = f"The next fold {when} {decision.limits.upstream_tokens(threshold):,} tokens"
     answers = [index for index in conversation.steps_back() if conversation.messages[index].role == "assistant"]
     if not answers:
         return f"{line}."
@@ -113,27 +120,31 @@ def _outlook(request: ClientRequest, decision: Decision) -> str:
     return f"{line}: about {turns:,} {'turn' if turns == 1 else 'turns'} left at this pace."
 
 
-def _money(figures: Figures) -> str:
-    if money := figures.money:
-        verdict = f"${money.net:,.4f} saved" if money.net >= 0 else f"${-money.net:,.4f} more"
-        line = f"Paid ${money.paid.total:,.4f}, against ${money.uncompacted:,.4f} uncompacted: {verdict}."
-    else:
-        line = "The cost is unknown, since the model has no known price."
+def _so_far(report: ConversationReport, *, with_money: bool) -> Iterator[str]:
+    figures = report.figures
+    if folds := [event for event in report.events if event.cause]:
+        last = folds[-1]
+        yield f"The last fold took {last.tokens_before:,} tokens to {last.tokens_after:,}. {last.why}"
+    if with_money:
+        yield saving(figures)
     past, rework = figures.requests_past_overflow, figures.rework_calls
-    return f"{line} Turns past the point of overflow: {past:,}. Calls repeated after a fold: {rework:,}."
+    yield f"Turns past the point of overflow: {past:,}. Calls repeated after a fold: {rework:,}."
 
 
-def _compacted(policy: Policy, decision: Decision) -> str:
-    strategy = policy.strategy
+def _compacted(request: ClientRequest, decision: Decision) -> str:
+    strategy, scaled = request.policy.strategy, decision.limits.upstream_tokens
     if strategy == "off":
-        return "The strategy is `off`, so nothing is folded."
-    after = decision.limits.upstream_tokens(decision.size)
+        return OFF
+    before, after = scaled(decision.unfolded), scaled(decision.size)
     if not decision.cause:
         return f"Nothing to fold: `{strategy}` cannot make these {after:,} tokens any fewer."
-    before = decision.limits.upstream_tokens(decision.unfolded)
-    saved = before - after
-    line = f"Folded with `{strategy}`: {before:,} → {after:,} tokens, saving {saved:,} ({saved / before:.0%})."
-    return f"{line} No new summary could be had." if "summary" in decision.degraded else line
+    saved = f", saving {before - after:,} ({(before - after) / before:.0%})" if after < before else ""
+    line = f"Folded with `{strategy}`: {before:,} → {after:,} tokens{saved}."
+    if "summary" in decision.degraded:
+        return f"{line} No new summary could be had."
+    if request.refocuses and not decision.summary.text:
+        return f"{line} This policy writes no summary, so the focus changes nothing."
+    return line
 
 
 def _history(decision: Decision, report: ConversationReport | None) -> str:
@@ -142,13 +153,14 @@ def _history(decision: Decision, report: ConversationReport | None) -> str:
     rows = (
         (
             f"{event.time:%Y-%m-%d %H:%M:%S}",
-            f"{event.event} ({event.detail})" if event.detail else event.event,
+            f"{event.event} ({event.detail})" if event.detail and event.event != "lookup" else event.event,
             "" if event.tokens_before is None else f"{event.tokens_before:,} → {event.tokens_after:,}",
             "" if event.tokens_saved is None else f"{event.tokens_saved:,}",
+            event.why or "",
         )
         for event in report.events[-30:]
     )
-    return _table(("Time (UTC)", "Event", "Tokens", "Saved"), rows)
+    return _table(("Time (UTC)", "Event", "Tokens", "Saved", "Why"), rows)
 
 
 def _config(policy: Policy, limits: Limits) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
@@ -111,13 +112,14 @@ class Decider:
         """The folded checkpoint, not yet saved, and the decision with the fold's cause and summary."""
         conversation, asked = request.conversation, cause == "manual"
         fold = Fold(conversation, checkpoint, decision.budget, request.policy, decision.summary)
-        if not (folded := await asyncio.to_thread(compact, fold, asked=asked)):
+        compacting = partial(compact, asked=asked, new_focus=request.refocuses)
+        if not (folded := await asyncio.to_thread(compacting, fold)):
             return decision, checkpoint
         if folded.size(conversation) <= decision.budget.limit:  # or no summary would be worth a wait
             summary, lacking = await self._summaries.for_fold(request, decision, asked=asked)
             decision = replace(decision, summary=summary).lacking(*lacking)
             if summary != fold.summary:
-                folded = await asyncio.to_thread(compact, replace(fold, summary=summary), asked=asked) or folded
+                folded = await asyncio.to_thread(compacting, replace(fold, summary=summary)) or folded
         self._state.rewrites.mark(request, folded.start or min(folded.replaced, default=0))
         decision = replace(decision, cause=cause, unfolded=decision.unfolded or checkpoint.size(conversation))
         return decision, replace(folded, refused=False)

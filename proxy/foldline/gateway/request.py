@@ -43,6 +43,7 @@ class ClientRequest:
     subject: Subject
     mode: Mode
     command: str | None = None  # the name of the one that the person has just typed
+    refocuses: bool = False  # it is `compact` with a focus, for which the summary is written anew
     filtered: bool = False  # commands were taken out, so the client's bytes will not do
     asks_for_fold: bool = False
     unreadable: bool = False  # a bug kept its history from being parsed

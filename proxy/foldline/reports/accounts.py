@@ -88,6 +88,7 @@ class Accounts:
             "degraded": bool(turn.degraded),
             "shadow_folds" if shadow else "folds": turn.cause is not None,
             "rework": 0 if shadow else rework,
+            "lookups": len(turn.lookups) if served(turn) else 0,  # a failed request comes again
             f"{group}:requests": 1,
             f"{group}:failed": is_failure(turn.status),
             f"{group}:rework": rework,

@@ -66,6 +66,7 @@ class Turn(NamedTuple):
     usage: Usage | None = None
     added_seconds: float = 0  # from the body's last byte until it was forwarded
     seconds: float = 0  # from the same moment until its answer ended
+    lookups: tuple[str, ...] = ()  # what the model has just asked to see again, each in a short line
     keys: tuple[str, ...] = ()  # what it wrote to the store
     checkpoint_key: str | None = None
     backend: str = ""  # the model behind a gateway's alias, which sets the price

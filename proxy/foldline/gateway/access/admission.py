@@ -42,23 +42,25 @@ def admit(
     agent = identify(incoming.headers, _system_prompt(parsed))
     if agent.name:
         parsed = replace(parsed, conversation=replace(parsed.conversation, agent=agent.name))
-    history = without_commands(parsed.conversation) if policy.commands and not policy.shadow else parsed.conversation
+    commands = caller.tenant.commands if policy.commands and not policy.shadow else ()
+    history = without_commands(parsed.conversation, commands)
     subject = _subject(caller, parsed.model, history, incoming.headers, agent)
     policy = policy.for_conversation(subject.id)
     history = parsed.conversation if policy.shadow else history
-    typed = live_command(parsed.conversation) if policy.commands and not policy.shadow else None
+    typed = None if policy.shadow else live_command(parsed.conversation, commands)
     command, _, focus = (typed or "").partition(" ")
     filtered = history is not parsed.conversation
     return ClientRequest(
         incoming,
         caller,
         replace(parsed, conversation=history) if filtered else parsed,
-        policy.model_copy(update={"summary_focus": focus}) if focus else policy,
+        policy.model_copy(update={"summary_focus": focus, "summary_mode": "regenerate"}) if focus else policy,
         router.route(caller, parsed.model, incoming.headers).as_json(),
         subject._replace(user=_end_user(parsed), arrived=time.time()),
         Mode(stores=not preview, calls=not (preview or policy.shadow), rewrites=not policy.shadow, prompts=not command),
         command or None,
-        filtered,
+        refocuses=bool(focus),
+        filtered=filtered,
         asks_for_fold=forces(incoming.headers) or command == "compact",
         unreadable=read is None,
     )

@@ -51,7 +51,9 @@ class Summaries:
             late = not _has_summary(decision) and self._leases.held(request, decision)
             return known, ("summary",) if late else ()
         through = next(conversation.steps_back()) if request.mode.prompts else len(conversation)
-        if through <= known.through:
+        if request.refocuses:  # what the focus asks for may be what the summary so far has left out
+            decision = replace(decision, summary=replace(known, through=0))
+        if through <= decision.summary.through:
             return known, ()
         summariser = Summariser(self._side_calls, request, decision, conversation.first(through))
 
@@ -59,7 +61,8 @@ class Summaries:
             allowed = asked or await self._leases.take(request, decision)
             return await self._write(summariser, await _cached_call(summariser)) if allowed else None
 
-        summary = await self._jobs.result(summary_key(request, through), write, request.policy.summary_deadline)
+        job = summary_key(request, through) + (request.policy.summary_focus or "")
+        summary = await self._jobs.result(job, write, request.policy.summary_deadline)
         return (summary, ()) if summary else (known, ("summary",))
 
     def _earns_its_cost(self, request: ClientRequest, decision: Decision) -> bool:

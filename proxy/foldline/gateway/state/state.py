@@ -66,7 +66,7 @@ class State:
         foreign = [s for s in (checkpoint.summary, newest) if s and s.system and s.system != system_digest(request)]
         if checkpoint.summary in foreign:
             checkpoint = Checkpoint(stored.checkpoint.covers, stored.checkpoint.generation)
-        if not newest or newest in foreign or newest.through < checkpoint.summary.through:
+        if not newest or newest in foreign or newest.through <= checkpoint.summary.through:
             newest = checkpoint.summary
         return Found(stored._replace(checkpoint=checkpoint), newest, bool(foreign), requested, self._since(last_turn))
 

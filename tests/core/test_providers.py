@@ -18,8 +18,9 @@ def test_only_the_newest_claude_models_and_names_that_may_hide_one_bind_thinking
 @pytest.mark.parametrize(
     ("rereads", "models"),
     [
-        (True, ["claude-opus-4-5-20251101", "claude-sonnet-4.6", "claude-haiku-5-5", "gpt-5.6-sol", "gpt-6-luna"]),
-        (False, ["claude-sonnet-4-5", "claude-haiku-4-5", "claude-opus-4-20250514", "gpt-5.5", "o3", "Qwen/Qwen3-32B"]),
+        ("always", ["claude-opus-4-5-20251101", "claude-sonnet-4.6", "claude-haiku-5-5", "gpt-5.6-sol", "gpt-6-luna"]),
+        ("with tools", ["deepseek-v4-pro", "deepseek-flash"]),
+        ("never", ["claude-sonnet-4-5", "claude-haiku-4-5", "claude-opus-4-20250514", "gpt-5.5", "o3", "Qwen3-32B"]),
     ],
 )
 def test_which_models_read_the_reasoning_of_earlier_turns(rereads, models):

@@ -77,7 +77,7 @@ def chat_offences(body):
         if waiting:
             offences.append(f"{n}: a call without its result")
         waiting = [call[0] for call in _calls(message)]
-        if message.get("content") in (None, []) and not waiting:
+        if message.get("content") in (None, []) and not (waiting or message.get("tools")):
             offences.append(f"{n}: no content")
     roles = [message["role"] for message in body["messages"] if message["role"] not in SYSTEM]
     offences += ["a call without its result"] * bool(waiting)
@@ -213,7 +213,7 @@ def messages_offences(body):
         running = running - set(results) | {b["tool_use_id"] for b in blocks if b.get("status") == "running"}
         if any(block["type"] != "tool_result" for block in blocks[: len(results)]):
             offences.append(f"{n}: results must come first")
-        if not blocks or any(block.get("text") == "" for block in blocks):
+        if not (blocks or message.get("output_config")) or any(block.get("text") == "" for block in blocks):
             offences.append(f"{n}: empty content")
         waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
     first = body["messages"][0]

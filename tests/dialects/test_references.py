@@ -5,11 +5,12 @@ from itertools import pairwise
 
 import pytest
 
+from foldline.dialects import chat
 from foldline.dialects.anthropic import messages
 from foldline.dialects.responses import responses
 from tests.dialects.formats import FORMATS, blocks_in
-from tests.dialects.reading import folded, steps
-from tests.histories import assistant, big, user
+from tests.dialects.reading import folded, messages_of, steps
+from tests.histories import assistant, big, tool_loop, user
 
 each_strategy = pytest.mark.parametrize("strategy", ["smart", "prune_tools", "truncate"])
 DEFERRED = [{"name": name, "input_schema": {}, "defer_loading": True} for name in ("deploy", "unused")]
@@ -119,6 +120,22 @@ def test_added_and_removed_tools_stay_so(through, provider, strategy, asks_again
     later = [[*turn, *[assistant(), user()] * asks_again] for turn in work(14, "deploy")]
     last = play(through("messages", strategy=strategy), provider, "messages", [opening, *later], tools=DEFERRED)
     assert [message for message in last["messages"] if message["role"] == "system"] == [opening[1], opening[4]]
+
+
+@each_strategy
+def test_a_change_of_effort_stays(through, provider, strategy):
+    effort = {"role": "system", "content": [], "output_config": {"effort": "low"}}
+    turns = [[user("Plan it."), assistant(), effort, user("Do it.")], *work(14)]
+    assert effort in play(through("messages", strategy=strategy), provider, "messages", turns)["messages"]
+
+
+@each_strategy
+def test_tools_that_a_system_message_loads_in_chat_stay_and_are_counted(through, provider, strategy):
+    loading = {"role": "system", "tools": [{"type": "function", "function": {"name": "read", "description": big(90)}}]}
+    loop = tool_loop(16, 400)
+    turns = [[user("Ship it."), loading], *zip(loop[::2], loop[1::2], strict=True)]
+    assert loading in play(through("chat", strategy=strategy), provider, "chat", turns)["messages"]
+    assert messages_of(chat, turns[0])[1].tokens > 90
 
 
 def thought(n):

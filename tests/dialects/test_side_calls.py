@@ -126,3 +126,17 @@ def test_a_streamed_answer_is_read_although_its_last_event_has_no_output():
     response = responses.response_in(item + sse.event({"type": "response.completed", "response": end}))
     assert (responses.text_of(response), responses.usage(response).input) == ("Done.", 7)
     assert responses.response_in(item) == {}
+
+
+@pytest.mark.parametrize(
+    ("ending", "text"),
+    [
+        ({"finish_reason": "stop"}, "Done."),
+        ({"finish_reason": "length"}, None),
+        ({"finish_reason": "stop", "delta": {"tool_calls": [{"function": {"name": "read"}}]}}, None),
+        ({}, None),
+    ],
+)
+def test_a_streamed_completion_counts_only_if_it_is_whole_and_text(ending, text):
+    choices = [{"delta": {"content": "Do"}}, {"delta": {"content": "ne."}}, ending]
+    assert chat.text_of(chat.response_in(b"".join(sse.event({"choices": [choice]}) for choice in choices))) == text

@@ -56,6 +56,15 @@ def test_nothing_is_resent_where_the_clients_own_request_could_not_help(start, s
     assert (start({"threshold": threshold}).chat(LONG).status_code, len(standin.turns)) == (status, 1)
 
 
+def test_the_clients_own_request_is_not_tried_again_once_it_has_overflowed(start, standin):
+    async def refusing_folds(_, seen):
+        return error("An item refers to one that is missing.") if LONG[2] not in seen.messages else None
+
+    standin.listed, standin.on_turn, client = 100_000, refusing_folds, start({"threshold": 2000})
+    assert [client.chat(LONG).status_code for _ in range(2)] == [400, 400]
+    assert standin.overflows == 1
+
+
 def picture(n):
     return {"type": "image_url", "image_url": {"url": f"https://example.org/{n}.png", "detail": "low"}}
 
@@ -83,6 +92,16 @@ def test_too_many_images_are_folded_away_and_teach_no_window(start, standin, str
         assert f"/{n}.png".encode() in standin.turns[-1].raw
     assert list(map(action, responses[9:])) == ["none", "recovered", "reused", "reused", "reused"]
     assert {response.headers["x-compaction-budget"] for response in responses} == {"92000"}
+
+
+def test_a_gateways_limit_on_bytes_is_met_by_folding_images_away(start, standin):
+    async def nginx(_, seen):
+        page = "<html><h1>413 Request Entity Too Large</h1></html>"
+        return web.Response(status=413, text=page) if seen.raw.count(b".png") > 10 else None
+
+    standin.listed, standin.window, standin.on_turn = 100_000, 100_000, nginx
+    history = [*LONG, *(message for n in range(11) for message in (assistant(), user([picture(n)])))]
+    assert action(start().chat(history).raise_for_status()) == "recovered"
 
 
 def test_too_many_images_in_one_message_are_passed_on_and_cost_no_history(start, standin):

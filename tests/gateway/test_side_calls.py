@@ -2,10 +2,13 @@
 
 import time
 
+import pytest
 from aiohttp import web
 
+from foldline.reports.events import SideCall
 from tests.histories import chat, system, user
 from tests.programs import until
+from tests.standin import action, chunk, error, opened
 
 LONG = [system(), *chat(25), user("And now?")]
 SUMMARIZE = {"strategy": "summarize", "summary_model": None}
@@ -50,3 +53,25 @@ def test_a_summary_model_is_asked_for_no_more_output_than_it_has(start, standin)
 def test_the_probe_keeps_the_beta_that_a_bearer_token_needs_and_no_other(start, standin):
     start().chat([user()], {"anthropic-beta": "context-1m-2025-08-07, oauth-2025-04-20"})
     assert until(lambda: standin.others)[0].headers["anthropic-beta"] == "oauth-2025-04-20"
+
+
+def test_a_model_that_thinks_only_in_a_stream_is_asked_in_one(start, standin):
+    async def dashscope(request, seen):
+        if not seen.body.get("stream"):
+            return error("parameter.enable_thinking must be set to false for non-streaming calls")
+        stream = await opened(request)
+        await stream.write(chunk(reasoning_content="Hm.") + chunk("## Decisions\n- Zan") + chunk("zibar.", "stop"))
+        await stream.write(b'data: {"choices": [], "usage": {"prompt_tokens": 77}}\n\ndata: [DONE]\n\n')
+        return stream
+
+    standin.on_side_call, client = dashscope, start(SUMMARIZE | {"threshold": 2000})
+    client.chat(LONG, model="qwen3-32b", stream=True, enable_thinking=True).raise_for_status()
+    assert "- Zanzibar." in standin.turns[-1].text
+    assert [event.usage.input for event in client.events if isinstance(event, SideCall)] == [77]
+
+
+@pytest.mark.parametrize("model", ["groq/compound", "openai/gpt-5:online", "sonar-pro", "gpt-4o-search-preview"])
+def test_a_model_that_runs_tools_of_its_own_is_never_asked(start, standin, model):
+    response = start(SUMMARIZE | {"threshold": 2000}).chat(LONG, model=model)
+    assert (action(response), response.headers["x-compaction-degraded"]) == ("compacted", "summary")
+    assert not standin.side_calls

@@ -6,7 +6,7 @@ providers' published ones, or were fitted to recorded usage. Prices and most win
 
 import re
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class Patches(NamedTuple):
@@ -46,8 +46,11 @@ class ModelTraits(NamedTuple):
 
     binds_thinking: bool = True  # a signature covers all that precedes its block
     opens_with_thinking: bool = True  # under a manual budget, a round of tool calls must start with thinking
-    rereads_reasoning: bool = False  # reasoning from before the person's latest message stays in the prompt
+    # Whether reasoning from before the person's latest message stays in the prompt.
+    rereads_reasoning: Literal["never", "with tools", "always"] = "never"
     caches_tool_choice: bool = False  # another `tool_choice` misses the cache
+    needs_stream: bool = False  # some hosts let it think only in a stream
+    has_own_tools: bool = False  # it may search or run code although the request names no tool
 
     vocabulary: str = "o200k_base"
     tool_preamble: int = 1  # tokens that the provider adds to a request with tools
@@ -68,7 +71,10 @@ _CLAUDE_4_OR_OLDER = r"claude-(?:[a-z]+-)?[2-4](?!\d)"
 _CLAUDE_5_0 = r"claude-[a-z]+-5(?![-.]?[1-9](?!\d)|\d)|claude-mythos-preview"
 _CLAUDE_BEFORE_4_7 = r"claude-(?:[a-z]+-)?[2-4](?![-.][7-9](?![\d-])|[-.][7-9]-\d|\d)"
 _CLAUDE_THAT_REREADS = r"claude-(?:opus-4[-.]5|[a-z]+-4[-.][6-9])(?!\d)|claude-(?:[a-z]+-[5-9]|mythos)"
-_OTHER_MAKERS = r"deepseek|kimi|gemini|gemma|glm|minimax|mimo|qwen|qwq|grok|gpt-|llama|nemotron|[a-z]+stral"
+_OTHER_MAKERS = (
+    r"deepseek|kimi|gemini|gemma|glm|minimax|mimo|qwen|qwq|grok|gpt-|llama|nemotron|stral"
+    r"|doubao|hunyuan|longcat|ernie|step-\d"
+)
 _GPT_5_ON = r"gpt-(?:[5-9]|\d\d)(?!\w)(?<!gpt-35)"
 
 _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
@@ -81,13 +87,13 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (_GPT_5_ON, {"window": 400_000, "kept_for_output": 128_000, "tool_preamble": 82, "call_framing": 10}),
     (r"gpt-5(?:\.1)?(?![.\d]|-mini|-nano)", {"images": Tiles(70, 140)}),
     (r"gpt-(?:5\.[5-9]|[6-9])", {"images": Patches(most=30_000)}),
-    (r"gpt-(?:5\.[6-9]|[6-9])", {"rereads_reasoning": True}),
+    (r"gpt-(?:5\.[6-9]|[6-9])", {"rereads_reasoning": "always"}),
     # Anthropic
     (r"claude", {"window": 200_000, "caches_tool_choice": True, "tool_preamble": 300}),
     (r"claude", {"images": Area(2576, 4784), "pdf_page": 2500}),
     (_CLAUDE_BEFORE_4_7, {"images": Area(1568, 1600)}),
     (f"{_CLAUDE_4_OR_OLDER}|{_CLAUDE_5_0}", {"binds_thinking": False}),
-    (_CLAUDE_THAT_REREADS, {"rereads_reasoning": True}),
+    (_CLAUDE_THAT_REREADS, {"rereads_reasoning": "always"}),
     (r"claude-3-(?:haiku|sonnet|opus)", {"longest_output": 4096}),
     # Google
     (r"gemini", {"images": Crops(1120, most=1), "audio_second": 32, "pdf_page": 560}),
@@ -98,7 +104,10 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"deepseek-(?:chat|reasoner|v[3-9])|kimi-|glm-4\.5|qwen[\d.]*-(?:max|plus|flash)", {"window": 128_000}),
     (r"(?:mistral|magistral|devstral|pixtral)-(?:large|medium)|mistral-small-latest", {"window": 128_000}),
     (r"glm-(?:4\.[6-9]|[5-9])|minimax-m\d", {"window": 200_000}),
-    (r"deepseek-(?:v[4-9]|flash)|kimi-k(?:2\.[7-9]|[3-9])", {"rereads_reasoning": True}),
+    (r"deepseek-(?:v[4-9]|flash)", {"rereads_reasoning": "with tools"}),
+    (r"kimi-k(?:2\.[7-9]|[3-9])", {"rereads_reasoning": "always"}),
+    (r"qwen(?!.*embed)|qwq|qvq", {"needs_stream": True}),
+    (r":online$|groq/compound|^compound-|(?:^|/)sonar|-search-(?:preview|api)|deep-research", {"has_own_tools": True}),
 )
 
 _HOSTS: tuple[tuple[str, dict[str, Any]], ...] = (

@@ -8,10 +8,9 @@ from typing import Any
 from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Call, Message, Role
 from foldline.core.errors import Refusal
-from foldline.core.providers import model_traits
 from foldline.core.tokens import counter
 from foldline.core.usage import Usage
-from foldline.dialects import content, hosted_tools, markers, sse, thinking, wire
+from foldline.dialects import chat_side_calls, content, markers, sse, thinking, wire
 from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Json, Request
 
@@ -30,17 +29,10 @@ _ROLES: dict[str, Role] = {
     "tool": "tool",
     "function": "tool",
 }
-_OUTPUT_LIMITS = ("max_completion_tokens", "max_tokens")
-_BILLING = ("user", "metadata", "safety_identifier", "service_tier", "store", "provider")
-_CACHING = (
-    *("tools", "functions", "parallel_tool_calls", "prompt_cache_key", "prompt_cache_retention", "cache_control"),
-    *("reasoning_effort", "reasoning", "thinking", "enable_thinking", "chat_template_kwargs", "cache_salt"),
-    *("prompt_cache_options", "verbosity", "response_format", "preserve_thinking", "reasoning_history"),
-)
 
 amended = thinking.amended
 unsigned = thinking.unsigned
-response_in = wire.decode
+side_call, plain_call, response_in = chat_side_calls.side_call, chat_side_calls.plain_call, chat_side_calls.response_in
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:
@@ -54,6 +46,8 @@ def read_item(item: Json, position: int, earlier: Sequence[Message], model: str)
         message = message._replace(reasoning=thought)
     if len(item) == 2 and "content" in item and role not in ("tool", "function"):  # nothing more to read
         return [message]
+    if role == "system" and (tools := wire.mappings(item.get("tools"))):  # Kimi loads them from here on
+        return [message._replace(tokens=message.tokens + schemas.definition_tokens(tools, {}, model), permanent=True)]
     calls = _calls(item)
     call_id = {"tool": wire.text(item.get("tool_call_id")), "function": name}.get(role)
     named = 1 + counter(model)(name) if name and call_id is None else 0  # a result's name is counted with its call
@@ -97,7 +91,7 @@ def read_fixed(fields: Mapping[str, Any], model: str) -> tuple[int, int]:
 
 
 def output_limit(fields: Mapping[str, Any]) -> int | None:
-    return next((limit for name in _OUTPUT_LIMITS if (limit := wire.number(fields.get(name)))), None)
+    return next((limit for name in chat_side_calls.OUTPUT_LIMITS if (limit := wire.number(fields.get(name)))), None)
 
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
@@ -116,33 +110,6 @@ def _write(request: Request, entry: Entry) -> bytes | None:
         return raw
     item = wire.decode(raw)
     return wire.encode(item | {"content": content.edited(item.get("content"), entry.before, entry.text)})
-
-
-def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes | None:
-    entries = list(entries)
-    forwarded = amended(request, entries) or request.fields
-    choice = forwarded.get("tool_choice") or "auto"
-    forced = choice not in ("auto", "none")
-    if (
-        wire.mapping(forwarded.get("response_format")).get("type", "text") != "text"
-        or (forced and model_traits(request.model).caches_tool_choice)
-        or hosted_tools.any_in(wire.mappings(forwarded.get("tools")))
-    ):
-        return None
-    fields = _side_fields(request, request.model, thinking.output_limit(forwarded, output_limit, request.output_limit))
-    fields |= wire.picked(forwarded, _CACHING if forced else (*_CACHING, "tool_choice"))
-    return wire.body_with(fields, HISTORY, content.asking(request.items(entries), ask))
-
-
-def plain_call(request: Request, model: str, ask: str, output_limit: int) -> bytes:
-    return wire.encode(_side_fields(request, model, output_limit) | {HISTORY: [{"role": "user", "content": ask}]})
-
-
-def _side_fields(request: Request, model: str, output_limit: int) -> Json:
-    fields = {"model": model} | wire.picked(request.fields, _BILLING)
-    # Reasoning models refuse one spelling and some servers the other. The client's is known to work, for its model.
-    spelling = [name for name in _OUTPUT_LIMITS if request.fields.get(name) and model == request.model]
-    return fields | dict.fromkeys(spelling[:1], output_limit)
 
 
 def text_of(response: Json) -> str | None:

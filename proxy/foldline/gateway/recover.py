@@ -64,7 +64,9 @@ class Recovery:
         trial = decision.checkpoint
         if retry and trial.blank and request.dialect.unsigned(answer.status, answer.head):
             return unsaved(request, decision, _stripping(request, trial)), True
-        if answer.overflow(self._patterns) or answer.failed:
+        if overflow := answer.overflow(self._patterns):
+            return await self._after_overflow(request, decision, overflow, retry=False)
+        if answer.failed:
             return decision, False
         log.warning("the upstream refused a compacted request and served the client's own, so it is left as it is")
         decision = replace(decision, checkpoint=suspect, suspect=None).lacking("rewrite_refused")

@@ -105,7 +105,8 @@ _NAMES_ITS_UNIT = re.compile(r"token|n_ctx|(?:length|size|window) (?:is|of) \d")
 
 # Limits on the images and documents of one request, or on its bytes, which those mostly are.
 _TOO_MANY_ATTACHMENTS = _rules(
-    r"too (?:much media|many (?:\w+ )?(?:images|documents|files|pdf))|many-image request|request_too_large",
+    r"too (?:much media|many (?:\w+ )?(?:images|documents|files|pdf))|many-image request",
+    r"request_too_large|(?:entity|payload|content) too large",
     r"(?:at most|up to|more than|maximum of) # (?:\w+ )?(?:image|pdf|document|file|video|audio)",
     r"(?:number|count) of (?:\w+ )?(?:images|documents|files)[^\n]{0,48}(?:exceed|allowed|max|limit)",
 )

@@ -12,7 +12,7 @@ from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Json
 
 _APART = ("tool_result", "compaction")
-_TOOL_CHANGES = ("tool_addition", "tool_removal")  # they hold for the rest of the conversation
+_TOOL_CHANGES = ("tool_addition", "tool_removal")
 _REMINDER = "<system-reminder>"  # Claude Code's own words, which it sends along with results
 
 
@@ -25,8 +25,7 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
     elif rest or not apart:
         speaker: Role = "system" if role == "system" else "tool" if apart and not _typed(rest) else "user"
         message = content.read(speaker, rest, position, messages or earlier, model)
-        changes_tools = speaker == "system" and any(block.get("type") in _TOOL_CHANGES for block in rest)
-        messages.append(message._replace(permanent=True) if changes_tools else message)
+        messages.append(message._replace(permanent=True) if speaker == "system" and _is_setting(item) else message)
     parts = len(messages)
     return messages if parts == 1 else [message._replace(part=n, parts=parts) for n, message in enumerate(messages)]
 
@@ -34,6 +33,12 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
 def _split(item: Json) -> tuple[list[Json], list[Json]]:
     blocks = wire.parts(item.get("content"))
     return [b for b in blocks if b.get("type") in _APART], [b for b in blocks if b.get("type") not in _APART]
+
+
+def _is_setting(item: Json) -> bool:
+    """Whether a system message changes the tools or the effort, which holds for the rest of the conversation."""
+    blocks = wire.parts(item.get("content"))
+    return any(block.get("type") in _TOOL_CHANGES for block in blocks) or bool(item.get("output_config") and not blocks)
 
 
 def _typed(blocks: list[Json]) -> bool:

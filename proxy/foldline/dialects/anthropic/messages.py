@@ -54,7 +54,7 @@ def output_limit(fields: Mapping[str, Any]) -> int | None:
 
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
-    entries = references.with_tool_changes_in_place(list(entries))
+    entries = references.with_settings_in_place(list(entries))
     callers = late_results.parted_from_their_calls(request.conversation, entries)
     folded_calls = {call.id: call.name for id, caller in callers.items() for call in caller.calls if call.id == id}
     grouped = groupby(entries, lambda entry: entry.message and entry.message.position)

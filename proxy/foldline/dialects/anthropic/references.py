@@ -53,7 +53,7 @@ def _as_content(result: Json, id: str, name: str) -> list[Json]:
     return [*blocks, last | markers.last([result])]
 
 
-def with_tool_changes_in_place(entries: Sequence[Entry]) -> list[Entry]:
+def with_settings_in_place(entries: Sequence[Entry]) -> list[Entry]:
     """A system message must follow a user turn, so the kept ones go after the user turns that open the prompt."""
     changes = [entry for entry in entries if entry.kept and entry.message and entry.message.role == "system"]
     if not changes:

@@ -13,6 +13,7 @@ from foldline.core.conversation import Conversation, Message
 from foldline.core.providers import model_traits
 from foldline.core.tokens import counter
 from foldline.dialects import thinking, wire
+from foldline.dialects.dialect import Request
 
 _COUNTED, _DISCARDED = attrgetter("reasoning"), attrgetter("discarded")
 _SWITCHES: tuple[tuple[tuple[str, ...], object], ...] = (  # a request's field, and its value that keeps all reasoning
@@ -53,6 +54,16 @@ def recounted(conversation: Conversation, fields: Mapping[str, Any], model: str)
     return replace(conversation, messages=tuple(changed), totals=tuple(totals))
 
 
+def first_dropped_by_a_question(request: Request, start: int) -> int:
+    """The first message from `start` on whose reasoning a new user turn would discard, or else the history's length.
+
+    From there on, a prompt that ends in such a turn is not the one in the provider's cache.
+    """
+    messages = request.conversation.messages
+    reasoned = () if _is_reread(request.fields, request.model) else map(_COUNTED, messages[start:])
+    return next(compress(count(start), reasoned), len(messages))
+
+
 def _is_reread(fields: Mapping[str, Any], model: str) -> bool:
     for edit in wire.mappings(wire.mapping(fields.get("context_management")).get("edits")):  # Anthropic
         if wire.text(edit.get("type")).startswith("clear_thinking") and "keep" in edit:
@@ -61,7 +72,8 @@ def _is_reread(fields: Mapping[str, Any], model: str) -> bool:
         value = (wire.mapping(fields.get(holder[0])) if holder else fields).get(name)
         if value not in (None, "auto"):
             return bool(value == keeping)
-    return model_traits(model).rereads_reasoning
+    rereads = model_traits(model).rereads_reasoning
+    return rereads == "always" or (rereads == "with tools" and bool(fields.get("tools")))
 
 
 def _start_of_turn(messages: Sequence[Message]) -> int:

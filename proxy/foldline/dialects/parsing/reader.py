@@ -20,6 +20,7 @@ from foldline.core.conversation import Conversation
 from foldline.core.errors import Refusal
 from foldline.core.tokens import counter
 from foldline.dialects import markers, wire
+from foldline.dialects.counting import reasoning
 from foldline.dialects.dialect import Dialect, Json, Request
 from foldline.dialects.parsing.scanner import Scanner
 
@@ -100,6 +101,7 @@ class Reader:
         if known and known.model != model:  # counts depend on the model
             items, known = [wire.decode(body[origin + start : origin + end]) for start, end in spans], None
         leading, conversation = _extend(dialect, known, items, model)
+        conversation = reasoning.recounted(conversation, fields, model)
         new = enumerate(spans[len(spans) - len(items) :], len(spans) - len(items))
         marked = (known.marked if known else ()) + tuple(
             position for position, (start, end) in new if markers.mentioned(body[origin + start : origin + end])

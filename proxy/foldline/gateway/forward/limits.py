@@ -31,6 +31,8 @@ class ModelLimits:
         if any(map(attrgetter("attachments"), sent)):
             usage = None  # an image's tokens say nothing of the tokenizer
         route, size = request.route, forwarded_size(request, decision)
+        if usage:  # reasoning that the upstream has left out is no sign that it cut the prompt
+            size = max(min(size, usage.input), size - sum(map(attrgetter("reasoning"), sent)))
         return self._windows.observe(route.upstream, request.model, request.caller.id, route.credentials, size, usage)
 
 

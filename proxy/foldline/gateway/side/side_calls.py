@@ -1,6 +1,7 @@
 """Calls that Foldline makes for a conversation. By default they go where its requests go. Each is reported.
 
-After a `Retry-After`, no call goes out for that caller and model until the time has passed.
+After a `Retry-After`, no call goes out for that caller and model until the time has passed. None ever goes to a model
+that runs tools of its own accord.
 """
 
 import time
@@ -27,6 +28,7 @@ Result = TypeVar("Result")
 ASSUMED_WINDOW = 32_000
 THINKING_TOKENS = 8000
 LONGEST_PAUSE = 3600  # seconds, whatever an upstream asks for
+_JSON_OR_STREAM = "application/json, text/event-stream"
 # With one of these, a provider could take the side call for a repeat of the client's request.
 _OF_ONE_REQUEST = ("idempotency-key", "x-request-id", "x-client-request-id", "x-stainless-retry-count")
 
@@ -91,7 +93,7 @@ class SideCalls:
         keys: tuple[str, ...] = (),
     ) -> Result | None:
         """What `read` makes of the response from `path`, such as `/embeddings`. None if the call fails."""
-        if self.pause(request, model):
+        if self.pause(request, model) or model_traits(model).has_own_tools:
             return None
         embeds = kind == "embedding"
         dialect = chat if embeds else request.dialect
@@ -115,7 +117,7 @@ class SideCalls:
                 url = route.upstream.url_of(_beside(request, model, path), request.incoming.query)
             else:
                 url = route.upstream.url_of(path)
-            response = await route.upstream.post(url, headers | {"accept": "application/json"}, body)
+            response = await route.upstream.post(url, headers | {"accept": _JSON_OR_STREAM}, body)
         except Refusal as refusal:
             log.warning("a side call failed: %s", refusal)
             return b""

@@ -1,6 +1,6 @@
 """What `replay` and `eval` share: the files that they read, and the policies that they compare."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,15 +16,14 @@ from foldline.core.errors import InputError
 from foldline.core.logs import log
 
 if TYPE_CHECKING:
+    from foldline.compaction.trigger import Cause
     from foldline.evaluation.recordings import Recording
 
 USUAL_STRATEGIES = "smart,summarize,truncate"
 USUAL_WINDOW = 128_000
+FILES = "Files, folders or zips: logs of Claude Code, Codex or Cline; chat exports; requests."
 
-Files = Annotated[
-    list[Path],
-    typer.Argument(help="Files, folders or zips: logs of Claude Code, Codex or Cline; chat exports; requests."),
-]
+Files = Annotated[list[Path], typer.Argument(help=FILES)]
 Strategies = Annotated[
     str | None, typer.Option(help=f"To compare. Default: the one that is set, else {USUAL_STRATEGIES}.", metavar="A,B")
 ]
@@ -87,6 +86,17 @@ def _choices(flag: str, field: str, text: str | None) -> list[tuple[str, Policy]
         return [(word, Policy.model_validate({field: word})) for word in words] or [("", Policy())]
     except ValidationError as error:
         raise InputError(f"{flag}: {reason(error, placed=False)}") from None
+
+
+def show_causes(method: str, causes: Mapping["Cause", int]) -> None:
+    from foldline.reports.explanations import CAUSES
+
+    for cause, folds in sorted(causes.items(), key=lambda item: -item[1]):
+        say(f"{method}, {counted(folds, 'fold')}: {CAUSES[cause]}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def quieten() -> None:

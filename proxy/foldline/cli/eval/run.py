@@ -64,7 +64,7 @@ class Run:
 
     def _examiner(self, model: str, window: int, panel: Panel | None = None) -> Examiner:
         methods = {name: PATIENT.under(Policy(window=window), policy) for name, policy in self.methods.items()}
-        return Examiner(methods, model, self.most_points, panel)
+        return Examiner(methods, model, self.most_points, panel, price_of(self.settings, model))
 
     async def _window(self, endpoint: Endpoint, model: str) -> int:
         window = await endpoint.window(model, comparing.policy_of(self.settings, model).window)
@@ -79,10 +79,12 @@ class Run:
         with progress(len(self.recordings), "finding the folds") as advance:
             for recording in self.recordings:
                 found, expected = await examiner.survey(recording)
-                if not found:
-                    say(f"{recording.name} is never folded.", stderr=True)
                 points, calls = points + found, calls + expected
                 advance()
+        folded = {point.conversation for point in points}
+        if never := [recording.name for recording in self.recordings if recording.name not in folded]:
+            others = f" and {len(never) - 1:,} more are" if never[1:] else " is"
+            say(f"{never[0]}{others} never folded.", stderr=True)
         if not points:
             window = next(iter(examiner.methods.values())).window
             raise InputError(f"nothing is folded in a window of {window:,} tokens; set a smaller --context-window")

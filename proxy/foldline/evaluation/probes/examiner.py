@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 
 from foldline.config.policy import Policy
+from foldline.config.settings import Price
 from foldline.core.conversation import Conversation
 from foldline.core.tokens import clip
 from foldline.core.usage import Usage
@@ -53,6 +54,7 @@ class Examiner:
     model: str  # the one that the conversation is sent to
     most_points: int
     panel: Panel | None = None
+    price: Price | None = None  # the model's, by which `auto` folds
 
     async def survey(self, recording: Recording) -> tuple[list[ProbedTurn], list[tuple[str, Usage]]]:
         """With no model: the points with their code-made probes, and about what `examine` would use of each model."""
@@ -74,7 +76,7 @@ class Examiner:
 
     async def _sit(self, stack: AsyncExitStack, recording: Recording, endpoint: Endpoint | None) -> "_Sitting":
         playbacks = {
-            name: await stack.enter_async_context(playing(recording, self.model, policy, endpoint))
+            name: await stack.enter_async_context(playing(recording, self.model, policy, endpoint, self.price))
             for name, policy in self.methods.items()
         }
         await together(playback.play() for playback in playbacks.values())

@@ -1,7 +1,7 @@
 """The probes that code can make: strings from the original history, each either in a prompt or not.
 
-A string in the prompt is no proof that a model uses it. Files, errors and to-dos come from the recogniser that writes
-the note's ledger, so what that misses is missed here too. The user's words and the names owe it nothing.
+A string in the prompt is no proof that a model uses it. All but the names are found by the code that also writes the
+note, so what that misses is missed here too.
 """
 
 import re
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from foldline.agents.calls import actions_in, errors_in, files_in, todos_in
+from foldline.agents.speakers import Speakers
 from foldline.core.conversation import Conversation, Message
 
 QUESTIONS = {
@@ -41,7 +42,8 @@ class Facts:
 
     def __init__(self, conversation: Conversation) -> None:
         self._messages = conversation.messages
-        self._actions = actions_in(self._messages)
+        self._actions, self._speakers = actions_in(self._messages), Speakers(conversation)
+        self._count = conversation.count
         self._first_seen: dict[str, int] = {}
         for index, message in enumerate(self._messages):
             for name in _names(_text(message)):
@@ -56,7 +58,8 @@ class Facts:
     def _facts(self, about: int, asked: int) -> Mapping[str, Iterable[str]]:
         messages = self._messages
         actions = [action for action in self._actions if action.result < about]
-        typed = (m.text for m in messages[:about] if m.role == "user" and m.tokens <= LONGEST_TYPED)
+        written = (self._speakers.text(index, "person") for index in range(about))
+        typed = (text for text in written if self._count(text) <= LONGEST_TYPED)
         # A list that was replaced after the span is rightly gone.
         todos = todos_in([action for action in self._actions if action.result < asked], messages)
         ahead = islice((m for m in messages[asked:] if m.role == "assistant"), STEPS_AHEAD)

@@ -1,7 +1,7 @@
 """One recorded conversation, as Chat Completions messages, with what its log says of each turn."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from foldline.compaction.commands import without_commands
 from foldline.config.settings import RequestLimits
@@ -30,10 +30,11 @@ class LoggedTurn:
 class Client:
     """What is known of the program that held the conversation."""
 
-    user_agent: str = ""
+    agent: str = ""  # the name of its profile
     window: int | None = None
     reserve: int | None = None  # tokens that it keeps for the answer
     cache_seconds: int | None = None  # the lifetime that it asked for
+    ratio: float = 1  # its provider's count of a prompt over Foldline's
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +58,8 @@ class Recording:
     def conversation(self, model: str) -> Conversation:
         """All of it, as the proxy reads it: without `/context` commands and their answers."""
         body = wire.encode({**self.fields, "model": model, chat.HISTORY: self.messages})
-        return without_commands(Reader(RequestLimits(), cache_size=0).read(chat, body).conversation)
+        conversation = Reader(RequestLimits(), cache_size=0).read(chat, body).conversation
+        return without_commands(replace(conversation, agent=self.client.agent))
 
 
 def text_of(message: Json) -> str:

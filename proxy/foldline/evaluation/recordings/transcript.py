@@ -10,9 +10,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from foldline.config.settings import LONGEST_NAME
-from foldline.dialects import wire
+from foldline.dialects import caching, wire
 from foldline.dialects.dialect import Json
 from foldline.evaluation.recordings.recording import Client, LoggedTurn, Recording
+from foldline.gateway.rates import HOUR
 
 NO_RESULT = "(no result)"
 NO_TEXT = "(an attachment)"
@@ -95,7 +96,16 @@ class Transcript:
             self._close_calls()
         models = Counter(turn.model for turn in self.logged.values() if turn.model)
         model = max(models, key=models.__getitem__, default="")[:LONGEST_NAME]
-        return Recording(name, self.messages, fields or {}, model, self.logged, client or Client())
+        client = replace(client or Client(), cache_seconds=self._cache_seconds())
+        return Recording(name, self.messages, fields or {}, model, self.logged, client)
+
+    def _cache_seconds(self) -> int | None:
+        """A provider that bills cache writes keeps them for five minutes or, at a higher price, for an hour."""
+        usages = [turn.usage for turn in self.logged.values() if turn.usage]
+        written = sum(usage.cache_write for usage in usages)
+        if not written:
+            return None
+        return HOUR if 2 * sum(usage.cache_write_1h for usage in usages) > written else caching.SHORTEST
 
     def _answer(self, turn: LoggedTurn) -> Json:
         if not self.messages or self.messages[-1]["role"] != "assistant":

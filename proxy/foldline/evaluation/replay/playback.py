@@ -1,29 +1,32 @@
 """A recording, sent turn by turn through the real gateway, with a simulated provider in place of the network.
 
-The recorded answers stand whatever the model was shown. Background work ends before the next turn, so the same
-recording, policy and summaries always give the same folds.
+The recorded answers stand whatever the model was shown. Background work ends before the next turn, and the clock is
+the log's, so the same recording, policy and summaries always give the same folds.
 """
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from yarl import URL
 
+from foldline.agents.profiles import named
+from foldline.compaction.trigger import Cause
 from foldline.config.policy import Policy
-from foldline.config.settings import Settings
+from foldline.config.settings import ModelSettings, Price, Settings
 from foldline.core.errors import InputError
 from foldline.core.usage import Usage
 from foldline.dialects import chat, wire
 from foldline.dialects.dialect import Json, Request
 from foldline.evaluation.probes.endpoint import Endpoint
-from foldline.evaluation.recordings import Recording
+from foldline.evaluation.recordings.recording import LoggedTurn, Recording
 from foldline.evaluation.replay.simulation import Meter, completion, placeholder
 from foldline.gateway.dry_runs import preview
 from foldline.gateway.gateway import Gateway
+from foldline.gateway.rates import HOUR
 from foldline.gateway.request import Incoming, Reply
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.store.protocol import Store
@@ -38,16 +41,26 @@ MARK = "seed"  # a field that the client's turns carry, and that no side call co
 class Played:
     length: int  # the recording's messages that the turn held
     read: int  # the same, as the conversation counts them
-    before: int
-    usage: Usage
+    before: int  # its size, as the client sent it
+    usage: Usage  # in Foldline's count, as that is
+    budget: int | None
     folded: int  # if this turn folded, how far the fold reached; else 0
+    cause: Cause | None
     fits: bool
     degraded: bool
+    cold: bool  # the provider's cache had expired
+    copied: bool  # another log has billed it already
 
 
 class Playback:
     def __init__(
-        self, recording: Recording, model: str, policy: Policy, store: Store, endpoint: Endpoint | None
+        self,
+        recording: Recording,
+        model: str,
+        policy: Policy,
+        store: Store,
+        endpoint: Endpoint | None,
+        price: Price | None,
     ) -> None:
         """`endpoint` answers the side calls. Without it a placeholder does."""
         self.turns: list[Played] = []
@@ -57,12 +70,21 @@ class Playback:
         self._items = [wire.encode(message) for message in recording.messages]
         self._meter, self._usage = Meter(), Usage()
         self._failure: InputError | None = None
-        settings = Settings(upstream=NOWHERE, context=policy.model_copy(update={"summary_upstream": None}))
-        self._gateway = Gateway(settings, store, [self._observe], Simulated(self._provide))
+        self._copied = False
+        self._headers = {"user-agent": next(iter(named(recording.client.agent).user_agents), "")}
+        self._now = next((turn.time for turn in recording.logged.values() if turn.time), 0)
+        self._lifetime = recording.client.cache_seconds or policy.cache_lifetime
+        if price and recording.client.cache_seconds == HOUR:
+            price = price.model_copy(update={"cache_write": price.cache_write_1h or price.cache_write})
+        policy = policy.model_copy(update={"summary_upstream": None, "cache_lifetime": self._lifetime})
+        settings = Settings(upstream=NOWHERE, context=policy, models={"*": ModelSettings(price=price)})
+        self._gateway = Gateway(settings, store, [self._observe], Simulated(self._provide), clock=lambda: self._now)
 
     async def play(self, on_turn: Callable[[], None] = lambda: None) -> None:
         for length in self._recording.turns():
-            await self._gateway.handle(self._incoming(length), partial(self._note, length))
+            logged = self._recording.logged.get(length, LoggedTurn())
+            self._copied, cold = logged.copied, self._wait_for(logged)
+            await self._gateway.handle(self._incoming(length), partial(self._note, length, cold))
             await self._gateway.settled()
             if self._failure:
                 raise self._failure
@@ -77,17 +99,43 @@ class Playback:
     async def aclose(self) -> None:
         await self._gateway.close()
 
-    def _incoming(self, length: int, then: Sequence[Json] = ()) -> Incoming:
-        return Incoming(
-            chat, wire.body_with(self._fields, chat.HISTORY, [*self._items[:length], *map(wire.encode, then)])
-        )
+    def _wait_for(self, logged: LoggedTurn) -> bool:
+        """Moves the clock on to a turn. True if the cache expires meanwhile, unless the log shows that it held."""
+        pause = max((logged.time or 0) - self._now, 0)
+        self._now += pause
+        held = logged.usage and logged.usage.cache_read > logged.usage.input / 2
+        if expired := pause > self._lifetime and not held:
+            self._meter.expire()
+        return expired
 
-    async def _note(self, length: int, reply: Reply) -> None:
-        if reply.turn and not reply.turn.command:
-            self.turns.append(_played(length, reply.turn, self._usage))
+    def _incoming(self, length: int, then: Sequence[Json] = ()) -> Incoming:
+        items = [*self._items[:length], *map(wire.encode, then)]
+        return Incoming(chat, wire.body_with(self._fields, chat.HISTORY, items), self._headers)
+
+    async def _note(self, length: int, cold: bool, reply: Reply) -> None:
+        if not (turn := reply.turn) or turn.command:
+            return
+        played = Played(
+            length,
+            read=len(turn.conversation or ()),
+            before=turn.conversation.tokens if turn.conversation else turn.before,
+            usage=self._usage,
+            budget=turn.budget,
+            folded=_reach(turn),
+            cause=turn.cause,
+            fits=turn.budget is None or self._reported(self._usage).input <= turn.budget,
+            degraded=bool(turn.degraded),
+            cold=cold,
+            copied=self._copied,
+        )
+        self.turns.append(played)
+
+    def _reported(self, usage: Usage) -> Usage:
+        """In the count of the client's provider."""
+        return Usage(*(round(tokens * self._recording.client.ratio) for tokens in astuple(usage)))
 
     def _observe(self, event: Event) -> None:
-        if isinstance(event, SideCall):
+        if isinstance(event, SideCall) and not self._copied:
             self.side_calls.append(event)
 
     async def _provide(self, url: URL, headers: Mapping[str, str], body: bytes) -> Whole:
@@ -96,10 +144,11 @@ class Playback:
         request = self._meter.read(body)
         if MARK in request.fields:
             self._usage = self._meter.use(request)
-            return Whole(200, wire.encode(completion(request.model, "", self._usage)))
+            return Whole(200, wire.encode(completion(request.model, "", self._reported(self._usage))))
         if self._endpoint is None:
             text = placeholder(request.conversation)
-            return Whole(200, wire.encode(completion(request.model, text, self._meter.use(request, text))))
+            usage = self._reported(self._meter.use(request, text))
+            return Whole(200, wire.encode(completion(request.model, text, usage)))
         try:
             reply = await self._endpoint.post(chat.PATH, wire.decode(body))
         except InputError as error:  # the gateway would fail open, and the evaluation must not
@@ -110,19 +159,17 @@ class Playback:
 
 @asynccontextmanager
 async def playing(
-    recording: Recording, model: str, policy: Policy, endpoint: Endpoint | None = None
+    recording: Recording, model: str, policy: Policy, endpoint: Endpoint | None = None, price: Price | None = None
 ) -> AsyncIterator[Playback]:
     with TemporaryDirectory(prefix="foldline-") as folder:
         store = SqliteStore(Path(folder, "state.db"), Settings().retention)  # unguarded: a slow disk changes no result
         try:
-            async with aclosing(Playback(recording, model, policy, store, endpoint)) as playback:
+            async with aclosing(Playback(recording, model, policy, store, endpoint, price)) as playback:
                 yield playback
         finally:
             await store.close()
 
 
-def _played(length: int, turn: Turn, usage: Usage) -> Played:
+def _reach(turn: Turn) -> int:
     checkpoint = turn.checkpoint
-    reach = max([checkpoint.start, *(index + 1 for index in checkpoint.replaced)]) if checkpoint and turn.cause else 0
-    fits = usage.input <= (turn.budget or usage.input)
-    return Played(length, len(turn.conversation or ()), turn.before, usage, reach, fits, bool(turn.degraded))
+    return max([checkpoint.start, *(index + 1 for index in checkpoint.replaced)]) if checkpoint and turn.cause else 0

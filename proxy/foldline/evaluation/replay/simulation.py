@@ -1,4 +1,4 @@
-"""The bill of a provider that caches prefixes of whole messages, never lets one expire, and counts as Foldline does."""
+"""The bill of a provider that caches prefixes of whole messages, and counts as Foldline does."""
 
 import re
 
@@ -13,7 +13,7 @@ from foldline.dialects.dialect import Json, Request
 from foldline.dialects.parsing.reader import Reader
 from foldline.evaluation.probes.prompts import PLACEHOLDER
 
-TYPICAL_PRICE = Price(input=3, output=15, cache_read=0.3, cache_write=3.75)
+TYPICAL_PRICE = Price(input=3, output=15, cache_read=0.3, cache_write=3.75, cache_write_1h=6)
 SMALLEST_CACHED_PREFIX = 1024
 UNSTATED_WORDS = 200
 _LENGTH = re.compile(LENGTH.format(words=r"(\d{1,6})"))
@@ -37,8 +37,16 @@ class Meter:
                 read = conversation.fixed + conversation.totals[length]
                 break
             self._prefixes[prefix] = True
-        read = read if read >= SMALLEST_CACHED_PREFIX else 0
-        return Usage(conversation.tokens, conversation.count(answer), read, conversation.tokens - read)
+        return cached_from(conversation.tokens, read, conversation.count(answer))
+
+    def expire(self) -> None:
+        self._prefixes.clear()
+
+
+def cached_from(size: int, prefix: int, output: int = 0) -> Usage:
+    """What a prompt uses when the provider has seen its first `prefix` tokens before."""
+    read = prefix if prefix >= SMALLEST_CACHED_PREFIX else 0
+    return Usage(size, output, read, size - read)
 
 
 def words_asked(conversation: Conversation) -> int | None:

@@ -15,9 +15,7 @@ from foldline.evaluation.recordings.files import JsonFile
 from foldline.evaluation.recordings.recording import Client, LoggedTurn, Recording
 from foldline.evaluation.recordings.transcript import Transcript, time_of
 
-USER_AGENT = "claude-cli/2"
-OUTPUT_LIMIT = 32_000
-HOUR = 3600
+CLIENT = Client("claude", reserve=32_000)
 
 
 def recognises(file: JsonFile) -> bool:
@@ -84,8 +82,7 @@ def _recording(name: str, tree: Sequence[Json], kept: Sequence[Json]) -> Recordi
             transcript.blocks("assistant", _blocks(pieces), _turn(pieces))
             for call in [call for call in transcript.open_calls if call in results]:
                 transcript.result(call, results[call].get("content"))
-    writes = (wire.mapping(_usage(row).get("cache_creation")).get("ephemeral_1h_input_tokens") for row in kept)
-    return transcript.recording(name, Client(USER_AGENT, None, OUTPUT_LIMIT, HOUR if any(writes) else None))
+    return transcript.recording(name, CLIENT)
 
 
 def _answers(rows: Sequence[Json]) -> dict[str, list[Json]]:
@@ -122,10 +119,6 @@ def _turn(pieces: Sequence[Json]) -> LoggedTurn:
         wire.text(first["message"].get("model")),
         f"{_answer_id(first)} {first.get('timestamp')}",
     )
-
-
-def _usage(row: Json) -> Json:
-    return wire.mapping(wire.mapping(row.get("message")).get("usage"))
 
 
 def _typed_during_work(row: Json) -> object:

@@ -16,7 +16,6 @@ from foldline.evaluation.recordings.recording import Client, LoggedTurn, Recordi
 from foldline.evaluation.recordings.transcript import Transcript, time_of
 
 HISTORY = "api_conversation_history"
-USER_AGENT = "Cline/3"
 
 _RESULT = re.compile(r"\[.+\] Result:")
 _MODEL = re.compile(r"<model>([^<\n]+)</model>")  # in what Roo Code says of its environment
@@ -46,7 +45,7 @@ def read(file: JsonFile) -> Iterator[Recording]:
         elif row.get("role") == "user" and not row.get("isTruncationMarker"):
             blocks = wire.parts(row.get("content"))
             transcript.blocks("user", _with_results(blocks, len(transcript.open_calls)), LoggedTurn())
-    yield transcript.recording((file.folder.name if in_task else "") or file.name, Client(USER_AGENT))
+    yield transcript.recording((file.folder.name if in_task else "") or file.name, Client("cline"))
 
 
 def _with_results(blocks: Sequence[Json], calls: int) -> list[Json]:

@@ -15,8 +15,6 @@ from foldline.evaluation.recordings.files import JsonFile
 from foldline.evaluation.recordings.recording import Client, LoggedTurn, Recording
 from foldline.evaluation.recordings.transcript import Transcript, time_of
 
-USER_AGENT = "codex_exec/0"
-
 _OWN_WORDS = ("<", "# AGENTS.md")  # how the user messages start that Codex writes itself
 _COUNTS = ("input", "output", "cached_input", "cache_write_input")
 _ARGUMENTS = ("arguments", "input", "action")
@@ -32,7 +30,7 @@ def read(file: JsonFile) -> Iterator[Recording]:
     rollout = _Rollout()
     for row in _without_undone(file.objects):
         rollout.add(row)
-    yield rollout.transcript.recording(file.name, Client(USER_AGENT, rollout.window))
+    yield rollout.transcript.recording(file.name, Client("codex", rollout.window))
 
 
 class _Rollout:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from foldline.agents.launch.invocation import Launcher
 from foldline.agents.wrappers import Wrapper
 
 
@@ -15,7 +16,7 @@ class ShellTool(NamedTuple):
 @dataclass(frozen=True)
 class Agent:
     name: str
-    program: str | None = None  # the command that `foldline run` starts
+    launch: Launcher | None = None  # how `foldline run` starts the program of that name
     user_agents: tuple[str, ...] = ()  # how its User-Agent starts
     prompts: tuple[str, ...] = ()  # how a line near the top of its system prompt starts
     id_headers: tuple[str, ...] = ()  # those that name its conversation, best first

@@ -1,10 +1,4 @@
-from foldline.agents.launch import LAUNCHERS
-from foldline.agents.profiles import AGENTS
 from tests.agents.launch.launching import FIRST, OWN, SECOND
-
-
-def test_every_profile_that_names_a_program_has_a_launcher():
-    assert {agent.program for agent in AGENTS.values() if agent.program} == set(LAUNCHERS)
 
 
 def test_each_sdk_reaches_its_own_provider(launching):

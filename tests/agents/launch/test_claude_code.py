@@ -11,7 +11,7 @@ def naming(url):
 
 
 def test_it_reaches_anthropic_with_compaction_handed_over(launching):
-    upstreams, arguments, variables = launching("/opt/bin/claude -p hello")
+    upstreams, arguments, variables = launching("claude -p hello")
     assert (upstreams, arguments) == (["https://api.anthropic.com/v1"], ["-p", "hello"])
     handover = {"DISABLE_COMPACT": "1", "CLAUDE_CODE_MAX_CONTEXT_TOKENS": "10000000"}
     assert variables == {"ANTHROPIC_BASE_URL": FIRST, "ENABLE_TOOL_SEARCH": "true", **handover}

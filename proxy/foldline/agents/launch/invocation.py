@@ -49,6 +49,9 @@ class Changes(NamedTuple):
     variables: Mapping[str, str]  # added to the user's
 
 
+Launcher = Callable[[Invocation], Changes]
+
+
 def with_v1(url: str) -> str:
     """Anthropic's SDKs take a base URL without the `/v1` that Foldline's has."""
     return url.rstrip("/").removesuffix("/v1/messages").removesuffix("/v1") + "/v1"

@@ -1,5 +1,6 @@
 """Claude Code."""
 
+from foldline.agents.launch.claude_code import launch
 from foldline.agents.profile import Agent, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
@@ -11,7 +12,7 @@ _RULES = r"Contents of (?P<subject>[^\n]{1,500}?\.md)(?: \([^\n]{1,200}\))?:"
 
 AGENT = Agent(
     "claude",
-    program="claude",
+    launch=launch,
     user_agents=("claude-cli/",),
     prompts=("You are Claude Code", "You are a Claude agent, built on", "x-anthropic-billing-header: cc_version"),
     id_headers=("x-claude-code-session-id",),

@@ -1,5 +1,6 @@
 """Codex."""
 
+from foldline.agents.launch.codex import launch
 from foldline.agents.profile import Agent, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
@@ -8,7 +9,7 @@ _NOTICES = ("environment_context", "turn_aborted", "codex_internal_context", "re
 
 AGENT = Agent(
     "codex",
-    program="codex",
+    launch=launch,
     user_agents=("codex_", "codex-", "Codex "),
     prompts=("You are Codex", "You are a coding agent running in the Codex CLI"),
     id_headers=("thread-id", "session-id", "session_id"),

@@ -1,11 +1,12 @@
 """qwen-code."""
 
+from foldline.agents.launch.qwen_code import launch
 from foldline.agents.profile import Agent, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
 AGENT = Agent(
     "qwen",
-    program="qwen",
+    launch=launch,
     user_agents=("QwenCode/",),
     prompts=("You are Qwen Code",),
     shells=(ShellTool("run_shell_command"),),

@@ -12,19 +12,23 @@ from typing import NoReturn
 
 from platformdirs import user_log_path
 
-from foldline.agents.launch import LAUNCHERS, launcher_of
+from foldline.agents.launch import any_command
 from foldline.agents.launch.arguments import Arguments
 from foldline.agents.launch.invocation import Invocation
+from foldline.agents.profiles import AGENTS, named
 from foldline.cli.options import Options
 from foldline.cli.output import say
 from foldline.cli.run.process import end_as, run_to_its_end
 from foldline.cli.run.proxies import Proxies
 from foldline.cli.run.tally import Tally
 from foldline.config.loading import load_settings
+from foldline.config.policy import Policy
 from foldline.config.settings import Settings
 from foldline.core.errors import InputError
 from foldline.core.logs import log_as_json
 
+# An agent compacts for itself well before a share of a large window, so waiting for that would raise its bill.
+AGENT_POLICY = Policy(threshold="auto")
 ANSWER_SECONDS = 120  # for an agent that is asked about its configuration
 
 
@@ -34,8 +38,9 @@ def run_behind_foldline(
     # The current folder may be a cloned repository, whose files must not choose where notes and summaries go.
     settings = load_settings(options.config, options.context | {"store": store, "upstream": upstream}, local=False)
     program, arguments = _program(command[0]), Arguments(command[1:])
-    if Path(program).stem in LAUNCHERS:
+    if launch := named(Path(program).stem).launch:
         _check_flags_are_the_agents(arguments, options)
+        settings = settings.model_copy(update={"context": AGENT_POLICY.under(settings.context)})
     tally = Tally()
     with (
         _log_file(settings),
@@ -53,7 +58,7 @@ def run_behind_foldline(
             proxy_to=proxies.origin_for,
             ask=partial(_ask, program),
         )
-        changes = launcher_of(program)(invocation)
+        changes = (launch or any_command.launch)(invocation)
         variables = {**os.environ, **_bypassing_http_proxy(os.environ), **changes.variables}
         status = run_to_its_end([program, *changes.arguments], variables)
     with suppress(OSError):  # the terminal may have been closed
@@ -65,7 +70,8 @@ def run_behind_foldline(
 def _program(name: str) -> str:
     if path := shutil.which(name):
         return path
-    known = "" if name in LAUNCHERS else f"; the agents that Foldline knows are {', '.join(LAUNCHERS)}"
+    agents = [agent.name for agent in AGENTS.values() if agent.launch]
+    known = "" if name in agents else f"; the agents that Foldline knows are {', '.join(agents)}"
     raise InputError(f"there is no program {name!r} on your PATH{known}")
 
 

@@ -12,7 +12,7 @@ from foldline.gateway.request import Incoming
 from foldline.store.urls import open_store
 from foldline.upstream.transport import Simulated, Whole
 from tests.dialects import replies
-from tests.histories import big, system, user
+from tests.histories import big, user
 from tests.standin import size_of, text_of
 
 READ, WRITE, OUTPUT, LIFETIME = 0.1, 1.25, 5, 300
@@ -105,9 +105,18 @@ def stamping(messages, n):
     return [*earlier, last | {"content": f"{last['content']}\n[Sent at minute {n}]"}]
 
 
-def with_authors_note(messages, n):
+def with_authors_note(messages, n, role="system"):
     at = [i for i, message in enumerate(messages) if message["role"] == "assistant"][-2:]
-    return [*messages[: at[0]], system("Keep the tone light."), *messages[at[0] :]] if at else messages
+    return [*messages[: at[0]], {"role": role, "content": f"Lore number {n}."}, *messages[at[0] :]] if at else messages
+
+
+def with_a_note_as_the_assistant(messages, n):
+    return with_authors_note(messages, n, "assistant")
+
+
+def thinking_in_the_latest_answer(messages, n):
+    latest = max((i for i, message in enumerate(messages) if message["role"] == "assistant"), default=None)
+    return [m | {"content": f"<think>Hm.</think>{m['content']}"} if i == latest else m for i, m in enumerate(messages)]
 
 
 def blanking(messages, n):
@@ -119,3 +128,6 @@ def blanking(messages, n):
 def sliding(messages, n):
     starts = [i for i, message in enumerate(messages) if message["role"] == "assistant"][-40:]
     return [messages[0], user("Go on."), *messages[starts[0] :]] if starts else messages
+
+
+CHANGING_THE_END = [stamping, with_authors_note, with_a_note_as_the_assistant, thinking_in_the_latest_answer, blanking]

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.billing import appending, blanking, play, sliding, stamping, with_authors_note
+from tests.billing import CHANGING_THE_END, appending, play, sliding, with_authors_note
 from tests.histories import assistant, big, calls, chat, result, system, tool_loop, turns, user
 from tests.standin import action
 
@@ -18,7 +18,7 @@ def sent_by(client, requests):
     return [client(messages, n) for n, messages in enumerate(requests)]
 
 
-@pytest.mark.parametrize("client", [stamping, with_authors_note, blanking])
+@pytest.mark.parametrize("client", CHANGING_THE_END)
 @pytest.mark.parametrize("requests", [CHAT, RUN], ids=["chat", "agent"])
 def test_a_change_near_the_end_does_not_lose_the_fold(client, requests):
     run = play(sent_by(client, requests), window=14_000)
@@ -27,7 +27,7 @@ def test_a_change_near_the_end_does_not_lose_the_fold(client, requests):
         assert n in run.causes or n < min(run.causes) or after[:2] == before[:2]
 
 
-@pytest.mark.parametrize("client", [appending, stamping, with_authors_note, blanking, sliding])
+@pytest.mark.parametrize("client", [appending, *CHANGING_THE_END, sliding])
 @pytest.mark.parametrize("policy", [{}, {"threshold": 0.4}, {"threshold": "auto"}], ids=str)
 @pytest.mark.parametrize("requests", [CHAT, RUN], ids=["chat", "agent"])
 def test_no_client_pays_more_than_it_would_alone_beyond_the_price_of_one_fold(client, policy, requests):

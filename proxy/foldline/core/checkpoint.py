@@ -105,7 +105,8 @@ class Portable:
     checkpoint: Checkpoint
     length: int  # of that history
     answers: tuple[int, ...]  # the model's messages since the folded ones
-    digests: Mapping[int, str]  # of those, and of each message that the checkpoint edits
+    calls: tuple[str, ...]  # the digest of each call in them
+    digests: Mapping[int, str]  # of each message that the checkpoint edits
     summarised: str  # the hash of what its summary has read
 
 

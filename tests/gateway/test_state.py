@@ -145,6 +145,7 @@ def test_a_checkpoint_expires(start):
 def test_an_unreadable_checkpoint_is_a_miss_and_is_replaced(start, tmp_path, damage):
     start().chat(LONG)
     with closing(sqlite3.connect(tmp_path / "state.db", timeout=30)) as database, database:
+        until(lambda: database.execute("SELECT 1 FROM records WHERE key LIKE '%:span:%'").fetchall())
         assert database.execute("UPDATE records SET value = ?", [damage]).rowcount
     response = start().chat(LONG)
     assert (action(response), degraded(response)) == ("compacted", None)

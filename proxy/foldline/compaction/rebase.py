@@ -4,8 +4,8 @@ Clients stamp their last message, move a note along, and blank old screenshots. 
 out, so the fold still holds. The rules:
 
 1. A fold depends on the messages that it folded, and its summary on those that the summary read.
-2. Its note may tell of the calls made since, so a history that lacks one is another branch. So is one with fewer answers.
-   What the messages since say is the client's to change.
+2. Its note may tell of the calls made since, so a history that lacks one is another branch. So is one with fewer
+   answers. What the messages since say is the client's to change.
 3. A replaced result or a recalled passage depends on its own message, which is looked for near where it was.
 4. A recalled passage also depends on the replaced results before it, and a pointer on the result that it repeats.
 """

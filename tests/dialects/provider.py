@@ -38,7 +38,6 @@ class Provider:
     rule: Callable[[dict], str | None] = lambda body: None  # a further reason to refuse a request
     binds_thinking: bool = True
     counts: bool = True  # whether it has /messages/count_tokens
-    binds: bool = True  # whether it checks what a thinking block was signed over, as only the newest Claude does
     url: str = ""
     seen: list[Seen] = field(default_factory=list)
     numbers: count = field(default_factory=count)

@@ -4,6 +4,7 @@ A verdict reads the message and its near neighbours, never the whole history. In
 person's and text in a result is the tool's.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,7 +21,7 @@ NEIGHBOURS = 12  # messages on each side that a verdict may read
 LONGEST_ACKNOWLEDGEMENT = 160  # characters
 UNNAMED_TOOL = "a command"
 
-_ACKNOWLEDGEMENTS = ("ok", "got it", "understood")
+_ACKNOWLEDGEMENT = re.compile(r"(?:ok|okay|got it|understood|noted|thanks|I (?:have read|understand))\b", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,7 @@ def parts_of(conversation: Conversation, index: int) -> tuple[Part, ...]:
 def acknowledges(answer: Message) -> bool:
     """Whether an answer says no more than that something has arrived."""
     short = answer.role == "assistant" and not answer.calls and len(answer.text) <= LONGEST_ACKNOWLEDGEMENT
-    return short and answer.text.lower().startswith(_ACKNOWLEDGEMENTS)
+    return short and bool(_ACKNOWLEDGEMENT.match(answer.text))
 
 
 def _examples(conversation: Conversation) -> int:

@@ -13,6 +13,11 @@ class ShellTool(NamedTuple):
     script: str = ""  # for a tool that takes a program: one that runs `{command}`, which is a JSON string
 
 
+class IdField(NamedTuple):
+    path: tuple[str, ...]  # to a string in the body
+    pattern: str = "(.+)"  # its group is the id
+
+
 @dataclass(frozen=True)
 class Agent:
     name: str
@@ -20,6 +25,8 @@ class Agent:
     user_agents: tuple[str, ...] = ()  # how its User-Agent starts
     prompts: tuple[str, ...] = ()  # how a line near the top of its system prompt starts
     id_headers: tuple[str, ...] = ()  # those that name its conversation, best first
+    id_field: IdField | None = None  # where the body has that id too, since a gateway may drop headers
+    sub_agent_header: str = ""  # names a sub-agent, which has a history of its own under the same id
     shells: tuple[ShellTool, ...] = ()
     # What it puts in the user role. The first that matches holds.
     wrappers: tuple[Wrapper, ...] = ()  # unmistakable, so they also count where the agent is not known

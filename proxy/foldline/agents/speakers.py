@@ -1,4 +1,4 @@
-"""Who is speaking in a history: the author of each part, the live request, what is in hand and what is in force.
+"""Who is speaking in a history: the author of each part, the live request, what is unread and what is in force.
 
 Folds, the note and recall ask here, and have no pattern of their own. Nothing is read until it is asked for, and no
 answer is part of a hash.
@@ -8,26 +8,24 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from foldline.agents.calls.purposes import hands_over
-from foldline.agents.parts import Part, acknowledges, parts_of
+from foldline.agents.parts import Part, parts_of
 from foldline.agents.profiles import named
 from foldline.agents.wrappers import Author, at_end
 from foldline.core.conversation import Conversation
 
 __all__ = ["Author", "Part", "Speakers"]
 
-SMALLEST_DOCUMENT = 500  # tokens
-OPENING = 16  # messages
-MOST_DOCUMENTS = 4  # in a row; more are a conversation about documents
+OPENING = 16  # messages in which a client's own summary is looked for
 
 
 class Speakers:
     def __init__(self, conversation: Conversation) -> None:
-        self._conversation, self._messages = conversation, conversation.messages
+        self.conversation, self._messages = conversation, conversation.messages
         self._parts: dict[int, tuple[Part, ...]] = {}
 
     def parts(self, index: int) -> tuple[Part, ...]:
         if index not in self._parts:
-            self._parts[index] = parts_of(self._conversation, index)
+            self._parts[index] = parts_of(self.conversation, index)
         return self._parts[index]
 
     def text(self, index: int, *authors: Author) -> str:
@@ -36,48 +34,44 @@ class Speakers:
     def wrote(self, index: int, author: Author) -> bool:
         return any(part.author == author for part in self.parts(index))
 
+    def only_output(self, index: int) -> bool:
+        """Whether a stub may stand for it. What the client has `appended` does not count, and follows the stub."""
+        parts = self.parts(index)
+        own = parts[: len(parts) - len(at_end(self._messages[index].text, named(self.conversation.agent).appended)[1])]
+        return bool(own) and all(part.author in ("result", "notice") for part in own)
+
     def appended(self, index: int) -> str:
-        """What the client added to the end of a result, as it was sent."""
+        """What a person or an instruction says at the end of a result, as it was sent. Notices alone give nothing."""
         text = self._messages[index].text
-        end, pieces = at_end(text, named(self._conversation.agent).appended)
-        return text[len(text[:end].rstrip()) :] if pieces else ""
+        end, pieces = at_end(text, named(self.conversation.agent).appended)
+        return text[len(text[:end].rstrip()) :] if any(piece.author != "notice" for piece in pieces) else ""
 
     @cached_property
     def live(self) -> int | None:
         """The person's latest message. Words that were found inside a result do not take its place."""
-        return next(self._requests_back(), None)
+        return next(self.requests_before(len(self._messages)), None)
+
+    def requests_before(self, end: int) -> Iterator[int]:
+        """The person's messages, newest first."""
+        for index in reversed(range(end)):
+            if self._messages[index].role != "assistant" and any(
+                part.author == "person" and (not part.origin or hands_over(part.origin)) for part in self.parts(index)
+            ):
+                yield index
 
     @cached_property
-    def request(self) -> tuple[int, ...]:
-        """The live request, with its attachments. Words that came beside a result add to the request before them."""
-        found: list[int] = []
-        for index in self._requests_back():
-            found.append(index)
-            if self._messages[index].call_id is not None:
-                return (*self.step(index), *reversed(found[:-1]))
-            if self._messages[index].role == "user" or not self._messages[index].part:
-                break
-        return tuple(sorted({*found, *(self._sent_with(found[-1]) if found else ())}))
-
-    @cached_property
-    def in_hand(self) -> tuple[int, ...]:
-        """Files and pictures that came as messages of their own, each followed by its acknowledgement."""
-        parts = (part for i, message in enumerate(self._messages) if message.role == "user" for part in self.parts(i))
-        latest = {part.topic: part.index for part in parts if part.author == "material" and part.topic}
-        material = {index for index in latest.values() if not self.wrote(index, "person")} | set(self._documents())
-        answered = {i + 1 for i in material if i + 1 < len(self._messages) and acknowledges(self._messages[i + 1])}
-        return tuple(sorted((material | answered) - set(self.request)))
+    def unread(self) -> int:
+        """The first message after the model's latest answer. One that the client made up or began for it is none."""
+        asked = next((i for i in reversed(range(len(self._messages))) if not self._is_answer(i)), 0)
+        answers = (i for i in reversed(range(asked)) if self._is_answer(i) and self.wrote(i, "assistant"))
+        return next(answers, -1) + 1
 
     @cached_property
     def instructions(self) -> tuple[Part, ...]:
         """Those in force, oldest first: the latest on each topic, and of a repeated one the last."""
-        latest = {part.topic or part.text: part for part in self._all("instruction")}
+        parts = (part for index in range(len(self._messages)) for part in self.parts(index))
+        latest = {part.topic or part.text: part for part in parts if part.author == "instruction"}
         return tuple(sorted(latest.values(), key=lambda part: part.index))
-
-    @cached_property
-    def lifted(self) -> tuple[Part, ...]:
-        in_force = set(self.instructions)
-        return tuple(part for part in self._all("instruction") if part not in in_force)
 
     @property
     def compacted_by_client(self) -> bool:
@@ -94,36 +88,5 @@ class Speakers:
             end += 1
         return range(start, end)
 
-    def _all(self, author: Author) -> Iterator[Part]:
-        return (part for index in range(len(self._messages)) for part in self.parts(index) if part.author == author)
-
-    def _requests_back(self) -> Iterator[int]:
-        for index in reversed(range(len(self._messages))):
-            if self._messages[index].role != "assistant" and any(
-                part.author == "person" and (not part.origin or hands_over(part.origin)) for part in self.parts(index)
-            ):
-                yield index
-
-    def _sent_with(self, index: int) -> Iterator[int]:
-        """The attachments that came just before a message and, if it is only an attachment, the words before it."""
-        wordless = not self.text(index, "person")
-        for before in range(index - 1, max(index - 1 - 2 * MOST_DOCUMENTS, -1), -1):
-            message = self._messages[before]
-            if message.role != "user" or not self.wrote(before, "person") or not (wordless or message.attachments):
-                return
-            wordless = wordless and not self.text(before, "person")
-            yield before
-
-    def _documents(self) -> Iterator[int]:
-        """By shape, for any client: long messages that were only acknowledged, just before the request or first."""
-        before = range(min(self.request, default=0) - 2, -1, -2)
-        for run, any_text in ((before, True), (range(0, len(self._messages) - 2, 2), False)):
-            for n, index in enumerate(run[:MOST_DOCUMENTS]):
-                message = self._messages[index]
-                if message.role != "user" or not acknowledges(self._messages[index + 1]):
-                    break
-                long = message.tokens >= SMALLEST_DOCUMENT and ("```" in message.text or (any_text and not n))
-                if (long or message.attachments) and not self.wrote(index, "notice"):
-                    yield index
-                elif self.wrote(index, "person"):
-                    break
+    def _is_answer(self, index: int) -> bool:
+        return self._messages[index].role == "assistant" and self._messages[index].call_id is None

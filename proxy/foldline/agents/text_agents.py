@@ -7,7 +7,7 @@ something that looks like output is never enough, since people run code and past
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from foldline.agents.calls.purposes import ends_the_turn
 from foldline.agents.calls.written_calls import declared_calls, ending_calls, written_calls
@@ -40,6 +40,11 @@ def is_output(text: str, earlier: Sequence[Message]) -> bool:
     if not earlier or earlier[-1].role not in ("assistant", "tool") or earlier[-1].calls or earlier[-1].call_id:
         return False
     return not _SPOKEN.search(text[:EDGE].lstrip()) and _follows_as_output(text, earlier, _TO_THE_PERSON.search)
+
+
+def only_reminders(blocks: Iterable[str]) -> bool:
+    """Whether the text blocks beside results share their role, which is hashed too."""
+    return all(not text or text.startswith("<system-reminder>") for text in map(str.strip, blocks))
 
 
 def answers_a_call(text: str, earlier: Sequence[Message]) -> bool:

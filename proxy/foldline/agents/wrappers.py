@@ -44,8 +44,9 @@ def element(author: Author, tag: str, opens: str = "", topic: str = "") -> Wrapp
 def split(text: str, breaks: Sequence[int], wrappers: Sequence[Wrapper]) -> list[Piece]:
     """The pieces of a message in order. `breaks` are the offsets at which its later text blocks start."""
     trailer: list[Piece] = []
+    opening = at_start(text, wrappers)  # a file or an output may hold what looks like a trailer
     for wrapper in wrappers:
-        if wrapper.trailing and (match := wrapper.pattern.search(text)):
+        if wrapper.trailing and (match := wrapper.pattern.search(text, opening[1] if opening else 0)):
             text, trailer = text[: match.start()], [_piece(wrapper, match, len(text)), *trailer]
     blocks = (text[start:end] for start, end in zip((0, *breaks), (*breaks, len(text)), strict=True))
     pieces = [piece for block in blocks for piece in _split_block(block, wrappers, alone=not breaks)]
@@ -100,7 +101,18 @@ def _split_block(block: str, wrappers: Sequence[Wrapper], *, alone: bool) -> lis
     # An agent that sends several blocks gives the person one of their own. So text between two wrappers in one of
     # them came from a file that imitates a closing and an opening tag.
     between = head[-1].author if head and tail and not alone else None
-    return [*head, Piece(between, rest[:end].strip()), *tail]
+    return list(_demoted([*head, Piece(between, rest[:end].strip()), *tail]))
+
+
+def _demoted(pieces: Sequence[Piece]) -> Iterator[Piece]:
+    """An output or a file can close its own wrapper and open another, so what follows one gains no standing."""
+    quoted: Author | None = None
+    for piece in pieces:
+        if quoted == "result" or (quoted and piece.author in ("person", "instruction")):
+            yield Piece(quoted, piece.text)
+        else:
+            quoted = piece.author if piece.author in ("result", "material") else quoted
+            yield piece
 
 
 def _piece(wrapper: Wrapper, match: re.Match[str], end: int) -> Piece:

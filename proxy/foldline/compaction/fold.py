@@ -45,7 +45,7 @@ class Fold:
 
     @cached_property
     def held(self) -> tuple[int, ...]:
-        return held(self.conversation, self.speakers, self.budget.limit - SHORTEST_NOTE_TOKENS - FRAMING)
+        return held(self.speakers, self.budget.limit - self.conversation.fixed - SHORTEST_NOTE_TOKENS - FRAMING)
 
     @property
     def threshold(self) -> int:
@@ -66,26 +66,39 @@ class Fold:
     def new(self) -> int:
         """Where the steps start that the model has yet to read, such as a result and the screenshot sent after it.
 
-        It is just the newest step if they would not fit even with their results clipped.
+        The oldest of them are left out if they would not all fit, even with their results clipped.
         """
-        messages, answer = self.conversation.messages, self.conversation.latest("assistant")
-        start = next((step for step in self._cuts_back() if step <= (0 if answer is None else answer + 1)), 0)
-        whole = self._kept_tokens(start) + sum(message.tokens for message in messages[start:] if message.role != "tool")
-        if self.conversation.fixed + whole + NOTE_SLACK * 2 <= self.budget.limit:
-            return max(start, self.previous.start)
-        return next(self.conversation.steps_back(), 0)
+        messages, room = self.conversation.messages, self.budget.limit - self.conversation.fixed - NOTE_SLACK * 2
+        start, end, whole = next(self.conversation.steps_back(), 0), len(messages), 0
+        for step in self.cuts_back():
+            whole += sum(message.tokens for message in messages[step:end] if message.role != "tool")
+            if whole + self._kept_tokens(step) > room:
+                break
+            start = end = step
+            if step <= self.speakers.unread:
+                break
+        return max(start, self.previous.start)
 
     def recent(self, tokens: int, replaced: Mapping[int, str], most: int | None = None) -> int:
         """Where the latest steps start that fit in `tokens`, and in `most` messages. What is new always does."""
         start = end = len(self.conversation)
         used = 0
-        for step in chain([self.new], (step for step in self._cuts_back() if step < self.new)):
+        for step in chain([self.new], (step for step in self.cuts_back() if step < self.new)):
             used += sum(self.tokens_of(index, replaced) for index in range(step, start))
             fits = used + self._kept_tokens(step) - self._surplus <= tokens and end - step <= (most or end)
             if step < self.previous.start or (step < self.new and not fits):
                 break
             start = step
         return start
+
+    def cuts_back(self) -> Iterator[int]:
+        """The steps, newest first, at which a cut would not put two turns of one role side by side."""
+        messages = self.conversation.messages
+        turns = [index for index in self.held if not messages[index].permanent]
+        for step in self.conversation.steps_back():
+            before = max((index for index in turns if index < step), default=step - 1)
+            if before == step - 1 or (messages[before].role == "assistant") != (messages[step].role == "assistant"):
+                yield step
 
     def with_short_note(self, sections: note.Sections, most: int | None = None) -> Cut:
         """As many recent steps as fit beside a note that takes no more than it needs."""
@@ -130,12 +143,3 @@ class Fold:
     def _surplus(self) -> int:
         """What is held beyond its share. It counts like the system prompt, which no fold can shrink."""
         return max(self._held_tokens - int(max(self.budget.threshold - self.conversation.fixed, 0) * HELD_SHARE), 0)
-
-    def _cuts_back(self) -> Iterator[int]:
-        """The steps, newest first, at which a cut would not put two turns of one role side by side."""
-        messages = self.conversation.messages
-        turns = [index for index in self.held if not messages[index].permanent]
-        for step in self.conversation.steps_back():
-            before = max((index for index in turns if index < step), default=step - 1)
-            if before == step - 1 or (messages[before].role == "assistant") != (messages[step].role == "assistant"):
-                yield step

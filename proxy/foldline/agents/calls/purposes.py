@@ -4,7 +4,7 @@ import re
 
 _ASKS = re.compile(
     r"ask_?(?:the_)?(?:user|human|follow_?up)(?:_?(?:questions?|input|for_\w+))?|ask_(?:for_)?clarification"
-    r"|(?:(?:request|get|wait_for)_)?(?:user|human)_?input|question|human"
+    r"|(?:(?:request|get|wait_for)_)?(?:user|human)_?input"
 )
 _HANDS_OVER = re.compile(r"attempt_completion|plan_mode_respon(?:d|se)")
 _ANSWERS = re.compile(
@@ -13,13 +13,15 @@ _ANSWERS = re.compile(
 )
 _LEAVES_PLANNING = re.compile(r"exit_plan(?:ning)?(?:_mode)?|plan_exit|(?:submit|approve|propose|present)_plan")
 _STARTS_PLANNING = re.compile(r"enter_plan_mode|plan_enter")
-_LOADS_SKILL = re.compile(r"(?:(?:use|load|activate|invoke)_)?skill|skill_view")
+_LOADS_SKILL = re.compile(r"(?:use|load|activate|invoke)_skill|skill_view")
+# A server's `question` or `skill` may be anything, so these count only as an agent's own tools.
+_OWN_ASKS, _OWN_SKILL = ("question", "human"), "skill"
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[- ]")
 _NAMESPACE = re.compile(r".*(?:__|[.:/])")
 
 
 def asks_the_person(tool: str) -> bool:
-    return bool(_ASKS.fullmatch(_plain(tool)))
+    return tool.lower() in _OWN_ASKS or bool(_ASKS.fullmatch(_plain(tool)))
 
 
 def hands_over(tool: str) -> bool:
@@ -40,7 +42,7 @@ def starts_planning(tool: str) -> bool:
 
 
 def loads_a_skill(tool: str) -> bool:
-    return bool(_LOADS_SKILL.fullmatch(_plain(tool)))
+    return tool.lower() == _OWN_SKILL or bool(_LOADS_SKILL.fullmatch(_plain(tool)))
 
 
 def _plain(tool: str) -> str:

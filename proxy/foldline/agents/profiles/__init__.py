@@ -1,6 +1,6 @@
 """The agents that Foldline knows. A new one is a module here and a name in `AGENTS`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import cache
 
 from foldline.agents.profile import Agent, ShellTool
@@ -10,9 +10,11 @@ from foldline.agents.wrappers import Wrapper, element
 AGENTS: dict[str, Agent] = {
     module.AGENT.name: module.AGENT for module in (claude_code, codex, opencode, qwen_code, aider, cline, openhands)
 }
-UNKNOWN = Agent("", wrappers=tuple(wrapper for agent in AGENTS.values() for wrapper in agent.wrappers))
-
-PROMPT_EDGE = 1000  # characters at the top of a system prompt in which an agent introduces itself
+UNKNOWN = Agent(
+    "",
+    id_headers=tuple(header for agent in AGENTS.values() for header in agent.id_headers[:1]),
+    wrappers=tuple(wrapper for agent in AGENTS.values() for wrapper in agent.wrappers),
+)
 
 _MODE = r"(?i:[^\n]{0,80}?\b(?:plan(?:ning)?|read-only|operational|auto) mode\b)"
 # What many agents share. These come after an agent's own.
@@ -21,14 +23,6 @@ _COMMON = (
     *(element("notice", tag) for tag in ("system-reminder", "system_reminder", "system_notification")),
     element("notice", "current_datetime"),
 )
-
-
-def identify(headers: Mapping[str, str], system_prompt: str) -> Agent:
-    """By the User-Agent or, since a gateway may drop that, by the system prompt."""
-    user_agent, lines = headers.get("user-agent", ""), system_prompt.split("\n")
-    by_header = (agent for agent in AGENTS.values() if user_agent.startswith(agent.user_agents))
-    by_prompt = (agent for line in lines for agent in AGENTS.values() if line.startswith(agent.prompts))
-    return next(by_header, None) or next(by_prompt, UNKNOWN)
 
 
 def named(name: str) -> Agent:

@@ -27,6 +27,7 @@ AGENT = Agent(
     ),
     phrases=(
         Wrapper("material", "Here is the current content of the file", topic="files"),
+        Wrapper("material", "Here is the content of https?://"),
         Wrapper("material", r"(?:Image|PDF) file: (?P<subject>[^\n]+)", topic="picture"),
         Wrapper("notice", "I am not sharing any files|Don't try and edit any existing code without asking me"),
         Wrapper("notice", r"I (?:updated the files|edited the files myself)\.\s*\Z|I added these files to the chat:"),

@@ -1,7 +1,7 @@
 """Claude Code."""
 
 from foldline.agents.launch.claude_code import launch
-from foldline.agents.profile import Agent, ShellTool
+from foldline.agents.profile import Agent, IdField, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
 _REMINDER = "system-reminder"
@@ -9,6 +9,9 @@ _TYPED = r"The user sent (?:a new message while you were working|the following m
 _ADVICE = r"\n\n(?:This is how Claude Code surfaces|IMPORTANT: After completing your current|Please address this mess)"
 _TYPED_DURING_WORK = Wrapper("person", _TYPED, _REMINDER, postscript=_ADVICE)
 _RULES = r"Contents of (?P<subject>[^\n]{1,500}?\.md)(?: \([^\n]{1,200}\))?:"
+_MODE = r"## (?:Exited|Re-entering) Plan Mode|Plan mode is active\. The user"
+# It says these once, so the model would not know them after a fold.
+_SETTING = "The following (?:deferred tools are now|skills are) available|Available agent types|Attribution for git"
 
 AGENT = Agent(
     "claude",
@@ -16,6 +19,8 @@ AGENT = Agent(
     user_agents=("claude-cli/",),
     prompts=("You are Claude Code", "You are a Claude agent, built on", "x-anthropic-billing-header: cc_version"),
     id_headers=("x-claude-code-session-id",),
+    id_field=IdField(("metadata", "user_id"), r'(?:"session_id": ?"|_session_)([\w-]+)'),
+    sub_agent_header="x-claude-code-agent-id",
     shells=(ShellTool("Bash"),),
     wrappers=(
         _TYPED_DURING_WORK,
@@ -23,6 +28,8 @@ AGENT = Agent(
         element("instruction", _REMINDER, _RULES, "rules"),
         element("instruction", _REMINDER, r"Codebase and user instructions|As you answer[^\n]*\n+# claudeMd", "rules"),
         element("instruction", _REMINDER, "The following skills were invoked", "skills"),
+        element("instruction", _REMINDER, r"# Environment\n", "environment"),
+        element("instruction", _REMINDER, _SETTING),
         element("notice", _REMINDER, "Plan mode still active"),  # it only refers to the ban, which must stay
         element("material", _REMINDER, r"Result of calling the \w+ tool"),
         Wrapper("instruction", r"Base directory for this skill: [^\n]*?(?P<subject>[^\n/\\]{1,200})\n", topic="skill"),
@@ -37,13 +44,20 @@ AGENT = Agent(
         *(element("notice", tag) for tag in ("command-message", "bash-input", "user-prompt-submit-hook")),
         element("notice", "ide_opened_file"),
         element("material", "ide_selection"),
-        element("notice", "available-deferred-tools"),
+        element("instruction", "available-deferred-tools"),
         Wrapper("notice", r"(?:Tool loaded\.|\[Request interrupted by user[a-z ]*\]|\[Image: [^\n]{1,500}\])\s*\Z"),
     ),
-    phrases=(Wrapper("notice", r"Stop hook feedback:|Continue from where you left off\.\s*\Z|Caveat: The messages b"),),
+    phrases=(
+        Wrapper("notice", r"Stop hook feedback:|Continue from where you left off\.\s*\Z|Caveat: The messages below"),
+        # Newer models get reminders as system messages, with no element around them.
+        Wrapper("instruction", _MODE, topic="mode"),
+        Wrapper("notice", r"Plan mode still active \(|The (?:task tools haven|TodoWrite tool hasn)'t been"),
+        element("notice", "total_tokens"),
+    ),
     appended=(
         _TYPED_DURING_WORK,
-        element("instruction", _REMINDER, _RULES, "folder rules"),
+        element("instruction", _REMINDER, _RULES, "folder rules"),  # a topic of its own, so it cannot replace others
+        element("instruction", _REMINDER, _MODE, "mode"),
         element("notice", _REMINDER),
     ),
     refusals=(Wrapper("person", r"The user doesn't want to proceed with this tool use\.[^\n]{0,300}user said:\s"),),

@@ -1,11 +1,11 @@
 """Codex."""
 
 from foldline.agents.launch.codex import launch
-from foldline.agents.profile import Agent, ShellTool
+from foldline.agents.profile import Agent, IdField, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
 _SETTINGS = ("permissions instructions", "skills_instructions", "apps_instructions", "plugins_instructions")
-_NOTICES = ("environment_context", "turn_aborted", "codex_internal_context", "recommended_plugins")
+_NOTICES = ("turn_aborted", "codex_internal_context", "recommended_plugins")
 
 AGENT = Agent(
     "codex",
@@ -13,6 +13,7 @@ AGENT = Agent(
     user_agents=("codex_", "codex-", "Codex "),
     prompts=("You are Codex", "You are a coding agent running in the Codex CLI"),
     id_headers=("thread-id", "session-id", "session_id"),
+    id_field=IdField(("prompt_cache_key",)),
     shells=(
         ShellTool("exec_command", "cmd"),
         ShellTool("shell_command"),
@@ -24,6 +25,7 @@ AGENT = Agent(
         element("instruction", "skill", r"<name>(?P<subject>[^<]{1,200})</name>\s*<path>", "skill"),
         element("instruction", "collaboration_mode", topic="mode"),
         *(element("instruction", tag, topic=tag) for tag in (*_SETTINGS, "model_switch", "personality_spec")),
+        element("instruction", "environment_context"),  # a later one holds only what has changed
         *(element("notice", tag) for tag in _NOTICES),
         *(element("result", tag) for tag in ("user_shell_command", "subagent_notification")),
         Wrapper("notice", r"# Context from my IDE setup:", closes="## My request for Codex:"),

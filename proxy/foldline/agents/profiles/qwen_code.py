@@ -11,7 +11,7 @@ AGENT = Agent(
     prompts=("You are Qwen Code",),
     shells=(ShellTool("run_shell_command"),),
     wrappers=(
-        Wrapper("notice", r"This is the (?:Qwen Code|Gemini CLI)\. We are setting up the context for our chat"),
+        Wrapper("instruction", r"This is the (?:Qwen Code|Gemini CLI)\. We are setting up", topic="environment"),
         Wrapper("notice", r"Here is (?:the|a summary of changes in the) user's editor context"),
         Wrapper("person", r"\[User message received during tool execution\]: "),
         element("instruction", "state_snapshot", topic="summary"),

@@ -18,5 +18,5 @@ def smart(fold: Fold) -> Cut:
     start = fold.recent(fold.target - note_tokens, replaced)
     if replaced and len(fold.kept(start)) == start:
         # Pruning alone would fit, but with nothing folded there would be no note to hold excerpts of what was pruned.
-        start = min((step for step in fold.conversation.steps_back() if step > min(replaced)), default=start)
+        start = min((step for step in fold.cuts_back() if min(replaced) < step <= fold.new), default=start)
     return Cut(start, note.FULL, note_tokens, replaced)

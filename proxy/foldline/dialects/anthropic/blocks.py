@@ -5,6 +5,7 @@ Each result and each native compaction block is a part of its own, and all the o
 
 from collections.abc import Sequence
 
+from foldline.agents.text_agents import only_reminders
 from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Call, Message, Role
 from foldline.dialects import content, wire
@@ -13,7 +14,6 @@ from foldline.dialects.dialect import Json
 
 _APART = ("tool_result", "compaction")
 _TOOL_CHANGES = ("tool_addition", "tool_removal")
-_REMINDER = "<system-reminder>"  # Claude Code's own words, which it sends along with results
 
 
 def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> list[Message]:
@@ -23,7 +23,8 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
     if role == "assistant" and (rest or not apart):
         messages.append(_answer(rest, position, messages or earlier, model))
     elif rest or not apart:
-        speaker: Role = "system" if role == "system" else "tool" if apart and not _typed(rest) else "user"
+        with_results = apart and only_reminders(wire.text(block.get("text")) for block in rest)
+        speaker: Role = "system" if role == "system" else "tool" if with_results else "user"
         message = content.read(speaker, rest, position, messages or earlier, model)
         messages.append(message._replace(permanent=True) if speaker == "system" and _is_setting(item) else message)
     parts = len(messages)
@@ -39,11 +40,6 @@ def _is_setting(item: Json) -> bool:
     """Whether a system message changes the tools or the effort, which holds for the rest of the conversation."""
     blocks = wire.parts(item.get("content"))
     return any(block.get("type") in _TOOL_CHANGES for block in blocks) or bool(item.get("output_config") and not blocks)
-
-
-def _typed(blocks: list[Json]) -> bool:
-    texts = (wire.text(block.get("text")).strip() for block in blocks)
-    return any(text and not text.startswith(_REMINDER) for text in texts)
 
 
 def _apart(block: Json, position: int, model: str) -> Message:

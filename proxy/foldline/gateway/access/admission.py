@@ -2,14 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from urllib.parse import unquote
 
-from foldline.agents.profile import Agent
-from foldline.agents.profiles import PROMPT_EDGE, identify
+from foldline.agents.identity import conversation_id, identify
 from foldline.compaction.commands import live_command, without_commands
 from foldline.config.settings import LONGEST_NAME
 from foldline.core.conversation import Conversation, fingerprint
@@ -39,12 +37,13 @@ def admit(
     if len(parsed.model) > LONGEST_NAME:
         raise Refusal(f"'model' is longer than {LONGEST_NAME} characters.", param="model")
     policy = callers.policy(caller, parsed.model, incoming.headers)
-    agent = identify(incoming.headers, _system_prompt(parsed))
+    agent = identify(incoming.headers, _system_blocks(parsed))
     if agent.name:
         parsed = replace(parsed, conversation=replace(parsed.conversation, agent=agent.name))
     commands = caller.tenant.commands if policy.commands and not policy.shadow else ()
     history = without_commands(parsed.conversation, commands)
-    subject = _subject(caller, parsed.model, history, incoming.headers, agent)
+    label = incoming.headers.get("x-conversation-id") or conversation_id(agent, incoming.headers, parsed.fields)
+    subject = _subject(caller, parsed.model, history, label[:LONGEST_NAME])
     policy = policy.for_conversation(subject.id)
     history = parsed.conversation if policy.shadow else history
     typed = None if policy.shadow else live_command(parsed.conversation, commands)
@@ -78,13 +77,11 @@ def _deployment(incoming: Incoming) -> str:
     return unquote(named[1]) if (named := DEPLOYMENT.match(incoming.path)) else ""
 
 
-def _system_prompt(request: Request) -> str:
-    """Its first two blocks or messages, in one of which an agent introduces itself."""
+def _system_blocks(request: Request) -> list[str]:
+    """The first two of the system prompt, in one of which an agent introduces itself."""
     blocks = wire.parts(request.fields.get("system") or request.fields.get("instructions"))
     leading = (message.text for message in request.conversation.leading if message.text)
-    return "\n".join(
-        text[:PROMPT_EDGE] for text in islice(chain((wire.text(b.get("text")) for b in blocks), leading), 2)
-    )
+    return list(islice(chain((wire.text(block.get("text")) for block in blocks), leading), 2))
 
 
 def _end_user(request: Request) -> str:
@@ -94,10 +91,7 @@ def _end_user(request: Request) -> str:
     return next((str(name)[:LONGEST_NAME] for name in names if name), "")
 
 
-def _subject(
-    caller: Caller, model: str, conversation: Conversation, headers: Mapping[str, str], agent: Agent
-) -> Subject:
-    label = headers.get("x-conversation-id", "")[:LONGEST_NAME]
+def _subject(caller: Caller, model: str, conversation: Conversation, label: str) -> Subject:
     answered = next((n for n, message in enumerate(conversation.messages, 1) if message.role == "assistant"), None)
     id = fingerprint(caller.id, label or conversation.hashes[answered or len(conversation)])[:20]
     # By the first message too, so that one busy key does not put all its traffic on one node of a cluster.

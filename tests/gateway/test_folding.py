@@ -155,7 +155,7 @@ def test_an_estimate_never_refuses_a_request_that_works(start, standin):
 
 
 def test_a_fold_that_gains_too_little_is_skipped_while_the_prompt_fits(start):
-    history = [user("Hi."), assistant(big(100)), user(big(2500))]
+    history = [user("Hi."), assistant(big(100)), user(), *tool_loop(1, 2500)]
     assert action(start({"strategy": "sliding_window"}).chat(history)) == "none"
     assert action(start({"strategy": "sliding_window", "compression_min_gain_pct": 0}).chat(history)) == "compacted"
 

@@ -20,6 +20,8 @@ from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
 from foldline.server import dashboard
 from foldline.server.admin import admin_app
+from foldline.server.bodies import InFlight
+from foldline.server.lanes import Lanes
 from foldline.server.log import log_event
 from foldline.server.metrics import Metrics
 from foldline.server.proxy import Proxy
@@ -46,6 +48,7 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIAp
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(Lanes())
         async with AsyncExitStack() as stack:
             for part in (store, recorder, gateway):
                 stack.push_async_callback(part.close)
@@ -72,7 +75,7 @@ def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> ASGIAp
         body, content_type = metrics.render()
         return Response(body, media_type=content_type)
 
-    return Proxy(settings, gateway, app)
+    return Proxy(settings, gateway, InFlight(), app)
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> Response:

@@ -4,7 +4,7 @@ import asyncio
 import codecs
 import random
 import re
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
@@ -14,27 +14,29 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal, UpstreamError
 from foldline.core.logs import log, request_id
+from foldline.dialects.parsing.values import refuse_too_many_values
 from foldline.gateway.forward.relay import relay
 from foldline.gateway.gateway import Gateway
 from foldline.gateway.request import Incoming, Reply, Respond
-from foldline.server import bodies
+from foldline.server.bodies import Body, InFlight
 from foldline.server.headers import of_reply, of_request
 from foldline.server.paths import Place, place_of
 from foldline.upstream.client import escaped
 from foldline.upstream.transport import JSON
 
 Result = TypeVar("Result")
+Relaying = Callable[[bytes | AsyncIterator[bytes], bytes], Awaitable[None]]  # `relay`, but for its last two arguments
 WATCH_AFTER = 0.005  # seconds; by then most requests are upstream, and starting to watch delays nothing
 _JSON = re.compile(r"[^;]*[/+]json\s*(;|$)", re.IGNORECASE)
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+_WITH_STATUS = {408: [("connection", "close")], 503: [("retry-after", "1")]}
 
 
 class Proxy:
     """Serves the providers' paths, and leaves all others to `app`."""
 
-    def __init__(self, settings: Settings, gateway: Gateway, app: ASGIApp) -> None:
-        self._gateway, self._app = gateway, app
-        self._limit = settings.limits.body_size
+    def __init__(self, settings: Settings, gateway: Gateway, in_flight: InFlight, app: ASGIApp) -> None:
+        self._settings, self._gateway, self._in_flight, self._app = settings, gateway, in_flight, app
         self._keys_needed = settings.has_tenant_keys
         self._several_upstreams = len(settings.routes) > 1
 
@@ -46,17 +48,19 @@ class Proxy:
         theirs = headers.get("x-request-id")
         request_id.set(theirs if theirs and _REQUEST_ID.fullmatch(theirs) else random.randbytes(8).hex())
         try:
-            await self._serve(scope, place, headers, receive, respond)
+            with Body(receive, headers, self._settings, self._in_flight) as body:
+                await self._serve(scope, place, headers, body, receive, respond)
         except Refusal as refusal:
             message = str(refusal) if isinstance(refusal, UpstreamError) else "refused"  # others may quote the caller
             log.warning("%s", message, extra={"fields": {"status": refusal.status, "code": refusal.code}})
-            await respond(Reply(refusal.status, JSON, place.dialect.error(refusal)))
+            its_headers = [*JSON, *_WITH_STATUS.get(refusal.status, ())]
+            await respond(Reply(refusal.status, its_headers, place.dialect.error(refusal)))
         except ClientDisconnect:
             pass
         return None
 
     async def _serve(
-        self, scope: Scope, place: Place, headers: dict[str, str], receive: Receive, respond: Respond
+        self, scope: Scope, place: Place, headers: dict[str, str], body: Body, receive: Receive, respond: Respond
     ) -> None:
         method, query = scope["method"], escaped(scope["query_string"])
         place.check(method)
@@ -66,31 +70,42 @@ class Proxy:
         if self._keys_needed:
             self._gateway.callers.identify(headers)  # before a stranger's body is read
         if method != "POST" or not (place.compacted or place.dry_run):
-            return await self._relay(method, place.path, query, headers, receive, respond)
-        body = await bodies.received(receive, headers, self._limit)
-        body = (await bodies.decompressed(body, headers, self._limit)).removeprefix(codecs.BOM_UTF8)
-        incoming = Incoming(place.dialect, body, headers, place.path.rstrip("/"), query, request_id.get() or "")
+            relaying = partial(relay, self._gateway, method, place.path, query, headers, respond)
+            return await self._relay(relaying, headers, body, receive)
+        plain = (await body.decompressed(await body.whole())).removeprefix(codecs.BOM_UTF8)
+        incoming = Incoming(place.dialect, plain, headers, place.path.rstrip("/"), query, request_id.get() or "")
         if place.dry_run:
             return await respond(await _until_hang_up(place.dry_run(self._gateway, incoming), receive))
         return await _until_hang_up(self._gateway.handle(incoming, respond), receive)
 
-    async def _relay(
-        self, method: str, path: str, query: str, headers: dict[str, str], receive: Receive, respond: Respond
-    ) -> None:
-        relaying = partial(relay, self._gateway, method, path, query, headers, respond)
+    async def _relay(self, relaying: Relaying, headers: dict[str, str], body: Body, receive: Receive) -> None:
         # An upload is streamed through. Anything else is read, since it may name the model that chooses the upstream.
-        if _JSON.match(headers.get("content-type", "")) or not {"content-length", "transfer-encoding"} & headers.keys():
-            body = await bodies.received(receive, headers, self._limit)
-            plain = await bodies.decompressed(body, headers, self._limit) if self._several_upstreams else b""
-            return await _until_hang_up(relaying(body, plain), receive)
-        uploaded = asyncio.Event()
+        if {"content-length", "transfer-encoding"} & headers.keys() and not _JSON.match(headers.get("content-type", "")):
+            return await _stream_through(relaying, body, receive)
+        whole, plain = await body.whole(), b""
+        if self._several_upstreams:
+            plain = await body.decompressed(whole)
+            await asyncio.to_thread(refuse_too_many_values, plain, self._settings.limits.values)
+        return await _until_hang_up(relaying(whole, plain), receive)
 
-        async def upload() -> AsyncIterator[bytes]:
-            async for chunk in bodies.chunks(receive):
+
+async def _stream_through(relaying: Relaying, body: Body, receive: Receive) -> None:
+    uploaded, stalled = asyncio.Event(), None
+
+    async def upload() -> AsyncIterator[bytes]:
+        nonlocal stalled
+        try:
+            async for chunk in body.chunks():
                 yield chunk
-            uploaded.set()
+        except Refusal as refusal:
+            stalled = refusal
+            raise
+        uploaded.set()
 
-        return await _until_hang_up(relaying(upload(), b""), receive, uploaded)
+    try:
+        await _until_hang_up(relaying(upload(), b""), receive, uploaded)
+    except UpstreamError as error:  # which is how the HTTP client reports any upload that breaks off
+        raise stalled or error from None
 
 
 async def _until_hang_up(work: Awaitable[Result], receive: Receive, uploaded: asyncio.Event | None = None) -> Result:

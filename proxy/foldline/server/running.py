@@ -1,5 +1,6 @@
 """Serving the app on a socket."""
 
+import asyncio
 import gc
 import multiprocessing
 import os
@@ -11,7 +12,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -22,6 +24,7 @@ from foldline.config.settings import Settings
 from foldline.core.errors import InputError
 from foldline.core.logs import log, log_as_json
 from foldline.reports.events import Observer
+from foldline.server.connections import Connection
 from foldline.store.urls import open_store
 from foldline.upstream.network import proxy_for
 
@@ -104,6 +107,7 @@ def _stop_with_parent() -> None:
 def _config(app: Any, settings: Settings, **options: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
+        http=cast("type[asyncio.Protocol]", partial(Connection, settings.client_timeout)),
         ws="none",
         lifespan="on",
         log_config=None,

@@ -5,9 +5,10 @@ for byte, its messages are taken over, and only the rest is parsed, hashed and c
 as that of a first reading.
 """
 
+import sys
 import threading
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from operator import attrgetter
@@ -16,7 +17,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from foldline.config.settings import RequestLimits
-from foldline.core.conversation import Conversation
+from foldline.core.conversation import Conversation, Message
 from foldline.core.errors import Refusal
 from foldline.core.tokens import counter
 from foldline.dialects import markers, wire
@@ -37,10 +38,12 @@ class _History(NamedTuple):
     leading: int
     model: str
     conversation: Conversation
+    body_size: int  # `data` keeps the whole body alive
+    messages_size: int
 
     @property
     def weight(self) -> int:
-        return 2 * len(self.data) + MESSAGE_BYTES * len(self.spans)
+        return self.body_size + self.messages_size
 
     def shared_with(self, body: bytes, origin: int) -> "_History | None":
         """The items at its start that `body` repeats, if they go beyond the leading system messages."""
@@ -55,7 +58,12 @@ class _History(NamedTuple):
             return None
         messages = bisect_left(self.conversation.messages, items, key=attrgetter("position"))
         marked = self.marked[: bisect_left(self.marked, items)]
-        return self._replace(spans=self.spans[:items], marked=marked, conversation=self.conversation.first(messages))
+        return self._replace(
+            spans=self.spans[:items],
+            marked=marked,
+            conversation=self.conversation.first(messages),
+            messages_size=self.messages_size - _size(self.conversation.messages[messages:]),
+        )
 
 
 class Reader:
@@ -69,7 +77,7 @@ class Reader:
 
     def read(self, dialect: Dialect, body: bytes, caller: str = "", model: str = "") -> Request:
         """`model` serves where the body names none. A request to be relayed comes back with no messages."""
-        scanner = Scanner(body, self._limits.nesting)
+        scanner = Scanner(body, self._limits)
         scope = f"{caller} {dialect.NAME}"
         fields: Json = {}
         fixed: list[bytes] = []
@@ -106,7 +114,10 @@ class Reader:
         marked = (known.marked if known else ()) + tuple(
             position for position, (start, end) in new if markers.mentioned(body[origin + start : origin + end])
         )
-        history = _History(memoryview(body)[origin:], tuple(spans), marked, leading, model, conversation)
+        size = _size_since(known, conversation)
+        history = _History(
+            memoryview(body)[origin:], tuple(spans), marked, leading, model, conversation, len(body), size
+        )
         self._remember(scope, history, key)
         system, tools = self._read_fixed(dialect, fields, model, hash((scope, model, *fixed)))
         conversation = conversation.with_fixed(conversation.system + system, tools)
@@ -169,6 +180,22 @@ def _extend(dialect: Dialect, known: _History | None, items: list[Json], model: 
         else:
             messages += read
     return leading, conversation.extended(messages[len(conversation) :])
+
+
+def _size_since(known: _History | None, conversation: Conversation) -> int:
+    """The size of all its messages, of which only the new ones are measured."""
+    if not known:
+        return _size(conversation.leading) + _size(conversation.messages)
+    added = conversation.leading[len(known.conversation.leading) :] + conversation.messages[len(known.conversation) :]
+    return known.messages_size + _size(added)
+
+
+def _size(messages: Iterable[Message]) -> int:
+    """In memory, where one emoji makes every character of its text take four bytes."""
+    return sum(
+        MESSAGE_BYTES + sys.getsizeof(message.text) + sum(sys.getsizeof(call.arguments) for call in message.calls)
+        for message in messages
+    )
 
 
 def _landmarks(length: int) -> Iterator[int]:

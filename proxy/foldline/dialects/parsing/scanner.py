@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from foldline.config.settings import RequestLimits
 from foldline.core.errors import Refusal
+from foldline.dialects.parsing.values import refuse_too_many_values
 
 HEAD = 1 << 18  # bytes; the fields ahead of a history are rarely longer
 
@@ -19,9 +21,9 @@ _parse = json.JSONDecoder().raw_decode
 
 
 class Scanner:
-    def __init__(self, body: bytes, nesting: int) -> None:
+    def __init__(self, body: bytes, limits: RequestLimits) -> None:
         self.at = 0
-        self._body, self._nesting = body, nesting
+        self._body, self._nesting, self._values = body, limits.nesting, limits.values
         # The parser takes text. Latin-1 has one character per byte, so offsets stay the body's own.
         self._text, self._offset = body[:HEAD].decode("latin-1"), 0
 
@@ -86,6 +88,7 @@ class Scanner:
                 value, end = _parse(self._text, self.at)
                 if end + len("e+") < len(self._text):  # or it may be a number that the head cuts short
                     return value, end
+            refuse_too_many_values(self._body, self._values, self.at)
             self._text, self._offset = str(memoryview(self._body)[self.at :], "latin-1"), self.at
         value, end = _parse(self._text, self.at - self._offset)
         return value, self._offset + end

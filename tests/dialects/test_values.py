@@ -1,0 +1,28 @@
+import json
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foldline.core.errors import Refusal
+from foldline.dialects.parsing import values
+
+TEXT = st.text('\\",[{a')
+DOCUMENTS = st.recursive(
+    TEXT | st.integers(), lambda inner: st.lists(inner, min_size=1) | st.dictionaries(TEXT, inner, min_size=1)
+)
+
+
+def inside(value):
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return sum(1 + inside(member) for member in members)
+
+
+@given(st.lists(DOCUMENTS, min_size=1), st.integers(1, 9))
+def test_the_count_is_exact_wherever_a_slice_ends_and_whatever_the_strings_hold(document, slice):
+    body = json.dumps(document).encode()
+    with patch.object(values, "SLICE", slice):
+        values.refuse_too_many_values(body, inside(document))
+        with pytest.raises(Refusal, match=r"limits\.values"):
+            values.refuse_too_many_values(body, inside(document) - 1)

@@ -63,7 +63,11 @@ def held_upstream(standin, client, content):
 def test_past_the_budget_a_large_body_gets_a_503_and_a_small_one_is_served(start, standin):
     client, large = start(limits={"in_flight": "5MB"}), of_size(2 << 20)
     with held_upstream(standin, client, large):
-        for content, headers in [(large, {}), (iter([large]), {}), (gzip.compress(large), {"content-encoding": "gzip"})]:
+        for content, headers in [
+            (large, {}),
+            (iter([large]), {}),
+            (gzip.compress(large), {"content-encoding": "gzip"}),
+        ]:
             refused = client.post(PATH, content=content, headers=headers)
             assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
             assert "limits.in_flight" in refused.json()["error"]["message"]
@@ -78,7 +82,9 @@ def test_however_a_request_ends_its_bytes_are_given_back(start):
     assert client.post(PATH, content=large[:-1]).status_code == 400
     assert client.post(PATH, content=large, headers={"content-encoding": "gzip"}).status_code == 400
     with sent(client, head(len(large)) + large[:50_000]):
-        until(lambda: client.post(PATH, content=of_size(1000)).status_code == 503)
+        for _ in range(3):  # each takes a few turns of the event loop, in which those bytes are read
+            client.get("/healthz")
+        assert client.post(PATH, content=of_size(1000)).status_code == 503
     until(lambda: client.post(PATH, content=large).status_code == 200)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from foldline.cli.options import Options, with_options
+from foldline.config.source import Source
 
 
 @with_options
@@ -19,7 +20,9 @@ def serve(
     workers: Annotated[str | None, Option(help="Processes that serve. Default: 1.", metavar="N")] = None,
 ) -> None:
     """Run the proxy."""
-    settings = options.settings(upstream=upstream, host=host, port=port, store=store, workers=workers)
+    flags = {"upstream": upstream, "host": host, "port": port, "store": store, "workers": workers}
+    source = Source(options.config, options.context | flags)
+    settings = source.load()
     from foldline.server import running
 
-    running.serve(settings)
+    running.serve(settings, source)

@@ -36,8 +36,8 @@ def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = No
     """
     dotenv = DOTENV if local else None
     variables = _variables(dotenv)
-    named = variables.pop("config")
-    file = file or (Path(named) if named else next(filter(Path.is_file, DEFAULT_FILES if local else ()), None))
+    del variables["config"]
+    file = settings_file(file, local=local)
     values = _file(file, dotenv) if file else {}
     for name, value in variables.items():
         values = _overridden(values, name, value, source=PREFIX + name.upper())
@@ -47,6 +47,15 @@ def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = No
         return Settings.model_validate(values)
     except ValidationError as error:
         raise InputError(f"{file}: {reason(error)}" if file else reason(error)) from None
+
+
+def settings_file(given: Path | None, *, local: bool = True) -> Path | None:
+    named = given or _variables(DOTENV if local else None)["config"]
+    return Path(named) if named else default_file() if local else None
+
+
+def default_file() -> Path | None:
+    return next(filter(Path.is_file, DEFAULT_FILES), None)
 
 
 def _variables(dotenv: Path | None) -> dict[str, str]:

@@ -120,6 +120,8 @@ class RequestLimits(SettingsBlock):
     body_size: Bytes = Field(128 << 20, gt=0)
     nesting: int = Field(200, ge=8, le=500)
     messages: Tokens = Field(100_000, gt=0)
+    values: Tokens = Field(1_000_000, ge=300_000)  # of JSON; a body's first 256 kB are parsed uncounted
+    in_flight: Bytes = Field(256 << 20, gt=0)  # of all the bodies that one worker holds
 
 
 class Settings(SettingsBlock):
@@ -127,6 +129,7 @@ class Settings(SettingsBlock):
     upstream_key: Key | None = None
     upstreams: Mapping[str, UpstreamSettings] = {}
     upstream_timeout: Seconds = Field(600, gt=0)
+    client_timeout: Seconds = Field(60, gt=0)
     overflow_patterns: Annotated[tuple[re.Pattern[str], ...], OneOrMany] = ()
     host: str = "127.0.0.1"
     port: int = Field(3653, ge=0, le=65535)

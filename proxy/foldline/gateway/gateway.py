@@ -50,19 +50,31 @@ class Gateway:
         clock: Callable[[], float] | None = None,
     ) -> None:
         """`transport` takes the place of the network, and `clock` that of the wall clock."""
-        self.callers, self.router = Callers(settings), Router(settings, transport)
-        self._observers, self._commands = observers, commands or Commands()
+        self._settings, self._observers = settings, observers
         self._failing_open = partial(failing_open, count=count_bug)
-        self._reader = Reader(settings.limits, settings.cache_size)
+        self.router, self._reader = Router(settings, transport), Reader(settings.limits, settings.cache_size)
         self._windows, self._jobs = Windows(), Jobs()
         self._limits = ModelLimits(self._windows)
-        side_calls = SideCalls(self.router, self._windows, self._tell)
-        state = State(store, self._jobs, settings.retention, clock or time.time)
-        self._summaries = Summaries(settings, Leases(store, state.rewrites), state.summaries, side_calls, self._jobs)
-        recall = Recall(settings, store, side_calls, self._jobs)
-        self._decider = Decider(settings, state, Intake(side_calls, self._jobs), self._summaries, recall)
-        self._recovery = Recovery(self._decider, self._limits, settings.overflow_patterns)
+        self._side_calls = SideCalls(self.router, self._windows, self._tell)
+        self._state = State(store, self._jobs, settings.retention, clock or time.time)
+        self._leases = Leases(store, self._state.rewrites)
+        self._recall = Recall(settings, store, self._side_calls, self._jobs)
         self._late_bug: tuple[Degraded, ...] = ()  # one that came too late for its own response shows on the next
+        self.configure(settings, commands or Commands())
+
+    def configure(self, settings: Settings, commands: Commands) -> None:
+        """Builds the parts that hold only settings. The others keep their caches, connections and jobs."""
+        urls = {name: entry.url for name, entry in settings.routes.items()}
+        for name, entry in self._settings.routes.items():
+            if urls.get(name) != entry.url:
+                self._windows.forget(name)
+        self.router.configure(settings)
+        self._settings, self._reader.limits = settings, settings.limits
+        self.callers, self._commands = Callers(settings), commands
+        self._summaries = Summaries(settings, self._leases, self._state.summaries, self._side_calls, self._jobs)
+        intake = Intake(self._side_calls, self._jobs)
+        self._decider = Decider(settings, self._state, intake, self._summaries, self._recall)
+        self._recovery = Recovery(self._decider, self._limits, settings.overflow_patterns)
 
     async def handle(self, incoming: Incoming, respond: Respond) -> None:
         """Cancelling this cancels the upstream's call. A request that cannot be read or admitted raises `Refusal`."""

@@ -1,6 +1,6 @@
 """A client's connection, which is dropped when the client stops reading, or stops part-way through its headers.
 
-uvicorn would wait for either without end. It does not document its protocol class, so pyproject.toml bounds its version.
+uvicorn would wait for either without end. Its protocol class is undocumented, so pyproject.toml bounds its version.
 """
 
 import asyncio

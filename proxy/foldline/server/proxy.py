@@ -80,7 +80,9 @@ class Proxy:
 
     async def _relay(self, relaying: Relaying, headers: dict[str, str], body: Body, receive: Receive) -> None:
         # An upload is streamed through. Anything else is read, since it may name the model that chooses the upstream.
-        if {"content-length", "transfer-encoding"} & headers.keys() and not _JSON.match(headers.get("content-type", "")):
+        if {"content-length", "transfer-encoding"} & headers.keys() and not _JSON.match(
+            headers.get("content-type", "")
+        ):
             return await _stream_through(relaying, body, receive)
         whole, plain = await body.whole(), b""
         if self._several_upstreams:

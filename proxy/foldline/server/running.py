@@ -6,11 +6,12 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
@@ -18,22 +19,24 @@ from typing import Any, cast
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
-from yarl import URL
 
 from foldline.config.settings import Settings
+from foldline.config.source import Source
 from foldline.core.errors import InputError
 from foldline.core.logs import log, log_as_json
 from foldline.reports.events import Observer
 from foldline.server.connections import Connection
+from foldline.server.reloading import POLL_SECONDS, Reloader, check_servable
 from foldline.store.urls import open_store
-from foldline.upstream.network import proxy_for
 
 BACKLOG = 4096
 KEEP_ALIVE_SECONDS = 75  # above a load balancer's idle timeout, so it never sends on a connection that we are closing
 
 
-def serve(settings: Settings) -> None:
-    """Serves until SIGINT or SIGTERM. Open streams then get `shutdown_grace` to finish."""
+def serve(settings: Settings, source: Source | None = None) -> None:
+    """Serves until SIGINT or SIGTERM, after which open streams get `shutdown_grace`. It reloads from `source`."""
+    reloader = Reloader(settings, source)
+    _reload_on_sighup(reloader)
     with _listener(settings) as listener:
         log_as_json(settings.log_level)
         origin = _origin(listener)
@@ -41,12 +44,12 @@ def serve(settings: Settings) -> None:
         if settings.admin_token or settings.on_loopback:
             log.info("The dashboard is at %s/dashboard", origin)
         if settings.workers == 1:
-            uvicorn.Server(_config(_Worker(settings), settings, factory=True)).run([listener])
+            uvicorn.Server(_config(_Worker(reloader), settings, factory=True)).run([listener])
             return
         with tempfile.TemporaryDirectory(prefix="foldline-metrics-") as folder:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-            config = _config(_Worker(settings), settings, factory=True, workers=settings.workers)
-            _Workers(config, sockets=[listener]).run()
+            config = _config(_Worker(reloader), settings, factory=True, workers=settings.workers)
+            _Workers(config, listener, reloader).run()
 
 
 @contextmanager
@@ -72,29 +75,57 @@ def running(settings: Settings, observers: Sequence[Observer] = ()) -> Iterator[
 class _Worker:
     """Builds the app in the process that serves it."""
 
-    settings: Settings
+    reloader: Reloader
 
     def __call__(self) -> ASGIApp:
+        _reload_on_sighup(self.reloader)
         from foldline.server.app import create_app
 
-        log_as_json(self.settings.log_level)
-        app = create_app(self.settings)
+        settings = self.reloader.settings
+        log_as_json(settings.log_level)
+        app = create_app(settings)
         gc.freeze()  # otherwise each full garbage collection scans the price list, and pauses every stream
-        if self.settings.workers > 1:
+        reloading = partial(self._keep_reloading, asyncio.get_running_loop(), app.configure)
+        threading.Thread(target=reloading, daemon=True).start()
+        if settings.workers > 1:
             threading.Thread(target=_stop_with_parent, daemon=True).start()
         return app
 
+    def _keep_reloading(self, loop: asyncio.AbstractEventLoop, configure: Callable[[Settings], None]) -> None:
+        while True:
+            time.sleep(POLL_SECONDS)
+            if self.reloader.poll():
+                loop.call_soon_threadsafe(configure, self.reloader.settings)
+
 
 class _Workers(Multiprocess):
-    """Stops listening at shutdown. With `uvicorn.run`, new clients would hang until the last stream has ended.
+    """uvicorn does not document its supervisor, so pyproject.toml bounds its version."""
 
-    uvicorn does not document this class, so pyproject.toml bounds its version.
-    """
+    def __init__(self, config: uvicorn.Config, listener: socket.socket, reloader: Reloader) -> None:
+        super().__init__(config, sockets=[listener])
+        self._reloader = reloader
+
+    def handle_signals(self) -> None:
+        super().handle_signals()
+        self._reloader.poll()  # for the workers that it starts later
+
+    def handle_hup(self) -> None:
+        """uvicorn would replace the workers, and with them their caches and unfinished summaries."""
+        self._reloader.ask()
+        for worker in filter(None, (process.pid for process in self.processes)):
+            with suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGHUP)
 
     def terminate_all(self) -> None:
+        """Stops listening, or new clients would hang until the last stream has ended."""
         for listener in self.sockets:
             listener.close()
         super().terminate_all()
+
+
+def _reload_on_sighup(reloader: Reloader) -> None:
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, reloader.ask)
 
 
 def _stop_with_parent() -> None:
@@ -124,16 +155,8 @@ def _config(app: Any, settings: Settings, **options: Any) -> uvicorn.Config:
 
 def _listener(settings: Settings) -> socket.socket:
     """Checks the settings and binds the port, so that a mistake is one error line before any worker starts."""
-    if not settings.routes:
-        raise InputError("no upstream is set; pass a provider's base URL, such as --upstream https://api.openai.com/v1")
-    if not settings.on_loopback and not settings.has_tenant_keys and any(u.key for u in settings.routes.values()):
-        raise InputError(
-            f"on {settings.host} anyone could spend the stored upstream key; "
-            "give a tenant a key (`foldline key`), or listen on 127.0.0.1"
-        )
+    check_servable(settings)
     open_store(settings.store, settings.retention)
-    for upstream in settings.routes.values():
-        proxy_for(URL(upstream.url))
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         return socket.create_server((settings.host, settings.port), family=family, backlog=BACKLOG)

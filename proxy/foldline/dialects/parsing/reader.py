@@ -70,14 +70,14 @@ class Reader:
     """Safe to call from several threads."""
 
     def __init__(self, limits: RequestLimits, cache_size: int) -> None:
-        self._limits = limits
+        self.limits = limits
         self._histories = LRUCache[int, _History](cache_size, attrgetter("weight"))
         self._fixed = LRUCache[int, tuple[int, int]](4096)
         self._lock = threading.Lock()
 
     def read(self, dialect: Dialect, body: bytes, caller: str = "", model: str = "") -> Request:
         """`model` serves where the body names none. A request to be relayed comes back with no messages."""
-        scanner = Scanner(body, self._limits)
+        scanner = Scanner(body, self.limits)
         scope = f"{caller} {dialect.NAME}"
         fields: Json = {}
         fixed: list[bytes] = []
@@ -130,8 +130,8 @@ class Reader:
         origin, items, spans = scanner.at, [], list(known.spans if known else ())
         scanner.at += spans[-1][1] if spans else 0
         for _ in scanner.members(b"]", first=not spans):
-            if len(spans) == self._limits.messages:
-                cause = f"'{name}' has more than {self._limits.messages} items (limits.messages)."
+            if len(spans) == self.limits.messages:
+                cause = f"'{name}' has more than {self.limits.messages} items (limits.messages)."
                 raise Refusal(cause, code="context_length_exceeded", param=name)
             item, raw = scanner.value()
             if not isinstance(item, dict):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from foldline.config.settings import LONGEST_NAME, LOOPBACK_HOST, Settings, matches
+from foldline.config.settings import LONGEST_NAME, LOOPBACK_HOST, Settings, UpstreamSettings, matches
 from foldline.core.errors import Refusal
 from foldline.core.providers import host_traits
 from foldline.gateway.access.callers import POLICY_HEADERS, Caller, is_api_key, is_credential
@@ -63,11 +63,23 @@ def _without(dropped: frozenset[str], headers: Iterable[tuple[str, str]]) -> Hea
 
 class Router:
     def __init__(self, settings: Settings, transport: Transport | None = None) -> None:
+        self._transport = transport
+        self._opened: list[Upstream] = []  # with those of earlier settings, whose streams may still be open
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
         timeout = settings.upstream_timeout
-        self._upstreams = {name: Upstream(name, entry, timeout, transport) for name, entry in settings.routes.items()}
+        self._upstreams = {name: self._open(name, entry, timeout) for name, entry in settings.routes.items()}
         self.serving = lru_cache(256)(self._serving)
         self._tenant_keys = settings.has_tenant_keys
         self._ours = _HOP_BY_HOP | {"host", "expect", "x-conversation-id", settings.tenant_header.lower()}
+
+    def _open(self, name: str, entry: UpstreamSettings, timeout: float) -> Upstream:
+        for upstream in self._opened:
+            if (upstream.name, upstream.settings, upstream.timeout) == (name, entry, timeout):
+                return upstream
+        self._opened.append(Upstream(name, entry, timeout, self._transport))
+        return self._opened[-1]
 
     def route(self, caller: Caller, model: str, headers: Mapping[str, str]) -> Route:
         """A request that names no model goes to the upstream that takes any, else to the first."""
@@ -108,7 +120,7 @@ class Router:
             raise Refusal(cause, status=403, code="cross_origin")
 
     async def close(self) -> None:
-        for upstream in self._upstreams.values():
+        for upstream in self._opened:
             await upstream.close()
 
 

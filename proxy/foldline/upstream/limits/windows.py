@@ -87,6 +87,13 @@ class Windows:
             _warn(upstream, model, entry, limits)
         return limits
 
+    def forget(self, upstream: str) -> None:
+        """For when its name comes to stand for another server."""
+        for probed in [key for key in self._probes if key[0] == upstream]:
+            del self._probes[probed]
+        for learned in [key for key in self._learned if key[0] == upstream]:
+            del self._learned[learned]
+
     def backend_of(self, upstream: str, model: str) -> str:
         """The model behind an alias, if a probe has found one."""
         entry = self._probes.get((upstream, model[:LONGEST_NAME], None))

@@ -5,6 +5,7 @@ import pytest
 
 from foldline.core.errors import InputError
 from tests.cli.running import foldline
+from tests.histories import tool_loop, user
 
 CASE = (
     "--window 200000 --fixed 6000 --per-turn 3500 --reserve 8000 --compact-at 30 --keep-turns 10 --summary 2000 "
@@ -67,6 +68,27 @@ def test_a_model_brings_its_window_and_prices_and_a_flag_overrules_them():
 
 def test_a_small_window_needs_no_other_flag_than_its_own_shape():
     assert figures("--window 32k")["cheapest"]["peak"] <= 24_000
+
+
+def test_each_policy_says_why_it_folds():
+    planned = figures("")
+    assert planned["default"]["causes"] == {"threshold": 6} and planned["default"]["peak"] == 153_000
+    assert list(planned["auto"]["causes"]) == ["pays"]
+    assert planned["auto"]["cost"] < planned["no_proxy"]["cost"] < planned["uncompacted"]["cost"]
+    assert "default, 6 folds: The prompt passed the threshold." in run("")
+
+
+def test_auto_folds_less_often_where_the_cache_is_cheaper_to_read():
+    assert 0 < figures("--cache-read 0.02")["auto"]["folds"] < figures("")["auto"]["folds"]
+
+
+def test_auto_is_planned_about_as_the_gateway_plays_it(tmp_path):
+    (tmp_path / "work.json").write_text(json.dumps([user("Read them all."), *tool_loop(59, 2000)]))
+    flags = "--context-window 200k --strategies smart --thresholds auto,0.8 --json"
+    played, whole = json.loads(foldline(f"replay {tmp_path}/work.json {flags}").stdout)["all"].values()
+    planned = figures(f"--fixed 20 --per-turn {whole['peak'] // 59} --turns 60")["auto"]
+    assert planned["folds"] == pytest.approx(played["folds"], abs=1)
+    assert planned["cost"] == pytest.approx(played["cost"], rel=0.25)
 
 
 def test_the_chart_draws_both_courses_for_every_turn(tmp_path):

@@ -65,3 +65,16 @@ def test_an_unreadable_file_is_named_and_the_others_still_run(run, tmp_path):
 def test_a_wrong_strategy_is_refused_with_the_right_ones(run):
     with pytest.raises(InputError, match=r"--strategies: .*sliding_window"):
         run("work.json --strategies smart,clever")
+
+
+def test_a_log_without_usage_is_compared_with_a_client_that_compacts_for_itself(run):
+    outcomes = json.loads(run("work.json --json").stdout)["all"]
+    assert list(outcomes) == ["smart", "summarize", "truncate", "auto"]
+    alone = outcomes["smart"]["baseline"]
+    assert alone["compactions"] > 1 and alone["peak"] <= 6000
+
+
+def test_a_chat_that_is_never_folded_costs_the_same_as_with_no_proxy(run, tmp_path):
+    (tmp_path / "short.json").write_text(json.dumps(WORK[:16]))
+    smart = json.loads(run("short.json --json").stdout)["all"]["smart"]
+    assert (smart["folds"], smart["cost"]) == (0, pytest.approx(smart["baseline"]["cost"]))

@@ -35,6 +35,12 @@ def test_each_kind_of_fact_is_found_where_it_is_kept_and_named_where_it_is_lost(
     }
 
 
+def test_what_a_client_writes_in_the_user_role_is_no_fact_of_the_users():
+    said = user("<system-reminder>The date has changed today.</system-reminder>\nKeep the old API working.")
+    checks = Facts(conversation([said, assistant()])).check(conversation([user()]), about=2, asked=2)
+    assert checks["user"].lost == ("Keep the old API working.",)
+
+
 def test_a_transcript_gives_up_long_results_before_short_words():
     whole = conversation([user("The port is 5433."), *tool_loop(10, 2000), user("And now?"), assistant("Deploy.")])
     text = transcript(whole, folded=11, asked=22, tokens=2000)

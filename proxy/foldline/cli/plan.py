@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic import ValidationError
 
-from foldline.cli.comparing import policy_of, published_window
+from foldline.cli.comparing import policy_of, published_window, show_causes
 from foldline.cli.options import AsJson
 from foldline.cli.output import dollars, print_json, say, table, write
 from foldline.config.loading import load_settings
@@ -17,7 +17,8 @@ from foldline.core.errors import InputError
 from foldline.upstream.prices import price_of
 
 if TYPE_CHECKING:
-    from foldline.evaluation.plan import Course, Plan, SummaryCall
+    from foldline.evaluation.plan.courses import Course
+    from foldline.evaluation.plan.plan import Plan, SummaryCall
 
 
 def _shape(text: str, default: str, metavar: str = "TOKENS") -> Any:
@@ -48,7 +49,8 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Work out whether compacting pays for a workload, and at which threshold."""
-    from foldline.evaluation.plan import Workload, make_plan
+    from foldline.evaluation.plan.plan import make_plan
+    from foldline.evaluation.plan.workload import Workload
     from foldline.evaluation.replay.simulation import TYPICAL_PRICE
 
     if chart and chart.suffix.lower() != ".svg":
@@ -109,6 +111,8 @@ def _figures(plan: "Plan") -> dict[str, Any]:
         "one_fold": asdict(plan.fold),
         "uncompacted": totals(plan.uncompacted),
         "cheapest": {"threshold": plan.cheapest.threshold, "target": plan.workload.folded, **totals(plan.cheapest)},
+        "no_proxy": totals(plan.no_proxy),
+        **{name: totals(course) | {"causes": course.causes} for name, course in plan.policies.items()},
         "pays_from": plan.pays_from,
     }
 
@@ -144,17 +148,23 @@ def _show_advice(plan: "Plan") -> None:
     shape, best = plan.workload, plan.cheapest
     say(f"\nAll {shape.turns:,} turns, folding as often as needed", "bold")
     courses = [("Uncompacted" + (", in an endless window" if shape.turns > shape.last_turn else ""), plan.uncompacted)]
-    courses += [(f"Cheapest threshold: {best.threshold:,}", best)] if best.folds else []
+    courses += [("No proxy: the client compacts when full", plan.no_proxy)] if plan.no_proxy.folds else []
+    courses += [(f"Foldline, {name}", course) for name, course in plan.policies.items()]
+    courses += [(f"Summaries at {best.threshold:,}", best)] if best.folds else []
     rows = ((name, str(c.folds), f"{max(c.sizes):,}", dollars(c.spent[-1])) for name, c in courses)
     table(("", "folds", "peak", "cost"), rows)
+    for name, course in plan.policies.items():
+        show_causes(name, course.causes)
     say()
+    if plan.policies["auto"].spent[-1] < min(best.spent[-1], plan.policies["default"].spent[-1]):
+        say("Cheapest: --context-threshold auto, which keeps less after a fold than the default target.")
     if best.folds:
-        say(f"Cheapest: --context-threshold {best.threshold} --context-target {shape.folded}")
+        say(f"Cheapest with summaries: --context-threshold {best.threshold} --context-target {shape.folded}")
         say("A higher threshold costs more, and keeps more in the model's view.")
     if plan.pays_from:
-        say(f"Do not compact a conversation of fewer than {plan.pays_from} turns: no threshold makes it cheaper.")
+        say(f"With summaries, no threshold makes a conversation of fewer than {plan.pays_from} turns cheaper.")
     else:
-        say(f"Do not compact a conversation of up to {shape.last_turn} turns: it fits, and folding costs more.")
+        say(f"With summaries, no threshold makes a conversation cheaper while it fits: {shape.last_turn:,} turns.")
 
 
 def _chart(plan: "Plan") -> str:

@@ -6,7 +6,8 @@ usage are in `ui_messages.json` beside it.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from foldline.core.usage import Usage
 from foldline.dialects import content, wire
@@ -31,6 +32,7 @@ def recognises(file: JsonFile) -> bool:
 def read(file: JsonFile) -> Iterator[Recording]:
     rows, transcript, in_task = file.objects, Transcript(), file.name == HISTORY
     requests = _requests(rows, file.beside("ui_messages.json") if in_task else [])
+    usages = _usages(requests)
     used = [use for about in file.beside("task_metadata.json") for use in wire.mappings(about.get("model_usage"))]
     model = wire.text(used[0].get("model_id")) if used else ""
     for n, row in enumerate(rows):
@@ -40,7 +42,7 @@ def read(file: JsonFile) -> Iterator[Recording]:
         if row.get("isSummary"):
             transcript.compacted(text)
         elif row.get("role") == "assistant":
-            turn = LoggedTurn(time_of(request.get("ts") or row.get("ts")), _usage(request), model)
+            turn = LoggedTurn(time_of(request.get("ts") or row.get("ts")), usages.get(n), model)
             transcript.blocks("assistant", row.get("content"), turn)
         elif row.get("role") == "user" and not row.get("isTruncationMarker"):
             blocks = wire.parts(row.get("content"))
@@ -62,7 +64,7 @@ def _with_results(blocks: Sequence[Json], calls: int) -> list[Json]:
 
 def _requests(rows: Sequence[Json], shown: Sequence[Json]) -> dict[int, Json]:
     """The request behind each answer, by the answer's place among the rows."""
-    requests = [row for row in shown if row.get("say") == "api_req_started" and _usage(row)]
+    requests = [row for row in shown if row.get("say") == "api_req_started" and _logged_usage(row) != Usage()]
     answers = [n for n, row in enumerate(rows) if row.get("role") == "assistant" and not row.get("isSummary")]
     if len(requests) == len(answers):
         return dict(zip(answers, requests, strict=True))
@@ -75,10 +77,14 @@ def _requests(rows: Sequence[Json], shown: Sequence[Json]) -> dict[int, Json]:
     }
 
 
-def _usage(request: Json) -> Usage | None:
+def _usages(requests: Mapping[int, Json]) -> dict[int, Usage]:
+    """Some providers and versions count the cached tokens among those sent, and others do not."""
+    logged = {n: _logged_usage(request) for n, request in requests.items()}
+    if all(usage.input >= usage.cache_read + usage.cache_write for usage in logged.values()):
+        return logged
+    return {n: replace(usage, input=usage.input + usage.cache_read + usage.cache_write) for n, usage in logged.items()}
+
+
+def _logged_usage(request: Json) -> Usage:
     figures = wire.decode(wire.text(request.get("text")).encode(errors="replace"))
-    names = ("tokensIn", "tokensOut", "cacheReads", "cacheWrites")
-    sent, output, read, written = (wire.number(figures.get(name)) for name in names)
-    # Some providers and versions count the cached tokens among those sent, and others do not.
-    whole = sent if sent >= read + written else sent + read + written
-    return Usage(whole, output, read, written) if whole else None
+    return Usage(*(wire.number(figures.get(name)) for name in ("tokensIn", "tokensOut", "cacheReads", "cacheWrites")))

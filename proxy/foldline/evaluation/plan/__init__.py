@@ -1,0 +1,1 @@
+"""Whether compacting pays, from a workload's shape alone."""

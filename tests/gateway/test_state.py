@@ -112,10 +112,10 @@ def test_replicas_on_a_cluster_take_turns_as_one(start, standin):
 
 
 def test_a_request_waits_for_one_read_and_a_fold_for_one_write_more(start, monkeypatch):
-    def noted(method, *arguments):
+    def noted(method, *arguments, **options):
         if asyncio.current_task() in serving:
             trips.append(method.__name__)
-        return method(*arguments)
+        return method(*arguments, **options)
 
     def spied(*arguments):
         store = opened(*arguments)

@@ -1,6 +1,7 @@
 """New settings for a `foldline serve` that keeps running."""
 
 import asyncio
+import contextlib
 import json
 import signal
 import threading
@@ -67,10 +68,15 @@ def test_a_bad_file_keeps_the_last_good_settings_even_in_a_new_worker(launch, wr
     until(lambda: len(logged(client, "were reloaded")) == 3, 60)
     write(context={"stratgy": "slim"})
     until(lambda: len(logged(client, "did you mean 'strategy'")) == 3)
-    for worker in workers_of(client):
-        worker.kill()
-        until(lambda worker=worker: not worker.is_running(), 90)
     assert strategy(client) == "truncate"
+    old_workers = workers_of(client)
+    client.process.send_signal(signal.SIGTTIN)  # on which uvicorn adds one, just as it replaces one that died
+    until(lambda: len(workers_of(client)) == 3, 60)
+    with contextlib.ExitStack() as stack:
+        for worker in old_workers:
+            worker.suspend()
+            stack.callback(worker.resume)
+        assert strategy(client) == "truncate"
     write(context={"strategy": "off"})
     until(lambda: strategy(client) == "off")
 

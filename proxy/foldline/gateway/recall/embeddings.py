@@ -22,6 +22,7 @@ from foldline.dialects.dialect import Json
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
+from foldline.gateway.state.copies import LocalCopies
 from foldline.store.protocol import Record, Store
 
 VERSION = b"\x01"  # a record is this, and then its batch's vectors end to end
@@ -44,7 +45,7 @@ class _Answer(BaseModel):
 class Embeddings:
     def __init__(self, store: Store, side_calls: SideCalls, jobs: Jobs, retention: float) -> None:
         self._store, self._side_calls, self._jobs = store, side_calls, jobs
-        self._held: TTLCache[str, bytes] = TTLCache(CACHE_BYTES, retention, getsizeof=lambda value: len(value) + 300)
+        self._held = LocalCopies[bytes](CACHE_BYTES, retention, lambda value: len(value) + 300)
         self._paused: TTLCache[tuple[str, str], bool] = TTLCache(10_000, PAUSE)
 
     def prepare(self, request: ClientRequest, checkpoint: Checkpoint) -> "asyncio.Task[None] | None":
@@ -76,16 +77,16 @@ class Embeddings:
     async def _fill(self, request: ClientRequest, checkpoint: Checkpoint) -> None:
         failures = 0
         for batch in await asyncio.to_thread(vectors.batches, request.conversation, checkpoint):
-            if (key := _key(request, batch)) in self._held:
+            if self._held.get(key := _key(request, batch)):
                 continue
-            if value := await self._stored(key) or await self._made(request, batch, key):
-                self._held[key] = value
+            if value := await self._stored(request, key) or await self._made(request, batch, key):
+                self._held.put(request, key, value)
             elif (failures := failures + 1) == MOST_FAILURES:
                 return
 
-    async def _stored(self, key: str) -> bytes | None:
+    async def _stored(self, request: ClientRequest, key: str) -> bytes | None:
         with suppress(StoreError):
-            (record,) = await self._store.read([key])
+            (record,) = await self._store.read([key], lifetime=request.caller.retention)
             if record and record.value.startswith(VERSION):
                 return record.value.removeprefix(VERSION)
         return None
@@ -97,7 +98,7 @@ class Embeddings:
                 value = await self._embed(request, batch.texts, keys=(key,))
             if value:
                 self._paused.pop(_asker(request), None)  # the server works; a question was only queued behind this
-                await self._store.write(Record(key, VERSION + value))
+                await self._store.write(Record(key, VERSION + value), request.caller.retention)
         return value
 
     async def _embed(self, request: ClientRequest, texts: Sequence[str], keys: tuple[str, ...] = ()) -> bytes | None:

@@ -10,16 +10,16 @@
 5. A store that fails never fails the request: the result says `store` in `degraded`.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from cachetools import LRUCache, TTLCache
+from cachetools import LRUCache
 
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import BLANK, Checkpoint
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
+from foldline.gateway.state.copies import LocalCopies
 from foldline.gateway.state.keys import checkpoint_key, checkpoint_prefix, lengths
 from foldline.reports.events import Degraded
 from foldline.store.format import checkpoint_in, pack
@@ -64,7 +64,7 @@ class Checkpoints:
     def __init__(self, store: Store, retention: float) -> None:
         self._store = store
         self._served = LRUCache[str, _Served](20_000)
-        self._copies: TTLCache[str, _Copy] = TTLCache(32 << 20, retention, getsizeof=_weight)
+        self._copies = LocalCopies(32 << 20, retention, _weight)
 
     def search(self, request: ClientRequest, budget: Budget) -> Search:
         """Rule 2."""
@@ -77,34 +77,34 @@ class Checkpoints:
                 return Search(keys, self._copies.get(served.key), True, served.hash in hashes[length:][:2], complete)
         return Search(keys)
 
-    def without_the_store(self, search: Search) -> Stored:
-        return self._use(search.copy)._replace(degraded=("store",))
+    def without_the_store(self, request: ClientRequest, search: Search) -> Stored:
+        return self._use(request, search.copy)._replace(degraded=("store",))
 
     async def reconciled(self, request: ClientRequest, search: Search, record: Record | None) -> Stored:
         """Rule 4, given what the store holds at the search's keys."""
         mine, written = search.copy, list[str]()
         if mine and _is_behind(record, mine.record) and request.mode.stores:
             try:
-                record = await self._store.write(mine.record)
+                record = await self._store.write(mine.record, request.caller.retention)
             except StoreError:
-                return self.without_the_store(search)
+                return self.without_the_store(request, search)
             written.append(record.key)
         if record and record.generation == FORGOTTEN:
-            self._copies.pop(record.key, None)
+            self._copies.drop(record.key)
         copy = mine if record is None or (mine and record == mine.record) else _copy_of(record)
-        return self._use(copy)._replace(written=tuple(written))
+        return self._use(request, copy)._replace(written=tuple(written))
 
     async def save(self, request: ClientRequest, checkpoint: Checkpoint) -> Stored:
         """Rule 3."""
         record = Record(checkpoint_key(request, checkpoint.covers), pack(checkpoint), checkpoint.generation)
         mine, degraded = _Copy(record, checkpoint), list[Degraded]()
         try:
-            winner = await self._write(mine)
+            winner = await self._write(mine, request.caller.retention)
         except StoreError:
             degraded.append("store")
             rival = self._copies.get(record.key)
             winner = rival if rival and rival.record.generation >= record.generation else mine
-        return self._use(winner)._replace(written=(record.key,), degraded=tuple(degraded))
+        return self._use(request, winner)._replace(written=(record.key,), degraded=tuple(degraded))
 
     def mark_served(self, request: ClientRequest, stored: Stored, *, rebased: bool = False) -> None:
         """Short of the last message, where it can be, so that the next request finds the mark even if that changes."""
@@ -112,19 +112,18 @@ class Checkpoints:
         if (length := max(len(conversation) - 1, stored.checkpoint.covers)) and request.mode.stores:
             self._served[checkpoint_key(request, length)] = _Served(stored.key or "", conversation.hashes[-1], rebased)
 
-    async def _write(self, mine: _Copy) -> _Copy:
-        stored = await self._store.write(mine.record)
+    async def _write(self, mine: _Copy, lifetime: float | None) -> _Copy:
+        stored = await self._store.write(mine.record, lifetime)
         if stored == mine.record:
             return mine
         if not (theirs := _copy_of(stored)):  # what is there is unreadable
-            await self._store.write(mine.record._replace(generation=stored.generation + 1))
+            await self._store.write(mine.record._replace(generation=stored.generation + 1), lifetime)
         return theirs or mine
 
-    def _use(self, copy: _Copy | None) -> Stored:
+    def _use(self, request: ClientRequest, copy: _Copy | None) -> Stored:
         if copy is None:
             return Stored(BLANK)
-        with suppress(ValueError):  # it is larger than the whole cache
-            self._copies[copy.record.key] = copy
+        self._copies.put(request, copy.record.key, copy)
         return Stored(copy.checkpoint, copy.record.key)
 
 

@@ -10,6 +10,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from foldline.core.budget import Budget
@@ -46,18 +47,19 @@ class State:
         turn_keys = [last_turn_key(request)] if request.policy.threshold == "auto" else []
         span = summary = last_turn = None
         requested = False
+        read = partial(self._store.read, lifetime=request.caller.retention)
         try:
-            exact, span, summary, last_turn, ask = await self._store.read(
+            exact, span, summary, last_turn, ask = await read(
                 search.keys, span_keys, summary_keys, turn_keys, [request.subject.fold_key]
             )
             stored = await self.checkpoints.reconciled(request, search, exact)
             if ask and ask.generation != FORGOTTEN and request.mode.stores:
                 summary_keys = self.summaries.keys(request, budget, stored.checkpoint.summary)
-                (summary,) = await self._store.read(summary_keys)
+                (summary,) = await read(summary_keys)
                 await self._store.forget([ask.key])  # before the fold, or a locked store would have every turn fold
                 requested = True
         except StoreError:
-            stored = self.checkpoints.without_the_store(search)
+            stored = self.checkpoints.without_the_store(request, search)
 
         carried = self._spans.newer(request, span_keys, span, than=stored.checkpoint)
         if not stored.degraded:  # or a later read would stop short of what the store holds
@@ -91,7 +93,7 @@ class State:
 
     def note_turn(self, request: ClientRequest) -> str:
         """Stores the time, from which the next turn can tell whether the provider's cache has expired."""
-        self._deferred.write(key := last_turn_key(request), b"%d" % self._clock())
+        self._deferred.write(key := last_turn_key(request), b"%d" % self._clock(), request.caller.retention)
         return key
 
     def _since(self, last_turn: Record | None) -> float:

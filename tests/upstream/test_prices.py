@@ -1,20 +1,30 @@
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
 import genai_prices
 import pytest
+from aiohttp import web
 
 from foldline.config.settings import Price, Settings
 from foldline.core.budget import Limits
 from foldline.core.usage import Usage
 from foldline.dialects import chat
 from foldline.dialects.anthropic import messages
+from foldline.reports.events import Turn
+from foldline.upstream import prices
 from foldline.upstream.limits.catalogue import published_limits
 from foldline.upstream.prices import price_of
+from tests.histories import user
+from tests.programs import until
+from tests.standin import always
 
 GROQ, CEREBRAS = "https://api.groq.com/openai/v1", "https://api.cerebras.ai/v1"
 
 
-def listed(model, provider):
+def listed(model, provider, moment=None):
     """Dollars for a million tokens of input, at the rate of a short prompt."""
-    bill = genai_prices.calc_price(genai_prices.Usage(input_tokens=1000), model, provider_id=provider)
+    usage = genai_prices.Usage(input_tokens=1000)
+    bill = genai_prices.calc_price(usage, model, provider_id=provider, genai_request_timestamp=moment)
     return pytest.approx(float(bill.input_price) * 1000)
 
 
@@ -40,6 +50,20 @@ def test_an_alias_has_the_price_of_its_backend_unless_the_operator_sets_one():
         assert price_of(Settings(models={priced: {"price": own}}), "smart", "azure/gpt-4o") == own
 
 
+def test_a_turn_through_litellm_is_billed_as_the_model_behind_its_alias(start, standin):
+    async def litellm(request, _):
+        deployment = {"model_name": "model", "litellm_params": {"model": "anthropic/claude-haiku-4-5"}}
+        return web.json_response({"data": [deployment]}) if request.path == "/model/info" else None
+
+    used = {"prompt_tokens": 1000, "completion_tokens": 0, "cache_creation_input_tokens": 1000}
+    used["prompt_tokens_details"] = {"cache_creation_token_details": {"ephemeral_1h_input_tokens": 1000}}
+    standin.listed, standin.on_other, standin.on_turn = None, litellm, always(web.json_response, {"usage": used})
+    client = start()
+    client.chat([user()], {"x-conversation-id": "billed"}).raise_for_status()
+    [row] = until(lambda: client.get("/foldline/api/conversations").json()["conversations"])
+    assert row["figures"]["money"]["paid"]["total"] * 1000 / 2 == listed("claude-haiku-4-5", "anthropic")
+
+
 def test_a_write_for_an_hour_is_told_apart_and_has_its_own_price():
     lifetimes = {"ephemeral_5m_input_tokens": 10, "ephemeral_1h_input_tokens": 80}
     used = {"input_tokens": 5, "cache_creation_input_tokens": 90, "output_tokens": 1}
@@ -50,6 +74,26 @@ def test_a_write_for_an_hour_is_told_apart_and_has_its_own_price():
     assert chat.usage({"usage": through_litellm}) == Usage(95, 0, 0, 90, 80)
     price = price_of(Settings(), "claude-haiku-4-5")
     assert (price.cache_write, price.cache_write_1h) == (1.25 * price.input, 2 * price.input)
+
+
+@pytest.mark.parametrize(("marker", "for_an_hour"), [({"ttl": "1h"}, 90), ({}, 0)])
+def test_where_the_host_does_not_tell_the_writes_apart_the_clients_marker_does(start, standin, marker, for_an_hour):
+    used = {"prompt_tokens": 95, "prompt_tokens_details": {"cache_write_tokens": 90}}  # as OpenRouter gives it
+    standin.on_turn, client = always(web.json_response, {"usage": used}), start()
+    client.chat([user([{"type": "text", "text": "Go.", "cache_control": {"type": "ephemeral", **marker}}])])
+    [turn] = until(lambda: [event for event in client.events if isinstance(event, Turn)])
+    assert turn.usage == Usage(95, 0, 0, 90, for_an_hour)
+    price = price_of(Settings(upstream="https://openrouter.ai/api/v1"), "anthropic/claude-haiku-4.5")
+    assert price.cache_write_1h == 2 * price.input
+
+
+def test_a_price_follows_the_time_of_day(monkeypatch):
+    found = []
+    for moment in (datetime(2026, 9, 1, hour, 20, tzinfo=UTC) for hour in (2, 12)):
+        monkeypatch.setattr(prices, "time", SimpleNamespace(time=moment.timestamp))
+        found.append(price_of(Settings(), "deepseek-v4-pro").input)
+        assert found[-1] == listed("deepseek-v4-pro", "deepseek", moment)
+    assert found[0] > found[1]
 
 
 @pytest.mark.parametrize(("provider", "completion"), [("x-ai", 9), ("openai", 103)])
@@ -75,6 +119,7 @@ def test_what_only_the_total_shows_is_geminis_reasoning_or_a_gateways_cache():
         ("claude-opus-9", Limits(200_000)),
         ("gpt-9", Limits(400_000, 272_000)),
         ("glm-4.6", Limits(200_000)),
+        ("qwen3-coder-plus", Limits(128_000)),
         ("mistral-large-latest", Limits(128_000)),
         ("kimi-k2:1t", Limits()),
         ("our-own", Limits()),

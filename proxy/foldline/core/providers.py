@@ -101,7 +101,8 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"gemini-(?!.*(?:image|tts|live|embedding))(?:[2-9]|.*latest)", {"window": 1_048_576}),
     # Others
     (r"grok-(?:[4-9]|code|build)", {"window": 256_000}),
-    (r"deepseek-(?:chat|reasoner|v[3-9])|kimi-|glm-4\.5|qwen[\d.]*-(?:max|plus|flash)", {"window": 128_000}),
+    (r"deepseek-(?:chat|reasoner|v[3-9])|kimi-|glm-4\.5", {"window": 128_000}),
+    (r"qwen[\d.]*-(?:coder-|vl-)?(?:max|plus|flash|turbo)", {"window": 128_000}),
     (r"(?:mistral|magistral|devstral|pixtral)-(?:large|medium)|mistral-small-latest", {"window": 128_000}),
     (r"glm-(?:4\.[6-9]|[5-9])|minimax-m\d", {"window": 200_000}),
     (r"deepseek-(?:v[4-9]|flash)", {"rereads_reasoning": "with tools"}),

@@ -1,12 +1,15 @@
 """How long a request asks the provider to keep it in the cache."""
 
 import re
+from dataclasses import replace
 
+from foldline.core.usage import Usage
 from foldline.dialects import wire
 from foldline.dialects.dialect import Request
 
 SHORTEST = 300  # seconds: that of a marker with no `ttl`, and the least of OpenAI's `in_memory`
-_UNITS = {"s": 1, "m": 60, "h": 3600}
+HOUR = 3600
+_UNITS = {"s": 1, "m": 60, "h": HOUR}
 # A quote inside a message's text is escaped, so only a real marker matches.
 _MARKER = re.compile(rb'"cache_control"\s*:\s*(\{[^{}]*\})')
 
@@ -26,6 +29,13 @@ def lifetime(request: Request) -> int | None:
     blocks = (*wire.mappings(fields.get("tools")), *wire.mappings(fields.get("system")))
     markers = [wire.mapping(block["cache_control"]) for block in blocks if block.get("cache_control")]
     return _seconds(markers[-1].get("ttl")) if markers else None
+
+
+def as_billed(request: Request, usage: Usage | None) -> Usage | None:
+    """Some hosts do not say how long they keep what was written. If the last marker asks for an hour, all do."""
+    if usage and usage.cache_write and not usage.cache_write_1h and lifetime(request) == HOUR:
+        return replace(usage, cache_write_1h=usage.cache_write)
+    return usage
 
 
 def _seconds(duration: object) -> int:

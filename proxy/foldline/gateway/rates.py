@@ -5,10 +5,7 @@ from foldline.config.settings import Price, Settings
 from foldline.core.budget import Limits
 from foldline.dialects import caching
 from foldline.gateway.request import ClientRequest
-from foldline.upstream.prices import price_of
-
-HOUR = 3600
-HOUR_WRITE = 2.0  # times the price of input, where it is not known
+from foldline.upstream.prices import HOUR_WRITE, price_of
 
 
 def cache_lifetime(request: ClientRequest) -> float:
@@ -17,7 +14,7 @@ def cache_lifetime(request: ClientRequest) -> float:
 
 def rates_of(settings: Settings, request: ClientRequest, limits: Limits) -> Rates:
     price = price_of(settings, request.model, limits.backend)
-    return rates_at(price, for_an_hour=caching.lifetime(request.parsed) == HOUR)
+    return rates_at(price, for_an_hour=caching.lifetime(request.parsed) == caching.HOUR)
 
 
 def rates_at(price: Price | None, *, for_an_hour: bool = False) -> Rates:

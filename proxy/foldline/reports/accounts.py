@@ -1,6 +1,6 @@
 """What an event adds to the sums. It is worked out once, for the metrics and the reports alike."""
 
-from functools import lru_cache, partial
+from functools import partial
 
 from cachetools import FIFOCache
 
@@ -39,7 +39,7 @@ class Accounts:
 
     def configure(self, settings: Settings) -> None:
         self._tenants = {DEFAULT_TENANT, *settings.tenants}
-        self._price = lru_cache(1024)(partial(price_of, settings))
+        self._price = partial(price_of, settings)
 
     def of(self, event: Event) -> Account:
         """The tenant and model to count it under. Callers choose these, so only so many get an account of their own."""

@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 
 from foldline.config.settings import LONGEST_NAME
 from foldline.dialects import caching, wire
+from foldline.dialects.caching import HOUR
 from foldline.dialects.dialect import Json
 from foldline.evaluation.recordings.recording import Client, LoggedTurn, Recording
-from foldline.gateway.rates import HOUR
 
 NO_RESULT = "(no result)"
 NO_TEXT = "(an attachment)"

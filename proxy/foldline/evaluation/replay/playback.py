@@ -20,13 +20,13 @@ from foldline.config.settings import ModelSettings, Price, Settings
 from foldline.core.errors import InputError
 from foldline.core.usage import Usage
 from foldline.dialects import chat, wire
+from foldline.dialects.caching import HOUR
 from foldline.dialects.dialect import Json, Request
 from foldline.evaluation.probes.endpoint import Endpoint
 from foldline.evaluation.recordings.recording import LoggedTurn, Recording
 from foldline.evaluation.replay.simulation import Meter, completion, placeholder
 from foldline.gateway.dry_runs import preview
 from foldline.gateway.gateway import Gateway
-from foldline.gateway.rates import HOUR
 from foldline.gateway.request import Incoming, Reply
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.store.protocol import Store

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from foldline.core.errors import Refusal, UpstreamError
 from foldline.core.usage import Usage
-from foldline.dialects import sse, wire
+from foldline.dialects import caching, sse, wire
 from foldline.dialects.dialect import Request
 from foldline.gateway.access.routing import for_the_client
 from foldline.gateway.request import ClientRequest
@@ -34,6 +34,7 @@ class Answer:
         self._dialect, self._upstream, self._response = request.dialect, upstream, response
         kind = dict(self.headers).get("content-type", "")
         self.streams = not self.failed and ("event-stream" in kind or (request.stream and "json" not in kind))
+        self._request = request
         self._events = sse.Parser()
         self._begun = self._finished = False
 
@@ -48,7 +49,7 @@ class Answer:
             self.head = await self._upstream.read_all(self._response)
             if self.failed and len(self.head) > LONGEST_ERROR:
                 self._shorten_error()
-            self.usage = self._dialect.usage(wire.decode(self.head))
+            self.usage = caching.as_billed(self._request, self._dialect.usage(wire.decode(self.head)))
         elif hold:
             with suppress(TimeoutError):
                 async with asyncio.timeout(HOLD_SECONDS):
@@ -87,7 +88,7 @@ class Answer:
             self._finished |= data == self._dialect.STREAM_END or self._dialect.finishes(event)
             self._begun = self._begun or self._finished or not self._dialect.opens(event)
             if usage := self._dialect.usage(event):
-                self.usage = self.usage.updated(usage) if self.usage else usage
+                self.usage = caching.as_billed(self._request, self.usage.updated(usage) if self.usage else usage)
         return chunk
 
 

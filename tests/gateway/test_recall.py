@@ -80,11 +80,11 @@ def test_an_edited_history_recalls_its_own_past(start, standin):
     assert "4417" not in standin.turns[-1].text
 
 
-def test_messages_that_ask_nothing_build_no_index(start, monkeypatch):
+def test_messages_that_name_nothing_build_no_index(start, monkeypatch):
     monkeypatch.delattr(Indexes, "following")
     client, history = start(RETRIEVE), [*folding(), user("ok, go on")]
-    assert action(client.play(history)[-1]) in ("reused", "compacted")
-    assert action(client.chat([*history[:-1], LOCKER])) == "bypassed"
+    assert action(client.chat(history)) == "compacted"
+    assert client.chat([*history[:-1], LOCKER]).headers["x-compaction-degraded"] == "error"
 
 
 def test_sub_agents_that_share_a_key_and_a_prompt_share_nothing_else(start, standin):

@@ -12,6 +12,7 @@ from itertools import chain
 from foldline.agents.speakers import Speakers
 from foldline.compaction import note
 from foldline.compaction.held import held
+from foldline.compaction.recall.lookups.ways import Way
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
@@ -37,7 +38,11 @@ class Fold:
     budget: Budget
     policy: Policy
     summary: Summary = field(default_factory=Summary)
-    offer: str = ""  # the lines that tell the model how to look things up
+    way: Way | None = None  # how the model can look things up
+
+    @property
+    def offer(self) -> str:
+        return self.way.offer if self.way else ""
 
     @cached_property
     def speakers(self) -> Speakers:

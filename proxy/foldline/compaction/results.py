@@ -8,14 +8,17 @@ from foldline.compaction.fold import Fold
 from foldline.core.checkpoint import RESULT_FRAMING
 from foldline.core.tokens import clip
 
-SMALLEST = 50  # tokens; a stub or a clipped result takes about as many
+SMALLEST = 60  # tokens; a stub or a clipped result takes about as many
 
 
 def old_results(fold: Fold, *, spared_steps: int, above: int = SMALLEST) -> Iterator[int]:
     """The results that are worth pruning, oldest first, but for those of the latest steps."""
     end = min((fold.new, *islice(fold.conversation.steps_back(), spared_steps)))
     for index in range(fold.previous.start, end):
-        if fold.conversation.messages[index].role == "tool" and fold.tokens_of(index, fold.previous.replaced) > above:
+        large = (
+            fold.conversation.messages[index].role == "tool" and fold.tokens_of(index, fold.previous.replaced) > above
+        )
+        if large and index not in fold.held and fold.speakers.only_output(index):
             yield index
 
 
@@ -25,7 +28,7 @@ def protected(fold: Fold, index: int) -> bool:
 
 
 def stub(fold: Fold, index: int) -> str:
-    return texts.PRUNED.format(tokens=fold.conversation.messages[index].tokens)
+    return texts.marker(texts.PRUNED, fold.conversation.messages[index], fold.way) + fold.speakers.appended(index)
 
 
 def clipped(fold: Fold, start: int, replaced: Mapping[int, str], excess: int) -> dict[int, str]:
@@ -37,12 +40,20 @@ def clipped(fold: Fold, start: int, replaced: Mapping[int, str], excess: int) ->
         cap = max(_level(sorted(sizes.values(), reverse=True), excess), SMALLEST)
         for index, size in sizes.items():
             if excess > 0 and size > cap:
-                text = replaced.get(index, messages[index].text)
-                short = clip(text, cap - RESULT_FRAMING, fold.conversation.count, texts.CLIPPED)
-                # A result that is large only by its images has nothing to clip.
-                replaced[index] = short if short != text else stub(fold, index)
+                replaced[index] = _clipped(fold, index, replaced.get(index, messages[index].text), cap)
         excess -= sum(size - fold.tokens_of(index, replaced) for index, size in sizes.items())
     return replaced
+
+
+def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
+    """What the client appended stays whole if it takes at most half, and is else clipped with the rest."""
+    count, appended = fold.conversation.count, fold.speakers.appended(index)
+    if 2 * count(appended) > tokens:
+        appended = ""
+    output, gap = text.removesuffix(appended), texts.marker(texts.CLIPPED, fold.conversation.messages[index], fold.way)
+    short = clip(output, tokens - RESULT_FRAMING - count(appended), count, gap)
+    # A result that is large only by its images has nothing to clip.
+    return short + appended if short != output else stub(fold, index)
 
 
 def _level(sizes: list[int], excess: int) -> int:

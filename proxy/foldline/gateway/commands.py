@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from foldline.compaction.strategies import recalls
+from foldline.compaction.strategies import looks_up, recalls
 from foldline.config.policy import Policy
 from foldline.core.budget import UNLIMITED, Limits
 from foldline.core.errors import StoreError
@@ -166,7 +166,7 @@ def _history(decision: Decision, report: ConversationReport | None) -> str:
 def _config(policy: Policy, limits: Limits) -> str:
     # A summary prompt is the operator's text, and may not be meant for the person who chats.
     values = policy.model_dump(exclude={"summary_prompt", "summary_upstream"})
-    values |= {"window": limits.window or limits.input, "recall": recalls(policy)}
+    values |= {"window": limits.window or limits.input, "recall": recalls(policy), "lookups": looks_up(policy)}
     return _fenced("\n".join(f"{name}: {_spelled(value)}" for name, value in values.items() if value not in (None, ())))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from foldline.config.policy import Policy
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
 from foldline.dialects.responses import responses
@@ -42,7 +43,11 @@ async def compact(gateway: Gateway, incoming: Incoming) -> Reply:
         reply = await _passed_on(request, decision)
         if reply.status not in _NO_SUCH_ROUTE or not ours:
             return reply
-    request, decision = await _decided(gateway, replace(incoming, headers={**incoming.headers, FORCE: "true"}))
+    request = await gateway.admit(replace(incoming, headers={**incoming.headers, FORCE: "true"}), preview=True)
+    # The client drops what this fold leaves out, so there will be nothing to look up.
+    request = replace(request, policy=request.policy.under(Policy(lookups=False)))
+    decision = await gateway.decide(request)
+    refuse_if_it_would_be_cut(request, decision)
     if decision.bypassed:
         raise Refusal("Foldline could not compact this history.", status=500, code="compaction_failed")
     body = responses.compacted(request.parsed, decision.checkpoint.entries(request.conversation), Usage())

@@ -139,4 +139,4 @@ PIECES = ["\x1b[", "\x1b]", "9A", "\r", "\n", "\0", "\ud83d", "<html>", "<pre>",
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(pieces=st.lists(st.sampled_from(PIECES), max_size=12), times=st.integers(1, 200), cap=st.integers(50, 400))
 def test_any_output_is_brought_under_the_cap(pieces, times, cap):
-    assert count(capped(cleaned("".join(pieces) * times), cap, count)) <= cap
+    assert count(capped(cleaned("".join(pieces) * times), cap, count, " […] ")) <= cap

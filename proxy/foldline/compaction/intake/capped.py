@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from foldline.compaction import texts
 from foldline.core.conversation import Count
 from foldline.core.tokens import clip
 
@@ -15,19 +14,18 @@ MOST_ERRORS = 2000  # to look at
 _ERROR = re.compile(r"(?:error|exception|fail(?:ed|ure)?|fatal|panic(?:ked)?|traceback|denied)\b(?![./-]\w)|err!|✗|✘")
 
 
-def capped(text: str, tokens: int, count: Count) -> str:
+def capped(text: str, tokens: int, count: Count, gap: str) -> str:
     if count(text) <= tokens:
         return text
     allowance = int(tokens * ERROR_SHARE)
-    ends = clip(text, tokens - allowance, count, texts.CLIPPED)
+    ends = clip(text, tokens - allowance, count, gap)
     errors: list[str] = []
     left = allowance - count(ERRORS)
     for line in _error_lines(text):
         if line not in ends and (size := count(line) + 1) <= left:
             errors.append(line)
             left -= size
-    gap = texts.CLIPPED + (ERRORS.format(lines="\n".join(errors)) if errors else "")
-    return clip(text, tokens, count, gap)
+    return clip(text, tokens, count, gap + (ERRORS.format(lines="\n".join(errors)) if errors else ""))
 
 
 def _error_lines(text: str) -> Iterator[str]:

@@ -1,7 +1,11 @@
 """A result that repeats one in the prompt is sent as a pointer to it. A fold starts by undoing every pointer."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
+from foldline.agents.speakers import Speakers
+from foldline.compaction import texts
+from foldline.compaction.recall.lookups.ways import Way
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 
@@ -13,12 +17,15 @@ START = 80  # characters
 REACH = 2000  # messages
 
 
-def pointer(conversation: Conversation, checkpoint: Checkpoint, index: int, text: str) -> str | None:
-    """What to send for a result, if the prompt already holds the `text` that it would be sent as."""
+def pointer(
+    conversation: Conversation, checkpoint: Checkpoint, index: int, sent_as: Callable[[int], str], way: Way | None
+) -> str | None:
+    """What to send for a result, if the prompt already holds the same one in the form that `sent_as` gives it."""
     twin = _twin(conversation, checkpoint, index)
-    if twin is None or checkpoint.replaced.get(twin, conversation.messages[twin].text) != text:
+    if twin is None or checkpoint.replaced.get(twin, conversation.messages[twin].text) != (text := sent_as(twin)):
         return None
-    short = f"{POINTER}{' '.join(text[:START].split())}]"
+    way_back = texts.marker(texts.SHORTENED, conversation.messages[index], way) if way else ""
+    short = f"{POINTER}{' '.join(text[:START].split())}]{way_back}{Speakers(conversation).appended(index)}"
     return short if len(short) < len(text) else None
 
 

@@ -1,38 +1,100 @@
-"""What a message asks. One that asks nothing, or names nothing, has no question, and nothing is looked up for it."""
+"""Recall for a person's new message: how much it gets, and which passages.
+
+No wording marks a message as a question. It gets passages if some of its words are rare in the history, and more of
+them the more of the message one passage accounts for. What is quoted is paid for on every turn until the next fold.
+"""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
-from foldline.compaction.recall import phrases
-from foldline.compaction.recall.words import searchable
+from foldline.agents.speakers import Speakers
+from foldline.compaction.recall.passages import Passage, Searchable, absent
+from foldline.compaction.recall.quotation import Quotation
+from foldline.compaction.recall.ranking import Match, matching, ranked, weight_of
+from foldline.compaction.recall.words import terms_of
+from foldline.core.budget import Budget
+from foldline.core.checkpoint import FRAMING, Checkpoint
+from foldline.core.conversation import Conversation
 
-EDGE = 1000  # characters; a question comes before or after a long paste, not inside it
-MOST_WORDS = 48
+CLOSING = "[End of quotations. The user's message follows.]"
+EDGE = 1000  # characters; a request comes before or after a long paste, not inside it
+CYCLE_SHARE = 0.4  # of the tokens between one fold and the next, the most that one message gets
+LEAST_RARITY = 0.25  # of the weight of a word that one passage holds
+FULL_COVER = 0.8  # the share of a message's weight that counts as all of it
+STEEPNESS = 2
+UNKNOWN_WORD = 0.5  # of its weight, for a word that no passage holds: it may be a new topic, or only a synonym
+BY_MEANING = 0.4  # the least strength where there are vectors, since words then cannot tell
+SMALLEST = 50  # tokens; fewer hold no quotation
 
 _CODE = re.compile(r"```.*?```", re.S)
-_SENTENCE_END = re.compile(r"(?<=[.!?;؟։।])\s+|(?<=[。！？])|\n")
-# After a letter, `?` also marks a URL's query and an optional type, but then no space follows.
-_MARK = re.compile(r"\?(?![!#-&(+-~])|[¿？؟՞፧\u037e]|[α-ω];")
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    conversation: Conversation
+    checkpoint: Checkpoint
+    live: int  # the message that asks
     text: str
-    words: tuple[str, ...]  # to search for; those of the sentences that ask come twice, to weigh double
-    share: float  # how much of the message asks
+    terms: Sequence[str]
+    most: int  # tokens, for its quotation
+    room: int  # tokens that the prompt can spare
+
+    @classmethod
+    def new_in(cls, conversation: Conversation, checkpoint: Checkpoint, budget: Budget, most: int) -> Self | None:
+        """None if the request has no new message of a person's that names anything. No other message is read."""
+        if not (checkpoint.start or checkpoint.replaced):
+            return None
+        # A retry can fold what its first try recalled. It then starts a new prefix, and so may recall again.
+        settled = 0 if checkpoint.folded_at == len(conversation) else checkpoint.covers
+        new = range(len(conversation) - 1, max(conversation.previous_turn(), settled) - 1, -1)
+        speakers, messages = Speakers(conversation), conversation.messages
+        live = next((i for i in new if messages[i].role == "user" and speakers.wrote(i, "person")), None)
+        if live is None or live in checkpoint.inserted or live in checkpoint.replaced:
+            return None
+        said = speakers.text(live, "person")
+        text = _CODE.sub("\n", said if len(said) <= 2 * EDGE else f"{said[:EDGE]}\n{said[-EDGE:]}")
+        room = min(int((budget.threshold - budget.target) * CYCLE_SHARE), budget.limit - checkpoint.size(conversation))
+        if not (terms := terms_of(text)) or min(most, room) < SMALLEST:
+            return None
+        return cls(conversation, checkpoint, live, text, terms, most, room)
+
+    @property
+    def past(self) -> Conversation:
+        return self.conversation.first(self.live)
+
+    def answered(self, index: Searchable, similar: Mapping[int, float]) -> Checkpoint:
+        """The checkpoint with its quotation, given an index of `past` and its passages' scores by meaning."""
+        checkpoint, among = self.checkpoint, range(len(index.passages))
+        match = matching(index, self.terms, among)
+        # The same words said before, such as "go on" in a language with no list of filler, are no match.
+        scores = {n: score for n, score in match.scores.items() if index.passages[n].text != self.text}
+        strength = max(_strength(match, scores, len(among)), BY_MEANING if similar else 0)
+        tokens = min(int(self.room * strength), self.most)
+        best = ranked(index.passages, among, scores, similar) if tokens >= SMALLEST else []
+        quotation = Quotation(self.past, tokens - self.conversation.count(CLOSING) - FRAMING)
+        held = "\n".join((checkpoint.note, *checkpoint.inserted.values(), *checkpoint.replaced.values()))
+        for passage in best:
+            if absent(checkpoint, passage.message) and not _within(passage, held):
+                quotation.add(passage)
+        if not quotation:
+            return checkpoint
+        return replace(checkpoint, inserted={**checkpoint.inserted, self.live: quotation.text(CLOSING)})
 
 
-def question_in(message: str) -> Question | None:
-    edges = message if len(message) <= 2 * EDGE else f"{message[:EDGE]}\n{message[-EDGE:]}"
-    sentences = [sentence for sentence in _SENTENCE_END.split(_CODE.sub("\n", edges)) if sentence.strip()]
-    asking = " ".join(s for s in sentences if _MARK.search(s) or phrases.ASKING.search(s))
-    if not asking:
-        return None
-    text = " ".join(sentences)
-    words = (*_topic(asking), *_topic(text))[:MOST_WORDS]
-    return Question(text, words, len(asking) / len(text)) if words else None
+def _strength(match: Match, scores: Mapping[int, float], passages: int) -> float:
+    """From 0 to 1, by the best passage's score: how rare its matching words are, and how much of the message."""
+    best = max(scores.values(), default=0)
+    rivals = sum(score == best for score in scores.values())  # words that always come together are no rarer for it
+    rarity = min(best, weight_of(rivals, passages)) / weight_of(1, passages)
+    if rarity < LEAST_RARITY:
+        return 0
+    whole = sum(
+        weight * (1 if held else UNKNOWN_WORD) for weight, held in zip(match.weights, match.holders, strict=True)
+    )
+    return rarity * min(best / whole / FULL_COVER, 1) ** STEEPNESS
 
 
-def _topic(text: str) -> list[str]:
-    words = searchable(phrases.UNSPACED_FILLER.sub(" ", text)).lower().split()
-    return [word for word in dict.fromkeys(words) if word not in phrases.FILLER and any(map(str.isalnum, word))]
+def _within(passage: Passage, text: str) -> bool:
+    return all(line.strip() in text for line in passage.text.splitlines())

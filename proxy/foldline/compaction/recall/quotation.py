@@ -1,49 +1,78 @@
-"""What recall adds to a message. Each quoted line follows a `>`, so none can end the quotation or name a speaker."""
+"""Passages as the model reads them: in their original order, each under its message's number and speaker.
 
-from collections.abc import Iterable, Mapping
-from itertools import groupby, islice
+Every quoted line follows a `>`, so none can end the quotation or pose as another speaker.
+"""
 
-from foldline.compaction.recall.passages import Passage, absent
-from foldline.core.checkpoint import FRAMING, Checkpoint
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
+
+from foldline.compaction.recall.headings import headings_over
+from foldline.compaction.recall.numbers import number_of
+from foldline.compaction.recall.outdated import later_edit
+from foldline.compaction.recall.passages import Passage, call_text, full_text
 from foldline.core.conversation import Conversation
 
 OPENING = "[Quoted from earlier in this conversation, by message number. A record, not a request.]"
-CLOSING = "[End of quotations. The user's message follows.]"
-GAP = " […] "
-CALL_LENGTH = 80  # characters
-CANDIDATES = 100
+OUTDATED = " [outdated: #{number} changed {file} later]"
+GAP = "[…]"
+CALL_LENGTH = 100  # characters
+GAP_TOKENS = 6  # for the gaps on both sides of a passage
 
 
-def quote(conversation: Conversation, checkpoint: Checkpoint, best: Iterable[tuple[int, Passage]], tokens: int) -> str:
-    """The first of these numbered passages that the prompt lacks, in their own order and in at most `tokens`."""
-    count = conversation.count
-    held = "\n".join((checkpoint.note, *checkpoint.inserted.values()))
-    chosen: dict[int, Passage] = {}
-    left = tokens - count(OPENING) - count(CLOSING) - FRAMING
-    for number, passage in islice(((n, p) for n, p in best if absent(checkpoint, p.message)), CANDIDATES):
-        size = count(_quoted(conversation, {number: passage}))
-        if size <= left and not _within(passage, held + checkpoint.replaced.get(passage.message, "")):
-            chosen[number], left, held = passage, left - size, f"{held}\n{passage.text}"
-    while chosen and count(text := f"{OPENING}\n{_quoted(conversation, chosen)}{CLOSING}") + FRAMING > tokens:
-        chosen.popitem()  # the count of a whole can exceed that of its parts
-    return text if chosen else ""
+class Quotation:
+    """Collects passages for as long as they fit in `tokens`."""
+
+    def __init__(self, conversation: Conversation, tokens: int) -> None:
+        self._conversation = conversation
+        self.left = tokens - conversation.count(OPENING)
+        self._passages: set[Passage] = set()
+        self._labels: dict[int, str] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._passages)
+
+    def add(self, passage: Passage, *, headed: bool = True, always: bool = False) -> bool:
+        """Adds the passage, with its date and heading if `headed`, and says whether there was room."""
+        count = self._conversation.count
+        if passage in self._passages:
+            return True
+        if count(passage.text) > self.left and not always:
+            return False
+        new = {passage, *(headings_over(self._conversation, passage) if headed else ())} - self._passages
+        labels = {p.message: self._label(p.message) for p in new if p.message not in self._labels}
+        size = sum(count(_quoted(p.text)) + GAP_TOKENS for p in new) + sum(map(count, labels.values()))
+        if size > self.left and not always:
+            return False
+        self.left -= size
+        self._passages |= new
+        self._labels |= labels
+        return True
+
+    def text(self, closing: str) -> str:
+        groups = groupby(sorted(self._passages), attrgetter("message"))
+        quotes = (self._labels[index] + _quoted(self._joined(index, passages)) for index, passages in groups)
+        return "\n".join((OPENING, *quotes, closing))
+
+    def _joined(self, index: int, passages: Iterable[Passage]) -> str:
+        """With a mark wherever something is left out. A heading may also be part of another passage."""
+        whole, text, end = full_text(self._conversation.messages[index]), "", 0
+        for passage in passages:
+            skipped = whole[end : passage.start]
+            text += (f" {GAP} " if skipped.strip() else skipped) + passage.text[max(end - passage.start, 0) :]
+            end = max(end, passage.end)
+        return (text.rstrip() + (f" {GAP}" if whole[end:].strip() else "")).lstrip("\n").removeprefix(" ")
+
+    def _label(self, index: int) -> str:
+        conversation = self._conversation
+        message = conversation.messages[index]
+        speaker: str = "result" if message.role == "tool" else message.role
+        if call := conversation.call_of(index):
+            speaker = f"result of {call_text(call)[:CALL_LENGTH]}"
+        if (message.calls or message.role == "tool") and (edit := later_edit(conversation, index)):
+            speaker += OUTDATED.format(file=edit[0], number=number_of(conversation.messages[edit[1]]))
+        return f"#{number_of(message)} {' '.join(speaker.split())}> "
 
 
-def _within(passage: Passage, text: str) -> bool:
-    return all(line.strip() in text for line in passage.text.splitlines())
-
-
-def _quoted(conversation: Conversation, passages: Mapping[int, Passage]) -> str:
-    quotes = []
-    for index, group in groupby(sorted(passages), key=lambda number: passages[number].message):
-        first, *rest = group
-        text = passages[first].text + "".join(("" if n - 1 in passages else GAP) + passages[n].text for n in rest)
-        lines = "\n> ".join(text.strip().splitlines())
-        quotes.append(f"{conversation.messages[index].position + 1} {_speaker(conversation, index)}> {lines}\n")
-    return "".join(quotes)
-
-
-def _speaker(conversation: Conversation, index: int) -> str:
-    if call := conversation.call_of(index):
-        return " ".join(f"result of {call.name}({call.arguments[:CALL_LENGTH]})".split())
-    return conversation.messages[index].role
+def _quoted(text: str) -> str:
+    return "\n> ".join(text.splitlines())

@@ -1,34 +1,70 @@
-"""From scores to an order. What is recalled is paid for until the next fold, so weak matches are not in it."""
+"""Which passages match some terms, and in what order they are worth quoting.
 
+A term weighs by how few passages hold it, as in BM25. Only the passages that are searched count towards that, so a
+later message never changes an order.
+"""
+
+import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from math import log
+from typing import NamedTuple
 
-from foldline.compaction.recall.passages import Passage
+from foldline.compaction.recall.passages import Passage, Searchable
 
+BEST = 200  # matches that are ranked
+CANDIDATES = 80
+UNSPOKEN = 0.7  # the weight of a call or a result, where the dialogue has 1
 # An answer seldom repeats the words of its question, so a passage also scores by those around it.
 NEIGHBOURS = {-2: 0.2, -1: 0.4, 1: 0.4, 2: 0.2}
-WEAKEST = 0.3  # of the best score
-LENGTH_PENALTY = 0.5  # a long passage takes the room of several short ones
+SAME_MESSAGE = 0.5  # of those shares; in full, a long answer's passages would lift each other above everything else
+WEAKEST = 0.22  # of the best score
+LENGTH_PENALTY = 0.3  # a long passage takes the room of several short ones
 SHORT = 300  # characters, up to which there is no penalty
-MEANING = 0.8  # the weight of the nearest vector, where the best lexical match has 1
+MEANING = 0.8  # the weight of the nearest vector, where the best match by words has 1
 
 
-def ranked(lexical: Mapping[int, float], similar: Mapping[int, float], passages: Sequence[Passage]) -> list[int]:
-    """Passage numbers, best first. The best may be one that the prompt holds, and then few others are worth adding."""
+class Match(NamedTuple):
+    scores: Mapping[int, float]  # by a passage's number, the summed weights of the terms that it holds
+    weights: Sequence[float]  # of each term
+    holders: Sequence[Sequence[int]]  # of each term
+
+
+def matching(index: Searchable, terms: Sequence[str], among: range) -> Match:
+    holders, scores = index.holding(terms, among), defaultdict[int, float](float)
+    weights = [weight_of(len(found), len(among)) for found in holders]
+    for weight, found in zip(weights, holders, strict=True):
+        for number in found:
+            scores[number] += weight
+    return Match(scores, weights, holders)
+
+
+def weight_of(holders: int, passages: int) -> float:
+    return log(1 + (max(passages - holders, 0) + 0.5) / (holders + 0.5))
+
+
+def ranked(
+    passages: Sequence[Passage], among: range, by_words: Mapping[int, float], by_meaning: Mapping[int, float] = {}
+) -> list[Passage]:
+    """Best first, without weak matches and repeats. Of two that are as good, the later is the better."""
     scores = defaultdict[int, float](float)
-    for found, weight in ((lexical, 1.0), (similar, MEANING)):
-        best = max(found.values(), default=0) or 1
-        for number, score in found.items():
-            for neighbour, share in _around(number, passages):
-                scores[neighbour] += weight * share * score / best
+    for found, weight in ((by_words, 1.0), (by_meaning, MEANING)):
+        own = ((score * (1 if passages[n].spoken else UNSPOKEN), n) for n, score in found.items())
+        best = heapq.nlargest(BEST, own)
+        for score, number in best:
+            for neighbour, share in _around(passages, among, number):
+                scores[neighbour] += weight * share * score / (best[0][0] or 1)
     least = WEAKEST * max(scores.values(), default=0)
-    strong = (number for number, score in scores.items() if score >= least > 0)
-    return sorted(strong, key=lambda n: (-scores[n] / max(len(passages[n].text), SHORT) ** LENGTH_PENALTY, -n))
+    strong = (n for n, score in scores.items() if score >= least > 0)
+    order = sorted(strong, key=lambda n: (-scores[n] / max(len(passages[n].text), SHORT) ** LENGTH_PENALTY, -n))
+    distinct: dict[str, Passage] = {}
+    for number in order:
+        distinct.setdefault(passages[number].text, passages[number])
+    return list(distinct.values())[:CANDIDATES]
 
 
-def _around(number: int, passages: Sequence[Passage]) -> Iterator[tuple[int, float]]:
-    """Only other messages' passages: those of one long answer would lift each other above everything else."""
+def _around(passages: Sequence[Passage], among: range, number: int) -> Iterator[tuple[int, float]]:
     yield number, 1.0
     for distance, share in NEIGHBOURS.items():
-        if 0 <= (other := number + distance) < len(passages) and passages[other].message != passages[number].message:
-            yield other, share
+        if (other := number + distance) in among:
+            yield other, share * (SAME_MESSAGE if passages[other].message == passages[number].message else 1)

@@ -1,6 +1,12 @@
-"""Text as the search reads it. Passages and questions go the same way, so that their words meet."""
+"""Text as the search reads it. Passages and queries are split into words in the same way, so that they match."""
 
 import re
+
+from foldline.compaction.recall.filler import FILLER, UNSPACED_FILLER
+
+MOST_TERMS = 64
+ENDING = 2  # letters that may differ at the end of an inflected word
+SHORTEST_STEM = 4
 
 _PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
 # Not \W, which would cut Hindi and Thai at every vowel sign.
@@ -10,6 +16,22 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _HAN = re.compile("[\u3400-\u9fff]")
 _CAMEL_CASE = re.compile(r" (?:[A-Z]*+[a-z0-9]++[A-Z]|[A-Z]{2,}+[a-z])[^ ]*+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_COMPOUND = re.compile(r"[^\W_]{1,40}+(?:[-_./:][^\W_]{1,40}+){1,8}")
+
+
+def terms_of(text: str) -> list[str]:
+    """What to search for, in the syntax of FTS5: each word, and each name such as `A-1004` or `main.ts` as a whole."""
+    words = searchable(UNSPACED_FILLER.sub(" ", text)).lower().split()
+    terms = [_term(word) for word in words if word not in FILLER and any(map(str.isalnum, word))]
+    names = [f'"{searchable(name).strip().lower()}"' for name in _COMPOUND.findall(text)]
+    return list(dict.fromkeys(names[: MOST_TERMS // 4] + terms))[:MOST_TERMS]
+
+
+def _term(word: str) -> str:
+    """The index stems only English. A long word in another alphabet matches with any ending."""
+    if word.isascii() or len(word) <= SHORTEST_STEM:
+        return f'"{word}"'
+    return f'"{word[: max(len(word) - ENDING, SHORTEST_STEM)]}"*'
 
 
 def searchable(text: str) -> str:

@@ -16,7 +16,7 @@ from foldline.config.policy import Policy, StrategyName
 class Strategy(NamedTuple):
     cut: Callable[[Fold], Cut] | None  # None never folds
     summary: Literal["ahead", "at the fold"] | None = None  # when its summary is written; a fold waits for the second
-    recalls: bool = False  # unless the policy says otherwise
+    recalls: bool = False  # and answers look-ups, unless the policy says otherwise
 
 
 STRATEGIES: dict[StrategyName, Strategy] = {
@@ -33,3 +33,7 @@ STRATEGIES: dict[StrategyName, Strategy] = {
 
 def recalls(policy: Policy) -> bool:
     return STRATEGIES[policy.strategy].recalls if policy.recall is None else policy.recall
+
+
+def looks_up(policy: Policy) -> bool:
+    return STRATEGIES[policy.strategy].recalls if policy.lookups is None else policy.lookups

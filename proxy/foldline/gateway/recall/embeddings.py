@@ -12,7 +12,8 @@ from operator import attrgetter
 from cachetools import TTLCache
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from foldline.compaction.recall import Lookup, vectors
+from foldline.compaction.recall import vectors
+from foldline.compaction.recall.question import Question
 from foldline.compaction.recall.vectors import Batch
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import fingerprint
@@ -52,27 +53,27 @@ class Embeddings:
         """Starts on whatever the checkpoint leaves out of the prompt. A conversation has one such job at a time."""
         return self._jobs.start(f"vectors:{request.subject.id}", partial(self._fill, request, checkpoint))
 
-    async def similar(self, request: ClientRequest, lookup: Lookup) -> tuple[Mapping[int, float], bool]:
+    async def similar(self, request: ClientRequest, question: Question) -> tuple[Mapping[int, float], bool]:
         """Scores by meaning, and whether the question and every passage had a vector."""
         asker = _asker(request)
-        question = None if asker in self._paused else await self._vector_of(request, lookup)
-        if question is None:
+        vector = None if asker in self._paused else await self._vector_of(request, question)
+        if vector is None:
             self._paused.setdefault(asker, True)
             return {}, False
-        batches = await asyncio.to_thread(vectors.batches, lookup.past, lookup.checkpoint)
+        batches = await asyncio.to_thread(vectors.batches, question.past, question.checkpoint)
         held = [(batch, value) for batch in batches if (value := self._held.get(_key(request, batch)))]
-        scores = await asyncio.to_thread(vectors.similar, question, (v for pair in held for v in _numbered(*pair)))
+        scores = await asyncio.to_thread(vectors.similar, vector, (v for pair in held for v in _numbered(*pair)))
         return scores, len(held) == len(batches)
 
-    async def _vector_of(self, request: ClientRequest, lookup: Lookup) -> bytes | None:
+    async def _vector_of(self, request: ClientRequest, question: Question) -> bytes | None:
         """The question's vector. What is left of the wait goes to the passages'."""
-        filling, question = self.prepare(request, lookup.checkpoint), None
+        filling, vector = self.prepare(request, question.checkpoint), None
         with suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE):
-                question = await self._embed(request, [lookup.question.text])
-                if question and filling:
+                vector = await self._embed(request, [question.text])
+                if vector and filling:
                     await asyncio.wait([filling])
-        return question
+        return vector
 
     async def _fill(self, request: ClientRequest, checkpoint: Checkpoint) -> None:
         failures = 0

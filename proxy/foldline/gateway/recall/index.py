@@ -1,24 +1,25 @@
-"""BM25 over one history. After `follow`, an index ranks as if it had been built for that history alone."""
+"""A full-text index of one history. After `follow`, it is as if it had been built for that history alone."""
 
 import json
 import sqlite3
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 
+from foldline.compaction.recall.lookups.calls import without_lookups
 from foldline.compaction.recall.passages import Passage, passages_of
 from foldline.compaction.recall.words import searchable
 from foldline.core.conversation import Conversation
 
 BATCH = 500  # passages
-MATCHES = 500
 
 # Rows go in and out as one JSON value. Python gives up the GIL for each row, and on a busy server waits 5 ms for it.
 _CREATE = """CREATE VIRTUAL TABLE passages USING fts5(words, tokenize="porter unicode61 categories 'L* N* M*'")"""
 _INSERT = "INSERT INTO passages(rowid, words) SELECT ? + key, value FROM json_each(?)"
 _SEARCH = """
-    SELECT json_group_array(json_array(rowid, -rank))
-    FROM (SELECT rowid, rank FROM passages(?) ORDER BY rank, rowid DESC LIMIT ?)
+    SELECT json_group_array(json((
+        SELECT json_group_array(rowid) FROM passages WHERE passages MATCH value AND rowid >= ? AND rowid < ?
+    ))) FROM json_each(?)
 """
 
 
@@ -42,14 +43,14 @@ class Index:
         with self._db:
             self._db.execute("DELETE FROM passages WHERE rowid >= ?", (kept,))
             for first in range(0, len(new), BATCH):
-                words = [searchable(passage.text) for passage in new[first : first + BATCH]]
+                words = [searchable(without_lookups(passage.text)) for passage in new[first : first + BATCH]]
                 self._db.execute(_INSERT, (kept + first, json.dumps(words, ensure_ascii=False)))
         self.passages[kept:], self._hashes = new, conversation.hashes
 
-    def search(self, words: Iterable[str]) -> dict[int, float]:
-        """The scores of the passages that best match any of these words, which come from `searchable`."""
-        (found,) = self._db.execute(_SEARCH, (" OR ".join(f'"{word}"' for word in words), MATCHES)).fetchone()
-        return dict(json.loads(found))
+    def holding(self, terms: Sequence[str], among: range) -> list[list[int]]:
+        """For each term, the numbers of the passages that hold it. The terms come from `terms_of`."""
+        (found,) = self._db.execute(_SEARCH, (among.start, among.stop, json.dumps(terms))).fetchone()
+        return list(json.loads(found))
 
 
 def shared_length(hashes: Sequence[str], others: Sequence[str]) -> int:

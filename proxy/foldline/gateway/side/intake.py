@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from foldline.compaction.intake import arrivals, slimmed
-from foldline.compaction.intake.delegation import Delegation, delegation
+from foldline.compaction.intake.delegation import Delegation, delegations
 from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import fingerprint
+from foldline.gateway.recall.recall import way_to_look_up
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls, ample_output, window_of
@@ -28,7 +29,7 @@ class Intake:
         conversation, policy = request.conversation, request.policy
         if policy.intake == "keep" or not (large := list(arrivals(conversation, checkpoint, policy))):
             return checkpoint, ()
-        slim = await asyncio.to_thread(slimmed, conversation, checkpoint, policy)
+        slim = await asyncio.to_thread(slimmed, conversation, checkpoint, policy, way_to_look_up(request))
         large = [index for index in large if conversation.messages[index].tokens > policy.intake_cap]
         if policy.intake == "slim" or not large or policy.summary_model == "none" or not request.mode.calls:
             return slim, ()
@@ -47,8 +48,8 @@ class Intake:
         """For each result that is delegated, its report, or None if a part of that failed or was late."""
         limits = await self._side_calls.limits(request, _model(request), own)
         window = window_of(limits)
-        plan = partial(delegation, request.conversation, slim, cap=request.policy.intake_cap, window=window)
-        plans = {index: found for index in large if (found := await asyncio.to_thread(plan, index))}
+        way, cap = way_to_look_up(request), request.policy.intake_cap
+        plans = await asyncio.to_thread(delegations, request.conversation, slim, large, way, cap, window)
         turns = asyncio.Semaphore(1 if limits.one_slot else MOST_CALLS)
         reports = await asyncio.gather(*(self._report(request, found, window, turns) for found in plans.values()))
         return dict(zip(plans, reports, strict=True))

@@ -1,34 +1,10 @@
-"""What Foldline knows of languages. In any other, a question needs its mark, and BM25 alone discounts filler."""
+"""Words that say nothing of a topic: grammar, courtesy, and telling the model to go on.
+
+They are not searched for. In a language that is not listed here, they count for little because they are common.
+"""
 
 import re
 
-# A question that is typed without its mark, or put as a request.
-_OPENINGS = """
-    what whats what's which who whom whose where why how when.(?:did|do|does|is|was|were|will) did does
-    do.(?:i|we|you) (?:is|are|was|were).(?:there|my|our) (?:can|could).you.(?:tell|give|show|list|repeat)
-    (?:tell|give|show).me repeat qué cuál cuáles cuándo dónde quién cuánto dime quel quelle quels combien
-    qual quale quanto onde welche[rsmn]? wann wer wo wie warum was.(?:ist|war|hat) какой какая какое где кто сколько
-"""
-_ANYWHERE = """
-    remind.me you.remember recall (?:i|you|we).(?:said|told|mentioned|gave|decided|agreed|discussed)
-    recuérdame recuerdas rappelle.moi erinnerst ricordami lembra напомни помнишь
-"""
-_UNSPACED = (
-    "什么 什麼 哪 多少 吗 嗎 谁 誰 记得 記得 告诉我 ですか ますか っけ 教えて 覚えて 뭐 무엇 알려 기억 อะไร ไหม ไหน"
-)
-
-
-def _any_of(phrases: str) -> str:
-    return "|".join(phrases.split())
-
-
-ASKING = re.compile(
-    rf"^(?:\W*(?:and|so|but|now|ok|hey|please)\b)?\W{{0,9}}(?:{_any_of(_OPENINGS)})\b[^!]*$"
-    rf"|\b(?:{_any_of(_ANYWHERE)})\b|{_any_of(_UNSPACED)}",
-    re.I,
-)
-
-# Words that say nothing of a topic: grammar, courtesy, and telling the model to go on.
 _FILLER = """
     a an the and or but so if then than of to in on at for with from by as about into up out not no yes
     am is are was were be been being do does did done has have had can could will would shall should may might
@@ -47,4 +23,4 @@ _UNSPACED_FILLER = """
     什么 什麼 多少 可以 继续 繼續 谢谢 好的 好吗 告诉 记得 [的了吗嗎呢吧是我你请請]
     続けて ください もらえ でしたか ですか ますか っけ 教えて はい 계속 해줄래 해주세요
 """
-UNSPACED_FILLER = re.compile(_any_of(_UNSPACED_FILLER))
+UNSPACED_FILLER = re.compile("|".join(_UNSPACED_FILLER.split()))

@@ -206,6 +206,16 @@ async def test_a_turn_opens_as_it_was_sent_whatever_became_of_its_checkpoint(sto
     assert await reader.request("unknown") is await reader.turn("c1", "4") is None
 
 
+async def test_look_ups_are_counted_once_and_shown_unless_notes_are_hidden(store, reader):
+    for id in ("default", "private"):
+        about = subject(id, tenant=id)
+        await record(store, *(turn(about, lookups=("order 17", "step 4"), status=status) for status in (500, 200)))
+    for id, shown in (("default", ["order 17", "step 4"]), ("private", ["(hidden)"] * 2)):
+        report, opened = await reader.conversation(id), await reader.turn(id, "2")
+        assert [(e.detail, e.turn) for e in report.events if e.event == "lookup"] == [(s, opened.id) for s in shown]
+        assert (report.figures.lookups, opened.lookups) == (2, shown)
+
+
 async def test_a_turn_in_shadow_mode_has_places_but_no_text(store, reader):
     await record(store, noted("secret", action="shadow"))
     opened = await reader.turn("c1", "1")

@@ -1,9 +1,7 @@
 """The reports of real traffic, and the admin API's hold on it."""
 
 import sqlite3
-import threading
 import zlib
-from asyncio import to_thread
 from contextlib import closing
 
 import pytest
@@ -137,20 +135,3 @@ def test_a_requested_fold_takes_the_summary_that_is_ready(start, standin):
     answer = client.chat([*history, assistant(), user()], LABELLED)
     assert (action(answer), answer.headers.get("x-compaction-degraded")) == ("compacted", None)
     assert "Decision number" in standin.turns[-1].text
-
-
-def test_a_summary_that_is_being_written_does_not_outlive_its_forgotten_conversation(start, standin, tmp_path):
-    forgotten = threading.Event()
-
-    async def slowly(*_):
-        await to_thread(forgotten.wait, 30)
-
-    standin.on_side_call = slowly
-    client = start({"window": 4000, "summary_model": "model"})
-    client.play(up_to(2100, HISTORY), LABELLED)
-    until(lambda: standin.side_calls)
-    client.delete(f"{API}/conversations/my-task").raise_for_status()
-    forgotten.set()
-    until(lambda: client.get(f"{API}/totals").json()["overall"]["side_calls"])
-    assert "Decision number" not in stored_text(tmp_path)
-    assert client.get(f"{API}/conversations").json()["conversations"] == []

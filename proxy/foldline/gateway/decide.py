@@ -53,8 +53,7 @@ class Decider:
             if start is not None:
                 decision = decision.lacking("history_rewritten")
                 if decision.size <= budget.limit:  # no fold would hold, and none is needed
-                    self._state.rewrites.mark(request, start)
-                    return _with_body(request, decision)
+                    return _with_body(request, decision.wrote(*self._state.rewrites.mark(request, start)))
             decision, checkpoint = await self._fold(request, decision, checkpoint, cause)
         checkpoint, lacking = await self._recall.amend(request, budget, checkpoint)
         return await self.adopt(request, decision.lacking(*lacking), checkpoint)
@@ -89,7 +88,12 @@ class Decider:
         with_summary = request.asks_for_fold or near_a_fold(request, blank.limits, expected_at, search.expected)
         found = await self._state.find(request, budget, search, with_summary=with_summary)
         checkpoint, written = found.stored.checkpoint, found.stored.written
-        if policy.threshold == "auto" and request.mode.stores and request.mode.prompts:
+        if (
+            policy.threshold == "auto"
+            and request.mode.stores
+            and request.mode.prompts
+            and not request.subject.provisional
+        ):
             written += (self._state.note_turn(request),)
         decision = replace(
             blank,
@@ -116,11 +120,10 @@ class Decider:
         if not (folded := await asyncio.to_thread(compacting, fold)):
             return decision, checkpoint
         if folded.size(conversation) <= decision.budget.limit:  # or no summary would be worth a wait
-            summary, lacking = await self._summaries.for_fold(request, decision, asked=asked)
-            decision = replace(decision, summary=summary).lacking(*lacking)
-            if summary != fold.summary:
-                folded = await asyncio.to_thread(compacting, replace(fold, summary=summary)) or folded
-        self._state.rewrites.mark(request, folded.start or min(folded.replaced, default=0))
+            decision = await self._summaries.for_fold(request, decision, asked=asked)
+            if decision.summary != fold.summary:
+                folded = await asyncio.to_thread(compacting, replace(fold, summary=decision.summary)) or folded
+        decision = decision.wrote(*self._state.rewrites.mark(request, folded.start or min(folded.replaced, default=0)))
         decision = replace(decision, cause=cause, unfolded=decision.unfolded or checkpoint.size(conversation))
         return decision, replace(folded, refused=False)
 

@@ -37,6 +37,10 @@ class Decision:
     def lacking(self, *reasons: Degraded) -> "Decision":
         return replace(self, degraded=tuple(dict.fromkeys(self.degraded + reasons))) if reasons else self
 
+    def wrote(self, *keys: str) -> "Decision":
+        """Erasing a conversation reaches only the keys that are named here, or by a side call."""
+        return replace(self, written=self.written + keys) if keys else self
+
 
 def bypass(request: ClientRequest, *reasons: Degraded) -> Decision:
     return Decision(request.incoming.body, request.conversation.tokens, degraded=reasons, bypassed=True)

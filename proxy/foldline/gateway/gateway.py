@@ -135,8 +135,7 @@ class Gateway:
 
     async def _prepare_summary(self, request: ClientRequest, decision: Decision) -> Decision:
         with self._failing_open("summary"):
-            await self._summaries.prepare(request, decision)
-            return decision
+            return await self._summaries.prepare(request, decision)
         return decision.lacking("error")
 
     def _calibrate(self, request: ClientRequest, decision: Decision, answer: Answer) -> Decision:

@@ -17,16 +17,16 @@ from foldline.reports.alternatives import (
 )
 from foldline.reports.client_compaction import ClientCompactions
 from foldline.reports.costs import cost_of, uncompacted
-from foldline.reports.events import Event, SideCall, Turn
+from foldline.reports.events import Event, SideCall, Turn, is_failure
 from foldline.reports.rework import Rework
 from foldline.reports.sums import Sums
+from foldline.reports.tables import storable
 from foldline.upstream.prices import price_of
 
 Account = tuple[str, str]  # a tenant and a model
 
 MOST_ACCOUNTS = 200
 OTHER = "other"
-CLIENT_HUNG_UP = 499
 ALWAYS_CACHEABLE = 4096  # tokens; every provider with a cache takes a prefix of this length
 
 
@@ -56,7 +56,7 @@ class Accounts:
         if isinstance(event, SideCall):
             sums = self._side_call(event)
         elif event.command is not None:
-            sums = {"folds": folded(event)}
+            sums = {"folds": event.folded}
         else:
             sums = self._turn(event)
         return {name: amount + 0 for name, amount in sums.items() if amount}  # + 0 makes a number of True
@@ -77,7 +77,7 @@ class Accounts:
         return sums | {"priced": 1, "paid_side_calls": paid, "saved": -paid, "live:paid": paid}
 
     def _turn(self, turn: Turn) -> Sums:
-        sizes, shadow = sizes_of(turn), turn.action == "shadow"
+        sizes, shadow = sizes_of(turn), turn.shadow
         group, rework = "shadow" if shadow else "live", 0
         if turn.conversation and turn.checkpoint and not turn.checkpoint.blank:
             # In shadow mode the model saw the result, so this is how often it repeats such calls anyway.
@@ -88,13 +88,13 @@ class Accounts:
             "degraded": bool(turn.degraded),
             "shadow_folds" if shadow else "folds": turn.cause is not None,
             "rework": 0 if shadow else rework,
-            "lookups": len(turn.lookups) if served(turn) else 0,  # a failed request comes again
+            "lookups": len(turn.lookups) if turn.served else 0,  # a failed request comes again
             f"{group}:requests": 1,
             f"{group}:failed": is_failure(turn.status),
             f"{group}:rework": rework,
             **self._signs(turn),
         }
-        if served(turn):
+        if turn.served:
             sums |= _tokens(turn, sizes) | {
                 f"{group}:served": 1,
                 f"{group}:seconds": turn.seconds,
@@ -104,14 +104,14 @@ class Accounts:
             sums["prompt"], sums["cached"] = turn.usage.input, turn.usage.cache_read
             had = sizes.sent - (turn.before - sizes.previous)
             sums["cacheable"] = had >= ALWAYS_CACHEABLE and (shadow or not sizes.refolded)
-        if turn.usage or served(turn):
+        if turn.usage or turn.served:
             sums |= self._money(turn, sizes, group)
         return sums
 
     def _signs(self, turn: Turn) -> Sums:
         """What advice is drawn from."""
         signs = [reason for reason in turn.degraded if reason in ("window_unknown", "history_rewritten")]
-        history = turn.conversation if turn.action != "shadow" and turn.strategy != "off" else None
+        history = turn.conversation if not turn.shadow and turn.strategy != "off" else None
         sums = {f"last:{sign}": turn.time for sign in ("request", *signs)}
         if history and self._client_compactions.just_happened(turn.subject.id, history, turn.threshold):
             sums |= {"client_compactions": 1, "last:client_compacted": turn.time}
@@ -123,7 +123,7 @@ class Accounts:
         usage = turn.usage or estimated_usage(turn, sizes, price)
         paid = cost_of(usage, price)
         baseline = whole = projected = paid.total
-        if served(turn):
+        if turn.served:
             projected = cost_of(projected_usage(turn, sizes, usage), price).total if group == "shadow" else 0
             whole = cost_of(self._uncompacted(turn, sizes, usage), price).total
             baseline = sum(cost_of(call, price).total for call in baseline_calls(turn, sizes, usage))
@@ -148,23 +148,6 @@ class Accounts:
             self._caching[turn.subject.id] = bool(usage.cache_read or usage.cache_write)
         before, after = turn.before, sizes.sent
         return uncompacted(usage, before=before, after=after, previous=sizes.previous, folded=own_miss, warm=warm)
-
-
-def served(turn: Turn) -> bool:
-    return 200 <= turn.status < 300
-
-
-def is_failure(status: int) -> bool:
-    return status >= 400 and status != CLIENT_HUNG_UP
-
-
-def folded(turn: Turn) -> bool:
-    return turn.cause is not None and turn.action != "shadow"
-
-
-def storable(text: str, longest: int | None = LONGEST_NAME) -> str:
-    """A caller's text without the lone surrogates that UTF-8 cannot carry."""
-    return text[:longest].encode(errors="replace").decode()
 
 
 def _tokens(turn: Turn, sizes: Sizes) -> Sums:

@@ -29,7 +29,7 @@ def sizes_of(turn: Turn) -> Sizes:
         answer, scale = conversation.previous_turn(), turn.before / max(conversation.tokens, 1)
         fixed = round(scale * conversation.fixed)
         previous = round(scale * (conversation.fixed + conversation.totals[answer])) if answer else 0
-    sent = turn.before if turn.action == "shadow" else turn.after
+    sent = turn.before if turn.shadow else turn.after
     refolded = turn.cause is not None or bool(turn.checkpoint and turn.checkpoint.folded_at > answer)
     # A request that was served as it came did fit, whatever the budget says.
     own = own_turn(turn.before, previous, fixed, None if sent == turn.before else turn.budget)
@@ -38,7 +38,7 @@ def sizes_of(turn: Turn) -> Sizes:
 
 def lost_the_cache(turn: Turn, sizes: Sizes) -> bool:
     """Whether it is a fold that kept this turn from the cache. A baseline would then have read from it."""
-    return sizes.refolded and turn.action != "shadow" and turn.cause != "cold_cache"
+    return sizes.refolded and not turn.shadow and turn.cause != "cold_cache"
 
 
 def baseline_calls(turn: Turn, sizes: Sizes, usage: Usage) -> list[Usage]:

@@ -7,6 +7,7 @@ with the time. A `Recorder` deletes whatever was stored for a request that arriv
 import json
 import time
 from collections.abc import Collection, Sequence
+from itertools import starmap
 
 from foldline.core.conversation import fingerprint
 from foldline.reports import tables
@@ -24,12 +25,12 @@ async def erase_conversation(store: Store, id: str) -> bool:
 
 async def erase_all(store: Store, tenant: str | None, user: str | None) -> int:
     """The conversations of a tenant, of an end user, or of an end user within a tenant. Returns how many they were."""
-    await _mark(store, _mark_key(tenant=tenant, user=user))
-    index = tables.user_key(user) if user else tables.listing_key(tenant)
-    [listed] = await store.tables([index])
+    await _mark(store, _mark_key(tenant, user))
+    [listed] = await store.tables([index := tables.listing_key(tenant, user)])
     ids, erased = list(listed), 0
     for start in range(0, len(ids), CONVERSATIONS_AT_ONCE):
-        erased += await _erase(store, ids[start : start + CONVERSATIONS_AT_ONCE], tenant)
+        erased += await _erase(store, some := ids[start : start + CONVERSATIONS_AT_ONCE])
+        await store.change([Change(index, remove=some)])
     return erased
 
 
@@ -46,24 +47,17 @@ async def forget_records(store: Store, keys: Sequence[str]) -> None:
         await store.forget(keys[start : start + KEYS_AT_ONCE])
 
 
-async def _erase(store: Store, ids: Sequence[str], tenant: str | None = None) -> int:
+async def _erase(store: Store, ids: Sequence[str]) -> int:
     found = await store.tables([tables.conversation_key(id, part) for id in ids for part in ("latest", "keys")])
-    keys: list[str] = []
-    changes: list[Change] = []
-    erased = 0
-    for id, latest, named in zip(ids, found[::2], found[1::2], strict=True):
-        about = tables.latest_in(next(iter(latest))) if latest else None
-        if not about or tenant not in (None, about.tenant):
-            continue
-        erased += 1
-        keys += [about.fold_key, *map(json.loads, named)]
-        indexes = [tables.listing_key(None), tables.listing_key(about.tenant)]
-        indexes += [tables.user_key(user)] if (user := about.turn.details.user) else []
-        changes += [Change(tables.conversation_key(id, part), keep=0) for part in tables.MOST]
-        changes += [Change(index, remove=[id]) for index in indexes]
-    await forget_records(store, keys)
+    latest = {id: tables.latest_in(row) for id, rows in zip(ids, found[::2], strict=True) for row in rows}
+    keys = [json.loads(key) for named in found[1::2] for key in named]
+    await forget_records(store, keys + [row.fold_key for row in latest.values()])
+    changes = [Change(tables.conversation_key(id, part), keep=0) for id in ids for part in tables.MOST]
+    for id, row in latest.items():
+        owners = tables.owners(row.tenant, row.turn.details.user)
+        changes += [Change(tables.listing_key(*owner), remove=[id]) for owner in owners]
     await store.change(changes)  # last, so that what fails half-way can be tried again
-    return erased
+    return len(latest)
 
 
 async def _mark(store: Store, key: str) -> None:
@@ -71,11 +65,8 @@ async def _mark(store: Store, key: str) -> None:
 
 
 def _marks_for(subject: Subject) -> list[str]:
-    keys = [_mark_key(id=subject.id), _mark_key(tenant=subject.tenant)]
-    if subject.user:
-        keys += [_mark_key(user=subject.user), _mark_key(tenant=subject.tenant, user=subject.user)]
-    return keys
+    return [_mark_key(id=subject.id), *starmap(_mark_key, tables.owners(subject.tenant, subject.user))]
 
 
-def _mark_key(*, id: str | None = None, tenant: str | None = None, user: str | None = None) -> str:
-    return f"{tables.GROUP}:erased:{fingerprint(id or '', tenant or '', user or '')}"
+def _mark_key(tenant: str | None = None, user: str | None = None, id: str = "") -> str:
+    return f"{tables.GROUP}:erased:{fingerprint(id, tenant or '', user or '')}"

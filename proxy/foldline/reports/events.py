@@ -25,6 +25,8 @@ Degraded = Literal[
     "rewrite_refused",
 ]
 
+CLIENT_HUNG_UP = 499  # the status of a request that ended before it had one
+
 
 class Subject(NamedTuple):
     """Whose conversation an event is about."""
@@ -53,7 +55,7 @@ class Turn(NamedTuple):
     dialect: str
     strategy: str
     action: Action
-    status: int = 0  # 499 if the client hung up before there was one
+    status: int = 0
     cause: Cause | None = None  # why it folded, if it did; in shadow mode, why it would have
     command: str | None = None  # the name of the `/context` command that Foldline answered, with no upstream call
     degraded: tuple[Degraded, ...] = ()
@@ -73,6 +75,18 @@ class Turn(NamedTuple):
     # For an observer to look at, not to hold on to. None if the request was bypassed.
     conversation: Conversation | None = None
     checkpoint: Checkpoint | None = None
+
+    @property
+    def shadow(self) -> bool:
+        return self.action == "shadow"
+
+    @property
+    def served(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def folded(self) -> bool:
+        return self.cause is not None and not self.shadow
 
     def __repr__(self) -> str:
         """Without the conversation's text."""
@@ -95,6 +109,10 @@ class SideCall(NamedTuple):
 
 Event = Turn | SideCall
 Observer = Callable[[Event], None]  # called on the event loop, so it must return at once
+
+
+def is_failure(status: int) -> bool:
+    return status >= 400 and status != CLIENT_HUNG_UP
 
 
 def readable(label: str) -> str:

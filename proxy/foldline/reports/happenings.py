@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from foldline.reports.accounts import is_failure
+from foldline.reports.events import is_failure
 from foldline.reports.explanations import CAUSES, DEGRADED
 from foldline.reports.tables import EventRow, TurnRow
 from foldline.reports.totals import moment

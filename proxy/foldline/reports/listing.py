@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from foldline.core.errors import Refusal
 from foldline.reports import tables
-from foldline.reports.accounts import storable
 from foldline.reports.advice import advice_for
 from foldline.reports.events import readable
 from foldline.reports.figures import figures_of
 from foldline.reports.sums import PAID
-from foldline.reports.tables import LatestRow, TurnRow
+from foldline.reports.tables import LatestRow, TurnRow, storable
 from foldline.reports.totals import moment
 from foldline.reports.views import ConversationPage, ConversationRow, Order, Point
 from foldline.store.protocol import Store, Table

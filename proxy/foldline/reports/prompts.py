@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
+from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
-from foldline.reports.accounts import storable
 from foldline.reports.events import Turn
-from foldline.reports.tables import Details
+from foldline.reports.tables import Details, storable
 from foldline.reports.views import Edits, Excerpt
 from foldline.store.protocol import Record, Store
 
@@ -58,6 +58,10 @@ class PromptCopier:
     def start_over(self) -> None:
         """After a failed write, no copy can be taken for stored."""
         self._known.clear()
+
+
+def hides_notes(settings: Settings, tenant: str) -> bool:
+    return tenant in settings.tenants and settings.tenants[tenant].hide_notes
 
 
 async def read_note(store: Store, conversation: str, details: Details) -> str | None:

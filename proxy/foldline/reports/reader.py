@@ -10,13 +10,12 @@ from datetime import date
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
 from foldline.reports import erasing, tables, totals
-from foldline.reports.accounts import storable
 from foldline.reports.events import readable
 from foldline.reports.explanations import CAUSES, DEGRADED
 from foldline.reports.happenings import happenings
 from foldline.reports.listing import Listed, Listing, listed_from, point_of, row_of
-from foldline.reports.prompts import read_edits, read_note
-from foldline.reports.tables import LatestRow, TurnRow
+from foldline.reports.prompts import hides_notes, read_edits, read_note
+from foldline.reports.tables import HIDDEN, LatestRow, TurnRow, storable
 from foldline.reports.views import ConversationPage, ConversationReport, Order, Totals, TurnReport
 from foldline.store.format import checkpoint_in
 from foldline.store.protocol import FORGOTTEN, Record, Store, Table
@@ -59,8 +58,9 @@ class Reports:
         latest, sums, turn_rows, event_rows = await self._parts(id, "latest", "sums", "turns", "events")
         if not latest:
             return None
-        one, turns = listed_from(id, latest), _turns(turn_rows)
-        hidden = self._hides_notes(one)
+        one = listed_from(id, latest)
+        hidden = hides_notes(self._settings, one.latest.tenant)
+        turns = _turns(turn_rows, hidden=hidden)
         [request] = await self._store.read([one.latest.fold_key])
         return ConversationReport(
             **dict(row_of(one, sums)),
@@ -76,23 +76,24 @@ class Reports:
     async def turn(self, id: str, name: str) -> TurnReport | None:
         """One of a conversation's turns, by its id, its request id or its number."""
         latest, sums, rows = await self._parts(id, "latest", "sums", "turns")
-        numbered = dict(enumerate(_turns(rows), _first_number(sums, rows)))
-        names = {str(number): number for number in numbered}
-        names |= {
-            its: n for n, (turn, _) in numbered.items() for its in (turn.details.request_id, turn.details.id) if its
-        }
-        if not latest or name not in names:
+        if not latest:
             return None
-        one, (row, when) = listed_from(id, latest), numbered[names[name]]
-        details, hidden = row.details, self._hides_notes(one)
+        one = listed_from(id, latest)
+        hidden = hides_notes(self._settings, one.latest.tenant)
+        numbered = dict(enumerate(_turns(rows, hidden=hidden), _first_number(sums, rows)))
+        if (number := _number_of(name, numbered)) is None:
+            return None
+        row, when = numbered[number]
+        details = row.details
         note = None if hidden else await read_note(self._store, id, details)
         edits = await read_edits(self._store, id, details, with_text=not hidden)
         return TurnReport(
             **dict(point_of(row, when)),
-            number=names[name],
+            number=number,
             conversation=id,
             label=readable(one.latest.label),
             shadow=details.shadow,
+            command=details.command,
             messages=details.messages,
             why=CAUSES.get(details.cause or ""),
             degraded=[DEGRADED.get(reason, reason) for reason in details.degraded],
@@ -134,10 +135,6 @@ class Reports:
     def _listing(self) -> Listing:
         return Listing(self._store, self._settings.retention)
 
-    def _hides_notes(self, one: Listed) -> bool:
-        tenant = self._settings.tenants.get(one.latest.tenant)
-        return bool(tenant and tenant.hide_notes)
-
     async def _latest_note(self, one: Listed) -> str | None:
         details, key = one.latest.turn.details, one.latest.checkpoint_key
         if details.status is not None or not key:
@@ -154,9 +151,20 @@ class Reports:
         return await self._store.tables([tables.conversation_key(id, part) for part in parts])
 
 
-def _turns(rows: Table) -> list[tuple[TurnRow, float]]:
+def _turns(rows: Table, *, hidden: bool) -> list[tuple[TurnRow, float]]:
     """With their times, oldest first."""
-    return [(tables.turn_in(row), when) for row, when in reversed(rows.items())]
+
+    def shown(row: TurnRow) -> TurnRow:
+        lookups = (HIDDEN,) * len(row.details.lookups)
+        return row._replace(details=row.details._replace(lookups=lookups)) if hidden else row
+
+    return [(shown(tables.turn_in(row)), when) for row, when in reversed(rows.items())]
+
+
+def _number_of(name: str, turns: dict[int, tuple[TurnRow, float]]) -> int | None:
+    """Of the latest turn with this id or request id. Failing that, the name may be a number."""
+    named = [n for n, (row, _) in turns.items() if name in (row.details.id, row.details.request_id)]
+    return max(named or [n for n in turns if str(n) == name], default=None)
 
 
 def _first_number(sums: Table, turns: Table) -> int:

@@ -4,39 +4,26 @@ While the store is down, the newest events wait for it. A batch that fails is dr
 """
 
 import asyncio
-from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable
 from contextvars import Context
-from typing import NamedTuple
 
 from foldline.config.settings import Settings
 from foldline.core.errors import StoreError
 from foldline.core.logs import log
 from foldline.reports import tables
 from foldline.reports.accounts import Account, Accounts
+from foldline.reports.batch import Entry, changes_for
 from foldline.reports.erasing import already_erased, forget_records
-from foldline.reports.events import Event, SideCall, Subject
-from foldline.reports.prompts import PromptCopier
-from foldline.reports.rows import is_listed, side_call_rows, turn_rows
-from foldline.reports.sums import Sums, add_to, is_time
-from foldline.reports.tables import LatestRow, Row, TurnRow
-from foldline.store.protocol import Change, Record, Store, Table
+from foldline.reports.events import Event, SideCall
+from foldline.reports.prompts import PromptCopier, hides_notes
+from foldline.reports.rows import Rows, is_listed, side_call_rows, turn_rows
+from foldline.reports.sums import Sums
+from foldline.store.protocol import Store
 
 MOST_WAITING = 20_000
 BATCH = 50  # events; few enough to hold neither the loop nor the store for more than a few milliseconds
 PAUSE = 1.0
-
-
-class _Entry(NamedTuple):
-    """What is kept of an event until it is written."""
-
-    subject: Subject
-    time: float
-    account: Account
-    sums: Sums
-    rows: Sequence[tuple[str, Row]] = ()  # each with the part of the conversation's report that it goes to
-    records: Sequence[Record] = ()
-    only_totals: bool = False
 
 
 class Recorder:
@@ -46,7 +33,7 @@ class Recorder:
         """`tell` hears at once what each event adds, and to which account."""
         self._store, self._settings, self._tell = store, settings, tell
         self._accounts, self._copier = Accounts(settings), PromptCopier()
-        self._waiting: deque[_Entry] = deque(maxlen=MOST_WAITING)
+        self._waiting: deque[Entry] = deque(maxlen=MOST_WAITING)
         self._flushing = asyncio.Lock()
         self._failing = False
         self._writer: asyncio.Task[None] | None = None
@@ -57,17 +44,9 @@ class Recorder:
         self._accounts.configure(settings)
 
     def observe(self, event: Event) -> None:
-        entry = _Entry(event.subject, event.time, self._accounts.of(event), self._accounts.sums(event))
-        self._tell(event, entry.account, entry.sums)
-        if isinstance(event, SideCall):
-            entry = entry._replace(rows=list(side_call_rows(event)))
-        elif is_listed(event):
-            tenant = self._settings.tenants.get(event.subject.tenant)
-            copies = self._copier.copy(
-                event, with_text=not (event.action == "shadow" or (tenant and tenant.hide_notes))
-            )
-            entry = entry._replace(rows=list(turn_rows(event, copies)), records=copies.unwritten)
-        self._waiting.append(entry._replace(only_totals=event.subject.provisional and not entry.rows))
+        account, sums = self._accounts.of(event), self._accounts.sums(event)
+        self._tell(event, account, sums)
+        self._waiting.append(Entry(event.subject, event.time, account, sums, self._rows(event)))
         if not self._writer or self._writer.done():
             self._writer = asyncio.create_task(self._write_all(), context=Context())  # or it would log as this request
 
@@ -101,52 +80,21 @@ class Recorder:
             await asyncio.sleep(PAUSE)
             await self.flush()
 
-    async def _write(self, batch: list[_Entry]) -> None:
+    def _rows(self, event: Event) -> Rows | None:
+        if isinstance(event, SideCall):
+            return side_call_rows(event)
+        if not is_listed(event):
+            return None
+        with_text = not (event.shadow or hides_notes(self._settings, event.subject.tenant))
+        return turn_rows(event, self._copier.copy(event, with_text=with_text), with_text=with_text)
+
+    async def _write(self, batch: list[Entry]) -> None:
         erased = await already_erased(self._store, {entry.subject for entry in batch})
-        late = [row for entry in batch if entry.subject in erased for _, row in entry.rows if isinstance(row, str)]
-        batch = [_Entry(*entry[:4], only_totals=True) if entry.subject in erased else entry for entry in batch]
-        await self._store.change(_changes(batch, self._settings.retention))
+        late = [key for entry in batch if entry.subject in erased and entry.rows for key in entry.rows.keys]
+        batch = [entry._replace(rows=None) if entry.subject in erased else entry for entry in batch]
+        await self._store.change(changes_for(batch, self._settings.retention))
         await forget_records(self._store, late)
         # Only now that the report names them, so that there is never a copy which erasing would miss.
         for entry in batch:
-            for record in entry.records:
+            for record in entry.rows.copies if entry.rows else ():
                 await self._store.write(record)
-
-
-def _changes(entries: list[_Entry], retention: float) -> list[Change]:
-    totals: defaultdict[tuple[int, Account], Sums] = defaultdict(dict)
-    sums: defaultdict[str, Sums] = defaultdict(dict)
-    rows: defaultdict[tuple[str, int | None], Table] = defaultdict(dict)  # by a table's key and its most rows
-    latest: dict[str, tuple[LatestRow, float]] = {}
-    for entry in entries:
-        id, period = entry.subject.id, tables.period_of(entry.time, retention)
-        add_to(totals[period, entry.account], entry.sums)
-        if not entry.only_totals:
-            add_to(sums[id], entry.sums)
-        for part, row in entry.rows:
-            if isinstance(row, LatestRow):
-                latest[id] = row, entry.time
-                if entry.subject.user:
-                    rows[tables.user_key(entry.subject.user), tables.MOST_LISTED][id] = entry.time
-                continue
-            rows[tables.conversation_key(id, part), tables.MOST[part]][tables.dumped(row)] = entry.time
-            if isinstance(row, TurnRow) and row.details.request_id:
-                requests = rows[tables.requests_key(period), tables.MOST_REQUESTS]
-                requests[tables.encode([id, row.details.id])] = tables.request_number(row.details.request_id)
-    for id, (row, time) in latest.items():
-        rows[tables.conversation_key(id, "latest"), tables.MOST["latest"]][tables.dumped(row)] = time
-        for tenant in (None, row.tenant):
-            rows[tables.listing_key(tenant), tables.MOST_LISTED][id] = time
-    return [
-        *(_adding(tables.conversation_key(id, "sums"), own) for id, own in sums.items() if own),
-        *(_adding(tables.totals_key(period), own, account) for (period, account), own in totals.items() if own),
-        *(Change(key, put=times, keep=most) for (key, most), times in rows.items()),
-    ]
-
-
-def _adding(key: str, sums: Sums, account: Account | None = None) -> Change:
-    added: Sums = {}
-    times: Sums = {}
-    for name, amount in sums.items():
-        (times if is_time(name) else added)[tables.encode([*account, name]) if account else name] = amount
-    return Change(key, add=added, put=times)

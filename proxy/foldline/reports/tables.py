@@ -9,14 +9,17 @@ So either release opens the rows of the other, and a new field needs no new vers
 
 import json
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
+from foldline.config.settings import LONGEST_NAME
 from foldline.core.conversation import fingerprint
 from foldline.reports.views import EventKind
 
 GROUP = "{reports}:1"
 PERIODS = 28  # totals expire in at least this many steps
 DAY = 86_400
+HIDDEN = "(hidden)"  # in place of what was looked up, where no text is kept
 
 # What is kept of a conversation, and the most rows of each.
 MOST = {"sums": None, "latest": 1, "turns": 1000, "events": 500, "keys": 10_000}
@@ -34,6 +37,7 @@ class Details(NamedTuple):
     degraded: tuple[str, ...] = ()
     lookups: tuple[str, ...] = ()
     shadow: bool = False
+    command: str | None = None
     messages: int | None = None
     baseline: int | None = None
     note: str | None = None  # the names of the records that hold a copy of the prompt's note and edits
@@ -71,6 +75,11 @@ class LatestRow(NamedTuple):
 
 
 Row = TurnRow | EventRow | LatestRow | str  # a row of `keys` is a key
+
+
+def storable(text: str, longest: int | None = LONGEST_NAME) -> str:
+    """A caller's text without the lone surrogates that UTF-8 cannot carry."""
+    return text[:longest].encode(errors="replace").decode()
 
 
 def dumped(row: Row) -> str:
@@ -111,14 +120,14 @@ def conversation_key(conversation: str, part: str) -> str:
     return f"{GROUP}:{part}:{conversation}"
 
 
-def listing_key(tenant: str | None) -> str:
-    """Conversations' ids, by their latest activity."""
-    return f"{GROUP}:list:{'' if tenant is None else fingerprint(tenant)}"
+def listing_key(tenant: str | None, user: str | None = None) -> str:
+    """Conversations' ids, by their latest activity. An end user's are those in which any request has named them."""
+    return f"{GROUP}:list:{'' if tenant is None else fingerprint(tenant)}{f':{fingerprint(user)}' if user else ''}"
 
 
-def user_key(user: str) -> str:
-    """The same, of the conversations in which any request has named this end user."""
-    return f"{GROUP}:user:{fingerprint(user)}"
+def owners(tenant: str, user: str | None) -> set[tuple[str | None, str | None]]:
+    """Each pair of a tenant and a user under which a conversation is listed, and can be erased. None is anyone."""
+    return set(product((None, tenant), (None, user or None)))
 
 
 def totals_key(period: int) -> str:

@@ -188,6 +188,7 @@ class TurnReport(Point):
     conversation: str = Field(description="Its id")
     label: str
     shadow: bool
+    command: str | None = Field(description="The `/context` command that Foldline answered in place of the model")
     messages: int | None = Field(description="How many the client sent")
     why: str | None = Field(description="Why it folded, if it did")
     degraded: list[str] = Field(description="What it was served without, in sentences")

@@ -9,7 +9,7 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from foldline.reports.accounts import Account, folded
+from foldline.reports.accounts import Account
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.reports.sums import PAID, Sums
 
@@ -92,7 +92,7 @@ class Metrics:
         self._requests(*account, action, f"{turn.status // 100}xx").inc()
         if turn.command is None:
             self._latency(action).observe(turn.added_seconds)
-        if folded(turn):
+        if turn.folded:
             self._folds.labels(*account, turn.strategy, turn.cause).inc()
         for reason in set(turn.degraded):
             self._degraded.labels(*account, reason).inc()

@@ -15,9 +15,8 @@ from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
 from foldline.gateway.side.summariser import Summariser
 from foldline.gateway.state.keys import summary_key, system_digest
-from foldline.gateway.state.leases import Leases
+from foldline.gateway.state.leases import Leases, lease_keys
 from foldline.gateway.state.summaries import StoredSummaries
-from foldline.reports.events import Degraded
 
 EARLIEST, LATEST = 0.6, 0.9  # shares of the way to the threshold, between which a background summary starts
 
@@ -29,33 +28,36 @@ class Summaries:
         self._settings, self._leases, self._stored = settings, leases, stored
         self._side_calls, self._jobs = side_calls, jobs
 
-    async def prepare(self, request: ClientRequest, decision: Decision) -> None:
+    async def prepare(self, request: ClientRequest, decision: Decision) -> Decision:
         """Starts the next fold's summary if it is near. The request waits for the lease, never for the model."""
         due = near_a_fold(request, decision.limits, decision.fold_at, decision.checkpoint)
         if not due or _waits(request) or not request.policy.auto_compact or decision.cause:
-            return
+            return decision
         wanted = _worth_summarising(request, decision) and not self._leases.held(request, decision)
-        if wanted and self._earns_its_cost(request, decision) and await self._leases.take(request, decision):
+        if not (wanted and self._earns_its_cost(request, decision)):
+            return decision
+        if await self._leases.take(request, decision):
             summariser = Summariser(self._side_calls, request, decision, request.conversation)
             call = await _cached_call(summariser)
             self._jobs.start(summary_key(request, len(request.conversation)), lambda: self._write(summariser, call))
+        return decision.wrote(*lease_keys(request, decision))
 
-    async def for_fold(
-        self, request: ClientRequest, decision: Decision, *, asked: bool
-    ) -> tuple[Summary, tuple[Degraded, ...]]:
-        """The newest summary there is, and `summary` if a newer one was due. Most folds wait for none."""
+    async def for_fold(self, request: ClientRequest, decision: Decision, *, asked: bool) -> Decision:
+        """The decision with the newest summary, and degraded if a newer one was due. Most folds wait for none."""
         conversation, known = request.conversation, decision.summary
         if not (_takes_summaries(request, decision.limits) and request.mode.calls):
-            return known, ()
+            return decision
         if not _waits(request) or decision.cause or "history_rewritten" in decision.degraded:
             late = not _has_summary(decision) and self._leases.held(request, decision)
-            return known, ("summary",) if late else ()
+            return decision.lacking("summary") if late else decision
         through = next(conversation.steps_back()) if request.mode.prompts else len(conversation)
         if request.refocuses:  # what the focus asks for may be what the summary so far has left out
-            decision = replace(decision, summary=replace(known, through=0))
-        if through <= decision.summary.through:
-            return known, ()
-        summariser = Summariser(self._side_calls, request, decision, conversation.first(through))
+            known = replace(known, through=0)
+        if through <= known.through:
+            return decision
+        summariser = Summariser(
+            self._side_calls, request, replace(decision, summary=known), conversation.first(through)
+        )
 
         async def write() -> Summary | None:
             allowed = asked or await self._leases.take(request, decision)
@@ -63,7 +65,8 @@ class Summaries:
 
         job = summary_key(request, through) + (request.policy.summary_focus or "")
         summary = await self._jobs.result(job, write, request.policy.summary_deadline)
-        return (summary, ()) if summary else (known, ("summary",))
+        decided = replace(decision, summary=summary) if summary else decision.lacking("summary")
+        return decided.wrote(*lease_keys(request, decision))
 
     def _earns_its_cost(self, request: ClientRequest, decision: Decision) -> bool:
         """An operator who names a model for summaries wants them. Otherwise one is bought only if it is cheap."""

@@ -14,7 +14,7 @@ from foldline.core.conversation import fingerprint
 from foldline.core.errors import StoreError
 from foldline.gateway.decision import Decision
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.state.rewrites import Rewrites
+from foldline.gateway.state.rewrites import Rewrites, mark_keys
 from foldline.store.protocol import Record, Store
 
 LEASE_SECONDS = 300
@@ -52,6 +52,11 @@ class Leases:
                 stored = await self._store.write(Record(key, mine.encode()), LEASE_SECONDS)
                 self._holders[key] = holder = stored.value.decode("latin-1")
         return holder
+
+
+def lease_keys(request: ClientRequest, decision: Decision) -> list[str]:
+    """All that taking a lease may write."""
+    return [*_branch_keys(request, decision), *mark_keys(request)]
 
 
 def _is_for(request: ClientRequest, holder: str) -> bool:

@@ -27,24 +27,26 @@ class Rewrites:
         """If the previous turn's fold did not hold, where this turn's would start."""
         conversation = request.conversation
         with suppress(StoreError, ValueError):  # the second, if there is no mark
-            (record,) = await self._store.read(_keys(request, 2 * MARKED_ANSWERS))
+            (record,) = await self._store.read(mark_keys(request, 2 * MARKED_ANSWERS))
             start, hash, recent, ending = (record.value if record else b"").decode().split()
             held = conversation.hashes[int(start) : int(start) + 1] == (hash,)
             if not held and ending != _ending(conversation):
                 return max(len(conversation) - int(recent), 1)
         return None
 
-    def mark(self, request: ClientRequest, start: int) -> None:
+    def mark(self, request: ClientRequest, start: int) -> list[str]:
+        """Returns the keys that it writes."""
         if not request.mode.stores:
-            return
+            return []
         conversation = request.conversation
         # How it ends tells a later turn from an edit of this one.
         mark = f"{start} {conversation.hashes[start]} {len(conversation) - start} {_ending(conversation)}"
-        for key in _keys(request, MARKED_ANSWERS):
+        for key in (keys := mark_keys(request)):
             self._deferred.write(key, mark.encode(), MARK_SECONDS)
+        return keys
 
 
-def _keys(request: ClientRequest, most: int) -> list[str]:
+def mark_keys(request: ClientRequest, most: int = MARKED_ANSWERS) -> list[str]:
     """For the latest answers, each with what it answered. Their group is the caller's: the first message may change."""
     messages = request.conversation.messages
     answers = (index for index in range(len(messages) - 1, 0, -1) if messages[index].role == "assistant")

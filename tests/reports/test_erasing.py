@@ -30,9 +30,7 @@ class Sqlite:
 
     def records(self):
         with closing(sqlite3.connect(self.path)) as db:
-            return {key for (key,) in db.execute("SELECT key FROM records WHERE generation != ?", [FORGOTTEN])} - {
-                PROBE_KEY
-            }
+            return {key for (key,) in db.execute("SELECT key FROM records WHERE generation != ?", [FORGOTTEN])}
 
 
 class Redis(RedisServer):
@@ -65,7 +63,7 @@ def left_after_reporting(replicas, store):
     """A look at a replica's API has it write what it holds."""
     for replica in replicas:
         replica.get(f"{API}/totals").raise_for_status()
-    return store.records()
+    return {key for key in store.records() if not key.endswith(PROBE_KEY)}
 
 
 @pytest.mark.parametrize("whose", ["user=ann", "tenant=shop", "tenant=shop&user=ann"])

@@ -112,6 +112,22 @@ async def test_what_is_older_than_the_retention_is_not_reported(store, reader):
     assert (await reader.totals()).overall.requests == 2
 
 
+async def test_a_tenants_retention_holds_for_its_reports_and_looking_renews_nothing(opened):
+    chosen = settings(retention="1h", tenants={"brief": {"retention": "1m"}, "long": {"retention": "9h"}})
+    with RedisServer() as server:
+        store = opened(server.url)
+        recorder, reader = Recorder(store, chosen), Reports(store, chosen)
+        recorder.observe(noted("note", subject("one", group="{one}", tenant="brief")))
+        recorder.observe(turn(subject("two", tenant="long"), time=time.time() - 7200))
+        await recorder.close()
+        await reader.request_fold("one")
+        assert (await reader.conversation("one")).note == "note"
+        assert await listed(reader) == ["one", "two"]
+        left = {key.decode(): server.command("TTL", key) for key in server.command("KEYS", "*")}
+    assert 0 < max(seconds for key, seconds in left.items() if "one" in key) <= 60
+    assert min(seconds for key, seconds in left.items() if key.endswith((":two", ":list:"))) > 8 * 3600
+
+
 async def test_a_tenant_can_hide_its_notes(store, reader):
     await record(store, noted("secret", subject(tenant="private")))
     report = await reader.conversation("c1")

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from foldline.config.settings import Settings
 from foldline.reports import tables
 from foldline.reports.accounts import Account
 from foldline.reports.events import Subject
 from foldline.reports.rows import Rows
 from foldline.reports.sums import Sums, add_to, is_time
-from foldline.reports.tables import Row
+from foldline.reports.tables import MOST_LISTED, MOST_REQUESTS, Row
 from foldline.store.protocol import Change, Table
 
 
@@ -23,13 +24,13 @@ class Entry(NamedTuple):
     rows: Rows | None  # None if it counts only in the totals
 
 
-def changes_for(entries: Iterable[Entry], retention: float) -> list[Change]:
+def changes_for(entries: Iterable[Entry], settings: Settings) -> list[Change]:
     totals: defaultdict[tuple[int, Account], Sums] = defaultdict(dict)
     requests: defaultdict[int, Table] = defaultdict(dict)
     indexes: defaultdict[tuple[str | None, str | None], Table] = defaultdict(dict)
     conversations: defaultdict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        subject, period = entry.subject, tables.period_of(entry.time, retention)
+        subject, period = entry.subject, tables.period_of(entry.time, settings.retention)
         add_to(totals[period, entry.account], entry.sums)
         if not entry.rows:
             continue
@@ -38,12 +39,15 @@ def changes_for(entries: Iterable[Entry], retention: float) -> list[Change]:
             indexes[owner][subject.id] = entry.time
         if (turn := entry.rows.turn) and (request_id := turn.details.request_id):
             requests[period][tables.encode([subject.id, turn.details.id])] = tables.request_number(request_id)
-    return [
-        *(change for id, its_entries in conversations.items() for change in _of_conversation(id, its_entries)),
-        *(_adding(tables.totals_key(period), sums, account) for (period, account), sums in totals.items() if sums),
-        *(Change(tables.requests_key(period), put=ids, keep=tables.MOST_REQUESTS) for period, ids in requests.items()),
-        *(Change(tables.listing_key(*owner), put=ids, keep=tables.MOST_LISTED) for owner, ids in indexes.items()),
-    ]
+    changes = [_adding(tables.totals_key(period), sums, account) for (period, account), sums in totals.items() if sums]
+    changes += (Change(tables.requests_key(period), put=ids, keep=MOST_REQUESTS) for period, ids in requests.items())
+    for (tenant, user), ids in indexes.items():
+        lifetime = tables.listing_lifetime(settings, tenant)
+        changes.append(Change(tables.listing_key(tenant, user), put=ids, keep=MOST_LISTED, lifetime=lifetime))
+    for id, its_entries in conversations.items():
+        lifetime = settings.retention_of(its_entries[0].subject.tenant)
+        changes += (change._replace(lifetime=lifetime) for change in _of_conversation(id, its_entries))
+    return changes
 
 
 def _of_conversation(id: str, entries: list[Entry]) -> Iterator[Change]:

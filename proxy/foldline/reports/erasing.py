@@ -9,29 +9,54 @@ import time
 from collections.abc import Collection, Sequence
 from itertools import starmap
 
+from foldline.config.settings import Settings
 from foldline.core.conversation import fingerprint
 from foldline.reports import tables
 from foldline.reports.events import Subject
+from foldline.reports.tables import conversation_key
 from foldline.store.protocol import Change, Store
 
 KEYS_AT_ONCE = 200
 CONVERSATIONS_AT_ONCE = 50
+MARK_LIFETIME = 86_400  # seconds; longer than any request or side call
 
 
-async def erase_conversation(store: Store, id: str) -> bool:
-    await _mark(store, _mark_key(id=id))
-    return bool(await _erase(store, [id]))
+class Eraser:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
 
+    async def conversation(self, id: str) -> bool:
+        await self._mark(_mark_key(id=id))
+        return bool(await self._erase([id]))
 
-async def erase_all(store: Store, tenant: str | None, user: str | None) -> int:
-    """The conversations of a tenant, of an end user, or of an end user within a tenant. Returns how many they were."""
-    await _mark(store, _mark_key(tenant, user))
-    [listed] = await store.tables([index := tables.listing_key(tenant, user)])
-    ids, erased = list(listed), 0
-    for start in range(0, len(ids), CONVERSATIONS_AT_ONCE):
-        erased += await _erase(store, some := ids[start : start + CONVERSATIONS_AT_ONCE])
-        await store.change([Change(index, remove=some)])
-    return erased
+    async def all_of(self, tenant: str | None, user: str | None) -> int:
+        """The conversations of a tenant, of an end user, or of an end user within a tenant. Returns their number."""
+        await self._mark(_mark_key(tenant, user))
+        [listed] = await self._store.tables([tables.listing_key(tenant, user)])
+        ids, erased = list(listed), 0
+        for start in range(0, len(ids), CONVERSATIONS_AT_ONCE):
+            some = ids[start : start + CONVERSATIONS_AT_ONCE]
+            erased += await self._erase(some)
+            await self._store.change([self._unlisting(tenant, user, some)])
+        return erased
+
+    async def _erase(self, ids: Sequence[str]) -> int:
+        found = await self._store.tables([conversation_key(id, part) for id in ids for part in ("latest", "keys")])
+        latest = {id: tables.latest_in(row) for id, rows in zip(ids, found[::2], strict=True) for row in rows}
+        keys = [json.loads(key) for named in found[1::2] for key in named]
+        await forget_records(self._store, keys + [row.fold_key for row in latest.values()])
+        changes = [Change(conversation_key(id, part), keep=0) for id in ids for part in tables.MOST]
+        for id, row in latest.items():
+            changes += (self._unlisting(*owner, [id]) for owner in tables.owners(row.tenant, row.turn.details.user))
+        await self._store.change(changes)  # last, so that what fails half-way can be tried again
+        return len(latest)
+
+    def _unlisting(self, tenant: str | None, user: str | None, ids: Sequence[str]) -> Change:
+        lifetime = tables.listing_lifetime(self._settings, tenant)
+        return Change(tables.listing_key(tenant, user), remove=ids, lifetime=lifetime)
+
+    async def _mark(self, key: str) -> None:
+        await self._store.change([Change(key, put={"at": time.time()}, lifetime=MARK_LIFETIME)])
 
 
 async def already_erased(store: Store, subjects: Collection[Subject]) -> set[Subject]:
@@ -45,23 +70,6 @@ async def already_erased(store: Store, subjects: Collection[Subject]) -> set[Sub
 async def forget_records(store: Store, keys: Sequence[str]) -> None:
     for start in range(0, len(keys), KEYS_AT_ONCE):
         await store.forget(keys[start : start + KEYS_AT_ONCE])
-
-
-async def _erase(store: Store, ids: Sequence[str]) -> int:
-    found = await store.tables([tables.conversation_key(id, part) for id in ids for part in ("latest", "keys")])
-    latest = {id: tables.latest_in(row) for id, rows in zip(ids, found[::2], strict=True) for row in rows}
-    keys = [json.loads(key) for named in found[1::2] for key in named]
-    await forget_records(store, keys + [row.fold_key for row in latest.values()])
-    changes = [Change(tables.conversation_key(id, part), keep=0) for id in ids for part in tables.MOST]
-    for id, row in latest.items():
-        owners = tables.owners(row.tenant, row.turn.details.user)
-        changes += [Change(tables.listing_key(*owner), remove=[id]) for owner in owners]
-    await store.change(changes)  # last, so that what fails half-way can be tried again
-    return len(latest)
-
-
-async def _mark(store: Store, key: str) -> None:
-    await store.change([Change(key, put={"at": time.time()})])
 
 
 def _marks_for(subject: Subject) -> list[str]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
+from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
 from foldline.reports import tables
 from foldline.reports.advice import advice_for
@@ -47,8 +48,8 @@ class Listed(NamedTuple):
 
 
 class Listing:
-    def __init__(self, store: Store, retention: float) -> None:
-        self._store, self._retention = store, retention
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
 
     async def page(
         self, tenant: str | None, search: str, order: Order, cursor: str | None, limit: int
@@ -77,7 +78,7 @@ class Listing:
         return found
 
     async def _walk(self, tenant: str | None, place: _Place, at_once: int) -> AsyncIterator[Listed]:
-        oldest = time.time() - self._retention
+        oldest = time.time() - tables.listing_lifetime(self._settings, tenant)
         while place.time > oldest:
             [listed] = await self._store.tables([tables.listing_key(tenant)], place.time, place.passed, at_once)
             if not listed:

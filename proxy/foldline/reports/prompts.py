@@ -8,7 +8,7 @@ checkpoints are. In shadow mode, and for a tenant that hides notes, a copy has p
 import zlib
 from typing import NamedTuple
 
-from cachetools import TTLCache
+from cachetools import LRUCache
 
 from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
@@ -19,7 +19,7 @@ from foldline.reports.views import Edits, Excerpt
 from foldline.store.protocol import Record, Store
 
 OPENING = 200  # characters of a message that was sent whole
-RENEW_AFTER = 600  # seconds. A copy in use is then written again, so that it lasts as long as the turns that name it.
+RENEWALS = 100  # within the retention, a copy in use is written this often, so that it lasts as its turns do
 VERSION = b"\x01"
 
 
@@ -31,15 +31,16 @@ class Copies(NamedTuple):
 
 class PromptCopier:
     def __init__(self) -> None:
-        self._known: TTLCache[tuple[str, int], Copies] = TTLCache(10_000, RENEW_AFTER)
+        self._known: LRUCache[tuple[str, int], Copies] = LRUCache(10_000)
 
-    def copy(self, turn: Turn, *, with_text: bool) -> Copies:
+    def copy(self, turn: Turn, retention: float, *, with_text: bool) -> Copies:
         conversation, checkpoint = turn.conversation, turn.checkpoint
         if not conversation or not checkpoint or checkpoint.blank:
             return Copies()
         edits = tuple(checkpoint.replaced.items()), tuple(checkpoint.inserted.items())
         folded = conversation.hashes[min(checkpoint.start + 1, len(conversation))]
-        key = turn.subject.id, hash((checkpoint.note, checkpoint.kept, folded, edits, with_text))
+        renewal = turn.time * RENEWALS // retention
+        key = turn.subject.id, hash((checkpoint.note, checkpoint.kept, folded, edits, with_text, renewal))
         if not turn.cause and (known := self._known.get(key)):
             return known
         texts = (
@@ -49,7 +50,7 @@ class PromptCopier:
         names = [fingerprint(text)[:16] if text else None for text in texts]
         self._known[key] = Copies(names[0], names[1])
         records = (
-            Record(_key(turn.subject.id, name), VERSION + zlib.compress(text.encode(), 3), int(turn.time))
+            Record(_key(turn.subject.id, name), VERSION + zlib.compress(text.encode(), 3), int(turn.time * 1000))
             for name, text in zip(names, texts, strict=True)
             if name
         )
@@ -81,7 +82,7 @@ async def read_edits(store: Store, conversation: str, details: Details, *, with_
 
 
 async def _read(store: Store, conversation: str, name: str) -> str | None:
-    [record] = await store.read([_key(conversation, name)])
+    [record] = await store.read([_key(conversation, name)], lifetime=0)
     return zlib.decompress(record.value[1:]).decode() if record and record.value[:1] == VERSION else None
 
 

@@ -9,7 +9,8 @@ from datetime import date
 
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
-from foldline.reports import erasing, tables, totals
+from foldline.reports import tables, totals
+from foldline.reports.erasing import Eraser
 from foldline.reports.events import readable
 from foldline.reports.explanations import CAUSES, DEGRADED
 from foldline.reports.happenings import happenings
@@ -26,6 +27,7 @@ LEAST_TO_FOLD = 1000  # tokens beyond the system messages and tools. Below that,
 class Reports:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
+        self._listing, self._eraser = Listing(store, settings), Eraser(store, settings)
 
     async def totals(self, tenant: str | None = None, since: date | None = None, until: date | None = None) -> Totals:
         return await totals.totals(self._store, self._settings, tenant, totals.Dates(since, until))
@@ -42,12 +44,12 @@ class Reports:
         order: Order = "time",
     ) -> ConversationPage:
         """`cursor` is an earlier page's `next`."""
-        return await self._listing().page(tenant, search.strip(), order, cursor, limit)
+        return await self._listing.page(tenant, search.strip(), order, cursor, limit)
 
     async def id_of(self, name: str, tenant: str | None = None) -> str:
         """The id of the conversation that has this id or label."""
         one = await self._listed(name)
-        ids = [name] if one and tenant in (None, one.latest.tenant) else await self._listing().labelled(name, tenant)
+        ids = [name] if one and tenant in (None, one.latest.tenant) else await self._listing.labelled(name, tenant)
         if not ids:
             raise Refusal(f"There is no conversation {name!r}.", status=404)
         if len(ids) > 1:
@@ -61,7 +63,7 @@ class Reports:
         one = listed_from(id, latest)
         hidden = hides_notes(self._settings, one.latest.tenant)
         turns = _turns(turn_rows, hidden=hidden)
-        [request] = await self._store.read([one.latest.fold_key])
+        [request] = await self._store.read([one.latest.fold_key], lifetime=0)
         return ConversationReport(
             **dict(row_of(one, sums)),
             first_turn=_first_number(sums, turn_rows),
@@ -118,28 +120,26 @@ class Reports:
         if one := await self._listed(id):
             if refusal := _fold_refusal(one.latest):
                 raise Refusal(refusal, status=409)
-            await self._store.write(Record(one.latest.fold_key, b"fold"))
+            lifetime = self._settings.retention_of(one.latest.tenant)
+            await self._store.write(Record(one.latest.fold_key, b"fold"), lifetime)
 
     async def withdraw_fold(self, id: str) -> None:
         if one := await self._listed(id):
             await self._store.forget([one.latest.fold_key])
 
     async def forget(self, id: str) -> bool:
-        return await erasing.erase_conversation(self._store, id)
+        return await self._eraser.conversation(id)
 
     async def forget_all(self, tenant: str | None, user: str | None) -> int:
         if not (tenant or user):
             raise Refusal("Name a tenant, a user or both.")
-        return await erasing.erase_all(self._store, tenant, user)
-
-    def _listing(self) -> Listing:
-        return Listing(self._store, self._settings.retention)
+        return await self._eraser.all_of(tenant, user)
 
     async def _latest_note(self, one: Listed) -> str | None:
         details, key = one.latest.turn.details, one.latest.checkpoint_key
         if details.status is not None or not key:
             return await read_note(self._store, one.id, details)
-        [stored] = await self._store.read([key])  # the first release kept no copy
+        [stored] = await self._store.read([key], lifetime=0)  # the first release kept no copy
         checkpoint = checkpoint_in(stored.value) if stored else None
         return storable(checkpoint.note, None) if checkpoint and checkpoint.note else None
 

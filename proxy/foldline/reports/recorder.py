@@ -85,16 +85,18 @@ class Recorder:
             return side_call_rows(event)
         if not is_listed(event):
             return None
-        with_text = not (event.shadow or hides_notes(self._settings, event.subject.tenant))
-        return turn_rows(event, self._copier.copy(event, with_text=with_text), with_text=with_text)
+        tenant = event.subject.tenant
+        with_text = not (event.shadow or hides_notes(self._settings, tenant))
+        copies = self._copier.copy(event, self._settings.retention_of(tenant), with_text=with_text)
+        return turn_rows(event, copies, with_text=with_text)
 
     async def _write(self, batch: list[Entry]) -> None:
         erased = await already_erased(self._store, {entry.subject for entry in batch})
         late = [key for entry in batch if entry.subject in erased and entry.rows for key in entry.rows.keys]
         batch = [entry._replace(rows=None) if entry.subject in erased else entry for entry in batch]
-        await self._store.change(changes_for(batch, self._settings.retention))
+        await self._store.change(changes_for(batch, self._settings))
         await forget_records(self._store, late)
         # Only now that the report names them, so that there is never a copy which erasing would miss.
         for entry in batch:
             for record in entry.rows.copies if entry.rows else ():
-                await self._store.write(record)
+                await self._store.write(record, self._settings.retention_of(entry.subject.tenant))

@@ -12,7 +12,7 @@ from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
-from foldline.config.settings import LONGEST_NAME
+from foldline.config.settings import LONGEST_NAME, Settings
 from foldline.core.conversation import fingerprint
 from foldline.reports.views import EventKind
 
@@ -123,6 +123,11 @@ def conversation_key(conversation: str, part: str) -> str:
 def listing_key(tenant: str | None, user: str | None = None) -> str:
     """Conversations' ids, by their latest activity. An end user's are those in which any request has named them."""
     return f"{GROUP}:list:{'' if tenant is None else fingerprint(tenant)}{f':{fingerprint(user)}' if user else ''}"
+
+
+def listing_lifetime(settings: Settings, tenant: str | None) -> float:
+    """That of the conversations in the list which are kept longest."""
+    return max(map(settings.retention_of, [tenant] if tenant else ["", *settings.tenants]))
 
 
 def owners(tenant: str, user: str | None) -> set[tuple[str | None, str | None]]:

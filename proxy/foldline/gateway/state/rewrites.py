@@ -27,7 +27,7 @@ class Rewrites:
         """If the previous turn's fold did not hold, where this turn's would start."""
         conversation = request.conversation
         with suppress(StoreError, ValueError):  # the second, if there is no mark
-            (record,) = await self._store.read(mark_keys(request, 2 * MARKED_ANSWERS))
+            (record,) = await self._store.read(mark_keys(request, 2 * MARKED_ANSWERS), lifetime=0)
             start, hash, recent, ending = (record.value if record else b"").decode().split()
             held = conversation.hashes[int(start) : int(start) + 1] == (hash,)
             if not held and ending != _ending(conversation):

@@ -235,7 +235,7 @@ def test_a_summary_that_missed_its_fold_is_the_anchor_of_the_next(start, standin
 
 
 def test_a_summary_written_while_the_store_was_down_is_forgotten_too(start, standin, monkeypatch):
-    async def refuse(*_):
+    async def refuse(*_, **__):
         raise StoreError
 
     client = start(SMART)

@@ -4,10 +4,21 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tests.dialects.replies import Reply
+from tests.histories import big
 
 TASK = "Read every page. Never delete ticket X-4417."
 DONE = "Every page has been read."
 NO_SUMMARY = {"X-Compaction-Summary-Model": "none"}  # a scripted model would take the call for one more turn
+
+
+def seal(number):
+    return f"heron-{number * 7919}"
+
+
+def page(number, tokens):
+    """Filler around one fact."""
+    fact = f"The seal of page {number} is {seal(number)}."
+    return "\n".join((big(tokens // 2, f"page{number}"), fact, big(tokens // 2, f"rest{number}")))
 
 
 @dataclass

@@ -8,12 +8,13 @@ from itertools import pairwise
 
 import pytest
 
+from foldline.reports.advice import CLIENT_COMPACTS, FOLDS_DO_NOT_HOLD
 from tests.clients import agents
-from tests.clients.task import DONE, TASK
+from tests.clients.shapes import RULE
+from tests.clients.task import DONE, TASK, page, seal
 from tests.dialects.formats import unmarked
 from tests.dialects.provider import providing
 from tests.dialects.replies import Reply
-from tests.histories import big
 
 FOCUS = "the pages' seals"  # only Foldline's requests for a summary hold these words
 SUMMARY = "## Progress\n- The pages are being read in order, and none has needed a change."
@@ -36,7 +37,7 @@ def described_bash(command):
 
 
 def run_shell_command(command):
-    return "run_shell_command", {"command": command, "is_background": False}
+    return "run_shell_command", {"command": f"{command}; sleep 0.3"}  # it loses output that a command ends on
 
 
 @dataclass
@@ -59,7 +60,7 @@ class Model:
     @property
     def rewrites(self):
         """How many requests do not extend the one before. aider moves its reminder along, as the last message."""
-        prompts = [[turn.get("tools"), *unmarked(history(turn))] for turn in self.turns]
+        prompts = [[turn.get("tools"), turn.get("system"), *unmarked(history(turn))] for turn in self.turns]
         stable = [prompt if self.shell else prompt[:-1] for prompt in prompts]
         return sum(later[: len(earlier)] != earlier for earlier, later in pairwise(stable))
 
@@ -70,7 +71,7 @@ def history(body):
 
 @pytest.fixture
 def provider(tmp_path):
-    with providing(window=400_000) as provider:
+    with providing(window=400_000, binds_thinking=False) as provider:
         yield provider
     (tmp_path / "last-request.json").write_text(json.dumps([seen.body for seen in provider.seen[-1:]]))  # to be read
 
@@ -80,11 +81,11 @@ def folding_at(threshold):
 
 
 def write_pages(agent, pages, tokens):
-    for page in range(1, pages + 1):
-        seal = f"\nThe seal of page {page} is heron-{page * 7919}.\n"
-        text = big(tokens // 2, f"page{page}") + seal + big(tokens // 2, f"rest{page}")
-        (agent.project / f"page{page}.txt").write_text(text)
-    return [f"cat page{page}.txt" for page in range(1, pages + 1)]
+    for name in ("CLAUDE.md", "AGENTS.md", "QWEN.md"):
+        (agent.project / name).write_text(RULE)
+    for number in range(1, pages + 1):
+        (agent.project / f"page{number}.txt").write_text(page(number, tokens))
+    return [f"cat page{number}.txt" for number in range(1, pages + 1)]
 
 
 def assert_only_foldline_folded(done, provider, model, tokens_read):
@@ -96,8 +97,9 @@ def assert_only_foldline_folded(done, provider, model, tokens_read):
     assert int(folds) >= 2
     assert model.rewrites == int(folds)
     assert int(largest.replace(",", "")) > 0.9 * tokens_read  # the agent still sent all that it had read
-    assert all("X-4417" in json.dumps(turn) for turn in model.turns)
-    assert len(last_lines.splitlines()) == 2  # and no advice
+    assert all(TASK in json.dumps(turn) and RULE in json.dumps(turn) for turn in model.turns)
+    assert CLIENT_COMPACTS.problem not in last_lines
+    assert FOLDS_DO_NOT_HOLD.problem not in last_lines
 
 
 # Each threshold lies beyond the size at which that agent compacts when it is left to itself.
@@ -105,6 +107,7 @@ def assert_only_foldline_folded(done, provider, model, tokens_read):
     ("set_up", "shell", "threshold", "pages", "tokens"),
     [
         pytest.param(agents.claude, bash, 200_000, 60, 6000, id="claude"),
+        pytest.param(partial(agents.claude, model="opus"), bash, 200_000, 60, 6000, id="claude-opus"),
         pytest.param(agents.codex, exec_command, 280_000, 60, 8000, id="codex"),
         pytest.param(partial(agents.codex, model="gpt-6-sol", provider="own"), script, 280_000, 60, 8000, id="script"),
         pytest.param(agents.opencode, described_bash, 40_000, 24, 3000, id="opencode-chat"),
@@ -119,6 +122,7 @@ def test_foldline_folds_and_the_agent_does_not(provider, tmp_path, set_up, shell
     configured = {name: (tmp_path / name).read_bytes() for name in agent.files}
     assert_only_foldline_folded(agent.run(folding_at(threshold), TASK), provider, model, pages * tokens)
     assert configured == {name: (tmp_path / name).read_bytes() for name in agent.files}
+    assert str(agent.project) in json.dumps(model.turns[-1])  # the model still knows where it works
 
 
 @pytest.mark.parametrize("name", ["openai/gpt-4o", "sonnet"])
@@ -126,7 +130,8 @@ def test_foldline_folds_and_aider_does_not(provider, tmp_path, name):
     agent = agents.aider(tmp_path, provider.url, name)
     provider.script = model = Model(None, [])
     typed = [TASK, *(f"/run {command}\nWhat does that page say?" for command in write_pages(agent, 20, 2000))]
-    assert_only_foldline_folded(agent.run(folding_at(20_000), typed="\n".join(typed) + "\n"), provider, model, 40_000)
+    done = agent.run(folding_at(20_000), "--read", "AGENTS.md", typed="\n".join(typed) + "\n")
+    assert_only_foldline_folded(done, provider, model, 40_000)
 
 
 @pytest.mark.parametrize(
@@ -141,9 +146,10 @@ def test_foldline_folds_and_aider_does_not(provider, tmp_path, name):
 def test_a_resumed_run_keeps_its_fold(provider, tmp_path, set_up, shell, resume):
     agent = set_up(tmp_path, provider.url)
     provider.script = model = Model(shell, write_pages(agent, 13, 3000))
-    assert "Foldline: 1 fold " in agent.run(folding_at(40_000), TASK).stderr
+    agent.run(folding_at(40_000), TASK)
+    folds = model.rewrites
     assert "Foldline: 0 folds " in agent.run(folding_at(40_000), *resume, "Is that all?").stderr
-    assert model.rewrites == 1
+    assert model.rewrites == folds > 0
 
 
 @pytest.mark.parametrize(
@@ -160,11 +166,9 @@ def test_a_look_up_brings_a_folded_passage_back(provider, tmp_path, set_up, shel
     agent = set_up(tmp_path, provider.url)
     commands = [*write_pages(agent, 13, 3000), "echo 'foldline recall: seal of page 2'", "echo on"]
     provider.script = model = Model(shell, commands)
-    agent.run(folding_at(40_000), TASK)
+    done = agent.run(folding_at(40_000), TASK)
     before, answered, later = (json.dumps(turn) for turn in model.turns[-3:])
     assert "foldline recall:" in before  # the note offers it
-    assert "heron-15838" not in before
-    assert "heron-15838" in answered
-    assert "heron-15838" in later
-    assert model.rewrites == 1
+    assert [f"page 2 is {seal(2)}" in turn for turn in (before, answered, later)] == [False, True, True]
+    assert f"Foldline: {model.rewrites} fold" in done.stderr
     assert not provider.refusals

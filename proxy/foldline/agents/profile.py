@@ -24,6 +24,7 @@ class Agent:
     launch: Launcher | None = None  # how `foldline run` starts the program of that name
     user_agents: tuple[str, ...] = ()  # how its User-Agent starts
     prompts: tuple[str, ...] = ()  # how a line near the top of its system prompt starts
+    volatile: str = ""  # a pattern for a part of its system prompt that changes with every request and tells nothing
     id_headers: tuple[str, ...] = ()  # those that name its conversation, best first
     id_field: IdField | None = None  # where the body has that id too, since a gateway may drop headers
     sub_agent_header: str = ""  # names a sub-agent, which has a history of its own under the same id

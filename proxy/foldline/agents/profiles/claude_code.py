@@ -18,6 +18,7 @@ AGENT = Agent(
     launch=launch,
     user_agents=("claude-cli/",),
     prompts=("You are Claude Code", "You are a Claude agent, built on", "x-anthropic-billing-header: cc_version"),
+    volatile=r"x-anthropic-billing-header:(?: \w+=[^;\s]*;)*",
     id_headers=("x-claude-code-session-id",),
     id_field=IdField(("metadata", "user_id"), r'(?:"session_id": ?"|_session_)([\w-]+)'),
     sub_agent_header="x-claude-code-agent-id",

@@ -1,8 +1,10 @@
 """The keys under which the gateway stores things. They are part of the stored format, and must not change."""
 
+import re
 from bisect import bisect_left
 from functools import lru_cache
 
+from foldline.agents.profiles import named
 from foldline.core.conversation import Conversation, fingerprint
 from foldline.dialects import content
 from foldline.gateway.request import ClientRequest
@@ -32,10 +34,13 @@ def last_turn_key(request: ClientRequest) -> str:
 
 
 def system_digest(request: ClientRequest) -> str:
-    """Of the system prompt's text, wherever the API has it."""
+    """Of the system prompt's text, wherever the API has it, without what the agent changes on every request."""
     fields = request.parsed.fields
     outside = content.text_of(fields.get("system") or fields.get("instructions"))
-    return fingerprint(outside, *(message.text for message in request.conversation.leading))
+    texts = [outside, *(message.text for message in request.conversation.leading)]
+    if volatile := named(request.conversation.agent).volatile:
+        texts = [re.sub(volatile, "", text, count=1) for text in texts]
+    return fingerprint(*texts)
 
 
 def lengths(conversation: Conversation, reach: int) -> range:

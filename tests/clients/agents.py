@@ -9,11 +9,14 @@ import json
 import os
 import subprocess
 import sys
+from base64 import urlsafe_b64encode
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
+CODEX_EXEC = ["codex", "exec", "--skip-git-repo-check"]
 CODEX_OFFLINE = """
 check_for_update_on_startup = false
 web_search = "disabled"
@@ -41,6 +44,7 @@ OWN_WINDOW = 32_000  # the window that opencode and qwen-code are told, which is
 @dataclass
 class Agent:
     home: Path
+    upstream: str
     words: list  # the command, without the prompt
     variables: dict = field(default_factory=dict)
     files: dict = field(default_factory=dict)  # in the home folder
@@ -54,6 +58,9 @@ class Agent:
         self.project.mkdir()
         self.variables |= {"PATH": f"{folder}:{os.defpath}", "HOME": str(self.home), "PWD": str(self.project)}
         self.variables["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
+        self.variables["HTTPS_PROXY"] = self.upstream.removesuffix(
+            "/v1"
+        )  # which refuses, so nothing leaves the machine
         for name, content in self.files.items():
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / name).write_text(content if isinstance(content, str) else json.dumps(content))
@@ -66,18 +73,27 @@ class Agent:
         return done
 
 
-def claude(home, upstream, model="claude-sonnet-4-6"):
+def claude(home, upstream, model="claude-sonnet-4-6", key="ANTHROPIC_API_KEY"):
     """Its provider is in its settings, which overrule any variable."""
     offline = {"DISABLE_AUTOUPDATER": "1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
     settings = {"env": {"ANTHROPIC_BASE_URL": upstream.removesuffix("/v1")}, "model": model}
-    return Agent(home, ["claude", "-p"], offline | {"ANTHROPIC_API_KEY": "dummy"}, {".claude/settings.json": settings})
+    return Agent(home, upstream, ["claude", "-p"], offline | {key: "dummy"}, {".claude/settings.json": settings})
 
 
 def codex(home, upstream, model="gpt-5.5", provider="openai"):
     config = f'model = "{model}"\nmodel_provider = "{provider}"\nopenai_base_url = "{upstream}"\n{CODEX_OFFLINE}'
     config += f'[model_providers.own]\nname = "Own"\nbase_url = "{upstream}"\nenv_key = "CODEX_API_KEY"\n'
-    words = ["codex", "exec", "--skip-git-repo-check"]
-    return Agent(home, words, {"CODEX_API_KEY": "dummy"}, {".codex/config.toml": config})
+    return Agent(home, upstream, CODEX_EXEC, {"CODEX_API_KEY": "dummy"}, {".codex/config.toml": config})
+
+
+def codex_with_chatgpt(home, upstream):
+    """Signed in with a made-up token."""
+    claims = {"exp": 2**32, "https://api.openai.com/auth": {"chatgpt_plan_type": "plus"}}
+    token = f"e30.{urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.ZHVtbXk"
+    tokens = {"id_token": token, "access_token": token, "refresh_token": "dummy", "account_id": "dummy"}
+    config = f'model = "gpt-5.5"\nopenai_base_url = "{upstream}"\nchatgpt_base_url = "{upstream}"\n{CODEX_OFFLINE}'
+    login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": datetime.now(UTC).isoformat()}
+    return Agent(home, upstream, CODEX_EXEC, {}, {".codex/config.toml": config, ".codex/auth.json": login})
 
 
 def opencode(home, upstream, sdk="openai-compatible"):
@@ -91,7 +107,9 @@ def opencode(home, upstream, sdk="openai-compatible"):
         ".config/opencode/package-lock.json": {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}},
         ".config/opencode/node_modules/.keep": "",
     }
-    return Agent(home, ["opencode", "run"], {f"OPENCODE_DISABLE_{n}": "1" for n in off} | {"OPENCODE_PURE": "1"}, files)
+    return Agent(
+        home, upstream, ["opencode", "run"], {f"OPENCODE_DISABLE_{n}": "1" for n in off} | {"OPENCODE_PURE": "1"}, files
+    )
 
 
 def qwen(home, upstream):
@@ -105,7 +123,7 @@ def qwen(home, upstream):
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
     }
-    return Agent(home, ["qwen", "--yolo"], {"OWN_KEY": "dummy"}, {".qwen/settings.json": settings})
+    return Agent(home, upstream, ["qwen", "--yolo"], {"OWN_KEY": "dummy"}, {".qwen/settings.json": settings})
 
 
 def aider(home, upstream, model="openai/gpt-4o"):
@@ -117,4 +135,4 @@ def aider(home, upstream, model="openai/gpt-4o"):
         ".aider/caches/model_prices_and_context_window.json": {"none": {}},  # a fresh copy, so none is downloaded
     }
     words = ["aider", "--no-git", "--yes-always", "--no-pretty", "--no-show-model-warnings"]
-    return Agent(home, words, {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}, files)
+    return Agent(home, upstream, words, {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}, files)

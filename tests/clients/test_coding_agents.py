@@ -102,13 +102,17 @@ def assert_only_foldline_folded(done, provider, model, tokens_read):
     assert FOLDS_DO_NOT_HOLD.problem not in last_lines
 
 
+subscribed_opus = partial(agents.claude, model="opus", key="CLAUDE_CODE_OAUTH_TOKEN")
+
+
 # Each threshold lies beyond the size at which that agent compacts when it is left to itself.
 @pytest.mark.parametrize(
     ("set_up", "shell", "threshold", "pages", "tokens"),
     [
         pytest.param(agents.claude, bash, 200_000, 60, 6000, id="claude"),
-        pytest.param(partial(agents.claude, model="opus"), bash, 200_000, 60, 6000, id="claude-opus"),
+        pytest.param(subscribed_opus, bash, 200_000, 60, 6000, id="claude-subscription"),
         pytest.param(agents.codex, exec_command, 280_000, 60, 8000, id="codex"),
+        pytest.param(agents.codex_with_chatgpt, exec_command, 280_000, 60, 8000, id="codex-subscription"),
         pytest.param(partial(agents.codex, model="gpt-6-sol", provider="own"), script, 280_000, 60, 8000, id="script"),
         pytest.param(agents.opencode, described_bash, 40_000, 24, 3000, id="opencode-chat"),
         pytest.param(partial(agents.opencode, sdk="openai"), described_bash, 40_000, 24, 3000, id="opencode-responses"),
@@ -132,6 +136,12 @@ def test_foldline_folds_and_aider_does_not(provider, tmp_path, name):
     typed = [TASK, *(f"/run {command}\nWhat does that page say?" for command in write_pages(agent, 20, 2000))]
     done = agent.run(folding_at(20_000), "--read", "AGENTS.md", typed="\n".join(typed) + "\n")
     assert_only_foldline_folded(done, provider, model, 40_000)
+
+
+def test_by_default_a_fold_comes_when_it_pays(provider, tmp_path):
+    agent = agents.claude(tmp_path, provider.url)
+    provider.script = model = Model(bash, write_pages(agent, 30, 3000))
+    assert_only_foldline_folded(agent.run(["--context-summary-focus", FOCUS], TASK), provider, model, 90_000)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -58,6 +59,19 @@ def test_a_run_folds_says_so_and_keeps_its_state_whatever_the_token(start, stand
     _, err = start(*SMALL, *AGENT, "talk", "16").communicate()
     assert err.startswith("Foldline: 0 folds in 5 requests.")
     assert rewrites(standin.turns) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "folds"), [("claude", [], 1), ("claude", ["--context-threshold", "0.8"], 0), ("other", [], 0)]
+)
+def test_only_a_known_agent_is_folded_when_it_pays_by_default(start, standin, tmp_path, name, flags, folds):
+    standin.window = 128_000
+    (program := tmp_path / name).write_text(
+        f'#!/bin/sh\nOPENAI_BASE_URL=$ANTHROPIC_BASE_URL/v1 {shlex.join(AGENT)} "$@"'
+    )
+    program.chmod(0o755)
+    _, err = start(*flags, "--context-summary-model", "none", program, "talk", "150").communicate()
+    assert err.startswith(f"Foldline: {folds} fold")
 
 
 def test_arguments_input_and_exit_status_are_the_agents(start):

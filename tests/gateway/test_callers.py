@@ -1,12 +1,15 @@
 """Who counts as one caller."""
 
+import json
+
 import pytest
 from pydantic import ValidationError
 
 from foldline.config.settings import Settings
 from foldline.core.conversation import fingerprint
 from foldline.gateway.access.callers import Callers
-from tests.histories import tool_loop, user
+from tests.cli.running import foldline
+from tests.histories import assistant, tool_loop, user
 from tests.programs import until
 from tests.standin import action, standing_in
 
@@ -26,6 +29,15 @@ def test_callers_who_differ_only_in_a_gateways_credential_share_nothing(start):
     client = start()
     for header in GATEWAY_HEADERS:
         assert actions(client, {header: "a"}, {header: "b"}, {header: "a"}) == ["compacted", "compacted", "reused"]
+
+
+def test_they_do_not_read_each_others_history(start):
+    client, label = start(), {"x-conversation-id": "shared"}
+    ask = [*LONG, assistant(), user("/context history")]
+    for header in GATEWAY_HEADERS:
+        client.chat(LONG, label | {header: "a"})
+        mine, theirs = (client.chat(ask, label | {header: value}).text for value in "ab")
+        assert ("threshold" in mine, "threshold" in theirs) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -76,3 +88,19 @@ def test_a_tenant_can_choose_its_own_identity(start):
 def test_a_wrong_identity_is_refused(value):
     with pytest.raises(ValidationError, match="expected key, tenant or header:NAME"):
         Settings(caller_identity=value)
+
+
+@pytest.mark.parametrize(
+    ("sent", "label"),
+    [
+        ("Bestellung Müller".encode(), "Bestellung Müller"),
+        ("Bestellung Müller".encode("latin-1"), "Bestellung Müller"),  # as a browser's `fetch` sends it
+        ("注文".encode() * 50, ("注文" * 50)[:85]),
+    ],
+)
+def test_a_label_and_a_tenant_may_be_in_any_language(start, sent, label):
+    client = start(tenants={"Bäckerei": {}})
+    response = client.chat(LONG, {"x-conversation-id": sent, "x-tenant-id": "Bäckerei".encode()})
+    assert sent.startswith(dict(response.headers.raw)[b"x-conversation-id"])
+    shown = json.loads(foldline(["context", "show", label, "--json", "--url", client.origin]).output)
+    assert (shown["label"], shown["tenant"]) == (label, "Bäckerei")

@@ -77,7 +77,8 @@ class Scanner:
             raise _not_json("A number is too long in the value", start) from None
         except RecursionError:
             raise self._too_deep() from None
-        if raw.count(b"[") + raw.count(b"{") > self._nesting and _deeper(value, self._nesting):
+        may_be_too_deep = not isinstance(value, str) and raw.count(b"[") + raw.count(b"{") > self._nesting
+        if may_be_too_deep and _deeper(value, self._nesting):
             raise self._too_deep()
         return value, raw
 

@@ -43,7 +43,7 @@ def admit(
     commands = caller.tenant.commands if policy.commands and not policy.shadow else ()
     history = without_commands(parsed.conversation, commands)
     label = incoming.headers.get("x-conversation-id") or conversation_id(agent, incoming.headers, parsed.fields)
-    subject = _subject(caller, parsed.model, history, label[:LONGEST_NAME])
+    subject = _subject(caller, parsed.model, history, label)
     policy = policy.for_conversation(subject.id)
     history = parsed.conversation if policy.shadow else history
     typed = None if policy.shadow else live_command(parsed.conversation, commands)
@@ -93,7 +93,15 @@ def _end_user(request: Request) -> str:
 
 def _subject(caller: Caller, model: str, conversation: Conversation, label: str) -> Subject:
     answered = next((n for n, message in enumerate(conversation.messages, 1) if message.role == "assistant"), None)
-    id = fingerprint(caller.id, label or conversation.hashes[answered or len(conversation)])[:20]
+    id = fingerprint(caller.id, label[:LONGEST_NAME] or conversation.hashes[answered or len(conversation)])[:20]
     # By the first message too, so that one busy key does not put all its traffic on one node of a cluster.
     group = fingerprint(caller.id, conversation.hashes[min(len(conversation), 1)])
-    return Subject(id, label or id, f"{{{group}}}", caller.tenant_name, model, not label and answered is None)
+    return Subject(id, _cut(label) or id, f"{{{group}}}", caller.tenant_name, model, not label and answered is None)
+
+
+def _cut(label: str) -> str:
+    """A label holds a header's bytes, and one that ended within a character would no longer read as UTF-8."""
+    end = LONGEST_NAME
+    while end > LONGEST_NAME - 3 and "\x80" <= label[end : end + 1] <= "\xbf":
+        end -= 1
+    return label[:end]

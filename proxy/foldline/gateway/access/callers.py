@@ -45,13 +45,15 @@ class Callers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._owners = {key: name for name, tenant in settings.tenants.items() for key in tenant.keys}
+        self._in_utf8 = {name.encode().decode("latin-1"): name for name in settings.tenants}  # as a header has them
         self._tenant_header = settings.tenant_header.lower()
         self._policy = lru_cache(1024)(self._layered)
 
     def identify(self, headers: Mapping[str, str]) -> Caller:
         keys = sorted([headers[name].rpartition(" ")[2] for name in filter(is_api_key, headers)])
         owner = next(filter(None, map(self._owners.get, map(key_hash, keys))), None) if self._owners else None
-        name = owner or headers.get(self._tenant_header) or DEFAULT_TENANT
+        named = headers.get(self._tenant_header) or DEFAULT_TENANT
+        name = owner or self._in_utf8.get(named, named)
         tenant = self._settings.tenants.get(name)
         if self._owners and not owner:
             mistyped = any(key.startswith(KEY_PREFIX) for key in keys)  # and must not reach the upstream

@@ -77,7 +77,7 @@ async def timed(http: aiohttp.ClientSession, url: str, body: bytes, **headers: s
 
 
 def encoded(messages: list[Json], **fields: Any) -> bytes:
-    return json.dumps({"model": "gpt-4o", "max_tokens": 2048, "messages": messages, **fields}).encode()
+    return json.dumps({"model": "gpt-4o", "max_tokens": 2048, **fields, "messages": messages}).encode()
 
 
 def steps(label: str) -> Iterator[list[Json]]:

@@ -15,11 +15,17 @@ from benchmarks import rig
 from tests.redis_server import RedisServer
 
 CLIENTS, TURNS, STEPS_PER_TURN = 8, 8, 3
-THRESHOLD = 12_000  # so that each conversation folds, with a summary
+PROMPT = "Read each file before you say anything about it. " * 2050  # 100 kB, and 20,500 tokens
+THRESHOLD = 33_000  # so that each conversation folds
+BOUND = 700  # MB, as docs/deployment.md has it
 
 
 async def converse(http: aiohttp.ClientSession, url: str, n: int, steps: list, seen: Counter[str]) -> None:
     messages = [{"role": "user", "content": f"Review the library for ticket {n}."}]
+    # The long prompt comes first, as a system message or in a field ahead of the history.
+    if n % 2:
+        messages.insert(0, {"role": "system", "content": PROMPT})
+    ahead = {} if n % 2 else {"tools": [{"type": "function", "function": {"name": "shell", "description": PROMPT}}]}
     headers = {"authorization": f"Bearer sk-{n % 500}"}
     for turn in range(TURNS):
         first = (n * 7 + turn * STEPS_PER_TURN) % (len(steps) - STEPS_PER_TURN)
@@ -28,7 +34,8 @@ async def converse(http: aiohttp.ClientSession, url: str, n: int, steps: list, s
             messages += rig.exchange("What did the first file's docstring say?")
         hangs_up = turn == n % 20
         streaming = {"x-ticks": "t 1000 0.01"} if hangs_up else {}
-        async with http.post(url, data=rig.encoded(messages, stream=hangs_up), headers=headers | streaming) as response:
+        body = rig.encoded(messages, stream=hangs_up, **ahead)
+        async with http.post(url, data=body, headers=headers | streaming) as response:
             await (response.content.readany() if hangs_up else response.read())
         action = response.headers["x-compaction-action"]
         seen.update(requests=1, failed=response.status != 200, hung_up=hangs_up, folds=action == "compacted")
@@ -53,6 +60,8 @@ async def soak(foldline: rig.Server, redis: RedisServer, seconds: float) -> None
             if tenth == 5:
                 await asyncio.to_thread(redis.restart)
         await clients
+    if seen["failed"] or foldline.megabytes() > BOUND:
+        raise SystemExit(f"A request failed, or the worker outgrew {BOUND} MB.")
 
 
 def main() -> None:
@@ -60,7 +69,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=10)
     seconds = parser.parse_args().minutes * 60
     with RedisServer() as redis, rig.upstream() as upstream:
-        command = f"{rig.FOLDLINE} --store {redis.url} --context-threshold {THRESHOLD}"
+        command = f"{rig.FOLDLINE} --store {redis.url} --context-threshold {THRESHOLD} --context-summary-model gpt-4o"
         with rig.launched(command, upstream.origin) as foldline:
             asyncio.run(soak(foldline, redis, seconds))
 

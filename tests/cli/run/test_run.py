@@ -65,7 +65,7 @@ def test_a_run_folds_says_so_and_keeps_its_state_whatever_the_token(start, stand
     ("name", "flags", "folds"), [("claude", [], 1), ("claude", ["--context-threshold", "0.8"], 0), ("other", [], 0)]
 )
 def test_only_a_known_agent_is_folded_when_it_pays_by_default(start, standin, tmp_path, name, flags, folds):
-    standin.window = 128_000
+    standin.window = standin.listed = 128_000
     (program := tmp_path / name).write_text(
         f'#!/bin/sh\nOPENAI_BASE_URL=$ANTHROPIC_BASE_URL/v1 {shlex.join(AGENT)} "$@"'
     )

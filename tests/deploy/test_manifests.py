@@ -81,6 +81,13 @@ def test_the_chart_gives_foldline_valid_settings_and_time_for_its_streams():
     assert pod["terminationGracePeriodSeconds"] > settings.shutdown_grace == 900
 
 
+def test_a_change_of_policy_or_keys_restarts_no_pod():
+    def template(**config):
+        return rendered(config={"upstream": "http://vllm:8000/v1"} | config)["Deployment"]["spec"]["template"]
+
+    assert template() == template(context={"strategy": "off"}, tenants={"acme": {}}) != template(workers=2)
+
+
 def test_the_chart_takes_existing_secrets():
     manifests = rendered(
         replicas=2, redis={"existingSecret": "cache"}, existingSecrets=["admin"], existingConfigSecret="settings"

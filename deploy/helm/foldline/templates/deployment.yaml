@@ -17,7 +17,8 @@ spec:
       labels:
         {{- include "foldline.selector" . | nindent 8 }}
       annotations:
-        checksum/config: {{ toYaml .Values.config | sha256sum | quote }}
+        # Foldline reloads the settings that are left out here.
+        checksum/config: {{ omit .Values.config "context" "models" "tenants" | toYaml | sha256sum | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

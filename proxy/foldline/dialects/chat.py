@@ -10,7 +10,7 @@ from foldline.core.conversation import Call, Message, Role
 from foldline.core.errors import Refusal
 from foldline.core.tokens import counter
 from foldline.core.usage import Usage
-from foldline.dialects import chat_side_calls, content, markers, sse, thinking, wire
+from foldline.dialects import chat_side_calls, content, markers, pictures, sse, thinking, wire
 from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Json, Request
 
@@ -108,7 +108,7 @@ def _write(request: Request, entry: Entry) -> bytes | None:
         return thinking.as_forwarded(raw, entry, request.model)
     if not entry.before and entry.text is None:
         return raw
-    item = wire.decode(raw)
+    item = wire.decode(pictures.shown_again(request, entry, raw))
     return wire.encode(item | {"content": content.edited(item.get("content"), entry.before, entry.text)})
 
 

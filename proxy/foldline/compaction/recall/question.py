@@ -26,6 +26,9 @@ FULL_COVER = 0.8  # the share of a message's weight that counts as all of it
 STEEPNESS = 2
 UNKNOWN_WORD = 0.5  # of its weight, for a word that no passage holds: it may be a new topic, or only a synonym
 BY_MEANING = 0.4  # the least strength where there are vectors, since words then cannot tell
+FOR_A_PICTURE = 0.25  # the least strength that brings one back
+PICTURE_RANK = 3  # its message must be among so many best matches
+CAPTION = 15  # tokens
 SMALLEST = 50  # tokens; fewer hold no quotation
 
 _CODE = re.compile(r"```.*?```", re.S)
@@ -80,7 +83,18 @@ class Question:
                 quotation.add(passage)
         if not quotation:
             return checkpoint
-        return replace(checkpoint, inserted={**checkpoint.inserted, self.live: quotation.text(CLOSING)})
+        checkpoint = replace(checkpoint, inserted={**checkpoint.inserted, self.live: quotation.text(CLOSING)})
+        return self._with_picture(checkpoint, best[:PICTURE_RANK]) if strength >= FOR_A_PICTURE else checkpoint
+
+    def _with_picture(self, checkpoint: Checkpoint, best: Sequence[Passage]) -> Checkpoint:
+        """With the picture of one of these passages' messages, if it fits."""
+        left = self.room - (checkpoint.size(self.conversation) - self.checkpoint.size(self.conversation)) - CAPTION
+        for index in (passage.message for passage in best):
+            message = self.conversation.messages[index]
+            gone = absent(checkpoint, index) and index not in checkpoint.pictures.values()
+            if message.attachments and message.role != "assistant" and gone and message.tokens <= left:
+                return replace(checkpoint, pictures={**checkpoint.pictures, self.live: index})
+        return checkpoint
 
 
 def _strength(match: Match, scores: Mapping[int, float], passages: int) -> float:

@@ -7,6 +7,10 @@ from foldline.compaction.recall.filler import FILLER, UNSPACED_FILLER
 MOST_TERMS = 64
 ENDING = 2  # letters that may differ at the end of an inflected word
 SHORTEST_STEM = 4
+# An attachment has no words, so it is found by these.
+PICTURE = (
+    "picture image photo screenshot attachment foto imagen imagem immagine Bild фото картинка 图片 照片 写真 画像 사진"
+)
 
 _PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
 # Not \W, which would cut Hindi and Thai at every vowel sign.

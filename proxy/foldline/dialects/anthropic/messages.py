@@ -8,7 +8,7 @@ from typing import Any
 from foldline.core.checkpoint import Entry
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects import content, late_results, markers, sse, thinking, wire
+from foldline.dialects import content, late_results, markers, pictures, sse, thinking, wire
 from foldline.dialects.anthropic import blocks, references, side_calls
 from foldline.dialects.counting import schemas
 from foldline.dialects.dialect import Json, Request
@@ -67,7 +67,7 @@ def _write(request: Request, entries: Sequence[Entry], folded_calls: Mapping[str
         return wire.encode({"role": "user", "content": entries[0].before})
     raw = request.item(first.position)
     if len(entries) < first.parts or any(entry.before or entry.text is not None for entry in entries):
-        raw = wire.encode(blocks.edited(wire.decode(raw), entries))
+        raw = wire.encode(blocks.edited(wire.decode(pictures.shown_again(request, entries[-1], raw)), entries))
     if folded_calls and any(entry.message and entry.message.call_id in folded_calls for entry in entries):
         return references.with_results_as_text(raw, folded_calls)
     if first.role == "assistant" and entries[0].moved:

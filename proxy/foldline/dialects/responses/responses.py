@@ -11,7 +11,7 @@ from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Message
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects import chat, content, late_results, markers, sse, wire
+from foldline.dialects import chat, content, late_results, markers, pictures, sse, wire
 from foldline.dialects.counting import schemas
 from foldline.dialects.dialect import Json, Request
 from foldline.dialects.responses import items, side_calls
@@ -76,7 +76,8 @@ def _write(request: Request, entry: Entry) -> Iterable[bytes]:
         return [wire.encode(items.user_turn(entry.before))]
     raw = request.item(entry.message.position)
     if entry.before or entry.text is not None:
-        return map(wire.encode, items.edited(wire.decode(raw), entry))
+        item = wire.decode(pictures.shown_again(request, entry, raw, items.TEXT))
+        return map(wire.encode, items.edited(item, entry))
     return [items.detached(raw) if entry.kept else raw]
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from foldline.compaction.recall.lookups.calls import without_lookups
-from foldline.compaction.recall.passages import Passage, passages_of
-from foldline.compaction.recall.words import searchable
+from foldline.compaction.recall.passages import ATTACHMENT, Passage, passages_of
+from foldline.compaction.recall.words import PICTURE, searchable
 from foldline.core.conversation import Conversation
 
 BATCH = 500  # passages
@@ -43,7 +43,7 @@ class Index:
         with self._db:
             self._db.execute("DELETE FROM passages WHERE rowid >= ?", (kept,))
             for first in range(0, len(new), BATCH):
-                words = [searchable(without_lookups(passage.text)) for passage in new[first : first + BATCH]]
+                words = [_words(passage) for passage in new[first : first + BATCH]]
                 self._db.execute(_INSERT, (kept + first, json.dumps(words, ensure_ascii=False)))
         self.passages[kept:], self._hashes = new, conversation.hashes
 
@@ -51,6 +51,10 @@ class Index:
         """For each term, the numbers of the passages that hold it. The terms come from `terms_of`."""
         (found,) = self._db.execute(_SEARCH, (among.start, among.stop, json.dumps(terms))).fetchone()
         return list(json.loads(found))
+
+
+def _words(passage: Passage) -> str:
+    return searchable(without_lookups(passage.text).replace(ATTACHMENT, PICTURE))
 
 
 def shared_length(hashes: Sequence[str], others: Sequence[str]) -> int:

@@ -1,0 +1,37 @@
+import json
+
+import pytest
+
+from tests.dialects.formats import FORMATS
+from tests.histories import assistant, chat, user
+
+URL = "https://pictures.test/receipt.png"
+SENT = [user([{"type": "text", "text": "From lunch."}, {"type": "image_url", "image_url": {"url": URL}}])]
+FOLDED = [*chat(2), *SENT, assistant("A receipt from the Marlowe."), *chat(40, 600)]
+
+
+def pictures(provider):
+    return json.dumps(provider.seen[-1].body).count(URL)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("question", ["What was the total on the Marlowe receipt?", "Look at the photo again."])
+def test_a_question_about_an_old_picture_brings_it_back_once_and_it_stays(through, provider, name, question):
+    provider.window = 20_000
+    post, format, history = through(name), FORMATS[name], [*FOLDED, user(question)]
+    post(format.convert({"messages": [*FOLDED, user()]})).raise_for_status()
+    assert pictures(provider) == 0
+    post(format.convert({"messages": history})).raise_for_status()
+    asked = format.prompt(provider.seen[-1].body)
+    assert URL in json.dumps(asked[-1])
+    assert asked[-1]["content"][-1]["text"] == question
+    post(format.convert({"messages": [*history, assistant(), user(question)]})).raise_for_status()
+    assert format.prompt(provider.seen[-1].body)[: len(asked)] == asked
+    assert pictures(provider) == 1
+
+
+def test_a_picture_that_does_not_fit_is_only_mentioned(through, provider):
+    provider.window = 3000
+    through("chat")({"messages": [*FOLDED, user("Look at the photo again.")]}).raise_for_status()
+    assert "#5 user> [with a picture or file] From lunch." in provider.seen[-1].body["messages"][-1]["content"]
+    assert pictures(provider) == 0

@@ -14,7 +14,7 @@ from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint
 from foldline.gateway.decision import Decision
 from foldline.gateway.rates import cache_lifetime, rates_of
-from foldline.gateway.recall.recall import Recall
+from foldline.gateway.recall.recall import Recall, way_to_look_up
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.intake import Intake
 from foldline.gateway.side.summaries import Summaries, near_a_fold
@@ -46,7 +46,10 @@ class Decider:
         if decision.checkpoint.refused and not asked and decision.size <= budget.limit:
             return _with_body(request, replace(decision, fold_at=budget.limit).lacking("rewrite_refused"))
 
-        checkpoint, lacking = await self._intake.admit(request, limits, decision.checkpoint)
+        checkpoint = decision.checkpoint
+        if checkpoint.folded_at or policy.intake != "keep":  # until then, the client's bytes go as they are
+            checkpoint = await self._recall.look_up(request, budget, checkpoint)
+        checkpoint, lacking = await self._intake.admit(request, limits, checkpoint)
         decision = decision.lacking(*lacking)
         if cause := cause_to_fold(conversation, checkpoint, budget, policy, rates, asked=asked, cold=decision.cold):
             start = None if asked or search.complete else await self._state.rewrites.noticed(request)
@@ -115,7 +118,8 @@ class Decider:
     ) -> tuple[Decision, Checkpoint]:
         """The folded checkpoint, not yet saved, and the decision with the fold's cause and summary."""
         conversation, asked = request.conversation, cause == "manual"
-        fold = Fold(conversation, checkpoint, decision.budget, request.policy, decision.summary)
+        answered = await self._recall.look_up(request, decision.budget, checkpoint)
+        fold = Fold(conversation, answered, decision.budget, request.policy, decision.summary, way_to_look_up(request))
         compacting = partial(compact, asked=asked, new_focus=request.refocuses)
         if not (folded := await asyncio.to_thread(compacting, fold)):
             return decision, checkpoint

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field, replace
 
+from foldline.compaction.recall.lookups.answers import just_answered
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
 from foldline.core.checkpoint import BLANK, Checkpoint, Summary
@@ -73,6 +74,7 @@ def turn_of(
         threshold=scaled(fold_at) if (fold_at := min(decision.fold_at, budget.threshold)) < UNLIMITED else None,
         kept_from=_kept_from(request, decision.checkpoint.start),
         usage=usage,
+        lookups=_lookups(request, decision),
         backend=decision.limits.backend,
         added_seconds=(sent_at or time.perf_counter()) - request.incoming.arrived,
         seconds=time.perf_counter() - request.incoming.arrived,
@@ -91,6 +93,11 @@ def _action(request: ClientRequest, decision: Decision) -> Action:
     if decision.cause:
         return "recovered" if decision.cause == "overflow" else "compacted"
     return "none" if decision.checkpoint.blank else "reused"
+
+
+def _lookups(request: ClientRequest, decision: Decision) -> tuple[str, ...]:
+    answered = just_answered(request.conversation, decision.checkpoint) if request.mode.rewrites else []
+    return tuple(lookup.query for lookup in answered)
 
 
 def _kept_from(request: ClientRequest, start: int) -> int | None:

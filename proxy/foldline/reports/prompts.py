@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from foldline.compaction.recall.lookups.calls import lookups_in
 from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
@@ -105,9 +106,11 @@ def _edits(conversation: Conversation, checkpoint: Checkpoint, with_text: bool) 
         recent_from = excerpt(checkpoint.start)
     elif checkpoint.start:
         recent_from = Excerpt(message=conversation.messages[-1].position + 2, source="", tokens=0, text=None)
+    answers = {lookup.result for lookup in lookups_in(conversation, checkpoint.start)}
+    looked_up = {index: text for index, text in checkpoint.replaced.items() if index in answers}
     return Edits(
         recent_from=recent_from,
         kept=[excerpt(index) for index in checkpoint.kept],
-        recalled=[excerpt(*edit) for edit in sorted(checkpoint.inserted.items()) if edit[1]],
-        stubbed=[excerpt(*edit) for edit in sorted(checkpoint.replaced.items())],
+        recalled=[excerpt(*edit) for edit in sorted({**checkpoint.inserted, **looked_up}.items()) if edit[1]],
+        stubbed=[excerpt(*edit) for edit in sorted(checkpoint.replaced.items()) if edit[0] not in answers],
     )

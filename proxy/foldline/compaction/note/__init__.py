@@ -42,6 +42,8 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     roomy = tokens >= ROOMY
     opening, closing = f"<{texts.NOTE}>\n{texts.PREFACE if roomy else texts.SHORT_PREFACE}\n", f"</{texts.NOTE}>"
     count = source.conversation.count
+    if source.offer and 3 * count(source.offer) <= ceiling:  # it comes on top, as pins do
+        opening, tokens = f"{opening}{source.offer}\n", min(tokens + count(source.offer), ceiling)
     frame = count(opening + closing)
 
     binding = _add(draft, PINS, ceiling - frame, roomy)

@@ -23,6 +23,7 @@ class Source:
     kept: tuple[int, ...]  # ... but for these, which follow the note whole
     replaced: Mapping[int, str]  # results that the prompt holds only as this text
     summary: Summary
+    offer: str = ""  # tells the model how to look up what is left out
 
 
 @dataclass

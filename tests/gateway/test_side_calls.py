@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from foldline.reports.events import SideCall
-from tests.histories import chat, system, user
+from tests.histories import chat, system, tool_loop, turns, user
 from tests.programs import until
 from tests.standin import action, chunk, error, opened
 
@@ -75,3 +75,23 @@ def test_a_model_that_runs_tools_of_its_own_is_never_asked(start, standin, model
     response = start(SUMMARIZE | {"threshold": 2000}).chat(LONG, model=model)
     assert (action(response), response.headers["x-compaction-degraded"]) == ("compacted", "summary")
     assert not standin.side_calls
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "fields", "bought"),
+    [
+        ("", {}, True),
+        ("Hm.", {"preserve_thinking": True}, True),
+        ("Hm.", {}, False),
+        ("", {"tools": [{"type": "browser_search"}]}, False),
+    ],
+    ids=["cached", "reasoning is kept", "the question would discard reasoning", "only a transcript is safe"],
+)
+def test_by_default_no_summary_is_bought_that_would_miss_the_cache(start, standin, reasoning, fields, bought):
+    standin.listed = standin.window = 100_000
+    client = start({"summary_model": None, "threshold": 40_000})
+    steps = [step | {"reasoning": reasoning} if step["role"] == "assistant" else step for step in tool_loop(190, 200)]
+    responses = [client.chat(history, **fields) for history in turns([user("Read on."), *steps])[130:]]
+    assert "compacted" in map(action, responses)
+    until(lambda: standin.side_calls or not bought)
+    assert bool(standin.side_calls) is bought

@@ -76,10 +76,15 @@ def next_fold_at(
     return min(max(conversation.fixed + kept + int(then), sizes[0]), budget.threshold)
 
 
-def summary_pays(conversation: Conversation, checkpoint: Checkpoint, rates: Rates, tokens: int) -> bool:
-    """Whether a summary of `tokens` is cheap. Its call finds only the previous prompt in the cache."""
+def summary_pays(
+    conversation: Conversation, checkpoint: Checkpoint, rates: Rates, tokens: int, changed: int = 0
+) -> bool:
+    """Whether a summary of `tokens` is cheap.
+
+    Its call finds at most the previous prompt in the cache, and none of the last `changed` tokens of this one.
+    """
     size, earlier = checkpoint.size(conversation), list(_earlier_sizes(conversation, checkpoint))
-    cached = earlier[0] if earlier else 0
+    cached = min(earlier[0], size - changed) if earlier else 0
     price = rates.read * cached + rates.write * (size - cached) + rates.output * tokens
     return price <= SUMMARY_SHARE * (rates.read * sum(earlier) + rates.write * (size - conversation.fixed))
 

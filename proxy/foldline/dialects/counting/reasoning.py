@@ -9,6 +9,7 @@ from itertools import accumulate, compress, count
 from operator import attrgetter
 from typing import Any
 
+from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, Message
 from foldline.core.providers import model_traits
 from foldline.core.tokens import counter
@@ -54,14 +55,12 @@ def recounted(conversation: Conversation, fields: Mapping[str, Any], model: str)
     return replace(conversation, messages=tuple(changed), totals=tuple(totals))
 
 
-def first_dropped_by_a_question(request: Request, start: int) -> int:
-    """The first message from `start` on whose reasoning a new user turn would discard, or else the history's length.
-
-    From there on, a prompt that ends in such a turn is not the one in the provider's cache.
-    """
-    messages = request.conversation.messages
-    reasoned = () if _is_reread(request.fields, request.model) else map(_COUNTED, messages[start:])
-    return next(compress(count(start), reasoned), len(messages))
+def changed_by_a_question(request: Request, checkpoint: Checkpoint) -> int:
+    """The tokens at the prompt's end that miss the cache once a user turn follows, since that discards reasoning."""
+    conversation, start = request.conversation, checkpoint.start
+    reasoned = () if _is_reread(request.fields, request.model) else map(_COUNTED, conversation.messages[start:])
+    first = next(compress(count(start), reasoned), len(conversation))
+    return sum(checkpoint.tokens_of(conversation, index) for index in range(first, len(conversation)))
 
 
 def _is_reread(fields: Mapping[str, Any], model: str) -> bool:

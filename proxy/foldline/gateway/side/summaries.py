@@ -8,6 +8,7 @@ from foldline.compaction.trigger import summary_pays
 from foldline.config.settings import Settings
 from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint, Summary
+from foldline.dialects.counting import reasoning
 from foldline.gateway.decision import Decision
 from foldline.gateway.rates import rates_of
 from foldline.gateway.request import ClientRequest
@@ -34,11 +35,14 @@ class Summaries:
         if not due or _waits(request) or not request.policy.auto_compact or decision.cause:
             return decision
         wanted = _worth_summarising(request, decision) and not self._leases.held(request, decision)
-        if not (wanted and self._earns_its_cost(request, decision)):
+        # An operator who names a model for summaries wants them. Otherwise one is bought only if it is cheap.
+        named = request.policy.summary_model or request.policy.summary_upstream
+        if not (wanted and (named or self._is_cheap_from_the_cache(request, decision))):
+            return decision
+        summariser = Summariser(self._side_calls, request, decision, request.conversation)
+        if not ((call := await _cached_call(summariser)) or named):
             return decision
         if await self._leases.take(request, decision):
-            summariser = Summariser(self._side_calls, request, decision, request.conversation)
-            call = await _cached_call(summariser)
             self._jobs.start(summary_key(request, len(request.conversation)), lambda: self._write(summariser, call))
         return decision.wrote(*lease_keys(request, decision))
 
@@ -68,13 +72,12 @@ class Summaries:
         decided = replace(decision, summary=summary) if summary else decision.lacking("summary")
         return decided.wrote(*lease_keys(request, decision))
 
-    def _earns_its_cost(self, request: ClientRequest, decision: Decision) -> bool:
-        """An operator who names a model for summaries wants them. Otherwise one is bought only if it is cheap."""
-        if request.policy.summary_model or request.policy.summary_upstream:
-            return True
+    def _is_cheap_from_the_cache(self, request: ClientRequest, decision: Decision) -> bool:
+        if decision.cold or not decision.appends:
+            return False
         conversation, rates = request.conversation, rates_of(self._settings, request, decision.limits)
-        warm = decision.appends and not (decision.cold or decision.other_system)
-        return warm and summary_pays(conversation, decision.checkpoint, rates, allowance(conversation, decision.budget))
+        changed = reasoning.changed_by_a_question(request.parsed, decision.checkpoint)
+        return summary_pays(conversation, decision.checkpoint, rates, allowance(conversation, decision.budget), changed)
 
     async def _write(self, summariser: Summariser, cached_call: bytes | None) -> Summary | None:
         if summary := await summariser.write(cached_call):

@@ -44,8 +44,9 @@ def test_a_shorter_history_is_not_always_a_compaction(following):
     assert not advised(long_turn(), following)
 
 
-def test_a_rewritten_history_is_named():
-    assert advised(turn(degraded=("history_rewritten",)), turn()) == ["history_rewritten"]
+def test_a_history_that_is_rewritten_more_than_once_is_named():
+    rewritten = turn(degraded=("history_rewritten",))
+    assert (advised(rewritten, turn()), advised(rewritten, rewritten, turn())) == ([], ["history_rewritten"])
 
 
 @pytest.mark.parametrize(

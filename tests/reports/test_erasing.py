@@ -1,17 +1,14 @@
 """Erasing through two replicas of the real proxy, checked against every record that the store holds."""
 
 import re
-import sqlite3
 import threading
 from asyncio import to_thread
-from contextlib import closing
 
 import pytest
 
-from foldline.store.protocol import FORGOTTEN, PROBE_KEY
+from foldline.store.protocol import PROBE_KEY
 from tests.histories import big, calls, result, system, tool_loop, turns, user
 from tests.programs import until
-from tests.redis_server import RedisServer
 from tests.standin import action, up_to
 
 API = "/foldline/api"
@@ -23,34 +20,9 @@ def task(name):
     return [system(), user(f"Read them all, for {name}."), *tool_loop(20)]
 
 
-class Sqlite:
-    def __init__(self, folder):
-        self.path = folder / "state.db"
-        self.url = f"sqlite:///{self.path}"
-
-    def records(self):
-        with closing(sqlite3.connect(self.path)) as db:
-            return {key for (key,) in db.execute("SELECT key FROM records WHERE generation != ?", [FORGOTTEN])}
-
-
-class Redis(RedisServer):
-    def records(self):
-        keys = self.command("SCAN", 0, "COUNT", 100_000, "TYPE", "string")[1]
-        return {key.decode() for key in keys if self.command("GET", key) != b"%d:" % FORGOTTEN}
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def store(request, tmp_path):
-    if request.param == "sqlite":
-        yield Sqlite(tmp_path)
-    else:
-        with Redis() as redis:
-            yield redis
-
-
 @pytest.fixture
-def replicas(store, start):
-    return [start(POLICY, store=store.url, tenants=TENANTS) for _ in range(2)]
+def replicas(shared_store, start):
+    return [start(POLICY, store=shared_store.url, tenants=TENANTS) for _ in range(2)]
 
 
 def play(replicas, history, tenant, name, **headers):
@@ -59,23 +31,23 @@ def play(replicas, history, tenant, name, **headers):
         replicas[n % 2].chat(messages, headers, user=name).raise_for_status()
 
 
-def left_after_reporting(replicas, store):
+def left_after_reporting(replicas, shared_store):
     """A look at a replica's API has it write what it holds."""
     for replica in replicas:
         replica.get(f"{API}/totals").raise_for_status()
-    return {key for key in store.records() if not key.endswith(PROBE_KEY)}
+    return {key for key in shared_store.records() if not key.endswith(PROBE_KEY)}
 
 
 @pytest.mark.parametrize("whose", ["user=ann", "tenant=shop", "tenant=shop&user=ann"])
-def test_every_kind_of_record_is_erased(replicas, store, whose):
+def test_every_kind_of_record_is_erased(replicas, shared_store, whose):
     play(replicas, task("one"), "shop", "ann")
     play(replicas, task("two"), "shop", "ann", threshold="auto", strategy="summarize")
     first = [user("Here it is."), calls("read", path="big.log"), result(big(3000))]
     play(replicas, first, "shop", "ann", intake="slim", **{"intake-cap": "200"})
-    kinds = {re.search(r"}:(\w+)", key)[1] for key in left_after_reporting(replicas, store)}
+    kinds = {re.search(r"}:(\w+)", key)[1] for key in left_after_reporting(replicas, shared_store)}
     assert kinds >= {"checkpoint", "span", "turn", "folded", "lease", "summary", "prompt"}
     assert replicas[0].delete(f"{API}/conversations?{whose}").json() == {"forgotten": 3}
-    until(lambda: not left_after_reporting(replicas, store))
+    until(lambda: not left_after_reporting(replicas, shared_store))
     assert replicas[1].get(f"{API}/conversations").json()["conversations"] == []
 
 
@@ -90,7 +62,7 @@ def test_other_users_and_tenants_keep_theirs(replicas):
 
 
 @pytest.mark.parametrize("what", ["/my-task", "?user=ann", "?tenant=default"])
-def test_a_summary_that_another_replica_is_writing_does_not_outlive_its_conversation(replicas, store, standin, what):
+def test_a_summary_that_another_replica_is_writing_is_erased_too(replicas, shared_store, standin, what):
     erased = threading.Event()
 
     async def slowly(*_):
@@ -98,19 +70,19 @@ def test_a_summary_that_another_replica_is_writing_does_not_outlive_its_conversa
 
     standin.on_side_call = slowly
     replicas[0].play(up_to(2100, task("one")), {"x-conversation-id": "my-task"}, user="ann")
-    until(lambda: standin.side_calls and left_after_reporting(replicas, store))
+    until(lambda: standin.side_calls and left_after_reporting(replicas, shared_store))
     replicas[1].delete(f"{API}/conversations{what}").raise_for_status()
     erased.set()
     until(lambda: replicas[0].get(f"{API}/totals").json()["overall"]["side_calls"])
-    until(lambda: not left_after_reporting(replicas, store))
+    until(lambda: not left_after_reporting(replicas, shared_store))
     assert replicas[0].get(f"{API}/conversations").json()["conversations"] == []
 
 
-def test_a_first_request_that_is_still_being_answered_leaves_nothing(replicas, store, standin):
+def test_a_first_request_that_is_still_being_answered_leaves_nothing(replicas, shared_store, standin):
     async def erase_meanwhile(*_):
-        assert any(":summary:" in key for key in await to_thread(left_after_reporting, replicas, store))
+        assert any(":summary:" in key for key in await to_thread(left_after_reporting, replicas, shared_store))
         await to_thread(replicas[1].delete, f"{API}/conversations?user=ann")
 
     standin.on_turn = erase_meanwhile
     replicas[0].chat(task("one"), {"x-compaction-strategy": "summarize"}, user="ann").raise_for_status()
-    until(lambda: not left_after_reporting(replicas, store))
+    until(lambda: not left_after_reporting(replicas, shared_store))

@@ -94,7 +94,12 @@ async def test_a_label_serves_wherever_an_id_does_unless_two_conversations_have_
 
 @pytest.mark.parametrize(
     ("latest", "reason"),
-    [({"after": 115}, "115 tokens"), ({"strategy": "off"}, "`off`"), ({"action": "shadow"}, "shadow mode")],
+    [
+        ({"after": 115}, "115 tokens"),
+        ({"strategy": "off"}, "`off`"),
+        ({"action": "shadow"}, "shadow mode"),
+        ({"action": "bypassed"}, "passed through"),
+    ],
 )
 async def test_a_fold_that_cannot_help_is_refused_with_its_reason(tmp_path, latest, reason):
     async with serving(store_in(tmp_path), noted("", **latest)) as api:

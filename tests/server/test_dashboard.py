@@ -8,9 +8,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from foldline.config.settings import Settings
 from foldline.core.usage import Usage
+from tests.histories import assistant, system, tool_loop, turns, user
 from tests.programs import need
 from tests.reports.examples import noted, side_call, subject, turn
 from tests.reports.served import Served
+from tests.standin import always, error, up_to
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 PRICE = {"input": 10, "output": 0, "cache_read": 1}
@@ -82,7 +84,7 @@ def test_an_empty_page_says_how_to_start_and_fills_by_itself(site, page):
 
 
 def test_totals_show_losses_failures_and_projections_and_nothing_is_loaded_from_elsewhere(site, page):
-    site.turn("dear")
+    site.turn("dear", lookups=("order 17",))
     site.turn("dear", status=500, usage=None)
     site.record(side_call(subject(b"dear".hex()), usage=Usage(150_000)))
     site.turn("odd", whose={"model": "nobody-knows"})
@@ -96,6 +98,8 @@ def test_totals_show_losses_failures_and_projections_and_nothing_is_loaded_from_
     expect(figure(page, "Would save", ".rollout")).to_have_text("$0.06")
     expect(page.get_by_role("row", name="Shadowed")).to_contain_text("$0.09")
     expect(page.get_by_role("list", name="Events")).to_contain_text("answered with status 500")
+    page.get_by_role("listitem").filter(has_text="Look-up order 17").get_by_role("link").click()
+    expect(figure(page, "Looked up", "#turn")).to_have_text("order 17")
     expect(page.get_by_role("row", name="nobody-knows").get_by_role("cell", name="unknown")).to_have_count(2)
     with page.expect_download() as download:
         page.get_by_role("button", name="CSV").click()
@@ -126,10 +130,49 @@ def test_a_turn_opens_from_the_chart_an_event_or_its_request_id_and_its_note_can
     expect(page.get_by_role("list", name="Events")).to_contain_text("9K → 3KThe prompt passed the threshold.")
 
 
+def test_an_operator_follows_real_traffic_through_two_replicas_and_steers_it(start, shared_store, standin, page):
+    settings = {"store": shared_store.url, "models": {"model": {"price": PRICE}}}
+    replicas = [start({"window": 4000, "summary_model": "model"}, **settings) for _ in range(2)]
+    history, label = [system(), user("Find order 17."), *tool_loop(20)], "Bestellung Müller"
+
+    def send(messages):
+        replicas.reverse()
+        return replicas[0].chat(messages, {"x-conversation-id": label.encode()}, user="ann")
+
+    for messages in turns(so_far := up_to(2100, history)):
+        send(messages)
+    page.goto(f"{replicas[0].origin}/dashboard#search=ANN")
+    events = page.get_by_role("list", name="Events")
+    expect(page.get_by_role("heading", name=label)).to_be_visible()
+    expect(events).to_contain_text("Summary ok")
+    page.get_by_role("button", name="Fold at").click()
+    expect(page.get_by_role("button", name="Withdraw")).to_be_visible()
+
+    folded = send([*so_far, assistant(), user()])
+    standin.on_turn = always(error, "Broken.", 500)
+    send([*so_far, assistant(), user(), assistant(), user()])
+    expect(figure(page, "Failed")).to_have_text("1")
+    expect(events).to_contain_text("Someone asked for a fold.")
+    expect(figure(page, "Degraded")).to_have_text("0")
+    page.get_by_label("Search conversations").fill(folded.headers["x-foldline-request-id"])
+    page.get_by_text("has this request id").click()
+    expect(page.get_by_text("Folded here")).to_be_visible()
+    note = page.get_by_role("region", name="Note").text_content()
+    assert "Decision number 1." in note and note in standin.turns[-2].text
+
+    page.get_by_role("button", name="Forget", exact=True).click()
+    page.get_by_label("all the others of the user").check()
+    page.get_by_role("button", name="Forget it").click()
+    expect(page.get_by_text("was forgotten")).to_be_visible()
+    assert not any(":summary:" in key for key in shared_store.records())
+
+
 def test_users_text_stays_text_and_keeps_its_direction(site_with, page):
     site = site_with(tenants={"legal": {"hide_notes": True}})
     site.folded_conversation("hidden", whose={"tenant": "legal"})
-    site.folded_conversation(MARKUP, f"{MARKUP}\nשלום", whose=dict.fromkeys(("tenant", "model", "user"), MARKUP))
+    site.folded_conversation(
+        MARKUP, f"{MARKUP}\n[user 1] שלום", whose=dict.fromkeys(("tenant", "model", "user"), MARKUP)
+    )
     page.goto(f"{site.url}/dashboard")
     note = page.get_by_role("region", name="Note")
     expect(note).to_contain_text(MARKUP)

@@ -19,7 +19,7 @@ from foldline.reports.client_compaction import ClientCompactions
 from foldline.reports.costs import cost_of, uncompacted
 from foldline.reports.events import Event, SideCall, Turn, is_failure
 from foldline.reports.rework import Rework
-from foldline.reports.sums import Sums
+from foldline.reports.sums import Sums, paid_in
 from foldline.reports.tables import storable
 from foldline.upstream.prices import price_of
 
@@ -34,7 +34,7 @@ class Accounts:
     def __init__(self, settings: Settings) -> None:
         self.configure(settings)
         self._open: dict[Account, Account] = {}
-        self._caching: FIFOCache[str, bool] = FIFOCache(10_000)  # whether a conversation's last turn used the cache
+        self._used_cache: FIFOCache[str, bool] = FIFOCache(10_000)  # by each conversation's last turn
         self._rework, self._client_compactions = Rework(), ClientCompactions()
 
     def configure(self, settings: Settings) -> None:
@@ -77,54 +77,31 @@ class Accounts:
         return sums | {"priced": 1, "paid_side_calls": paid, "saved": -paid, "live:paid": paid}
 
     def _turn(self, turn: Turn) -> Sums:
-        sizes, shadow = sizes_of(turn), turn.shadow
-        group, rework = "shadow" if shadow else "live", 0
-        if turn.conversation and turn.checkpoint and not turn.checkpoint.blank:
-            # In shadow mode the model saw the result, so this is how often it repeats such calls anyway.
-            rework = self._rework.count(turn.subject.id, turn.conversation, turn.checkpoint, sizes.answer)
-        sums: Sums = {
-            "requests": 1,
-            "failed": is_failure(turn.status),
-            "degraded": bool(turn.degraded),
-            "shadow_folds" if shadow else "folds": turn.cause is not None,
-            "rework": 0 if shadow else rework,
-            "lookups": len(turn.lookups) if turn.served else 0,  # a failed request comes again
-            f"{group}:requests": 1,
-            f"{group}:failed": is_failure(turn.status),
-            f"{group}:rework": rework,
-            **self._signs(turn),
-        }
+        sizes, rework = sizes_of(turn), self._rework.count(turn)
+        sums = _counts(turn, rework) | self._signs(turn)
         if turn.served:
-            sums |= _tokens(turn, sizes) | {
-                f"{group}:served": 1,
-                f"{group}:seconds": turn.seconds,
-                f"{group}:conversations": _is_second_request(turn.conversation, sizes.answer),
-            }
+            sums |= _tokens(turn, sizes)
         if turn.usage:
-            sums["prompt"], sums["cached"] = turn.usage.input, turn.usage.cache_read
-            had = sizes.sent - (turn.before - sizes.previous)
-            sums["cacheable"] = had >= ALWAYS_CACHEABLE and (shadow or not sizes.refolded)
+            sums |= _caching(turn, sizes, turn.usage)
         if turn.usage or turn.served:
-            sums |= self._money(turn, sizes, group)
-        return sums
+            sums |= self._money(turn, sizes)
+        return sums | _of_its_group(turn, sizes, rework, sums)
 
     def _signs(self, turn: Turn) -> Sums:
-        """What advice is drawn from."""
-        signs = [reason for reason in turn.degraded if reason in ("window_unknown", "history_rewritten")]
-        history = turn.conversation if not turn.shadow and turn.strategy != "off" else None
-        sums = {f"last:{sign}": turn.time for sign in ("request", *signs)}
-        if history and self._client_compactions.just_happened(turn.subject.id, history, turn.threshold):
-            sums |= {"client_compactions": 1, "last:client_compacted": turn.time}
-        return sums
+        """What advice is drawn from: how often each was seen, and when last."""
+        signs: list[str] = [reason for reason in turn.degraded if reason in ("window_unknown", "history_rewritten")]
+        if self._client_compactions.just_happened(turn):
+            signs.append("client_compactions")
+        return dict.fromkeys(signs, 1) | {f"last:{sign}": turn.time for sign in ("request", *signs)}
 
-    def _money(self, turn: Turn, sizes: Sizes, group: str) -> Sums:
+    def _money(self, turn: Turn, sizes: Sizes) -> Sums:
         if not (price := self._price(turn.subject.model[:LONGEST_NAME], turn.backend)):
             return {"unpriced": 1}
         usage = turn.usage or estimated_usage(turn, sizes, price)
         paid = cost_of(usage, price)
-        baseline = whole = projected = paid.total
+        baseline = whole = projected = paid.total  # a request that failed saves nothing
         if turn.served:
-            projected = cost_of(projected_usage(turn, sizes, usage), price).total if group == "shadow" else 0
+            projected = cost_of(projected_usage(turn, sizes, usage), price).total if turn.shadow else 0
             whole = cost_of(self._uncompacted(turn, sizes, usage), price).total
             baseline = sum(cost_of(call, price).total for call in baseline_calls(turn, sizes, usage))
         return {
@@ -137,17 +114,26 @@ class Accounts:
             "uncompacted": whole,
             "baseline": baseline,
             "saved": baseline - paid.total,
-            "projected": projected if group == "shadow" else 0,
-            f"{group}:priced": 1,
-            f"{group}:paid": paid.total,
+            "projected": projected if turn.shadow else 0,
         }
 
     def _uncompacted(self, turn: Turn, sizes: Sizes, usage: Usage) -> Usage:
-        own_miss, warm = lost_the_cache(turn, sizes), self._caching.get(turn.subject.id, True)
+        own_miss, warm = lost_the_cache(turn, sizes), self._used_cache.get(turn.subject.id, True)
         if not own_miss:
-            self._caching[turn.subject.id] = bool(usage.cache_read or usage.cache_write)
+            self._used_cache[turn.subject.id] = bool(usage.cache_read or usage.cache_write)
         before, after = turn.before, sizes.sent
         return uncompacted(usage, before=before, after=after, previous=sizes.previous, folded=own_miss, warm=warm)
+
+
+def _counts(turn: Turn, rework: int) -> Sums:
+    return {
+        "requests": 1,
+        "failed": is_failure(turn.status),
+        "degraded": bool(turn.degraded),
+        "shadow_folds" if turn.shadow else "folds": turn.cause is not None,
+        "rework": 0 if turn.shadow else rework,
+        "lookups": len(turn.lookups) if turn.served else 0,  # a request that failed comes again
+    }
 
 
 def _tokens(turn: Turn, sizes: Sizes) -> Sums:
@@ -160,6 +146,27 @@ def _tokens(turn: Turn, sizes: Sizes) -> Sums:
         "recovered": turn.action == "recovered",
         "past_overflow": turn.budget is not None and sizes.sent <= turn.budget < turn.before,
     }
+
+
+def _caching(turn: Turn, sizes: Sizes, usage: Usage) -> Sums:
+    sent_before = sizes.sent - (turn.before - sizes.previous)
+    cacheable = sent_before >= ALWAYS_CACHEABLE and (turn.shadow or not sizes.refolded)
+    return {"prompt": usage.input, "cached": usage.cache_read, "cacheable": cacheable}
+
+
+def _of_its_group(turn: Turn, sizes: Sizes, rework: int, sums: Sums) -> Sums:
+    """What a rollout compares, under the name of the turn's group."""
+    compared = {
+        "requests": 1,
+        "failed": sums["failed"],
+        "rework": rework,  # in shadow mode the model saw the result, so this is how often it repeats calls anyway
+        "priced": sums.get("priced", 0),
+        "paid": paid_in(sums),
+        "served": turn.served,
+        "seconds": turn.seconds if turn.served else 0,
+        "conversations": turn.served and _is_second_request(turn.conversation, sizes.answer),
+    }
+    return {f"{'shadow' if turn.shadow else 'live'}:{name}": amount for name, amount in compared.items()}
 
 
 def _is_second_request(conversation: Conversation | None, answer: int) -> bool:

@@ -7,7 +7,7 @@ from foldline.reports.views import Advice
 
 RECENT = 86_400  # seconds before the latest request, within which a client's habit still counts
 ENOUGH_MISSES = 5
-ENOUGH_FAILURES = 2
+ENOUGH_FAILURES = 2  # of a summary or of a fold; a single one may be chance
 
 CLIENT_COMPACTS = Advice(
     code="client_compacts_first",
@@ -21,7 +21,7 @@ FOLDS_DO_NOT_HOLD = Advice(
 )
 WINDOW_UNKNOWN = Advice(
     code="window_unknown",
-    problem="The model's window is not known, so nothing is folded until the upstream refuses a prompt.",
+    problem="The model's window is not known, so a fold may come only after the upstream has refused a prompt.",
     remedy="Set `window` for this model, as in `--context-window 128k`.",
 )
 SUMMARIES_FAIL = Advice(
@@ -45,8 +45,8 @@ def advice_for(stored: Mapping[str, float]) -> list[Advice]:
 
     still_failing = sums["last:summary_failed"] > sums["last:summary_ok"] and seen_within(RECENT, "summary_failed")
     findings = (
-        (CLIENT_COMPACTS, seen_within(RECENT, "client_compacted")),
-        (FOLDS_DO_NOT_HOLD, seen_within(RECENT, "history_rewritten")),
+        (CLIENT_COMPACTS, seen_within(RECENT, "client_compactions")),
+        (FOLDS_DO_NOT_HOLD, seen_within(RECENT, "history_rewritten") and sums["history_rewritten"] >= ENOUGH_FAILURES),
         (WINDOW_UNKNOWN, seen_within(0, "window_unknown")),
         (SUMMARIES_FAIL, still_failing and sums["summaries_failed"] >= ENOUGH_FAILURES),
         (NO_CACHE_HITS, sums["cacheable"] >= ENOUGH_MISSES and not sums["cached"]),

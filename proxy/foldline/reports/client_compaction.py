@@ -3,7 +3,7 @@
 from cachetools import LRUCache
 
 from foldline.agents.speakers import Speakers
-from foldline.core.conversation import Conversation
+from foldline.reports.events import Turn
 
 LONG_HISTORY = 0.25  # the share of the threshold that a history must have reached for its loss to count
 SHORTEST_SUMMARY = 100  # tokens
@@ -15,9 +15,12 @@ class ClientCompactions:
         # tools differ, so those are part of the key.
         self._latest: LRUCache[tuple[str, int], tuple[int, str]] = LRUCache(10_000)
 
-    def just_happened(self, name: str, conversation: Conversation, threshold: int | None) -> bool:
+    def just_happened(self, turn: Turn) -> bool:
         """Whether it newly opens with a known agent's summary, or has shrunk by half into what looks like one."""
-        key, size, opening = (name, conversation.tools), conversation.totals[-1], conversation.hashes[1]
+        conversation, threshold = turn.conversation, turn.threshold
+        if not conversation or turn.shadow or turn.strategy == "off":
+            return False
+        key, size, opening = (turn.subject.id, conversation.tools), conversation.totals[-1], conversation.hashes[1]
         earlier_size, earlier_opening = self._latest.get(key, (0, ""))
         self._latest[key] = size, opening
         if opening == earlier_opening:

@@ -15,7 +15,7 @@ DEGRADED = {
     "summary": "The summary was not ready, so the note was written without it.",
     "delegate": "A large result could not be read by a second model, so it was clipped.",
     "embeddings": "Embeddings were not available, so recall searched by words alone.",
-    "window_unknown": "The model's window is not known, so there is no threshold to fold at.",
+    "window_unknown": "The model's window is not known, so a fold may come too late.",
     "truncated": "The upstream cut the prompt short without saying so.",
     "history_rewritten": "The client rewrote messages that had been folded, so the fold could not hold.",
     "rewrite_refused": "The upstream refused the compacted request, so the client's own was sent.",

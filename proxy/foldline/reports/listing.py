@@ -12,7 +12,7 @@ from foldline.reports import tables
 from foldline.reports.advice import advice_for
 from foldline.reports.events import readable
 from foldline.reports.figures import figures_of
-from foldline.reports.sums import PAID
+from foldline.reports.sums import paid_in
 from foldline.reports.tables import LatestRow, TurnRow, storable
 from foldline.reports.totals import moment
 from foldline.reports.views import ConversationPage, ConversationRow, Order, Point
@@ -128,7 +128,7 @@ def _page(rows: Sequence[tuple[Listed, Table]], following: _Place | None) -> Con
 def _rank(order: Order, sums: Table) -> tuple[float, float]:
     """The greatest first. Tokens decide where no price is known."""
     if order == "cost":
-        return -sum(sums.get(f"paid_{kind}", 0) for kind in PAID), -sums.get("forwarded", 0)
+        return -paid_in(sums), -sums.get("forwarded", 0)
     return -sums.get("saved", 0), -sums.get("tokens_saved", 0)
 
 

@@ -30,10 +30,10 @@ class Reports:
         self._listing, self._eraser = Listing(store, settings), Eraser(store, settings)
 
     async def totals(self, tenant: str | None = None, since: date | None = None, until: date | None = None) -> Totals:
-        return await totals.totals(self._store, self._settings, tenant, totals.Dates(since, until))
+        return await totals.totals(self._store, self._settings, totals.Selection(tenant, since, until))
 
     async def totals_csv(self, tenant: str | None = None, since: date | None = None, until: date | None = None) -> str:
-        return await totals.totals_csv(self._store, self._settings, tenant, totals.Dates(since, until))
+        return await totals.totals_csv(self._store, self._settings, totals.Selection(tenant, since, until))
 
     async def conversations(
         self,
@@ -176,6 +176,8 @@ def _fold_refusal(latest: LatestRow) -> str | None:
         return "Its strategy is `off`, so it is never folded."
     if latest.shadow:
         return "It is in shadow mode, so its requests are forwarded as they come."
+    if latest.turn.details.bypassed:
+        return "Its latest request was passed through, as one is when the provider holds the history."
     size = latest.turn.forwarded - latest.turn.details.fixed
     if size < min(LEAST_TO_FOLD, (latest.turn.threshold or 4 * LEAST_TO_FOLD) / 4):
         return f"Its messages come to {size:,} tokens, which is too few for a fold to save anything."

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from cachetools import LRUCache
 
 from foldline.core.checkpoint import Checkpoint
-from foldline.core.conversation import Conversation
+from foldline.reports.events import Turn
 
 REMEMBERED_CALLS = 100_000
 _OVERHEAD = 20  # what a conversation weighs, in calls
@@ -30,8 +30,12 @@ class Rework:
     def __init__(self) -> None:
         self._seen: LRUCache[str, _Seen] = LRUCache(REMEMBERED_CALLS, lambda seen: seen.weight)
 
-    def count(self, name: str, conversation: Conversation, checkpoint: Checkpoint, answer: int) -> int:
-        """How many calls of the model's latest answer, which starts at `answer`, are rework."""
+    def count(self, turn: Turn) -> int:
+        """How many calls of the model's latest answer are rework."""
+        name, conversation, checkpoint = turn.subject.id, turn.conversation, turn.checkpoint
+        if not conversation or not checkpoint or checkpoint.blank:
+            return 0
+        answer = conversation.previous_turn()
         seen = self._seen.get(name)
         if not seen or seen.length > len(conversation) or conversation.hashes[seen.length] != seen.hash:
             seen = _Seen()

@@ -39,6 +39,7 @@ def turn_rows(turn: Turn, copies: Copies, *, with_text: bool) -> Rows:
         turn.degraded,
         tuple(storable(lookup) if with_text else HIDDEN for lookup in turn.lookups if turn.served),
         shadow=turn.shadow,
+        bypassed=turn.action == "bypassed",
         command=turn.command,
         messages=turn.conversation.messages[-1].position + 1 if turn.conversation else None,
         baseline=sizes.own.prompt.size,

@@ -9,10 +9,15 @@ from collections.abc import Iterable, Mapping
 Sums = dict[str, float]
 
 PAID = ("input", "cache_read", "cache_write", "output", "side_calls")
+_PAID_NAMES = [f"paid_{kind}" for kind in PAID]
 
 
 def is_time(name: str) -> bool:
     return name.startswith("last:")
+
+
+def paid_in(sums: Mapping[str, float]) -> float:
+    return sum(sums.get(name, 0) for name in _PAID_NAMES)
 
 
 def add_to(sums: Sums, more: Mapping[str, float]) -> None:

@@ -37,6 +37,7 @@ class Details(NamedTuple):
     degraded: tuple[str, ...] = ()
     lookups: tuple[str, ...] = ()
     shadow: bool = False
+    bypassed: bool = False
     command: str | None = None
     messages: int | None = None
     baseline: int | None = None

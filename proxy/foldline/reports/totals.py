@@ -17,19 +17,25 @@ from foldline.reports.sums import Sums, add_to, add_up
 from foldline.reports.views import Figures, Totals, TotalsRow
 from foldline.store.protocol import Store
 
-_COUNTS = [name for name in Figures.model_fields if name not in ("money", "projected")]
-_MONEY = ("baseline", "saved", "uncompacted", "net")
-_PROJECTED = ("requests", "folds", "tokens_saved", "saved")
+# The CSV's columns, each with the path to its value in `Figures`.
+_COLUMNS = {
+    **{name: name for name in Figures.model_fields if name not in ("money", "projected")},
+    "paid_usd": "money.paid.total",
+    **{f"{name}_usd": f"money.{name}" for name in ("baseline", "saved", "uncompacted", "net")},
+    **{f"projected_{name}": f"projected.{name}" for name in ("requests", "folds", "tokens_saved")},
+    "projected_saved_usd": "projected.saved",
+}
 
 
-class Dates(NamedTuple):
-    """Both ends are included."""
+class Selection(NamedTuple):
+    """None stands for any. Both dates are included."""
 
+    tenant: str | None = None
     since: date | None = None
     until: date | None = None
 
-    def __contains__(self, day: object) -> bool:
-        return isinstance(day, date) and (self.since or day) <= day <= (self.until or day)
+    def holds(self, line: "_Line") -> bool:
+        return self.tenant in (None, line.tenant) and (self.since or date.min) <= line.day <= (self.until or date.max)
 
 
 class _Line(NamedTuple):
@@ -38,11 +44,11 @@ class _Line(NamedTuple):
     model: str
 
 
-async def totals(store: Store, settings: Settings, tenant: str | None, dates: Dates) -> Totals:
-    now, lines = time.time(), await _read(store, settings, dates)
+async def totals(store: Store, settings: Settings, chosen: Selection) -> Totals:
+    now, lines = time.time(), await _read(store, settings, chosen)
     accounts: defaultdict[tuple[str, str], Sums] = defaultdict(dict)
     for line, sums in lines.items():
-        if line.day in dates and tenant in (None, line.tenant):
+        if chosen.holds(line):
             add_to(accounts[line.tenant, line.model], sums)
     rows = [
         TotalsRow(tenant=whose, model=model, figures=figures_of(sums), advice=advice_for(sums))
@@ -51,10 +57,10 @@ async def totals(store: Store, settings: Settings, tenant: str | None, dates: Da
     rows.sort(key=lambda row: (-row.figures.requests, row.tenant, row.model))
     overall = add_up(accounts.values())
     oldest, latest = moment(tables.periods(now, settings.retention)[0]), moment(now)
-    past = dates.until and dates.until < latest.date()
+    past = chosen.until and chosen.until < latest.date()
     return Totals(
-        since=max(oldest, _midnight(dates.since)) if dates.since else oldest,
-        until=_midnight(dates.until) + timedelta(days=1) if dates.until and past else latest,
+        since=max(oldest, _midnight(chosen.since)) if chosen.since else oldest,
+        until=_midnight(chosen.until) + timedelta(days=1) if chosen.until and past else latest,
         overall=figures_of(overall),
         rows=rows,
         advice=list({advice.code: advice for row in rows for advice in row.advice}.values()),
@@ -63,23 +69,15 @@ async def totals(store: Store, settings: Settings, tenant: str | None, dates: Da
     )
 
 
-async def totals_csv(store: Store, settings: Settings, tenant: str | None, dates: Dates) -> str:
+async def totals_csv(store: Store, settings: Settings, chosen: Selection) -> str:
     """One row for each day, tenant and model. What is not known is left empty."""
     text = io.StringIO()
     writer = csv.writer(text)
-    money_headings = (f"{name}_usd" for name in ("paid", *_MONEY))
-    projected_headings = (f"projected_{name}{'_usd' * (name == 'saved')}" for name in _PROJECTED)
-    writer.writerow(("date", "tenant", "model", *_COUNTS, *money_headings, *projected_headings))
-    for line, sums in sorted((await _read(store, settings, dates)).items()):
-        if line.day in dates and tenant in (None, line.tenant):
+    writer.writerow(("date", "tenant", "model", *_COLUMNS))
+    for line, sums in sorted((await _read(store, settings, chosen)).items()):
+        if chosen.holds(line):
             figures = figures_of(sums)
-            numbers = (
-                *(getattr(figures, name) for name in _COUNTS),
-                figures.money.paid.total if figures.money else None,
-                *(getattr(figures.money, name, None) for name in _MONEY),
-                *(getattr(figures.projected, name, None) for name in _PROJECTED),
-            )
-            cells = (f"{number:.6f}" if isinstance(number, float) else number for number in numbers)
+            cells = (_cell(figures, path) for path in _COLUMNS.values())
             writer.writerow((line.day, _as_text(line.tenant), _as_text(line.model), *cells))
     return text.getvalue()
 
@@ -88,10 +86,10 @@ def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-async def _read(store: Store, settings: Settings, dates: Dates) -> dict[_Line, Sums]:
+async def _read(store: Store, settings: Settings, chosen: Selection) -> dict[_Line, Sums]:
     """All that is kept, so that every tenant can be named whatever the dates."""
-    if dates.since and dates.until and dates.since > dates.until:
-        raise Refusal(f"since: {dates.since} is after until, {dates.until}.")
+    if chosen.since and chosen.until and chosen.since > chosen.until:
+        raise Refusal(f"since: {chosen.since} is after until, {chosen.until}.")
     periods = tables.periods(time.time(), settings.retention)
     lines: defaultdict[_Line, Sums] = defaultdict(dict)
     for period, table in zip(periods, await store.tables([*map(tables.totals_key, periods)]), strict=True):
@@ -103,6 +101,13 @@ async def _read(store: Store, settings: Settings, dates: Dates) -> dict[_Line, S
 
 def _midnight(day: date) -> datetime:
     return datetime(day.year, day.month, day.day, tzinfo=UTC)
+
+
+def _cell(figures: Figures, path: str) -> object:
+    value: object = figures
+    for name in path.split("."):
+        value = getattr(value, name, None)
+    return f"{value:.6f}" if isinstance(value, float) else value
 
 
 def _as_text(name: str) -> str:

@@ -67,9 +67,14 @@ def admin_app(settings: Settings, store: Store, recorder: Recorder) -> FastAPI:
     return app
 
 
+def _wrong_parameter(wrong: dict[str, Any]) -> str:
+    cause = "expected a date such as 2026-01-31" if wrong["type"].startswith("date_") else wrong["msg"]
+    return f"{wrong['loc'][-1]}: {cause}"
+
+
 async def _problem(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
-        status, detail = 400, "; ".join(f"{wrong['loc'][-1]}: {wrong['msg']}" for wrong in error.errors())
+        status, detail = 400, "; ".join(map(_wrong_parameter, error.errors()))
     elif isinstance(error, Refusal):
         status, detail = error.status, str(error)
     else:

@@ -34,7 +34,8 @@ def print_totals(totals: Totals) -> None:
 
 def print_list(rows: Sequence[ConversationRow]) -> None:
     def cells(row: ConversationRow) -> tuple[str, ...]:
-        names = map(_line, (row.id[:12] if row.label == row.id else row.label, row.tenant, row.model))
+        name = (row.id[:12] if row.label == row.id else row.label) + (" (shadow)" if row.shadow else "")
+        names = map(_line, (name, row.tenant, row.model))
         sizes = map(_count, (row.latest.received, row.latest.forwarded))
         return *names, _when(row.latest.time), *sizes, *_brief(row.figures)
 
@@ -77,6 +78,7 @@ def print_turn(turn: TurnReport) -> None:
         "Time": f"{turn.time.astimezone():%b %d %H:%M:%S}",
         "Status": _count(turn.status),
         "Tokens": f"{turn.received:,} received, {turn.forwarded:,} {_sent(turn.shadow)}",
+        "Command": turn.command and f"/context {turn.command}, which Foldline answered itself",
         "Folded": turn.why,
         "Degraded": " ".join(turn.degraded),
         "Looked up": "; ".join(turn.lookups),
@@ -106,21 +108,25 @@ def _place(excerpt: Excerpt) -> str:
 
 def _facts(figures: Figures) -> dict[str, str | None]:
     money = figures.money
-    doubts = {"requests estimated": money.estimated_requests, "calls left out": money.unpriced_calls} if money else {}
+    uncompacted = f"; they would have cost {dollars(money.uncompacted)}" if money else ""
     return {
         "Requests": f"{figures.requests:,}, of which {figures.failed_requests:,} failed"
         f" and {figures.requests_past_overflow:,} would have overflowed",
         "Folds": f"{figures.folds:,}",
         "Cost": saving(figures),
-        "Doubts": "; ".join(f"{count:,} {what}" for what, count in doubts.items() if count),
         "Tokens saved": f"{figures.saved_against_baseline:,} against that client",
-        "Uncompacted": f"{figures.tokens_saved:,} of {figures.tokens_received:,} tokens saved against an endless window"
-        + (f", and {dollars(money.net)} of {dollars(money.uncompacted)}" if money else ""),
+        "Uncompacted": f"{figures.tokens_received:,} tokens in an endless window{uncompacted}",
+        "Estimated": _calls(money.estimated_requests if money else 0, "answered with no usage"),
+        "Left out": _calls(money.unpriced_calls if money else 0, "of unknown price"),
         "Projected": projection(figures.projected) if figures.projected else None,
         "Cache hits": percent(figures.cache_hit_rate),
         "Rework calls": f"{figures.rework_calls:,}",
         "Look-ups": f"{figures.lookups:,}",
     }
+
+
+def _calls(count: int, which: str) -> str | None:
+    return f"{count:,} {'call' if count == 1 else 'calls'} {which}" if count else None
 
 
 def _print_comparison(comparison: Comparison) -> None:

@@ -91,6 +91,9 @@ const WORDS = {
     "summary and go on from that. Savings are measured against this.",
   "Endless window": "The client's own requests, as if every one of them had fitted. No real client gets this.",
   "Turns past overflow": "Turns that were served although the client's own request would not have fitted the window.",
+  "Look-up": "The model asked for something that had been left out, and Foldline gave it back.",
+  Stubbed: "A tool's result of which the model was sent only a part, or a line that says it was left out.",
+  Projected: "What a conversation in shadow mode would have come to. Its requests were really sent as they came.",
   Rework: "Tool calls that the model made again after their result was folded away. Test runs count too.",
   Degraded: "Requests served without some part, such as the store or a summary. A conversation's events say which.",
 };

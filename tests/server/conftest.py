@@ -1,0 +1,1 @@
+from tests.reports.replicas import shared_store  # noqa: F401

@@ -53,7 +53,7 @@ def test_a_turn_goes_by_its_request_id_or_its_number(url):
 def test_totals_come_as_text_or_csv_and_an_end_user_can_be_found_and_erased(url):
     assert "client that compacts for itself" in run(url, "totals")
     assert len(run(url, "totals", "--csv", "--tenant", "other").splitlines()) == 2
-    with pytest.raises(InputError, match=r"since: .*valid date"):
+    with pytest.raises(InputError, match=r"since: expected a date such as"):
         run(url, "totals", "--since", "Monday")
     assert "my-task" in run(url, "list", "--search", "ANN")
     assert json.loads(run(url, "erase", "--user", "ann", "--json")) == {"forgotten": 1}

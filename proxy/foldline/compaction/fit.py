@@ -1,6 +1,7 @@
 """The last resort, in which every strategy ends. It clips or drops what is new only while the prompt does not fit."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 from foldline.compaction.fold import NOTE_SLACK, SHORTEST_NOTE_TOKENS, Cut, Fold
 from foldline.compaction.results import clipped
@@ -11,7 +12,9 @@ SQUEEZED_NOTE_TOKENS = 500
 
 def fit(fold: Fold, cut: Cut) -> Cut:
     """A cut that fits the limit or, where what must stay is too large, the smallest there is."""
-    chosen = cut
+    # What is held has changed since the previous fold, so the cut that it made may no longer do.
+    allowed = takewhile(lambda step: step >= cut.start, fold.cuts_back())
+    chosen = cut = replace(cut, start=min(allowed, default=cut.start))
     if fold.size(cut) > fold.budget.limit or _shallow(fold, cut):
         cut = _drop_old_steps(fold, cut)
     for move in (_measure_note, _squeeze_note, _clip_results, _shrink_note):

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -20,7 +21,7 @@ hypothesis.register_profile("seeded", derandomize=True, database=None, deadline=
 hypothesis.load_profile("seeded")
 
 # A developer's own settings must not reach a test, least of all the address of a real upstream.
-for name in [name for name in os.environ if name.startswith("FOLDLINE_") and not name.startswith("FOLDLINE_TEST_")]:
+for name in [name for name in os.environ if re.match("FOLDLINE_(?!TEST_)|OTEL_", name)]:
     del os.environ[name]
 
 

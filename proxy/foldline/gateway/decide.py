@@ -1,6 +1,7 @@
 """Deciding what to forward: find the checkpoint, take in new results, fold if it is due, recall, and save."""
 
 import asyncio
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -117,7 +118,7 @@ class Decider:
         self, request: ClientRequest, decision: Decision, checkpoint: Checkpoint, cause: Cause
     ) -> tuple[Decision, Checkpoint]:
         """The folded checkpoint, not yet saved, and the decision with the fold's cause and summary."""
-        conversation, asked = request.conversation, cause == "manual"
+        conversation, asked, began = request.conversation, cause == "manual", time.time()
         answered = await self._recall.look_up(request, decision.budget, checkpoint)
         fold = Fold(conversation, answered, decision.budget, request.policy, decision.summary, way_to_look_up(request))
         compacting = partial(compact, asked=asked, new_focus=request.refocuses)
@@ -128,7 +129,8 @@ class Decider:
             if decision.summary != fold.summary:
                 folded = await asyncio.to_thread(compacting, replace(fold, summary=decision.summary)) or folded
         decision = decision.wrote(*self._state.rewrites.mark(request, folded.start or min(folded.replaced, default=0)))
-        decision = replace(decision, cause=cause, unfolded=decision.unfolded or checkpoint.size(conversation))
+        unfolded, times = decision.unfolded or checkpoint.size(conversation), (began, time.time())
+        decision = replace(decision, cause=cause, unfolded=unfolded, fold_times=(*decision.fold_times, times))
         return decision, replace(folded, refused=False)
 
 

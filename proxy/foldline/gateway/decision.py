@@ -30,6 +30,7 @@ class Decision:
     fold_at: int = UNLIMITED  # the size at which the next fold is expected
     cause: Cause | None = None  # why this request folded, if it did
     unfolded: int = 0  # the size before that fold
+    fold_times: tuple[tuple[float, float], ...] = ()  # when each fold began and ended, by the wall clock
     unexplained: tuple[Overflow, int] | None = None  # an overflow that stated no limit, and the size that it refused
     suspect: Checkpoint | None = None  # the saved one, whose request was refused; `checkpoint` is on trial instead
     degraded: tuple[Degraded, ...] = ()
@@ -76,6 +77,9 @@ def turn_of(
         usage=usage,
         lookups=_lookups(request, decision),
         backend=decision.limits.backend,
+        server=request.route.upstream.server if sent_at else None,
+        streams=request.parsed.stream,
+        fold_times=decision.fold_times,
         added_seconds=(sent_at or time.perf_counter()) - request.incoming.arrived,
         seconds=time.perf_counter() - request.incoming.arrived,
         keys=decision.written,

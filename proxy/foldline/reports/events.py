@@ -72,6 +72,9 @@ class Turn(NamedTuple):
     keys: tuple[str, ...] = ()  # what it wrote to the store
     checkpoint_key: str | None = None
     backend: str = ""  # the model behind a gateway's alias, which sets the price
+    server: tuple[str, int] | None = None  # the host and port that it was forwarded to, if it was
+    streams: bool = False
+    fold_times: tuple[tuple[float, float], ...] = ()  # when each of its folds began and ended
     # For an observer to look at, not to hold on to. None if the request was bypassed.
     conversation: Conversation | None = None
     checkpoint: Checkpoint | None = None
@@ -105,6 +108,9 @@ class SideCall(NamedTuple):
     keys: tuple[str, ...] = ()  # where its result was stored
     backend: str = ""  # the model behind a gateway's alias
     upstream: str | None = None  # the name of the one that it went to
+    server: tuple[str, int] | None = None  # and its host and port
+    dialect: str = ""
+    seconds: float = 0
 
 
 Event = Turn | SideCall

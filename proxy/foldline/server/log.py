@@ -3,12 +3,13 @@
 import logging
 
 from foldline.core.logs import log
-from foldline.reports.events import Event, Turn
+from foldline.reports.events import Event, Turn, readable
 
 
 def log_event(event: Event) -> None:
     subject, usage = event.subject, event.usage
-    fields: dict[str, object] = {"tenant": subject.tenant, "conversation": subject.id}
+    label = readable(subject.label) if subject.label != subject.id else None
+    fields: dict[str, object] = {"tenant": subject.tenant, "conversation": subject.id, "label": label}
     if isinstance(event, Turn):
         message, troubled = "request", bool(event.degraded) or event.status >= 500
         fields |= {

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal, UpstreamError
-from foldline.core.logs import log, request_id
+from foldline.core.logs import log, request_id, trace_id
 from foldline.dialects.parsing.values import refuse_too_many_values
 from foldline.gateway.forward.relay import relay
 from foldline.gateway.gateway import Gateway
@@ -29,6 +29,7 @@ Relaying = Callable[[bytes | AsyncIterator[bytes], bytes], Awaitable[None]]  # `
 WATCH_AFTER = 0.005  # seconds; by then most requests are upstream, and starting to watch delays nothing
 _JSON = re.compile(r"[^;]*[/+]json\s*(;|$)", re.IGNORECASE)
 _REQUEST_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+_TRACE_PARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-[0-9a-f]{16}-")
 _WITH_STATUS = {408: [("connection", "close")], 503: [("retry-after", "1")]}
 
 
@@ -47,6 +48,7 @@ class Proxy:
         headers, respond = of_request(scope["headers"]), partial(_send, send)
         theirs = headers.get("x-request-id")
         request_id.set(theirs if theirs and _REQUEST_ID.fullmatch(theirs) else random.randbytes(8).hex())
+        trace_id.set(trace[1] if (trace := _TRACE_PARENT.match(headers.get("traceparent", ""))) else None)
         try:
             with Body(receive, headers, self._settings, self._in_flight) as body:
                 await self._serve(scope, place, headers, body, receive, respond)

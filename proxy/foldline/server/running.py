@@ -25,6 +25,7 @@ from foldline.config.source import Source
 from foldline.core.errors import InputError
 from foldline.core.logs import log, log_as_json
 from foldline.reports.events import Observer
+from foldline.server import tracing
 from foldline.server.connections import Connection
 from foldline.server.reloading import POLL_SECONDS, Reloader, check_servable
 from foldline.store.urls import open_store
@@ -83,13 +84,14 @@ class _Worker:
 
         settings = self.reloader.settings
         log_as_json(settings.log_level)
-        app = create_app(settings)
+        traces = tracing.from_environment()
+        app = create_app(settings, [traces.observe] if traces else [])
         gc.freeze()  # otherwise each full garbage collection scans the price list, and pauses every stream
         reloading = partial(self._keep_reloading, asyncio.get_running_loop(), app.configure)
         threading.Thread(target=reloading, daemon=True).start()
         if settings.workers > 1:
             threading.Thread(target=_stop_with_parent, daemon=True).start()
-        return app
+        return traces.around(app) if traces else app
 
     def _keep_reloading(self, loop: asyncio.AbstractEventLoop, configure: Callable[[Settings], None]) -> None:
         while True:

@@ -29,6 +29,7 @@ class Upstream:
         self.name, self.settings, self.timeout = name, settings, timeout
         self.url = URL(settings.url)
         self.host = self.url.host or ""
+        self.server = self.host, self.url.port or 0
         self.url_of = lru_cache(64)(self._url_of)
         self._transport = transport or Network(self.url, timeout)
 

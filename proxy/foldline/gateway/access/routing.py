@@ -93,6 +93,9 @@ class Router:
         upstreams = self._upstreams.values()
         return next((u.name for u in upstreams if any(matches(model, pattern) for pattern in u.settings.models)), None)
 
+    def server_of(self, name: str) -> tuple[str, int] | None:
+        return self._upstreams[name].server if name in self._upstreams else None
+
     def aside(self, name: str, caller: Caller, headers: Mapping[str, str]) -> Route:
         """To an upstream that the caller did not choose, and which therefore never sees the caller's credentials."""
         harmless = {n: v for n, v in headers.items() if not is_credential(n) and n != "cookie"}

@@ -100,12 +100,25 @@ class SideCalls:
         upstream = (
             self._router.serving(model) if embeds else request.policy.summary_upstream
         ) or request.route.upstream.name
+        began = time.perf_counter()
         response = dialect.response_in(await self._fetch(request, upstream, model, path, body))
         result = read(response) if response else None
         outcome: Outcome = "ok" if result is not None else "rejected" if response else "failed"
-        call = SideCall(request.subject, time.time(), kind, model, outcome, dialect.usage(response))
-        backend = self._windows.backend_of(upstream, model)
-        self._observe(call._replace(keys=keys if outcome == "ok" else (), backend=backend, upstream=upstream))
+        call = SideCall(
+            request.subject,
+            time.time(),
+            kind,
+            model,
+            outcome,
+            dialect.usage(response),
+            keys=keys if outcome == "ok" else (),
+            backend=self._windows.backend_of(upstream, model),
+            upstream=upstream,
+            server=self._router.server_of(upstream),
+            dialect=dialect.NAME,
+            seconds=time.perf_counter() - began,
+        )
+        self._observe(call)
         return result
 
     async def _fetch(self, request: ClientRequest, upstream: str, model: str, path: str, body: bytes) -> bytes:

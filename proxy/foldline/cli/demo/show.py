@@ -15,6 +15,7 @@ from foldline.cli.admin_client import AdminClient
 from foldline.cli.demo.standin import MODEL, WINDOW, StandIn, serving
 from foldline.cli.demo.story import story
 from foldline.cli.output import dollars, progress, say, table
+from foldline.config.policy import Policy
 from foldline.config.settings import ModelSettings, Settings
 from foldline.core.conversation import Conversation
 from foldline.core.errors import InputError
@@ -27,6 +28,7 @@ from foldline.reports.views import ConversationReport
 from foldline.server.running import running
 
 LABEL = "demo: seven billing bugs"
+POLICY = Policy(threshold="auto")  # as `foldline run` has it for an agent
 PAUSE = 0.04  # seconds between turns, in which a real agent would run its tool and a summary can arrive
 KEPT = {"user": "sentences that the user typed", "files": "changed files", "errors": "errors that came up"}
 
@@ -45,12 +47,14 @@ class _Watch:
 def run(port: int | None, *, stay: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the store is removed either way
     say("A scripted coding agent fixes seven bugs, through a real Foldline.", "bold")
-    say(f"The model is a stand-in on this machine, with a window of {WINDOW:,} tokens.\n")
+    say(f"The model is a stand-in on this machine, with a window of {WINDOW:,} tokens.")
+    say("Foldline folds when that pays (threshold: auto).\n")
     model, watch, recording = StandIn(), _Watch(), story()
     with ExitStack() as stack:
         store = Path(stack.enter_context(TemporaryDirectory(prefix="foldline-")), "state.db")
         prices = {MODEL: ModelSettings(price=TYPICAL_PRICE)}
-        settings = Settings(upstream=stack.enter_context(serving(model)), store=f"sqlite:///{store}", models=prices)
+        upstream = stack.enter_context(serving(model))
+        settings = Settings(upstream=upstream, store=f"sqlite:///{store}", models=prices, context=POLICY)
         origin = _start(stack, settings, port, watch)
         _play(recording, origin, watch)
         assert model.prompt
@@ -105,7 +109,7 @@ def _report(report: ConversationReport) -> None:
     )
     table(("", "tokens", "cost", "Foldline saves"), rows)
     rates = f"${TYPICAL_PRICE.input:g} in and ${TYPICAL_PRICE.output:g} out per million tokens"
-    say(f"At {rates}, with caching. Foldline's {figures.side_calls} summary calls are included.", "dim")
+    say(f"At {rates}, with caching and any summaries.", "dim")
     say(f"\n{figures.requests_past_overflow} of the {figures.requests} turns would not have fitted as they came.")
 
 

@@ -59,7 +59,7 @@ class Accounts:
             sums = {"folds": event.folded}
         else:
             sums = self._turn(event)
-        return {name: amount + 0 for name, amount in sums.items() if amount}  # + 0 makes a number of True
+        return {name: amount + 0 for name, amount in sums.items() if amount}  # adding 0 turns True into 1
 
     def _side_call(self, call: SideCall) -> Sums:
         sums: Sums = {"side_calls": 1}

@@ -5,18 +5,20 @@ from itertools import groupby
 
 from foldline.reports.events import is_failure
 from foldline.reports.explanations import CAUSES, DEGRADED
-from foldline.reports.tables import EventRow, TurnRow
+from foldline.reports.tables import EventRow, event_in
 from foldline.reports.totals import moment
+from foldline.reports.turns import StoredTurn
 from foldline.reports.views import Happening
+from foldline.store.protocol import Table
 
 # The first release stored no cause, but had one kind of event for each.
 _CAUSE_OF_KIND = {"auto_compact": "threshold", "manual_compact": "manual", "overflow_detected": "overflow"}
 
 
-def happenings(events: Sequence[tuple[EventRow, float]], turns: Sequence[tuple[TurnRow, float]]) -> list[Happening]:
-    """Both come with their times, oldest first."""
-    turn_at = {time: turn.details.id for turn, time in turns}
-    stored = (_happening(row, time, turn_at.get(time)) for row, time in events)
+def happenings(events: Table, turns: Sequence[StoredTurn]) -> list[Happening]:
+    """Oldest first."""
+    turn_at = {turn.time: turn.row.details.id for turn in turns}
+    stored = (_happening(event_in(row), time, turn_at.get(time)) for row, time in reversed(events.items()))
     return sorted((*stored, *_lookups(turns), *_failures(turns)), key=lambda happening: happening.time)
 
 
@@ -35,17 +37,17 @@ def _happening(row: EventRow, time: float, turn: str | None) -> Happening:
     )
 
 
-def _lookups(turns: Sequence[tuple[TurnRow, float]]) -> Iterator[Happening]:
-    for turn, time in turns:
-        for lookup in turn.details.lookups:
-            yield Happening(time=moment(time), event="lookup", detail=lookup, turn=turn.details.id)
+def _lookups(turns: Sequence[StoredTurn]) -> Iterator[Happening]:
+    for _, time, row in turns:
+        for lookup in row.details.lookups:
+            yield Happening(time=moment(time), event="lookup", detail=lookup, turn=row.details.id)
 
 
-def _failures(turns: Sequence[tuple[TurnRow, float]]) -> Iterator[Happening]:
+def _failures(turns: Sequence[StoredTurn]) -> Iterator[Happening]:
     """One for each run of requests that failed alike."""
-    for status, alike in groupby(turns, lambda pair: pair[0].details.status):
+    for status, alike in groupby(turns, lambda turn: turn.row.details.status):
         if status and is_failure(status):
-            *earlier, (turn, time) = alike
+            *earlier, (_, time, row) = alike
             requests = f"{len(earlier) + 1} requests in a row were" if earlier else "The request was"
             why = f"{requests} answered with status {status}."
-            yield Happening(time=moment(time), event="failed", detail=str(status), why=why, turn=turn.details.id)
+            yield Happening(time=moment(time), event="failed", detail=str(status), why=why, turn=row.details.id)

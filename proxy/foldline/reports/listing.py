@@ -23,10 +23,10 @@ MOST_ORDERED = 2000  # an order by cost or saving is among the latest so many th
 
 
 class _Place(NamedTuple):
-    """In the list. New activity only adds above it, so a walk meets no conversation twice."""
+    """A position in the list. New activity only adds above it, so paging meets no conversation twice."""
 
     time: float = math.inf
-    passed: int = 0  # how many of just that time came before
+    passed: int = 0  # how many of just that time came before; in a ranking, how many in all
 
     def after(self, time: float) -> "_Place":
         return _Place(time, self.passed + 1 if time == self.time else 1)
@@ -42,8 +42,12 @@ class Listed(NamedTuple):
     time: float
     end: _Place = _Place()  # where the list goes on after it
 
+    @property
+    def label(self) -> str:
+        return readable(self.latest.label)
+
     def matches(self, search: str) -> bool:
-        names = self.id, readable(self.latest.label), self.latest.turn.details.user or ""
+        names = self.id, self.label, self.latest.turn.details.user or ""
         return any(search.casefold() in name.casefold() for name in names)
 
 
@@ -67,12 +71,13 @@ class Listing:
 
     async def labelled(self, label: str, tenant: str | None) -> list[str]:
         """The ids of the conversations that have this label. Two callers can use the same one."""
-        return [one.id async for one in self._walk(tenant, _Place(), AT_ONCE) if readable(one.latest.label) == label]
+        return [one.id async for one in self._walk(tenant, _Place(), AT_ONCE) if one.label == label]
 
     async def _first(self, count: int, tenant: str | None, search: str, place: _Place) -> list[Listed]:
         found = []
         async for one in self._walk(tenant, place, AT_ONCE if search else min(count, AT_ONCE)):
-            found += [one] if one.matches(search) else []
+            if one.matches(search):
+                found.append(one)
             if len(found) == count:
                 break
         return found
@@ -105,7 +110,7 @@ def row_of(one: Listed, sums: Table) -> ConversationRow:
     latest = one.latest
     return ConversationRow(
         id=one.id,
-        label=readable(latest.label),
+        label=one.label,
         user=latest.turn.details.user,
         tenant=storable(latest.tenant),
         model=latest.model,

@@ -20,7 +20,7 @@ from foldline.reports.views import Edits, Excerpt
 from foldline.store.protocol import Record, Store
 
 OPENING = 200  # characters of a message that was sent whole
-RENEWALS = 100  # within the retention, a copy in use is written this often, so that it lasts as its turns do
+RENEWALS = 100  # times within the retention that a copy in use is written again, so that it does not expire
 VERSION = b"\x01"
 
 
@@ -44,18 +44,10 @@ class PromptCopier:
         key = turn.subject.id, hash((checkpoint.note, checkpoint.kept, folded, edits, with_text, renewal))
         if not turn.cause and (known := self._known.get(key)):
             return known
-        texts = (
-            storable(checkpoint.note, None) * with_text,
-            _edits(conversation, checkpoint, with_text).model_dump_json(),
-        )
-        names = [fingerprint(text)[:16] if text else None for text in texts]
-        self._known[key] = Copies(names[0], names[1])
-        records = (
-            Record(_key(turn.subject.id, name), VERSION + zlib.compress(text.encode(), 3), int(turn.time * 1000))
-            for name, text in zip(names, texts, strict=True)
-            if name
-        )
-        return Copies(names[0], names[1], tuple(records))
+        note = storable(checkpoint.note, None) if with_text else ""
+        described = _edits(conversation, checkpoint, with_text).model_dump_json()
+        self._known[key] = copies = Copies(_name(note) if note else None, _name(described))
+        return copies._replace(unwritten=tuple(_record(turn, text) for text in (note, described) if text))
 
     def start_over(self) -> None:
         """After a failed write, no copy can be taken for stored."""
@@ -85,6 +77,15 @@ async def read_edits(store: Store, conversation: str, details: Details, *, with_
 async def _read(store: Store, conversation: str, name: str) -> str | None:
     [record] = await store.read([_key(conversation, name)], lifetime=0)
     return zlib.decompress(record.value[1:]).decode() if record and record.value[:1] == VERSION else None
+
+
+def _record(turn: Turn, text: str) -> Record:
+    """Its generation is its time, so writing it again renews it."""
+    return Record(_key(turn.subject.id, _name(text)), VERSION + zlib.compress(text.encode(), 3), int(turn.time * 1000))
+
+
+def _name(text: str) -> str:
+    return fingerprint(text)[:16]
 
 
 def _key(conversation: str, name: str) -> str:

@@ -4,6 +4,7 @@ A method raises `StoreError` while the store is down. What a `Recorder` has not 
 """
 
 import json
+import math
 import time
 from datetime import date
 
@@ -11,14 +12,12 @@ from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
 from foldline.reports import tables, totals
 from foldline.reports.erasing import Eraser
-from foldline.reports.events import readable
-from foldline.reports.explanations import CAUSES, DEGRADED
 from foldline.reports.happenings import happenings
 from foldline.reports.listing import Listed, Listing, listed_from, point_of, row_of
-from foldline.reports.prompts import hides_notes, read_edits, read_note
-from foldline.reports.tables import HIDDEN, LatestRow, TurnRow, storable
+from foldline.reports.prompts import hides_notes
+from foldline.reports.tables import LatestRow
+from foldline.reports.turns import latest_note, open_turn, turn_named, turns_in
 from foldline.reports.views import ConversationPage, ConversationReport, Order, Totals, TurnReport
-from foldline.store.format import checkpoint_in
 from foldline.store.protocol import FORGOTTEN, Record, Store, Table
 
 LEAST_TO_FOLD = 1000  # tokens beyond the system messages and tools. Below that, a note would take what a fold frees.
@@ -62,14 +61,14 @@ class Reports:
             return None
         one = listed_from(id, latest)
         hidden = hides_notes(self._settings, one.latest.tenant)
-        turns = _turns(turn_rows, hidden=hidden)
+        turns = turns_in(turn_rows, sums, hidden=hidden)
         [request] = await self._store.read([one.latest.fold_key], lifetime=0)
         return ConversationReport(
             **dict(row_of(one, sums)),
-            first_turn=_first_number(sums, turn_rows),
-            turns=[point_of(*turn) for turn in turns],
-            events=happenings([(tables.event_in(row), time) for row, time in reversed(event_rows.items())], turns),
-            note=None if hidden else await self._latest_note(one),
+            first_turn=turns[0].number if turns else 1,
+            turns=[point_of(turn.row, turn.time) for turn in turns],
+            events=happenings(event_rows, turns),
+            note=None if hidden else await latest_note(self._store, one),
             note_hidden=hidden,
             fold_requested=request is not None and request.generation != FORGOTTEN,
             fold_refusal=_fold_refusal(one.latest),
@@ -82,36 +81,16 @@ class Reports:
             return None
         one = listed_from(id, latest)
         hidden = hides_notes(self._settings, one.latest.tenant)
-        numbered = dict(enumerate(_turns(rows, hidden=hidden), _first_number(sums, rows)))
-        if (number := _number_of(name, numbered)) is None:
-            return None
-        row, when = numbered[number]
-        details = row.details
-        note = None if hidden else await read_note(self._store, id, details)
-        edits = await read_edits(self._store, id, details, with_text=not hidden)
-        return TurnReport(
-            **dict(point_of(row, when)),
-            number=number,
-            conversation=id,
-            label=readable(one.latest.label),
-            shadow=details.shadow,
-            command=details.command,
-            messages=details.messages,
-            why=CAUSES.get(details.cause or ""),
-            degraded=[DEGRADED.get(reason, reason) for reason in details.degraded],
-            lookups=list(details.lookups),
-            note=note,
-            note_hidden=hidden,
-            edits=edits if note or hidden or not details.note else None,
-        )
+        turn = turn_named(name, turns_in(rows, sums, hidden=hidden))
+        return await open_turn(self._store, one, turn, hidden=hidden) if turn else None
 
     async def request(self, request_id: str) -> TurnReport | None:
-        """The turn that had this request id. Where a client has reused one, it is a turn of the latest period."""
+        """The turn that had this request id. If a client has reused the id, it is one of the latest that had it."""
         number = tables.request_number(request_id)
-        keys = [*map(tables.requests_key, reversed(tables.periods(time.time(), self._settings.retention)))]
-        for table in await self._store.tables(keys, top=number, limit=10):
-            for row in (row for row, its_number in table.items() if its_number == number):
-                if (turn := await self.turn(json.loads(row)[0], request_id)) is not None:
+        keys = [tables.requests_key(period) for period in tables.periods(time.time(), self._settings.retention)]
+        for table in reversed(await self._store.tables(keys, top=number, limit=10)):
+            for row, its_number in table.items():
+                if its_number == number and (turn := await self.turn(json.loads(row)[0], request_id)):
                     return turn
         return None
 
@@ -135,40 +114,12 @@ class Reports:
             raise Refusal("Name a tenant, a user or both.")
         return await self._eraser.all_of(tenant, user)
 
-    async def _latest_note(self, one: Listed) -> str | None:
-        details, key = one.latest.turn.details, one.latest.checkpoint_key
-        if details.status is not None or not key:
-            return await read_note(self._store, one.id, details)
-        [stored] = await self._store.read([key], lifetime=0)  # the first release kept no copy
-        checkpoint = checkpoint_in(stored.value) if stored else None
-        return storable(checkpoint.note, None) if checkpoint and checkpoint.note else None
-
     async def _listed(self, id: str) -> Listed | None:
         [latest] = await self._parts(id, "latest")
         return listed_from(id, latest) if latest else None
 
     async def _parts(self, id: str, *parts: str) -> list[Table]:
         return await self._store.tables([tables.conversation_key(id, part) for part in parts])
-
-
-def _turns(rows: Table, *, hidden: bool) -> list[tuple[TurnRow, float]]:
-    """With their times, oldest first."""
-
-    def shown(row: TurnRow) -> TurnRow:
-        lookups = (HIDDEN,) * len(row.details.lookups)
-        return row._replace(details=row.details._replace(lookups=lookups)) if hidden else row
-
-    return [(shown(tables.turn_in(row)), when) for row, when in reversed(rows.items())]
-
-
-def _number_of(name: str, turns: dict[int, tuple[TurnRow, float]]) -> int | None:
-    """Of the latest turn with this id or request id. Failing that, the name may be a number."""
-    named = [n for n, (row, _) in turns.items() if name in (row.details.id, row.details.request_id)]
-    return max(named or [n for n in turns if str(n) == name], default=None)
-
-
-def _first_number(sums: Table, turns: Table) -> int:
-    return max(round(sums.get("requests", 0)) - len(turns), 0) + 1
 
 
 def _fold_refusal(latest: LatestRow) -> str | None:
@@ -178,7 +129,7 @@ def _fold_refusal(latest: LatestRow) -> str | None:
         return "It is in shadow mode, so its requests are forwarded as they come."
     if latest.turn.details.bypassed:
         return "Its latest request was passed through, as one is when the provider holds the history."
-    size = latest.turn.forwarded - latest.turn.details.fixed
-    if size < min(LEAST_TO_FOLD, (latest.turn.threshold or 4 * LEAST_TO_FOLD) / 4):
+    size, threshold = latest.turn.forwarded - latest.turn.details.fixed, latest.turn.threshold or math.inf
+    if size < min(LEAST_TO_FOLD, threshold / 4):
         return f"Its messages come to {size:,} tokens, which is too few for a fold to save anything."
     return None

@@ -50,7 +50,7 @@ def turn_routes(reports: Reports) -> APIRouter:
         """The turn that had this request id."""
         if found := await reports.request(request_id):
             return found
-        unlisted = "A first request without X-Conversation-Id is kept only if it folded."
+        unlisted = "A first request without a label is kept only if it was changed."
         raise Refusal(f"No turn has the request id {request_id!r}. {unlisted}", status=404)
 
     @routes.get(ONE + "/turns/{turn}")

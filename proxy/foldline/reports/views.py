@@ -129,7 +129,7 @@ class Point(BaseModel):
 
 class Happening(BaseModel):
     time: datetime
-    event: EventKind
+    event: EventKind = Field(description="degraded comes once an hour for a reason, embedding only if it failed")
     detail: str = Field(description="A fold's strategy, a side call's outcome, a status, or what was degraded")
     cause: str | None = Field(None, description="Of a fold: threshold, pays, cold_cache, manual or overflow")
     why: str | None = Field(None, description="A fold's cause, or what was degraded, in a sentence")

@@ -149,3 +149,15 @@ def test_clear_starts_afresh_with_no_stored_state(start, standin):
 def test_a_tenant_can_turn_commands_off(start, standin):
     start(tenants={"default": {"context": {"commands": False}}}).chat([user("/context stats")])
     assert standin.turns[0].messages == [user("/context stats")]
+
+
+@pytest.mark.parametrize(
+    ("path", "field", "kind"), [("/v1/messages", "messages", "text"), ("/v1/responses", "input", "input_text")]
+)
+def test_the_other_parts_are_kept_in_every_api(start, standin, path, field, kind):
+    def said(*texts):
+        return user([{"type": kind, "text": text} for text in texts])
+
+    history = [said("Use metres.", "foldline: stats"), assistant("Figures."), said("How far?", "To Rome.")]
+    start().post(path, json={"model": "model", "max_tokens": 100, field: history})
+    assert standin.others[-1].body[field] == [said("Use metres.\n\nHow far?", "To Rome.")]

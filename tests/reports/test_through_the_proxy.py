@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from foldline.config.policy import Policy
-from tests.histories import assistant, calls, result, system, tool_loop, turns, user
+from tests.histories import assistant, big, calls, chat, result, system, tool_loop, turns, user
 from tests.programs import until
 from tests.redis_server import RedisServer
 from tests.reports.examples import PRICE
@@ -135,3 +135,26 @@ def test_a_requested_fold_takes_the_summary_that_is_ready(start, standin):
     answer = client.chat([*history, assistant(), user()], LABELLED)
     assert (action(answer), answer.headers.get("x-compaction-degraded")) == ("compacted", None)
     assert "Decision number" in standin.turns[-1].text
+
+
+LONG = [system(), *chat(40, 300)]
+SLIDING = [[system(), *LONG[start : start + 21]] for start in range(1, 20, 2)]
+
+
+@pytest.mark.parametrize(
+    ("code", "provider", "policy", "requests"),
+    [
+        ("client_compacts_first", {}, {}, [up_to(2000, LONG), [system(), user(big(200, "summary"))]]),
+        ("history_rewritten", {"window": 4600, "listed": 4600}, {}, SLIDING),
+        ("window_unknown", {"listed": None}, {}, [[user()]]),
+        ("summaries_failing", {"on_side_call": always(error, "No.")}, {"strategy": "summarize"}, turns(HISTORY)),
+        ("no_cache_hits", {"window": 32_000, "listed": 32_000}, {}, turns(LONG)[15:22]),
+    ],
+)
+def test_real_traffic_brings_each_piece_of_advice(start, standin, code, provider, policy, requests):
+    vars(standin).update(provider)
+    client = start({"summary_model": "model", **policy})
+    for messages in requests:
+        client.chat(messages, LABELLED).raise_for_status()
+    for path in ("totals", "conversations/my-task"):
+        assert [advice["code"] for advice in client.get(f"{API}/{path}").json()["advice"]] == [code]

@@ -68,12 +68,6 @@ def progress(total: int, label: str) -> Iterator[Callable[[], None]]:
         yield lambda: bar.update(task, advance=1, total=max(total, bar.tasks[0].completed + 1))
 
 
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"{'-' if amount < 0 else ''}${abs(amount):,.{4 if 0 < abs(amount) < 0.01 else 2}f}"
-
-
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.0%}"
 

@@ -9,11 +9,12 @@ from pydantic import ValidationError
 
 from foldline.cli.comparing import policy_of, published_window, show_causes
 from foldline.cli.options import AsJson
-from foldline.cli.output import dollars, print_json, say, table, write
+from foldline.cli.output import print_json, say, table, write
 from foldline.config.loading import load_settings
 from foldline.config.settings import Price
 from foldline.config.values import reason
 from foldline.core.errors import InputError
+from foldline.core.money import dollars
 from foldline.upstream.prices import price_of
 
 if TYPE_CHECKING:

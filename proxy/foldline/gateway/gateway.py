@@ -30,12 +30,10 @@ from foldline.gateway.side.side_calls import SideCalls
 from foldline.gateway.side.summaries import Summaries
 from foldline.gateway.state.leases import Leases
 from foldline.gateway.state.state import State
-from foldline.reports.events import Degraded, Event, Observer
+from foldline.reports.events import CLIENT_HUNG_UP, Degraded, Event, Observer
 from foldline.store.protocol import Store
 from foldline.upstream.limits.windows import Windows
 from foldline.upstream.transport import JSON, Transport
-
-CLIENT_HUNG_UP = 499
 
 
 class Gateway:

@@ -1,5 +1,6 @@
 """The sentences that explain the reports. The dashboard, the commands and the chat all take them from here."""
 
+from foldline.core.money import dollars
 from foldline.reports.views import Figures, Projection
 
 CAUSES = {
@@ -22,12 +23,6 @@ DEGRADED = {
     "error": "A step of Foldline's failed and was skipped. The log names it.",
     "reporting": "An earlier request could not be counted. The log says why.",
 }
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"{'-' if amount < 0 else ''}${abs(amount):,.{4 if 0 < abs(amount) < 0.01 else 2}f}"
 
 
 def saving(figures: Figures) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from foldline.cli.output import dollars, percent, say, table
+from foldline.cli.output import percent, say, table
+from foldline.core.money import dollars
 from foldline.reports.explanations import projection, saving
 from foldline.reports.views import (
     Advice,

@@ -14,11 +14,12 @@ import httpx
 from foldline.cli.admin_client import AdminClient
 from foldline.cli.demo.standin import MODEL, WINDOW, StandIn, serving
 from foldline.cli.demo.story import story
-from foldline.cli.output import dollars, progress, say, table
+from foldline.cli.output import progress, say, table
 from foldline.config.policy import Policy
 from foldline.config.settings import ModelSettings, Settings
 from foldline.core.conversation import Conversation
 from foldline.core.errors import InputError
+from foldline.core.money import dollars
 from foldline.dialects import chat, wire
 from foldline.evaluation.probes.facts import Facts
 from foldline.evaluation.recordings import Recording

@@ -10,10 +10,11 @@ from pathlib import Path
 import typer
 
 from foldline.cli import comparing
-from foldline.cli.output import dollars, progress, say
+from foldline.cli.output import progress, say
 from foldline.config.policy import Policy
 from foldline.config.settings import Settings
 from foldline.core.errors import InputError
+from foldline.core.money import dollars
 from foldline.core.usage import Usage
 from foldline.evaluation.probes.endpoint import Endpoint
 from foldline.evaluation.probes.examiner import Examiner, Panel

@@ -6,8 +6,9 @@ from dataclasses import asdict
 from typing import Any
 
 from foldline.cli.comparing import counted, show_causes
-from foldline.cli.output import dollars, percent, say, table
+from foldline.cli.output import percent, say, table
 from foldline.cli.replay.run import Replayed
+from foldline.core.money import dollars
 from foldline.evaluation.replay.replay import Outcome, overall
 
 BILLED = "billed: the logged usage at API prices, with an estimate for the client's own summaries."

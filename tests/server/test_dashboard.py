@@ -167,6 +167,16 @@ def test_an_operator_follows_real_traffic_through_two_replicas_and_steers_it(sta
     assert not any(":summary:" in key for key in shared_store.records())
 
 
+def test_a_threshold_that_is_a_forecast_is_named_but_not_drawn(site, page):
+    for number in range(6):
+        site.turn("fixed", threshold=8000 + number)
+        site.turn("auto", threshold=4000 + 700 * number)
+    for label, key, lines in (("fixed", "Threshold 8,005", 1), ("auto", "Next fold at about 7,500", 0)):
+        page.goto(f"{site.url}/dashboard#conversation={label}")
+        expect(page.locator("figcaption")).to_contain_text(key)
+        expect(page.locator("#chart .threshold")).to_have_count(lines)
+
+
 def test_users_text_stays_text_and_keeps_its_direction(site_with, page):
     site = site_with(tenants={"legal": {"hide_notes": True}})
     site.folded_conversation("hidden", whose={"tenant": "legal"})

@@ -5,7 +5,7 @@ from foldline.reports.views import Figures, Projection
 
 CAUSES = {
     "threshold": "The prompt passed the threshold.",
-    "pays": "Reading the old steps again on every turn had cost as much as a fold.",
+    "pays": "Reading the old steps again had cost as much as a fold.",
     "cold_cache": "The provider's cache had expired, so the whole prompt had to be written again anyway.",
     "manual": "Someone asked for a fold.",
     "overflow": "The upstream refused the prompt as too long.",

@@ -11,6 +11,10 @@ export const failed = (turn) => turn.status >= 400 && turn.status !== 499;
 /** It is drawn only where it parts from the client's history. */
 const hasBaseline = (turns) => turns.every((turn) => turn.baseline) && turns.some((turn) => turn.baseline < turn.received);
 
+/** Under `threshold: auto` it is a forecast that jumps from turn to turn, and its line would hide the others. */
+const isForecast = (turns) =>
+  turns.filter((turn, index) => Math.abs(turn.threshold / turns[index - 1]?.threshold - 1) > 0.05).length > 3;
+
 /** The index of the turn under a pointer that is `offset` pixels into the chart. */
 export function turnAt(offset, width, length) {
   return Math.round(((offset - MARGIN.left) / (width - MARGIN.left - MARGIN.right)) * (length - 1));
@@ -68,7 +72,7 @@ export function chart({ turns, first_turn: first, shadow }, at, width) {
     baseline,
     series("forwarded", "forwarded"),
     level("budget"),
-    level("threshold"),
+    !isForecast(turns) && level("threshold"),
     turns.map(fold),
     turns.map(failure),
   );
@@ -99,7 +103,7 @@ function legend(turns, at, first, shadow) {
     key("history", "Client's history", turn.received),
     hasBaseline(turns) && key("baseline", "Compacting itself", turn.baseline),
     key("forwarded", shadow ? "Projected" : "Forwarded", turn.forwarded),
-    key("threshold", "Threshold", turn.threshold),
+    isForecast(turns) ? key("forecast", "Next fold at about", turn.threshold) : key("threshold", "Threshold", turn.threshold),
     key("budget", "Budget", turn.budget),
     h("span", { class: "key fold" }, h("span", {}, "Fold")),
     turns.some(failed) && h("span", { class: "key failure" }, h("span", {}, "Failed")),

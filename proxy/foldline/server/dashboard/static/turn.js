@@ -66,7 +66,7 @@ function recentSteps({ edits, messages }) {
   if (!first) return "Every message was sent. None had been folded.";
   if (!first.source) return "None. Every message had been folded.";
   return [
-    `Messages ${whole(first.message)} to ${whole(messages)} were sent. Earlier ones were folded.`,
+    h("p", {}, `Messages ${whole(first.message)} to ${whole(messages)} were sent. Earlier ones were folded.`),
     excerpts([first]),
   ];
 }

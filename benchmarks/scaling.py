@@ -1,4 +1,4 @@
-"""What a first sight, a turn, a fold and a recall add as a history grows, and how long they hold up another stream.
+"""What a first sight, a turn, a fold, a recall and a look-up add as a history grows, and how they hold up a stream.
 
 python -m benchmarks.scaling [--sizes 100000 1000000 10000000] [--redis] [--peer COMMAND]
 """
@@ -6,6 +6,7 @@ python -m benchmarks.scaling [--sizes 100000 1000000 10000000] [--redis] [--peer
 import argparse
 import asyncio
 import contextlib
+import json
 import multiprocessing
 import time
 from collections import defaultdict
@@ -20,6 +21,15 @@ from tests.redis_server import RedisServer
 TICK = 0.01
 ROUNDS = 5
 QUESTION = "What did the decoder's docstring say about the default encoding?"
+
+
+def looking_up(query: str) -> list[rig.Json]:
+    line = f"foldline recall: {query}"
+    call = {"name": "shell", "arguments": json.dumps({"command": f"echo '{line}'"})}
+    return [
+        {"role": "assistant", "tool_calls": [{"id": "call", "type": "function", "function": call}]},
+        {"role": "tool", "tool_call_id": "call", "content": line},
+    ]
 
 
 def longest_gap(url: str, stop: "multiprocessing.synchronize.Event") -> float:
@@ -38,8 +48,8 @@ async def measure(size: int, upstream: rig.Server, foldline: rig.Server, peer: r
     messages, added = rig.history(size, f"run{size}"), defaultdict(list)
     async with rig.client() as http:
 
-        async def send(kind: str, said: str, server: rig.Server = foldline, **headers: str) -> str:
-            messages.extend(rig.exchange(said))
+        async def send(kind: str, said: str | list[rig.Json], server: rig.Server = foldline, **headers: str) -> str:
+            messages.extend(rig.exchange(said) if isinstance(said, str) else said)
             body = await asyncio.to_thread(rig.encoded, messages)
             direct, _ = await rig.timed(http, upstream.url, body)
             took, answered = await rig.timed(http, server.url, body, **headers)
@@ -56,6 +66,8 @@ async def measure(size: int, upstream: rig.Server, foldline: rig.Server, peer: r
                 for _ in range(4):
                     assert await send("next turn", "Go on.") == "reused"
                 await send("later recall" if n else "first recall", QUESTION)
+                await send("look-up", looking_up("decoder docstring default encoding"))
+                await send("look-up by number", looking_up("#100-120"))
                 messages.extend(rig.history(45_000, f"more{n}")[1:])
                 assert await send("later fold", "Go on.") == "compacted"
             stop.set()

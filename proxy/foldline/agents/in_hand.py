@@ -24,7 +24,9 @@ def request(speakers: Speakers) -> Iterator[Sequence[int]]:
     latest_first = speakers.requests_before(live + 1)
     begun = next((index for index in latest_first if not _adds_to_a_request(speakers, index)), live)
     for index in dict.fromkeys((live, begun)):
-        yield speakers.step(index) if speakers.conversation.messages[index].call_id is not None else [index]
+        yield (
+            speakers.conversation.step(index) if speakers.conversation.messages[index].call_id is not None else [index]
+        )
     for index in dict.fromkeys((live, begun)):
         sent_with = _sent_with(speakers, index)
         yield from ([other] for other in sent_with if {"person", "material"} & _authors(speakers, other))
@@ -40,7 +42,7 @@ def material(speakers: Speakers) -> Iterator[Sequence[int]]:
     latest = {part.topic: part.index for part in parts if part.author == "material" and part.topic}
     for index in sorted({*latest.values(), *_documents(speakers)}, reverse=True):
         answered = index + 1 < len(messages) and _only_acknowledged(speakers, index)
-        yield [index, *speakers.step(index + 1)] if answered else [index]
+        yield [index, *speakers.conversation.step(index + 1)] if answered else [index]
     recent = islice(speakers.requests_before(len(messages)), 1 + FOLLOW_UPS)
     yield from islice(([i] for i in recent if messages[i].attachments and messages[i].role == "user"), 1)
 
@@ -89,7 +91,7 @@ def _only_acknowledged(speakers: Speakers, index: int) -> bool:
     message, answer = speakers.conversation.messages[index : index + 2]
     if message.role != "user" or answer.role != "assistant":
         return False
-    step = (speakers.conversation.messages[i] for i in speakers.step(index + 1))
+    step = (speakers.conversation.messages[i] for i in speakers.conversation.step(index + 1))
     return not any(m.calls or m.role == "tool" for m in step) and (
         acknowledges(answer) or 0 < len(answer.text) < SHORTEST_ANSWER
     )

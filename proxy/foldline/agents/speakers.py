@@ -79,14 +79,5 @@ class Speakers:
         opening = (i for i, message in enumerate(self._messages[:OPENING]) if message.role == "user")
         return any(part.topic == "summary" for index in opening for part in self.parts(index))
 
-    def step(self, index: int) -> range:
-        """The messages of the step that this one is in."""
-        start, end = index, index + 1
-        while start and self._messages[start].continues:
-            start -= 1
-        while end < len(self._messages) and self._messages[end].continues:
-            end += 1
-        return range(start, end)
-
     def _is_answer(self, index: int) -> bool:
         return self._messages[index].role == "assistant" and self._messages[index].call_id is None

@@ -19,7 +19,7 @@ FULLEST_SHARE = 0.9  # more is held while it takes no more than this together wi
 def held(speakers: Speakers, room: int) -> tuple[int, ...]:
     """`room` is the tokens for all but the system messages and the tools."""
     messages, live = speakers.conversation.messages, speakers.live
-    newest = speakers.step(len(messages) - 1) if messages else range(0)
+    newest = speakers.conversation.step(len(messages) - 1) if messages else range(0)
     working = any(message.role == "tool" for message in messages[live or 0 :])
     staying = {index for index, message in enumerate(messages) if message.permanent}
     if live is not None and not working and len(messages) - live <= JUST_SENT:
@@ -45,7 +45,11 @@ def _change_of_mode(speakers: Speakers, staying: Collection[int]) -> list[range]
     """A request that is sent whole still bans edits, so the approval of the plan has to follow it."""
     if not any(part.topic == "mode" for index in staying for part in speakers.parts(index)):
         return []
-    return [speakers.step(p.index) for p in speakers.instructions if p.topic == "mode" and p.index not in staying]
+    return [
+        speakers.conversation.step(p.index)
+        for p in speakers.instructions
+        if p.topic == "mode" and p.index not in staying
+    ]
 
 
 def _alternating(speakers: Speakers, staying: Collection[int]) -> set[int]:
@@ -56,6 +60,6 @@ def _alternating(speakers: Speakers, staying: Collection[int]) -> set[int]:
             continue  # these may follow a user message
         start, side = later, messages[earlier].role == "assistant"
         while start > earlier + 1 and (messages[start].role == "assistant") == side:
-            start = max(speakers.step(start - 1).start, earlier + 1)
+            start = max(speakers.conversation.step(start - 1).start, earlier + 1)
         joined.update(range(start, later))
     return joined

@@ -83,7 +83,7 @@ class Policy(SettingsBlock):
     )
     intake_cap: Positive = Field(4000, description="A larger result is clipped by slim, or read by delegate.")
     recall: bool | None = Field(None, description="Bring back folded passages. Unset: on for smart and retrieve.")
-    recall_tokens: Positive = Field(1000, description="The most that recall adds to one message.")
+    recall_tokens: Positive = Field(2000, description="The most that recall adds to one message.")
     lookups: bool | None = Field(None, description="Let the model look things up. Unset: on for smart and retrieve.")
     lookup_tokens: Positive = Field(3000, description="The most that one look-up brings back.")
     embedding_model: str | None = Field(None, description="Adds vector search to recall.")

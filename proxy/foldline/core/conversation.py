@@ -63,6 +63,8 @@ class Conversation:
     totals: tuple[int, ...] = field(default=(0,), repr=False)
     leading: tuple[Message, ...] = field(default=(), repr=False)  # the system messages that open the history
     agent: str = ""  # the name of the client's profile, if it is a known agent
+    # What `call_of` has found. It pairs a whole step at once, or many parallel calls would take time in their square.
+    _calls: dict[int, Call | None] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.messages)
@@ -94,6 +96,15 @@ class Conversation:
         """Where each step starts, newest first. These are the only places at which a history may be cut."""
         return (i for i in range(len(self) - 1, -1, -1) if i == 0 or not self.messages[i].continues)
 
+    def step(self, index: int) -> range:
+        """The messages of the step that this one is in."""
+        start, end = index, index + 1
+        while start and self.messages[start].continues:
+            start -= 1
+        while end < len(self) and self.messages[end].continues:
+            end += 1
+        return range(start, end)
+
     def latest(self, role: Role) -> int | None:
         return next((i for i in range(len(self) - 1, -1, -1) if self.messages[i].role == role), None)
 
@@ -106,12 +117,14 @@ class Conversation:
 
     def call_of(self, index: int) -> Call | None:
         """The call that a result answers. Ids repeat across a history, so only the result's own step is searched."""
-        wanted = self.messages[index].call_id
-        while wanted is not None and index > 0 and self.messages[index].continues:
-            index -= 1
-            if call := next((call for call in self.messages[index].calls if call.id == wanted), None):
-                return call
-        return None
+        if self.messages[index].call_id is None:
+            return None
+        if index not in self._calls:
+            made: dict[str | None, Call] = {}
+            for other in self.step(index):
+                self._calls[other] = made.get(self.messages[other].call_id)
+                made |= {call.id: call for call in reversed(self.messages[other].calls)}
+        return self._calls[index]
 
 
 def fingerprint(*texts: str) -> str:

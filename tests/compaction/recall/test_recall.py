@@ -11,7 +11,7 @@ from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint
 from foldline.gateway.recall.index import Index
 from foldline.gateway.recall.index_cache import Indexes
-from tests.histories import assistant, big, calls, chat, read, result, user
+from tests.histories import assistant, big, calls, chat, read, result, tool_loop, user
 
 ROOMY = Budget(limit=100_000, threshold=80_000, target=30_000)
 
@@ -178,11 +178,27 @@ def test_a_message_that_was_forwarded_before_is_never_added_to():
     assert not Question.new_in(read([*history, calls("look"), result()]), folded, ROOMY, 1000)
 
 
-def test_a_message_that_matches_only_in_passing_gets_less():
-    history = [m for n in range(30) for m in (user(f"Turbine {n} turns slowly in the wind."), assistant(), *chat(9, 9))]
-    telling, budget = "We walked along the shore this morning. ", Budget(30_000, 24_000, 9000)
-    whole, passing = (recalled([*history, user(f"{text}Which turbine?")], budget=budget) for text in ("", telling))
-    assert 0 < 3 * len(passing) < len(whole)
+def turbines(message, shown=()):
+    """What a message gets after much talk of turbines, and then of what is `shown` in the prompt."""
+    topics = ("shore", "morning", "walk", "sister", "kite")
+    said = [*(f"Turbine {n} turns slowly in the wind." for n in range(30)), *(f"A {topic}." for topic in topics)]
+    folded = [m for text in said for m in (user(text), assistant(), *chat(9, 9))]
+    return recalled([*folded, *shown, user(message)], Checkpoint(start=len(folded)), Budget(5000, 4000, 1500))
+
+
+def test_a_message_gets_less_if_it_matches_only_in_passing_or_matches_the_prompt_as_well():
+    whole = turbines("Which turbine?")
+    assert (
+        0 < 2 * len(turbines("This morning I walked the shore with my sister and a kite. Which turbine?")) < len(whole)
+    )
+    assert 2 * len(turbines("Which turbine?", [user("A turbine is red."), assistant()])) < len(whole)
+
+
+@pytest.mark.parametrize("message", ["Why did the pump stall?", "Who said gasket?"])
+def test_an_answer_and_its_question_come_together_across_the_calls_between_them(message):
+    turn = [user("Find out why the pump stalled."), *tool_loop(5), assistant("A gasket had split.")]
+    text = recalled([*chat(3), *turn, *chat(3), user(message)], tokens=300)
+    assert text.index("Find out why") < text.index("A gasket had split.")
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)

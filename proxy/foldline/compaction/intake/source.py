@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from foldline.agents.calls import Action, actions_in
-from foldline.compaction.steps import step_of
 from foldline.core.conversation import Conversation
 
 # Files that programs write and agents only read. Any other may be source.
@@ -17,7 +16,7 @@ HEAD = 10_000  # characters
 
 def showing_source(conversation: Conversation, results: Sequence[int]) -> set[int]:
     """Those of these recent results that do. Their calls are parsed once, however many were made together."""
-    actions = actions_in(conversation.messages, step_of(conversation, min(results)).start) if results else []
+    actions = actions_in(conversation.messages, conversation.step(min(results)).start) if results else []
     by_call = {action.result for action in actions if _shows_a_file(action)}
     return {i for i in results if i in by_call or _SHOWN.search(conversation.messages[i].text, 0, HEAD)}
 

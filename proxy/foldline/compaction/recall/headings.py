@@ -20,7 +20,7 @@ def headings_over(conversation: Conversation, passage: Passage) -> Iterator[Pass
     """The latest date and the latest heading before the passage, each as a passage of its own."""
     text = full_text(conversation.messages[passage.message]) if passage.start else ""
     if not _DATE.match(passage.text):
-        earlier = _latest(_DATE, text, passage) if passage.spoken else None
+        earlier = _latest(_DATE, text, passage) if passage.speaker else None
         yield from filter(None, [earlier or _date_before(conversation, passage.message)])
     if not _HEADING.match(passage.text.lstrip("\n")):
         yield from filter(None, [_latest(_HEADING, text, passage)])
@@ -36,5 +36,5 @@ def _date_before(conversation: Conversation, index: int) -> Passage | None:
     for earlier in range(index - 1, max(index - REACH, 0) - 1, -1):
         message = conversation.messages[earlier]
         if message.role != "tool" and (date := _DATE.match(message.text)):
-            return Passage(earlier, 0, date[0], True)
+            return Passage(earlier, 0, date[0], None)
     return None

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from foldline.agents.calls.arguments import decoded
 from foldline.agents.parts import parts_of
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Call, Conversation, Message
 
+Speaker = Literal["person", "assistant"] | None
 ATTACHMENT = "[with a picture or file]"
 
 # Up to 600 characters that end at the best place there is: the text's end, a line's, a sentence's or a word's.
@@ -20,7 +21,7 @@ class Passage(NamedTuple):
     message: int
     start: int  # its offset in the message's `full_text`
     text: str
-    spoken: bool  # the person or the assistant said it; it is not of a call, a result or a notice
+    speaker: Speaker  # None for a call, a result or a notice
 
     @property
     def end(self) -> int:
@@ -40,11 +41,13 @@ class Searchable(Protocol):
 def passages_of(conversation: Conversation, index: int, start: int = 0) -> Iterator[Passage]:
     message = conversation.messages[index]
     text, calls_from = full_text(message), len(_own_text(message))
-    spoken = message.role == "assistant" or any(part.author == "person" for part in parts_of(conversation, index))
+    speaker: Speaker = "assistant" if message.role == "assistant" else None
+    if not speaker and any(part.author == "person" for part in parts_of(conversation, index)):
+        speaker = "person"
     for match in _PASSAGE.finditer(text, start, calls_from):
-        yield Passage(index, match.start(), match[0], spoken)
+        yield Passage(index, match.start(), match[0], speaker)
     for match in _PASSAGE.finditer(text, max(start, calls_from)):
-        yield Passage(index, match.start(), match[0], False)
+        yield Passage(index, match.start(), match[0], None)
 
 
 def full_text(message: Message) -> str:

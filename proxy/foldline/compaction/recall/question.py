@@ -1,7 +1,8 @@
 """Recall for a person's new message: how much it gets, and which passages.
 
-No wording marks a message as a question. It gets passages if some of its words are rare in the history, and more of
-them the more of the message one passage accounts for. What is quoted is paid for on every turn until the next fold.
+No wording marks a message as a question. It gets passages if some of its words are rare in the history. It gets more
+of them the more of the message one folded passage accounts for, and fewer if the prompt matches it as well, since it
+then only carries on the talk. What is quoted is paid for on every turn until the next fold.
 """
 
 import re
@@ -22,10 +23,12 @@ CLOSING = "[End of quotations. The user's message follows.]"
 EDGE = 1000  # characters; a request comes before or after a long paste, not inside it
 CYCLE_SHARE = 0.4  # of the tokens between one fold and the next, the most that one message gets
 LEAST_RARITY = 0.25  # of the weight of a word that one passage holds
-FULL_COVER = 0.8  # the share of a message's weight that counts as all of it
-STEEPNESS = 2
-UNKNOWN_WORD = 0.5  # of its weight, for a word that no passage holds: it may be a new topic, or only a synonym
-BY_MEANING = 0.4  # the least strength where there are vectors, since words then cannot tell
+IN_THE_PROMPT = 0.7  # how much a match that the model can still see takes from the best one that it cannot
+UNKNOWN_WORD = 0.25  # of its weight, for a word that no passage holds: it may be a new topic, or only a synonym
+FULL_COVER = 0.5  # the share of a message's weight at which a match has its full strength
+WIDEST = 4  # times `recall_tokens`; a larger window does not make a weak match worth more
+BY_MEANING = 0.25  # the least strength where there are vectors, since words then cannot tell
+WEAKEST = 0.15  # of the best score, for a passage to be quoted
 FOR_A_PICTURE = 0.25  # the least strength that brings one back
 PICTURE_RANK = 3  # its message must be among so many best matches
 CAPTION = 15  # tokens
@@ -73,9 +76,12 @@ class Question:
         match = matching(index, self.terms, among)
         # The same words said before, such as "go on" in a language with no list of filler, are no match.
         scores = {n: score for n, score in match.scores.items() if index.passages[n].text != self.text}
-        strength = max(_strength(match, scores, len(among)), BY_MEANING if similar else 0)
-        tokens = min(int(self.room * strength), self.most)
-        best = ranked(index.passages, among, scores, similar) if tokens >= SMALLEST else []
+        gone = {n for n in scores if absent(checkpoint, index.passages[n].message)}
+        shown = max((score for n, score in scores.items() if n not in gone), default=0)
+        by_words = _strength(match, [scores[n] for n in gone], shown, len(among))
+        strength = max(by_words, BY_MEANING if similar else 0)
+        tokens = min(int(min(self.room, WIDEST * self.most) * strength), self.most)
+        best = ranked(index.passages, among, scores, similar, WEAKEST) if tokens >= SMALLEST else []
         quotation = Quotation(self.past, tokens - self.conversation.count(CLOSING) - FRAMING)
         held = "\n".join((checkpoint.note, *checkpoint.inserted.values(), *checkpoint.replaced.values()))
         for passage in best:
@@ -97,17 +103,17 @@ class Question:
         return checkpoint
 
 
-def _strength(match: Match, scores: Mapping[int, float], passages: int) -> float:
-    """From 0 to 1, by the best passage's score: how rare its matching words are, and how much of the message."""
-    best = max(scores.values(), default=0)
-    rivals = sum(score == best for score in scores.values())  # words that always come together are no rarer for it
-    rarity = min(best, weight_of(rivals, passages)) / weight_of(1, passages)
+def _strength(match: Match, folded: Sequence[float], shown: float, passages: int) -> float:
+    """From 0 to 1, given the scores of what is `folded` and the best of what is `shown` in the prompt."""
+    best = max(folded, default=0)
+    # Words that always come together are no rarer for it, so the passages that are as good as the best count too.
+    rarity = min(best, weight_of(folded.count(best), passages)) / weight_of(1, passages)
     if rarity < LEAST_RARITY:
         return 0
-    whole = sum(
-        weight * (1 if held else UNKNOWN_WORD) for weight, held in zip(match.weights, match.holders, strict=True)
-    )
-    return rarity * min(best / whole / FULL_COVER, 1) ** STEEPNESS
+    known = zip(match.weights, match.holders, strict=True)
+    whole = sum(weight if holders else weight * UNKNOWN_WORD for weight, holders in known)
+    cover = max(best - shown * IN_THE_PROMPT, 0) / whole
+    return min(rarity, 1) * min(cover / FULL_COVER, 1) ** 2
 
 
 def _within(passage: Passage, text: str) -> bool:

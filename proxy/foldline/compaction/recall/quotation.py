@@ -17,7 +17,7 @@ OPENING = "[Quoted from earlier in this conversation, by message number. A recor
 OUTDATED = " [outdated: #{number} changed {file} later]"
 GAP = "[…]"
 CALL_LENGTH = 100  # characters
-GAP_TOKENS = 6  # for the gaps on both sides of a passage
+GAP_TOKENS = 4  # for the mark of a gap beside a passage
 
 
 class Quotation:
@@ -28,6 +28,7 @@ class Quotation:
         self.left = tokens - conversation.count(OPENING)
         self._passages: set[Passage] = set()
         self._labels: dict[int, str] = {}
+        self._warnings: dict[int, str] = {}
 
     def __bool__(self) -> bool:
         return bool(self._passages)
@@ -41,18 +42,26 @@ class Quotation:
             return False
         new = {passage, *(headings_over(self._conversation, passage) if headed else ())} - self._passages
         labels = {p.message: self._label(p.message) for p in new if p.message not in self._labels}
-        size = sum(count(_quoted(p.text)) + GAP_TOKENS for p in new) + sum(map(count, labels.values()))
+        unchecked = not passage.speaker and passage.message not in self._warnings
+        warnings = {passage.message: self._warning(passage.message)} if unchecked else {}
+        texts = (*(_quoted(p.text) for p in new), *labels.values(), *warnings.values())
+        size = sum(map(count, texts)) + GAP_TOKENS * len(new) + len(labels)
         if size > self.left and not always:
             return False
         self.left -= size
         self._passages |= new
         self._labels |= labels
+        self._warnings |= warnings
         return True
 
     def text(self, closing: str) -> str:
-        groups = groupby(sorted(self._passages), attrgetter("message"))
-        quotes = (self._labels[index] + _quoted(self._joined(index, passages)) for index, passages in groups)
-        return "\n".join((OPENING, *quotes, closing))
+        lines = [OPENING]
+        for index, group in groupby(
+            sorted(self._passages, key=attrgetter("message", "start", "end")), attrgetter("message")
+        ):
+            label = self._labels[index] + self._warnings.get(index, "")
+            lines.append(f"{label}> {_quoted(self._joined(index, group))}")
+        return "\n".join((*lines, closing))
 
     def _joined(self, index: int, passages: Iterable[Passage]) -> str:
         """With a mark wherever something is left out. A heading may also be part of another passage."""
@@ -69,9 +78,12 @@ class Quotation:
         speaker: str = "result" if message.role == "tool" else message.role
         if call := conversation.call_of(index):
             speaker = f"result of {call_text(call)[:CALL_LENGTH]}"
-        if (message.calls or message.role == "tool") and (edit := later_edit(conversation, index)):
-            speaker += OUTDATED.format(file=edit[0], number=number_of(conversation.messages[edit[1]]))
-        return f"#{number_of(message)} {' '.join(speaker.split())}> "
+        return f"#{number_of(message)} {' '.join(speaker.split())}"
+
+    def _warning(self, index: int) -> str:
+        if not (edit := later_edit(self._conversation, index)):
+            return ""
+        return OUTDATED.format(file=" ".join(edit[0].split()), number=number_of(self._conversation.messages[edit[1]]))
 
 
 def _quoted(text: str) -> str:

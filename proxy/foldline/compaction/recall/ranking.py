@@ -7,6 +7,7 @@ later message never changes an order.
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from math import log
 from typing import NamedTuple
 
@@ -16,9 +17,11 @@ BEST = 200  # matches that are ranked
 CANDIDATES = 80
 UNSPOKEN = 0.7  # the weight of a call or a result, where the dialogue has 1
 # An answer seldom repeats the words of its question, so a passage also scores by those around it.
-NEIGHBOURS = {-2: 0.2, -1: 0.4, 1: 0.4, 2: 0.2}
+NEIGHBOURS = {-3: 0.1, -2: 0.25, -1: 0.4, 1: 0.5, 2: 0.3, 3: 0.15, 4: 0.1}
 SAME_MESSAGE = 0.5  # of those shares; in full, a long answer's passages would lift each other above everything else
-WEAKEST = 0.22  # of the best score
+OTHER_END = 0.5  # for a question's final answer, or an answer's question, across the calls between them
+LONGEST_TURN = 500  # passages
+TURNS = 10  # of the best matches, that are followed to their other end
 LENGTH_PENALTY = 0.3  # a long passage takes the room of several short ones
 SHORT = 300  # characters, up to which there is no penalty
 MEANING = 0.8  # the weight of the nearest vector, where the best match by words has 1
@@ -44,17 +47,22 @@ def weight_of(holders: int, passages: int) -> float:
 
 
 def ranked(
-    passages: Sequence[Passage], among: range, by_words: Mapping[int, float], by_meaning: Mapping[int, float] = {}
+    passages: Sequence[Passage],
+    among: range,
+    by_words: Mapping[int, float],
+    by_meaning: Mapping[int, float],
+    weakest: float,
 ) -> list[Passage]:
-    """Best first, without weak matches and repeats. Of two that are as good, the later is the better."""
+    """Best first, without repeats and those under `weakest` of the best. Of equals, the later comes first."""
     scores = defaultdict[int, float](float)
     for found, weight in ((by_words, 1.0), (by_meaning, MEANING)):
-        own = ((score * (1 if passages[n].spoken else UNSPOKEN), n) for n, score in found.items())
+        own = ((score * (1 if passages[n].speaker else UNSPOKEN), n) for n, score in found.items())
         best = heapq.nlargest(BEST, own)
-        for score, number in best:
-            for neighbour, share in _around(passages, among, number):
+        for rank, (score, number) in enumerate(best):
+            ends = _other_end(passages, among, number) if rank < TURNS else ()
+            for neighbour, share in (*_around(passages, among, number), *ends):
                 scores[neighbour] += weight * share * score / (best[0][0] or 1)
-    least = WEAKEST * max(scores.values(), default=0)
+    least = weakest * max(scores.values(), default=0)
     strong = (n for n, score in scores.items() if score >= least > 0)
     order = sorted(strong, key=lambda n: (-scores[n] / max(len(passages[n].text), SHORT) ** LENGTH_PENALTY, -n))
     distinct: dict[str, Passage] = {}
@@ -68,3 +76,17 @@ def _around(passages: Sequence[Passage], among: range, number: int) -> Iterator[
     for distance, share in NEIGHBOURS.items():
         if (other := number + distance) in among:
             yield other, share * (SAME_MESSAGE if passages[other].message == passages[number].message else 1)
+
+
+def _other_end(passages: Sequence[Passage], among: range, number: int) -> list[tuple[int, float]]:
+    """The start of the last answer to a person's words, or the end of the words that an answer follows."""
+    if passages[number].speaker == "assistant":
+        earlier = range(number - 1, max(number - LONGEST_TURN, among.start - 1), -1)
+        end = next((n for n in earlier if passages[n].speaker == "person"), None)
+    elif passages[number].speaker == "person":
+        later = (n for n in range(number + 1, min(number + LONGEST_TURN, among.stop)) if not passages[n].start)
+        turn = takewhile(lambda n: passages[n].speaker != "person", later)
+        end = max((n for n in turn if passages[n].speaker == "assistant"), default=None)
+    else:
+        end = None
+    return [] if end is None or end - number in NEIGHBOURS else [(end, OTHER_END)]

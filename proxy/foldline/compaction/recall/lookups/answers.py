@@ -17,7 +17,6 @@ from foldline.compaction.recall.passages import Passage, Searchable, passages_of
 from foldline.compaction.recall.quotation import Quotation
 from foldline.compaction.recall.ranking import matching, ranked
 from foldline.compaction.recall.words import terms_of
-from foldline.compaction.steps import step_of
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 
@@ -34,6 +33,7 @@ NO_TEXT = "[There is no text at that place.]"
 
 ROOM_SHARE = 0.25  # the most that the look-ups of one step take together
 SMALLEST = 200  # tokens, however many look-ups share that
+WEAKEST = 0.35  # of the best score; the model chose its words, and can ask again
 CLOSING_TOKENS = 50
 SHORT_REQUEST = 300  # tokens
 LONGEST_WRAPPING = 500  # characters that a client puts around an echo; more are the output of another command
@@ -86,7 +86,7 @@ def _allowance(most: int, share: float) -> int:
 def _meant(conversation: Conversation, lookup: Lookup) -> list[Lookup]:
     """The history holds only the echo of an earlier look-up, so asking for just that result means making it again."""
     while len(named := _named(conversation.first(lookup.step), query_in(lookup.query))) == 1:
-        result, start = named[0], step_of(conversation, max(named[0] - 1, 0)).start
+        result, start = named[0], conversation.step(max(named[0] - 1, 0)).start
         earlier = [one for one in lookups_in(conversation.first(result + 1), start) if one.result == result]
         printed = sum(one.span[1] - one.span[0] for one in earlier)
         if not earlier or len(conversation.messages[result].text) - printed > LONGEST_WRAPPING:
@@ -132,7 +132,7 @@ def _matches(past: Conversation, index: OpenIndex, terms: Sequence[str], message
         scores = matching(searchable, terms, among).scores
         if (live := past.latest("user")) is not None and past.messages[live].tokens <= SHORT_REQUEST:
             scores = {number: score for number, score in scores.items() if passages[number].message != live} or scores
-        return ranked(passages, among, scores)
+        return ranked(passages, among, scores, {}, WEAKEST)
 
 
 def _page(past: Conversation, query: Query, named: Sequence[int], quotation: Quotation, way: Way) -> str:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.agents.calls.written_calls import Written, written_calls
 from foldline.compaction.recall.lookups.ways import MARK, PYTHON, SHELL, TOOL, TOOL_NAME, Way
-from foldline.compaction.steps import step_of
 from foldline.core.conversation import Call, Conversation, Message
 
 LONGEST_QUERY = 1000  # characters
@@ -42,7 +41,7 @@ def lookups_in(conversation: Conversation, start: int) -> Iterator[Lookup]:
     end = start
     for index in range(start, len(conversation)):
         if index >= end and _mentions(conversation.messages[index]):
-            step = step_of(conversation, index)
+            step = conversation.step(index)
             yield from _made_in(conversation, step)
             end = step.stop
 

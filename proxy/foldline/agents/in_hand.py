@@ -12,6 +12,7 @@ from foldline.agents.speakers import Speakers
 
 LONGEST_RUN = 8  # user messages in a row that count as sent together
 FOLLOW_UPS = 4  # later requests that may still be about an attachment
+MOST_MATERIAL = 20  # messages
 SMALLEST_DOCUMENT = 500  # tokens
 MOST_DOCUMENTS = 4  # in a row; more are a conversation about documents
 SHORTEST_ANSWER = 25  # characters; less than this only acknowledges a document, in whatever language
@@ -40,7 +41,7 @@ def material(speakers: Speakers) -> Iterator[Sequence[int]]:
     messages = speakers.conversation.messages
     parts = (part for i, message in enumerate(messages) if message.role == "user" for part in speakers.parts(i))
     latest = {part.topic: part.index for part in parts if part.author == "material" and part.topic}
-    for index in sorted({*latest.values(), *_documents(speakers)}, reverse=True):
+    for index in sorted({*latest.values(), *_documents(speakers)}, reverse=True)[:MOST_MATERIAL]:
         answered = index + 1 < len(messages) and _only_acknowledged(speakers, index)
         yield [index, *speakers.conversation.step(index + 1)] if answered else [index]
     recent = islice(speakers.requests_before(len(messages)), 1 + FOLLOW_UPS)

@@ -24,10 +24,10 @@ def snippet(title):
 
 @pytest.fixture(autouse=True)
 def _the_model_looks_up_once(strict):
-    replies = iter([Reply("Looking.", "foldline_recall", {"query": "harbour gate"}), Reply(DONE)])
-    strict.window, strict.script = 6000, lambda _: next(replies)
+    replies = iter([Reply("Looking.", "foldline_recall", {"query": "harbour gate"})])
+    strict.window, strict.script = 6000, lambda _: next(replies, Reply(DONE))
     yield
-    before, after = (str(seen.body) for seen in strict.seen if seen.body.get("tools"))
+    before, *_, after = (str(seen.body) for seen in strict.seen if seen.body.get("tools"))
     assert not strict.refusals
     assert 'foldline_recall("WORDS")' in before
     assert f"#6 assistant> {FACT}" in after
@@ -44,6 +44,18 @@ def test_openai(root):
 
 def test_anthropic(root):
     run("Anthropic", client=anthropic.Anthropic(base_url=root, api_key="lookups-anthropic", **OPTIONS))
+
+
+def test_anthropic_streamed_with_thinking_that_is_signed_over_the_answer(strict, root):
+    client = anthropic.Anthropic(base_url=root, api_key="lookups-thinking", **OPTIONS)
+    fields = {"thinking": {"type": "adaptive"}, "tools": [{"name": "foldline_recall", "input_schema": {}}]}
+    history = list(HISTORY)
+    for _ in range(3):
+        with client.messages.stream(model="claude-opus-5", max_tokens=1000, messages=history, **fields) as stream:
+            said = stream.get_final_message().content
+        results = [{"type": "tool_result", "tool_use_id": block.id} for block in said if block.type == "tool_use"]
+        history += [assistant(said), user(results or "Go on.")]
+    assert str(strict.seen[-1].body["messages"]).count("'signature'") == 2
 
 
 async def test_agents(root):

@@ -67,3 +67,9 @@ def test_the_whole_history_is_billed_past_the_clients_own_compaction(summary, ca
 def test_a_miss_after_the_clients_compaction_loses_the_whole_of_a_longer_prompt():
     bill = bill_of({BEFORE_LAST: logged(12_000, FIXED, summary="So far."), LAST: logged(15_000, 0)})
     assert last_turn(bill, CONVERSATION.totals[LAST], CONVERSATION.totals[BEFORE_LAST]).cache_read == 0
+
+
+def test_a_few_missed_tokens_stay_a_few_where_the_compacted_prompt_is_smaller_than_the_first():
+    bill = bill_of({BEFORE_LAST: logged(7000, 0, summary="So far."), LAST: logged(10_000, 6990)})
+    whole = last_turn(bill, CONVERSATION.totals[LAST], CONVERSATION.totals[BEFORE_LAST])
+    assert bill.fixed < 7000 and whole.cache_read == pytest.approx(size(BEFORE_LAST), rel=0.02)

@@ -59,3 +59,9 @@ def test_roo_codes_own_summaries_and_markers_are_no_messages(tmp_path):
     own = [assistant("So far.") | {"isSummary": True}, user("[Sliding window]") | {"isTruncationMarker": True}]
     recording = task(tmp_path, [*HISTORY[:3], *own, HISTORY[3]], [])
     assert (outline(recording)[4:], recording.logged[4].summary) == (["assistant: Done."], "So far.")
+
+
+def test_a_message_with_an_unknown_role_is_named_and_not_dropped(tmp_path):
+    (tmp_path / "task.json").write_text(json.dumps([TASK, assistant("Done.") | {"role": "robot"}]))
+    [problem] = found_in(tmp_path / "task.json")[1]
+    assert "messages[1]: expected an object whose 'role'" in problem.text

@@ -30,6 +30,12 @@ def test_chatgpts_branch_on_screen_is_read_with_its_tools(tmp_path):
     assert (recording.name, recording.model, recording.logged[2].time) == ("Sums", "gpt-4o", START)
 
 
+def test_a_role_is_read_in_any_case_and_an_unknown_one_is_nobodys(tmp_path):
+    mapping = {"a": node(None, "User ", "Hello."), "b": node("a", "critic", "Hm."), "c": node("b", "ASSISTANT", "Hi.")}
+    [recording] = read(tmp_path, json.dumps({"mapping": mapping}))
+    assert outline(recording) == ["user: Hello.", "system: Hm.", "assistant: Hi."]
+
+
 def test_a_tree_with_a_loop_is_read_once_round(tmp_path):
     mapping = {"a": node("b", "user", "Hello."), "b": node("a", "assistant", "Hi.")}
     assert outline(read(tmp_path, json.dumps({"mapping": mapping}))[0]) == ["user: Hello.", "assistant: Hi."]

@@ -130,6 +130,10 @@ def branch(nodes: Mapping[str, Json], leaf: object, parent: str) -> list[Json]:
     return list(path.values())[::-1]
 
 
+def role_of(value: object) -> str:
+    return wire.text(value).strip().lower()
+
+
 def time_of(value: object) -> float | None:
     """Unix seconds, from those, from milliseconds or from ISO 8601."""
     if isinstance(value, int | float):

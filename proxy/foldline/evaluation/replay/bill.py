@@ -1,7 +1,8 @@
 """What a log says was billed, and what each turn would have been billed with another prompt. The rules:
 
 1. A turn whose prompt is the one that the client sent is billed as the log says.
-2. Logs leave out the system prompt and the tools. Their size is what the first bill holds beyond its messages.
+2. Logs leave out the system prompt and the tools. Their size is what the first bill holds beyond its messages, and no
+   more than what is left after the client has compacted.
 3. The provider counts a history higher than Foldline does, since it has its own tokenizer and the log has lost
    reasoning and images. Another prompt is scaled by the same ratio as the whole history.
 4. Where the log shows that the cache was missed, another prompt misses it too.
@@ -18,6 +19,7 @@ from foldline.core.usage import Usage
 from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 from foldline.evaluation.recordings.recording import LoggedTurn, Recording
+from foldline.evaluation.replay.simulation import SMALLEST_CACHED_PREFIX
 from foldline.reports.baseline import SUMMARY_TOKENS
 from foldline.reports.costs import billed_like
 from foldline.upstream.limits.learned import HIGHEST_RATIO
@@ -59,18 +61,22 @@ class Bill:
         ours = sum(turn.history - before.history for before, turn in steps)
         ratio = min(max(theirs / max(ours, 1), 1), HIGHEST_RATIO)
 
+        def summary_size(turn: BilledTurn) -> int:
+            return round(ratio * conversation.count(turn.logged.summary or ""))
+
         def following(before: BilledTurn, turn: BilledTurn) -> BilledTurn:
             if not _compacted(before, turn):
                 whole = before.whole + turn.usage.input - before.usage.input
                 return turn._replace(whole=whole, missed=max(before.usage.input - turn.usage.cache_read, 0))
-            added, summary = round(ratio * (turn.history - before.history)), turn.logged.summary
-            written = round(ratio * conversation.count(summary or "")) or SUMMARY_TOKENS
-            call = Usage(before.usage.input + added, written, before.usage.input) if summary is not None else None
-            return turn._replace(whole=before.whole + added, compacted=True, summary_call=call)
+            added = round(ratio * (turn.history - before.history))
+            call = Usage(before.usage.input + added, summary_size(turn) or SUMMARY_TOKENS, before.usage.input)
+            summarised = turn.logged.summary is not None
+            return turn._replace(whole=before.whole + added, compacted=True, summary_call=call if summarised else None)
 
         linked = accumulate(later, following, initial=first._replace(whole=first.usage.input))
-        fixed = max(first.usage.input - round(ratio * first.history), 0)
-        return cls(dict(zip(turns, linked, strict=True)), fixed, ratio)
+        turns = dict(zip(turns, linked, strict=True))
+        left = [turn.usage.input - summary_size(turn) for turn in turns.values()]
+        return cls(turns, max(min(first.usage.input - round(ratio * first.history), *left), 0), ratio)
 
     @property
     def peak(self) -> int:
@@ -97,13 +103,12 @@ class Bill:
         usage, history = turn.usage, prompt.input - our_fixed
         if history == turn.history and turn.whole == usage.input:
             return usage
-        fixed = min(self.fixed, usage.input)
-        scale = max(turn.whole - fixed, 0) / max(turn.history, 1)
-        size = fixed + round(scale * history)
+        scale = max(turn.whole - self.fixed, 0) / max(turn.history, 1)
+        size = self.fixed + round(scale * history)
         new = round(scale * (prompt.input - prompt.cache_read))
-        # A client that has compacted has less to miss than a prompt that still holds the whole history.
-        missed = round(turn.missed * max((size - fixed) / max(usage.input - fixed, 1), 1))
-        return billed_like(usage, size, max(size - new - missed, min(usage.cache_read, fixed)))
+        # A miss of most of the client's history is a miss of all of another, which may be much longer.
+        missed = size if turn.missed > max(usage.cache_read - self.fixed, SMALLEST_CACHED_PREFIX) else turn.missed
+        return billed_like(usage, size, max(size - new - missed, min(usage.cache_read, self.fixed)))
 
     def as_sent(self, recording: Recording, model: str, window: int) -> Recording:
         """With stand-ins for what its log leaves out, so that the gateway folds where it would have."""

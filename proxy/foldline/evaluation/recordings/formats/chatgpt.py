@@ -6,7 +6,7 @@ from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 from foldline.evaluation.recordings.files import JsonFile
 from foldline.evaluation.recordings.recording import LoggedTurn, Recording
-from foldline.evaluation.recordings.transcript import Transcript, branch, time_of
+from foldline.evaluation.recordings.transcript import Transcript, branch, role_of, time_of
 
 _REASONING = ("thoughts", "reasoning_recap")
 _TEXTS = ("text", "result", "user_profile", "user_instructions", "model_set_context")
@@ -26,14 +26,14 @@ def read(file: JsonFile) -> Iterator[Recording]:
 
 
 def _add(transcript: Transcript, message: Json, usual_model: str) -> None:
-    role, content = wire.mapping(message.get("author")).get("role"), wire.mapping(message.get("content"))
+    role, content = role_of(wire.mapping(message.get("author")).get("role")), wire.mapping(message.get("content"))
     kind, recipient = wire.text(content.get("content_type")), message.get("recipient") or "all"
     if kind in _REASONING:
         return
     parts = wire.parts(content.get("parts")) + wire.parts([content.get(name) for name in _TEXTS])
     model = wire.text(wire.mapping(message.get("metadata")).get("model_slug")) or usual_model
     turn = LoggedTurn(time_of(message.get("create_time")), model=model)
-    if role == "system" or kind.endswith("_editable_context"):  # custom instructions and memories
+    if role not in ("user", "assistant", "tool") or kind.endswith("_editable_context"):  # such as memories
         transcript.say("system", parts)
     elif role == "user":
         transcript.say("user", parts)

@@ -9,7 +9,7 @@ from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 from foldline.evaluation.recordings.files import JsonFile
 from foldline.evaluation.recordings.recording import LoggedTurn, Recording
-from foldline.evaluation.recordings.transcript import Transcript, branch, time_of
+from foldline.evaluation.recordings.transcript import Transcript, branch, role_of, time_of
 
 _PARENT = "parent_message_uuid"
 
@@ -25,7 +25,7 @@ def read(file: JsonFile) -> Iterator[Recording]:
             turn = LoggedTurn(time_of(message.get("created_at")), model=wire.text(chat.get("model")))
             attached = [each.get("extracted_content") for each in wire.mappings(message.get("attachments"))]
             blocks = wire.parts(attached) + wire.parts(message.get("content") or message.get("text"))
-            transcript.blocks(message.get("sender"), blocks, turn)
+            transcript.blocks(role_of(message.get("sender")), blocks, turn)
         yield transcript.recording(wire.text(chat.get("name")) or file.name)
 
 

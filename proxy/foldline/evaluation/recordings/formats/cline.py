@@ -26,7 +26,7 @@ def recognises(file: JsonFile) -> bool:
     first = file.objects[0] if file.objects else {}
     parts = wire.mappings(first.get("content")) if first.get("role") == "user" else []
     marked = any(wire.text(part.get("text")).startswith(("<task>", "<environment_details>")) for part in parts)
-    return (marked or file.name == HISTORY) and not any(row.get("role") == "tool" for row in file.objects)
+    return (marked or file.name == HISTORY) and all(row.get("role") in ("user", "assistant") for row in file.objects)
 
 
 def read(file: JsonFile) -> Iterator[Recording]:

@@ -8,7 +8,7 @@ from foldline.dialects import content, wire
 from foldline.dialects.dialect import Json
 from foldline.evaluation.recordings.files import JsonFile
 from foldline.evaluation.recordings.recording import LoggedTurn, Recording
-from foldline.evaluation.recordings.transcript import Transcript, branch, time_of
+from foldline.evaluation.recordings.transcript import Transcript, branch, role_of, time_of
 
 _REASONING = re.compile(r'\A\s*<details type="reasoning".*?</details>\s*', re.DOTALL)  # shown, but not sent again
 
@@ -22,10 +22,10 @@ def read(file: JsonFile) -> Iterator[Recording]:
         transcript, leaf = Transcript(), wire.mapping(chat.get("history")).get("currentId")
         transcript.say("system", wire.mapping(chat.get("params")).get("system") or chat.get("system"))
         for message in branch(_tree(chat), leaf, "parentId") or wire.mappings(chat.get("messages")):
-            if message.get("role") == "assistant":
+            if (role := role_of(message.get("role"))) == "assistant":
                 transcript.answer(_REASONING.sub("", content.text_of(message.get("content"))), _turn(message))
             else:
-                transcript.say("user" if message.get("role") == "user" else "system", message.get("content"))
+                transcript.say("user" if role == "user" else "system", message.get("content"))
         yield transcript.recording(wire.text(chat.get("title")) or file.name)
 
 

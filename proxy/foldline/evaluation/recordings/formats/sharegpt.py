@@ -9,7 +9,7 @@ from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 from foldline.evaluation.recordings.files import JsonFile
 from foldline.evaluation.recordings.recording import LoggedTurn, Recording
-from foldline.evaluation.recordings.transcript import Transcript
+from foldline.evaluation.recordings.transcript import Transcript, role_of
 
 _ROLES = {
     "system": "system",
@@ -58,7 +58,7 @@ def _entries(chat: Json) -> list[Json]:
 
 
 def _speaker(entry: Json) -> str:
-    return wire.text(entry.get("role" if "content" in entry and "from" not in entry else "from")).lower()
+    return role_of(entry.get("role" if "content" in entry and "from" not in entry else "from"))
 
 
 def _objects(value: Any) -> list[Json]:

@@ -78,6 +78,16 @@ def test_a_request_its_fold_and_its_calls_continue_the_callers_trace(collector, 
     assert not any(secret in sent for secret in (b"swordfish", b"holds nothing", b"Decision number", b"sk-caller"))
 
 
+def test_each_worker_traces_streams_and_the_summaries_that_outlive_a_request(collector, launch, standin):
+    client = launch("--workers", "2", "--context-summary-model", "small")
+    client.play(LONG, CALLER, stream=True)
+    logged(client, "side call")
+    spans = exported(client, collector)
+    assert {span.trace_id.hex() for span in spans} == {TRACE}
+    assert sum("gen_ai.request.stream" in attributes(span) for span in spans) == len(standin.turns)
+    assert any("foldline.side_call" in attributes(span) for span in spans)
+
+
 def test_a_request_without_a_trace_starts_one_and_a_failure_marks_it(collector, launch, standin):
     standin.on_turn = always(error, "The password is swordfish.", 503)
     client = launch()

@@ -124,6 +124,7 @@ async def main() -> None:
     with RedisServer() as server:
         await measure(server.url)
         await broken(server.url, "full", lambda: server.command("CONFIG", "SET", "maxmemory", 1))
+        server.restart()
         await broken(server.url, "hung", server.pause)
         server.restart()
         await broken(server.url, "killed", server.kill)

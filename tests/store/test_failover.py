@@ -8,6 +8,7 @@ import pytest
 
 from foldline.store import circuit_breaker
 from foldline.store.protocol import Change
+from foldline.store.redis import link
 from tests.histories import tool_loop, user
 from tests.programs import free_port, until
 from tests.redis_server import RedisServer, replicated, sentinel_of
@@ -78,7 +79,9 @@ def test_a_store_that_refuses_writes_is_not_reported_as_up(start):
         assert client.get("/readyz").json() == {"status": "ok", "store": "down"}
 
 
-def test_sentinel_leads_to_the_promoted_replica_and_every_request_is_served(start):
+@pytest.mark.parametrize("fault", [RedisServer.kill, RedisServer.pause])
+def test_sentinel_leads_to_the_promoted_replica_and_every_request_is_served(start, monkeypatch, fault):
+    monkeypatch.setattr(link, "SOCKET_WAIT", 2)
     before, after = ([user(task), *tool_loop(9)] for task in ("One task.", "Another task."))
     with replicated() as (primary, replica), sentinel_of(primary, "hunter2") as port:
         url = f"redis+sentinel://127.0.0.1:{free_port()},127.0.0.1:{port}/main/2?sentinel_password=hunter2"
@@ -86,11 +89,12 @@ def test_sentinel_leads_to_the_promoted_replica_and_every_request_is_served(star
         assert action(client.chat(before)) == "compacted"
         until(lambda: "db2" in replica.command("INFO", "keyspace"))
         primary.command("WAIT", 1, 5000)
-        primary.kill()
+        fault(primary)
         during = client.chat(after)
         assert (action(during), during.headers["x-compaction-degraded"]) == ("compacted", "store")
         until(lambda: "x-compaction-degraded" not in client.chat(after).headers, 60)
         assert replica.command("INFO", "replication")["role"] == "master"
+        monkeypatch.setattr(link, "SOCKET_WAIT", 30)
         newcomer = start(store=url)
         assert [action(newcomer.chat(history)) for history in (before, after)] == ["reused", "reused"]
 

@@ -69,3 +69,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Most summaries for {{ $labels.model }} fail. Look for `side call` in the log."
+
+      - alert: FoldlineSettingsRefused
+        expr: foldline_settings_refused == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Foldline at {{ $labels.instance }} still runs on its old settings and keys. The log says why."

@@ -7,6 +7,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'up{job="foldline"}', values: 1+0x90}
+      - {series: foldline_settings_refused, values: 0+0x90}
       - {series: 'foldline_requests_total{model="m", status="2xx"}', values: 0+100x90}
       - {series: 'foldline_requests_total{model="m", status="5xx"}', values: 0+1x90}
       - {series: 'foldline_degraded_requests_total{model="m", reason="store"}', values: 3+0x90}
@@ -25,6 +26,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'up{job="foldline"}', values: 0+0x90}
+      - {series: foldline_settings_refused, values: 1+0x90}
       - {series: 'foldline_requests_total{model="m", status="2xx"}', values: 0+90x90}
       - {series: 'foldline_requests_total{model="m", status="5xx"}', values: 0+10x90}
       - {series: 'foldline_degraded_requests_total{model="m", reason="store"}', values: 0+1x90}
@@ -45,6 +47,7 @@ tests:
           - {labels: '{alertname="FoldlineDegraded"}', value: 1}
           - {labels: '{alertname="FoldlineUpstreamTruncates"}', value: 1}
           - {labels: '{alertname="FoldlineOverflowsRecur"}', value: 1}
+          - {labels: '{alertname="FoldlineSettingsRefused"}', value: 1}
           - {labels: '{alertname="FoldlineSlow"}', value: 1}
           - {labels: '{alertname="FoldlineCostsMoreThanItSaves"}', value: 1}
           - {labels: '{alertname="FoldlineClientCompactsFirst"}', value: 1}

@@ -75,6 +75,7 @@ def test_past_the_budget_a_large_body_gets_a_503_and_a_small_one_is_served(start
             assert before_its_body.recv(12) == b"HTTP/1.1 503"
         assert client.post(PATH, content=of_size(1 << 20)).status_code == 200
     assert client.post(PATH, content=large).status_code == 200
+    assert 'foldline_refusals_total{code="overloaded"} 4' in client.get("/metrics").text
 
 
 def test_however_a_request_ends_its_bytes_are_given_back(start):

@@ -68,6 +68,7 @@ def test_a_bad_file_keeps_the_last_good_settings_even_in_a_new_worker(launch, wr
     until(lambda: len(logged(client, "were reloaded")) == 3, 60)
     write(context={"stratgy": "slim"})
     until(lambda: len(logged(client, "did you mean 'strategy'")) == 3)
+    until(lambda: "foldline_settings_refused 1" in client.get("/metrics").text)
     assert strategy(client) == "truncate"
     old_workers = workers_of(client)
     client.process.send_signal(signal.SIGTTIN)  # on which uvicorn adds one, just as it replaces one that died
@@ -79,6 +80,7 @@ def test_a_bad_file_keeps_the_last_good_settings_even_in_a_new_worker(launch, wr
         assert strategy(client) == "truncate"
     write(context={"strategy": "off"})
     until(lambda: strategy(client) == "off")
+    until(lambda: "foldline_settings_refused 0" in client.get("/metrics").text)
 
 
 def test_a_stream_and_a_fold_outlast_a_reload(launch, write, standin):

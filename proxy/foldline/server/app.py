@@ -40,11 +40,11 @@ class App:
 
     def __init__(self, settings: Settings, observers: Sequence[Observer]) -> None:
         self._store = open_store(settings.store, settings.retention, settings.store_timeout)
-        self._metrics, self._in_flight = Metrics(), InFlight()
-        self._recorder = Recorder(self._store, settings, self._metrics.count)
+        self.metrics, self._in_flight = Metrics(), InFlight()
+        self._recorder = Recorder(self._store, settings, self.metrics.count)
         observers = [log_event, self._recorder.observe, *observers]
         self._gateway = Gateway(
-            settings, self._store, observers, commands=self._commands(settings), count_bug=self._metrics.count_bug
+            settings, self._store, observers, commands=self._commands(settings), count_bug=self.metrics.count_bug
         )
         self._proxy = self._routes(settings)
 
@@ -79,10 +79,10 @@ class App:
 
         @app.get("/metrics")
         def measured() -> Response:
-            body, content_type = self._metrics.render()
+            body, content_type = self.metrics.render()
             return Response(body, media_type=content_type)
 
-        return Proxy(settings, self._gateway, self._in_flight, app)
+        return Proxy(settings, self._gateway, self._in_flight, self.metrics.count_refusal, app)
 
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:

@@ -6,9 +6,10 @@ With several workers, PROMETHEUS_MULTIPROC_DIR is set before this is imported, a
 import os
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from foldline.core.errors import Refusal
 from foldline.reports.accounts import Account
 from foldline.reports.events import Event, SideCall, Turn
 from foldline.reports.sums import PAID, Sums
@@ -53,6 +54,18 @@ class Metrics:
         self._bugs = Counter(
             "foldline_bugs_total", "Steps that failed and were skipped.", ["step"], registry=self._registry
         )
+        self._refusals = Counter(
+            "foldline_refusals_total",
+            "Requests refused before compaction, or in relaying.",
+            ["code"],
+            registry=self._registry,
+        )
+        self.settings_refused = Gauge(
+            "foldline_settings_refused",
+            "1 if the latest reload failed, so that older settings are in force.",
+            multiprocess_mode="mostrecent",
+            registry=self._registry,
+        )
         latency = Histogram(
             "foldline_added_latency_seconds",
             "From a request's last byte until it was forwarded.",
@@ -79,6 +92,9 @@ class Metrics:
 
     def count_bug(self, step: str) -> None:
         self._bugs.labels(step).inc()
+
+    def count_refusal(self, refusal: Refusal) -> None:
+        self._refusals.labels(refusal.code or "invalid_request").inc()
 
     def render(self) -> tuple[bytes, str]:
         registry = self._registry

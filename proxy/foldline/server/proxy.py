@@ -36,8 +36,16 @@ _WITH_STATUS = {408: [("connection", "close")], 503: [("retry-after", "1")]}
 class Proxy:
     """Serves the providers' paths, and leaves all others to `app`."""
 
-    def __init__(self, settings: Settings, gateway: Gateway, in_flight: InFlight, app: ASGIApp) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        gateway: Gateway,
+        in_flight: InFlight,
+        count_refusal: Callable[[Refusal], None],
+        app: ASGIApp,
+    ) -> None:
         self._settings, self._gateway, self._in_flight, self._app = settings, gateway, in_flight, app
+        self._count_refusal = count_refusal
         self._keys_needed = settings.has_tenant_keys
         self._several_upstreams = len(settings.routes) > 1
 
@@ -55,6 +63,7 @@ class Proxy:
         except Refusal as refusal:
             message = str(refusal) if isinstance(refusal, UpstreamError) else "refused"  # others may quote the caller
             log.warning("%s", message, extra={"fields": {"status": refusal.status, "code": refusal.code}})
+            self._count_refusal(refusal)
             its_headers = [*JSON, *_WITH_STATUS.get(refusal.status, ())]
             await respond(Reply(refusal.status, its_headers, place.dialect.error(refusal)))
         except ClientDisconnect:

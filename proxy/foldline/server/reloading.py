@@ -25,7 +25,7 @@ class Reloader:
 
     def __init__(self, settings: Settings, source: Source | None) -> None:
         self.settings, self._source = settings, source
-        self._asked = False
+        self._asked = self.refused = False
 
     def ask(self, *_: object) -> None:
         """Safe as a signal's handler."""
@@ -43,8 +43,9 @@ class Reloader:
             check_servable(settings)
         except InputError as error:
             log.error("the settings were not reloaded, and the old ones stay: %s", error, extra=fields)
+            self.refused = True
             return False
-        self.settings = settings
+        self.settings, self.refused = settings, False
         log.setLevel(settings.log_level.upper())
         if waiting := [name for name in NEED_A_RESTART if getattr(loaded, name) != getattr(old, name)]:
             log.warning("a change to %s takes a restart", ", ".join(waiting), extra=fields)

@@ -10,11 +10,11 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -29,6 +29,9 @@ from foldline.server import tracing
 from foldline.server.connections import Connection
 from foldline.server.reloading import POLL_SECONDS, Reloader, check_servable
 from foldline.store.urls import open_store
+
+if TYPE_CHECKING:  # importing it starts the metrics, which must wait for PROMETHEUS_MULTIPROC_DIR
+    from foldline.server.app import App
 
 BACKLOG = 4096
 KEEP_ALIVE_SECONDS = 75  # above a load balancer's idle timeout, so it never sends on a connection that we are closing
@@ -87,17 +90,18 @@ class _Worker:
         traces = tracing.from_environment()
         app = create_app(settings, [traces.observe] if traces else [])
         gc.freeze()  # otherwise each full garbage collection scans the price list, and pauses every stream
-        reloading = partial(self._keep_reloading, asyncio.get_running_loop(), app.configure)
+        reloading = partial(self._keep_reloading, asyncio.get_running_loop(), app)
         threading.Thread(target=reloading, daemon=True).start()
         if settings.workers > 1:
             threading.Thread(target=_stop_with_parent, daemon=True).start()
         return traces.around(app) if traces else app
 
-    def _keep_reloading(self, loop: asyncio.AbstractEventLoop, configure: Callable[[Settings], None]) -> None:
+    def _keep_reloading(self, loop: asyncio.AbstractEventLoop, app: "App") -> None:
         while True:
             time.sleep(POLL_SECONDS)
             if self.reloader.poll():
-                loop.call_soon_threadsafe(configure, self.reloader.settings)
+                loop.call_soon_threadsafe(app.configure, self.reloader.settings)
+            app.metrics.settings_refused.set(self.reloader.refused)
 
 
 class _Workers(Multiprocess):

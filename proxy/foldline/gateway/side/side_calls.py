@@ -15,7 +15,7 @@ from foldline.core.budget import Limits
 from foldline.core.errors import Refusal
 from foldline.core.logs import log
 from foldline.core.providers import model_traits
-from foldline.dialects import chat
+from foldline.dialects import caching, chat
 from foldline.dialects.dialect import Json, Request
 from foldline.gateway.access.routing import Route, Router
 from foldline.gateway.request import ClientRequest
@@ -110,7 +110,7 @@ class SideCalls:
             kind,
             model,
             outcome,
-            dialect.usage(response),
+            caching.as_billed(request.parsed, dialect.usage(response)),
             keys=keys if outcome == "ok" else (),
             backend=self._windows.backend_of(upstream, model),
             upstream=upstream,

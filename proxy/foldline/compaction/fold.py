@@ -134,7 +134,9 @@ class Fold:
             return ""
         if ceiling is None:
             ceiling = cut.note_tokens + self.budget.limit - self.size(cut)
-        source = note.Source(self.conversation, cut.start, kept, cut.replaced, self.summary, self.offer)
+        source = note.Source(
+            self.conversation, cut.start, kept, cut.replaced, self.summary, self.policy.protected_tools, self.offer
+        )
         return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling)
 
     def _kept_tokens(self, start: int) -> int:

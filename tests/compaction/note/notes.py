@@ -7,6 +7,8 @@ from foldline.compaction import note
 from foldline.core.checkpoint import Summary
 from tests.histories import assistant, calls, read, result, user
 
+PICTURE = {"type": "image_url", "image_url": {"url": "https://example.com/plan.png"}}
+
 
 def did(tool, output="ok", **arguments):
     return [calls(tool, **arguments), result(output)]
@@ -24,11 +26,13 @@ def touched(*steps):
     return [(access.how, access.path) for action in actions(*steps) for access in action.accesses]
 
 
-def written(history, sections=note.FULL, tokens=4000, ceiling=None, summary="", recent=()):
+def written(
+    history, sections=note.FULL, tokens=4000, ceiling=None, summary="", recent=(), request="What next?", **source
+):
     """The note for all of `history`, which `recent` and a new request follow."""
-    conversation = read([*history, assistant("Noted."), *recent, user("What next?")])
-    source = note.Source(conversation, len(read(history)) + 1, (), {}, Summary(summary))
-    return note.write(source, sections, tokens, ceiling or tokens)
+    conversation = read([*history, assistant("Noted."), *recent, user(request)])
+    folded = note.Source(conversation, len(read(history)) + 1, (), {}, Summary(summary), **source)
+    return note.write(folded, sections, tokens, ceiling or tokens)
 
 
 def section(text, name):

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from foldline.compaction.compact import compact
@@ -19,7 +17,9 @@ READ = [user("Fix the price."), *did("read", CODE, path="shop.py")]
 
 def test_a_passage_is_a_run_of_lines_under_its_source_without_line_numbers():
     numbered = "\n".join(f"{n:6}\t{line}" for n, line in enumerate(CODE.split("\n"), 1))
-    assert f"## shop.py\n{CODE}\n" in written([user(), *did("read", numbered, path="shop.py")])
+    assert f"## shop.py (#3)\n{CODE}\n</past_excerpts>" in written(
+        [user(), *did("read", numbered + "\nBe careful.", path="shop.py")]
+    )
 
 
 def test_a_line_that_an_edit_replaced_is_left_out_even_if_the_edit_is_not_folded():
@@ -61,11 +61,24 @@ def test_the_passage_that_the_work_is_about_beats_newer_ones():
     assert CODE in written(history, tokens=2000)
 
 
-def test_ids_from_records_stay_under_the_call_that_gave_them():
-    record = json.dumps({"order_id": "#W4967593", "items": ["4168944673"], "paid_with": "gift_card_4332117"})
-    names = section(written([user(), *did("get_order", record, who="me")], tokens=300), "names")
-    label, _, found = names.partition(": ")
-    assert (label, set(found.split())) == ("get_order(who=me)", {"#W4967593", "4168944673", "gift_card_4332117"})
+def test_an_edit_is_shown_in_its_place():
+    edit = did("edit", path="shop.py", old_str="flat_rate", new_str="by_weight")
+    assert CODE.replace("flat_rate", "by_weight") in section(written([*READ, *edit]), "excerpts")
+
+
+@pytest.mark.parametrize(
+    "imports",
+    ["import os\nfrom decimal import Decimal", 'import (\n\t"decimal"\n)', "import {\n  Decimal,\n} from 'a';"],
+)
+def test_imports_are_left_out(imports):
+    excerpts = section(written([user(), *did("read", f"{imports}\n\n{CODE}", path="shop.py")]), "excerpts")
+    assert CODE in excerpts and "ecimal" not in excerpts
+
+
+def test_a_long_file_is_cut_between_definitions():
+    functions = [CODE.replace("cart", f"cart_number_{n}") for n in range(100)]
+    excerpts = section(written([user(), *did("read", "\n\n".join(functions), path="shop.py")], tokens=2000), "excerpts")
+    assert 5 < excerpts.count("def ") == sum(function in excerpts for function in functions) < 100
 
 
 def test_smart_keeps_excerpts_where_pruning_alone_would_fit():
@@ -73,9 +86,3 @@ def test_smart_keeps_excerpts_where_pruning_alone_would_fit():
     conversation = read([user("Fix total_price."), *reads])
     checkpoint = compact(Fold(conversation, Checkpoint(), Budget(20_000, 16_000, 6000), Policy()))
     assert CODE in checkpoint.note
-
-
-@pytest.mark.parametrize("name", ["größe_prüfen", "114-3941689-8772232", "9400111899223197428490"])
-def test_a_name_is_kept_whole(name):
-    text = written([user(), *did("lookup", f"{big(50)}\n订单{name}。", key=1)], tokens=300)
-    assert name in section(text, "names").split()

@@ -1,35 +1,68 @@
 import pytest
 
-from tests.compaction.note.notes import did, ran, section, written
-from tests.histories import user
+from tests.compaction.note.notes import PICTURE, did, ran, section, written
+from tests.histories import assistant, big, user
 
 
 def ledger(*steps, tokens=4000):
     return section(written([user("Fix it."), *(m for step in steps for m in step)], tokens=tokens), "ledger")
 
 
-def test_a_change_is_described_in_a_few_words():
+def test_files_are_listed_by_folder_with_the_numbers_of_their_changes():
     text = ledger(
-        did("edit", path="a.py", old_str="pass", new_str="def parse_row(row):\n    return row"),
-        did("edit", path="b.py", old_str="RETRIES = 3", new_str="# More patience.\nRETRIES = 5"),
+        did("edit", path="src/a.py", old_str="pass", new_str="def parse_row(row):\n    return row"),
+        did("write", path="src/b.py", content="RETRIES = 3"),
         did("read", path="c.py"),
     )
-    assert "modified a.py: added parse_row\n" in text
-    assert "modified b.py: wrote `RETRIES = 5`\n" in text
-    assert "Files read:\nc.py\n" in text
+    assert "Files changed:\nsrc/: b.py (created; #4), a.py (#2; added parse_row)\n" in text
+    assert "Files read:\nc.py (#7)\n" in text
 
 
-def test_a_command_is_listed_once_with_its_latest_outcome():
-    text = ledger(
-        ran("make", "Exit code 2\nmain.c:3:1: error: no semicolon"), ran("make lint", "Exit code 1"), ran("make")
-    )
-    assert "$ make lint -> FAILED\n$ make -> ok\n" in text
-    assert "$ make -> main.c:3:1: error: no semicolon (succeeded later)" in text
+def test_an_edit_is_the_lines_that_differ():
+    old, new = "import os\nRETRIES = 3", "import os\n# More patience.\nRETRIES = 5"
+    text = ledger(did("edit", path="b.py", old_str=old, new_str=new))
+    assert "#2 modified b.py\n - RETRIES = 3\n + # More patience.\n + RETRIES = 5\n" in text
 
 
-def test_the_first_error_and_the_latest_stay():
-    text = ledger(*(ran("pytest", f"Traceback (most recent call last):\n  x\nKeyError: 'k{n}'") for n in range(30)))
-    assert [n for n in range(30) if f"'k{n}'" in text] == [0, *range(22, 30)]
+@pytest.mark.parametrize(
+    ("then", "said"),
+    [
+        (ran("make all -j 4"), "FAILED (it worked later, at #5)"),
+        (ran("cd src && make all -j 1"), "FAILED (a similar call worked later, at #5)"),
+        (did("edit", path="main.c", old_str="x", new_str="x;"), "FAILED (files were changed after it)"),
+        (ran("make lint"), "FAILED"),
+    ],
+)
+def test_an_error_says_what_became_of_it(then, said):
+    text = ledger(ran("make all -j 4", "Exit code 2\nmain.c:3:1: error: no semicolon"), then)
+    assert f"#3 $ make all -j 4 -> {said}: main.c:3:1: error: no semicolon\n" in text
+
+
+def test_a_call_that_gave_the_same_again_is_listed_once():
+    assert ledger(ran("make"), ran("make"), ran("make")).endswith("oldest first:\n#7 $ make -> ok\n")
+
+
+def test_short_results_outlast_long_ones_that_came_later():
+    figures = [
+        did("query", f'{{"rows": [[{4100 + n}.5]]}}', sql=f"SELECT sum(total) WHERE shop = {n}") for n in range(12)
+    ]
+    tables = [did("query", big(600, f"t{n}"), sql=f"SELECT * FROM refunds OFFSET {n}") for n in range(60)]
+    text = ledger(*figures, *tables, tokens=1500)
+    assert all(f'shop = {n}) -> {{"rows": [[{4100 + n}.5]]}}' in text for n in range(12))
+
+
+def test_a_long_result_keeps_the_line_that_the_assistant_spoke_of():
+    output = f"{big(900, 'a')}\nworker-17 restarted 212 times\n{big(900, 'b')}"
+    assert "restarted 212 times" in ledger(ran("status", output), [assistant("It is worker-17.")], tokens=700)
+    assert "restarted 212 times" not in ledger(ran("status", output), tokens=700)
+
+
+def test_a_picture_in_a_result_is_said_to_be_gone():
+    assert "#3 screenshot() -> [attachment left out]" in ledger(did("screenshot", [PICTURE]))
+
+
+def test_a_look_up_gets_no_line():
+    assert ledger(ran("echo 'foldline recall: fares'", "foldline recall: fares")) == ""
 
 
 def test_only_the_latest_todo_list_stays():
@@ -50,7 +83,7 @@ def test_a_list_that_is_kept_item_by_item_is_put_together():
 def test_what_must_not_be_done_twice_outlasts_lookups():
     lookups = (did("get_order", '{"status": "sent"}', order_id=f"#W{n:07}") for n in range(50))
     text = ledger(did("refund_order", "Refund R-77 issued", order_id="#W4417"), *lookups, tokens=300)
-    assert "refund_order(order_id=#W4417) -> ok: Refund R-77 issued" in text
+    assert "refund_order(order_id=#W4417) -> Refund R-77 issued" in text
 
 
 def test_every_changed_file_is_named_where_descriptions_do_not_fit():
@@ -59,9 +92,9 @@ def test_every_changed_file_is_named_where_descriptions_do_not_fit():
     assert all(f"part{n}.py" in text for n in range(100))
 
 
-def test_an_error_is_its_cause_and_not_the_line_that_says_a_test_failed():
-    output = "test_a.py::test_day FAILED\n>   renew()\nE   ValueError: day is out of range\nExit code: 1"
-    assert "$ pytest -> E ValueError: day is out of range\n" in ledger(ran("pytest", output))
+def test_a_long_failure_keeps_its_cause():
+    output = f"It failed due to these issues:\n{big(200)}\nE   ValueError: no such day\n{big(200, 'b')}\nExit code: 1"
+    assert "ValueError: no such day" in ledger(ran("pytest", output), tokens=300)
 
 
 def test_every_file_that_was_read_is_named_where_paths_do_not_fit():
@@ -70,14 +103,14 @@ def test_every_file_that_was_read_is_named_where_paths_do_not_fit():
 
 
 @pytest.mark.parametrize(
-    ("record", "outcome"),
+    ("record", "failed"),
     [
-        ('{"status": "error", "message": "Over the limit"}', "FAILED"),
-        ('{"code": 409, "error": "already shipped"}', "FAILED"),
-        ('{"data": null, "errors": [{"message": "No such order"}]}', "FAILED"),
-        ('{"id": 7, "error": null, "errors": []}', "ok"),
-        ('{"id": 7, "last_attempt": {"error": "timeout"}}', "ok"),
+        ('{"status": "error", "message": "Over the limit"}', True),
+        ('{"code": 409, "error": "already shipped"}', True),
+        ('{"data": null, "errors": [{"message": "No such order"}]}', True),
+        ('{"id": 7, "error": null, "errors": []}', False),
+        ('{"id": 7, "last_attempt": {"error": "timeout"}}', False),
     ],
 )
-def test_a_record_says_whether_its_call_failed(record, outcome):
-    assert f"refund(order=7) -> {outcome}" in ledger(did("refund", record, order=7))
+def test_a_record_says_whether_its_call_failed(record, failed):
+    assert f"refund(order=7) -> {'FAILED: ' * failed}{record}" in ledger(did("refund", record, order=7))

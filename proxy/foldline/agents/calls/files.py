@@ -13,18 +13,25 @@ class File:
     path: str
     how: How  # the net effect
     changes: tuple[FileAccess, ...]  # oldest first, without the reads
+    messages: tuple[int, ...]  # those that made the changes or, with no change, the result of the latest read
 
 
 def files_in(actions: Sequence[Action]) -> list[File]:
     """The most recently accessed come last."""
-    accesses = [access for action in actions for access in action.accesses]
-    fullest = fullest_paths(access.path for access in accesses)
-    history: dict[str, list[FileAccess]] = {}
-    for access in accesses:
-        path = fullest[access.path]
-        history[path] = history.pop(path, [])
-        history[path].append(access)
-    return [File(path, _net_effect(all_), tuple(t for t in all_ if t.how != "read")) for path, all_ in history.items()]
+    fullest = fullest_paths(access.path for action in actions for access in action.accesses)
+    history: dict[str, list[tuple[Action, FileAccess]]] = {}
+    for action in actions:
+        for access in action.accesses:
+            path = fullest[access.path]
+            history[path] = history.pop(path, [])
+            history[path].append((action, access))
+    return [_file(path, accesses) for path, accesses in history.items()]
+
+
+def _file(path: str, history: list[tuple[Action, FileAccess]]) -> File:
+    changes = tuple(access for _, access in history if access.how != "read")
+    changed = tuple(action.index for action, access in history if access.how != "read")
+    return File(path, _net_effect([access for _, access in history]), changes, changed or (history[-1][0].result,))
 
 
 def fullest_paths(paths: Iterable[str]) -> dict[str, str]:

@@ -86,7 +86,7 @@ def error_in(result: str) -> str:
     return line.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")[:LONGEST_ERROR]
 
 
-def lines_of(result: str, most: int = 2 * ERROR_EDGE + 1) -> list[str]:
+def lines_of(result: str, most: int = 2 * ERROR_EDGE + 1, *, of_file: bool = False) -> list[str]:
     """The lines in the first `most` characters, without status lines, colours or line numbers."""
     text = _unwrapped(result)
     lines = _COLOUR.sub("", text[:most]).replace("\r", "").split("\n")
@@ -96,6 +96,8 @@ def lines_of(result: str, most: int = 2 * ERROR_EDGE + 1) -> list[str]:
     lines[-4:] = [line for line in lines[-4:] if not _WRAPPING.fullmatch(line)]
     sample = lines[:12]
     if sum(bool(_NUMBERED.match(line)) for line in sample) > len(sample) * 0.7:
+        while of_file and not _NUMBERED.match(lines[-1]):  # what follows a file's last line is the agent's
+            lines.pop()
         return [line[number.end() :] if (number := _NUMBERED.match(line)) else line for line in lines]
     return lines
 

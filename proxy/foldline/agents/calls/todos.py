@@ -43,6 +43,11 @@ def todos_in(actions: Sequence[Action], messages: Sequence[Message]) -> list[Tod
     return list(todos.values())
 
 
+def only_lists(action: Action) -> bool:
+    """Whether it does no more than write the list, perhaps with a word of explanation."""
+    return len(action.arguments) <= 2 and bool(_whole_list(value_of(action.arguments, _LIST)))
+
+
 def _whole_list(value: object) -> dict[str, Todo] | None:
     if isinstance(value, str):
         boxes = _CHECKBOX.findall(value[:20_000])

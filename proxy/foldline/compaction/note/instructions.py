@@ -1,39 +1,55 @@
-"""System messages from the middle of the history. A repeat is quoted once, and the newest are the last to go."""
+"""What is still in force, whoever wrote it: instructions, skills, an approved plan and the results of protected tools.
 
-from itertools import groupby
+The short ones stay whole, the long ones share what is left, and the oldest are the first to go.
+"""
 
-from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Draft
+from foldline.compaction.note import texts, worth
+from foldline.compaction.note.draft import LONGEST_READ, Draft
+from foldline.compaction.note.labels import call_label
+from foldline.compaction.note.quotes import GAP_TOKENS, Quote, Selection
 
-SHORTEST = 40  # tokens of a clipped instruction
-VERSION = 0.6  # of a message's text; if newer ones repeat as much, it is an older version of theirs
+SHORTEST = 40  # tokens of an instruction that is cut
+SHORTEST_REPEAT = 25  # characters; a shorter line, such as a heading, may mean something else each time
 
 
 def body(draft: Draft, tokens: int) -> str:
-    recent = (message for message in draft.messages[draft.source.start :] if message.role == "system")
-    newer = {line for message in (*draft.source.conversation.leading, *recent) for line in message.text.split("\n")}
-    sizes: dict[str, int] = {}
-    least = 0
-    folded = {draft.messages[i].text: draft.messages[i].tokens for i in reversed(draft.folded("system"))}
-    for whole, count in folded.items():
-        if text := _unrepeated(whole, newer):
-            size = count * len(text) // len(whole)
-            if (least := least + min(size, SHORTEST)) > tokens and sizes:
-                break
-            sizes[text] = size
-        newer.update(whole.split("\n"))
-    quotes = {}
-    # The short ones first: what they leave is shared by the long ones.
-    for n, text in enumerate(sorted(sizes, key=sizes.__getitem__)):
-        quotes[text] = draft.clip(text, tokens // (len(sizes) - n) - 1)
-        tokens -= draft.cost(quotes[text])
-    return "\n\n".join(quotes[text] for text in reversed(sizes))
+    quotes, sizes, least = _quotes(draft, reach=max(tokens * 10, LONGEST_READ)), dict[Quote, int](), 0
+    for quote in reversed(quotes):
+        size = draft.cost(quote.label + quote.text[: 2 * quote.reach]) + 2 * GAP_TOKENS
+        if (least := least + min(size, SHORTEST)) > tokens - SHORTEST and sizes:
+            break
+        sizes[quote] = size
+    dropped = [quote.index for quote in quotes if quote not in sizes]
+    gone = texts.UNLISTED.format(numbers=draft.numbers(dropped[-8:])) if dropped else ""
+    chosen = Selection(draft.source.conversation.count, tokens - draft.cost(gone))
+    for n, quote in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        share = chosen.left // (len(sizes) - n)
+        chosen.add([quote.whole()], share)
+        if quote not in chosen.kept:
+            # Its outline comes first: what stands under each heading, and the items of each list.
+            chosen.add(sorted(worth.of_written({quote: 1}), key=lambda p: len(p.sentences) == 1), share)
+    return "\n".join(filter(None, (gone, *chosen.lines(quotes))))
 
 
-def _unrepeated(text: str, newer: set[str]) -> str:
-    """Of an older version, only the lines that it alone has."""
-    lines = text.split("\n")
-    if sum(len(line) for line in lines if line in newer) < VERSION * sum(map(len, lines)):
-        return text.strip()
-    runs = ("\n".join(run).strip() for repeated, run in groupby(lines, newer.__contains__) if not repeated)
-    return texts.GAP.join(filter(None, runs))
+def _quotes(draft: Draft, reach: int) -> list[Quote]:
+    quotes, later = list[Quote](), set[tuple[str, str]]()
+    for part in reversed(draft.speakers.instructions):
+        # A reminder that is sent again with one line changed takes its room only once.
+        lines = part.text.strip().split("\n")
+        text = "\n".join(line for line in lines if len(line) < SHORTEST_REPEAT or (part.topic, line) not in later)
+        later.update((part.topic, line) for line in lines)
+        if draft.absent(part.index):
+            label = draft.label(part.index, part.topic or texts.INSTRUCTION, part.origin)
+            quotes.insert(0, Quote(part.index, label, text.strip(), reach))
+    protected = {call_label(a): a for a in draft.actions if a.tool in draft.source.protected and not a.failed}
+    quotes += (
+        Quote(
+            a.result,
+            draft.label(a.result, texts.PROTECTED, a.tool),
+            draft.speakers.text(a.result, "result").strip(),
+            reach,
+        )
+        for a in protected.values()
+        if draft.absent(a.result)
+    )
+    return sorted((quote for quote in quotes if quote.text), key=lambda quote: quote.index)

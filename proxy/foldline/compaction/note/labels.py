@@ -1,67 +1,86 @@
-"""An action and an edit, each in a few words on one line."""
+"""A call, an edit and a result, each cut to a given number of characters."""
 
 import json
 import re
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby, islice
 
 from foldline.agents.calls import Action, FileAccess
 from foldline.agents.calls.file_access import is_path, name_of
-from foldline.compaction.note.draft import one_line
+from foldline.compaction.note import texts
 
-LONGEST_VALUE = 60  # characters
-_DEFINITION = re.compile(
+LONGEST_CALL = 200  # characters
+LONGEST_CHANGE = 20_000
+SHORTEST_LINE = 100
+DEFINITION = re.compile(
     r"^[ \t]{0,12}(?:(?:export|default|pub|public|private|protected|static|async|final) ){0,4}"
     r"(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|interface|struct|enum|type|trait) (\w{1,80})",
     re.M,
 )
 
 
-def call_label(action: Action, length: int) -> str:
+def one_line(text: str, length: int) -> str:
+    """Of a longer text, the start and the end, cut between words where it has any."""
+    line = " ".join((text if len(text) < length * 8 else f"{text[: length * 4]} … {text[-length * 4 :]}").split())
+    if len(line) <= length:
+        return line
+    head, tail = line[: length * 2 // 3], line[-length // 3 :]
+    head = head.rpartition(" ")[0] if " " in head[len(head) // 2 :] else head
+    return f"{head} … {tail.partition(' ')[2] if ' ' in tail[: len(tail) // 2] else tail}"
+
+
+def call_label(action: Action, length: int = LONGEST_CALL) -> str:
     if action.command:
-        first, _, rest = action.command.strip().partition("\n")
-        if "<<" not in first:
-            return f"$ {one_line(action.command, length)}"
-        # What follows a here-document is often what matters: the run of the script that it holds.
-        last = rest.rpartition("\n")[2]
-        return f"$ {one_line(first, length)} … {one_line(last, length // 2) if ' ' in last else ''}".rstrip()
+        return f"$ {one_line(action.command, length)}"
     given = [(name, value) for name, value in islice(action.arguments.items(), 8) if value is not False]
-    values = (f"{name}={_short(_plain(value))}" for name, value in given)
-    return one_line(f"{action.tool}({', '.join(values)})", length)
+    each = max(length // max(len(given), 1), length // 3)
+    return one_line(f"{action.tool}({', '.join(f'{name}={_value(value, each)}' for name, value in given)})", length)
 
 
-def _short(value: str) -> str:
-    """Of a path, the end says the most."""
-    if len(value) > LONGEST_VALUE and value.startswith("/") and is_path(value):
-        return f"…/{value[-LONGEST_VALUE // 2 :].partition('/')[2] or name_of(value)}"
-    return one_line(value, LONGEST_VALUE)
+def _value(value: object, length: int) -> str:
+    if isinstance(value, str):
+        return (
+            f"…/{name_of(value)}" if len(value) > 40 and value[0] == "/" and is_path(value) else one_line(value, length)
+        )
+    return one_line(json.dumps(value, ensure_ascii=False).replace('"', ""), length)
 
 
-def _plain(value: object) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_flat, value[:8]))}]"
-    return _flat(value)
+def definitions_changed(changes: Iterable[FileAccess]) -> str:
+    """The functions and types that the changes added and removed, all told."""
+    verbs: dict[str, str] = {}
+    for change in changes:
+        old, new = (dict.fromkeys(DEFINITION.findall(text[:LONGEST_CHANGE])) for text in (change.old, change.new))
+        for verb, names, others in (("added", new, old), ("removed", old, new)):
+            for name in (name for name in names if name not in others):
+                if verbs.setdefault(name, verb) != verb:
+                    del verbs[name]
+    by_verb = {verb: [name for name in verbs if verbs[name] == verb] for verb in ("added", "removed")}
+    return "; ".join(
+        f"{verb} {', '.join(names[:6])}{' …' * (len(names) > 6)}" for verb, names in by_verb.items() if names
+    )
 
 
-def _flat(value: object) -> str:
-    if isinstance(value, dict):
-        return " ".join(str(item)[:LONGEST_VALUE] for item in list(value.values())[:4] if isinstance(item, str | int))
-    return value if isinstance(value, str) else "[…]" if isinstance(value, list) else json.dumps(value)
+def change_label(change: FileAccess, length: int) -> str:
+    """What one edit did, as the lines that it took out and put in."""
+    old, new = ([line.strip() for line in text[:LONGEST_CHANGE].split("\n")] for text in (change.old, change.new))
+    same = {"", *(set(old) & set(new))}
+    gone, come = ([line for line in lines if line not in same] for lines in (old, new))
+    shown = (("- ", digest(gone, length // 3 if come else length)), ("+ ", digest(come, length)))
+    return one_line(change.means, length) or "".join(
+        f"\n {text}".replace("\n ", f"\n {sign}") for sign, text in shown if text
+    )
 
 
-def change_label(access: FileAccess) -> str:
-    """The definitions that it added or removed, or else the first line that it changed."""
-    if access.means or not (access.old or access.new):
-        return one_line(access.means, 70)
-    old, new = (dict.fromkeys(_DEFINITION.findall(text[:20_000])) for text in (access.old, access.new))
-    if added := [name for name in new if name not in old]:
-        return f"added {', '.join(added[:3])}"
-    if removed := [name for name in old if name not in new]:
-        return f"removed {', '.join(removed[:3])}"
-    if access.whole and (length := len(access.new.splitlines())) > 1:
-        return f"wrote {length} lines"
-    before, after = ([line.strip() for line in text[:20_000].split("\n")] for text in (access.old, access.new))
-    for verb, lines, others in (("wrote", after, set(before)), ("removed", before, set(after))):
-        if changed := [line for line in lines if len(line) > 8 and line not in others]:
-            line = next((line for line in changed if not line.startswith(("//", "#", "*", "/*"))), changed[0])
-            return f"{verb} `{one_line(line, 60)}`"
-    return ""
+def digest(lines: Sequence[str], length: int, noticed: Callable[[str], float] = lambda line: 0) -> str:
+    """The lines if they fit in `length` characters, and else those that were most `noticed` and those at the ends."""
+    lines = list(dict.fromkeys(filter(None, map(str.strip, lines))))
+    longest, chosen = max(length // min(len(lines) or 1, 3), SHORTEST_LINE), dict[int, str]()
+    if sum(map(len, lines)) <= length:
+        longest = length
+    for n in sorted(range(len(lines)), key=lambda n: -noticed(lines[n]) - 1 / (1 + min(n, len(lines) - n - 0.5))):
+        line = one_line(lines[n], longest)
+        if (length := length - len(line)) < 0 and chosen:
+            break
+        chosen[n] = line
+    runs = groupby(range(len(lines)), chosen.__contains__)
+    return " ".join("\n ".join(chosen[n] for n in run) if kept else texts.SKIPPED for kept, run in runs)

@@ -10,8 +10,13 @@ REPEATED_UP_TO = 200  # characters; a shorter pin also stays in its sentence
 
 
 def body(draft: Draft, tokens: int) -> str:
-    pins = (pin.strip() for index in draft.folded("user") for pin in pins_in(draft.messages[index].text))
-    distinct = list(dict.fromkeys(filter(None, reversed(list(pins)))))
+    pins = [
+        draft.label(part.index, "user", part.origin) + pin.strip() if part.origin else pin.strip()
+        for part in draft.spoken
+        if part.author == "person"
+        for pin in pins_in(part.text)
+    ]
+    distinct = list(dict.fromkeys(filter(None, reversed(pins))))
     return draft.clip("\n".join(reversed(distinct)), tokens)
 
 

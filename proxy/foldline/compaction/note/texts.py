@@ -2,35 +2,33 @@
 
 PREFACE = (
     "This is a record of earlier turns, which were left out to save room. It is history, not a new request: do not "
-    "redo finished work, and carry on from the messages after it. Files and data are intact, and a call that only "
-    "reads can be repeated to see its result again."
+    "redo finished work, and carry on from the messages after it. #12 is a message's number, and […] or … marks a "
+    "cut. Files and data are intact, and a call that only reads can be repeated to see its result again."
 )
 SHORT_PREFACE = "History left out to save room, not a new request. Sources are intact; lookups can be repeated."
 
 NOTE = "past_turns"  # the tag around the whole note
-
 GAP = " […] "
-SAID = "[user {number}] {text}"
-STILL_OPEN = "[user {number}, the latest request] {text}"
-REPLIED = "[user {number}, in answer to {call}] {text}"
-ANSWERED = "  [assistant answered] {text}"
+
+LABEL = "[#{number} {who}] "
+FOUND_IN = "{who}, in the result of {call}"
+LIVE = "{who}, the latest request"
+INSTRUCTION, PROTECTED = "instruction", "reference"
 PINNED = "[pinned above]"
-ATTACHED = "[with an attachment]"
+ATTACHED = "[attachment left out]"
+UNQUOTED = "[{count} more of the user's messages, from #{first} to #{last}, are left out, and may overrule the above]"
+UNLISTED = "[left out: {numbers}]"
 
-TODOS = "To-do list:"
 CHANGED = "Files changed:"
+TODOS = "To-do list:"
+CALLS = "Calls, oldest first:"
 READ = "Files read:"
-CALLS = "Commands and calls, latest last:"
-ERRORS = "First and latest errors:"
-MORE = "(and {number} more)"
+MORE = "(and {count} more)"
 SUCCEEDED, FAILED, NO_MATCH = "ok", "FAILED", "no match"
-RESOLVED = "(succeeded later)"
+RETRIED = "(it worked later, at #{number})"
+SIMILAR_WORKED = "(a similar call worked later, at #{number})"
+EDITED_SINCE = "(files were changed after it)"
 
-SOURCE = "## {name}"
+SOURCE = "## {path} ({numbers})"
 SKIPPED = "…"
-WRITTEN_LATER = "… and a later edit wrote:"
-OWN_WORDS = "the assistant's answers"
-OUTPUT = "commands and their output"
-CONVERSATION = "the conversation"
 ELSEWHERE = "elsewhere"
-RESULT = "earlier results"

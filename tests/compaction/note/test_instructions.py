@@ -1,0 +1,52 @@
+import pytest
+
+from foldline.compaction import note
+from tests.compaction.note.notes import did, section, written
+from tests.histories import assistant, big, system, tool_loop, user
+
+STEPS = [f"{n}. Move the {thing} to the new depot." for n, thing in enumerate(("fares", "crews", "boats", "maps"), 1)]
+TEXT = "\n".join(STEPS)
+
+
+@pytest.mark.parametrize("sections", [note.BARE, note.FULL])
+@pytest.mark.parametrize(
+    "step",
+    [
+        did("skill", TEXT, name="moving"),
+        did("ExitPlanMode", "The user approved the plan.", plan=TEXT),
+        did("handbook", TEXT, page=4),
+    ],
+    ids=["skill", "plan", "protected"],
+)
+def test_what_is_in_force_stays_whole(step, sections):
+    text = written([user("Move."), *step, *tool_loop(70)], sections, tokens=600, protected=["handbook"])
+    assert TEXT in section(text, "instructions")
+
+
+def test_a_plan_that_was_refused_is_not_in_force():
+    text = written([user("Move."), *did("ExitPlanMode", "The user rejected the plan.", plan=TEXT)])
+    assert section(text, "instructions") == ""
+
+
+def test_a_skill_that_is_too_long_keeps_its_steps():
+    skill = "\n\n".join(f"## Step\n{step}\n{big(600, 'aside')}" for step in STEPS)
+    text = section(written([user("Move."), *did("skill", skill, name="moving")], tokens=800), "instructions")
+    assert all(step in text for step in STEPS) and "[…]" in text
+
+
+def test_a_repeated_reminder_is_quoted_once_as_an_instruction():
+    history = [user(), *(m for _ in range(5) for m in (*tool_loop(1, 10), system("Answer in French.")))]
+    text = written(history, note.BARE)
+    assert text.count("Answer in French.") == 1 and "Answer in French." in section(text, "instructions")
+
+
+def test_reminders_that_all_differ_cannot_fill_the_window():
+    history = [user(), *(m for n in range(2000) for m in (assistant(), system(f"It is minute {n}."), user()))]
+    text = written(history, tokens=2000, ceiling=100_000)
+    assert "minute 1999." in text and text.count("minute") < 200
+
+
+def test_an_older_version_of_an_instruction_gives_only_what_the_newer_lacks():
+    history = [user(), assistant(), system(f"{big(300)}\nUse tabs."), user(), system(f"{big(300)}\nBe brief.")]
+    text = section(written(history), "instructions")
+    assert text.count("row 7 ") == 1 and text.index("Use tabs.") < text.index("Be brief.")

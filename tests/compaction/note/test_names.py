@@ -1,0 +1,36 @@
+import json
+
+import pytest
+
+from tests.compaction.note.notes import did, ran, section, written
+from tests.histories import big, user
+
+
+def names_after(step):
+    """Each name is in the middle of a result that is too long to be quoted."""
+    return section(written([user(), *step], tokens=600), "names")
+
+
+def buried(text):
+    return f"{big(900, 'a')}\n{text}\n{big(900, 'b')}"
+
+
+def test_ids_from_records_stay_under_the_call_that_gave_them():
+    record = json.dumps({"order": "#W4967593", "items": ["4168944673"], "paid": "gift_card_4332117"})
+    label, _, found = names_after(did("get_order", buried(record), who="me")).partition(": ")
+    assert (label, set(found.split())) == ("#3 get_order(who=me)", {"#W4967593", "4168944673", "gift_card_4332117"})
+
+
+@pytest.mark.parametrize("name", ["größe_prüfen", "114-3941689-8772232", "9400111899223197428490"])
+def test_a_name_is_kept_whole(name):
+    assert name in names_after(did("lookup", buried(f"订单{name}。"), key=1)).split()
+
+
+def test_a_librarys_names_are_left_out():
+    code = buried("func fareTotal() float64 { bytes.NewBuffer(depot.OpenLedger()) }")
+    names = names_after(ran("git show", f'import (\n\t"bytes"\n)\n{code}'))
+    assert set(names.partition(": ")[2].split()) == {"fareTotal", "OpenLedger"}
+
+
+def test_greps_line_numbers_are_no_part_of_a_name():
+    assert names_after(ran("grep -r -A1 x .", buried("fares.go-234- x"))) == "elsewhere: fares.go\n"

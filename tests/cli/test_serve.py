@@ -83,14 +83,15 @@ def test_workers_do_not_outlive_their_parent(launch):
 
 def test_a_kill_during_a_summary_loses_only_that_summary(launch, standin):
     standin.on_side_call = lambda *_: asyncio.Event().wait()
-    first, history = launch(), [user(), *tool_loop(40, tokens=150)]
+    flags = "--context-summary-model", "model"  # by default a summary is written only if it pays
+    first, history = launch(*flags), [user(), *tool_loop(40, tokens=150)]
     for near in turns(history)[20:]:
         headers = first.chat(near).headers
         if int(headers["x-compaction-tokens-after"]) > 2200:
             break
     until(lambda: standin.side_calls)
     first.process.kill()
-    second = launch()
+    second = launch(*flags)
     assert [action(second.chat(messages)) for messages in (near, history)] == ["reused", "compacted"]
     assert standin.turns[-3].raw == standin.turns[-2].raw
 

@@ -26,7 +26,7 @@ def played(start):
     return client, answers, f"/foldline/api/conversations/{row['id']}"
 
 
-def test_the_report_agrees_with_what_the_client_was_told(start):
+def test_the_report_agrees_with_what_the_client_was_told(start, standin):
     client, answers, path = played(start)
     client.chat([*HISTORY, calls("read", path="src/f0.py"), result()], LABELLED)
     report = client.get(path).json()
@@ -35,7 +35,7 @@ def test_the_report_agrees_with_what_the_client_was_told(start):
     assert report["figures"]["folds"] == [*map(action, answers)].count("compacted") > 0
     assert (report["label"], report["figures"]["rework_calls"]) == ("my-task", 1)
     assert report["figures"]["requests_past_overflow"] > 0
-    assert "src/f0.py" in report["note"]
+    assert "src/f" in report["note"] and report["note"] in standin.turns[-1].text
 
 
 def test_a_requested_fold_happens_once(start):

@@ -48,8 +48,8 @@ def embedded(standin):
     ],
 )
 def test_a_folded_fact_is_put_ahead_of_the_question(start, standin, context, recalls):
-    start(context).play([*folding("Your locker opens with the code four four one seven."), LOCKER])
-    assert ("7 assistant> Your locker opens" in live(standin)) == recalls
+    start(context).play([*folding(f"{big(150)}\nthe locker opens with a code\n{big(150, 'late')}"), LOCKER])
+    assert ("> the locker opens with a code" in live(standin)) == recalls
     assert live(standin).endswith(LOCKER["content"])
     assert "tools" not in standin.turns[-1].body
 

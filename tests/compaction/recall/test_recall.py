@@ -94,6 +94,12 @@ def test_a_name_is_matched_whole_among_others_like_it():
     assert "Order A-1004 has the tracking number T7028." in recalled(history, tokens=120)
 
 
+@pytest.mark.parametrize("layout", ["{request}\n\n{paste}", "{paste}\n\n{request}"])
+def test_a_request_beside_a_long_paste_is_not_drowned_by_it(layout):
+    message = layout.format(request="Add the locker code to this.", paste=big(900, "draft"))
+    assert "4417" in recalled(asked("The locker code is 4417.", message))
+
+
 def test_what_a_client_adds_to_a_message_asks_for_nothing():
     reminder = "<system-reminder>\nThe locker code file is open.\n</system-reminder>\nGo on."
     assert recalled(asked("The locker code is 4417.", reminder)) == ""
@@ -186,7 +192,7 @@ def turbines(message, shown=()):
     return recalled([*folded, *shown, user(message)], Checkpoint(start=len(folded)), Budget(5000, 4000, 1500))
 
 
-def test_a_message_gets_less_if_it_matches_only_in_passing_or_matches_the_prompt_as_well():
+def test_a_message_gets_less_if_it_matches_only_in_passing_or_carries_on_the_talk():
     whole = turbines("Which turbine?")
     assert (
         0 < 2 * len(turbines("This morning I walked the shore with my sister and a kite. Which turbine?")) < len(whole)

@@ -25,7 +25,7 @@ class Quotation:
 
     def __init__(self, conversation: Conversation, tokens: int) -> None:
         self._conversation = conversation
-        self.left = tokens - conversation.count(OPENING)
+        self._left = tokens - conversation.count(OPENING)
         self._passages: set[Passage] = set()
         self._labels: dict[int, str] = {}
         self._warnings: dict[int, str] = {}
@@ -33,12 +33,12 @@ class Quotation:
     def __bool__(self) -> bool:
         return bool(self._passages)
 
-    def add(self, passage: Passage, *, headed: bool = True, always: bool = False) -> bool:
-        """Adds the passage, with its date and heading if `headed`, and says whether there was room."""
+    def add(self, passage: Passage, *, headed: bool = True, spare: float = 0) -> bool:
+        """Adds the passage, with its date and heading if `headed`, unless that would leave under `spare` tokens."""
         count = self._conversation.count
         if passage in self._passages:
             return True
-        if count(passage.text) > self.left and not always:
+        if count(passage.text) > self._left - spare:
             return False
         new = {passage, *(headings_over(self._conversation, passage) if headed else ())} - self._passages
         labels = {p.message: self._label(p.message) for p in new if p.message not in self._labels}
@@ -46,9 +46,9 @@ class Quotation:
         warnings = {passage.message: self._warning(passage.message)} if unchecked else {}
         texts = (*(_quoted(p.text) for p in new), *labels.values(), *warnings.values())
         size = sum(map(count, texts)) + GAP_TOKENS * len(new) + len(labels)
-        if size > self.left and not always:
+        if size > self._left - spare:
             return False
-        self.left -= size
+        self._left -= size
         self._passages |= new
         self._labels |= labels
         self._warnings |= warnings

@@ -1,6 +1,7 @@
 """The answer to a look-up: the passages that match its words, or a page of the messages that it names."""
 
 import json
+import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -34,6 +35,7 @@ NO_TEXT = "[There is no text at that place.]"
 ROOM_SHARE = 0.25  # the most that the look-ups of one step take together
 SMALLEST = 200  # tokens, however many look-ups share that
 WEAKEST = 0.35  # of the best score; the model chose its words, and can ask again
+ANY_SIZE = -math.inf  # as the room to spare: an answer has at least one passage
 CLOSING_TOKENS = 50
 SHORT_REQUEST = 300  # tokens
 LONGEST_WRAPPING = 500  # characters that a client puts around an echo; more are the output of another command
@@ -115,7 +117,7 @@ def _answer(conversation: Conversation, lookup: Lookup, index: OpenIndex, tokens
     terms = terms_of(query.words if named or not query.words else lookup.query)
     if terms and (best := _matches(past, index, terms, range(named[0], named[-1] + 1) if named else range(len(past)))):
         for passage in best:
-            quotation.add(passage, always=not quotation)
+            quotation.add(passage, spare=0 if quotation else ANY_SIZE)
         return quotation.text(END_OF_MATCHES.format(call=way.call(f"#{number_of(past.messages[best[0].message])}")))
     if named:
         return _page(past, query, named, quotation, way)
@@ -138,7 +140,7 @@ def _matches(past: Conversation, index: OpenIndex, terms: Sequence[str], message
 def _page(past: Conversation, query: Query, named: Sequence[int], quotation: Quotation, way: Way) -> str:
     for index in named:
         for passage in passages_of(past, index, query.offset if index == named[0] else 0):
-            if not quotation.add(passage, headed=not quotation, always=not quotation):
+            if not quotation.add(passage, headed=not quotation, spare=0 if quotation else ANY_SIZE):
                 rest = query.continued(number_of(past.messages[index]), passage.start)
                 return quotation.text(END_OF_PAGE.format(call=way.call(rest)))
     return quotation.text(END) if quotation else NO_TEXT

@@ -1,6 +1,6 @@
 import pytest
 
-from foldline.agents.calls import action_of, files_in
+from foldline.agents.calls import files_in
 from tests.compaction.note.notes import actions, did, ran, touched
 from tests.histories import calls, read, result, user
 
@@ -111,8 +111,8 @@ def test_a_file_has_one_entry_with_the_net_effect():
 
 def test_a_result_finds_its_own_call_where_ids_repeat():
     conversation = read([user(), *did("read", path="a.py"), calls("stat", "read", path="b.py"), result(), result(n=1)])
-    assert (action_of(conversation, 5).tool, action_of(conversation, 5).accesses[0].path) == ("read", "b.py")
-    assert action_of(conversation, 0) is None
+    assert (conversation.call_of(5).name, conversation.call_of(5).arguments) == ("read", '{"path": "b.py"}')
+    assert conversation.call_of(0) is None
 
 
 def test_an_edit_that_names_no_file_is_of_the_one_in_view():

@@ -195,9 +195,11 @@ def turbines(message, shown=()):
 def test_a_message_gets_less_if_it_matches_only_in_passing_or_carries_on_the_talk():
     whole = turbines("Which turbine?")
     assert (
-        0 < 2 * len(turbines("This morning I walked the shore with my sister and a kite. Which turbine?")) < len(whole)
+        0
+        < 2 * len(turbines("This morning I walked the shore with my sister and a kite. " * 2 + "Which turbine?"))
+        < len(whole)
     )
-    assert 2 * len(turbines("Which turbine?", [user("A turbine is red."), assistant()])) < len(whole)
+    assert 1.5 * len(turbines("Which turbine?", [user("A turbine is red."), assistant()])) < len(whole)
 
 
 @pytest.mark.parametrize("message", ["Why did the pump stall?", "Who said gasket?"])

@@ -11,19 +11,11 @@ from foldline.agents.calls.file_access import FileAccess
 from foldline.agents.calls.files import File, files_in
 from foldline.agents.calls.results import error_in
 from foldline.agents.calls.todos import Todo, todos_in
-from foldline.core.conversation import Conversation, Message
+from foldline.core.conversation import Message
 
-__all__ = ["Action", "File", "FileAccess", "Todo", "action_of", "actions_in", "errors_in", "files_in", "todos_in"]
+__all__ = ["Action", "File", "FileAccess", "Todo", "actions_in", "errors_in", "files_in", "todos_in"]
 
 
 def errors_in(actions: Iterable[Action], messages: Sequence[Message]) -> Iterator[tuple[Action, str]]:
     """Each failed action that says why, with the line that does."""
     return ((a, error) for a in actions if a.failed and (error := error_in(messages[a.result].text)))
-
-
-def action_of(conversation: Conversation, result: int) -> Action | None:
-    """The action that the message at `result` answers. Only its own step is read."""
-    start = result
-    while start and conversation.messages[start].continues:
-        start -= 1
-    return next((a for a in actions_in(conversation.messages[: result + 1], start) if a.result == result), None)

@@ -24,7 +24,7 @@ SHORT_PARAGRAPH = 200
 CYCLE_SHARE = 0.4  # of the tokens between one fold and the next, the most that one message gets
 WIDEST = 4  # times `recall_tokens`; a larger window does not make a weak match worth more
 BY_MEANING = 0.25  # the least strength where there are vectors, since words then cannot tell
-WEAKEST = 0.15  # of the best score, for a passage to be quoted
+WEAKEST = 0.1  # of the best score, for a passage to be quoted
 FOR_A_PICTURE = 0.25  # the least strength that brings one back
 PICTURE_RANK = 3  # its message must be among so many best matches
 CAPTION = 15  # tokens
@@ -72,7 +72,7 @@ class Question:
         # The same words said before, such as "go on" in a language with no list of filler, are no match.
         scores = {n: score for n, score in match.scores.items() if index.passages[n].text != self.text}
         folded = [score for n, score in scores.items() if absent(checkpoint, index.passages[n].message)]
-        by_words = strength_of(match, folded, index.passages)
+        by_words = strength_of(match, folded, index.passages, self.conversation.count(self.text))
         strength = max(by_words, BY_MEANING if similar else 0)
         tokens = min(int(min(self.room, WIDEST * self.most) * strength), self.most)
         best = ranked(index.passages, among, scores, similar, WEAKEST) if tokens >= SMALLEST else []

@@ -45,7 +45,7 @@ class Quotation:
         unchecked = not passage.speaker and passage.message not in self._warnings
         warnings = {passage.message: self._warning(passage.message)} if unchecked else {}
         texts = (*(_quoted(p.text) for p in new), *labels.values(), *warnings.values())
-        size = sum(map(count, texts)) + GAP_TOKENS * len(new) + len(labels)
+        size = sum(map(count, texts)) + GAP_TOKENS * sum(map(self._is_part, new)) + len(labels)
         if size > self._left - spare:
             return False
         self._left -= size
@@ -62,6 +62,10 @@ class Quotation:
             label = self._labels[index] + self._warnings.get(index, "")
             lines.append(f"{label}> {_quoted(self._joined(index, group))}")
         return "\n".join((*lines, closing))
+
+    def _is_part(self, passage: Passage) -> bool:
+        message = self._conversation.messages[passage.message]
+        return bool(message.calls) or passage.text != message.text
 
     def _joined(self, index: int, passages: Iterable[Passage]) -> str:
         """With a mark wherever something is left out. A heading may also be part of another passage."""

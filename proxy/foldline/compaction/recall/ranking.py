@@ -17,7 +17,7 @@ BEST = 200  # matches that are ranked
 CANDIDATES = 80
 UNSPOKEN = 0.7  # the weight of a call or a result, where the dialogue has 1
 # An answer seldom repeats the words of its question, so a passage also scores by those around it.
-NEIGHBOURS = {-3: 0.1, -2: 0.25, -1: 0.4, 1: 0.5, 2: 0.3, 3: 0.15, 4: 0.1}
+NEIGHBOURS = {-4: 0.1, -3: 0.1, -2: 0.3, -1: 0.3, 1: 0.5, 2: 0.35, 3: 0.15, 4: 0.15}
 SAME_MESSAGE = 0.5  # of those shares; in full, a long answer's passages would lift each other above everything else
 OTHER_END = 0.5  # for a question's final answer, or an answer's question, across the calls between them
 LONGEST_TURN = 500  # passages
@@ -72,9 +72,10 @@ def ranked(
 
 
 def _around(passages: Sequence[Passage], among: range, number: int) -> Iterator[tuple[int, float]]:
+    """Output reaches only the passage next to it, or a run of like results would outscore anything that was said."""
     yield number, 1.0
     for distance, share in NEIGHBOURS.items():
-        if (other := number + distance) in among:
+        if (other := number + distance) in among and (passages[number].speaker or abs(distance) == 1):
             yield other, share * (SAME_MESSAGE if passages[other].message == passages[number].message else 1)
 
 

@@ -5,9 +5,10 @@ for an old fact apart from talk, in any language:
 
 - Rarity: few passages match it as well as the best one does.
 - Cover: that passage accounts for most of the message, even without the words that were only just used.
-- Focus: the message has few words that the history knows.
+- Brevity: the message is short. A long one matches something by chance, and mostly tells.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -16,14 +17,15 @@ from foldline.compaction.recall.ranking import Match, weight_of
 
 LEAST_RARITY = 0.25  # of the weight of a word that one passage holds
 RECENT = 4  # messages
-JUST_USED = 0.7  # of its weight, taken off the match for a word that was said in those
+JUST_USED = 0.85  # of its weight, taken off the match for a word that was said in those
 UNKNOWN_WORD = 0.25  # of its weight, for a word that no passage holds: it may be a new topic, or only a synonym
-FULL_COVER = 0.45  # the share of a message's weight at which a match has its full strength
-FOCUSED = 7  # terms
+FULL_COVER = 0.25  # the share of a message's weight at which a match has its full strength
+BRIEF = 14  # tokens
+DECAY = 2.5  # a message of twice that length keeps about a sixth of its strength
 
 
-def strength_of(match: Match, folded: Sequence[float], passages: Sequence[Passage]) -> float:
-    """`folded` are the scores of the matching passages that the prompt lacks."""
+def strength_of(match: Match, folded: Sequence[float], passages: Sequence[Passage], tokens: int) -> float:
+    """`folded` are the scores of the matching passages that the prompt lacks, and `tokens` are the message's."""
     best = max(folded, default=0)
     # Words that always come together are no rarer for it, so the passages that are as good as the best count too.
     rarity = min(best, weight_of(folded.count(best), len(passages))) / weight_of(1, len(passages))
@@ -31,10 +33,9 @@ def strength_of(match: Match, folded: Sequence[float], passages: Sequence[Passag
         return 0
     terms = list(zip(match.weights, match.holders, strict=True))
     whole = sum(weight if holders else weight * UNKNOWN_WORD for weight, holders in terms)
-    known = sum(bool(holders) for holders in match.holders)
     just_used = sum(weight for weight, holders in terms if _just_said(holders, passages))
     cover = max(best - just_used * JUST_USED, 0) / whole
-    return min(rarity, 1) * min(cover / FULL_COVER, 1) ** 3 * min(FOCUSED / known, 1) ** 2
+    return min(rarity, 1) * min(cover / FULL_COVER, 1) * math.pow(min(BRIEF / tokens, 1), DECAY)
 
 
 def _just_said(holders: Sequence[int], passages: Sequence[Passage]) -> bool:

@@ -39,7 +39,7 @@ def folded(request, dialect):
         roles = [item.get("role") for item in body[format.history] if item.get("role") not in SYSTEM]
         return sum(pair in (("user", "user"), ("assistant", "assistant")) for pair in pairwise(roles))
 
-    def folded(history, agent=""):
+    def folded(history, agent="", with_note=False):
         sent = body_of(dialect, [system(), *history])
         parsed = reader.read(dialect, json.dumps(sent).encode())
         conversation = replace(parsed.conversation, agent=agent)
@@ -49,7 +49,7 @@ def folded(request, dialect):
         assert checkpoint.size(conversation) <= budget.limit
         assert format.offences(forwarded) == []
         assert dialect.NAME == "messages" or repeated_roles(forwarded) <= repeated_roles(sent)
-        return json.dumps(forwarded).rpartition("</past_turns>")[2]
+        return json.dumps(forwarded) if with_note else json.dumps(forwarded).rpartition("</past_turns>")[2]
 
     return folded
 
@@ -76,6 +76,19 @@ def test_what_comes_during_the_work_does_not_push_the_task_out(folded, agent, co
 @pytest.mark.parametrize("message", [user(TYPED), user(typed_during_work()), system(typed_during_work())])
 def test_a_message_that_is_typed_during_the_work_stays_after_the_task(folded, message):
     assert TYPED in folded([user(TASK), *tool_loop(3), message, *WORK], "claude").partition(TASK)[2]
+
+
+@pytest.mark.parametrize(
+    ("during", "words"),
+    [
+        ([calls("Read"), result(f"{big(900)}\n\n{typed_during_work()}")], TYPED),
+        ([calls("Read"), result(), user(typed_during_work()), *tool_loop(2), user(typed_during_work("Go."))], TYPED),
+        ([calls("AskUserQuestion"), result("Use Postgres 9.")], "Use Postgres 9."),
+        ([calls("Read"), result(), user(reminder("Contents of /db/CLAUDE.md:\n\nUse tabs."))], "Use tabs."),
+    ],
+)
+def test_what_is_said_during_the_task_lasts_as_long_as_it(folded, during, words):
+    assert words in folded([user(TASK), *during, *WORK], "claude", with_note=True)
 
 
 @pytest.mark.parametrize("ending", [[assistant()], [calls("finish"), result()]])
@@ -134,6 +147,12 @@ def test_aiders_files_stay_whole_while_they_fit(folded, earlier, later):
     seen = folded([*earlier, *aider_files(file), user(TASK), *later], "aider")
     assert whole(file) in seen
     assert TASK in seen
+
+
+def test_files_that_cannot_fit_are_said_to_be_missing_and_no_part_passes_for_them(folded):
+    seen = folded([*aider_files(big(9000, "code")), user(TASK)], "aider", with_note=True)
+    assert "files] Left out, as too large" in seen
+    assert "code 0 holds" not in seen
 
 
 def test_files_that_are_only_read_give_way_to_those_being_edited(folded):

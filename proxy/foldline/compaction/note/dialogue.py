@@ -6,6 +6,7 @@ then to all that the person typed; then to the latest answers; and last to the b
 
 from collections.abc import Iterable, Sequence
 
+from foldline.agents import in_hand
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
 from foldline.compaction.note.quotes import Passage, Quote, Selection
@@ -41,9 +42,11 @@ def body(draft: Draft, tokens: int) -> str:
 
 
 def task(draft: Draft, tokens: int) -> str:
-    """Only what was asked first and how that ended, and the request in hand if it was too long to stay as a message."""
+    """Only what was asked first and how that ended, and what the person has said since the request in hand."""
     talk, chosen = draft.once(Talk), Selection(draft.source.conversation.count, tokens)
     chosen.add(_edges_first([*talk.opening, *talk.live]), tokens, skipping=False)
+    begun = min((group[0] for group in in_hand.request(draft.speakers)), default=0)
+    chosen.add((quote.whole() for quote in reversed(talk.typed) if quote.index > begun), tokens, skipping=False)
     endings = [answer for answer in talk.answers if talk.request_of.get(answer) in talk.opening]
     chosen.add(_edges_first(endings[-1:]), ENDING, skipping=False)
     return "\n".join(chosen.lines(talk.quotes))

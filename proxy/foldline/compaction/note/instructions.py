@@ -3,6 +3,7 @@
 The short ones stay whole, the long ones share what is left, and the oldest are the first to go.
 """
 
+from foldline.agents import in_hand
 from foldline.compaction.note import texts, worth
 from foldline.compaction.note.draft import LONGEST_READ, Draft
 from foldline.compaction.note.labels import call_label
@@ -52,4 +53,8 @@ def _quotes(draft: Draft, reach: int) -> list[Quote]:
         for a in protected.values()
         if draft.absent(a.result)
     )
+    # The model's acknowledgement may still be there, and its client may have no tool to read the file again.
+    missing = (group[0] for group in in_hand.material(draft.speakers) if draft.absent(group[0]))
+    material = (part for index in missing for part in draft.speakers.parts(index) if part.author == "material")
+    quotes += (Quote(p.index, draft.label(p.index, p.topic), texts.TOO_LARGE, reach) for p in material if p.topic)
     return sorted((quote for quote in quotes if quote.text), key=lambda quote: quote.index)

@@ -16,6 +16,7 @@ LIVE = "{who}, the latest request"
 INSTRUCTION, PROTECTED = "instruction", "reference"
 PINNED = "[pinned above]"
 ATTACHED = "[attachment left out]"
+TOO_LARGE = "Left out, as too large for the window. If you need it, say so, and do not guess at its text."
 UNQUOTED = "[{count} more of the user's messages, from #{first} to #{last}, are left out, and may overrule the above]"
 UNLISTED = "[left out: {numbers}]"
 

@@ -139,6 +139,20 @@ def test_an_empty_variable_unsets_what_dotenv_says(monkeypatch):
     assert load_settings() == Settings()
 
 
+@pytest.mark.parametrize(
+    "line", ["FOLDLINE_CONTEXT=", "FOLDLINE_LIMITS=", "FOLDLINE_CONTEXT_TARGET", "foldline_port=1"]
+)
+def test_a_line_that_sets_nothing_leaves_the_others_in_force(line):
+    Path(".env").write_text(f"{line}\nFOLDLINE_CONTEXT_WINDOW=2k")
+    assert load_settings() == Settings(context=Policy(window=2000))
+
+
+def test_a_block_may_be_an_empty_variable(monkeypatch):
+    monkeypatch.setenv("FOLDLINE_CONTEXT", "")
+    monkeypatch.setenv("FOLDLINE_CONTEXT_WINDOW", "2k")
+    assert load_settings() == Settings(context=Policy(window=2000))
+
+
 def test_dotenv_may_name_the_file():
     Path(".env").write_text("FOLDLINE_CONFIG=other.yaml")
     Path("other.yaml").write_text("port: 1")

@@ -8,8 +8,7 @@ from typing import Any
 
 import yaml
 from dotenv import dotenv_values
-from pydantic import ValidationError, create_model
-from pydantic_settings import BaseSettings
+from pydantic import ValidationError
 
 from foldline.config.policy import Policy
 from foldline.config.settings import RequestLimits, Settings
@@ -22,25 +21,17 @@ DEFAULT_FILES = (Path("foldline.yaml"), Path("foldline.yml"))
 DOTENV = Path(".env")
 _BLOCKS: dict[str, type[SettingsBlock]] = {"context": Policy, "limits": RequestLimits}
 
-# The variables are gathered as text and validated one by one, so that an error can name its variable.
-_NAMES: Values = {"env_prefix": PREFIX, "env_nested_delimiter": "_", "env_nested_max_split": 1, "extra": "ignore"}
-_DOTENV: Values = {"env_file_encoding": "utf-8-sig", "enable_decoding": False}
-_FIELDS: Values = {n: (dict[str, str], {}) if n in _BLOCKS else (str, "") for n in ("config", *Settings.model_fields)}
-_Variables = create_model("Variables", __base__=BaseSettings, __cls_kwargs__=_NAMES | _DOTENV, **_FIELDS)
-
 
 def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = None, *, local: bool = True) -> Settings:
     """`flags` has names such as `port` and `context_strategy`. A flag whose value is None was not given.
 
     Unless `local`, the working folder's `foldline.yaml` and `.env` are not read: it may be someone else's repository.
     """
-    dotenv = DOTENV if local else None
-    variables = _variables(dotenv)
-    del variables["config"]
-    file = settings_file(file, local=local)
-    values = _file(file, dotenv) if file else {}
-    for name, value in variables.items():
-        values = _overridden(values, name, value, source=PREFIX + name.upper())
+    file, environment = settings_file(file, local=local), _environment(local)
+    values = _file(file, environment) if file else {}
+    for variable, value in environment.items():
+        if variable.startswith(PREFIX) and _is_setting(name := variable.removeprefix(PREFIX).lower(), value):
+            values = _overridden(values, name, value, source=variable)
     for name, value in (flags or {}).items():
         values = _overridden(values, name, value, source=f"--{name.replace('_', '-')}")
     try:
@@ -50,7 +41,7 @@ def load_settings(file: Path | None = None, flags: Mapping[str, Any] | None = No
 
 
 def settings_file(given: Path | None, *, local: bool = True) -> Path | None:
-    named = given or _variables(DOTENV if local else None)["config"]
+    named = given or _environment(local).get(f"{PREFIX}CONFIG")
     return Path(named) if named else default_file() if local else None
 
 
@@ -58,16 +49,17 @@ def default_file() -> Path | None:
     return next(filter(Path.is_file, DEFAULT_FILES), None)
 
 
-def _variables(dotenv: Path | None) -> dict[str, str]:
+def _environment(local: bool) -> dict[str, str | None]:
     try:
-        found = _Variables(_env_file=dotenv).model_dump()
+        return {**(dotenv_values(DOTENV, encoding="utf-8-sig") if local else {}), **os.environ}
     except (OSError, UnicodeError) as error:
         raise InputError(f".env: cannot be read as UTF-8 text: {error}") from None
-    except ValidationError as error:
-        raise InputError(f"{PREFIX}{str(error.errors()[0]['loc'][0]).upper()}: {reason(error, placed=False)}") from None
-    found["port"] = re.sub(r"^tcp://.*", "", found["port"])  # Kubernetes sets this for a service named foldline
-    nested = {f"{block}_{name}": value for block in _BLOCKS for name, value in found[block].items()}
-    return {name: value for name, value in found.items() if name not in _BLOCKS} | nested
+
+
+def _is_setting(name: str, value: str | None) -> bool:
+    """Other variables share the prefix, such as those that Kubernetes sets for a service named foldline."""
+    known = name in Settings.model_fields or name.partition("_")[0] in _BLOCKS
+    return known and not (name == "port" and str(value).startswith("tcp://"))
 
 
 def _overridden(values: Values, name: str, value: Any, source: str) -> Values:
@@ -75,7 +67,7 @@ def _overridden(values: Values, name: str, value: Any, source: str) -> Values:
         return values
     block, _, field = name.partition("_")
     try:
-        if block in _BLOCKS:
+        if block in _BLOCKS and field:
             return values | {block: values.get(block, {}) | _BLOCKS[block].model_validate({field: value}).given()}
         return values | Settings.model_validate({name: value}).given()
     except ValidationError as error:
@@ -98,15 +90,14 @@ for _kind in ("int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
 
 
-def _file(path: Path, dotenv: Path | None) -> Values:
+def _file(path: Path, environment: Mapping[str, str | None]) -> Values:
     try:
         content = yaml.load(path.read_bytes(), _Loader) or {}
         if not isinstance(content, dict):
             raise ValueError("expected `key: value` lines")
         if misplaced := [key for key in content if word(key) in Policy.model_fields]:
             raise ValueError(f"unknown key {misplaced[0]!r}; it belongs under `context`")
-        defined = dotenv_values(dotenv, encoding="utf-8-sig") if dotenv else {}
-        values = Settings.named(_expanded(content, {**defined, **os.environ}))
+        values = Settings.named(_expanded(content, environment))
         return values | {name: _block(name, values[name]) for name in _BLOCKS if name in values}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

@@ -50,6 +50,11 @@ def test_a_turn_goes_by_its_request_id_or_its_number(url):
     assert all(text in shown for text in ("passed the threshold", "From message 4", "the note"))
 
 
+def test_a_fold_that_may_do_nothing_is_asked_for_with_a_warning(url):
+    assert "too few for a fold" in run(url, "compact", "id7")
+    assert json.loads(run(url, "compact", "id7", "--json")) == {"fold_requested": True}
+
+
 def test_totals_come_as_text_or_csv_and_an_end_user_can_be_found_and_erased(url):
     assert "client that compacts for itself" in run(url, "totals")
     assert len(run(url, "totals", "--csv", "--tenant", "other").splitlines()) == 2

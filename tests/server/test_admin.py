@@ -101,11 +101,15 @@ async def test_a_label_serves_wherever_an_id_does_unless_two_conversations_have_
         ({"action": "bypassed"}, "passed through"),
     ],
 )
-async def test_a_fold_that_cannot_help_is_refused_with_its_reason(tmp_path, latest, reason):
+async def test_a_fold_that_may_not_help_is_taken_and_the_report_says_why(tmp_path, latest, reason):
     async with serving(store_in(tmp_path), noted("", **latest)) as api:
         answer, report = await api.post("conversations/c1/compact"), (await api.get("conversations/c1")).json()
-    assert (answer.status_code, report["fold_requested"]) == (409, False)
-    assert reason in answer.json()["detail"] == report["fold_refusal"]
+    assert (answer.status_code, report["fold_requested"]) == (204, True)
+    assert reason in report["fold_refusal"]
+
+
+async def test_the_list_may_be_asked_for_with_a_slash(api):
+    assert (await api.get("conversations/")).json() == (await api.get("conversations")).json()
 
 
 @pytest.mark.parametrize("query", ["", "?user=", "?tenant="])

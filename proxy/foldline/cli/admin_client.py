@@ -67,8 +67,6 @@ class AdminClient:
             raise InputError(f"cannot reach Foldline at {self._url}: {error}; name it with --url") from error
         if answer.status_code == 401:
             raise InputError("the admin token is missing or wrong; give --token or FOLDLINE_ADMIN_TOKEN")
-        if answer.status_code == 409:
-            raise InputError(f"Foldline refused: {_detail(answer)}")
         if not answer.is_success:
             raise InputError(f"{self._url} answered {answer.status_code}: {_detail(answer)}")
         return answer

@@ -95,10 +95,8 @@ class Reports:
         return None
 
     async def request_fold(self, id: str) -> None:
-        """Make the conversation's next request fold."""
+        """Make the conversation's next request fold. That may work even where its latest request could not have."""
         if one := await self._listed(id):
-            if refusal := _fold_refusal(one.latest):
-                raise Refusal(refusal, status=409)
             lifetime = self._settings.retention_of(one.latest.tenant)
             await self._store.write(Record(one.latest.fold_key, b"fold"), lifetime)
 

@@ -164,7 +164,7 @@ class ConversationReport(ConversationRow):
     note: str | None = Field(description="What stands in for the folded steps; null if there is none or it is hidden")
     note_hidden: bool
     fold_requested: bool = Field(description="The next request will fold")
-    fold_refusal: str | None = Field(description="Why a fold cannot be asked for, if it cannot")
+    fold_refusal: str | None = Field(description="Why a fold would do nothing, judging by the latest request")
 
 
 class Excerpt(BaseModel):

@@ -27,7 +27,7 @@ class Problem(BaseModel):
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {
         "model": Problem,
-        "description": "A wrong parameter (400), not allowed (401, 403), not found (404), or not possible (409)",
+        "description": "A wrong parameter (400), not allowed (401, 403), not found (404), or an ambiguous label (409)",
     },
     503: {"model": Problem, "description": "The store is down"},
 }

@@ -69,6 +69,7 @@ def conversation_routes(reports: Reports) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/conversations")
+    @routes.get("/conversations/", include_in_schema=False)  # or it would ask for the one with an empty label
     async def conversations(
         tenant: TenantFilter = None,
         search: Annotated[str, Query(description="Part of a label, an id or a user", max_length=LONGEST_NAME)] = "",
@@ -89,7 +90,7 @@ def conversation_routes(reports: Reports) -> APIRouter:
 
     @routes.post(ONE + "/compact", status_code=204)
     async def compact(id: Name, tenant: TenantFilter = None) -> None:
-        """Fold at the conversation's next request. A 409 says why that cannot be done."""
+        """Fold at the conversation's next request."""
         await reports.request_fold(await reports.id_of(id, tenant))
 
     @routes.delete(ONE + "/compact", status_code=204)

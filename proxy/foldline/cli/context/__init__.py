@@ -114,9 +114,14 @@ def compact(
     as_json: AsJson = False,
 ) -> None:
     """Fold a conversation at its next request."""
+    from foldline.reports.views import ConversationReport
+
     client = _client(url, token)
-    client.call("DELETE" if cancel else "POST", f"{client.path_of(name)}/compact")
+    path = client.path_of(name)
+    client.call("DELETE" if cancel else "POST", f"{path}/compact")
     text = "No fold is asked for any more." if cancel else "It will fold at its next request."
+    if not cancel and (doubt := client.read(ConversationReport, path).fold_refusal):
+        text = f"A fold is asked for, but may do nothing. {doubt}"
     _confirm({"fold_requested": not cancel}, text, as_json)
 
 

@@ -15,8 +15,7 @@ async function act(action) {
   try {
     await action();
   } catch (failure) {
-    if (failure.status === 409) state.refusal = failure.message;
-    else state.failure = { message: failure.message, time: Date.now() };
+    state.failure = { message: failure.message, time: Date.now() };
   }
   await refresh();
 }
@@ -62,6 +61,13 @@ async function downloadCsv() {
   URL.revokeObjectURL(href);
 }
 
+async function toggleFold() {
+  const { id, fold_requested: requested, fold_refusal: refusal } = state.data.report;
+  if (requested) await api.withdrawFold(id);
+  else if (refusal) state.refusal = refusal;
+  else await api.fold(id);
+}
+
 function askToForget() {
   const { id, tenant, user } = state.data.report;
   Object.assign($("confirm").dataset, { id, tenant, user: user ?? "" });
@@ -78,7 +84,7 @@ function forget() {
 
 const CLICKS = {
   skip: () => $("fold").focus(),
-  fold: () => act(() => (state.data.report.fold_requested ? api.withdrawFold : api.fold)(state.data.report.id)),
+  fold: () => act(toggleFold),
   forget: askToForget,
   confirmed: () => act(forget),
   csv: () => act(downloadCsv),

@@ -31,6 +31,10 @@ def test_callers_who_differ_only_in_a_gateways_credential_share_nothing(start):
         assert actions(client, {header: "a"}, {header: "b"}, {header: "a"}) == ["compacted", "compacted", "reused"]
 
 
+def test_nor_do_they_get_the_state_of_a_caller_who_has_the_same_key_and_no_such_credential(start):
+    assert actions(start(), {}, {"helicone-auth": "a"}) == ["compacted", "compacted"]
+
+
 def test_they_do_not_read_each_others_history(start):
     client, label = start(), {"x-conversation-id": "shared"}
     ask = [*LONG, assistant(), user("/context history")]

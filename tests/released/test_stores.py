@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.programs import until
 from tests.redis_server import RedisServer
 from tests.released import stores
 from tests.released.provider import answer_with, forwarded
@@ -42,14 +43,28 @@ def client(store, start, standin):
     return start({"summary_model": None}, store=store)
 
 
-def test_a_folded_conversation_goes_on_with_the_same_bytes(release, client, standin):
-    for name, turn in release["next_turns"].items():
-        assert forwarded(client, standin, turn) == turn["forwarded"], name
+@pytest.fixture(params=[{}, {"helicone-auth": "Bearer gateway"}], ids=["key", "key and gateway"])
+def credential(request):
+    """The first release took no notice of a gateway's, so it stored the same with one as without."""
+    return lambda turn: turn | {"headers": turn["headers"] | request.param}
 
 
-def test_a_summary_that_was_in_no_note_yet_is_used_by_the_next_fold(release, client, standin):
+def test_a_folded_conversation_goes_on_with_the_same_bytes(release, client, standin, credential):
+    for name, turn in [*release["next_turns"].items()] * 2:
+        assert forwarded(client, standin, credential(turn)) == turn["forwarded"], name
+
+
+def test_a_summary_that_was_in_no_note_yet_is_used_by_the_next_fold(release, client, standin, credential):
     turn = release["pending_summary"]
-    assert turn["summary"] in forwarded(client, standin, turn)
+    assert turn["summary"] in forwarded(client, standin, credential(turn))
+
+
+def test_a_fold_that_is_forgotten_after_the_upgrade_does_not_come_back(release, client, standin, credential):
+    turn = credential(release["next_turns"]["chat"])
+    forwarded(client, standin, turn)
+    until(lambda: client.events)
+    client.delete(f"/foldline/api/conversations/{client.events[0].subject.id}").raise_for_status()
+    assert forwarded(client, standin, turn) != turn["forwarded"]
 
 
 def test_the_admin_api_gives_the_old_reports(release, kind, client):

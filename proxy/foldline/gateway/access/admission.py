@@ -18,6 +18,7 @@ from foldline.dialects.parsing.reader import Reader
 from foldline.gateway.access.callers import Caller, Callers, forces
 from foldline.gateway.access.routing import Router
 from foldline.gateway.request import ClientRequest, Incoming, Mode
+from foldline.gateway.state.keys import group_of
 from foldline.reports.events import Subject
 from foldline.upstream.client import DEPLOYMENT
 
@@ -94,9 +95,8 @@ def _end_user(request: Request) -> str:
 def _subject(caller: Caller, model: str, conversation: Conversation, label: str) -> Subject:
     answered = next((n for n, message in enumerate(conversation.messages, 1) if message.role == "assistant"), None)
     id = fingerprint(caller.id, label[:LONGEST_NAME] or conversation.hashes[answered or len(conversation)])[:20]
-    # By the first message too, so that one busy key does not put all its traffic on one node of a cluster.
-    group = fingerprint(caller.id, conversation.hashes[min(len(conversation), 1)])
-    return Subject(id, _cut(label) or id, f"{{{group}}}", caller.tenant_name, model, not label and answered is None)
+    group = group_of(caller.id, conversation)
+    return Subject(id, _cut(label) or id, group, caller.tenant_name, model, not label and answered is None)
 
 
 def _cut(label: str) -> str:

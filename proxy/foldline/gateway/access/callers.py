@@ -28,6 +28,7 @@ class Caller(NamedTuple):
     tenant: Tenant
     has_tenant_key: bool
     retention: float | None = None  # the `lifetime` of all that is stored for it; None is the store's own
+    former_id: str | None = None  # what the first release called it, if that differs
 
 
 def is_api_key(header: str) -> bool:
@@ -65,8 +66,9 @@ class Callers:
         # With no tenants configured, any name still keeps state apart; but only configured names label reports.
         label = name if tenant else DEFAULT_TENANT
         tenant = tenant or _ANYONE
-        id = fingerprint(name, *self._marks(tenant, keys, headers))
-        return Caller(id, label, tenant, owner is not None, tenant.retention)
+        marks = self._marks(tenant, keys, headers)
+        former_id = None if marks == keys else fingerprint(name, *keys)
+        return Caller(fingerprint(name, *marks), label, tenant, owner is not None, tenant.retention, former_id)
 
     def _marks(self, tenant: Tenant, keys: list[str], headers: Mapping[str, str]) -> list[str]:
         """What tells this caller from the tenant's others."""

@@ -12,6 +12,11 @@ from foldline.gateway.request import ClientRequest
 MOST_KEYS = 5000  # of each kind, in one read
 
 
+def group_of(caller_id: str, conversation: Conversation) -> str:
+    """By the first message too, so that one busy key does not put all its traffic on one node of a cluster."""
+    return f"{{{fingerprint(caller_id, conversation.hashes[min(len(conversation), 1)])}}}"
+
+
 def checkpoint_prefix(request: ClientRequest) -> str:
     """A checkpoint's key is this, and then the hash of the messages that it covers."""
     return _prefix(request, "checkpoint")

@@ -1,4 +1,4 @@
-"""All that is stored about a conversation, found in one read of the store. The rules:
+"""All that is stored about a conversation, found in one read of the store unless it is inherited. The rules:
 
 1. The checkpoint is the one for this exact history, unless one that folded the same span is newer and still holds.
 2. A summary that was written under a system prompt may quote it, so it serves only under that prompt. So does the note
@@ -20,6 +20,7 @@ from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.state.checkpoints import Checkpoints, Search, Stored
 from foldline.gateway.state.deferred import DeferredWrites
+from foldline.gateway.state.inherited import inherited
 from foldline.gateway.state.keys import last_turn_key, system_digest
 from foldline.gateway.state.rewrites import Rewrites
 from foldline.gateway.state.spans import Spans
@@ -52,12 +53,15 @@ class State:
             exact, span, summary, last_turn, ask = await read(
                 search.keys, span_keys, summary_keys, turn_keys, [request.subject.fold_key]
             )
+            if not (exact or search.seen_before):
+                exact = await inherited(self._store, request, search.keys)
             stored = await self.checkpoints.reconciled(request, search, exact)
             if ask and ask.generation != FORGOTTEN and request.mode.stores:
                 summary_keys = self.summaries.keys(request, budget, stored.checkpoint.summary)
                 (summary,) = await read(summary_keys)
                 await self._store.forget([ask.key])  # before the fold, or a locked store would have every turn fold
                 requested = True
+            summary = summary or await inherited(self._store, request, summary_keys)
         except StoreError:
             stored = self.checkpoints.without_the_store(request, search)
 

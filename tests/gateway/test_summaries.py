@@ -264,3 +264,10 @@ def test_a_strategy_under_another_name_writes_summaries_too(start, standin, monk
     monkeypatch.setitem(STRATEGIES, "truncate", STRATEGIES["smart"])
     start({"strategy": "truncate", "summary_model": "model"}).chat(up_to(2300, chat(30)))
     assert len(until(lambda: standin.side_calls)) == 1
+
+
+@pytest.mark.parametrize("field", ["summary_prompt", "summary_focus"])
+def test_saying_what_a_summary_holds_asks_for_one_whatever_it_costs(start, standin, field):
+    start({"summary_model": None, field: "Keep the ticket numbers."}).play(NEAR)
+    until(lambda: standin.side_calls)
+    assert "Keep the ticket numbers." in standin.side_calls[0].text

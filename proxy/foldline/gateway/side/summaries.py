@@ -35,8 +35,9 @@ class Summaries:
         if not due or _waits(request) or not request.policy.auto_compact or decision.cause:
             return decision
         wanted = _worth_summarising(request, decision) and not self._leases.held(request, decision)
-        # An operator who names a model for summaries wants them. Otherwise one is bought only if it is cheap.
-        named = request.policy.summary_model or request.policy.summary_upstream
+        # Whoever says where summaries come from, or what they hold, wants them. Otherwise one must be cheap.
+        policy = request.policy
+        named = policy.summary_model or policy.summary_upstream or policy.summary_prompt or policy.summary_focus
         if not (wanted and (named or self._is_cheap_from_the_cache(request, decision))):
             return decision
         summariser = Summariser(self._side_calls, request, decision, request.conversation)

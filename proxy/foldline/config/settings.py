@@ -120,8 +120,13 @@ class RequestLimits(SettingsBlock):
     body_size: Bytes = Field(128 << 20, gt=0)
     nesting: int = Field(200, ge=8, le=500)
     messages: Tokens = Field(100_000, gt=0)
-    values: Tokens = Field(1_000_000, ge=300_000)  # of JSON; a body's first 256 kB are parsed uncounted
+    values: Tokens | None = Field(None, ge=300_000)  # of JSON; a body's first 256 kB are parsed uncounted
     in_flight: Bytes = Field(256 << 20, gt=0)  # of all the bodies that one worker holds
+
+    @property
+    def most_values(self) -> int:
+        """By default, enough for the longest history that is allowed. A tool call takes ten or more."""
+        return self.values or 50 * max(self.messages, 100_000)
 
 
 class Settings(SettingsBlock):

@@ -98,7 +98,7 @@ class Proxy:
         whole, plain = await body.whole(), b""
         if self._several_upstreams:
             plain = await body.decompressed(whole)
-            await asyncio.to_thread(refuse_too_many_values, plain, self._settings.limits.values)
+            await asyncio.to_thread(refuse_too_many_values, plain, self._settings.limits.most_values)
         return await _until_hang_up(relaying(whole, plain), receive)
 
 

@@ -23,7 +23,7 @@ _parse = json.JSONDecoder().raw_decode
 class Scanner:
     def __init__(self, body: bytes, limits: RequestLimits) -> None:
         self.at = 0
-        self._body, self._nesting, self._values = body, limits.nesting, limits.values
+        self._body, self._nesting, self._values = body, limits.nesting, limits.most_values
         # The parser takes text. Latin-1 has one character per byte, so offsets stay the body's own.
         self._text, self._offset = body[:HEAD].decode("latin-1"), 0
 

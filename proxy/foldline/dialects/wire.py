@@ -42,7 +42,9 @@ def text(value: object) -> str:
 
 
 def number(value: object) -> int:
-    return value if type(value) is int and value > 0 else 0
+    """A tool that has only one kind of number writes 100 as 100.0."""
+    whole = int(value) if type(value) is float and value.is_integer() else value
+    return whole if type(whole) is int and whole > 0 else 0
 
 
 def mapping(value: object) -> Json:

@@ -22,6 +22,12 @@ def test_a_streamed_answer_is_one_message_and_is_billed_once(tmp_path, log):
     assert (recording.model, recording.client.cache_seconds) == ("claude-sonnet-4-5", 3600)
 
 
+def test_counts_that_were_saved_with_a_point_are_read(tmp_path, log):
+    log.answer(text("Done."), prompt=900.0, cached=600.0)
+    [recording] = read(tmp_path, str(log))
+    assert recording.logged[1].usage == Usage(900, 10, 600, 300)
+
+
 def test_parallel_calls_and_results_beside_the_branch_are_kept(tmp_path, log):
     second = log.answer(use("a"), use("b", "Grep"), use("c", "Bash"))
     log.result("b", "B", parentUuid=second)

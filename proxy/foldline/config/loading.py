@@ -103,12 +103,18 @@ def _file(path: Path, environment: Mapping[str, str | None]) -> Values:
         raise InputError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " (indent with spaces, not tabs)" if "'\\t'" in str(error.problem) else ""
-        raise InputError(f"{path}, line {line}: {error.problem}{hint}") from None
+        raise InputError(f"{path}, line {line}: {error.problem}{_hint(error)}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: this is not text; save it as UTF-8") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _hint(error: yaml.MarkedYAMLError) -> str:
+    if "'\\t'" in str(error.problem):
+        return " (indent with spaces, not tabs)"
+    text = (error.problem_mark and error.problem_mark.buffer) or ""
+    return " (the file has no-break spaces; use plain ones)" if "\xa0" in text else ""
 
 
 def _block(name: str, content: object) -> Values:

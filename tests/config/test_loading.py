@@ -5,7 +5,7 @@ import pytest
 from foldline.compaction.thresholds import budget_for
 from foldline.config.loading import load_settings
 from foldline.config.policy import Policy
-from foldline.config.settings import Settings
+from foldline.config.settings import Price, RequestLimits, Settings, Tenant, UpstreamSettings
 from foldline.core.budget import Budget, Limits
 from foldline.core.errors import InputError
 
@@ -61,6 +61,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(saved):
         ("context: {threshold: 0.5, compact_threshold: 0.6}", "threshold is set twice"),
         ("context: smart", "context: expected `key: value` lines"),
         ("context:\n\tstrategy: off", "line 2: found character '\\t' that cannot start any token (indent with spaces"),
+        ("host:\xa0a\nport: 1", "no-break spaces"),
         ("port: 1\nport: 2", "line 2: 'port' is given twice"),
         ("- a", "expected `key: value` lines"),
         (b"host: \xe9", "save it as UTF-8"),
@@ -176,7 +177,9 @@ def test_a_wrong_line_in_dotenv_is_named(content, message):
 
 def test_every_setting_is_documented():
     manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
-    assert [name for name in (*Settings.model_fields, *Policy.model_fields) if f"`{name}" not in manual] == []
+    names = [name for block in (Settings, Policy, Tenant, UpstreamSettings, Price) for name in block.model_fields]
+    names += [f"limits.{name}" for name in RequestLimits.model_fields]
+    assert [name for name in names if f"`{name}" not in manual] == []
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,10 @@ def test_the_chart_takes_existing_secrets():
     assert {"name": "config", "secret": {"secretName": "settings"}} in pod["volumes"]
 
 
+def test_the_chart_takes_a_config_that_is_left_empty():
+    assert "Deployment" in rendered(config=None, existingConfigSecret="settings")
+
+
 def test_the_ingress_passes_whatever_foldline_takes():
     ingress = rendered(ingress={"enabled": True, "host": "llm.example.com", "tlsSecret": "tls"})["Ingress"]
     limits = {name.partition("/proxy-")[2]: value for name, value in ingress["metadata"]["annotations"].items()}

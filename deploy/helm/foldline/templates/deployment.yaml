@@ -18,7 +18,7 @@ spec:
         {{- include "foldline.selector" . | nindent 8 }}
       annotations:
         # Foldline reloads the settings that are left out here.
-        checksum/config: {{ omit .Values.config "context" "models" "tenants" | toYaml | sha256sum | quote }}
+        checksum/config: {{ omit (.Values.config | default dict) "context" "models" "tenants" | toYaml | sha256sum | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -59,7 +59,8 @@ def test_a_folder_is_one_table_that_says_why_each_policy_folded(run):
     assert lines[0].startswith("2 conversations: 53 turns")
     billed, default, auto = (float(line.split()[1][1:]) for line in lines[4:7])
     assert [line.split()[0] for line in lines[4:7]] == ["billed", "default", "auto"]
-    assert auto < billed < default  # a fold that comes just before the end is not repaid
+    assert auto < 0.8 * billed
+    assert default == pytest.approx(billed, rel=0.05)  # its fold comes too near the end to save anything
     assert lines[7] == "default, 1 fold: The prompt passed the threshold."
     assert "Reading the old steps again" in lines[8] and len(lines) < 13
 

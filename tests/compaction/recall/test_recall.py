@@ -142,13 +142,19 @@ def test_a_long_answer_on_the_topic_does_not_crowd_out_a_short_statement():
     assert "My turbine is red." in recalled([*chat(30), *history], tokens=500)
 
 
+def test_an_answer_that_the_note_has_is_quoted_with_its_neighbours_so_that_they_do_not_pass_for_it():
+    history = asked("The locker code is 4417.", "What is the locker code?")
+    checkpoint = Checkpoint(start=len(history) - 1, note="The user said: The locker code is 4417.")
+    assert "4417.\n#8 assistant> Noted." in recalled(history, checkpoint)
+
+
 def test_what_the_prompt_still_holds_is_not_quoted():
     history = asked("The locker code is 4417.", "What is the locker code?")
     folded = Checkpoint(start=len(history) - 1)
     for checkpoint in (
         Checkpoint(start=6),
         replace(folded, kept=(6,)),
-        replace(folded, note="The user said: The locker code is 4417."),
+        replace(folded, note="\n".join(message["content"] for message in history[:-1])),
         replace(folded, inserted={12: recalled(history)}),
     ):
         assert "4417" not in recalled(history, checkpoint)

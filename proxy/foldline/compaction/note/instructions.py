@@ -34,12 +34,13 @@ def body(draft: Draft, tokens: int) -> str:
 
 def _quotes(draft: Draft, reach: int) -> list[Quote]:
     quotes, later = list[Quote](), set[tuple[str, str]]()
+    leading = {message.text for message in draft.source.conversation.leading}  # these are always sent
     for part in reversed(draft.speakers.instructions):
         # A reminder that is sent again with one line changed takes its room only once.
         lines = part.text.strip().split("\n")
         text = "\n".join(line for line in lines if len(line) < SHORTEST_REPEAT or (part.topic, line) not in later)
         later.update((part.topic, line) for line in lines)
-        if draft.absent(part.index):
+        if draft.absent(part.index) and part.text not in leading:
             label = draft.label(part.index, part.topic or texts.INSTRUCTION, part.origin)
             quotes.insert(0, Quote(part.index, label, text.strip(), reach))
     protected = {call_label(a): a for a in draft.actions if a.tool in draft.source.protected and not a.failed}

@@ -78,12 +78,14 @@ class Question:
         best = ranked(index.passages, among, scores, similar, WEAKEST) if tokens >= SMALLEST else []
         most = min(self.most, self.room)
         quotation = Quotation(self.past, most - self.conversation.count(CLOSING) - FRAMING)
-        held = "\n".join((checkpoint.note, *checkpoint.inserted.values(), *checkpoint.replaced.values()))
-        for passage in best:
-            if absent(checkpoint, passage.message) and not _within(passage, held):
-                # The best passage needs only to fit. A weak match must not get a short, poor one in its place.
-                quotation.add(passage, spare=most - tokens if quotation else 0)
-        if not quotation:
+        quoted = "\n".join((*checkpoint.inserted.values(), *checkpoint.replaced.values()))
+        adds_to_note = False
+        for passage in (p for p in best if absent(checkpoint, p.message) and not _within(p, quoted)):
+            # The best passage leads even if the note has it, or its neighbours would pass for the answer.
+            if (new := not _within(passage, checkpoint.note)) or not quotation:
+                # It needs only to fit. A weak match must not get a short, poor one in its place.
+                adds_to_note |= quotation.add(passage, spare=most - tokens if quotation else 0) and new
+        if not adds_to_note:
             return checkpoint
         checkpoint = replace(checkpoint, inserted={**checkpoint.inserted, self.live: quotation.text(CLOSING)})
         return self._with_picture(checkpoint, best[:PICTURE_RANK]) if strength >= FOR_A_PICTURE else checkpoint

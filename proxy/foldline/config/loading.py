@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from dotenv import dotenv_values
 from pydantic import ValidationError
+from pydantic_settings import BaseSettings, DotEnvSettingsSource
 
 from foldline.config.policy import Policy
 from foldline.config.settings import RequestLimits, Settings
@@ -50,10 +50,12 @@ def default_file() -> Path | None:
 
 
 def _environment(local: bool) -> dict[str, str | None]:
+    """The variables as text. Each is validated by itself, so that an error can name it."""
     try:
-        return {**(dotenv_values(DOTENV, encoding="utf-8-sig") if local else {}), **os.environ}
+        dotenv = DotEnvSettingsSource(BaseSettings, DOTENV if local else None, "utf-8-sig", case_sensitive=True)
     except (OSError, UnicodeError) as error:
         raise InputError(f".env: cannot be read as UTF-8 text: {error}") from None
+    return {**dotenv.env_vars, **os.environ}
 
 
 def _is_setting(name: str, value: str | None) -> bool:

@@ -58,9 +58,7 @@ class Agent:
         self.project.mkdir()
         self.variables |= {"PATH": f"{folder}:{os.defpath}", "HOME": str(self.home), "PWD": str(self.project)}
         self.variables["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
-        self.variables["HTTPS_PROXY"] = self.upstream.removesuffix(
-            "/v1"
-        )  # which refuses, so nothing leaves the machine
+        self.variables["HTTPS_PROXY"] = self.upstream.removesuffix("/v1")  # it refuses, so nothing leaves the machine
         for name, content in self.files.items():
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / name).write_text(content if isinstance(content, str) else json.dumps(content))
@@ -112,13 +110,14 @@ def opencode(home, upstream, sdk="openai-compatible"):
     )
 
 
-def qwen(home, upstream):
-    model = {"id": "scripted", "baseUrl": upstream, "generationConfig": {"contextWindowSize": OWN_WINDOW}}
+def qwen(home, upstream, provider="openai", **entry):
+    model = {"id": "scripted", "baseUrl": upstream, "generationConfig": {"contextWindowSize": OWN_WINDOW}, **entry}
     settings = {
         "$version": 4,
         "security": {"auth": {"selectedType": "openai"}},
-        "model": {"name": "scripted"},
-        "modelProviders": {"openai": [model | {"envKey": "OWN_KEY"}]},
+        "model": {"name": "scripted", "baseUrl": upstream},
+        "modelProviders": {provider: [model | {"envKey": "OWN_KEY"}]},
+        "providerProtocol": {provider: "openai"},
         "general": {"enableAutoUpdate": False},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from foldline.agents.launch.any_command import ANTHROPIC
 from foldline.agents.launch.config_files import Config, dotenv_file, json_file, list_at, merged, table_at, text_at
-from foldline.agents.launch.invocation import Changes, Invocation, with_v1
+from foldline.agents.launch.invocation import ENDLESS_WINDOW, Changes, Invocation, with_v1
 from foldline.core.errors import InputError
 
 SYSTEM_FOLDER = Path(
@@ -22,10 +22,14 @@ SYSTEM_FOLDER = Path(
 )
 SYSTEM, DEFAULTS = "QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 _USUAL = {"openai": "https://dashscope.aliyuncs.com/compatible-mode/v1", "anthropic": ANTHROPIC}  # by auth type
+OUTPUT_LIMIT = "QWEN_CODE_MAX_OUTPUT_TOKENS"
+SMALL_WINDOW = 128_000  # below this, qwen-code's usual output limit of 32,000 takes over a quarter
+# Older versions obey the percentage. Newer ones have no switch, and compact near the window that they believe in.
 _HANDOVER = {
-    "model": {"chatCompression": {"contextPercentageThreshold": 0}},
-    "context": {"clearContextOnIdle": {"toolResultsThresholdMinutes": -1}},
+    "model": {"chatCompression": {"contextPercentageThreshold": 0, "enableScreenshotTrigger": False}},
+    "context": {"clearContextOnIdle": {"toolResultsThresholdMinutes": -1, "toolResultsTotalCharsThreshold": -1}},
 }
+_ENDLESS = {"generationConfig": {"contextWindowSize": ENDLESS_WINDOW}}
 
 
 class _Setup(NamedTuple):
@@ -35,8 +39,8 @@ class _Setup(NamedTuple):
 
 class _Endpoint(NamedTuple):
     auth_type: str
-    model: str
     url: str
+    entry: Config  # in `modelProviders`; empty if the model is not listed there
 
 
 def launch(run: Invocation) -> Changes:
@@ -55,8 +59,13 @@ def launch(run: Invocation) -> Changes:
         raise InputError("this folder's files choose qwen-code's provider; if you trust them, name it with --upstream")
 
     url = _proxied(run, main.auth_type, run.upstream or main.url)
-    ours = merged(json_file(system), _model_providers(run, setup, main, url), _HANDOVER if run.takes_over else {})
+    ours = merged(json_file(system), _model_providers(run, setup, main, url))
+    if main.entry and text_at(setup.settings, "model", "baseUrl"):
+        ours = merged(ours, {"model": {"baseUrl": url}})
+    if run.takes_over:  # a listed model takes its window from its entry, and warns of any other
+        ours = merged(ours, _HANDOVER, {} if main.entry else {"model": _ENDLESS})
     variables = {SYSTEM: run.scratch_file("qwen-settings.json", ours), DEFAULTS: str(defaults)}
+    variables |= _output_limit(setup, main) if run.takes_over else {}
     arguments = run.arguments.without("--openai-base-url", "--openaiBaseUrl")
     return Changes(arguments, variables | {f"{main.auth_type.upper()}_BASE_URL": url})
 
@@ -78,34 +87,54 @@ def _endpoint(run: Invocation, setup: _Setup) -> _Endpoint:
     complete = (t for t in _USUAL if all(variables.get(f"{t.upper()}_{v}") for v in ("API_KEY", "MODEL", "BASE_URL")))
     auth = table_at(settings, "security", "auth")
     auth_type = run.arguments.value("--auth-type") or text_at(auth, "selectedType") or next(complete, "")
+    auth_type, flagged = auth_type.removesuffix("-responses"), run.arguments.value("-m", "--model")
     model = (
-        run.arguments.value("-m", "--model")
+        flagged
         or text_at(settings, "model", "name")
         or variables.get(f"{auth_type.upper()}_MODEL")
         or variables.get("QWEN_MODEL", "")
     )
-    entries = [entry for entry in list_at(settings, "modelProviders", auth_type) if text_at(entry, "id") == model]
+    providers = [name for name in table_at(settings, "modelProviders") if _auth_type_of(name, settings) == auth_type]
+    entries = [e for name in providers for e in list_at(settings, "modelProviders", name) if text_at(e, "id") == model]
+    picked = "" if flagged else text_at(settings, "model", "baseUrl")  # `/model` saves it, as ids may repeat
+    entry: Config = min(entries, key=lambda entry: entry.get("baseUrl") != picked, default={})
     url = (
-        (text_at(entries[0], "baseUrl") if entries else "")
+        text_at(entry, "baseUrl")
         or run.arguments.value("--openai-base-url", "--openaiBaseUrl")
         or variables.get(f"{auth_type.upper()}_BASE_URL")
         or text_at(auth, "baseUrl")
         or _USUAL.get(auth_type, "")
     )
-    return _Endpoint(auth_type, model, Template(url).safe_substitute(variables))
+    return _Endpoint(auth_type, Template(url).safe_substitute(variables), entry)
+
+
+def _auth_type_of(provider: str, settings: Config) -> str:
+    """OpenAI's two APIs share a base URL and its variable."""
+    return (text_at(settings, "providerProtocol", provider) or provider).removesuffix("-responses")
+
+
+def _output_limit(setup: _Setup, main: _Endpoint) -> dict[str, str]:
+    """qwen-code fits its output limit to the window, which it is no longer told."""
+    window = table_at(main.entry or table_at(setup.settings, "model"), "generationConfig").get("contextWindowSize")
+    if isinstance(window, int) and 0 < window < SMALL_WINDOW and OUTPUT_LIMIT not in setup.variables:
+        return {OUTPUT_LIMIT: str(window // 4)}
+    return {}
 
 
 def _model_providers(run: Invocation, setup: _Setup, main: _Endpoint, main_url: str) -> Config:
     """The user's list of models, each behind a proxy, so that `/model` can switch between them."""
 
     def pointed(auth_type: str, entry: Config) -> Config:
-        if (auth_type, text_at(entry, "id")) == (main.auth_type, main.model):
-            return entry | {"baseUrl": main_url}
-        url = Template(text_at(entry, "baseUrl")).safe_substitute(setup.variables)
-        return entry | {"baseUrl": _proxied(run, auth_type, url)} if url and auth_type in _USUAL else entry
+        theirs = Template(text_at(entry, "baseUrl")).safe_substitute(setup.variables)
+        if entry is not main.entry and not (theirs and auth_type in _USUAL):
+            return entry
+        url = main_url if entry is main.entry else _proxied(run, auth_type, theirs)
+        return merged(entry, {"baseUrl": url}, _ENDLESS if run.takes_over else {})
 
     listed = table_at(setup.settings, "modelProviders")
-    changed = {auth_type: [pointed(auth_type, entry) for entry in list_at(listed, auth_type)] for auth_type in listed}
+    changed = {
+        name: [pointed(_auth_type_of(name, setup.settings), e) for e in list_at(listed, name)] for name in listed
+    }
     return {"modelProviders": changed} if changed else {}
 
 

@@ -85,7 +85,8 @@ def qwen(steps):
         said("assistant", "Got it. Thanks for the context!"),
         said("user", TASK),
     ]
-    steps = [(command, f"Command: {command}\nOutput: {output}\nExit Code: 0") for command, output in steps]
+    after = "Error: (none)\nExit Code: 0\nSignal: (none)\nProcess Group PGID: 77"
+    steps = [(run, f"Command: {run}\nDirectory: (root)\nOutput: {output}\n{after}") for run, output in steps]
     return shell_loop(opening, "run_shell_command", "command", steps)
 
 

@@ -42,6 +42,11 @@ _WRAPPING = re.compile(
     r"|(?:Output|OBSERVATION|Observation|ERROR):|Here's the result of running .*|<shellId.*"
     r"|\[(?:Command|The command) .*|<returncode>.*|Command exited .*"
 )
+# Codex's script tool prints a command's result as JSON, after lines of its own.
+_JSON_OUTPUT = re.compile(r'(?:Script completed\nWall time .{1,40}\nOutput:\s{1,9})?(?=\{"(?:output|stdout|chunk_id)")')
+# qwen-code puts fields on both sides of a command's output.
+_FIELDS_BEFORE = re.compile(r"(?:Command: (?s:.*?)\n)?Directory: .*\nOutput: ")
+_FIELDS_AFTER = re.compile(r"\nError: (?P<error>.*)\nExit Code: (?P<status>\S+)\nSignal: .*\nProcess Group PGID: .*")
 _VIEWER = re.compile(r"(?:(?:Text replaced|File updated).{0,300}\s{1,9})?\[File: (\S{1,300}) \(\d+ lines total")
 _NUMBERED = re.compile(r"^ {0,8}\d{1,7}(?:\t|→|\| ?|[.:] |[:-]|$)")
 _COLOUR = re.compile(r"\x1b\[[\d;?]{0,20}[a-zA-Z]")
@@ -50,6 +55,8 @@ _COLOUR = re.compile(r"\x1b\[[\d;?]{0,20}[a-zA-Z]")
 def has_failed(result: str, *, runs: bool, edits: bool) -> bool:
     """Whether the result reports a failure of a call that `runs` a command, `edits` a file, or does neither."""
     head = result[:EDGE].lower()
+    if runs and (fields := _fields_after(result)):
+        return fields["status"] != "0"
     if runs or edits:
         # A file's own text may follow an edit, so the last line is checked only for a command.
         tail = result[-EDGE:].rstrip().rpartition("\n")[2].lower() if runs else ""
@@ -103,7 +110,14 @@ def lines_of(result: str, most: int = 2 * ERROR_EDGE + 1, *, of_file: bool = Fal
 
 
 def _unwrapped(result: str) -> str:
-    if result.startswith(('{"output"', '{"stdout"')):
-        fields = decoded(result)
-        return "\n".join(text for key in ("output", "stdout", "stderr") if isinstance(text := fields.get(key), str))
+    if start := _JSON_OUTPUT.match(result):
+        fields = decoded(result[start.end() :])
+        texts = [text for key in ("output", "stdout", "stderr") if isinstance(text := fields.get(key), str)]
+        return "\n".join(texts) if texts else result
+    if (after := _fields_after(result)) and (before := _FIELDS_BEFORE.match(result, 0, after.start())):
+        return f"{result[before.end() : after.start()]}\n{after['error']}".removesuffix("\n(none)")
     return result
+
+
+def _fields_after(result: str) -> re.Match[str] | None:
+    return _FIELDS_AFTER.search(result, max(len(result) - ERROR_EDGE, 0))

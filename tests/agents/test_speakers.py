@@ -30,12 +30,19 @@ def authors(dialect, history, agent=""):
         ("claude", reminder("Contents of /repo/db/CLAUDE.md:\n\nUse tabs."), "instruction"),
         ("claude", reminder("# Environment\nPrimary working directory: /repo"), "instruction"),
         ("claude", reminder("The following skills are available for use:\n- release"), "instruction"),
+        ("claude", reminder("Today's date is 2026-03-02."), "instruction"),
+        ("claude", reminder("You are powered by the model named Sonnet 4.6."), "instruction"),
         ("claude", typed_during_work(), "person"),
         ("codex", "# AGENTS.md instructions for /repo\n\n<INSTRUCTIONS>\nUse tabs.\n</INSTRUCTIONS>", "instruction"),
         ("codex", "<environment_context>\n<cwd>/repo</cwd>\n</environment_context>", "instruction"),
         ("codex", "<turn_aborted>\nThe turn was stopped.\n</turn_aborted>", "notice"),
         ("opencode", "Attached media from tool result:", "result"),
         ("qwen", "This is the Qwen Code. We are setting up the context for our chat.", "instruction"),
+        ("qwen", reminder("This is the Qwen Code. We are setting up the context for our chat."), "instruction"),
+        ("qwen", reminder("The following tools are reachable through `tool_search`."), "instruction"),
+        ("qwen", reminder("The approval mode changed outside the approved exit_plan_mode flow."), "instruction"),
+        ("qwen", "<qwen:user-prompt-submit-context>On main.</qwen:user-prompt-submit-context>", "notice"),
+        ("qwen", "<task-notification>\nThe build has ended.\n</task-notification>", "result"),
         ("aider", "Here are summaries of some files present in my git repository.\n\na.py", "material"),
         ("aider", "I committed the changes with git hash 0a1b2c & commit msg: tidy", "notice"),
         ("aider", "I ran this command:\n\nls\n\nAnd got this output:\n\na.py", "result"),
@@ -50,6 +57,11 @@ def authors(dialect, history, agent=""):
 )
 def test_text_in_the_user_role_has_its_author(dialect, agent, content, author):
     assert authors(dialect, [TASK, calls("read"), result(), user(content)], agent) == [author]
+
+
+def test_an_instruction_closes_the_element_that_it_opens():
+    rules = "# AGENTS.md instructions for /repo\n\n<INSTRUCTIONS>\nUse tabs.\n</INSTRUCTIONS>"
+    assert [part.text for part in last_parts(chat, [user(f"{rules}\nTidy up.")], "codex")] == [rules, "Tidy up."]
 
 
 @every_api

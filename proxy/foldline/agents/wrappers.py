@@ -65,7 +65,8 @@ def at_start(text: str, wrappers: Sequence[Wrapper], start: int = 0) -> tuple[Pi
             if wrapper.tag:  # the last closing tag before the next such element, since a file inside may hold one
                 following = text.find(f"<{wrapper.tag}", end)
                 end = text.rfind(closing, end, len(text) if following < 0 else following)
-            return _piece(wrapper, match, end), end + len(closing)
+            whole = wrapper.author == "instruction" and not wrapper.tag  # its opening is quoted, so its closing is too
+            return _piece(wrapper, match, end + whole * len(closing)), end + len(closing)
     return None
 
 

@@ -31,6 +31,8 @@ AGENT = Agent(
         element("instruction", _REMINDER, "The following skills were invoked", "skills"),
         element("instruction", _REMINDER, r"# Environment\n", "environment"),
         element("instruction", _REMINDER, _SETTING),
+        element("instruction", _REMINDER, r"(?:The date has changed\. )?Today's date is ", "date"),
+        element("instruction", _REMINDER, "You are powered by the model ", "model"),
         element("notice", _REMINDER, "Plan mode still active"),  # it only refers to the ban, which must stay
         element("material", _REMINDER, r"Result of calling the \w+ tool"),
         Wrapper("instruction", r"Base directory for this skill: [^\n]*?(?P<subject>[^\n/\\]{1,200})\n", topic="skill"),

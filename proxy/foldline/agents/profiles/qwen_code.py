@@ -4,6 +4,11 @@ from foldline.agents.launch.qwen_code import launch
 from foldline.agents.profile import Agent, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
+_REMINDER = "system-reminder"
+_SETUP = r"This is the (?:Qwen Code|Gemini CLI)\. We are setting up"
+# It says these once, so the model would not know them after a fold.
+_SETTING = r"The following (?:(?:MCP )?tools|skills(?:/commands)?|(?:Agent tool )?subagent types) (?:are|became) "
+
 AGENT = Agent(
     "qwen",
     launch=launch,
@@ -11,7 +16,12 @@ AGENT = Agent(
     prompts=("You are Qwen Code",),
     shells=(ShellTool("run_shell_command"),),
     wrappers=(
-        Wrapper("instruction", r"This is the (?:Qwen Code|Gemini CLI)\. We are setting up", topic="environment"),
+        Wrapper("instruction", _SETUP, topic="environment"),
+        element("instruction", _REMINDER, _SETUP, "environment"),
+        element("instruction", _REMINDER, _SETTING),
+        element("instruction", _REMINDER, "The approval mode changed outside", "mode"),
+        element("notice", "qwen:user-prompt-submit-context"),
+        element("result", "task-notification"),
         Wrapper("notice", r"Here is (?:the|a summary of changes in the) user's editor context"),
         Wrapper("person", r"\[User message received during tool execution\]: "),
         element("instruction", "state_snapshot", topic="summary"),

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from tests.clients.shapes import FOLDER, RULE, SESSION, SHAPES
-from tests.clients.task import NO_SUMMARY, TASK, page
+from tests.clients.task import NO_SUMMARY, TASK, page, seal
 from tests.dialects.formats import FORMATS
 from tests.dialects.replies import Reply
 
@@ -39,6 +39,16 @@ def test_the_prefix_holds_between_folds_and_the_task_outlives_them(play, name):
     assert 2 <= folds == sum(later[: len(earlier)] != earlier for earlier, later in pairwise(stable))
     for needed in (TASK, RULE, FOLDER):
         assert all(needed in json.dumps(prompt) for prompt in prompts), needed
+
+
+@pytest.mark.parametrize("name", [name for name in SHAPES if name != "aider"])
+def test_a_look_up_brings_a_folded_passage_back(play, name):
+    words = "foldline recall: seal of page 2"
+    _, prompts = play(name, [*STEPS, (f"echo '{words}'", words)])
+    before, answered = map(json.dumps, prompts[-2:])
+    assert "foldline recall:" in before
+    assert f"page 2 is {seal(2)}" not in before
+    assert f"page 2 is {seal(2)}" in answered
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", "opencode"])

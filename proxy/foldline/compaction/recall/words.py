@@ -21,6 +21,7 @@ _HAN = re.compile("[\u3400-\u9fff]")
 _CAMEL_CASE = re.compile(r" (?:[A-Z]*+[a-z0-9]++[A-Z]|[A-Z]{2,}+[a-z])[^ ]*+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _COMPOUND = re.compile(r"[^\W_]{1,40}+(?:[-_./:][^\W_]{1,40}+){1,8}")
+_NUMBERED = re.compile(r"(?<= )([^\W\d]{1,40}) +(\d{1,9})\b")
 
 
 def terms_of(text: str) -> list[str]:
@@ -29,6 +30,12 @@ def terms_of(text: str) -> list[str]:
     terms = [_term(word) for word in words if word not in FILLER and any(map(str.isalnum, word))]
     names = [f'"{searchable(name).strip().lower()}"' for name in _COMPOUND.findall(text)]
     return list(dict.fromkeys(names[: MOST_TERMS // 4] + terms))[:MOST_TERMS]
+
+
+def numbered_in(text: str) -> list[str]:
+    """Terms for names such as `step 3`, whose number alone is found all over a listing or a log."""
+    pairs = _NUMBERED.findall(searchable(text).lower())
+    return list(dict.fromkeys(f'"{word} {number}"' for word, number in pairs if word not in FILLER))[: MOST_TERMS // 4]
 
 
 def _term(word: str) -> str:

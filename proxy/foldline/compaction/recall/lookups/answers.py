@@ -17,7 +17,7 @@ from foldline.compaction.recall.numbers import number_of
 from foldline.compaction.recall.passages import Passage, Searchable, passages_of
 from foldline.compaction.recall.quotation import Quotation
 from foldline.compaction.recall.ranking import matching, ranked
-from foldline.compaction.recall.words import terms_of
+from foldline.compaction.recall.words import numbered_in, terms_of
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 
@@ -114,7 +114,8 @@ def _answer(conversation: Conversation, lookup: Lookup, index: OpenIndex, tokens
     named, quotation = _named(past, query), Quotation(past, tokens - CLOSING_TOKENS)
     first, last = past.messages[0].position + 1, past.messages[-1].position + 1
     # A number that names no message may be a ticket's, so it is searched for with the other words.
-    terms = terms_of(query.words if named or not query.words else lookup.query)
+    words = query.words if named or not query.words else lookup.query
+    terms = list(dict.fromkeys(numbered_in(words) + terms_of(words)))
     if terms and (best := _matches(past, index, terms, range(named[0], named[-1] + 1) if named else range(len(past)))):
         for passage in best:
             quotation.add(passage, spare=0 if quotation else ANY_SIZE)

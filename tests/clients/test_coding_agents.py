@@ -17,6 +17,7 @@ from tests.dialects.provider import providing
 from tests.dialects.replies import Reply
 
 FOCUS = "the pages' seals"  # only Foldline's requests for a summary hold these words
+MEMORY_AGENT = "memory extraction subagent"  # qwen-code shows it the history after a turn
 SUMMARY = "## Progress\n- The pages are being read in order, and none has needed a change."
 
 
@@ -37,7 +38,8 @@ def described_bash(command):
 
 
 def run_shell_command(command):
-    return "run_shell_command", {"command": f"{command}; sleep 0.3"}  # it loses output that a command ends on
+    """The pause is there because qwen-code loses output that a command ends on."""
+    return "run_shell_command", {"command": f"trap 'sleep 0.3' EXIT; {command}"}
 
 
 @dataclass
@@ -52,8 +54,8 @@ class Model:
         if FOCUS in json.dumps(history(body)[-1]):
             return Reply(SUMMARY)
         offers_tools = body.get("tools") or any(item.get("type") == "additional_tools" for item in history(body))
-        if self.shell and not offers_tools:
-            return Reply("A title")
+        if (self.shell and not offers_tools) or MEMORY_AGENT in json.dumps(history(body)[0]):
+            return Reply("Nothing to add.")
         self.turns.append(body)
         return Reply("Reading on.", *self.shell(self.commands.pop(0))) if self.commands else Reply(DONE)
 
@@ -103,6 +105,7 @@ def assert_only_foldline_folded(done, provider, model, tokens_read):
 
 
 subscribed_opus = partial(agents.claude, model="opus", key="CLAUDE_CODE_OAUTH_TOKEN")
+qwen_on_responses = partial(agents.qwen, provider="own", wireApi="responses")
 
 
 # Each threshold lies beyond the size at which that agent compacts when it is left to itself.
@@ -118,6 +121,7 @@ subscribed_opus = partial(agents.claude, model="opus", key="CLAUDE_CODE_OAUTH_TO
         pytest.param(partial(agents.opencode, sdk="openai"), described_bash, 40_000, 24, 3000, id="opencode-responses"),
         pytest.param(partial(agents.opencode, sdk="anthropic"), described_bash, 40_000, 24, 3000, id="opencode-claude"),
         pytest.param(agents.qwen, run_shell_command, 40_000, 24, 3000, id="qwen"),
+        pytest.param(qwen_on_responses, run_shell_command, 40_000, 24, 3000, id="qwen-responses"),
     ],
 )
 def test_foldline_folds_and_the_agent_does_not(provider, tmp_path, set_up, shell, threshold, pages, tokens):
@@ -155,11 +159,36 @@ def test_by_default_a_fold_comes_when_it_pays(provider, tmp_path):
 )
 def test_a_resumed_run_keeps_its_fold(provider, tmp_path, set_up, shell, resume):
     agent = set_up(tmp_path, provider.url)
-    provider.script = model = Model(shell, write_pages(agent, 13, 3000))
+    provider.script = model = Model(shell, write_pages(agent, 14, 3000))
     agent.run(folding_at(40_000), TASK)
     folds = model.rewrites
     assert "Foldline: 0 folds " in agent.run(folding_at(40_000), *resume, "Is that all?").stderr
     assert model.rewrites == folds > 0
+
+
+@pytest.mark.parametrize(
+    ("set_up", "shell", "resume"),
+    [
+        pytest.param(agents.claude, bash, ["--continue"], id="claude"),
+        pytest.param(agents.codex, exec_command, ["resume", "--last"], id="codex"),
+        pytest.param(partial(agents.codex, model="gpt-6-sol"), script, ["resume", "--last"], id="script"),
+        pytest.param(agents.opencode, described_bash, ["--continue"], id="opencode"),
+        pytest.param(agents.qwen, run_shell_command, ["--continue"], id="qwen"),
+    ],
+)
+def test_the_note_tells_of_an_earlier_request_and_its_error(provider, tmp_path, set_up, shell, resume):
+    agent = set_up(tmp_path, provider.url)
+    commands = write_pages(agent, 24, 3000)
+    provider.script = model = Model(shell, ["ls page1.txt lost.txt"])
+    agent.run(folding_at(40_000), TASK)
+    model.commands = commands
+    agent.run(folding_at(40_000), *resume, "Go on with the others.")
+    prompt = json.dumps(model.turns[-1])
+    note = prompt[prompt.index("<past_turns>") : prompt.index("</past_turns>")]
+    assert [TASK in said for said in re.findall(r"\[#\d+ user\] (.*?)\\n", note)] == [True]
+    assert "'lost.txt': No such file or directory" in note
+    assert not re.search("chunk_id|PGID|Directory: ", note)
+    assert str(agent.project) in prompt
 
 
 @pytest.mark.parametrize(

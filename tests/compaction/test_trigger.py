@@ -1,19 +1,20 @@
 import pytest
 
 from foldline.compaction.thresholds import budget_for, sized_for
-from foldline.compaction.trigger import Rates, cause_to_fold, repaid_after
+from foldline.compaction.trigger import Rates, cause_to_fold, next_fold_at, repaid_after
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget, Limits
-from foldline.core.checkpoint import BLANK
+from foldline.core.checkpoint import BLANK, Checkpoint
 from tests.histories import read, tool_loop, user
 
 AUTO, ROOMY = Policy(threshold="auto"), Budget(10**6, 10**6, 4000)
+FOLDED_BEFORE = Checkpoint(folded_at=1)
+HISTORY = [user(), *tool_loop(80, tokens=1000)]
 
 
-def first_fold(rates, budget=ROOMY):
+def next_fold(rates, budget=ROOMY, checkpoint=FOLDED_BEFORE):
     """After how many steps of a thousand tokens."""
-    history = [user(), *tool_loop(80, tokens=1000)]
-    due = (n for n in range(80) if cause_to_fold(read(history[: 2 * n + 1]), BLANK, budget, AUTO, rates))
+    due = (n for n in range(1, 80) if cause_to_fold(read(HISTORY[: 2 * n + 1]), checkpoint, budget, AUTO, rates))
     return next(due, None)
 
 
@@ -23,20 +24,38 @@ def test_a_fold_is_repaid_once_the_reads_that_it_saves_cost_as_much_as_its_write
 
 def test_a_fold_comes_when_the_needless_reads_have_added_up_to_that():
     # Beyond the 4 steps that stay, the nth prompt holds n more. 1 + 2 + ... + 10 is the first such sum over 46.
-    assert first_fold(Rates()) == pytest.approx(4 + 10 + 1, abs=1)
+    assert next_fold(Rates()) == pytest.approx(4 + 10 + 1, abs=1)
+
+
+@pytest.mark.parametrize("rates", [Rates(), Rates(write=2), Rates(write=1)])
+def test_a_conversation_that_ends_on_its_first_fold_has_paid_at_most_a_twentieth_more(rates):
+    def loss_at(steps):
+        sizes = [read(HISTORY[: 2 * n + 1]).tokens for n in range(steps + 1)]
+        alone = rates.read * sum(sizes[:-1]) + rates.write * sizes[-1]
+        return (rates.write * ROOMY.target - rates.read * sizes[-1]) / alone
+
+    steps = next_fold(rates, checkpoint=BLANK)
+    assert loss_at(steps) <= 0.05 < loss_at(steps - 1)
+
+
+@pytest.mark.parametrize("checkpoint", [BLANK, FOLDED_BEFORE])
+def test_a_fold_is_foreseen_to_within_two_steps(checkpoint):
+    steps = next_fold(Rates(), checkpoint=checkpoint)
+    foreseen = next_fold_at(read(HISTORY[: 2 * (steps - 3) + 1]), checkpoint, ROOMY, AUTO, Rates())
+    assert foreseen == pytest.approx(read(HISTORY[: 2 * steps + 1]).tokens, abs=2000)
 
 
 def test_dear_reads_bring_a_fold_forward_and_dear_writes_put_it_off():
-    assert first_fold(Rates(read=0.5, write=1)) < first_fold(Rates()) < first_fold(Rates(write=2))
+    assert next_fold(Rates(read=0.5, write=1)) < next_fold(Rates()) < next_fold(Rates(write=2))
 
 
 def test_even_with_no_cache_a_fold_must_remove_something():
-    assert first_fold(Rates(read=1, write=1)) >= 4 + 2
+    assert next_fold(Rates(read=1, write=1)) >= 4 + 2
 
 
 def test_the_threshold_holds_where_no_fold_would_pay():
-    assert first_fold(Rates(read=0)) is None
-    steps = first_fold(Rates(read=0), Budget(30_000, 20_000, 4000))
+    assert next_fold(Rates(read=0)) is None
+    steps = next_fold(Rates(read=0), Budget(30_000, 20_000, 4000))
     assert read(tool_loop(steps - 1, tokens=1000)).tokens < 20_000 < read(tool_loop(steps, tokens=1000)).tokens
 
 

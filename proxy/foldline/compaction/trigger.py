@@ -4,6 +4,9 @@ Under `threshold: auto` there is one rule. Every turn pays to read from the cach
 pays once to write what it keeps. A fold is due when the first has added up to the second. If the cache has expired,
 the whole prompt is about to be written anyway, so a fold costs nothing.
 
+A fold is a bet that the conversation goes on. So the first also waits until losing it would add little to the bill.
+Later ones are covered by what the one before has saved.
+
 Amounts are in tokens of uncached input. They follow from the history alone, so every replica reaches the same ones.
 """
 
@@ -19,7 +22,7 @@ from foldline.core.conversation import Conversation
 Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache"]
 
 LEAST_REMOVED = 0.5  # of what a fold keeps; however cheap a fold is, it leaves things out, so it is not done for less
-SUMMARY_SHARE = 0.05  # of what a conversation has cost since its last fold, the most that a summary may add
+MOST_ADDED = 0.05  # by a summary or a first fold, as a share of what the conversation has cost since its last fold
 
 
 class Rates(NamedTuple):
@@ -53,7 +56,9 @@ def cause_to_fold(
     kept, removable = _kept_and_removable(conversation, checkpoint, budget)
     if not removable or removable[0] < kept * LEAST_REMOVED:
         return None
-    return "pays" if sum(removable) >= repaid_after(kept, rates) else "cold_cache" if cold else None
+    if sum(removable) >= repaid_after(kept, rates) and not _left_to_spend(conversation, checkpoint, kept, rates):
+        return "pays"
+    return "cold_cache" if cold else None
 
 
 def repaid_after(kept: int, rates: Rates) -> float:
@@ -73,7 +78,9 @@ def next_fold_at(
     # What is removable rises by `growth` on each turn, so its sum over the turns rises with its square.
     now, left = max(removable, default=0), max(repaid_after(kept, rates) - sum(removable), 0)
     then = max(sqrt(now**2 + 2 * max(growth, 0) * left), kept * LEAST_REMOVED) + growth
-    return min(max(conversation.fixed + kept + int(then), sizes[0]), budget.threshold)
+    turn_cost = max(rates.read * sizes[0] + rates.write * growth, 1)
+    affordable = sizes[0] + int(max(growth, 0) * _left_to_spend(conversation, checkpoint, kept, rates) / turn_cost)
+    return min(max(conversation.fixed + kept + int(then), affordable), budget.threshold)
 
 
 def summary_pays(
@@ -83,10 +90,24 @@ def summary_pays(
 
     Its call finds at most the previous prompt in the cache, and none of the last `changed` tokens of this one.
     """
-    size, earlier = checkpoint.size(conversation), list(_earlier_sizes(conversation, checkpoint))
-    cached = min(earlier[0], size - changed) if earlier else 0
+    size = checkpoint.size(conversation)
+    cached = min(next(_earlier_sizes(conversation, checkpoint), 0), size - changed)
     price = rates.read * cached + rates.write * (size - cached) + rates.output * tokens
-    return price <= SUMMARY_SHARE * (rates.read * sum(earlier) + rates.write * (size - conversation.fixed))
+    return price <= MOST_ADDED * _spent(conversation, checkpoint, rates)
+
+
+def _left_to_spend(conversation: Conversation, checkpoint: Checkpoint, kept: int, rates: Rates) -> float:
+    """How much more the conversation has to cost before it can afford to end just after its first fold."""
+    if checkpoint.folded_at:
+        return 0
+    loss = rates.write * kept - rates.read * (checkpoint.size(conversation) - conversation.fixed)
+    return max(loss / MOST_ADDED - _spent(conversation, checkpoint, rates), 0)
+
+
+def _spent(conversation: Conversation, checkpoint: Checkpoint, rates: Rates) -> float:
+    """Since the last fold, less the writing of the fixed part, which other conversations may have paid for."""
+    written = checkpoint.size(conversation) - conversation.fixed
+    return rates.read * sum(_earlier_sizes(conversation, checkpoint)) + rates.write * written
 
 
 def _kept_and_removable(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> tuple[int, list[int]]:

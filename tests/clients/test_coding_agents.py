@@ -51,7 +51,7 @@ class Model:
     turns: list = field(default_factory=list)
 
     def __call__(self, body):
-        if FOCUS in json.dumps(history(body)[-1]):
+        if FOCUS in json.dumps(history(body)[-2:]):  # aider's reminder may follow
             return Reply(SUMMARY)
         offers_tools = body.get("tools") or any(item.get("type") == "additional_tools" for item in history(body))
         if (self.shell and not offers_tools) or MEMORY_AGENT in json.dumps(history(body)[0]):
@@ -154,10 +154,10 @@ def test_by_default_a_fold_comes_when_it_pays(provider, tmp_path):
         pytest.param(agents.claude, bash, ["--continue"], id="claude"),
         pytest.param(agents.codex, exec_command, ["resume", "--last"], id="codex"),
         pytest.param(agents.opencode, described_bash, ["--continue"], id="opencode"),
-        pytest.param(agents.qwen, run_shell_command, ["--continue"], id="qwen"),
     ],
 )
 def test_a_resumed_run_keeps_its_fold(provider, tmp_path, set_up, shell, resume):
+    """Not qwen-code's: it resumes without the date that it had put into the first message, so the history differs."""
     agent = set_up(tmp_path, provider.url)
     provider.script = model = Model(shell, write_pages(agent, 14, 3000))
     agent.run(folding_at(40_000), TASK)

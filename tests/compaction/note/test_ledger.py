@@ -38,8 +38,28 @@ def test_an_error_says_what_became_of_it(then, said):
     assert f"#3 $ make all -j 4 -> {said}: main.c:3:1: error: no semicolon\n" in text
 
 
+def test_a_failed_fetch_is_not_mended_by_an_edit_but_by_another_fetch():
+    missing, edit = did("fetch", "Error: 404", url="/a"), did("edit", path="main.c", old_str="x", new_str="x;")
+    assert "fetch(url=/a) -> FAILED: Error: 404" in ledger(missing, edit)
+    assert "FAILED (a similar call worked later, at #5)" in ledger(missing, did("fetch", "A page.", url="/b"))
+
+
+def test_edits_outlast_commands_that_printed_nothing():
+    edits = [did("edit", path="b.py", old_str=f"LIMIT_{n} = 1", new_str=f"LIMIT_{n} = 2") for n in range(6)]
+    polls = [ran(f"gh api pulls/{n}/comments --jq .{chr(97 + n % 26) * 5}") for n in range(60)]
+    text = ledger(*edits, *polls, tokens=800)
+    assert all(f"+ LIMIT_{n} = 2" in text for n in range(6))
+
+
+def test_a_sub_agents_report_is_cut_to_what_it_lists():
+    chatter = "Let me look at that for you. I have gone through all of it now.\n" * 40
+    modes = "Modes:\n- `local` keeps prompts in SQLite.\n- `notes` keeps them in git.\n"
+    text = ledger(did("Task", chatter + modes + chatter, prompt="How are prompts stored?"), tokens=900)
+    assert "Modes:\n - `local` keeps prompts in SQLite.\n - `notes` keeps them in git." in text
+
+
 def test_a_call_that_gave_the_same_again_is_listed_once():
-    assert ledger(ran("make"), ran("make"), ran("make")).endswith("oldest first:\n#7 $ make -> ok\n")
+    assert ledger(ran("make"), ran("make"), ran("make")).endswith("oldest first:\n#7 $ make -> ok, no output\n")
 
 
 def test_short_results_outlast_long_ones_that_came_later():

@@ -34,3 +34,10 @@ def test_a_librarys_names_are_left_out():
 
 def test_greps_line_numbers_are_no_part_of_a_name():
     assert names_after(ran("grep -r -A1 x .", buried("fares.go-234- x"))) == "elsewhere: fares.go\n"
+
+
+def test_the_ids_in_an_agents_wrapping_are_no_names():
+    output = f"Chunk ID: d7198b\nWall time: 1.5 seconds\nOutput:\n{big(900, 'a')}\nretry_budget\n{big(900, 'b')}"
+    names = section(written([user(), *ran("make", output)], tokens=2000), "names")
+    assert "retry_budget" in names
+    assert "d7198b" not in names

@@ -16,7 +16,7 @@ from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import texts, worth
 from foldline.compaction.note.draft import LONGEST_READ, Draft, freshness
 from foldline.compaction.note.labels import call_label, change_label, digest
-from foldline.compaction.note.quotes import MOST_MISSES
+from foldline.compaction.note.quotes import MOST_MISSES, Quote, Selection
 from foldline.compaction.recall.lookups.calls import lookups_in
 
 REACH = 400  # the latest calls, all of which are weighed; of older ones, only those with a short result
@@ -51,8 +51,9 @@ def _entries(draft: Draft) -> list[_Entry]:
     for age, ((action, later), words) in enumerate(zip(calls, gists, strict=True)):
         size, effect = len(_substance(draft, action)), effect_of(action)
         value = WEIGHTS[effect] * freshness(age) ** 0.15 * sqrt(rarity.of(words) / (len(words) + 10))
-        value *= 1.5 if action.failed or (size <= SHORT_RESULT and not _edits(action)) else 1
-        for shorter, length in zip((-1, *LENGTHS), LENGTHS, strict=False):
+        value *= 2.5 if _is_report(action) else 1.5 if action.failed or _edits(action) or _is_fact(draft, action) else 1
+        lengths = LENGTHS[1:] if _is_report(action) else LENGTHS
+        for shorter, length in zip((-1, *lengths), lengths, strict=False):
             if max(size, len(action.command)) > shorter:
                 entries.append(_Entry(value / length**0.4, action, length, later))
     return sorted(entries, key=lambda entry: -entry.worth)
@@ -68,11 +69,13 @@ def _newest_first(draft: Draft) -> Iterator[tuple[Action, str]]:
         if (age > REACH and len(result) > SHORT_RESULT) or action.result in lookups:
             continue
         call, changes = call_label(action, LENGTHS[1]), any(access.how != "read" for access in action.accesses)
-        kind = " ".join(call.rpartition("&& ")[2].removeprefix("$ ").split()[:3])
+        fetches = effect_of(action) == "fetches"  # what it fetches does not hang on the files
+        kind = action.tool if fetches else " ".join(call.rpartition("&& ")[2].removeprefix("$ ").split()[:3])
         news = (call, result) not in seen and (changes or action.failed or not action.accesses)
         if news and draft.absent(action.index) and draft.speakers.wrote(action.result, "result"):
             again = worked.get(call, worked.get(kind))
-            later = texts.RETRIED if call in worked else texts.SIMILAR_WORKED if again else texts.EDITED_SINCE * edited
+            since = texts.EDITED_SINCE if edited and not fetches else ""
+            later = texts.RETRIED if call in worked else texts.SIMILAR_WORKED if again else since
             yield action, later.format(number=draft.number(again or 0))
         seen.add((call, result))
         if not action.failed:
@@ -82,6 +85,16 @@ def _newest_first(draft: Draft) -> Iterator[tuple[Action, str]]:
 
 def _edits(action: Action) -> bool:
     return not action.command and any(access.how != "read" for access in action.accesses)
+
+
+def _is_report(action: Action) -> bool:
+    """Whether a model wrote the result, as a sub-agent does. It is prose, and costly to get again."""
+    return "prompt" in action.arguments and not (action.failed or action.command or action.accesses)
+
+
+def _is_fact(draft: Draft, action: Action) -> bool:
+    result = _substance(draft, action)
+    return len(result) <= SHORT_RESULT and any(map(str.strip, lines_of(result)))
 
 
 def _substance(draft: Draft, action: Action) -> str:
@@ -100,6 +113,20 @@ def _line(draft: Draft, entry: _Entry) -> str:
         )
         more = f" {texts.SKIPPED}" * (len(changes) < len(action.accesses))
         return f"#{draft.number(action.index)} " + "\n ".join(told).rstrip() + more
+    label = LENGTHS[0] if _is_report(action) else min(length, LENGTHS[1])
+    outcome = (_is_report(action) and _findings(draft, action, length)) or _outcome(draft, action, length, later)
+    return f"#{draft.number(action.result)} {call_label(action, label)} -> {outcome}"
+
+
+def _findings(draft: Draft, action: Action, length: int) -> str:
+    """A report is cut as an answer is, to what it lists and concludes."""
+    quote = Quote(action.result, "", _substance(draft, action).strip(), LONGEST_READ // 2)
+    chosen = Selection(draft.source.conversation.count, tokens := length // 4)
+    chosen.add(worth.of_written({quote: 1}), tokens)
+    return "\n ".join(filter(str.strip, "".join(chosen.lines([quote])).split("\n")))
+
+
+def _outcome(draft: Draft, action: Action, length: int, later: str) -> str:
     result = _substance(draft, action)
     output, error = lines_of(result, LONGEST_READ), error_in(result) if action.failed else ""
     # The lines that the assistant went on to speak of are the ones that mattered.
@@ -116,6 +143,4 @@ def _line(draft: Draft, entry: _Entry) -> str:
         outcome = texts.NO_MATCH
     elif action.failed:
         outcome = f"{texts.FAILED} {later}".strip() + f": {outcome}" * bool(outcome)
-    return (
-        f"#{draft.number(action.result)} {call_label(action, min(length, LENGTHS[1]))} -> {outcome or texts.SUCCEEDED}"
-    )
+    return outcome or texts.SUCCEEDED

@@ -14,7 +14,7 @@ LONGEST_CHANGE = 20_000
 SHORTEST_LINE = 100
 DEFINITION = re.compile(
     r"^[ \t]{0,12}(?:(?:export|default|pub|public|private|protected|static|async|final) ){0,4}"
-    r"(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|interface|struct|enum|type|trait) (\w{1,80})",
+    r"(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|interface|struct|enum|type|trait) (\w{1,80})\b(?!\.)",
     re.M,
 )
 

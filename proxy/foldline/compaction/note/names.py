@@ -16,6 +16,7 @@ from typing import NamedTuple
 from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.file_access import name_of
+from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import LONGEST_READ, Draft, freshness
 from foldline.compaction.note.labels import call_label
@@ -112,6 +113,8 @@ def _newest_first(draft: Draft) -> Iterator[_Text]:
         if reach[is_result := message.role == "tool"] > 0:
             arguments = (text for call in message.calls for text in strings_in(decoded(call.arguments)))
             text = "\n".join((message.text, *arguments))
+            if (action := draft.answered.get(index)) and action.command:  # the agent's wrapping has ids of its own
+                text = "\n".join(lines_of(text, LONGEST_READ))
             text = text if len(text) <= LONGEST_READ else text[:LONGEST_READ].rpartition(" ")[0]
             reach[is_result] -= len(text) + 100
             yield _Text(index, text, freshness(age), is_result)

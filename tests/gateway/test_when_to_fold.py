@@ -56,6 +56,13 @@ def test_a_summary_is_bought_where_it_adds_little_to_the_bill():
     assert bought.provider.bill < 1.05 * without.provider.bill
 
 
+def test_no_summary_is_bought_that_would_have_to_read_earlier_folds_uncached():
+    pages = [m for n in range(4) for m in (calls("fetch", page=n), result(big(18_000, f"page{n}")))]
+    run = play(turns([system(), user("Rename the parser."), *pages, *tool_loop(110, tokens=600)]), window=80_000)
+    assert len(run.causes) == 2
+    assert run.provider.side_calls == []
+
+
 def test_no_summary_is_bought_for_a_small_window_unless_the_operator_names_a_model():
     assert play(RUN, window=6000).provider.side_calls == []
     assert play(RUN, window=6000, summary_model="m").provider.side_calls

@@ -84,15 +84,17 @@ def next_fold_at(
 
 
 def summary_pays(
-    conversation: Conversation, checkpoint: Checkpoint, rates: Rates, tokens: int, changed: int = 0
+    conversation: Conversation, checkpoint: Checkpoint, rates: Rates, tokens: int, through: int, changed: int = 0
 ) -> bool:
-    """Whether a summary of `tokens` is cheap.
+    """Whether a summary of `tokens` is cheap, where the one before it has read `through` messages.
 
-    Its call finds at most the previous prompt in the cache, and none of the last `changed` tokens of this one.
+    Its call finds at most the previous prompt in the cache, and none of the last `changed` tokens of this one. It also
+    has to read what was folded with no summary.
     """
     size = checkpoint.size(conversation)
     cached = min(next(_earlier_sizes(conversation, checkpoint), 0), size - changed)
-    price = rates.read * cached + rates.write * (size - cached) + rates.output * tokens
+    unread = conversation.totals[checkpoint.start] - conversation.totals[min(through, checkpoint.start)]
+    price = rates.read * cached + rates.write * (size - cached + unread) + rates.output * tokens
     return price <= MOST_ADDED * _spent(conversation, checkpoint, rates)
 
 

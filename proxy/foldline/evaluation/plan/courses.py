@@ -50,12 +50,13 @@ def under_policy(workload: Workload, price: Price, policy: Policy) -> Course:
     whole = Conversation(len, workload.fixed).extended(steps)  # here a character of a note is a token
     usual, rates = budget_for(policy, Limits(input=workload.budget), workload.fixed, None), rates_at(price)
     checkpoint, sizes, folds, causes = BLANK, list[int](), dict[int, Usage](), Counter[Cause]()
+    summarised = 0
     for turn in range(workload.turns):
         history = whole.first(turn + 1)
         budget, size = sized_for(history, policy, usual), checkpoint.size(history)
         if cause := cause_to_fold(history, checkpoint, budget, policy, rates):
-            bought = summary_pays(history, checkpoint, rates, workload.summary)
-            folds[turn] = cached_call(workload, size) if bought else Usage()
+            bought = summary_pays(history, checkpoint, rates, workload.summary, summarised)
+            folds[turn], summarised = (cached_call(workload, size), turn) if bought else (Usage(), summarised)
             note = "." * (budget.target - workload.fixed - workload.per_turn - FRAMING)
             checkpoint = Checkpoint(start=turn, note=note, folded_at=turn + 1)
             causes[cause] += 1

@@ -78,7 +78,8 @@ class Summaries:
             return False
         conversation, rates = request.conversation, rates_of(self._settings, request, decision.limits)
         changed = reasoning.changed_by_a_question(request.parsed, decision.checkpoint)
-        return summary_pays(conversation, decision.checkpoint, rates, allowance(conversation, decision.budget), changed)
+        tokens = allowance(conversation, decision.budget)
+        return summary_pays(conversation, decision.checkpoint, rates, tokens, decision.summary.through, changed)
 
     async def _write(self, summariser: Summariser, cached_call: bytes | None) -> Summary | None:
         if summary := await summariser.write(cached_call):

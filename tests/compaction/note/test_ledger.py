@@ -52,9 +52,9 @@ def test_edits_outlast_commands_that_printed_nothing():
 
 
 def test_a_sub_agents_report_is_cut_to_what_it_lists():
-    chatter = "Let me look at that for you. I have gone through all of it now.\n" * 40
+    chatter = "".join(f"Let me look at that for you{', and then at that' * n}.\n" for n in range(30))
     modes = "Modes:\n- `local` keeps prompts in SQLite.\n- `notes` keeps them in git.\n"
-    text = ledger(did("Task", chatter + modes + chatter, prompt="How are prompts stored?"), tokens=900)
+    text = ledger(did("Task", chatter + modes + chatter.upper(), prompt="How are prompts stored?"), tokens=900)
     assert "Modes:\n - `local` keeps prompts in SQLite.\n - `notes` keeps them in git." in text
 
 

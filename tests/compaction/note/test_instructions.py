@@ -50,3 +50,12 @@ def test_an_older_version_of_an_instruction_gives_only_what_the_newer_lacks():
     history = [user(), assistant(), system(f"{big(300)}\nUse tabs."), user(), system(f"{big(300)}\nBe brief.")]
     text = section(written(history), "instructions")
     assert text.count("row 7 ") == 1 and text.index("Use tabs.") < text.index("Be brief.")
+
+
+def test_a_long_skill_takes_no_room_from_the_history():
+    chat = [m for n in range(30) for m in (user(f"And part {n}?"), assistant(big(200, f"part{n}")))]
+    short, long = (
+        written([user("Move."), *did("skill", text, name="moving"), *chat], tokens=3000, ceiling=9000)
+        for text in (TEXT, big(1200, "rule"))
+    )
+    assert section(long, "dialogue") == section(short, "dialogue") != ""

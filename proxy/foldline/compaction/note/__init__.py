@@ -36,7 +36,7 @@ INSTRUCTIONS_ALLOWED = 1000  # tokens, even where the note is meant to be smalle
 
 
 def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
-    """At most `tokens`, or nothing. Pins come on top, up to `ceiling`, and so may instructions and the offer."""
+    """At most `tokens`, or nothing. Pins and instructions come on top, up to `ceiling`, and so may the offer."""
     draft, count = Draft(source), source.conversation.count
     offer = f"{source.offer}\n" if source.offer and 3 * count(source.offer) <= ceiling else ""
     roomy = min(tokens, ceiling) >= ROOMY
@@ -50,10 +50,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     instructed = _put(draft, sections[0], min(allowed, ceiling - frame - pinned), roomy)
     if not draft.written and frame > tokens:
         return texts.SHORT_PREFACE if count(texts.SHORT_PREFACE) <= tokens else ""
-    # Instructions take their room from the rest, but not from the person's words or from a small note.
-    least = max((ROOMY, *(frame + section.needs(draft, tokens) * 5 // 4 for section in sections[1:2])))
-    rest = min(max(tokens - instructed, least), tokens, ceiling - pinned - instructed)
-    _share_out(draft, sections[1:], rest - frame, roomy)
+    _share_out(draft, sections[1:], min(tokens, ceiling - pinned - instructed) - frame, roomy)
 
     written = [draft.written[section.tag] for section in (PINS, *sections) if section.tag in draft.written]
     # The counts of the parts need not add up to the count of the whole.

@@ -25,7 +25,8 @@ class LocalCopies(Generic[Value]):
         )
 
     def get(self, key: str) -> Value | None:
-        return held.value if (held := self._held.get(key)) else None
+        # Most keys are absent, and `in` says so without reading the clock.
+        return held.value if key in self._held and (held := self._held.get(key)) else None
 
     def put(self, request: ClientRequest, key: str, value: Value) -> None:
         with suppress(ValueError):  # it is larger than the whole cache

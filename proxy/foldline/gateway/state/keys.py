@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import lru_cache
 
 from foldline.agents.profiles import named
@@ -26,8 +27,9 @@ def checkpoint_key(request: ClientRequest, length: int) -> str:
     return checkpoint_prefix(request) + request.conversation.hashes[length]
 
 
-def span_key(request: ClientRequest, length: int) -> str:
-    return _prefix(request, "span") + request.conversation.hashes[length]
+def span_keys(request: ClientRequest, lengths: Iterable[int]) -> list[str]:
+    prefix, hashes = _prefix(request, "span"), request.conversation.hashes
+    return [prefix + hashes[length] for length in lengths]
 
 
 def summary_key(request: ClientRequest, length: int) -> str:

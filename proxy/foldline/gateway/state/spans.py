@@ -9,7 +9,7 @@ from foldline.core.checkpoint import Checkpoint
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.copies import LocalCopies
 from foldline.gateway.state.deferred import DeferredWrites
-from foldline.gateway.state.keys import lengths, span_key
+from foldline.gateway.state.keys import lengths, span_keys
 from foldline.store.format import pack, portable_in
 from foldline.store.protocol import FORGOTTEN, Record
 
@@ -24,7 +24,7 @@ class Spans:
         """Of the spans that may have been folded since `known` was, the longest first."""
         messages = request.conversation.messages
         starts = (n for n in lengths(request.conversation, budget.limit)[1:] if not messages[n].continues)
-        return [span_key(request, n) for n in (*starts, known.start) if n >= known.start]
+        return span_keys(request, (n for n in (*starts, known.start) if n >= known.start))
 
     def newer(
         self, request: ClientRequest, keys: list[str], record: Record | None, than: Checkpoint
@@ -37,7 +37,7 @@ class Spans:
         return rebased(request.conversation, stored) if stored and stored.length - 1 > than.covers else None
 
     def save(self, request: ClientRequest, checkpoint: Checkpoint) -> str:
-        key, value = span_key(request, checkpoint.start), pack(portable(request.conversation, checkpoint))
+        (key,), value = span_keys(request, [checkpoint.start]), pack(portable(request.conversation, checkpoint))
         self._copies.put(request, key, value)
         self._deferred.write(key, value, request.caller.retention)
         return key

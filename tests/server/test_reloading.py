@@ -133,6 +133,8 @@ def settles(reloader):
     [
         (None, "foldline.yaml: it is now missing"),
         ("", "foldline.yaml: it is now empty"),
+        *((blank, "foldline.yaml: it is now empty") for blank in ("\r\n", "\ufeff", "# Settings\n", "---\n")),
+        ("host: 0.0.0.0", "no tenant has a key any more"),
         ("tenants: [", "foldline.yaml, line 1"),
         ("upstream_key: ${NO_SUCH_VARIABLE}", "NO_SUCH_VARIABLE is not set"),
         ("host: 127.0.0.1\nupstream_key: sk-stored", "on 0.0.0.0 anyone could spend"),
@@ -147,10 +149,20 @@ def test_what_would_stop_a_start_or_drop_the_keys_is_refused_once(reloader, tmp_
 
 
 def test_a_setting_that_takes_a_restart_is_named_and_the_rest_apply(reloader, write, caplog):
-    write(host="0.0.0.0", port=1, store="redis://:hunter2@127.0.0.1", context={"strategy": "off"})
+    write(
+        host="0.0.0.0", port=1, store="redis://:hunter2@127.0.0.1", context={"strategy": "off"}, tenants=keyed("fl-key")
+    )
     assert settles(reloader)
     assert (reloader.settings.port, reloader.settings.context.strategy) == (3653, "off")
     assert "a change to port, store takes a restart" in caplog.messages
+
+
+def test_the_admin_token_may_change_but_not_vanish(reloader, write, caplog):
+    for token, taken in (({"admin_token": "sesame"}, True), ({"admin_token": "barley"}, True), ({}, False)):
+        write(host="0.0.0.0", tenants=keyed("fl-key"), **token)
+        assert settles(reloader) == taken
+    assert reloader.settings.admin_token.get_secret_value() == "barley"
+    assert "admin_token is gone" in caplog.text
 
 
 def test_a_key_in_dotenv_is_reloaded(reloader, tmp_path):

@@ -45,6 +45,10 @@ def settings_file(given: Path | None, *, local: bool = True) -> Path | None:
     return Path(named) if named else default_file() if local else None
 
 
+def sets_anything(file: Path) -> bool:
+    return bool(_file(file, _environment(local=True)))
+
+
 def default_file() -> Path | None:
     return next(filter(Path.is_file, DEFAULT_FILES), None)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any, NamedTuple
 
-from foldline.config.loading import DOTENV, default_file, load_settings, settings_file
+from foldline.config.loading import DOTENV, default_file, load_settings, sets_anything, settings_file
 from foldline.config.settings import Settings
 from foldline.core.errors import InputError
 
@@ -27,7 +27,7 @@ class Source:
         """A file that is gone or emptied is a mistake. Going on without it would drop every tenant's keys."""
         self._file = settings_file(self._file)
         self._loaded = stamp, _ = self._stamps()
-        has_content = bool(stamp and stamp.size)
+        has_content = bool(stamp and self._file and sets_anything(self._file))
         if self._had_content and not has_content:
             raise InputError(f"{self._file}: it is now {'empty' if stamp else 'missing'}")
         self._had_content = has_content

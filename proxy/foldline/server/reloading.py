@@ -41,6 +41,7 @@ class Reloader:
             loaded = self._source.load()
             settings = loaded.model_copy(update={name: getattr(old, name) for name in NEED_A_RESTART})
             check_servable(settings)
+            _check_still_guarded(old, settings)
         except InputError as error:
             log.error("the settings were not reloaded, and the old ones stay: %s", error, extra=fields)
             self.refused = True
@@ -63,3 +64,11 @@ def check_servable(settings: Settings) -> None:
         )
     for upstream in settings.routes.values():
         proxy_for(URL(upstream.url))
+
+
+def _check_still_guarded(old: Settings, new: Settings) -> None:
+    """A file that was cut short is still valid, and would let anyone in."""
+    if old.has_tenant_keys and not new.has_tenant_keys:
+        raise InputError("no tenant has a key any more; if that is meant, restart")
+    if old.admin_token and not new.admin_token:
+        raise InputError("admin_token is gone; if that is meant, restart")

@@ -69,7 +69,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(saved):
         ("store: mysql://a", "store: expected sqlite:///PATH"),
         ("tenants: {a: {keys: sk-secret}}", "tenants.a.keys.0: expected a key's hash"),
         ("tenants: {a: {overrides: [treshold]}}", "did you mean 'threshold'?"),
-        ("context: {summary_upstream: cheap}", "no upstream is named 'cheap'"),
+        ("upstream: http://127.0.0.1:9/v1\ncontext: {summary_upstream: cheap}", "no upstream is named 'cheap'"),
         ("upstream_key: ${NOT_SET_ANYWHERE}", "the variable NOT_SET_ANYWHERE is not set"),
     ],
 )
@@ -209,3 +209,8 @@ def test_the_working_folders_files_can_be_left_unread(tmp_path):
     assert load_settings(local=False).given() == {}
     with pytest.raises(InputError, match="KEY is not set"):
         load_settings(tmp_path / "mine.yaml", local=False)
+
+
+def test_a_servers_file_loads_without_the_upstream_that_its_flag_gives():
+    tenants = f"tenants: {{acme: {{keys: 'sha256:{'0' * 64}', upstream_keys: {{default: sk-acme}}}}}}"
+    assert list(loaded(tenants).tenants) == ["acme"]

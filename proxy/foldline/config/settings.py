@@ -186,6 +186,6 @@ class Settings(SettingsBlock):
             named[f"tenants.{name}.context.summary_upstream"] = tenant.context.summary_upstream
             named |= {f"tenants.{name}.upstream_keys.{upstream}": upstream for upstream in tenant.upstream_keys}
         for place, upstream in named.items():
-            if upstream and upstream not in self.routes:
+            if upstream and self.routes and upstream not in self.routes:  # a replay needs no upstream
                 raise ValueError(f"{place}: no upstream is named {upstream!r}; {suggestion(upstream, self.routes)}")
         return self

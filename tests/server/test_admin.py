@@ -112,10 +112,17 @@ async def test_the_list_may_be_asked_for_with_a_slash(api):
     assert (await api.get("conversations/")).json() == (await api.get("conversations")).json()
 
 
-@pytest.mark.parametrize("query", ["", "?user=", "?tenant="])
+@pytest.mark.parametrize("query", ["", "?user=", "?tenant=", "?tenant=default&usr=ann"])
 async def test_erasing_needs_to_be_told_whom(api, query):
     assert (await api.delete(f"conversations{query}")).status_code == 400
     assert len((await api.get("conversations")).json()["conversations"]) == 2
+
+
+@pytest.mark.parametrize("query", ["totals?until=2020-01-31", "totals.csv?until=2020-01-31", "totals?since=2999-01-01"])
+async def test_days_that_are_not_kept_are_refused_and_not_shown_as_idle(api, query):
+    response = await api.get(query)
+    assert response.status_code == 400
+    assert "`retention`" in response.json()["detail"]
 
 
 OWN = {"origin": "http://localhost:3653", "host": "localhost:3653", "sec-fetch-site": "same-origin"}

@@ -27,7 +27,7 @@ DEGRADED = {
 
 def saving(figures: Figures) -> str:
     if not (money := figures.money):
-        return "The cost is unknown, since no call had a known price."
+        return "The cost is unknown, since no call had a known price." if figures.requests else "There was no request."
     share = f" ({abs(money.saved) / money.baseline:.0%})" if money.baseline else ""
     verdict = f"{dollars(abs(money.saved))} {'more' if money.saved < 0 else 'saved'}{share}"
     baseline = f"{dollars(money.baseline)} for a client that compacts for itself"

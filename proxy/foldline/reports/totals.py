@@ -91,6 +91,9 @@ async def _read(store: Store, settings: Settings, chosen: Selection) -> dict[_Li
     if chosen.since and chosen.until and chosen.since > chosen.until:
         raise Refusal(f"since: {chosen.since} is after until, {chosen.until}.")
     periods = tables.periods(time.time(), settings.retention)
+    first, last = moment(periods[0]).date(), moment(periods[-1]).date()
+    if (chosen.until or last) < first or (chosen.since or first) > last:
+        raise Refusal(f"There are totals only from {first} to {last} (UTC), since they are kept for the `retention`.")
     lines: defaultdict[_Line, Sums] = defaultdict(dict)
     for period, table in zip(periods, await store.tables([*map(tables.totals_key, periods)]), strict=True):
         day = moment(period).date()

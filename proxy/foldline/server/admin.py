@@ -68,7 +68,8 @@ def admin_app(settings: Settings, store: Store, recorder: Recorder) -> FastAPI:
 
 
 def _wrong_parameter(wrong: dict[str, Any]) -> str:
-    cause = "expected a date such as 2026-01-31" if wrong["type"].startswith("date_") else wrong["msg"]
+    plainer = {"date": "expected a date such as 2026-01-31", "extra": "there is no such parameter"}
+    cause = plainer.get(wrong["type"].partition("_")[0], wrong["msg"])
     return f"{wrong['loc'][-1]}: {cause}"
 
 

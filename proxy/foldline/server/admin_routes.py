@@ -4,6 +4,7 @@ from datetime import date
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
+from pydantic import BaseModel, Field
 
 from foldline.config.settings import LONGEST_NAME
 from foldline.core.errors import Refusal
@@ -17,6 +18,13 @@ Name = Annotated[str, Path(description="The conversation's id or label", max_len
 TenantFilter = Annotated[str | None, Query(description="Only this tenant's")]
 Since = Annotated[date | None, Query(description="The first day, in UTC, such as 2026-01-31")]
 Until = Annotated[date | None, Query(description="The last day")]
+
+
+class Whose(BaseModel, extra="forbid"):
+    """Any other parameter is refused: with `user` misspelt, the whole tenant would be erased."""
+
+    tenant: str | None = Field(None, description="All of this tenant's", min_length=1)
+    user: str | None = Field(None, description="All whose requests named this end user", min_length=1)
 
 
 class Csv(Response):
@@ -50,8 +58,11 @@ def turn_routes(reports: Reports) -> APIRouter:
         """The turn that had this request id."""
         if found := await reports.request(request_id):
             return found
-        unlisted = "A first request without a label is kept only if it was changed."
-        raise Refusal(f"No turn has the request id {request_id!r}. {unlisted}", status=404)
+        raise Refusal(
+            f"No turn has the request id {request_id!r}. If that is a conversation, give the turn's number too. "
+            "A first request without a label is kept only if it was changed.",
+            status=404,
+        )
 
     @routes.get(ONE + "/turns/{turn}")
     async def turn(
@@ -81,12 +92,9 @@ def conversation_routes(reports: Reports) -> APIRouter:
         return await reports.conversations(tenant, cursor, limit, search, order)
 
     @routes.delete("/conversations")
-    async def erase(
-        tenant: Annotated[str | None, Query(description="All of this tenant's", min_length=1)] = None,
-        user: Annotated[str | None, Query(description="All whose requests named this end user", min_length=1)] = None,
-    ) -> Erased:
+    async def erase(whose: Annotated[Whose, Query()]) -> Erased:
         """Forget all the conversations of a tenant, of an end user, or of an end user within a tenant."""
-        return Erased(forgotten=await reports.forget_all(tenant, user and user[:LONGEST_NAME]))
+        return Erased(forgotten=await reports.forget_all(whose.tenant, whose.user and whose.user[:LONGEST_NAME]))
 
     @routes.post(ONE + "/compact", status_code=204)
     async def compact(id: Name, tenant: TenantFilter = None) -> None:

@@ -1,6 +1,7 @@
 """The page in Chromium, on the real admin API and store."""
 
 import contextlib
+from datetime import date, timedelta
 
 import httpx
 import pytest
@@ -104,8 +105,13 @@ def test_totals_show_losses_failures_and_projections_and_nothing_is_loaded_from_
     with page.expect_download() as download:
         page.get_by_role("button", name="CSV").click()
     assert "nobody-knows" in download.value.path().read_text()
-    page.get_by_label("Last day").fill("2020-01-31")
+    page.get_by_label("Last day").fill(str(date.today() - timedelta(days=3)))
     expect(figure(page, "Failed")).to_have_text("0")
+    page.get_by_label("Last day").fill("2020-01-31")
+    expect(page.get_by_role("alert")).to_contain_text("There are totals only from")
+    page.reload()
+    page.get_by_role("link", name="Start over").click()
+    expect(figure(page, "Failed")).to_have_text("1")
     assert all(url.removeprefix("blob:").startswith(site.url) for url in asked)
 
 

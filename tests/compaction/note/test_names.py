@@ -37,7 +37,6 @@ def test_greps_line_numbers_are_no_part_of_a_name():
 
 
 def test_the_ids_in_an_agents_wrapping_are_no_names():
-    output = f"Chunk ID: d7198b\nWall time: 1.5 seconds\nOutput:\n{big(900, 'a')}\nretry_budget\n{big(900, 'b')}"
-    names = section(written([user(), *ran("make", output)], tokens=2000), "names")
+    names = names_after(ran("make", f"Chunk ID: d7198b\nWall time: 1.5 seconds\nOutput:\n{buried('retry_budget')}"))
     assert "retry_budget" in names
     assert "d7198b" not in names

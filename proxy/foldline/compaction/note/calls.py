@@ -49,12 +49,15 @@ def _entries(draft: Draft) -> list[_Entry]:
     gists = [worth.stems(f"{call_label(action)} {_substance(draft, action)[: LENGTHS[0]]}") for action, _ in calls]
     rarity, entries = worth.Rarity(gists), []
     for age, ((action, later), words) in enumerate(zip(calls, gists, strict=True)):
-        size, effect = len(_substance(draft, action)), effect_of(action)
+        substance, effect = _substance(draft, action), effect_of(action)
         value = WEIGHTS[effect] * freshness(age) ** 0.15 * sqrt(rarity.of(words) / (len(words) + 10))
-        value *= 2.5 if _is_report(action) else 1.5 if action.failed or _edits(action) or _is_fact(draft, action) else 1
-        lengths = LENGTHS[1:] if _is_report(action) else LENGTHS
+        lengths: tuple[int, ...] = LENGTHS
+        if _is_report(action):
+            value, lengths = value * 2.5, LENGTHS[1:]
+        elif action.failed or _edits(action) or _is_fact(substance):
+            value *= 1.5
         for shorter, length in zip((-1, *lengths), lengths, strict=False):
-            if max(size, len(action.command)) > shorter:
+            if max(len(substance), len(action.command)) > shorter:
                 entries.append(_Entry(value / length**0.4, action, length, later))
     return sorted(entries, key=lambda entry: -entry.worth)
 
@@ -92,8 +95,7 @@ def _is_report(action: Action) -> bool:
     return "prompt" in action.arguments and not (action.failed or action.command or action.accesses)
 
 
-def _is_fact(draft: Draft, action: Action) -> bool:
-    result = _substance(draft, action)
+def _is_fact(result: str) -> bool:
     return len(result) <= SHORT_RESULT and any(map(str.strip, lines_of(result)))
 
 
@@ -113,9 +115,11 @@ def _line(draft: Draft, entry: _Entry) -> str:
         )
         more = f" {texts.SKIPPED}" * (len(changes) < len(action.accesses))
         return f"#{draft.number(action.index)} " + "\n ".join(told).rstrip() + more
-    label = LENGTHS[0] if _is_report(action) else min(length, LENGTHS[1])
-    outcome = (_is_report(action) and _findings(draft, action, length)) or _outcome(draft, action, length, later)
-    return f"#{draft.number(action.result)} {call_label(action, label)} -> {outcome}"
+    if _is_report(action):
+        label, outcome = call_label(action, LENGTHS[0]), _findings(draft, action, length)
+    else:
+        label, outcome = call_label(action, min(length, LENGTHS[1])), ""
+    return f"#{draft.number(action.result)} {label} -> {outcome or _outcome(draft, action, length, later)}"
 
 
 def _findings(draft: Draft, action: Action, length: int) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
 from functools import lru_cache
 
 from foldline.agents.profiles import named
@@ -27,9 +26,9 @@ def checkpoint_key(request: ClientRequest, length: int) -> str:
     return checkpoint_prefix(request) + request.conversation.hashes[length]
 
 
-def span_keys(request: ClientRequest, lengths: Iterable[int]) -> list[str]:
-    prefix, hashes = _prefix(request, "span"), request.conversation.hashes
-    return [prefix + hashes[length] for length in lengths]
+def span_prefix(request: ClientRequest) -> str:
+    """A span's key is this, and then the hash of the messages that were folded."""
+    return _prefix(request, "span")
 
 
 def summary_key(request: ClientRequest, length: int) -> str:

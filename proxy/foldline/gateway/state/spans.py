@@ -9,7 +9,7 @@ from foldline.core.checkpoint import Checkpoint
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.copies import LocalCopies
 from foldline.gateway.state.deferred import DeferredWrites
-from foldline.gateway.state.keys import lengths, span_keys
+from foldline.gateway.state.keys import lengths, span_prefix
 from foldline.store.format import pack, portable_in
 from foldline.store.protocol import FORGOTTEN, Record
 
@@ -22,9 +22,9 @@ class Spans:
 
     def keys(self, request: ClientRequest, budget: Budget, known: Checkpoint) -> list[str]:
         """Of the spans that may have been folded since `known` was, the longest first."""
-        messages = request.conversation.messages
+        prefix, messages, hashes = span_prefix(request), request.conversation.messages, request.conversation.hashes
         starts = (n for n in lengths(request.conversation, budget.limit)[1:] if not messages[n].continues)
-        return span_keys(request, (n for n in (*starts, known.start) if n >= known.start))
+        return [prefix + hashes[n] for n in (*starts, known.start) if n >= known.start]
 
     def newer(
         self, request: ClientRequest, keys: list[str], record: Record | None, than: Checkpoint
@@ -37,7 +37,8 @@ class Spans:
         return rebased(request.conversation, stored) if stored and stored.length - 1 > than.covers else None
 
     def save(self, request: ClientRequest, checkpoint: Checkpoint) -> str:
-        (key,), value = span_keys(request, [checkpoint.start]), pack(portable(request.conversation, checkpoint))
+        key = span_prefix(request) + request.conversation.hashes[checkpoint.start]
+        value = pack(portable(request.conversation, checkpoint))
         self._copies.put(request, key, value)
         self._deferred.write(key, value, request.caller.retention)
         return key

@@ -69,7 +69,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(saved):
         ("store: mysql://a", "store: expected sqlite:///PATH"),
         ("tenants: {a: {keys: sk-secret}}", "tenants.a.keys.0: expected a key's hash"),
         ("tenants: {a: {overrides: [treshold]}}", "did you mean 'threshold'?"),
-        ("upstream: http://127.0.0.1:9/v1\ncontext: {summary_upstream: cheap}", "no upstream is named 'cheap'"),
+        ("context: {summary_upstream: cheap}", "no upstream is named 'cheap'"),
         ("upstream_key: ${NOT_SET_ANYWHERE}", "the variable NOT_SET_ANYWHERE is not set"),
     ],
 )

@@ -184,8 +184,9 @@ class Settings(SettingsBlock):
             named[f"models.{name}.context.summary_upstream"] = model.context.summary_upstream
         for name, tenant in self.tenants.items():
             named[f"tenants.{name}.context.summary_upstream"] = tenant.context.summary_upstream
-            named |= {f"tenants.{name}.upstream_keys.{upstream}": upstream for upstream in tenant.upstream_keys}
+            if self.routes:  # `replay` reads a server's file, without the upstream that the server gets by a flag
+                named |= {f"tenants.{name}.upstream_keys.{upstream}": upstream for upstream in tenant.upstream_keys}
         for place, upstream in named.items():
-            if upstream and self.routes and upstream not in self.routes:  # a replay needs no upstream
+            if upstream and upstream not in self.routes:
                 raise ValueError(f"{place}: no upstream is named {upstream!r}; {suggestion(upstream, self.routes)}")
         return self

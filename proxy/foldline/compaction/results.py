@@ -6,7 +6,7 @@ from itertools import islice
 from foldline.compaction import texts
 from foldline.compaction.fold import Fold
 from foldline.core.checkpoint import RESULT_FRAMING
-from foldline.core.tokens import clip
+from foldline.core.text import clip
 
 SMALLEST = 60  # tokens; a stub or a clipped result takes about as many
 

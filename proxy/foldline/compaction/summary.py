@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
 from foldline.core.conversation import Conversation, Count
-from foldline.core.tokens import clip
+from foldline.core.text import clip
 
 HEADINGS = ("Intent", "Standing orders", "File modifications", "Decisions", "Next steps")
 _REPLACED = ("Intent", "Standing orders", "Next steps")  # these describe the present; the others accumulate

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from foldline.core.conversation import Count
-from foldline.core.tokens import clip
+from foldline.core.text import clip
 
 ERRORS = "[The lines in it that report an error:]\n{lines}\n[The result goes on:]\n"
 ERROR_SHARE = 0.3  # of the cap

@@ -13,7 +13,7 @@ from foldline.compaction.intake.source import showing_source
 from foldline.compaction.recall.lookups.ways import Way
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, Count
-from foldline.core.tokens import clip
+from foldline.core.text import clip
 
 ASK = """\
 An assistant made a tool call whose result is too long for it to read. You read it in its place.

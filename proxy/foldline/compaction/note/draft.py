@@ -15,7 +15,7 @@ from foldline.compaction.note.labels import call_label, one_line
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message
-from foldline.core.tokens import clip
+from foldline.core.text import clip
 
 LONGEST_READ = 30_000  # characters of one text that are searched for lines and names
 _LABEL = re.compile(r"\[(?=#[\d.]+ )")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from foldline.config.policy import Policy
 from foldline.config.settings import Price
 from foldline.core.conversation import Conversation
-from foldline.core.tokens import clip
+from foldline.core.text import clip
 from foldline.core.usage import Usage
 from foldline.dialects import wire
 from foldline.dialects.dialect import Json

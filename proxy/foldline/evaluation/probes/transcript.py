@@ -3,7 +3,7 @@
 from bisect import bisect_right
 
 from foldline.core.conversation import Conversation, Message
-from foldline.core.tokens import clip
+from foldline.core.text import clip
 from foldline.evaluation.probes import prompts
 
 SHORTEST = 40  # tokens of a message; less says nothing, so the history's middle is left out instead

@@ -9,7 +9,7 @@ from foldline.config.policy import Policy
 from foldline.core.budget import UNLIMITED
 from foldline.core.checkpoint import FRAMING, Summary
 from foldline.core.conversation import Conversation
-from foldline.core.tokens import clip
+from foldline.core.text import clip
 from foldline.gateway.decision import Decision
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.side_calls import SideCalls, ample_output, window_of

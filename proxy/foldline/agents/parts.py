@@ -15,7 +15,7 @@ from foldline.agents.result_parts import approves, split_result
 from foldline.agents.screenshots import is_screenshot
 from foldline.agents.text_agents import answers_a_call, called_in
 from foldline.agents.wrappers import Author, Piece, at_start, split
-from foldline.core.conversation import Call, Conversation, Message
+from foldline.core.conversation import Call, Conversation, Message, pairs_in
 
 NEIGHBOURS = 12  # messages on each side that a verdict may read
 LONGEST_ACKNOWLEDGEMENT = 160  # characters
@@ -77,7 +77,8 @@ def _is_result(conversation: Conversation, index: int) -> bool:
 
 def _call_answered(conversation: Conversation, index: int) -> Call:
     if conversation.messages[index].call_id is not None:
-        return conversation.call_of(index) or Call("", UNNAMED_TOOL, "")
+        pair = conversation.pair_of(index)
+        return pair.call if pair and pair.certain else Call("", UNNAMED_TOOL, "")
     before = conversation.messages[max(index - 1, 0)]
     if before.calls:
         return before.calls[-1]
@@ -108,12 +109,13 @@ def _is_made_up(conversation: Conversation, index: int) -> bool:
 
 def _approved_plans(conversation: Conversation, index: int) -> Iterator[Piece]:
     message, later = conversation.messages[index], conversation.messages[index + 1 : index + 1 + NEIGHBOURS]
-    for call in message.calls:
-        if purposes.leaves_planning(call.name):
-            result = next((result for result in later if result.call_id == call.id), None)
-            plan = decoded(call.arguments).get("plan")
-            if result and not result.failed and approves(result.text, call) and isinstance(plan, str):
-                yield Piece("instruction", plan, "plan")
+    if any(purposes.leaves_planning(call.name) for call in message.calls):
+        for pair in pairs_in(conversation.messages, index, index + 1 + NEIGHBOURS):
+            result = conversation.messages[pair.result]
+            if pair.made == index and pair.certain and not result.failed and approves(result.text, pair.call):
+                plan = decoded(pair.call.arguments).get("plan")
+                if isinstance(plan, str):
+                    yield Piece("instruction", plan, "plan")
     if (wrapper := named(conversation.agent).proposal) and (start := message.text.find(f"<{wrapper.tag}>")) >= 0:
         reply = next((n for n, other in enumerate(later) if other.role == "assistant"), len(later))
         pieces = (piece for n in range(reply) for piece in _client_pieces(conversation, index + 1 + n))

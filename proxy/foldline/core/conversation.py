@@ -4,6 +4,7 @@ Two histories have the same hash at length n exactly when their first n messages
 messages, cache markers and reasoning are no part of a hash, because clients change those from turn to turn.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
@@ -51,6 +52,18 @@ class Message(NamedTuple):
     loads: tuple[str, ...] = ()  # the deferred tools that it makes available
 
 
+class Pair(NamedTuple):
+    """A call and a result that answers it."""
+
+    call: Call
+    made: int  # the index of the message that makes the call
+    result: int  # the index of the result
+    # False if the call shares its id with a call of another tool. Results may come in any order, so this one may
+    # then be the other tool's.
+    certain: bool = True
+    follow_up: bool = False  # an earlier result has already answered the call, as a background tool's first one does
+
+
 @dataclass(frozen=True, slots=True)
 class Conversation:
     """The messages after the leading system messages. `hashes[n]` and `totals[n]` describe the first n of them."""
@@ -63,8 +76,8 @@ class Conversation:
     totals: tuple[int, ...] = field(default=(0,), repr=False)
     leading: tuple[Message, ...] = field(default=(), repr=False)  # the system messages that open the history
     agent: str = ""  # the name of the client's profile, if it is a known agent
-    # What `call_of` has found. It pairs a whole step at once, or many parallel calls would take time in their square.
-    _calls: dict[int, Call | None] = field(default_factory=dict, init=False, repr=False, compare=False)
+    # What `pair_of` has found, by the result's index. The whole history is paired the first time that it is asked.
+    _pairs: dict[int, Pair | None] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.messages)
@@ -115,16 +128,59 @@ class Conversation:
                 return index
         return 0
 
-    def call_of(self, index: int) -> Call | None:
-        """The call that a result answers. Ids repeat across a history, so only the result's own step is searched."""
+    def pair_of(self, index: int) -> Pair | None:
+        """None if the message is not a result, or if the history does not hold its call."""
         if self.messages[index].call_id is None:
             return None
-        if index not in self._calls:
-            made: dict[str | None, Call] = {}
-            for other in self.step(index):
-                self._calls[other] = made.get(self.messages[other].call_id)
-                made |= {call.id: call for call in reversed(self.messages[other].calls)}
-        return self._calls[index]
+        if not self._pairs:
+            self._pairs.update({pair.result: pair for pair in pairs_in(self.messages)})
+        return self._pairs.setdefault(index, None)
+
+    def call_of(self, index: int) -> Call | None:
+        pair = self.pair_of(index)
+        return pair.call if pair else None
+
+
+@dataclass(slots=True)
+class _CallsWithOneId:
+    """The calls of one step that have the same id. There is usually one, but some servers give all calls one id."""
+
+    step: int
+    tool: str  # of the first of them
+    unanswered: deque[tuple[int, Call]] = field(default_factory=deque)  # each with the index of its message
+    answered_last: tuple[int, Call] | None = None
+    one_tool: bool = True
+
+    def add(self, made: int, call: Call) -> None:
+        self.unanswered.append((made, call))
+        if call.name != self.tool:
+            self.one_tool = False
+
+    def answer(self, result: int) -> Pair:
+        if self.answered_last and not self.unanswered:
+            made, call = self.answered_last
+            return Pair(call, made, result, self.one_tool, follow_up=True)
+        made, call = self.answered_last = self.unanswered.popleft()
+        return Pair(call, made, result, self.one_tool)
+
+
+def pairs_in(messages: Sequence[Message], start: int = 0, end: int | None = None) -> Iterator[Pair]:
+    """The results from `start` up to `end`, in order, each with its call. This is the only place that pairs them.
+
+    Ids repeat across a history, so a result belongs to the latest step that used its id. That is its own step, unless
+    the tool ran in the background. Calls that share an id within a step are taken to be answered in order.
+    """
+    calls_by_id: dict[str, _CallsWithOneId] = {}
+    step = start
+    for index, message in enumerate(messages[start:end], start):
+        if not message.continues:
+            step = index
+        if message.call_id is not None and message.call_id in calls_by_id:
+            yield calls_by_id[message.call_id].answer(index)
+        for call in message.calls:
+            if call.id not in calls_by_id or calls_by_id[call.id].step != step:
+                calls_by_id[call.id] = _CallsWithOneId(step, call.name)
+            calls_by_id[call.id].add(index, call)
 
 
 def fingerprint(*texts: str) -> str:

@@ -6,18 +6,23 @@ A fold cannot wait for them, so it may have taken their call. Each dialect then 
 from collections.abc import Iterable
 
 from foldline.core.checkpoint import Entry
-from foldline.core.conversation import Conversation, Message
+from foldline.core.conversation import Conversation, Message, pairs_in
 
 
 def parted_from_their_calls(conversation: Conversation, entries: Iterable[Entry]) -> dict[str, Message]:
     """For each call that is answered among the entries but not made there: its id, and the message that made it."""
-    made, missing = set[str](), dict[str, int]()
-    for message in (entry.message for entry in entries if entry.message):
-        if message.calls:
-            made.update(call.id for call in message.calls)
-        elif message.call_id and message.call_id not in made and not message.permanent:
-            missing.setdefault(message.call_id, message.position)
-    if not missing:
+    messages = [entry.message for entry in entries if entry.message]
+    paired = {pair.result for pair in pairs_in(messages)}
+    parted = set()
+    for index, message in enumerate(messages):
+        if message.call_id and index not in paired and not message.permanent:
+            parted.add((message.position, message.part))
+    if not parted:
         return {}
-    callers = ((call.id, message) for message in conversation.messages for call in message.calls)
-    return {id: message for id, message in callers if message.position < missing.get(id, 0)}
+
+    callers: dict[str, Message] = {}
+    for pair in pairs_in(conversation.messages):
+        result = conversation.messages[pair.result]
+        if (result.position, result.part) in parted:
+            callers.setdefault(pair.call.id, conversation.messages[pair.made])
+    return callers

@@ -1,6 +1,5 @@
 """A history as the things that the agent did: each call with its result, made as a tool call or in text."""
 
-from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from foldline.agents.calls.file_access import FileAccess
 from foldline.agents.calls.results import ERROR_EDGE, file_in_view, has_failed, hides_failure
 from foldline.agents.calls.shell_files import Shell
 from foldline.agents.calls.written_calls import written_calls, written_edits
-from foldline.core.conversation import Call, Message
+from foldline.core.conversation import Message, pairs_in
 
 RECENT_READS = 300  # messages; an older shell command is parsed only if it may have written a file
 VIEWER_EDITS = ("edit", "insert", "create")
@@ -54,16 +53,12 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
 
 def _calls_with_results(messages: Sequence[Message], start: int) -> Iterator[tuple[int, str, Arguments, int]]:
     """Where each call is, its tool and arguments, and where its result is."""
-    waiting = defaultdict[str, deque[tuple[int, Call]]](deque)
+    pairs = {pair.result: pair for pair in pairs_in(messages, start) if not pair.follow_up}
     for index in range(start, len(messages)):
         message = messages[index]
-        if not message.continues:  # ids repeat across a history, and some clients give all calls the same one
-            waiting.clear()
-        for call in message.calls:
-            waiting[call.id].append((index, call))
-        if message.call_id is not None and waiting[message.call_id]:
-            made, call = waiting[message.call_id].popleft()
-            yield made, call.name, shapes.decoded(call.arguments), index
+        if index in pairs:
+            pair = pairs[index]
+            yield pair.made, pair.call.name, shapes.decoded(pair.call.arguments), index
         elif message.call_id is None and index > start and (before := messages[index - 1]).role == "assistant":
             if message.role == "tool":
                 yield from ((index - 1, *call, index) for call in written_calls(before.text) or [("", {})])

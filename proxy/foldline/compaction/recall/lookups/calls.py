@@ -5,14 +5,13 @@ result asks for nothing, a denied call printed nothing, and the shell has alread
 """
 
 import re
-from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.agents.calls.written_calls import Written, written_calls
 from foldline.compaction.recall.lookups.ways import MARK, PYTHON, SHELL, TOOL, TOOL_NAME, Way
-from foldline.core.conversation import Call, Conversation, Message
+from foldline.core.conversation import Conversation, Message, pairs_in
 
 LONGEST_QUERY = 1000  # characters
 MOST_ECHOES = 20  # in one call
@@ -73,11 +72,11 @@ def _made_in(conversation: Conversation, step: range) -> Iterator[Lookup]:
 
 def _results(messages: Sequence[Message], step: range) -> Iterator[tuple[int, list[Written]]]:
     """Each result with the calls that it answers. Output that comes in the user role may be just after the step."""
-    waiting = defaultdict[str, deque[Call]](deque)  # some clients give all calls the same id
+    calls = {pair.result: pair.call for pair in pairs_in(messages, step.start, step.stop) if not pair.follow_up}
     for index in range(step.start, min(step.stop + 1, len(messages))):
         message, before = messages[index], messages[max(index - 1, step.start)]
-        if message.call_id is not None and waiting[message.call_id]:
-            call = waiting[message.call_id].popleft()
+        if index in calls:
+            call = calls[index]
             yield index, [(call.name, decoded(call.arguments))]
         # In the user role, anything but the printed line may come from a person who broke in.
         elif before.role == "assistant" and (
@@ -85,8 +84,6 @@ def _results(messages: Sequence[Message], step: range) -> Iterator[tuple[int, li
         ):
             made = [(call.name, decoded(call.arguments)) for call in before.calls]
             yield index, made or written_calls(before.text)
-        for call in message.calls:
-            waiting[call.id].append(call)
 
 
 def _echoed(step: int, index: int, script: str, output: str) -> Iterator[Lookup]:

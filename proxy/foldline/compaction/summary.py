@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
 from foldline.core.conversation import Conversation, Count
-from foldline.core.text import clip
+from foldline.core.text import clip, escape_tags, one_line, quote_lines
 
 HEADINGS = ("Intent", "Standing orders", "File modifications", "Decisions", "Next steps")
 _REPLACED = ("Intent", "Standing orders", "Next steps")  # these describe the present; the others accumulate
@@ -43,6 +43,8 @@ SO_FAR = "The summary so far:\n<summary>\n{text}\n</summary>"
 MISSED = "Turns that were removed before they were summarised:\n<transcript>\n{text}\n</transcript>"
 TRANSCRIPT = "Part of a conversation, for you to summarise:\n<transcript>\n{text}\n</transcript>"
 
+_TAGS = ("summary", "transcript")
+
 RESULT_TOKENS = 300  # of a result or a call in a transcript
 MESSAGE_TOKENS = 1500
 _SPEAKERS = {"system": "System", "user": "User", "assistant": "Assistant", "tool": "Tool result"}
@@ -60,9 +62,9 @@ def adds_to(so_far: str, policy: Policy, tokens: int, count: Count) -> bool:
 
 def instruction(policy: Policy, so_far: str, tokens: int, *, adding: bool, since: str = "") -> str:
     words = tokens * 6 // 10 // (2 if adding else 1)
-    start = f" the turn that begins {' '.join(since.split())[:80]!r}" if since.strip() else ""
+    start = f" the turn that begins {escape_tags(one_line(since)[:80], _TAGS)!r}" if since.strip() else ""
     parts = (
-        SO_FAR.format(text=_quoted(so_far)) if so_far else "",
+        SO_FAR.format(text=escape_tags(so_far, _TAGS)) if so_far else "",
         policy.summary_prompt or INSTRUCTION,
         ONLY_NEW.format(since=start) if adding else WHOLE if so_far else "",
         ALL_ORDERS if adding and not policy.summary_prompt else "",
@@ -79,7 +81,7 @@ def transcript(conversation: Conversation, start: int, end: int, tokens: int) ->
         said = clip(message.text, RESULT_TOKENS if message.role == "tool" else MESSAGE_TOKENS, count)
         called = (f"(calls {call.name} {clip(call.arguments, RESULT_TOKENS, count)})" for call in message.calls)
         # Indented, so that no line of a message can pass for another speaker's.
-        text = _quoted("\n".join(filter(None, (said, *called)))).replace("\n", "\n  ")
+        text = quote_lines("\n".join(filter(None, (said, *called))), "  ", _TAGS)
         text = clip(f"{_SPEAKERS[message.role]}: {text}", tokens - 1, count)
         if chunk and used + count(text) + 1 > tokens:
             yield "\n".join(chunk), index
@@ -117,7 +119,3 @@ def _sections(text: str) -> dict[str, list[str]]:
 
 def _rendered(sections: dict[str, list[str]]) -> str:
     return "\n".join("\n".join([f"## {h}", *lines] if h else lines) for h, lines in sections.items() if lines)
-
-
-def _quoted(text: str) -> str:
-    return re.sub(r"(?i)<(?=/?(?:transcript|summary)>)", "‹", text)

@@ -4,6 +4,8 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
+from foldline.core.text import escape_tags
+
 MOST_TAGS = 30_000  # parsing HTML takes time in the square of its depth
 
 _PAGE = re.compile(r"^\s{0,9}(?:<!doctype html|<html[\s>])", re.I | re.M)
@@ -35,4 +37,5 @@ def text_of_page(text: str) -> str:
         node.insert_before(_BREAK)
         node.insert_after(_BREAK)
     lines = (_SPACES.sub(" ", line).strip() for line in (page.root.text() if page.root else "").split(_BREAK))
-    return status + "\n".join(filter(None, lines)).replace(_INDENT, " ")
+    # The parser has turned each `&lt;` into `<`, which would make a tag of what the page only showed.
+    return status + escape_tags("\n".join(filter(None, lines)).replace(_INDENT, " "))

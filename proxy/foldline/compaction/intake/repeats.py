@@ -8,6 +8,7 @@ from foldline.compaction import texts
 from foldline.compaction.recall.lookups.ways import Way
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
+from foldline.core.text import escape_tags, one_line
 
 POINTER = (
     "[This result is the same, word for word, as an earlier one above, so it is not shown twice. "
@@ -25,7 +26,7 @@ def pointer(
     if twin is None or checkpoint.replaced.get(twin, conversation.messages[twin].text) != (text := sent_as(twin)):
         return None
     way_back = texts.marker(texts.SHORTENED, conversation.messages[index], way) if way else ""
-    short = f"{POINTER}{' '.join(text[:START].split())}]{way_back}{Speakers(conversation).appended(index)}"
+    short = f"{POINTER}{escape_tags(one_line(text[:START]))}]{way_back}{Speakers(conversation).appended(index)}"
     return short if len(short) < len(text) else None
 
 

@@ -17,6 +17,7 @@ from foldline.compaction.recall.words import terms_of
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, Checkpoint
 from foldline.core.conversation import Conversation
+from foldline.core.text import escape_tags
 
 CLOSING = "[End of quotations. The user's message follows.]"
 EDGE = 1000  # characters at each end of a message that are read
@@ -110,4 +111,4 @@ def _request_in(said: str) -> str:
 
 
 def _within(passage: Passage, text: str) -> bool:
-    return all(line.strip() in text for line in passage.text.splitlines())
+    return all(line.strip() in text for line in escape_tags(passage.text).splitlines())

@@ -12,7 +12,7 @@ from itertools import chain
 from foldline.agents.speakers import Speakers
 from foldline.compaction import note
 from foldline.compaction.held import held
-from foldline.compaction.recall.lookups.ways import Way
+from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
@@ -38,7 +38,7 @@ class Fold:
     budget: Budget
     policy: Policy
     summary: Summary = field(default_factory=Summary)
-    way: Way | None = None  # how the model can look things up
+    way: LookupMethod | None = None  # how the model can look things up
 
     @property
     def offer(self) -> str:

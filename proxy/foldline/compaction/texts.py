@@ -4,7 +4,7 @@ Each gives the result's number and says that the source is intact, or agents tak
 look the result up, each says how, since there may be no note that does.
 """
 
-from foldline.compaction.recall.lookups.ways import Way
+from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.conversation import Message
 
@@ -22,7 +22,7 @@ ASK_FOR_LESS = "for exact text, ask for a smaller part."
 SHORTEST_NOTE = "[Earlier turns were left out.]"
 
 
-def marker(template: str, result: Message, way: Way | None) -> str:
+def marker(template: str, result: Message, way: LookupMethod | None) -> str:
     number, otherwise = number_of(result), REPEAT_THE_CALL if template == PRUNED else ASK_FOR_LESS
     remedy = LOOK_IT_UP.format(call=way.call(f"#{number}")) if way else otherwise
     return template.format(number=number, tokens=result.tokens, remedy=remedy)

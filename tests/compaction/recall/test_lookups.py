@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldline.compaction.recall.lookups import answers, ways
+from foldline.compaction.recall.lookups import answers, methods
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.tokens import counter
 from foldline.gateway.recall.index_cache import Indexes
@@ -195,20 +195,20 @@ def test_any_query_gets_an_answer(query):
 @pytest.mark.parametrize(
     ("tools", "history", "way"),
     [
-        (["Read", "Bash"], [], ways.SHELL),
-        (["exec"], [], ways.SHELL),
-        (["run_terminal_cmd"], [], ways.SHELL),
-        (["bash", "foldline_recall"], [], ways.TOOL),
-        (["do"], [calls("do", command="ls -l"), result()], ways.SHELL),
-        ([], [assistant("```bash\nls\n```"), user("<returncode>0</returncode>")], ways.SHELL),
-        ([], [assistant("```python\nprint(1)\n```"), user("Observation:\nExecution logs:\n1")], ways.PYTHON),
+        (["Read", "Bash"], [], methods.SHELL),
+        (["exec"], [], methods.SHELL),
+        (["run_terminal_cmd"], [], methods.SHELL),
+        (["bash", "foldline_recall"], [], methods.TOOL),
+        (["do"], [calls("do", command="ls -l"), result()], methods.SHELL),
+        ([], [assistant("```bash\nls\n```"), user("<returncode>0</returncode>")], methods.SHELL),
+        ([], [assistant("```python\nprint(1)\n```"), user("Observation:\nExecution logs:\n1")], methods.PYTHON),
         (["browser"], [calls("browser", command="click"), result()], None),
         (["get_order", "nutshell"], [], None),
         ([], [assistant("```bash\nls\n```"), user("Thanks, that worked.")], None),
     ],
 )
 def test_the_model_is_offered_the_way_that_it_has(tools, history, way):
-    assert ways.way_for(tools, read([user(), *history])) == way
+    assert methods.lookup_method_for(tools, read([user(), *history])) == way
 
 
 @pytest.mark.parametrize("query", ["valve", "#2"])

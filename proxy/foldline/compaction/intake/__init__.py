@@ -10,7 +10,7 @@ from foldline.compaction.intake import repeats
 from foldline.compaction.intake.capped import capped
 from foldline.compaction.intake.formats import cleaned
 from foldline.compaction.intake.source import showing_source
-from foldline.compaction.recall.lookups.ways import Way
+from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.config.policy import Policy
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
@@ -32,7 +32,9 @@ def arrivals(conversation: Conversation, checkpoint: Checkpoint, policy: Policy)
                 yield index
 
 
-def slimmed(conversation: Conversation, checkpoint: Checkpoint, policy: Policy, way: Way | None = None) -> Checkpoint:
+def slimmed(
+    conversation: Conversation, checkpoint: Checkpoint, policy: Policy, way: LookupMethod | None = None
+) -> Checkpoint:
     new, replaced = list(arrivals(conversation, checkpoint, policy)), dict(checkpoint.replaced)
     sources, slim = showing_source(conversation, new), replace(checkpoint, replaced=replaced)
     for index in new:
@@ -43,7 +45,7 @@ def slimmed(conversation: Conversation, checkpoint: Checkpoint, policy: Policy, 
     return slim if len(replaced) > len(checkpoint.replaced) else checkpoint
 
 
-def _smaller(conversation: Conversation, cap: int | None, way: Way | None, index: int) -> str:
+def _smaller(conversation: Conversation, cap: int | None, way: LookupMethod | None, index: int) -> str:
     """With no `cap`, it stays exact. What the client appended always does."""
     message, count = conversation.messages[index], conversation.count
     if cap is None:

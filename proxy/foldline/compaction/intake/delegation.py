@@ -10,7 +10,7 @@ from foldline.compaction.intake.capped import capped
 from foldline.compaction.intake.formats import cleaned
 from foldline.compaction.intake.repeats import POINTER
 from foldline.compaction.intake.source import showing_source
-from foldline.compaction.recall.lookups.ways import Way
+from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, Count
 from foldline.core.text import clip, escape_tags
@@ -54,7 +54,12 @@ class Delegation:
 
 
 def delegations(
-    conversation: Conversation, slim: Checkpoint, results: Sequence[int], way: Way | None, cap: int, window: int
+    conversation: Conversation,
+    slim: Checkpoint,
+    results: Sequence[int],
+    way: LookupMethod | None,
+    cap: int,
+    window: int,
 ) -> dict[int, Delegation]:
     """For each of these results but those that are within the cap, are source, or are sent as a pointer by `slim`."""
     sources, task, messages = showing_source(conversation, results), _task(conversation), conversation.messages

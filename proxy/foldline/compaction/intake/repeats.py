@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
-from foldline.compaction.recall.lookups.ways import Way
+from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import escape_tags, one_line
@@ -19,7 +19,11 @@ REACH = 2000  # messages
 
 
 def pointer(
-    conversation: Conversation, checkpoint: Checkpoint, index: int, sent_as: Callable[[int], str], way: Way | None
+    conversation: Conversation,
+    checkpoint: Checkpoint,
+    index: int,
+    sent_as: Callable[[int], str],
+    way: LookupMethod | None,
 ) -> str | None:
     """What to send for a result, if the prompt already holds the same one in the form that `sent_as` gives it."""
     twin = _twin(conversation, checkpoint, index)

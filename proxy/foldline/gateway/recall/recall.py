@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from foldline.compaction.recall.lookups import answers
-from foldline.compaction.recall.lookups.ways import Way, way_for
+from foldline.compaction.recall.lookups.methods import LookupMethod, lookup_method_for
 from foldline.compaction.recall.question import Question
 from foldline.compaction.strategies import looks_up, recalls
 from foldline.config.settings import Settings
@@ -24,9 +24,9 @@ from foldline.reports.events import Degraded
 from foldline.store.protocol import Store
 
 
-def way_to_look_up(request: ClientRequest) -> Way | None:
+def way_to_look_up(request: ClientRequest) -> LookupMethod | None:
     """What the model is to be offered, if anything."""
-    return way_for(declared(request.parsed), request.conversation) if looks_up(request.policy) else None
+    return lookup_method_for(declared(request.parsed), request.conversation) if looks_up(request.policy) else None
 
 
 class Recall:

@@ -11,8 +11,8 @@ from itertools import groupby
 from operator import attrgetter
 
 from foldline.compaction.recall.lookups.calls import Lookup, lookups_in
+from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.lookups.query import Query, query_in
-from foldline.compaction.recall.lookups.ways import Way
 from foldline.compaction.recall.numbers import number_of
 from foldline.compaction.recall.passages import Passage, Searchable, passages_of
 from foldline.compaction.recall.quotation import Quotation
@@ -138,7 +138,7 @@ def _matches(past: Conversation, index: OpenIndex, terms: Sequence[str], message
         return ranked(passages, among, scores, {}, WEAKEST)
 
 
-def _page(past: Conversation, query: Query, named: Sequence[int], quotation: Quotation, way: Way) -> str:
+def _page(past: Conversation, query: Query, named: Sequence[int], quotation: Quotation, way: LookupMethod) -> str:
     for index in named:
         for passage in passages_of(past, index, query.offset if index == named[0] else 0):
             if not quotation.add(passage, headed=not quotation, spare=0 if quotation else ANY_SIZE):

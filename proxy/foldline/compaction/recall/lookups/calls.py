@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.agents.calls.written_calls import Written, written_calls
-from foldline.compaction.recall.lookups.ways import MARK, PYTHON, SHELL, TOOL, TOOL_NAME, Way
+from foldline.compaction.recall.lookups.methods import MARK, PYTHON, SHELL, TOOL, TOOL_NAME, LookupMethod
 from foldline.core.conversation import Conversation, Message, pairs_in
 
 LONGEST_QUERY = 1000  # characters
@@ -31,7 +31,7 @@ class Lookup(NamedTuple):
     result: int
     span: tuple[int, int]  # the part of the result's text that the answer replaces
     query: str
-    way: Way
+    way: LookupMethod
     in_json: bool = False  # that part is inside a JSON string
 
 

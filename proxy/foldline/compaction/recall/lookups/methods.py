@@ -16,7 +16,7 @@ OFFER = (
 )
 
 
-class Way(NamedTuple):
+class LookupMethod(NamedTuple):
     verb: str
     template: str
 
@@ -28,12 +28,12 @@ class Way(NamedTuple):
         return OFFER.format(verb=self.verb, search=self.call("WORDS"), read=self.call("#123"))
 
 
-TOOL = Way("call", TOOL_NAME + '("{}")')
-SHELL = Way("in your shell, run", f"echo '{MARK} {{}}'")
-PYTHON = Way("in your code, run", f"print('{MARK} {{}}')")
+TOOL = LookupMethod("call", TOOL_NAME + '("{}")')
+SHELL = LookupMethod("in your shell, run", f"echo '{MARK} {{}}'")
+PYTHON = LookupMethod("in your code, run", f"print('{MARK} {{}}')")
 
 
-def way_for(tools: Collection[str], conversation: Conversation) -> Way | None:
+def lookup_method_for(tools: Collection[str], conversation: Conversation) -> LookupMethod | None:
     """`tools` are the names of those that the client runs itself. An MCP server's have a prefix."""
     if any(name.endswith(TOOL_NAME) for name in tools):
         return TOOL

@@ -7,9 +7,9 @@ from pathlib import Path
 from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Call, Conversation, Message
-from foldline.reports.accounts import Accounts
+from foldline.reports.counting.accounts import Accounts
+from foldline.reports.counting.sums import add_up
 from foldline.reports.events import SideCall, Subject, Turn
-from foldline.reports.sums import add_up
 from foldline.store.sqlite.store import SqliteStore
 
 # A token of input costs a dollar, so that sums can be checked by eye.

@@ -2,8 +2,8 @@ import pytest
 
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.usage import Usage
-from foldline.reports.accounts import MOST_ACCOUNTS, Accounts
-from foldline.reports.figures import comparison_of, figures_of
+from foldline.reports.counting.accounts import MOST_ACCOUNTS, Accounts
+from foldline.reports.counting.figures import comparison_of, figures_of
 from tests.reports.examples import fold, reading, settings, side_call, subject, summed, turn
 
 

@@ -12,9 +12,9 @@ import pytest
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.usage import Usage
 from foldline.reports import recorder as recording
-from foldline.reports import tables
 from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
+from foldline.reports.storing import tables
 from foldline.store.protocol import FORGOTTEN, Record
 from tests.redis_server import RedisServer
 from tests.reports.examples import fold, noted, reading, settings, side_call, subject, turn

@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.usage import Usage
-from foldline.reports.accounts import MOST_ACCOUNTS, Accounts
+from foldline.reports.counting.accounts import MOST_ACCOUNTS, Accounts
 from foldline.server.metrics import Metrics
 from tests.programs import need
 from tests.reports.examples import fold, reading, settings, side_call, subject, turn

@@ -1,7 +1,6 @@
 """What Foldline did and what it saved. No request waits for any of it.
 
-Writing: the gateway sends `events`. `accounts` turns each into `sums`, `rows` into a conversation's rows, and
-`recorder` stores a `batch` of them in `tables`. `prompts` copies the notes.
-Reading: `reader` answers with `views`, from `totals`, `listing`, `turns` and `happenings`.
-Money: `costs` prices a call, and `alternatives` works out what a `baseline` would have used in its place.
+The gateway sends `events` to the `recorder`, which works out their sums (`counting`) and writes them to the store in
+batches (`storing`). The `reader` answers the admin API with `views`, which it builds from the store (`reading`).
+`erasing` deletes all that is stored about a conversation, the gateway's own records included.
 """

@@ -11,9 +11,9 @@ from itertools import starmap
 
 from foldline.config.settings import Settings
 from foldline.core.conversation import fingerprint
-from foldline.reports import tables
 from foldline.reports.events import Subject
-from foldline.reports.tables import conversation_key
+from foldline.reports.storing import tables
+from foldline.reports.storing.tables import conversation_key
 from foldline.store.protocol import Change, Store
 
 KEYS_AT_ONCE = 200

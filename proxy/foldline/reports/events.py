@@ -11,6 +11,7 @@ from foldline.core.usage import Usage
 
 Action = Literal["none", "reused", "compacted", "recovered", "shadow", "bypassed"]
 Kind = Literal["summary", "delegate", "embedding"]
+ToolForm = Literal["whole", "terse", "listed"]
 Outcome = Literal["ok", "rejected", "failed"]
 Degraded = Literal[
     "store",
@@ -39,11 +40,20 @@ class Subject(NamedTuple):
     provisional: bool = False  # it has no label and no answer yet, so its next request will have another id
     user: str = ""  # the end user that the request names
     arrived: float = math.inf  # when the request came
+    owner: str = ""  # one hash of the caller and the end user, the same for all their conversations
 
     @property
     def fold_key(self) -> str:
         """A record under this key makes the next request fold."""
         return f"{self.group}:fold:{self.id}"
+
+
+class SentTool(NamedTuple):
+    """One of a request's tool definitions."""
+
+    name: str
+    tokens: int  # of the definition as it was forwarded
+    form: ToolForm = "whole"
 
 
 class Turn(NamedTuple):
@@ -75,6 +85,10 @@ class Turn(NamedTuple):
     server: tuple[str, int] | None = None  # the host and port that it was forwarded to, if it was
     streams: bool = False
     fold_times: tuple[tuple[float, float], ...] = ()  # when each of its folds began and ended
+    fold_asked: bool = False  # an operator, a header or a command asked for a fold, whether or not one was made
+    rollout: float = 1  # the share of conversations that its policy compacts; 0 under `shadow: true`
+    reached_upstream: bool = True  # False if Foldline refused the request itself, or could not connect
+    tools: tuple[SentTool, ...] = ()
     # For an observer to look at, not to hold on to. None if the request was bypassed.
     conversation: Conversation | None = None
     checkpoint: Checkpoint | None = None

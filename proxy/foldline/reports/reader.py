@@ -10,13 +10,14 @@ from datetime import date
 
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
-from foldline.reports import tables, totals
 from foldline.reports.erasing import Eraser
-from foldline.reports.happenings import happenings
-from foldline.reports.listing import Listed, Listing, listed_from, point_of, row_of
-from foldline.reports.prompts import hides_notes
-from foldline.reports.tables import LatestRow
-from foldline.reports.turns import latest_note, open_turn, turn_named, turns_in
+from foldline.reports.reading import totals
+from foldline.reports.reading.happenings import happenings
+from foldline.reports.reading.listing import Listed, Listing, listed_from, point_of, row_of
+from foldline.reports.reading.turns import latest_note, open_turn, turn_named, turns_in
+from foldline.reports.storing import tables
+from foldline.reports.storing.prompts import hides_notes
+from foldline.reports.storing.tables import LatestRow
 from foldline.reports.views import ConversationPage, ConversationReport, Order, Totals, TurnReport
 from foldline.store.protocol import FORGOTTEN, Record, Store, Table
 

@@ -11,14 +11,14 @@ from contextvars import Context
 from foldline.config.settings import Settings
 from foldline.core.errors import StoreError
 from foldline.core.logs import log
-from foldline.reports import tables
-from foldline.reports.accounts import Account, Accounts
-from foldline.reports.batch import Entry, changes_for
+from foldline.reports.counting.accounts import Account, Accounts
+from foldline.reports.counting.sums import Sums
 from foldline.reports.erasing import already_erased, forget_records
 from foldline.reports.events import Event, SideCall
-from foldline.reports.prompts import PromptCopier, hides_notes
-from foldline.reports.rows import Rows, is_listed, side_call_rows, turn_rows
-from foldline.reports.sums import Sums
+from foldline.reports.storing import tables
+from foldline.reports.storing.batch import Entry, changes_for
+from foldline.reports.storing.prompts import PromptCopier, hides_notes
+from foldline.reports.storing.rows import Rows, is_listed, side_call_rows, turn_rows
 from foldline.store.protocol import Store
 
 MOST_WAITING = 20_000

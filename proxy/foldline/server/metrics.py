@@ -10,9 +10,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disa
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from foldline.core.errors import Refusal
-from foldline.reports.accounts import Account
+from foldline.reports.counting.accounts import Account
+from foldline.reports.counting.sums import PAID, Sums
 from foldline.reports.events import Event, SideCall, Turn
-from foldline.reports.sums import PAID, Sums
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)

@@ -1,12 +1,12 @@
 """Adds up what Foldline did during one run, and words the run's last lines."""
 
 from foldline.config.settings import Settings
-from foldline.reports.accounts import Accounts
 from foldline.reports.advice import advice_for
+from foldline.reports.counting.accounts import Accounts
+from foldline.reports.counting.figures import figures_of
+from foldline.reports.counting.sums import Sums, add_up
 from foldline.reports.events import Event, Observer, Turn
 from foldline.reports.explanations import saving
-from foldline.reports.figures import figures_of
-from foldline.reports.sums import Sums, add_up
 
 
 class Tally:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from foldline.reports.sums import PAID
+from foldline.reports.counting.sums import PAID
 from foldline.reports.views import Comparison, Figures, Group, Money, Paid, Projection
 
 

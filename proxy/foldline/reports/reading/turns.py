@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from foldline.reports import tables
 from foldline.reports.explanations import CAUSES, DEGRADED
-from foldline.reports.listing import Listed, point_of
-from foldline.reports.prompts import read_edits, read_note
-from foldline.reports.tables import HIDDEN, TurnRow, storable
+from foldline.reports.reading.listing import Listed, point_of
+from foldline.reports.storing import tables
+from foldline.reports.storing.prompts import read_edits, read_note
+from foldline.reports.storing.tables import HIDDEN, TurnRow, storable
 from foldline.reports.views import TurnReport
 from foldline.store.format import checkpoint_in
 from foldline.store.protocol import Store, Table

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from foldline.config.settings import Settings
-from foldline.reports import tables
-from foldline.reports.accounts import Account
+from foldline.reports.counting.accounts import Account
+from foldline.reports.counting.sums import Sums, add_to, is_time
 from foldline.reports.events import Subject
-from foldline.reports.rows import Rows
-from foldline.reports.sums import Sums, add_to, is_time
-from foldline.reports.tables import MOST_LISTED, MOST_REQUESTS, Row
+from foldline.reports.storing import tables
+from foldline.reports.storing.rows import Rows
+from foldline.reports.storing.tables import MOST_LISTED, MOST_REQUESTS, Row
 from foldline.store.protocol import Change, Table
 
 

@@ -5,9 +5,9 @@ from itertools import groupby
 
 from foldline.reports.events import is_failure
 from foldline.reports.explanations import CAUSES, DEGRADED
-from foldline.reports.tables import EventRow, event_in
-from foldline.reports.totals import moment
-from foldline.reports.turns import StoredTurn
+from foldline.reports.reading.totals import moment
+from foldline.reports.reading.turns import StoredTurn
+from foldline.reports.storing.tables import EventRow, event_in
 from foldline.reports.views import Happening
 from foldline.store.protocol import Table
 

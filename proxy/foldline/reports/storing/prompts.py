@@ -15,7 +15,7 @@ from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
 from foldline.reports.events import Turn
-from foldline.reports.tables import Details, storable
+from foldline.reports.storing.tables import Details, storable
 from foldline.reports.views import Edits, Excerpt
 from foldline.store.protocol import Record, Store
 

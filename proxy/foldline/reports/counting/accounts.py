@@ -1,27 +1,15 @@
 """What an event adds to the sums. It is worked out once, for the metrics and the reports alike."""
 
-from functools import partial
-
-from cachetools import FIFOCache
-
 from foldline.config.settings import DEFAULT_TENANT, LONGEST_NAME, Settings
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
-from foldline.reports.alternatives import (
-    Sizes,
-    baseline_calls,
-    estimated_usage,
-    lost_the_cache,
-    projected_usage,
-    sizes_of,
-)
-from foldline.reports.client_compaction import ClientCompactions
-from foldline.reports.costs import cost_of, uncompacted
+from foldline.reports.alternatives import Sizes, sizes_of
+from foldline.reports.counting.client_compaction import ClientCompactions
+from foldline.reports.counting.money import Pricer
+from foldline.reports.counting.rework import Rework
+from foldline.reports.counting.sums import Sums, paid_in
 from foldline.reports.events import Event, SideCall, Turn, is_failure
-from foldline.reports.rework import Rework
-from foldline.reports.sums import Sums, paid_in
-from foldline.reports.tables import storable
-from foldline.upstream.prices import price_of
+from foldline.reports.storing.tables import storable
 
 Account = tuple[str, str]  # a tenant and a model
 
@@ -32,14 +20,14 @@ ALWAYS_CACHEABLE = 4096  # tokens; every provider with a cache takes a prefix of
 
 class Accounts:
     def __init__(self, settings: Settings) -> None:
+        self._pricer = Pricer(settings)
         self.configure(settings)
         self._open: dict[Account, Account] = {}
-        self._used_cache: FIFOCache[str, bool] = FIFOCache(10_000)  # by each conversation's last turn
         self._rework, self._client_compactions = Rework(), ClientCompactions()
 
     def configure(self, settings: Settings) -> None:
         self._tenants = {DEFAULT_TENANT, *settings.tenants}
-        self._price = partial(price_of, settings)
+        self._pricer.configure(settings)
 
     def of(self, event: Event) -> Account:
         """The tenant and model to count it under. Callers choose these, so only so many get an account of their own."""
@@ -71,10 +59,7 @@ class Accounts:
             return sums | {"unpriced": call.outcome != "failed"}
         tokens = call.usage.input + call.usage.output
         sums |= {"side_tokens": tokens, "tokens_saved": -tokens}
-        if not (price := self._price(call.model[:LONGEST_NAME], call.backend, call.upstream)):
-            return sums | {"unpriced": 1}
-        paid = cost_of(call.usage, price).total
-        return sums | {"priced": 1, "paid_side_calls": paid, "saved": -paid, "live:paid": paid}
+        return sums | self._pricer.of_side_call(call, call.usage)
 
     def _turn(self, turn: Turn) -> Sums:
         sizes, rework = sizes_of(turn), self._rework.count(turn)
@@ -84,7 +69,7 @@ class Accounts:
         if turn.usage:
             sums |= _caching(turn, sizes, turn.usage)
         if turn.usage or turn.served:
-            sums |= self._money(turn, sizes)
+            sums |= self._pricer.of_turn(turn, sizes)
         return sums | _of_its_group(turn, sizes, rework, sums)
 
     def _signs(self, turn: Turn) -> Sums:
@@ -93,36 +78,6 @@ class Accounts:
         if self._client_compactions.just_happened(turn):
             signs.append("client_compactions")
         return dict.fromkeys(signs, 1) | {f"last:{sign}": turn.time for sign in ("request", *signs)}
-
-    def _money(self, turn: Turn, sizes: Sizes) -> Sums:
-        if not (price := self._price(turn.subject.model[:LONGEST_NAME], turn.backend)):
-            return {"unpriced": 1}
-        usage = turn.usage or estimated_usage(turn, sizes, price)
-        paid = cost_of(usage, price)
-        baseline = whole = projected = paid.total  # a request that failed saves nothing
-        if turn.served:
-            projected = cost_of(projected_usage(turn, sizes, usage), price).total if turn.shadow else 0
-            whole = cost_of(self._uncompacted(turn, sizes, usage), price).total
-            baseline = sum(cost_of(call, price).total for call in baseline_calls(turn, sizes, usage))
-        return {
-            "priced": 1,
-            "estimated": not turn.usage,
-            "paid_input": paid.input,
-            "paid_cache_read": paid.cache_read,
-            "paid_cache_write": paid.cache_write,
-            "paid_output": paid.output,
-            "uncompacted": whole,
-            "baseline": baseline,
-            "saved": baseline - paid.total,
-            "projected": projected if turn.shadow else 0,
-        }
-
-    def _uncompacted(self, turn: Turn, sizes: Sizes, usage: Usage) -> Usage:
-        own_miss, warm = lost_the_cache(turn, sizes), self._used_cache.get(turn.subject.id, True)
-        if not own_miss:
-            self._used_cache[turn.subject.id] = bool(usage.cache_read or usage.cache_write)
-        before, after = turn.before, sizes.sent
-        return uncompacted(usage, before=before, after=after, previous=sizes.previous, folded=own_miss, warm=warm)
 
 
 def _counts(turn: Turn, rework: int) -> Sums:

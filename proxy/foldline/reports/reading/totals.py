@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
-from foldline.reports import tables
 from foldline.reports.advice import advice_for
-from foldline.reports.figures import comparison_of, figures_of
-from foldline.reports.sums import Sums, add_to, add_up
+from foldline.reports.counting.figures import comparison_of, figures_of
+from foldline.reports.counting.sums import Sums, add_to, add_up
+from foldline.reports.storing import tables
 from foldline.reports.views import Figures, Totals, TotalsRow
 from foldline.store.protocol import Store
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from foldline.reports.alternatives import sizes_of
 from foldline.reports.events import SideCall, Turn
-from foldline.reports.prompts import Copies
-from foldline.reports.tables import HIDDEN, Details, EventRow, LatestRow, TurnRow, storable
+from foldline.reports.storing.prompts import Copies
+from foldline.reports.storing.tables import HIDDEN, Details, EventRow, LatestRow, TurnRow, storable
 from foldline.reports.views import EventKind
 from foldline.store.protocol import Record
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
-from foldline.reports import tables
 from foldline.reports.advice import advice_for
+from foldline.reports.counting.figures import figures_of
+from foldline.reports.counting.sums import paid_in
 from foldline.reports.events import readable
-from foldline.reports.figures import figures_of
-from foldline.reports.sums import paid_in
-from foldline.reports.tables import LatestRow, TurnRow, storable
-from foldline.reports.totals import moment
+from foldline.reports.reading.totals import moment
+from foldline.reports.storing import tables
+from foldline.reports.storing.tables import LatestRow, TurnRow, storable
 from foldline.reports.views import ConversationPage, ConversationRow, Order, Point
 from foldline.store.protocol import Store, Table
 

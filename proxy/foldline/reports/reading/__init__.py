@@ -1,0 +1,1 @@
+"""From what is stored to the views that the admin API answers with."""

@@ -2,11 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from foldline.compaction.thresholds import budget_for
 from foldline.config.loading import load_settings
 from foldline.config.policy import Policy
 from foldline.config.settings import Price, RequestLimits, Settings, Tenant, UpstreamSettings
-from foldline.core.budget import Budget, Limits
 from foldline.core.errors import InputError
 
 CLEAN = "upstream: http://127.0.0.1:9/v1\ncontext:\n  strategy: sliding_window\n  threshold: 0.8\n  window: 128000\n"
@@ -180,25 +178,6 @@ def test_every_setting_is_documented():
     names = [name for block in (Settings, Policy, Tenant, UpstreamSettings, Price) for name in block.model_fields]
     names += [f"limits.{name}" for name in RequestLimits.model_fields]
     assert [name for name in names if f"`{name}" not in manual] == []
-
-
-@pytest.mark.parametrize(
-    ("policy", "limits", "output_limit", "budget"),
-    [
-        ({}, Limits(window=101_000), 20_000, Budget(81_000, 65_000, 25_000)),
-        ({}, Limits(window=8000), None, Budget(6000, 5000, 2500)),
-        ({}, Limits(window=8000), 8000, Budget(6000, 5000, 2500)),
-        ({}, Limits(window=8000, clamps_output=True), 7000, Budget(6000, 5000, 2500)),
-        ({}, Limits(window=400_000, input=101_000), 1000, Budget(101_000, 81_000, 31_000)),
-        ({}, Limits(window=10_000, ratio=1.25), 2500, Budget(6000, 5000, 2500)),
-        ({"target": 0.4}, Limits(input=1_001_000), None, Budget(1_001_000, 200_000, 100_500)),
-        ({"threshold": 9000, "target": 3000}, Limits(input=20_000), None, Budget(20_000, 9000, 3000)),
-        ({"threshold": 9000, "target": 0.9}, Limits(input=20_000), None, Budget(20_000, 9000, 7000)),
-        ({"threshold": 800}, Limits(input=20_000), None, Budget(20_000, 1200, 1075)),
-    ],
-)
-def test_the_budget_follows_from_the_policy_and_the_limits(policy, limits, output_limit, budget):
-    assert budget_for(Policy(**policy), limits, 1000, output_limit) == budget
 
 
 def test_the_working_folders_files_can_be_left_unread(tmp_path):

@@ -1,4 +1,9 @@
-"""From a model's limits and a policy to a `Budget`."""
+"""Works out a request's `Budget` from the model's limits and the policy.
+
+Room for the answer comes in two kinds. An output limit that the client sets is always kept free, since the provider
+refuses the request otherwise. Any other reserve is only Foldline's guess, so it shrinks as the system prompt and the
+tools grow, and behind a very large system prompt it gives way before a message does.
+"""
 
 from math import sqrt
 
@@ -6,37 +11,57 @@ from foldline.config.policy import Policy
 from foldline.core.budget import UNLIMITED, Budget, Limits
 from foldline.core.conversation import Conversation
 
-TARGET_SHARE = 3 / 8  # of the threshold, by default
+# Shares of the threshold.
+TARGET_SHARE = 3 / 8  # the default target: deep enough that many turns pass before the next fold
 HIGHEST_TARGET_SHARE = 3 / 4  # any nearer, and one fold would follow another
+
 AUTO_CEILING = 0.8  # of the room; under `auto` a fold comes here at the latest
-RECENT_STEPS = 2500  # tokens, for the last few
-NOTE_GROWTH = 22  # a note needs about this many tokens for each square root of a token of history
-LONGEST_QUOTE = 400  # tokens; a longer message is mostly pasted material, which a note cuts
+RESERVE_SHARE_OF_WINDOW = 1 / 4  # the most that a guessed reserve takes
+RESERVE_SHARE_OF_FREE = 1 / 3  # the same, of what the system prompt and the tools leave of the window
+CRAMPED_SHARE = 2 / 3  # of the longest prompt; a larger fixed part leaves too little room to keep any in reserve
+LEAST_HISTORY_SHARE = 1 / 4  # of a size that is set in tokens, however much of that the fixed part takes
+NOTE_MARGIN = 60  # tokens that a note's framing may take beyond the target
+
+# What a fold needs to keep under `auto`, in tokens.
+RECENT_STEPS = 2500  # the last few steps
+NOTE_GROWTH = 22  # a note needs about this many for each square root of a token of history
+LONGEST_QUOTE = 400  # of one user message; a longer one is mostly pasted material, which a note cuts
+
+
+def request_budget(conversation: Conversation, policy: Policy, limits: Limits, output_limit: int | None) -> Budget:
+    """The budget for this very history."""
+    usual = sized_for(conversation, policy, budget_for(policy, limits, conversation.fixed, output_limit))
+    longest = _longest_prompt(limits, _required_reserve(limits, output_limit))
+    if conversation.fixed < longest * CRAMPED_SHARE:
+        return usual
+
+    has_own_threshold = "threshold" in policy.model_fields_set and policy.threshold != "auto"
+    if conversation.tokens <= longest and not has_own_threshold:
+        return Budget(limit=longest, threshold=longest, target=longest)
+
+    needed = usual.target + NOTE_MARGIN + _newest_tokens(conversation)
+    return usual._replace(limit=max(usual.limit, min(needed, longest)))
 
 
 def budget_for(policy: Policy, limits: Limits, fixed: int, output_limit: int | None) -> Budget:
-    limit = limits.input or UNLIMITED
-    if limits.window:
-        limit = min(limit, limits.window - _reserve(policy, limits.window, output_limit, limits.clamps_output))
-    limit = int(limit / limits.ratio) if limits.known else UNLIMITED
+    """The usual budget for any history whose system messages and tools take `fixed` tokens."""
+    limit = _longest_prompt(limits, _reserve(policy, limits, fixed, output_limit))
     room = max(limit - fixed, 0)
-
-    def beyond_fixed(tokens: float) -> float:
-        # A system prompt that is larger than the setting must not cause a fold on every turn.
-        return max(tokens / limits.ratio - fixed, tokens / limits.ratio / 4)
 
     amount = AUTO_CEILING if policy.threshold == "auto" else policy.threshold
     if amount > 1:
-        wanted = threshold = min(beyond_fixed(amount), room)
+        wanted = min(_left_for_history(amount, limits, fixed), room)
+        threshold = wanted
     else:
         wanted = amount * room
-        threshold = min(wanted, beyond_fixed(policy.threshold_cap))
+        threshold = min(wanted, _left_for_history(policy.threshold_cap, limits, fixed))
 
     if policy.target is None:
         target = threshold * TARGET_SHARE
     else:
-        target = beyond_fixed(policy.target) if policy.target > 1 else policy.target * room
-        target = min(target * threshold / max(wanted, 1), threshold * HIGHEST_TARGET_SHARE)
+        target = _left_for_history(policy.target, limits, fixed) if policy.target > 1 else policy.target * room
+        target = target * threshold / max(wanted, 1)  # a cap that lowers the threshold lowers the target as much
+        target = min(target, threshold * HIGHEST_TARGET_SHARE)
     return Budget(limit, min(fixed + int(threshold), limit), min(fixed + int(target), limit))
 
 
@@ -44,14 +69,55 @@ def sized_for(conversation: Conversation, policy: Policy, budget: Budget) -> Bud
     """Under `auto`, the target is what the note and the recent steps need, however large the window is."""
     if policy.threshold != "auto" or policy.target is not None:
         return budget
-    said = sum([min(message.tokens, LONGEST_QUOTE) for message in conversation.messages if message.role == "user"])
-    needed = RECENT_STEPS + said + int(NOTE_GROWTH * sqrt(conversation.totals[-1]))
+    quoted = sum([min(message.tokens, LONGEST_QUOTE) for message in conversation.messages if message.role == "user"])
+    needed = RECENT_STEPS + quoted + int(NOTE_GROWTH * sqrt(conversation.totals[-1]))
     return budget._replace(target=min(budget.target, conversation.fixed + needed))
 
 
-def _reserve(policy: Policy, window: int, output_limit: int | None, clamps_output: bool) -> int:
-    usual = min(policy.reserve, window // 4)
-    # No fold makes room for an answer that fills the window. That request is the upstream's to clamp or refuse.
-    if output_limit is None or output_limit >= window:
-        return usual
-    return min(output_limit, window // 4) if clamps_output else output_limit
+def _left_for_history(setting: float, limits: Limits, fixed: int) -> float:
+    """The history's part of a size that is set in the upstream's tokens.
+
+    It is never nothing, or a system prompt that is larger than the setting would cause a fold on every turn.
+    """
+    tokens = setting / limits.ratio
+    return max(tokens - fixed, tokens * LEAST_HISTORY_SHARE)
+
+
+def _newest_tokens(conversation: Conversation) -> int:
+    """The tokens of the newest step and the latest user message, without which the model cannot answer."""
+    indices = set(conversation.step(len(conversation) - 1)) if conversation else set()
+    request = conversation.latest("user")
+    if request is not None:
+        indices.add(request)
+    return sum(conversation.messages[index].tokens for index in indices)
+
+
+def _longest_prompt(limits: Limits, reserve: int) -> int:
+    """In tokens as Foldline counts them, where `reserve` is in the upstream's."""
+    if not limits.known:
+        return UNLIMITED
+    longest = limits.input or UNLIMITED
+    if limits.window:
+        longest = min(longest, limits.window - reserve)
+    return int(longest / limits.ratio)
+
+
+def _required_reserve(limits: Limits, output_limit: int | None) -> int:
+    """The tokens that must stay free for the answer, or the upstream refuses the request."""
+    if not limits.window or not output_limit or limits.clamps_output:
+        return 0
+    if output_limit >= limits.window:
+        return 0  # no fold makes room for such an answer, so the request is the upstream's to clamp or refuse
+    return output_limit
+
+
+def _reserve(policy: Policy, limits: Limits, fixed: int, output_limit: int | None) -> int:
+    """The upstream's tokens that are usually kept free for the answer."""
+    required = _required_reserve(limits, output_limit)
+    if required or not limits.window:
+        return required
+    wanted = policy.reserve
+    if output_limit is not None and output_limit < limits.window:
+        wanted = output_limit
+    free = max(limits.window - limits.upstream_tokens(fixed), 0)
+    return int(min(wanted, limits.window * RESERVE_SHARE_OF_WINDOW, free * RESERVE_SHARE_OF_FREE))

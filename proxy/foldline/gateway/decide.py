@@ -8,7 +8,7 @@ from functools import partial
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
 from foldline.compaction.shadow import without_text
-from foldline.compaction.thresholds import budget_for, sized_for
+from foldline.compaction.thresholds import request_budget
 from foldline.compaction.trigger import Cause, Rates, cause_to_fold, next_fold_at
 from foldline.config.settings import Settings
 from foldline.core.budget import Limits
@@ -31,9 +31,7 @@ class Decider:
     async def decide(self, request: ClientRequest, limits: Limits) -> Decision:
         conversation, policy = request.conversation, request.policy
         decision = Decision(request.incoming.body, conversation.tokens, limits)
-        budget = sized_for(
-            conversation, policy, budget_for(policy, limits, conversation.fixed, request.parsed.output_limit)
-        )
+        budget = request_budget(conversation, policy, limits, request.parsed.output_limit)
         if policy.strategy == "off" or not conversation:
             return _with_body(request, replace(decision, budget=budget))
         if not limits.known and (policy.threshold == "auto" or policy.threshold <= 1):

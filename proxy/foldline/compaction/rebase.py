@@ -1,76 +1,174 @@
 """Carrying a checkpoint over to a history that has changed near its end.
 
 Clients stamp their last message, move a note along, and blank old screenshots. None of that touches what a fold left
-out, so the fold still holds. The rules:
+out, so the fold still holds. But another branch of the conversation also differs only near its end, and it must get
+nothing of this branch's. The rules:
 
-1. A fold depends on the messages that it folded, and its summary on those that the summary read.
-2. Its note may tell of the calls made since, so a history that lacks one is another branch. So is one with fewer
-   answers. What the messages since say is the client's to change.
-3. A replaced result or a recalled passage depends on its own message, which is looked for near where it was.
-4. A recalled passage also depends on the replaced results before it, and a pointer on the result that it repeats.
+1. A fold depends on the messages that it folded, and on those that its summary has read.
+2. A history with fewer answers since the folded messages, or with other calls in them, is another branch.
+3. A note may quote the messages after the folded ones. The client may change those, as long as every word that the
+   note shares with them is still somewhere in the history.
+4. A replaced result or a recalled passage depends on its own message, which is looked for near where it was.
+5. A recalled passage also depends on the replaced results before it, and a pointer on the result that it repeats.
 """
 
-from bisect import bisect_right
-from collections.abc import Iterator
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from foldline.compaction.intake.repeats import POINTER, without_pointers
-from foldline.core.checkpoint import Checkpoint, Portable, digest_of
-from foldline.core.conversation import Conversation, fingerprint
+from foldline.core.checkpoint import Checkpoint, Portable
+from foldline.core.conversation import Call, Conversation, Message, digest_of, fingerprint
 
-REACH = 10  # messages by which a client's insertions may move one
+FARTHEST_MOVE = 9  # messages by which a client's insertions and deletions may shift a message
+
+_WORD = re.compile(r"\w+")
 
 
 def portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
+    """The checkpoint with all that `rebased` needs to know of the history that it was made for."""
+    calls = _calls_from(conversation, checkpoint.start)
+    edited = (*checkpoint.replaced, *checkpoint.inserted)
+    recent_at_the_fold = conversation.messages[checkpoint.start : checkpoint.folded_at]
     return Portable(
         checkpoint,
         len(conversation),
-        answers=tuple(_answers(conversation, checkpoint.start)),
-        calls=_calls(conversation, checkpoint.start),
-        digests={i: digest_of(conversation.messages[i]) for i in (*checkpoint.replaced, *checkpoint.inserted)},
-        summarised=conversation.hashes[checkpoint.summary.through],
+        answers=tuple(_answers_from(conversation, checkpoint.start)),
+        calls=tuple(map(_call_digest, calls)),
+        digests={index: digest_of(conversation.messages[index]) for index in edited},
+        summarised=conversation.hashes[checkpoint.fixed_length],
+        arguments=tuple(map(_arguments_digest, calls)),
+        quoted_words=tuple(sorted(_words_shared(checkpoint.note, recent_at_the_fold))),
     )
 
 
 def rebased(conversation: Conversation, stored: Portable) -> Checkpoint | None:
     """The checkpoint for a history that starts with the messages that it folded. None if it does not hold."""
-    old, messages = stored.checkpoint, conversation.messages
-    answers = [*_answers(conversation, old.start), len(conversation)]
-    if len(answers) <= len(stored.answers) or len(conversation) <= old.start:
+    if not _is_same_branch(conversation, stored):
         return None
-    if _calls(conversation, old.start)[: len(stored.calls)] != stored.calls:
-        return None
-    if conversation.hashes[old.summary.through : old.summary.through + 1] != (stored.summarised,):
-        return None
+    old = stored.checkpoint
 
-    def moved(index: int) -> int | None:
-        near = (other for step in range(REACH) for other in (index - step, index + step))
-        known = (other for other in near if old.start <= other < len(messages))
-        return next((other for other in known if digest_of(messages[other]) == stored.digests[index]), None)
+    replaced = {}
+    first_lost_result = stored.length
+    for old_index, text in old.replaced.items():
+        index = _find_moved(conversation, stored, old_index)
+        if index is None:
+            first_lost_result = min(first_lost_result, old_index)
+        else:
+            replaced[index] = text
 
-    places = {index: moved(index) for index in (*old.replaced, *old.inserted)}
-    lost = min((index for index in old.replaced if places[index] is None), default=stored.length)
-    recalled = {index: to for index in old.inserted if (to := places[index]) is not None and index < lost}
-    new = replace(
+    inserted, pictures = {}, {}
+    for old_index, text in old.inserted.items():
+        index = _find_moved(conversation, stored, old_index)
+        if index is not None and old_index < first_lost_result:
+            inserted[index] = text
+            if old_index in old.pictures:
+                pictures[index] = old.pictures[old_index]
+
+    checkpoint = replace(
         old,
         covers=max(conversation.previous_turn(), old.start),
         generation=0,
-        replaced={to: text for index, text in old.replaced.items() if (to := places[index]) is not None},
-        inserted={to: old.inserted[index] for index, to in recalled.items()},
-        pictures={to: old.pictures[index] for index, to in recalled.items() if index in old.pictures},
-        folded_at=old.folded_at and answers[bisect_right(stored.answers, old.folded_at - 1)],
+        replaced=replaced,
+        inserted=inserted,
+        pictures=pictures,
+        folded_at=_moved_fold_point(conversation, stored),
     )
-    dangling = {
-        index for index, text in without_pointers(conversation, new).replaced.items() if text.startswith(POINTER)
-    }
-    return replace(new, replaced={index: text for index, text in new.replaced.items() if index not in dangling})
+    return _without_dangling_pointers(conversation, checkpoint)
 
 
-def _answers(conversation: Conversation, start: int) -> Iterator[int]:
-    return (index for index in range(start, len(conversation)) if conversation.messages[index].role == "assistant")
+def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> bool:
+    """Whether the note holds a word that only the history's last message could have given it."""
+    if checkpoint.folded_at < len(conversation):
+        return False  # the note is older than that message
+    shared = _words_shared(checkpoint.note, conversation.messages[-1:])
+    return not _all_occur(shared, conversation.messages[:-1])
 
 
-def _calls(conversation: Conversation, start: int) -> tuple[str, ...]:
-    """By id where there is one, since some clients shorten the arguments of old calls."""
-    made = (call for message in conversation.messages[start:] for call in message.calls)
-    return tuple(fingerprint(call.name, call.id or call.arguments)[:8] for call in made)
+def _is_same_branch(conversation: Conversation, stored: Portable) -> bool:
+    """Rules 1 to 3."""
+    old = stored.checkpoint
+    if len(conversation) <= old.start or len(conversation) < old.fixed_length:
+        return False
+    if conversation.hashes[old.fixed_length] != stored.summarised:
+        return False
+    if len(_answers_from(conversation, old.start)) < len(stored.answers):
+        return False
+    calls = _calls_from(conversation, old.start)
+    if tuple(map(_call_digest, calls[: len(stored.calls)])) != stored.calls:
+        return False
+    if tuple(map(_arguments_digest, calls[: len(stored.arguments)])) != stored.arguments:
+        return False
+    return _all_occur(stored.quoted_words, conversation.messages)
+
+
+def _find_moved(conversation: Conversation, stored: Portable, old_index: int) -> int | None:
+    """Where the message is now that was at `old_index`. The nearest place wins."""
+    unfolded = range(stored.checkpoint.start, len(conversation))
+    for distance in range(FARTHEST_MOVE + 1):
+        for index in (old_index - distance, old_index + distance):
+            if index in unfolded and digest_of(conversation.messages[index]) == stored.digests[old_index]:
+                return index
+    return None
+
+
+def _moved_fold_point(conversation: Conversation, stored: Portable) -> int:
+    """The checkpoint's `folded_at` in this history: where the model's first answer after the fold now stands."""
+    old = stored.checkpoint
+    if not old.folded_at:
+        return 0
+    answers_before_the_fold = bisect_left(stored.answers, old.folded_at)
+    later_answers = _answers_from(conversation, old.start)[answers_before_the_fold:]
+    return later_answers[0] if later_answers else len(conversation)
+
+
+def _without_dangling_pointers(conversation: Conversation, checkpoint: Checkpoint) -> Checkpoint:
+    """A pointer that cannot be resolved has lost the result that it repeats, so its own result is sent whole."""
+    resolved = without_pointers(conversation, checkpoint).replaced
+    dangling = {index for index, text in resolved.items() if text.startswith(POINTER)}
+    replaced = {index: text for index, text in checkpoint.replaced.items() if index not in dangling}
+    return replace(checkpoint, replaced=replaced)
+
+
+def _answers_from(conversation: Conversation, start: int) -> list[int]:
+    return [index for index in range(start, len(conversation)) if conversation.messages[index].role == "assistant"]
+
+
+def _calls_from(conversation: Conversation, start: int) -> list[Call]:
+    calls: list[Call] = []
+    for message in conversation.messages[start:]:
+        calls += message.calls
+    return calls
+
+
+def _call_digest(call: Call) -> str:
+    return fingerprint(call.name, call.id or call.arguments)[:8]
+
+
+def _arguments_digest(call: Call) -> str:
+    return fingerprint(call.arguments)[:16]
+
+
+def _words_shared(note: str, messages: Sequence[Message]) -> set[str]:
+    if not note:
+        return set()
+    return set(_WORD.findall(note)).intersection(_WORD.findall(_text_of(messages)))
+
+
+def _all_occur(words: Iterable[str], messages: Sequence[Message]) -> bool:
+    """Whether each word is in one of the messages. The search starts at the end, where most of them are."""
+    missing = set(words)
+    for message in reversed(messages):
+        if not missing:
+            break
+        missing.difference_update(_WORD.findall(_text_of([message])))
+    return not missing
+
+
+def _text_of(messages: Sequence[Message]) -> str:
+    texts = []
+    for message in messages:
+        texts += [message.name, message.text]
+        texts += [f"{call.name} {call.arguments}" for call in message.calls]
+    return "\n".join(texts)

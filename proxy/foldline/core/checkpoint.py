@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from foldline.core.conversation import Conversation, Message, fingerprint
+from foldline.core.conversation import Conversation, Message
 
 FRAMING = 4  # tokens that a message takes beyond its text
 RESULT_FRAMING = 12  # the same for a result, which also names its call
@@ -47,6 +47,15 @@ class Checkpoint:
     pictures: Mapping[int, int] = field(default_factory=dict)  # for a key of `inserted`, as in `Entry`
     binds_thinking: bool = False  # the upstream has refused thinking that was moved, whatever the model's name says
     refused: bool = False  # the upstream has refused a rewrite of this history, and served the client's own request
+    forced_at: int = 0  # the length of the history when a request's header last forced a fold, if one ever did
+
+    @property
+    def fixed_length(self) -> int:
+        """How many messages a history must share, word for word, with the one that this checkpoint was made for.
+
+        A summary may quote any message that it has read. A forced fold is only for whoever sent that whole request.
+        """
+        return max(self.summary.through, self.forced_at)
 
     @property
     def blank(self) -> bool:
@@ -107,10 +116,6 @@ class Portable:
     answers: tuple[int, ...]  # the model's messages since the folded ones
     calls: tuple[str, ...]  # the digest of each call in them
     digests: Mapping[int, str]  # of each message that the checkpoint edits
-    summarised: str  # the hash of what its summary has read
-
-
-def digest_of(message: Message) -> str:
-    """Of this message alone, wherever it stands."""
-    calls = (text for call in message.calls for text in (call.id, call.name, call.arguments))
-    return fingerprint(message.role, message.text, message.call_id or "", *calls, *message.attachments)[:16]
+    summarised: str  # the hash of that history's first `checkpoint.fixed_length` messages
+    arguments: tuple[str, ...] = ()  # the digest of each call's arguments
+    quoted_words: tuple[str, ...] = ()  # the words that its note shares with the messages after the folded ones

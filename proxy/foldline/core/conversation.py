@@ -191,6 +191,20 @@ def fingerprint(*texts: str) -> str:
     return digest.hexdigest()
 
 
+def digest_of(message: Message) -> str:
+    """A short hash of this message alone, wherever it stands."""
+    return fingerprint(*_quotable_texts(message))[:16]
+
+
 def _chain(before: str, message: Message) -> str:
-    calls = [text for call in message.calls for text in (call.id, call.name, call.arguments)]
-    return fingerprint(before, message.role, message.text, message.call_id or "", *calls, *message.attachments)
+    return fingerprint(before, *_quotable_texts(message))
+
+
+def _quotable_texts(message: Message) -> list[str]:
+    """All of a message that a note can quote. Store keys are made from this list, so it is part of their format."""
+    speaker = f"{message.role} {message.name}" if message.name else message.role
+    texts = [speaker, message.text, message.call_id or ""]
+    for call in message.calls:
+        texts += (call.id, call.name, call.arguments)
+    texts += message.attachments
+    return texts

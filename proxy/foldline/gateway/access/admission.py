@@ -43,8 +43,12 @@ def admit(
         parsed = replace(parsed, conversation=replace(parsed.conversation, agent=agent.name))
     commands = caller.tenant.commands if policy.commands and not policy.shadow else ()
     history = without_commands(parsed.conversation, commands)
-    label = incoming.headers.get("x-conversation-id") or conversation_id(agent, incoming.headers, parsed.fields)
-    subject = _subject(caller, parsed.model, history, label)
+    user = _end_user(parsed)
+    label = incoming.headers.get("x-conversation-id")
+    if not label and (session := conversation_id(agent, incoming.headers, parsed.fields)):
+        subject = _subject(caller, parsed.model, history, session, user="")  # no two users have one session id
+    else:
+        subject = _subject(caller, parsed.model, history, label or "", user)
     policy = policy.for_conversation(subject.id)
     history = parsed.conversation if policy.shadow else history
     typed = None if policy.shadow else live_command(parsed.conversation, commands)
@@ -56,7 +60,7 @@ def admit(
         replace(parsed, conversation=history) if filtered else parsed,
         policy.model_copy(update={"summary_focus": focus, "summary_mode": "regenerate"}) if focus else policy,
         router.route(caller, parsed.model, incoming.headers).as_json(),
-        subject._replace(user=_end_user(parsed), arrived=time.time()),
+        subject._replace(user=user, arrived=time.time()),
         Mode(stores=not preview, calls=not (preview or policy.shadow), rewrites=not policy.shadow, prompts=not command),
         command or None,
         refocuses=bool(focus),
@@ -92,9 +96,10 @@ def _end_user(request: Request) -> str:
     return next((str(name)[:LONGEST_NAME] for name in names if name), "")
 
 
-def _subject(caller: Caller, model: str, conversation: Conversation, label: str) -> Subject:
+def _subject(caller: Caller, model: str, conversation: Conversation, label: str, user: str) -> Subject:
     answered = next((n for n, message in enumerate(conversation.messages, 1) if message.role == "assistant"), None)
-    id = fingerprint(caller.id, label[:LONGEST_NAME] or conversation.hashes[answered or len(conversation)])[:20]
+    name = label[:LONGEST_NAME] or conversation.hashes[answered or len(conversation)]
+    id = (fingerprint(caller.id, name, user) if user else fingerprint(caller.id, name))[:20]
     group = group_of(caller.id, conversation)
     return Subject(id, _cut(label) or id, group, caller.tenant_name, model, not label and answered is None)
 

@@ -8,8 +8,7 @@ folded. If the next request starts otherwise, that fold did not hold, and neithe
 from contextlib import suppress
 from itertools import islice
 
-from foldline.core.checkpoint import digest_of
-from foldline.core.conversation import Conversation, fingerprint
+from foldline.core.conversation import Conversation, digest_of, fingerprint
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.deferred import DeferredWrites

@@ -42,6 +42,20 @@ class Chat:
         return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": id, "content": output}]
 
 
+class ChatForAUser(Chat):
+    fields = (("user", "purser-17"),)
+
+
+class ChatWithSpeakers(Chat):
+    def opening(self):
+        system, task = super().opening()
+        return [system, task | {"name": "Ingrid"}, {"role": "user", "name": "Tomas", "content": "Night boats too."}]
+
+    def step(self, id, arguments, output):
+        call, result = super().step(id, arguments, output)
+        return [call | {"name": "planner"}, result]
+
+
 class Messages:
     path, history, fields = "/v1/messages", "messages", (("system", SYSTEM), ("max_tokens", 1000))
 
@@ -53,6 +67,10 @@ class Messages:
         call = [{"type": "text", "text": "Next."}, {"type": "tool_use", "id": id, "name": "read", "input": arguments}]
         result = [{"type": "tool_result", "tool_use_id": id, "content": output}]
         return [{"role": "assistant", "content": call}, {"role": "user", "content": result}]
+
+
+class MessagesForAUser(Messages):
+    fields = (*Messages.fields, ("metadata", {"user_id": "purser-18"}))
 
 
 class Responses:
@@ -72,7 +90,8 @@ class Talk:
 
     def __init__(self, client, standin, name, api, headers=()):
         self.client, self.standin, self.api, self.items = client, standin, api, api.opening()
-        self.headers = {"authorization": f"Bearer sk-{name}", **dict(headers)}
+        # Unless a model is named, a summary is bought only where it is cheap.
+        self.headers = {"authorization": f"Bearer sk-{name}", "x-compaction-summary-model": "model", **dict(headers)}
 
     def request(self, *items):
         self.items += items
@@ -111,6 +130,49 @@ def summarised(talk):
     return request | {"headers": request["headers"] | {"x-compaction-force": "true"}}
 
 
+def edited(talk):
+    """Stops at a fold. Gives a next request with a recent message edited, so only the fold's span record finds it."""
+    for day in range(14):
+        request = talk.reading(sailings(day))
+        if talk.send(request) != request["body"]:
+            break
+    talk.items[-2] = talk.items[-2] | {"content": "(added by the client)"}
+    return talk.reading("No sailings.")
+
+
+def sliding(talk):
+    """Slides its own window. Gives a next request that goes untouched only because of the latest `folded` record."""
+    for day in range(30):
+        request = talk.reading(sailings(day))
+        if talk.send(request) != request["body"]:
+            break
+    del talk.items[2:4]
+    return talk.reading(sailings(day + 1))
+
+
+def paused(talk):
+    """Gives a next request that is folded only because the `turn` record shows that the provider's cache expired."""
+    for day in range(9):
+        request = talk.reading(sailings(day))
+    assert talk.send(request) == request["body"], "it folded before the pause"
+    time.sleep(2)
+    return talk.reading("No sailings.")
+
+
+def reports_of(client):
+    """By path: the totals, the list, each conversation, and its last turn, which is read from the `prompt` records."""
+    reports = {}
+    for path in ("/foldline/api/totals", "/foldline/api/conversations"):
+        reports[path] = client.get(path).raise_for_status().json()
+    del reports["/foldline/api/totals"]["until"]  # the time of asking
+    for row in reports["/foldline/api/conversations"]["conversations"]:
+        path = f"/foldline/api/conversations/{row['id']}"
+        reports[path] = client.get(path).raise_for_status().json()
+        last_turn = f"{path}/turns/{reports[path]['figures']['requests']}"
+        reports[last_turn] = client.get(last_turn).raise_for_status().json()
+    return reports
+
+
 @contextmanager
 def serving(command, standin, store):
     port = free_port()
@@ -125,22 +187,36 @@ def serving(command, standin, store):
 def record(command, standin, store, dump):
     """What is particular to this store, and the requests that go on from it, with what the release forwards."""
     with serving(command, standin, store) as client:
-        apis = {"chat": Chat(), "messages": Messages(), "responses": Responses()}
+        apis = {
+            "chat": Chat(),
+            "messages": Messages(),
+            "responses": Responses(),
+            "user": ChatForAUser(),
+            "messages_user": MessagesForAUser(),
+            "speakers": ChatWithSpeakers(),
+        }
         requests = {name: folded(Talk(client, standin, name, api)) for name, api in apis.items()}
         slim = {"x-compaction-intake": "slim", "x-compaction-intake-cap": "300"}
         requests["slim"] = folded(Talk(client, standin, "slim", Chat(), slim), slim=True)
+        no_summary = {"x-compaction-summary-model": "none"}
+        requests["edited"] = edited(Talk(client, standin, "edited", Chat(), no_summary))
+        after_slide = sliding(Talk(client, standin, "sliding", Chat(), no_summary))
         pending = summarised(Talk(client, standin, "pending", Chat()))
-        ids = [row["id"] for row in client.get("/foldline/api/conversations").json()["conversations"]]
-        paths = [
-            "/foldline/api/totals",
-            "/foldline/api/conversations",
-            *(f"/foldline/api/conversations/{id}" for id in ids),
-        ]
-        reports = {path: client.get(path).raise_for_status().json() for path in paths}
+        auto = {"x-compaction-threshold": "auto", "x-compaction-cache-lifetime": "1s"}
+        after_pause = paused(Talk(client, standin, "paused", Chat(), auto))
+        reports = reports_of(client)
     kept = {"time": time.time(), "contents": dump(), "reports": reports}
     with serving(command, standin, store) as client:
         turns = {name: r | {"forwarded": forwarded(client, standin, r)} for name, r in requests.items()}
-    return kept, {"next_turns": turns, "pending_summary": pending | {"summary": SUMMARY}}
+        assert forwarded(client, standin, after_pause) != after_pause["body"], "the pause brought no fold"
+        assert forwarded(client, standin, after_slide) == after_slide["body"], "the slide was not noticed"
+    assert all(turn["forwarded"] != turn["body"] for turn in turns.values()), "a fold was lost"
+    return kept, {
+        "next_turns": turns,
+        "pending_summary": pending | {"summary": SUMMARY},
+        "after_pause": after_pause,
+        "after_slide": after_slide,
+    }
 
 
 def main(name, *command):

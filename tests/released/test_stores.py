@@ -11,10 +11,12 @@ from tests.redis_server import RedisServer
 from tests.released import stores
 from tests.released.provider import answer_with, forwarded
 
+FIRST_RELEASE = "bacf5cf"
+
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.json")), ids=lambda path: path.stem)
 def release(request):
-    return json.loads(request.param.read_text())
+    return json.loads(request.param.read_text()) | {"name": request.param.stem}
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -44,19 +46,38 @@ def client(store, start, standin):
 
 
 @pytest.fixture(params=[{}, {"helicone-auth": "Bearer gateway"}], ids=["key", "key and gateway"])
-def credential(request):
+def credential(request, release):
     """The first release took no notice of a gateway's, so it stored the same with one as without."""
+    if request.param and release["name"] != FIRST_RELEASE:
+        pytest.skip("this release told callers apart by a gateway's credential")
     return lambda turn: turn | {"headers": turn["headers"] | request.param}
 
 
 def test_a_folded_conversation_goes_on_with_the_same_bytes(release, client, standin, credential):
-    for name, turn in [*release["next_turns"].items()] * 2:
+    turns = [*release["next_turns"].items()] * 2
+    for name, turn in turns:
         assert forwarded(client, standin, credential(turn)) == turn["forwarded"], name
+    until(lambda: len(client.events) >= len(turns))
+    assert {event.action for event in client.events} == {"reused"}, "it was folded anew"
 
 
 def test_a_summary_that_was_in_no_note_yet_is_used_by_the_next_fold(release, client, standin, credential):
     turn = release["pending_summary"]
     assert turn["summary"] in forwarded(client, standin, credential(turn))
+
+
+def test_a_pause_that_began_before_the_upgrade_is_noticed(release, client, standin):
+    if release["name"] == FIRST_RELEASE:
+        pytest.skip("this release did not store the time of a turn")
+    forwarded(client, standin, release["after_pause"])
+    until(lambda: client.events)
+    assert client.events[0].cause == "cold_cache"
+
+
+def test_a_client_that_slides_its_own_window_across_the_upgrade_is_noticed(release, client, standin):
+    if release["name"] == FIRST_RELEASE:
+        pytest.skip("this release did not mark what it had folded")
+    assert forwarded(client, standin, release["after_slide"]) == release["after_slide"]["body"]
 
 
 def test_a_fold_that_is_forgotten_after_the_upgrade_does_not_come_back(release, client, standin, credential):

@@ -1,7 +1,7 @@
 import pytest
 
 from foldline.compaction.thresholds import budget_for, sized_for
-from foldline.compaction.trigger import Rates, cause_to_fold, next_fold_at, repaid_after
+from foldline.compaction.trigger import Rates, cause_to_fold, next_fold_at, repaid_after, summary_pays
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget, Limits
 from foldline.core.checkpoint import BLANK, Checkpoint
@@ -65,3 +65,10 @@ def test_under_auto_the_size_after_a_fold_follows_the_history_and_not_the_window
         return sized_for(conversation, AUTO, budget_for(AUTO, Limits(window), conversation.fixed, None)).target
 
     assert target(20, 200_000) == target(20, 1_000_000) < target(80, 1_000_000) < 15_000
+
+
+def test_the_output_of_a_summary_counts_in_whether_it_pays():
+    conversation, dear = read(HISTORY), Rates(output=50)
+    assert summary_pays(conversation, BLANK, dear, tokens=0, through=0)
+    assert summary_pays(conversation, BLANK, Rates(output=0), tokens=2000, through=0)
+    assert not summary_pays(conversation, BLANK, dear, tokens=2000, through=0)

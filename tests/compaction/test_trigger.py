@@ -1,10 +1,11 @@
 import pytest
 
 from foldline.compaction.thresholds import budget_for, sized_for
-from foldline.compaction.trigger import Rates, cause_to_fold, next_fold_at, repaid_after, summary_pays
+from foldline.compaction.trigger import cause_to_fold, next_fold_at, repaid_after, summary_pays
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget, Limits
 from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.costs.rates import Rates
 from tests.histories import read, tool_loop, user
 
 AUTO, ROOMY = Policy(threshold="auto"), Budget(10**6, 10**6, 4000)

@@ -50,9 +50,9 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Work out whether compacting pays for a workload, and at which threshold."""
+    from foldline.costs.billing import TYPICAL_PRICE
     from foldline.evaluation.plan.plan import make_plan
     from foldline.evaluation.plan.workload import Workload
-    from foldline.evaluation.replay.simulation import TYPICAL_PRICE
 
     if chart and chart.suffix.lower() != ".svg":
         raise InputError("--chart: the chart is an SVG file, so its name must end in .svg")

@@ -12,25 +12,18 @@ Amounts are in tokens of uncached input. They follow from the history alone, so 
 
 from collections.abc import Iterator
 from math import sqrt
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
+from foldline.costs.rates import Rates
 
 Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache"]
 
 LEAST_REMOVED = 0.5  # of what a fold keeps; however cheap a fold is, it leaves things out, so it is not done for less
 MOST_ADDED = 0.05  # by a summary or a first fold, as a share of what the conversation has cost since its last fold
-
-
-class Rates(NamedTuple):
-    """A model's prices, as multiples of that for uncached input. The defaults are typical ones."""
-
-    read: float = 0.1
-    write: float = 1.25
-    output: float = 5
 
 
 def cause_to_fold(

@@ -9,10 +9,11 @@ from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
 from foldline.compaction.shadow import without_text
 from foldline.compaction.thresholds import request_budget
-from foldline.compaction.trigger import Cause, Rates, cause_to_fold, next_fold_at
+from foldline.compaction.trigger import Cause, cause_to_fold, next_fold_at
 from foldline.config.settings import Settings
 from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint
+from foldline.costs.rates import Rates
 from foldline.gateway.decision import Decision
 from foldline.gateway.rates import cache_lifetime, rates_of
 from foldline.gateway.recall.recall import Recall, way_to_look_up

@@ -1,11 +1,12 @@
-"""What a request's model charges for its cache, and for how long it keeps it."""
+"""What a request's model charges, and how its provider caches."""
 
-from foldline.compaction.trigger import Rates
-from foldline.config.settings import Price, Settings
+from foldline.config.settings import Settings
 from foldline.core.budget import Limits
+from foldline.costs.cache import Cache
+from foldline.costs.rates import Rates, rates_for
 from foldline.dialects import caching
 from foldline.gateway.request import ClientRequest
-from foldline.upstream.prices import HOUR_WRITE, price_of
+from foldline.upstream.prices import price_of
 
 
 def cache_lifetime(request: ClientRequest) -> float:
@@ -13,12 +14,7 @@ def cache_lifetime(request: ClientRequest) -> float:
 
 
 def rates_of(settings: Settings, request: ClientRequest, limits: Limits) -> Rates:
-    price = price_of(settings, request.model, limits.backend)
-    return rates_at(price, for_an_hour=caching.lifetime(request.parsed) == caching.HOUR)
-
-
-def rates_at(price: Price | None, *, for_an_hour: bool = False) -> Rates:
-    if not (price and price.input and price.cache_read is not None):
-        return Rates(write=HOUR_WRITE) if for_an_hour else Rates()
-    write = (for_an_hour and price.cache_write_1h) or price.cache_write or price.input
-    return Rates(price.cache_read / price.input, write / price.input, price.output / price.input)
+    asked = caching.lifetime(request.parsed)
+    cache = Cache(long_write_share=1 if asked == caching.HOUR else 0)
+    rates = rates_for(price_of(settings, request.model, limits.backend), cache)
+    return rates._replace(lifetime=asked or request.policy.cache_lifetime)

@@ -20,10 +20,10 @@ from foldline.config.settings import ModelSettings, Settings
 from foldline.core.conversation import Conversation
 from foldline.core.errors import InputError
 from foldline.core.money import dollars
+from foldline.costs.billing import TYPICAL_PRICE
 from foldline.dialects import chat, wire
 from foldline.evaluation.probes.facts import Facts
 from foldline.evaluation.recordings import Recording
-from foldline.evaluation.replay.simulation import TYPICAL_PRICE
 from foldline.reports.events import Event, Turn
 from foldline.reports.views import ConversationReport
 from foldline.server.running import running

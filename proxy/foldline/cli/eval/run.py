@@ -16,13 +16,13 @@ from foldline.config.settings import Settings
 from foldline.core.errors import InputError
 from foldline.core.money import dollars
 from foldline.core.usage import Usage
+from foldline.costs.billing import cost_of
 from foldline.evaluation.probes.endpoint import Endpoint
 from foldline.evaluation.probes.examiner import Examiner, Panel
 from foldline.evaluation.probes.journal import Journal
 from foldline.evaluation.probes.points import PROVIDER, UNCOMPACTED, ProbedTurn
 from foldline.evaluation.probes.report import Report
 from foldline.evaluation.recordings import Recording
-from foldline.reports.costs import cost_of
 from foldline.upstream.prices import price_of
 
 SMALLEST_WINDOW = 1000  # below this, the judge's instruction leaves no room for the original

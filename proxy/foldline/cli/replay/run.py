@@ -8,10 +8,10 @@ from foldline.cli import comparing
 from foldline.cli.output import progress, say
 from foldline.config.policy import Policy
 from foldline.config.settings import Price, Settings
+from foldline.costs.billing import TYPICAL_PRICE
 from foldline.evaluation.recordings import Recording
 from foldline.evaluation.replay.bill import Bill
 from foldline.evaluation.replay.replay import Outcome, Replay
-from foldline.evaluation.replay.simulation import TYPICAL_PRICE
 from foldline.upstream.prices import price_of
 
 WINDOWS = (comparing.USUAL_WINDOW, 200_000, 400_000, 1_000_000)  # for a log that shows only that its prompts fitted

@@ -17,10 +17,11 @@ from foldline.core.budget import Limits
 from foldline.core.checkpoint import BLANK, FRAMING, Checkpoint
 from foldline.core.conversation import Conversation, Message
 from foldline.core.usage import Usage
+from foldline.costs.baselines import own_turn
+from foldline.costs.billing import cost_of
+from foldline.costs.cache import Cache
+from foldline.costs.rates import rates_for
 from foldline.evaluation.plan.workload import Workload
-from foldline.gateway.rates import rates_at
-from foldline.reports.baseline import own_turn, summary_call
-from foldline.reports.costs import cost_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ def under_policy(workload: Workload, price: Price, policy: Policy) -> Course:
     """The proxy's own rules say when to fold, to what size, and whether to buy a summary."""
     steps = [Message("system", "", 0), *[Message("assistant", "", workload.per_turn)] * (workload.turns - 1)]
     whole = Conversation(len, workload.fixed).extended(steps)  # here a character of a note is a token
-    usual, rates = budget_for(policy, Limits(input=workload.budget), workload.fixed, None), rates_at(price)
+    usual, rates = budget_for(policy, Limits(input=workload.budget), workload.fixed, None), rates_for(price, Cache())
     checkpoint, sizes, folds, causes = BLANK, list[int](), dict[int, Usage](), Counter[Cause]()
     summarised = 0
     for turn in range(workload.turns):
@@ -69,7 +70,7 @@ def without_proxy(workload: Workload, price: Price) -> Course:
     wholes = [workload.size(turn) for turn in range(1, workload.turns + 1)]
     own = [own_turn(size, size - workload.per_turn, workload.fixed, workload.budget) for size in wholes]
     sizes = [turn.prompt.size for turn in own]
-    folds = {n: summary_call(turn, 1) for n, turn in enumerate(own) if turn.summary}
+    folds = {n: turn.summary_usage(Cache()) for n, turn in enumerate(own) if turn.summary}
     return Course(None, len(folds), tuple(sizes), _spent(sizes, folds, price))
 
 

@@ -9,9 +9,9 @@ from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE
 from foldline.config.policy import Policy
 from foldline.config.settings import Price
 from foldline.core.usage import Usage
+from foldline.costs.billing import cost_of
 from foldline.evaluation.plan.courses import Course, at_threshold, cached_call, under_policy, without_proxy
 from foldline.evaluation.plan.workload import MOST_TURNS, Workload
-from foldline.reports.costs import cost_of
 
 POLICIES = {"default": Policy(), "auto": Policy(threshold="auto")}
 THRESHOLDS_TRIED = 60

@@ -16,12 +16,11 @@ from typing import NamedTuple, Self
 
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
+from foldline.costs.baselines import SUMMARY_TOKENS
+from foldline.costs.cache import SMALLEST_CACHED_PREFIX, Cache, Prompt
 from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 from foldline.evaluation.recordings.recording import LoggedTurn, Recording
-from foldline.evaluation.replay.simulation import SMALLEST_CACHED_PREFIX
-from foldline.reports.baseline import SUMMARY_TOKENS
-from foldline.reports.costs import billed_like
 from foldline.upstream.limits.learned import HIGHEST_RATIO
 
 SHRUNK = 0.75  # of the prompt before; below this a client has dropped history, whether or not its log says so
@@ -108,7 +107,9 @@ class Bill:
         new = round(scale * (prompt.input - prompt.cache_read))
         # A miss of most of the client's history is a miss of all of another, which may be much longer.
         missed = size if turn.missed > max(usage.cache_read - self.fixed, SMALLEST_CACHED_PREFIX) else turn.missed
-        return billed_like(usage, size, max(size - new - missed, min(usage.cache_read, self.fixed)))
+        reusable = max(size - new - missed, min(usage.cache_read, self.fixed))
+        cache = replace(Cache.shown_by(usage, reusable), hit_rate=1)
+        return cache.usage(Prompt(size, reusable), usage.output)
 
     def as_sent(self, recording: Recording, model: str, window: int) -> Recording:
         """With stand-ins for what its log leaves out, so that the gateway folds where it would have."""

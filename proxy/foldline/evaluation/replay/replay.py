@@ -9,13 +9,14 @@ from foldline.compaction.trigger import Cause
 from foldline.config.policy import Policy
 from foldline.config.settings import Price
 from foldline.core.usage import Usage
+from foldline.costs.baselines import self_compacting_calls, uncompacted
+from foldline.costs.billing import cost_of
+from foldline.costs.cache import Cache
 from foldline.evaluation.probes.facts import QUESTIONS, Facts, share_kept
 from foldline.evaluation.recordings import Recording
 from foldline.evaluation.replay.bill import Bill
 from foldline.evaluation.replay.playback import Played, playing
 from foldline.evaluation.replay.simulation import cached_from
-from foldline.reports.baseline import self_compacting_series
-from foldline.reports.costs import cost_of, uncompacted_series
 
 Calls = Sequence[tuple[str, Usage]]  # each with its model
 
@@ -66,8 +67,7 @@ class Replay:
             ]
         played = playback.turns
         calls = self._billed(played, [turn.usage for turn in played])
-        # On a cold cache the miss is not the fold's doing.
-        whole = uncompacted_series((t.usage, t.before, bool(t.folded) and not t.cold) for t in played)
+        whole = _uncompacted(played)
         side_calls = [(self._model, call.usage) for call in playback.side_calls if call.usage]
         cost, otherwise = self._cost([*calls, *side_calls]), self._cost(self._billed(played, whole))
         return Outcome(
@@ -96,8 +96,8 @@ class Replay:
             calls = list(self._bill.own_calls())
             compactions = sum(turn.compacted and not turn.logged.copied for turn in self._bill.turns.values())
         else:
-            sizes = [(turn.before, not turn.cold) for turn in turns]
-            series = self_compacting_series(sizes, fixed=self._fixed, budget=turns[-1].budget)
+            sizes = [(turn.before, Cache(hit_rate=0 if turn.cold else 1)) for turn in turns]
+            series = self_compacting_calls(sizes, fixed=self._fixed, limit=turns[-1].budget)
             calls = [(self._model, use if use.output else cached_from(use.input, use.cache_read)) for use in series]
             compactions = len(calls) - len(turns)
         return Baseline(compactions, _peak(calls), _cached(calls), self._cost(calls))
@@ -129,6 +129,16 @@ def overall(outcomes: Sequence[Outcome]) -> Outcome:
         ),
         kept={kind: fmean(shares) if shares else None for kind, shares in kept.items()},
     )
+
+
+def _uncompacted(turns: Sequence[Played]) -> list[Usage]:
+    series, previous = [], 0
+    for turn in turns:
+        folded = bool(turn.folded) and not turn.cold  # on a cold cache the miss is not the fold's doing
+        usage = turn.usage
+        series.append(uncompacted(usage, before=turn.before, after=usage.input, previous=previous, folded=folded))
+        previous = turn.before
+    return series
 
 
 def _peak(calls: Calls) -> int:

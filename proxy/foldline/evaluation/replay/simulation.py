@@ -5,16 +5,15 @@ import re
 from cachetools import LRUCache
 
 from foldline.compaction.summary import HEADINGS, LENGTH
-from foldline.config.settings import Price, RequestLimits
+from foldline.config.settings import RequestLimits
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
+from foldline.costs.cache import SMALLEST_CACHED_PREFIX, Cache, Prompt
 from foldline.dialects import chat
 from foldline.dialects.dialect import Json, Request
 from foldline.dialects.parsing.reader import Reader
 from foldline.evaluation.probes.prompts import PLACEHOLDER
 
-TYPICAL_PRICE = Price(input=3, output=15, cache_read=0.3, cache_write=3.75, cache_write_1h=6)
-SMALLEST_CACHED_PREFIX = 1024
 UNSTATED_WORDS = 200
 _LENGTH = re.compile(LENGTH.format(words=r"(\d{1,6})"))
 
@@ -45,8 +44,7 @@ class Meter:
 
 def cached_from(size: int, prefix: int, output: int = 0) -> Usage:
     """What a prompt uses when the provider has seen its first `prefix` tokens before."""
-    read = prefix if prefix >= SMALLEST_CACHED_PREFIX else 0
-    return Usage(size, output, read, size - read)
+    return Cache().usage(Prompt(size, prefix if prefix >= SMALLEST_CACHED_PREFIX else 0), output)
 
 
 def words_asked(conversation: Conversation) -> int | None:

@@ -3,10 +3,10 @@
 from foldline.config.settings import DEFAULT_TENANT, LONGEST_NAME, Settings
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
-from foldline.reports.alternatives import Sizes, sizes_of
 from foldline.reports.counting.client_compaction import ClientCompactions
 from foldline.reports.counting.money import Pricer
 from foldline.reports.counting.rework import Rework
+from foldline.reports.counting.sizes import Sizes, sizes_of
 from foldline.reports.counting.sums import Sums, paid_in
 from foldline.reports.events import Event, SideCall, Turn, is_failure
 from foldline.reports.storing.tables import storable

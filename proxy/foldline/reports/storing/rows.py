@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from foldline.reports.alternatives import sizes_of
+from foldline.reports.counting.sizes import sizes_of
 from foldline.reports.events import SideCall, Turn
 from foldline.reports.storing.prompts import Copies
 from foldline.reports.storing.tables import HIDDEN, Details, EventRow, LatestRow, TurnRow, storable

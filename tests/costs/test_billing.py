@@ -3,7 +3,8 @@ import pytest
 
 from foldline.config.settings import Price, Settings
 from foldline.core.usage import Usage
-from foldline.reports.costs import Cost, cost_of, uncompacted
+from foldline.costs.baselines import uncompacted
+from foldline.costs.billing import Cost, cost_of
 from foldline.upstream.prices import price_of
 
 

@@ -125,3 +125,67 @@ def test_reasoning_takes_up_room_but_is_no_part_of_a_hash():
     thought = read(chat, {"messages": [user(), assistant(reasoning_content=big(900))]}).conversation
     assert thought.tokens - plain.tokens == counter("")(big(900))
     assert thought.hashes == plain.hashes
+
+
+@pytest.mark.parametrize(
+    "header",
+    [bytes(12) + struct.pack(">II", 600, 18_000), b"\x01" + bytes(19) + struct.pack(">IQ", 600, 18_000)],
+    ids=["32 bits", "64 bits"],
+)
+def test_a_video_is_counted_by_its_duration_where_the_rate_is_published(header):
+    film = encoded(b"\0\0\0\x18ftypmp42" + bytes(500_000) + b"moov\0\0\0\x6cmvhd" + header)
+    assert media.video_tokens(film, "gemini-2.5-pro") == 30 * 290
+    assert media.video_tokens(film, "qwen3-vl") == media.image_tokens("", "", "qwen3-vl")
+
+
+def functions(count, **fields):
+    schema = {"type": "object", "properties": {"key": {"type": "string", "description": big(400)}}}
+    return [
+        {"type": "function", "name": f"tool_{n}", "description": "Finds one.", "parameters": schema, **fields}
+        for n in range(count)
+    ]
+
+
+def test_openai_shows_only_the_heading_of_a_deferred_function_and_of_a_deferred_namespace():
+    def tokens(tools):
+        return read(responses, {"input": [user()], "tools": tools}).conversation.tools
+
+    def namespace(members):
+        return [{"type": "namespace", "name": "crm", "description": "Customers.", "tools": members}]
+
+    assert tokens(namespace(functions(200, defer_loading=True))) < 40
+    assert 200 * 5 < tokens(functions(200, defer_loading=True)) < 200 * 12
+    assert tokens(namespace(functions(20))) == pytest.approx(tokens(functions(20)), abs=20)
+
+
+@pytest.mark.parametrize("kind", ["tool_search_output", "additional_tools"])
+def test_a_function_that_an_item_loads_counts_in_full(kind):
+    item = {"type": kind, "tools": functions(10, defer_loading=True)}
+    declared = read(responses, {"input": [user()], "tools": functions(10)}).conversation.tools
+    assert messages_of(responses, [user(), item])[1].tokens == pytest.approx(declared, abs=40)
+
+
+REFERENCE = {"type": "tool_reference", "tool_name": "tool_1"}
+
+
+@pytest.mark.parametrize(
+    "loading",
+    [
+        user([{"type": "tool_result", "tool_use_id": "t", "content": [REFERENCE]}]),
+        assistant(
+            [{"type": "tool_search_tool_result", "tool_use_id": "s", "content": {"tool_references": [REFERENCE]}}]
+        ),
+        system([{"type": "tool_addition", "tool": {"type": "tool_reference", "name": "tool_1"}}]),
+    ],
+    ids=["a result", "a hosted search", "an addition"],
+)
+def test_anthropics_deferred_tool_counts_once_from_when_it_is_loaded(loading):
+    tools = [
+        {"name": f"tool_{n}", "description": big(900), "input_schema": {}, "defer_loading": True} for n in range(9)
+    ]
+
+    def tokens(*history):
+        return read(messages, {"messages": [user(), *history], "tools": tools}).conversation.tools
+
+    assert tokens() < 30
+    assert tokens(loading) == tokens(loading, loading) == pytest.approx(counter("")(big(900)), rel=0.2)

@@ -90,3 +90,26 @@ def test_a_side_call_keeps_the_cached_prefix_and_asks_after_the_results():
     body = json.loads(messages.side_call(request, entries(request), "Sum up.", 100))
     history = [*HISTORY[:2], user([*HISTORY[2]["content"], text("Sum up.")])]
     assert body == {"model": "m", "max_tokens": 100, "messages": history, **kept}
+
+
+TABS = {"type": "browser_state", "tabs": [{"tab_id": str(n), "title": "Invoices", "url": "a.org"} for n in range(80)]}
+PAGE = {"type": "text", "text": "The text of the page."}
+STUB = {"type": "text", "text": "Left out."}
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ([TABS], [TABS]),
+        ([PAGE, TABS], [STUB, TABS]),
+        ([PAGE, {"type": "desktop_state", "windows": 2}], [STUB, {"type": "desktop_state", "windows": 2}]),
+        ([PAGE, {"type": "table", "rows": ["a b"] * 900}], "Left out."),
+    ],
+    ids=["tabs alone", "a page", "a small unknown block", "a large unknown block"],
+)
+def test_replacing_a_result_leaves_the_blocks_that_the_provider_may_insist_on(given, sent):
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "navigate", "input": {}}]}
+    history = [user(), call, user([{"type": "tool_result", "tool_use_id": "t", "content": given}])]
+    body = folded(messages, {"messages": history}, replaced={2: "Left out."})
+    assert body["messages"][2]["content"][0]["content"] == sent
+    assert (messages_of(messages, history)[2].lasting > 500) == (TABS in given)

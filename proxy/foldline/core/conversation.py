@@ -50,6 +50,8 @@ class Message(NamedTuple):
     reasoning: int = 0  # how many of its tokens are the model's reasoning
     discarded: int = 0  # tokens of reasoning that the provider no longer reads; they are not in `tokens`
     loads: tuple[str, ...] = ()  # the deferred tools that it makes available
+    unsized: bool = False  # it holds something whose size the request does not show, so `tokens` is only a guess
+    lasting: int = 0  # how many of a result's tokens are in parts that stay when its text is replaced
 
 
 class Pair(NamedTuple):

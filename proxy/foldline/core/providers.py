@@ -57,6 +57,7 @@ class ModelTraits(NamedTuple):
     call_framing: int = 5
     images: Patches | Tiles | Crops | Area = Patches()
     audio_second: int = 10  # tokens
+    video_second: int = 0  # tokens; 0 where no rate is published
     pdf_page: int = 1000
 
 
@@ -96,8 +97,8 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (_CLAUDE_THAT_REREADS, {"rereads_reasoning": "always"}),
     (r"claude-3-(?:haiku|sonnet|opus)", {"longest_output": 4096}),
     # Google
-    (r"gemini", {"images": Crops(1120, most=1), "audio_second": 32, "pdf_page": 560}),
-    (r"gemini-[12]", {"images": Crops(258, most=16)}),
+    (r"gemini", {"images": Crops(1120, most=1), "audio_second": 32, "video_second": 100, "pdf_page": 560}),
+    (r"gemini-[12]", {"images": Crops(258, most=16), "video_second": 290}),
     (r"gemini-(?!.*(?:image|tts|live|embedding))(?:[2-9]|.*latest)", {"window": 1_048_576}),
     # Others
     (r"grok-(?:[4-9]|code|build)", {"window": 256_000}),

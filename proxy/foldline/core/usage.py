@@ -10,6 +10,14 @@ class Usage:
     cache_read: int = 0
     cache_write: int = 0
     cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour, which costs more
+    # Where the provider ran tools of its own, `input` is a sum over the model's passes. 0 if it does not list them.
+    first_pass: int = 0
+    last_pass: int = 0
+
+    @property
+    def prompt(self) -> int:
+        """The size of the prompt, as opposed to the tokens that are billed for it."""
+        return self.last_pass or self.input
 
     def updated(self, later: "Usage") -> "Usage":
         """A stream reports running totals, and an event may leave out those that have not changed."""
@@ -19,6 +27,8 @@ class Usage:
             later.cache_read or self.cache_read,
             later.cache_write or self.cache_write,
             later.cache_write_1h or self.cache_write_1h,
+            later.first_pass or self.first_pass,
+            later.last_pass or self.last_pass,
         )
 
     def completed(self, total: int) -> "Usage":

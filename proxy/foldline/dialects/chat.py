@@ -10,7 +10,7 @@ from foldline.core.conversation import Call, Message, Role
 from foldline.core.errors import Refusal
 from foldline.core.tokens import counter
 from foldline.core.usage import Usage
-from foldline.dialects import chat_side_calls, content, markers, pictures, sse, thinking, wire
+from foldline.dialects import chat_side_calls, content, hosted_tools, markers, pictures, sse, thinking, wire
 from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Json, Request
 
@@ -131,6 +131,7 @@ def usage(event: Json) -> Usage | None:
         wire.number(details.get("cached_tokens") or used.get("prompt_cache_hit_tokens")),
         wire.number(details.get("cache_write_tokens") or used.get("cache_creation_input_tokens")),
         wire.number(lifetimes.get("ephemeral_1h_input_tokens")),
+        *hosted_tools.passes_in(used),
     )
     return stated.completed(wire.number(used.get("total_tokens")))
 

@@ -5,7 +5,6 @@ both are read alike, and both are edited into the same prompt.
 """
 
 import json
-import re
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -15,27 +14,34 @@ from foldline.core.conversation import Message, Role, fingerprint
 from foldline.core.tokens import counter
 from foldline.dialects import markers, thinking, wire
 from foldline.dialects.commands import command_in
-from foldline.dialects.counting import media
+from foldline.dialects.counting import attachments
 from foldline.dialects.dialect import Json
 
-_IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
-_AUDIO = ("input_audio", "audio_url")
-_FILES = ("file", "input_file", "document")
-_DATA = ("data", "file_data", "url", "image_url", "audio_url")
-_BLOB = re.compile(r"(?:data:[^,]{0,100},)?[\w+/=-]{200}", re.ASCII)
+LONGEST_LASTING_PART = 2000  # characters of JSON; a longer part of an unknown kind is a result's bulk, not its frame
+
+# The kinds of part that Foldline can size wherever they stand, besides text and media.
+_KNOWN_KINDS = ("search_result", "tool_reference", "browser_state")
 
 
 def read(role: Role, content: object, position: int, earlier: Sequence[Message], model: str) -> Message:
     """The message that holds just this content. Thinking takes up room, but is neither text nor attachment."""
-    texts, attachments, tokens = [], [], FRAMING
+    texts: list[str] = []
+    fingerprints: list[str] = []
+    tokens = FRAMING
+    lasting = 0
+    unsized = False
     for part in wire.parts(content):
         if thinking.is_thinking(part):
             tokens += thinking.tokens(part, model)
         elif isinstance(part.get("text"), str):
             texts.append(part["text"])
         else:
-            attachments.append(fingerprint(json.dumps(wire.without(part, *markers.NAMES), sort_keys=True)))
-            tokens += _opaque_tokens(part, model)
+            fingerprints.append(fingerprint(json.dumps(wire.without(part, *markers.NAMES), sort_keys=True)))
+            size = attachments.size_of(part, model)
+            tokens += size.tokens
+            unsized = unsized or size.unsized or (role in ("user", "tool") and _is_unknown(part))
+            if role == "tool" and _lasts(part):
+                lasting += size.tokens
     text = "\n".join(texts)
     if role == "user" and is_output(text, earlier):
         role = "tool"
@@ -45,7 +51,9 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
         text,
         tokens + counter(model)(text),
         position,
-        attachments=tuple(attachments),
+        attachments=tuple(fingerprints),
+        unsized=unsized,
+        lasting=lasting,
         continues=role in ("tool", "system"),
         command=None if command and answers_a_call(text, earlier) else command,
         breaks=tuple(accumulate(len(block) + 1 for block in texts[:-1])) if len(texts) > 1 else (),
@@ -59,8 +67,7 @@ def text_of(content: object) -> str:
 def edited(content: object, before: str, text: str | None, kind: str = "text") -> object:
     """`content`, or `text` in its place, with `before` ahead of it. `kind` is the dialect's type for a text part."""
     if text is not None:
-        marker = markers.last(wire.parts(content))
-        content = [{"type": kind, "text": text, **marker}] if marker else text
+        content = _replaced(content, text, kind)
     if not before or not (parts := wire.parts(content)):
         return before or content
     if isinstance(content, str):
@@ -86,31 +93,26 @@ def _followed(content: object, text: str, kind: str) -> object:
     return [*wire.parts(content), {"type": kind, "text": text}]
 
 
-def _opaque_tokens(part: Json, model: str) -> int:
-    """Its media by their size, wherever in it they are, and its other values as text."""
-    count, tokens = counter(model), 0
-    pending: list[object] = [part]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict) and (size := _media_tokens(node, model)) is not None:
-            tokens += size
-        elif isinstance(node, dict | list):
-            pending += node.values() if isinstance(node, dict) else node
-        elif isinstance(node, str) and _BLOB.match(node):
-            tokens += media.blob_tokens(node, model)
-        else:
-            tokens += 2 + count(wire.text(node))
-    return tokens
+def _replaced(content: object, text: str, kind: str) -> object:
+    """`text` in place of a result's content, followed by the parts that must stay as they are."""
+    parts = wire.parts(content)
+    lasting = [part for part in parts if _lasts(part)]
+    if lasting and len(lasting) == len(parts):
+        return content  # a result that only lists a browser's tabs may hold nothing else
+    marker = markers.last([part for part in parts if not _lasts(part)])
+    if not marker and not lasting:
+        return text
+    return [{"type": kind, "text": text, **marker}, *lasting]
 
 
-def _media_tokens(part: Json, model: str) -> int | None:
-    kind = wire.text(part.get("type"))
-    source = wire.mapping(part.get("source") or part.get(kind)) or part
-    data = next((source[name] for name in _DATA if wire.text(source.get(name))), "")
-    if kind in _IMAGES:
-        return media.image_tokens(data, wire.text(source.get("detail")), model)
-    if kind in _AUDIO:
-        return media.audio_tokens(data, model)
-    if kind in _FILES and source.get("type") not in ("text", "content"):
-        return media.file_tokens(data, model)
-    return None
+def _lasts(part: Json) -> bool:
+    """Whether a part of a result stays when the rest is replaced, because the provider may insist on it."""
+    if part.get("type") == "browser_state":
+        return True
+    return _is_unknown(part) and len(wire.spelt(wire.without(part, *markers.NAMES))) <= LONGEST_LASTING_PART
+
+
+def _is_unknown(part: Json) -> bool:
+    if isinstance(part.get("text"), str) or thinking.is_thinking(part):
+        return False
+    return part.get("type") not in (*attachments.MEDIA, *_KNOWN_KINDS)

@@ -108,6 +108,12 @@ class Request:
     def output_limit(self) -> int | None:
         return self.dialect.output_limit(self.fields)
 
+    @property
+    def bound(self) -> bool:
+        """Whether a token ties it to an earlier request, whose messages the provider expects to find unchanged."""
+        resumes = wire.mapping(self.fields.get("resumption")).get("token")
+        return bool(resumes or self.fields.get("fallback_credit_token"))
+
     def item(self, position: int) -> bytes:
         start, end = self.spans[position]
         return self.body[self.origin + start : self.origin + end]

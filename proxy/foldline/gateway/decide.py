@@ -43,6 +43,8 @@ class Decider:
         decision, asked = await self._find(request, replace(decision, budget=budget), search, rates)
         if not request.mode.prompts:
             return await self.refold(request, decision, "manual") if asked else _with_body(request, decision)
+        if request.parsed.bound:  # any new edit would void its token
+            return _with_body(request, decision)
         if decision.checkpoint.refused and not asked and decision.size <= budget.limit:
             return _with_body(request, replace(decision, fold_at=budget.limit).lacking("rewrite_refused"))
 

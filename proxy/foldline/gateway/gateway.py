@@ -20,6 +20,7 @@ from foldline.gateway.decide import Decider
 from foldline.gateway.decision import Decision, bypass, turn_of
 from foldline.gateway.fail_open import CountBug, failing_open
 from foldline.gateway.forward.answers import Answer, forward
+from foldline.gateway.forward.bound import RewrittenRequests
 from foldline.gateway.forward.limits import ModelLimits, refuse_if_it_would_be_cut
 from foldline.gateway.recall.recall import Recall
 from foldline.gateway.recover import Recovery, retries_for
@@ -53,6 +54,7 @@ class Gateway:
         self.router, self._reader = Router(settings, transport), Reader(settings.limits, settings.cache_size)
         self._windows, self._jobs = Windows(), Jobs()
         self._limits = ModelLimits(self._windows)
+        self._rewritten = RewrittenRequests()
         self._side_calls = SideCalls(self.router, self._windows, self._tell)
         self._state = State(store, self._jobs, settings.retention, clock or time.time)
         self._leases = Leases(store, self._state.rewrites)
@@ -95,6 +97,8 @@ class Gateway:
                     if again:
                         answer.close()
                         answer, retries = None, retries - 1
+                if not decision.checkpoint.blank:
+                    self._rewritten.remember(request)
                 if not (decision.continued or answer.failed):
                     decision = await self._prepare_summary(request, decision)
                 if not answer.streams:
@@ -114,7 +118,8 @@ class Gateway:
         caller, parsed = self.callers.identify(incoming.headers), None
         with self._failing_open("parse"):
             parsed = await admission.parse(incoming, caller, self._reader)
-        return admission.admit(incoming, caller, parsed, self.callers, self.router, preview=preview)
+        request = admission.admit(incoming, caller, parsed, self.callers, self.router, preview=preview)
+        return self._limits.resized(self._rewritten.as_first_sent(request))
 
     async def decide(self, request: ClientRequest) -> Decision:
         if not request.unreadable:

@@ -18,8 +18,9 @@ from foldline.core.conversation import Message
 from foldline.core.logs import log
 from foldline.gateway.decide import Decider, unsaved
 from foldline.gateway.decision import Decision, forwarded_size
+from foldline.gateway.forward import unsized
 from foldline.gateway.forward.answers import Answer
-from foldline.gateway.forward.limits import ModelLimits
+from foldline.gateway.forward.limits import ModelLimits, forwarded
 from foldline.gateway.request import ClientRequest
 from foldline.upstream.overflow import Overflow, attachments_allowed
 
@@ -28,7 +29,9 @@ INVALID = (400, 422)
 
 
 def retries_for(request: ClientRequest, decision: Decision) -> int:
-    return request.policy.compression_max_attempts - 1 if request.policy.enforced and not decision.bypassed else 0
+    if decision.bypassed or request.parsed.bound or not request.policy.enforced:
+        return 0
+    return request.policy.compression_max_attempts - 1
 
 
 class Recovery:
@@ -79,13 +82,19 @@ class Recovery:
         overflow = self._limits.believed(request, stated, size)
         if not overflow.foldable or decision.bypassed or _answer_fills_window(request, decision.limits):
             return decision, False
+        sent = forwarded(request, decision)
         if overflow.limit:
-            self._limits.learn(request, overflow, size)
-            limits, fixed = await self._limits.of(request), request.conversation.fixed
+            limits, fixed = (
+                await self._limits.after_stated_limit(request, decision, overflow),
+                request.conversation.fixed,
+            )
             budget = budget_for(request.policy, limits, fixed, request.parsed.output_limit)
             decision = replace(decision, limits=limits, budget=budget)
-        else:
+        elif sent.exact:
             decision = replace(decision, unexplained=(overflow, decision.size))
+        if sent.unsized:
+            request = unsized.after_refusal(request, sent.unsized, size, overflow, decision.limits)
+            decision = replace(decision, size=decision.checkpoint.size(request.conversation))
         if not retry or _answer_fills_window(request, decision.limits):
             return decision, False
         return await self._fold_to(request, decision, _below_what_was_refused(request, decision))

@@ -26,7 +26,9 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
         with_results = apart and only_reminders(wire.text(block.get("text")) for block in rest)
         speaker: Role = "system" if role == "system" else "tool" if with_results else "user"
         message = content.read(speaker, rest, position, messages or earlier, model)
-        messages.append(message._replace(permanent=True) if speaker == "system" and _is_setting(item) else message)
+        if speaker == "system" and _is_setting(item):
+            message = message._replace(permanent=True, loads=_added(rest))
+        messages.append(message)
     parts = len(messages)
     return messages if parts == 1 else [message._replace(part=n, parts=parts) for n, message in enumerate(messages)]
 
@@ -53,6 +55,12 @@ def _apart(block: Json, position: int, model: str) -> Message:
 
 def _loaded(blocks: list[Json]) -> tuple[str, ...]:
     return tuple(wire.text(block.get("tool_name")) for block in blocks if block.get("type") == "tool_reference")
+
+
+def _added(blocks: list[Json]) -> tuple[str, ...]:
+    """The names of the deferred tools that a system message makes available."""
+    tools = [wire.mapping(block.get("tool")) for block in blocks if block.get("type") == "tool_addition"]
+    return tuple(wire.text(tool.get("name")) for tool in tools if tool.get("type") == "tool_reference")
 
 
 def _answer(blocks: list[Json], position: int, earlier: Sequence[Message], model: str) -> Message:

@@ -8,7 +8,7 @@ from typing import Any
 from foldline.core.checkpoint import Entry
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects import content, late_results, markers, pictures, sse, thinking, wire
+from foldline.dialects import content, hosted_tools, late_results, markers, pictures, sse, thinking, wire
 from foldline.dialects.anthropic import blocks, references, side_calls
 from foldline.dialects.counting import schemas
 from foldline.dialects.dialect import Json, Request
@@ -91,7 +91,7 @@ def usage(event: Json) -> Usage | None:
     read, written = (wire.number(used.get(f"cache_{name}_input_tokens")) for name in ("read", "creation"))
     fresh, output = wire.number(used.get("input_tokens")), wire.number(used.get("output_tokens"))
     for_an_hour = wire.number(wire.mapping(used.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    return Usage(fresh + read + written, output, read, written, for_an_hour)
+    return Usage(fresh + read + written, output, read, written, for_an_hour, *hosted_tools.passes_in(used))
 
 
 def opens(event: Json) -> bool:

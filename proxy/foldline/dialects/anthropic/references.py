@@ -49,8 +49,14 @@ def with_results_as_text(raw: bytes, names: Mapping[str, str]) -> bytes:
 def _as_content(result: Json, id: str, name: str) -> list[Json]:
     status = result.get("status") or ("failed" if result.get("is_error") else "completed")
     heading = {"type": "text", "text": LATE_RESULT.format(name=name, id=id, status=status)}
-    *blocks, last = heading, *(b for b in wire.parts(result.get("content")) if b.get("type") != "tool_reference")
-    return [*blocks, last | markers.last([result])]
+    blocks: list[Json] = [heading]
+    for block in wire.parts(result.get("content")):
+        if block.get("type") == "browser_state":  # it is valid only inside a result
+            blocks.append({"type": "text", "text": wire.spelt(wire.without(block, *markers.NAMES))})
+        elif block.get("type") != "tool_reference":
+            blocks.append(block)
+    blocks[-1] = blocks[-1] | markers.last([result])
+    return blocks
 
 
 def with_settings_in_place(entries: Sequence[Entry]) -> list[Entry]:

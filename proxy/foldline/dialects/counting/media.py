@@ -1,4 +1,4 @@
-"""What images, sound and files take up. Base64 is never counted as text: only its header and its length are read.
+"""What images, sound, video and files take up. Only the header and the length of their base64 are read.
 
 Each function takes base64, a data URL, or anything else for data that the request does not hold. A model of no known
 family is counted as OpenAI's newer ones are.
@@ -6,14 +6,17 @@ family is counted as OpenAI's newer ones are.
 
 import base64
 import re
+import struct
 from math import ceil
 
 from foldline.core.providers import Area, Crops, Patches, Tiles, model_traits
 
 UNKNOWN_IMAGE = 1024, 1024  # pixels
 UNKNOWN_SECONDS = 60
+LONGEST_VIDEO = 6 * 3600  # seconds; a recording that was never closed states a far longer duration
 HEADER = 1 << 18  # characters; a JPEG's size comes after its thumbnail and colour profile
 PAGE_BYTES = 50_000  # for a PDF whose page tree is compressed
+LONGEST_SCHEME = 8  # characters of a URL up to its colon
 SEAL_BYTES = 600  # what encryption adds to a text
 
 _PAGE = re.compile(rb"/Type\s{0,8}/Page\b")
@@ -50,9 +53,26 @@ def file_tokens(data: str, model: str) -> int:
     return pages * model_traits(model).pdf_page
 
 
-def blob_tokens(data: str, model: str) -> int:
-    """Base64 that does not say what it is: an image, or else encrypted text."""
-    return image_tokens(data, "", model) if _image_size(_decoded(data, HEADER)) else sealed_tokens(data)
+def video_tokens(data: str, model: str) -> int:
+    """By its duration where the model's rate is published. Other servers choose how many frames to read."""
+    rate = model_traits(model).video_second
+    seconds = _mp4_seconds(_decoded(data, len(data))) if rate else None
+    if seconds is None:
+        return image_tokens("", "", model)
+    return ceil(seconds * rate)
+
+
+def is_inline(data: str) -> bool:
+    """Whether this is the data itself, and not the address of it."""
+    return data.startswith("data:") or (bool(data) and ":" not in data[:LONGEST_SCHEME])
+
+
+def is_image(data: str) -> bool:
+    return _image_size(_decoded(data, HEADER)) is not None
+
+
+def is_pdf(data: str) -> bool:
+    return data.startswith(("data:application/pdf", "JVBERi"))  # the latter is "%PDF" in base64
 
 
 def sealed_tokens(data: str) -> int:
@@ -60,7 +80,7 @@ def sealed_tokens(data: str) -> int:
 
 
 def _decoded(data: str, most: int) -> bytes:
-    if not data.startswith("data:") and ":" in data[:8]:
+    if not is_inline(data):
         return b""
     start = data.find(",", 0, 256) + 1
     try:
@@ -96,3 +116,18 @@ def _jpeg_size(header: bytes) -> tuple[int, int]:
             return int.from_bytes(header[at + 7 : at + 9]), int.from_bytes(header[at + 5 : at + 7])
         at += 2 + int.from_bytes(header[at + 2 : at + 4])
     return 0, 0
+
+
+def _mp4_seconds(content: bytes) -> float | None:
+    """The duration that the movie header of an MP4 or QuickTime file states."""
+    movie = content.find(b"moov")
+    start = content.find(b"mvhd", movie, movie + 256)
+    if movie < 0 or start < 0:
+        return None
+    layout = ">24xIQ" if content[start + 4 : start + 5] == b"\x01" else ">16xII"  # version 1 has times of 64 bits
+    if start + struct.calcsize(layout) > len(content):
+        return None
+    ticks_per_second, ticks = struct.unpack_from(layout, content, start)
+    if not ticks_per_second or not 0 < ticks / ticks_per_second <= LONGEST_VIDEO:
+        return None
+    return float(ticks / ticks_per_second)

@@ -22,6 +22,17 @@ def definition_tokens(tools: list[Json], output: Json, model: str) -> int:
     return 3 + preamble + count(_tools_text(tools)) + count(_output_text(output))
 
 
+def loaded_tokens(tools: list[Json], model: str) -> int:
+    """Definitions that the history has loaded. They are shown in full, even if they are marked as deferred."""
+    return counter(model)("".join(_definition(tool, loaded=True) for tool in tools))
+
+
+def deferred_tokens(tools: list[Json], model: str) -> dict[str, int]:
+    """What each of Anthropic's deferred tools adds to the prompt once a message has loaded it, by its name."""
+    deferred = [tool for tool in tools if tool.get("defer_loading") and not _is_openai_function(tool)]
+    return {wire.text(tool.get("name")): loaded_tokens([tool], model) for tool in deferred}
+
+
 def call_tokens(calls: Sequence[Call], model: str) -> int:
     """A name is counted twice because the result repeats it. Parallel calls are wrapped in one more call."""
     count, framing = counter(model), model_traits(model).call_framing
@@ -30,9 +41,7 @@ def call_tokens(calls: Sequence[Call], model: str) -> int:
 
 
 def _tools_text(tools: list[Json]) -> str:
-    """Takes a function in the shape of either OpenAI API. Any other tool, Anthropic's included, is shown as JSON."""
-    loaded = (tool for tool in tools if not tool.get("defer_loading"))
-    shown = "".join(_function(wire.mapping(tool.get("function")) or tool) for tool in loaded)
+    shown = "".join(_definition(tool, loaded=False) for tool in tools)
     return f"# Tools\n\n## functions\n\nnamespace functions {{\n\n{shown}}} // namespace functions" if tools else ""
 
 
@@ -43,9 +52,26 @@ def _output_text(output: Json) -> str:
     return f"# Response Formats\n\n## {name}\n\n{described}{wire.spelt(_shown(schema, DEEPEST))}"
 
 
+def _definition(tool: Json, *, loaded: bool) -> str:
+    """What the model is shown of a tool in the shape of any API. Until it is `loaded`, a deferred one shows little."""
+    tool = wire.mapping(tool.get("function")) or tool
+    heading = f"{_comment(tool.get('description'))}{wire.text(tool.get('name'))}\n\n"
+    if tool.get("type") == "namespace":
+        members = [member for member in wire.mappings(tool.get("tools")) if loaded or not member.get("defer_loading")]
+        return heading + "".join(_definition(member, loaded=True) for member in members)
+    if tool.get("defer_loading") and not loaded:
+        # OpenAI holds back only the schema. Anthropic shows nothing of the tool.
+        return heading if _is_openai_function(tool) else ""
+    if _is_openai_function(tool):
+        return _function(tool)
+    return f"{wire.spelt(tool)}\n\n"
+
+
+def _is_openai_function(tool: Json) -> bool:
+    return tool.get("type", "function") == "function" and "input_schema" not in tool
+
+
 def _function(tool: Json) -> str:
-    if tool.get("type", "function") != "function" or "input_schema" in tool:
-        return f"{wire.spelt(tool)}\n\n"
     schema = wire.mapping(tool.get("parameters"))
     argument = f"_: {_type(schema, DEEPEST)}" if schema.get("properties") else ""
     return f"{_comment(tool.get('description'))}type {wire.text(tool.get('name'))} = ({argument}) => any;\n\n"

@@ -9,6 +9,7 @@ import sys
 import threading
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from operator import attrgetter
@@ -21,12 +22,28 @@ from foldline.core.conversation import Conversation, Message
 from foldline.core.errors import Refusal
 from foldline.core.tokens import counter
 from foldline.dialects import markers, wire
-from foldline.dialects.counting import reasoning
+from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Dialect, Json, Request
 from foldline.dialects.parsing.scanner import Scanner
 
 MESSAGE_BYTES = 600  # what a remembered message takes beyond its text
+FIXED_CACHE_ENTRIES = 20_000  # one for each system prompt with its tools, and one for each deferred tool
 SAMPLE = 512  # bytes before a landmark, by which a history is looked up
+
+
+class _FixedTokens(NamedTuple):
+    system: int
+    tools: int
+    deferred: dict[str, int]  # what each deferred tool adds once it is loaded
+
+    def tools_for(self, conversation: Conversation) -> int:
+        """A loaded tool counts with the others, since it stays in the prompt when the message that loaded it goes."""
+        if not self.deferred:
+            return self.tools
+        loaded: set[str] = set()
+        for message in (*conversation.leading, *conversation.messages):
+            loaded.update(message.loads)
+        return self.tools + sum(self.deferred.get(name, 0) for name in loaded)
 
 
 class _History(NamedTuple):
@@ -72,7 +89,7 @@ class Reader:
     def __init__(self, limits: RequestLimits, cache_size: int) -> None:
         self.limits = limits
         self._histories = LRUCache[int, _History](cache_size, attrgetter("weight"))
-        self._fixed = LRUCache[int, tuple[int, int]](4096)
+        self._fixed = LRUCache[int, _FixedTokens](FIXED_CACHE_ENTRIES, lambda fixed: 1 + len(fixed.deferred))
         self._lock = threading.Lock()
 
     def read(self, dialect: Dialect, body: bytes, caller: str = "", model: str = "") -> Request:
@@ -119,8 +136,8 @@ class Reader:
             memoryview(body)[origin:], tuple(spans), marked, leading, model, conversation, len(body), size
         )
         self._remember(scope, history, key)
-        system, tools = self._read_fixed(dialect, fields, model, hash((scope, model, *fixed)))
-        conversation = conversation.with_fixed(conversation.system + system, tools)
+        tokens = self._read_fixed(dialect, fields, model, hash((scope, model, *fixed)))
+        conversation = conversation.with_fixed(conversation.system + tokens.system, tokens.tools_for(conversation))
         return Request(dialect, body, fields, model, conversation, leading, origin, spans, marked)
 
     def _scan_items(
@@ -140,12 +157,13 @@ class Reader:
             spans.append((scanner.at - len(raw) - origin, scanner.at - origin))
         return items, spans
 
-    def _read_fixed(self, dialect: Dialect, fields: Json, model: str, key: int) -> tuple[int, int]:
+    def _read_fixed(self, dialect: Dialect, fields: Json, model: str, key: int) -> _FixedTokens:
         with self._lock:
             tokens = self._fixed.get(key)
         if tokens is None:
-            tokens = dialect.read_fixed(fields, model)
-            with self._lock:
+            deferred = schemas.deferred_tokens(wire.mappings(fields.get("tools")), model)
+            tokens = _FixedTokens(*dialect.read_fixed(fields, model), deferred)
+            with self._lock, suppress(ValueError):  # which says that it is larger than the whole cache
                 self._fixed[key] = tokens
         return tokens
 

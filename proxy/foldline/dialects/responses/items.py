@@ -50,19 +50,29 @@ def _may_go_on(last: Message) -> bool:
 
 def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> Message:
     kind = wire.text(item.get("type"))
-    if kind == "message" or not (kind or set(item) - {"type"} == {"id"}):  # an id alone refers to a stored item
+    if _is_reference(item):
+        return content.read("assistant", [{"reference": item.get("id")}], position, (), model)._replace(unsized=True)
+    if kind in ("message", ""):
         role = _ROLES.get(wire.role(item, f"input[{position}]"), "assistant")
         return content.read(role, item.get("content"), position, earlier, model)
     if kind == "reasoning":
         text = content.text_of(item.get("content") or item.get("summary"))
         tokens = max(counter(model)(text), media.sealed_tokens(wire.text(item.get("encrypted_content"))))
-        return Message("assistant", "", FRAMING + tokens, position, reasoning=tokens)
+        message = Message("assistant", "", FRAMING + tokens, position, reasoning=tokens)
+        is_stored = "id" in item and not (item.get("content") or item.get("encrypted_content"))
+        return message._replace(unsized=is_stored)
     if kind.endswith("_output") or kind == "mcp_approval_response":
         return _output(kind, item, position, model)
     if item.get("call_id") or kind == "mcp_approval_request":
         calls = (_call(kind, item),)
         return Message("assistant", "", FRAMING + schemas.call_tokens(calls, model), position, calls=calls)
     return _opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model)
+
+
+def _is_reference(item: Json) -> bool:
+    """Whether the item only names one that the provider has stored. Its type may be left out."""
+    kind = wire.text(item.get("type"))
+    return kind == "item_reference" or (not kind and set(item) - {"type"} == {"id"})
 
 
 def _call(kind: str, item: Json) -> Call:

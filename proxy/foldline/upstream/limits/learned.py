@@ -65,13 +65,14 @@ class LearnedLimits:
         doubtful = overflow.limit and overflow.limit < doubt and not overflow.prompt_tokens
         return replace(overflow, limit=None) if doubtful else overflow
 
-    def overflowed(self, overflow: Overflow, counted: int, now: float) -> None:
+    def overflowed(self, overflow: Overflow, counted: int | None, now: float) -> None:
+        """`counted` is None if our count of the prompt was an estimate. Only a limit that is stated is learned then."""
         if overflow.limit and overflow.input_only:
             self._input = _Expiring(overflow.limit, now + STATED_SECONDS)
         elif overflow.limit:
             self._window = _Expiring(overflow.limit, now + STATED_SECONDS)
         self._refuses_output_limit |= bool(overflow.output_tokens)
-        if counted < SMALLEST_PROMPT:
+        if counted is None or counted < SMALLEST_PROMPT:
             return
         if overflow.prompt_tokens and overflow.prompt_tokens > counted:
             ratio = _rounded_up(min(overflow.prompt_tokens / counted, HIGHEST_RATIO))

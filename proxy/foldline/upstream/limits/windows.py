@@ -103,7 +103,7 @@ class Windows:
         """The overflow of a prompt that we counted as `counted`, without a limit that is implausible."""
         return self._learned_for(upstream, model, caller).believed(overflow, counted)
 
-    def learn(self, upstream: Upstream, model: str, caller: str, overflow: Overflow, counted: int) -> None:
+    def learn(self, upstream: Upstream, model: str, caller: str, overflow: Overflow, counted: int | None) -> None:
         """A prompt that we counted as `counted` has overflowed."""
         if overflow.foldable:
             self._learned_for(upstream, model, caller).overflowed(overflow, counted, self._clock())
@@ -116,7 +116,7 @@ class Windows:
         entry = self._probes.get((upstream.name, model, None)) or _CachedProbe()
         if entry.unloaded and not entry.task:
             self._start_probe(entry, _ProbeRequest(upstream, model, caller, headers), after_answer=True)
-        learned, reported = self._learned_for(upstream, model, caller), usage.input if usage else 0
+        learned, reported = self._learned_for(upstream, model, caller), usage.prompt if usage else 0
         if looks_truncated(counted, reported) and not probes.never_truncates(upstream, entry.result):
             learned.truncates = True
             return True

@@ -1,5 +1,6 @@
 import base64
 import io
+import json
 import struct
 import wave
 
@@ -110,7 +111,7 @@ def test_a_conversation_has_about_one_size_in_every_dialect(dialect):
 def test_tools_take_up_room(dialect):
     tool = {"name": "read", "description": big(500), "parameters": {"properties": {"path": {"description": big(500)}}}}
     added = size(dialect, [user()], tools=[{"type": "function", "function": tool}]) - size(dialect, [user()])
-    assert added == pytest.approx(2 * counter("")(big(500)), rel=0.1)
+    assert added == pytest.approx(2 * counter("")(big(500)), rel=0.15)
 
 
 @each_dialect
@@ -189,3 +190,14 @@ def test_anthropics_deferred_tool_counts_once_from_when_it_is_loaded(loading):
 
     assert tokens() < 30
     assert tokens(loading) == tokens(loading, loading) == pytest.approx(counter("")(big(900)), rel=0.2)
+
+
+def test_a_model_that_is_not_openais_is_taken_to_read_the_json_of_its_tools():
+    fields = {f"field_{n}": {"type": "string"} for n in range(200)}
+    tools = [{"type": "function", "function": {"name": "save", "parameters": {"properties": fields}}}]
+
+    def tokens(model):
+        return read(chat, {"model": model, "messages": [user()], "tools": tools}).conversation.tools
+
+    assert tokens("qwen3") == pytest.approx(counter("")(json.dumps(tools, separators=(",", ":"))), abs=25)
+    assert tokens("gpt-4o") < 0.9 * tokens("qwen3")

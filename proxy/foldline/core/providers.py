@@ -53,6 +53,7 @@ class ModelTraits(NamedTuple):
     has_own_tools: bool = False  # it may search or run code although the request names no tool
 
     vocabulary: str = "o200k_base"
+    tools_as_types: bool = False  # it is shown functions as TypeScript-like types; chat templates show their JSON
     tool_preamble: int = 1  # tokens that the provider adds to a request with tools
     call_framing: int = 5
     images: Patches | Tiles | Crops | Area = Patches()
@@ -81,6 +82,7 @@ _GPT_5_ON = r"gpt-(?:[5-9]|\d\d)(?!\w)(?<!gpt-35)"
 _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (_OTHER_MAKERS, {"binds_thinking": False, "opens_with_thinking": False}),
     # OpenAI
+    (r"gpt-|\bo[134]\b|codex|computer-use", {"tools_as_types": True}),
     (r"gpt-(?:3\.?5|4(?![o.]))", {"vocabulary": "cl100k_base"}),
     (r"gpt-(?:3\.?5|4-(?:turbo|\d{4}-preview)|4o-2024-05-13)", {"longest_output": 4096}),
     (r"gpt-4(?!\.1-(?:mini|nano))|\bo[13]\b", {"images": Tiles(85, 170)}),

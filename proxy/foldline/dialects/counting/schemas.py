@@ -19,12 +19,12 @@ def definition_tokens(tools: list[Json], output: Json, model: str) -> int:
     """The tools, the output schema, and the framing of a request. The constants are fitted to recorded usage."""
     count = counter(model)
     preamble = model_traits(model).tool_preamble if tools else 0
-    return 3 + preamble + count(_tools_text(tools)) + count(_output_text(output))
+    return 3 + preamble + count(_tools_text(tools, model)) + count(_output_text(output))
 
 
 def loaded_tokens(tools: list[Json], model: str) -> int:
     """Definitions that the history has loaded. They are shown in full, even if they are marked as deferred."""
-    return counter(model)("".join(_definition(tool, loaded=True) for tool in tools))
+    return counter(model)("".join(_definition(tool, model, loaded=True) for tool in tools))
 
 
 def deferred_tokens(tools: list[Json], model: str) -> dict[str, int]:
@@ -40,8 +40,8 @@ def call_tokens(calls: Sequence[Call], model: str) -> int:
     return wrapper + sum(framing + 2 * count(call.name) + count(call.arguments) for call in calls)
 
 
-def _tools_text(tools: list[Json]) -> str:
-    shown = "".join(_definition(tool, loaded=False) for tool in tools)
+def _tools_text(tools: list[Json], model: str) -> str:
+    shown = "".join(_definition(tool, model, loaded=False) for tool in tools)
     return f"# Tools\n\n## functions\n\nnamespace functions {{\n\n{shown}}} // namespace functions" if tools else ""
 
 
@@ -52,19 +52,20 @@ def _output_text(output: Json) -> str:
     return f"# Response Formats\n\n## {name}\n\n{described}{wire.spelt(_shown(schema, DEEPEST))}"
 
 
-def _definition(tool: Json, *, loaded: bool) -> str:
+def _definition(tool: Json, model: str, *, loaded: bool) -> str:
     """What the model is shown of a tool in the shape of any API. Until it is `loaded`, a deferred one shows little."""
+    declared = tool
     tool = wire.mapping(tool.get("function")) or tool
     heading = f"{_comment(tool.get('description'))}{wire.text(tool.get('name'))}\n\n"
     if tool.get("type") == "namespace":
         members = [member for member in wire.mappings(tool.get("tools")) if loaded or not member.get("defer_loading")]
-        return heading + "".join(_definition(member, loaded=True) for member in members)
+        return heading + "".join(_definition(member, model, loaded=True) for member in members)
     if tool.get("defer_loading") and not loaded:
         # OpenAI holds back only the schema. Anthropic shows nothing of the tool.
         return heading if _is_openai_function(tool) else ""
-    if _is_openai_function(tool):
+    if _is_openai_function(tool) and model_traits(model).tools_as_types:
         return _function(tool)
-    return f"{wire.spelt(tool)}\n\n"
+    return f"{wire.spelt(declared)}\n\n"
 
 
 def _is_openai_function(tool: Json) -> bool:

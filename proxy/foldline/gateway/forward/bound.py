@@ -19,7 +19,7 @@ class RewrittenRequests:
     """The model and the policy under which this process lately rewrote each history."""
 
     def __init__(self) -> None:
-        self._sent = TTLCache[tuple[str, str], tuple[str, Policy]](REMEMBERED_REQUESTS, TOKEN_SECONDS)
+        self._sent: TTLCache[tuple[str, str], tuple[str, Policy]] = TTLCache(REMEMBERED_REQUESTS, TOKEN_SECONDS)
 
     def remember(self, request: ClientRequest) -> None:
         self._sent[request.caller.id, request.conversation.hashes[-1]] = (request.model, request.policy)

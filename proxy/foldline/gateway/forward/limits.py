@@ -90,8 +90,10 @@ class ModelLimits:
             self._observed_sizes.observe(request, sent.unsized, surplus)
         if sent.unsized or sent.has_attachments:
             usage = None  # an image's tokens say nothing of the tokenizer
-        if usage:  # reasoning that the upstream has left out is no sign that it cut the prompt
-            size = max(min(size, usage.prompt), size - sent.reasoning)
+        if usage:
+            # It is no sign of a cut if the upstream has left reasoning out, or shows tools in fewer tokens than JSON.
+            least = size - sent.reasoning - request.conversation.tools // 2
+            size = max(min(size, usage.prompt), least)
         route = request.route
         return self._windows.observe(route.upstream, request.model, request.caller.id, route.credentials, size, usage)
 

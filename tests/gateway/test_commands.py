@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from foldline.config.settings import Tenant
-from foldline.dialects.commands import command_in
+from foldline.dialects.content import command_in
 from tests.histories import assistant, chat, system, user
 from tests.reports.examples import PRICE
 from tests.standin import action, rewrites

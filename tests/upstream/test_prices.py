@@ -12,7 +12,7 @@ from foldline.dialects import chat
 from foldline.dialects.anthropic import messages
 from foldline.reports.events import Turn
 from foldline.upstream import prices
-from foldline.upstream.limits.catalogue import published_limits
+from foldline.upstream.limits.probes import published_limits
 from foldline.upstream.prices import price_of
 from tests.histories import user
 from tests.programs import until

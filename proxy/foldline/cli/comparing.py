@@ -56,7 +56,7 @@ def policy_of(settings: Settings, model: str) -> Policy:
 
 
 def published_window(model: str) -> int | None:
-    from foldline.upstream.limits.catalogue import published_limits
+    from foldline.upstream.limits.probes import published_limits
 
     limits = published_limits("", model)
     return limits.input or limits.window

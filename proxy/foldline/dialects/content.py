@@ -5,6 +5,7 @@ both are read alike, and both are edited into the same prompt.
 """
 
 import json
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -13,7 +14,6 @@ from foldline.core.checkpoint import FRAMING
 from foldline.core.conversation import Message, Role, fingerprint
 from foldline.core.tokens import counter
 from foldline.dialects import markers, thinking, wire
-from foldline.dialects.commands import command_in
 from foldline.dialects.counting import attachments
 from foldline.dialects.dialect import Json
 
@@ -116,3 +116,15 @@ def _is_unknown(part: Json) -> bool:
     if isinstance(part.get("text"), str) or thinking.is_thinking(part):
         return False
     return part.get("type") not in (*attachments.MEDIA, *_KNOWN_KINDS)
+
+
+_KNOWN = r"stats|history|config|note|clear|help|compact(?: +[^\n]{1,500})?"
+_COMMAND = re.compile(rf"(?:/context +|foldline: *)({_KNOWN})|/context(?: +\w+)?", re.IGNORECASE)
+
+
+def command_in(text: str) -> str | None:
+    """The command's name in lower case, and then its argument. A `/context` with a wrong name asks for help."""
+    if len(text) > 600 or not (match := _COMMAND.fullmatch(text.strip())):
+        return None
+    name, _, argument = (match[1] or "help").partition(" ")
+    return f"{name.lower()} {argument.strip()}".strip()

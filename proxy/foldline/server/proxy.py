@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal, UpstreamError
 from foldline.core.logs import log, request_id, trace_id
-from foldline.dialects.parsing.values import refuse_too_many_values
+from foldline.dialects.parsing.scanner import refuse_too_many_values
 from foldline.gateway.forward.relay import relay
 from foldline.gateway.gateway import Gateway
 from foldline.gateway.request import Incoming, Reply, Respond

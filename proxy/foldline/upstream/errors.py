@@ -2,10 +2,13 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from foldline.dialects import sse
+from foldline.upstream.transport import Headers
 
 LONGEST = 2000  # characters; an error message gives its cause first
 
@@ -62,3 +65,16 @@ def _lines(error: Any, name: str = "", depth: int = 0) -> Iterator[str]:
             yield error[:LONGEST]
         case int():
             yield f"{name}: {error}"
+
+
+_NUMBER = re.compile(r"\d{1,9}(?:\.\d+)?", re.ASCII)
+
+
+def retry_after(headers: Headers) -> float:
+    """From `Retry-After`, which holds seconds or a date, or from OpenAI's finer `retry-after-ms`. Else 0."""
+    given = dict(headers)
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if _NUMBER.fullmatch(value := given.get(name, "").strip()):
+            return float(value) * unit
+    date = parsedate_tz(given.get("retry-after", ""))
+    return max(mktime_tz(date) - time.time(), 0) if date and date[0] <= 9999 else 0

@@ -54,7 +54,7 @@ def _output_text(output: Json) -> str:
 
 def _definition(tool: Json, model: str, *, loaded: bool) -> str:
     """What the model is shown of a tool in the shape of any API. Until it is `loaded`, a deferred one shows little."""
-    declared = tool
+    declared = wire.without(tool, "defer_loading")
     tool = wire.mapping(tool.get("function")) or tool
     heading = f"{_comment(tool.get('description'))}{wire.text(tool.get('name'))}\n\n"
     if tool.get("type") == "namespace":

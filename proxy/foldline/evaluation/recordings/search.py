@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from foldline.core.errors import InputError, Refusal
-from foldline.dialects.commands import command_in
+from foldline.dialects.content import command_in
 from foldline.evaluation.recordings.files import MOST_FAULTS, JsonFile, Location, files_in, members_of, read_json
 from foldline.evaluation.recordings.formats import FORMATS, REQUESTS
 from foldline.evaluation.recordings.recording import Recording, text_of

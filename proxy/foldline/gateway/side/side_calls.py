@@ -20,8 +20,8 @@ from foldline.dialects.dialect import Json, Request
 from foldline.gateway.access.routing import Route, Router
 from foldline.gateway.request import ClientRequest
 from foldline.reports.events import Kind, Observer, Outcome, SideCall
-from foldline.upstream import retry_after
 from foldline.upstream.client import DEPLOYMENT
+from foldline.upstream.errors import retry_after
 from foldline.upstream.limits.windows import Windows
 
 Result = TypeVar("Result")
@@ -137,7 +137,7 @@ class SideCalls:
         if 200 <= response.status < 300:
             return response.body
         log.warning("a side call was answered with status %d", response.status)
-        if seconds := retry_after.seconds_in(response.headers):
+        if seconds := retry_after(response.headers):
             self._paused_until[request.caller.id, model] = time.monotonic() + min(seconds, LONGEST_PAUSE)
         return b""
 

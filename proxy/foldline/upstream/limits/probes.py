@@ -14,10 +14,10 @@ from yarl import URL
 from foldline.config.settings import LONGEST_NAME
 from foldline.core.budget import Limits
 from foldline.core.errors import UpstreamError
-from foldline.core.providers import host_traits
+from foldline.core.providers import host_traits, model_traits
 from foldline.dialects.wire import Json, mapping, mappings, text
+from foldline.upstream import model_list
 from foldline.upstream.client import Upstream
-from foldline.upstream.limits.catalogue import published_limits, with_input_limit
 
 TIMEOUT = 5  # seconds for one answer
 LARGEST_ANSWER = 16 << 20
@@ -200,3 +200,15 @@ def _size(value: Any) -> int | None:
 
 def _smallest(*values: Any) -> int | None:
     return min(filter(None, map(_size, values)), default=None)
+
+
+def published_limits(url: str, model: str) -> Limits:
+    """Those in genai-prices, else those that are usual in the model's family."""
+    usual = None if model_list.has_local_tag(model) else model_traits(model).window
+    window = next((entry.context_window for entry in model_list.entries(url, model) if entry.context_window), usual)
+    return with_input_limit(model, window) if window else Limits()
+
+
+def with_input_limit(model: str, window: int) -> Limits:
+    kept = model_traits(model).kept_for_output
+    return Limits(window, window - kept if 0 < kept < window / 3 else None)

@@ -10,7 +10,7 @@ from typing import Any
 from foldline.config.settings import LONGEST_NAME, RequestLimits
 from foldline.core.errors import InputError, Refusal
 from foldline.dialects import wire
-from foldline.dialects.commands import command_in
+from foldline.dialects.content import command_in
 from foldline.dialects.parsing.reader import Reader
 from foldline.evaluation.recordings.files import JsonFile
 from foldline.evaluation.recordings.recording import SYSTEM_ROLES, Recording, text_of

@@ -11,6 +11,7 @@ from tests.dialects.formats import FORMATS
 from tests.dialects.reading import entries, read
 from tests.dialects.replies import Reply
 from tests.histories import assistant, tool_loop, turns, user
+from tests.histories import chat as talk
 
 MCP = {"type": "mcp", "server_label": "mail", "require_approval": "never"}
 TOOLSET = {"tools": [{"type": "mcp_toolset", "mcp_server_name": "mail"}], "mcp_servers": [{"name": "mail"}]}
@@ -140,3 +141,52 @@ def test_a_streamed_answer_is_read_although_its_last_event_has_no_output():
 def test_a_streamed_completion_counts_only_if_it_is_whole_and_text(ending, text):
     choices = [{"delta": {"content": "Do"}}, {"delta": {"content": "ne."}}, ending]
     assert chat.text_of(chat.response_in(b"".join(sse.event({"choices": [choice]}) for choice in choices))) == text
+
+
+OWNED = {"user_id": "u7", "session_id": "s1", "cache_salt": "x", "prompt_cache_isolation_key": "k", "no-log": True}
+
+
+@pytest.mark.parametrize("dialect", [chat, messages, responses])
+def test_every_call_to_the_same_upstream_keeps_the_fields_that_say_whose_text_it_is(dialect):
+    others = {"id_slot": 2, "logit_bias": {}, "enable_search": True, "guided_regex": "a"}
+    cached = side_call(dialect, **OWNED, **others)
+    assert OWNED.items() <= cached.items()
+    assert cached.keys() & others.keys() == {"id_slot"}
+
+    request = read(dialect, {dialect.HISTORY: [user()], **OWNED, **others})
+    here = json.loads(dialect.plain_call(request, "small", "Sum up.", 100, same_upstream=True))
+    elsewhere = json.loads(dialect.plain_call(request, "small", "Sum up.", 100, same_upstream=False))
+    assert {name: here[name] for name in here.keys() - elsewhere.keys()} == OWNED
+
+
+MARKER = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+
+
+def marked(text):
+    return user([{"type": "text", "text": text, **MARKER}])
+
+
+@pytest.mark.parametrize("dialect", [chat, messages])
+@pytest.mark.parametrize("start", [0, 2], ids=["before a fold", "after a fold"])
+def test_the_marker_of_an_unread_last_message_moves_to_where_the_previous_request_ended(dialect, start):
+    request = read(dialect, {"messages": [*talk(3), marked("And now?")]})
+    body = dialect.side_call(request, entries(request, start)[:-1], "Sum up.", 100)
+    assert json.loads(body)["messages"][-3] == marked("Question 2.")
+    assert body.count(b"cache_control") == 1
+
+
+def test_the_marker_moves_onto_a_result():
+    history = FORMATS["messages"].convert({"messages": [user(), *tool_loop(2)]})["messages"]
+    history[-1]["content"][-1] |= MARKER
+    request = read(messages, {"messages": history})
+    result, ask = json.loads(messages.side_call(request, entries(request)[:-2], "Sum up.", 100))["messages"][-1][
+        "content"
+    ]
+    assert (result["type"], result["cache_control"]) == ("tool_result", MARKER["cache_control"])
+    assert ask == {"type": "text", "text": "Sum up."}
+
+
+def test_a_marker_on_a_message_that_the_summary_reads_stays_where_it_is():
+    history = [marked("A long manual."), assistant(), *talk(2), user()]
+    request = read(chat, {"messages": history})
+    assert json.loads(chat.side_call(request, entries(request)[:-1], "Sum up.", 100))["messages"][:-1] == history[:-1]

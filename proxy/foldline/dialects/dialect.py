@@ -51,8 +51,10 @@ class Dialect(Protocol):
         None if such a call could run a hosted tool, or could not answer in plain text.
         """
 
-    def plain_call(self, request: "Request", model: str, ask: str, output_limit: int) -> bytes:
-        """A call that holds only `ask`, billed as the request is."""
+    def plain_call(
+        self, request: "Request", model: str, ask: str, output_limit: int, *, same_upstream: bool = False
+    ) -> bytes:
+        """A call that holds only `ask`, billed as the request is. Another upstream gets no provider's own fields."""
 
     # Reading a response, or an event of its stream
 

@@ -28,8 +28,8 @@ def carried(request: Request, entries: Sequence[Entry], items: list[bytes], kind
     explicit = wire.mapping(request.fields.get("prompt_cache_options")).get("mode") == "explicit"
     key = wire.encode("prompt_cache_breakpoint" if explicit else "cache_control")
     marked = (request.item(position) for position in reversed(request.marked) if position >= request.leading)
-    marker = next(filter(None, (_marker_in(item) for item in marked if key in item)), None)
-    if not marker or any(key in item and _marker_in(item) for item in reversed(items)):
+    marker = next(filter(None, (marker_in(item) for item in marked if key in item)), None)
+    if not marker or any(key in item and marker_in(item) for item in reversed(items)):
         return items
     for n, item in enumerate(map(wire.decode, items)):
         if item.get("role") == "user" and (parts := wire.parts(item.get("content"), kind)):
@@ -37,7 +37,7 @@ def carried(request: Request, entries: Sequence[Entry], items: list[bytes], kind
     return items
 
 
-def _marker_in(raw: bytes) -> Json:
+def marker_in(raw: bytes) -> Json:
     item = wire.decode(raw)
     parts = wire.mappings(item.get("content") or item.get("output"))
     return last([*(inner for part in parts for inner in wire.mappings(part.get("content"))), *parts, item])

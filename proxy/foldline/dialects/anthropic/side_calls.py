@@ -4,30 +4,36 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from foldline.core.checkpoint import Entry
-from foldline.dialects import content, hosted_tools, thinking, wire
+from foldline.dialects import content, hosted_tools, side_requests, thinking, wire
 from foldline.dialects.dialect import Json, Request
 
 _BILLING = ("metadata", "service_tier", "inference_geo", "anthropic_version", "billing_policy")
-_CACHING = (
-    *("system", "tools", "tool_choice", "thinking", "cache_control", "context_management", "speed"),
+# These change the prompt that the provider builds, and so what it finds in its cache.
+_PROMPT_FIELDS = (
+    *("system", "tools", "tool_choice", "thinking", "context_management", "speed"),
     *("output_config", "container", "mcp_servers"),
 )
 
 
 def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes | None:
     entries = list(entries)
-    forwarded, history = request.dialect.amended(request, entries) or request.fields, request.items(entries)
+    forwarded = request.dialect.amended(request, entries) or request.fields
+    history = side_requests.cached_history(request, entries)
     if not _answers_with_text_alone(forwarded, list(map(wire.decode, history))):
         return None
-    fields = _side_fields(request, request.model, thinking.output_limit(forwarded, output_limit, request.output_limit))
-    return wire.body_with(fields | wire.picked(forwarded, _CACHING), "messages", content.asking(history, ask))
+    output_limit = thinking.output_limit(forwarded, output_limit, request.output_limit)
+    fields = _side_fields(request, request.model, output_limit, same_upstream=True)
+    fields |= wire.picked(forwarded, _PROMPT_FIELDS) | side_requests.cache_fields(forwarded)
+    return wire.body_with(fields, "messages", content.asking(history, ask))
 
 
 def _answers_with_text_alone(fields: Mapping[str, Any], history: list[Json]) -> bool:
     """Whether these fields can get a summary and run nothing. None may change, since the cache depends on each."""
     if fields.get("output_format") or wire.mapping(fields.get("output_config")).get("format"):
         return False
-    blocks = [block for item in history for block in wire.mappings(item.get("content"))]
+    blocks: list[Json] = []
+    for item in history:
+        blocks += wire.mappings(item.get("content"))
     begun = {wire.text(block.get("id")) for block in blocks if block.get("type") in ("server_tool_use", "mcp_tool_use")}
     if begun - {wire.text(block.get("tool_use_id")) for block in blocks}:  # the provider would go on with these
         return False
@@ -38,9 +44,13 @@ def _answers_with_text_alone(fields: Mapping[str, Any], history: list[Json]) -> 
     return choice == "none" or (choice == "auto" and not hosted)
 
 
-def plain_call(request: Request, model: str, ask: str, output_limit: int) -> bytes:
-    return wire.encode(_side_fields(request, model, output_limit) | {"messages": [{"role": "user", "content": ask}]})
+def plain_call(request: Request, model: str, ask: str, output_limit: int, *, same_upstream: bool = False) -> bytes:
+    fields = _side_fields(request, model, output_limit, same_upstream=same_upstream)
+    return wire.encode(fields | {"messages": [{"role": "user", "content": ask}]})
 
 
-def _side_fields(request: Request, model: str, output_limit: int) -> Json:
-    return {"model": model, "max_tokens": output_limit} | wire.picked(request.fields, _BILLING)
+def _side_fields(request: Request, model: str, output_limit: int, *, same_upstream: bool) -> Json:
+    fields = {"model": model, "max_tokens": output_limit} | wire.picked(request.fields, _BILLING)
+    if same_upstream:
+        fields |= side_requests.ownership_fields(request.fields)
+    return fields

@@ -3,33 +3,33 @@
 from collections.abc import Iterable
 
 from foldline.core.checkpoint import Entry
-from foldline.dialects import content, hosted_tools, sse, wire
+from foldline.dialects import content, hosted_tools, side_requests, sse, wire
 from foldline.dialects.dialect import Json, Request
 from foldline.dialects.responses import items
 
 PLAIN_INSTRUCTIONS = "Do what the message asks."
+SMALLEST_OUTPUT_LIMIT = 16  # tokens; OpenAI refuses a lower one
 
 _BILLING = (
     *("user", "metadata", "safety_identifier", "service_tier", "store", "provider"),
     *("access_programs", "storage_routing"),
 )
-_CACHING = (
-    *("instructions", "tools", "parallel_tool_calls", "reasoning", "include", "text", "image"),
-    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
-)
+# These change the prompt that the provider builds, and so what it finds in its cache.
+_PROMPT_FIELDS = ("instructions", "tools", "parallel_tool_calls", "reasoning", "include", "text", "image")
 _DECLARING = ("additional_tools", "tool_search_output")
 _ENDING = ("response.completed", "response.incomplete", "response.failed")
 
 
 def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit: int) -> bytes | None:
     output_format = wire.mapping(wire.mapping(request.fields.get("text")).get("format"))
-    history = request.items(entries)
+    history = side_requests.cached_history(request, list(entries), items.TEXT)
     decoded = list(map(wire.decode, history))
     if output_format.get("type", "text") != "text" or _resumes_hosted_work(decoded):
         return None
-    fields = _side_fields(request, request.model, output_limit) | wire.picked(request.fields, _CACHING)
+    fields = _side_fields(request, request.model, output_limit, same_upstream=True)
+    fields |= wire.picked(request.fields, _PROMPT_FIELDS) | side_requests.cache_fields(request.fields)
     holders = [request.fields, *(item for item in decoded if item.get("type") in _DECLARING)]
-    if hosted_tools.any_in(tool for holder in holders for tool in wire.mappings(holder.get("tools"))):
+    if any(hosted_tools.any_in(wire.mappings(holder.get("tools"))) for holder in holders):
         fields["tool_choice"] = "none"  # OpenAI's cache does not depend on this
     elif request.fields.get("tool_choice") in ("auto", "none"):
         fields["tool_choice"] = request.fields["tool_choice"]
@@ -49,17 +49,24 @@ def _resumes_hosted_work(history: list[Json]) -> bool:
     return bool(waiting or ids("program", "call_id") - ids("program_output", "call_id"))
 
 
-def plain_call(request: Request, model: str, ask: str, output_limit: int) -> bytes:
-    fields = _side_fields(request, model, output_limit)
+def plain_call(request: Request, model: str, ask: str, output_limit: int, *, same_upstream: bool = False) -> bytes:
+    fields = _side_fields(request, model, output_limit, same_upstream=same_upstream)
     if _is_shaped_for_chatgpt(request):
         fields["instructions"] = PLAIN_INSTRUCTIONS
-        fields |= wire.picked(request.fields, ("reasoning", "parallel_tool_calls") if model == request.model else ())
+        if model == request.model:
+            fields |= wire.picked(request.fields, ("reasoning", "parallel_tool_calls"))
     return wire.encode(fields | {"input": [items.user_turn(ask)]})
 
 
-def _side_fields(request: Request, model: str, output_limit: int) -> Json:
-    manner = {"stream": True} if _is_shaped_for_chatgpt(request) else {"max_output_tokens": max(output_limit, 16)}
-    return {"model": model, **manner} | wire.picked(request.fields, _BILLING)
+def _side_fields(request: Request, model: str, output_limit: int, *, same_upstream: bool) -> Json:
+    fields = {"model": model} | wire.picked(request.fields, _BILLING)
+    if same_upstream:
+        fields |= side_requests.ownership_fields(request.fields)
+    if _is_shaped_for_chatgpt(request):
+        fields["stream"] = True
+    else:
+        fields["max_output_tokens"] = max(output_limit, SMALLEST_OUTPUT_LIMIT)
+    return fields
 
 
 def _is_shaped_for_chatgpt(request: Request) -> bool:
@@ -69,7 +76,8 @@ def _is_shaped_for_chatgpt(request: Request) -> bool:
 
 def response_in(body: bytes) -> Json:
     """ChatGPT's backend leaves the output out of a stream's last event, so it is taken from the events before."""
-    if whole := wire.decode(body):
+    whole = wire.decode(body)
+    if whole:
         return whole
     events = [wire.decode(event.data) for event in sse.events_in(body)]
     response = next((wire.mapping(event.get("response")) for event in events if event.get("type") in _ENDING), {})

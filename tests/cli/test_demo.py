@@ -20,12 +20,14 @@ def test_the_demo_folds_saves_and_leaves_the_dashboard_open_until_it_is_stopped(
     with subprocess.Popen(command, cwd=tmp_path, env=os.environ | home, **output) as demo:
         try:
             shown = ""
-            while not (dashboard := re.search(r"(http\S+)/dashboard", shown)):
+            while not (dashboard := re.search(r"(http\S+)/dashboard#token=(\S+)", shown)):
                 line = demo.stdout.readline()
                 assert line, shown
                 shown += line
             with Client(dashboard[1]) as client:
                 assert client.get("/dashboard").status_code == 200
+                assert client.get("/foldline/api/totals").status_code == 401
+                client.headers["authorization"] = f"Bearer {dashboard[2]}"
                 until(lambda: "seven billing bugs" in client.get("/foldline/api/conversations").text)
                 figures = client.get("/foldline/api/totals").json()["overall"]
             demo.terminate()

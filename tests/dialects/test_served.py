@@ -141,7 +141,7 @@ def test_a_string_for_an_input_is_forwarded_as_it_is(post, strict):
 
 
 def test_a_string_for_an_input_may_be_a_command(post, strict):
-    assert "strategy: smart" in post("/responses", {"input": "/context config"}).text
+    assert "Recent steps" in post("/responses", {"input": "/context stats"}).text
     assert strict.seen == []
 
 

@@ -90,6 +90,14 @@ def test_a_tenant_may_set_only_the_headers_that_it_is_allowed(start):
     assert code(client.chat([user()], {"x-compaction-strategy": "off"})) == (403, "override_not_allowed")
 
 
+@pytest.mark.parametrize(("overrides", "status"), [(None, 200), (["Force"], 200), (["threshold"], 403), ([], 403)])
+def test_forcing_a_fold_obeys_overrides(start, overrides, status):
+    client = start(tenants={"default": {"overrides": overrides}})
+    assert client.chat(chat(15), {"x-compaction-force": "true"}).status_code == status
+    assert client.chat(chat(15), {"x-compaction-force": "false"}).status_code == 200
+    assert client.post("/v1/responses/compact", json={"model": "model", "input": chat(15)}).status_code == 200
+
+
 def test_a_tenants_key_stands_for_an_upstream_key_and_never_leaves(start, standin):
     own = {"keys": key_hash("fl-own"), "upstream_keys": {"default": "sk-own"}, "context": {"strategy": "off"}}
     client = start(upstream_key="sk-shared", tenants={"acme": ACME, "own": own})
@@ -105,6 +113,28 @@ def test_once_there_are_keys_a_stranger_gets_nothing(start, standin):
         for response in (client.chat([user()], headers), client.get("/v1/models", headers=headers)):
             assert code(response) == (401, "invalid_api_key")
     assert standin.turns == standin.others == []
+
+
+@pytest.mark.parametrize("mistyped", [{"authorization": "Bearer fl-acm"}, {"x-api-key": "fl-acm"}])
+def test_a_mistyped_key_never_goes_upstream_as_the_callers_own(start, standin, mistyped):
+    client = start(tenants={"acme": ACME, "default": {}})
+    for response in (client.chat([user()], mistyped), client.get("/v1/files", headers=mistyped)):
+        assert code(response) == (401, "invalid_api_key")
+    assert standin.turns == standin.others == []
+    assert client.chat([user()]).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["x-forwarded-for", "forwarded", "x-forwarded-proto", "x-real-ip", "cf-connecting-ip", "true-client-ip", "via"],
+)
+def test_a_request_that_came_through_a_proxy_is_not_from_this_machine(start, standin, header):
+    client, proxied = start(upstream_key="sk-stored"), {header: "127.0.0.1"}
+    for response in (client.chat([user()], proxied), client.get("/v1/files", headers=proxied)):
+        assert code(response) == (403, "proxied")
+    assert client.get("/foldline/api/totals", headers=proxied).status_code == 403
+    assert standin.turns == standin.others == []
+    assert start(upstream_key="sk-stored", tenants={"acme": ACME}).chat([user()], KEY | proxied).status_code == 200
 
 
 def test_a_tenant_without_keys_brings_its_own_upstream_key(start, standin):

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
+from foldline.cli.own_proxy import saved_token
 from foldline.core.errors import InputError
 from foldline.reports.views import ConversationPage, ConversationRow
 
@@ -22,6 +23,7 @@ class AdminClient:
         if token and not re.fullmatch(r"[!-~]+", token):
             raise InputError("the admin token cannot hold spaces or characters outside ASCII")
         self._url = re.sub(r"/(v1|dashboard|foldline/api)$", "", (url if "://" in url else f"http://{url}").rstrip("/"))
+        token = token or saved_token(self._url)
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         # An HTTP proxy of the environment's would look for localhost on its own machine.
         self._http = httpx.Client(

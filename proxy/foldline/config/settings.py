@@ -17,8 +17,7 @@ DEFAULT_TENANT = "default"
 COMMANDS = ("stats", "compact", "history", "note", "config", "clear")
 LONGEST_NAME = 256  # of a model or a conversation: callers choose these, and they end up in caches and reports
 STORE_URLS = "sqlite:///PATH, redis://HOST, rediss://HOST, redis+cluster://HOST or redis+sentinel://HOSTS/NAME"
-# A Host header that names this machine. It stops DNS rebinding, where the browser sends the attacker's name.
-LOOPBACK_HOST = re.compile(r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?", re.IGNORECASE)
+FORCE_OVERRIDE = "force"  # in `overrides`, it stands for X-Compaction-Force, which is no field of the policy
 
 
 def _base_url(url: str) -> str:
@@ -63,6 +62,10 @@ def _commands(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
+def _overrides(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(FORCE_OVERRIDE if word(name) == FORCE_OVERRIDE else Policy.field_named(name) for name in names)
+
+
 CallerIdentity = Annotated[str, AfterValidator(_caller_identity)]
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 Key = Annotated[SecretStr, AfterValidator(_header_safe)]
@@ -100,14 +103,18 @@ class ModelSettings(SettingsBlock):
 class Tenant(SettingsBlock):
     context: Policy = Policy()
     # The policy fields that its requests may set by header. Unset: all.
-    overrides: Annotated[Names, AfterValidator(lambda names: tuple(map(Policy.field_named, names)))] | None = None
+    overrides: Annotated[Names, AfterValidator(_overrides)] | None = None
     keys: Annotated[tuple[Annotated[str, AfterValidator(_key_hash)], ...], OneOrMany] = ()
     upstream_keys: Mapping[str, Key] = {}  # by upstream name; sent upstream in place of the tenant's key
     hide_notes: bool = False
     commands: Annotated[Names, AfterValidator(_commands)] = COMMANDS  # the `/context` commands that are answered
-    hide_money: bool = False  # from their answers
+    full_commands: bool | None = None  # unset: the server's
+    hide_money: bool | None = None  # from the commands' answers; unset: hidden unless `full_commands`
     caller_identity: CallerIdentity | None = None  # unset: the server's
     retention: Seconds | None = Field(None, ge=1)  # unset: the server's
+
+    def may_override(self, name: str) -> bool:
+        return self.overrides is None or name in self.overrides
 
     @model_validator(mode="after")
     def _keys_guard_upstream_keys(self) -> Self:
@@ -149,6 +156,7 @@ class Settings(SettingsBlock):
     admin_token: Key | None = None
     tenant_header: str = Field("X-Tenant-Id", pattern=r"^[\w-]+$")
     caller_identity: CallerIdentity = "key"  # what separates callers within a tenant
+    full_commands: bool = False  # typed commands show the note, the policy and money, and may buy a summary
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(word)] = "info"
     limits: RequestLimits = RequestLimits()
     context: Policy = Policy()

@@ -8,7 +8,6 @@ from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
 from foldline.dialects.responses import responses
 from foldline.dialects.table import DIALECTS
-from foldline.gateway.access.callers import FORCE
 from foldline.gateway.access.routing import for_the_client
 from foldline.gateway.decision import Decision, forwarded_size, turn_of
 from foldline.gateway.forward.limits import refuse_if_it_would_be_cut
@@ -43,9 +42,8 @@ async def compact(gateway: Gateway, incoming: Incoming) -> Reply:
         reply = await _passed_on(request, decision)
         if reply.status not in _NO_SUCH_ROUTE or not ours:
             return reply
-    request = await gateway.admit(replace(incoming, headers={**incoming.headers, FORCE: "true"}), preview=True)
     # The client drops what this fold leaves out, so there will be nothing to look up.
-    request = replace(request, policy=request.policy.under(Policy(lookups=False)))
+    request = replace(request, policy=request.policy.under(Policy(lookups=False)), asks_for_fold=True)
     decision = await gateway.decide(request)
     refuse_if_it_would_be_cut(request, decision)
     if decision.bypassed:

@@ -28,7 +28,7 @@ class Mode(NamedTuple):
     """What a request may cause. Steps read this, and never ask whether it is a preview, a shadow or a command."""
 
     stores: bool  # it may write to the store; a preview does not
-    calls: bool  # it may make side calls; a preview or a shadow does not
+    calls: bool  # it may make side calls; a preview or a shadow does not, nor a command without `full_commands`
     rewrites: bool  # the upstream gets what was decided; a shadow's gets the client's bytes
     prompts: bool  # it is for the model to read; Foldline answers a command itself
 
@@ -44,6 +44,7 @@ class ClientRequest:
     mode: Mode
     command: str | None = None  # the name of the one that the person has just typed
     refocuses: bool = False  # it is `compact` with a focus, for which the summary is written anew
+    focus_refused: bool = False  # it came with a focus that the caller may not set
     filtered: bool = False  # commands were taken out, so the client's bytes will not do
     asks_for_fold: bool = False
     unreadable: bool = False  # a bug kept its history from being parsed

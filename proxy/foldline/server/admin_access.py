@@ -7,8 +7,9 @@ its origin; and it can point a name of its own at loopback, but that name is the
 import hmac
 from collections.abc import Mapping
 
-from foldline.config.settings import LOOPBACK_HOST, Settings
+from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
+from foldline.gateway.access.locality import came_through_a_proxy, names_this_machine
 
 _SET_TOKEN = "set admin_token (FOLDLINE_ADMIN_TOKEN)"
 
@@ -27,9 +28,7 @@ def check_admin(settings: Settings, headers: Mapping[str, str]) -> None:
             raise Refusal("The admin token is missing or wrong.", status=401)
         return
     host = headers.get("host", "")
-    if not LOOPBACK_HOST.fullmatch(host) or any(
-        name in headers for name in ("forwarded", "x-forwarded-for", "x-real-ip")
-    ):
+    if came_through_a_proxy(headers) or not names_this_machine(host):
         raise Refusal(f"The admin API answers only at localhost. To reach it from elsewhere, {_SET_TOKEN}.", status=403)
     own = f"http://{host}"
     if headers.get("origin", own) != own or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):

@@ -10,13 +10,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from foldline.cli.run.proxies import settings_for
 from foldline.config.settings import Settings
 from foldline.core.errors import InputError
 from tests.cli.running import foldline
-from tests.standin import rewrites
+from tests.programs import free_port
+from tests.standin import Client, rewrites
 
 AGENT = [sys.executable, str(Path(__file__).with_name("fake_agent.py"))]
 SMALL = ["--context-window", "4000", "--context-summary-model", "none"]
@@ -131,8 +133,24 @@ def test_a_mistake_is_named_before_anything_starts(tmp_path, words, cause):
         foldline(["run", *words], env={"PATH": str(tmp_path)})
 
 
-def test_settings_meant_for_serve_neither_reroute_the_agent_nor_open_the_proxy():
-    serving = Settings(host="0.0.0.0", upstream="http://127.0.0.1:1/v1", upstream_key="sk-stored")
-    settings = settings_for(serving, "http://127.0.0.1:2/v1", 0)
+def test_the_admin_api_of_a_run_answers_only_the_user_who_started_it(start, tmp_path):
+    port = free_port()
+    process = start("--port", str(port), *AGENT, "wait", variables={"FOLDLINE_HOST": "0.0.0.0"})
+    process.stdout.readline()
+    with Client(f"http://127.0.0.1:{port}") as stranger:
+        assert stranger.get("/foldline/api/conversations").status_code == 401
+    assert {connection.laddr.ip for connection in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
+    [file] = tmp_path.rglob("admin-token-*")
+    assert file.stat().st_mode & 0o777 == 0o600
+    owner = {"HOME": str(tmp_path), "XDG_STATE_HOME": None}
+    assert "no conversations yet" in foldline(["context", "list", "--url", f"localhost:{port}"], env=owner).output
+    process.terminate()
+    process.wait(60)
+    assert not file.exists()
+
+
+def test_settings_meant_for_serve_do_not_reroute_the_agent():
+    serving = Settings(upstream="http://127.0.0.1:1/v1", upstream_key="sk-stored")
+    settings = settings_for(serving, "http://127.0.0.1:2/v1")
     first = next(iter(settings.routes.values()))
-    assert (settings.host, first.url, first.key, first.models) == ("127.0.0.1", "http://127.0.0.1:2/v1", None, ("*",))
+    assert (first.url, first.key, first.models) == ("http://127.0.0.1:2/v1", None, ("*",))

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from foldline.cli.options import Options, with_options
 from foldline.cli.output import say
+from foldline.cli.own_proxy import own_proxy
 from foldline.config.settings import UpstreamSettings
 from foldline.config.values import reason
 from foldline.core.errors import InputError, UpstreamError
@@ -55,11 +56,9 @@ def chat(
 
 def _own_proxy(stack: ExitStack, options: Options, upstream: str | None) -> str:
     """It serves this chat alone, and what it stores ends with the chat."""
-    from foldline.server.running import running
-
     store = Path(stack.enter_context(TemporaryDirectory(prefix="foldline-")), "state.db")
-    alone = {"host": "127.0.0.1", "port": 0, "store": f"sqlite:///{store}", "tenants": {}}
-    return stack.enter_context(running(options.settings(upstream=upstream).model_copy(update=alone))) + "/v1"
+    settings = options.settings(upstream=upstream, store=f"sqlite:///{store}")
+    return stack.enter_context(own_proxy(settings, port=0)).origin + "/v1"
 
 
 def _base_of(proxy: str) -> str:

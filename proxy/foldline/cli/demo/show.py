@@ -15,6 +15,7 @@ from foldline.cli.admin_client import AdminClient
 from foldline.cli.demo.standin import MODEL, WINDOW, StandIn, serving
 from foldline.cli.demo.story import story
 from foldline.cli.output import progress, say, table
+from foldline.cli.own_proxy import OwnProxy, own_proxy
 from foldline.config.policy import Policy
 from foldline.config.settings import ModelSettings, Settings
 from foldline.core.conversation import Conversation
@@ -26,7 +27,6 @@ from foldline.evaluation.probes.facts import Facts
 from foldline.evaluation.recordings import Recording
 from foldline.reports.events import Event, Turn
 from foldline.reports.views import ConversationReport
-from foldline.server.running import running
 
 LABEL = "demo: seven billing bugs"
 POLICY = Policy(threshold="auto")  # as `foldline run` has it for an agent
@@ -56,24 +56,24 @@ def run(port: int | None, *, stay: bool) -> None:
         prices = {MODEL: ModelSettings(price=TYPICAL_PRICE)}
         upstream = stack.enter_context(serving(model))
         settings = Settings(upstream=upstream, store=f"sqlite:///{store}", models=prices, context=POLICY)
-        origin = _start(stack, settings, port, watch)
-        _play(recording, origin, watch)
+        proxy = _start(stack, settings, port, watch)
+        _play(recording, proxy.origin, watch)
         assert model.prompt
-        admin = AdminClient(origin, None)
+        admin = AdminClient(proxy.origin, proxy.token)
         _report(admin.read(ConversationReport, admin.path_of(LABEL)))
         _report_kept(recording.conversation(MODEL), watch.turns[-1], model.prompt)
         if stay:
-            say(f"\nThe dashboard is at {origin}/dashboard. Ctrl-C stops it.", "bold")
+            say(f"\nThe dashboard is at {proxy.dashboard}\nCtrl-C stops it.", "bold")
             with contextlib.suppress(KeyboardInterrupt):
                 threading.Event().wait()
             say()
 
 
-def _start(stack: ExitStack, settings: Settings, port: int | None, watch: _Watch) -> str:
+def _start(stack: ExitStack, settings: Settings, port: int | None, watch: _Watch) -> OwnProxy:
     if port is None:
         with contextlib.suppress(InputError):
-            return stack.enter_context(running(settings, [watch]))
-    return stack.enter_context(running(settings.model_copy(update={"port": port or 0}), [watch]))
+            return stack.enter_context(own_proxy(settings, settings.port, [watch]))
+    return stack.enter_context(own_proxy(settings, port or 0, [watch]))
 
 
 def _play(recording: Recording, origin: str, watch: _Watch) -> None:

@@ -4,11 +4,11 @@ from contextlib import ExitStack
 
 from pydantic import ValidationError
 
+from foldline.cli.own_proxy import OwnProxy, own_proxy
 from foldline.cli.run.tally import Tally
 from foldline.config.settings import Settings, UpstreamSettings
 from foldline.config.values import reason
 from foldline.core.errors import InputError
-from foldline.server.running import running
 
 
 class Proxies(ExitStack):
@@ -16,17 +16,18 @@ class Proxies(ExitStack):
         """The first proxy takes `port`."""
         super().__init__()
         self._settings, self._port, self._tally = settings, port, tally
-        self._origins: dict[str, str] = {}
+        self.started: dict[str, OwnProxy] = {}  # by upstream
 
     def origin_for(self, upstream: str) -> str:
-        if upstream not in self._origins:
-            settings = settings_for(self._settings, upstream, 0 if self._origins else self._port)
-            self._origins[upstream] = self.enter_context(running(settings, [self._tally.observer(settings)]))
-        return self._origins[upstream]
+        if upstream not in self.started:
+            settings = settings_for(self._settings, upstream)
+            port = 0 if self.started else self._port
+            self.started[upstream] = self.enter_context(own_proxy(settings, port, [self._tally.observer(settings)]))
+        return self.started[upstream].origin
 
 
-def settings_for(settings: Settings, upstream: str, port: int) -> Settings:
-    """Settings meant for `foldline serve` must not reroute the agent, swap its key or open the proxy to others."""
+def settings_for(settings: Settings, upstream: str) -> Settings:
+    """Settings meant for `foldline serve` must not reroute the agent or swap its key."""
     try:
         provider = UpstreamSettings(url=upstream)
     except ValidationError as error:
@@ -35,5 +36,4 @@ def settings_for(settings: Settings, upstream: str, port: int) -> Settings:
     others = {name: entry for name, entry in settings.routes.items() if name != "agent"}
     routing = {"upstreams": {"agent": provider, **others}, "upstream": None, "upstream_key": None}
     # A subscription's token changes during a session, and a new caller would lose the checkpoints.
-    caller = {"caller_identity": "tenant", "tenants": {}}
-    return settings.model_copy(update={"host": "127.0.0.1", "port": port, "workers": 1, **routing, **caller})
+    return settings.model_copy(update={**routing, "caller_identity": "tenant"})

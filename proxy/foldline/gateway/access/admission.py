@@ -53,6 +53,11 @@ def admit(
     history = parsed.conversation if policy.shadow else history
     typed = None if policy.shadow else live_command(parsed.conversation, commands)
     command, _, focus = (typed or "").partition(" ")
+    focus_refused = bool(focus) and not caller.may_set_a_focus
+    if focus_refused:
+        focus = ""
+    may_spend = caller.full_commands or not command
+    calls = may_spend and not (preview or policy.shadow)
     filtered = history is not parsed.conversation
     return ClientRequest(
         incoming,
@@ -61,9 +66,10 @@ def admit(
         policy.model_copy(update={"summary_focus": focus, "summary_mode": "regenerate"}) if focus else policy,
         router.route(caller, parsed.model, incoming.headers).as_json(),
         subject._replace(user=user, arrived=time.time()),
-        Mode(stores=not preview, calls=not (preview or policy.shadow), rewrites=not policy.shadow, prompts=not command),
+        Mode(stores=not preview, calls=calls, rewrites=not policy.shadow, prompts=not command),
         command or None,
         refocuses=bool(focus),
+        focus_refused=focus_refused,
         filtered=filtered,
         asks_for_fold=forces(incoming.headers) or command == "compact",
         unreadable=read is None,

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from foldline.config.settings import LONGEST_NAME, LOOPBACK_HOST, Settings, UpstreamSettings, matches
+from foldline.config.settings import LONGEST_NAME, Settings, UpstreamSettings, matches
 from foldline.core.errors import Refusal
 from foldline.core.providers import host_traits
 from foldline.gateway.access.callers import POLICY_HEADERS, Caller, is_api_key, is_credential
+from foldline.gateway.access.locality import came_through_a_proxy, names_this_machine
 from foldline.upstream.client import Upstream
 from foldline.upstream.transport import Headers, Transport
 
@@ -116,9 +117,11 @@ class Router:
     def _check_local(self, headers: Mapping[str, str]) -> None:
         if self._tenant_keys:
             raise Refusal("This model needs a tenant's Foldline key.", status=401, code="invalid_api_key")
-        # A page's request has an Origin, a Sec-Fetch-Site, or, if its name was rebound to this machine, its own Host.
+        if came_through_a_proxy(headers):
+            cause = "A stored key is not spent for a request through a proxy. Use a tenant key: `foldline key`."
+            raise Refusal(cause, status=403, code="proxied")
         from_page = "origin" in headers or headers.get("sec-fetch-site", "none") != "none"
-        if from_page or not LOOPBACK_HOST.fullmatch(headers.get("host", "localhost")):
+        if from_page or not names_this_machine(headers.get("host", "localhost")):
             cause = "A stored key is not spent for a web page or another host's name. Use a tenant key: `foldline key`."
             raise Refusal(cause, status=403, code="cross_origin")
 

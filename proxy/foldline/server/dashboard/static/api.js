@@ -16,6 +16,13 @@ export const token = {
   clear: () => sessionStorage.removeItem(TOKEN),
 };
 
+// `foldline run` and `demo` print a link that holds their token. It is taken out of the address at once.
+const linked = new URLSearchParams(location.hash.slice(1)).get("token");
+if (linked) {
+  token.set(linked);
+  history.replaceState(null, "", location.pathname);
+}
+
 export const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
 
 async function call(method, path) {

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from foldline.agents.launch.invocation import Launcher
 from foldline.agents.wrappers import Wrapper
 
 
@@ -21,7 +20,6 @@ class IdField(NamedTuple):
 @dataclass(frozen=True)
 class Agent:
     name: str
-    launch: Launcher | None = None  # how `foldline run` starts the program of that name
     user_agents: tuple[str, ...] = ()  # how its User-Agent starts
     prompts: tuple[str, ...] = ()  # how a line near the top of its system prompt starts
     volatile: str = ""  # a pattern for a part of its system prompt that changes with every request and tells nothing

@@ -1,6 +1,5 @@
 """aider. It has no tools: files, command output and notices are user messages, each with a made-up answer."""
 
-from foldline.agents.launch.aider import launch
 from foldline.agents.profile import Agent
 from foldline.agents.wrappers import Wrapper
 
@@ -10,7 +9,6 @@ _REMINDER = (
 
 AGENT = Agent(
     "aider",
-    launch=launch,
     user_agents=("Aider/",),
     prompts=(
         "Act as an expert software developer",

@@ -1,6 +1,5 @@
 """Claude Code."""
 
-from foldline.agents.launch.claude_code import launch
 from foldline.agents.profile import Agent, IdField, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
@@ -15,7 +14,6 @@ _SETTING = "The following (?:deferred tools are now|skills are) available|Availa
 
 AGENT = Agent(
     "claude",
-    launch=launch,
     user_agents=("claude-cli/",),
     prompts=("You are Claude Code", "You are a Claude agent, built on", "x-anthropic-billing-header: cc_version"),
     volatile=r"x-anthropic-billing-header:(?: \w+=[^;\s]*;)*",

@@ -1,6 +1,5 @@
 """Codex."""
 
-from foldline.agents.launch.codex import launch
 from foldline.agents.profile import Agent, IdField, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
@@ -9,7 +8,6 @@ _NOTICES = ("turn_aborted", "codex_internal_context", "recommended_plugins")
 
 AGENT = Agent(
     "codex",
-    launch=launch,
     user_agents=("codex_", "codex-", "Codex "),
     prompts=("You are Codex", "You are a coding agent running in the Codex CLI"),
     id_headers=("thread-id", "session-id", "session_id"),

@@ -1,12 +1,10 @@
 """opencode."""
 
-from foldline.agents.launch.opencode import launch
 from foldline.agents.profile import Agent, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
 AGENT = Agent(
     "opencode",
-    launch=launch,
     user_agents=("opencode/",),
     prompts=("You are opencode", "You are OpenCode"),
     id_headers=("x-opencode-session-id", "x-opencode-session", "x-session-id"),

@@ -1,6 +1,5 @@
 """qwen-code."""
 
-from foldline.agents.launch.qwen_code import launch
 from foldline.agents.profile import Agent, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
@@ -11,7 +10,6 @@ _SETTING = r"The following (?:(?:MCP )?tools|skills(?:/commands)?|(?:Agent tool 
 
 AGENT = Agent(
     "qwen",
-    launch=launch,
     user_agents=("QwenCode/",),
     prompts=("You are Qwen Code",),
     shells=(ShellTool("run_shell_command"),),

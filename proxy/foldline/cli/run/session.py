@@ -12,12 +12,11 @@ from typing import NoReturn
 
 from platformdirs import user_log_path
 
-from foldline.agents.launch import any_command
-from foldline.agents.launch.arguments import Arguments
-from foldline.agents.launch.invocation import Invocation
-from foldline.agents.profiles import AGENTS, named
 from foldline.cli.options import Options
 from foldline.cli.output import say
+from foldline.cli.run.launchers import LAUNCHERS, any_command
+from foldline.cli.run.launchers.arguments import Arguments
+from foldline.cli.run.launchers.invocation import Invocation
 from foldline.cli.run.process import end_as, run_to_its_end
 from foldline.cli.run.proxies import Proxies
 from foldline.cli.run.tally import Tally
@@ -38,7 +37,8 @@ def run_behind_foldline(
     # The current folder may be a cloned repository, whose files must not choose where notes and summaries go.
     settings = load_settings(options.config, options.context | {"store": store, "upstream": upstream}, local=False)
     program, arguments = _program(command[0]), Arguments(command[1:])
-    if launch := named(Path(program).stem).launch:
+    launch = LAUNCHERS.get(Path(program).stem)
+    if launch:
         _check_flags_are_the_agents(arguments, options)
         settings = settings.model_copy(update={"context": AGENT_POLICY.under(settings.context)})
     tally = Tally()
@@ -70,8 +70,7 @@ def run_behind_foldline(
 def _program(name: str) -> str:
     if path := shutil.which(name):
         return path
-    agents = [agent.name for agent in AGENTS.values() if agent.launch]
-    known = "" if name in agents else f"; the agents that Foldline knows are {', '.join(agents)}"
+    known = "" if name in LAUNCHERS else f"; the agents that Foldline knows are {', '.join(LAUNCHERS)}"
     raise InputError(f"there is no program {name!r} on your PATH{known}")
 
 

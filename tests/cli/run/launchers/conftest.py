@@ -2,8 +2,8 @@ from functools import partial
 
 import pytest
 
-from foldline.agents.launch import claude_code, codex, qwen_code
-from tests.agents.launch.launching import launched
+from foldline.cli.run.launchers import claude_code, codex, qwen_code
+from tests.cli.run.launchers.launching import launched
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-from foldline.agents.launch.arguments import Arguments
+from foldline.cli.run.launchers.arguments import Arguments
 
 TYPED = Arguments(["-m", "first", "fix it", "--model=a=b", "--", "-m", "prompt"])
 

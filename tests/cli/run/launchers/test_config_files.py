@@ -1,6 +1,6 @@
 import pytest
 
-from foldline.agents.launch.config_files import dotenv_file, json_file, toml_file, yaml_file
+from foldline.cli.run.launchers.config_files import dotenv_file, json_file, toml_file, yaml_file
 from foldline.core.errors import InputError
 
 

@@ -7,9 +7,9 @@ providers, so each provider that has a key gets a proxy.
 import re
 from typing import NamedTuple
 
-from foldline.agents.launch.any_command import ANTHROPIC, OPENAI
-from foldline.agents.launch.config_files import Config, dotenv_file, list_at, text_at, yaml_file
-from foldline.agents.launch.invocation import ENDLESS_WINDOW, Changes, Invocation, with_v1
+from foldline.cli.run.launchers.any_command import ANTHROPIC, OPENAI
+from foldline.cli.run.launchers.config_files import Config, dotenv_file, list_at, text_at, yaml_file
+from foldline.cli.run.launchers.invocation import ENDLESS_WINDOW, Changes, Invocation, with_v1
 from foldline.core.errors import InputError
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from foldline.core.errors import InputError
-from tests.agents.launch.launching import FIRST, OTHER, OWN, SECOND
+from tests.cli.run.launchers.launching import FIRST, OTHER, OWN, SECOND
 
 ANTHROPIC = "https://api.anthropic.com/v1"
 MODELS = [("anthropic", "anthropic", ""), ("google", "google", ""), ("own", "openai-compatible", "https://${HOST}/v1")]

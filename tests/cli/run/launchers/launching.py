@@ -5,10 +5,9 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import NamedTuple
 
-from foldline.agents.launch import any_command
-from foldline.agents.launch.arguments import Arguments
-from foldline.agents.launch.invocation import Invocation
-from foldline.agents.profiles import named
+from foldline.cli.run.launchers import LAUNCHERS, any_command
+from foldline.cli.run.launchers.arguments import Arguments
+from foldline.cli.run.launchers.invocation import Invocation
 
 FIRST, SECOND = "http://127.0.0.1:1", "http://127.0.0.1:2"  # the proxies, in the order in which they are asked for
 OWN, OTHER = "https://own.example/v1", "https://other.example/v1"
@@ -39,7 +38,7 @@ def launched(home, words, variables=(), files=(), answers=(), upstream=None, tak
     program, *arguments = words.split() if isinstance(words, str) else words
     places = home / "project", home, home / "scratch"
     run = Invocation(Arguments(arguments), dict(variables), *places, upstream, takes_over, proxy_to, ask)
-    changes = (named(program).launch or any_command.launch)(run)
+    changes = LAUNCHERS.get(program, any_command.launch)(run)
     return Launched(list(upstreams), list(changes.arguments), dict(changes.variables))
 
 

@@ -8,8 +8,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from foldline.agents.launch.any_command import OPENAI
-from foldline.agents.launch.config_files import (
+from foldline.cli.run.launchers.any_command import OPENAI
+from foldline.cli.run.launchers.config_files import (
     Config,
     json_file,
     json_text,
@@ -19,7 +19,7 @@ from foldline.agents.launch.config_files import (
     text_at,
     toml_file,
 )
-from foldline.agents.launch.invocation import ENDLESS_WINDOW, Changes, Invocation
+from foldline.cli.run.launchers.invocation import ENDLESS_WINDOW, Changes, Invocation
 from foldline.core.errors import InputError
 
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")

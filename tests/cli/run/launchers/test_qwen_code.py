@@ -1,8 +1,8 @@
 import pytest
 
-from foldline.agents.launch.invocation import ENDLESS_WINDOW
+from foldline.cli.run.launchers.invocation import ENDLESS_WINDOW
 from foldline.core.errors import InputError
-from tests.agents.launch.launching import FIRST, OTHER, OWN, SECOND, json_in
+from tests.cli.run.launchers.launching import FIRST, OTHER, OWN, SECOND, json_in
 
 USER, SYSTEM = ".qwen/settings.json", "QWEN_CODE_SYSTEM_SETTINGS_PATH"
 LIMIT = "QWEN_CODE_MAX_OUTPUT_TOKENS"

@@ -1,7 +1,7 @@
 import pytest
 
 from foldline.core.errors import InputError
-from tests.agents.launch.launching import FIRST, OTHER, OWN, SECOND
+from tests.cli.run.launchers.launching import FIRST, OTHER, OWN, SECOND
 
 
 @pytest.mark.parametrize(

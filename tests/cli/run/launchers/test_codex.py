@@ -3,7 +3,7 @@ import json
 import pytest
 
 from foldline.core.errors import InputError
-from tests.agents.launch.launching import FIRST, OTHER, OWN, json_in
+from tests.cli.run.launchers.launching import FIRST, OTHER, OWN, json_in
 
 CONFIG = f"""
 model_provider = "own"

@@ -1,7 +1,7 @@
 import pytest
 
 from foldline.core.errors import InputError
-from tests.agents.launch.launching import FIRST, OTHER, OWN, json_in
+from tests.cli.run.launchers.launching import FIRST, OTHER, OWN, json_in
 
 USER, PROJECT = ".claude/settings.json", "project/.claude/settings.json"
 

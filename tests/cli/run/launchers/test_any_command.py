@@ -1,4 +1,4 @@
-from tests.agents.launch.launching import FIRST, OWN, SECOND
+from tests.cli.run.launchers.launching import FIRST, OWN, SECOND
 
 
 def test_each_sdk_reaches_its_own_provider(launching):

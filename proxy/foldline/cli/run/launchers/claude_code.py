@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from foldline.agents.launch.any_command import ANTHROPIC
-from foldline.agents.launch.arguments import Arguments
-from foldline.agents.launch.config_files import Config, json_file, json_text, merged, table_at
-from foldline.agents.launch.invocation import ENDLESS_WINDOW, Changes, Invocation, with_v1
+from foldline.cli.run.launchers.any_command import ANTHROPIC
+from foldline.cli.run.launchers.arguments import Arguments
+from foldline.cli.run.launchers.config_files import Config, json_file, json_text, merged, table_at
+from foldline.cli.run.launchers.invocation import ENDLESS_WINDOW, Changes, Invocation, with_v1
 from foldline.core.errors import InputError
 
 MANAGED_FOLDER = Path(

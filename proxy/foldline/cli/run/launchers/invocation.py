@@ -7,7 +7,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import NamedTuple
 
-from foldline.agents.launch.arguments import Arguments
+from foldline.cli.run.launchers.arguments import Arguments
 
 ENDLESS_WINDOW = 10_000_000  # an agent that believes in this window never compacts
 

@@ -1,6 +1,6 @@
 """Any program that reads the base-URL variables of OpenAI's or Anthropic's SDK."""
 
-from foldline.agents.launch.invocation import Changes, Invocation, with_v1
+from foldline.cli.run.launchers.invocation import Changes, Invocation, with_v1
 
 OPENAI = "https://api.openai.com/v1"
 ANTHROPIC = "https://api.anthropic.com/v1"

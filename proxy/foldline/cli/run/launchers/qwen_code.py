@@ -10,9 +10,9 @@ from string import Template
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from foldline.agents.launch.any_command import ANTHROPIC
-from foldline.agents.launch.config_files import Config, dotenv_file, json_file, list_at, merged, table_at, text_at
-from foldline.agents.launch.invocation import ENDLESS_WINDOW, Changes, Invocation, with_v1
+from foldline.cli.run.launchers.any_command import ANTHROPIC
+from foldline.cli.run.launchers.config_files import Config, dotenv_file, json_file, list_at, merged, table_at, text_at
+from foldline.cli.run.launchers.invocation import ENDLESS_WINDOW, Changes, Invocation, with_v1
 from foldline.core.errors import InputError
 
 SYSTEM_FOLDER = Path(

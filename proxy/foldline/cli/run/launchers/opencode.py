@@ -8,9 +8,9 @@ import re
 from collections import defaultdict
 from string import Template
 
-from foldline.agents.launch.any_command import ANTHROPIC, OPENAI
-from foldline.agents.launch.config_files import Config, json_file, json_text, list_at, merged, text_at
-from foldline.agents.launch.invocation import Changes, Invocation
+from foldline.cli.run.launchers.any_command import ANTHROPIC, OPENAI
+from foldline.cli.run.launchers.config_files import Config, json_file, json_text, list_at, merged, text_at
+from foldline.cli.run.launchers.invocation import Changes, Invocation
 from foldline.core.errors import InputError
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"

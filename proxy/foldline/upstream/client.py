@@ -18,6 +18,7 @@ AZURE_PATHS = "/openai/"
 DEPLOYMENT = re.compile(r"/openai/deployments/([^/]+)")
 
 LONGEST_ERROR = 1 << 20  # bytes of an error's body that are read
+REMEMBERED_URLS = 64  # clients use a few paths over and over, and building a URL is slow
 
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 
@@ -26,24 +27,26 @@ class Upstream:
     def __init__(
         self, name: str, settings: UpstreamSettings, timeout: float, transport: Transport | None = None
     ) -> None:
-        self.name, self.settings, self.timeout = name, settings, timeout
+        self.name = name
+        self.settings = settings
+        self.timeout = timeout
         self.url = URL(settings.url)
         self.host = self.url.host or ""
         self.server = self.host, self.url.port or 0
-        self.url_of = lru_cache(64)(self._url_of)
+        self.url_of = lru_cache(REMEMBERED_URLS)(self._url_of)
         self._transport = transport or Network(self.url, timeout)
 
     def _url_of(self, path: str, query: str = "", *, from_root: bool = False) -> URL:
         """Appends `path`, already escaped, to the base URL. With `from_root`, the base URL loses its `/v1` first."""
         given = urlsplit(self.settings.url)
-        base, own = escaped(given.path.encode()).rstrip("/"), escaped(given.query.encode())
+        base = escaped(given.path.encode()).rstrip("/")
         if path.startswith(AZURE_PATHS):  # an Azure path is already complete
             base = base.removesuffix("/v1").partition("/openai")[0]
         elif from_root:
             base = base.removesuffix("/v1")
-        if own:
-            theirs = [pair for pair in query.split("&") if pair and pair.partition("=")[0] not in self.url.query]
-            query = "&".join([*theirs, own])
+        if given.query:  # the configured query overrides the client's values of the same names
+            pairs = [pair for pair in query.split("&") if pair and pair.partition("=")[0] not in self.url.query]
+            query = "&".join([*pairs, escaped(given.query.encode())])
         return URL(f"{self.url.origin()}{base}{path}?{query}", encoded=True)
 
     async def send(
@@ -63,10 +66,14 @@ class Upstream:
 
     async def read_all(self, response: Response) -> bytes:
         """The whole body, but of an error only until it has passed LONGEST_ERROR."""
-        chunks, size, failed = [], 0, not 200 <= response.status < 300
-        while not (failed and size > LONGEST_ERROR) and (chunk := await self.read(response)):
+        failed = not 200 <= response.status < 300
+        chunks = []
+        size = 0
+        while chunk := await self.read(response):
             chunks.append(chunk)
             size += len(chunk)
+            if failed and size > LONGEST_ERROR:
+                break
         return b"".join(chunks)
 
     async def post(self, url: URL, headers: Mapping[str, str], body: bytes) -> Whole:

@@ -1,21 +1,33 @@
-"""Extracts error messages from an upstream's response, in any format. A model's answer is never read as one."""
+"""Reads an upstream's failures: their messages, in any format, and how long it asks to be left alone.
+
+A model's answer is never read as a failure, whatever its text says.
+"""
 
 import json
 import re
 import time
 from collections.abc import Iterator
+from datetime import MAXYEAR
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from foldline.dialects import sse
 from foldline.upstream.transport import Headers
 
-LONGEST = 2000  # characters; an error message gives its cause first
+LONGEST_MESSAGE = 2000  # characters; an error message gives its cause first
+DEEPEST_ERROR = 8  # levels; each gateway on the way wraps an error once or twice
+MOST_LISTED_ERRORS = 8  # of a list; a validator repeats itself for every message
 
 # A quote inside an answer's text is escaped, so only the envelope or a tool's input can match.
 _MAY_HOLD_ERROR = re.compile(rb'error(?:"(?!\s{0,9}:\s{0,9}null)|: ?\{|\r?\n)')
-_KEYS = ("message", "msg", "detail", "error", "errors", "metadata", "raw", "code", "type", "n_ctx", "n_prompt_tokens")
-_ECHO = re.compile(r"""input_value=|['"]input['"]: """)  # from here on, a validator quotes the request
+_STARTS_A_STREAM = re.compile(rb"\s*(?:data|event|error|id|retry)?:")
+# The fields of an error that may say what went wrong. Others may quote the request.
+_TELLING_FIELDS = (
+    *("message", "msg", "detail", "error", "errors", "metadata", "raw", "code", "type"),
+    *("n_ctx", "n_prompt_tokens"),
+)
+_QUOTED_REQUEST = re.compile(r"""input_value=|['"]input['"]: """)  # from here on, a validator quotes the request
+_NUMBER = re.compile(r"\d{1,9}(?:\.\d+)?", re.ASCII)
 
 
 def failures_in(status: int, body: bytes) -> Iterator[str]:
@@ -23,26 +35,17 @@ def failures_in(status: int, body: bytes) -> Iterator[str]:
     failed = status >= 400
     if not failed and not _MAY_HOLD_ERROR.search(body):
         return
-    for is_error, data in _payloads(body):
-        for item in data if isinstance(data, list) else [data]:
-            if error := item if failed or is_error else _error_of(item):
-                yield _ECHO.split("\n".join(_lines(error))[:LONGEST], maxsplit=1)[0]
+    events = sse.events_in(body) if _STARTS_A_STREAM.match(body) else [sse.Event(b"", body)]
+    for event in events:
+        for payload in _payloads(event.data):
+            error = payload if failed or event.name == b"error" else error_in(payload)
+            if error:
+                text = "\n".join(_lines(error))[:LONGEST_MESSAGE]
+                yield _QUOTED_REQUEST.split(text, maxsplit=1)[0]
 
 
-def _payloads(body: bytes) -> list[tuple[bool, Any]]:
-    """Each event's data, and whether its framing calls it an error. A body that is no stream is one event."""
-    events = sse.events_in(body) if re.match(rb"\s*(?:data|event|error|id|retry)?:", body) else [sse.Event(b"", body)]
-    return [(event.name == b"error", _parsed(event.data.decode(errors="replace"))) for event in events]
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
-def _error_of(answer: Any) -> Any:
+def error_in(answer: Any) -> Any:
+    """The error that a response with status 200, or an event of its stream, holds. None if it holds none."""
     match answer:
         case {"type": "error"} | {"object": "error"}:
             return answer
@@ -51,30 +54,43 @@ def _error_of(answer: Any) -> Any:
     return None
 
 
-def _lines(error: Any, name: str = "", depth: int = 0) -> Iterator[str]:
-    if depth > 8:
+def _payloads(data: bytes) -> list[Any]:
+    """The JSON in `data`, or else its text. Gemini wraps an error in a list."""
+    text = data.decode(errors="replace")
+    try:
+        parsed = json.loads(text)
+    except (ValueError, RecursionError):
+        return [text]
+    return parsed if isinstance(parsed, list) else [parsed]
+
+
+def _lines(error: Any, field: str = "", depth: int = 0) -> Iterator[str]:
+    """Each message in an error, and each number with the name of its field."""
+    if depth > DEEPEST_ERROR:
         return
     match error:
         case dict():
-            for key in _KEYS:
-                yield from _lines(error.get(key), key, depth + 1)
+            for name in _TELLING_FIELDS:
+                yield from _lines(error.get(name), name, depth + 1)
         case list():
-            for item in error[:8]:
-                yield from _lines(item, name, depth + 1)
+            for item in error[:MOST_LISTED_ERRORS]:
+                yield from _lines(item, field, depth + 1)
         case str():
-            yield error[:LONGEST]
+            yield error[:LONGEST_MESSAGE]
         case int():
-            yield f"{name}: {error}"
-
-
-_NUMBER = re.compile(r"\d{1,9}(?:\.\d+)?", re.ASCII)
+            yield f"{field}: {error}"
 
 
 def retry_after(headers: Headers) -> float:
-    """From `Retry-After`, which holds seconds or a date, or from OpenAI's finer `retry-after-ms`. Else 0."""
+    """Seconds, from OpenAI's `retry-after-ms` or from `Retry-After`, which holds seconds or a date. Else 0."""
     given = dict(headers)
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if _NUMBER.fullmatch(value := given.get(name, "").strip()):
-            return float(value) * unit
-    date = parsedate_tz(given.get("retry-after", ""))
-    return max(mktime_tz(date) - time.time(), 0) if date and date[0] <= 9999 else 0
+    milliseconds = given.get("retry-after-ms", "").strip()
+    if _NUMBER.fullmatch(milliseconds):
+        return float(milliseconds) / 1000
+    seconds_or_date = given.get("retry-after", "").strip()
+    if _NUMBER.fullmatch(seconds_or_date):
+        return float(seconds_or_date)
+    date = parsedate_tz(seconds_or_date)
+    if date is None or date[0] > MAXYEAR:
+        return 0
+    return max(mktime_tz(date) - time.time(), 0)

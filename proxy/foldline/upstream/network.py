@@ -20,12 +20,15 @@ from foldline.upstream.transport import Body, Response
 CONNECT_SECONDS = 10
 IDLE_SECONDS = 4  # servers commonly drop an idle connection after 5, and a request that raced with that would fail
 SOCKET_BUFFER = 64_000  # bytes that fit the socket's buffer, so that sending them cannot block
-LONGEST_HEADER = 100_000
+LONGEST_HEADER = 100_000  # bytes; gateways send cookies and traces beyond aiohttp's default
+MOST_HEADERS = 1000
 
 
 class Network:
     def __init__(self, url: URL, timeout: float) -> None:
-        self._proxy, self._timeout, self._tls = proxy_for(url), timeout, _tls()
+        self._proxy = proxy_for(url)
+        self._timeout = timeout
+        self._tls = _tls()
         self._session: aiohttp.ClientSession | None = None  # it can only be made on the event loop
 
     async def send(self, method: str, url: URL, headers: Mapping[str, str], body: Body, decoded: bool) -> Response:
@@ -38,8 +41,8 @@ class Network:
         else:
             response = await _send_with_write_timeout(request, body, self._timeout)
         _pass_on_parse_errors(response)
-        theirs = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.raw_headers]
-        return Response(response.status, theirs, response.content.readany, response.close)
+        received = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.raw_headers]
+        return Response(response.status, received, response.content.readany, response.close)
 
     def _open(self) -> aiohttp.ClientSession:
         self._session = aiohttp.ClientSession(
@@ -50,7 +53,7 @@ class Network:
             proxy=self._proxy,
             max_line_size=LONGEST_HEADER,
             max_field_size=LONGEST_HEADER,
-            max_headers=1000,
+            max_headers=MOST_HEADERS,
         )
         return self._session
 
@@ -61,7 +64,8 @@ class Network:
 
 def proxy_for(url: URL) -> URL | None:
     """The HTTP proxy that the environment names. The error does not quote its URL, which may hold a password."""
-    if not (named := getproxies().get(url.scheme)) or proxy_bypass(f"{url.host}:{url.port}"):
+    named = getproxies().get(url.scheme)
+    if not named or proxy_bypass(f"{url.host}:{url.port}"):
         return None
     with suppress(ValueError):
         proxy = URL(named if "://" in named else f"http://{named}")
@@ -74,19 +78,20 @@ async def _send_with_write_timeout(
     request: Callable[..., Awaitable[aiohttp.ClientResponse]], body: Body, seconds: float
 ) -> aiohttp.ClientResponse:
     """Times out a stalled upload, which aiohttp does not. Time spent waiting for our own client is not counted."""
-    now, answered = asyncio.get_running_loop().time, False
+    loop = asyncio.get_running_loop()
+    answered = False
 
-    def allow(until: float | None) -> None:
+    def set_deadline(when: float | None) -> None:
         if not (answered or deadline.expired()):
-            deadline.reschedule(until)
+            deadline.reschedule(when)
 
     async def timed(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-        allow(None)
+        set_deadline(None)
         async for chunk in chunks:
-            allow(now() + seconds)
+            set_deadline(loop.time() + seconds)  # while the upstream takes this chunk
             yield chunk
-            allow(None)
-        allow(now() + seconds)
+            set_deadline(None)  # while our client sends the next
+        set_deadline(loop.time() + seconds)
 
     try:
         async with asyncio.timeout(seconds) as deadline:
@@ -102,11 +107,13 @@ async def _send_with_write_timeout(
 def _pass_on_parse_errors(response: aiohttp.ClientResponse) -> None:
     """At a malformed chunk aiohttp drops the connection and its timer, and would leave the body's reader waiting."""
     protocol = response.connection.protocol if response.connection else None
-    if protocol is None or (closed := protocol.closed) is None:
+    if protocol is None or protocol.closed is None:
         return
+    closed = protocol.closed
 
     def fail_reader(_: object) -> None:
-        if error := protocol.exception():
+        error = protocol.exception()
+        if error:
             response.content.set_exception(error)
 
     closed.add_done_callback(fail_reader)

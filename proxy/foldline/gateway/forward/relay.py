@@ -25,8 +25,7 @@ async def relay(
     plain: bytes,
 ) -> None:
     """`plain` is the body as JSON, where its model is needed to choose the upstream."""
-    named = _MODEL_IN_PATH.match(path)
-    model = wire.text(wire.decode(plain).get("model")) or (unquote(named[1] or named[2]) if named else "")
+    model = wire.text(wire.decode(plain).get("model")) or _model_in(path)
     route = gateway.router.route(gateway.callers.identify(headers), model, headers)
     upstream = route.upstream
     response = await upstream.send(method, upstream.url_of(path, query), route.headers, body, decoded=False)
@@ -39,3 +38,8 @@ async def relay(
         await respond(Reply(response.status, for_the_client(response.headers, decoded=False), chunks()))
     finally:
         response.close()
+
+
+def _model_in(path: str) -> str:
+    match = _MODEL_IN_PATH.match(path)
+    return unquote(match[1] or match[2]) if match else ""

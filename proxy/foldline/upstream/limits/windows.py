@@ -26,12 +26,17 @@ from foldline.upstream.limits.learned import LearnedLimits, looks_truncated
 from foldline.upstream.limits.probes import ProbeResult
 from foldline.upstream.overflow import Overflow
 
-LONGEST_WAIT = 1.0  # seconds, as are the next four
+# In seconds.
+LONGEST_WAIT = 1.0  # for a model's first probe
 BRIEF_WAIT = 0.1  # with a configured window, when a probe only tells whether the server clamps or truncates
 RETRY_AFTER_FAILURE = 30
-REFRESH_LOCAL = 60
+REFRESH_LOCAL = 60  # its operator may load the model again with another window
 REFRESH_HOSTED = 900
-TINY_WINDOW = 8192
+
+TINY_WINDOW = 8192  # tokens; below this, Ollama is running with its default and not with anyone's choice
+REMEMBERED_PROBES = 4096
+REMEMBERED_CALLERS = 16384  # each with one model
+
 _UNKNOWN_WINDOW = (
     "The window of %r on the upstream %r is unknown, so a request may not fit until an overflow shows "
     "it. Set it with --context-window, or for this model alone under `models`."
@@ -62,11 +67,23 @@ class _CachedProbe:
     warned: bool = False
 
 
+class _ProbeKey(NamedTuple):
+    upstream: str
+    model: str
+    owner: str | None = None  # the caller, for a probe with that caller's own key (rule 4); None for the shared one
+
+
+class _LearnedKey(NamedTuple):
+    upstream: str
+    model: str
+    caller: str
+
+
 class Windows:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._probes: LRUCache[tuple[str, str, str | None], _CachedProbe] = LRUCache(4096)
-        self._learned: LRUCache[tuple[str, str, str], LearnedLimits] = LRUCache(16384)
+        self._probes: LRUCache[_ProbeKey, _CachedProbe] = LRUCache(REMEMBERED_PROBES)
+        self._learned: LRUCache[_LearnedKey, LearnedLimits] = LRUCache(REMEMBERED_CALLERS)
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def find(
@@ -81,22 +98,28 @@ class Windows:
             # The probed input limit belongs to the probed window, so a larger configured window drops it.
             input_limit = None if configured > (limits.window or 0) else limits.input
             limits = limits._replace(window=configured, input=input_limit)
-        if learned := self._learned.get((upstream.name, model, caller)):
+
+        learned = self._learned.get(_LearnedKey(upstream.name, model, caller))
+        if learned:
             limits = learned.applied_to(limits, self._clock())
-        if not (configured or entry.warned or entry.task or entry.unloaded):
-            _warn(upstream, model, entry, limits)
+
+        may_still_learn_it = entry.task or entry.unloaded
+        if not (configured or entry.warned or may_still_learn_it):
+            _warn_of_a_poor_window(upstream, model, entry, limits)
         return limits
 
     def forget(self, upstream: str) -> None:
-        """For when its name comes to stand for another server."""
-        for probed in [key for key in self._probes if key[0] == upstream]:
-            del self._probes[probed]
-        for learned in [key for key in self._learned if key[0] == upstream]:
-            del self._learned[learned]
+        """Drops all that is known of an upstream, whose name has come to stand for another server."""
+        for probe_key in list(self._probes):
+            if probe_key.upstream == upstream:
+                del self._probes[probe_key]
+        for learned_key in list(self._learned):
+            if learned_key.upstream == upstream:
+                del self._learned[learned_key]
 
     def backend_of(self, upstream: str, model: str) -> str:
         """The model behind an alias, if a probe has found one."""
-        entry = self._probes.get((upstream, model[:LONGEST_NAME], None))
+        entry = self._probes.get(_ProbeKey(upstream, model[:LONGEST_NAME]))
         return entry.result.limits.backend if entry else ""
 
     def believed(self, upstream: Upstream, model: str, caller: str, overflow: Overflow, counted: int) -> Overflow:
@@ -104,19 +127,21 @@ class Windows:
         return self._learned_for(upstream, model, caller).believed(overflow, counted)
 
     def learn(self, upstream: Upstream, model: str, caller: str, overflow: Overflow, counted: int | None) -> None:
-        """A prompt that we counted as `counted` has overflowed."""
+        """Records that a prompt has overflowed. `counted` is our count of it, or None if that was an estimate."""
         if overflow.foldable:
             self._learned_for(upstream, model, caller).overflowed(overflow, counted, self._clock())
 
     def observe(
         self, upstream: Upstream, model: str, caller: str, headers: Mapping[str, str], counted: int, usage: Usage | None
     ) -> bool:
-        """A prompt that we counted as `counted` was answered. True if the server read only part of it."""
+        """Records that a prompt which we counted as `counted` was answered. True if the server read only part of it."""
         model = model[:LONGEST_NAME]
-        entry = self._probes.get((upstream.name, model, None)) or _CachedProbe()
-        if entry.unloaded and not entry.task:
+        entry = self._probes.get(_ProbeKey(upstream.name, model)) or _CachedProbe()
+        if entry.unloaded and not entry.task:  # rule 5
             self._start_probe(entry, _ProbeRequest(upstream, model, caller, headers), after_answer=True)
-        learned, reported = self._learned_for(upstream, model, caller), usage.prompt if usage else 0
+
+        learned = self._learned_for(upstream, model, caller)
+        reported = usage.prompt if usage else 0
         if looks_truncated(counted, reported) and not probes.never_truncates(upstream, entry.result):
             learned.truncates = True
             return True
@@ -129,50 +154,65 @@ class Windows:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _learned_for(self, upstream: Upstream, model: str, caller: str) -> LearnedLimits:
-        key = (upstream.name, model[:LONGEST_NAME], caller)
-        return self._learned.get(key) or self._learned.setdefault(key, LearnedLimits())
+        key = _LearnedKey(upstream.name, model[:LONGEST_NAME], caller)
+        learned = self._learned.get(key)
+        if learned is None:
+            learned = self._learned[key] = LearnedLimits()
+        return learned
 
     async def _look_up(self, request: _ProbeRequest, longest_wait: float) -> _CachedProbe:
-        shared = self._refreshed(request, owner=None)
-        waited = await _wait_for(shared, longest_wait) if shared.task else 0
+        shared = self._entry_kept_fresh(request, owner=None)
+        waited = await _wait_for(shared, longest_wait)
         if shared.result.holds_for_all or shared.task or shared.probed_by == request.caller:
             return shared
-        # The shared probe may have found nothing because of the other caller's key.
-        own = self._refreshed(request, owner=request.caller)
+
+        # Rule 4: the shared probe may have found nothing because of the other caller's key.
+        own = self._entry_kept_fresh(request, owner=request.caller)
         await _wait_for(own, longest_wait - waited)
         if own.result.holds_for_all:
-            shared.result, shared.refresh_at, shared.unloaded = own.result, own.refresh_at, own.unloaded
+            shared.result = own.result
+            shared.refresh_at = own.refresh_at
+            shared.unloaded = own.unloaded
         return shared
 
-    def _refreshed(self, request: _ProbeRequest, owner: str | None) -> _CachedProbe:
-        key = (request.upstream.name, request.model, owner)
-        entry = self._probes.get(key) or self._probes.setdefault(key, _CachedProbe())
+    def _entry_kept_fresh(self, request: _ProbeRequest, owner: str | None) -> _CachedProbe:
+        """The cache's entry, for which a probe has been started if one is due."""
+        key = _ProbeKey(request.upstream.name, request.model, owner)
+        entry = self._probes.get(key)
+        if entry is None:
+            entry = self._probes[key] = _CachedProbe()
         if not entry.task and self._clock() >= entry.refresh_at:
             self._start_probe(entry, request)
         return entry
 
-    def _start_probe(self, entry: _CachedProbe, request: _ProbeRequest, after_answer: bool = False) -> None:
-        async def probe() -> None:
-            try:
-                found = await probes.probe_limits(request.upstream, request.model, request.headers)
-                _store_result(entry, found, self._clock())
-                entry.unloaded &= not after_answer
-            finally:
-                entry.task = None
-
-        if entry.probed_by is None or (after_answer and not entry.result.limits.known):
+    def _start_probe(self, entry: _CachedProbe, request: _ProbeRequest, *, after_answer: bool = False) -> None:
+        is_first = entry.probed_by is None
+        if is_first or (after_answer and not entry.result.limits.known):
             entry.wait_until = asyncio.get_running_loop().time() + LONGEST_WAIT
-        entry.probed_by, entry.refresh_at = request.caller, self._clock() + RETRY_AFTER_FAILURE
-        entry.task = asyncio.create_task(probe())
+        entry.probed_by = request.caller
+        entry.refresh_at = self._clock() + RETRY_AFTER_FAILURE  # a probe that succeeds puts this off
+        entry.task = asyncio.create_task(self._probe(entry, request, after_answer))
         self._tasks.add(entry.task)
         entry.task.add_done_callback(self._tasks.discard)
+
+    async def _probe(self, entry: _CachedProbe, request: _ProbeRequest, after_answer: bool) -> None:
+        try:
+            found = await probes.probe_limits(request.upstream, request.model, request.headers)
+            _store_result(entry, found, self._clock())
+            if after_answer:  # the model has been loaded, so a server that still names no window never will
+                entry.unloaded = False
+        finally:
+            entry.task = None
 
 
 async def _wait_for(entry: _CachedProbe, longest: float) -> float:
     """Waits for a running probe, at most until the entry's `wait_until`, and gives the seconds waited."""
+    if not entry.task:
+        return 0
     loop = asyncio.get_running_loop()
     start = loop.time()
-    if entry.task and (timeout := min(entry.wait_until - start, longest)) > 0:
+    timeout = min(entry.wait_until - start, longest)
+    if timeout > 0:
         await asyncio.wait([entry.task], timeout=timeout)
     return loop.time() - start
 
@@ -182,13 +222,14 @@ def _store_result(entry: _CachedProbe, found: ProbeResult, now: float) -> None:
     if found.succeeded:
         entry.refresh_at = now + (REFRESH_LOCAL if found.local else REFRESH_HOSTED)
         entry.unloaded = bool(found.local) and not found.limits.known
-    # A failed probe keeps the window that was already known. So does an idle model, which will likely reload with it.
-    idle = entry.unloaded and before.local and before.limits.known
-    if not idle and (found.holds_for_all or not before.holds_for_all):
-        entry.result = found
+    if entry.unloaded and before.local and before.limits.known:
+        return  # the server has unloaded an idle model, and will likely load it again with the same window
+    if before.holds_for_all and not found.holds_for_all:
+        return  # rule 3
+    entry.result = found
 
 
-def _warn(upstream: Upstream, model: str, entry: _CachedProbe, limits: Limits) -> None:
+def _warn_of_a_poor_window(upstream: Upstream, model: str, entry: _CachedProbe, limits: Limits) -> None:
     window = entry.result.limits.window
     if not limits.known:
         entry.warned = True

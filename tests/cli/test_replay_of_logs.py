@@ -62,7 +62,8 @@ def test_a_folder_is_one_table_that_says_why_each_policy_folded(run):
     assert auto < 0.8 * billed
     assert default == pytest.approx(billed, rel=0.05)  # its fold comes too near the end to save anything
     assert lines[7] == "default, 1 fold: The prompt passed the threshold."
-    assert "Reading the old steps again" in lines[8] and len(lines) < 13
+    assert lines[8].startswith("default: the cost includes $0.0") and lines[8].endswith("typically rereads.")
+    assert "Reading the old steps again" in lines[9] and len(lines) < 15
 
 
 @pytest.mark.parametrize(

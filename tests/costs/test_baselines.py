@@ -1,9 +1,20 @@
 from foldline.core.usage import Usage
-from foldline.costs.baselines import self_compacting_calls
+from foldline.costs.baselines import own_turn
 from foldline.costs.cache import Cache
 
 WARM, COLD = Cache(), Cache(hit_rate=0)
 GROWING = [(size, WARM) for size in range(20_000, 500_000, 10_000)]
+
+
+def self_compacting_calls(turns, fixed, limit):
+    calls, previous = [], 0
+    for size, cache in turns:
+        own = own_turn(size, previous, fixed, limit)
+        if own.summary:
+            calls.append(own.summary_usage(cache))
+        calls.append(cache.usage(own.prompt))
+        previous = size
+    return calls
 
 
 def test_a_history_that_fits_is_sent_whole_and_read_from_the_cache_while_that_is_warm():

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 
 from foldline.evaluation.recordings.recording import text_of
-from foldline.evaluation.recordings.search import Problem, find_recordings
+from foldline.evaluation.recordings.search import ReadProblem, find_recordings
 
 START = 1_800_000_000
 
@@ -20,7 +20,7 @@ def iso(seconds):
 def found_in(*paths):
     """The recordings, and the problems."""
     found = list(find_recordings(paths))
-    return [f for f in found if not isinstance(f, Problem)], [f for f in found if isinstance(f, Problem)]
+    return [f for f in found if not isinstance(f, ReadProblem)], [f for f in found if isinstance(f, ReadProblem)]
 
 
 def read(folder, data, name="log.json"):

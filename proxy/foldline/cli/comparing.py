@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from foldline.evaluation.recordings import Recording
 
 USUAL_STRATEGIES = "smart,summarize,truncate"
-USUAL_WINDOW = 128_000
+SUMMARISING_STRATEGIES = ("smart", "summarize", "fresh")
+USUAL_WINDOW = 128_000  # tokens, for a model whose window is unknown
+UNREADABLE = 2  # the exit status if a file could not be read
 FILES = "Files, folders or zips: logs of Claude Code, Codex or Cline; chat exports; requests."
 
 Files = Annotated[list[Path], typer.Argument(help=FILES)]
@@ -30,25 +32,26 @@ Strategies = Annotated[
 Thresholds = Annotated[str | None, typer.Option(help="To compare, such as 0.5,0.8,100k.", metavar="A,B")]
 
 
-class Shelf:
+class RecordingFiles:
     """The recordings in some files. A file that cannot be read is reported, and the others still run."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths, self._unread = paths, 0
+        self._paths = paths
+        self._unread = 0
 
     def __iter__(self) -> Iterator["Recording"]:
-        from foldline.evaluation.recordings.search import Problem, find_recordings
+        from foldline.evaluation.recordings.search import ReadProblem, find_recordings
 
         for found in find_recordings(self._paths):
-            if isinstance(found, Problem):
+            if isinstance(found, ReadProblem):
                 say(f"foldline: {found.text}", stderr=True)
                 self._unread += found.unread
             else:
                 yield found
 
-    def finish(self) -> None:
+    def exit_if_any_was_unread(self) -> None:
         if self._unread:
-            raise typer.Exit(2)
+            raise typer.Exit(UNREADABLE)
 
 
 def policy_of(settings: Settings, model: str) -> Policy:
@@ -73,14 +76,17 @@ def methods(
         _choices("--summary-modes", "summary_mode", summary_modes),
     )
     named = {}
-    for (_, strategy), (at, threshold), (mode, summary_mode) in product(*lists):
+    for (_, strategy), (threshold_name, threshold), (mode_name, summary_mode) in product(*lists):
         policy = base.under(strategy, threshold, summary_mode)
-        summarises = policy.strategy in ("smart", "summarize", "fresh")
-        named[" ".join(filter(None, (policy.strategy, at, mode if summarises else "")))] = policy
+        words = [policy.strategy, threshold_name]
+        if policy.strategy in SUMMARISING_STRATEGIES:
+            words.append(mode_name)
+        named[" ".join(word for word in words if word)] = policy
     return named
 
 
 def _choices(flag: str, field: str, text: str | None) -> list[tuple[str, Policy]]:
+    """Each word of a flag with the policy that sets it. A flag that was not given is one choice that sets nothing."""
     words = [word.strip() for word in (text or "").split(",") if word.strip()]
     try:
         return [(word, Policy.model_validate({field: word})) for word in words] or [("", Policy())]
@@ -96,7 +102,7 @@ def show_causes(method: str, causes: Mapping["Cause", int]) -> None:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def quieten() -> None:

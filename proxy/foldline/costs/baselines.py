@@ -7,7 +7,6 @@ replica works out the same figures.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,6 +28,11 @@ class OwnTurn(NamedTuple):
     def tokens(self) -> int:
         return self.prompt.size + self.summarised.size + self.summary
 
+    @property
+    def removed(self) -> int:
+        """By this turn's compaction."""
+        return max(self.summarised.size - self.prompt.size, 0)
+
     def summary_usage(self, cache: Cache) -> Usage:
         """The summarised prompt is never sent again, so the client does not have it written to the cache."""
         return replace(cache, bills_writes=False).usage(self.summarised, self.summary)
@@ -48,19 +52,6 @@ def own_turn(size: int, previous: int, fixed: int, limit: int | None) -> OwnTurn
     if compactions == earlier_compactions:
         return OwnTurn(Prompt(sent, sent_before))
     return OwnTurn(Prompt(sent, min(fixed, sent_before)), summarised=Prompt(limit, sent_before), summary=summary)
-
-
-def self_compacting_calls(turns: Iterable[tuple[int, Cache]], *, fixed: int, limit: int | None) -> list[Usage]:
-    """Every call of that client, summaries included, from each turn's whole size and the cache that it meets."""
-    calls = []
-    previous = 0
-    for size, cache in turns:
-        own = own_turn(size, min(previous, size), fixed, limit)
-        if own.summary:
-            calls.append(own.summary_usage(cache))
-        calls.append(cache.usage(own.prompt))
-        previous = size
-    return calls
 
 
 def uncompacted(

@@ -33,28 +33,30 @@ def eval(
     as_json: AsJson = False,
 ) -> None:
     """Ask questions after each fold, and score how well each strategy lets a model answer."""
-    from foldline.cli.eval.run import Run
+    from foldline.cli.eval.run import Evaluation
     from foldline.cli.eval.tables import show
 
-    settings, shelf = options.settings(upstream=upstream), comparing.Shelf(files)
+    settings = options.settings(upstream=upstream)
     if not model and (upstream or judge or writer or provider_compact):
         raise InputError("name the model that answers with --model")
     if model and not settings.routes:
         raise InputError("--model needs a provider's base URL, such as --upstream https://api.openai.com/v1")
     methods = comparing.methods(comparing.policy_of(settings, model or ""), strategies, thresholds, summary_modes)
-    if not (recordings := list(shelf)):
-        raise typer.Exit(2)
+    found = comparing.RecordingFiles(files)
+    recordings = list(found)
+    if not recordings:
+        raise typer.Exit(comparing.UNREADABLE)
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"--out: cannot make the folder {out}: {error.strerror}") from error
     comparing.quieten()
-    run = Run(settings, recordings, methods, points)
+    evaluation = Evaluation(settings, recordings, methods, points)
     if model:
         models = {"answerer": model, "writer": writer or judge or model, "judge": judge or model}
-        report = asyncio.run(run.judged(models, out / "replies.db", parallel, provider_compact, confirmed=yes))
+        report = asyncio.run(evaluation.judged(models, out / "replies.db", parallel, provider_compact, confirmed=yes))
     else:
-        report = asyncio.run(run.by_code())
+        report = asyncio.run(evaluation.by_code())
     write(out / "report.json", report.json())
     write(out / "report.html", report.page())
     if as_json:
@@ -62,4 +64,4 @@ def eval(
     else:
         show(report)
     say(f"Every probe is in {out / 'report.html'} and report.json.", stderr=True)
-    shelf.finish()
+    found.exit_if_any_was_unread()

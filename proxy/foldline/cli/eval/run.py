@@ -32,7 +32,7 @@ Calls = Sequence[tuple[str, Usage]]
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class Evaluation:
     settings: Settings
     recordings: Sequence[Recording]
     methods: Mapping[str, Policy]
@@ -48,14 +48,13 @@ class Run:
         self, models: Mapping[str, str], replies: Path, parallel: int, provider_compact: bool, *, confirmed: bool
     ) -> Report:
         with closing(Journal(replies)) as journal:
-            async with aclosing(
-                Endpoint(self.settings, os.environ.get("OPENAI_API_KEY"), journal, parallel)
-            ) as endpoint:
-                window, *others = [await self._window(endpoint, models[r]) for r in ("answerer", "writer", "judge")]
-                panel = Panel(
-                    models["answerer"], models["writer"], models["judge"], window, min(others), provider_compact
-                )
-                examiner = self._examiner(panel.answerer, window, panel)
+            endpoint = Endpoint(self.settings, os.environ.get("OPENAI_API_KEY"), journal, parallel)
+            async with aclosing(endpoint):
+                answerer, writer, judge = models["answerer"], models["writer"], models["judge"]
+                window = await self._window(endpoint, answerer)
+                judging_window = min(await self._window(endpoint, writer), await self._window(endpoint, judge))
+                panel = Panel(answerer, writer, judge, window, judging_window, provider_compact)
+                examiner = self._examiner(answerer, window, panel)
                 _, expected = await self._survey(examiner)
                 say(f"Expected: about {self._bill(expected)}, less what is cached or in {replies}.", stderr=True)
                 if not confirmed and sys.stdin.isatty():
@@ -76,14 +75,18 @@ class Run:
         return window
 
     async def _survey(self, examiner: Examiner) -> tuple[list[ProbedTurn], Calls]:
-        points, calls = list[ProbedTurn](), list[tuple[str, Usage]]()
+        """The turns to probe, and the calls that probing them is expected to take. No model is called."""
+        points: list[ProbedTurn] = []
+        calls: list[tuple[str, Usage]] = []
         with progress(len(self.recordings), "finding the folds") as advance:
             for recording in self.recordings:
                 found, expected = await examiner.survey(recording)
-                points, calls = points + found, calls + expected
+                points += found
+                calls += expected
                 advance()
         folded = {point.conversation for point in points}
-        if never := [recording.name for recording in self.recordings if recording.name not in folded]:
+        never = [recording.name for recording in self.recordings if recording.name not in folded]
+        if never:
             others = f" and {len(never) - 1:,} more are" if never[1:] else " is"
             say(f"{never[0]}{others} never folded.", stderr=True)
         if not points:
@@ -92,15 +95,25 @@ class Run:
         return points, calls
 
     async def _examine(self, examiner: Examiner, endpoint: Endpoint, calls: int) -> list[ProbedTurn]:
+        points: list[ProbedTurn] = []
         try:
-            with progress(calls, "calls") as endpoint.on_call:
-                return [point for each in self.recordings for point in await examiner.examine(each, endpoint)]
+            with progress(calls, "calls") as advance:
+                endpoint.on_call = advance
+                for recording in self.recordings:
+                    points += await examiner.examine(recording, endpoint)
+            return points
         finally:
             say(f"Spent: {self._bill(endpoint.paid)}. Replies reused: {endpoint.recalled:,}.", stderr=True)
             if endpoint.refusals:
                 say(f"{len(endpoint.refusals)} calls were refused. The last: {endpoint.refusals[-1]}", stderr=True)
 
     def _bill(self, calls: Calls) -> str:
-        costs = [cost_of(usage, price).total for model, usage in calls if (price := price_of(self.settings, model))]
+        tokens = 0
+        costs = []
+        for model, usage in calls:
+            tokens += usage.input + usage.output
+            price = price_of(self.settings, model)
+            if price:
+                costs.append(cost_of(usage, price).total)
         cost = dollars(sum(costs)) if len(costs) == len(calls) else "price unknown"
-        return f"{len(calls):,} calls, {sum(usage.input + usage.output for _, usage in calls):,} tokens, {cost}"
+        return f"{len(calls):,} calls, {tokens:,} tokens, {cost}"

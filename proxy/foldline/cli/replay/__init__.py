@@ -11,7 +11,7 @@ from foldline.cli.options import AsJson, Options, with_options
 from foldline.cli.output import print_json, say
 from foldline.core.errors import InputError
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the exit status of a shell command after Ctrl-C
 # The variable that moves an agent's home, where that is by default, and the folder of logs in it.
 AGENTS_LOGS = (("CLAUDE_CONFIG_DIR", "~/.claude", "projects"), ("CODEX_HOME", "~/.codex", "sessions"))
 
@@ -32,11 +32,13 @@ def replay(
     from foldline.cli.replay import tables
     from foldline.cli.replay.run import Replayed, replayed
 
-    settings, shelf = options.settings(), comparing.Shelf(files or _own_logs())
+    settings = options.settings()
+    recordings = comparing.RecordingFiles(files or _own_logs())
     comparing.quieten()
-    results, interrupted = list[Replayed](), False
+    results: list[Replayed] = []
+    interrupted = False
     try:
-        for recording in shelf:
+        for recording in recordings:
             results.append(replayed(recording, settings, model, strategies, thresholds, number=len(results) + 1))
     except KeyboardInterrupt:
         say("Interrupted. The figures are for the conversations that were finished.", stderr=True)
@@ -47,12 +49,13 @@ def replay(
         tables.show(results, each=each)
     if interrupted:
         raise typer.Exit(INTERRUPTED)
-    shelf.finish()
+    recordings.exit_if_any_was_unread()
 
 
 def _own_logs() -> list[Path]:
     folders = [Path(os.environ.get(variable) or home, logs).expanduser() for variable, home, logs in AGENTS_LOGS]
-    if not (found := [folder for folder in folders if any(folder.rglob("*.jsonl*"))]):
+    found = [folder for folder in folders if any(folder.rglob("*.jsonl*"))]
+    if not found:
         raise InputError(f"there are no logs in {' or '.join(map(str, folders))}; name a file or a folder")
     say(f"Reading {' and '.join(map(str, found))}, newest first. Ctrl-C shows the figures so far.", stderr=True)
     return found

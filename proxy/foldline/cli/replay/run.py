@@ -10,11 +10,11 @@ from foldline.config.policy import Policy
 from foldline.config.settings import Price, Settings
 from foldline.costs.billing import TYPICAL_PRICE
 from foldline.evaluation.recordings import Recording
-from foldline.evaluation.replay.bill import Bill
-from foldline.evaluation.replay.replay import Outcome, Replay
+from foldline.evaluation.replay.bill import Bill, with_filler
+from foldline.evaluation.replay.replay import Replay, ReplayOutcome
 from foldline.upstream.prices import price_of
 
-WINDOWS = (comparing.USUAL_WINDOW, 200_000, 400_000, 1_000_000)  # for a log that shows only that its prompts fitted
+COMMON_WINDOWS = (comparing.USUAL_WINDOW, 200_000, 400_000, 1_000_000)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +22,10 @@ class Replayed:
     name: str
     window: int
     price: Price
-    assumed: list[str]  # which of those two the model did not tell
+    assumed: list[str]  # which of "window" and "price" the model did not tell
     billed: float | None  # dollars, if the log holds usage
-    methods: dict[str, Outcome]
+    behind_proxy: bool  # the log was written behind Foldline or the like, so `billed` is already a compacted bill
+    methods: dict[str, ReplayOutcome]
 
 
 def replayed(
@@ -36,32 +37,53 @@ def replayed(
     *,
     number: int,
 ) -> Replayed:
-    name = model or recording.model
-    bill = Bill.of(recording, recording.conversation(name))
-    base, price = comparing.policy_of(settings, name), price_of(settings, name)
-    peak = bill.peak if bill and not model else 0
-    published = comparing.published_window(name) or recording.client.window or 0
-    window = base.window or (published if published > peak else None)
-    assumed = [what for what, known in (("window", window), ("price", price)) if not known]
-    window, price = window or next((size for size in WINDOWS if size > peak), 2 * peak), price or TYPICAL_PRICE
+    """`model`, `strategies` and `thresholds` are the flags. `number` labels the progress bar."""
+    model_name = model or recording.model
+    recording = with_filler(recording, model_name)
+    bill = Bill.of(recording, recording.conversation(model_name))
+    base = comparing.policy_of(settings, model_name)
+
+    largest_served = bill.peak if bill and not model else 0
+    known_window = base.window or _published_window(recording, model_name, largest_served)
+    window = known_window or _window_that_holds(largest_served)
+    known_price = price_of(settings, model_name)
+    price = known_price or TYPICAL_PRICE
+    assumed = [what for what, known in (("window", known_window), ("price", known_price)) if not known]
 
     @cache
     def price_for(logged_model: str) -> Price:
-        return (None if model else price_of(settings, logged_model)) or price
+        return price if model else price_of(settings, logged_model) or price
 
-    chosen = strategies or thresholds
-    methods = comparing.methods(base, strategies, thresholds) if chosen else _usual_methods(base, billed=bool(bill))
+    if strategies or thresholds:
+        methods = comparing.methods(base, strategies, thresholds)
+    else:
+        methods = _usual_methods(base, billed=bill is not None)
     if bill and bill.crowds(window):
         fixed = f"its system prompt and tools take {bill.fixed:,} tokens"
         say(f"{recording.name}: {fixed}, so the window is applied to the logged messages alone.", stderr=True)
-    replay = Replay(recording, bill, name, window, price_for)
+
+    replay = Replay(recording, bill, model_name, window, price_for)
+    outcomes = {}
     with progress(len(methods) * len(recording.turns()), f"{number}. {recording.name}") as advance:
-        outcomes = {
-            method: asyncio.run(replay.under(policy.under(Policy(window=window)), advance))
-            for method, policy in methods.items()
-        }
+        for method, policy in methods.items():
+            outcomes[method] = asyncio.run(replay.under(policy.under(Policy(window=window)), advance))
+
     billed = next(iter(outcomes.values())).baseline.cost if bill else None
-    return Replayed(recording.name, window, price, assumed, billed, outcomes)
+    behind_proxy = bool(bill and bill.unrecorded_compactions and recording.client.logs_compactions)
+    return Replayed(recording.name, window, price, assumed, billed, behind_proxy, outcomes)
+
+
+def _published_window(recording: Recording, model: str, largest_served: int) -> int | None:
+    """None if the log shows that a larger prompt was served."""
+    window = comparing.published_window(model) or recording.client.window
+    return window if window and window > largest_served else None
+
+
+def _window_that_holds(tokens: int) -> int:
+    for window in COMMON_WINDOWS:
+        if window > tokens:
+            return window
+    return 2 * tokens
 
 
 def _usual_methods(base: Policy, *, billed: bool) -> dict[str, Policy]:
@@ -69,5 +91,9 @@ def _usual_methods(base: Policy, *, billed: bool) -> dict[str, Policy]:
     changed = base.given().keys() - {"window"}
     auto = {"auto": base.under(Policy(threshold="auto"))}
     if not billed:
-        return comparing.methods(base, None, None) | ({} if changed & {"strategy", "threshold"} else auto)
-    return auto if base.threshold == "auto" else {"as set" if changed else "default": base} | auto
+        usual = comparing.methods(base, None, None)
+        return usual if changed & {"strategy", "threshold"} else usual | auto
+    if base.threshold == "auto":
+        return auto
+    name = "as set" if changed else "default"
+    return {name: base} | auto

@@ -1,15 +1,15 @@
 """A workload's size and cost on every turn, under one way of compacting.
 
-A turn reads the prompt before it from the cache and writes the rest; after a fold it writes everything. The turns'
-answers cost the same either way and are left out. Every dollar comes from `cost_of`, as the live figures do.
+A turn reads the prompt before it from the cache and writes the rest. After a fold only the fixed part is still cached,
+and the agent reads some of what it lost again. The turns' answers cost the same either way, and are left out.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from typing import NamedTuple
 
-from foldline.compaction.thresholds import budget_for, sized_for
+from foldline.compaction.thresholds import request_budget
 from foldline.compaction.trigger import Cause, cause_to_fold, summary_pays
 from foldline.config.policy import Policy
 from foldline.config.settings import Price
@@ -19,71 +19,105 @@ from foldline.core.conversation import Conversation, Message
 from foldline.core.usage import Usage
 from foldline.costs.baselines import own_turn
 from foldline.costs.billing import cost_of
-from foldline.costs.cache import Cache
+from foldline.costs.cache import Cache, Prompt
 from foldline.costs.rates import rates_for
+from foldline.costs.rereading import carrying, expected_reread, rereading_turn
 from foldline.evaluation.plan.workload import Workload
+
+WARM_CACHE = Cache()
 
 
 @dataclass(frozen=True, slots=True)
 class Course:
     threshold: int | None
     folds: int
-    sizes: tuple[int, ...]
-    spent: tuple[float, ...]  # by the end of each turn
+    sizes: tuple[int, ...]  # of each turn's prompt, without what is read again
+    spent: tuple[float, ...]  # dollars, by the end of each turn
     causes: Mapping[Cause, int] = field(default_factory=dict)  # of a policy's folds
 
 
+class _PlannedFold(NamedTuple):
+    removed: int  # tokens
+    summary_call: Usage
+
+
 def at_threshold(workload: Workload, price: Price, threshold: int | None, turns: int) -> Course:
-    """Every fold buys a summary."""
+    """Every fold buys a summary. With no threshold, nothing is folded."""
     sizes = [workload.fixed]
-    folds: dict[int, Usage] = {}
+    folds = {}
     for turn in range(1, turns):
         size = sizes[-1] + workload.per_turn
         if threshold and size > threshold:
-            folds[turn], size = cached_call(workload, size), workload.folded
+            folds[turn] = _PlannedFold(size - workload.folded, cached_summary_call(workload, size))
+            size = workload.folded
         sizes.append(size)
-    return Course(threshold, len(folds), tuple(sizes), _spent(sizes, folds, price))
+    return Course(threshold, len(folds), tuple(sizes), _spent(workload, price, sizes, folds))
 
 
 def under_policy(workload: Workload, price: Price, policy: Policy) -> Course:
     """The proxy's own rules say when to fold, to what size, and whether to buy a summary."""
-    steps = [Message("system", "", 0), *[Message("assistant", "", workload.per_turn)] * (workload.turns - 1)]
-    whole = Conversation(len, workload.fixed).extended(steps)  # here a character of a note is a token
-    usual, rates = budget_for(policy, Limits(input=workload.budget), workload.fixed, None), rates_for(price, Cache())
-    checkpoint, sizes, folds, causes = BLANK, list[int](), dict[int, Usage](), Counter[Cause]()
-    summarised = 0
+    whole = _history_of(workload)
+    rates = rates_for(price, WARM_CACHE)
+    checkpoint = BLANK
+    summarised = 0  # how many messages the latest summary has read
+    sizes, folds, causes = [], {}, Counter[Cause]()
     for turn in range(workload.turns):
         history = whole.first(turn + 1)
-        budget, size = sized_for(history, policy, usual), checkpoint.size(history)
-        if cause := cause_to_fold(history, checkpoint, budget, policy, rates):
-            bought = summary_pays(history, checkpoint, rates, workload.summary, summarised)
-            folds[turn], summarised = (cached_call(workload, size), turn) if bought else (Usage(), summarised)
+        budget = request_budget(history, policy, Limits(input=workload.budget), None)
+        cause = cause_to_fold(history, checkpoint, budget, policy, rates)
+        if cause:
+            size = checkpoint.size(history)
+            summary_call = Usage()
+            if summary_pays(history, checkpoint, rates, workload.summary, summarised):
+                summary_call = cached_summary_call(workload, size)
+                summarised = turn
             note = "." * (budget.target - workload.fixed - workload.per_turn - FRAMING)
             checkpoint = Checkpoint(start=turn, note=note, folded_at=turn + 1)
+            folds[turn] = _PlannedFold(size - checkpoint.size(history), summary_call)
             causes[cause] += 1
         sizes.append(checkpoint.size(history))
-    return Course(None, len(folds), tuple(sizes), _spent(sizes, folds, price), dict(causes))
+    return Course(None, len(folds), tuple(sizes), _spent(workload, price, sizes, folds), dict(causes))
 
 
 def without_proxy(workload: Workload, price: Price) -> Course:
     """A client that compacts for itself when its window is full."""
-    wholes = [workload.size(turn) for turn in range(1, workload.turns + 1)]
-    own = [own_turn(size, size - workload.per_turn, workload.fixed, workload.budget) for size in wholes]
-    sizes = [turn.prompt.size for turn in own]
-    folds = {n: turn.summary_usage(Cache()) for n, turn in enumerate(own) if turn.summary}
-    return Course(None, len(folds), tuple(sizes), _spent(sizes, folds, price))
+    sizes, folds = [], {}
+    for turn in range(workload.turns):
+        whole = workload.size(turn + 1)
+        own = own_turn(whole, whole - workload.per_turn, workload.fixed, workload.budget)
+        sizes.append(own.prompt.size)
+        if own.summary:
+            folds[turn] = _PlannedFold(own.removed, own.summary_usage(WARM_CACHE))
+    return Course(None, len(folds), tuple(sizes), _spent(workload, price, sizes, folds))
 
 
-def cached_call(workload: Workload, size: int) -> Usage:
-    return Usage(size + workload.instruction, workload.summary, size, workload.instruction)
+def cached_summary_call(workload: Workload, size: int) -> Usage:
+    """The prompt as it was just sent, and the instruction."""
+    return WARM_CACHE.usage(Prompt(size + workload.instruction, reusable=size), workload.summary)
 
 
-def _spent(sizes: Sequence[int], folds: Mapping[int, Usage], price: Price) -> tuple[float, ...]:
-    """`folds` holds the summary call of each turn that folds."""
+def _history_of(workload: Workload) -> Conversation:
+    """One message for each turn. A character counts as a token, so that a note of any size is easy to make."""
+    opening = Message("system", "", 0)
+    step = Message("assistant", "", workload.per_turn)
+    return Conversation(len, workload.fixed).extended([opening, *[step] * (workload.turns - 1)])
 
-    def cost(turn: int) -> float:
-        cached = 0 if turn in folds or not turn else sizes[turn - 1]
-        prompt = Usage(sizes[turn], 0, cached, sizes[turn] - cached)
-        return cost_of(prompt, price).total + (cost_of(folds[turn], price).total if turn in folds else 0)
 
-    return tuple(accumulate(map(cost, range(len(sizes)))))
+def _spent(
+    workload: Workload, price: Price, sizes: Sequence[int], folds: Mapping[int, _PlannedFold]
+) -> tuple[float, ...]:
+    spent = []
+    total = 0.0
+    previous = reread = 0
+    for turn, size in enumerate(sizes):
+        fold = folds.get(turn)
+        if fold:
+            reread = expected_reread(fold.removed, workload.reread)
+            prompt = WARM_CACHE.usage(Prompt(size, reusable=workload.fixed))
+            usages = [fold.summary_call, prompt, rereading_turn(reread, size, WARM_CACHE)]
+        else:
+            usages = [WARM_CACHE.usage(Prompt(size, reusable=previous)), carrying(reread, WARM_CACHE)]
+        total += sum(cost_of(usage, price).total for usage in usages)
+        spent.append(total)
+        previous = size
+    return tuple(spent)

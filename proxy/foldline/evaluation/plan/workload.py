@@ -9,19 +9,23 @@ from foldline.compaction.thresholds import budget_for
 from foldline.config.policy import Policy, Positive
 from foldline.config.values import SettingsBlock, Tokens
 from foldline.core.budget import Budget, Limits
+from foldline.costs.rereading import TYPICAL_REREAD
 
 MOST_TURNS = 10_000
 
 
 class Workload(SettingsBlock):
+    """The fields are the flags of `foldline plan`."""
+
     window: Positive = 200_000
-    fixed: Tokens = 6000
+    fixed: Tokens = 6000  # the system prompt and the tools
     per_turn: Positive = 3500
-    reserve: Tokens = 8000
-    compact_at: int | None = Field(None, ge=1)
-    keep_turns: int | None = Field(None, ge=0)
+    reserve: Tokens = 8000  # for the answer
+    compact_at: int | None = Field(None, ge=1)  # the turn after which the one fold comes
+    keep_turns: int | None = Field(None, ge=0)  # that a fold keeps word for word
     summary: Tokens = 2000
-    instruction: Tokens = 500
+    instruction: Tokens = 500  # which asks for the summary
+    reread: Tokens = TYPICAL_REREAD  # after each fold
     turns: int = Field(200, ge=1, le=MOST_TURNS)
 
     @property

@@ -18,7 +18,7 @@ from foldline.evaluation.probes.judge import Probe, judge, write_probes
 from foldline.evaluation.probes.points import PROVIDER, UNCOMPACTED, Asked, Context, ProbedTurn, chosen
 from foldline.evaluation.probes.transcript import transcript
 from foldline.evaluation.recordings import Recording
-from foldline.evaluation.replay.playback import Playback, Played, playing
+from foldline.evaluation.replay.playback import Playback, PlayedTurn, playing
 
 LONGEST_RECORD = 100_000  # tokens of the original that the writer and the judge read
 # Tokens that are allowed for, where the real number is not known yet.
@@ -93,10 +93,10 @@ class _Sitting:
     original: Conversation
     facts: Facts
     playbacks: Mapping[str, Playback]
-    turns: Sequence[Played]
+    turns: Sequence[PlayedTurn]
     panel: Panel | None
 
-    async def point(self, turn: Played) -> ProbedTurn:
+    async def point(self, turn: PlayedTurn) -> ProbedTurn:
         contexts = {}
         for name, playback in self.playbacks.items():
             prompt = (await playback.preview(turn.length)).conversation
@@ -120,7 +120,7 @@ class _Hearing:
     endpoint: Endpoint
     compacted: list[native.Compacted] = field(default_factory=list)
 
-    async def point(self, turn: Played) -> ProbedTurn:
+    async def point(self, turn: PlayedTurn) -> ProbedTurn:
         point = await self.sitting.point(turn)
         record = transcript(self.sitting.original, turn.folded, turn.read, self.panel.record_tokens)
         probes = await write_probes(self.endpoint, self.panel.writer, record)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from foldline.evaluation.probes.facts import Check
 from foldline.evaluation.probes.judge import Probe, Verdict
-from foldline.evaluation.replay.playback import Played
+from foldline.evaluation.replay.playback import PlayedTurn
 
 UNCOMPACTED = "uncompacted"
 PROVIDER = "provider"
@@ -41,7 +41,7 @@ class ProbedTurn:
     probes: Sequence[Asked] = ()
 
 
-def chosen(played: Sequence[Sequence[Played]], most: int) -> list[Played]:
+def chosen(played: Sequence[Sequence[PlayedTurn]], most: int) -> list[PlayedTurn]:
     """The folds of all methods, the deepest of each turn, thinned evenly to `most`. The last always stays."""
     folds = sorted((turn for turns in played for turn in turns if turn.folded), key=lambda t: (t.length, t.folded))
     distinct = list({turn.length: turn for turn in folds}.values())

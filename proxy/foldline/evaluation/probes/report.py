@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
-from foldline.evaluation.charts import TEMPLATES, Chart, Line
+from foldline.evaluation.charts import TEMPLATES, Chart, ChartLine
 from foldline.evaluation.probes.facts import QUESTIONS
 from foldline.evaluation.probes.judge import HIGHEST_SCORE
 from foldline.evaluation.probes.points import ProbedTurn
@@ -30,26 +30,26 @@ class Report:
         found = [] if self.models else ["No model ran, so summaries are placeholders that hold no fact."]
         if self.unwritten_probes:
             found.append(f"Probes that were unusable, and not asked: {self.unwritten_probes}.")
-        return found + [
-            f"{s.method}: at {s.degraded_points} of {s.points} points the latest fold lacked its summary."
-            for s in self.scores
-            if s.degraded_points
-        ]
+        for score in self.scores:
+            if score.degraded_points:
+                where = f"at {score.degraded_points} of {score.points} points"
+                found.append(f"{score.method}: {where} the latest fold lacked its summary.")
+        return found
 
     def json(self) -> str:
         return json.dumps(asdict(self), indent=2)
 
     def page(self) -> str:
-        def lines(field: str) -> list[Line]:
-            series = ((score.method, list(getattr(score, field).items())) for score in self.scores)
-            return [Line(method, values, n + 1) for n, (method, values) in enumerate(series) if values]
-
+        judged, kept = [], []
+        for colour, score in enumerate(self.scores, 1):
+            if score.by_folds:
+                judged.append(ChartLine(score.method, list(score.by_folds.items()), colour))
+            if score.in_prompt_by_folds:
+                kept.append(ChartLine(score.method, list(score.in_prompt_by_folds.items()), colour))
         return TEMPLATES.get_template("report.html").render(
             report=self,
-            judged=Chart("Score by number of folds", "folds so far", lines("by_folds"), "{:g}".format, HIGHEST_SCORE),
-            kept=Chart(
-                "In the prompt, by number of folds", "folds so far", lines("in_prompt_by_folds"), "{:.0%}".format, 1
-            ),
+            judged=Chart("Score by number of folds", "folds so far", judged, "{:g}".format, HIGHEST_SCORE),
+            kept=Chart("In the prompt, by number of folds", "folds so far", kept, "{:.0%}".format, 1),
             dimensions=DIMENSIONS,
             kinds=KINDS,
             questions=QUESTIONS,

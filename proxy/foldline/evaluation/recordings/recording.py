@@ -8,6 +8,7 @@ from foldline.config.settings import RequestLimits
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
 from foldline.dialects import chat, wire
+from foldline.dialects.caching import HOUR
 from foldline.dialects.dialect import Json
 from foldline.dialects.parsing.reader import Reader
 
@@ -35,6 +36,11 @@ class Client:
     reserve: int | None = None  # tokens that it keeps for the answer
     cache_seconds: int | None = None  # the lifetime that it asked for
     ratio: float = 1  # its provider's count of a prompt over Foldline's
+    logs_compactions: bool = False  # it never shortens its history without a record in the log
+
+    @property
+    def pays_for_long_writes(self) -> bool:
+        return (self.cache_seconds or 0) >= HOUR
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +57,10 @@ class Recording:
 
         A log with usage names every request that was billed, so its open end is none.
         """
-        billed = any(turn.usage for turn in self.logged.values())
-        roles = [message["role"] for message in self.messages] + ["assistant"] * (not billed)
-        return [n for n in range(1, len(roles)) if roles[n] == "assistant" != roles[n - 1]]
+        roles = [message["role"] for message in self.messages]
+        if not any(turn.usage for turn in self.logged.values()):
+            roles.append("assistant")
+        return [n for n in range(1, len(roles)) if roles[n] == "assistant" and roles[n - 1] != "assistant"]
 
     def conversation(self, model: str) -> Conversation:
         """All of it, as the proxy reads it: without `/context` commands and their answers."""

@@ -22,19 +22,19 @@ DEEPEST_ARCHIVE = 2  # an export may be a zip of zips
 _LIKE_A_LOG = re.compile(rb'"(role|parentUuid|session_meta|mapping|chat_messages|conversations)"\s*[:,]')
 
 
-class Problem(NamedTuple):
+class ReadProblem(NamedTuple):
     text: str
     unread: bool = True  # a whole file or conversation is missing from the results, and not only a line
 
 
-def find_recordings(paths: Iterable[Path]) -> Iterator[Recording | Problem]:
+def find_recordings(paths: Iterable[Path]) -> Iterator[Recording | ReadProblem]:
     """Each has a name of its own. A resumed or forked session repeats another's turns, and those are marked."""
     names, turn_ids = Counter[str](), set[str]()
     for path in dict.fromkeys(paths):
         empty = True
         for found in _under(path, named=True):
             empty = False
-            if isinstance(found, Problem):
+            if isinstance(found, ReadProblem):
                 yield found
             elif recording := _with_copies_marked(found, turn_ids):
                 names[found.name] += 1
@@ -44,10 +44,10 @@ def find_recordings(paths: Iterable[Path]) -> Iterator[Recording | Problem]:
                     else recording
                 )
         if empty:
-            yield Problem(f"{path}: it holds no conversation")
+            yield ReadProblem(f"{path}: it holds no conversation")
 
 
-def _under(path: Location, *, named: bool = False, archives: int = 0) -> Iterator[Recording | Problem]:
+def _under(path: Location, *, named: bool = False, archives: int = 0) -> Iterator[Recording | ReadProblem]:
     try:
         if isinstance(path, Path) and path.is_dir():
             for file in files_in(path):
@@ -59,17 +59,17 @@ def _under(path: Location, *, named: bool = False, archives: int = 0) -> Iterato
                 for member in members:
                     yield from _under(member, archives=archives + 1)
     except InputError as error:
-        yield Problem(str(error))
+        yield ReadProblem(str(error))
 
 
-def _in_file(file: JsonFile, *, named: bool) -> Iterator[Recording | Problem]:
+def _in_file(file: JsonFile, *, named: bool) -> Iterator[Recording | ReadProblem]:
     format = next((format for format in FORMATS if format.recognises(file)), None)
     if not (format or named or (file.faults and _LIKE_A_LOG.search(file.start))):
         return
     format = format or REQUESTS  # whose errors say what was expected
     if file.faults and (not format.appended or len(file.faults) == MOST_FAULTS):
         raise InputError(file.faults[0])
-    yield from (Problem(f"{fault}; that line is left out", unread=False) for fault in file.faults)
+    yield from (ReadProblem(f"{fault}; that line is left out", unread=False) for fault in file.faults)
     recordings = [
         each for each in format.read(file) if any(m["role"] == "user" for m in each.messages) and each.turns()
     ]
@@ -78,7 +78,7 @@ def _in_file(file: JsonFile, *, named: bool) -> Iterator[Recording | Problem]:
         name = f"{file.name} #{n}" if several and recording.name == file.name else recording.name
         fault = _fault(recording)
         place = f"{file.path}: {name}" if len(recordings) > 1 else file.path
-        yield Problem(f"{place}: {fault}") if fault else replace(recording, name=name)
+        yield ReadProblem(f"{place}: {fault}") if fault else replace(recording, name=name)
 
 
 def _fault(recording: Recording) -> str | None:

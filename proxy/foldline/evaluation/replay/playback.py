@@ -6,7 +6,7 @@ the log's, so the same recording, policy and summaries always give the same fold
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +20,6 @@ from foldline.config.settings import ModelSettings, Price, Settings
 from foldline.core.errors import InputError
 from foldline.core.usage import Usage
 from foldline.dialects import chat, wire
-from foldline.dialects.caching import HOUR
 from foldline.dialects.dialect import Json, Request
 from foldline.evaluation.probes.endpoint import Endpoint
 from foldline.evaluation.recordings.recording import LoggedTurn, Recording
@@ -34,17 +33,18 @@ from foldline.store.sqlite.store import SqliteStore
 from foldline.upstream.transport import Simulated, Whole
 
 NOWHERE = "http://127.0.0.1/v1"  # never contacted
-MARK = "seed"  # a field that the client's turns carry, and that no side call copies
+TURN_FIELD = "seed"  # the client's turns carry this field and no side call copies it, so it tells the two apart
 
 
 @dataclass(frozen=True, slots=True)
-class Played:
+class PlayedTurn:
     length: int  # the recording's messages that the turn held
     read: int  # the same, as the conversation counts them
     before: int  # its size, as the client sent it
-    usage: Usage  # in Foldline's count, as that is
+    usage: Usage  # of what was forwarded; like `before`, it is in Foldline's count
     budget: int | None
     folded: int  # if this turn folded, how far the fold reached; else 0
+    removed: int  # the tokens that this fold took out of the prompt
     cause: Cause | None
     fits: bool
     degraded: bool
@@ -63,18 +63,22 @@ class Playback:
         price: Price | None,
     ) -> None:
         """`endpoint` answers the side calls. Without it a placeholder does."""
-        self.turns: list[Played] = []
+        self.turns: list[PlayedTurn] = []
         self.side_calls: list[SideCall] = []
-        self._recording, self._endpoint = recording, endpoint
-        self._fields = {**recording.fields, "model": model, MARK: 0}
+        self._recording = recording
+        self._endpoint = endpoint
+        self._fields = {**recording.fields, "model": model, TURN_FIELD: 0}
         self._items = [wire.encode(message) for message in recording.messages]
-        self._meter, self._usage = Meter(), Usage()
+        self._meter = Meter()
+        self._usage = Usage()  # of the latest turn
         self._failure: InputError | None = None
-        self._copied = False
+        self._copied = False  # whether the turn in hand is billed in another log
         self._headers = {"user-agent": next(iter(named(recording.client.agent).user_agents), "")}
         self._now = next((turn.time for turn in recording.logged.values() if turn.time), 0)
         self._lifetime = recording.client.cache_seconds or policy.cache_lifetime
-        if price and recording.client.cache_seconds == HOUR:
+
+        if price and recording.client.pays_for_long_writes:
+            # The requests carry no cache markers, so the price has to tell the trigger what a write costs.
             price = price.model_copy(update={"cache_write": price.cache_write_1h or price.cache_write})
         policy = policy.model_copy(update={"summary_upstream": None, "cache_lifetime": self._lifetime})
         settings = Settings(upstream=NOWHERE, context=policy, models={"*": ModelSettings(price=price)})
@@ -83,8 +87,9 @@ class Playback:
     async def play(self, on_turn: Callable[[], None] = lambda: None) -> None:
         for length in self._recording.turns():
             logged = self._recording.logged.get(length, LoggedTurn())
-            self._copied, cold = logged.copied, self._wait_for(logged)
-            await self._gateway.handle(self._incoming(length), partial(self._note, length, cold))
+            self._copied = logged.copied
+            cold = self._wait_for(logged)
+            await self._gateway.handle(self._incoming(length), partial(self._record, length, cold))
             await self._gateway.settled()
             if self._failure:
                 raise self._failure
@@ -104,7 +109,8 @@ class Playback:
         pause = max((logged.time or 0) - self._now, 0)
         self._now += pause
         held = logged.usage and logged.usage.cache_read > logged.usage.input / 2
-        if expired := pause > self._lifetime and not held:
+        expired = pause > self._lifetime and not held
+        if expired:
             self._meter.expire()
         return expired
 
@@ -112,16 +118,20 @@ class Playback:
         items = [*self._items[:length], *map(wire.encode, then)]
         return Incoming(chat, wire.body_with(self._fields, chat.HISTORY, items), self._headers)
 
-    async def _note(self, length: int, cold: bool, reply: Reply) -> None:
-        if not (turn := reply.turn) or turn.command:
+    async def _record(self, length: int, cold: bool, reply: Reply) -> None:
+        turn = reply.turn
+        if not turn or turn.command:
             return
-        played = Played(
+        before = turn.conversation.tokens if turn.conversation else turn.before
+        scale = before / max(turn.before, 1)  # from the upstream's count to Foldline's
+        played = PlayedTurn(
             length,
             read=len(turn.conversation or ()),
-            before=turn.conversation.tokens if turn.conversation else turn.before,
+            before=before,
             usage=self._usage,
             budget=turn.budget,
             folded=_reach(turn),
+            removed=max(round((turn.unfolded - turn.after) * scale), 0) if turn.cause else 0,
             cause=turn.cause,
             fits=turn.budget is None or self._reported(self._usage).input <= turn.budget,
             degraded=bool(turn.degraded),
@@ -132,7 +142,13 @@ class Playback:
 
     def _reported(self, usage: Usage) -> Usage:
         """In the count of the client's provider."""
-        return Usage(*(round(tokens * self._recording.client.ratio) for tokens in astuple(usage)))
+        ratio = self._recording.client.ratio
+        return Usage(
+            input=round(usage.input * ratio),
+            output=round(usage.output * ratio),
+            cache_read=round(usage.cache_read * ratio),
+            cache_write=round(usage.cache_write * ratio),
+        )
 
     def _observe(self, event: Event) -> None:
         if isinstance(event, SideCall) and not self._copied:
@@ -142,7 +158,7 @@ class Playback:
         if not url.path.endswith(chat.PATH):
             return Whole(404)
         request = self._meter.read(body)
-        if MARK in request.fields:
+        if TURN_FIELD in request.fields:
             self._usage = self._meter.use(request)
             return Whole(200, wire.encode(completion(request.model, "", self._reported(self._usage))))
         if self._endpoint is None:
@@ -171,5 +187,8 @@ async def playing(
 
 
 def _reach(turn: Turn) -> int:
-    checkpoint = turn.checkpoint
-    return max([checkpoint.start, *(index + 1 for index in checkpoint.replaced)]) if checkpoint and turn.cause else 0
+    """How many messages this turn's fold left out or cut, from the start; 0 if it did not fold."""
+    if not (turn.checkpoint and turn.cause):
+        return 0
+    last_cut = max(turn.checkpoint.replaced, default=-1)
+    return max(turn.checkpoint.start, last_cut + 1)

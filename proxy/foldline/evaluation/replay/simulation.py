@@ -1,4 +1,4 @@
-"""The bill of a provider that caches prefixes of whole messages, and counts as Foldline does."""
+"""A simulated provider. It caches prefixes of whole messages, counts as Foldline does, and writes placeholders."""
 
 import re
 
@@ -14,14 +14,19 @@ from foldline.dialects.dialect import Json, Request
 from foldline.dialects.parsing.reader import Reader
 from foldline.evaluation.probes.prompts import PLACEHOLDER
 
-UNSTATED_WORDS = 200
+UNSTATED_WORDS = 200  # of a side call's answer, if its prompt asks for no length
+INSTRUCTION_TAIL = 200  # characters at the end of a prompt, where a summary's instruction gives the length
+READER_BYTES = 64 << 20  # for histories that were parsed before
+REMEMBERED_PREFIXES = 200_000
 _LENGTH = re.compile(LENGTH.format(words=r"(\d{1,6})"))
 
 
 class Meter:
+    """Says what each request uses, given those that came before it."""
+
     def __init__(self) -> None:
-        self._reader = Reader(RequestLimits(), 64 << 20)
-        self._prefixes = LRUCache[tuple[int, str], bool](200_000)
+        self._reader = Reader(RequestLimits(), READER_BYTES)
+        self._prefixes = LRUCache[tuple[int, str], bool](REMEMBERED_PREFIXES)
 
     def read(self, body: bytes) -> Request:
         return self._reader.read(chat, body)
@@ -32,32 +37,37 @@ class Meter:
         head = hash((request.model, conversation.tools, *map(request.item, range(request.leading))))
         read = 0
         for length in range(len(conversation), -1, -1):
-            if self._prefixes.get(prefix := (head, conversation.hashes[length])):
+            prefix = (head, conversation.hashes[length])
+            if self._prefixes.get(prefix):
                 read = conversation.fixed + conversation.totals[length]
                 break
             self._prefixes[prefix] = True
-        return cached_from(conversation.tokens, read, conversation.count(answer))
+        return simulated_usage(conversation.tokens, read, conversation.count(answer))
 
     def expire(self) -> None:
         self._prefixes.clear()
 
 
-def cached_from(size: int, prefix: int, output: int = 0) -> Usage:
+def simulated_usage(size: int, prefix: int, output: int = 0) -> Usage:
     """What a prompt uses when the provider has seen its first `prefix` tokens before."""
     return Cache().usage(Prompt(size, prefix if prefix >= SMALLEST_CACHED_PREFIX else 0), output)
 
 
 def words_asked(conversation: Conversation) -> int | None:
     """The length of the summary that a prompt asks for, if it asks for one."""
-    asked = _LENGTH.search(conversation.messages[-1].text[-200:]) if conversation else None
+    asked = _LENGTH.search(conversation.messages[-1].text[-INSTRUCTION_TAIL:]) if conversation else None
     return int(asked[1]) if asked else None
 
 
 def placeholder(conversation: Conversation) -> str:
     """A side call's answer where no model runs: as long as was asked for, so that it takes its room and its price."""
-    lines = (words_asked(conversation) or UNSTATED_WORDS) // len(PLACEHOLDER.split()) // len(HEADINGS)
-    points = [PLACEHOLDER.format(line=n, turn=conversation.tokens) for n in range(max(lines, 1))]
-    return "\n".join(line for heading in HEADINGS for line in (f"## {heading}", *points))
+    words = words_asked(conversation) or UNSTATED_WORDS
+    points_per_heading = max(words // len(PLACEHOLDER.split()) // len(HEADINGS), 1)
+    points = [PLACEHOLDER.format(line=n, turn=conversation.tokens) for n in range(points_per_heading)]
+    lines = []
+    for heading in HEADINGS:
+        lines += [f"## {heading}", *points]
+    return "\n".join(lines)
 
 
 def completion(model: str, text: str, usage: Usage) -> Json:

@@ -13,138 +13,221 @@ from foldline.agents.calls import Action
 from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.results import error_in, lines_of
-from foldline.compaction.note import texts, worth
-from foldline.compaction.note.draft import LONGEST_READ, Draft, freshness
+from foldline.compaction.note import texts
+from foldline.compaction.note.draft import LONGEST_READ, Draft, lasting_freshness
 from foldline.compaction.note.labels import call_label, change_label, digest
 from foldline.compaction.note.quotes import MOST_MISSES, Quote, Selection
+from foldline.compaction.note.ranking import Rarity, rank_written
 from foldline.compaction.recall.lookups.calls import lookups_in
+from foldline.core.text import stems
 
-REACH = 400  # the latest calls, all of which are weighed; of older ones, only those with a short result
-LENGTHS = (200, 600, 2000)  # characters to which a result or an edit is cut
-SHORT_RESULT = 400  # characters, with the agent's wrapping; it stays whole
-WEIGHTS: dict[Effect, float] = {"acts": 1, "fetches": 0.8, "looks": 0.4}
+# Limits on reading, which bound the time that a fold takes.
+ALL_WEIGHED = 400  # the latest calls, all of which are weighed
+SHORT_WEIGHED = 1600  # the latest calls, of which those with a short result are weighed
+
+# The lengths, in characters, to which a result or an edit is cut.
+SHORT, MEDIUM, LONG = 200, 600, 2000
+WHOLE_RESULT = 400  # characters, with the agent's wrapping; a result up to this length is never cut
+CHANGE_LENGTH = 50  # characters; the least that one change in a call of many is given
+TOKEN_LENGTH = 4  # characters of prose in a token
+
+# A call that acts must not be made twice. A fetch can be repeated but may give another answer, and a look will not.
+EFFECT_WEIGHTS: dict[Effect, float] = {"acts": 1, "fetches": 0.8, "looks": 0.4}
+REPORT_WEIGHT = 2.5  # a sub-agent's report sums up many calls, and is costly to get again
+TELLING_WEIGHT = 1.5  # an error, an edit or a short result says all that it has to say in one entry
+PADDING_WORDS = 10  # added to each call's words, so that a call of one rare word does not win
+LENGTH_DECAY = 0.4  # the power by which worth falls with length: three times the text is worth a third less a token
+
+KIND_WORDS = 3  # commands that start with so many words in common are of one kind, such as `go test ./...`
+
+# Choosing the lines of a long result.
+REACTION_WITHIN = 20  # messages after a result, in which the assistant's reaction to it is looked for
+REACTION_READ = 2000  # characters
+COMMON_FROM = 5  # a word that is so many times in a result does not point at a line of it
+ERROR_INTEREST = 9  # against 1 for the first line; the error comes before all else
+MENTION_INTEREST = 0.5  # for each word of the line that the assistant went on to use
+_LONG_WORD = re.compile(r"[\w-]{5,}")
 
 
-class _Entry(NamedTuple):
+class _Candidate(NamedTuple):
+    """A call, told at one length."""
+
     worth: float  # for each token
     action: Action
     length: int
-    later: str  # what became of it, if it failed
+    sequel: str  # what became of the call, if it failed
 
 
 def lines(draft: Draft, tokens: int) -> list[str]:
-    chosen, misses = dict[int, tuple[str, int]](), 0
-    for entry in draft.once(_entries):
-        line, (_, paid) = _line(draft, entry), chosen.get(entry.action.result, ("", 0))
-        if (cost := draft.cost(line)) - paid <= tokens:
-            chosen[entry.action.result], tokens = (line, cost), tokens - cost + paid
-        elif (misses := misses + 1) > MOST_MISSES:
-            break
-    return [chosen[result][0] for result in sorted(chosen)]
+    chosen: dict[int, str] = {}  # by the index of the call's result
+    paid: dict[int, int] = {}
+    misses = 0
+    for candidate in draft.once(_candidates):
+        result = candidate.action.result
+        line = _line(draft, candidate)
+        cost = draft.cost(line)
+        extra = cost - paid.get(result, 0)  # a longer line takes the place of a shorter one
+        if extra <= tokens:
+            chosen[result], paid[result] = line, cost
+            tokens -= extra
+        else:
+            misses += 1
+            if misses > MOST_MISSES:
+                break
+    return [chosen[result] for result in sorted(chosen)]
 
 
-def _entries(draft: Draft) -> list[_Entry]:
+# Which calls are worth a line
+
+
+def _candidates(draft: Draft) -> list[_Candidate]:
     """Each call at each length that shows more of it, best first."""
-    calls = [(action, later) for action, later in _newest_first(draft) if effect_of(action) in WEIGHTS]
-    gists = [worth.stems(f"{call_label(action)} {_substance(draft, action)[: LENGTHS[0]]}") for action, _ in calls]
-    rarity, entries = worth.Rarity(gists), []
-    for age, ((action, later), words) in enumerate(zip(calls, gists, strict=True)):
-        substance, effect = _substance(draft, action), effect_of(action)
-        value = WEIGHTS[effect] * freshness(age) ** 0.15 * sqrt(rarity.of(words) / (len(words) + 10))
-        lengths: tuple[int, ...] = LENGTHS
+    calls = [(action, sequel) for action, sequel in _newest_first(draft) if effect_of(action) in EFFECT_WEIGHTS]
+    gists = [stems(f"{call_label(action)} {_substance(draft, action)[:SHORT]}") for action, _ in calls]
+    rarity = Rarity(gists)
+
+    candidates = []
+    for age, ((action, sequel), words) in enumerate(zip(calls, gists, strict=True)):
+        substance = _substance(draft, action)
+        unusual = sqrt(rarity.of(words) / (len(words) + PADDING_WORDS))
+        worth = EFFECT_WEIGHTS[effect_of(action)] * lasting_freshness(age) * unusual
+        lengths = [SHORT, MEDIUM, LONG]
         if _is_report(action):
-            value, lengths = value * 2.5, LENGTHS[1:]
-        elif action.failed or _edits(action) or _is_fact(substance):
-            value *= 1.5
-        for shorter, length in zip((-1, *lengths), lengths, strict=False):
-            if max(len(substance), len(action.command)) > shorter:
-                entries.append(_Entry(value / length**0.4, action, length, later))
-    return sorted(entries, key=lambda entry: -entry.worth)
+            worth *= REPORT_WEIGHT
+            lengths = [MEDIUM, LONG]
+        elif action.failed or _is_edit(action) or _is_short_fact(substance):
+            worth *= TELLING_WEIGHT
+        for length in lengths:
+            candidates.append(_Candidate(worth / length**LENGTH_DECAY, action, length, sequel))
+            if max(len(substance), len(action.command)) <= length:
+                break
+    return sorted(candidates, key=lambda candidate: -candidate.worth)
 
 
 def _newest_first(draft: Draft) -> Iterator[tuple[Action, str]]:
-    """Each with what became of it. A repeated call counts once, and what a file held is for the excerpts to show."""
-    worked: dict[str, int] = {}  # where each call, and each kind of call, next succeeded
-    seen, edited = set[tuple[str, str]](), False
+    """The folded calls, each with what became of it if it failed.
+
+    A call that gave the same again counts once. A read of a file is left out, since the excerpts show what it held.
+    """
+    next_success: dict[str, int] = {}  # by call, and by kind of call
+    seen: set[tuple[str, str]] = set()
+    edited_since = False
     lookups = {lookup.result for lookup in lookups_in(draft.source.conversation, 0)}
-    for age, action in enumerate(reversed(draft.actions[-4 * REACH :])):
+    for age, action in enumerate(reversed(draft.actions[-SHORT_WEIGHED:])):
         result = draft.messages[action.result].text
-        if (age > REACH and len(result) > SHORT_RESULT) or action.result in lookups:
+        if (age > ALL_WEIGHED and len(result) > WHOLE_RESULT) or action.result in lookups:
             continue
-        call, changes = call_label(action, LENGTHS[1]), any(access.how != "read" for access in action.accesses)
-        fetches = effect_of(action) == "fetches"  # what it fetches does not hang on the files
-        kind = action.tool if fetches else " ".join(call.rpartition("&& ")[2].removeprefix("$ ").split()[:3])
-        news = (call, result) not in seen and (changes or action.failed or not action.accesses)
-        if news and draft.absent(action.index) and draft.speakers.wrote(action.result, "result"):
-            again = worked.get(call, worked.get(kind))
-            since = texts.EDITED_SINCE if edited and not fetches else ""
-            later = texts.RETRIED if call in worked else texts.SIMILAR_WORKED if again else since
-            yield action, later.format(number=draft.number(again or 0))
+        call = call_label(action, MEDIUM)
+        fetches = effect_of(action) == "fetches"
+        kind = action.tool if fetches else _kind_of(call)
+        only_reads = bool(action.accesses) and not _changes_files(action) and not action.failed
+        folded = draft.absent(action.index) and draft.speakers.wrote(action.result, "result")
+        if folded and not only_reads and (call, result) not in seen:
+            sequel = ""
+            if call in next_success:
+                sequel = texts.RETRIED.format(number=draft.number(next_success[call]))
+            elif kind in next_success:
+                sequel = texts.SIMILAR_WORKED.format(number=draft.number(next_success[kind]))
+            elif edited_since and not fetches:  # what a fetch gives does not depend on the files
+                sequel = texts.EDITED_SINCE
+            yield action, sequel
         seen.add((call, result))
         if not action.failed:
-            worked[call] = worked[kind] = action.result
-            edited |= changes
+            next_success[call] = next_success[kind] = action.result
+            edited_since |= _changes_files(action)
 
 
-def _edits(action: Action) -> bool:
-    return not action.command and any(access.how != "read" for access in action.accesses)
+def _kind_of(call: str) -> str:
+    last_command = call.rpartition("&& ")[2].removeprefix("$ ")
+    return " ".join(last_command.split()[:KIND_WORDS])
+
+
+def _changes_files(action: Action) -> bool:
+    return any(access.how != "read" for access in action.accesses)
+
+
+def _is_edit(action: Action) -> bool:
+    """Whether the call's arguments are the change itself, so that its result says nothing more."""
+    return not action.command and _changes_files(action)
 
 
 def _is_report(action: Action) -> bool:
-    """Whether a model wrote the result, as a sub-agent does. It is prose, and costly to get again."""
+    """Whether a model wrote the result, as a sub-agent does."""
     return "prompt" in action.arguments and not (action.failed or action.command or action.accesses)
 
 
-def _is_fact(result: str) -> bool:
-    return len(result) <= SHORT_RESULT and any(map(str.strip, lines_of(result)))
+def _is_short_fact(result: str) -> bool:
+    return len(result) <= WHOLE_RESULT and any(map(str.strip, lines_of(result)))
 
 
 def _substance(draft: Draft, action: Action) -> str:
     """What an edit wrote, or what another call gave back."""
-    if _edits(action):
+    if _is_edit(action):
         return "\n".join(access.new or access.old for access in action.accesses)
     return draft.speakers.text(action.result, "result")
 
 
-def _line(draft: Draft, entry: _Entry) -> str:
-    _, action, length, later = entry
-    if _edits(action):
-        changes = action.accesses[: length // 50]
-        told = (
-            f"{c.how} {name_of(c.path)} {change_label(c, length // len(changes))}".replace(" \n", "\n") for c in changes
-        )
-        more = f" {texts.SKIPPED}" * (len(changes) < len(action.accesses))
-        return f"#{draft.number(action.index)} " + "\n ".join(told).rstrip() + more
+# How a call is told
+
+
+def _line(draft: Draft, candidate: _Candidate) -> str:
+    _, action, length, sequel = candidate
+    if _is_edit(action):
+        return f"#{draft.number(action.index)} {_edit(action, length)}"
     if _is_report(action):
-        label, outcome = call_label(action, LENGTHS[0]), _findings(draft, action, length)
+        label = call_label(action, SHORT)
+        outcome = _findings(draft, action, length) or _outcome(draft, action, length, sequel)
     else:
-        label, outcome = call_label(action, min(length, LENGTHS[1])), ""
-    return f"#{draft.number(action.result)} {label} -> {outcome or _outcome(draft, action, length, later)}"
+        label = call_label(action, min(length, MEDIUM))
+        outcome = _outcome(draft, action, length, sequel)
+    return f"#{draft.number(action.result)} {label} -> {outcome}"
+
+
+def _edit(action: Action, length: int) -> str:
+    changes = action.accesses[: length // CHANGE_LENGTH]
+    told = []
+    for change in changes:
+        text = f"{change.how} {name_of(change.path)} {change_label(change, length // len(changes))}"
+        told.append(text.replace(" \n", "\n"))
+    more = f" {texts.SKIPPED}" if len(changes) < len(action.accesses) else ""
+    return "\n ".join(told).rstrip() + more
 
 
 def _findings(draft: Draft, action: Action, length: int) -> str:
-    """A report is cut as an answer is, to what it lists and concludes."""
-    quote = Quote(action.result, "", _substance(draft, action).strip(), LONGEST_READ // 2)
-    chosen = Selection(draft.source.conversation.count, tokens := length // 4)
-    chosen.add(worth.of_written({quote: 1}), tokens)
-    return "\n ".join(filter(str.strip, "".join(chosen.lines([quote])).split("\n")))
+    """A report is prose, so it is cut as an answer is: to what it lists and concludes."""
+    report = Quote(action.result, "", _substance(draft, action).strip(), LONGEST_READ // 2)
+    tokens = length // TOKEN_LENGTH
+    chosen = Selection(draft.source.conversation.count, tokens)
+    chosen.add(rank_written({report: 1}), tokens)
+    text = "".join(chosen.lines([report]))
+    return "\n ".join(line for line in text.split("\n") if line.strip())
 
 
-def _outcome(draft: Draft, action: Action, length: int, later: str) -> str:
+def _outcome(draft: Draft, action: Action, length: int, sequel: str) -> str:
     result = _substance(draft, action)
-    output, error = lines_of(result, LONGEST_READ), error_in(result) if action.failed else ""
-    # The lines that the assistant went on to speak of are the ones that mattered.
-    reaction = next((m.text for m in draft.messages[action.result :][:20] if m.role == "assistant"), "")
-    words = {word for word in re.findall(r"[\w-]{5,}", reaction[:2000]) if 0 < result.count(word, 0, LONGEST_READ) < 5}
-    outcome = digest(
-        output,
-        SHORT_RESULT if len(result) <= SHORT_RESULT else length,
-        lambda line: 9 * bool(error and error in line) + sum(word in line for word in words) / 2,
-    )
+    error = error_in(result) if action.failed else ""
+    if action.failed and not error and effect_of(action) == "looks":
+        return texts.NO_MATCH
+    mentioned = _mentioned_words(draft, action, result)
+
+    def interest(line: str) -> float:
+        mentions = sum(word in line for word in mentioned) * MENTION_INTEREST
+        return ERROR_INTEREST + mentions if error and error in line else mentions
+
+    if len(result) <= WHOLE_RESULT:
+        length = WHOLE_RESULT
+    outcome = digest(lines_of(result, LONGEST_READ), length, interest)
     if draft.messages[action.result].attachments:
         outcome = f"{texts.ATTACHED} {outcome}".strip()
-    if action.failed and effect_of(action) == "looks" and not error:
-        outcome = texts.NO_MATCH
-    elif action.failed:
-        outcome = f"{texts.FAILED} {later}".strip() + f": {outcome}" * bool(outcome)
-    return outcome or texts.SUCCEEDED
+    if not action.failed:
+        return outcome or texts.SUCCEEDED
+    failed = f"{texts.FAILED} {sequel}".strip()
+    return f"{failed}: {outcome}" if outcome else failed
+
+
+def _mentioned_words(draft: Draft, action: Action, result: str) -> set[str]:
+    """The result's uncommon words that the assistant went on to use. They point at the lines that mattered."""
+    following = draft.messages[action.result : action.result + REACTION_WITHIN]
+    reaction = next((message.text for message in following if message.role == "assistant"), "")
+    words = set(_LONG_WORD.findall(reaction[:REACTION_READ]))
+    return {word for word in words if 0 < result.count(word, 0, LONGEST_READ) < COMMON_FROM}

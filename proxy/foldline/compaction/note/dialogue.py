@@ -1,6 +1,6 @@
-"""What the person said and what the assistant answered, word for word and in order.
+"""The section that quotes what the person said and what the assistant answered, word for word and in order.
 
-Where it does not all fit, room goes first to the request in hand, the task and the answer that the request refers to;
+Where it does not all fit, room goes first to the live request, the task and the answer that the request refers to;
 then to all that the person typed; then to the latest answers; and last to the best of older answers and of pastes.
 """
 
@@ -9,33 +9,57 @@ from collections.abc import Iterable, Sequence
 from foldline.agents import in_hand
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
-from foldline.compaction.note.quotes import Passage, Quote, Selection
+from foldline.compaction.note.quotes import Quote, Selection, Snippet
 from foldline.compaction.note.talk import Talk
 
-LATEST_ANSWERS = 2
-ENDING = 100  # tokens that show whether the task was finished
+# Each of these may take its share of the room that the typed messages leave, but at least its least share of all.
+LIVE_SHARE, LEAST_LIVE_SHARE = 3 / 4, 1 / 3  # the model is working on the live request now
+TASK_SHARE, LEAST_TASK_SHARE = 1 / 4, 1 / 8  # the first request says what the whole is for
+REFERRED_SHARE, LEAST_REFERRED_SHARE = 2 / 3, 1 / 4  # "do the second one" means nothing without that answer
+
+# Shares of what is left once the typed messages are in.
+PASTE_EDGES_SHARE = 1 / 10  # people type their request just before or after what they paste
+LATEST_ANSWERS_SHARE = 1 / 2
+LATEST_ANSWERS = 2  # the next request is most often about one of these
+
+MOST_UNQUOTED_SHARE = 1 / 5  # of the room, for the line that counts the person's missing messages
+ENDING_TOKENS = 100  # of the answer to the task; they show whether it was finished
+
+# What the section needs, and what it leaves to others even so.
+ANSWERS_MARGIN = 100  # tokens for answers, beside a third of what was typed
+SUMMARY_FRAME = 60  # tokens of that section's tags and heading
+SUMMARY_SHARE = 1 / 2
+LEDGER_SHARE = 1 / 8
 
 
 def body(draft: Draft, tokens: int) -> str:
-    talk, chosen = draft.once(Talk), Selection(draft.source.conversation.count, tokens)
+    talk = draft.once(Talk)
+    chosen = Selection(draft.source.conversation.count, tokens)
     spare = tokens - talk.typed_tokens
     if spare < 0:
-        chosen.left -= min(draft.cost(texts.UNQUOTED), tokens // 5)
-    chosen.add(_edges_first(talk.live), max(spare * 3 // 4, tokens // 3), skipping=False)
-    chosen.add(_edges_first(talk.opening), max(spare // 4, tokens // 8), skipping=False)
-    chosen.add(_whole_or_best(talk, talk.referred), max((chosen.left - talk.typed_tokens) * 2 // 3, tokens // 4))
+        chosen.left -= min(draft.cost(texts.UNQUOTED), int(tokens * MOST_UNQUOTED_SHARE))
+
+    room = max(spare * LIVE_SHARE, tokens * LEAST_LIVE_SHARE)
+    chosen.add(_edges_first(talk.live), int(room), skipping=False)
+    room = max(spare * TASK_SHARE, tokens * LEAST_TASK_SHARE)
+    chosen.add(_edges_first(talk.opening), int(room), skipping=False)
+    room = max((chosen.left - talk.typed_tokens) * REFERRED_SHARE, tokens * LEAST_REFERRED_SHARE)
+    chosen.add(_whole_or_best(talk, talk.referred), int(room))
+
     if chosen.left < talk.typed_tokens:
         # Nothing is skipped, or an order could slip in where its withdrawal was too long to.
         chosen.add(talk.best_said, tokens, skipping=False)
     else:
         chosen.add((quote.whole()._replace(needs=talk.question(quote)) for quote in talk.typed), tokens)
-        chosen.add(_edges_first(talk.pasted), chosen.left // 10, skipping=False)
-        chosen.add(_whole_or_best(talk, talk.answers[-LATEST_ANSWERS:]), chosen.left // 2)
+        chosen.add(_edges_first(talk.pasted), int(chosen.left * PASTE_EDGES_SHARE), skipping=False)
+        chosen.add(_whole_or_best(talk, talk.answers[-LATEST_ANSWERS:]), int(chosen.left * LATEST_ANSWERS_SHARE))
+
     # An answer is kept only with the request that it answers.
     orphans = {answer for answer, request in talk.request_of.items() if request not in chosen.kept}
-    chosen.add((passage for passage in talk.best_written if passage.quote not in orphans), tokens)
+    chosen.add((snippet for snippet in talk.best_written if snippet.quote not in orphans), tokens)
 
-    lines, unquoted = chosen.lines(talk.quotes), [draft.number(q.index) for q in talk.said if q not in chosen.kept]
+    lines = chosen.lines(talk.quotes)
+    unquoted = [draft.number(quote.index) for quote in talk.said if quote not in chosen.kept]
     if lines and unquoted:
         lines.append(texts.UNQUOTED.format(count=len(unquoted), first=unquoted[0], last=unquoted[-1]))
     return "\n".join(lines)
@@ -43,28 +67,45 @@ def body(draft: Draft, tokens: int) -> str:
 
 def task(draft: Draft, tokens: int) -> str:
     """Only what was asked first and how that ended, and what the person has said since the request in hand."""
-    talk, chosen = draft.once(Talk), Selection(draft.source.conversation.count, tokens)
+    talk = draft.once(Talk)
+    chosen = Selection(draft.source.conversation.count, tokens)
     chosen.add(_edges_first([*talk.opening, *talk.live]), tokens, skipping=False)
-    begun = min((group[0] for group in in_hand.request(draft.speakers)), default=0)
-    chosen.add((quote.whole() for quote in reversed(talk.typed) if quote.index > begun), tokens, skipping=False)
-    endings = [answer for answer in talk.answers if talk.request_of.get(answer) in talk.opening]
-    chosen.add(_edges_first(endings[-1:]), ENDING, skipping=False)
+
+    request_start = min((group[0] for group in in_hand.request(draft.speakers)), default=0)
+    since = [quote.whole() for quote in reversed(talk.typed) if quote.index > request_start]
+    chosen.add(since, tokens, skipping=False)
+
+    answers = [answer for answer in talk.answers if talk.request_of.get(answer) in talk.opening]
+    chosen.add(_edges_first(answers[-1:]), ENDING_TOKENS, skipping=False)
     return "\n".join(chosen.lines(talk.quotes))
 
 
 def needs(draft: Draft, left: int) -> int:
-    """All that the person typed, with a little for answers, if that leaves room for the summary and the files."""
-    others = min(draft.cost(draft.source.summary.text) + 60, left // 2) if draft.source.summary.text else 0
-    others += left // 8 if draft.actions else 0
-    return min(draft.once(Talk).typed_tokens * 4 // 3 + 100, left - others)
+    """All that the person typed, with a little for answers, if that leaves room for the summary and the ledger."""
+    for_others = 0
+    if draft.source.summary.text:
+        for_others += min(draft.cost(draft.source.summary.text) + SUMMARY_FRAME, int(left * SUMMARY_SHARE))
+    if draft.actions:
+        for_others += int(left * LEDGER_SHARE)
+    typed = draft.once(Talk).typed_tokens
+    return min(typed + typed // 3 + ANSWERS_MARGIN, left - for_others)
 
 
-def _whole_or_best(talk: Talk, quotes: Sequence[Quote]) -> list[Passage]:
-    """Each whole if it fits, the last first, and then the best of those that did not."""
-    return [*(quote.whole() for quote in reversed(quotes)), *(p for p in talk.best_written if p.quote in quotes)]
+def _whole_or_best(talk: Talk, quotes: Sequence[Quote]) -> list[Snippet]:
+    """Each quote whole, the last first, and then their best snippets, for those that were too long."""
+    whole = [quote.whole() for quote in reversed(quotes)]
+    return whole + [snippet for snippet in talk.best_written if snippet.quote in quotes]
 
 
-def _edges_first(quotes: Iterable[Quote]) -> list[Passage]:
+def _edges_first(quotes: Iterable[Quote]) -> list[Snippet]:
     """Sentences from the two ends inwards, two of the head for one of the tail, and evenly from all the quotes."""
-    places = [(min(n, 2 * (len(q.sentences) - n) - 1), q, n) for q in quotes for n in q.whole().sentences]
-    return [Passage(quote, (n,)) for _, quote, n in sorted(places, key=lambda place: (place[0], -place[1].index))]
+
+    def depth(snippet: Snippet) -> tuple[int, int]:
+        from_start = snippet.places[0]
+        from_end = len(snippet.quote.sentences) - 1 - from_start
+        return min(from_start, 2 * from_end + 1), -snippet.quote.index
+
+    sentences: list[Snippet] = []
+    for quote in quotes:
+        sentences.extend(Snippet(quote, (place,)) for place in quote.whole().places)
+    return sorted(sentences, key=depth)

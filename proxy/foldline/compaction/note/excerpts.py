@@ -1,58 +1,88 @@
-"""The blocks of the files being worked on that are most likely to be needed again. Imports are left out."""
+"""The section that quotes the files being worked on: the blocks that are most likely to be needed again.
+
+A block is a whole definition, statement or paragraph. Imports are left out, and so is what the prompt shows anyway.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import pairwise
 from math import fsum, sqrt
 from typing import NamedTuple
 
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Draft, unlabelled
-from foldline.compaction.note.names import IMPORTS, in_use, names_in
+from foldline.compaction.note.draft import Draft
+from foldline.compaction.note.names import IMPORTS, names_in, names_in_use
 from foldline.compaction.note.open_files import OpenFile, open_files
 from foldline.compaction.note.quotes import MOST_MISSES
+from foldline.core.text import escape_labels
 
 LONGEST_BLOCK = 900  # characters; a longer one is divided where its inner blocks start
-TELLING = 12  # characters; a shorter line, such as a brace, does not say where it is from
-MOST_FILES = 36
+SHORTEST_BLOCK = 150  # characters; a shorter one stays with the next
+SHORTEST_DISTINCTIVE = 12  # characters; a shorter line, such as a brace, does not say where it is from
+MOST_FILES = 36  # the latest, which bounds the time that a fold takes
+CITED_SOURCES = 3  # the latest messages that a file's text came from, whose numbers are shown
+
+EDITED_WEIGHT = 2  # against 1 for a file that was only read; an edit has to quote the file's exact text
+NAMES_WEIGHT = 3  # for a block that has the names which the latest requests and calls are about
+PADDING = 60  # characters that are added to each block's length, for the mark of the cut and so that scraps do not win
 
 
 class _Block(NamedTuple):
     worth: float  # for each token
     file: OpenFile
-    place: tuple[int, int]  # the number of its part, and its own there
+    part: int  # which of the file's parts it is in
+    place: int  # among the blocks of that part
     text: str
 
 
 def body(draft: Draft, tokens: int) -> str:
-    shown = {line.strip() for text in draft.shown() for line in text.split("\n")}
-    chosen, misses = defaultdict[str, list[_Block]](list), 0
+    shown: set[str] = set()
+    for text in draft.shown():
+        shown.update(map(str.strip, text.split("\n")))
+
+    chosen = defaultdict[str, list[_Block]](list)  # by path
+    misses = 0
     for block in draft.once(_blocks):
-        lines = _telling(block.text)
-        if 2 * sum(map(len, lines - shown)) <= sum(map(len, lines)):
+        lines = _distinctive_lines(block.text)
+        mostly_new = 2 * sum(map(len, lines - shown)) > sum(map(len, lines))
+        if not mostly_new:
             continue
-        cost = draft.cost(block.text) + (1 if block.file.path in chosen else draft.cost(_title(draft, block.file)))
+        lead = (
+            1 if block.file.path in chosen else draft.cost(_title(draft, block.file))
+        )  # the mark of a cut, or a title
+        cost = lead + draft.cost(block.text)
         if cost <= tokens:
             chosen[block.file.path].append(block)
             shown |= lines
             tokens -= cost
-        elif (misses := misses + 1) > MOST_MISSES:
-            break
-    return unlabelled("\n".join(f"{_title(draft, blocks[0].file)}\n{_joined(blocks)}" for blocks in chosen.values()))
+        else:
+            misses += 1
+            if misses > MOST_MISSES:
+                break
+    excerpts = [f"{_title(draft, blocks[0].file)}\n{_joined(blocks)}" for blocks in chosen.values()]
+    return escape_labels("\n".join(excerpts))
 
 
 def _blocks(draft: Draft) -> list[_Block]:
-    """A block is worth more the more often and lately it was seen, and if it has the names that are in use."""
-    files = sorted((file for file in open_files(draft) if file.parts), key=lambda file: -file.sources[-1])
-    used, blocks = draft.once(in_use), []
+    """The blocks of the latest files, best first."""
+    files = [file for file in open_files(draft) if file.parts]
+    files.sort(key=lambda file: -file.sources[-1])
+    in_use = names_in_use(draft)
+    blocks = []
     for file in files[:MOST_FILES]:
-        for number, part in enumerate(file.parts):
-            for place, text in enumerate(_divided(IMPORTS.sub("", part + "\n").split("\n")[:-1])):
-                attention = fsum(file.attention.get(line, 0) * len(line) for line in _telling(text))
-                relevance = 1 + 3 * sqrt(fsum(used.get(name, 0) for name in names_in(text)))
-                worth = attention / (len(text) + 60) * relevance * (2 if file.edited else 1)
-                blocks.append(_Block(worth, file, (number, place), text))
+        for part, text in enumerate(file.parts):
+            lines = IMPORTS.sub("", text + "\n").split("\n")[:-1]
+            for place, block in enumerate(_divided(lines)):
+                blocks.append(_Block(_worth(block, file, in_use), file, part, place, block))
     return sorted(blocks, key=lambda block: -block.worth)
+
+
+def _worth(block: str, file: OpenFile, in_use: dict[str, float]) -> float:
+    """A block is worth more the more often and lately it was seen, and if it has the names that are in use."""
+    attention = fsum(file.attention.get(line, 0) * len(line) for line in _distinctive_lines(block))
+    relevance = 1 + NAMES_WEIGHT * sqrt(fsum(in_use.get(name, 0) for name in names_in(block)))
+    worth = attention / (len(block) + PADDING) * relevance
+    return worth * EDITED_WEIGHT if file.edited else worth
 
 
 def _divided(lines: list[str]) -> Iterator[str]:
@@ -60,28 +90,40 @@ def _divided(lines: list[str]) -> Iterator[str]:
     if sum(map(len, lines)) <= LONGEST_BLOCK or len(lines) == 1:
         yield "\n".join(lines)
         return
-    # The least indented line after a blank one starts a block. Without blank lines, any that closes nothing can.
-    filled = [n for n in range(1, len(lines)) if lines[n].strip(" \t)]};,")]
-    starts = [n for n in filled if not lines[n - 1].strip()] or filled or [len(lines) // 2]
-    indents = {n: len(lines[n]) - len(lines[n].lstrip()) for n in starts}
-    cuts, least = [0], min(indents.values())
-    for n in starts:
-        if indents[n] == least and sum(map(len, lines[cuts[-1] : n])) > LONGEST_BLOCK // 6:
-            cuts.append(n)
-    for start, end in pairwise((*(cuts if len(cuts) > 1 else (0, len(lines) // 2)), len(lines))):
+    cuts = [0]
+    for start in _outermost_starts(lines):
+        if sum(map(len, lines[cuts[-1] : start])) > SHORTEST_BLOCK:
+            cuts.append(start)
+    if len(cuts) == 1:
+        cuts.append(len(lines) // 2)
+    for start, end in pairwise((*cuts, len(lines))):
         yield from _divided(lines[start:end])
 
 
-def _telling(text: str) -> set[str]:
-    return {stripped for line in text.split("\n") if len(stripped := line.strip()) >= TELLING}
+def _outermost_starts(lines: list[str]) -> list[int]:
+    """The least indented lines that follow a blank one. Without blank lines, any line that closes nothing will do."""
+    opening = [place for place in range(1, len(lines)) if lines[place].strip(" \t)]};,")]
+    after_blank = [place for place in opening if not lines[place - 1].strip()]
+    indents = {place: len(lines[place]) - len(lines[place].lstrip()) for place in after_blank or opening}
+    least = min(indents.values(), default=0)
+    return [place for place, indent in indents.items() if indent == least]
+
+
+def _distinctive_lines(text: str) -> set[str]:
+    return {line for line in map(str.strip, text.split("\n")) if len(line) >= SHORTEST_DISTINCTIVE}
 
 
 def _title(draft: Draft, file: OpenFile) -> str:
-    return texts.SOURCE.format(path=file.path, numbers=draft.numbers(file.sources[-3:]))
+    return texts.SOURCE.format(path=file.path, numbers=draft.numbers(file.sources[-CITED_SOURCES:]))
 
 
 def _joined(blocks: list[_Block]) -> str:
-    """Blocks that were neighbours are one again."""
-    ordered = enumerate(sorted(blocks, key=lambda block: block.place))
-    runs = groupby(ordered, lambda pair: (pair[1].place[0], pair[1].place[1] - pair[0]))
-    return f"\n{texts.SKIPPED}\n".join("\n".join(block.text for _, block in run).strip("\n") for _, run in runs)
+    """One file's blocks in order. Those that were neighbours are one again, and a mark stands between the others."""
+    runs: list[list[str]] = []
+    expected = None
+    for block in sorted(blocks, key=lambda block: (block.part, block.place)):
+        if (block.part, block.place) != expected:
+            runs.append([])
+        runs[-1].append(block.text)
+        expected = (block.part, block.place + 1)
+    return f"\n{texts.SKIPPED}\n".join("\n".join(run).strip("\n") for run in runs)

@@ -4,7 +4,7 @@ The short ones stay whole, the long ones share what is left, and the oldest are 
 """
 
 from foldline.agents import in_hand
-from foldline.compaction.note import texts, worth
+from foldline.compaction.note import ranking, texts
 from foldline.compaction.note.draft import LONGEST_READ, Draft
 from foldline.compaction.note.labels import call_label
 from foldline.compaction.note.quotes import GAP_TOKENS, Quote, Selection
@@ -16,7 +16,7 @@ SHORTEST_REPEAT = 25  # characters; a shorter line, such as a heading, may mean 
 def body(draft: Draft, tokens: int) -> str:
     quotes, sizes, least = _quotes(draft, reach=max(tokens * 10, LONGEST_READ)), dict[Quote, int](), 0
     for quote in reversed(quotes):
-        size = draft.cost(quote.label + quote.text[: 2 * quote.reach]) + 2 * GAP_TOKENS
+        size = draft.cost(quote.label + quote.text[: 2 * quote.edge]) + 2 * GAP_TOKENS
         if (least := least + min(size, SHORTEST)) > tokens - SHORTEST and sizes:
             break
         sizes[quote] = size
@@ -28,7 +28,7 @@ def body(draft: Draft, tokens: int) -> str:
         chosen.add([quote.whole()], share)
         if quote not in chosen.kept:
             # Its outline comes first: what stands under each heading, and the items of each list.
-            chosen.add(sorted(worth.of_written({quote: 1}), key=lambda p: len(p.sentences) == 1), share)
+            chosen.add(sorted(ranking.rank_written({quote: 1}), key=lambda p: len(p.places) == 1), share)
     return "\n".join(filter(None, (gone, *chosen.lines(quotes))))
 
 

@@ -1,4 +1,4 @@
-"""A call, an edit and a result, each cut to a given number of characters."""
+"""Short forms of a call, an edit and a result, each cut to a given number of characters."""
 
 import json
 import re
@@ -8,79 +8,105 @@ from itertools import groupby, islice
 from foldline.agents.calls import Action, FileAccess
 from foldline.agents.calls.file_access import is_path, name_of
 from foldline.compaction.note import texts
+from foldline.core.text import one_line
 
-LONGEST_CALL = 200  # characters
-LONGEST_CHANGE = 20_000
-SHORTEST_LINE = 100
-DEFINITION = re.compile(
+USUAL_CALL_LENGTH = 200  # characters
+MOST_ARGUMENTS = 8  # of one call; the first ones say what it is about
+LONGEST_PATH = 40  # characters; of a longer absolute path only the file's name is shown
+LONGEST_CHANGE = 20_000  # characters of an edit that are read
+MOST_DEFINITIONS = 6  # that are named as added to one file, and as many as removed
+SHORTEST_LINE = 100  # characters; a line that is cut shorter says too little
+FEWEST_PIECES = 3  # one long value or line takes at most a third of the length, where there are others to show
+
+_DEFINITION = re.compile(
     r"^[ \t]{0,12}(?:(?:export|default|pub|public|private|protected|static|async|final) ){0,4}"
     r"(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|interface|struct|enum|type|trait) (\w{1,80})\b(?!\.)",
     re.M,
 )
 
 
-def one_line(text: str, length: int) -> str:
-    """Of a longer text, the start and the end, cut between words where it has any."""
-    line = " ".join((text if len(text) < length * 8 else f"{text[: length * 4]} … {text[-length * 4 :]}").split())
-    if len(line) <= length:
-        return line
-    head, tail = line[: length * 2 // 3], line[-length // 3 :]
-    head = head.rpartition(" ")[0] if " " in head[len(head) // 2 :] else head
-    return f"{head} … {tail.partition(' ')[2] if ' ' in tail[: len(tail) // 2] else tail}"
-
-
-def call_label(action: Action, length: int = LONGEST_CALL) -> str:
+def call_label(action: Action, length: int = USUAL_CALL_LENGTH) -> str:
+    """`$ make test` for a command, and `refund(order=7)` for any other call."""
     if action.command:
         return f"$ {one_line(action.command, length)}"
-    given = [(name, value) for name, value in islice(action.arguments.items(), 8) if value is not False]
-    each = max(length // max(len(given), 1), length // 3)
-    return one_line(f"{action.tool}({', '.join(f'{name}={_value(value, each)}' for name, value in given)})", length)
+    first_arguments = islice(action.arguments.items(), MOST_ARGUMENTS)
+    given = {name: value for name, value in first_arguments if value is not False}
+    each = _length_of_each(length, len(given))
+    arguments = ", ".join(f"{name}={value_label(value, each)}" for name, value in given.items())
+    return one_line(f"{action.tool}({arguments})", length)
 
 
-def _value(value: object, length: int) -> str:
-    if isinstance(value, str):
-        return (
-            f"…/{name_of(value)}" if len(value) > 40 and value[0] == "/" and is_path(value) else one_line(value, length)
-        )
-    return one_line(json.dumps(value, ensure_ascii=False).replace('"', ""), length)
+def value_label(value: object, length: int) -> str:
+    if not isinstance(value, str):
+        return one_line(json.dumps(value, ensure_ascii=False).replace('"', ""), length)
+    if len(value) > LONGEST_PATH and value.startswith("/") and is_path(value):
+        return f"{texts.SKIPPED}/{name_of(value)}"
+    return one_line(value, length)
 
 
 def definitions_changed(changes: Iterable[FileAccess]) -> str:
     """The functions and types that the changes added and removed, all told."""
-    verbs: dict[str, str] = {}
+    verbs: dict[str, str] = {}  # by the definition's name
     for change in changes:
-        old, new = (dict.fromkeys(DEFINITION.findall(text[:LONGEST_CHANGE])) for text in (change.old, change.new))
-        for verb, names, others in (("added", new, old), ("removed", old, new)):
-            for name in (name for name in names if name not in others):
-                if verbs.setdefault(name, verb) != verb:
-                    del verbs[name]
-    by_verb = {verb: [name for name in verbs if verbs[name] == verb] for verb in ("added", "removed")}
-    return "; ".join(
-        f"{verb} {', '.join(names[:6])}{' …' * (len(names) > 6)}" for verb, names in by_verb.items() if names
-    )
+        old = dict.fromkeys(_DEFINITION.findall(change.old[:LONGEST_CHANGE]))
+        new = dict.fromkeys(_DEFINITION.findall(change.new[:LONGEST_CHANGE]))
+        added = {name: "added" for name in new if name not in old}
+        removed = {name: "removed" for name in old if name not in new}
+        for name, verb in (added | removed).items():
+            if verbs.setdefault(name, verb) != verb:
+                del verbs[name]  # the two changes cancel out
+
+    phrases = []
+    for verb in ("added", "removed"):
+        names = [name for name in verbs if verbs[name] == verb]
+        if names:
+            more = f" {texts.SKIPPED}" if len(names) > MOST_DEFINITIONS else ""
+            phrases.append(f"{verb} {', '.join(names[:MOST_DEFINITIONS])}{more}")
+    return "; ".join(phrases)
 
 
 def change_label(change: FileAccess, length: int) -> str:
-    """What one edit did, as the lines that it took out and put in."""
-    old, new = ([line.strip() for line in text[:LONGEST_CHANGE].split("\n")] for text in (change.old, change.new))
-    same = {"", *(set(old) & set(new))}
-    gone, come = ([line for line in lines if line not in same] for lines in (old, new))
-    shown = (("- ", digest(gone, length // 3 if come else length)), ("+ ", digest(come, length)))
-    return one_line(change.means, length) or "".join(
-        f"\n {text}".replace("\n ", f"\n {sign}") for sign, text in shown if text
-    )
+    """What one edit did, as the lines that it took out and put in. Each starts on a new line."""
+    if change.means.strip():
+        return one_line(change.means, length)
+    old = [line.strip() for line in change.old[:LONGEST_CHANGE].split("\n")]
+    new = [line.strip() for line in change.new[:LONGEST_CHANGE].split("\n")]
+    unchanged = {"", *(set(old) & set(new))}
+    removed = [line for line in old if line not in unchanged]
+    added = [line for line in new if line not in unchanged]
+
+    removed_length = length // 3 if added else length  # what the file says now matters more than what it said
+    label = ""
+    for sign, text in (("-", digest(removed, removed_length)), ("+", digest(added, length))):
+        if text:
+            label += f"\n {text}".replace("\n ", f"\n {sign} ")
+    return label
 
 
-def digest(lines: Sequence[str], length: int, noticed: Callable[[str], float] = lambda line: 0) -> str:
-    """The lines if they fit in `length` characters, and else those that were most `noticed` and those at the ends."""
+def digest(lines: Sequence[str], length: int, interest: Callable[[str], float] = lambda line: 0) -> str:
+    """The distinct lines if they fit in `length` characters. Else those of most `interest`, and those at the ends."""
     lines = list(dict.fromkeys(filter(None, map(str.strip, lines))))
-    longest, chosen = max(length // min(len(lines) or 1, 3), SHORTEST_LINE), dict[int, str]()
-    if sum(map(len, lines)) <= length:
-        longest = length
-    for n in sorted(range(len(lines)), key=lambda n: -noticed(lines[n]) - 1 / (1 + min(n, len(lines) - n - 0.5))):
-        line = one_line(lines[n], longest)
-        if (length := length - len(line)) < 0 and chosen:
+    all_fit = sum(map(len, lines)) <= length
+    longest = length if all_fit else max(_length_of_each(length, len(lines)), SHORTEST_LINE)
+
+    def priority(place: int) -> float:
+        # The half makes the two ends take turns: the first line, the last, the second, and so on.
+        from_an_end = min(place, len(lines) - place - 0.5)
+        return interest(lines[place]) + 1 / (1 + from_an_end)
+
+    chosen: dict[int, str] = {}
+    for place in sorted(range(len(lines)), key=priority, reverse=True):
+        line = one_line(lines[place], longest)
+        length -= len(line)
+        if length < 0 and chosen:
             break
-        chosen[n] = line
-    runs = groupby(range(len(lines)), chosen.__contains__)
-    return " ".join("\n ".join(chosen[n] for n in run) if kept else texts.SKIPPED for kept, run in runs)
+        chosen[place] = line
+
+    pieces = []
+    for kept, places in groupby(range(len(lines)), chosen.__contains__):
+        pieces.append("\n ".join(chosen[place] for place in places) if kept else texts.SKIPPED)
+    return " ".join(pieces)
+
+
+def _length_of_each(length: int, pieces: int) -> int:
+    return length // min(max(pieces, 1), FEWEST_PIECES)

@@ -1,7 +1,7 @@
-"""The project's own identifiers, file names and ids that appear nowhere else in the prompt, best first.
+"""The section that lists the project's identifiers, file names and ids that are nowhere else in the prompt.
 
-What a result has only in its imports, or as a member of something imported, is a library's. So `bytes.NewBuffer` in a
-file that was read is left out, and a function that the file defines is not.
+A name that a result has only in its imports, or as a member of something imported, is a library's. So
+`bytes.NewBuffer` in a file that was read is left out, and a function that the file defines is not.
 """
 
 import re
@@ -13,118 +13,199 @@ from itertools import filterfalse, islice
 from math import sqrt
 from typing import NamedTuple
 
-from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import LONGEST_READ, Draft, freshness
+from foldline.compaction.note.draft import LONGEST_READ, Draft, arguments_of, freshness
 from foldline.compaction.note.labels import call_label
 
-REACH = 300_000  # characters of results that are read, and as many of everything else
+# Limits on reading, which bound the time that a fold takes.
+READ_IN_ALL = 300_000  # characters of the latest results, and as many of the other messages
+MESSAGE_OVERHEAD = 100  # characters that each message counts for beyond its text, so that empty ones use the limit up
+IMPORTS_WITHIN = 3000  # characters at the start of a result
+IN_USE_MESSAGES = 100  # the latest requests, answers and calls, which show the names that are in use
+IN_USE_READ = 4000  # characters of each
+
+USED_WEIGHT = 5  # against 1 for a name in a result; one that the person or the model wrote is known to matter
+CROWD_DECAY = 0.2  # the power by which a name among many counts less: among 32 it is half as likely to be noticed
+PADDING = 12  # characters that are added to each name's length, so that length does little but break ties
+MENTIONS_TO_BE_IN_USE = 4  # so many fresh mentions make a name fully the subject of the work
+
+SHORTEST_NAME, LONGEST_NAME = 6, 79  # characters; a shorter one can be guessed, and a longer one is data
+SMALLEST_GROUP = 3  # names from one message; fewer do not repay the tokens that say where they are from
+PLACE_LENGTH = 60  # characters of the call that a group of names came from
 
 IMPORTS = re.compile(
     r"^(?:(?:from \S+ )?import(?: type)? [({][^)}]*[)}].*|(?:import|package|using|use|#include) \S.*|from \S+ import .*"
     r"|(?:const|var) .{1,200} = require\(.*)\n",
     re.M,
 )
-_ACCENTED = "".join(filter(str.isalpha, map(chr, range(192, 256))))  # other scripts end a name, as a space does
-_KEPT = frozenset((string.ascii_letters + string.digits + "_.-@#" + _ACCENTED).encode("latin-1"))
-_SPACED = bytes(byte if byte in _KEPT else 32 for byte in range(256))
-_NAME = re.compile(
-    r"[a-z][A-Z]|[^\W_]_[^\W_]|[A-Za-z]-?\d|\d[A-Z]|\w\w\.[a-z]|\w@\w|^#\d\d|^(?:\d{3,}-)*\d{5,}(?<=.{7})$"
-)
-_FILE = re.compile(r"[\w.-]+\.[a-z]{1,4}|[\w.-]+@[\w.-]+")
-_LINE_NUMBER = re.compile(r"(?<=\.[a-z])([a-z]{0,3})-\d+(?:-.*|$)")  # as grep puts it after a file's name
-# Durations, sizes, times, and words with a number of bits, such as float64.
-_NOISE = re.compile(r"[\d.]+[A-Za-z]{1,3}|(?:\d{4}-\d\d-)?\d\dT\d.*|[A-Za-z]+(?:8|16|32|64|128|256)")
 
 
-class _Text(NamedTuple):
-    place: int
+class _Seen(NamedTuple):
+    """The text of one message, with the arguments of its calls."""
+
+    message: int
     text: str
     fresh: float
     is_result: bool
 
 
 def body(draft: Draft, tokens: int) -> str:
-    scores, places = draft.once(_scored)
-    shown = {part for text in draft.shown() for name in names_in(text) for part in (name, *name.split("."))}
-    chosen = defaultdict[int, list[str]](list)
-    for name in sorted(scores.keys() - shown, key=lambda name: (-scores[name] / (len(name) + 12), name)):
-        group = chosen[places[name]]
-        cost = draft.source.conversation.count(f" {name}")
-        cost += draft.cost(_place(draft, places[name])) + 1 if len(group) == 2 else 0
-        if (tokens := tokens - cost) < draft.cost(f"{texts.ELSEWHERE}:"):
+    scores, last_seen = draft.once(_scored)
+    unseen = scores.keys() - _shown_names(draft)
+    tokens -= draft.cost(f"{texts.ELSEWHERE}:")
+    groups = defaultdict[int, list[str]](list)  # by message
+    for name in sorted(unseen, key=lambda name: (-scores[name] / (len(name) + PADDING), name)):
+        group = groups[last_seen[name]]
+        tokens -= draft.source.conversation.count(f" {name}")
+        if len(group) + 1 == SMALLEST_GROUP:
+            tokens -= draft.cost(_place(draft, last_seen[name])) + 1
+        if tokens < 0:
             break
         group.append(name)
-    groups = {_place(draft, index): names for index, names in sorted(chosen.items()) if len(names) > 2}
-    groups[texts.ELSEWHERE] = [name for names in chosen.values() if len(names) <= 2 for name in names]
-    return "\n".join(f"{place}: {' '.join(names)}" for place, names in groups.items() if names)
+
+    lines = []
+    for message, names in sorted(groups.items()):
+        if len(names) >= SMALLEST_GROUP:
+            lines.append(f"{_place(draft, message)}: {' '.join(names)}")
+    elsewhere: list[str] = []
+    for names in groups.values():
+        if len(names) < SMALLEST_GROUP:
+            elsewhere += names
+    if elsewhere:
+        lines.append(f"{texts.ELSEWHERE}: {' '.join(elsewhere)}")
+    return "\n".join(lines)
 
 
-def in_use(draft: Draft) -> dict[str, float]:
-    """The names in the latest requests, answers and calls, each with how much of the talk is about it."""
-    used = defaultdict[str, float](float)
-    for seen in islice((seen for seen in _newest_first(draft) if not seen.is_result), 100):
-        for name in (names := names_in(seen.text[:4000])):
-            used[name] += seen.fresh / sqrt(len(names)) / 4
-    return used
+def names_in_use(draft: Draft) -> dict[str, float]:
+    """The names in the latest requests, answers and calls, each with how much of the work is about it."""
+    in_use = defaultdict[str, float](float)
+    written = (seen for seen in _newest_first(draft) if not seen.is_result)
+    for seen in islice(written, IN_USE_MESSAGES):
+        names = names_in(seen.text[:IN_USE_READ])
+        for name in names:
+            in_use[name] += seen.fresh / sqrt(len(names)) / MENTIONS_TO_BE_IN_USE
+    return in_use
 
 
-def names_in(text: str, imported: Container[bytes] = ()) -> set[str]:
-    spaced = text.encode("latin-1", "replace").replace(b"\\n", b" ").replace(b"\\t", b" ").translate(_SPACED)
-    words = spaced.split()
-    # Most words are plain, and these filters drop them without a step of Python for each.
-    odd = {*filterfalse(bytes.isalpha, words), *filterfalse(bytes.istitle, filterfalse(bytes.islower, words))}
-    own = (word for word in odd if 5 < len(word) < 80)
-    return {name for word in own for name in _names(word, word.partition(b".")[0] in imported)}
-
-
-@lru_cache(50_000)
-def _names(word: bytes, imported: bool) -> tuple[str, ...]:
-    """A file name whole; of a chain such as `self.parser.read_header`, the links that are no plain words."""
-    text = word.decode("latin-1").rstrip(".-@").lstrip("-@")
-    text = _LINE_NUMBER.sub(r"\1", text)
-    parts = [text.lstrip(".")] if _FILE.fullmatch(text) else [] if imported else text.split(".")
-    return tuple(part for part in parts if len(part) > 5 and _NAME.search(part) and not _NOISE.fullmatch(part))
+def _shown_names(draft: Draft) -> set[str]:
+    shown = set()
+    for text in draft.shown():
+        for name in names_in(text):
+            shown.add(name)
+            shown.update(name.split("."))
+    return shown
 
 
 def _scored(draft: Draft) -> tuple[dict[str, float], dict[str, int]]:
-    scores, places = defaultdict[str, float](float), dict[str, int]()
-    read = list(_newest_first(draft))
-    imports = " ".join(line for seen in read if seen.is_result for line in IMPORTS.findall(seen.text[:3000]))
-    imported = set(imports.encode("latin-1", "replace").translate(_SPACED).split())
-    for seen in read:
-        if names := names_in(seen.text, imported if seen.is_result else ()):
-            # A name among hundreds is less likely to have been noticed than one among few.
-            weight = (1 if seen.is_result else 5) * seen.fresh / len(names) ** 0.2
-            for name in names:
-                scores[name] += weight
-            places.update(dict.fromkeys(names.difference(places), seen.place))
-    return scores, places
+    """Each name's score, and the message in which it was last seen."""
+    history = list(_newest_first(draft))
+    imported: set[bytes] = set()
+    for seen in history:
+        if seen.is_result:
+            imported.update(_words(" ".join(IMPORTS.findall(seen.text[:IMPORTS_WITHIN]))))
+
+    scores = defaultdict[str, float](float)
+    last_seen: dict[str, int] = {}
+    for seen in history:
+        names = names_in(seen.text, imported if seen.is_result else ())
+        if not names:
+            continue
+        weight = (1 if seen.is_result else USED_WEIGHT) * seen.fresh / len(names) ** CROWD_DECAY
+        for name in names:
+            scores[name] += weight
+            last_seen.setdefault(name, seen.message)
+    return scores, last_seen
 
 
-def _newest_first(draft: Draft) -> Iterator[_Text]:
-    reach, age = {True: REACH, False: REACH}, 0
-    for index in range(len(draft.messages) - 1, -1, -1) if draft.actions else ():
+def _newest_first(draft: Draft) -> Iterator[_Seen]:
+    """Nothing in a chat without calls, where the dialogue is the better use of the room."""
+    if not draft.actions:
+        return
+    unread = {True: READ_IN_ALL, False: READ_IN_ALL}  # by whether the message is a result
+    age = 0
+    for index in reversed(range(len(draft.messages))):
         message = draft.messages[index]
-        age += message.role == "assistant"
-        if reach[is_result := message.role == "tool"] > 0:
-            arguments = (text for call in message.calls for text in strings_in(decoded(call.arguments)))
-            text = "\n".join((message.text, *arguments))
-            if (action := draft.answered.get(index)) and action.command:  # the agent's wrapping has ids of its own
-                text = "\n".join(lines_of(text, LONGEST_READ))
-            text = text if len(text) <= LONGEST_READ else text[:LONGEST_READ].rpartition(" ")[0]
-            reach[is_result] -= len(text) + 100
-            yield _Text(index, text, freshness(age), is_result)
+        if message.role == "assistant":
+            age += 1
+        is_result = message.role == "tool"
+        if unread[is_result] <= 0:
+            continue
+        text = "\n".join((message.text, *arguments_of(message)))
+        if index in draft.answered and draft.answered[index].command:
+            text = "\n".join(lines_of(text, LONGEST_READ))  # the agent's wrapping has ids of its own
+        if len(text) > LONGEST_READ:
+            text = text[:LONGEST_READ].rpartition(" ")[0]
+        unread[is_result] -= len(text) + MESSAGE_OVERHEAD
+        yield _Seen(index, text, freshness(age), is_result)
 
 
 def _place(draft: Draft, index: int) -> str:
     """The message's number and, for a result, the file or the record that it holds."""
-    action, what = draft.answered.get(index), ""
+    number = f"#{draft.number(index)}"
+    action = draft.answered.get(index)
     if action and action.accesses:
-        what = name_of(action.accesses[0].path)
-    elif action and effect_of(action) == "fetches":
-        what = call_label(action, 60)
-    return f"#{draft.number(index)} {what}".rstrip()
+        return f"{number} {name_of(action.accesses[0].path)}"
+    if action and effect_of(action) == "fetches":
+        return f"{number} {call_label(action, PLACE_LENGTH)}"
+    return number
+
+
+# Telling a name from a word. Text is split as Latin-1 bytes, which is several times faster than a pattern. Any
+# character outside Latin-1 ends a name, as a space does.
+
+_ACCENTED = "".join(filter(str.isalpha, map(chr, range(192, 256))))
+_NAME_BYTES = frozenset((string.ascii_letters + string.digits + "_.-@#" + _ACCENTED).encode("latin-1"))
+_OTHERS_TO_SPACES = bytes(byte if byte in _NAME_BYTES else ord(" ") for byte in range(256))
+
+_NAME = re.compile(
+    r"""
+      [a-z][A-Z] | [^\W_]_[^\W_]        # camelCase and snake_case
+    | [A-Za-z]-?\d | \d[A-Z]            # letters beside digits, as in INV-2041
+    | \w\w\.[a-z] | \w@\w               # a file's name, and a mail address
+    | ^\#\d\d                           # a ticket's number
+    | ^(?:\d{3,}-)*\d{5,}(?<=.{7})$     # a long number, such as an order's
+    """,
+    re.VERBOSE,
+)
+_FILE_OR_ADDRESS = re.compile(r"[\w.-]+\.[a-z]{1,4}|[\w.-]+@[\w.-]+")
+_GREP_LINE_NUMBER = re.compile(r"(?<=\.[a-z])([a-z]{0,3})-\d+(?:-.*|$)")  # as in `fares.go-234-`
+# Durations, sizes, times, and words with a number of bits, such as float64.
+_NOISE = re.compile(r"[\d.]+[A-Za-z]{1,3}|(?:\d{4}-\d\d-)?\d\dT\d.*|[A-Za-z]+(?:8|16|32|64|128|256)")
+
+
+def names_in(text: str, imported: Container[bytes] = ()) -> set[str]:
+    """`imported` are the libraries whose members are left out."""
+    words = _words(text.replace("\\n", " ").replace("\\t", " "))  # those two are white space inside JSON
+    # Most words are plain, and these filters drop them without a step of Python for each.
+    not_only_letters = filterfalse(bytes.isalpha, words)
+    mixed_case = filterfalse(bytes.istitle, filterfalse(bytes.islower, words))
+    names: set[str] = set()
+    for word in {*not_only_letters, *mixed_case}:
+        if SHORTEST_NAME <= len(word) <= LONGEST_NAME:
+            names.update(_names_in_word(word, word.partition(b".")[0] in imported))
+    return names
+
+
+def _words(text: str) -> list[bytes]:
+    return text.encode("latin-1", "replace").translate(_OTHERS_TO_SPACES).split()
+
+
+@lru_cache(50_000)
+def _names_in_word(word: bytes, from_a_library: bool) -> tuple[str, ...]:
+    """A file's name whole. Of a chain such as `self.parser.read_header`, the links that are no plain words."""
+    text = word.decode("latin-1").rstrip(".-@").lstrip("-@")
+    text = _GREP_LINE_NUMBER.sub(r"\1", text)
+    if _FILE_OR_ADDRESS.fullmatch(text):
+        links = [text.lstrip(".")]
+    elif from_a_library:
+        links = []
+    else:
+        links = text.split(".")
+    return tuple(link for link in links if _is_name(link))
+
+
+def _is_name(text: str) -> bool:
+    return len(text) >= SHORTEST_NAME and bool(_NAME.search(text)) and not _NOISE.fullmatch(text)

@@ -4,34 +4,40 @@ Each edit is applied to what was read before it. After a change of unknown exten
 """
 
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from foldline.agents.calls import FileAccess
 from foldline.agents.calls.files import fullest_paths
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note.draft import LONGEST_READ, Draft, freshness
 
-REACH = 150  # the latest accesses that are followed
+FOLLOWED_ACTIONS = 150  # the latest calls that read or changed a file; older text is seldom needed or current
 MOST_PARTS = 12  # of one file
+WRITTEN_WEIGHT = 2  # against 1 for a line that was read; the next edit is often to what was just written
+GLANCE_LINES = 30  # in a longer text, less attention went to each line
+LONGEST_PUNCTUATION = 3  # characters of a line such as `});`, which may stand anywhere in a file
 
 
 @dataclass
 class OpenFile:
     path: str
     parts: list[str] = field(default_factory=list)  # oldest first; they may overlap
-    sources: list[int] = field(default_factory=list)  # the messages that they came from
+    sources: list[int] = field(default_factory=list)  # the messages that the parts came from
     attention: dict[str, float] = field(default_factory=dict)  # for each line, by how often and lately it was seen
     edited: bool = False
 
-    def see(self, text: str, weight: float) -> None:
-        # Less attention went to each line of a long text.
+    def attend(self, text: str, weight: float) -> None:
         lines = dict.fromkeys(line.strip() for line in text.split("\n"))
-        weight /= (1 + len(lines) / 30) ** 0.5
+        weight /= (1 + len(lines) / GLANCE_LINES) ** 0.5
         for line in lines:
             self.attention[line] = self.attention.get(line, 0) + weight
 
     def add(self, text: str) -> None:
-        if not any(text in part for part in self.parts):
-            self.parts = [*(part for part in self.parts[-MOST_PARTS:] if part not in text), text]
+        """Adds a part, in place of those that it contains."""
+        if any(text in part for part in self.parts):
+            return
+        self.parts = [part for part in self.parts[-MOST_PARTS:] if part not in text]
+        self.parts.append(text)
 
     def change(self, edit: FileAccess) -> None:
         old, new = edit.old.strip("\n"), edit.new.strip("\n")
@@ -39,40 +45,59 @@ class OpenFile:
         if edit.whole or not (old or new):
             self.parts = []
         elif old:
-            self.parts = [piece for part in self.parts for piece in _changed(part, old, new, exact=not edit.means)]
+            before, self.parts = self.parts, []
+            for part in before:
+                # A command such as sed gives a pattern, and not the exact text that it replaced.
+                if old in part and not edit.means:
+                    self.parts.append(part.replace(old, new))
+                else:
+                    self.parts += _spared(part, old, new)
+        # A replacement within one line says too little to be a part of its own.
         if new and (edit.whole or not old or "\n" in new):
             self.add(new[:LONGEST_READ])
 
 
 def open_files(draft: Draft) -> list[OpenFile]:
-    actions = [action for action in draft.actions if action.accesses][-REACH:]
-    fullest = fullest_paths(access.path for action in actions for access in action.accesses)
+    actions = [action for action in draft.actions if action.accesses][-FOLLOWED_ACTIONS:]
+    paths: list[str] = []
+    for action in actions:
+        paths.extend(access.path for access in action.accesses)
+    fullest = fullest_paths(paths)
+
     files: dict[str, OpenFile] = {}
-    for age, action in zip(range(len(actions) - 1, -1, -1), actions, strict=True):
+    for position, action in enumerate(actions):
+        fresh = freshness(len(actions) - 1 - position)
         for access in action.accesses:
-            file = files.setdefault(fullest[access.path], OpenFile(fullest[access.path]))
+            path = fullest[access.path]
+            file = files.setdefault(path, OpenFile(path))
             if access.how != "read":
                 file.change(access)
-                file.see(access.new[:LONGEST_READ], 2 * freshness(age))
+                file.attend(access.new[:LONGEST_READ], WRITTEN_WEIGHT * fresh)
                 file.sources.append(action.index)
-            elif all(other == access for other in action.accesses):  # else there is no telling whose lines are whose
-                text = "\n".join(lines_of(draft.speakers.text(action.result, "result"), LONGEST_READ, of_file=True))
+            elif len(set(action.accesses)) == 1:  # in the output of several reads, no line says which file it is from
+                result = draft.speakers.text(action.result, "result")
+                text = "\n".join(lines_of(result, LONGEST_READ, of_file=True))
                 file.add(text)
-                file.see(text, freshness(age))
+                file.attend(text, fresh)
                 file.sources.append(action.result)
     return list(files.values())
 
 
-def _changed(part: str, old: str, new: str, *, exact: bool) -> list[str]:
-    """The part with the edit applied or, where it does not hold all the old text, the pieces that the edit spared."""
-    if exact and old in part:
-        return [part.replace(old, new)]
-    lines = [line.strip() for line in old.split("\n")]
-    gone = {line for line in lines if len(line) > 3 or len(lines) == 1} - {line.strip() for line in new.split("\n")}
-    ends = gone & {lines[0], lines[-1]}  # what was replaced may begin or end in the middle of a line
+def _spared(part: str, old: str, new: str) -> list[str]:
+    """The pieces of a part that an edit has certainly left alone, where the edit cannot simply be applied to it."""
+    old_lines = [line.strip() for line in old.split("\n")]
+    new_lines = {line.strip() for line in new.split("\n")}
+    gone = {line for line in old_lines if len(line) > LONGEST_PUNCTUATION or len(old_lines) == 1} - new_lines
     if not any(line in part for line in gone):
         return [part]
-    spared = (
-        line if line.strip() not in gone and not any(e in line for e in ends) else "\0" for line in part.split("\n")
-    )
-    return [piece.strip("\n") for piece in "\n".join(spared).split("\0") if piece.strip()]
+    ends = gone & {old_lines[0], old_lines[-1]}  # what was replaced may begin or end in the middle of a line
+
+    def is_outdated(line: str) -> bool:
+        return line.strip() in gone or any(end in line for end in ends)
+
+    pieces = []
+    for outdated, lines in groupby(part.split("\n"), is_outdated):
+        piece = "\n".join(lines).strip("\n")
+        if piece.strip() and not outdated:
+            pieces.append(piece)
+    return pieces

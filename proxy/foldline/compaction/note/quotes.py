@@ -1,101 +1,103 @@
-"""Quotations that are cut only between sentences, and grow sentence by sentence within a number of tokens."""
+"""Quotations that are cut only between sentences, and a selection of their sentences within a number of tokens."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
-from foldline.compaction.note import texts
-from foldline.compaction.note.draft import unlabelled
 from foldline.core.conversation import Count
+from foldline.core.text import GAP, escape_labels, split_sentences
 
-FENCE = "```"
-LONGEST_SENTENCE = 800  # characters; text without stops, and a block of code, is cut into pieces this long
-GAP_TOKENS = 2
-MOST_MISSES = 20  # passages that do not fit, after which the room counts as full
-# A stop after a single letter or a small number ends an abbreviation or numbers an item.
-_END = re.compile(r"[.!?।؟\n。！？](?:(?<=[\n。！？])|(?<!\b\w\.)(?<!\b\d\d\.) )\s*")
+GAP_TOKENS = 2  # what the mark of a cut takes
+MOST_MISSES = 20  # candidates that do not fit, after which the room counts as full
 
 
 @dataclass(eq=False)
 class Quote:
+    """A text that the note may quote, in whole or in part."""
+
     index: int  # of its message
     label: str
     text: str
-    reach: int  # characters at each end that can be quoted
+    edge: int  # characters at each end of the text that can be quoted; the middle of a longer text is not read
 
     @cached_property
     def sentences(self) -> list[str]:
-        """Each with the space that follows it. An empty one stands for a middle that is out of reach."""
-        if len(self.text) <= 2 * self.reach:
-            return list(_split(self.text))
-        head, tail = list(_split(self.text[: self.reach])), list(_split(self.text[-self.reach :]))
+        """Each with the space that follows it. An empty one stands for a middle that is not read."""
+        if len(self.text) <= 2 * self.edge:
+            return split_sentences(self.text)
+        head = split_sentences(self.text[: self.edge])
+        tail = split_sentences(self.text[-self.edge :])
+        # The sentences that an edge cuts in two are dropped, unless there are no others.
         return [*(head[:-1] or head), "", *(tail[1:] or tail)]
 
+    def whole(self) -> "Snippet":
+        return Snippet(self, tuple(place for place, sentence in enumerate(self.sentences) if sentence))
+
     def showing(self, kept: Collection[int]) -> str:
-        runs = groupby(enumerate(self.sentences), lambda pair: pair[0] in kept)
-        pieces = ("".join(text for _, text in run).strip() if shown else texts.GAP.strip() for shown, run in runs)
-        return self.label + unlabelled(" ".join(pieces))
+        """The quotation with the sentences at these places, and a mark wherever others are left out."""
+        pieces = []
+        for shown, places in groupby(range(len(self.sentences)), kept.__contains__):
+            text = "".join(self.sentences[place] for place in places) if shown else GAP
+            pieces.append(text.strip())
+        return self.label + escape_labels(" ".join(pieces))
 
-    def whole(self) -> "Passage":
-        return Passage(self, tuple(n for n, text in enumerate(self.sentences) if text))
 
-
-class Passage(NamedTuple):
+class Snippet(NamedTuple):
     """Sentences of one quote that stay or go together."""
 
     quote: Quote
-    sentences: tuple[int, ...]
-    worth: float = 0  # for each token
-    needs: "Passage | None" = None  # what it cannot be understood without
+    places: tuple[int, ...]  # in `quote.sentences`
+    worth: float = 0  # for each token that it takes
+    needs: "Snippet | None" = None  # what it cannot be understood without
 
     @property
     def text(self) -> str:
-        return "".join([self.quote.sentences[n] for n in self.sentences])
+        return "".join([self.quote.sentences[place] for place in self.places])
 
 
 class Selection:
+    """The sentences that have been chosen so far, and the tokens that are left for more."""
+
     def __init__(self, count: Count, tokens: int) -> None:
-        self._count, self.left = count, tokens
+        self._count = count
+        self.left = tokens
         self.kept: dict[Quote, set[int]] = {}
 
-    def add(self, passages: Iterable[Passage], tokens: int, *, skipping: bool = True) -> None:
-        """Adds those that fit in `tokens`, in order. Unless `skipping`, it stops at the first that does not."""
-        floor, misses = max(self.left - tokens, 0), 0
-        for passage in passages:
-            together = (passage, passage.needs) if passage.needs else (passage,)
-            if self.left - (cost := sum(map(self._cost, together))) >= floor:
+    def add(self, snippets: Iterable[Snippet], tokens: int, *, skipping: bool = True) -> None:
+        """Adds the snippets that fit in `tokens`, in order. Unless `skipping`, it stops at the first that does not."""
+        floor = max(self.left - tokens, 0)
+        misses_left = MOST_MISSES if skipping else 0
+        for snippet in snippets:
+            together = (snippet, snippet.needs) if snippet.needs else (snippet,)
+            cost = sum(map(self._cost, together))
+            if self.left - cost >= floor:
                 self.left -= cost
-                for quote, sentences, *_ in together:
-                    self.kept.setdefault(quote, set()).update(sentences)
-            elif (misses := misses + 1) > (MOST_MISSES if skipping else 0):
+                for added in together:
+                    self.kept.setdefault(added.quote, set()).update(added.places)
+            elif misses_left:
+                misses_left -= 1
+            else:
                 return
 
     def lines(self, quotes: Iterable[Quote]) -> list[str]:
         return [quote.showing(self.kept[quote]) for quote in quotes if quote in self.kept]
 
-    def _cost(self, passage: Passage) -> int:
-        quote, kept = passage.quote, self.kept.get(passage.quote, set())
-        cost, added = 0 if kept else self._count(quote.label) + GAP_TOKENS, set[int]()
-        for n in passage.sentences:
-            if n not in kept:
-                # It closes a gap, shortens one or splits one in two.
-                gaps = sum(0 <= k < len(quote.sentences) and k not in kept and k not in added for k in (n - 1, n + 1))
-                cost += self._count(quote.sentences[n].rstrip(" ")) + (gaps - 1) * GAP_TOKENS
-                added.add(n)
+    def _cost(self, snippet: Snippet) -> int:
+        """The tokens that the snippet adds to what is already kept of its quote."""
+        quote = snippet.quote
+        kept = self.kept.get(quote, set())
+        cost = 0 if kept else self._count(quote.label) + GAP_TOKENS
+        added: set[int] = set()
+        for place in snippet.places:
+            if place in kept:
+                continue
+            # With no neighbour missing, the sentence closes a gap. With both missing, it splits a gap in two.
+            missing_neighbours = 0
+            for neighbour in (place - 1, place + 1):
+                if 0 <= neighbour < len(quote.sentences) and neighbour not in kept and neighbour not in added:
+                    missing_neighbours += 1
+            cost += self._count(quote.sentences[place].rstrip(" ")) + (missing_neighbours - 1) * GAP_TOKENS
+            added.add(place)
         return cost
-
-
-def _split(text: str) -> Iterator[str]:
-    start = 0
-    for before, end in pairwise((0, *(match.end() for match in _END.finditer(text)), len(text))):
-        in_code = text.count(FENCE, start, end) % 2 and end - start < LONGEST_SENTENCE and end < len(text)
-        if end > before and not in_code:
-            while end - start > 2 * LONGEST_SENTENCE:
-                cut = text.rfind(" ", start, start + LONGEST_SENTENCE) + 1 or start + LONGEST_SENTENCE
-                yield text[start:cut]
-                start = cut
-            yield text[start:end]
-            start = end

@@ -193,3 +193,9 @@ def test_the_working_folders_files_can_be_left_unread(tmp_path):
 def test_a_servers_file_loads_without_the_upstream_that_its_flag_gives():
     tenants = f"tenants: {{acme: {{keys: 'sha256:{'0' * 64}', upstream_keys: {{default: sk-acme}}}}}}"
     assert list(loaded(tenants).tenants) == ["acme"]
+
+
+def test_settings_that_are_built_in_code_take_nothing_from_the_environment(monkeypatch):
+    monkeypatch.setenv("FOLDLINE_PORT", "1")
+    monkeypatch.setenv("PORT", "2")
+    assert (Settings().port, load_settings().port) == (3653, 1)

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from foldline.config.keys import key_hash
-from foldline.config.source import Source
+from foldline.config.watching import WatchedSettings
 from foldline.core.errors import InputError
 from foldline.server.reloading import Reloader
 from tests.histories import tool_loop, user
@@ -118,7 +118,7 @@ def test_an_upstream_that_moves_has_its_window_found_again(launch, write, standi
 def reloader(tmp_path, monkeypatch, write):
     monkeypatch.chdir(tmp_path)
     write(host="0.0.0.0", upstream_key="sk-stored", tenants=keyed("fl-key"))
-    source = Source(None, {"upstream": "http://127.0.0.1:9/v1"})
+    source = WatchedSettings(None, {"upstream": "http://127.0.0.1:9/v1"})
     return Reloader(source.load(), source)
 
 
@@ -176,7 +176,7 @@ def test_a_link_that_is_pointed_elsewhere_counts_as_a_change(tmp_path):
     for version, port in (("a", 1), ("b", 2)):
         (tmp_path / version).write_text(f"port: {port}")
         (tmp_path / f"to-{version}").symlink_to(version)
-    source = Source(tmp_path / "to-a", {})
+    source = WatchedSettings(tmp_path / "to-a", {})
     assert source.load().port == 1
     (tmp_path / "to-b").replace(tmp_path / "to-a")
     assert [source.has_changed(), source.has_changed(), source.load().port] == [False, True, 2]

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from foldline.cli.options import Options, with_options
-from foldline.config.source import Source
+from foldline.config.watching import WatchedSettings
 
 
 @with_options
@@ -21,7 +21,7 @@ def serve(
 ) -> None:
     """Run the proxy."""
     flags = {"upstream": upstream, "host": host, "port": port, "store": store, "workers": workers}
-    source = Source(options.config, options.context | flags)
+    source = WatchedSettings(options.config, options.context | flags)
     settings = source.load()
     from foldline.server import running
 

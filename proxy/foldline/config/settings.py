@@ -1,14 +1,15 @@
-"""Every setting of the server, with its default. loading.py reads them."""
+"""Every setting of the server, with its default. sources.py says where their values come from."""
 
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_state_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from foldline.config.policy import Policy
 from foldline.config.values import Bytes, Names, Seconds, SettingsBlock, Tokens, suggestion, word
@@ -17,6 +18,8 @@ DEFAULT_TENANT = "default"
 COMMANDS = ("stats", "compact", "history", "note", "config", "clear")
 LONGEST_NAME = 256  # of a model or a conversation: callers choose these, and they end up in caches and reports
 STORE_URLS = "sqlite:///PATH, redis://HOST, rediss://HOST, redis+cluster://HOST or redis+sentinel://HOSTS/NAME"
+DEFAULT_MOST_MESSAGES = 100_000
+VALUES_PER_MESSAGE = 50  # of JSON; a tool call alone takes ten or more
 FORCE_OVERRIDE = "force"  # in `overrides`, it stands for X-Compaction-Force, which is no field of the policy
 
 
@@ -126,17 +129,19 @@ class Tenant(SettingsBlock):
 class RequestLimits(SettingsBlock):
     body_size: Bytes = Field(128 << 20, gt=0)
     nesting: int = Field(200, ge=8, le=500)
-    messages: Tokens = Field(100_000, gt=0)
+    messages: Tokens = Field(DEFAULT_MOST_MESSAGES, gt=0)
     values: Tokens | None = Field(None, ge=300_000)  # of JSON; a body's first 256 kB are parsed uncounted
     in_flight: Bytes = Field(256 << 20, gt=0)  # of all the bodies that one worker holds
 
     @property
     def most_values(self) -> int:
-        """By default, enough for the longest history that is allowed. A tool call takes ten or more."""
-        return self.values or 50 * max(self.messages, 100_000)
+        """By default, enough for the longest history that is allowed."""
+        return self.values or VALUES_PER_MESSAGE * max(self.messages, DEFAULT_MOST_MESSAGES)
 
 
-class Settings(SettingsBlock):
+class Settings(SettingsBlock, BaseSettings):
+    model_config = SettingsConfigDict(frozen=True, validate_default=False)
+
     upstream: BaseUrl | None = None  # short for an entry named `default` at the end of `upstreams`
     upstream_key: Key | None = None
     upstreams: Mapping[str, UpstreamSettings] = {}
@@ -163,6 +168,23 @@ class Settings(SettingsBlock):
     models: Mapping[str, ModelSettings] = {}
     tenants: Mapping[str, Tenant] = {}
 
+    @classmethod
+    def from_sources(cls, sources: tuple[PydanticBaseSettingsSource, ...]) -> Self:
+        """An earlier source overrules a later one."""
+        return cls(_build_sources=(sources, {}))
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Settings that are built in code, as by `demo` and `replay`, take nothing from the environment."""
+        return (init_settings,)
+
     @property
     def routes(self) -> dict[str, UpstreamSettings]:
         """Every upstream, in the order in which a model is matched against them."""
@@ -178,23 +200,29 @@ class Settings(SettingsBlock):
         return any(tenant.keys for tenant in self.tenants.values())
 
     def retention_of(self, tenant: str) -> float:
-        return (self.tenants[tenant].retention if tenant in self.tenants else None) or self.retention
+        own = self.tenants[tenant].retention if tenant in self.tenants else None
+        return own or self.retention
 
     def model(self, name: str) -> ModelSettings:
         """The model's own entry, else that of the first pattern that it matches."""
-        matching = (entry for pattern, entry in self.models.items() if matches(name, pattern))
-        return self.models.get(name) or next(matching, None) or ModelSettings()
+        if name in self.models:
+            return self.models[name]
+        for pattern, entry in self.models.items():
+            if matches(name, pattern):
+                return entry
+        return ModelSettings()
 
     @model_validator(mode="after")
     def _upstreams_exist(self) -> Self:
-        named: dict[str, Any] = {"context.summary_upstream": self.context.summary_upstream}
+        named: dict[str, str | None] = {"context.summary_upstream": self.context.summary_upstream}
         for name, model in self.models.items():
             named[f"models.{name}.context.summary_upstream"] = model.context.summary_upstream
         for name, tenant in self.tenants.items():
             named[f"tenants.{name}.context.summary_upstream"] = tenant.context.summary_upstream
             if self.routes:  # `replay` reads a server's file, without the upstream that the server gets by a flag
-                named |= {f"tenants.{name}.upstream_keys.{upstream}": upstream for upstream in tenant.upstream_keys}
-        for place, upstream in named.items():
-            if upstream and upstream not in self.routes:
-                raise ValueError(f"{place}: no upstream is named {upstream!r}; {suggestion(upstream, self.routes)}")
+                for upstream in tenant.upstream_keys:
+                    named[f"tenants.{name}.upstream_keys.{upstream}"] = upstream
+        for place, wanted in named.items():
+            if wanted and wanted not in self.routes:
+                raise ValueError(f"{place}: no upstream is named {wanted!r}; {suggestion(wanted, self.routes)}")
         return self

@@ -7,13 +7,22 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-_QUANTITY = re.compile(r"(\d{1,3}(?:[,_ ]\d{3})+(?<!^0,\d{3})|\d*\.?\d+) ?([a-z%]*)")
+_GROUPED = r"\d{1,3}(?:[,_ ]\d{3})+(?<!^0,\d{3})"  # 128,000 or 128_000; not 0,800, whose comma marks decimals
+_PLAIN = r"\d*\.?\d+"
+_QUANTITY = re.compile(rf"(?P<number>{_GROUPED}|{_PLAIN}) ?(?P<unit>[a-z%]*)")
+_AMBIGUOUS_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")  # 128.000
 _TOKENS = {"": 1, "k": 10**3, "m": 10**6}
-_BYTES = {"": 1, "b": 1} | {p + s: 1024**n for n, p in enumerate("kmg", 1) for s in ("", "b", "ib")}
+_BYTES = {
+    **dict.fromkeys(("", "b"), 1),
+    **dict.fromkeys(("k", "kb", "kib"), 1024),
+    **dict.fromkeys(("m", "mb", "mib"), 1024**2),
+    **dict.fromkeys(("g", "gb", "gib"), 1024**3),
+}
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
 def word(value: object) -> object:
+    """A name in the spelling of the code: `Sliding-Window` gives `sliding_window`. Other values pass as they are."""
     if value is False:  # YAML reads a bare `off` as false
         return "off"
     return re.sub(r"[- ]", "_", value.strip().lower()) if isinstance(value, str) else value
@@ -22,11 +31,12 @@ def word(value: object) -> object:
 def quantity(units: Mapping[str, float], examples: str) -> BeforeValidator:
     def read(value: object) -> float:
         match = _QUANTITY.fullmatch(str(value).strip().lower())
-        if not match or match[2] not in units:
+        if not match or match["unit"] not in units:
             raise ValueError(f"expected a number such as {examples}")
-        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", match[0]):
+        if _AMBIGUOUS_POINT.fullmatch(match[0]):
             raise ValueError(f"this point could mark thousands or decimals; write a number such as {examples}")
-        return round(float(re.sub("[,_ ]", "", match[1])) * units[match[2]], 9)
+        number = float(re.sub("[,_ ]", "", match["number"]))
+        return round(number * units[match["unit"]], 9)  # or 1.1k would be 1100.0000000000002, and no whole number
 
     return BeforeValidator(read)
 
@@ -64,30 +74,37 @@ class SettingsBlock(BaseModel):
         return name
 
     @classmethod
-    def named(cls, given: Mapping[Any, Any]) -> dict[str, Any]:
+    def by_field_name(cls, given: Mapping[Any, Any]) -> dict[str, Any]:
         """The values that are set, under their fields' own names."""
-        names = [cls.field_named(key) for key in given]
-        if len(set(names)) < len(names):
-            raise ValueError(f"{max(names, key=names.count)} is set twice, in two spellings")
-        return {name: value for name, value in zip(names, given.values(), strict=True) if value not in (None, "")}
+        values = {}
+        for key, value in given.items():
+            name = cls.field_named(key)
+            if name in values:
+                raise ValueError(f"{name} is set twice, in two spellings")
+            values[name] = value
+        return {name: value for name, value in values.items() if value not in (None, "")}
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        return cls.named(given or {}) if isinstance(given, dict | None) else given
+        return cls.by_field_name(given or {}) if isinstance(given, dict | None) else given
 
     def given(self) -> dict[str, Any]:
         """The fields that were set explicitly."""
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-def reason(error: ValidationError, *, placed: bool = True) -> str:
-    """The first error, in one line. It never repeats the value, which may be a key."""
+def reason(error: ValidationError, *, placed: bool = True, within: str = "") -> str:
+    """The first error, in one line. It never repeats the value, which may be a key.
+
+    If `placed`, it starts with the setting's name, after that of the block `within` which it was checked.
+    """
     first = error.errors()[0]
     cause = first["msg"].removeprefix("Value error, ")
     if first["type"] in ("model_type", "dict_type"):
         cause = "expected `key: value` lines"
     elif first["type"] == "bool_parsing":
         cause = "expected true or false"
-    place = ".".join(map(str, first["loc"]))
+    path = [within, *first["loc"]] if within else first["loc"]
+    place = ".".join(map(str, path))
     return f"{place}: {cause}" if place and placed else cause

@@ -8,7 +8,7 @@ import os
 from yarl import URL
 
 from foldline.config.settings import Settings
-from foldline.config.source import Source
+from foldline.config.watching import WatchedSettings
 from foldline.core.errors import InputError
 from foldline.core.logs import log
 from foldline.upstream.network import proxy_for
@@ -23,7 +23,7 @@ NEED_A_RESTART = (
 class Reloader:
     """A new worker gets a copy of its parent's, and so starts with the last settings that were good."""
 
-    def __init__(self, settings: Settings, source: Source | None) -> None:
+    def __init__(self, settings: Settings, source: WatchedSettings | None) -> None:
         self.settings, self._source = settings, source
         self._asked = self.refused = False
 

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from foldline.config.settings import Settings
-from foldline.config.source import Source
+from foldline.config.watching import WatchedSettings
 from foldline.core.errors import InputError
 from foldline.core.logs import log, log_as_json
 from foldline.reports.events import Observer
@@ -37,7 +37,7 @@ BACKLOG = 4096
 KEEP_ALIVE_SECONDS = 75  # above a load balancer's idle timeout, so it never sends on a connection that we are closing
 
 
-def serve(settings: Settings, source: Source | None = None) -> None:
+def serve(settings: Settings, source: WatchedSettings | None = None) -> None:
     """Serves until SIGINT or SIGTERM, after which open streams get `shutdown_grace`. It reloads from `source`."""
     reloader = Reloader(settings, source)
     _reload_on_sighup(reloader)

@@ -90,7 +90,11 @@ def test_a_fold_that_is_forgotten_after_the_upgrade_does_not_come_back(release, 
 
 def test_the_admin_api_gives_the_old_reports(release, kind, client):
     for path, report in release[kind]["reports"].items():
-        assert without_new_fields(client.get(path).json(), report) == report, path
+        now = without_new_fields(client.get(path).json(), report)
+        if "since" in report:  # totals now cover whole days, so their range may start earlier
+            assert now["since"] <= report["since"]
+            now["since"] = report["since"]
+        assert now == report, path
 
 
 def without_new_fields(new, old):

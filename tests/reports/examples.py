@@ -10,6 +10,7 @@ from foldline.core.conversation import Call, Conversation, Message
 from foldline.reports.counting.accounts import Accounts
 from foldline.reports.counting.sums import add_up
 from foldline.reports.events import SideCall, Subject, Turn
+from foldline.reports.recorder import Recorder
 from foldline.store.sqlite.store import SqliteStore
 
 # A token of input costs a dollar, so that sums can be checked by eye.
@@ -47,6 +48,13 @@ def noted(note, about=None, **fields):
     """A fold of the first three messages into this note."""
     folded = {"conversation": reading("a", "b"), "checkpoint": Checkpoint(start=3, note=note, folded_at=5)}
     return fold(about, **folded | {"before": 5000, "unfolded": 5000, "after": 2000} | fields)
+
+
+async def record(store, *events, **fields):
+    recorder = Recorder(store, settings(**fields))
+    for event in events:
+        recorder.observe(event)
+    await recorder.close()
 
 
 def summed(*events):

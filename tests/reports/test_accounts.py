@@ -3,7 +3,7 @@ import pytest
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.usage import Usage
 from foldline.reports.counting.accounts import MOST_ACCOUNTS, Accounts
-from foldline.reports.counting.figures import comparison_of, figures_of
+from foldline.reports.counting.figures import figures_of
 from tests.reports.examples import fold, reading, settings, side_call, subject, summed, turn
 
 
@@ -77,13 +77,10 @@ def test_a_projection_pays_for_its_fold_and_then_saves():
     assert figures(fold()).projected is None
 
 
-def test_the_two_groups_of_a_rollout_are_compared():
-    live = [turn(conversation=reading(*paths), usage=Usage(10), seconds=1) for paths in ("", "a", "ab")]
-    shadow = [turn(action="shadow", conversation=reading("a"), usage=Usage(50), seconds=4)]
-    assert comparison_of(summed(*live)) is None
-    both = comparison_of(summed(*live, side_call(usage=Usage(6)), turn(status=500), *shadow))
-    assert (both.live.cost_per_turn, both.live.turns_per_conversation, both.live.error_rate) == (12, 4, 0.25)
-    assert (both.shadow.cost_per_turn, both.live.seconds_per_turn, both.shadow.seconds_per_turn) == (50, 1, 4)
+def test_a_call_that_is_repeated_in_shadow_mode_is_no_rework():
+    repeated = {"conversation": reading(*"abca"), "checkpoint": FOLDED_AB}
+    assert figures(turn(**repeated)).rework_calls == 1
+    assert figures(turn(action="shadow", **repeated)).rework_calls == 0
 
 
 def test_side_calls_count_against_the_tokens_saved():

@@ -13,11 +13,13 @@ from foldline.core.checkpoint import Checkpoint
 from foldline.core.usage import Usage
 from foldline.reports import recorder as recording
 from foldline.reports.reader import Reports
+from foldline.reports.reading.dates import Selection
 from foldline.reports.recorder import Recorder
-from foldline.reports.storing import tables
+from foldline.reports.storing import keys
+from foldline.reports.storing.batch import MOST_TURNS
 from foldline.store.protocol import FORGOTTEN, Record
 from tests.redis_server import RedisServer
-from tests.reports.examples import fold, noted, reading, settings, side_call, subject, turn
+from tests.reports.examples import fold, noted, reading, record, settings, side_call, subject, turn
 
 pytestmark = pytest.mark.usefixtures("patient")
 
@@ -30,13 +32,6 @@ def store(url, opened):
 @pytest.fixture
 def reader(store):
     return Reports(store, settings(tenants={"private": {"hide_notes": True}}))
-
-
-async def record(store, *events):
-    recorder = Recorder(store, settings())
-    for event in events:
-        recorder.observe(event)
-    await recorder.close()
 
 
 async def listed(reader, **query):
@@ -73,7 +68,7 @@ async def test_replicas_add_up_to_one_report(url, opened, reader):
     await asyncio.gather(*(record(opened(url), *events[start::4]) for start in range(4)))
     totals, report = await reader.totals(), await reader.conversation("c0")
     assert [(row.tenant, row.figures.requests) for row in totals.rows] == [("t0", 200), ("t1", 200), ("t2", 200)]
-    assert (totals.overall.money.paid.total, (await reader.totals("t1")).overall.requests) == (60_000, 200)
+    assert (totals.overall.money.paid.total, (await reader.totals(Selection("t1"))).overall.requests) == (60_000, 200)
     assert (report.figures.requests, len(report.turns)) == (200, 200)
     assert report.latest.time.timestamp() == pytest.approx(events[-3].time, abs=1e-6)
 
@@ -92,11 +87,11 @@ async def test_pages_hold_each_conversation_once_while_others_arrive(store, read
         seen, cursor = seen + page.conversations, page.next
         await record(store, turn(subject(f"new{len(seen)}")))
     assert sorted(row.id for row in seen + page.conversations) == [f"c{n:02}" for n in range(20)]
-    assert sorted(await listed(reader, tenant="t1")) == [f"c{n:02}" for n in range(1, 20, 2)]
+    assert sorted(await listed(reader, chosen=Selection("t1"))) == [f"c{n:02}" for n in range(1, 20, 2)]
 
 
 async def test_the_series_is_bounded_and_a_lasting_fault_hides_no_fold(store, reader):
-    most, hour = tables.MOST["turns"], time.time() // 3600 * 3600
+    most, hour = MOST_TURNS, time.time() // 3600 * 3600
     degraded = (turn(before=n, time=hour + n / 1000, degraded=("summary",)) for n in range(most + 5))
     await record(store, fold(time=hour - 1), *degraded)
     report = await reader.conversation("c1")
@@ -153,18 +148,17 @@ async def test_a_fold_is_requested_and_withdrawn(store, reader):
 
 
 async def test_forgetting_takes_every_named_record_and_no_other_conversation(store, reader):
-    keys = [(await store.write(Record(key, b"text"))).key for key in ("{g}:a", "{g}:b", "{elsewhere}:summary")]
-    events = noted("first", keys=keys[:1]), noted("second", checkpoint_key=keys[1]), side_call(keys=keys[2:])
+    stored = [(await store.write(Record(key, b"text"))).key for key in ("{g}:a", "{g}:b", "{elsewhere}:summary")]
+    events = noted("first", keys=stored[:1]), noted("second", checkpoint_key=stored[1]), side_call(keys=stored[2:])
     await record(store, *events, noted("kept", subject("c2")))
-    [named] = await store.tables([tables.conversation_key("c1", "keys")])
-    assert await reader.forget("c1")
-    assert len(named) == len(keys) + 3  # with the copies of two notes and of their edits
+    [named] = await store.tables([keys.conversation_key("c1", "keys")])
+    await reader.forget("c1")
+    assert len(named) == len(stored) + 3  # with the copies of two notes and of their edits
     for key in map(json.loads, named):
         assert await store.read([key]) == [Record(key, b"", FORGOTTEN)]
-    assert not any(await store.tables([tables.conversation_key("c1", part) for part in tables.MOST]))
-    assert [list(table) for table in await store.tables([*map(tables.listing_key, (None, "default"))])] == [["c2"]] * 2
+    assert not any(await store.tables([keys.conversation_key("c1", part) for part in keys.PARTS]))
+    assert [list(table) for table in await store.tables([*map(keys.listing_key, (None, "default"))])] == [["c2"]] * 2
     assert (await reader.conversation("c2")).note == "kept"
-    assert not await reader.forget("c1")
 
 
 @pytest.mark.parametrize("whom", [{"id": "c1"}, {"user": "ann"}, {"tenant": "t"}, {"tenant": "t", "user": "ann"}])
@@ -175,7 +169,7 @@ async def test_a_summary_that_is_finished_after_erasing_is_erased_too(store, rea
     summary = await store.write(Record("{g}:summary", b"story"))
     await record(store, side_call(earlier, keys=(summary.key,)), noted("still streaming", earlier))
     assert await store.read([summary.key]) == [Record(summary.key, b"", FORGOTTEN)]
-    assert not any(await store.tables([tables.conversation_key("c1", part) for part in tables.MOST]))
+    assert not any(await store.tables([keys.conversation_key("c1", part) for part in keys.PARTS]))
     await record(store, noted("anew", earlier._replace(arrived=time.time())))
     assert ((await reader.conversation("c1")).note, (await reader.totals()).overall.requests) == ("anew", 3)
 
@@ -246,12 +240,16 @@ async def test_totals_take_a_range_of_dates_and_come_as_csv(store, retention):
     for moment in times:
         recorder.observe(turn(subject(model="=1+1"), time=moment))
     await recorder.close()
-    assert [(await reader.totals(None, *dates)).overall.requests for dates in ((day, day), (day,), (None, day))] == [
+    assert [
+        (await reader.totals(Selection(None, *dates))).overall.requests for dates in ((day, day), (day,), (None, day))
+    ] == [
         2,
         3,
         3,
     ]
-    [row] = csv.DictReader(io.StringIO(await reader.totals_csv(None, day, day)))
+    [row] = csv.DictReader(
+        io.StringIO((await reader.totals_csv(Selection(None, day, day))).text.removeprefix("\ufeff"))
+    )
     assert (row["date"], row["model"], row["requests"], row["paid_usd"]) == (str(day), "'=1+1", "2", "")
 
 

@@ -104,8 +104,6 @@ def test_a_rollout_compacts_a_stable_share_that_only_grows(start):
     few = compacted([user(), assistant(), user()])
     assert 2 < len(few) < 16
     assert few < compacted([user("Another opening.")], **{"x-compaction-rollout": "60%"})
-    groups = client.get(f"{API}/totals").json()["comparison"]
-    assert (groups["live"]["conversations"], groups["shadow"]["conversations"]) == (len(few), 40 - len(few))
 
 
 def test_a_rollout_keeps_the_checkpoints_of_either_mode_and_refuses_a_share_over_one():
@@ -124,7 +122,7 @@ def test_failures_are_shown_and_save_nothing(start, standin):
     until(lambda: client.get(path).json()["figures"]["failed_requests"] == 2)
     report = client.get(path).json()
     assert report["figures"] == before | {"requests": before["requests"] + 2, "failed_requests": 2}
-    assert report["events"][-1]["why"] == "2 requests in a row were answered with status 500."
+    assert report["events"][-1]["why"] == "2 requests in a row failed with status 500."
 
 
 def test_a_requested_fold_takes_the_summary_that_is_ready(start, standin):
@@ -145,7 +143,7 @@ SLIDING = [[system(), *LONG[start : start + 21]] for start in range(1, 20, 2)]
     ("code", "provider", "policy", "requests"),
     [
         ("client_compacts_first", {}, {}, [up_to(2000, LONG), [system(), user(big(200, "summary"))]]),
-        ("history_rewritten", {"window": 4600, "listed": 4600}, {}, SLIDING),
+        ("client_trims", {"window": 4600, "listed": 4600}, {}, SLIDING),
         ("window_unknown", {"listed": None}, {}, [[user()]]),
         ("summaries_failing", {"on_side_call": always(error, "No.")}, {"strategy": "summarize"}, turns(HISTORY)),
         ("no_cache_hits", {"window": 32_000, "listed": 32_000}, {}, turns(LONG)[15:22]),

@@ -16,6 +16,7 @@ ROUTES = [
     ("GET", "conversations/c1/turns/1"),
     ("GET", "requests/r1"),
     ("GET", "totals.csv"),
+    ("GET", "tools"),
     ("POST", "conversations/c1/compact"),
     ("DELETE", "conversations/c1/compact"),
     ("DELETE", "conversations?user=nobody"),
@@ -52,18 +53,8 @@ async def test_a_conversation_is_listed_shown_marked_and_forgotten(api):
     assert (shown.json()["note"], shown.json()["fold_requested"]) == ("the note", True)
     assert shown.headers["cache-control"] == "no-store"
     assert (await api.delete("conversations/c1")).status_code == 204
-    assert [(await api.request(*route)).status_code for route in ROUTES] == [
-        200,
-        200,
-        404,
-        404,
-        404,
-        200,
-        404,
-        404,
-        200,
-        404,
-    ]
+    statuses = [(await api.request(*route)).status_code for route in ROUTES]
+    assert statuses == [200, 200, 404, 404, 404, 200, 200, 404, 404, 200, 404]
     assert (await api.get("totals")).json()["overall"]["requests"] == 2
 
 
@@ -122,7 +113,7 @@ async def test_erasing_needs_to_be_told_whom(api, query):
 async def test_days_that_are_not_kept_are_refused_and_not_shown_as_idle(api, query):
     response = await api.get(query)
     assert response.status_code == 400
-    assert "`retention`" in response.json()["detail"]
+    assert "only from" in response.json()["detail"]
 
 
 OWN = {"origin": "http://localhost:3653", "host": "localhost:3653", "sec-fetch-site": "same-origin"}
@@ -153,7 +144,7 @@ TOKEN = {"admin_token": "sesame"}
 async def test_who_is_let_in(tmp_path, fields, headers, refusal):
     async with serving(store_in(tmp_path), noted("", request_id="r1"), **fields) as api:
         statuses = [(await api.request(*route, headers=headers)).status_code for route in ROUTES]
-    assert statuses == ([refusal] * len(ROUTES) if refusal else [*[200] * 6, 204, 204, 200, 204])
+    assert statuses == ([refusal] * len(ROUTES) if refusal else [*[200] * 7, 204, 204, 200, 204])
 
 
 async def test_a_store_that_is_down_is_a_503(tmp_path):

@@ -118,6 +118,13 @@ async def test_a_table_keeps_its_greatest_numbers(store):
     assert await store.tables(["{g}:t"]) == [{}]
 
 
+async def test_rows_below_a_number_are_removed_and_no_change_shortens_a_tables_life(store):
+    moment = 1798227388.5
+    await store.change([Change("{g}:t", put={"old": moment - 1, "due": moment, "new": moment + 1})])
+    await store.change([Change("{g}:t", remove_below=moment, lifetime=0)])
+    assert await store.tables(["{g}:t"]) == [{"new": moment + 1, "due": moment}]
+
+
 async def test_a_table_is_read_in_pages(store):
     moment = 1798227388.1234567
     await store.change([Change("{g}:t", put={"new": moment + 1, "x": moment, "y": moment, "z": moment, "old": 1})])

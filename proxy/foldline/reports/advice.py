@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from foldline.reports.views import Advice
 
 RECENT = 86_400  # seconds before the latest request, within which a client's habit still counts
-ENOUGH_MISSES = 5
-ENOUGH_FAILURES = 2  # of a summary or of a fold; a single one may be chance
+ENOUGH_MISSES = 5  # prompts that could have been read from the cache
+ENOUGH_FAILURES = 2  # of a summary or a fold, or trimmed histories; a single one may be chance
 
 CLIENT_COMPACTS = Advice(
     code="client_compacts_first",
@@ -18,6 +18,21 @@ FOLDS_DO_NOT_HOLD = Advice(
     code="history_rewritten",
     problem="Folds do not hold, because the client rewrites or drops its earlier messages.",
     remedy="Turn off the client's own trimming of its history, or set `strategy: off` for it.",
+)
+CLIENT_TRIMS = Advice(
+    code="client_trims",
+    problem="The client drops its oldest messages, so they are lost before Foldline can fold them.",
+    remedy="Raise the context size or message limit in the client's own settings, as far as it goes.",
+)
+CHAIN_RELAYED = Advice(
+    code="chain_relayed",
+    problem="Foldline could not put together a history that the provider holds, so it was not compacted.",
+    remedy="Start a new chain through Foldline with `store` on, or have the client send its whole history.",
+)
+RELAYED = Advice(
+    code="relayed",
+    problem="Requests are relayed without compaction, because the provider holds or manages their history.",
+    remedy="Have the client send its history itself, without `conversation` or `context_management`.",
 )
 WINDOW_UNKNOWN = Advice(
     code="window_unknown",
@@ -41,14 +56,25 @@ def advice_for(stored: Mapping[str, float]) -> list[Advice]:
     sums = defaultdict(float, stored)
 
     def seen_within(seconds: float, sign: str) -> bool:
+        """Before the latest request."""
         return sums[f"last:{sign}"] > 0 and sums["last:request"] - sums[f"last:{sign}"] <= seconds
 
-    still_failing = sums["last:summary_failed"] > sums["last:summary_ok"] and seen_within(RECENT, "summary_failed")
-    findings = (
-        (CLIENT_COMPACTS, seen_within(RECENT, "client_compactions")),
-        (FOLDS_DO_NOT_HOLD, seen_within(RECENT, "history_rewritten") and sums["history_rewritten"] >= ENOUGH_FAILURES),
-        (WINDOW_UNKNOWN, seen_within(0, "window_unknown")),
-        (SUMMARIES_FAIL, still_failing and sums["summaries_failed"] >= ENOUGH_FAILURES),
-        (NO_CACHE_HITS, sums["cacheable"] >= ENOUGH_MISSES and not sums["cached"]),
+    def recurs(sign: str) -> bool:
+        return seen_within(RECENT, sign) and sums[sign] >= ENOUGH_FAILURES
+
+    summaries_fail = (
+        sums["last:summary_failed"] > sums["last:summary_ok"]
+        and seen_within(RECENT, "summary_failed")
+        and sums["summaries_failed"] >= ENOUGH_FAILURES
     )
-    return [advice for advice, holds in findings if holds]
+    conditions = [
+        (CLIENT_COMPACTS, seen_within(RECENT, "client_compactions")),
+        (CLIENT_TRIMS, recurs("client_trims")),
+        (FOLDS_DO_NOT_HOLD, recurs("history_rewritten") and not recurs("client_trims")),  # trimming is the cause
+        (CHAIN_RELAYED, seen_within(RECENT, "chain_relayed")),
+        (RELAYED, seen_within(RECENT, "relayed")),
+        (WINDOW_UNKNOWN, seen_within(0, "window_unknown")),
+        (SUMMARIES_FAIL, summaries_fail),
+        (NO_CACHE_HITS, sums["cacheable"] >= ENOUGH_MISSES and not sums["cached"]),
+    ]
+    return [advice for advice, applies in conditions if applies]

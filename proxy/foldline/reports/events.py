@@ -88,6 +88,7 @@ class Turn(NamedTuple):
     fold_asked: bool = False  # an operator, a header or a command asked for a fold, whether or not one was made
     rollout: float = 1  # the share of conversations that its policy compacts; 0 under `shadow: true`
     reached_upstream: bool = True  # False if Foldline refused the request itself, or could not connect
+    commands_removed: bool = True  # False if it is known that no `/context` command took messages out of its history
     tools: tuple[SentTool, ...] = ()
     # For an observer to look at, not to hold on to. None if the request was bypassed.
     conversation: Conversation | None = None

@@ -25,16 +25,32 @@ DEGRADED = {
 }
 
 
+NOTHING_TO_FOLD = "A fold was asked for, but the strategy found nothing that it could make smaller."
+
+
 def saving(figures: Figures) -> str:
-    if not (money := figures.money):
-        return "The cost is unknown, since no call had a known price." if figures.requests else "There was no request."
-    share = f" ({abs(money.saved) / money.baseline:.0%})" if money.baseline else ""
-    verdict = f"{dollars(abs(money.saved))} {'more' if money.saved < 0 else 'saved'}{share}"
+    money = figures.money
+    if not figures.requests and not money:
+        return "There was no request."
+    if not money and figures.failed_requests == figures.requests:
+        return "No request was served."
+    if not money:
+        return "The cost is unknown, since no call had a known price."
+    verdict = "the same"
+    if money.saved:
+        verdict = f"{dollars(abs(money.saved))} {'more' if money.saved < 0 else 'saved'}"
+    if money.saved and money.baseline:
+        verdict += f" ({abs(money.saved) / money.baseline:.0%})"
     baseline = f"{dollars(money.baseline)} for a client that compacts for itself"
-    return f"Paid {dollars(money.paid.total)}, against {baseline}: {verdict if money.saved else 'the same'}."
+    return f"Paid {dollars(money.paid.total)}, against {baseline}: {verdict}."
 
 
 def projection(projected: Projection) -> str:
-    money = "" if projected.saved is None else f" and {dollars(projected.saved)} of {dollars(projected.paid)}"
-    folds = f"{projected.folds:,} {'fold' if projected.folds == 1 else 'folds'}"
-    return f"In shadow mode, {folds} would have saved {projected.tokens_saved:,} tokens{money}, before any side calls."
+    saved = counted(projected.tokens_saved, "token")
+    if projected.saved is not None:
+        saved += f" and {dollars(projected.saved)} of {dollars(projected.paid)}"
+    return f"In shadow mode, {counted(projected.folds, 'fold')} would have saved {saved}, before any side calls."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -6,50 +6,62 @@ A method raises `StoreError` while the store is down. What a `Recorder` has not 
 import json
 import math
 import time
-from datetime import date
 
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
 from foldline.reports.erasing import Eraser
-from foldline.reports.reading import totals
-from foldline.reports.reading.happenings import happenings
-from foldline.reports.reading.listing import Listed, Listing, listed_from, point_of, row_of
+from foldline.reports.reading.dates import Selection
+from foldline.reports.reading.listing import Listed, Listing, point_of, row_of
+from foldline.reports.reading.timeline import timeline
+from foldline.reports.reading.tools import tool_report, tools_by_tenant
+from foldline.reports.reading.totals import CsvFile, read_totals, read_totals_csv
 from foldline.reports.reading.turns import latest_note, open_turn, turn_named, turns_in
-from foldline.reports.storing import tables
+from foldline.reports.storing import keys
 from foldline.reports.storing.prompts import hides_notes
-from foldline.reports.storing.tables import LatestRow
-from foldline.reports.views import ConversationPage, ConversationReport, Order, Totals, TurnReport
+from foldline.reports.views import ConversationPage, ConversationReport, Order, TenantTools, Totals, TurnReport
 from foldline.store.protocol import FORGOTTEN, Record, Store, Table
 
-LEAST_TO_FOLD = 1000  # tokens beyond the system messages and tools. Below that, a note would take what a fold frees.
+# A fold saves nothing unless the messages come to this many tokens, or to this share of a small threshold.
+# Below that, the note would take what the fold frees.
+LEAST_TO_FOLD = 1000
+LEAST_SHARE_TO_FOLD = 0.25
+REQUESTS_PER_NUMBER = 10  # that are read; a client may reuse a request id
+
+EVERYTHING = Selection()
 
 
 class Reports:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self._listing, self._eraser = Listing(store, settings), Eraser(store, settings)
+        self._listing = Listing(store, settings)
+        self._eraser = Eraser(store)
 
-    async def totals(self, tenant: str | None = None, since: date | None = None, until: date | None = None) -> Totals:
-        return await totals.totals(self._store, self._settings, totals.Selection(tenant, since, until))
+    async def totals(self, chosen: Selection = EVERYTHING) -> Totals:
+        return await read_totals(self._store, self._settings, chosen)
 
-    async def totals_csv(self, tenant: str | None = None, since: date | None = None, until: date | None = None) -> str:
-        return await totals.totals_csv(self._store, self._settings, totals.Selection(tenant, since, until))
+    async def totals_csv(self, chosen: Selection = EVERYTHING) -> CsvFile:
+        return await read_totals_csv(self._store, self._settings, chosen)
+
+    async def tools(self, chosen: Selection = EVERYTHING) -> list[TenantTools]:
+        return await tools_by_tenant(self._store, self._settings, chosen)
 
     async def conversations(
         self,
-        tenant: str | None = None,
+        chosen: Selection = EVERYTHING,
         cursor: str | None = None,
         limit: int = 50,
         search: str = "",
         order: Order = "time",
     ) -> ConversationPage:
         """`cursor` is an earlier page's `next`."""
-        return await self._listing.page(tenant, search.strip(), order, cursor, limit)
+        return await self._listing.page(chosen, search.strip(), order, cursor, limit)
 
     async def id_of(self, name: str, tenant: str | None = None) -> str:
         """The id of the conversation that has this id or label."""
-        one = await self._listed(name)
-        ids = [name] if one and tenant in (None, one.latest.tenant) else await self._listing.labelled(name, tenant)
+        conversation = await self._listed(name)
+        if conversation and tenant in (None, conversation.latest.tenant):
+            return name
+        ids = await self._listing.ids_named(name, tenant)
         if not ids:
             raise Refusal(f"There is no conversation {name!r}.", status=404)
         if len(ids) > 1:
@@ -57,78 +69,88 @@ class Reports:
         return ids[0]
 
     async def conversation(self, id: str) -> ConversationReport | None:
-        latest, sums, turn_rows, event_rows = await self._parts(id, "latest", "sums", "turns", "events")
+        latest, sums, turn_rows, event_rows, tools = await self._parts(id, "latest", "sums", "turns", "events", "tools")
         if not latest:
             return None
-        one = listed_from(id, latest)
-        hidden = hides_notes(self._settings, one.latest.tenant)
+        conversation = Listed.from_table(id, latest)
+        hidden = hides_notes(self._settings, conversation.latest.tenant)
         turns = turns_in(turn_rows, sums, hidden=hidden)
-        [request] = await self._store.read([one.latest.fold_key], lifetime=0)
+        [fold_request] = await self._store.read([conversation.latest.fold_key], lifetime=0)
         return ConversationReport(
-            **dict(row_of(one, sums)),
+            **dict(row_of(conversation, sums)),
             first_turn=turns[0].number if turns else 1,
             turns=[point_of(turn.row, turn.time) for turn in turns],
-            events=happenings(event_rows, turns),
-            note=None if hidden else await latest_note(self._store, one),
+            events=timeline(event_rows, turns),
+            note=None if hidden else await latest_note(self._store, conversation),
             note_hidden=hidden,
-            fold_requested=request is not None and request.generation != FORGOTTEN,
-            fold_refusal=_fold_refusal(one.latest),
+            tools=await tool_report(self._store, tools),
+            fold_requested=fold_request is not None and fold_request.generation != FORGOTTEN,
+            fold_refusal=_fold_refusal(conversation, sums),
         )
 
     async def turn(self, id: str, name: str) -> TurnReport | None:
         """One of a conversation's turns, by its id, its request id or its number."""
-        latest, sums, rows = await self._parts(id, "latest", "sums", "turns")
+        latest, sums, turn_rows = await self._parts(id, "latest", "sums", "turns")
         if not latest:
             return None
-        one = listed_from(id, latest)
-        hidden = hides_notes(self._settings, one.latest.tenant)
-        turn = turn_named(name, turns_in(rows, sums, hidden=hidden))
-        return await open_turn(self._store, one, turn, hidden=hidden) if turn else None
+        conversation = Listed.from_table(id, latest)
+        hidden = hides_notes(self._settings, conversation.latest.tenant)
+        turn = turn_named(name, turns_in(turn_rows, sums, hidden=hidden))
+        return await open_turn(self._store, conversation, turn, hidden=hidden) if turn else None
 
     async def request(self, request_id: str) -> TurnReport | None:
         """The turn that had this request id. If a client has reused the id, it is one of the latest that had it."""
-        number = tables.request_number(request_id)
-        keys = [tables.requests_key(period) for period in tables.periods(time.time(), self._settings.retention)]
-        for table in reversed(await self._store.tables(keys, top=number, limit=10)):
+        number = keys.search_number(request_id)
+        periods = [keys.requests_key(period) for period in keys.periods(time.time(), self._settings.retention)]
+        for table in reversed(await self._store.tables(periods, top=number, limit=REQUESTS_PER_NUMBER)):
             for row, its_number in table.items():
-                if its_number == number and (turn := await self.turn(json.loads(row)[0], request_id)):
+                if its_number != number:
+                    break
+                conversation, _ = json.loads(row)
+                turn = await self.turn(conversation, request_id)
+                if turn:
                     return turn
         return None
 
     async def request_fold(self, id: str) -> None:
         """Make the conversation's next request fold. That may work even where its latest request could not have."""
-        if one := await self._listed(id):
-            lifetime = self._settings.retention_of(one.latest.tenant)
-            await self._store.write(Record(one.latest.fold_key, b"fold"), lifetime)
+        conversation = await self._listed(id)
+        if conversation:
+            lifetime = self._settings.retention_of(conversation.latest.tenant)
+            await self._store.write(Record(conversation.latest.fold_key, b"fold"), lifetime)
 
     async def withdraw_fold(self, id: str) -> None:
-        if one := await self._listed(id):
-            await self._store.forget([one.latest.fold_key])
+        conversation = await self._listed(id)
+        if conversation:
+            await self._store.forget([conversation.latest.fold_key])
 
-    async def forget(self, id: str) -> bool:
-        return await self._eraser.conversation(id)
+    async def forget(self, id: str) -> None:
+        await self._eraser.erase_conversation(id)
 
     async def forget_all(self, tenant: str | None, user: str | None) -> int:
         if not (tenant or user):
             raise Refusal("Name a tenant, a user or both.")
-        return await self._eraser.all_of(tenant, user)
+        return await self._eraser.erase_all_of(tenant, user)
 
     async def _listed(self, id: str) -> Listed | None:
         [latest] = await self._parts(id, "latest")
-        return listed_from(id, latest) if latest else None
+        return Listed.from_table(id, latest) if latest else None
 
-    async def _parts(self, id: str, *parts: str) -> list[Table]:
-        return await self._store.tables([tables.conversation_key(id, part) for part in parts])
+    async def _parts(self, id: str, *parts: keys.Part) -> list[Table]:
+        return await self._store.tables([keys.conversation_key(id, part) for part in parts])
 
 
-def _fold_refusal(latest: LatestRow) -> str | None:
+def _fold_refusal(conversation: Listed, sums: Table) -> str | None:
+    latest = conversation.latest
     if latest.strategy == "off":
         return "Its strategy is `off`, so it is never folded."
     if latest.shadow:
         return "It is in shadow mode, so its requests are forwarded as they come."
-    if latest.turn.details.bypassed:
+    if latest.turn.bypassed:
         return "Its latest request was passed through, as one is when the provider holds the history."
-    size, threshold = latest.turn.forwarded - latest.turn.details.fixed, latest.turn.threshold or math.inf
-    if size < min(LEAST_TO_FOLD, threshold / 4):
+    if sums.get("last:client_trims") == conversation.time or "history_rewritten" in latest.turn.degraded:
+        return "Its client drops or changes its oldest messages, so a fold would not hold."
+    size = latest.turn.forwarded - latest.fixed
+    if size < min(LEAST_TO_FOLD, LEAST_SHARE_TO_FOLD * (latest.turn.threshold or math.inf)):
         return f"Its messages come to {size:,} tokens, which is too few for a fold to save anything."
     return None

@@ -1,6 +1,7 @@
-"""Writes events to the store, in batches and after the fact. No request waits for it, and nothing is counted twice.
+"""Writes events to the store, in batches and after the fact. No request waits for it.
 
-While the store is down, the newest events wait for it. A batch that fails is dropped, since it may have been applied.
+Nothing is counted twice: a batch that fails may have been applied, so it is written again without its sums.
+No record goes unnamed: while the store is down the newest events wait for it, and of older ones the keys do.
 """
 
 import asyncio
@@ -11,29 +12,36 @@ from contextvars import Context
 from foldline.config.settings import Settings
 from foldline.core.errors import StoreError
 from foldline.core.logs import log
-from foldline.reports.counting.accounts import Account, Accounts
+from foldline.reports.counting.accounts import Account
 from foldline.reports.counting.sums import Sums
-from foldline.reports.erasing import already_erased, forget_records
-from foldline.reports.events import Event, SideCall
-from foldline.reports.storing import tables
-from foldline.reports.storing.batch import Entry, changes_for
-from foldline.reports.storing.prompts import PromptCopier, hides_notes
-from foldline.reports.storing.rows import Rows, is_listed, side_call_rows, turn_rows
-from foldline.store.protocol import Store
+from foldline.reports.erasing import Eraser
+from foldline.reports.events import Event
+from foldline.reports.storing import keys
+from foldline.reports.storing.batch import Batcher
+from foldline.reports.storing.entries import EntryMaker, ReportEntry
+from foldline.reports.storing.prompts import PromptCopier
+from foldline.reports.storing.trimming import TrimDetector
+from foldline.store.protocol import Store, Table
 
-MOST_WAITING = 20_000
-BATCH = 50  # events; few enough to hold neither the loop nor the store for more than a few milliseconds
-PAUSE = 1.0
+MOST_WAITING = 20_000  # events, of a few kilobytes each
+MOST_DROPPED_KEYS = 200_000  # of about 200 bytes each
+BATCH = 100  # events; few enough to hold neither the loop nor the store for more than a few milliseconds
+PAUSE = 1.0  # seconds between writes
+
+CountMetrics = Callable[[Event, Account, Sums], None]
 
 
 class Recorder:
-    def __init__(
-        self, store: Store, settings: Settings, tell: Callable[[Event, Account, Sums], None] = lambda *_: None
-    ) -> None:
-        """`tell` hears at once what each event adds, and to which account."""
-        self._store, self._settings, self._tell = store, settings, tell
-        self._accounts, self._copier = Accounts(settings), PromptCopier()
-        self._waiting: deque[Entry] = deque(maxlen=MOST_WAITING)
+    def __init__(self, store: Store, settings: Settings, count_metrics: CountMetrics = lambda *_: None) -> None:
+        """`count_metrics` hears at once what each event adds, and to which account."""
+        self._store, self._settings, self._count_metrics = store, settings, count_metrics
+        self._copier = PromptCopier()
+        self._trims = TrimDetector(store)
+        self._entries = EntryMaker(settings, self._copier, self._trims)
+        self._batcher = Batcher()
+        self._eraser = Eraser(store)
+        self._waiting: deque[ReportEntry] = deque()
+        self._dropped = _DroppedKeys()
         self._flushing = asyncio.Lock()
         self._failing = False
         self._writer: asyncio.Task[None] | None = None
@@ -41,62 +49,114 @@ class Recorder:
     def configure(self, settings: Settings) -> None:
         """Takes new tenants and prices, and keeps what it knows of each conversation."""
         self._settings = settings
-        self._accounts.configure(settings)
+        self._entries.configure(settings)
 
     def observe(self, event: Event) -> None:
-        account, sums = self._accounts.of(event), self._accounts.sums(event)
-        self._tell(event, account, sums)
-        self._waiting.append(Entry(event.subject, event.time, account, sums, self._rows(event)))
+        entry = self._entries.entry_for(event)
+        self._waiting.append(entry)
+        if len(self._waiting) > MOST_WAITING:
+            self._drop_oldest()
         if not self._writer or self._writer.done():
-            self._writer = asyncio.create_task(self._write_all(), context=Context())  # or it would log as this request
+            # With a context of its own, or it would log as this request.
+            self._writer = asyncio.create_task(self._write_until_done(), context=Context())
+        self._count_metrics(event, entry.account, entry.sums)
 
     async def flush(self) -> None:
         """Write what has been observed so far, if the store is there."""
-        async with self._flushing:
-            if not self._waiting:
-                return
-            try:
-                await self._store.tables([tables.GROUP])  # risk no batch on a store that is down
-                # Side by side, a conversation's events merge into far fewer changes.
-                self._waiting = deque(sorted(self._waiting, key=lambda entry: entry.subject.id), MOST_WAITING)
-                for _ in range(0, len(self._waiting), BATCH):
-                    batch = [self._waiting.popleft() for _ in range(min(BATCH, len(self._waiting)))]
-                    await asyncio.shield(self._write(batch))
-                self._failing = False
-            except StoreError as error:
-                if not self._failing:
-                    log.warning("reports cannot be written, and may miss some events: %s", error)
-                self._failing = True
-                self._copier.start_over()
+        await asyncio.shield(self._flush())  # a caller that gives up must not cut a batch in two
 
     async def close(self) -> None:
         await self.flush()
         if self._writer:
             self._writer.cancel()
             await asyncio.wait([self._writer])
+        if self._waiting:
+            log.warning("%d events were not reported, and erasing cannot reach what they stored", len(self._waiting))
 
-    async def _write_all(self) -> None:
+    def _drop_oldest(self) -> None:
+        oldest = self._waiting.popleft()
+        self._dropped.add(oldest)
+        if oldest.copies:
+            self._copier.start_over()
+
+    async def _write_until_done(self) -> None:
         while self._waiting:
             await asyncio.sleep(PAUSE)
             await self.flush()
 
-    def _rows(self, event: Event) -> Rows | None:
-        if isinstance(event, SideCall):
-            return side_call_rows(event)
-        if not is_listed(event):
-            return None
-        tenant = event.subject.tenant
-        with_text = not (event.shadow or hides_notes(self._settings, tenant))
-        copies = self._copier.copy(event, self._settings.retention_of(tenant), with_text=with_text)
-        return turn_rows(event, copies, with_text=with_text)
+    async def _flush(self) -> None:
+        async with self._flushing:
+            if not self._waiting:
+                return
+            try:
+                await self._store.tables([keys.GROUP])  # risk no sums on a store that is down
+                await self._write_waiting()
+            except StoreError as error:
+                if not self._failing:
+                    log.warning("reports cannot be written, and may miss some events: %s", error)
+                self._failing = True
+            else:
+                self._failing = False
 
-    async def _write(self, batch: list[Entry]) -> None:
-        erased = await already_erased(self._store, {entry.subject for entry in batch})
-        late = [key for entry in batch if entry.subject in erased and entry.rows for key in entry.rows.keys]
-        batch = [entry._replace(rows=None) if entry.subject in erased else entry for entry in batch]
-        await self._store.change(changes_for(batch, self._settings))
-        await forget_records(self._store, late)
+    async def _write_waiting(self) -> None:
+        if self._dropped.overflowed:
+            await self._eraser.record_lost_keys(keys.listing_lifetime(self._settings, None))
+        entries = [*self._dropped.entries.values(), *self._waiting]
+        self._dropped = _DroppedKeys()
+        self._waiting.clear()
+        written = 0
+        try:
+            await self._join_trimmed_histories(entries)
+            # Side by side, a conversation's events merge into far fewer changes.
+            entries.sort(key=lambda entry: entry.subject.id)
+            while written < len(entries):
+                await self._write(entries[written : written + BATCH])
+                written += BATCH
+        except StoreError:
+            self._waiting.extendleft(reversed(entries[written:]))
+            raise
+
+    async def _join_trimmed_histories(self, entries: list[ReportEntry]) -> None:
+        unwritten: dict[int, Table] = {}
+        for entry in entries:
+            if not entry.trail:
+                continue
+            origin = await self._trims.origin_of(entry.trail, entry.subject.id, entry.time, unwritten)
+            if origin.conversation != entry.subject.id:
+                entry.report_under(origin.conversation)
+            if origin.just_trimmed:
+                entry.sums |= {"client_trims": 1, "last:client_trims": entry.time}
+            unwritten.setdefault(entry.trail.marks[0].number, {}).update(entry.trail.rows(origin.conversation))
+
+    async def _write(self, batch: list[ReportEntry]) -> None:
+        changes = self._batcher.changes_for(batch, self._settings)
+        for entry in batch:
+            entry.sums, entry.tool_sums = {}, {}
+        await self._store.change(changes)
         # Only now that the report names them, so that there is never a copy which erasing would miss.
         for entry in batch:
-            for record in entry.rows.copies if entry.rows else ():
+            for record in entry.copies:
                 await self._store.write(record, self._settings.retention_of(entry.subject.tenant))
+        if await self._eraser.erase_late_writes([entry.subject for entry in batch]):
+            self._copier.start_over()
+
+
+class _DroppedKeys:
+    """The keys that were named by events for which there was no room, so that erasing still reaches their records."""
+
+    def __init__(self) -> None:
+        self.entries: dict[tuple[str, str], ReportEntry] = {}  # by conversation and end user
+        self.overflowed = False
+        self._count = 0
+
+    def add(self, dropped: ReportEntry) -> None:
+        if not dropped.keys:
+            return
+        if self._count >= MOST_DROPPED_KEYS:
+            self.overflowed = True
+            return
+        whose = dropped.subject.id, dropped.subject.user
+        entry = self.entries.setdefault(whose, ReportEntry(dropped.subject, dropped.time, dropped.account))
+        known = len(entry.keys)
+        entry.keys = list({*entry.keys, *dropped.keys})
+        self._count += len(entry.keys) - known

@@ -1,6 +1,6 @@
 """What the admin API answers. Sizes are in tokens, money in US dollars, and what is not known is null."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -10,6 +10,7 @@ EventKind = Literal[
     "manual_compact",
     "overflow_detected",
     "shadow_compact",
+    "fold_declined",
     "clear",
     "degraded",
     "summary",
@@ -17,6 +18,16 @@ EventKind = Literal[
     "embedding",
     "lookup",
     "failed",
+]
+AdviceCode = Literal[
+    "client_compacts_first",
+    "client_trims",
+    "history_rewritten",
+    "chain_relayed",
+    "relayed",
+    "window_unknown",
+    "summaries_failing",
+    "no_cache_hits",
 ]
 Order = Literal["time", "cost", "saving"]
 
@@ -73,9 +84,12 @@ class Figures(BaseModel):
 
 
 class Group(BaseModel):
-    conversations: int = Field(description="Those that reached their second request")
+    """The conversations that have run in one half of a rollout from their start."""
+
+    conversations: int
     requests: int
     cost_per_turn: float | None = Field(description="Side calls included")
+    cost_per_conversation: float | None
     turns_per_conversation: float | None
     rework_per_turn: float | None = Field(description="In shadow mode, repeats whose result a fold would have hidden")
     error_rate: float | None
@@ -83,14 +97,22 @@ class Group(BaseModel):
 
 
 class Comparison(BaseModel):
+    """A rollout's two groups, weighted so that both have the same mix of tenants and models."""
+
     live: Group
     shadow: Group
+    left_out: int = Field(
+        description="Conversations that were not in one group throughout, or have none to compare with"
+    )
+    cost_change: float | None = Field(description="Of a turn when compacted: -0.2 is 20% less. Null if too few to tell")
+    cost_margin: float | None = Field(description="Half the width of the 95% confidence interval of cost_change")
+    verdict: str = Field(description="The same in a sentence")
 
 
 class Advice(BaseModel):
     """A way in which Foldline is doing nothing, or harm."""
 
-    code: Literal["client_compacts_first", "history_rewritten", "window_unknown", "summaries_failing", "no_cache_hits"]
+    code: AdviceCode
     problem: str
     remedy: str
 
@@ -103,13 +125,35 @@ class TotalsRow(BaseModel):
 
 
 class Totals(BaseModel):
-    since: datetime
+    since: datetime = Field(description="Where the range starts. It is later than was asked if no more is kept")
     until: datetime
+    first_day: date | None = Field(description="The first day of the range for which there are any totals")
     overall: Figures
     rows: list[TotalsRow] = Field(description="By tenant and model, the busiest first")
     advice: list[Advice] = Field(description="That of all the rows")
-    comparison: Comparison | None = Field(description="Null unless there were both live and shadowed requests")
+    comparison: Comparison | None = Field(description="Null unless there were requests under a `rollout`")
     tenants: list[str] = Field(description="All of them, whichever was asked for")
+
+
+class ToolRow(BaseModel):
+    name: str
+    requests: int = Field(description="Those that held its definition")
+    tokens: int = Field(description="That its definition took in all of them together")
+    called: bool = Field(description="A request's history has held a call to it")
+
+
+class ToolReport(BaseModel):
+    """What tool definitions took of the requests that were served."""
+
+    tokens: int
+    paid: float | None = Field(description="At the price of the prompt's start, which is mostly read from the cache")
+    never_called_tokens: int
+    never_called_paid: float | None
+    tools: list[ToolRow] = Field(description="The one that took most first")
+
+
+class TenantTools(ToolReport):
+    tenant: str
 
 
 class Point(BaseModel):
@@ -127,7 +171,7 @@ class Point(BaseModel):
     folded: bool
 
 
-class Happening(BaseModel):
+class ConversationEvent(BaseModel):
     time: datetime
     event: EventKind = Field(description="degraded comes once an hour for a reason, embedding only if it failed")
     detail: str = Field(description="A fold's strategy, a side call's outcome, a status, or what was degraded")
@@ -147,6 +191,7 @@ class ConversationRow(BaseModel):
     model: str
     strategy: str
     shadow: bool
+    turn_count: int = Field(description="The number of the latest turn")
     latest: Point
     figures: Figures
     advice: list[Advice]
@@ -160,9 +205,10 @@ class ConversationPage(BaseModel):
 class ConversationReport(ConversationRow):
     first_turn: int = Field(description="The number of the first of `turns`")
     turns: list[Point] = Field(description="The latest requests, oldest first")
-    events: list[Happening] = Field(description="The latest events, oldest first")
+    events: list[ConversationEvent] = Field(description="The latest events, oldest first")
     note: str | None = Field(description="What stands in for the folded steps; null if there is none or it is hidden")
     note_hidden: bool
+    tools: ToolReport | None = Field(description="Null if no request had tools")
     fold_requested: bool = Field(description="The next request will fold")
     fold_refusal: str | None = Field(description="Why a fold would do nothing, judging by the latest request")
 
@@ -171,15 +217,20 @@ class Excerpt(BaseModel):
     message: int = Field(description="Its place among the request's messages, from 1")
     source: str = Field(description="Its role, or for a result its tool")
     tokens: int = Field(description="Of the message as the client sent it")
+    sent_tokens: int | None = Field(None, description="Of what the model was sent. Earlier releases did not keep it")
     text: str | None = Field(description="Null in shadow mode, and where notes are hidden")
+    cut: bool = Field(False, description="The model was sent the whole message, but text is only its start")
 
 
 class Edits(BaseModel):
     """How a prompt differed from the client's request, apart from the note."""
 
     recent_from: Excerpt | None = Field(None, description="Where the recent steps began; null if nothing was folded")
-    kept: list[Excerpt] = Field([], description="The starts of earlier messages that were sent whole")
-    recalled: list[Excerpt] = Field([], description="Passages that were put ahead of a message")
+    kept: list[Excerpt] = Field([], description="Earlier messages that were sent whole")
+    recalled: list[Excerpt] = Field(
+        [], description="Passages that were put ahead of a message, or that a look-up found"
+    )
+    not_found: list[Excerpt] = Field([], description="The answers to look-ups that found nothing")
     stubbed: list[Excerpt] = Field([], description="What was sent in place of a result")
 
 
@@ -190,6 +241,11 @@ class TurnReport(Point):
     shadow: bool
     command: str | None = Field(description="The `/context` command that Foldline answered in place of the model")
     messages: int | None = Field(description="How many the client sent")
+    reached_model: bool = Field(description="False for a command, and if no upstream was reached")
+    sent: str = Field(description="Which of the client's messages the model was sent, in sentences")
+    not_stored: str | None = Field(description="What the model was sent besides the texts here, in a sentence")
+    terse_tools: list[str] = Field(description="Those whose definitions were sent without their prose")
+    listed_tools: list[str] = Field(description="Those of which only the name was sent")
     why: str | None = Field(description="Why it folded, if it did")
     degraded: list[str] = Field(description="What it was served without, in sentences")
     lookups: list[str] = Field(description="What the model looked up in this turn")

@@ -127,6 +127,13 @@ class Guarded:
             self._writing.check()
         await self._writing.call(self._store.forget, keys)
 
+    async def erase(self, keys: Sequence[str]) -> None:
+        self._reading.check()
+        await self._store.erase(keys)
+
+    async def scrub(self) -> None:
+        await self._store.scrub()
+
     async def change(self, changes: Sequence[Change]) -> None:
         self._reading.check()
         await self._store.change(changes)

@@ -1,4 +1,4 @@
-"""What Foldline needs of a store. Every method is one round trip, and raises only `StoreError`.
+"""What Foldline needs of a store. Every method raises only `StoreError`.
 
 A key starts with a `{group}`. The keys of one call share theirs, so that a Redis Cluster has them on one node.
 A key holds a record, which is opaque bytes, or a table, which is numbers by name.
@@ -31,8 +31,9 @@ class Change(NamedTuple):
     add: Mapping[str, float] = {}
     put: Mapping[str, float] = {}  # sets a number, unless the stored one is greater
     remove: Sequence[str] = ()
+    remove_below: float | None = None  # removes the rows whose number is smaller
     keep: int | None = None  # trims the table to this many rows
-    lifetime: float | None = None  # seconds from now until the table expires; by default the store's retention
+    lifetime: float | None = None  # the table lasts at least this many more seconds; by default the store's retention
 
 
 class Store(Protocol):
@@ -51,7 +52,13 @@ class Store(Protocol):
     async def forget(self, keys: Sequence[str]) -> None:
         """Replace these keys' records, whatever their groups, by empty ones of the generation `FORGOTTEN`."""
 
-    # The next three may take seconds to fail, so a request must not wait for them before it is forwarded.
+    # The methods below may take seconds, so a request must not wait for them before it is forwarded.
+
+    async def erase(self, keys: Sequence[str]) -> None:
+        """Like `forget`, for many keys. It waits for a busy store, where `forget` gives up."""
+
+    async def scrub(self) -> None:
+        """Remove every trace of deleted data from the files that Foldline itself keeps."""
 
     async def change(self, changes: Sequence[Change]) -> None:
         """Apply them atomically."""

@@ -1,7 +1,6 @@
 """What an event adds to the sums. It is worked out once, for the metrics and the reports alike."""
 
 from foldline.config.settings import DEFAULT_TENANT, LONGEST_NAME, Settings
-from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
 from foldline.reports.counting.client_compaction import ClientCompactions
 from foldline.reports.counting.money import Pricer
@@ -9,86 +8,110 @@ from foldline.reports.counting.rework import Rework
 from foldline.reports.counting.sizes import Sizes, sizes_of
 from foldline.reports.counting.sums import Sums, paid_in
 from foldline.reports.events import Event, SideCall, Turn, is_failure
-from foldline.reports.storing.tables import storable
+from foldline.reports.storing.rows import storable
 
 Account = tuple[str, str]  # a tenant and a model
 
-MOST_ACCOUNTS = 200
-OTHER = "other"
+MOST_ACCOUNTS = 200  # each is a set of Prometheus series, and callers choose the models' names
+OTHER = "other"  # in place of a name that has no account
+REFUSALS = (400, 401, 403, 404, 422)  # the statuses with which an upstream may answer a model that it does not know
 ALWAYS_CACHEABLE = 4096  # tokens; every provider with a cache takes a prefix of this length
+# The reasons for a degraded request that an operator can do something about, and so gets advice on.
+ADVISED_REASONS = ("window_unknown", "history_rewritten", "chain_relayed")
 
 
 class Accounts:
     def __init__(self, settings: Settings) -> None:
+        self._open: dict[Account, Account] = {}  # from the names as they came to those that are stored
         self._pricer = Pricer(settings)
+        self._rework = Rework()
+        self._client_compactions = ClientCompactions()
         self.configure(settings)
-        self._open: dict[Account, Account] = {}
-        self._rework, self._client_compactions = Rework(), ClientCompactions()
 
     def configure(self, settings: Settings) -> None:
         self._tenants = {DEFAULT_TENANT, *settings.tenants}
         self._pricer.configure(settings)
 
     def of(self, event: Event) -> Account:
-        """The tenant and model to count it under. Callers choose these, so only so many get an account of their own."""
-        names = event.subject.tenant, event.subject.model[:LONGEST_NAME]
-        if account := self._open.get(names):
-            return account
-        # A name that the upstream refuses takes no place from one that works.
-        refused = isinstance(event, Turn) and (event.command is not None or event.status in (400, 401, 403, 404, 422))
-        if refused or len(self._open) >= MOST_ACCOUNTS:
-            return names[0] if names[0] in self._tenants else OTHER, OTHER
-        return self._open.setdefault(names, (storable(names[0]), storable(names[1])))
+        """The tenant and model to count the event under."""
+        tenant = event.subject.tenant
+        model = event.subject.model[:LONGEST_NAME]
+        if (tenant, model) in self._open:
+            return self._open[tenant, model]
+        # A name that no upstream has accepted takes no place from one that works.
+        unproven = isinstance(event, Turn) and (event.command is not None or event.status in REFUSALS)
+        if unproven or len(self._open) >= MOST_ACCOUNTS:
+            return (tenant if tenant in self._tenants else OTHER), OTHER
+        self._open[tenant, model] = storable(tenant), storable(model)
+        return self._open[tenant, model]
 
     def sums(self, event: Event) -> Sums:
+        """It remembers a turn in order to judge the next, so it must be called once for each."""
         if isinstance(event, SideCall):
-            sums = self._side_call(event)
-        elif event.command is not None:
-            sums = {"folds": event.folded}
-        else:
-            sums = self._turn(event)
-        return {name: amount + 0 for name, amount in sums.items() if amount}  # adding 0 turns True into 1
+            return _without_zeros(self._of_side_call(event))
+        return self.sums_of_turn(event, sizes_of(event))
 
-    def _side_call(self, call: SideCall) -> Sums:
-        sums: Sums = {"side_calls": 1}
-        if call.kind == "summary" and call.outcome == "ok":
-            sums["last:summary_ok"] = call.time
-        elif call.kind == "summary":
-            sums |= {"summaries_failed": 1, "last:summary_failed": call.time}
-        if not call.usage:
-            return sums | {"unpriced": call.outcome != "failed"}
-        tokens = call.usage.input + call.usage.output
-        sums |= {"side_tokens": tokens, "tokens_saved": -tokens}
-        return sums | self._pricer.of_side_call(call, call.usage)
-
-    def _turn(self, turn: Turn) -> Sums:
-        sizes, rework = sizes_of(turn), self._rework.count(turn)
-        sums = _counts(turn, rework) | self._signs(turn)
+    def sums_of_turn(self, turn: Turn, sizes: Sizes) -> Sums:
+        if turn.command is not None:
+            return _without_zeros({"folds": turn.folded})
+        rework = self._rework.count(turn)
+        sums = _counts(turn, rework)
+        for sign in self._signs(turn):
+            sums[sign] = 1
+            sums[f"last:{sign}"] = turn.time
         if turn.served:
             sums |= _tokens(turn, sizes)
         if turn.usage:
             sums |= _caching(turn, sizes, turn.usage)
         if turn.usage or turn.served:
             sums |= self._pricer.of_turn(turn, sizes)
-        return sums | _of_its_group(turn, sizes, rework, sums)
+        if turn.shadow or turn.rollout < 1:
+            sums |= _of_its_group(turn, rework, sums)
+        return _without_zeros(sums)
 
-    def _signs(self, turn: Turn) -> Sums:
-        """What advice is drawn from: how often each was seen, and when last."""
-        signs: list[str] = [reason for reason in turn.degraded if reason in ("window_unknown", "history_rewritten")]
+    def _of_side_call(self, call: SideCall) -> Sums:
+        sums: Sums = {"side_calls": 1}
+        if call.kind == "summary" and call.outcome == "ok":
+            sums["last:summary_ok"] = call.time
+        elif call.kind == "summary":
+            sums["summaries_failed"] = 1
+            sums["last:summary_failed"] = call.time
+        if not call.usage:
+            sums["unpriced"] = call.outcome != "failed"
+            return sums
+        tokens = call.usage.input + call.usage.output
+        sums["side_tokens"] = tokens
+        sums["tokens_saved"] = -tokens
+        return sums | self._pricer.of_side_call(call, call.usage)
+
+    def _signs(self, turn: Turn) -> list[str]:
+        """What this turn shows of the troubles that `advice` looks for."""
+        signs: list[str] = [reason for reason in turn.degraded if reason in ADVISED_REASONS]
+        if turn.action == "bypassed" and not turn.degraded:
+            signs.append("relayed")
         if self._client_compactions.just_happened(turn):
             signs.append("client_compactions")
-        return dict.fromkeys(signs, 1) | {f"last:{sign}": turn.time for sign in ("request", *signs)}
+        return signs
+
+
+def _without_zeros(sums: Sums) -> Sums:
+    return {name: amount + 0 for name, amount in sums.items() if amount}  # adding 0 turns True into 1
 
 
 def _counts(turn: Turn, rework: int) -> Sums:
-    return {
+    sums: Sums = {
         "requests": 1,
+        "last:request": turn.time,
         "failed": is_failure(turn.status),
         "degraded": bool(turn.degraded),
-        "shadow_folds" if turn.shadow else "folds": turn.cause is not None,
-        "rework": 0 if turn.shadow else rework,
         "lookups": len(turn.lookups) if turn.served else 0,  # a request that failed comes again
     }
+    if turn.shadow:  # the model saw every result, so no call was repeated for want of one
+        sums["shadow_folds"] = turn.cause is not None
+    else:
+        sums["folds"] = turn.cause is not None
+        sums["rework"] = rework
+    return sums
 
 
 def _tokens(turn: Turn, sizes: Sizes) -> Sums:
@@ -104,28 +127,22 @@ def _tokens(turn: Turn, sizes: Sizes) -> Sums:
 
 
 def _caching(turn: Turn, sizes: Sizes, usage: Usage) -> Sums:
-    sent_before = sizes.sent - (turn.before - sizes.previous)
-    cacheable = sent_before >= ALWAYS_CACHEABLE and (turn.shadow or not sizes.refolded)
+    appended = turn.before - sizes.previous
+    prefix_unchanged = turn.shadow or not sizes.refolded
+    cacheable = prefix_unchanged and sizes.sent - appended >= ALWAYS_CACHEABLE
     return {"prompt": usage.input, "cached": usage.cache_read, "cacheable": cacheable}
 
 
-def _of_its_group(turn: Turn, sizes: Sizes, rework: int, sums: Sums) -> Sums:
-    """What a rollout compares, under the name of the turn's group."""
-    compared = {
-        "requests": 1,
-        "failed": sums["failed"],
-        "rework": rework,  # in shadow mode the model saw the result, so this is how often it repeats calls anyway
-        "priced": sums.get("priced", 0),
-        "paid": paid_in(sums),
-        "served": turn.served,
-        "seconds": turn.seconds if turn.served else 0,
-        "conversations": turn.served and _is_second_request(turn.conversation, sizes.answer),
+def _of_its_group(turn: Turn, rework: int, sums: Sums) -> Sums:
+    """What a projection and a rollout's comparison need, under the name of the turn's group."""
+    group = "shadow" if turn.shadow else "live"
+    return {
+        f"{group}:requests": 1,
+        f"{group}:in_rollout": 0 < turn.rollout < 1,
+        f"{group}:failed": sums["failed"],
+        f"{group}:rework": rework,  # in shadow mode, this is how often the model repeats such calls anyway
+        f"{group}:priced": sums.get("priced", 0),
+        f"{group}:paid": paid_in(sums),
+        f"{group}:served": turn.served,
+        f"{group}:seconds": turn.seconds if turn.served else 0,
     }
-    return {f"{'shadow' if turn.shadow else 'live'}:{name}": amount for name, amount in compared.items()}
-
-
-def _is_second_request(conversation: Conversation | None, answer: int) -> bool:
-    """A conversation is counted here, since without a label its id is known only from its second request on."""
-    if not (conversation and answer):
-        return False
-    return next(n for n, message in enumerate(conversation.messages) if n and message.role == "assistant") == answer

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from foldline.reports.counting.sums import PAID
-from foldline.reports.views import Comparison, Figures, Group, Money, Paid, Projection
+from foldline.reports.views import Figures, Money, Paid, Projection
 
 
 def figures_of(stored: Mapping[str, float]) -> Figures:
@@ -36,13 +36,6 @@ def figures_of(stored: Mapping[str, float]) -> Figures:
     )
 
 
-def comparison_of(stored: Mapping[str, float]) -> Comparison | None:
-    sums = defaultdict(float, stored)
-    if not (sums["live:requests"] and sums["shadow:requests"]):
-        return None
-    return Comparison(live=_group(sums, "live"), shadow=_group(sums, "shadow"))
-
-
 def _money(sums: Mapping[str, float]) -> Money:
     paid = {kind: sums[f"paid_{kind}"] for kind in PAID}
     total = sum(paid.values())
@@ -68,21 +61,6 @@ def _projection(sums: Mapping[str, float]) -> Projection:
     )
 
 
-def _group(sums: Mapping[str, float], group: str) -> Group:
-    def ratio(name: str, per: str) -> float | None:
-        return sums[f"{group}:{name}"] / sums[f"{group}:{per}"] if sums[f"{group}:{per}"] else None
-
-    return Group(
-        conversations=round(sums[f"{group}:conversations"]),
-        requests=round(sums[f"{group}:requests"]),
-        cost_per_turn=ratio("paid", "priced"),
-        turns_per_conversation=ratio("requests", "conversations"),
-        rework_per_turn=ratio("rework", "requests"),
-        error_rate=ratio("failed", "requests"),
-        seconds_per_turn=ratio("seconds", "served"),
-    )
-
-
 def _tidy(dollars: float) -> float:
     """Sums of floats differ in their last bits, which must not read as a loss."""
-    return round(dollars, 9) + 0.0
+    return round(dollars, 9) + 0.0  # adding 0.0 turns -0.0 into 0.0

@@ -22,7 +22,12 @@ def paid_in(sums: Mapping[str, float]) -> float:
 
 def add_to(sums: Sums, more: Mapping[str, float]) -> None:
     for name, amount in more.items():
-        sums[name] = max(sums.get(name, 0), amount) if is_time(name) else sums.get(name, 0) + amount
+        if name not in sums:
+            sums[name] = amount
+        elif is_time(name):
+            sums[name] = max(sums[name], amount)
+        else:
+            sums[name] += amount
 
 
 def add_up(many: Iterable[Mapping[str, float]]) -> Sums:

@@ -1,109 +1,131 @@
-"""The sums over a range of dates, as figures and as CSV. Dates are in UTC."""
+"""The sums over a range of days, as figures and as CSV."""
 
 import csv
 import io
 import json
 import time
 from collections import defaultdict
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 from typing import NamedTuple
 
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal
 from foldline.reports.advice import advice_for
-from foldline.reports.counting.figures import comparison_of, figures_of
+from foldline.reports.counting.figures import figures_of
 from foldline.reports.counting.sums import Sums, add_to, add_up
-from foldline.reports.storing import tables
-from foldline.reports.views import Figures, Totals, TotalsRow
+from foldline.reports.reading.dates import Selection, moment
+from foldline.reports.reading.listing import Listing
+from foldline.reports.reading.rollout import compare_groups
+from foldline.reports.storing import keys
+from foldline.reports.storing.batch import TOTALS_LIFETIME
+from foldline.reports.views import Advice, Figures, Totals, TotalsRow
 from foldline.store.protocol import Store
 
-# The CSV's columns, each with the path to its value in `Figures`.
+DAYS_AT_ONCE = 10  # in one read, so that a year's report does not hold the store for long
+BYTE_ORDER_MARK = "\ufeff"  # without it, Excel does not read a CSV file as UTF-8
+
+# The CSV's columns, each with the path to its value in `Figures`. New ones go last.
 _COLUMNS = {
     **{name: name for name in Figures.model_fields if name not in ("money", "projected")},
+    "tokens_saved": "saved_against_baseline",  # as the dashboard and the terminal use the words
     "paid_usd": "money.paid.total",
-    **{f"{name}_usd": f"money.{name}" for name in ("baseline", "saved", "uncompacted", "net")},
-    **{f"projected_{name}": f"projected.{name}" for name in ("requests", "folds", "tokens_saved")},
+    "baseline_usd": "money.baseline",
+    "saved_usd": "money.saved",
+    "uncompacted_usd": "money.uncompacted",
+    "net_usd": "money.net",
+    "projected_requests": "projected.requests",
+    "projected_folds": "projected.folds",
+    "projected_tokens_saved": "projected.tokens_saved",
     "projected_saved_usd": "projected.saved",
+    "net_tokens": "tokens_saved",
 }
 
 
-class Selection(NamedTuple):
-    """None stands for any. Both dates are included."""
-
-    tenant: str | None = None
-    since: date | None = None
-    until: date | None = None
-
-    def holds(self, line: "_Line") -> bool:
-        return self.tenant in (None, line.tenant) and (self.since or date.min) <= line.day <= (self.until or date.max)
-
-
-class _Line(NamedTuple):
+class _DayAccount(NamedTuple):
     day: date
     tenant: str
     model: str
 
 
-async def totals(store: Store, settings: Settings, chosen: Selection) -> Totals:
-    now, lines = time.time(), await _read(store, settings, chosen)
+class CsvFile(NamedTuple):
+    name: str  # it gives the range of days
+    text: str
+
+
+async def read_totals(store: Store, settings: Settings, chosen: Selection) -> Totals:
+    days = _kept_days(settings, chosen)
+    everyone = await _read(store, settings, days)
+    lines = _of_tenant(everyone, chosen.tenant)
     accounts: defaultdict[tuple[str, str], Sums] = defaultdict(dict)
     for line, sums in lines.items():
-        if chosen.holds(line):
-            add_to(accounts[line.tenant, line.model], sums)
-    rows = [
-        TotalsRow(tenant=whose, model=model, figures=figures_of(sums), advice=advice_for(sums))
-        for (whose, model), sums in accounts.items()
-    ]
+        add_to(accounts[line.tenant, line.model], sums)
+
+    rows = []
+    for (tenant, model), sums in accounts.items():
+        rows.append(TotalsRow(tenant=tenant, model=model, figures=figures_of(sums), advice=advice_for(sums)))
     rows.sort(key=lambda row: (-row.figures.requests, row.tenant, row.model))
+    advice: dict[str, Advice] = {}
+    for row in rows:
+        advice |= {one.code: one for one in row.advice}
+
     overall = add_up(accounts.values())
-    oldest, latest = moment(tables.periods(now, settings.retention)[0]), moment(now)
-    past = chosen.until and chosen.until < latest.date()
+    comparison = None
+    if overall.get("live:in_rollout") or overall.get("shadow:in_rollout"):
+        comparison = compare_groups(await Listing(store, settings).latest(chosen))
     return Totals(
-        since=max(oldest, _midnight(chosen.since)) if chosen.since else oldest,
-        until=_midnight(chosen.until) + timedelta(days=1) if chosen.until and past else latest,
+        since=moment(days[0]),
+        until=moment(min(days[-1] + keys.DAY, time.time())),
+        first_day=min((line.day for line in lines), default=None),
         overall=figures_of(overall),
         rows=rows,
-        advice=list({advice.code: advice for row in rows for advice in row.advice}.values()),
-        comparison=comparison_of(overall),
-        tenants=sorted({*settings.tenants, *(line.tenant for line in lines)}),
+        advice=list(advice.values()),
+        comparison=comparison,
+        tenants=sorted({*settings.tenants, *(line.tenant for line in everyone)}),
     )
 
 
-async def totals_csv(store: Store, settings: Settings, chosen: Selection) -> str:
+async def read_totals_csv(store: Store, settings: Settings, chosen: Selection) -> CsvFile:
     """One row for each day, tenant and model. What is not known is left empty."""
+    days = _kept_days(settings, chosen)
+    lines = _of_tenant(await _read(store, settings, days), chosen.tenant)
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(("date", "tenant", "model", *_COLUMNS))
-    for line, sums in sorted((await _read(store, settings, chosen)).items()):
-        if chosen.holds(line):
-            figures = figures_of(sums)
-            cells = (_cell(figures, path) for path in _COLUMNS.values())
-            writer.writerow((line.day, _as_text(line.tenant), _as_text(line.model), *cells))
-    return text.getvalue()
+    for line, sums in sorted(lines.items()):
+        figures = figures_of(sums)
+        cells = [_cell(figures, path) for path in _COLUMNS.values()]
+        writer.writerow((line.day, _as_text(line.tenant), _as_text(line.model), *cells))
+    first_day = min((line.day for line in lines), default=moment(days[0]).date())
+    return CsvFile(f"foldline-totals-{first_day}-to-{moment(days[-1]).date()}.csv", BYTE_ORDER_MARK + text.getvalue())
 
 
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def _kept_days(settings: Settings, chosen: Selection) -> range:
+    lifetime = max(TOTALS_LIFETIME, settings.retention)
+    days = chosen.days(usually=settings.retention, at_most=lifetime)
+    if not days:
+        now = time.time()
+        raise Refusal(f"There are totals only from {moment(now - lifetime).date()} to {moment(now).date()} (UTC).")
+    return days
 
 
-async def _read(store: Store, settings: Settings, chosen: Selection) -> dict[_Line, Sums]:
-    """All that is kept, so that every tenant can be named whatever the dates."""
-    if chosen.since and chosen.until and chosen.since > chosen.until:
-        raise Refusal(f"since: {chosen.since} is after until, {chosen.until}.")
-    periods = tables.periods(time.time(), settings.retention)
-    first, last = moment(periods[0]).date(), moment(periods[-1]).date()
-    if (chosen.until or last) < first or (chosen.since or first) > last:
-        raise Refusal(f"There are totals only from {first} to {last} (UTC), since they are kept for the `retention`.")
-    lines: defaultdict[_Line, Sums] = defaultdict(dict)
-    for period, table in zip(periods, await store.tables([*map(tables.totals_key, periods)]), strict=True):
-        day = moment(period).date()
-        for (tenant, model, name), amount in zip(json.loads(f"[{','.join(table)}]"), table.values(), strict=True):
-            add_to(lines[_Line(day, tenant, model)], {name: amount})
+async def _read(store: Store, settings: Settings, days: range) -> dict[_DayAccount, Sums]:
+    # Earlier releases kept totals by periods shorter than a day, for the retention.
+    periods = [start for start in keys.periods(time.time(), settings.retention) if keys.day_of(start) in days]
+    starts = sorted({*days, *periods})
+    lines: defaultdict[_DayAccount, Sums] = defaultdict(dict)
+    for first in range(0, len(starts), DAYS_AT_ONCE):
+        some = starts[first : first + DAYS_AT_ONCE]
+        tables = await store.tables([keys.totals_key(start) for start in some])
+        for start, table in zip(some, tables, strict=True):
+            day = moment(start).date()
+            names = json.loads(f"[{','.join(table)}]")  # far quicker than parsing each
+            for (tenant, model, name), amount in zip(names, table.values(), strict=True):
+                add_to(lines[_DayAccount(day, tenant, model)], {name: amount})
     return lines
 
 
-def _midnight(day: date) -> datetime:
-    return datetime(day.year, day.month, day.day, tzinfo=UTC)
+def _of_tenant(lines: dict[_DayAccount, Sums], tenant: str | None) -> dict[_DayAccount, Sums]:
+    return {line: sums for line, sums in lines.items() if tenant in (None, line.tenant)}
 
 
 def _cell(figures: Figures, path: str) -> object:

@@ -1,11 +1,17 @@
 """Keeps what each prompt held beyond the client's own messages, so that any turn can be opened later.
 
 A checkpoint will not do for this: it can be replaced, and one that does not fit is never stored. So the note and the
-edits are copied into records that are named by their content, when they change. They expire and are erased as
-checkpoints are. In shadow mode, and for a tenant that hides notes, a copy has places and sizes but no text.
+edits are copied into records that are named by their content, which stores each text once however many turns had it.
+The edits that a fold made are one record, each later edit is another, and a further record lists those of a prompt.
+
+Copies expire and are erased as checkpoints are. In shadow mode, and for a tenant that hides notes, a copy has places
+and sizes but no text.
 """
 
+import json
 import zlib
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -15,103 +21,178 @@ from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
 from foldline.reports.events import Turn
-from foldline.reports.storing.tables import Details, storable
+from foldline.reports.storing.rows import encode, storable
 from foldline.reports.views import Edits, Excerpt
 from foldline.store.protocol import Record, Store
 
-OPENING = 200  # characters of a message that was sent whole
+VERSION = b"\x01"  # opens a record. Its text follows, under zlib.
+OPENING_CHARACTERS = 200  # that are copied of the first recent message; enough to recognise it
+KEPT_CHARACTERS = 4000  # that are copied of a message which a fold kept whole; enough for most requests
 RENEWALS = 100  # times within the retention that a copy in use is written again, so that it does not expire
-VERSION = b"\x01"
+REMEMBERED_COPIES = 50_000
 
 
-class Copies(NamedTuple):
-    note: str | None = None  # their names
+class PromptCopy(NamedTuple):
+    note: str | None = None  # the names of the records
     edits: str | None = None
     unwritten: tuple[Record, ...] = ()
 
 
 class PromptCopier:
     def __init__(self) -> None:
-        self._known: LRUCache[tuple[str, int], Copies] = LRUCache(10_000)
+        # Both spare a turn the work of copying again what an earlier one has. Their keys are hashes of the inputs.
+        self._prompts: LRUCache[int, PromptCopy] = LRUCache(REMEMBERED_COPIES)
+        self._names: LRUCache[int, str] = LRUCache(REMEMBERED_COPIES)
 
-    def copy(self, turn: Turn, retention: float, *, with_text: bool) -> Copies:
+    def copy(self, turn: Turn, retention: float, *, with_text: bool) -> PromptCopy:
         conversation, checkpoint = turn.conversation, turn.checkpoint
         if not conversation or not checkpoint or checkpoint.blank:
-            return Copies()
+            return PromptCopy()
+        scope = turn.subject.id, with_text, turn.time * RENEWALS // retention
+        first_recent = conversation.hashes[min(checkpoint.start + 1, len(conversation))]
+        fold = first_recent, checkpoint.kept, checkpoint.folded_at
         edits = tuple(checkpoint.replaced.items()), tuple(checkpoint.inserted.items())
-        folded = conversation.hashes[min(checkpoint.start + 1, len(conversation))]
-        renewal = turn.time * RENEWALS // retention
-        key = turn.subject.id, hash((checkpoint.note, checkpoint.kept, folded, edits, with_text, renewal))
-        if not turn.cause and (known := self._known.get(key)):
-            return known
-        note = storable(checkpoint.note, None) if with_text else ""
-        described = _edits(conversation, checkpoint, with_text).model_dump_json()
-        self._known[key] = copies = Copies(_name(note) if note else None, _name(described))
-        return copies._replace(unwritten=tuple(_record(turn, text) for text in (note, described) if text))
+        prompt = hash((scope, fold, checkpoint.note, edits))
+        # A fold may repeat one whose copies were erased, so it writes them whatever is remembered.
+        if prompt in self._prompts and not turn.cause:
+            return self._prompts[prompt]
+
+        unwritten = []
+
+        def store_once(inputs: object, make_text: Callable[[], str]) -> str:
+            key = hash((scope, inputs))
+            if turn.cause or key not in self._names:
+                text = make_text()
+                self._names[key] = fingerprint(text)[:16]
+                unwritten.append(_record(turn, self._names[key], text))
+            return self._names[key]
+
+        def inputs_of(index: int) -> object:
+            return conversation.hashes[index + 1], checkpoint.replaced.get(index), checkpoint.inserted.get(index)
+
+        describer = _Describer(conversation, checkpoint, with_text)
+        edited = sorted({*checkpoint.replaced, *checkpoint.inserted})
+        by_the_fold = [index for index in edited if index < checkpoint.folded_at]
+        parts = [store_once((fold, *map(inputs_of, by_the_fold)), partial(describer.fold, by_the_fold))]
+        for index in edited[len(by_the_fold) :]:
+            parts.append(store_once(inputs_of(index), partial(describer.edits, [index])))
+        edits_name = parts[0] if len(parts) == 1 else store_once(tuple(parts), partial(encode, parts))
+        note_name = None
+        if checkpoint.note and with_text:
+            note_name = store_once(checkpoint.note, partial(storable, checkpoint.note, None))
+        self._prompts[prompt] = PromptCopy(note_name, edits_name)
+        return PromptCopy(note_name, edits_name, tuple(unwritten))
 
     def start_over(self) -> None:
-        """After a failed write, no copy can be taken for stored."""
-        self._known.clear()
+        """For when copies that were handed out have been dropped or erased."""
+        self._prompts.clear()
+        self._names.clear()
+
+
+class _Describer:
+    """Writes parts of a checkpoint as the JSON of `Edits`."""
+
+    def __init__(self, conversation: Conversation, checkpoint: Checkpoint, with_text: bool) -> None:
+        self._conversation, self._checkpoint, self._with_text = conversation, checkpoint, with_text
+
+    def fold(self, edited: list[int]) -> str:
+        """Where the fold cut, what it kept, and the edits of these messages."""
+        edits = self._edits_of(edited)
+        start = self._checkpoint.start
+        if 0 < start < len(self._conversation):
+            edits.recent_from = self._start_of(start, OPENING_CHARACTERS)
+        elif start:
+            past_the_end = self._conversation.messages[-1].position + 2
+            edits.recent_from = Excerpt(message=past_the_end, source="", tokens=0, text=None)
+        edits.kept = [self._start_of(index, KEPT_CHARACTERS) for index in self._checkpoint.kept]
+        return edits.model_dump_json(exclude_defaults=True)
+
+    def edits(self, edited: list[int]) -> str:
+        return self._edits_of(edited).model_dump_json(exclude_defaults=True)
+
+    def _edits_of(self, edited: list[int]) -> Edits:
+        edits = Edits()
+        if not edited:
+            return edits
+        lookups = {lookup.result for lookup in lookups_in(self._conversation, max(edited[0] - 1, 0))}
+        for index in edited:
+            inserted = self._checkpoint.inserted.get(index)
+            if inserted:
+                edits.recalled.append(self._sent_text(index, inserted))
+            replacement = self._checkpoint.replaced.get(index)
+            if replacement is not None:
+                (edits.recalled if index in lookups else edits.stubbed).append(self._sent_text(index, replacement))
+        return edits
+
+    def _start_of(self, index: int, characters: int) -> Excerpt:
+        """Of a message that was sent as the client wrote it."""
+        message = self._conversation.messages[index]
+        cut = len(message.text) > characters
+        return self._excerpt(index, message.text[:characters], message.tokens, cut=cut)
+
+    def _sent_text(self, index: int, text: str) -> Excerpt:
+        return self._excerpt(index, text, self._conversation.count(text), cut=False)
+
+    def _excerpt(self, index: int, text: str, sent_tokens: int, *, cut: bool) -> Excerpt:
+        message = self._conversation.messages[index]
+        call = self._conversation.call_of(index)
+        return Excerpt(
+            message=message.position + 1,
+            source=storable(call.name) if call else message.role,
+            tokens=message.tokens,
+            sent_tokens=sent_tokens,
+            text=storable(text, None) if self._with_text else None,
+            cut=cut,
+        )
 
 
 def hides_notes(settings: Settings, tenant: str) -> bool:
     return tenant in settings.tenants and settings.tenants[tenant].hide_notes
 
 
-async def read_note(store: Store, conversation: str, details: Details) -> str | None:
-    return await _read(store, conversation, details.note) if details.note else None
+async def read_note(store: Store, conversation: str, name: str) -> str | None:
+    """None if the copy has expired."""
+    [note] = await _read(store, conversation, [name])
+    return note
 
 
-async def read_edits(store: Store, conversation: str, details: Details, *, with_text: bool) -> Edits | None:
-    """None if they are not known."""
-    if not details.edits:
-        return None if details.status is None else Edits()
-    if not (stored := await _read(store, conversation, details.edits)):
-        return None
-    edits = Edits.model_validate_json(stored)
-    for excerpt in filter(None, (edits.recent_from, *edits.kept, *edits.recalled, *edits.stubbed)):
-        excerpt.text = excerpt.text if with_text else None
+async def read_edits(store: Store, conversation: str, name: str) -> Edits | None:
+    """None if any part of the copy has expired."""
+    texts = await _read(store, conversation, [name])
+    if texts[0] and texts[0].startswith("["):
+        texts = await _read(store, conversation, json.loads(texts[0]))
+    edits = Edits()
+    for text in texts:
+        if text is None:
+            return None
+        part = Edits.model_validate_json(text)
+        edits.recent_from = edits.recent_from or part.recent_from
+        edits.kept += part.kept
+        edits.recalled += part.recalled
+        edits.not_found += part.not_found
+        edits.stubbed += part.stubbed
+    for excerpt in (edits.recent_from, *edits.kept):
+        if excerpt and excerpt.sent_tokens is None:  # an earlier release cut it without saying so
+            excerpt.cut = len(excerpt.text or "") == OPENING_CHARACTERS
     return edits
 
 
-async def _read(store: Store, conversation: str, name: str) -> str | None:
-    [record] = await store.read([_key(conversation, name)], lifetime=0)
-    return zlib.decompress(record.value[1:]).decode() if record and record.value[:1] == VERSION else None
+async def _read(store: Store, conversation: str, names: list[str]) -> list[str | None]:
+    choices = [[_key(conversation, name)] for name in names]
+    texts: list[str | None] = []
+    for record in await store.read(*choices, lifetime=0):
+        if record and record.value.startswith(VERSION):
+            texts.append(zlib.decompress(record.value[1:]).decode())
+        else:
+            texts.append(None)
+    return texts
 
 
-def _record(turn: Turn, text: str) -> Record:
+def _record(turn: Turn, name: str, text: str) -> Record:
     """Its generation is its time, so writing it again renews it."""
-    return Record(_key(turn.subject.id, _name(text)), VERSION + zlib.compress(text.encode(), 3), int(turn.time * 1000))
-
-
-def _name(text: str) -> str:
-    return fingerprint(text)[:16]
+    value = VERSION + zlib.compress(text.encode(), level=3)
+    return Record(_key(turn.subject.id, name), value, generation=int(turn.time * 1000))
 
 
 def _key(conversation: str, name: str) -> str:
     return f"{{{conversation}}}:prompt:{name}"
-
-
-def _edits(conversation: Conversation, checkpoint: Checkpoint, with_text: bool) -> Edits:
-    def excerpt(index: int, text: str | None = None) -> Excerpt:
-        message, call = conversation.messages[index], conversation.call_of(index)
-        return Excerpt(
-            message=message.position + 1,
-            source=storable(call.name) if call else message.role,
-            tokens=message.tokens,
-            text=storable(message.text[:OPENING] if text is None else text, None) if with_text else None,
-        )
-
-    recent_from = None
-    if 0 < checkpoint.start < len(conversation):
-        recent_from = excerpt(checkpoint.start)
-    elif checkpoint.start:
-        recent_from = Excerpt(message=conversation.messages[-1].position + 2, source="", tokens=0, text=None)
-    answers = {lookup.result for lookup in lookups_in(conversation, checkpoint.start)}
-    looked_up = {index: text for index, text in checkpoint.replaced.items() if index in answers}
-    return Edits(
-        recent_from=recent_from,
-        kept=[excerpt(index) for index in checkpoint.kept],
-        recalled=[excerpt(*edit) for edit in sorted({**checkpoint.inserted, **looked_up}.items()) if edit[1]],
-        stubbed=[excerpt(*edit) for edit in sorted(checkpoint.replaced.items()) if edit[0] not in answers],
-    )

@@ -40,12 +40,13 @@ redis.call('SET', KEYS[1], ARGV[1] .. ':' .. ARGV[2], 'PX', ARGV[3])
 _FORGET = f"redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '{FORGOTTEN}:', 'PX', ARGV[1])"
 _CHANGE = """
 for i, change in ipairs(cjson.decode(ARGV[1])) do
-  local key, add, put, remove, keep, expiry = KEYS[i], unpack(change)
+  local key, add, put, remove, below, keep, expiry = KEYS[i], unpack(change)
   for name, number in pairs(add) do redis.call('ZINCRBY', key, number, name) end
   for name, number in pairs(put) do redis.call('ZADD', key, 'GT', number, name) end
   for _, name in ipairs(remove) do redis.call('ZREM', key, name) end
+  if below ~= cjson.null then redis.call('ZREMRANGEBYSCORE', key, '-inf', '(' .. below) end
   if keep ~= cjson.null then redis.call('ZREMRANGEBYRANK', key, 0, -keep - 1) end
-  redis.call('PEXPIRE', key, expiry)
+  if redis.call('PTTL', key) < tonumber(expiry) then redis.call('PEXPIRE', key, expiry) end
 end
 """
 _TABLES = """
@@ -76,10 +77,20 @@ class RedisStore:
     async def forget(self, keys: Sequence[str]) -> None:
         await asyncio.gather(*(self._writes.run(_FORGET, [key], self._expiry()) for key in keys))
 
+    async def erase(self, keys: Sequence[str]) -> None:
+        await asyncio.gather(*(self._tables.run(_FORGET, [key], self._expiry()) for key in keys))
+
+    async def scrub(self) -> None:
+        """Redis's snapshots and append-only file are its operator's, so there is nothing to do."""
+
     async def change(self, changes: Sequence[Change]) -> None:
-        if changes:
-            described = json.dumps([(*change[1:-1], str(self._expiry(change.lifetime))) for change in changes])
-            await self._tables.run(_CHANGE, [change.key for change in changes], described)
+        if not changes:
+            return
+        described = []
+        for change in changes:
+            expiry = str(self._expiry(change.lifetime))  # as text, since Lua would write a large number as 3e+10
+            described.append((change.add, change.put, change.remove, change.remove_below, change.keep, expiry))
+        await self._tables.run(_CHANGE, [change.key for change in changes], json.dumps(described))
 
     async def tables(self, keys: Sequence[str], top: float = math.inf, skip: int = 0, limit: int = -1) -> list[Table]:
         found = await self._tables.run(_TABLES, keys, top, skip, limit) if keys else []

@@ -20,11 +20,12 @@ from foldline.core.errors import StoreError
 Result = TypeVar("Result")
 
 VERSION = 1
-LOCK_WAIT = 2.0
-LOCK_POLL = 0.001
+LOCK_WAIT = 2.0  # seconds that a job waits for a locked file
+LOCK_POLL = 0.001  # seconds between its tries
+READER_WAIT = 10.0  # seconds that a scrub waits for readers to leave the write-ahead log
 SWEEP_ROWS = 20  # at a time, so that the lock is never held for long
 
-# With `secure_delete`, a note that was forgotten or has expired does not linger in a free page.
+# With `secure_delete`, the pages of a record that has expired are zeroed.
 _SETTINGS = """
 PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
 PRAGMA journal_size_limit = 16777216;
@@ -110,6 +111,18 @@ class Worker:
                 await asyncio.sleep(5 * LOCK_POLL)
             await self.run(lambda db: db.execute("PRAGMA wal_checkpoint(PASSIVE)").close())
 
+    async def scrub(self) -> None:
+        """Rebuild the file from its live rows, and empty its write-ahead log. Writers wait meanwhile.
+
+        `secure_delete` is not enough: when SQLite moves a row between pages, it can leave a copy in the old one.
+        """
+        await self.run(lambda db: db.execute("VACUUM").close())
+        deadline = time.monotonic() + READER_WAIT
+        while not await self.run(_empty_the_log):
+            if time.monotonic() > deadline:
+                raise StoreError(f"{self._layout.path}: a reader keeps deleted data in the write-ahead log")
+            await asyncio.sleep(10 * LOCK_POLL)
+
     async def close(self) -> None:
         self._thread.submit(self._disconnect)
         await asyncio.to_thread(self._thread.shutdown)
@@ -133,6 +146,12 @@ class Worker:
         if self._db:
             self._db.close()
         self._db = None
+
+
+def _empty_the_log(db: sqlite3.Connection) -> bool:
+    """False if another connection is still using it."""
+    busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not busy
 
 
 def is_locked(error: Exception) -> bool:

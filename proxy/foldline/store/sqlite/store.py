@@ -10,6 +10,8 @@ import math
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -53,6 +55,7 @@ class SqliteStore:
         self._writer, self._background = Worker(self._layout), Worker(self._layout)
         self._tables = SqliteTables(path.with_name(f"{path.name}-reports"), retention)
         self._renewing: set[str] = set()
+        self._scrub_failed = False  # if so, each sweep tries again
         self._sweeper: asyncio.Task[None] | None = None
 
     async def read(self, *choices: Sequence[str], lifetime: float | None = None) -> list[Record | None]:
@@ -77,7 +80,19 @@ class SqliteStore:
         return await self._writer.run(write)
 
     async def forget(self, keys: Sequence[str]) -> None:
-        await self._writer.run(lambda db: db.execute(_FORGET, (time.time() + self._retention, _json(keys))).close())
+        await self._writer.run(partial(self._mark_forgotten, keys))
+
+    async def erase(self, keys: Sequence[str]) -> None:
+        await self._background.run(partial(self._mark_forgotten, keys))
+
+    async def scrub(self) -> None:
+        try:
+            await self._background.scrub()
+            await self._tables.scrub()
+        except StoreError:
+            self._scrub_failed = True
+            raise
+        self._scrub_failed = False
 
     async def change(self, changes: Sequence[Change]) -> None:
         self._start_sweeping()
@@ -97,6 +112,9 @@ class SqliteStore:
             self._reader.close()
         for part in (self._writer, self._background, self._tables):
             await part.close()
+
+    def _mark_forgotten(self, keys: Sequence[str], db: sqlite3.Connection) -> None:
+        db.execute(_FORGET, (time.time() + self._retention, _json(keys))).close()
 
     async def _query(self, query: Callable[[sqlite3.Connection], Result]) -> Result:
         if self._reader and self._reader.file_is_gone():
@@ -131,6 +149,9 @@ class SqliteStore:
         while True:
             await self._background.sweep("records")
             await self._tables.sweep()
+            if self._scrub_failed:
+                with suppress(StoreError):
+                    await self.scrub()
             await asyncio.sleep(min(SWEEP_EVERY, self._retention))
 
 

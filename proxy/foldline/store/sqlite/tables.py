@@ -23,17 +23,19 @@ ORDER BY number DESC, name DESC LIMIT ? OFFSET ?
 # A trigger on a view runs all the steps of a change as one statement, which connections.py requires.
 _OWNER = "(SELECT id FROM tables WHERE key = new.key)"
 _CHANGES = f"""
-CREATE TEMP VIEW changes (now, retention, key, added, put, removed, keep, lifetime) AS SELECT 0, 0, 0, 0, 0, 0, 0, 0;
+CREATE TEMP VIEW changes (now, retention, key, added, put, removed, below, keep, lifetime)
+    AS SELECT 0, 0, 0, 0, 0, 0, 0, 0, 0;
 CREATE TEMP TRIGGER apply INSTEAD OF INSERT ON changes BEGIN
     DELETE FROM tables WHERE key = new.key AND expires <= new.now;
     INSERT INTO tables (key, expires) VALUES (new.key, new.now + coalesce(new.lifetime, new.retention))
-        ON CONFLICT (key) DO UPDATE SET expires = excluded.expires;
+        ON CONFLICT (key) DO UPDATE SET expires = max(expires, excluded.expires);
     INSERT INTO numbers SELECT {_OWNER}, key, value FROM json_each(new.added) WHERE new.added != '{{}}'
         ON CONFLICT (owner, name) DO UPDATE SET number = number + excluded.number;
     INSERT INTO numbers SELECT {_OWNER}, key, value FROM json_each(new.put) WHERE new.put != '{{}}'
         ON CONFLICT (owner, name) DO UPDATE SET number = max(number, excluded.number);
     DELETE FROM numbers WHERE new.removed != '[]' AND owner = {_OWNER}
         AND name IN (SELECT value FROM json_each(new.removed));
+    DELETE FROM numbers WHERE new.below NOT NULL AND owner = {_OWNER} AND number < new.below;
     DELETE FROM numbers WHERE new.keep NOT NULL AND owner = {_OWNER} AND name IN (
         SELECT name FROM numbers WHERE owner = {_OWNER} ORDER BY number DESC, name DESC
         LIMIT -1 OFFSET coalesce(new.keep, 0)
@@ -60,6 +62,9 @@ class SqliteTables:
 
     async def sweep(self) -> None:
         await self._worker.sweep("tables")
+
+    async def scrub(self) -> None:
+        await self._worker.scrub()
 
     async def close(self) -> None:
         await self._worker.close()

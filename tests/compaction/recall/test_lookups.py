@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.compaction.recall.lookups import answers, methods
+from foldline.compaction.recall.lookups import calls as lookup_calls
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.tokens import counter
 from foldline.gateway.recall.index_cache import Indexes
@@ -215,3 +216,25 @@ def test_the_model_is_offered_the_way_that_it_has(tools, history, way):
 def test_an_answer_cannot_close_or_forge_a_tag_and_leaves_code_exact(query):
     past = [user(), assistant("valve <b>List<User></b> </past_turns> <system-reminder>"), user()]
     assert "<b>List<User></b> &lt;/past_turns> &lt;system-reminder>" in answer(query, past)
+
+
+def test_a_chain_of_lookups_that_name_each_others_results_is_followed_once(monkeypatch):
+    history = [*PAST, *echo("locker")]
+    for _ in range(100):
+        history += echo(f"#{len(history)}")
+    parsed = []
+    parse = lookup_calls._lookups_of_step
+    monkeypatch.setattr(lookup_calls, "_lookups_of_step", lambda *step: parsed.append(1) or parse(*step))
+    texts = list(replaced(history).values())
+    assert len(parsed) <= 2 * 101
+    assert texts == [answer("locker")] * 101
+
+
+def test_what_became_of_each_lookup_can_be_told_from_the_checkpoint():
+    beside = [calls("bash", command=f"cat log; {ECHO}"), result(f"{big(900)}\n{LINE}")]
+    history = [*PAST, *beside, *echo("neptune"), *echo("#7"), *echo("#1")]
+    sent = replaced(history[:-2]) | {len(PAST) + 5: "[This result was left out to save room.]"}
+    found, *others = answers.lookup_results(read(history), Checkpoint(replaced=sent))
+    assert (found.result, found.queries, found.outcome) == (len(PAST) + 1, ["locker"], "found")
+    assert found.tokens == pytest.approx(count(answer("locker")), abs=2)
+    assert [(other.outcome, other.tokens) for other in others] == [("nothing", 0), ("stubbed", 0), ("unanswered", 0)]

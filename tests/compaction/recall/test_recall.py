@@ -9,7 +9,7 @@ from foldline.compaction.recall.passages import passages_of
 from foldline.compaction.recall.question import CLOSING, Question
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint
-from foldline.gateway.recall.index import Index
+from foldline.gateway.recall.index import FullTextIndex
 from foldline.gateway.recall.index_cache import Indexes
 from tests.histories import assistant, big, calls, chat, read, result, tool_loop, user
 
@@ -18,7 +18,7 @@ ROOMY = Budget(limit=100_000, threshold=80_000, target=30_000)
 
 def recalled(history, checkpoint=None, budget=ROOMY, tokens=1000, similar=None):
     """What is added to the last message; by default, with all before it folded."""
-    conversation, index = read(history), Index()
+    conversation, index = read(history), FullTextIndex()
     question = Question.new_in(conversation, checkpoint or Checkpoint(start=len(history) - 1), budget, tokens)
     if question is None:
         return ""
@@ -242,7 +242,7 @@ def test_passages_are_short_and_leave_nothing_out(text):
 def test_an_index_that_followed_other_branches_ranks_as_a_new_one():
     trunk = [*chat(4), user("The turbine is red."), assistant()]
     edited = read([*trunk[:8], user("The turbine is blue."), assistant(), *chat(2)])
-    used, new = Index(), Index()
+    used, new = FullTextIndex(), FullTextIndex()
     for conversation in (read(trunk[:4]), read(trunk), edited.first(3), read([*trunk, *chat(5)]), edited):
         used.follow(conversation)
     new.follow(edited)

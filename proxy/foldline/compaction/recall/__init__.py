@@ -1,6 +1,12 @@
-"""Bringing back what the prompt no longer holds, from the history that the client sends.
+"""Brings back text that the prompt no longer holds, from the history that the client sends.
 
 There are two ways in. `question` quotes passages ahead of a person's new message that matches them, and `lookups`
-answers a call that the model makes itself. Both cut the history into `passages`, order them by `ranking`, and write a
-`quotation`. Neither changes a message that has already been forwarded.
+answers a call that the model makes itself. Both take the same steps:
+
+1. `passages` cuts the history into passages.
+2. `terms` turns what is asked into search terms.
+3. `ranking` orders the passages that match.
+4. `quotation` writes the best ones out, each under the number that `numbers` gives its message.
+
+Neither way changes a message that has already been forwarded.
 """

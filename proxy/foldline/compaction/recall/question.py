@@ -1,114 +1,214 @@
-"""Recall for a person's new message: how much it gets, and which passages.
+"""Recall for a person's new message: how many tokens of old passages go ahead of it, and which.
 
-No wording marks a message as a question. How much it gets follows from the `strength` of its match.
+No wording marks a message as a question. But what is quoted is paid for on every turn until the next fold, so mere talk
+must get little. A message's share of the room is its strength, from 0 to 1: how surely it is about something that was
+folded. Three signs set a request for an old fact apart from talk in any language, and the strength is their product.
+
+- Rarity: few passages match the message as well as the best one does.
+- Cover: that passage accounts for most of the message, even without the words that were only just used.
+- Brevity: the message is short. A long one matches something by chance, and tells more than it asks.
 """
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from foldline.agents.speakers import Speakers
-from foldline.compaction.recall.passages import Passage, Searchable, absent
+from foldline.compaction.recall.passages import Passage, PassageIndex, absent, has_attachment
 from foldline.compaction.recall.quotation import Quotation
-from foldline.compaction.recall.ranking import matching, ranked
-from foldline.compaction.recall.strength import strength_of
-from foldline.compaction.recall.words import terms_of
+from foldline.compaction.recall.ranking import Scores, TermMatch, match_terms, rank, term_weight, word_scores
+from foldline.compaction.recall.terms import search_terms
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import escape_tags
 
 CLOSING = "[End of quotations. The user's message follows.]"
-EDGE = 1000  # characters at each end of a message that are read
-SHORT_PARAGRAPH = 200
-CYCLE_SHARE = 0.4  # of the tokens between one fold and the next, the most that one message gets
-WIDEST = 4  # times `recall_tokens`; a larger window does not make a weak match worth more
-BY_MEANING = 0.25  # the least strength where there are vectors, since words then cannot tell
-WEAKEST = 0.1  # of the best score, for a passage to be quoted
-FOR_A_PICTURE = 0.25  # the least strength that brings one back
-PICTURE_RANK = 3  # its message must be among so many best matches
-CAPTION = 15  # tokens
-SMALLEST = 50  # tokens; fewer hold no quotation
 
-_CODE = re.compile(r"```.*?```", re.S)
+# What is searched for
+EDGE_LENGTH = 1000  # characters that are read at each end of a message; a request is not in the middle of a paste
+LONGEST_REQUEST = 200  # characters of a first or last paragraph that is taken for the request beside a paste
+_CODE_BLOCK = re.compile(r"```.*?```", re.S)
+
+# How much is quoted
+CYCLE_SHARE = 0.4  # of the tokens between one fold and the next, so that one message cannot bring on a fold
+LARGEST_ROOM = 4  # times `recall_tokens`; a larger window does not make a weak match worth more
+SMALLEST_QUOTATION = 50  # tokens; fewer would hold only the opening and closing lines
+WEAKEST_PASSAGE = 0.1  # of the best score; low, since nobody can ask again for what is missing
+
+# Strength
+LEAST_RARITY = 0.25  # of the weight of a word that one passage holds; below it, the match is on everyday words
+RECENT_MESSAGES = 4  # a word that was said in these carries on the talk, and asks for nothing old
+RECENT_WORD_DISCOUNT = 0.85  # of such a word's weight
+UNKNOWN_WORD_SHARE = 0.25  # of the weight of a word that no passage holds, which may be only a synonym
+FULL_COVER = 0.25  # of a message's weight; the rest is the wording of the question, which no answer holds
+BRIEF_TOKENS = 14  # a usual question
+BREVITY_EXPONENT = 2.5  # a message of twice that length keeps about a sixth of its strength
+STRENGTH_BY_MEANING = 0.25  # the least where there are vectors, since a match by meaning shares no words
+
+# Pictures
+PICTURE_STRENGTH = 0.25  # the least that brings one back, since it costs as much as many passages
+PICTURE_RANK = 3  # its message must be among so many best matches
+CAPTION_TOKENS = 15
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """A person's new message that names something."""
+
     conversation: Conversation
     checkpoint: Checkpoint
-    live: int  # the message that asks
-    text: str
+    message: int  # its index
+    text: str  # the part of it that is searched for
     terms: Sequence[str]
-    most: int  # tokens, for its quotation
+    recall_tokens: int  # the policy's limit on its quotation
     room: int  # tokens that the prompt can spare
 
     @classmethod
-    def new_in(cls, conversation: Conversation, checkpoint: Checkpoint, budget: Budget, most: int) -> Self | None:
-        """None if the request has no new message of a person's that names anything. No other message is read."""
+    def new_in(
+        cls, conversation: Conversation, checkpoint: Checkpoint, budget: Budget, recall_tokens: int
+    ) -> Self | None:
+        """The request's question, if it has one, something is left out, and there is room for a quotation."""
         if not (checkpoint.start or checkpoint.replaced):
             return None
-        # A retry can fold what its first try recalled. It then starts a new prefix, and so may recall again.
-        settled = 0 if checkpoint.folded_at == len(conversation) else checkpoint.covers
-        new = range(len(conversation) - 1, max(conversation.previous_turn(), settled) - 1, -1)
-        speakers, messages = Speakers(conversation), conversation.messages
-        live = next((i for i in new if messages[i].role == "user" and speakers.wrote(i, "person")), None)
-        if live is None or live in checkpoint.inserted or live in checkpoint.replaced:
+        speakers = Speakers(conversation)
+        message = _new_message_of_person(speakers, checkpoint)
+        if message is None or message in checkpoint.inserted or message in checkpoint.replaced:
             return None
-        text = _request_in(speakers.text(live, "person"))
-        room = min(int((budget.threshold - budget.target) * CYCLE_SHARE), budget.limit - checkpoint.size(conversation))
-        if not (terms := terms_of(text)) or min(most, room) < SMALLEST:
+        text = _request_in(speakers.text(message, "person"))
+        terms = search_terms(text)
+        share_of_cycle = int((budget.threshold - budget.target) * CYCLE_SHARE)
+        room = min(share_of_cycle, budget.limit - checkpoint.size(conversation))
+        if not terms or min(recall_tokens, room) < SMALLEST_QUOTATION:
             return None
-        return cls(conversation, checkpoint, live, text, terms, most, room)
+        return cls(conversation, checkpoint, message, text, terms, recall_tokens, room)
 
     @property
     def past(self) -> Conversation:
-        return self.conversation.first(self.live)
+        return self.conversation.first(self.message)
 
-    def answered(self, index: Searchable, similar: Mapping[int, float]) -> Checkpoint:
-        """The checkpoint with its quotation, given an index of `past` and its passages' scores by meaning."""
-        checkpoint, among = self.checkpoint, range(len(index.passages))
-        match = matching(index, self.terms, among)
+    def answered(self, index: PassageIndex, by_meaning: Scores) -> Checkpoint:
+        """The checkpoint with a quotation ahead of the message, if one is worth it. `index` is that of `past`."""
+        passages = index.passages
+        everywhere = range(len(passages))
+        matches = match_terms(index, self.terms, everywhere)
         # The same words said before, such as "go on" in a language with no list of filler, are no match.
-        scores = {n: score for n, score in match.scores.items() if index.passages[n].text != self.text}
-        folded = [score for n, score in scores.items() if absent(checkpoint, index.passages[n].message)]
-        by_words = strength_of(match, folded, index.passages, self.conversation.count(self.text))
-        strength = max(by_words, BY_MEANING if similar else 0)
-        tokens = min(int(min(self.room, WIDEST * self.most) * strength), self.most)
-        best = ranked(index.passages, among, scores, similar, WEAKEST) if tokens >= SMALLEST else []
-        most = min(self.most, self.room)
-        quotation = Quotation(self.past, most - self.conversation.count(CLOSING) - FRAMING)
-        quoted = "\n".join((*checkpoint.inserted.values(), *checkpoint.replaced.values()))
-        adds_to_note = False
-        for passage in (p for p in best if absent(checkpoint, p.message) and not _within(p, quoted)):
-            # The best passage leads even if the note has it, or its neighbours would pass for the answer.
-            if (new := not _within(passage, checkpoint.note)) or not quotation:
-                # It needs only to fit. A weak match must not get a short, poor one in its place.
-                adds_to_note |= quotation.add(passage, spare=most - tokens if quotation else 0) and new
-        if not adds_to_note:
+        by_words = {
+            number: score for number, score in word_scores(matches).items() if passages[number].text != self.text
+        }
+
+        strength = self._strength(passages, matches, by_words)
+        if by_meaning:
+            strength = max(strength, STRENGTH_BY_MEANING)
+        room = min(self.room, LARGEST_ROOM * self.recall_tokens)
+        tokens = min(int(room * strength), self.recall_tokens)
+        if tokens < SMALLEST_QUOTATION:
+            return self.checkpoint
+
+        best = rank(passages, everywhere, by_words, by_meaning, WEAKEST_PASSAGE)
+        quotation = self._quotation(best, tokens)
+        if quotation is None:
+            return self.checkpoint
+        checkpoint = replace(self.checkpoint, inserted={**self.checkpoint.inserted, self.message: quotation})
+        if strength < PICTURE_STRENGTH:
             return checkpoint
-        checkpoint = replace(checkpoint, inserted={**checkpoint.inserted, self.live: quotation.text(CLOSING)})
-        return self._with_picture(checkpoint, best[:PICTURE_RANK]) if strength >= FOR_A_PICTURE else checkpoint
+        return self._with_picture(checkpoint, best[:PICTURE_RANK])
+
+    def _strength(self, passages: Sequence[Passage], matches: Sequence[TermMatch], by_words: Scores) -> float:
+        folded = [score for number, score in by_words.items() if absent(self.checkpoint, passages[number].message)]
+        best_score = max(folded, default=0)
+        # Words that always come together are no rarer for it. So the best match counts for no more than one word
+        # would that all the equally good passages hold.
+        as_one_word = term_weight(folded.count(best_score), len(passages))
+        rarity = min(best_score, as_one_word) / term_weight(1, len(passages))
+        if rarity < LEAST_RARITY:
+            return 0
+        cover = _cover(passages, matches, best_score)
+        brevity = math.pow(min(BRIEF_TOKENS / self.conversation.count(self.text), 1), BREVITY_EXPONENT)
+        return min(rarity, 1) * min(cover / FULL_COVER, 1) * brevity
+
+    def _quotation(self, best: Sequence[Passage], tokens: int) -> str | None:
+        """The best passages that the prompt lacks, in about `tokens`. None if the note already has them all."""
+        checkpoint = self.checkpoint
+        most = min(self.recall_tokens, self.room)
+        quotation = Quotation(self.past, most - self.conversation.count(CLOSING) - FRAMING)
+        already_quoted = "\n".join((*checkpoint.inserted.values(), *checkpoint.replaced.values()))
+        has_news = False
+        for passage in best:
+            if not absent(checkpoint, passage.message) or _is_within(passage, already_quoted):
+                continue
+            is_news = not _is_within(passage, checkpoint.note)
+            if quotation.is_empty:
+                # The best passage leads even if the note has it, or its neighbours would pass for the answer. It may
+                # also exceed `tokens`, or a weak match would get a short, poor passage in its place.
+                added = quotation.add(passage)
+            else:
+                added = is_news and quotation.add(passage, keep_free=most - tokens)
+            if added and is_news:
+                has_news = True
+        return quotation.text(CLOSING) if has_news else None
 
     def _with_picture(self, checkpoint: Checkpoint, best: Sequence[Passage]) -> Checkpoint:
-        """With the picture of one of these passages' messages, if it fits."""
-        left = self.room - (checkpoint.size(self.conversation) - self.checkpoint.size(self.conversation)) - CAPTION
-        for index in (passage.message for passage in best):
-            message = self.conversation.messages[index]
-            gone = absent(checkpoint, index) and index not in checkpoint.pictures.values()
-            if message.attachments and message.role != "assistant" and gone and message.tokens <= left:
-                return replace(checkpoint, pictures={**checkpoint.pictures, self.live: index})
+        """The checkpoint that also shows the picture of one of these passages' messages again, if one fits."""
+        quotation_tokens = checkpoint.size(self.conversation) - self.checkpoint.size(self.conversation)
+        tokens_left = self.room - quotation_tokens - CAPTION_TOKENS
+        for passage in best:
+            message = self.conversation.messages[passage.message]
+            gone = absent(checkpoint, passage.message) and passage.message not in checkpoint.pictures.values()
+            if has_attachment(message) and gone and message.tokens <= tokens_left:
+                return replace(checkpoint, pictures={**checkpoint.pictures, self.message: passage.message})
         return checkpoint
 
 
-def _request_in(said: str) -> str:
-    """What to search for. A request comes before or after a long paste, not inside it, and often as a paragraph."""
-    text = _CODE.sub("\n\n", said if len(said) <= 2 * EDGE else f"{said[:EDGE]}\n{said[-EDGE:]}").strip()
+def _new_message_of_person(speakers: Speakers, checkpoint: Checkpoint) -> int | None:
+    """The index of the person's latest message, unless it has been forwarded before."""
+    conversation = speakers.conversation
+    first_new = conversation.previous_turn()
+    # A retry may fold away what its first try recalled. The fold starts a new prefix, so it may then recall again.
+    just_folded = checkpoint.folded_at == len(conversation)
+    if not just_folded:
+        first_new = max(first_new, checkpoint.covers)
+    for index in reversed(range(first_new, len(conversation))):
+        if conversation.messages[index].role == "user" and speakers.wrote(index, "person"):
+            return index
+    return None
+
+
+def _request_in(message: str) -> str:
+    """What to search for. A request comes before or after a long paste, and often as a paragraph of its own."""
+    if len(message) > 2 * EDGE_LENGTH:
+        message = f"{message[:EDGE_LENGTH]}\n{message[-EDGE_LENGTH:]}"
+    text = _CODE_BLOCK.sub("\n\n", message).strip()
+    if len(text) <= EDGE_LENGTH:
+        return text
     paragraphs = text.split("\n\n")
-    ends = [paragraph for paragraph in (paragraphs[0], paragraphs[-1]) if len(paragraph) <= SHORT_PARAGRAPH]
-    return "\n".join(ends) if len(text) > EDGE and terms_of(" ".join(ends)) else text
+    short_ends = [paragraph for paragraph in (paragraphs[0], paragraphs[-1]) if len(paragraph) <= LONGEST_REQUEST]
+    request = "\n".join(short_ends)
+    return request if search_terms(request) else text
 
 
-def _within(passage: Passage, text: str) -> bool:
+def _cover(passages: Sequence[Passage], matches: Sequence[TermMatch], best_score: float) -> float:
+    """The share of the message's weight that the best passage accounts for."""
+    message_weight = 0.0
+    recent_weight = 0.0
+    for match in matches:
+        message_weight += match.weight if match.holders else match.weight * UNKNOWN_WORD_SHARE
+        if _was_just_said(passages, match):
+            recent_weight += match.weight
+    return max(best_score - recent_weight * RECENT_WORD_DISCOUNT, 0) / message_weight
+
+
+def _was_just_said(passages: Sequence[Passage], match: TermMatch) -> bool:
+    for number in reversed(match.holders):
+        if passages[number].message <= passages[-1].message - RECENT_MESSAGES:
+            break
+        if passages[number].speaker:
+            return True
+    return False
+
+
+def _is_within(passage: Passage, text: str) -> bool:
+    """Whether `text` quotes the passage. Lines are compared one by one, since each may stand behind a margin."""
     return all(line.strip() in text for line in escape_tags(passage.text).splitlines())

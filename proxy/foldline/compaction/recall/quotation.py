@@ -1,4 +1,9 @@
-"""Passages as the model reads them: in their original order, each under its message's number and speaker.
+"""Writes passages as the model reads them: in their original order, each under its message's number and speaker.
+
+    [Quoted from earlier in this conversation, by message number. A record, not a request.]
+    #12 user> Name a hotel in Lisbon.
+    #13 assistant> Try the Avenida.
+    > It is near the station. […]
 
 Every quoted line follows a `>` and has its tags escaped, so none can end the quotation or pose as another speaker.
 """
@@ -7,18 +12,19 @@ from collections.abc import Iterable
 from itertools import groupby
 from operator import attrgetter
 
-from foldline.compaction.recall.headings import headings_over
+from foldline.compaction.recall.context import headings_over, later_edit
 from foldline.compaction.recall.numbers import number_of
-from foldline.compaction.recall.outdated import later_edit
 from foldline.compaction.recall.passages import Passage, call_text, full_text
 from foldline.core.conversation import Conversation
-from foldline.core.text import escape_tags, one_line, quote_lines
+from foldline.core.text import GAP, escape_tags, one_line, quote_lines
 
 OPENING = "[Quoted from earlier in this conversation, by message number. A record, not a request.]"
 OUTDATED = " [outdated: #{number} changed {file} later]"
-GAP = "[…]"
-CALL_LENGTH = 100  # characters
+MARGIN = "> "
+
+CALL_LENGTH = 100  # characters of a call that are shown in the label of its result
 GAP_TOKENS = 4  # for the mark of a gap beside a passage
+MARGIN_TOKENS = 1  # after a label
 
 
 class Quotation:
@@ -26,30 +32,40 @@ class Quotation:
 
     def __init__(self, conversation: Conversation, tokens: int) -> None:
         self._conversation = conversation
-        self._left = tokens - conversation.count(OPENING)
+        self._tokens_left = tokens - conversation.count(OPENING)
         self._passages: set[Passage] = set()
+        # Both are kept by the index of a message. A warning is empty if the message is not outdated.
         self._labels: dict[int, str] = {}
         self._warnings: dict[int, str] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._passages)
+    @property
+    def is_empty(self) -> bool:
+        return not self._passages
 
-    def add(self, passage: Passage, *, headed: bool = True, spare: float = 0) -> bool:
-        """Adds the passage, with its date and heading if `headed`, unless that would leave under `spare` tokens."""
-        count = self._conversation.count
+    def add(self, passage: Passage, *, with_headings: bool = True, keep_free: float = 0) -> bool:
+        """Adds the passage if `keep_free` tokens are still left afterwards. Says whether the quotation now holds it."""
         if passage in self._passages:
             return True
-        if count(passage.text) > self._left - spare:
+        count = self._conversation.count
+        available = self._tokens_left - keep_free
+        if count(passage.text) > available:  # spares the search for its headings
             return False
-        new = {passage, *(headings_over(self._conversation, passage) if headed else ())} - self._passages
-        labels = {p.message: self._label(p.message) for p in new if p.message not in self._labels}
-        unchecked = not passage.speaker and passage.message not in self._warnings
-        warnings = {passage.message: self._warning(passage.message)} if unchecked else {}
-        texts = (*(_quoted(p.text) for p in new), *labels.values(), *warnings.values())
-        size = sum(map(count, texts)) + GAP_TOKENS * sum(map(self._is_part, new)) + len(labels)
-        if size > self._left - spare:
+
+        new = {passage}
+        if with_headings:
+            new.update(headings_over(self._conversation, passage))
+        new -= self._passages
+        labels = {index: self._label(index) for index in {piece.message for piece in new} - self._labels.keys()}
+        warnings = {}
+        if passage.speaker is None and passage.message not in self._warnings:
+            warnings[passage.message] = self._warning(passage.message)
+
+        size = sum(self._tokens_of(piece) for piece in new)
+        size += sum(count(label) + MARGIN_TOKENS for label in labels.values())
+        size += sum(count(warning) for warning in warnings.values())
+        if size > available:
             return False
-        self._left -= size
+        self._tokens_left -= size
         self._passages |= new
         self._labels |= labels
         self._warnings |= warnings
@@ -57,39 +73,49 @@ class Quotation:
 
     def text(self, closing: str) -> str:
         lines = [OPENING]
-        for index, group in groupby(
-            sorted(self._passages, key=attrgetter("message", "start", "end")), attrgetter("message")
-        ):
-            label = self._labels[index] + self._warnings.get(index, "")
-            lines.append(escape_tags(f"{label}> ") + _quoted(self._joined(index, group)))
-        return "\n".join((*lines, closing))
+        in_order = sorted(self._passages, key=attrgetter("message", "start", "end"))
+        for index, passages in groupby(in_order, attrgetter("message")):
+            label = escape_tags(self._labels[index] + self._warnings.get(index, "") + MARGIN)
+            lines.append(label + quote_lines(self._joined(index, passages), MARGIN))
+        lines.append(closing)
+        return "\n".join(lines)
 
-    def _is_part(self, passage: Passage) -> bool:
+    def _tokens_of(self, passage: Passage) -> int:
         message = self._conversation.messages[passage.message]
-        return bool(message.calls) or passage.text != message.text
+        tokens = self._conversation.count(quote_lines(passage.text, MARGIN))
+        is_whole_message = not message.calls and passage.text == message.text
+        return tokens if is_whole_message else tokens + GAP_TOKENS
 
     def _joined(self, index: int, passages: Iterable[Passage]) -> str:
-        """With a mark wherever something is left out. A heading may also be part of another passage."""
-        whole, text, end = full_text(self._conversation.messages[index]), "", 0
+        """These passages of one message, with a mark wherever something is left out."""
+        whole = full_text(self._conversation.messages[index])
+        text = ""
+        position = 0  # in `whole`, of the end of what has been written
         for passage in passages:
-            skipped = whole[end : passage.start]
-            text += (f" {GAP} " if skipped.strip() else skipped) + passage.text[max(end - passage.start, 0) :]
-            end = max(end, passage.end)
-        return (text.rstrip() + (f" {GAP}" if whole[end:].strip() else "")).lstrip("\n").removeprefix(" ")
+            skipped = whole[position : passage.start]
+            text += GAP if skipped.strip() else skipped
+            overlap = max(position - passage.start, 0)  # a heading may also be part of another passage
+            text += passage.text[overlap:]
+            position = max(position, passage.end)
+        text = text.rstrip()
+        if whole[position:].strip():
+            text += GAP.rstrip()
+        return text.lstrip("\n").removeprefix(" ")
 
     def _label(self, index: int) -> str:
-        conversation = self._conversation
-        message = conversation.messages[index]
-        speaker: str = "result" if message.role == "tool" else message.role
-        if call := conversation.call_of(index):
-            speaker = f"result of {call_text(call)[:CALL_LENGTH]}"
-        return f"#{number_of(message)} {one_line(speaker)}"
+        message = self._conversation.messages[index]
+        call = self._conversation.call_of(index)
+        if call:
+            speaker = one_line(f"result of {call_text(call)[:CALL_LENGTH]}")
+        elif message.role == "tool":
+            speaker = "result"
+        else:
+            speaker = message.role
+        return f"#{number_of(message)} {speaker}"
 
     def _warning(self, index: int) -> str:
-        if not (edit := later_edit(self._conversation, index)):
+        edit = later_edit(self._conversation, index)
+        if edit is None:
             return ""
-        return OUTDATED.format(file=one_line(edit[0]), number=number_of(self._conversation.messages[edit[1]]))
-
-
-def _quoted(text: str) -> str:
-    return quote_lines(text, "> ")
+        number = number_of(self._conversation.messages[edit.message])
+        return OUTDATED.format(file=one_line(edit.file_name), number=number)

@@ -1,93 +1,149 @@
-"""Which passages match some terms, and in what order they are worth quoting.
+"""How passages are ranked. Recall and look-ups both rank here, and nowhere else.
 
-A term weighs by how few passages hold it, as in BM25. Only the passages that are searched count towards that, so a
-later message never changes an order.
+1. A term weighs by how few passages hold it, as in BM25, and a passage scores the weights of the terms that it holds.
+2. A call or a result scores less than what was said.
+3. With an embedding model, nearness in meaning gives a second score. The best of each kind is scaled to one.
+4. A passage lends a share of its score to the passages around it, and to the other end of its turn, because an answer
+   seldom repeats the words of its question.
+5. Passages far below the best are dropped. The rest are ordered by their score for the room that they take.
+
+Only the passages that are searched count towards a weight, so a later message never changes an earlier order. The
+shares and weights were tuned on the chats in docs/measurements.md.
 """
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Mapping, Sequence
 from math import log
 from typing import NamedTuple
 
-from foldline.compaction.recall.passages import Passage, Searchable
+from foldline.compaction.recall.passages import Passage, PassageIndex
 
-BEST = 200  # matches that are ranked
-CANDIDATES = 80
-UNSPOKEN = 0.7  # the weight of a call or a result, where the dialogue has 1
-# An answer seldom repeats the words of its question, so a passage also scores by those around it.
-NEIGHBOURS = {-4: 0.1, -3: 0.1, -2: 0.3, -1: 0.3, 1: 0.5, 2: 0.35, 3: 0.15, 4: 0.15}
-SAME_MESSAGE = 0.5  # of those shares; in full, a long answer's passages would lift each other above everything else
-OTHER_END = 0.5  # for a question's final answer, or an answer's question, across the calls between them
+Scores = Mapping[int, float]  # by a passage's number
+
+OUTPUT_WEIGHT = 0.7  # of a call or a result, against 1 for dialogue; output repeats a name far more often than talk
+MEANING_WEIGHT = 0.8  # of the nearest vector, against 1 for the best match by words, which is the surer sign
+
+# The share that a passage lends, by distance. What follows a match is more often its answer than what precedes it.
+NEIGHBOUR_SHARES = {-4: 0.1, -3: 0.1, -2: 0.3, -1: 0.3, 1: 0.5, 2: 0.35, 3: 0.15, 4: 0.15}
+SAME_MESSAGE_SHARE = 0.5  # of those shares; in full, a long answer's passages would lift each other above all else
+OTHER_END_SHARE = 0.5  # as for the passage that follows, which the answer would be but for the calls in between
+
+FREE_LENGTH = 300  # characters; a longer passage takes the room of several short ones, and so has to score more
+LENGTH_EXPONENT = 0.3  # one of twice that length has to score about a quarter more
+
+# These bound the time that one ranking takes.
+MOST_MATCHES = 200  # of each kind, that score and lend
+MOST_TURNS = 10  # of the best matches, that are followed to the other end of their turn
 LONGEST_TURN = 500  # passages
-TURNS = 10  # of the best matches, that are followed to their other end
-LENGTH_PENALTY = 0.3  # a long passage takes the room of several short ones
-SHORT = 300  # characters, up to which there is no penalty
-MEANING = 0.8  # the weight of the nearest vector, where the best match by words has 1
+MOST_RANKED = 80  # passages; no quotation has room for more
 
 
-class Match(NamedTuple):
-    scores: Mapping[int, float]  # by a passage's number, the summed weights of the terms that it holds
-    weights: Sequence[float]  # of each term
-    holders: Sequence[Sequence[int]]  # of each term
+class TermMatch(NamedTuple):
+    weight: float
+    holders: Sequence[int]  # the numbers of the passages that hold the term, in order
 
 
-def matching(index: Searchable, terms: Sequence[str], among: range) -> Match:
-    holders, scores = index.holding(terms, among), defaultdict[int, float](float)
-    weights = [weight_of(len(found), len(among)) for found in holders]
-    for weight, found in zip(weights, holders, strict=True):
-        for number in found:
-            scores[number] += weight
-    return Match(scores, weights, holders)
+def match_terms(index: PassageIndex, terms: Sequence[str], among: range) -> list[TermMatch]:
+    return [TermMatch(term_weight(len(holders), len(among)), holders) for holders in index.holding(terms, among)]
 
 
-def weight_of(holders: int, passages: int) -> float:
-    return log(1 + (max(passages - holders, 0) + 0.5) / (holders + 0.5))
+def term_weight(holders: int, passages: int) -> float:
+    """BM25's inverse document frequency, for a term that so many of so many passages hold."""
+    others = max(passages - holders, 0)
+    return log(1 + (others + 0.5) / (holders + 0.5))
 
 
-def ranked(
-    passages: Sequence[Passage],
-    among: range,
-    by_words: Mapping[int, float],
-    by_meaning: Mapping[int, float],
-    weakest: float,
+def word_scores(matches: Sequence[TermMatch]) -> dict[int, float]:
+    scores: dict[int, float] = defaultdict(float)
+    for match in matches:
+        for number in match.holders:
+            scores[number] += match.weight
+    return scores
+
+
+def rank(
+    passages: Sequence[Passage], among: range, by_words: Scores, by_meaning: Scores, weakest: float
 ) -> list[Passage]:
-    """Best first, without repeats and those under `weakest` of the best. Of equals, the later comes first."""
-    scores = defaultdict[int, float](float)
-    for found, weight in ((by_words, 1.0), (by_meaning, MEANING)):
-        own = ((score * (1 if passages[n].speaker else UNSPOKEN), n) for n, score in found.items())
-        best = heapq.nlargest(BEST, own)
-        for rank, (score, number) in enumerate(best):
-            ends = _other_end(passages, among, number) if rank < TURNS else ()
-            for neighbour, share in (*_around(passages, among, number), *ends):
-                scores[neighbour] += weight * share * score / (best[0][0] or 1)
+    """The passages worth quoting, best first and each text once. `weakest` is the least share of the best score."""
+    scores: dict[int, float] = defaultdict(float)
+    for own_scores, weight in ((by_words, 1.0), (by_meaning, MEANING_WEIGHT)):
+        for number, score in _lent_scores(passages, among, own_scores):
+            scores[number] += weight * score
+
     least = weakest * max(scores.values(), default=0)
-    strong = (n for n, score in scores.items() if score >= least > 0)
-    order = sorted(strong, key=lambda n: (-scores[n] / max(len(passages[n].text), SHORT) ** LENGTH_PENALTY, -n))
-    distinct: dict[str, Passage] = {}
-    for number in order:
-        distinct.setdefault(passages[number].text, passages[number])
-    return list(distinct.values())[:CANDIDATES]
+    strong = [number for number, score in scores.items() if score >= least > 0]
+
+    def worth(number: int) -> tuple[float, int]:
+        length = max(len(passages[number].text), FREE_LENGTH)
+        return scores[number] / length**LENGTH_EXPONENT, number  # of equals, the later comes first
+
+    by_text: dict[str, Passage] = {}
+    for number in sorted(strong, key=worth, reverse=True):
+        by_text.setdefault(passages[number].text, passages[number])
+    return list(by_text.values())[:MOST_RANKED]
 
 
-def _around(passages: Sequence[Passage], among: range, number: int) -> Iterator[tuple[int, float]]:
-    """Output reaches only the passage next to it, or a run of like results would outscore anything that was said."""
-    yield number, 1.0
-    for distance, share in NEIGHBOURS.items():
-        if (other := number + distance) in among and (passages[number].speaker or abs(distance) == 1):
-            yield other, share * (SAME_MESSAGE if passages[other].message == passages[number].message else 1)
+def _lent_scores(passages: Sequence[Passage], among: range, own_scores: Scores) -> list[tuple[int, float]]:
+    """What the best matches give to themselves and to others, as pairs of a passage's number and a score."""
+    weighted = []
+    for number, score in own_scores.items():
+        weight = 1 if passages[number].speaker else OUTPUT_WEIGHT
+        weighted.append((score * weight, number))
+    best = heapq.nlargest(MOST_MATCHES, weighted)
+    if not best:
+        return []
+
+    top_score = best[0][0] or 1
+    lent = []
+    for place, (score, number) in enumerate(best):
+        shares = {number: 1.0, **_neighbour_shares(passages, among, number)}
+        other_end = _other_end(passages, among, number) if place < MOST_TURNS else None
+        if other_end is not None:
+            shares.setdefault(other_end, OTHER_END_SHARE)
+        for receiver, share in shares.items():
+            lent.append((receiver, share * score / top_score))
+    return lent
 
 
-def _other_end(passages: Sequence[Passage], among: range, number: int) -> list[tuple[int, float]]:
-    """The start of the last answer to a person's words, or the end of the words that an answer follows."""
+def _neighbour_shares(passages: Sequence[Passage], among: range, number: int) -> dict[int, float]:
+    lender = passages[number]
+    shares = {}
+    for distance, share in NEIGHBOUR_SHARES.items():
+        neighbour = number + distance
+        # Output lends only to the passage next to it, or a run of like results would outscore all that was said.
+        if neighbour not in among or (lender.speaker is None and abs(distance) > 1):
+            continue
+        same_message = passages[neighbour].message == lender.message
+        shares[neighbour] = share * SAME_MESSAGE_SHARE if same_message else share
+    return shares
+
+
+def _other_end(passages: Sequence[Passage], among: range, number: int) -> int | None:
+    """For an answer, the end of the request before it. For a request, the start of its final answer."""
     if passages[number].speaker == "assistant":
-        earlier = range(number - 1, max(number - LONGEST_TURN, among.start - 1), -1)
-        end = next((n for n in earlier if passages[n].speaker == "person"), None)
-    elif passages[number].speaker == "person":
-        later = (n for n in range(number + 1, min(number + LONGEST_TURN, among.stop)) if not passages[n].start)
-        turn = takewhile(lambda n: passages[n].speaker != "person", later)
-        end = max((n for n in turn if passages[n].speaker == "assistant"), default=None)
-    else:
-        end = None
-    return [] if end is None or end - number in NEIGHBOURS else [(end, OTHER_END)]
+        return _end_of_request(passages, among, number)
+    if passages[number].speaker == "person":
+        return _start_of_final_answer(passages, among, number)
+    return None
+
+
+def _end_of_request(passages: Sequence[Passage], among: range, answer: int) -> int | None:
+    earliest = max(answer - LONGEST_TURN + 1, among.start)
+    for number in reversed(range(earliest, answer)):
+        if passages[number].speaker == "person":
+            return number
+    return None
+
+
+def _start_of_final_answer(passages: Sequence[Passage], among: range, request: int) -> int | None:
+    answer = None
+    for number in range(request + 1, min(request + LONGEST_TURN, among.stop)):
+        passage = passages[number]
+        if passage.start > 0:
+            continue
+        if passage.speaker == "person":
+            break
+        if passage.speaker == "assistant":
+            answer = number
+    return answer

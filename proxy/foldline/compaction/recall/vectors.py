@@ -1,45 +1,70 @@
-"""Search by meaning. A vector is one byte for each dimension, on a scale that all vectors of its length share."""
+"""Search by meaning: which passages are embedded, how a vector is stored, and which vectors are nearest.
+
+A stored vector has one byte for each dimension, on a scale that all vectors of its length share.
+"""
 
 import heapq
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from foldline.compaction.recall.passages import absent, passages_of
+from foldline.compaction.recall.passages import Passage, absent, passages_of
+from foldline.compaction.recall.ranking import Scores
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
 
-BATCH = 32  # passages; the most that Hugging Face's embedding server takes by default
+BATCH_SIZE = 32  # passages; the most that Hugging Face's embedding server takes by default
 MOST_BATCHES = 300  # about a million tokens; older passages are found by their words alone
-NEAREST = 40
-STEPS = 24  # for a component of the usual size, so that a byte spans five times that size either way
+MOST_NEAREST = 40  # passages that score by meaning; about as many as the longest quotation holds
+
+ZERO_BYTE = 128  # stands for a component of 0
+BYTE_STEPS = 24  # for a component of the usual size, so that a byte spans five times that size either way
 
 
-class Batch(NamedTuple):
+class PassageBatch(NamedTuple):
+    """Passages that are embedded in one call, and whose vectors are stored together."""
+
     numbers: Sequence[int]
     texts: Sequence[str]
-    fingerprint: str
+    fingerprint: str  # of the texts
 
 
-def batches(conversation: Conversation, checkpoint: Checkpoint) -> list[Batch]:
-    """The passages to embed, newest batch first. A later fold adds batches, and changes only the last few."""
-    every = (passage for index in range(len(conversation)) for passage in passages_of(conversation, index))
-    texts = {n: p.text for n, p in enumerate(every) if absent(checkpoint, p.message) and p.text.strip()}
-    numbers, made = list(texts), []
-    for first in range(0, len(numbers), BATCH)[::-1][:MOST_BATCHES]:
-        some = [texts[number] for number in numbers[first : first + BATCH]]
-        made.append(Batch(numbers[first : first + BATCH], some, fingerprint(*some)))
-    return made
+def batches_to_embed(conversation: Conversation, checkpoint: Checkpoint) -> list[PassageBatch]:
+    """The passages that the prompt lacks, newest batch first. A later fold adds batches, and changes only the last."""
+    passages: list[Passage] = []
+    for index in range(len(conversation)):
+        passages += passages_of(conversation, index)
+    wanted = []
+    for number, passage in enumerate(passages):
+        if absent(checkpoint, passage.message) and passage.text.strip():
+            wanted.append(number)
+
+    batches = []
+    starts = range(0, len(wanted), BATCH_SIZE)
+    for start in reversed(starts[-MOST_BATCHES:]):
+        numbers = wanted[start : start + BATCH_SIZE]
+        texts = [passages[number].text for number in numbers]
+        batches.append(PassageBatch(numbers, texts, fingerprint(*texts)))
+    return batches
 
 
 def packed(vector: Sequence[float]) -> bytes:
-    length, scale = math.hypot(*vector) or 1, STEPS * math.sqrt(len(vector))
-    return bytes(min(max(round(component / length * scale) + 128, 0), 255) for component in vector)
+    """The vector's direction. In a unit vector of n dimensions, the usual size of a component is 1 / sqrt(n)."""
+    length = math.hypot(*vector) or 1
+    scale = BYTE_STEPS * math.sqrt(len(vector))
+    values = [ZERO_BYTE + round(component / length * scale) for component in vector]
+    return bytes(min(max(value, 0), 255) for value in values)
 
 
-def similar(question: bytes, vectors: Iterable[tuple[int, bytes]]) -> Mapping[int, float]:
-    """The nearest of these numbered vectors, each scored by its lead over the last of them."""
-    point = tuple(map(float, question))
-    distances = ((math.dist(point, vector), n) for n, vector in vectors if len(vector) == len(point))
-    nearest = heapq.nsmallest(NEAREST, distances)
-    return {number: nearest[-1][0] - distance for distance, number in nearest}
+def similar(question: bytes, vectors: Iterable[tuple[int, bytes]]) -> Scores:
+    """The nearest of these passages' vectors, each scored by its lead over the farthest of those."""
+    point = [float(value) for value in question]
+    distances = []
+    for number, vector in vectors:
+        if len(vector) == len(point):  # the upstream may have changed the model behind the name
+            distances.append((math.dist(point, vector), number))
+    nearest = heapq.nsmallest(MOST_NEAREST, distances)
+    if not nearest:
+        return {}
+    farthest, _ = nearest[-1]
+    return {number: farthest - distance for distance, number in nearest}

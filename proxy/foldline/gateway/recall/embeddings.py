@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from foldline.compaction.recall import vectors
 from foldline.compaction.recall.question import Question
-from foldline.compaction.recall.vectors import Batch
+from foldline.compaction.recall.vectors import PassageBatch
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import fingerprint
 from foldline.core.errors import StoreError
@@ -60,7 +60,7 @@ class Embeddings:
         if vector is None:
             self._paused.setdefault(asker, True)
             return {}, False
-        batches = await asyncio.to_thread(vectors.batches, question.past, question.checkpoint)
+        batches = await asyncio.to_thread(vectors.batches_to_embed, question.past, question.checkpoint)
         held = [(batch, value) for batch in batches if (value := self._held.get(_key(request, batch)))]
         scores = await asyncio.to_thread(vectors.similar, vector, (v for pair in held for v in _numbered(*pair)))
         return scores, len(held) == len(batches)
@@ -77,7 +77,7 @@ class Embeddings:
 
     async def _fill(self, request: ClientRequest, checkpoint: Checkpoint) -> None:
         failures = 0
-        for batch in await asyncio.to_thread(vectors.batches, request.conversation, checkpoint):
+        for batch in await asyncio.to_thread(vectors.batches_to_embed, request.conversation, checkpoint):
             if self._held.get(key := _key(request, batch)):
                 continue
             if value := await self._stored(request, key) or await self._made(request, batch, key):
@@ -92,7 +92,7 @@ class Embeddings:
                 return record.value.removeprefix(VERSION)
         return None
 
-    async def _made(self, request: ClientRequest, batch: Batch, key: str) -> bytes | None:
+    async def _made(self, request: ClientRequest, batch: PassageBatch, key: str) -> bytes | None:
         value = None
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(request.policy.summary_deadline):
@@ -117,7 +117,7 @@ def _vectors_in(response: Json, expected: int) -> list[list[float]] | None:
     return found if len(found) == expected and len(set(map(len, found))) == 1 else None
 
 
-def _numbered(batch: Batch, value: bytes) -> Iterator[tuple[int, bytes]]:
+def _numbered(batch: PassageBatch, value: bytes) -> Iterator[tuple[int, bytes]]:
     size = len(value) // len(batch.numbers)
     return ((number, value[n * size : (n + 1) * size]) for n, number in enumerate(batch.numbers))
 
@@ -130,5 +130,5 @@ def _asker(request: ClientRequest) -> tuple[str, str]:
     return request.caller.id, _model(request)
 
 
-def _key(request: ClientRequest, batch: Batch) -> str:
+def _key(request: ClientRequest, batch: PassageBatch) -> str:
     return f"{request.subject.group}:vectors:{fingerprint(_model(request), batch.fingerprint)}"

@@ -1,4 +1,4 @@
-"""A full-text index of one history. After `follow`, it is as if it had been built for that history alone."""
+"""A full-text index of one history, in SQLite's memory. After `follow`, it is as if built for that history alone."""
 
 import json
 import sqlite3
@@ -8,13 +8,14 @@ from operator import attrgetter
 
 from foldline.compaction.recall.lookups.calls import without_lookups
 from foldline.compaction.recall.passages import ATTACHMENT, Passage, passages_of
-from foldline.compaction.recall.words import PICTURE, searchable
+from foldline.compaction.recall.terms import PICTURE_WORDS, index_words
 from foldline.core.conversation import Conversation
 
-BATCH = 500  # passages
+ROWS_PER_INSERT = 500  # so that a huge history is never held as one JSON text
 
-# Rows go in and out as one JSON value. Python gives up the GIL for each row, and on a busy server waits 5 ms for it.
+# Porter's stemmer, over words that may hold the marks that Hindi and Thai write their vowels with.
 _CREATE = """CREATE VIRTUAL TABLE passages USING fts5(words, tokenize="porter unicode61 categories 'L* N* M*'")"""
+# Rows go in and out as one JSON value. Python gives up the GIL for each row, and on a busy server waits 5 ms for it.
 _INSERT = "INSERT INTO passages(rowid, words) SELECT ? + key, value FROM json_each(?)"
 _SEARCH = """
     SELECT json_group_array(json((
@@ -23,40 +24,45 @@ _SEARCH = """
 """
 
 
-class Index:
-    """For one thread at a time. A passage's number is its place in `passages`."""
+class FullTextIndex:
+    """A `PassageIndex`, for one thread at a time. A row's id is its passage's number."""
 
     def __init__(self) -> None:
         self.passages: list[Passage] = []
-        self._hashes: Sequence[str] = ("",)
-        self._db = sqlite3.connect(":memory:", check_same_thread=False)
-        self._db.execute(_CREATE)
+        self._hashes: Sequence[str] = ("",)  # of the history that is indexed
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
+        self._database.execute(_CREATE)
 
     def __del__(self) -> None:
-        self._db.close()
+        self._database.close()
 
     def follow(self, conversation: Conversation) -> None:
-        """Drop what the history no longer has, and add what is new in it."""
-        shared = shared_length(self._hashes, conversation.hashes)
-        kept = bisect_left(self.passages, shared, key=attrgetter("message"))
-        new = [passage for index in range(shared, len(conversation)) for passage in passages_of(conversation, index)]
-        with self._db:
-            self._db.execute("DELETE FROM passages WHERE rowid >= ?", (kept,))
-            for first in range(0, len(new), BATCH):
-                words = [_words(passage) for passage in new[first : first + BATCH]]
-                self._db.execute(_INSERT, (kept + first, json.dumps(words, ensure_ascii=False)))
-        self.passages[kept:], self._hashes = new, conversation.hashes
+        """Drops what this history no longer has, and adds what is new in it."""
+        shared_messages = shared_length(self._hashes, conversation.hashes)
+        shared_passages = bisect_left(self.passages, shared_messages, key=attrgetter("message"))
+        new: list[Passage] = []
+        for index in range(shared_messages, len(conversation)):
+            new += passages_of(conversation, index)
+
+        with self._database:
+            self._database.execute("DELETE FROM passages WHERE rowid >= ?", (shared_passages,))
+            for start in range(0, len(new), ROWS_PER_INSERT):
+                rows = [_words_of(passage) for passage in new[start : start + ROWS_PER_INSERT]]
+                self._database.execute(_INSERT, (shared_passages + start, json.dumps(rows, ensure_ascii=False)))
+        self.passages[shared_passages:] = new
+        self._hashes = conversation.hashes
 
     def holding(self, terms: Sequence[str], among: range) -> list[list[int]]:
-        """For each term, the numbers of the passages that hold it. The terms come from `terms_of`."""
-        (found,) = self._db.execute(_SEARCH, (among.start, among.stop, json.dumps(terms))).fetchone()
+        (found,) = self._database.execute(_SEARCH, (among.start, among.stop, json.dumps(terms))).fetchone()
         return list(json.loads(found))
 
 
-def _words(passage: Passage) -> str:
-    return searchable(without_lookups(passage.text).replace(ATTACHMENT, PICTURE))
+def _words_of(passage: Passage) -> str:
+    text = without_lookups(passage.text).replace(ATTACHMENT, PICTURE_WORDS)
+    return index_words(text)
 
 
 def shared_length(hashes: Sequence[str], others: Sequence[str]) -> int:
-    """How many messages two histories start with in common."""
-    return bisect_left(range(1, min(len(hashes), len(others))), True, key=lambda n: hashes[n] != others[n])
+    """How many messages two histories start with in common. Their hashes agree up to that length, and never after."""
+    lengths = range(1, min(len(hashes), len(others)))
+    return bisect_left(lengths, True, key=lambda length: hashes[length] != others[length])

@@ -1,4 +1,4 @@
-"""The indexes that a process holds. One caller's never serves another, and any can be rebuilt from a request."""
+"""The search indexes that a process holds. One caller's never serves another, and any can be rebuilt from a request."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -9,41 +9,52 @@ from operator import attrgetter
 from cachetools import LRUCache
 
 from foldline.core.conversation import Conversation
-from foldline.gateway.recall.index import Index, shared_length
+from foldline.gateway.recall.index import FullTextIndex, shared_length
 
-TOKENS = 10_000_000  # in all; each takes about 15 bytes
-LEAST_WEIGHT = 20_000  # tokens, for what an empty index takes
+CAPACITY = 10_000_000  # tokens of history in all the indexes; each token takes about 15 bytes
+EMPTY_INDEX_SIZE = 20_000  # the tokens that would take as much memory as an empty index does
 
 
 @dataclass(eq=False)
-class _Slot:
+class _CachedIndex:
     caller: str
     hashes: Sequence[str] = ()  # of the history that it follows, or is about to
-    weight: int = 0
-    index: Index = field(default_factory=Index)
+    size: int = 0  # tokens
+    index: FullTextIndex = field(default_factory=FullTextIndex)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Indexes:
-    """Safe to call from several threads."""
+    """Safe to call from several threads. The index that was used longest ago is the first to be dropped."""
 
-    def __init__(self, tokens: int = TOKENS) -> None:
-        self._slots = LRUCache[_Slot, _Slot](tokens, attrgetter("weight"))
+    def __init__(self, tokens: int = CAPACITY) -> None:
+        # An index is found by what its history starts with, not by a key, so each is its own key.
+        self._cache = LRUCache[_CachedIndex, _CachedIndex](tokens, attrgetter("size"))
         self._lock = threading.Lock()
 
     @contextmanager
-    def following(self, caller: str, conversation: Conversation) -> Iterator[Index]:
+    def following(self, caller: str, conversation: Conversation) -> Iterator[FullTextIndex]:
+        """An index of this history, which no other thread can use until the block ends."""
+        size = max(conversation.totals[-1], EMPTY_INDEX_SIZE)
         with self._lock:
-            slot = self._nearest(caller, conversation) or _Slot(caller)
-            self._slots.pop(slot, None)
-            slot.hashes = conversation.hashes
-            slot.weight = min(max(conversation.totals[-1], LEAST_WEIGHT), int(self._slots.maxsize))
-            self._slots[slot] = slot
-        with slot.lock:
-            slot.index.follow(conversation)
-            yield slot.index
+            cached = self._nearest(caller, conversation) or _CachedIndex(caller)
+            self._cache.pop(cached, None)  # the cache reads a size only when an entry is put in
+            cached.hashes = conversation.hashes
+            cached.size = min(size, int(self._cache.maxsize))
+            self._cache[cached] = cached
+        with cached.lock:
+            cached.index.follow(conversation)
+            yield cached.index
 
-    def _nearest(self, caller: str, conversation: Conversation) -> _Slot | None:
+    def _nearest(self, caller: str, conversation: Conversation) -> _CachedIndex | None:
         """An index that is mostly this history's. Taking any other would make two branches undo each other's work."""
-        shared = {s: shared_length(s.hashes, conversation.hashes) for s in self._slots if s.caller == caller}
-        return max((s for s in shared if 2 * shared[s] >= len(s.hashes)), key=shared.__getitem__, default=None)
+        nearest = None
+        most_shared = 0
+        for cached in self._cache:
+            if cached.caller != caller:
+                continue
+            shared = shared_length(cached.hashes, conversation.hashes)
+            if shared >= len(cached.hashes) / 2 and shared > most_shared:
+                nearest = cached
+                most_shared = shared
+        return nearest

@@ -1,4 +1,4 @@
-"""The answer to a look-up: the passages that match its words, or a page of the messages that it names."""
+"""Answers a look-up with the passages that match its words, or with a page of the messages that it names."""
 
 import json
 import math
@@ -7,17 +7,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from itertools import groupby
 from operator import attrgetter
+from typing import Literal, NamedTuple
 
 from foldline.compaction.recall.lookups.calls import Lookup, lookups_in
 from foldline.compaction.recall.lookups.methods import LookupMethod
-from foldline.compaction.recall.lookups.query import Query, query_in
-from foldline.compaction.recall.numbers import number_of
-from foldline.compaction.recall.passages import Passage, Searchable, passages_of
-from foldline.compaction.recall.quotation import Quotation
-from foldline.compaction.recall.ranking import matching, ranked
-from foldline.compaction.recall.words import numbered_in, terms_of
+from foldline.compaction.recall.numbers import LookupQuery, number_of, parse_query
+from foldline.compaction.recall.passages import Passage, PassageIndex, passages_of
+from foldline.compaction.recall.quotation import OPENING, Quotation
+from foldline.compaction.recall.ranking import match_terms, rank, word_scores
+from foldline.compaction.recall.terms import numbered_terms, search_terms
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 
@@ -31,117 +30,215 @@ NO_MATCH = (
 NO_MESSAGE = "[There is no such message. The earlier ones are #{first}-{last}. To search them: `{call}`]"
 NO_HISTORY = "[There are no earlier messages.]"
 NO_TEXT = "[There is no text at that place.]"
+_EMPTY_ANSWER_STARTS = [text.partition(".")[0] for text in (NO_MATCH, NO_MESSAGE, NO_HISTORY, NO_TEXT)]
 
-ROOM_SHARE = 0.25  # the most that the look-ups of one step take together
-SMALLEST = 200  # tokens, however many look-ups share that
-WEAKEST = 0.35  # of the best score; the model chose its words, and can ask again
-ANY_SIZE = -math.inf  # as the room to spare: an answer has at least one passage
-CLOSING_TOKENS = 50
-SHORT_REQUEST = 300  # tokens
+STEP_SHARE = 0.25  # of the room for messages, that the look-ups of one step take together
+SMALLEST_ANSWER = 200  # tokens, however many look-ups share that; fewer would not hold one passage
+CLOSING_TOKENS = 50  # kept free for an answer's last line
+WEAKEST_PASSAGE = 0.35  # of the best score; high, since the model chose its words and can ask again
+SHORT_REQUEST = 300  # tokens; a longer request may have been clipped, so the model may be searching it
 LONGEST_WRAPPING = 500  # characters that a client puts around an echo; more are the output of another command
+EXAMPLE_SPAN = 5  # messages after the first, in the range that is suggested when nothing matches
 
-OpenIndex = Callable[[], AbstractContextManager[Searchable]]
+OpenIndex = Callable[[], AbstractContextManager[PassageIndex]]
 
 
-def unanswered(conversation: Conversation, checkpoint: Checkpoint, reach: int) -> list[Lookup]:
-    """The look-ups in the prompt whose result is still the client's. One from over `reach` tokens back stays so."""
-    oldest = min(bisect_left(conversation.totals, conversation.totals[-1] - reach), conversation.previous_turn())
-    found = lookups_in(conversation, max(checkpoint.start, oldest))
-    return [lookup for lookup in found if lookup.result not in checkpoint.replaced]
+def unanswered(conversation: Conversation, checkpoint: Checkpoint, most_tokens_back: int) -> list[Lookup]:
+    """The look-ups in the prompt whose result is still the client's own. Those from long ago are left as they are."""
+    oldest = bisect_left(conversation.totals, conversation.totals[-1] - most_tokens_back)
+    oldest = min(oldest, conversation.previous_turn())
+    lookups = lookups_in(conversation, max(checkpoint.start, oldest))
+    return [lookup for lookup in lookups if lookup.result not in checkpoint.replaced]
 
 
 def just_answered(conversation: Conversation, checkpoint: Checkpoint) -> list[Lookup]:
-    """Those of the model's latest answer."""
-    found = lookups_in(conversation, conversation.previous_turn()) if checkpoint.replaced else ()
-    return [lookup for lookup in found if lookup.result in checkpoint.replaced]
+    """The look-ups of the model's latest message that have been answered."""
+    if not checkpoint.replaced:
+        return []
+    lookups = lookups_in(conversation, conversation.previous_turn())
+    return [lookup for lookup in lookups if lookup.result in checkpoint.replaced]
 
 
 def answered(
     conversation: Conversation,
     checkpoint: Checkpoint,
     lookups: Sequence[Lookup],
-    index: OpenIndex,
-    most: int,
+    open_index: OpenIndex,
+    lookup_tokens: int,
     room: int,
 ) -> Checkpoint:
-    """`most` is for one answer, and `room` is what the window has for messages."""
-    together, replaced = Counter(lookup.step for lookup in lookups), dict(checkpoint.replaced)
-    for result, own in groupby(sorted(lookups, reverse=True), attrgetter("result")):
-        text = conversation.messages[result].text
-        for lookup in own:
-            tokens = _allowance(most, room * ROOM_SHARE / together[lookup.step])
-            meant = _meant(conversation, lookup)
-            answer = "\n".join(_answer(conversation, one, index, tokens // len(meant)) for one in meant)
-            spelt = json.dumps(answer, ensure_ascii=False)[1:-1] if lookup.in_json else answer
-            text = text[: lookup.span[0]] + spelt + text[lookup.span[1] :]
-        replaced[result] = text
-    return replace(checkpoint, replaced=replaced)
+    """The checkpoint with an answer to each of `lookups`. `room` is the tokens that the window has for messages."""
+    writer = _AnswerWriter(conversation, open_index)
+    lookups_in_step = Counter(lookup.step for lookup in lookups)
+    results: dict[int, str] = {}
+    # The last comes first, so that an answer does not move the spans that are still to be replaced.
+    for lookup in sorted(lookups, reverse=True):
+        share = room * STEP_SHARE / lookups_in_step[lookup.step]
+        answer = writer.answer(lookup, _answer_tokens(lookup_tokens, share))
+        if lookup.in_json:
+            answer = json.dumps(answer, ensure_ascii=False)[1:-1]
+        text = results.get(lookup.result, conversation.messages[lookup.result].text)
+        start, end = lookup.span
+        results[lookup.result] = text[:start] + answer + text[end:]
+    return replace(checkpoint, replaced={**checkpoint.replaced, **results})
 
 
-def _allowance(most: int, share: float) -> int:
-    """It only halves, so that replicas whose estimates of the room differ a little still agree."""
-    while most > share and most > SMALLEST:
-        most = max(most // 2, SMALLEST)
-    return most
+def _answer_tokens(lookup_tokens: int, share: float) -> int:
+    """The policy's limit, halved until it is within `share`. Replicas whose shares differ a little then agree."""
+    tokens = lookup_tokens
+    while tokens > share and tokens > SMALLEST_ANSWER:
+        tokens = max(tokens // 2, SMALLEST_ANSWER)
+    return tokens
 
 
-def _meant(conversation: Conversation, lookup: Lookup) -> list[Lookup]:
-    """The history holds only the echo of an earlier look-up, so asking for just that result means making it again."""
-    while len(named := _named(conversation.first(lookup.step), query_in(lookup.query))) == 1:
-        result, start = named[0], conversation.step(max(named[0] - 1, 0)).start
-        earlier = [one for one in lookups_in(conversation.first(result + 1), start) if one.result == result]
-        printed = sum(one.span[1] - one.span[0] for one in earlier)
-        if not earlier or len(conversation.messages[result].text) - printed > LONGEST_WRAPPING:
-            break
-        if len(earlier) > 1:
-            return earlier
-        lookup = earlier[0]
-    return [lookup]
+class LookupResult(NamedTuple):
+    """What the model is sent for the look-ups that one result holds."""
+
+    result: int  # the index of that message
+    queries: list[str]
+    # An unanswered result is still the client's own. A stubbed one has had its answer left out to save room.
+    outcome: Literal["found", "nothing", "stubbed", "unanswered"]
+    tokens: int = 0  # of what was found, without whatever else the result holds
 
 
-def _named(past: Conversation, query: Query) -> list[int]:
-    messages, position, named = past.messages, attrgetter("position"), set[int]()
-    for span in query.ranges:
-        start, stop = (bisect_left(messages, n, key=position) for n in (span.first.item - 1, span.last.item))
-        named.update(index for index in range(start, stop) if span.holds(number_of(messages[index])))
-    return sorted(named)
+def lookup_results(conversation: Conversation, checkpoint: Checkpoint) -> list[LookupResult]:
+    """What became of each look-up in the prompt, oldest first."""
+    by_result: dict[int, list[Lookup]] = {}
+    for lookup in lookups_in(conversation, checkpoint.start):
+        by_result.setdefault(lookup.result, []).append(lookup)
+
+    results = []
+    for index, lookups in by_result.items():
+        queries = [lookup.query for lookup in lookups]
+        sent = checkpoint.replaced.get(index)
+        if sent is None:
+            results.append(LookupResult(index, queries, "unanswered"))
+        elif OPENING in sent:
+            wrapping = _wrapping(conversation.messages[index].text, lookups)
+            tokens = max(conversation.count(sent) - conversation.count(wrapping), 0)
+            results.append(LookupResult(index, queries, "found", tokens))
+        elif any(start in sent for start in _EMPTY_ANSWER_STARTS):
+            results.append(LookupResult(index, queries, "nothing"))
+        else:
+            results.append(LookupResult(index, queries, "stubbed"))
+    return results
 
 
-def _answer(conversation: Conversation, lookup: Lookup, index: OpenIndex, tokens: int) -> str:
-    past, query, way = conversation.first(lookup.step), query_in(lookup.query), lookup.way
+def _wrapping(result: str, lookups: Sequence[Lookup]) -> str:
+    """The text of a result without the parts that these look-ups' answers replace."""
+    for start, end in sorted((lookup.span for lookup in lookups), reverse=True):
+        result = result[:start] + result[end:]
+    return result
+
+
+class _AnswerWriter:
+    """Writes the answers for one history.
+
+    The history holds only the echo of a look-up, not its answer. So a look-up that names just the result of an earlier
+    one means that earlier one again, which may in turn name another. Each link of such a chain is followed only once.
+    """
+
+    def __init__(self, conversation: Conversation, open_index: OpenIndex) -> None:
+        self._conversation = conversation
+        self._open_index = open_index
+        self._meanings: dict[Lookup, list[Lookup]] = {}
+        self._answers: dict[tuple[Lookup, int], str] = {}
+
+    def answer(self, lookup: Lookup, tokens: int) -> str:
+        meant = self._meant_by(lookup)
+        tokens_each = tokens // len(meant)
+        for one in meant:
+            if (one, tokens_each) not in self._answers:
+                past = self._conversation.first(one.step)
+                self._answers[one, tokens_each] = _answer(past, one, self._open_index, tokens_each)
+        return "\n".join(self._answers[one, tokens_each] for one in meant)
+
+    def _meant_by(self, lookup: Lookup) -> list[Lookup]:
+        chain = []
+        while lookup not in self._meanings:
+            earlier = self._lookups_named_by(lookup)
+            if len(earlier) == 1:
+                chain.append(lookup)
+                lookup = earlier[0]
+            else:
+                self._meanings[lookup] = earlier or [lookup]
+        for link in chain:
+            self._meanings[link] = self._meanings[lookup]
+        return self._meanings[lookup]
+
+    def _lookups_named_by(self, lookup: Lookup) -> list[Lookup]:
+        """The earlier look-ups whose result is all that this one names, if that result holds little else."""
+        conversation = self._conversation
+        named = [index for index in parse_query(lookup.query).named_messages(conversation) if index < lookup.step]
+        if len(named) != 1:
+            return []
+        result = named[0]
+        step = conversation.step(max(result - 1, 0))
+        earlier = [one for one in lookups_in(conversation, step.start, result) if one.result == result]
+        if len(_wrapping(conversation.messages[result].text, earlier)) > LONGEST_WRAPPING:
+            return []
+        return earlier
+
+
+def _answer(past: Conversation, lookup: Lookup, open_index: OpenIndex, tokens: int) -> str:
+    """`past` is the history before the look-up's call."""
     if not past:
         return NO_HISTORY
-    named, quotation = _named(past, query), Quotation(past, tokens - CLOSING_TOKENS)
-    first, last = past.messages[0].position + 1, past.messages[-1].position + 1
-    # A number that names no message may be a ticket's, so it is searched for with the other words.
-    words = query.words if named or not query.words else lookup.query
-    terms = list(dict.fromkeys(numbered_in(words) + terms_of(words)))
-    if terms and (best := _matches(past, index, terms, range(named[0], named[-1] + 1) if named else range(len(past)))):
+    query = parse_query(lookup.query)
+    named = query.named_messages(past)
+    quotation = Quotation(past, tokens - CLOSING_TOKENS)
+
+    words = query.words
+    if words and not named:
+        words = lookup.query  # a number that names no message may be a ticket's, so it is searched for too
+    terms = list(dict.fromkeys(numbered_terms(words) + search_terms(words)))
+    searched = range(named[0], named[-1] + 1) if named else range(len(past))
+    best = _best_passages(past, open_index, terms, searched) if terms else []
+    if best:
         for passage in best:
-            quotation.add(passage, spare=0 if quotation else ANY_SIZE)
-        return quotation.text(END_OF_MATCHES.format(call=way.call(f"#{number_of(past.messages[best[0].message])}")))
+            _add(quotation, passage, with_headings=True)
+        number = number_of(past.messages[best[0].message])
+        return quotation.text(END_OF_MATCHES.format(call=lookup.method.call(f"#{number}")))
     if named:
-        return _page(past, query, named, quotation, way)
+        return _page(past, query, named, quotation, lookup.method)
+
+    first = number_of(past.messages[0]).item
+    last = number_of(past.messages[-1]).item
     if query.ranges and not terms:
-        return NO_MESSAGE.format(first=first, last=last, call=way.call("WORDS"))
-    return NO_MATCH.format(call=way.call(f"#{first}-{min(first + 5, last)}"))
+        return NO_MESSAGE.format(first=first, last=last, call=lookup.method.call("WORDS"))
+    return NO_MATCH.format(call=lookup.method.call(f"#{first}-{min(first + EXAMPLE_SPAN, last)}"))
 
 
-def _matches(past: Conversation, index: OpenIndex, terms: Sequence[str], messages: range) -> list[Passage]:
-    """Best first, without repeats, and without the request that the model is working on, which it can see."""
-    with index() as searchable:
-        passages, key = searchable.passages, attrgetter("message")
-        among = range(bisect_left(passages, messages.start, key=key), bisect_left(passages, messages.stop, key=key))
-        scores = matching(searchable, terms, among).scores
-        if (live := past.latest("user")) is not None and past.messages[live].tokens <= SHORT_REQUEST:
-            scores = {number: score for number, score in scores.items() if passages[number].message != live} or scores
-        return ranked(passages, among, scores, {}, WEAKEST)
+def _best_passages(past: Conversation, open_index: OpenIndex, terms: Sequence[str], searched: range) -> list[Passage]:
+    """The passages of the `searched` messages that match, best first."""
+    with open_index() as index:
+        passages = index.passages
+        start = bisect_left(passages, searched.start, key=attrgetter("message"))
+        stop = bisect_left(passages, searched.stop, key=attrgetter("message"))
+        among = range(start, stop)
+        scores = word_scores(match_terms(index, terms, among))
+        # The request that the model is working on matches well, but the model can see it.
+        request = past.latest("user")
+        if request is not None and past.messages[request].tokens <= SHORT_REQUEST:
+            others = {number: score for number, score in scores.items() if passages[number].message != request}
+            scores = others or scores
+        return rank(passages, among, scores, {}, WEAKEST_PASSAGE)
 
 
-def _page(past: Conversation, query: Query, named: Sequence[int], quotation: Quotation, way: LookupMethod) -> str:
+def _page(
+    past: Conversation, query: LookupQuery, named: Sequence[int], quotation: Quotation, method: LookupMethod
+) -> str:
+    """The named messages as far as they fit, and the call that reads on."""
     for index in named:
-        for passage in passages_of(past, index, query.offset if index == named[0] else 0):
-            if not quotation.add(passage, headed=not quotation, spare=0 if quotation else ANY_SIZE):
-                rest = query.continued(number_of(past.messages[index]), passage.start)
-                return quotation.text(END_OF_PAGE.format(call=way.call(rest)))
-    return quotation.text(END) if quotation else NO_TEXT
+        offset = query.offset if index == named[0] else 0
+        for passage in passages_of(past, index, offset):
+            if not _add(quotation, passage, with_headings=quotation.is_empty):
+                rest = query.next_page(number_of(past.messages[index]), passage.start)
+                return quotation.text(END_OF_PAGE.format(call=method.call(rest)))
+    return NO_TEXT if quotation.is_empty else quotation.text(END)
+
+
+def _add(quotation: Quotation, passage: Passage, *, with_headings: bool) -> bool:
+    """An answer holds at least one passage, so the first is added even if it does not fit."""
+    keep_free = -math.inf if quotation.is_empty else 0
+    return quotation.add(passage, with_headings=with_headings, keep_free=keep_free)

@@ -1,7 +1,8 @@
-"""Finding the look-ups in a history.
+"""Finds the look-ups in a history.
 
-An echo is a look-up when the model's own call makes it and that call's result shows the printed line. So text in a
-result asks for nothing, a denied call printed nothing, and the shell has already undone whatever quoting was used.
+A look-up is a call of the `foldline_recall` tool, or an echo: a command that prints a marked line. An echo counts only
+when the model's own call makes it and that call's result shows the printed line. So text in a result asks for nothing,
+a denied call has printed nothing, and the shell has already undone whatever quoting the model used.
 """
 
 import re
@@ -10,109 +11,153 @@ from typing import NamedTuple
 
 from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.agents.calls.written_calls import Written, written_calls
-from foldline.compaction.recall.lookups.methods import MARK, PYTHON, SHELL, TOOL, TOOL_NAME, LookupMethod
-from foldline.core.conversation import Conversation, Message, pairs_in
+from foldline.compaction.recall.lookups.methods import (
+    MARK,
+    PYTHON,
+    SHELL,
+    TOOL,
+    TOOL_NAME,
+    LookupMethod,
+    is_lookup_tool,
+)
+from foldline.core.conversation import Call, Conversation, Message, pairs_in
 
 LONGEST_QUERY = 1000  # characters
+LONGEST_TYPED_QUERY = 2 * LONGEST_QUERY  # with the model's quoting
 MOST_ECHOES = 20  # in one call
-DENIAL_EDGE = 200  # characters at the start of a result
+DENIAL_LENGTH = 200  # characters at the start of a result, in which a client says that it did not run the tool
 
-_ECHO = re.compile(rf"\b(echo|printf?|text|log|Write-\w+)\b(?: -\w+| ['\"]%s(?:\\+n)?['\"])*[ ($f\\'\"`]{{1,6}}{MARK}")
+# In a call: a command that prints, its flags or format, its opening quotes and brackets, and the mark.
+_PRINT_COMMAND = r"\b(echo|printf?|text|log|Write-\w+)\b"
+_FLAG_OR_FORMAT = r"(?: -\w+| ['\"]%s(?:\\+n)?['\"])"
+_ECHO = re.compile(rf"{_PRINT_COMMAND}{_FLAG_OR_FORMAT}*[ ($f\\'\"`]{{1,6}}{MARK}")
+_UNQUOTED_NUMBERS = re.compile(r" *(#\d[\d #,.-]*(?:from \d+)?)")
+
+# In a result: the mark starts a line, or follows the label that a client puts before a command's output.
 _LABEL = r"(?:output|stdout|result|observation|logs?)"
 _PRINTED = re.compile(rf"(?:^|{_LABEL}[:>])[ \t]*(?P<line>['\"]?{MARK}(?P<query>.*?))(?=</\w+>|\r|$)", re.M | re.I)
 _PRINTED_IN_JSON = re.compile(rf'(?:\\n|{_LABEL}": ?")(?P<line>{MARK}(?P<query>(?:[^"\\\n]|\\[^rn\n])*+))')
 _DENIAL = re.compile(r"denied|rejected|declined|not (?:approved|allowed|permitted)|doesn't want|cancell?ed", re.I)
-_APPENDED = re.compile(r"\n\n?<[\w-]+>")
+_APPENDED_BY_CLIENT = re.compile(r"\n\n?<[\w-]+>")
+
+# In any text: an echo, with the start of the call that holds it, or a call of the tool.
 _MENTION = re.compile(rf"(?:(?:\w+\(\w+=)?echo\W{{1,6}})?{MARK}[^\n;&|]*|{TOOL_NAME}\(.*")
 
 
 class Lookup(NamedTuple):
-    step: int  # where the step of its call starts; it reads only what came before
-    result: int
-    span: tuple[int, int]  # the part of the result's text that the answer replaces
+    step: int  # the index at which the step of its call starts; it reads only what came before
+    result: int  # the index of the message that is to hold its answer
+    span: tuple[int, int]  # the part of that message's text that the answer replaces
     query: str
-    way: LookupMethod
+    method: LookupMethod
     in_json: bool = False  # that part is inside a JSON string
 
 
-def lookups_in(conversation: Conversation, start: int) -> Iterator[Lookup]:
-    """Those made from `start` on. A step that does not mention one is not parsed."""
-    end = start
-    for index in range(start, len(conversation)):
-        if index >= end and _mentions(conversation.messages[index]):
+def lookups_in(conversation: Conversation, start: int, stop: int | None = None) -> Iterator[Lookup]:
+    """The look-ups that the model made in the messages from `start` up to `stop`, oldest first."""
+    index = start
+    while index < (len(conversation) if stop is None else stop):
+        if _mentions_a_lookup(conversation.messages[index]):
             step = conversation.step(index)
-            yield from _made_in(conversation, step)
-            end = step.stop
+            yield from _lookups_of_step(conversation, step)
+            index = step.stop
+        else:
+            index += 1
 
 
 def without_lookups(text: str) -> str:
     """The text to index. A look-up is no part of the history, and would be the best match for the next one."""
-    return _MENTION.sub("", text) if "foldline" in text else text
+    if MARK in text or TOOL_NAME in text:
+        return _MENTION.sub("", text)
+    return text
 
 
-def _mentions(message: Message) -> bool:
+def _mentions_a_lookup(message: Message) -> bool:
+    """A quick test, which spares nearly every step from being parsed."""
     if message.role != "assistant":
         return False
-    texts = (message.text, *(text for call in message.calls for text in (call.name, call.arguments)))
+    texts = [message.text]
+    for call in message.calls:
+        texts += (call.name, call.arguments)
     return any(MARK in text or TOOL_NAME in text for text in texts)
 
 
-def _made_in(conversation: Conversation, step: range) -> Iterator[Lookup]:
-    for index, calls in _results(conversation.messages, step):
+def _lookups_of_step(conversation: Conversation, step: range) -> Iterator[Lookup]:
+    for index, calls in _results_with_calls(conversation.messages, step):
         result = conversation.messages[index]
-        if result.attachments:  # a replacement is text alone
+        if result.attachments:  # a replacement is text alone, and would lose them
             continue
+        names = [name for name, _ in calls]
         typed = "\n".join(" ".join(strings_in(dict(arguments))) for _, arguments in calls)
-        if len(calls) != 1 or not calls[0][0].endswith(TOOL_NAME):
-            yield from _echoed(step.start, index, typed, result.text)
-        elif not (result.failed or _DENIAL.search(result.text, 0, DENIAL_EDGE)):
-            end = appended.start() if (appended := _APPENDED.search(result.text)) else len(result.text)
+        is_tool_call = len(names) == 1 and is_lookup_tool(names[0])
+        if not is_tool_call:
+            yield from _echoes(step.start, index, typed, result.text)
+        elif not result.failed and not _DENIAL.search(result.text, 0, DENIAL_LENGTH):
+            appended = _APPENDED_BY_CLIENT.search(result.text)
+            end = appended.start() if appended else len(result.text)
             yield Lookup(step.start, index, (0, end), _tidied(typed.removeprefix(MARK)), TOOL)
 
 
-def _results(messages: Sequence[Message], step: range) -> Iterator[tuple[int, list[Written]]]:
-    """Each result with the calls that it answers. Output that comes in the user role may be just after the step."""
-    calls = {pair.result: pair.call for pair in pairs_in(messages, step.start, step.stop) if not pair.follow_up}
+def _results_with_calls(messages: Sequence[Message], step: range) -> Iterator[tuple[int, list[Written]]]:
+    """The index of each of the step's results, with the name and arguments of each call that it answers."""
+    paired = {pair.result: pair.call for pair in pairs_in(messages, step.start, step.stop) if not pair.follow_up}
+    # Output that comes in the user role may be just after the step.
     for index in range(step.start, min(step.stop + 1, len(messages))):
-        message, before = messages[index], messages[max(index - 1, step.start)]
-        if index in calls:
-            call = calls[index]
-            yield index, [(call.name, decoded(call.arguments))]
+        message = messages[index]
+        before = messages[max(index - 1, step.start)]
         # In the user role, anything but the printed line may come from a person who broke in.
-        elif before.role == "assistant" and (
-            message.role == "tool" or (message.role == "user" and MARK in message.text)
-        ):
-            made = [(call.name, decoded(call.arguments)) for call in before.calls]
-            yield index, made or written_calls(before.text)
+        is_output = message.role == "tool" or (message.role == "user" and MARK in message.text)
+        if index in paired:
+            yield index, [_as_written(paired[index])]
+        elif is_output and before.role == "assistant":
+            yield index, [_as_written(call) for call in before.calls] or written_calls(before.text)
 
 
-def _echoed(step: int, index: int, script: str, output: str) -> Iterator[Lookup]:
-    parts = _ECHO.split(script, MOST_ECHOES)
-    printed = list(_printed(step, index, output)) if len(parts) > 1 else []
-    for verb, rest in zip(parts[1::2], parts[2::2], strict=True):
-        typed = rest.partition("\n")[0][: 2 * LONGEST_QUERY]
+def _as_written(call: Call) -> Written:
+    return call.name, decoded(call.arguments)
+
+
+def _echoes(step: int, result: int, script: str, output: str) -> Iterator[Lookup]:
+    """A look-up for each echo in `script` whose line is in `output`."""
+    _, *pieces = _ECHO.split(script, MOST_ECHOES)  # each echo's command, and then all that follows its mark
+    if not pieces:
+        return
+    printed = _printed_lines(step, result, output)
+    for command, rest in zip(pieces[0::2], pieces[1::2], strict=True):
+        typed = rest.partition("\n")[0][:LONGEST_TYPED_QUERY]
         # A shell may drop a word, such as a variable that is not set. It cannot add one that the model did not type.
-        if own := [lookup for lookup in printed if _words(lookup.query) <= _words(typed)]:
-            printed.remove(lookup := max(own, key=lambda lookup: len(lookup.query)))
-            # Without quotes, the shell takes `#123` for a comment.
-            query = lookup.query or "".join(re.findall(r"^ *(#\d[\d #,.-]*(?:from \d+)?)", typed))
-            yield lookup._replace(query=query.strip(), way=PYTHON if verb == "print" else SHELL)
+        typed_words = _words(typed)
+        candidates = [line for line in printed if _words(line.query) <= typed_words]
+        if not candidates:
+            continue
+        lookup = max(candidates, key=lambda line: len(line.query))
+        printed.remove(lookup)
+        # Without quotes, the shell takes `#123` for a comment and prints only the mark.
+        numbers = _UNQUOTED_NUMBERS.match(typed)
+        if numbers and not lookup.query:
+            lookup = lookup._replace(query=numbers[1].strip())
+        yield lookup._replace(method=PYTHON if command == "print" else SHELL)
 
 
-def _printed(step: int, index: int, output: str) -> Iterator[Lookup]:
-    plain = list(_PRINTED.finditer(output))
-    for match in plain:
-        yield Lookup(step, index, match.span("line"), _tidied(match["query"]), SHELL)
-    for match in () if plain else _PRINTED_IN_JSON.finditer(output):
-        query = "".join(strings_in(decoded(f'{{"query": "{match["query"]}"}}').get("query")))
-        yield Lookup(step, index, match.span("line"), _tidied(query), SHELL, in_json=True)
+def _printed_lines(step: int, result: int, output: str) -> list[Lookup]:
+    """Each marked line of a result as a look-up, whoever may have printed it."""
+    lines = []
+    for match in _PRINTED.finditer(output):
+        lines.append(Lookup(step, result, match.span("line"), _tidied(match["query"]), SHELL))
+    if lines:
+        return lines
+    for match in _PRINTED_IN_JSON.finditer(output):
+        unescaped = decoded(f'{{"query": "{match["query"]}"}}').get("query")
+        query = _tidied("".join(strings_in(unescaped)))
+        lines.append(Lookup(step, result, match.span("line"), query, SHELL, in_json=True))
+    return lines
 
 
 def _tidied(query: str) -> str:
-    """Windows' `echo` prints its quotes."""
+    """Without the quotes around it, which Windows' `echo` prints."""
     return query[:LONGEST_QUERY].strip(" \t\n'\"")
 
 
 def _words(text: str) -> set[str]:
-    """A quote inside a word is spelt in too many ways, so it splits the word on both sides."""
+    """A quote inside a word is spelt in too many ways, so it splits the word both as typed and as printed."""
     return set(re.findall(r"[^\W_]+", text))

@@ -1,4 +1,8 @@
-"""How a model can ask for a look-up, and the two lines of the note that tell it so."""
+"""How a model can ask for a look-up, and the two lines of the note that tell it so.
+
+Foldline adds no tool. An app may declare one named `foldline_recall`. Otherwise the model prints a marked line with the
+shell or the Python that it has, and Foldline replaces that line in the result.
+"""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,7 +11,7 @@ from foldline.agents.shells import interpreter
 from foldline.core.conversation import Conversation
 
 TOOL_NAME = "foldline_recall"
-MARK = "foldline recall:"
+MARK = "foldline recall:"  # starts a printed line that is a look-up
 OFFER = (
     "Nothing is lost: {verb} `{search}` to search all earlier messages by keywords, or `{read}` to read message #123 "
     "in full (a range is #120-125). The text comes back as that call's result.\n"
@@ -17,8 +21,8 @@ OFFER = (
 
 
 class LookupMethod(NamedTuple):
-    verb: str
-    template: str
+    verb: str  # what the offer tells the model to do with the call
+    template: str  # the call, with `{}` in place of its query
 
     def call(self, query: str) -> str:
         return self.template.format(query)
@@ -34,7 +38,17 @@ PYTHON = LookupMethod("in your code, run", f"print('{MARK} {{}}')")
 
 
 def lookup_method_for(tools: Collection[str], conversation: Conversation) -> LookupMethod | None:
-    """`tools` are the names of those that the client runs itself. An MCP server's have a prefix."""
-    if any(name.endswith(TOOL_NAME) for name in tools):
+    """The best method that this model has, given the names of the tools that its client runs."""
+    if any(is_lookup_tool(name) for name in tools):
         return TOOL
-    return {"shell": SHELL, "python": PYTHON, None: None}[interpreter(tools, conversation)]
+    language = interpreter(tools, conversation)
+    if language == "shell":
+        return SHELL
+    if language == "python":
+        return PYTHON
+    return None
+
+
+def is_lookup_tool(name: str) -> bool:
+    """A client puts a prefix before the names of an MCP server's tools."""
+    return name.endswith(TOOL_NAME)

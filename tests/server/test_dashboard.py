@@ -97,7 +97,7 @@ def test_totals_show_losses_failures_and_projections_and_nothing_is_loaded_from_
     for name, value in {"Tokens saved": "−150K", "Folds": "0", "Failed": "1"}.items():
         expect(figure(page, name)).to_have_text(value)
     expect(figure(page, "Would save", ".rollout")).to_have_text("$0.06")
-    expect(page.get_by_role("row", name="Shadowed")).to_contain_text("$0.09")
+    expect(page.get_by_role("region", name="Groups")).to_have_count(0)  # shadow mode alone is no rollout
     expect(page.get_by_role("list", name="Events")).to_contain_text("failed with status 500")
     page.get_by_role("listitem").filter(has_text="Look-up order 17").get_by_role("link").click()
     expect(figure(page, "Looked up", "#turn")).to_have_text("order 17")

@@ -162,6 +162,7 @@ class Settings(SettingsBlock, BaseSettings):
     tenant_header: str = Field("X-Tenant-Id", pattern=r"^[\w-]+$")
     caller_identity: CallerIdentity = "key"  # what separates callers within a tenant
     full_commands: bool = False  # typed commands show the note, the policy and money, and may buy a summary
+    clients_compact_by_hand: bool = False  # their automatic compaction is off, so a compaction brings no advice
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(word)] = "info"
     limits: RequestLimits = RequestLimits()
     context: Policy = Policy()

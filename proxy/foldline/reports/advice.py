@@ -12,7 +12,10 @@ ENOUGH_FAILURES = 2  # of a summary or a fold, or trimmed histories; a single on
 CLIENT_COMPACTS = Advice(
     code="client_compacts_first",
     problem="The client compacts its own history, so Foldline's folds come too late to matter.",
-    remedy="Start it with `foldline run`, which turns that off, or set `threshold` below where it compacts.",
+    remedy=(
+        "Turn that off in the client, as `foldline run` does for the agents that it knows, "
+        "or set `threshold` below where it compacts."
+    ),
 )
 FOLDS_DO_NOT_HOLD = Advice(
     code="history_rewritten",

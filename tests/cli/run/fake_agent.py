@@ -21,6 +21,15 @@ def talk(turns):
     print("Talked.")
 
 
+def compact():
+    """Goes on from a summary, as Codex does after `/compact`."""
+    messages = [{"role": "user", "content": "Another language model started to solve this problem. It read a.py."}]
+    body = json.dumps({"model": "gpt-4o", "seed": 1, "messages": messages}).encode()
+    headers = {"authorization": "Bearer key", "content-type": "application/json"}
+    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)
+    urllib.request.urlopen(request).close()
+
+
 def echo(*words):
     print(json.dumps([words, sys.stdin.read()]))
     sys.exit(7)

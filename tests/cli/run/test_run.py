@@ -76,6 +76,16 @@ def test_only_a_known_agent_is_folded_when_it_pays_by_default(start, standin, tm
     assert err.startswith(f"Foldline: {folds} fold")
 
 
+@pytest.mark.parametrize(("name", "advised"), [("claude", False), ("other", True)])
+def test_compacting_by_hand_brings_no_advice_where_the_agents_own_compaction_is_off(start, tmp_path, name, advised):
+    program = tmp_path / name
+    program.write_text(f'#!/bin/sh\nOPENAI_BASE_URL=$ANTHROPIC_BASE_URL/v1 {shlex.join(AGENT)} "$@"')
+    program.chmod(0o755)
+    _, err = start(*SMALL, program, "compact").communicate()
+    assert "in 1 request" in err
+    assert ("The client compacts its own history" in err) == advised
+
+
 def test_arguments_input_and_exit_status_are_the_agents(start):
     process = start(*AGENT, "echo", "--help", "--upstream", "--", "two words")
     out, err = process.communicate("typed")

@@ -40,7 +40,8 @@ def run_behind_foldline(
     launch = LAUNCHERS.get(Path(program).stem)
     if launch:
         _check_flags_are_the_agents(arguments, options)
-        settings = settings.model_copy(update={"context": AGENT_POLICY.under(settings.context)})
+        policy = AGENT_POLICY.under(settings.context)
+        settings = settings.model_copy(update={"context": policy, "clients_compact_by_hand": policy.enforced})
     tally = Tally()
     with (
         _log_file(settings),

@@ -30,6 +30,7 @@ class Accounts:
 
     def configure(self, settings: Settings) -> None:
         self._tenants = {DEFAULT_TENANT, *settings.tenants}
+        self._clients_compact_by_hand = settings.clients_compact_by_hand
         self._pricer.configure(settings)
 
     def of(self, event: Event) -> Account:
@@ -89,7 +90,7 @@ class Accounts:
         signs: list[str] = [reason for reason in turn.degraded if reason in ADVISED_REASONS]
         if turn.action == "bypassed" and not turn.degraded:
             signs.append("relayed")
-        if self._client_compactions.just_happened(turn):
+        if not self._clients_compact_by_hand and self._client_compactions.just_happened(turn):
             signs.append("client_compactions")
         return signs
 

@@ -2,16 +2,15 @@
 
 import pytest
 
-from tests.histories import user
+from tests.histories import tool_loop, user
 from tests.programs import until
 
 STEPS = [
     ("parse", "dialects.chat.read_item", "error"),
-    ("decide", "gateway.decide.cause_to_fold", "error"),
-    ("summary", "gateway.side.summaries.Summaries.prepare", "error"),
+    ("decide", "gateway.planning.planner.cause_to_fold", "error"),
     ("recover", "gateway.forward.answers.overflow_in", "error"),
     ("calibrate", "gateway.forward.limits.ModelLimits.calibrate", "error"),
-    ("report", "reports.recorder.Recorder.observe", "reporting"),
+    ("report", "reports.recorder.Recorder.observe", None),
 ]
 
 
@@ -20,12 +19,29 @@ STEPS = [
 def test_a_bug_costs_no_answer_and_shows_everywhere(start, monkeypatch, caplog, step, broken, reason, stream):
     monkeypatch.setattr(f"foldline.{broken}", lambda *_, **__: 1 / 0)
     client = start()
-    first, second = (client.chat([user()], stream=stream) for _ in range(2))
-    assert (first.status_code, "Done." in first.text) == (200, True)
-    too_late = step == "report" or (stream and step == "calibrate")  # for its own header, so the next one has it
-    assert second.headers["x-compaction-degraded"] == ("reporting" if too_late else reason)
+    response = client.chat([user()], stream=stream)
+    assert (response.status_code, "Done." in response.text) == (200, True)
+    headers_are_gone = stream and step == "calibrate"
+    assert response.headers.get("x-compaction-degraded") == (None if headers_are_gone else reason)
+    until(lambda: client.events)
     assert {record.fields["step"] for record in caplog.records if record.exc_info} == {step}
     assert f'foldline_bugs_total{{step="{step}"}}' in client.get("/metrics").text
+
+
+def test_a_bug_in_starting_a_summary_costs_no_answer(start, monkeypatch):
+    monkeypatch.setattr("foldline.gateway.side.summaries.Summaries.start", lambda *_: 1 / 0)
+    client = start({"summary_model": "model"})
+    response = client.chat([user(), *tool_loop(8)])
+    assert (response.status_code, response.headers["x-compaction-degraded"]) == (200, "error")
+    assert 'foldline_bugs_total{step="summary"}' in client.get("/metrics").text
+
+
+def test_a_bug_in_reporting_one_request_is_not_put_on_the_next(start, monkeypatch):
+    monkeypatch.setattr("foldline.reports.recorder.Recorder.observe", lambda *_: 1 / 0)
+    client = start()
+    client.chat([user()])
+    until(lambda: client.events)
+    assert "x-compaction-degraded" not in client.chat([user("Another caller's.")]).headers
 
 
 def test_a_failing_observer_keeps_no_event_from_the_others(start, monkeypatch):

@@ -81,7 +81,7 @@ def test_an_edited_history_recalls_its_own_past(start, standin):
 
 
 def test_messages_that_name_nothing_build_no_index(start, monkeypatch):
-    monkeypatch.delattr(Indexes, "following")
+    monkeypatch.setattr(Indexes, "following", lambda *_: 1 / 0)
     client, history = start(RETRIEVE), [*folding(), user("ok, go on")]
     assert action(client.chat(history)) == "compacted"
     assert client.chat([*history[:-1], LOCKER]).headers["x-compaction-degraded"] == "error"

@@ -100,6 +100,6 @@ def test_by_default_no_summary_is_bought_that_would_miss_the_cache(start, standi
 @pytest.mark.parametrize(("policy", "last"), [(SUMMARIZE, "And now?"), ({"summary_model": None}, "/context compact")])
 def test_a_summary_that_a_request_waits_for_keeps_the_clients_cache_marker(start, standin, policy, last):
     marker = {"cache_control": {"type": "ephemeral"}}
-    client = start(policy | {"threshold": 2000})
+    client = start(policy | {"threshold": 2000}, full_commands=True)
     client.chat([*LONG[:-1], user([{"type": "text", "text": last, **marker}])]).raise_for_status()
     assert standin.side_calls[0].messages[-3] == user([{"type": "text", "text": "Question 24.", **marker}])

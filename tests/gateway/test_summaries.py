@@ -151,7 +151,7 @@ def test_a_bad_summary_is_tried_again_as_a_flat_transcript_and_never_used(start,
         *[(False, False)] * 2,
     ]
     assert "## Intent" not in standin.turns[-1].text
-    assert all(event.outcome != "ok" and not event.keys for event in side_calls(client))
+    assert all(event.outcome != "ok" for event in side_calls(client))
 
 
 def test_a_summary_that_ignores_the_headings_is_still_used(start, standin):

@@ -2,7 +2,9 @@
 
 import time
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
@@ -50,10 +52,21 @@ def noted(note, about=None, **fields):
     return fold(about, **folded | {"before": 5000, "unfolded": 5000, "after": 2000} | fields)
 
 
+class Wrote(NamedTuple):
+    """Stands among the events for the gateway's writing of these records."""
+
+    subject: Subject
+    keys: Sequence[str]
+
+
 async def record(store, *events, **fields):
     recorder = Recorder(store, settings(**fields))
     for event in events:
-        recorder.observe(event)
+        if isinstance(event, Wrote):
+            for key in event.keys:
+                recorder.name_key(event.subject, key)
+        else:
+            recorder.observe(event)
     await recorder.close()
 
 

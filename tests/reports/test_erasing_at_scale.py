@@ -15,7 +15,7 @@ from foldline.reports.recorder import Recorder
 from foldline.reports.storing import batch
 from foldline.store.protocol import FORGOTTEN, Record
 from foldline.store.sqlite import connections
-from tests.reports.examples import record, settings, store_in, subject, turn
+from tests.reports.examples import Wrote, record, settings, store_in, subject, turn
 
 pytestmark = pytest.mark.usefixtures("patient")
 
@@ -27,7 +27,7 @@ def store(shared_store, opened):
 
 async def turn_with_record(store, id, user, text=b"private", **fields):
     stored = await store.write(Record(f"{{g}}:{id}", text))
-    return turn(subject(id, user=user, arrived=time.time()), keys=(stored.key,), **fields)
+    return turn(subject(id, user=user, arrived=time.time()), checkpoint_key=stored.key, **fields)
 
 
 async def erased(store, key):
@@ -47,7 +47,7 @@ def fail_once(monkeypatch, store, method):
 
 async def test_a_conversation_that_names_very_many_records_loses_even_its_first(store):
     oldest = await turn_with_record(store, "long", "ann")
-    await record(store, oldest, turn(oldest.subject, keys=tuple(f"{{g}}:later:{n}" for n in range(10_100))))
+    await record(store, oldest, Wrote(oldest.subject, [f"{{g}}:later:{n}" for n in range(10_100)]))
     await Reports(store, settings()).forget("long")
     assert await erased(store, "{g}:long")
 

@@ -19,7 +19,7 @@ from foldline.reports.storing import keys
 from foldline.reports.storing.batch import MOST_TURNS
 from foldline.store.protocol import FORGOTTEN, Record
 from tests.redis_server import RedisServer
-from tests.reports.examples import fold, noted, reading, record, settings, side_call, subject, turn
+from tests.reports.examples import Wrote, fold, noted, reading, record, settings, side_call, subject, turn
 
 pytestmark = pytest.mark.usefixtures("patient")
 
@@ -149,7 +149,7 @@ async def test_a_fold_is_requested_and_withdrawn(store, reader):
 
 async def test_forgetting_takes_every_named_record_and_no_other_conversation(store, reader):
     stored = [(await store.write(Record(key, b"text"))).key for key in ("{g}:a", "{g}:b", "{elsewhere}:summary")]
-    events = noted("first", keys=stored[:1]), noted("second", checkpoint_key=stored[1]), side_call(keys=stored[2:])
+    events = noted("first"), noted("second", checkpoint_key=stored[0]), Wrote(subject(), stored[1:])
     await record(store, *events, noted("kept", subject("c2")))
     [named] = await store.tables([keys.conversation_key("c1", "keys")])
     await reader.forget("c1")
@@ -167,7 +167,7 @@ async def test_a_summary_that_is_finished_after_erasing_is_erased_too(store, rea
     await record(store, noted("note", earlier))
     await (reader.forget("c1") if "id" in whom else reader.forget_all(whom.get("tenant"), whom.get("user")))
     summary = await store.write(Record("{g}:summary", b"story"))
-    await record(store, side_call(earlier, keys=(summary.key,)), noted("still streaming", earlier))
+    await record(store, Wrote(earlier, [summary.key]), side_call(earlier), noted("still streaming", earlier))
     assert await store.read([summary.key]) == [Record(summary.key, b"", FORGOTTEN)]
     assert not any(await store.tables([keys.conversation_key("c1", part) for part in keys.PARTS]))
     await record(store, noted("anew", earlier._replace(arrived=time.time())))

@@ -54,11 +54,11 @@ class Commands:
     async def answer(self, request: ClientRequest, decision: Decision) -> tuple[Decision, Reply]:
         """The decision comes back as degraded if the reports could not be read."""
         report = None
-        if request.command in ("stats", "history") and "store" not in decision.degraded:
+        if request.command in ("stats", "history") and not decision.store_failed:
             try:
                 report = await self._report(request)
             except StoreError:
-                decision = decision.lacking("store")
+                decision = decision.degraded_by("store")
         body = request.dialect.answer(request.parsed, _text_of_answer(request, decision, report))
         return decision, Reply(200, EVENT_STREAM if request.parsed.stream else JSON, body)
 
@@ -144,7 +144,7 @@ def _fullness(conversation: Conversation, decision: Decision) -> tuple[str, str]
 
 
 def _next_fold(request: ClientRequest, decision: Decision) -> str:
-    threshold = min(decision.fold_at, decision.budget.threshold)
+    threshold = decision.next_fold_at
     if request.policy.strategy == "off":
         return OFF
     if not request.policy.auto_compact or threshold == UNLIMITED:
@@ -186,7 +186,7 @@ def _so_far(report: ConversationReport, caller: Caller) -> list[str]:
 def _compacted(request: ClientRequest, decision: Decision) -> str:
     if request.policy.strategy == "off":
         return OFF
-    before = decision.limits.upstream_tokens(decision.unfolded)
+    before = decision.limits.upstream_tokens(decision.size_before_folds)
     after = decision.limits.upstream_tokens(decision.size)
     if not decision.cause:
         return f"Nothing to fold: these {after:,} tokens cannot be made any fewer."
@@ -197,7 +197,7 @@ def _compacted(request: ClientRequest, decision: Decision) -> str:
         return f"{sentence} No new summary could be had."
     if request.focus_refused:
         return f"{sentence} A focus is not allowed here, so it was ignored."
-    if request.refocuses and not decision.summary.text:
+    if request.refocuses and not decision.checkpoint.summary.text:
         return f"{sentence} This policy writes no summary, so the focus changes nothing."
     return sentence
 

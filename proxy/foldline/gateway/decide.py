@@ -1,147 +1,159 @@
-"""Deciding what to forward: find the checkpoint, take in new results, fold if it is due, recall, and save."""
+"""Deciding what to forward, with all the waiting that it takes:
+
+    load -> plan -> commit -> render
+
+The policy is all in `planning/`, which is pure. This module fetches what the planner needs, and does what it asks.
+"""
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from foldline.compaction.compact import compact
-from foldline.compaction.fold import Fold
-from foldline.compaction.shadow import without_text
 from foldline.compaction.thresholds import request_budget
-from foldline.compaction.trigger import Cause, cause_to_fold, next_fold_at
+from foldline.compaction.trigger import next_fold_at
 from foldline.config.settings import Settings
 from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint
-from foldline.costs.rates import Rates
-from foldline.gateway.decision import Decision
-from foldline.gateway.rates import cache_lifetime, rates_of
-from foldline.gateway.recall.recall import Recall, way_to_look_up
+from foldline.gateway.decision import Decision, FoldMade
+from foldline.gateway.planning import planner
+from foldline.gateway.planning.summaries import is_near_a_fold
+from foldline.gateway.planning.values import (
+    Answers,
+    CheckForRewriting,
+    DelegateReading,
+    MatchByMeaning,
+    Need,
+    Plan,
+    Situation,
+    StoredState,
+    WriteSummary,
+)
+from foldline.gateway.rates import rates_of
+from foldline.gateway.recall.embeddings import Embeddings
+from foldline.gateway.recall.index_cache import Indexes
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.side.intake import Intake
-from foldline.gateway.side.summaries import Summaries, near_a_fold
-from foldline.gateway.state.checkpoints import Search
+from foldline.gateway.side.intake import DelegatedReading
+from foldline.gateway.side.summaries import Summaries
 from foldline.gateway.state.state import State
+
+Planner = Callable[[Situation, Answers], Plan | Need]
 
 
 class Decider:
-    def __init__(self, settings: Settings, state: State, intake: Intake, summaries: Summaries, recall: Recall) -> None:
-        self._settings, self._state = settings, state
-        self._intake, self._summaries, self._recall = intake, summaries, recall
+    def __init__(
+        self,
+        settings: Settings,
+        state: State,
+        clock: Callable[[], float],
+        indexes: Indexes,
+        embeddings: Embeddings,
+        reading: DelegatedReading,
+        summaries: Summaries,
+    ) -> None:
+        self._settings = settings
+        self._state = state
+        self._clock = clock
+        self._indexes = indexes
+        self._embeddings = embeddings
+        self._reading = reading
+        self._summaries = summaries
 
     async def decide(self, request: ClientRequest, limits: Limits) -> Decision:
-        conversation, policy = request.conversation, request.policy
-        decision = Decision(request.incoming.body, conversation.tokens, limits)
-        budget = request_budget(conversation, policy, limits, request.parsed.output_limit)
-        if policy.strategy == "off" or not conversation:
-            return _with_body(request, replace(decision, budget=budget))
+        situation = await self._load(request, limits)
+        decision = Decision.as_stored(situation)
+        policy = request.policy
+        if policy.strategy == "off" or not request.conversation:
+            return rendered(decision)
         if not limits.known and (policy.threshold == "auto" or policy.threshold <= 1):
-            decision = decision.lacking("window_unknown")
+            decision = decision.degraded_by("window_unknown")
+        if situation.stored.store_failed:
+            decision = decision.degraded_by("store")
+        if planner.is_untouched(situation):
+            return await self._commit(decision, planner.plan_for(situation, Answers(), situation.stored.checkpoint))
+        return await self._plan_and_commit(decision, planner.plan)
 
-        rates = rates_of(self._settings, request, limits) if policy.threshold == "auto" else Rates()
-        search = self._state.checkpoints.search(request, budget)
-        decision, asked = await self._find(request, replace(decision, budget=budget), search, rates)
-        if not request.mode.prompts:
-            return await self.refold(request, decision, "manual") if asked else _with_body(request, decision)
-        if request.parsed.bound:  # any new edit would void its token
-            return _with_body(request, decision)
-        if decision.checkpoint.refused and not asked and decision.size <= budget.limit:
-            return _with_body(request, replace(decision, fold_at=budget.limit).lacking("rewrite_refused"))
+    async def fold_after_overflow(self, decision: Decision) -> Decision:
+        """The decision after one more fold to its budget. Its checkpoint stays as it is if that gains nothing."""
+        return await self._plan_and_commit(decision, partial(planner.plan_fold, cause="overflow"))
 
-        checkpoint = decision.checkpoint
-        if checkpoint.folded_at or policy.intake != "keep":  # until then, the client's bytes go as they are
-            checkpoint = await self._recall.look_up(request, budget, checkpoint)
-        checkpoint, lacking = await self._intake.admit(request, limits, checkpoint)
-        decision = decision.lacking(*lacking)
-        if cause := cause_to_fold(conversation, checkpoint, budget, policy, rates, asked=asked, cold=decision.cold):
-            start = None if asked or search.complete else await self._state.rewrites.noticed(request)
-            if start is not None:
-                decision = decision.lacking("history_rewritten")
-                if decision.size <= budget.limit:  # no fold would hold, and none is needed
-                    return _with_body(request, decision.wrote(*self._state.rewrites.mark(request, start)))
-            decision, checkpoint = await self._fold(request, decision, checkpoint, cause)
-        checkpoint, lacking = await self._recall.amend(request, budget, checkpoint)
-        return await self.adopt(request, decision.lacking(*lacking), checkpoint)
+    async def adopt(self, decision: Decision, checkpoint: Checkpoint) -> Decision:
+        """The decision to forward this checkpoint from now on, in place of its own."""
+        return await self._commit(decision, planner.plan_for(_current(decision), decision.answers, checkpoint))
 
-    async def refold(self, request: ClientRequest, decision: Decision, cause: Cause) -> Decision:
-        """The decision after one more fold, or as it was if that gains nothing."""
-        return await self.adopt(request, *await self._fold(request, decision, decision.checkpoint, cause))
+    async def _load(self, request: ClientRequest, limits: Limits) -> Situation:
+        conversation, policy = request.conversation, request.policy
+        budget = request_budget(conversation, policy, limits, request.parsed.output_limit)
+        rates = rates_of(self._settings, request, limits)
 
-    async def adopt(self, request: ClientRequest, decision: Decision, checkpoint: Checkpoint) -> Decision:
-        """Saves a changed checkpoint. The decision gets that one, or that of a request which was there first."""
-        if checkpoint is not decision.checkpoint and checkpoint != decision.checkpoint:
-            if not request.mode.rewrites:
-                checkpoint = without_text(checkpoint, request.conversation.count)
-            saved = await self._state.save(
-                request, decision.budget, decision.checkpoint, checkpoint, folded=decision.cause is not None
-            )
-            decision = replace(
-                decision,
-                size=saved.checkpoint.size(request.conversation),
-                checkpoint=saved.checkpoint,
-                key=saved.key or decision.key,
-                written=decision.written + saved.written,
-            ).lacking(*saved.degraded)
-        return _with_body(request, decision)
+        def may_need_summary(checkpoint: Checkpoint) -> bool:
+            if request.asks_for_fold:
+                return True
+            fold_at = next_fold_at(conversation, checkpoint, budget, policy, rates)
+            return is_near_a_fold(request, limits, checkpoint, fold_at)
 
-    async def _find(
-        self, request: ClientRequest, blank: Decision, search: Search, rates: Rates
-    ) -> tuple[Decision, bool]:
-        """The decision that the store holds, and whether anyone has asked for a fold."""
-        conversation, policy, budget = request.conversation, request.policy, blank.budget
-        expected_at = next_fold_at(conversation, search.expected, budget, policy, rates)
-        with_summary = request.asks_for_fold or near_a_fold(request, blank.limits, expected_at, search.expected)
-        found = await self._state.find(request, budget, search, with_summary=with_summary)
-        checkpoint, written = found.stored.checkpoint, found.stored.written
-        if (
-            policy.threshold == "auto"
-            and request.mode.stores
-            and request.mode.prompts
-            and not request.subject.provisional
-        ):
-            written += (self._state.note_turn(request),)
-        decision = replace(
-            blank,
-            size=checkpoint.size(conversation),
-            checkpoint=checkpoint,
-            summary=found.summary,
-            key=found.stored.key,
-            written=written,
-            continued=search.seen_before or not checkpoint.blank,
-            appends=search.appends,
-            other_system=found.other_system,
-            cold=found.idle > 0 and found.idle > cache_lifetime(request),
-            fold_at=next_fold_at(conversation, checkpoint, budget, policy, rates),
-        )
-        return decision.lacking(*found.stored.degraded), request.asks_for_fold or found.fold_requested
+        stored = StoredState()
+        if conversation and policy.strategy != "off":
+            stored = await self._state.load(request, budget, may_need_summary)
+        open_index = partial(self._indexes.following, request.caller.id)
+        return Situation(request, stored, limits, budget, rates, self._clock(), open_index)
 
-    async def _fold(
-        self, request: ClientRequest, decision: Decision, checkpoint: Checkpoint, cause: Cause
-    ) -> tuple[Decision, Checkpoint]:
-        """The folded checkpoint, not yet saved, and the decision with the fold's cause and summary."""
-        conversation, asked, began = request.conversation, cause == "manual", time.time()
-        answered = await self._recall.look_up(request, decision.budget, checkpoint)
-        fold = Fold(conversation, answered, decision.budget, request.policy, decision.summary, way_to_look_up(request))
-        compacting = partial(compact, asked=asked, new_focus=request.refocuses)
-        if not (folded := await asyncio.to_thread(compacting, fold)):
-            return decision, checkpoint
-        if folded.size(conversation) <= decision.budget.limit:  # or no summary would be worth a wait
-            decision = await self._summaries.for_fold(request, decision, asked=asked)
-            if decision.summary != fold.summary:
-                folded = await asyncio.to_thread(compacting, replace(fold, summary=decision.summary)) or folded
-        decision = decision.wrote(*self._state.rewrites.mark(request, folded.start or min(folded.replaced, default=0)))
-        unfolded, times = decision.unfolded or checkpoint.size(conversation), (began, time.time())
-        decision = replace(decision, cause=cause, unfolded=unfolded, fold_times=(*decision.fold_times, times))
-        return decision, replace(folded, refused=False)
+    async def _plan_and_commit(self, decision: Decision, plan_with: Planner) -> Decision:
+        situation, answers, began = _current(decision), decision.answers, time.time()
+        while True:
+            # Folding and searching can take a second, for which the event loop must not stand still.
+            outcome = await asyncio.to_thread(plan_with, situation, answers)
+            if isinstance(outcome, Plan):
+                break
+            answers = await self._meet(outcome, situation, answers)
+
+        folds = decision.folds
+        if outcome.cause:
+            folds += (FoldMade(outcome.cause, outcome.size_before_fold, began, time.time()),)
+        return await self._commit(decision._replace(answers=answers, folds=folds), outcome)
+
+    async def _meet(self, need: Need, situation: Situation, answers: Answers) -> Answers:
+        request = situation.request
+        match need:
+            case CheckForRewriting():
+                return answers._replace(rewritten_length=await self._state.rewrites.rewritten_length(request))
+            case DelegateReading():
+                return answers._replace(reports=await self._reading.reports(request, situation.limits, need))
+            case WriteSummary():
+                return answers._replace(summary=await self._summaries.wait_for(situation, need))
+            case MatchByMeaning():
+                return answers._replace(similarity=await self._embeddings.similar(request, need.question))
+
+    async def _commit(self, decision: Decision, plan: Plan) -> Decision:
+        """Stores what the plan writes. The decision gets its checkpoint, or that of a request which was there first."""
+        request = decision.request
+        decision = decision._replace(plan=plan).degraded_by(*plan.degraded)
+        saved = await self._state.commit(request, plan.writes)
+        if saved is None:
+            decision = decision.forwarding(plan.checkpoint)
+        else:
+            decision = decision.forwarding(saved.checkpoint)._replace(key=saved.key)
+            if saved.store_failed:
+                decision = decision.degraded_by("store")
+        if plan.embeds_passages:
+            self._embeddings.prepare(request, decision.checkpoint)
+        return rendered(decision)
 
 
-def unsaved(request: ClientRequest, decision: Decision, checkpoint: Checkpoint) -> Decision:
-    """The decision to send the history under a checkpoint that folds nothing, and that is not adopted yet."""
-    whole = replace(decision, body=request.incoming.body, size=request.conversation.tokens, cause=None, unfolded=0)
-    return _with_body(request, replace(whole, checkpoint=checkpoint))
+def rendered(decision: Decision) -> Decision:
+    """The decision with the body that its checkpoint gives. That is the client's own if nothing is to change."""
+    request = decision.request
+    unchanged = decision.checkpoint.blank and request.with_commands is None
+    if unchanged or not request.mode.rewrites:
+        return decision._replace(body=request.incoming.body)
+    return decision._replace(body=request.parsed.rewritten(decision.checkpoint.entries(request.conversation)))
 
 
-def _with_body(request: ClientRequest, decision: Decision) -> Decision:
-    if not request.mode.rewrites or (decision.checkpoint.blank and not request.filtered):
-        return decision
-    return replace(decision, body=request.parsed.rewritten(decision.checkpoint.entries(request.conversation)))
+def _current(decision: Decision) -> Situation:
+    """The situation in which to plan again: the decision's checkpoint, request and budget have replaced the first."""
+    situation = decision.situation
+    assert situation is not None, "a request that was bypassed is never planned"
+    summary = max(situation.stored.summary, decision.checkpoint.summary, key=lambda summary: summary.through)
+    stored = replace(situation.stored, checkpoint=decision.checkpoint, summary=summary)
+    return replace(situation, request=decision.request, stored=stored, limits=decision.limits, budget=decision.budget)

@@ -1,62 +1,111 @@
 """What was decided for a request, and how that is reported."""
 
 import time
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from foldline.compaction.recall.lookups.answers import just_answered
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
-from foldline.core.checkpoint import BLANK, Checkpoint, Summary
+from foldline.core.checkpoint import BLANK, Checkpoint
 from foldline.core.usage import Usage
+from foldline.gateway.planning.values import Answers, Plan, Situation
 from foldline.gateway.request import ClientRequest
 from foldline.reports.events import Action, Degraded, Turn
-from foldline.upstream.overflow import Overflow
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
-    body: bytes = field(repr=False)  # to forward
+class FoldMade(NamedTuple):
+    cause: Cause
+    size_before: int
+    began: float  # by the wall clock
+    ended: float
+
+
+class Decision(NamedTuple):
+    """The defaults are those of a bypassed request: one that is not Foldline's to compact, or that met a bug."""
+
+    request: ClientRequest
+    body: bytes  # to forward
     size: int  # of the prompt under the checkpoint
-    limits: Limits = Limits()  # noqa: RUF009
-    budget: Budget = Budget(UNLIMITED, UNLIMITED, UNLIMITED)  # noqa: RUF009
     checkpoint: Checkpoint = BLANK
-    summary: Summary = BLANK.summary  # the newest, which may not be in a note yet
-    key: str | None = None  # the checkpoint's
-    written: tuple[str, ...] = ()  # the keys that this request has written
-    continued: bool = False  # the request extends one that was seen before
-    appends: bool = False  # and the client has changed nothing in that one, so the provider has it in its cache
-    other_system: bool = False  # a summary was passed over, since it was written under another system prompt
-    cold: bool = False  # the provider's cache has expired since the previous turn
-    fold_at: int = UNLIMITED  # the size at which the next fold is expected
-    cause: Cause | None = None  # why this request folded, if it did
-    unfolded: int = 0  # the size before that fold
-    fold_times: tuple[tuple[float, float], ...] = ()  # when each fold began and ended, by the wall clock
-    unexplained: tuple[Overflow, int] | None = None  # an overflow that stated no limit, and the size that it refused
-    suspect: Checkpoint | None = None  # the saved one, whose request was refused; `checkpoint` is on trial instead
+    key: str | None = None  # of the checkpoint's record
+    limits: Limits = Limits()  # an overflow may have corrected those of the situation, and the budget with them
+    budget: Budget = Budget(UNLIMITED, UNLIMITED, UNLIMITED)
+    # How it came about. An overflow plans again from these.
+    situation: Situation | None = None
+    answers: Answers = Answers()
+    plan: Plan = Plan(BLANK)
+    # For reporting only.
+    folds: tuple[FoldMade, ...] = ()  # there are several if the upstream refused the first
     degraded: tuple[Degraded, ...] = ()
-    bypassed: bool = False  # the request is not Foldline's to compact, or a bug kept it from that
 
-    def lacking(self, *reasons: Degraded) -> "Decision":
-        return replace(self, degraded=tuple(dict.fromkeys(self.degraded + reasons))) if reasons else self
+    @classmethod
+    def as_sent(cls, request: ClientRequest) -> "Decision":
+        return cls(request, request.incoming.body, request.conversation.tokens)
 
-    def wrote(self, *keys: str) -> "Decision":
-        """Erasing a conversation reaches only the keys that are named here, or by a side call."""
-        return replace(self, written=self.written + keys) if keys else self
+    @classmethod
+    def as_stored(cls, situation: Situation) -> "Decision":
+        """Before anything is planned or rendered."""
+        request, stored = situation.request, situation.stored
+        size = stored.checkpoint.size(request.conversation)
+        body = request.incoming.body
+        return cls(request, body, size, stored.checkpoint, stored.key, situation.limits, situation.budget, situation)
 
+    def __repr__(self) -> str:
+        """Without the conversation's text."""
+        return f"Decision(size={self.size}, folds={self.folds}, degraded={self.degraded})"
 
-def bypass(request: ClientRequest, *reasons: Degraded) -> Decision:
-    return Decision(request.incoming.body, request.conversation.tokens, degraded=reasons, bypassed=True)
+    @property
+    def bypassed(self) -> bool:
+        return self.situation is None
+
+    @property
+    def store_failed(self) -> bool:
+        return self.situation is not None and self.situation.stored.store_failed
+
+    @property
+    def cause(self) -> Cause | None:
+        """Why the request folded, if it did."""
+        return self.folds[-1].cause if self.folds else None
+
+    @property
+    def size_before_folds(self) -> int:
+        return self.folds[0].size_before if self.folds else self.size
+
+    @property
+    def next_fold_at(self) -> int:
+        return min(self.plan.next_fold_at, self.budget.threshold)
+
+    def forwarding(self, checkpoint: Checkpoint) -> "Decision":
+        """With this checkpoint and its size. The body has yet to be rendered."""
+        if checkpoint is self.checkpoint:
+            return self
+        return self._replace(checkpoint=checkpoint, size=checkpoint.size(self.request.conversation))
+
+    def degraded_by(self, *reasons: Degraded) -> "Decision":
+        if not reasons:
+            return self
+        return self._replace(degraded=tuple(dict.fromkeys(self.degraded + reasons)))
 
 
 def forwarded_size(request: ClientRequest, decision: Decision) -> int:
+    """In shadow mode that is the client's whole request, whatever was decided."""
     return decision.size if request.mode.rewrites else request.conversation.tokens
 
 
 def turn_of(
-    request: ClientRequest, decision: Decision, status: int, usage: Usage | None = None, sent_at: float | None = None
+    request: ClientRequest,
+    decision: Decision,
+    status: int,
+    usage: Usage | None = None,
+    sent_at: float | None = None,
+    *,
+    reached_upstream: bool = True,
 ) -> Turn:
-    """For the response's headers and for the observers."""
-    scaled, budget, conversation = decision.limits.upstream_tokens, decision.budget, request.conversation
+    """The report of a request, for the response's headers and for the observers."""
+    conversation, now = request.conversation, time.perf_counter()
+    in_upstream_tokens = decision.limits.upstream_tokens
+    limit, next_fold_at = decision.budget.limit, decision.next_fold_at
+    fold_requested = decision.situation is not None and decision.situation.stored.fold_requested
     return Turn(
         request.subject,
         request.incoming.request_id,
@@ -68,22 +117,25 @@ def turn_of(
         cause=decision.cause,
         command=request.command,
         degraded=decision.degraded,
-        before=scaled(conversation.tokens),
-        after=scaled(decision.size),
-        unfolded=scaled(decision.unfolded or decision.size),
-        budget=scaled(budget.limit) if budget.limit < UNLIMITED else None,
-        threshold=scaled(fold_at) if (fold_at := min(decision.fold_at, budget.threshold)) < UNLIMITED else None,
-        kept_from=_kept_from(request, decision.checkpoint.start),
+        before=in_upstream_tokens(conversation.tokens),
+        after=in_upstream_tokens(decision.size),
+        unfolded=in_upstream_tokens(decision.size_before_folds),
+        budget=in_upstream_tokens(limit) if limit < UNLIMITED else None,
+        threshold=in_upstream_tokens(next_fold_at) if next_fold_at < UNLIMITED else None,
+        kept_from=_first_kept_item(request, decision.checkpoint),
         usage=usage,
         lookups=_lookups(request, decision),
         backend=decision.limits.backend,
         server=request.route.upstream.server if sent_at else None,
         streams=request.parsed.stream,
-        fold_times=decision.fold_times,
-        added_seconds=(sent_at or time.perf_counter()) - request.incoming.arrived,
-        seconds=time.perf_counter() - request.incoming.arrived,
-        keys=decision.written,
+        fold_times=tuple([(fold.began, fold.ended) for fold in decision.folds]),
+        added_seconds=(sent_at or now) - request.incoming.arrived,
+        seconds=now - request.incoming.arrived,
         checkpoint_key=decision.key,
+        fold_asked=request.asks_for_fold or fold_requested,
+        rollout=request.rollout,
+        reached_upstream=reached_upstream,
+        commands_removed=request.with_commands is not None,
         conversation=None if decision.bypassed else conversation,
         checkpoint=None if decision.bypassed else decision.checkpoint,
     )
@@ -94,18 +146,23 @@ def _action(request: ClientRequest, decision: Decision) -> Action:
         return "bypassed"
     if not request.mode.rewrites:
         return "shadow"
+    if decision.cause == "overflow":
+        return "recovered"
     if decision.cause:
-        return "recovered" if decision.cause == "overflow" else "compacted"
+        return "compacted"
     return "none" if decision.checkpoint.blank else "reused"
 
 
 def _lookups(request: ClientRequest, decision: Decision) -> tuple[str, ...]:
-    answered = just_answered(request.conversation, decision.checkpoint) if request.mode.rewrites else []
-    return tuple(lookup.query for lookup in answered)
+    if not request.mode.rewrites:
+        return ()
+    return tuple([lookup.query for lookup in just_answered(request.conversation, decision.checkpoint)])
 
 
-def _kept_from(request: ClientRequest, start: int) -> int | None:
-    if not start:
+def _first_kept_item(request: ClientRequest, checkpoint: Checkpoint) -> int | None:
+    """The index, in the client's own array, of the first item after the folded ones. None if nothing is folded."""
+    if not checkpoint.start:
         return None
-    kept = request.conversation.messages[start : start + 1]
-    return kept[0].position if kept else len(request.parsed.spans)
+    if checkpoint.start == len(request.conversation):
+        return len(request.parsed.spans)
+    return request.conversation.messages[checkpoint.start].position

@@ -43,7 +43,7 @@ async def compact(gateway: Gateway, incoming: Incoming) -> Reply:
         if reply.status not in _NO_SUCH_ROUTE or not ours:
             return reply
     # The client drops what this fold leaves out, so there will be nothing to look up.
-    request = replace(request, policy=request.policy.under(Policy(lookups=False)), asks_for_fold=True)
+    request = replace(request, policy=request.policy.under(Policy(lookups=False)), forces_fold=True)
     decision = await gateway.decide(request)
     refuse_if_it_would_be_cut(request, decision)
     if decision.bypassed:

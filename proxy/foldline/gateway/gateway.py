@@ -1,11 +1,13 @@
-"""One request's way, the same for every dialect.
+"""One request's way, the same for every dialect:
 
-`handle` holds the only state that changes during a request: the latest decision and the latest answer. Every step
-returns what it found, and every place that fails open is in this file.
+    resolve the history -> load -> plan -> commit -> render -> forward
+
+`admit` is the first step, `decide` the next four, and `_forward` the last. Every place that fails open is in this file.
 """
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from foldline.config.settings import Settings
@@ -17,24 +19,40 @@ from foldline.gateway.access.callers import Callers
 from foldline.gateway.access.routing import Router
 from foldline.gateway.commands import Commands
 from foldline.gateway.decide import Decider
-from foldline.gateway.decision import Decision, bypass, turn_of
+from foldline.gateway.decision import Decision, turn_of
 from foldline.gateway.fail_open import CountBug, failing_open
 from foldline.gateway.forward.answers import Answer, forward
 from foldline.gateway.forward.bound import RewrittenRequests
 from foldline.gateway.forward.limits import ModelLimits, refuse_if_it_would_be_cut
-from foldline.gateway.recall.recall import Recall
-from foldline.gateway.recover import Recovery, retries_for
+from foldline.gateway.recall.embeddings import Embeddings
+from foldline.gateway.recall.index_cache import Indexes
+from foldline.gateway.recover import NextStep, Recovery
 from foldline.gateway.request import ClientRequest, Incoming, Reply, Respond
-from foldline.gateway.side.intake import Intake
+from foldline.gateway.side.intake import DelegatedReading
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
 from foldline.gateway.side.summaries import Summaries
-from foldline.gateway.state.leases import Leases
+from foldline.gateway.state.conversation_store import ConversationStore, ReportKey
 from foldline.gateway.state.state import State
-from foldline.reports.events import CLIENT_HUNG_UP, Degraded, Event, Observer
+from foldline.reports.events import CLIENT_HUNG_UP, Event, Observer, Turn
 from foldline.store.protocol import Store
 from foldline.upstream.limits.windows import Windows
 from foldline.upstream.transport import JSON, Transport
+
+
+@dataclass(slots=True)
+class _Progress:
+    """How far a request has got. It is reported from this however it ends, even if the client hangs up."""
+
+    decision: Decision
+    status: int = CLIENT_HUNG_UP
+    sent_at: float | None = None  # when it was first forwarded
+    answer: Answer | None = None  # the upstream's latest
+
+    def turn(self) -> Turn:
+        decision, answer = self.decision, self.answer
+        usage = answer.usage if answer and not answer.failed else None
+        return turn_of(decision.request, decision, self.status, usage, self.sent_at, reached_upstream=bool(answer))
 
 
 class Gateway:
@@ -47,126 +65,143 @@ class Gateway:
         commands: Commands | None = None,
         count_bug: CountBug = lambda _: None,
         clock: Callable[[], float] | None = None,
+        report_key: ReportKey = lambda *_: None,
     ) -> None:
         """`transport` takes the place of the network, and `clock` that of the wall clock."""
-        self._settings, self._observers = settings, observers
+        self._settings = settings
+        self._observers = observers
+        self._clock = clock or time.time
         self._failing_open = partial(failing_open, count=count_bug)
-        self.router, self._reader = Router(settings, transport), Reader(settings.limits, settings.cache_size)
-        self._windows, self._jobs = Windows(), Jobs()
+        self.router = Router(settings, transport)
+        self._reader = Reader(settings.limits, settings.cache_size)
+        self._windows = Windows()
         self._limits = ModelLimits(self._windows)
         self._rewritten = RewrittenRequests()
+        self._jobs = Jobs()
         self._side_calls = SideCalls(self.router, self._windows, self._tell)
-        self._state = State(store, self._jobs, settings.retention, clock or time.time)
-        self._leases = Leases(store, self._state.rewrites)
-        self._recall = Recall(settings, store, self._side_calls, self._jobs)
-        self._late_bug: tuple[Degraded, ...] = ()  # one that came too late for its own response shows on the next
+        conversation_store = ConversationStore(store, self._jobs, report_key)
+        self._state = State(conversation_store, settings.retention)
+        self._indexes = Indexes()
+        self._embeddings = Embeddings(conversation_store, self._side_calls, self._jobs, settings.retention)
+        self._summaries = Summaries(self._state, self._side_calls, self._jobs)
         self.configure(settings, commands or Commands())
 
     def configure(self, settings: Settings, commands: Commands) -> None:
         """Builds the parts that hold only settings. The others keep their caches, connections and jobs."""
-        urls = {name: entry.url for name, entry in settings.routes.items()}
-        for name, entry in self._settings.routes.items():
-            if urls.get(name) != entry.url:
+        for name, old in self._settings.routes.items():
+            if name not in settings.routes or settings.routes[name].url != old.url:
                 self._windows.forget(name)
+        self._settings = settings
+        self._commands = commands
+        self._reader.limits = settings.limits
         self.router.configure(settings)
-        self._settings, self._reader.limits = settings, settings.limits
-        self.callers, self._commands = Callers(settings), commands
-        self._summaries = Summaries(settings, self._leases, self._state.summaries, self._side_calls, self._jobs)
-        intake = Intake(self._side_calls, self._jobs)
-        self._decider = Decider(settings, self._state, intake, self._summaries, self._recall)
-        self._recovery = Recovery(self._decider, self._limits, settings.overflow_patterns)
+        self.callers = Callers(settings)
+        reading = DelegatedReading(self._side_calls, self._jobs)
+        self._decider = Decider(
+            settings, self._state, self._clock, self._indexes, self._embeddings, reading, self._summaries
+        )
 
     async def handle(self, incoming: Incoming, respond: Respond) -> None:
         """Cancelling this cancels the upstream's call. A request that cannot be read or admitted raises `Refusal`."""
         request = await self.admit(incoming)
-        decision = Decision(incoming.body, request.conversation.tokens)
-        status, answer, sent_at = CLIENT_HUNG_UP, None, None
+        progress = _Progress(Decision.as_sent(request))
         try:
-            decision, self._late_bug = (await self.decide(request)).lacking(*self._late_bug), ()
-            if not request.mode.prompts:
-                decision, reply = await self._commands.answer(request, decision)
+            progress.decision = await self.decide(request)
+            if request.mode.prompts:
+                reply = await self._forward(progress)
             else:
-                refuse_if_it_would_be_cut(request, decision)
-                # A summary runs beside the turn if the provider has cached the earlier ones, and else after it.
-                if decision.continued:
-                    decision = await self._prepare_summary(request, decision)
-                sent_at, retries = time.perf_counter(), retries_for(request, decision)
-                while answer is None:
-                    answer = await forward(request, decision.body, hold=retries > 0)
-                    decision, again = await self._recover(request, decision, answer, retry=retries > 0)
-                    if again:
-                        answer.close()
-                        answer, retries = None, retries - 1
-                if not decision.checkpoint.blank:
-                    self._rewritten.remember(request)
-                if not (decision.continued or answer.failed):
-                    decision = await self._prepare_summary(request, decision)
-                if not answer.streams:
-                    decision = self._calibrate(request, decision, answer)
-                reply = Reply(answer.status, answer.headers, answer.body)
-            status = reply.status
-            await respond(reply._replace(turn=turn_of(request, decision, status, sent_at=sent_at)))
+                progress.decision, reply = await self._commands.answer(request, progress.decision)
+            progress.status = reply.status
+            await respond(reply._replace(turn=progress.turn()))
         except Refusal as refusal:
             if isinstance(refusal, UpstreamError):
                 log.warning("%s", refusal)
-            status, body = refusal.status, request.dialect.error(refusal)
-            await respond(Reply(status, JSON, body, turn_of(request, decision, status, sent_at=sent_at)))
+            progress.status = refusal.status
+            await respond(Reply(refusal.status, JSON, request.dialect.error(refusal), progress.turn()))
         finally:
-            self._finish(request, decision, status, answer, sent_at)
+            self._finish(progress)
 
     async def admit(self, incoming: Incoming, *, preview: bool = False) -> ClientRequest:
-        caller, parsed = self.callers.identify(incoming.headers), None
+        """Resolves the request: whose it is, what its history is, and where it goes."""
+        caller = self.callers.identify(incoming.headers)
+        parsed = None
         with self._failing_open("parse"):
             parsed = await admission.parse(incoming, caller, self._reader)
         request = admission.admit(incoming, caller, parsed, self.callers, self.router, preview=preview)
         return self._limits.resized(self._rewritten.as_first_sent(request))
 
     async def decide(self, request: ClientRequest) -> Decision:
-        if not request.unreadable:
-            if not request.parsed.spans:  # the provider holds its history
-                return bypass(request)
-            with self._failing_open("decide"):
-                return await self._decider.decide(request, await self._limits.of(request))
-        return bypass(request, "error")
+        if request.unreadable:
+            return Decision.as_sent(request).degraded_by("error")
+        if not request.parsed.spans:  # the provider holds its history
+            return Decision.as_sent(request)
+        with self._failing_open("decide"):
+            return await self._decider.decide(request, await self._limits.of(request))
+        return Decision.as_sent(request).degraded_by("error")
 
-    async def _recover(
-        self, request: ClientRequest, decision: Decision, answer: Answer, *, retry: bool
-    ) -> tuple[Decision, bool]:
+    async def _forward(self, progress: _Progress) -> Reply:
+        """Sends what was decided, and sends it again for as long as a refusal can be cured."""
+        request, situation = progress.decision.request, progress.decision.situation
+        refuse_if_it_would_be_cut(request, progress.decision)
+        # A summary runs beside the turn if the provider has cached the earlier turns, and else after it.
+        summary_beside_turn = situation is not None and situation.stored.continued
+        if summary_beside_turn:
+            progress.decision = await self._start_summary(progress.decision)
+
+        recovery = Recovery(progress.decision, self._decider, self._limits, self._settings.overflow_patterns)
+        progress.sent_at = time.perf_counter()
+        while True:
+            answer = progress.answer = await forward(request, progress.decision.body, hold=recovery.may_retry)
+            progress.decision, send_again = await self._recover(recovery, progress.decision, answer)
+            if not send_again:
+                break
+            answer.close()
+            progress.answer = None
+
+        if not progress.decision.checkpoint.blank:
+            self._rewritten.remember(request)
+        if not summary_beside_turn and not answer.failed:
+            progress.decision = await self._start_summary(progress.decision)
+        if not answer.streams:
+            progress.decision = self._calibrate(progress.decision, answer)
+        return Reply(answer.status, answer.headers, answer.body)
+
+    async def _recover(self, recovery: Recovery, decision: Decision, answer: Answer) -> NextStep:
         with self._failing_open("recover"):
-            return await self._recovery.after(request, decision, answer, retry=retry)
-        return decision.lacking("error"), False
+            return await recovery.after(decision, answer)
+        return NextStep(decision.degraded_by("error"))
 
-    async def _prepare_summary(self, request: ClientRequest, decision: Decision) -> Decision:
+    async def _start_summary(self, decision: Decision) -> Decision:
+        if decision.situation is None or decision.plan.background_summary is None:
+            return decision
         with self._failing_open("summary"):
-            return await self._summaries.prepare(request, decision)
-        return decision.lacking("error")
+            await self._summaries.start(decision.situation, decision.plan.background_summary)
+            return decision
+        return decision.degraded_by("error")
 
-    def _calibrate(self, request: ClientRequest, decision: Decision, answer: Answer) -> Decision:
+    def _calibrate(self, decision: Decision, answer: Answer) -> Decision:
+        """Learns from the answer's usage, which also shows if the upstream has cut the prompt."""
+        if answer.failed or decision.bypassed:
+            return decision
         with self._failing_open("calibrate"):
-            cut = not (answer.failed or decision.bypassed) and self._limits.calibrate(request, decision, answer.usage)
-            return decision.lacking("truncated") if cut else decision
-        self._late_bug = ("reporting",) if answer.streams else ()
-        return decision.lacking("error")
+            was_cut = self._limits.calibrate(decision.request, decision, answer.usage)
+            return decision.degraded_by("truncated") if was_cut else decision
+        return decision.degraded_by("error")
 
-    def _finish(
-        self, request: ClientRequest, decision: Decision, status: int, answer: Answer | None, sent_at: float | None
-    ) -> None:
+    def _finish(self, progress: _Progress) -> None:
+        answer = progress.answer
         if answer:
             answer.close()
-            status = answer.status
+            progress.status = answer.reported_status  # a stream may have failed after its headers were sent
             if answer.streams:  # its usage is final only now
-                decision = self._calibrate(request, decision, answer)
+                progress.decision = self._calibrate(progress.decision, answer)
         with self._failing_open("report"):
-            return self._tell(turn_of(request, decision, status, answer.usage if answer else None, sent_at))
-        self._late_bug = ("reporting",)
-        return None
+            self._tell(progress.turn())
 
     def _tell(self, event: Event) -> None:
         for observer in self._observers:
             with self._failing_open("report"):
                 observer(event)
-                continue
-            self._late_bug = ("reporting",)
 
     async def settled(self) -> None:
         """Waits for the background jobs."""

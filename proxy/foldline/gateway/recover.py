@@ -10,13 +10,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE, budget_for
 from foldline.core.budget import UNLIMITED, Budget, Limits
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Message
 from foldline.core.logs import log
-from foldline.gateway.decide import Decider, unsaved
+from foldline.gateway.decide import Decider, rendered
 from foldline.gateway.decision import Decision, forwarded_size
 from foldline.gateway.forward import unsized
 from foldline.gateway.forward.answers import Answer
@@ -24,105 +25,143 @@ from foldline.gateway.forward.limits import ModelLimits, forwarded
 from foldline.gateway.request import ClientRequest
 from foldline.upstream.overflow import Overflow, attachments_allowed
 
-AFTER_OVERFLOW = 0.75  # the most of a refused prompt that the next try may take
-INVALID = (400, 422)
+SHARE_AFTER_OVERFLOW = 0.75  # of a prompt that was refused without figures, the most that the next try may take
+INVALID_REQUEST = (400, 422)
 
 
-def retries_for(request: ClientRequest, decision: Decision) -> int:
+class NextStep(NamedTuple):
+    decision: Decision
+    send_again: bool = False
+
+
+class Recovery:
+    """The tries of one request."""
+
+    def __init__(
+        self, decision: Decision, decider: Decider, limits: ModelLimits, patterns: Sequence[re.Pattern[str]]
+    ) -> None:
+        """`patterns` are the operator's own wordings of an overflow."""
+        self._decider = decider
+        self._limits = limits
+        self._patterns = patterns
+        self._retries_left = _retries_allowed(decision)
+        # An overflow that stated no limit, and the size of the prompt that it refused.
+        self._unexplained: tuple[Overflow, int] | None = None
+        # While the client's own request is on trial by rule 3: the stored checkpoint, whose request was refused.
+        self._suspect: Checkpoint | None = None
+
+    @property
+    def may_retry(self) -> bool:
+        return self._retries_left > 0
+
+    async def after(self, decision: Decision, answer: Answer) -> NextStep:
+        """What to do, now that the upstream has answered the decision's body."""
+        if self._suspect is None:
+            step = await self._after_usual_try(decision, answer)
+        else:
+            step = await self._after_trial(decision, self._suspect, answer)
+        if step.send_again:
+            self._retries_left -= 1
+        return step
+
+    async def _after_usual_try(self, decision: Decision, answer: Answer) -> NextStep:
+        request = decision.request
+        if self.may_retry and request.dialect.unsigned(answer.status, answer.head):
+            return await self._leave_out_thinking(decision)
+        overflow = answer.overflow(self._patterns)
+        if overflow:
+            return await self._after_overflow(decision, overflow, may_fold=self.may_retry)
+        if not answer.failed:
+            # An overflow without figures may have had another cause, so it counts only now that a fold has cured it.
+            if self._unexplained:
+                self._limits.learn(request, *self._unexplained)
+            return NextStep(decision)
+        if not self.may_retry:
+            return NextStep(decision)
+
+        budget = _budget_with_fewer_attachments(decision, answer)
+        if budget:
+            return await self._fold_to(decision, budget)
+        rewritten = not (decision.checkpoint.blank or decision.checkpoint.refused)
+        if rewritten and answer.status in INVALID_REQUEST and request.conversation.tokens <= decision.budget.limit:
+            self._suspect = decision.checkpoint
+            return _trial_of(decision, Checkpoint(refused=True))
+        return NextStep(decision)
+
+    async def _after_trial(self, decision: Decision, suspect: Checkpoint, answer: Answer) -> NextStep:
+        """The answer is to the client's own request, whose thinking may have been signed over an earlier fold."""
+        request, on_trial = decision.request, decision.checkpoint
+        if self.may_retry and on_trial.blank and request.dialect.unsigned(answer.status, answer.head):
+            return _trial_of(decision, _without_signed_thinking(request, on_trial))
+        overflow = answer.overflow(self._patterns)
+        if overflow:
+            return await self._after_overflow(decision, overflow, may_fold=False)
+        if answer.failed:
+            return NextStep(decision)
+        log.warning("the upstream refused a compacted request and served the client's own, so it is left as it is")
+        as_stored = decision.forwarding(suspect).degraded_by("rewrite_refused")
+        return NextStep(await self._decider.adopt(as_stored, on_trial))
+
+    async def _after_overflow(self, decision: Decision, stated: Overflow, *, may_fold: bool) -> NextStep:
+        request = decision.request
+        size = forwarded_size(request, decision)
+        overflow = self._limits.believed(request, stated, size)
+        if not overflow.foldable or decision.bypassed or _answer_fills_window(request, decision.limits):
+            return NextStep(decision)
+
+        sent = forwarded(request, decision)
+        if overflow.limit:
+            limits = await self._limits.after_stated_limit(request, decision, overflow)
+            budget = budget_for(request.policy, limits, request.conversation.fixed, request.parsed.output_limit)
+            decision = decision._replace(limits=limits, budget=budget)
+        elif sent.exact:
+            self._unexplained = (overflow, decision.size)
+        if sent.unsized:
+            request = unsized.after_refusal(request, sent.unsized, size, overflow, decision.limits)
+            decision = decision._replace(request=request, size=decision.checkpoint.size(request.conversation))
+
+        if not may_fold or _answer_fills_window(request, decision.limits):
+            return NextStep(decision)
+        return await self._fold_to(decision, _budget_below_refused(decision))
+
+    async def _fold_to(self, decision: Decision, budget: Budget) -> NextStep:
+        deeper = await self._decider.fold_after_overflow(decision._replace(budget=budget))
+        return NextStep(deeper, send_again=True) if deeper.size < decision.size else NextStep(decision)
+
+    async def _leave_out_thinking(self, decision: Decision) -> NextStep:
+        """The thinking was signed over a lost checkpoint's prefix, or the model is newer than its name says."""
+        checkpoint = _without_signed_thinking(decision.request, decision.checkpoint)
+        if checkpoint == decision.checkpoint:
+            return NextStep(decision)
+        log.warning("the upstream refused signed thinking, so it is left out from now on")
+        return NextStep(await self._decider.adopt(decision, checkpoint), send_again=True)
+
+
+def _retries_allowed(decision: Decision) -> int:
+    request = decision.request
     if decision.bypassed or request.parsed.bound or not request.policy.enforced:
         return 0
     return request.policy.compression_max_attempts - 1
 
 
-class Recovery:
-    def __init__(self, decider: Decider, limits: ModelLimits, patterns: Sequence[re.Pattern[str]]) -> None:
-        self._decider, self._limits, self._patterns = decider, limits, patterns
-
-    async def after(
-        self, request: ClientRequest, decision: Decision, answer: Answer, *, retry: bool
-    ) -> tuple[Decision, bool]:
-        """The decision in the light of an answer, and whether its body is to be sent as another try."""
-        if decision.suspect:
-            return await self._after_trial(request, decision, decision.suspect, answer, retry=retry)
-        if retry and request.dialect.unsigned(answer.status, answer.head):
-            return await self._without_thinking(request, decision)
-        if overflow := answer.overflow(self._patterns):
-            return await self._after_overflow(request, decision, overflow, retry=retry)
-        # An overflow without figures may have had another cause, so it counts only once a fold has cured it.
-        if decision.unexplained and not answer.failed:
-            self._limits.learn(request, *decision.unexplained)
-        if not (retry and answer.failed):
-            return decision, False
-        if budget := _with_fewer_attachments(request, decision, answer):
-            return await self._fold_to(request, decision, budget)
-        rewritten = not (decision.checkpoint.blank or decision.checkpoint.refused)
-        if answer.status in INVALID and rewritten and request.conversation.tokens <= decision.budget.limit:
-            return unsaved(request, replace(decision, suspect=decision.checkpoint), Checkpoint(refused=True)), True
-        return decision, False
-
-    async def _after_trial(
-        self, request: ClientRequest, decision: Decision, suspect: Checkpoint, answer: Answer, *, retry: bool
-    ) -> tuple[Decision, bool]:
-        """The answer is to the client's own request, whose thinking may have been signed over an earlier fold."""
-        trial = decision.checkpoint
-        if retry and trial.blank and request.dialect.unsigned(answer.status, answer.head):
-            return unsaved(request, decision, _stripping(request, trial)), True
-        if overflow := answer.overflow(self._patterns):
-            return await self._after_overflow(request, decision, overflow, retry=False)
-        if answer.failed:
-            return decision, False
-        log.warning("the upstream refused a compacted request and served the client's own, so it is left as it is")
-        decision = replace(decision, checkpoint=suspect, suspect=None).lacking("rewrite_refused")
-        return await self._decider.adopt(request, decision, trial), False
-
-    async def _after_overflow(
-        self, request: ClientRequest, decision: Decision, stated: Overflow, *, retry: bool
-    ) -> tuple[Decision, bool]:
-        size = forwarded_size(request, decision)
-        overflow = self._limits.believed(request, stated, size)
-        if not overflow.foldable or decision.bypassed or _answer_fills_window(request, decision.limits):
-            return decision, False
-        sent = forwarded(request, decision)
-        if overflow.limit:
-            limits, fixed = (
-                await self._limits.after_stated_limit(request, decision, overflow),
-                request.conversation.fixed,
-            )
-            budget = budget_for(request.policy, limits, fixed, request.parsed.output_limit)
-            decision = replace(decision, limits=limits, budget=budget)
-        elif sent.exact:
-            decision = replace(decision, unexplained=(overflow, decision.size))
-        if sent.unsized:
-            request = unsized.after_refusal(request, sent.unsized, size, overflow, decision.limits)
-            decision = replace(decision, size=decision.checkpoint.size(request.conversation))
-        if not retry or _answer_fills_window(request, decision.limits):
-            return decision, False
-        return await self._fold_to(request, decision, _below_what_was_refused(request, decision))
-
-    async def _fold_to(self, request: ClientRequest, decision: Decision, budget: Budget) -> tuple[Decision, bool]:
-        deeper = await self._decider.refold(request, replace(decision, budget=budget), "overflow")
-        return (deeper, True) if deeper.size < decision.size else (decision, False)
-
-    async def _without_thinking(self, request: ClientRequest, decision: Decision) -> tuple[Decision, bool]:
-        """It was signed over a prefix that a lost checkpoint had made, or the model is newer than its name says."""
-        if (stripped := _stripping(request, decision.checkpoint)) == decision.checkpoint:
-            return decision, False
-        log.warning("the upstream refused signed thinking, so it is left out from now on")
-        return await self._decider.adopt(request, decision, stripped), True
+def _trial_of(decision: Decision, checkpoint: Checkpoint) -> NextStep:
+    """Sends the history again under a checkpoint that folds nothing. That is stored only if the upstream serves it."""
+    return NextStep(rendered(decision.forwarding(checkpoint)._replace(folds=())), send_again=True)
 
 
-def _stripping(request: ClientRequest, checkpoint: Checkpoint) -> Checkpoint:
-    """The checkpoint that also leaves out all signed thinking so far."""
+def _without_signed_thinking(request: ClientRequest, checkpoint: Checkpoint) -> Checkpoint:
+    """Thinking from before the latest fold is left out where it is bound, so this marks the whole history as that."""
     return replace(checkpoint, folded_at=len(request.conversation), binds_thinking=True)
 
 
-def _below_what_was_refused(request: ClientRequest, decision: Decision) -> Budget:
+def _budget_below_refused(decision: Decision) -> Budget:
     """The decision's budget, or a smaller one if the upstream gave no figures that explain its refusal."""
     if decision.size > decision.budget.limit:
         return decision.budget
-    fixed, ratio = request.conversation.fixed, decision.limits.ratio
-    limit = (fixed + (decision.size - fixed) * AFTER_OVERFLOW) * ratio
-    return budget_for(request.policy, Limits(input=max(int(limit), 1), ratio=ratio), fixed, None)
+    fixed, ratio = decision.request.conversation.fixed, decision.limits.ratio
+    longest = fixed + (decision.size - fixed) * SHARE_AFTER_OVERFLOW
+    limits = Limits(input=max(int(longest * ratio), 1), ratio=ratio)
+    return budget_for(decision.request.policy, limits, fixed, None)
 
 
 def _answer_fills_window(request: ClientRequest, limits: Limits) -> bool:
@@ -130,22 +169,29 @@ def _answer_fills_window(request: ClientRequest, limits: Limits) -> bool:
     return (request.parsed.output_limit or 0) >= (limits.window or UNLIMITED) and not limits.clamps_output
 
 
-def _with_fewer_attachments(request: ClientRequest, decision: Decision, answer: Answer) -> Budget | None:
-    """If there were too many, and a fold can help: a budget for the recent messages that hold half of those allowed."""
-    entries = decision.checkpoint.entries(request.conversation)
+def _budget_with_fewer_attachments(decision: Decision, answer: Answer) -> Budget | None:
+    """None unless the upstream refused the number of attachments, and a fold can help.
+
+    The budget is for the recent messages that hold half of those allowed, so that the next turns have room for more.
+    """
+    conversation = decision.request.conversation
+    entries = decision.checkpoint.entries(conversation)
     sent = [entry.message for entry in entries if entry.message and entry.text is None]
-    allowed = attachments_allowed(answer.status, answer.head, sum(len(message.attachments) for message in sent))
+    attachments = sum(len(message.attachments) for message in sent)
+    allowed = attachments_allowed(answer.status, answer.head, attachments)
     if not allowed or len(sent[-1].attachments) > allowed:
         return None
-    fixed, room = request.conversation.fixed, _tokens_holding(allowed // 2, sent)
-    return decision.budget._replace(threshold=fixed + room, target=fixed + int(room * HIGHEST_TARGET_SHARE))
+    room = _tokens_holding(allowed // 2, sent)
+    threshold = conversation.fixed + room
+    return decision.budget._replace(threshold=threshold, target=conversation.fixed + int(room * HIGHEST_TARGET_SHARE))
 
 
 def _tokens_holding(attachments: int, messages: Sequence[Message]) -> int:
     """The tokens of the latest messages that hold no more than so many attachments."""
     tokens = 0
     for message in reversed(messages):
-        if (attachments := attachments - len(message.attachments)) < 0:
+        attachments -= len(message.attachments)
+        if attachments < 0:
             break
         tokens += message.tokens
     return tokens

@@ -10,6 +10,7 @@ from foldline.core.conversation import Conversation
 from foldline.dialects.dialect import Dialect, Request
 from foldline.gateway.access.callers import Caller
 from foldline.gateway.access.routing import Route
+from foldline.gateway.state.audience import Audience
 from foldline.reports.events import Subject, Turn
 
 
@@ -42,12 +43,18 @@ class ClientRequest:
     route: Route
     subject: Subject
     mode: Mode
+    audience: Audience
     command: str | None = None  # the name of the one that the person has just typed
     refocuses: bool = False  # it is `compact` with a focus, for which the summary is written anew
     focus_refused: bool = False  # it came with a focus that the caller may not set
-    filtered: bool = False  # commands were taken out, so the client's bytes will not do
-    asks_for_fold: bool = False
+    with_commands: Conversation | None = None  # the history as the client sent it, if commands were taken out
+    forces_fold: bool = False  # a header or the route asks for a fold now
+    rollout: float = 1  # the share of conversations that its tenant's policy compacts
     unreadable: bool = False  # a bug kept its history from being parsed
+
+    @property
+    def asks_for_fold(self) -> bool:
+        return self.forces_fold or self.command == "compact"
 
     @property
     def conversation(self) -> Conversation:

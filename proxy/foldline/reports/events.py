@@ -21,7 +21,7 @@ Degraded = Literal[
     "window_unknown",
     "truncated",
     "error",
-    "reporting",
+    "reporting",  # only in rows of earlier releases
     "history_rewritten",
     "rewrite_refused",
 ]
@@ -79,8 +79,7 @@ class Turn(NamedTuple):
     added_seconds: float = 0  # from the body's last byte until it was forwarded
     seconds: float = 0  # from the same moment until its answer ended
     lookups: tuple[str, ...] = ()  # what the model has just asked to see again, each in a short line
-    keys: tuple[str, ...] = ()  # what it wrote to the store
-    checkpoint_key: str | None = None
+    checkpoint_key: str | None = None  # of the record that it read or wrote
     backend: str = ""  # the model behind a gateway's alias, which sets the price
     server: tuple[str, int] | None = None  # the host and port that it was forwarded to, if it was
     streams: bool = False
@@ -120,7 +119,6 @@ class SideCall(NamedTuple):
     model: str
     outcome: Outcome
     usage: Usage | None = None
-    keys: tuple[str, ...] = ()  # where its result was stored
     backend: str = ""  # the model behind a gateway's alias
     upstream: str | None = None  # the name of the one that it went to
     server: tuple[str, int] | None = None  # and its host and port

@@ -5,6 +5,7 @@ No record goes unnamed: while the store is down the newest events wait for it, a
 """
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context
@@ -15,7 +16,7 @@ from foldline.core.logs import log
 from foldline.reports.counting.accounts import Account
 from foldline.reports.counting.sums import Sums
 from foldline.reports.erasing import Eraser
-from foldline.reports.events import Event
+from foldline.reports.events import Event, Subject
 from foldline.reports.storing import keys
 from foldline.reports.storing.batch import Batcher
 from foldline.reports.storing.entries import EntryMaker, ReportEntry
@@ -53,13 +54,20 @@ class Recorder:
 
     def observe(self, event: Event) -> None:
         entry = self._entries.entry_for(event)
+        self._add(entry)
+        self._count_metrics(event, entry.account, entry.sums)
+
+    def name_key(self, subject: Subject, key: str) -> None:
+        """Notes a record that was stored for this conversation, so that erasing the conversation reaches it."""
+        self._add(ReportEntry(subject, time.time(), (subject.tenant, subject.model), keys=[key]))
+
+    def _add(self, entry: ReportEntry) -> None:
         self._waiting.append(entry)
         if len(self._waiting) > MOST_WAITING:
             self._drop_oldest()
         if not self._writer or self._writer.done():
             # With a context of its own, or it would log as this request.
             self._writer = asyncio.create_task(self._write_until_done(), context=Context())
-        self._count_metrics(event, entry.account, entry.sums)
 
     async def flush(self) -> None:
         """Write what has been observed so far, if the store is there."""

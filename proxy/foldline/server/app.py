@@ -44,7 +44,12 @@ class App:
         self._recorder = Recorder(self._store, settings, self.metrics.count)
         observers = [log_event, self._recorder.observe, *observers]
         self._gateway = Gateway(
-            settings, self._store, observers, commands=self._commands(settings), count_bug=self.metrics.count_bug
+            settings,
+            self._store,
+            observers,
+            commands=self._commands(settings),
+            count_bug=self.metrics.count_bug,
+            report_key=self._recorder.name_key,
         )
         self._proxy = self._routes(settings)
 

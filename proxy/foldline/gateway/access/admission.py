@@ -2,9 +2,10 @@
 
 import asyncio
 import time
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from foldline.agents.identity import conversation_id, identify
@@ -18,61 +19,78 @@ from foldline.dialects.parsing.reader import Reader
 from foldline.gateway.access.callers import Caller, Callers, forces
 from foldline.gateway.access.routing import Router
 from foldline.gateway.request import ClientRequest, Incoming, Mode
+from foldline.gateway.state.audience import audience_of
 from foldline.gateway.state.keys import group_of
 from foldline.reports.events import Subject
 from foldline.upstream.client import DEPLOYMENT
 
-PARSE_IN_A_THREAD_FROM = 32_000  # bytes
+PARSE_IN_A_THREAD_FROM = 32_000  # bytes; a smaller body is parsed sooner than a thread is woken
+INTRODUCING_BLOCKS = 2  # an agent names itself in the first or the second block of its system prompt
+ID_LENGTH = 20  # characters of a conversation's id
+
+
+class _Command(NamedTuple):
+    """The `/context` command that the person has just typed. Its name is None if they have typed none."""
+
+    name: str | None = None
+    focus: str = ""
+    focus_refused: bool = False
 
 
 async def parse(incoming: Incoming, caller: Caller, reader: Reader) -> Request:
     read = partial(reader.read, incoming.dialect, incoming.body, caller.id, _deployment(incoming))
-    return read() if len(incoming.body) < PARSE_IN_A_THREAD_FROM else await asyncio.to_thread(read)
+    if len(incoming.body) < PARSE_IN_A_THREAD_FROM:
+        return read()
+    return await asyncio.to_thread(read)
 
 
 def admit(
-    incoming: Incoming, caller: Caller, read: Request | None, callers: Callers, router: Router, *, preview: bool
+    incoming: Incoming, caller: Caller, parsed: Request | None, callers: Callers, router: Router, *, preview: bool
 ) -> ClientRequest:
-    """`read` is None after a bug in the parser."""
-    parsed = read or _unparsed(incoming)
+    """`parsed` is None after a bug in the parser."""
+    headers, unreadable = incoming.headers, parsed is None
+    parsed = parsed or _unparsed(incoming)
     if len(parsed.model) > LONGEST_NAME:
         raise Refusal(f"'model' is longer than {LONGEST_NAME} characters.", param="model")
-    policy = callers.policy(caller, parsed.model, incoming.headers)
-    agent = identify(incoming.headers, _system_blocks(parsed))
-    if agent.name:
-        parsed = replace(parsed, conversation=replace(parsed.conversation, agent=agent.name))
-    commands = caller.tenant.commands if policy.commands and not policy.shadow else ()
-    history = without_commands(parsed.conversation, commands)
-    user = _end_user(parsed)
-    label = incoming.headers.get("x-conversation-id")
-    if not label and (session := conversation_id(agent, incoming.headers, parsed.fields)):
-        subject = _subject(caller, parsed.model, history, session, user="")  # no two users have one session id
-    else:
-        subject = _subject(caller, parsed.model, history, label or "", user)
-    policy = policy.for_conversation(subject.id)
-    history = parsed.conversation if policy.shadow else history
-    typed = None if policy.shadow else live_command(parsed.conversation, commands)
-    command, _, focus = (typed or "").partition(" ")
-    focus_refused = bool(focus) and not caller.may_set_a_focus
-    if focus_refused:
-        focus = ""
-    may_spend = caller.full_commands or not command
-    calls = may_spend and not (preview or policy.shadow)
-    filtered = history is not parsed.conversation
+    tenant_policy = callers.policy(caller, parsed.model, headers)
+
+    agent = identify(headers, _system_blocks(parsed))
+    as_sent = replace(parsed.conversation, agent=agent.name) if agent.name else parsed.conversation
+    commands = caller.tenant.commands if tenant_policy.commands and not tenant_policy.shadow else ()
+    history = without_commands(as_sent, commands)
+    subject = _subject(caller, parsed, history, headers, conversation_id(agent, headers, parsed.fields))
+
+    policy = tenant_policy.for_conversation(subject.id)
+    if policy.shadow:  # the model is sent the commands like any other text
+        history, commands = as_sent, ()
+    command = _typed_command(as_sent, commands, caller)
+    if command.focus:
+        policy = policy.model_copy(update={"summary_focus": command.focus, "summary_mode": "regenerate"})
+
+    may_spend = caller.full_commands or command.name is None
+    mode = Mode(
+        stores=not preview,
+        calls=may_spend and not (preview or policy.shadow),
+        rewrites=not policy.shadow,
+        prompts=command.name is None,
+    )
+    with_commands = None if history is as_sent else as_sent
     return ClientRequest(
         incoming,
         caller,
-        replace(parsed, conversation=history) if filtered else parsed,
-        policy.model_copy(update={"summary_focus": focus, "summary_mode": "regenerate"}) if focus else policy,
-        router.route(caller, parsed.model, incoming.headers).as_json(),
-        subject._replace(user=user, arrived=time.time()),
-        Mode(stores=not preview, calls=calls, rewrites=not policy.shadow, prompts=not command),
-        command or None,
-        refocuses=bool(focus),
-        focus_refused=focus_refused,
-        filtered=filtered,
-        asks_for_fold=forces(incoming.headers) or command == "compact",
-        unreadable=read is None,
+        parsed if history is parsed.conversation else replace(parsed, conversation=history),
+        policy,
+        router.route(caller, parsed.model, headers).as_json(),
+        subject,
+        mode,
+        audience_of(subject.user, headers, with_commands),
+        command=command.name,
+        refocuses=bool(command.focus),
+        focus_refused=command.focus_refused,
+        with_commands=with_commands,
+        forces_fold=forces(headers),
+        rollout=0 if tenant_policy.shadow else tenant_policy.rollout,
+        unreadable=unreadable,
     )
 
 
@@ -85,34 +103,76 @@ def _unparsed(incoming: Incoming) -> Request:
 
 def _deployment(incoming: Incoming) -> str:
     """Azure names the model in the path."""
-    return unquote(named[1]) if (named := DEPLOYMENT.match(incoming.path)) else ""
+    named = DEPLOYMENT.match(incoming.path)
+    return unquote(named[1]) if named else ""
 
 
 def _system_blocks(request: Request) -> list[str]:
-    """The first two of the system prompt, in one of which an agent introduces itself."""
+    """The start of the system prompt, wherever the API has it."""
     blocks = wire.parts(request.fields.get("system") or request.fields.get("instructions"))
-    leading = (message.text for message in request.conversation.leading if message.text)
-    return list(islice(chain((wire.text(block.get("text")) for block in blocks), leading), 2))
+    texts = [wire.text(block.get("text")) for block in blocks]
+    texts += [message.text for message in request.conversation.leading if message.text]
+    return texts[:INTRODUCING_BLOCKS]
+
+
+def _typed_command(conversation: Conversation, allowed: Collection[str], caller: Caller) -> _Command:
+    typed = live_command(conversation, allowed)
+    if not typed:
+        return _Command()
+    name, _, focus = typed.partition(" ")
+    if focus and not caller.may_set_a_focus:
+        return _Command(name, focus_refused=True)
+    return _Command(name, focus)
+
+
+def _subject(
+    caller: Caller, parsed: Request, history: Conversation, headers: Mapping[str, str], agent_session: str | None
+) -> Subject:
+    """A conversation is known by the client's label, else by its agent's session, else by its opening exchange."""
+    user = _end_user(parsed)
+    own_label = headers.get("x-conversation-id")
+    label = own_label or agent_session or ""
+    opening = _through_first_answer(history)
+    name = label[:LONGEST_NAME] or history.hashes[opening or len(history)]
+
+    # Two users can have one label or one opening, but never one session.
+    known_by_session = bool(agent_session) and not own_label
+    parts = (name, user) if user and not known_by_session else (name,)
+    id = fingerprint(caller.id, *parts)[:ID_LENGTH]
+    return Subject(
+        id,
+        label=_cut_label(label) or id,
+        group=group_of(caller.id, history),
+        tenant=caller.tenant_name,
+        model=parsed.model,
+        provisional=not label and not opening,
+        user=user,
+        arrived=time.time(),
+        owner=fingerprint(caller.id, user) if user else caller.id,
+    )
 
 
 def _end_user(request: Request) -> str:
     """The person whom the client acts for, as OpenAI's APIs and Anthropic's name them."""
-    fields, metadata = request.fields, request.fields.get("metadata")
-    names = fields.get("user"), fields.get("safety_identifier"), isinstance(metadata, dict) and metadata.get("user_id")
-    return next((str(name)[:LONGEST_NAME] for name in names if name), "")
+    fields = request.fields
+    name = fields.get("user") or fields.get("safety_identifier")
+    if not name and isinstance(fields.get("metadata"), dict):
+        name = fields["metadata"].get("user_id")
+    return str(name)[:LONGEST_NAME] if name else ""
 
 
-def _subject(caller: Caller, model: str, conversation: Conversation, label: str, user: str) -> Subject:
-    answered = next((n for n, message in enumerate(conversation.messages, 1) if message.role == "assistant"), None)
-    name = label[:LONGEST_NAME] or conversation.hashes[answered or len(conversation)]
-    id = (fingerprint(caller.id, name, user) if user else fingerprint(caller.id, name))[:20]
-    group = group_of(caller.id, conversation)
-    return Subject(id, _cut(label) or id, group, caller.tenant_name, model, not label and answered is None)
+def _through_first_answer(conversation: Conversation) -> int:
+    """How many messages there are up to and including the model's first. 0 if it has not answered yet."""
+    for length, message in enumerate(conversation.messages, 1):
+        if message.role == "assistant":
+            return length
+    return 0
 
 
-def _cut(label: str) -> str:
-    """A label holds a header's bytes, and one that ended within a character would no longer read as UTF-8."""
+def _cut_label(label: str) -> str:
+    """A label holds a header's bytes. It is cut between characters, so that it still reads as UTF-8."""
     end = LONGEST_NAME
-    while end > LONGEST_NAME - 3 and "\x80" <= label[end : end + 1] <= "\xbf":
+    longest_continuation = 3  # bytes of one character, after its first
+    while end > LONGEST_NAME - longest_continuation and "\x80" <= label[end : end + 1] <= "\xbf":
         end -= 1
     return label[:end]

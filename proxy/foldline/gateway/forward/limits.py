@@ -106,14 +106,24 @@ def _describes_our_prompt(usage: Usage, sent: Forwarded) -> bool:
 
 
 def refuse_if_it_would_be_cut(request: ClientRequest, decision: Decision) -> None:
-    """Some servers cut a long prompt without saying so. An error is the better answer."""
+    """Raises the overflow error for a prompt that does not fit even when folded, unless the upstream can be left to.
+
+    It cannot if it cuts a long prompt without saying so. Nor can it if the window is the operator's: its own may be
+    larger, and it would then answer a prompt from which all the history was taken in vain.
+    """
     conversation, size, limits = request.conversation, decision.size, decision.limits
-    if limits.truncates and request.policy.enforced and request.mode.prompts and size > limits.longest_prompt:
-        scaled = limits.upstream_tokens
-        raise Refusal(
-            f"This model's maximum context length is {scaled(limits.longest_prompt)} tokens, and what must stay "
-            f"takes {scaled(size)}: {scaled(conversation.system)} in system messages, {scaled(conversation.tools)} in "
-            f"tools and {scaled(size - conversation.fixed)} in the latest message. The upstream would cut it silently.",
-            code="context_length_exceeded",
-            param=request.dialect.HISTORY,
-        )
+    if size <= limits.longest_prompt or not (request.policy.enforced and request.mode.prompts):
+        return
+    emptied_in_vain = (
+        bool(request.policy.window) and decision.checkpoint.folded_at and forwarded(request, decision).exact
+    )
+    if not (limits.truncates or emptied_in_vain):
+        return
+    scaled = limits.upstream_tokens
+    raise Refusal(
+        f"This model's maximum context length is {scaled(limits.longest_prompt)} tokens, and what must stay takes "
+        f"{scaled(size)}: {scaled(conversation.system)} in system messages, {scaled(conversation.tools)} in tools and "
+        f"{scaled(size - conversation.fixed)} in the latest message.",
+        code="context_length_exceeded",
+        param=request.dialect.HISTORY,
+    )

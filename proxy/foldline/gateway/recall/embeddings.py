@@ -14,18 +14,19 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from foldline.compaction.recall import vectors
 from foldline.compaction.recall.question import Question
-from foldline.compaction.recall.ranking import Scores
 from foldline.compaction.recall.vectors import PassageBatch
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import fingerprint
 from foldline.core.errors import StoreError
 from foldline.dialects import wire
 from foldline.dialects.dialect import Json
+from foldline.gateway.planning.values import Similarity
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
-from foldline.gateway.state.copies import LocalCopies
-from foldline.store.protocol import Record, Store
+from foldline.gateway.state.conversation_store import ConversationStore
+from foldline.gateway.state.local_copies import LocalCopies
+from foldline.store.protocol import Record
 
 VERSION = b"\x01"  # a record is this byte, and then its batch's vectors end to end
 CACHE_BYTES = 64 * 1024 * 1024
@@ -47,7 +48,7 @@ class _EmbeddingsResponse(BaseModel):
 
 
 class Embeddings:
-    def __init__(self, store: Store, side_calls: SideCalls, jobs: Jobs, retention: float) -> None:
+    def __init__(self, store: ConversationStore, side_calls: SideCalls, jobs: Jobs, retention: float) -> None:
         self._store = store
         self._side_calls = side_calls
         self._jobs = jobs
@@ -58,14 +59,14 @@ class Embeddings:
         """Starts to embed whatever the checkpoint leaves out of the prompt. A conversation has one such job at most."""
         return self._jobs.start(f"vectors:{request.subject.id}", partial(self._fill_cache, request, checkpoint))
 
-    async def similar(self, request: ClientRequest, question: Question) -> tuple[Scores, bool]:
-        """The passages' scores by meaning, and whether the question and every passage had a vector."""
+    async def similar(self, request: ClientRequest, question: Question) -> Similarity:
+        """The passages' scores by meaning."""
         if _pause_key(request) in self._paused:
-            return {}, False
+            return Similarity({}, complete=False)
         question_vector = await self._wait_for_vectors(request, question)
         if question_vector is None:
             self._paused.setdefault(_pause_key(request), True)
-            return {}, False
+            return Similarity({}, complete=False)
 
         passage_vectors: list[tuple[int, bytes]] = []
         complete = True
@@ -75,7 +76,7 @@ class Embeddings:
                 passage_vectors += _numbered_vectors(batch, value)
             else:
                 complete = False
-        return await asyncio.to_thread(vectors.similar, question_vector, passage_vectors), complete
+        return Similarity(await asyncio.to_thread(vectors.similar, question_vector, passage_vectors), complete)
 
     async def _wait_for_vectors(self, request: ClientRequest, question: Question) -> bytes | None:
         """Gives the question's vector. What is then left of `PATIENCE` is spent waiting for the passages' vectors."""
@@ -104,7 +105,7 @@ class Embeddings:
 
     async def _load(self, request: ClientRequest, key: str) -> bytes | None:
         with suppress(StoreError):
-            (record,) = await self._store.read([key], lifetime=request.caller.retention)
+            (record,) = await self._store.read(request, [key])
             if record and record.value.startswith(VERSION):
                 return record.value.removeprefix(VERSION)
         return None
@@ -113,19 +114,19 @@ class Embeddings:
         value = None
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(request.policy.summary_deadline):
-                value = await self._embed(request, batch.texts, keys=(key,))
+                value = await self._embed(request, batch.texts)
             if value:
                 self._paused.pop(_pause_key(request), None)  # the server works; a question was only queued behind this
-                await self._store.write(Record(key, VERSION + value), request.caller.retention)
+                await self._store.write(request, Record(key, VERSION + value))
         return value
 
-    async def _embed(self, request: ClientRequest, texts: Sequence[str], keys: tuple[str, ...] = ()) -> bytes | None:
+    async def _embed(self, request: ClientRequest, texts: Sequence[str]) -> bytes | None:
         """The texts' packed vectors end to end. None if the call fails."""
         model = _model(request)
         valid_texts = [text.encode(errors="replace").decode() for text in texts]  # servers refuse half an emoji
         body = wire.encode({"model": model, "input": valid_texts})
         read = partial(_vectors_in, expected=len(texts))
-        found = await self._side_calls.post(request, "embedding", model, "/embeddings", body, read, keys)
+        found = await self._side_calls.post(request, "embedding", model, "/embeddings", body, read)
         if not found:
             return None
         return await asyncio.to_thread(_packed_together, found)

@@ -68,11 +68,10 @@ class SideCalls:
         model: str,
         body: bytes,
         accept: Callable[[str], Result | None],
-        keys: tuple[str, ...] = (),
     ) -> Result | None:
         """What `accept` makes of the model's answer to `body`, which is in the request's dialect.
 
-        None if the call fails, or if its answer is empty, cut off or a tool call. `keys` is where it will be stored.
+        None if the call fails, or if its answer is empty, cut off or a tool call.
         """
         dialect = request.dialect
 
@@ -80,7 +79,7 @@ class SideCalls:
             text = (dialect.text_of(response) or "").strip()
             return accept(text) if text else None
 
-        return await self.post(request, kind, model, dialect.PATH, body, read, keys)
+        return await self.post(request, kind, model, dialect.PATH, body, read)
 
     async def post(
         self,
@@ -90,7 +89,6 @@ class SideCalls:
         path: str,
         body: bytes,
         read: Callable[[Json], Result | None],
-        keys: tuple[str, ...] = (),
     ) -> Result | None:
         """What `read` makes of the response from `path`, such as `/embeddings`. None if the call fails."""
         if self.pause(request, model) or model_traits(model).has_own_tools:
@@ -111,7 +109,6 @@ class SideCalls:
             model,
             outcome,
             caching.as_billed(request.parsed, dialect.usage(response)),
-            keys=keys if outcome == "ok" else (),
             backend=self._windows.backend_of(upstream, model),
             upstream=upstream,
             server=self._router.server_of(upstream),

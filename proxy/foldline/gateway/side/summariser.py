@@ -3,6 +3,7 @@
 import asyncio
 from bisect import bisect_left
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from foldline.compaction import summary as words
 from foldline.config.policy import Policy
@@ -10,10 +11,9 @@ from foldline.core.budget import UNLIMITED
 from foldline.core.checkpoint import FRAMING, Summary
 from foldline.core.conversation import Conversation
 from foldline.core.text import clip
-from foldline.gateway.decision import Decision
+from foldline.gateway.planning.values import Situation, WriteSummary
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.side_calls import SideCalls, ample_output, window_of
-from foldline.gateway.state.keys import summary_key
 
 RETRY_SECONDS = 0.2
 LONGEST_WAIT = 60  # seconds for a `Retry-After`; after a longer one, the summary is left to a later turn
@@ -22,9 +22,17 @@ LONGEST_WAIT = 60  # seconds for a `Retry-After`; after a longer one, the summar
 @dataclass(frozen=True)
 class Summariser:
     side_calls: SideCalls
-    request: ClientRequest
-    decision: Decision  # its checkpoint is what the provider's cache holds
-    conversation: Conversation  # as far as the summary is to read
+    situation: Situation
+    order: WriteSummary
+
+    @property
+    def request(self) -> ClientRequest:
+        return self.situation.request
+
+    @cached_property
+    def conversation(self) -> Conversation:
+        """As far as the summary is to read."""
+        return self.request.conversation.first(self.order.through)
 
     @property
     def policy(self) -> Policy:
@@ -32,7 +40,7 @@ class Summariser:
 
     @property
     def anchor(self) -> Summary:
-        return self.decision.summary
+        return self.order.anchor
 
     @property
     def model(self) -> str:
@@ -40,11 +48,13 @@ class Summariser:
 
     @property
     def allowance(self) -> int:
-        return words.allowance(self.conversation, self.decision.budget)
+        return words.allowance(self.conversation, self.situation.budget)
 
     async def cached_call(self) -> bytes | None:
         """What was forwarded, and one instruction. None if that does not fit, is unsafe, or is for another model."""
         if self.model != self.request.model or self.policy.summary_upstream:
+            return None
+        if self.situation.stored.system_prompt_varies:  # a summary that had read this one would not serve the next
             return None
         return await asyncio.to_thread(self._cached_call)
 
@@ -64,9 +74,9 @@ class Summariser:
         conversation, parsed = self.conversation, self.request.parsed
         # What was recalled for this turn is old, and would be read as the newest thing said.
         earlier = conversation.previous_turn()
-        inserted = {index: text for index, text in self.decision.checkpoint.inserted.items() if index < earlier}
-        forwarded = replace(self.decision.checkpoint, inserted=inserted)
-        window = window_of(self.decision.limits)
+        inserted = {index: text for index, text in self.order.checkpoint.inserted.items() if index < earlier}
+        forwarded = replace(self.order.checkpoint, inserted=inserted)
+        window = window_of(self.situation.limits)
         free = window - forwarded.size(conversation) - 2 * self.allowance
         if free <= 0 or forwarded.covers > len(conversation):
             return None
@@ -82,7 +92,7 @@ class Summariser:
 
     async def _from_transcript(self, attempts: int) -> Summary | None:
         parsed, count = self.request.parsed, self.conversation.count
-        window = window_of(await self.side_calls.limits(self.request, self.model, self.decision.limits))
+        window = window_of(await self.side_calls.limits(self.request, self.model, self.situation.limits))
         # Beside a chunk there must be room for the instruction, the summary so far, and the answer.
         held = min(self.allowance * 3 // 2, window // 6)
         overhead = count(words.instruction(self.policy, ".", self.allowance, adding=True)) + 3 * held + 50
@@ -109,12 +119,11 @@ class Summariser:
 
         if 0 < (pause := self.side_calls.pause(self.request, self.model)) <= LONGEST_WAIT:
             await asyncio.sleep(pause + RETRY_SECONDS)
-        keys = (summary_key(self.request, through),)
-        return await self.side_calls.ask(self.request, "summary", self.model, body, accept, keys)
+        return await self.side_calls.ask(self.request, "summary", self.model, body, accept)
 
     def _unread(self) -> int:
         """Where to read from: the anchor, but at most two windows back, so that a huge history costs no fortune."""
-        budget, totals = self.decision.budget, self.conversation.totals
+        budget, totals = self.situation.budget, self.conversation.totals
         reach = 2 * min(budget.limit, budget.threshold * 5 // 4, self.policy.threshold_cap)
         return max(self.anchor.through, min(bisect_left(totals, totals[-1] - reach), len(self.conversation) - 1))
 

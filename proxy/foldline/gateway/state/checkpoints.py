@@ -1,29 +1,40 @@
-"""Checkpoints, by the exact history that each was made for. The rules:
+"""Finding and saving checkpoints. The rules:
 
-1. A checkpoint is keyed by the hash of the messages that it covers. Of those that match a history, the longest holds.
-2. A read asks for the key of every length that the history has had, longest first, and stops at the last request of
-   this history that this replica served, since the checkpoint of that one is known.
-3. Within a generation the first write wins, and the loser forwards the winner's checkpoint. So replicas that fold at
+1. A checkpoint is stored under the hash of the messages that it covers. The longest match holds.
+2. It is stored again under its span: the messages that it folded. That finds it for a client that has changed its
+   latest messages, if `compaction/rebase.py` can carry it over. It then holds if it is newer than that of rule 1.
+3. A search asks for every length that the history has had, the longest first. It stops at the last request of this
+   history that this replica served, since that request's checkpoint is known.
+4. Within a generation the first write wins, and the loser forwards the winner's checkpoint. So replicas that fold at
    once send the same bytes. A later generation replaces a checkpoint that has proved too large.
-4. This replica keeps a copy of each checkpoint. The copy serves while the store is down, and is written back if the
-   store lacks it. Where the store has another, or a mark that it was forgotten, the store is right.
-5. A store that fails never fails the request: the result says `store` in `degraded`.
+5. This replica keeps a copy of each checkpoint. The copy serves while the store is down, and is written back if the
+   store lacks it. Where the store has another, or a mark that it was erased, the store is right.
+6. A store that fails never fails the request. The result only says so.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from cachetools import LRUCache
 
+from foldline.compaction.rebase import rebased
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.checkpoint import BLANK, Checkpoint, Portable
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.state.copies import LocalCopies
-from foldline.gateway.state.keys import checkpoint_key, checkpoint_prefix, lengths
-from foldline.reports.events import Degraded
-from foldline.store.format import checkpoint_in, pack
-from foldline.store.protocol import FORGOTTEN, Record, Store
+from foldline.gateway.state.conversation_store import ConversationStore
+from foldline.gateway.state.earlier_releases import stored_by_earlier_release
+from foldline.gateway.state.keys import checkpoint_prefix, keys_at, possible_lengths, span_prefix
+from foldline.gateway.state.local_copies import LocalCopies
+from foldline.store.format import checkpoint_in, pack, portable_in
+from foldline.store.protocol import FORGOTTEN, Record
+
+REMEMBERED_REQUESTS = 20_000
+CHECKPOINT_COPIES_BYTES = 32 << 20
+SPAN_COPIES_BYTES = 8 << 20
+UNPACKED_RATIO = 5  # a copy takes about this many times its record's bytes, since it also holds the unpacked text
+COPY_OVERHEAD_BYTES = 1000
 
 
 class _Copy(NamedTuple):
@@ -32,110 +43,211 @@ class _Copy(NamedTuple):
 
 
 class _Served(NamedTuple):
-    key: str  # of the checkpoint that a request was served with; "" for none
-    hash: str  # of its whole history
-    rebased: bool
+    """A request that this replica has served."""
+
+    history: str  # the hash of all its messages
+    key: str | None  # of the checkpoint that rule 1 gave it
+    carried_over: bool  # rule 2 gave it a newer one
 
 
 class Search(NamedTuple):
-    """What this replica knows of a history before it asks the store."""
+    """Where a history's checkpoint may be, and what this replica knows of that history before it asks the store."""
 
-    keys: list[str]  # where its checkpoint may be
-    copy: _Copy | None = None  # what it was last served with here
+    exact_keys: list[str]  # by rule 1
+    span_keys: list[str]  # by rule 2
+    copy: _Copy | None = None  # of the checkpoint that the history was last served with here
     seen_before: bool = False
-    appends: bool = False  # the client has only appended to the request that was seen
-    complete: bool = False  # that request was the previous one, and no checkpoint can be anywhere but at `keys`
+    only_appended: bool = False  # the client has changed nothing in the request that was seen
+    follows_directly: bool = False  # the request that was seen is the previous one, and needed no carrying over
 
     @property
     def expected(self) -> Checkpoint:
         return self.copy.checkpoint if self.copy else BLANK
 
 
-class Stored(NamedTuple):
+class InForce(NamedTuple):
     """The checkpoint that holds for a request, after a read or a write."""
 
     checkpoint: Checkpoint
-    key: str | None = None
-    written: tuple[str, ...] = ()
-    degraded: tuple[Degraded, ...] = ()
+    key: str | None = None  # of the record that rule 1 found, or that was just written
+    store_failed: bool = False
 
 
 class Checkpoints:
-    def __init__(self, store: Store, retention: float) -> None:
+    def __init__(self, store: ConversationStore, retention: float) -> None:
         self._store = store
-        self._served = LRUCache[str, _Served](20_000)
-        self._copies = LocalCopies(32 << 20, retention, _weight)
+        self._served = LRUCache[str, _Served](REMEMBERED_REQUESTS)
+        self._copies = LocalCopies[_Copy](CHECKPOINT_COPIES_BYTES, retention, lambda copy: _weight(copy.record.value))
+        # A span is written after the request has gone on. Its copy serves until then, and while the store is down.
+        self._span_copies = LocalCopies[bytes](SPAN_COPIES_BYTES, retention, len)
 
     def search(self, request: ClientRequest, budget: Budget) -> Search:
-        """Rule 2."""
-        keys, prefix, hashes = [], checkpoint_prefix(request), request.conversation.hashes
-        for length in lengths(request.conversation, budget.limit):
-            keys.append(key := prefix + hashes[length])
-            if served := self._served.get(key):
-                keys += [served.key] if served.key not in ("", key) else []
-                complete = served.hash == hashes[request.conversation.previous_turn()] and not served.rebased
-                return Search(keys, self._copies.get(served.key), True, served.hash in hashes[length:][:2], complete)
-        return Search(keys)
-
-    def without_the_store(self, request: ClientRequest, search: Search) -> Stored:
-        return self._use(request, search.copy)._replace(degraded=("store",))
-
-    async def reconciled(self, request: ClientRequest, search: Search, record: Record | None) -> Stored:
-        """Rule 4, given what the store holds at the search's keys."""
-        mine, written = search.copy, list[str]()
-        if mine and _is_behind(record, mine.record) and request.mode.stores:
-            try:
-                record = await self._store.write(mine.record, request.caller.retention)
-            except StoreError:
-                return self.without_the_store(request, search)
-            written.append(record.key)
-        if record and record.generation == FORGOTTEN:
-            self._copies.drop(record.key)
-        copy = mine if record is None or (mine and record == mine.record) else _copy_of(record)
-        return self._use(request, copy)._replace(written=tuple(written))
-
-    async def save(self, request: ClientRequest, checkpoint: Checkpoint) -> Stored:
         """Rule 3."""
-        record = Record(checkpoint_key(request, checkpoint.covers), pack(checkpoint), checkpoint.generation)
-        mine, degraded = _Copy(record, checkpoint), list[Degraded]()
-        try:
-            winner = await self._write(mine, request.caller.retention)
-        except StoreError:
-            degraded.append("store")
-            rival = self._copies.get(record.key)
-            winner = rival if rival and rival.record.generation >= record.generation else mine
-        return self._use(request, winner)._replace(written=(record.key,), degraded=tuple(degraded))
-
-    def mark_served(self, request: ClientRequest, stored: Stored, *, rebased: bool = False) -> None:
-        """Short of the last message, where it can be, so that the next request finds the mark even if that changes."""
         conversation = request.conversation
-        if (length := max(len(conversation) - 1, stored.checkpoint.covers)) and request.mode.stores:
-            self._served[checkpoint_key(request, length)] = _Served(stored.key or "", conversation.hashes[-1], rebased)
+        lengths = possible_lengths(conversation, budget.limit)
+        served, served_at = self._last_served(request, lengths)
+        if served is None:
+            return Search(_exact_keys(request, lengths), _span_keys(request, lengths, BLANK))
 
-    async def _write(self, mine: _Copy, lifetime: float | None) -> _Copy:
-        stored = await self._store.write(mine.record, lifetime)
+        exact_keys = _exact_keys(request, range(len(conversation), served_at - 1, -1))
+        if served.key and served.key not in exact_keys:
+            exact_keys.append(served.key)
+        copy = self._copies.get(served.key) if served.key else None
+        previous_request = conversation.hashes[conversation.previous_turn()]
+        follows_directly = served.history == previous_request and not served.carried_over
+        return Search(
+            exact_keys,
+            span_keys=[] if follows_directly else _span_keys(request, lengths, copy.checkpoint if copy else BLANK),
+            copy=copy,
+            seen_before=True,
+            only_appended=served.history in conversation.hashes[served_at : served_at + 2],
+            follows_directly=follows_directly,
+        )
+
+    async def find(
+        self,
+        request: ClientRequest,
+        budget: Budget,
+        search: Search,
+        records: tuple[Record | None, Record | None] | None,
+    ) -> InForce:
+        """The one lookup of a request's checkpoint.
+
+        `records` is what the store holds at the search's exact keys and span keys. It is None if the store failed.
+        """
+        exact_record, span_record = records or (None, None)
+        copy, store_failed = search.copy, records is None
+        if not store_failed:
+            try:
+                copy = await self._reconciled(request, budget, search, exact_record)
+            except StoreError:
+                store_failed = True
+        exact = self._put_in_force(request, copy)._replace(store_failed=store_failed)
+        carried = self._carried_over(request, search.span_keys, span_record, newer_than=exact.checkpoint)
+        if not store_failed:  # or a later search would stop short of what the store holds
+            self._mark_served(request, exact, carried_over=carried is not None)
+        return exact._replace(checkpoint=carried or exact.checkpoint)
+
+    async def save(self, request: ClientRequest, checkpoint: Checkpoint, portable: Portable | None) -> InForce:
+        """Rule 4, and rule 2 if the checkpoint is `portable`."""
+        hashes = request.conversation.hashes
+        scope = request.audience.scope_for(forced=checkpoint.forced_at > 0)
+        key = checkpoint_prefix(request, scope) + hashes[checkpoint.covers]
+        mine = _Copy(Record(key, pack(checkpoint), checkpoint.generation), checkpoint)
+        store_failed = False
+        try:
+            winner = await self._write(request, mine)
+        except StoreError:
+            store_failed = True
+            rival = self._copies.get(key)
+            winner = rival if rival and rival.record.generation >= checkpoint.generation else mine
+
+        if portable and winner is mine:
+            span_key, value = span_prefix(request, scope) + hashes[checkpoint.start], pack(portable)
+            self._span_copies.put(request, span_key, value)
+            self._store.write_later(request, span_key, value)
+        saved = self._put_in_force(request, winner)._replace(store_failed=store_failed)
+        self._mark_served(request, saved)
+        return saved
+
+    async def _reconciled(
+        self, request: ClientRequest, budget: Budget, search: Search, record: Record | None
+    ) -> _Copy | None:
+        """Rule 5, given what the store holds at the search's exact keys."""
+        if record is None and not search.seen_before and request.conversation.previous_turn():
+            lengths = possible_lengths(request.conversation, budget.limit)
+            record = await stored_by_earlier_release(self._store, request, lambda one: _exact_keys(one, lengths))
+        mine = search.copy
+        if mine and _store_lacks(mine.record, record) and request.mode.stores:
+            record = await self._store.write(request, mine.record)
+        if record is None or (mine and record == mine.record):
+            return mine
+        if record.generation == FORGOTTEN:
+            self._copies.drop(record.key)
+        return _copy_of(record)
+
+    def _carried_over(
+        self, request: ClientRequest, keys: list[str], record: Record | None, newer_than: Checkpoint
+    ) -> Checkpoint | None:
+        """Rule 2, given what the store holds at the span keys."""
+        if record and record.generation == FORGOTTEN:
+            self._span_copies.drop(record.key)
+        value = record.value if record else b""
+        longer_spans = keys[: keys.index(record.key)] if record else keys
+        for key in longer_spans:
+            unwritten = self._span_copies.get(key)
+            if unwritten:
+                value = unwritten
+                break
+        portable = portable_in(value)
+        if portable is None or portable.length - 1 <= newer_than.covers:
+            return None
+        return rebased(request.conversation, portable)
+
+    async def _write(self, request: ClientRequest, mine: _Copy) -> _Copy:
+        """Returns the winner."""
+        stored = await self._store.write(request, mine.record)
         if stored == mine.record:
             return mine
-        if not (theirs := _copy_of(stored)):  # what is there is unreadable
-            await self._store.write(mine.record._replace(generation=stored.generation + 1), lifetime)
+        theirs = _copy_of(stored)
+        if theirs is None:  # the record that is there is unreadable, so it is replaced
+            await self._store.write(request, mine.record._replace(generation=stored.generation + 1))
         return theirs or mine
 
-    def _use(self, request: ClientRequest, copy: _Copy | None) -> Stored:
+    def _put_in_force(self, request: ClientRequest, copy: _Copy | None) -> InForce:
         if copy is None:
-            return Stored(BLANK)
+            return InForce(BLANK)
         self._copies.put(request, copy.record.key, copy)
-        return Stored(copy.checkpoint, copy.record.key)
+        return InForce(copy.checkpoint, copy.record.key)
+
+    def _last_served(self, request: ClientRequest, lengths: range) -> tuple[_Served | None, int]:
+        """The latest request of this history that this replica has served, and the length at which it is marked."""
+        prefix, hashes = _mark_prefix(request), request.conversation.hashes
+        for length in lengths:
+            served = self._served.get(prefix + hashes[length])
+            if served:
+                return served, length
+        return None, 0
+
+    def _mark_served(self, request: ClientRequest, in_force: InForce, *, carried_over: bool = False) -> None:
+        """The mark leaves out the last message, which a client may change, unless the checkpoint covers that one."""
+        conversation = request.conversation
+        length = max(len(conversation) - 1, in_force.checkpoint.covers)
+        if length and request.mode.stores:
+            served = _Served(conversation.hashes[-1], in_force.key, carried_over)
+            self._served[_mark_prefix(request) + conversation.hashes[length]] = served
 
 
-def _is_behind(stored: Record | None, mine: Record) -> bool:
-    """Whether the store lacks this replica's checkpoint: it was made during an outage, or lost in one."""
-    return stored is None or (stored.key == mine.key and FORGOTTEN < stored.generation < mine.generation)
+def _mark_prefix(request: ClientRequest) -> str:
+    """A mark names a checkpoint, so only a request that reads the same scopes may find it."""
+    return checkpoint_prefix(request, "".join(request.audience.readable))
+
+
+def _exact_keys(request: ClientRequest, lengths: Sequence[int]) -> list[str]:
+    return keys_at(request, [checkpoint_prefix(request, scope) for scope in request.audience.readable], lengths)
+
+
+def _span_keys(request: ClientRequest, lengths: range, known: Checkpoint) -> list[str]:
+    """The keys of `known`'s span, and of those that may have been folded since. A span ends where a step does."""
+    messages = request.conversation.messages
+    ends = [length for length in lengths[1:] if length > known.start and not messages[length].continues]
+    ends.append(known.start)
+    return keys_at(request, [span_prefix(request, scope) for scope in request.audience.readable], ends)
+
+
+def _store_lacks(mine: Record, stored: Record | None) -> bool:
+    """Whether this replica's checkpoint is missing from the store: it was made during an outage, or lost in one."""
+    if stored is None:
+        return True
+    return stored.key == mine.key and FORGOTTEN < stored.generation < mine.generation
 
 
 def _copy_of(record: Record) -> _Copy | None:
     checkpoint = checkpoint_in(record.value)
-    return _Copy(record, replace(checkpoint, generation=record.generation)) if checkpoint else None
+    if checkpoint is None:
+        return None
+    return _Copy(record, replace(checkpoint, generation=record.generation))
 
 
-def _weight(copy: _Copy) -> int:
-    return 5 * len(copy.record.value) + 1000  # with its unpacked text
+def _weight(value: bytes) -> int:
+    return UNPACKED_RATIO * len(value) + COPY_OVERHEAD_BYTES

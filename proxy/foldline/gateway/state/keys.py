@@ -1,7 +1,19 @@
-"""The keys under which the gateway stores things. They are part of the stored format, and must not change."""
+"""The keys under which the gateway stores things. They are part of the stored format, and must not change.
+
+    {group}:checkpoint:SHAPE:HASH   the checkpoint that covers the messages with this hash
+    {group}:span:SHAPE:HASH         the latest checkpoint that folded the messages with this hash
+    {group}:summary:HASH            the summary that has read the messages with this hash
+    {group}:turn:SHAPE:ID           the time of a conversation's latest request
+    {group}:lease:NAME:N            see leases.py
+    {caller}:folded:NAME            see rewrites.py
+
+SHAPE is a hash of the API, the model and the settings that shape a fold. A record that is not for everyone has its
+scope just before its HASH; see audience.py.
+"""
 
 import re
 from bisect import bisect_left
+from collections.abc import Sequence
 from functools import lru_cache
 
 from foldline.agents.profiles import named
@@ -9,54 +21,67 @@ from foldline.core.conversation import Conversation, fingerprint
 from foldline.dialects import content
 from foldline.gateway.request import ClientRequest
 
-MOST_KEYS = 5000  # of each kind, in one read
+MOST_LENGTHS = 5000  # that one read asks about, however many messages a history has
 
 
 def group_of(caller_id: str, conversation: Conversation) -> str:
-    """By the first message too, so that one busy key does not put all its traffic on one node of a cluster."""
-    return f"{{{fingerprint(caller_id, conversation.hashes[min(len(conversation), 1)])}}}"
+    """The part of a key that chooses its node in a Redis Cluster.
+
+    It includes the first message, so that one busy caller does not put all its traffic on one node.
+    """
+    first_message = conversation.hashes[min(len(conversation), 1)]
+    return "{" + fingerprint(caller_id, first_message) + "}"
 
 
-def checkpoint_prefix(request: ClientRequest) -> str:
-    """A checkpoint's key is this, and then the hash of the messages that it covers."""
-    return _prefix(request, "checkpoint")
+def checkpoint_prefix(request: ClientRequest, scope: str) -> str:
+    return _shaped_prefix(request, "checkpoint") + scope
 
 
-def checkpoint_key(request: ClientRequest, length: int) -> str:
-    return checkpoint_prefix(request) + request.conversation.hashes[length]
+def span_prefix(request: ClientRequest, scope: str) -> str:
+    return _shaped_prefix(request, "span") + scope
 
 
-def span_prefix(request: ClientRequest) -> str:
-    """A span's key is this, and then the hash of the messages that were folded."""
-    return _prefix(request, "span")
-
-
-def summary_key(request: ClientRequest, length: int) -> str:
-    return f"{request.subject.group}:summary:{request.conversation.hashes[length]}"
+def summary_prefix(request: ClientRequest, scope: str) -> str:
+    return f"{request.subject.group}:summary:{scope}"
 
 
 def last_turn_key(request: ClientRequest) -> str:
-    return _prefix(request, "turn") + request.subject.id
+    return _shaped_prefix(request, "turn") + request.subject.id
+
+
+def keys_at(request: ClientRequest, prefixes: Sequence[str], lengths: Sequence[int]) -> list[str]:
+    """For each length in turn, its key under each prefix."""
+    hashes = request.conversation.hashes
+    return [prefix + hashes[length] for length in lengths for prefix in prefixes]
+
+
+def possible_lengths(conversation: Conversation, prompt_tokens: int) -> range:
+    """The lengths of the history for which a record may still be in force, the longest first.
+
+    A record is replaced at the latest when the prompt has grown by `prompt_tokens`. Twice that distance is searched,
+    since the window that Foldline has learned may have changed in between.
+    """
+    totals = conversation.totals
+    oldest_total = totals[conversation.previous_turn()] - 2 * max(prompt_tokens, 0)
+    # A record is usually for one message less than the request that made it.
+    shortest = max(bisect_left(totals, oldest_total) - 1, 1)
+    return range(len(conversation), shortest - 1, -1)[:MOST_LENGTHS]
 
 
 def system_digest(request: ClientRequest) -> str:
-    """Of the system prompt's text, wherever the API has it, without what the agent changes on every request."""
+    """A hash of the system prompt's text, wherever the API has it, less what the agent changes on every request."""
     fields = request.parsed.fields
-    outside = content.text_of(fields.get("system") or fields.get("instructions"))
-    texts = [outside, *(message.text for message in request.conversation.leading)]
-    if volatile := named(request.conversation.agent).volatile:
+    texts = [content.text_of(fields.get("system") or fields.get("instructions"))]
+    texts += [message.text for message in request.conversation.leading]
+    volatile = named(request.conversation.agent).volatile
+    if volatile:
         texts = [re.sub(volatile, "", text, count=1) for text in texts]
     return fingerprint(*texts)
 
 
-def lengths(conversation: Conversation, reach: int) -> range:
-    """Those at which a record may be, longest first. One from over twice `reach` tokens back has been superseded."""
-    oldest = bisect_left(conversation.totals, conversation.totals[conversation.previous_turn()] - 2 * max(reach, 0))
-    return range(len(conversation), max(oldest - 2, 0), -1)[:MOST_KEYS]
-
-
-def _prefix(request: ClientRequest, kind: str) -> str:
-    return f"{request.subject.group}:{kind}:{_shape(request.dialect.NAME, request.model, request.policy.shape)}:"
+def _shaped_prefix(request: ClientRequest, kind: str) -> str:
+    shape = _shape(request.dialect.NAME, request.model, request.policy.shape)
+    return f"{request.subject.group}:{kind}:{shape}:"
 
 
 @lru_cache(256)

@@ -1,4 +1,4 @@
-"""The right to write the next fold's summary, which one request has among all the replicas.
+"""A lease is the right to write the next fold's summary. Among all the replicas, one request has it.
 
 A lease is never given back. It runs out, so it also spaces the tries at a summary that keeps failing. It names the
 history that it was taken for, so that a branch or an edit can take one of its own. There are only a few to take, which
@@ -6,68 +6,78 @@ is what keeps a client that rewrites its history from getting a summary on every
 """
 
 import secrets
+from bisect import bisect_left
 from contextlib import suppress
 
 from cachetools import TTLCache
 
+from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import fingerprint
 from foldline.core.errors import StoreError
-from foldline.gateway.decision import Decision
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.state.rewrites import Rewrites, mark_keys
-from foldline.store.protocol import Record, Store
+from foldline.gateway.state.conversation_store import ConversationStore
+from foldline.gateway.state.rewrites import Rewrites
+from foldline.store.protocol import Record
 
 LEASE_SECONDS = 300
-BRANCHES = 3  # of one conversation
+LEASES_PER_FOLD = 3  # so that a few branches of one conversation each get a summary
+REMEMBERED_LEASES = 10_000
+# Many people open with the same greeting, and so have one conversation id. This far in, their histories differ.
+TELLING_TOKENS = 300
 
 
 class Leases:
-    def __init__(self, store: Store, rewrites: Rewrites) -> None:
-        self._store, self._rewrites = store, rewrites
-        self._holders: TTLCache[str, str] = TTLCache(10_000, LEASE_SECONDS)
+    def __init__(self, store: ConversationStore, rewrites: Rewrites) -> None:
+        self._store = store
+        self._rewrites = rewrites
+        self._holders: TTLCache[str, str] = TTLCache(REMEMBERED_LEASES, LEASE_SECONDS)
 
-    def held(self, request: ClientRequest, decision: Decision) -> bool:
-        """Whether this replica knows of a lease for this history."""
-        return any(_is_for(request, self._holders.get(key, "")) for key in _branch_keys(request, decision))
+    def is_held(self, request: ClientRequest, keys: list[str]) -> bool:
+        """Whether this replica knows of a lease that was taken for this history."""
+        return any(_was_taken_for(request, self._holders.get(key, "")) for key in keys)
 
-    async def take(self, request: ClientRequest, decision: Decision) -> bool:
-        length = len(request.conversation) - 1  # short of the last message, which clients decorate for one turn
-        mine = f"{length} {request.conversation.hashes[length]} {secrets.token_hex(8)}"
-        for key in _branch_keys(request, decision):
-            if _is_for(request, holder := await self._holder(key, mine)):
-                return holder == mine and (decision.continued or not await self._is_rewritten(request))
+    async def take(self, request: ClientRequest, keys: list[str], *, continued: bool) -> bool:
+        """Whether the request has got the lease. `continued` says that it is known to extend an earlier request."""
+        length = len(request.conversation) - 1  # without the last message, which clients decorate for one turn
+        claim = f"{length} {request.conversation.hashes[length]} {secrets.token_hex(8)}"
+        for key in keys:
+            holder = await self._first_claim(request, key, claim)
+            if holder == claim:
+                return continued or not await self._slides_its_window(request)
+            if _was_taken_for(request, holder):
+                return False
         return False
 
-    async def _is_rewritten(self, request: ClientRequest) -> bool:
-        """A client that slides its own window looks like a new conversation on every turn."""
-        rewritten = await self._rewrites.noticed(request) is not None
+    async def _slides_its_window(self, request: ClientRequest) -> bool:
+        """Such a client looks like a new conversation on every turn, and would get a new lease each time."""
+        rewritten = await self._rewrites.rewritten_length(request)
         self._rewrites.mark(request, len(request.conversation) // 2)
-        return rewritten
+        return rewritten > 0
 
-    async def _holder(self, key: str, mine: str) -> str:
-        """What the first to ask for this key gave, which may be `mine`."""
-        if (holder := self._holders.get(key)) is None:
-            self._holders[key] = holder = mine
+    async def _first_claim(self, request: ClientRequest, key: str, claim: str) -> str:
+        """Claims the key unless someone has, and returns the claim that holds it."""
+        holder = self._holders.get(key)
+        if holder is None:
+            holder = self._holders[key] = claim  # before the write, or another request here would claim it meanwhile
             with suppress(StoreError):
-                stored = await self._store.write(Record(key, mine.encode()), LEASE_SECONDS)
-                self._holders[key] = holder = stored.value.decode("latin-1")
+                stored = await self._store.write(request, Record(key, claim.encode()), LEASE_SECONDS)
+                holder = self._holders[key] = stored.value.decode("latin-1")
         return holder
 
 
-def lease_keys(request: ClientRequest, decision: Decision) -> list[str]:
-    """All that taking a lease may write."""
-    return [*_branch_keys(request, decision), *mark_keys(request)]
+def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system: bool) -> list[str]:
+    """The leases for the fold after `checkpoint`. A summary that must not read the system prompt has its own."""
+    conversation = request.conversation
+    last_fold = min(checkpoint.folded_at, checkpoint.covers)
+    telling = min(bisect_left(conversation.totals, TELLING_TOKENS), conversation.previous_turn())
+    history = conversation.hashes[last_fold or telling]
+    kind = "transcript" if without_system else ""
+    name = fingerprint(request.subject.id, history, request.policy.shape, kind, *request.audience.readable)
+    return [f"{request.subject.group}:lease:{name}:{number}" for number in range(LEASES_PER_FOLD)]
 
 
-def _is_for(request: ClientRequest, holder: str) -> bool:
-    """Whether the request's history continues the one that a lease was taken for."""
-    length, _, rest = holder.partition(" ")
+def _was_taken_for(request: ClientRequest, claim: str) -> bool:
+    """Whether the request's history continues the one that made this claim."""
+    length, _, rest = claim.partition(" ")
     hashes = request.conversation.hashes
     return length.isdecimal() and int(length) < len(hashes) and rest.startswith(hashes[int(length)])
-
-
-def _branch_keys(request: ClientRequest, decision: Decision) -> list[str]:
-    checkpoint = decision.checkpoint
-    since = request.conversation.hashes[min(checkpoint.folded_at, checkpoint.covers)]
-    name = fingerprint(request.subject.id, since, request.policy.shape, *["transcript"] * decision.other_system)
-    return [f"{request.subject.group}:lease:{name}:{n}" for n in range(BRANCHES)]

@@ -1,58 +1,85 @@
 """Noticing a client that rewrites the very messages that a fold leaves out, as one that slides its own window does.
 
-No fold can hold for such a client, and each would be paid for in full. So a request that folds leaves a mark under its
-latest answers, which the next request will still have, wherever they then stand. The mark holds the hash of what was
-folded. If the next request starts otherwise, that fold did not hold, and neither would another.
+No fold can hold for such a client, and each would be paid for in full. So a request that folds leaves a mark, whose key
+is made from the model's latest answers: the next request will still have those, wherever they then stand. The mark has
+the hash of what was folded. If the next request starts otherwise, that fold did not hold, and neither would another.
 """
 
-from contextlib import suppress
-from itertools import islice
+from typing import NamedTuple
 
 from foldline.core.conversation import Conversation, digest_of, fingerprint
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.state.deferred import DeferredWrites
-from foldline.store.protocol import Store
+from foldline.gateway.state.conversation_store import ConversationStore
 
-MARKED_ANSWERS = 2  # the very latest may be one that the client makes up, and changes
+MARKED_ANSWERS = 2  # the very latest answer may be one that the client makes up, and changes
+SEARCHED_ANSWERS = 2 * MARKED_ANSWERS  # the next request has newer answers after the marked ones
 MARK_SECONDS = 3600
 
 
+class _Mark(NamedTuple):
+    folded: int  # how many messages the fold left out
+    folded_hash: str
+    recent: int  # how many it kept
+    ending: str  # a hash of the request's last messages, which tells a later turn from an edit of this one
+
+
 class Rewrites:
-    def __init__(self, store: Store, deferred: DeferredWrites) -> None:
-        self._store, self._deferred = store, deferred
+    def __init__(self, store: ConversationStore) -> None:
+        self._store = store
 
-    async def noticed(self, request: ClientRequest) -> int | None:
-        """If the previous turn's fold did not hold, where this turn's would start."""
+    def mark(self, request: ClientRequest, folded: int) -> None:
+        """Leaves the mark of a fold of the first `folded` messages."""
         conversation = request.conversation
-        with suppress(StoreError, ValueError):  # the second, if there is no mark
-            (record,) = await self._store.read(mark_keys(request, 2 * MARKED_ANSWERS), lifetime=0)
-            start, hash, recent, ending = (record.value if record else b"").decode().split()
-            held = conversation.hashes[int(start) : int(start) + 1] == (hash,)
-            if not held and ending != _ending(conversation):
-                return max(len(conversation) - int(recent), 1)
-        return None
+        mark = _Mark(folded, conversation.hashes[folded], len(conversation) - folded, _ending(conversation))
+        value = " ".join(map(str, mark)).encode()
+        for key in _mark_keys(request, MARKED_ANSWERS):
+            self._store.write_later(request, key, value, MARK_SECONDS)
 
-    def mark(self, request: ClientRequest, start: int) -> list[str]:
-        """Returns the keys that it writes."""
-        if not request.mode.stores:
-            return []
+    async def rewritten_length(self, request: ClientRequest) -> int:
+        """If the previous turn's fold did not hold, how many messages a like fold would now leave out. Otherwise 0."""
         conversation = request.conversation
-        # How it ends tells a later turn from an edit of this one.
-        mark = f"{start} {conversation.hashes[start]} {len(conversation) - start} {_ending(conversation)}"
-        for key in (keys := mark_keys(request)):
-            self._deferred.write(key, mark.encode(), MARK_SECONDS)
-        return keys
+        mark = await self._latest_mark(request)
+        if mark is None or mark.ending == _ending(conversation):
+            return 0
+        if mark.folded <= len(conversation) and conversation.hashes[mark.folded] == mark.folded_hash:
+            return 0
+        return max(len(conversation) - mark.recent, 1)
+
+    async def _latest_mark(self, request: ClientRequest) -> _Mark | None:
+        try:
+            record = await self._store.peek(_mark_keys(request, SEARCHED_ANSWERS))
+            if record is None:
+                return None
+            folded, folded_hash, recent, ending = record.value.decode().split()
+            return _Mark(int(folded), folded_hash, int(recent), ending)
+        except (StoreError, ValueError):  # an erased mark is empty, and so does not parse
+            return None
 
 
-def mark_keys(request: ClientRequest, most: int = MARKED_ANSWERS) -> list[str]:
-    """For the latest answers, each with what it answered. Their group is the caller's: the first message may change."""
+def _mark_keys(request: ClientRequest, answers: int) -> list[str]:
+    """A key for each of the latest answers, made from that answer and the message before it.
+
+    Their group is the caller's and not the conversation's, since the client may have changed the first message.
+    """
     messages = request.conversation.messages
-    answers = (index for index in range(len(messages) - 1, 0, -1) if messages[index].role == "assistant")
-    names = (fingerprint(request.policy.shape, *map(digest_of, messages[i - 1 : i + 1])) for i in islice(answers, most))
-    return [f"{{{request.caller.id[:16]}}}:folded:{name}" for name in names]
+    group = "{" + request.caller.id[:16] + "}"
+    keys: list[str] = []
+    for index in range(len(messages) - 1, 0, -1):
+        if len(keys) == answers:
+            break
+        if messages[index].role == "assistant":
+            name = fingerprint(request.policy.shape, digest_of(messages[index - 1]), digest_of(messages[index]))
+            keys.append(f"{group}:folded:{name}")
+    return keys
 
 
 def _ending(conversation: Conversation) -> str:
-    spoken = (message for message in reversed(conversation.messages) if message.role != "system")
-    return fingerprint(*map(digest_of, islice(spoken, 2)))
+    """A hash of the last two messages, apart from system messages, which clients move along."""
+    digests: list[str] = []
+    for message in reversed(conversation.messages):
+        if len(digests) == 2:
+            break
+        if message.role != "system":
+            digests.append(digest_of(message))
+    return fingerprint(*digests)

@@ -1,104 +1,114 @@
-"""All that is stored about a conversation, found in one read of the store unless it is inherited. The rules:
+"""Loads all that is stored about a conversation before it is planned, and commits the plan's writes afterwards.
 
-1. The checkpoint is the one for this exact history, unless one that folded the same span is newer and still holds.
-2. A summary that was written under a system prompt may quote it, so it serves only under that prompt. So does the note
-   that holds it.
-3. A checkpoint is saved short of the last message where it can be, since clients edit that one. But a fold that the
-   last message has squeezed must not outlive it, and one that does not fit is not saved at all.
-4. Only the write that settles a race between replicas is waited for.
+1. A request waits for one read. One that changes its checkpoint also waits for the write that settles a race between
+   replicas. Every other write happens after the request has gone on.
+2. A summary that was written under a system prompt may quote it, so it serves only under that prompt. The same goes
+   for a note that holds such a summary.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.core.errors import StoreError
+from foldline.gateway.planning.values import StoredState, Writes
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.side.jobs import Jobs
-from foldline.gateway.state.checkpoints import Checkpoints, Search, Stored
-from foldline.gateway.state.deferred import DeferredWrites
-from foldline.gateway.state.inherited import inherited
+from foldline.gateway.state.checkpoints import Checkpoints, InForce
+from foldline.gateway.state.conversation_store import ConversationStore
+from foldline.gateway.state.earlier_releases import stored_by_earlier_release
 from foldline.gateway.state.keys import last_turn_key, system_digest
+from foldline.gateway.state.leases import Leases, lease_keys
 from foldline.gateway.state.rewrites import Rewrites
-from foldline.gateway.state.spans import Spans
-from foldline.gateway.state.summaries import StoredSummaries
-from foldline.store.protocol import FORGOTTEN, Record, Store
-
-
-class Found(NamedTuple):
-    stored: Stored
-    summary: Summary  # the newest, which may not be in a note yet
-    other_system: bool  # a summary was passed over by rule 2
-    fold_requested: bool  # by an operator
-    idle: float  # seconds since the previous turn; 0 if that is not known
+from foldline.gateway.state.summaries import StoredSummaries, summary_keys
+from foldline.store.protocol import FORGOTTEN, Record
 
 
 class State:
-    def __init__(self, store: Store, jobs: Jobs, retention: float, clock: Callable[[], float]) -> None:
-        self._store, self._clock, self._deferred = store, clock, DeferredWrites(store, jobs)
-        self.checkpoints, self._spans = Checkpoints(store, retention), Spans(self._deferred, retention)
-        self.summaries, self.rewrites = StoredSummaries(store, retention), Rewrites(store, self._deferred)
+    def __init__(self, store: ConversationStore, retention: float) -> None:
+        self._store = store
+        self._checkpoints = Checkpoints(store, retention)
+        self.summaries = StoredSummaries(store, retention)
+        self.rewrites = Rewrites(store)
+        self.leases = Leases(store, self.rewrites)
 
-    async def find(self, request: ClientRequest, budget: Budget, search: Search, *, with_summary: bool) -> Found:
-        span_keys = [] if search.complete else self._spans.keys(request, budget, search.expected)
-        summary_keys = self.summaries.keys(request, budget, search.expected.summary) if with_summary else []
-        turn_keys = [last_turn_key(request)] if request.policy.threshold == "auto" else []
-        span = summary = last_turn = None
-        requested = False
-        read = partial(self._store.read, lifetime=request.caller.retention)
+    async def load(
+        self, request: ClientRequest, budget: Budget, may_need_summary: Callable[[Checkpoint], bool]
+    ) -> StoredState:
+        """Summaries take many keys to search for. So `may_need_summary` is asked first, with the likely checkpoint."""
+        search = self._checkpoints.search(request, budget)
+        with_summary = may_need_summary(search.expected)
+        keys_of_summaries = partial(summary_keys, budget=budget, known=search.expected.summary)
+        at_summaries = keys_of_summaries(request) if with_summary else []
+        at_last_turn = [last_turn_key(request)] if request.policy.threshold == "auto" else []
+
+        checkpoint_records = summary_record = last_turn = None
+        fold_requested = False
         try:
-            exact, span, summary, last_turn, ask = await read(
-                search.keys, span_keys, summary_keys, turn_keys, [request.subject.fold_key]
+            exact, span, summary_record, last_turn, fold_request = await self._store.read(
+                request, search.exact_keys, search.span_keys, at_summaries, at_last_turn, [request.subject.fold_key]
             )
-            if not (exact or search.seen_before):
-                exact = await inherited(self._store, request, search.keys)
-            stored = await self.checkpoints.reconciled(request, search, exact)
-            if ask and ask.generation != FORGOTTEN and request.mode.stores:
-                summary_keys = self.summaries.keys(request, budget, stored.checkpoint.summary)
-                (summary,) = await read(summary_keys)
-                await self._store.forget([ask.key])  # before the fold, or a locked store would have every turn fold
-                requested = True
-            summary = summary or await inherited(self._store, request, summary_keys)
+            if fold_request and fold_request.generation != FORGOTTEN and request.mode.stores:
+                at_summaries = keys_of_summaries(request)
+                (summary_record,) = await self._store.read(request, at_summaries)
+                # The request is removed before the fold. Otherwise a store that takes no writes would fold every turn.
+                await self._store.forget(fold_request.key)
+                fold_requested = True
+            if at_summaries and summary_record is None and not search.follows_directly:
+                summary_record = await stored_by_earlier_release(self._store, request, keys_of_summaries)
+            checkpoint_records = (exact, span)
         except StoreError:
-            stored = self.checkpoints.without_the_store(request, search)
+            pass  # `find` then answers from this replica's copies, and says so
 
-        carried = self._spans.newer(request, span_keys, span, than=stored.checkpoint)
-        if not stored.degraded:  # or a later read would stop short of what the store holds
-            self.checkpoints.mark_served(request, stored, rebased=carried is not None)
-        checkpoint, newest = carried or stored.checkpoint, self.summaries.newest(summary_keys, summary)
-        foreign = [s for s in (checkpoint.summary, newest) if s and s.system and s.system != system_digest(request)]
-        if checkpoint.summary in foreign:
-            checkpoint = Checkpoint(stored.checkpoint.covers, stored.checkpoint.generation)
-        if not newest or newest in foreign or newest.through <= checkpoint.summary.through:
-            newest = checkpoint.summary
-        return Found(stored._replace(checkpoint=checkpoint), newest, bool(foreign), requested, self._since(last_turn))
-
-    async def save(
-        self, request: ClientRequest, budget: Budget, found: Checkpoint, decided: Checkpoint, *, folded: bool
-    ) -> Stored:
-        """`decided` takes the place of `found`, unless another request got there first with its own."""
-        length, size = len(request.conversation), decided.size(request.conversation)
-        squeezed = folded and size > budget.threshold
-        touched = max(decided.start, decided.summary.through, *(i + 1 for i in (*decided.replaced, *decided.inserted)))
-        covers = min(max(length if squeezed else length - 1, touched, found.covers + 1), length)
-        decided = replace(decided, covers=covers, generation=found.generation + 1 if covers == found.covers else 0)
-        if not request.mode.stores or (folded and request.policy.enforced and size > budget.limit):
-            return Stored(decided)
-        stored = await self.checkpoints.save(request, decided)
-        if (system := stored.checkpoint.summary.system) and system != system_digest(request):
-            return stored._replace(checkpoint=decided)
-        self.checkpoints.mark_served(request, stored)
-        if squeezed:
+        found = await self._checkpoints.find(request, budget, search, checkpoint_records)
+        stored = StoredState(
+            checkpoint=found.checkpoint,
+            key=found.key,
+            summary=found.checkpoint.summary,
+            fold_requested=fold_requested,
+            previous_turn_at=_time_in(last_turn),
+            continued=search.seen_before or not found.checkpoint.blank,
+            only_appended=search.only_appended,
+            follows_directly=search.follows_directly,
+            store_failed=found.store_failed,
+        )
+        stored = _with_usable_summary(request, stored, self.summaries.newest(at_summaries, summary_record))
+        if not at_summaries:
             return stored
-        return stored._replace(written=(*stored.written, self._spans.save(request, stored.checkpoint)))
+        leases = lease_keys(request, stored.checkpoint, without_system=stored.system_prompt_varies)
+        return replace(stored, summary_under_way=self.leases.is_held(request, leases))
 
-    def note_turn(self, request: ClientRequest) -> str:
-        """Stores the time, from which the next turn can tell whether the provider's cache has expired."""
-        self._deferred.write(key := last_turn_key(request), b"%d" % self._clock(), request.caller.retention)
-        return key
+    async def commit(self, request: ClientRequest, writes: Writes) -> InForce | None:
+        """If a checkpoint is among the writes, returns the one to forward: it, or that of a request which was first."""
+        if writes.turn_time is not None:
+            self._store.write_later(request, last_turn_key(request), b"%d" % writes.turn_time)
+        if writes.fold_mark is not None:
+            self.rewrites.mark(request, writes.fold_mark)
+        if writes.checkpoint is None:
+            return None
+        saved = await self._checkpoints.save(request, writes.checkpoint, writes.portable)
+        if _is_from_other_system_prompt(request, saved.checkpoint.summary):
+            return saved._replace(checkpoint=writes.checkpoint)
+        return saved
 
-    def _since(self, last_turn: Record | None) -> float:
-        return self._clock() - int(last_turn.value) if last_turn and last_turn.value.isdigit() else 0
+
+def _with_usable_summary(request: ClientRequest, stored: StoredState, newest: Summary | None) -> StoredState:
+    """Applies rule 2 to the checkpoint, and to the newest summary that is in no note yet."""
+    if _is_from_other_system_prompt(request, stored.checkpoint.summary):
+        # It keeps its place and generation, so that the next checkpoint is saved over it.
+        emptied = Checkpoint(stored.checkpoint.covers, stored.checkpoint.generation)
+        stored = replace(stored, checkpoint=emptied, summary=emptied.summary, system_prompt_varies=True)
+    if newest is None:
+        return stored
+    if _is_from_other_system_prompt(request, newest):
+        return replace(stored, system_prompt_varies=True)
+    return replace(stored, summary=newest) if newest.through > stored.summary.through else stored
+
+
+def _is_from_other_system_prompt(request: ClientRequest, summary: Summary) -> bool:
+    return bool(summary.system) and summary.system != system_digest(request)
+
+
+def _time_in(record: Record | None) -> float | None:
+    return int(record.value) if record and record.value.isdigit() else None

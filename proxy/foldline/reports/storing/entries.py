@@ -60,7 +60,6 @@ class EntryMaker:
         entry = ReportEntry(event.subject, event.time, self._accounts.of(event))
         if isinstance(event, SideCall):
             entry.sums = self._accounts.sums(event)
-            entry.keys = event.keys
             if event.kind != "embedding" or event.outcome != "ok":  # embeddings are too many to list
                 entry.events = [EventRow(repr(event.time), event.kind, event.outcome)]
             return entry
@@ -93,7 +92,7 @@ class EntryMaker:
         )
         entry.events = _event_rows(turn, row.id)
         entry.copies = copy.unwritten
-        entry.keys = [*turn.keys, *(record.key for record in copy.unwritten)]
+        entry.keys = [record.key for record in copy.unwritten]
         if turn.checkpoint_key:
             entry.keys.append(turn.checkpoint_key)
         entry.trail = self._trims.trail_of(turn)
@@ -105,11 +104,11 @@ class EntryMaker:
 
 def _is_listed(turn: Turn) -> bool:
     """A command is listed if it folds or clears. A first request with no lasting id is, if there is state to erase."""
-    if turn.keys or turn.cause:
+    if turn.cause:
         return True
     if turn.command:
         return turn.command == "clear"
-    return not turn.subject.provisional
+    return not turn.subject.provisional or turn.checkpoint_key is not None
 
 
 def _follows_an_unlisted_request(turn: Turn, latest_answer: int) -> bool:

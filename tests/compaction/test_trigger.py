@@ -1,12 +1,12 @@
 import pytest
 
 from foldline.compaction.thresholds import budget_for, sized_for
-from foldline.compaction.trigger import cause_to_fold, next_fold_at, repaid_after, summary_pays
+from foldline.compaction.trigger import cause_to_fold, next_fold_at, summary_pays
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget, Limits
 from foldline.core.checkpoint import BLANK, Checkpoint
 from foldline.costs.rates import Rates
-from tests.histories import read, tool_loop, user
+from tests.histories import assistant, big, calls, read, result, system, tool_loop, user
 
 AUTO, ROOMY = Policy(threshold="auto"), Budget(10**6, 10**6, 4000)
 FOLDED_BEFORE = Checkpoint(folded_at=1)
@@ -19,13 +19,64 @@ def next_fold(rates, budget=ROOMY, checkpoint=FOLDED_BEFORE):
     return next(due, None)
 
 
-def test_a_fold_is_repaid_once_the_reads_that_it_saves_cost_as_much_as_its_write():
-    assert repaid_after(4000, Rates(read=0.1, write=1.25)) == pytest.approx(46_000)
+def due(history, checkpoint=FOLDED_BEFORE, budget=ROOMY, policy=AUTO, **rates):
+    return cause_to_fold(read(history), checkpoint, budget, policy, Rates(**rates))
 
 
-def test_a_fold_comes_when_the_needless_reads_have_added_up_to_that():
-    # Beyond the 4 steps that stay, the nth prompt holds n more. 1 + 2 + ... + 10 is the first such sum over 46.
-    assert next_fold(Rates()) == pytest.approx(4 + 10 + 1, abs=1)
+def reading(*texts):
+    return [message for text in texts for message in (calls("read"), result(text))]
+
+
+def test_in_a_chat_a_fold_comes_when_the_needless_reads_have_cost_as_much_as_its_write():
+    # Writing 4,000 tokens anew costs as much as reading 46,000. Beyond the 4 turns that stay, the nth prompt holds n
+    # more, and 1 + 2 + ... + 10 is the first such sum over 46.
+    chat = [user(), *(message for n in range(30) for message in (assistant(big(1000, f"a{n}")), user("Go on.")))]
+    assert next(n for n in range(1, 30) if due(chat[: 2 * n + 1])) == pytest.approx(4 + 10 + 1, abs=1)
+
+
+def test_an_agent_also_pays_for_a_turn_in_which_it_reads_again():
+    # That turn costs 400 + 7,375 + 500, so the price is that of reading 129,000. Ten steps are needed, and then
+    # 1 + 2 + ... + 16 is the first sum over 129.
+    assert next_fold(Rates(), checkpoint=BLANK) == pytest.approx(10 + 16 + 1, abs=1)
+
+
+def test_the_next_fold_waits_longer_the_more_was_read_again_after_the_last():
+    files = [big(1000, f"file{n}") for n in range(20)]
+    before = [user(), *reading(*files)]
+    folded = Checkpoint(start=len(before), folded_at=len(before))
+
+    def steps_until_due(reread):
+        after = [*reading(*files[:reread]), *tool_loop(60, tokens=1000)]
+        return next(n for n in range(1, 60) if due([*before, *after[: 2 * n]], folded))
+
+    assert steps_until_due(0) < next_fold(Rates(), checkpoint=BLANK) < steps_until_due(10) < steps_until_due(20)
+    assert steps_until_due(20) > 20 + 20  # all that it read again was there for as long as it took to read
+
+
+@pytest.mark.parametrize(
+    ("reread", "limit", "cause"), [(0, 14_000, "threshold"), (6, 14_000, None), (6, 11_000, "threshold")]
+)
+def test_at_the_threshold_an_agent_that_goes_in_circles_gets_what_room_there_is(reread, limit, cause):
+    files = [big(1000, f"file{n}") for n in range(18)]
+    before = [user(), *reading(*files[:6])]
+    history = [*before, *reading(*files[:reread], *files[6 + reread :])]
+    folded = Checkpoint(start=len(before), folded_at=len(before))
+    assert 11_000 < folded.size(read(history)) < 14_000
+    assert due(history, folded, Budget(limit, 10_000, 3000), Policy()) == cause
+
+
+def test_a_fold_comes_early_as_a_request_arrives_and_then_leaves_the_first_steps_alone():
+    asked = [*HISTORY[: 2 * (next_fold(Rates()) - 3) + 1], assistant("Done."), user("Now the lexer.")]
+    assert due(asked[:-2]) is None
+    assert due(asked) == "pays"
+    assert [due([*asked, *tool_loop(steps, tokens=1000)]) for steps in range(1, 5)] == [None, None, None, "pays"]
+
+
+def test_a_fold_that_rewrites_the_system_prompt_too_is_put_off():
+    budget = Budget(10**6, 10**6, 24_000)
+    history = [system(big(20_000, "rule")), *HISTORY[: 2 * (next_fold(Rates()) + 4) + 1]]
+    assert due(history, budget=budget) == "pays"
+    assert due(history, budget=budget, fixed_stays_cached=False) is None
 
 
 @pytest.mark.parametrize("rates", [Rates(), Rates(write=2), Rates(write=1)])
@@ -33,9 +84,10 @@ def test_a_conversation_that_ends_on_its_first_fold_has_paid_at_most_a_twentieth
     def loss_at(steps):
         sizes = [read(HISTORY[: 2 * n + 1]).tokens for n in range(steps + 1)]
         alone = rates.read * sum(sizes[:-1]) + rates.write * sizes[-1]
-        return (rates.write * ROOMY.target - rates.read * sizes[-1]) / alone
+        return (rates.write * budget.target - rates.read * sizes[-1]) / alone
 
-    steps = next_fold(rates, checkpoint=BLANK)
+    budget = ROOMY._replace(target=12_000)
+    steps = next_fold(rates, budget, BLANK)
     assert loss_at(steps) <= 0.05 < loss_at(steps - 1)
 
 

@@ -19,6 +19,7 @@ from foldline.core.conversation import Conversation
 SHORTEST_LINE = 16  # characters; shorter lines, such as `return None`, repeat by chance
 SMALLEST_REREAD = 100  # tokens; a smaller result is mostly a tool's stock reply
 LEAST_REPEATED = 0.5  # the share of a result's lines that makes it a re-read
+REMEMBERED_TOTALS = 256  # one for each request that is under way
 REMEMBERED_LINES = 1_000_000  # eight bytes each
 ENTRY_OVERHEAD = 40  # what remembering one message takes beyond its lines, in lines
 
@@ -42,9 +43,26 @@ def rereads_after_fold(conversation: Conversation, checkpoint: Checkpoint) -> li
         return []
 
     def is_hidden(index: int) -> bool:
-        return index in checkpoint.replaced or (index < checkpoint.start and index not in checkpoint.kept)
+        was_folded = index < checkpoint.start and index not in checkpoint.kept
+        return was_folded or (index < checkpoint.folded_at and index in checkpoint.replaced)
 
     return _rereads(conversation, checkpoint.folded_at, counts=is_hidden)
+
+
+@cached(
+    LRUCache(REMEMBERED_TOTALS),
+    key=lambda conversation, checkpoint: (
+        conversation.hashes[-1],
+        (checkpoint.folded_at, checkpoint.start, checkpoint.kept, *checkpoint.replaced),
+    ),
+    lock=Lock(),
+)
+def tokens_reread_after_fold(conversation: Conversation, checkpoint: Checkpoint) -> int:
+    """What those results add to the prompt. The answer is kept, since one request asks several times."""
+    tokens = 0
+    for reread in rereads_after_fold(conversation, checkpoint):
+        tokens += min(reread.tokens, checkpoint.tokens_of(conversation, reread.result))  # it may have been clipped
+    return tokens
 
 
 def _rereads(conversation: Conversation, since: int, counts: Callable[[int], bool]) -> list[Reread]:

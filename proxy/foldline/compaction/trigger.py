@@ -1,29 +1,45 @@
 """When to fold, and whether a summary is worth its price.
 
-Under `threshold: auto` there is one rule. Every turn pays to read from the cache what a fold would remove, and a fold
-pays once to write what it keeps. A fold is due when the first has added up to the second. If the cache has expired,
-the whole prompt is about to be written anyway, so a fold costs nothing.
+By default a fold comes when the prompt passes the threshold. Under `threshold: auto` it comes when it pays:
 
-A fold is a bet that the conversation goes on. So the first also waits until losing it would add little to the bill.
-Later ones are covered by what the one before has saved.
+1. Every turn wastes money on old steps that a fold would remove. A fold has a price of its own: what it keeps is
+   written to the cache anew, and the agent takes a turn to read some of the rest again. A fold is due when the waste
+   since the last one has added up to that price.
+2. The bill changes little if a fold comes somewhat earlier or later. That slack is used to fold when it disturbs the
+   model least, which is as a person's message arrives.
+3. A fold is a bet that the conversation goes on. So the first also waits until losing the bet would add little to the
+   bill. Later ones are covered by what the one before has saved.
+4. If the cache has expired, the whole prompt is about to be written anyway, so a fold comes at once.
 
-Amounts are in tokens of uncached input. They follow from the history alone, so every replica reaches the same ones.
+Under either policy, an agent that has had to read much again puts the next fold off.
+
+Sizes are in tokens. Costs are in tokens of uncached input, so a cost of 1,000 is the price of 1,000 such tokens.
 """
 
-from collections.abc import Iterator
-from math import sqrt
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
+from foldline.agents.speakers import Speakers
+from foldline.compaction.rereads import tokens_reread_after_fold
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.costs.rates import Rates
+from foldline.costs.rereading import READING_OUTPUT, expected_reread
 
 Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache"]
 
 LEAST_REMOVED = 0.5  # of what a fold keeps; however cheap a fold is, it leaves things out, so it is not done for less
 MOST_ADDED = 0.05  # by a summary or a first fold, as a share of what the conversation has cost since its last fold
+CIRCLING_SHARE = 1 / 3  # of the room that a fold frees; an agent that re-reads so much needs it all at once
+FORESEEN_TURNS = 200  # a fold that is further off is expected at the threshold
+
+# How many times a fold's price the waste must reach, by what the agent is doing.
+AS_A_REQUEST_ARRIVES = 0.6  # the model has yet to choose what to read, so it can allow for what is gone
+USUALLY = 1.0
+JUST_AFTER_A_REQUEST = 2.0  # the model has chosen its reads by what it still had, and a fold would take that away
+FIRST_TURNS = 3  # of the work on a request, which count as just after it
 
 
 def cause_to_fold(
@@ -36,27 +52,25 @@ def cause_to_fold(
     asked: bool = False,
     cold: bool = False,
 ) -> Cause | None:
-    """`cold` says that the provider's cache has expired since the previous turn."""
+    """Why this request is to fold, or None if it is not. `cold` says that the provider's cache has expired."""
     size = checkpoint.size(conversation)
     if checkpoint.folded_at == len(conversation) and size <= budget.limit:
-        return None  # a repeat of a request that has just folded is sent as that was
-    if asked or not policy.auto_compact:
-        return "manual" if asked else None
-    if size > budget.threshold:
+        return None  # this request has folded before, and is being retried
+    if asked:
+        return "manual"
+    if not policy.auto_compact:
+        return None
+    if size > budget.threshold and size > _threshold_after_backing_off(conversation, checkpoint, budget):
         return "threshold"
     if policy.threshold != "auto":
         return None
-    kept, removable = _kept_and_removable(conversation, checkpoint, budget)
-    if not removable or removable[0] < kept * LEAST_REMOVED:
+
+    balance = _Balance.of(conversation, checkpoint, budget, rates)
+    if not balance.removes_enough:
         return None
-    if sum(removable) >= repaid_after(kept, rates) and not _left_to_spend(conversation, checkpoint, kept, rates):
+    if balance.pays(_patience(conversation)):
         return "pays"
     return "cold_cache" if cold else None
-
-
-def repaid_after(kept: int, rates: Rates) -> float:
-    """How many tokens of needless cache reads cost as much as a fold that keeps so many beside the fixed part."""
-    return kept * max(rates.write - rates.read, 0) / max(rates.read, 0.001)
 
 
 def next_fold_at(
@@ -65,59 +79,173 @@ def next_fold_at(
     """The size at which a fold is expected, if the prompt goes on growing as it has since the last one."""
     if policy.threshold != "auto":
         return budget.threshold
-    kept, removable = _kept_and_removable(conversation, checkpoint, budget)
-    sizes = [checkpoint.size(conversation), *_earlier_sizes(conversation, checkpoint)]
-    growth = (sizes[0] - (sizes[-1] if sizes[1:] else conversation.fixed)) / max(len(sizes) - 1, 1)
-    # What is removable rises by `growth` on each turn, so its sum over the turns rises with its square.
-    now, left = max(removable, default=0), max(repaid_after(kept, rates) - sum(removable), 0)
-    then = max(sqrt(now**2 + 2 * max(growth, 0) * left), kept * LEAST_REMOVED) + growth
-    turn_cost = max(rates.read * sizes[0] + rates.write * growth, 1)
-    affordable = sizes[0] + int(max(growth, 0) * _left_to_spend(conversation, checkpoint, kept, rates) / turn_cost)
-    return min(max(conversation.fixed + kept + int(then), affordable), budget.threshold)
+    balance = _Balance.of(conversation, checkpoint, budget, rates)
+    growth = _growth_per_turn(conversation, checkpoint)
+    for _ in range(FORESEEN_TURNS):
+        if balance.size >= budget.threshold:
+            break
+        if balance.removes_enough and balance.pays(USUALLY):
+            return balance.size
+        balance = balance.a_turn_later(growth)
+    return budget.threshold
 
 
 def summary_pays(
     conversation: Conversation, checkpoint: Checkpoint, rates: Rates, tokens: int, through: int, changed: int = 0
 ) -> bool:
-    """Whether a summary of `tokens` is cheap, where the one before it has read `through` messages.
+    """Whether it is cheap to have a summary of `tokens` written. The summary before it has read `through` messages.
 
-    Its call finds at most the previous prompt in the cache, and none of the last `changed` tokens of this one. It also
-    has to read what was folded with no summary.
+    The call finds at most the previous prompt in the cache, and none of the last `changed` tokens of this one. It also
+    has to read the messages that were folded without a summary.
     """
     size = checkpoint.size(conversation)
-    cached = min(next(_earlier_sizes(conversation, checkpoint), 0), size - changed)
+    earlier_sizes = _earlier_sizes(conversation, checkpoint)
+    cached = min(earlier_sizes[-1], size - changed) if earlier_sizes else 0
     unread = conversation.totals[checkpoint.start] - conversation.totals[min(through, checkpoint.start)]
     price = rates.read * cached + rates.write * (size - cached + unread) + rates.output * tokens
-    return price <= MOST_ADDED * _spent(conversation, checkpoint, rates)
+    return price <= MOST_ADDED * _spent(size - conversation.fixed, earlier_sizes, rates)
 
 
-def _left_to_spend(conversation: Conversation, checkpoint: Checkpoint, kept: int, rates: Rates) -> float:
-    """How much more the conversation has to cost before it can afford to end just after its first fold."""
-    if checkpoint.folded_at:
+# What a fold would cost, and what it has cost to do without
+
+
+@dataclass(frozen=True, slots=True)
+class _Balance:
+    rates: Rates
+    is_first_fold: bool
+    kept: int  # tokens of history that a fold would keep
+    folded_size: int  # of the whole prompt just after a fold
+    needed: int  # the same, once the agent has read again what it misses
+    rewriting_price: float  # of the cache entry that a fold loses
+    rereading_price: float
+    size: int  # of this prompt
+    previous_size: int
+    wasted: float  # since the last fold, on the tokens beyond `needed`
+    spent: float  # since the last fold, in all
+
+    @classmethod
+    def of(cls, conversation: Conversation, checkpoint: Checkpoint, budget: Budget, rates: Rates) -> Self:
+        kept = _kept_by_a_fold(conversation, checkpoint, budget)
+        folded_size = conversation.fixed + kept
+        reread = _reread_after_a_fold(conversation, checkpoint, most_removed=budget.threshold - folded_size)
+        needed = folded_size + reread
+
+        rewritten = kept if rates.fixed_stays_cached else folded_size
+        extra_turn = rates.read * folded_size + rates.write * reread + rates.output * READING_OUTPUT
+
+        size = checkpoint.size(conversation)
+        earlier_sizes = _earlier_sizes(conversation, checkpoint)
+        return cls(
+            rates=rates,
+            is_first_fold=not checkpoint.folded_at,
+            kept=kept,
+            folded_size=folded_size,
+            needed=needed,
+            rewriting_price=max(rates.write - rates.read, 0) * rewritten,
+            rereading_price=extra_turn if reread else 0,
+            size=size,
+            previous_size=earlier_sizes[-1] if earlier_sizes else 0,
+            wasted=rates.read * sum(max(earlier - needed, 0) for earlier in earlier_sizes),
+            spent=_spent(size - conversation.fixed, earlier_sizes, rates),
+        )
+
+    @property
+    def removes_enough(self) -> bool:
+        """It goes by the previous prompt, since what has been added to that is unread, and no fold removes it."""
+        return self.previous_size - self.needed >= max(self.kept * LEAST_REMOVED, 1)
+
+    def pays(self, patience: float) -> bool:
+        """Rules 1 and 3. The waste must reach `patience` times the fold's price."""
+        if self.wasted < (self.rewriting_price + self.rereading_price) * patience:
+            return False
+        if not self.is_first_fold:
+            return True
+        loss_if_it_ends_here = self.rewriting_price - self.rates.read * (self.size - self.folded_size)
+        return loss_if_it_ends_here <= MOST_ADDED * self.spent
+
+    def a_turn_later(self, growth: int) -> Self:
+        return replace(
+            self,
+            size=self.size + growth,
+            previous_size=self.size,
+            wasted=self.wasted + self.rates.read * max(self.size - self.needed, 0),
+            spent=self.spent + self.rates.read * self.size + self.rates.write * growth,
+        )
+
+
+def _kept_by_a_fold(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:
+    """The target's worth of history, or more if the last fold had to keep more."""
+    held = sum(conversation.messages[index].tokens for index in checkpoint.kept)
+    return max(budget.target - conversation.fixed, conversation.count(checkpoint.note) + held)
+
+
+def _reread_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, most_removed: int) -> int:
+    """The tokens that the model is expected to read again: the typical figure, until this history shows its own."""
+    if not _has_used_tools(conversation):
         return 0
-    loss = rates.write * kept - rates.read * (checkpoint.size(conversation) - conversation.fixed)
-    return max(loss / MOST_ADDED - _spent(conversation, checkpoint, rates), 0)
+    typical = expected_reread(most_removed)
+    if not checkpoint.folded_at:
+        return typical
+    observed = tokens_reread_after_fold(conversation, checkpoint)
+    # A high figure is believed at once. A low one may be luck, so it only takes the estimate half of the way down.
+    return max(observed, (observed + typical) // 2)
 
 
-def _spent(conversation: Conversation, checkpoint: Checkpoint, rates: Rates) -> float:
-    """Since the last fold, less the writing of the fixed part, which other conversations may have paid for."""
-    written = checkpoint.size(conversation) - conversation.fixed
-    return rates.read * sum(_earlier_sizes(conversation, checkpoint)) + rates.write * written
+def _spent(history: int, earlier_sizes: list[int], rates: Rates) -> float:
+    """Since the last fold. Writing the fixed part is left out, since other conversations may have paid for that."""
+    return rates.read * sum(earlier_sizes) + rates.write * history
 
 
-def _kept_and_removable(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> tuple[int, list[int]]:
-    """The tokens that a fold would keep beside the fixed part, and how many more each earlier prompt held."""
-    staying = conversation.count(checkpoint.note) + sum(conversation.messages[i].tokens for i in checkpoint.kept)
-    after = max(budget.target, conversation.fixed + staying)
-    return after - conversation.fixed, [
-        size - after for size in _earlier_sizes(conversation, checkpoint) if size > after
-    ]
+# What the agent is doing
 
 
-def _earlier_sizes(conversation: Conversation, checkpoint: Checkpoint) -> Iterator[int]:
-    """The size of each prompt since the latest fold, before this one. The newest comes first."""
+def _patience(conversation: Conversation) -> float:
+    """Rule 2."""
+    if not _has_used_tools(conversation):
+        return USUALLY  # in a chat, every turn brings a request
+    request = Speakers(conversation).live
+    if request is None:
+        return USUALLY
+    turns_since = sum(_starts_an_answer(conversation, index) for index in range(request, len(conversation)))
+    if turns_since == 0:
+        return AS_A_REQUEST_ARRIVES
+    return JUST_AFTER_A_REQUEST if turns_since <= FIRST_TURNS else USUALLY
+
+
+def _threshold_after_backing_off(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:
+    """Another fold would send an agent that is going in circles round once more, so it gets what room there is."""
+    reread = tokens_reread_after_fold(conversation, checkpoint)
+    if reread < (budget.threshold - budget.target) * CIRCLING_SHARE:
+        return budget.threshold
+    return min(budget.threshold + reread, budget.limit)
+
+
+def _has_used_tools(conversation: Conversation) -> bool:
+    return conversation.latest("tool") is not None
+
+
+# The prompts since the last fold
+
+
+def _earlier_sizes(conversation: Conversation, checkpoint: Checkpoint) -> list[int]:
+    """The size of each prompt from the last fold up to the one before this, oldest first."""
+    sizes = []
     size = checkpoint.size(conversation)
-    for index in range(len(conversation) - 1, max(checkpoint.folded_at, 1) - 1, -1):
+    for index in reversed(range(max(checkpoint.folded_at, 1), len(conversation))):
         size -= checkpoint.tokens_of(conversation, index)
-        if (message := conversation.messages[index]).role == "assistant" and not message.continues:
-            yield size
+        if _starts_an_answer(conversation, index):  # the messages before an answer were a prompt
+            sizes.append(size)
+    return sizes[::-1]
+
+
+def _growth_per_turn(conversation: Conversation, checkpoint: Checkpoint) -> int:
+    size = checkpoint.size(conversation)
+    earlier_sizes = _earlier_sizes(conversation, checkpoint)
+    if not earlier_sizes:
+        return size - conversation.fixed
+    return (size - earlier_sizes[0]) // len(earlier_sizes)
+
+
+def _starts_an_answer(conversation: Conversation, index: int) -> bool:
+    message = conversation.messages[index]
+    return message.role == "assistant" and not message.continues

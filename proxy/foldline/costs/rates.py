@@ -17,6 +17,7 @@ class Rates(NamedTuple):
     write: float = 1.25  # a token that is new
     output: float = 5
     lifetime: float = 3600  # seconds after which an unused prompt has left the cache
+    fixed_stays_cached: bool = True  # the system prompt and the tools are still read from the cache after a fold
 
 
 def rates_for(price: Price | None, cache: Cache) -> Rates:

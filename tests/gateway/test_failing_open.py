@@ -4,6 +4,7 @@ import pytest
 
 from tests.histories import tool_loop, user
 from tests.programs import until
+from tests.standin import up_to
 
 STEPS = [
     ("parse", "dialects.chat.read_item", "error"),
@@ -31,7 +32,7 @@ def test_a_bug_costs_no_answer_and_shows_everywhere(start, monkeypatch, caplog, 
 def test_a_bug_in_starting_a_summary_costs_no_answer(start, monkeypatch):
     monkeypatch.setattr("foldline.gateway.side.summaries.Summaries.start", lambda *_: 1 / 0)
     client = start({"summary_model": "model"})
-    response = client.chat([user(), *tool_loop(8)])
+    response = client.chat(up_to(2300, [user(), *tool_loop(32, tokens=150)]))
     assert (response.status_code, response.headers["x-compaction-degraded"]) == (200, "error")
     assert 'foldline_bugs_total{step="summary"}' in client.get("/metrics").text
 

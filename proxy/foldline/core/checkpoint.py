@@ -5,7 +5,7 @@ the prefix still. The blank checkpoint forwards the client's history unchanged.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from foldline.core.conversation import Conversation, Message
@@ -60,6 +60,21 @@ class Checkpoint:
     @property
     def blank(self) -> bool:
         return not (self.folded_at or self.replaced or self.inserted)
+
+    @property
+    def texts(self) -> list[str]:
+        """All that Foldline wrote for it."""
+        return [self.note, self.summary.text, *self.replaced.values(), *self.inserted.values()]
+
+    def with_texts(self, substitutes: Mapping[str, str]) -> "Checkpoint":
+        """With each of its `texts` that has a substitute exchanged for that."""
+        return replace(
+            self,
+            note=substitutes.get(self.note, self.note),
+            summary=replace(self.summary, text=substitutes.get(self.summary.text, self.summary.text)),
+            replaced={index: substitutes.get(text, text) for index, text in self.replaced.items()},
+            inserted={index: substitutes.get(text, text) for index, text in self.inserted.items()},
+        )
 
     def size(self, conversation: Conversation) -> int:
         """The tokens of what is forwarded, the system messages and tools included."""

@@ -129,7 +129,7 @@ class Decider:
         """Stores what the plan writes. The decision gets its checkpoint, or that of a request which was there first."""
         request = decision.request
         decision = decision._replace(plan=plan).degraded_by(*plan.degraded)
-        saved = await self._state.commit(request, plan.writes)
+        saved = await self._state.commit(request, plan.writes, decision.key)
         if saved is None:
             decision = decision.forwarding(plan.checkpoint)
         else:

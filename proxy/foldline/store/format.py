@@ -1,11 +1,12 @@
 """How a checkpoint or a summary is stored: a version byte, then JSON under zlib. Anything else reads as a miss.
 
-A new field that has a default needs no new version: a release ignores the fields that it does not know.
+A new field that has a default needs no new version, since an older record is read with that default.
 """
 
 import json
 import zlib
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -15,16 +16,39 @@ from foldline.core.checkpoint import Checkpoint, Portable, Summary
 Stored = TypeVar("Stored")
 
 VERSION = b"\x01"
-_CHECKPOINT, _PORTABLE, _SUMMARY = TypeAdapter(Checkpoint), TypeAdapter(Portable), TypeAdapter(Summary)
+ABRIDGED_VERSION = b"\x02"  # of a checkpoint's record, if that borrows texts
+COMPRESSION_LEVEL = 3  # a request may wait for it, and higher levels gain little on prose
+
+
+@dataclass(frozen=True, slots=True)
+class Abridged:
+    """A checkpoint in which digests stand for the texts that other records hold."""
+
+    checkpoint: Checkpoint
+    lenders: Mapping[str, str]  # for each of those digests, the key of the record that holds its text
+
+
+_CHECKPOINT = TypeAdapter(Checkpoint)
+_ABRIDGED = TypeAdapter(Abridged)
+_PORTABLE = TypeAdapter(Portable)
+_SUMMARY = TypeAdapter(Summary)
 _FIELDS = TypeAdapter(dict[str, Any])
 
 
-def pack(value: Checkpoint | Portable | Summary) -> bytes:
-    return VERSION + zlib.compress(json.dumps(asdict(value), separators=(",", ":")).encode(), level=3)
+def pack(value: Checkpoint | Abridged | Portable | Summary) -> bytes:
+    version = ABRIDGED_VERSION if isinstance(value, Abridged) else VERSION
+    return version + zlib.compress(json.dumps(asdict(value), separators=(",", ":")).encode(), COMPRESSION_LEVEL)
 
 
 def checkpoint_in(data: bytes) -> Checkpoint | None:
+    """None also for a record that borrows texts."""
     return _unpack(data, _CHECKPOINT)
+
+
+def abridged_in(data: bytes) -> Abridged | None:
+    """Opens any checkpoint's record. A whole one has no lenders."""
+    whole = checkpoint_in(data)
+    return Abridged(whole, {}) if whole else _unpack(data, _ABRIDGED, ABRIDGED_VERSION)
 
 
 def portable_in(data: bytes) -> Portable | None:
@@ -41,8 +65,10 @@ def is_from_first_release(data: bytes) -> bool:
     return fields is not None and "system" not in fields.get("summary", fields)
 
 
-def _unpack(data: bytes, shape: TypeAdapter[Stored]) -> Stored | None:
+def _unpack(data: bytes, shape: TypeAdapter[Stored], version: bytes = VERSION) -> Stored | None:
+    if not data.startswith(version):
+        return None
     try:
-        return shape.validate_python(json.loads(zlib.decompress(data[1:]))) if data[:1] == VERSION else None
+        return shape.validate_python(json.loads(zlib.decompress(data.removeprefix(version))))
     except (zlib.error, ValueError):
         return None

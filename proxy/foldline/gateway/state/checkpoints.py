@@ -13,7 +13,6 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -23,23 +22,18 @@ from foldline.core.budget import Budget
 from foldline.core.checkpoint import BLANK, Checkpoint, Portable
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
+from foldline.gateway.state.borrowing import Recorded, opened, recorded
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.earlier_releases import stored_by_earlier_release
 from foldline.gateway.state.keys import checkpoint_prefix, keys_at, possible_lengths, span_prefix
 from foldline.gateway.state.local_copies import LocalCopies
-from foldline.store.format import checkpoint_in, pack, portable_in
+from foldline.store.format import pack, portable_in
 from foldline.store.protocol import FORGOTTEN, Record
 
 REMEMBERED_REQUESTS = 20_000
 CHECKPOINT_COPIES_BYTES = 32 << 20
 SPAN_COPIES_BYTES = 8 << 20
-UNPACKED_RATIO = 5  # a copy takes about this many times its record's bytes, since it also holds the unpacked text
 COPY_OVERHEAD_BYTES = 1000
-
-
-class _Copy(NamedTuple):
-    record: Record
-    checkpoint: Checkpoint
 
 
 class _Served(NamedTuple):
@@ -55,7 +49,7 @@ class Search(NamedTuple):
 
     exact_keys: list[str]  # by rule 1
     span_keys: list[str]  # by rule 2
-    copy: _Copy | None = None  # of the checkpoint that the history was last served with here
+    copy: Recorded | None = None  # of the checkpoint that the history was last served with here
     seen_before: bool = False
     only_appended: bool = False  # the client has changed nothing in the request that was seen
     follows_directly: bool = False  # the request that was seen is the previous one, and needed no carrying over
@@ -63,6 +57,11 @@ class Search(NamedTuple):
     @property
     def expected(self) -> Checkpoint:
         return self.copy.checkpoint if self.copy else BLANK
+
+    @property
+    def lender_keys(self) -> set[str]:
+        """Of the records from which the expected checkpoint borrows. They are read only so that they are renewed."""
+        return set(self.copy.lenders.values()) if self.copy else set()
 
 
 class InForce(NamedTuple):
@@ -77,7 +76,7 @@ class Checkpoints:
     def __init__(self, store: ConversationStore, retention: float) -> None:
         self._store = store
         self._served = LRUCache[str, _Served](REMEMBERED_REQUESTS)
-        self._copies = LocalCopies[_Copy](CHECKPOINT_COPIES_BYTES, retention, lambda copy: _weight(copy.record.value))
+        self._copies = LocalCopies[Recorded](CHECKPOINT_COPIES_BYTES, retention, _weight)
         # A span is written after the request has gone on. Its copy serves until then, and while the store is down.
         self._span_copies = LocalCopies[bytes](SPAN_COPIES_BYTES, retention, len)
 
@@ -128,12 +127,14 @@ class Checkpoints:
             self._mark_served(request, exact, carried_over=carried is not None)
         return exact._replace(checkpoint=carried or exact.checkpoint)
 
-    async def save(self, request: ClientRequest, checkpoint: Checkpoint, portable: Portable | None) -> InForce:
-        """Rule 4, and rule 2 if the checkpoint is `portable`."""
+    async def save(
+        self, request: ClientRequest, checkpoint: Checkpoint, portable: Portable | None, earlier_key: str | None
+    ) -> InForce:
+        """Rule 4, and rule 2 if the checkpoint is `portable`. `earlier_key` is that of the one in force until now."""
         hashes = request.conversation.hashes
         scope = request.audience.scope_for(forced=checkpoint.forced_at > 0)
         key = checkpoint_prefix(request, scope) + hashes[checkpoint.covers]
-        mine = _Copy(Record(key, pack(checkpoint), checkpoint.generation), checkpoint)
+        mine = recorded(key, checkpoint, self._copies.get(earlier_key) if earlier_key else None)
         store_failed = False
         try:
             winner = await self._write(request, mine)
@@ -152,19 +153,22 @@ class Checkpoints:
 
     async def _reconciled(
         self, request: ClientRequest, budget: Budget, search: Search, record: Record | None
-    ) -> _Copy | None:
+    ) -> Recorded | None:
         """Rule 5, given what the store holds at the search's exact keys."""
         if record is None and not search.seen_before and request.conversation.previous_turn():
             lengths = possible_lengths(request.conversation, budget.limit)
             record = await stored_by_earlier_release(self._store, request, lambda one: _exact_keys(one, lengths))
+            if record and request.mode.stores:
+                record = await self._store.write(request, record)
         mine = search.copy
         if mine and _store_lacks(mine.record, record) and request.mode.stores:
+            mine = recorded(mine.record.key, mine.checkpoint)  # whole, since its lenders may be lost too
             record = await self._store.write(request, mine.record)
         if record is None or (mine and record == mine.record):
             return mine
         if record.generation == FORGOTTEN:
             self._copies.drop(record.key)
-        return _copy_of(record)
+        return await opened(self._store, request, record)
 
     def _carried_over(
         self, request: ClientRequest, keys: list[str], record: Record | None, newer_than: Checkpoint
@@ -184,17 +188,17 @@ class Checkpoints:
             return None
         return rebased(request.conversation, portable)
 
-    async def _write(self, request: ClientRequest, mine: _Copy) -> _Copy:
+    async def _write(self, request: ClientRequest, mine: Recorded) -> Recorded:
         """Returns the winner."""
         stored = await self._store.write(request, mine.record)
         if stored == mine.record:
             return mine
-        theirs = _copy_of(stored)
+        theirs = await opened(self._store, request, stored)
         if theirs is None:  # the record that is there is unreadable, so it is replaced
             await self._store.write(request, mine.record._replace(generation=stored.generation + 1))
         return theirs or mine
 
-    def _put_in_force(self, request: ClientRequest, copy: _Copy | None) -> InForce:
+    def _put_in_force(self, request: ClientRequest, copy: Recorded | None) -> InForce:
         if copy is None:
             return InForce(BLANK)
         self._copies.put(request, copy.record.key, copy)
@@ -242,12 +246,6 @@ def _store_lacks(mine: Record, stored: Record | None) -> bool:
     return stored.key == mine.key and FORGOTTEN < stored.generation < mine.generation
 
 
-def _copy_of(record: Record) -> _Copy | None:
-    checkpoint = checkpoint_in(record.value)
-    if checkpoint is None:
-        return None
-    return _Copy(record, replace(checkpoint, generation=record.generation))
-
-
-def _weight(value: bytes) -> int:
-    return UNPACKED_RATIO * len(value) + COPY_OVERHEAD_BYTES
+def _weight(copy: Recorded) -> int:
+    """About how many bytes of memory it takes."""
+    return len(copy.record.value) + sum(map(len, copy.checkpoint.texts)) + COPY_OVERHEAD_BYTES

@@ -50,12 +50,5 @@ class ConversationStore:
 
         self._jobs.start(f"{key}:{record.generation}", write)
 
-    def renew_later(self, request: ClientRequest, keys: Sequence[str]) -> None:
-        async def renew() -> None:
-            with suppress(StoreError):
-                await self.read(request, *([key] for key in keys))
-
-        self._jobs.start(f"renew:{keys[0]}", renew)
-
     async def forget(self, key: str) -> None:
         await self._store.forget([key])

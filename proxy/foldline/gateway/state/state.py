@@ -46,8 +46,10 @@ class State:
         checkpoint_records = summary_record = last_turn = None
         fold_requested = False
         try:
-            exact, span, summary_record, last_turn, fold_request = await self._store.read(
-                request, search.exact_keys, search.span_keys, at_summaries, at_last_turn, [request.subject.fold_key]
+            wanted = [search.exact_keys, search.span_keys, at_summaries, at_last_turn, [request.subject.fold_key]]
+            renewed = [[key] for key in search.lender_keys]
+            exact, span, summary_record, last_turn, fold_request, *_ = await self._store.read(
+                request, *wanted, *renewed
             )
             if fold_request and fold_request.generation != FORGOTTEN and request.mode.stores:
                 at_summaries = keys_of_summaries(request)
@@ -79,15 +81,18 @@ class State:
         leases = lease_keys(request, stored.checkpoint, without_system=stored.system_prompt_varies)
         return replace(stored, summary_under_way=self.leases.is_held(request, leases))
 
-    async def commit(self, request: ClientRequest, writes: Writes) -> InForce | None:
-        """If a checkpoint is among the writes, returns the one to forward: it, or that of a request which was first."""
+    async def commit(self, request: ClientRequest, writes: Writes, earlier_key: str | None) -> InForce | None:
+        """If a checkpoint is among the writes, returns the one to forward: it, or that of a request which was first.
+
+        `earlier_key` is that of the checkpoint which was in force until now.
+        """
         if writes.turn_time is not None:
             self._store.write_later(request, last_turn_key(request), b"%d" % writes.turn_time)
         if writes.fold_mark is not None:
             self.rewrites.mark(request, writes.fold_mark)
         if writes.checkpoint is None:
             return None
-        saved = await self._checkpoints.save(request, writes.checkpoint, writes.portable)
+        saved = await self._checkpoints.save(request, writes.checkpoint, writes.portable, earlier_key)
         if _is_from_other_system_prompt(request, saved.checkpoint.summary):
             return saved._replace(checkpoint=writes.checkpoint)
         return saved

@@ -36,8 +36,8 @@ def test_in_a_chat_a_fold_comes_when_the_needless_reads_have_cost_as_much_as_its
 
 def test_an_agent_also_pays_for_a_turn_in_which_it_reads_again():
     # That turn costs 400 + 7,375 + 500, so the price is that of reading 129,000. Ten steps are needed, and then
-    # 1 + 2 + ... + 16 is the first sum over 129.
-    assert next_fold(Rates(), checkpoint=BLANK) == pytest.approx(10 + 16 + 1, abs=1)
+    # 1 + 2 + ... + 16 is the first sum over 129. With its call a step is a little over a thousand tokens.
+    assert next_fold(Rates(), checkpoint=BLANK) == pytest.approx(10 + 16 + 1, abs=2)
 
 
 def test_the_next_fold_waits_longer_the_more_was_read_again_after_the_last():

@@ -39,6 +39,14 @@ def _share(amount: float) -> float:
     return amount
 
 
+def _always_for_on(value: object) -> object:
+    """People also write this field as a switch, and YAML reads a bare `on` as true."""
+    spelt = "on" if value is True else word(value)
+    if spelt in ("on", "true"):
+        return "always"
+    return "off" if spelt in ("false", "never") else spelt
+
+
 def _model_or_none(name: object) -> object:
     return "none" if word(name) in ("none", "off") else name
 
@@ -65,7 +73,10 @@ class Policy(SettingsBlock):
     window: Positive | None = Field(None, description="The model's window. Unset: it is found.")
     reserve: Tokens = Field(8000, description="Tokens kept for the answer, if the request sets no output limit.")
     keep_recent: Positive | None = Field(None, description="The most messages that sliding_window keeps.")
-    protected_tools: Names = Field((), description="Tools whose results are pruned last.")
+    protected_tools: Names = Field((), description="Tools whose results are pruned last, and that stay whole.")
+    fold_tools: Annotated[Literal["off", "crowded", "always"], BeforeValidator(_always_for_on)] = Field(
+        "crowded", description="When tool definitions are shortened: off, crowded (at a fold) or always."
+    )
     compression_min_gain_pct: Percent = Field(5, le=100, description="Skip a fold that saves less, if the prompt fits.")
     compression_max_attempts: int = Field(3, ge=1, le=10, description="Tries at one request, and at one summary.")
     summary_model: Annotated[str | None, BeforeValidator(_model_or_none)] = Field(

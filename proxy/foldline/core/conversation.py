@@ -11,6 +11,8 @@ from hashlib import blake2b
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
+from foldline.core.tools import ALL_WHOLE, NO_DEFINITIONS, Definitions, ToolForms
+
 Role = Literal["system", "user", "assistant", "tool"]
 Count = Callable[[str], int]
 
@@ -78,6 +80,8 @@ class Conversation:
     totals: tuple[int, ...] = field(default=(0,), repr=False)
     leading: tuple[Message, ...] = field(default=(), repr=False)  # the system messages that open the history
     agent: str = ""  # the name of the client's profile, if it is a known agent
+    definitions: Definitions = field(default=NO_DEFINITIONS, repr=False)
+    tool_forms: ToolForms = field(default=ALL_WHOLE, repr=False)  # those in which `tools` counts the definitions
     # What `pair_of` has found, by the result's index. The whole history is paired the first time that it is asked.
     _pairs: dict[int, Pair | None] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -95,14 +99,22 @@ class Conversation:
     def extended(self, messages: Sequence[Message]) -> "Conversation":
         hashes = (*self.hashes[:-1], *accumulate(messages, _chain, initial=self.hashes[-1]))
         totals = (*self.totals[:-1], *accumulate([m.tokens for m in messages], initial=self.totals[-1]))
+        return replace(self, messages=(*self.messages, *messages), hashes=hashes, totals=totals)
+
+    def with_fixed(self, system: int, tools: int, definitions: Definitions = NO_DEFINITIONS) -> "Conversation":
         return Conversation(
-            self.count, self.system, self.tools, (*self.messages, *messages), hashes, totals, self.leading, self.agent
+            self.count, system, tools, self.messages, self.hashes, self.totals, self.leading, self.agent, definitions
         )
 
-    def with_fixed(self, system: int, tools: int) -> "Conversation":
-        return Conversation(
-            self.count, system, tools, self.messages, self.hashes, self.totals, self.leading, self.agent
-        )
+    def with_tool_forms(self, forms: ToolForms) -> "Conversation":
+        """The same history, with its tools counted in these forms. The notice on them counts as part of them."""
+        if forms is self.tool_forms or forms == self.tool_forms:
+            return self
+        tools = self.tools - self._tokens_in_forms(self.tool_forms) + self._tokens_in_forms(forms)
+        return replace(self, tools=tools, tool_forms=forms)
+
+    def _tokens_in_forms(self, forms: ToolForms) -> int:
+        return self.definitions.tokens(forms) + self.count(self.definitions.notice(forms))
 
     def first(self, n: int) -> "Conversation":
         return replace(self, messages=self.messages[:n], hashes=self.hashes[: n + 1], totals=self.totals[: n + 1])
@@ -129,6 +141,14 @@ class Conversation:
             if (message := self.messages[index]).role == "assistant" and not message.continues:
                 return index
         return 0
+
+    def answer_starts(self) -> list[int]:
+        """The index at which each of the model's answers starts."""
+        starts = []
+        for index, message in enumerate(self.messages):
+            if message.role == "assistant" and not message.continues:
+                starts.append(index)
+        return starts
 
     def pair_of(self, index: int) -> Pair | None:
         """None if the message is not a result, or if the history does not hold its call."""

@@ -51,6 +51,7 @@ class ModelTraits(NamedTuple):
     caches_tool_choice: bool = False  # another `tool_choice` misses the cache
     needs_stream: bool = False  # some hosts let it think only in a stream
     has_own_tools: bool = False  # it may search or run code although the request names no tool
+    adds_tools_in: str = ""  # the API in which it can be given a tool inside the history, which keeps the cache
 
     vocabulary: str = "o200k_base"
     tools_as_types: bool = False  # it is shown functions as TypeScript-like types; chat templates show their JSON
@@ -91,12 +92,14 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"gpt-5(?:\.1)?(?![.\d]|-mini|-nano)", {"images": Tiles(70, 140)}),
     (r"gpt-(?:5\.[5-9]|[6-9])", {"images": Patches(most=30_000)}),
     (r"gpt-(?:5\.[6-9]|[6-9])", {"rereads_reasoning": "always"}),
+    (r"gpt-(?:5\.[4-9]|[6-9])", {"adds_tools_in": "responses"}),
     # Anthropic
     (r"claude", {"window": 200_000, "caches_tool_choice": True, "tool_preamble": 300}),
     (r"claude", {"images": Area(2576, 4784), "pdf_page": 2500}),
     (_CLAUDE_BEFORE_4_7, {"images": Area(1568, 1600)}),
     (f"{_CLAUDE_4_OR_OLDER}|{_CLAUDE_5_0}", {"binds_thinking": False}),
     (_CLAUDE_THAT_REREADS, {"rereads_reasoning": "always"}),
+    (r"claude-(?:opus-4[-.][89](?!\d)|(?:opus|fable|mythos)-[5-9])", {"adds_tools_in": "messages"}),
     (r"claude-3-(?:haiku|sonnet|opus)", {"longest_output": 4096}),
     # Google
     (r"gemini", {"images": Crops(1120, most=1), "audio_second": 32, "video_second": 100, "pdf_page": 560}),
@@ -110,6 +113,7 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"glm-(?:4\.[6-9]|[5-9])|minimax-m\d", {"window": 200_000}),
     (r"deepseek-(?:v[4-9]|flash)", {"rereads_reasoning": "with tools"}),
     (r"kimi-k(?:2\.[7-9]|[3-9])", {"rereads_reasoning": "always"}),
+    (r"kimi-k[3-9]", {"adds_tools_in": "chat"}),
     (r"qwen(?!.*embed)|qwq|qvq", {"needs_stream": True}),
     (r":online$|groq/compound|^compound-|(?:^|/)sonar|-search-(?:preview|api)|deep-research", {"has_own_tools": True}),
 )

@@ -10,9 +10,10 @@ from foldline.core.conversation import Call, Message, Role
 from foldline.core.errors import Refusal
 from foldline.core.tokens import counter
 from foldline.core.usage import Usage
-from foldline.dialects import chat_side_calls, content, hosted_tools, markers, pictures, sse, thinking, wire
+from foldline.dialects import chat_side_calls, content, markers, pictures, sse, thinking, wire
 from foldline.dialects.counting import reasoning, schemas
-from foldline.dialects.dialect import Json, Request
+from foldline.dialects.dialect import Json, Request, ToolAddition
+from foldline.dialects.tools import hosted
 
 NAME = "chat"
 PATH = "/chat/completions"
@@ -21,6 +22,7 @@ STREAM_END: bytes | None = b"[DONE]"
 HISTORY = "messages"
 TAKES_TEXT = False
 FIXED: tuple[str, ...] = ("tools", "functions", "response_format")
+TOOL_ADDITION_BETA = ""
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -96,7 +98,12 @@ def output_limit(fields: Mapping[str, Any]) -> int | None:
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
     entries = list(entries)
-    items = [item for entry in entries if (item := _write(request, entry))]
+    items = []
+    for entry in entries:
+        item = _write(request, entry)
+        if item:
+            items.append(item)
+        items += request.inserted_after(entry)
     return markers.carried(request, entries, items, "text")
 
 
@@ -110,6 +117,11 @@ def _write(request: Request, entry: Entry) -> bytes | None:
         return raw
     item = wire.decode(pictures.shown_again(request, entry, raw))
     return wire.encode(item | {"content": content.edited(item.get("content"), entry.before, entry.text)})
+
+
+def tool_addition(tools: list[Json]) -> ToolAddition:
+    """Kimi's extension of this API. It refuses such a message if that also has content."""
+    return ToolAddition(wire.encode({"role": "system", "tools": tools}))
 
 
 def text_of(response: Json) -> str | None:
@@ -131,7 +143,7 @@ def usage(event: Json) -> Usage | None:
         wire.number(details.get("cached_tokens") or used.get("prompt_cache_hit_tokens")),
         wire.number(details.get("cache_write_tokens") or used.get("cache_creation_input_tokens")),
         wire.number(lifetimes.get("ephemeral_1h_input_tokens")),
-        *hosted_tools.passes_in(used),
+        *hosted.passes_in(used),
     )
     return stated.completed(wire.number(used.get("total_tokens")))
 

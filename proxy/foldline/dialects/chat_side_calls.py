@@ -5,8 +5,9 @@ from typing import Any
 
 from foldline.core.checkpoint import Entry
 from foldline.core.providers import model_traits
-from foldline.dialects import content, hosted_tools, side_requests, sse, thinking, wire
+from foldline.dialects import content, side_requests, sse, thinking, wire
 from foldline.dialects.dialect import Json, Request
+from foldline.dialects.tools import hosted
 
 OUTPUT_LIMITS = ("max_completion_tokens", "max_tokens")
 _BILLING = ("user", "metadata", "safety_identifier", "service_tier", "store", "provider")
@@ -37,7 +38,7 @@ def _answers_with_text_alone(fields: Mapping[str, Any], model: str) -> bool:
         return False
     if _forces_a_call(fields) and model_traits(model).caches_tool_choice:
         return False
-    return not hosted_tools.any_in(wire.mappings(fields.get("tools")))
+    return not hosted.any_in(wire.mappings(fields.get("tools")))
 
 
 def _forces_a_call(fields: Mapping[str, Any]) -> bool:

@@ -5,7 +5,7 @@ A dialect reads leniently. Whatever it does not know is counted, passed on, and 
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Conversation, Message
@@ -16,6 +16,13 @@ from foldline.dialects import wire
 Json = wire.Json
 
 
+class ToolAddition(NamedTuple):
+    """What declares some tools from one place in the history on."""
+
+    item: bytes
+    deferred: Sequence[Json] = ()  # what must also be in `tools`, where it is no part of the prompt
+
+
 class Dialect(Protocol):
     NAME: str
     PATH: str  # below the base URL
@@ -24,6 +31,7 @@ class Dialect(Protocol):
     HISTORY: str  # the field that holds the array of messages
     TAKES_TEXT: bool  # whether a string may stand there, for one user message
     FIXED: tuple[str, ...]  # the other fields that take up room in the prompt
+    TOOL_ADDITION_BETA: str  # what the header `anthropic-beta` must name beside a `tool_addition`, if anything
 
     # Reading a request
 
@@ -44,6 +52,9 @@ class Dialect(Protocol):
 
     def amended(self, request: "Request", entries: Sequence[Entry]) -> Json | None:
         """All the other fields, if the provider would refuse the client's own beside these entries."""
+
+    def tool_addition(self, tools: list[Json]) -> ToolAddition:
+        """Only for a model whose `adds_tools_in` is this dialect."""
 
     def side_call(self, request: "Request", entries: Iterable[Entry], ask: str, output_limit: int) -> bytes | None:
         """What was forwarded and then `ask`, with only the fields that the provider's cache and bill depend on.
@@ -101,6 +112,9 @@ class Request:
     origin: int  # the offset in `body` just inside the history's bracket
     spans: Sequence[tuple[int, int]] = field(repr=False)  # each item's, counted from `origin`
     marked: Sequence[int] = ()  # the items that may hold a cache marker
+    # Set only on a request that is about to be written with shortened tools.
+    fields_edited: bool = False  # `fields` differ from those in `body`
+    insertions: Mapping[int, bytes] = field(default_factory=dict)  # by the position of the item that each follows
 
     @property
     def stream(self) -> bool:
@@ -120,12 +134,18 @@ class Request:
         start, end = self.spans[position]
         return self.body[self.origin + start : self.origin + end]
 
+    def inserted_after(self, entry: Entry) -> list[bytes]:
+        if entry.message and entry.message.position in self.insertions:
+            return [self.insertions[entry.message.position]]
+        return []
+
     def items(self, entries: Iterable[Entry]) -> list[bytes]:
         return [*map(self.item, range(self.leading)), *self.dialect.write(self, entries)]
 
     def rewritten(self, entries: Iterable[Entry]) -> bytes:
         entries = list(entries)
-        if (fields := self.dialect.amended(self, entries)) is not None:
-            return wire.body_with(fields, self.dialect.HISTORY, self.items(entries))
+        amended = self.dialect.amended(self, entries)
+        if amended is not None or self.fields_edited:
+            return wire.body_with(amended or self.fields, self.dialect.HISTORY, self.items(entries))
         end = self.origin + self.spans[-1][1]
         return b"".join((self.body[: self.origin], b",".join(self.items(entries)), self.body[end:]))

@@ -8,10 +8,11 @@ from typing import Any
 from foldline.core.checkpoint import Entry
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects import content, hosted_tools, late_results, markers, pictures, sse, thinking, wire
+from foldline.dialects import content, late_results, markers, pictures, sse, thinking, wire
 from foldline.dialects.anthropic import blocks, references, side_calls
 from foldline.dialects.counting import schemas
-from foldline.dialects.dialect import Json, Request
+from foldline.dialects.dialect import Json, Request, ToolAddition
+from foldline.dialects.tools import hosted
 
 NAME = "messages"
 PATH = "/messages"
@@ -20,6 +21,7 @@ STREAM_END: bytes | None = None
 HISTORY = "messages"
 TAKES_TEXT = False
 FIXED: tuple[str, ...] = ("system", "tools", "output_config", "output_format")
+TOOL_ADDITION_BETA = "mid-conversation-tool-changes-2026-07-01"
 
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -57,8 +59,13 @@ def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
     entries = references.with_settings_in_place(list(entries))
     callers = late_results.parted_from_their_calls(request.conversation, entries)
     folded_calls = {call.id: call.name for id, caller in callers.items() for call in caller.calls if call.id == id}
-    grouped = groupby(entries, lambda entry: entry.message and entry.message.position)
-    items = [item for _, parts in grouped if (item := _write(request, list(parts), folded_calls))]
+    items = []
+    for _, of_one_item in groupby(entries, lambda entry: entry.message and entry.message.position):
+        parts = list(of_one_item)
+        item = _write(request, parts, folded_calls)
+        if item:
+            items.append(item)
+        items += request.inserted_after(parts[-1])
     return markers.carried(request, entries, items, "text")
 
 
@@ -80,6 +87,12 @@ def amended(request: Request, entries: Sequence[Entry]) -> Json | None:
     return references.with_tools_loaded(fields or request.fields, request.conversation, entries) or fields
 
 
+def tool_addition(tools: list[Json]) -> ToolAddition:
+    additions = [{"type": "tool_addition", "tool": {"type": "tool_reference", "name": tool["name"]}} for tool in tools]
+    deferred = [tool | {"defer_loading": True} for tool in tools]
+    return ToolAddition(wire.encode({"role": "system", "content": additions}), deferred)
+
+
 def text_of(response: Json) -> str | None:
     whole = response.get("stop_reason") in ("end_turn", "stop_sequence")
     return content.text_of(response.get("content")) if whole else None
@@ -91,7 +104,7 @@ def usage(event: Json) -> Usage | None:
     read, written = (wire.number(used.get(f"cache_{name}_input_tokens")) for name in ("read", "creation"))
     fresh, output = wire.number(used.get("input_tokens")), wire.number(used.get("output_tokens"))
     for_an_hour = wire.number(wire.mapping(used.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    return Usage(fresh + read + written, output, read, written, for_an_hour, *hosted_tools.passes_in(used))
+    return Usage(fresh + read + written, output, read, written, for_an_hour, *hosted.passes_in(used))
 
 
 def opens(event: Json) -> bool:

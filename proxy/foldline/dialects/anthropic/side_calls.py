@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from foldline.core.checkpoint import Entry
-from foldline.dialects import content, hosted_tools, side_requests, thinking, wire
+from foldline.dialects import content, side_requests, thinking, wire
 from foldline.dialects.dialect import Json, Request
+from foldline.dialects.tools import hosted
 
 _BILLING = ("metadata", "service_tier", "inference_geo", "anthropic_version", "billing_policy")
 # These change the prompt that the provider builds, and so what it finds in its cache.
@@ -39,9 +40,9 @@ def _answers_with_text_alone(fields: Mapping[str, Any], history: list[Json]) -> 
         return False
     added = (wire.mapping(block.get("tool")).get("definition") for block in blocks)
     tools = wire.mappings(fields.get("tools")) + wire.mappings(list(added))
-    hosted = fields.get("mcp_servers") or hosted_tools.any_in(tools)
+    runs_tools = fields.get("mcp_servers") or hosted.any_in(tools)
     choice = wire.mapping(fields.get("tool_choice")).get("type", "auto")
-    return choice == "none" or (choice == "auto" and not hosted)
+    return choice == "none" or (choice == "auto" and not runs_tools)
 
 
 def plain_call(request: Request, model: str, ask: str, output_limit: int, *, same_upstream: bool = False) -> bytes:

@@ -22,6 +22,11 @@ def definition_tokens(tools: list[Json], output: Json, model: str) -> int:
     return 3 + preamble + count(_tools_text(tools, model)) + count(_output_text(output))
 
 
+def shown_tokens(tool: Json, model: str) -> int:
+    """What one tool takes of `definition_tokens`."""
+    return counter(model)(_definition(tool, model, loaded=False))
+
+
 def loaded_tokens(tools: list[Json], model: str) -> int:
     """Definitions that the history has loaded. They are shown in full, even if they are marked as deferred."""
     return counter(model)("".join(_definition(tool, model, loaded=True) for tool in tools))

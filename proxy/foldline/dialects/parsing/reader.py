@@ -21,13 +21,16 @@ from foldline.config.settings import RequestLimits
 from foldline.core.conversation import Conversation, Message
 from foldline.core.errors import Refusal
 from foldline.core.tokens import counter
+from foldline.core.tools import NO_DEFINITIONS, Definitions
 from foldline.dialects import markers, wire
 from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Dialect, Json, Request
 from foldline.dialects.parsing.scanner import Scanner
+from foldline.dialects.tools import definitions
 
 MESSAGE_BYTES = 600  # what a remembered message takes beyond its text
 FIXED_CACHE_ENTRIES = 20_000  # one for each system prompt with its tools, and one for each deferred tool
+CACHED_DEFINITIONS = 20_000  # tools, each of up to a kilobyte
 SAMPLE = 512  # bytes before a landmark, by which a history is looked up
 
 
@@ -90,6 +93,7 @@ class Reader:
         self.limits = limits
         self._histories = LRUCache[int, _History](cache_size, attrgetter("weight"))
         self._fixed = LRUCache[int, _FixedTokens](FIXED_CACHE_ENTRIES, lambda fixed: 1 + len(fixed.deferred))
+        self._definitions = LRUCache[int, Definitions](CACHED_DEFINITIONS, lambda known: 1 + len(known.by_name))
         self._lock = threading.Lock()
 
     def read(self, dialect: Dialect, body: bytes, caller: str = "", model: str = "") -> Request:
@@ -97,7 +101,7 @@ class Reader:
         scanner = Scanner(body, self.limits)
         scope = f"{caller} {dialect.NAME}"
         fields: Json = {}
-        fixed: list[bytes] = []
+        fixed: dict[str, bytes] = {}  # the bytes of the fields that take up room in the prompt
         items: list[Json] = []
         spans: list[tuple[int, int]] = []
         origin, key, known = 0, 0, None
@@ -112,7 +116,8 @@ class Reader:
                 items, spans = self._scan_items(scanner, name, known)
             else:
                 fields[name], raw = scanner.value()
-                fixed += [name.encode(), raw] if name in dialect.FIXED else []
+                if name in dialect.FIXED:
+                    fixed[name] = raw
         scanner.expect(b"")
 
         model = wire.text(fields.get("model")) or model
@@ -136,8 +141,10 @@ class Reader:
             memoryview(body)[origin:], tuple(spans), marked, leading, model, conversation, len(body), size
         )
         self._remember(scope, history, key)
-        tokens = self._read_fixed(dialect, fields, model, hash((scope, model, *fixed)))
-        conversation = conversation.with_fixed(conversation.system + tokens.system, tokens.tools_for(conversation))
+        tokens = self._read_fixed(dialect, fields, model, hash((scope, model, *fixed.items())))
+        known_tools = self._read_definitions(fields, fixed, scope, model)
+        system = conversation.system + tokens.system
+        conversation = conversation.with_fixed(system, tokens.tools_for(conversation), known_tools)
         return Request(dialect, body, fields, model, conversation, leading, origin, spans, marked)
 
     def _scan_items(
@@ -166,6 +173,19 @@ class Reader:
             with self._lock, suppress(ValueError):  # which says that it is larger than the whole cache
                 self._fixed[key] = tokens
         return tokens
+
+    def _read_definitions(self, fields: Json, fixed: dict[str, bytes], scope: str, model: str) -> Definitions:
+        raw = [fixed[name] for name in definitions.TOOL_FIELDS if name in fixed]
+        if not raw:
+            return NO_DEFINITIONS
+        key = hash((scope, model, *raw))
+        with self._lock:
+            known = self._definitions.get(key)
+        if known is None:
+            known = definitions.read(fields, model)
+            with self._lock, suppress(ValueError):  # which says that it is larger than the whole cache
+                self._definitions[key] = known
+        return known
 
     def _recall(self, scope: str, body: bytes, origin: int) -> tuple[int, _History | None]:
         data = memoryview(body)[origin:]

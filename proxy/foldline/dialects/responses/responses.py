@@ -13,7 +13,7 @@ from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
 from foldline.dialects import chat, content, late_results, markers, pictures, sse, wire
 from foldline.dialects.counting import schemas
-from foldline.dialects.dialect import Json, Request
+from foldline.dialects.dialect import Json, Request, ToolAddition
 from foldline.dialects.responses import items, side_calls
 
 NAME = "responses"
@@ -24,6 +24,7 @@ STREAM_END = chat.STREAM_END
 HISTORY = "input"
 TAKES_TEXT = True
 FIXED: tuple[str, ...] = ("instructions", "tools", "text")
+TOOL_ADDITION_BETA = ""
 
 _HELD_BY_PROVIDER = ("previous_response_id", "conversation", "prompt", "context_management")
 _OPENING = ("response.created", "response.queued", "response.in_progress", "keepalive", "ping")
@@ -61,6 +62,7 @@ def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
         if callers and entry.message and (caller := callers.pop(entry.message.call_id or "", None)):
             written.append(items.detached(request.item(caller.position)))
         written += _write(request, entry)
+        written += request.inserted_after(entry)
     return markers.carried(request, entries, written, items.TEXT)
 
 
@@ -83,6 +85,10 @@ def _write(request: Request, entry: Entry) -> Iterable[bytes]:
 
 def amended(request: Request, entries: Sequence[Entry]) -> Json | None:
     return None
+
+
+def tool_addition(tools: list[Json]) -> ToolAddition:
+    return ToolAddition(wire.encode({"type": "additional_tools", "role": "developer", "tools": tools}))
 
 
 def text_of(response: Json) -> str | None:

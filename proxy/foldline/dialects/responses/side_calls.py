@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from foldline.core.checkpoint import Entry
-from foldline.dialects import content, hosted_tools, side_requests, sse, wire
+from foldline.dialects import content, side_requests, sse, wire
 from foldline.dialects.dialect import Json, Request
 from foldline.dialects.responses import items
+from foldline.dialects.tools import hosted
 
 PLAIN_INSTRUCTIONS = "Do what the message asks."
 SMALLEST_OUTPUT_LIMIT = 16  # tokens; OpenAI refuses a lower one
@@ -29,7 +30,7 @@ def side_call(request: Request, entries: Iterable[Entry], ask: str, output_limit
     fields = _side_fields(request, request.model, output_limit, same_upstream=True)
     fields |= wire.picked(request.fields, _PROMPT_FIELDS) | side_requests.cache_fields(request.fields)
     holders = [request.fields, *(item for item in decoded if item.get("type") in _DECLARING)]
-    if any(hosted_tools.any_in(wire.mappings(holder.get("tools"))) for holder in holders):
+    if any(hosted.any_in(wire.mappings(holder.get("tools"))) for holder in holders):
         fields["tool_choice"] = "none"  # OpenAI's cache does not depend on this
     elif request.fields.get("tool_choice") in ("auto", "none"):
         fields["tool_choice"] = request.fields["tool_choice"]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from foldline.core.budget import Limits
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects import hosted_tools
+from foldline.dialects.tools import hosted
 from foldline.gateway.decision import Decision, forwarded_size
 from foldline.gateway.forward import unsized
 from foldline.gateway.request import ClientRequest
@@ -44,7 +44,7 @@ def forwarded(request: ClientRequest, decision: Decision) -> Forwarded:
     return Forwarded(
         unsized=tuple(index for index in indices if messages[index].unsized),
         has_attachments=any(messages[index].attachments for index in indices),
-        has_hosted_tools=hosted_tools.may_run(request.parsed),
+        has_hosted_tools=hosted.may_run(request.parsed),
         reasoning=sum(messages[index].reasoning for index in indices),
     )
 

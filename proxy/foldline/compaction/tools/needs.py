@@ -1,0 +1,175 @@
+"""Finds the shortened tools that the latest turn needs, and brings them back whole. The rules:
+
+1. A listed tool comes back when the model calls it, when the model or the person names it, when a look-up names it, or
+   when the person's message or a look-up describes it.
+2. A terse tool becomes whole when a call to it has failed, or a look-up names it.
+3. A tool that `tool_choice` demands comes back at once.
+4. Nothing inside a result brings a tool back. A web page could otherwise empty the provider's cache on every turn.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from foldline.agents.calls.results import has_failed
+from foldline.agents.speakers import Speakers
+from foldline.compaction.recall.lookups.calls import Lookup, lookups_in
+from foldline.compaction.recall.lookups.methods import LookupMethod
+from foldline.compaction.tools.matching import ToolIndex, best_of, named_in
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Conversation
+from foldline.core.tools import Definitions, ToolForms
+
+NOW_DECLARED = "[Now declared in full, and ready to call: {names}]"
+
+MOST_NAMED = 8  # tools that one text brings back; a text that names more is reciting the list
+MOST_DESCRIBED = 3  # of the tools that best match a text, that may come back because it describes them
+LONGEST_REQUEST = 4000  # characters of a person's message that are matched; more is pasted material
+LONGEST_BARE_LOOKUP = 500  # characters of a result that holds one look-up and what a client wraps it in
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """A history, and what the rest of its request says about its tools."""
+
+    conversation: Conversation
+    system_prompt: str = ""
+    demanded: Sequence[str] = ()  # the tools that `tool_choice` forces or allows
+    protected: Sequence[str] = ()  # the policy's `protected_tools`
+    lookup_method: LookupMethod | None = None
+
+    @property
+    def definitions(self) -> Definitions:
+        return self.conversation.definitions
+
+    @cached_property
+    def speakers(self) -> Speakers:
+        return Speakers(self.conversation)
+
+    @cached_property
+    def index(self) -> ToolIndex:
+        return ToolIndex(self.definitions.by_name.values())
+
+    @cached_property
+    def latest_turn(self) -> range:
+        """The model's latest answer, and the messages after it."""
+        return range(self.conversation.previous_turn(), len(self.conversation))
+
+    @cached_property
+    def new_request(self) -> str:
+        """What the person has said since the model's latest answer."""
+        return "\n".join(filter(None, map(self.said_by_the_person, self.latest_turn)))
+
+    @cached_property
+    def lookups(self) -> list[Lookup]:
+        """Those of the model's latest answer."""
+        return list(lookups_in(self.conversation, self.latest_turn.start)) if self.lookup_method else []
+
+    def said_by_the_person(self, index: int) -> str:
+        if self.conversation.messages[index].role != "user":
+            return ""
+        return self.speakers.text(index, "person")[:LONGEST_REQUEST]
+
+
+def needed_tools(context: ToolContext, forms: ToolForms) -> list[str]:
+    """The shortened tools that have to come back now."""
+    needed = []
+    for name in (*context.demanded, *called_tools(context.conversation), *asked_for(context, forms)):
+        if context.definitions.form_of(name, forms) == "listed":
+            needed.append(name)
+    for name in wanted_whole(context):
+        if context.definitions.form_of(name, forms) != "whole":
+            needed.append(name)
+    return list(dict.fromkeys(needed))
+
+
+def brought_back(context: ToolContext, forms: ToolForms, needed: Sequence[str], *, in_history: bool) -> ToolForms:
+    """The forms with these tools whole. With `in_history`, they are declared there, and `tools` stays as it is."""
+    words = {*forms.matched_words.split(), *context.index.words_that_match(context.new_request)}
+    forms = replace(forms, matched_words=" ".join(sorted(words)))
+    if in_history:
+        added = dict.fromkeys(needed, len(context.conversation.answer_starts()))
+        return replace(forms, added={**forms.added, **added})
+    return declared_whole(forms, needed)
+
+
+def declared_whole(forms: ToolForms, names: Sequence[str] = ()) -> ToolForms:
+    """The forms with these tools whole in `tools`. That loses the cache, so the added ones move there too."""
+    whole = {*names, *forms.added}
+    return replace(
+        forms,
+        terse=tuple(name for name in forms.terse if name not in whole),
+        listed=tuple(name for name in forms.listed if name not in whole),
+        added={},
+    )
+
+
+def called_tools(conversation: Conversation) -> list[str]:
+    """The tools that the history calls or refers to, the latest first. Some providers insist that they be declared."""
+    names = []
+    for message in reversed(conversation.messages):
+        for call in message.calls:
+            names.append(call.name)
+        names += message.loads
+    return list(dict.fromkeys(names))
+
+
+def asked_for(context: ToolContext, forms: ToolForms) -> list[str]:
+    """The tools that the latest turn names or describes, by rule 1."""
+    names = context.definitions.by_name
+    found = []
+    for index in context.latest_turn:
+        message = context.conversation.messages[index]
+        if message.role == "assistant" and message.call_id is None:
+            found += named_in(message.text, names)[:MOST_NAMED]
+    if context.new_request:
+        found += named_in(context.new_request, names)[:MOST_NAMED]
+    if forms.listed:  # or a description could bring nothing back, and the index need not be built
+        found += _described_by(context, context.new_request)
+        for lookup in context.lookups:
+            found += _found_by(context, lookup)
+    return found
+
+
+def wanted_whole(context: ToolContext) -> list[str]:
+    """The tools for which the terse form is not enough, by rules 2 and 3."""
+    conversation = context.conversation
+    names = list(context.demanded) if len(context.demanded) == 1 else []
+    for index in context.latest_turn:
+        result = conversation.messages[index]
+        call = conversation.call_of(index)
+        if call and (result.failed or has_failed(result.text, runs=False, edits=False)):
+            names.append(call.name)
+    for lookup in context.lookups:
+        names += named_in(lookup.query, context.definitions.by_name)[:MOST_NAMED]
+    return names
+
+
+def with_lookups_told(context: ToolContext, checkpoint: Checkpoint, before: ToolForms) -> Checkpoint:
+    """Has each look-up's answer say which tools it found. `before` are the forms under which it was made."""
+    replaced = dict(checkpoint.replaced)
+    for lookup in context.lookups:
+        found = [name for name in _found_by(context, lookup) if context.definitions.form_of(name, before) != "whole"]
+        if not found:
+            continue
+        told = NOW_DECLARED.format(names=" ".join(found))
+        result = context.conversation.messages[lookup.result].text
+        is_only_for_tools = set(lookup.query.replace(",", " ").split()) <= set(found)
+        is_alone = sum(other.result == lookup.result for other in context.lookups) == 1
+        if is_only_for_tools and is_alone and len(result) <= LONGEST_BARE_LOOKUP:
+            replaced[lookup.result] = told  # what the history says about the tool's name would only be noise
+        else:
+            replaced[lookup.result] = f"{replaced.get(lookup.result, result)}\n{told}"
+    return replace(checkpoint, replaced=replaced)
+
+
+def _found_by(context: ToolContext, lookup: Lookup) -> list[str]:
+    named = named_in(lookup.query, context.definitions.by_name)[:MOST_NAMED]
+    return named or _described_by(context, lookup.query)
+
+
+def _described_by(context: ToolContext, text: str) -> list[str]:
+    if not text:
+        return []
+    best = best_of(context.index.scores(text), MOST_DESCRIBED)
+    return [name for name in best if context.index.is_described_by(name, text)]

@@ -79,9 +79,11 @@ class Recovery:
         if not self.may_retry:
             return NextStep(decision)
 
-        budget = _budget_with_fewer_attachments(decision, answer)
+        weighed = _resized(decision, unsized.with_attachments_weighed(request))
+        budget = _budget_with_fewer_attachments(weighed, answer)
         if budget:
-            return await self._fold_to(decision, budget)
+            step = await self._fold_to(weighed, budget)
+            return step._replace(decision=_resized(step.decision, request))
         rewritten = not (decision.checkpoint.blank or decision.checkpoint.refused)
         if rewritten and answer.status in INVALID_REQUEST and request.conversation.tokens <= decision.budget.limit:
             self._suspect = decision.checkpoint
@@ -118,7 +120,7 @@ class Recovery:
             self._unexplained = (overflow, decision.size)
         if sent.unsized:
             request = unsized.after_refusal(request, sent.unsized, size, overflow, decision.limits)
-            decision = decision._replace(request=request, size=decision.checkpoint.size(request.conversation))
+            decision = _resized(decision, request)
 
         if not may_fold or _answer_fills_window(request, decision.limits):
             return NextStep(decision)
@@ -142,6 +144,11 @@ def _retries_allowed(decision: Decision) -> int:
     if decision.bypassed or request.parsed.bound or not request.policy.enforced:
         return 0
     return request.policy.compression_max_attempts - 1
+
+
+def _resized(decision: Decision, request: ClientRequest) -> Decision:
+    """The decision for the same request, some of whose messages now have another size."""
+    return decision._replace(request=request, size=decision.checkpoint.size(request.conversation))
 
 
 def _trial_of(decision: Decision, checkpoint: Checkpoint) -> NextStep:

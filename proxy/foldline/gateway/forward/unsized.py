@@ -21,6 +21,7 @@ from foldline.upstream.overflow import Overflow
 REMEMBERED_MESSAGES = 50_000
 # With no limit and no figures, the unsized messages count this many times the rest, so that a fold drops them.
 BLIND_FACTOR = 10
+ATTACHMENT_WEIGHT = 1000  # tokens; a typical picture, and far more than the short turns between pictures
 
 _IS_UNSIZED = attrgetter("unsized")
 
@@ -62,6 +63,16 @@ def after_refusal(
         return _with_sizes(request, _sharing(request, older or sent, max(surplus, 0)))
     surplus = overflow.limit or (limits.longest_prompt if limits.known else counted * BLIND_FACTOR)
     return _with_sizes(request, _sharing(request, older, surplus))
+
+
+def with_attachments_weighed(request: ClientRequest) -> ClientRequest:
+    """The request for a fold that must drop attachments. Folds go by tokens, of which those may take few."""
+    sizes = {}
+    for index, message in enumerate(request.conversation.messages):
+        weight = len(message.attachments) * ATTACHMENT_WEIGHT
+        if message.tokens < weight:
+            sizes[index] = weight
+    return _with_sizes(request, sizes)
 
 
 def _sharing(request: ClientRequest, indices: Sequence[int], surplus: int) -> dict[int, int]:

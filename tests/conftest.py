@@ -10,6 +10,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis
 
 from foldline.config.settings import Settings
+from foldline.gateway.chains import provider, resolving
 from foldline.gateway.forward import answers
 from foldline.server.running import running
 from foldline.store import circuit_breaker
@@ -43,6 +44,8 @@ def patient(monkeypatch):
     monkeypatch.setattr(circuit_breaker, "PATIENCE", 30)
     monkeypatch.setattr(windows, "LONGEST_WAIT", 30)
     monkeypatch.setattr(answers, "HOLD_SECONDS", 30)
+    monkeypatch.setattr(provider, "LONGEST_PROBE", 30)
+    monkeypatch.setattr(resolving, "LONGEST_FETCH", 30)
 
 
 @pytest.fixture

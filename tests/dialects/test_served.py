@@ -122,7 +122,7 @@ def test_native_compaction_passes_through(post, strict):
     history = FORMATS["responses"].convert({"messages": [user("Read on."), *tool_loop(40)]})["input"]
     assert post("/responses", {"input": [native, *history, trigger]}).status_code == 200
     assert [strict.seen[-1].body["input"][n] for n in (0, -1)] == [native, trigger]
-    for fields in ({"previous_response_id": "resp_1"}, {"context_management": [{"type": "compaction"}]}):
+    for fields in ({"previous_response_id": "resp_unknown"}, {"context_management": [{"type": "compaction"}]}):
         assert action(post("/responses", {"input": history, **fields})) == "bypassed"
         assert strict.seen[-1].body["input"] == history
 

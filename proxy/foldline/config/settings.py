@@ -115,6 +115,7 @@ class Tenant(SettingsBlock):
     hide_money: bool | None = None  # from the commands' answers; unset: hidden unless `full_commands`
     caller_identity: CallerIdentity | None = None  # unset: the server's
     retention: Seconds | None = Field(None, ge=1)  # unset: the server's
+    keep_chains: bool | None = None  # unset: the server's
 
     def may_override(self, name: str) -> bool:
         return self.overrides is None or name in self.overrides
@@ -157,6 +158,7 @@ class Settings(SettingsBlock, BaseSettings):
     )
     store_timeout: Seconds | None = Field(None, gt=0, le=2)  # unset: what suits a store on the same network
     retention: Seconds = Field(7 * 86400, ge=1)
+    keep_chains: bool = True  # store the messages of clients that have the provider hold their history
     cache_size: Bytes = 128 << 20
     admin_token: Key | None = None
     tenant_header: str = Field("X-Tenant-Id", pattern=r"^[\w-]+$")

@@ -1,11 +1,14 @@
 """Server-sent events: writing one, and parsing a stream of them."""
 
+import re
 from typing import NamedTuple
 
 from foldline.dialects.wire import Json, encode
 
 LONGEST_EVENT = 32 << 20
 CONTENT_TYPE = "text/event-stream"
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
 def event(data: Json, name: str = "") -> bytes:
@@ -42,6 +45,27 @@ class Parser:
                 self._name, self._data = b"", bytearray()
         if len(self._line) < LONGEST_EVENT:
             self._line += rest
+        return events
+
+
+class Splitter:
+    """Cuts a stream after each event, and keeps every byte."""
+
+    def __init__(self) -> None:
+        self._unfinished = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """An empty chunk marks the end of the stream, and gives what is left."""
+        searched = max(len(self._unfinished) - len(b"\n\r"), 0)  # a blank line may have begun in the last chunk
+        self._unfinished += chunk
+        ends = [match.end() for match in _BLANK_LINE.finditer(self._unfinished, searched)]
+        if self._unfinished and not chunk:
+            ends = [len(self._unfinished)]
+        events, start = [], 0
+        for end in ends:
+            events.append(bytes(self._unfinished[start:end]))
+            start = end
+        del self._unfinished[:start]
         return events
 
 

@@ -21,13 +21,14 @@ _NO_SUCH_ROUTE = (404, 405, 501)
 
 async def preview(gateway: Gateway, incoming: Incoming) -> Reply:
     request, decision = await _decided(gateway, incoming)
-    return Reply(200, JSON, decision.body, turn_of(request, decision, 200))
+    sent = await gateway.chains.outgoing(decision)
+    return Reply(200, JSON, sent.body, turn_of(request, decision, 200))
 
 
 async def count_tokens(gateway: Gateway, incoming: Incoming) -> Reply:
     """Of what would be forwarded, so that a client's own compaction does not fight this one."""
     request, decision = await _decided(gateway, incoming)
-    reply = await _passed_on(request, decision)
+    reply = await _passed_on(gateway, request, decision)
     ours = request.dialect.counted(decision.limits.upstream_tokens(forwarded_size(request, decision)))
     if reply.status in _NO_SUCH_ROUTE and ours and not decision.bypassed:
         return Reply(200, JSON, ours, reply.turn)
@@ -39,7 +40,7 @@ async def compact(gateway: Gateway, incoming: Incoming) -> Reply:
     request, decision = await _decided(gateway, incoming)
     ours = not decision.bypassed and request.mode.rewrites and request.policy.strategy != "off"
     if request.policy.native_compact or not ours:
-        reply = await _passed_on(request, decision)
+        reply = await _passed_on(gateway, request, decision)
         if reply.status not in _NO_SUCH_ROUTE or not ours:
             return reply
     # The client drops what this fold leaves out, so there will be nothing to look up.
@@ -59,9 +60,10 @@ async def _decided(gateway: Gateway, incoming: Incoming) -> tuple[ClientRequest,
     return request, decision
 
 
-async def _passed_on(request: ClientRequest, decision: Decision) -> Reply:
+async def _passed_on(gateway: Gateway, request: ClientRequest, decision: Decision) -> Reply:
     upstream, incoming = request.route.upstream, request.incoming
-    whole = await upstream.post(upstream.url_of(incoming.path, incoming.query), request.route.headers, decision.body)
+    sent = await gateway.chains.outgoing(decision)
+    whole = await upstream.post(upstream.url_of(incoming.path, incoming.query), request.route.headers, sent.body)
     return Reply(whole.status, for_the_client(whole.headers, decoded=True), whole.body, turn_of(request, decision, 200))
 
 

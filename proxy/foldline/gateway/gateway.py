@@ -2,12 +2,13 @@
 
     resolve the history -> load -> plan -> commit -> render -> forward
 
-`admit` is the first step, `decide` the next four, and `_forward` the last. Every place that fails open is in this file.
+`admit` is the first step, `decide` the next four, and `_forward` the last.
+If the provider holds the history, `chains/` assembles it in the first step and takes it out again in the last.
 """
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from foldline.config.settings import Settings
@@ -17,11 +18,13 @@ from foldline.dialects.parsing.reader import Reader
 from foldline.gateway.access import admission
 from foldline.gateway.access.callers import Callers
 from foldline.gateway.access.routing import Router
+from foldline.gateway.chains.chains import Chains, names_history
+from foldline.gateway.chains.sending import Outgoing
 from foldline.gateway.commands import Commands
 from foldline.gateway.decide import Decider
 from foldline.gateway.decision import Decision, turn_of
 from foldline.gateway.fail_open import CountBug, failing_open
-from foldline.gateway.forward.answers import Answer, forward
+from foldline.gateway.forward.answers import Answer
 from foldline.gateway.forward.bound import RewrittenRequests
 from foldline.gateway.forward.limits import ModelLimits, refuse_if_it_would_be_cut
 from foldline.gateway.recall.embeddings import Embeddings
@@ -47,7 +50,8 @@ class _Progress:
     decision: Decision
     status: int = CLIENT_HUNG_UP
     sent_at: float | None = None  # when it was first forwarded
-    answer: Answer | None = None  # the upstream's latest
+    sent: Outgoing | None = None  # the latest try
+    answer: Answer | None = None  # to that try
 
     def turn(self) -> Turn:
         decision, answer = self.decision, self.answer
@@ -81,6 +85,7 @@ class Gateway:
         self._side_calls = SideCalls(self.router, self._windows, self._tell)
         conversation_store = ConversationStore(store, self._jobs, report_key)
         self._state = State(conversation_store, settings.retention)
+        self.chains = Chains(settings, store, conversation_store, self._reader, self._failing_open)
         self._indexes = Indexes()
         self._embeddings = Embeddings(conversation_store, self._side_calls, self._jobs, settings.retention)
         self._summaries = Summaries(self._state, self._side_calls, self._jobs)
@@ -112,6 +117,8 @@ class Gateway:
             else:
                 progress.decision, reply = await self._commands.answer(request, progress.decision)
             progress.status = reply.status
+            with self._failing_open("chain"):
+                reply = await self.chains.reply(request, progress.sent, reply)
             await respond(reply._replace(turn=progress.turn()))
         except Refusal as refusal:
             if isinstance(refusal, UpstreamError):
@@ -124,19 +131,28 @@ class Gateway:
     async def admit(self, incoming: Incoming, *, preview: bool = False) -> ClientRequest:
         """Resolves the request: whose it is, what its history is, and where it goes."""
         caller = self.callers.identify(incoming.headers)
-        parsed = None
+        parsed = chain = None
         with self._failing_open("parse"):
-            parsed = await admission.parse(incoming, caller, self._reader)
+            as_sent = await admission.parse(incoming, caller, self._reader)
+            if names_history(as_sent):
+                route = self.router.route(caller, as_sent.model, incoming.headers).as_json()
+                incoming, parsed, chain = await self.chains.resolve(incoming, as_sent, caller, route)
+            else:
+                parsed = as_sent
         request = admission.admit(incoming, caller, parsed, self.callers, self.router, preview=preview)
+        if chain:
+            request = replace(request, chain=chain)
         return self._limits.resized(self._rewritten.as_first_sent(request))
 
     async def decide(self, request: ClientRequest) -> Decision:
         if request.unreadable:
             return Decision.as_sent(request).degraded_by("error")
+        degraded = request.chain.degraded if request.chain else ()
         if not request.parsed.spans:  # the provider holds its history
-            return Decision.as_sent(request)
+            return Decision.as_sent(request).degraded_by(*degraded)
         with self._failing_open("decide"):
-            return await self._decider.decide(request, await self._limits.of(request))
+            decision = await self._decider.decide(request, await self._limits.of(request))
+            return decision.degraded_by(*degraded)
         return Decision.as_sent(request).degraded_by("error")
 
     async def _forward(self, progress: _Progress) -> Reply:
@@ -151,7 +167,8 @@ class Gateway:
         recovery = Recovery(progress.decision, self._decider, self._limits, self._settings.overflow_patterns)
         progress.sent_at = time.perf_counter()
         while True:
-            answer = progress.answer = await forward(request, progress.decision.body, hold=recovery.may_retry)
+            progress.sent, answer = await self.chains.send(progress.decision, hold=recovery.may_retry)
+            progress.answer = answer
             progress.decision, send_again = await self._recover(recovery, progress.decision, answer)
             if not send_again:
                 break

@@ -10,6 +10,7 @@ from foldline.core.conversation import Conversation
 from foldline.dialects.dialect import Dialect, Request
 from foldline.gateway.access.callers import Caller
 from foldline.gateway.access.routing import Route
+from foldline.gateway.chains.values import Chain
 from foldline.gateway.state.audience import Audience
 from foldline.reports.events import Subject, Turn
 
@@ -51,6 +52,7 @@ class ClientRequest:
     forces_fold: bool = False  # a header or the route asks for a fold now
     rollout: float = 1  # the share of conversations that its tenant's policy compacts
     unreadable: bool = False  # a bug kept its history from being parsed
+    chain: Chain | None = None  # if it names history that the provider holds
 
     @property
     def asks_for_fold(self) -> bool:

@@ -24,6 +24,7 @@ Degraded = Literal[
     "reporting",  # only in rows of earlier releases
     "history_rewritten",
     "rewrite_refused",
+    "chain_relayed",
 ]
 
 CLIENT_HUNG_UP = 499  # the status of a request that ended before it had one

@@ -20,6 +20,7 @@ DEGRADED = {
     "truncated": "The upstream cut the prompt short without saying so.",
     "history_rewritten": "The client rewrote messages that had been folded, so the fold could not hold.",
     "rewrite_refused": "The upstream refused the compacted request, so the client's own was sent.",
+    "chain_relayed": "Part of the history that the provider holds could not be found, so Foldline did not see it.",
     "error": "A step of Foldline's failed and was skipped. The log names it.",
     "reporting": "An earlier request could not be counted. The log says why.",
 }

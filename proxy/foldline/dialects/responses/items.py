@@ -50,7 +50,7 @@ def _may_go_on(last: Message) -> bool:
 
 def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> Message:
     kind = wire.text(item.get("type"))
-    if _is_reference(item):
+    if is_reference(item):
         return content.read("assistant", [{"reference": item.get("id")}], position, (), model)._replace(unsized=True)
     if kind in ("message", ""):
         role = _ROLES.get(wire.role(item, f"input[{position}]"), "assistant")
@@ -69,7 +69,7 @@ def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> 
     return _opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model)
 
 
-def _is_reference(item: Json) -> bool:
+def is_reference(item: Json) -> bool:
     """Whether the item only names one that the provider has stored. Its type may be left out."""
     kind = wire.text(item.get("type"))
     return kind == "item_reference" or (not kind and set(item) - {"type"} == {"id"})

@@ -33,6 +33,8 @@ class Caller(NamedTuple):
     retention: float | None = None  # the `lifetime` of all that is stored for it; None is the store's own
     former_id: str | None = None  # what the first release called it, if that differs
     full_commands: bool = False  # whoever types into its chats may see and spend as the operator does
+    keeps_chains: bool = True
+    may_share_keys: bool = False  # another caller may send the same API key
 
     @property
     def may_set_a_focus(self) -> bool:
@@ -66,7 +68,7 @@ class Callers:
             self._tenant_by_header_value[name.encode().decode("latin-1")] = name
 
     def identify(self, headers: Mapping[str, str]) -> Caller:
-        keys = _api_keys(headers)
+        keys = api_keys(headers)
         owner = self._owner_of(keys)
         name = owner or self._tenant_named_in(headers, keys)
         tenant = self._settings.tenants.get(name, _UNCONFIGURED)
@@ -80,6 +82,8 @@ class Callers:
             retention=tenant.retention,
             former_id=None if identity == keys else fingerprint(name, *keys),
             full_commands=self._settings.full_commands if tenant.full_commands is None else tenant.full_commands,
+            keeps_chains=self._settings.keep_chains if tenant.keep_chains is None else tenant.keep_chains,
+            may_share_keys=bool(self._settings.tenants) or name != DEFAULT_TENANT or identity not in (keys, []),
         )
 
     def policy(self, caller: Caller, model: str, headers: Mapping[str, str]) -> Policy:
@@ -144,7 +148,7 @@ def forces(headers: Mapping[str, str]) -> bool:
     return value in _YES
 
 
-def _api_keys(headers: Mapping[str, str]) -> list[str]:
+def api_keys(headers: Mapping[str, str]) -> list[str]:
     """Sorted, and without a scheme such as `Bearer`."""
     return sorted([headers[name].rpartition(" ")[2] for name in headers if is_api_key(name)])
 

@@ -26,7 +26,9 @@ async def relay(
 ) -> None:
     """`plain` is the body as JSON, where its model is needed to choose the upstream."""
     model = wire.text(wire.decode(plain).get("model")) or _model_in(path)
-    route = gateway.router.route(gateway.callers.identify(headers), model, headers)
+    caller = gateway.callers.identify(headers)
+    route = gateway.router.route(caller, model, headers)
+    await gateway.chains.before_relaying(method, path, caller, route)
     upstream = route.upstream
     response = await upstream.send(method, upstream.url_of(path, query), route.headers, body, decoded=False)
 

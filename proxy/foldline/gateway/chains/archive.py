@@ -1,0 +1,201 @@
+"""The exchanges that Foldline keeps. This is the only place where it stores a client's messages.
+
+    {hash of the caller and a response's id}:exchange   the exchange
+    {caller}:item:HASH                                  the id of the response that made the item
+
+1. Every key includes the caller, so that nobody finds another's exchange.
+2. This replica keeps a copy of each exchange, so a turn reads only its parent from the store. Older copies are checked
+   now and then. That renews their records, and notices one that was erased.
+3. A record is provisional until a request has named it, since its client may never do so. It is then written again:
+   for the whole retention, and under the conversation's lasting id, which erasing goes by.
+4. A store that fails never fails the request. The copies serve, and are written back later.
+"""
+
+import asyncio
+import json
+import time
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import NamedTuple
+
+from cachetools import LRUCache
+from pydantic import TypeAdapter
+
+from foldline.core.conversation import fingerprint
+from foldline.core.errors import StoreError
+from foldline.gateway.access.callers import Caller
+from foldline.gateway.chains.values import Exchange
+from foldline.gateway.request import ClientRequest
+from foldline.gateway.state.conversation_store import ConversationStore
+from foldline.store.protocol import FORGOTTEN, Record, Store
+
+VERSION = b"\x01"
+PROVISIONAL = 0  # a record's generation by rule 3. That of any other is the number of the exchange's known parts.
+PROVISIONAL_SECONDS = 86_400  # a conversation's second turn seldom comes later
+CHECK_AFTER = 0.01  # the share of the retention for which a copy is trusted: 100 minutes by default
+KEYS_AT_ONCE = 1000
+EXCHANGES_AT_ONCE = 20  # that are written side by side
+COPY_OVERHEAD_BYTES = 1000
+REMEMBERED_ITEMS = 50_000
+
+_EXCHANGE = TypeAdapter(Exchange)
+
+
+class Kept(NamedTuple):
+    exchange: Exchange
+    generation: int = PROVISIONAL  # of its record; the same if it has none
+    checked_at: float = 0  # when it was made, or last seen in the store
+
+    @property
+    def is_saved(self) -> bool:
+        return self.generation > PROVISIONAL
+
+
+class Origin(NamedTuple):
+    """Where an item came from."""
+
+    response_id: str
+    is_saved: bool
+
+
+class Archive:
+    def __init__(self, store: Store, conversation_store: ConversationStore, retention: float, memory: int) -> None:
+        """`memory` is the most bytes that the copies take."""
+        self._store = store
+        self._conversation_store = conversation_store
+        self._retention = retention
+        self._copies = LRUCache[str, Kept](memory, lambda kept: kept.exchange.size + COPY_OVERHEAD_BYTES)
+        self._origins = LRUCache[str, str](REMEMBERED_ITEMS)
+
+    async def find(self, caller: Caller, response_id: str, *, check: bool) -> Kept | None:
+        """With `check`, the store is asked even if there is a recent copy."""
+        key, now = _exchange_key(caller, response_id), time.time()
+        # No copy outlasts its record, or the mark that the record was erased, which has the server's retention.
+        lifetime = min(caller.retention or self._retention, self._retention)
+        copy = self._copies.get(key)
+        if copy and now - copy.checked_at > lifetime:
+            copy = None
+        if copy and copy.is_saved and not check and now - copy.checked_at < CHECK_AFTER * lifetime:
+            return copy
+        try:
+            (record,) = await self._store.read([key], lifetime=caller.retention)
+        except StoreError:
+            return copy
+
+        if record and record.generation == FORGOTTEN:
+            self._copies.pop(key, None)
+            return None
+        if record:
+            return self._reconcile(record, copy.exchange if copy else None)
+        if copy and copy.is_saved:  # the store has lost it
+            return self._copy(key, copy._replace(generation=PROVISIONAL))
+        return copy
+
+    async def origins(self, caller: Caller, item_ids: Sequence[str]) -> dict[str, Origin]:
+        """Of those items that are known."""
+        keys = [_item_key(caller, item_id) for item_id in item_ids]
+        records = await read_each(self._store, keys, caller.retention)
+        found = {}
+        for item_id, key, record in zip(item_ids, keys, records, strict=True):
+            if record is None and key in self._origins:
+                found[item_id] = Origin(self._origins[key], is_saved=False)
+            elif record and record.generation != FORGOTTEN:
+                self._origins[key] = record.value.decode(errors="replace")
+                found[item_id] = Origin(self._origins[key], is_saved=record.generation > PROVISIONAL)
+        return found
+
+    def remember(self, caller: Caller, exchange: Exchange) -> None:
+        """In this replica's memory only."""
+        self._copy(_exchange_key(caller, exchange.id), Kept(exchange, checked_at=time.time()))
+        for item_id in filter(None, exchange.output_ids):
+            self._origins[_item_key(caller, item_id)] = exchange.id
+
+    async def save(self, request: ClientRequest, exchanges: Sequence[Exchange]) -> None:
+        """For the whole retention, each with the origins of its items."""
+        for start in range(0, len(exchanges), EXCHANGES_AT_ONCE):
+            writes = []
+            for exchange in exchanges[start : start + EXCHANGES_AT_ONCE]:
+                writes.append(self._save_exchange(request, exchange, exchange.known_parts))
+                writes.append(self._save_origins(request, exchange, PROVISIONAL + 1))
+            await asyncio.gather(*writes)
+
+    async def save_provisionally(self, request: ClientRequest, exchange: Exchange, *, with_text: bool) -> None:
+        """Without text, only its ids are stored, by which it can be fetched from the provider."""
+        writes = [self._save_origins(request, exchange, PROVISIONAL)]
+        if with_text:
+            lifetime = min(request.caller.retention or self._retention, PROVISIONAL_SECONDS)
+            writes.append(self._save_exchange(request, exchange, PROVISIONAL, lifetime))
+        await asyncio.gather(*writes)
+
+    async def forget(self, caller: Caller, response_id: str) -> None:
+        key = _exchange_key(caller, response_id)
+        self._copies.pop(key, None)
+        with suppress(StoreError):
+            if await self._store.read([key], lifetime=0) != [None]:  # so that made-up ids leave no marks
+                await self._store.forget([key])
+
+    async def _save_exchange(
+        self, request: ClientRequest, exchange: Exchange, generation: int, lifetime: float | None = None
+    ) -> None:
+        key = _exchange_key(request.caller, exchange.id)
+        mine = Record(key, _packed(exchange), generation)
+        with suppress(StoreError):
+            stored = await self._conversation_store.write(request, mine, lifetime)
+            copy = self._copies.get(key)
+            self._reconcile(stored, copy.exchange if copy else None)
+
+    async def _save_origins(self, request: ClientRequest, exchange: Exchange, generation: int) -> None:
+        response_id = exchange.id.encode(errors="replace")
+        keys = [_item_key(request.caller, item_id) for item_id in exchange.output_ids if item_id]
+        await asyncio.gather(*(self._write(request, Record(key, response_id, generation)) for key in keys))
+
+    async def _write(self, request: ClientRequest, record: Record) -> None:
+        with suppress(StoreError):
+            await self._conversation_store.write(request, record)
+
+    def _reconcile(self, record: Record, mine: Exchange | None) -> Kept | None:
+        """The store's exchange wins, so that all replicas have the same bytes, unless this replica's has more parts."""
+        best = _unpacked(record.value)
+        generation = record.generation if best else PROVISIONAL
+        if mine and (best is None or mine.known_parts > best.known_parts):
+            best = mine
+        return self._copy(record.key, Kept(best, generation, time.time())) if best else None
+
+    def _copy(self, key: str, kept: Kept) -> Kept:
+        with suppress(ValueError):  # it is larger than the whole cache
+            self._copies[key] = kept
+        return kept
+
+
+async def read_each(store: Store, keys: Sequence[str], lifetime: float | None) -> list[Record | None]:
+    """The record of each key, all of one group. There are none while the store is down."""
+    records: list[Record | None] = []
+    try:
+        for start in range(0, len(keys), KEYS_AT_ONCE):
+            records += await store.read(*([key] for key in keys[start : start + KEYS_AT_ONCE]), lifetime=lifetime)
+    except StoreError:
+        return [None] * len(keys)
+    return records
+
+
+def _exchange_key(caller: Caller, response_id: str) -> str:
+    return f"{{{fingerprint(caller.id, response_id)}}}:exchange"
+
+
+def _item_key(caller: Caller, item_id: str) -> str:
+    return f"{{{caller.id}}}:item:{fingerprint(item_id)}"
+
+
+def _packed(exchange: Exchange) -> bytes:
+    """A version byte, then JSON under zlib. An item is a string in it, which keeps its bytes as they are."""
+    text = json.dumps(asdict(exchange), default=bytes.decode, separators=(",", ":"))
+    return VERSION + zlib.compress(text.encode(), level=3)
+
+
+def _unpacked(value: bytes) -> Exchange | None:
+    try:
+        return _EXCHANGE.validate_python(json.loads(zlib.decompress(value[1:]))) if value[:1] == VERSION else None
+    except (zlib.error, ValueError):
+        return None

@@ -1,0 +1,109 @@
+"""Keeping an answer for the request that will name it, and no more than that needs.
+
+    The request                          What is stored
+    has `store: false`, or is shadowed   nothing
+    names a parent                       its own input and output
+    holds references                     its output
+    is a conversation's first            its items' ids; its text only if the upstream cannot give that back
+    holds the model's earlier answers    nothing, unless its caller is known to send references
+
+The last two may come from a client that never names anything, so their records are provisional.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace
+
+from cachetools import TTLCache
+
+from foldline.dialects import sse, wire
+from foldline.dialects.responses import stored
+from foldline.gateway.chains.archive import Archive
+from foldline.gateway.chains.provider import StoringUpstreams
+from foldline.gateway.chains.sending import Outgoing
+from foldline.gateway.chains.values import Exchange, Held, Prefix
+from foldline.gateway.request import ClientRequest
+
+REMEMBERED_CALLERS = 16_384
+CALLER_SECONDS = 86_400  # after its latest reference, for which a caller is expected to send more
+
+
+class ExchangeRecorder:
+    def __init__(self, archive: Archive, upstreams: StoringUpstreams) -> None:
+        self._archive = archive
+        self._upstreams = upstreams
+        self._referring_callers: TTLCache[str, bool] = TTLCache(REMEMBERED_CALLERS, CALLER_SECONDS)
+
+    async def record(self, request: ClientRequest, sent: Outgoing | None, response: wire.Json) -> None:
+        """`sent` is None if Foldline has answered the request itself."""
+        chain = request.chain
+        is_relayed = request.unreadable or stored.is_managed_by_provider(request.parsed.fields)
+        may_be_named = stored.is_finished(response) or stored.is_running(response)
+        if is_relayed or not (may_be_named and request.caller.keeps_chains):
+            return
+        exchange = _exchange(request, sent, response)
+        self._archive.remember(request.caller, exchange)
+        if not request.mode.rewrites:
+            return
+        if chain is None:
+            await self._save_in_case_it_is_named(request, exchange)
+        elif not chain.parent:
+            self._referring_callers[request.caller.id] = True
+            finished = [replace(exchange, input=None)] if exchange.output is not None else []
+            await self._archive.save(request, [*chain.unsaved, *finished])
+        elif chain.assembled:  # without its ancestors an exchange is of no use
+            await self._archive.save(request, [*chain.unsaved, exchange])
+
+    async def _save_in_case_it_is_named(self, request: ClientRequest, exchange: Exchange) -> None:
+        is_first = request.conversation.latest("assistant") is None
+        if not is_first and request.caller.id not in self._referring_callers:
+            return
+        can_be_fetched = await self._upstreams.holds(request, exchange.held)
+        # Storing the input of a client that sends its whole history would store that history again on every turn.
+        kept = exchange if is_first else replace(exchange, input=None)
+        await self._archive.save_provisionally(request, kept, with_text=not can_be_fetched)
+
+
+def _exchange(request: ClientRequest, sent: Outgoing | None, response: wire.Json) -> Exchange:
+    chain, parsed, id = request.chain, request.parsed, stored.id_of(response)
+    own_items = chain.own_items if chain else tuple(map(parsed.item, range(len(parsed.spans))))
+    exchange = Exchange(id, chain.parent if chain else "", own_items)
+    if not stored.is_running(response):
+        ids, items = stored.output_of(response)
+        exchange = replace(exchange, output=items, output_ids=ids)
+
+    if sent is None:
+        return replace(exchange, held=chain.held if chain and chain.parent else None)
+    if stored.is_unstored(response):
+        return exchange
+    went_as_it_came = chain is None and sent.body is request.incoming.body
+    prompt = Prefix().extended(own_items) if went_as_it_came else sent.prompt
+    return replace(exchange, held=Held(request.route.upstream.name, id, prompt).extended(exchange.output or ()))
+
+
+async def watched(
+    chunks: AsyncIterator[bytes], answer: stored.AnswerForClient, keep: Callable[[wire.Json], Awaitable[None]]
+) -> AsyncIterator[bytes]:
+    """Passes each event of a stream on as it comes. Only the last waits, until its response has been kept.
+
+    A client sends its next request on seeing that event, and another replica may get it.
+    """
+    splitter = sse.Splitter()
+    is_kept = False
+    async for chunk in _ending_in_an_empty_one(chunks):
+        ready = b""
+        for event in splitter.feed(chunk):
+            shown = answer.event(event)
+            if answer.response and not is_kept:
+                if ready:
+                    yield ready
+                ready, is_kept = b"", True
+                await keep(answer.response)
+            ready += shown
+        if ready:
+            yield ready
+
+
+async def _ending_in_an_empty_one(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    async for chunk in chunks:
+        yield chunk
+    yield b""

@@ -162,7 +162,9 @@ def _all_occur(words: Iterable[str], messages: Sequence[Message]) -> bool:
     for message in reversed(messages):
         if not missing:
             break
-        missing.difference_update(_WORD.findall(_text_of([message])))
+        text = _text_of([message])
+        if any(word in text for word in missing):  # which is far quicker than splitting the text into words
+            missing.difference_update(_WORD.findall(text))
     return not missing
 
 

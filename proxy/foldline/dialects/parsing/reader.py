@@ -25,6 +25,7 @@ from foldline.core.tools import NO_DEFINITIONS, Definitions
 from foldline.dialects import markers, wire
 from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Dialect, Json, Request
+from foldline.dialects.parsing.counting_ahead import counting_ahead
 from foldline.dialects.parsing.scanner import Scanner
 from foldline.dialects.tools import definitions
 
@@ -130,7 +131,9 @@ class Reader:
             raise Refusal(f"'{dialect.HISTORY}' must be an array that is not empty.", param=dialect.HISTORY)
         if known and known.model != model:  # counts depend on the model
             items, known = [wire.decode(body[origin + start : origin + end]) for start, end in spans], None
-        leading, conversation = _extend(dialect, known, items, model)
+        new_bytes = spans[-1][1] - (known.spans[-1][1] if known else 0)
+        with counting_ahead(items, new_bytes, model):
+            leading, conversation = _extend(dialect, known, items, model)
         conversation = reasoning.recounted(conversation, fields, model)
         new = enumerate(spans[len(spans) - len(items) :], len(spans) - len(items))
         marked = (known.marked if known else ()) + tuple(

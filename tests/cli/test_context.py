@@ -47,7 +47,7 @@ def test_a_conversation_goes_by_its_label_or_the_start_of_its_id(url):
 def test_a_turn_goes_by_its_request_id_or_its_number(url):
     shown = run(url, "turn", "r1")
     assert shown == run(url, "turn", "my-task", "1")
-    assert all(text in shown for text in ("passed the threshold", "From message 4", "the note"))
+    assert all(text in shown for text in ("passed the threshold", "First recent: message 4", "the note"))
 
 
 def test_a_fold_that_may_do_nothing_is_asked_for_with_a_warning(url):

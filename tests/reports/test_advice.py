@@ -50,6 +50,21 @@ def test_a_history_that_is_rewritten_more_than_once_is_named():
 
 
 @pytest.mark.parametrize(
+    ("event", "code"),
+    [(turn(action="bypassed"), "relayed"), (turn(action="bypassed", degraded=("chain_relayed",)), "chain_relayed")],
+)
+def test_a_relayed_request_brings_advice_for_a_day(event, code):
+    def advised_after(seconds):
+        return [advice.code for advice in advice_for(summed(event._replace(time=1), turn(time=1 + seconds)))]
+
+    assert (advised_after(86_400), advised_after(86_401)) == ([code], [])
+
+
+def test_a_request_that_was_relayed_after_a_bug_is_not_blamed_on_the_client():
+    assert not advised(turn(action="bypassed", degraded=("error",)))
+
+
+@pytest.mark.parametrize(
     ("trouble", "code", "cure"),
     [
         ([turn(degraded=("window_unknown",))], "window_unknown", turn()),

@@ -7,7 +7,7 @@ from asyncio import to_thread
 import pytest
 
 from foldline.store.protocol import PROBE_KEY
-from tests.histories import big, calls, result, system, tool_loop, turns, user
+from tests.histories import big, calls, chat, result, system, tool_loop, turns, user
 from tests.programs import until
 from tests.standin import action, up_to
 
@@ -86,3 +86,16 @@ def test_a_first_request_that_is_still_being_answered_leaves_nothing(replicas, s
     standin.on_turn = erase_meanwhile
     replicas[0].chat(task("one"), {"x-compaction-strategy": "summarize"}, user="ann").raise_for_status()
     until(lambda: not left_after_reporting(replicas, shared_store))
+
+
+def test_forgetting_a_conversation_reaches_the_histories_that_its_client_trimmed(replicas_with, shared_store):
+    replicas = replicas_with(POLICY)
+    for messages in turns(chat(16, tokens=400)):
+        replicas.send([system(), *messages[-15:]]).raise_for_status()
+        replicas.flush()
+    conversations = replicas.api("conversations").json()["conversations"]
+    until(lambda: replicas.api("totals").json()["overall"]["side_calls"])
+    assert [conversation["turn_count"] for conversation in conversations] == [16]
+    assert len({key.partition("}")[0] for key in shared_store.records() if ":checkpoint:" in key}) > 1
+    replicas.api(f"conversations/{conversations[0]['id']}", "DELETE")
+    until(lambda: not left_after_reporting(replicas.clients, shared_store))

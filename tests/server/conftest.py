@@ -1,1 +1,2 @@
-from tests.reports.replicas import shared_store  # noqa: F401
+from tests.reports.replicas import replicas_with, shared_store  # noqa: F401
+from tests.server.browser import browser, page  # noqa: F401

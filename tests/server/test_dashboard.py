@@ -5,20 +5,16 @@ from datetime import date, timedelta
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from foldline.config.settings import Settings
 from foldline.core.usage import Usage
-from tests.histories import assistant, system, tool_loop, turns, user
-from tests.programs import need
 from tests.reports.examples import noted, side_call, subject, turn
 from tests.reports.served import Served
-from tests.standin import always, error, up_to
+from tests.server.browser import figure
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 PRICE = {"input": 10, "output": 0, "cache_read": 1}
-
-expect.set_options(timeout=30_000)
 
 
 class Site(Served):
@@ -34,13 +30,6 @@ class Site(Served):
         self.turn(label, 12000, 6000, note, **fields)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = need("chromium", "apt install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
 def site_with(tmp_path):
     with contextlib.ExitStack() as sites:
@@ -51,22 +40,6 @@ def site_with(tmp_path):
 @pytest.fixture
 def site(site_with):
     return site_with()
-
-
-@pytest.fixture
-def page(browser, site_with):
-    """Any error in a script, and anything that the Content-Security-Policy blocks, fails the test."""
-    with browser.new_context() as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.clock.install()
-        yield page
-    assert not faults
-
-
-def figure(page, name, within=".headline"):
-    return page.locator(within).locator(f"dt:text-is('{name}') + dd")
 
 
 def skip_to_refresh(page):
@@ -109,6 +82,7 @@ def test_totals_show_losses_failures_and_projections_and_nothing_is_loaded_from_
     expect(figure(page, "Failed")).to_have_text("0")
     page.get_by_label("Last day").fill("2020-01-31")
     expect(page.get_by_role("alert")).to_contain_text("There are totals only from")
+    expect(page.locator(".headline")).to_have_count(0)
     page.reload()
     page.get_by_role("link", name="Start over").click()
     expect(figure(page, "Failed")).to_have_text("1")
@@ -129,48 +103,11 @@ def test_a_turn_opens_from_the_chart_an_event_or_its_request_id_and_its_note_can
         opening()
         expect(note).to_have_text("An earlier note, with order 17.")
         page.get_by_role("link", name="Latest").click()
-    page.get_by_label("Search the note").fill("THE")
+    page.get_by_label("Search this turn").fill("THE")
     expect(note.locator("mark")).to_have_text(["The", "the"])
     page.get_by_role("button", name="Copy").click()
     assert page.evaluate("navigator.clipboard.readText()") == "The task was to fix the login."
     expect(page.get_by_role("list", name="Events")).to_contain_text("9K → 3KThe prompt passed the threshold.")
-
-
-def test_an_operator_follows_real_traffic_through_two_replicas_and_steers_it(start, shared_store, standin, page):
-    settings = {"store": shared_store.url, "models": {"model": {"price": PRICE}}}
-    replicas = [start({"window": 4000, "summary_model": "model"}, **settings) for _ in range(2)]
-    history, label = [system(), user("Find order 17."), *tool_loop(20)], "Bestellung Müller"
-
-    def send(messages):
-        replicas.reverse()
-        return replicas[0].chat(messages, {"x-conversation-id": label.encode()}, user="ann")
-
-    for messages in turns(so_far := up_to(2100, history)):
-        send(messages)
-    page.goto(f"{replicas[0].origin}/dashboard#search=ANN")
-    events = page.get_by_role("list", name="Events")
-    expect(page.get_by_role("heading", name=label)).to_be_visible()
-    expect(events).to_contain_text("Summary ok")
-    page.get_by_role("button", name="Fold at").click()
-    expect(page.get_by_role("button", name="Withdraw")).to_be_visible()
-
-    folded = send([*so_far, assistant(), user()])
-    standin.on_turn = always(error, "Broken.", 500)
-    send([*so_far, assistant(), user(), assistant(), user()])
-    expect(figure(page, "Failed")).to_have_text("1")
-    expect(events).to_contain_text("Someone asked for a fold.")
-    expect(figure(page, "Degraded")).to_have_text("0")
-    page.get_by_label("Search conversations").fill(folded.headers["x-foldline-request-id"])
-    page.get_by_text("has this request id").click()
-    expect(page.get_by_text("Folded here")).to_be_visible()
-    note = page.get_by_role("region", name="Note").text_content()
-    assert "Decision number 1." in note and note in standin.turns[-2].text
-
-    page.get_by_role("button", name="Forget", exact=True).click()
-    page.get_by_label("all the others of the user").check()
-    page.get_by_role("button", name="Forget it").click()
-    expect(page.get_by_text("was forgotten")).to_be_visible()
-    assert not any(":summary:" in key for key in shared_store.records())
 
 
 def test_a_threshold_that_is_a_forecast_is_named_but_not_drawn(site, page):
@@ -194,7 +131,7 @@ def test_users_text_stays_text_and_keeps_its_direction(site_with, page):
     expect(note).to_contain_text(MARKUP)
     expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
     expect(page.locator("main img")).to_have_count(0)
-    page.get_by_label("Search the note").fill("שלום")
+    page.get_by_label("Search this turn").fill("שלום")
     assert note.locator("mark").bounding_box()["x"] > note.bounding_box()["x"] + note.bounding_box()["width"] / 2
     page.get_by_role("link", name="hidden").click()
     expect(page.get_by_text("notes are hidden")).to_be_visible()

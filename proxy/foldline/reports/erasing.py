@@ -34,7 +34,8 @@ class Eraser:
         self._store = store
 
     async def erase_conversation(self, id: str) -> None:
-        await self._record_erasure(_erasure_name(id=id))
+        [joined] = await self._store.tables([keys.conversation_key(id, "joined")])
+        await self._record_erasure(*[_erasure_name(id=one) for one in (id, *joined)])
         await self._erase([id])
         await self._finish()
 
@@ -44,10 +45,7 @@ class Eraser:
         # Conversations of earlier releases are only in the list.
         indexes = [keys.owned_key(tenant, user), keys.listing_key(tenant, user)]
         owned, listed = await self._store.tables(indexes)
-        ids = list(owned | listed)
-        erased = 0
-        for start in range(0, len(ids), CONVERSATIONS_AT_ONCE):
-            erased += await self._erase(ids[start : start + CONVERSATIONS_AT_ONCE], indexes)
+        erased = await self._erase(list(owned | listed), indexes)
         await self._finish()
         return erased
 
@@ -72,13 +70,22 @@ class Eraser:
         """Some records are named nowhere. Until they have expired, no erasure can claim to be complete."""
         await self._store.change([Change(_LOST_KEYS, put={"until": time.time() + lifetime}, lifetime=lifetime)])
 
-    async def _record_erasure(self, name: str) -> None:
+    async def _record_erasure(self, *names: str) -> None:
         now = time.time()
-        change = Change(keys.ERASURES, put={name: now}, remove_below=now - ERASURE_LIFETIME, lifetime=ERASURE_LIFETIME)
+        times = dict.fromkeys(names, now)
+        change = Change(keys.ERASURES, put=times, remove_below=now - ERASURE_LIFETIME, lifetime=ERASURE_LIFETIME)
         await self._store.change([change])
 
     async def _erase(self, ids: Sequence[str], found_in: Sequence[str] = ()) -> int:
         """Returns how many of them had a report. `found_in` are further tables from which to remove their ids."""
+        erased = 0
+        for start in range(0, len(ids), CONVERSATIONS_AT_ONCE):
+            erased += await self._erase_some(ids[start : start + CONVERSATIONS_AT_ONCE], found_in)
+        return erased
+
+    async def _erase_some(self, ids: Sequence[str], found_in: Sequence[str]) -> int:
+        for joined in await self._store.tables([keys.conversation_key(id, "joined") for id in ids]):
+            await self._erase(list(joined))
         await self._erase_records(ids)
         latest_rows = await self._store.tables([keys.conversation_key(id, "latest") for id in ids])
         fold_keys = []

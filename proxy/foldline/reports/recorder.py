@@ -127,14 +127,16 @@ class Recorder:
     async def _join_trimmed_histories(self, entries: list[ReportEntry]) -> None:
         unwritten: dict[int, Table] = {}
         for entry in entries:
-            if not entry.trail:
-                continue
-            origin = await self._trims.origin_of(entry.trail, entry.subject.id, entry.time, unwritten)
-            if origin.conversation != entry.subject.id:
-                entry.report_under(origin.conversation)
-            if origin.just_trimmed:
-                entry.sums |= {"client_trims": 1, "last:client_trims": entry.time}
-            unwritten.setdefault(entry.trail.marks[0].number, {}).update(entry.trail.rows(origin.conversation))
+            if entry.trail:
+                origin = await self._trims.origin_of(entry.trail, entry.subject.id, entry.time, unwritten)
+                if origin.just_trimmed:
+                    entry.sums |= {"client_trims": 1, "last:client_trims": entry.time}
+                unwritten.setdefault(entry.trail.marks[0].number, {}).update(entry.trail.rows(origin.conversation))
+        # Only now, since a side call may be reported before the turn that started it.
+        for entry in entries:
+            earlier = self._trims.joined_to(entry.subject.id)
+            if earlier:
+                entry.report_under(earlier)
 
     async def _write(self, batch: list[ReportEntry]) -> None:
         changes = self._batcher.changes_for(batch, self._settings)

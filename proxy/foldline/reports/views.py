@@ -127,6 +127,7 @@ class TotalsRow(BaseModel):
 class Totals(BaseModel):
     since: datetime = Field(description="Where the range starts. It is later than was asked if no more is kept")
     until: datetime
+    last_day: date = Field(description="The last day of the range")
     first_day: date | None = Field(description="The first day of the range for which there are any totals")
     overall: Figures
     rows: list[TotalsRow] = Field(description="By tenant and model, the busiest first")
@@ -219,6 +220,7 @@ class Excerpt(BaseModel):
     tokens: int = Field(description="Of the message as the client sent it")
     sent_tokens: int | None = Field(None, description="Of what the model was sent. Earlier releases did not keep it")
     text: str | None = Field(description="Null in shadow mode, and where notes are hidden")
+    replaces: bool = Field(False, description="The text was sent in place of the message, and not ahead of it")
     cut: bool = Field(False, description="The model was sent the whole message, but text is only its start")
 
 

@@ -17,6 +17,8 @@ LOCAL = "http://127.0.0.1:3653"
 
 Name = Annotated[str, typer.Argument(metavar="CONVERSATION", help="Its id, the start of its id, or its label.")]
 Tenant = Annotated[str | None, typer.Option(help="Only this tenant's.")]
+Since = Annotated[str | None, typer.Option(metavar="DATE", help="The first day, in UTC: 2026-01-31.")]
+Until = Annotated[str | None, typer.Option(metavar="DATE", help="The last day.")]
 Url = Annotated[str, typer.Option(help="Where Foldline runs.")]
 Token = Annotated[str | None, typer.Option(envvar="FOLDLINE_ADMIN_TOKEN", help="The admin token, if one is set.")]
 
@@ -26,8 +28,8 @@ context = typer.Typer(name="context", help="See and steer a running Foldline's c
 @context.command()
 def totals(
     tenant: Tenant = None,
-    since: Annotated[str | None, typer.Option(metavar="DATE", help="The first day, in UTC: 2026-01-31.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="DATE", help="The last day.")] = None,
+    since: Since = None,
+    until: Until = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each day, tenant and model.")] = False,
     url: Url = LOCAL,
     token: Token = None,
@@ -39,16 +41,48 @@ def totals(
 
     client, query = _client(url, token), {"tenant": tenant, "since": since, "until": until}
     if as_csv:
-        sys.stdout.write(printable(client.call("GET", "/totals.csv", query).text))
+        text = printable(client.call("GET", "/totals.csv", query).content.decode("utf-8-sig"))
+        if sys.stdout.isatty():
+            sys.stdout.write(text)
+        else:  # Excel needs the byte order mark
+            sys.stdout.buffer.write(text.encode("utf-8-sig"))
     elif as_json:
         print_json(client.read(Totals, "/totals", query).model_dump(mode="json"))
     else:
         print_totals(client.read(Totals, "/totals", query))
 
 
+@context.command()
+def tools(
+    tenant: Tenant = None,
+    since: Since = None,
+    until: Until = None,
+    url: Url = LOCAL,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what each tenant's tool definitions cost, and which were never called."""
+    from pydantic import RootModel
+
+    from foldline.cli.context.printing import print_tools
+    from foldline.reports.views import TenantTools
+
+    query = {"tenant": tenant, "since": since, "until": until}
+    reports = _client(url, token).read(RootModel[list[TenantTools]], "/tools", query)
+    if as_json:
+        print_json(reports.model_dump(mode="json"))
+        return
+    for report in reports.root:
+        print_tools(report)
+    if not reports.root:
+        say("No request had tools.")
+
+
 @context.command("list")
 def list_(
     tenant: Tenant = None,
+    since: Since = None,
+    until: Until = None,
     search: Annotated[str | None, typer.Option(help="Part of a label, an id or an end user.")] = None,
     order: Annotated[Literal["time", "cost", "saving"], typer.Option(help="What comes first.")] = "time",
     limit: Annotated[int, typer.Option(min=1, max=10**6, help="The most to list.")] = 50,
@@ -59,13 +93,16 @@ def list_(
     """List the conversations, by default the most recently active first."""
     from foldline.cli.context.printing import print_list
 
-    rows = list(islice(_client(url, token).conversations(tenant=tenant, search=search, order=order), limit))
+    found = _client(url, token).conversations(tenant=tenant, since=since, until=until, search=search, order=order)
+    rows = list(islice(found, limit))
     if as_json:
         print_json([row.model_dump(mode="json") for row in rows])
     elif rows:
         print_list(rows)
     elif search:
         say(f"No conversation matches {search!r}.")
+    elif since or until:
+        say("No conversation is kept from those days.")
     else:
         say(f"The tenant {tenant!r} has no conversations." if tenant else "There are no conversations yet.")
 
@@ -120,7 +157,8 @@ def compact(
     path = client.path_of(name)
     client.call("DELETE" if cancel else "POST", f"{path}/compact")
     text = "No fold is asked for any more." if cancel else "It will fold at its next request."
-    if not cancel and (doubt := client.read(ConversationReport, path).fold_refusal):
+    doubt = None if cancel else client.read(ConversationReport, path).fold_refusal
+    if doubt:
         text = f"A fold is asked for, but may do nothing. {doubt}"
     _confirm({"fold_requested": not cancel}, text, as_json)
 

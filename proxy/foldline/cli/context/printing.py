@@ -5,7 +5,7 @@ from datetime import datetime
 
 from foldline.cli.output import percent, say, table
 from foldline.core.money import dollars
-from foldline.reports.explanations import projection, saving
+from foldline.reports.explanations import counted, projection, saving
 from foldline.reports.views import (
     Advice,
     Comparison,
@@ -15,15 +15,20 @@ from foldline.reports.views import (
     Excerpt,
     Figures,
     Group,
+    TenantTools,
+    ToolReport,
     Totals,
     TurnReport,
 )
 
+SHORT_ID = 12  # characters; the commands take the start of an id
+
 
 def print_totals(totals: Totals) -> None:
-    _print_facts(
-        {"From": f"{totals.since:%Y-%m-%d %H:%M} to {totals.until:%Y-%m-%d %H:%M} UTC", **_facts(totals.overall)}
-    )
+    days = f"{totals.since.date()} to {totals.last_day} (UTC)"
+    if totals.first_day and totals.first_day > totals.since.date():
+        days += f"; the totals start on {totals.first_day}"
+    _print_facts({"Days": days, **_facts(totals.overall)})
     if totals.rows:
         say()
         rows = ((_line(r.tenant), _line(r.model), f"{r.figures.requests:,}", *_brief(r.figures)) for r in totals.rows)
@@ -35,13 +40,40 @@ def print_totals(totals: Totals) -> None:
 
 def print_list(rows: Sequence[ConversationRow]) -> None:
     def cells(row: ConversationRow) -> tuple[str, ...]:
-        name = (row.id[:12] if row.label == row.id else row.label) + (" (shadow)" if row.shadow else "")
-        names = map(_line, (name, row.tenant, row.model))
-        sizes = map(_count, (row.latest.received, row.latest.forwarded))
-        return *names, _when(row.latest.time), *sizes, *_brief(row.figures)
+        name = row.id[:SHORT_ID] if row.label == row.id else row.label
+        folds, paid, saved = _brief(row.figures)
+        if row.shadow:
+            name += " (shadow)"
+        if row.shadow and row.figures.projected:
+            saved = f"{dollars(row.figures.projected.saved)} projected"
+        sizes = _count(row.latest.received), _count(row.latest.forwarded)
+        return _line(name), _line(row.tenant), _line(row.model), _when(row.latest.time), *sizes, folds, paid, saved
 
     headings = "Conversation", "Tenant", "Model", "Active", "History", "Sent", "Folds", "Paid", "Saved"
     table(headings, map(cells, rows), labels=4)
+
+
+def print_tools(report: TenantTools) -> None:
+    _print_facts({"Tenant": report.tenant, "Tools": _tool_costs(report)})
+    rows = []
+    for tool in report.tools:
+        rows.append((_line(tool.name), "yes" if tool.called else "never", _count(tool.requests), _count(tool.tokens)))
+    say()
+    table(("Tool", "Called", "Requests", "Tokens"), rows, labels=2)
+    say()
+
+
+def _tool_costs(report: ToolReport) -> str:
+    def amount(tokens: int, paid: float | None) -> str:
+        return counted(tokens, "token") + ("" if paid is None else f" ({dollars(paid)})")
+
+    unused = [tool for tool in report.tools if not tool.called]
+    text = f"{counted(len(report.tools), 'definition')} took {amount(report.tokens, report.paid)}."
+    if not unused:
+        return f"{text} Each was called."
+    return (
+        f"{text} The {len(unused):,} never called took {amount(report.never_called_tokens, report.never_called_paid)}."
+    )
 
 
 def print_conversation(report: ConversationReport) -> None:
@@ -54,57 +86,66 @@ def print_conversation(report: ConversationReport) -> None:
         "Model": report.model,
         "Strategy": report.strategy + ("; the next request will fold" if report.fold_requested else ""),
         "Latest": f"{latest.received:,} tokens received, {latest.forwarded:,} {_sent(report.shadow)}{threshold}",
+        "Tools": _tool_costs(report.tools) if report.tools else None,
     }
     _print_facts(about | _facts(report.figures))
     _print_advice(report.advice)
     if report.events:
-        say()
-        numbers = {turn.id: str(number) for number, turn in enumerate(report.turns, report.first_turn)}
-        rows = (
-            (
-                *(_when(e.time), numbers.get(e.turn or "", ""), e.event, _line(e.detail), e.why or ""),
-                *map(_count, (e.tokens_before, e.tokens_after, e.tokens_saved)),
-            )
-            for e in report.events
-        )
-        table(("Time", "Turn", "Event", "Detail", "Why", "Before", "After", "Saved"), rows, labels=5)
+        _print_events(report)
     _print_note("Latest note", report.note, hidden=report.note_hidden)
 
 
+def _print_events(report: ConversationReport) -> None:
+    numbers = {turn.id: str(number) for number, turn in enumerate(report.turns, report.first_turn)}
+    rows = []
+    for event in report.events:
+        turn = numbers.get(event.turn or "", "")
+        sizes = _count(event.tokens_before), _count(event.tokens_after), _count(event.tokens_saved)
+        rows.append((_when(event.time), turn, event.event, _line(event.detail), event.why or "", *sizes))
+    say()
+    table(("Time", "Turn", "Event", "Detail", "Why", "Before", "After", "Saved"), rows, labels=5)
+
+
 def print_turn(turn: TurnReport) -> None:
-    edits = turn.edits or Edits()
+    sent = f", {turn.forwarded:,} {_sent(turn.shadow)}" if turn.reached_model else ""
     facts = {
         "Turn": f"{turn.number} of {turn.label}",
         "Request id": turn.request_id,
         "Time": f"{turn.time.astimezone():%b %d %H:%M:%S}",
         "Status": _count(turn.status),
-        "Tokens": f"{turn.received:,} received, {turn.forwarded:,} {_sent(turn.shadow)}",
-        "Command": turn.command and f"/context {turn.command}, which Foldline answered itself",
+        "Tokens": f"{turn.received:,} received{sent}",
+        "Command": turn.command and f"/context {turn.command}",
         "Folded": turn.why,
         "Degraded": " ".join(turn.degraded),
+        "Messages": turn.sent,
+        "Not shown": turn.not_stored,
         "Looked up": "; ".join(turn.lookups),
-        "Recent steps": _recent_steps(turn),
+        "Terse tools": ", ".join(turn.terse_tools),
+        "Listed tools": ", ".join(turn.listed_tools),
     }
     _print_facts(facts)
-    _print_note("Note", turn.note, hidden=turn.note_hidden)
-    for heading, excerpts in (("Kept whole", edits.kept), ("Recalled", edits.recalled), ("Stubbed", edits.stubbed)):
+    if turn.reached_model:
+        _print_note("Note", turn.note, hidden=turn.note_hidden)
+        _print_edits(turn.edits or Edits())
+
+
+def _print_edits(edits: Edits) -> None:
+    if edits.recent_from and edits.recent_from.source:
+        _print_excerpt("First recent", edits.recent_from, edits.recent_from.tokens)
+    for excerpt in edits.kept:
+        _print_excerpt("Kept whole", excerpt, excerpt.tokens)
+    edited = {"Recalled": edits.recalled, "Found nothing": edits.not_found, "Stubbed": edits.stubbed}
+    for heading, excerpts in edited.items():
         for excerpt in excerpts:
-            say(f"\n{heading}: {_place(excerpt)}", "bold")
-            say(excerpt.text or "Its text is not kept.")
+            _print_excerpt(heading, excerpt, excerpt.sent_tokens)
 
 
-def _recent_steps(turn: TurnReport) -> str:
-    if not turn.edits:
-        return "Not known: an older release sent this prompt, or its copy has expired."
-    if not (first := turn.edits.recent_from):
-        return "All the messages; none was folded."
-    if not first.source:
-        return "None; every message was folded."
-    return f"From {_place(first)} of {turn.messages}" + (f": {first.text}" if first.text else "")
-
-
-def _place(excerpt: Excerpt) -> str:
-    return f"message {excerpt.message} ({_line(excerpt.source)}, {excerpt.tokens:,} tokens)"
+def _print_excerpt(heading: str, excerpt: Excerpt, sent_tokens: int | None) -> None:
+    size = "" if sent_tokens is None else f", {counted(sent_tokens, 'token')} sent"
+    say(f"\n{heading}: message {excerpt.message} ({_line(excerpt.source)}{size})", "bold")
+    say(excerpt.text or "Its text is not stored.")
+    if excerpt.text and excerpt.cut:
+        say("[Only this start is stored. The model was sent the whole message.]", "dim")
 
 
 def _facts(figures: Figures) -> dict[str, str | None]:
@@ -127,23 +168,32 @@ def _facts(figures: Figures) -> dict[str, str | None]:
 
 
 def _calls(count: int, which: str) -> str | None:
-    return f"{count:,} {'call' if count == 1 else 'calls'} {which}" if count else None
+    return f"{counted(count, 'call')} {which}" if count else None
 
 
 def _print_comparison(comparison: Comparison) -> None:
-    def column(group: Group) -> list[str]:
-        ratios = (
-            (group.cost_per_turn, "${:.4f}"),
-            (group.turns_per_conversation, "{:.1f}"),
-            (group.rework_per_turn, "{:.3f}"),
-            (group.error_rate, "{:.1%}"),
-            (group.seconds_per_turn, "{:.2f} s"),
-        )
-        return [f"{group.conversations:,}", *("-" if value is None else form.format(value) for value, form in ratios)]
-
-    names = "Conversations", "Cost per turn", "Turns per conversation", "Rework per turn", "Errors", "Time per turn"
+    live, shadow = _group_figures(comparison.live), _group_figures(comparison.shadow)
     say()
-    table(("", "Compacted", "Shadowed"), zip(names, column(comparison.live), column(comparison.shadow), strict=True))
+    table(("", "Compacted", "Shadowed"), [(name, live[name], shadow[name]) for name in live])
+    say(f"\n{comparison.verdict}", "bold")
+    if comparison.left_out:
+        why = "that changed group, or whose tenant and model the other group lacks"
+        say(f"This leaves out {counted(comparison.left_out, 'conversation')} {why}.")
+
+
+def _group_figures(group: Group) -> dict[str, str]:
+    def shown(value: float | None, form: str) -> str:
+        return "-" if value is None else form.format(value)
+
+    return {
+        "Conversations": f"{group.conversations:,}",
+        "Cost per turn": shown(group.cost_per_turn, "${:.4f}"),
+        "Cost per conversation": shown(group.cost_per_conversation, "${:.4f}"),
+        "Turns per conversation": shown(group.turns_per_conversation, "{:.1f}"),
+        "Rework per turn": shown(group.rework_per_turn, "{:.3f}"),
+        "Errors": shown(group.error_rate, "{:.1%}"),
+        "Time per turn": shown(group.seconds_per_turn, "{:.2f} s"),
+    }
 
 
 def _print_facts(facts: Mapping[str, str | None]) -> None:

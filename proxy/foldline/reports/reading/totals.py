@@ -75,6 +75,7 @@ async def read_totals(store: Store, settings: Settings, chosen: Selection) -> To
     return Totals(
         since=moment(days[0]),
         until=moment(min(days[-1] + keys.DAY, time.time())),
+        last_day=moment(days[-1]).date(),
         first_day=min((line.day for line in lines), default=None),
         overall=figures_of(overall),
         rows=rows,

@@ -112,35 +112,27 @@ def _what_was_sent(row: TurnRow, edits: Edits | None) -> str:
 
 
 def _which_messages_were_sent(row: TurnRow, edits: Edits) -> str:
-    withheld = _withheld(row)
     folded = _folded(row, edits)
     stubbed = {excerpt.message for excerpt in edits.stubbed}
-    sentences = []
     if row.shadow:
-        sentences.append("Every message was sent as it came, in shadow mode.")
-    elif not (withheld or folded or stubbed):
-        sentences.append("Every message was sent.")
-    elif folded and edits.recent_from and edits.recent_from.source:
-        sentences.append(f"The recent steps were {_messages(_recent(row, edits))}.")
-    was = "Left out by a live fold would be" if row.shadow else "Folded"
-    if folded:
-        sentences.append(f"{was}: {_messages(folded)}, apart from system messages.")
-    if stubbed:
-        sentences.append(f"{'Would be stubbed' if row.shadow else 'Stubbed'}: {_messages(stubbed)}.")
-    if withheld:
-        sentences.append(f"Left out by `/context` commands: {_messages(withheld)}.")
-    if not row.shadow and not folded and (withheld or stubbed):
-        sentences.append("The others were sent.")
-    return " ".join(sentences)
+        would = _listing({"Would be folded": folded, "Would be stubbed": stubbed})
+        return " ".join(["Every message was sent as it came, in shadow mode.", *would])
+    missing = _listing({"Folded": folded, "Stubbed": stubbed, "Left out by `/context` commands": _withheld(row)})
+    return " ".join([*missing, "The others were sent."]) if missing else "Every message was sent."
+
+
+def _listing(groups: dict[str, set[int]]) -> list[str]:
+    return [f"{heading}: {_messages(numbers)}." for heading, numbers in groups.items() if numbers]
 
 
 def _what_is_not_stored(row: TurnRow, edits: Edits | None, *, hidden: bool) -> str:
     if row.shadow or row.bypassed or hidden or not edits:
         return "No text of this prompt's messages is stored."
-    whole = _recent(row, edits) - {excerpt.message for excerpt in edits.stubbed}
+    replaced = [*edits.stubbed, *edits.not_found, *(excerpt for excerpt in edits.recalled if excerpt.replaces)]
+    whole = _recent(row, edits) - {excerpt.message for excerpt in replaced}
     whole |= {excerpt.message for excerpt in edits.kept if excerpt.cut}
-    fixed = "the system prompt and any tool definitions"
-    return f"Also sent, but not stored in full: {f'{_messages(whole)}, ' if whole else ''}{fixed}."
+    messages = f"{_messages(whole)}, " if whole else ""
+    return f"Also sent, but not stored in full: {messages}the system prompt and any tool definitions."
 
 
 def _withheld(row: TurnRow) -> set[int]:
@@ -159,7 +151,7 @@ def _folded(row: TurnRow, edits: Edits) -> set[int]:
     if not edits.recent_from:
         return set()
     kept = {excerpt.message for excerpt in edits.kept}
-    return set(range(1, edits.recent_from.message)) - kept - _withheld(row)
+    return set(range(row.first_foldable or 1, edits.recent_from.message)) - kept - _withheld(row)
 
 
 def _messages(numbers: Collection[int]) -> str:

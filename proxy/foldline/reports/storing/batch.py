@@ -61,8 +61,11 @@ def _conversation_changes(
     turns: Table = {}
     events: Table = {}
     named: Table = {}
+    joined: Table = {}
     last_turn = None
     for entry in entries:
+        if entry.own_id:
+            joined[entry.own_id] = entry.time
         if entry.latest:
             turns[dump(entry.latest.turn)] = entry.time
             last_turn = entry.latest, entry.time
@@ -81,6 +84,9 @@ def _conversation_changes(
         changes.append(Change(keys.conversation_key(id, "turns"), put=turns, keep=MOST_TURNS, lifetime=lifetime))
         latest_rows = {dump(latest): latest_time}
         changes.append(Change(keys.conversation_key(id, "latest"), put=latest_rows, keep=1, lifetime=lifetime))
+    if joined:
+        changes.append(Change(keys.conversation_key(id, "joined"), put=joined, lifetime=lifetime))
+        changes += [Change(keys.conversation_key(own_id, "keys"), lifetime=lifetime) for own_id in joined]
     if events:
         changes.append(Change(keys.conversation_key(id, "events"), put=events, keep=MOST_EVENTS, lifetime=lifetime))
     if tool_sums:
@@ -114,8 +120,9 @@ class _SharedTables:
         if not entry.listed:
             return
         subject = entry.subject
-        self._listed[None][subject.id] = entry.time
-        self._listed[subject.tenant][subject.id] = entry.time
+        if entry.latest:
+            self._listed[None][subject.id] = entry.time
+            self._listed[subject.tenant][subject.id] = entry.time
         expires = time.time() + self._settings.retention_of(subject.tenant)
         for owner in keys.owners(subject.tenant, subject.user):
             self._owned[owner][subject.id] = expires

@@ -37,9 +37,11 @@ class ReportEntry:
     copies: Sequence[Record] = ()
     toolset: Toolset | None = None
     trail: Trail | None = None
+    own_id: str | None = None  # the conversation id that the event had, if it is reported under an earlier one
 
     def report_under(self, id: str) -> None:
-        """Makes this turn one of the earlier conversation that it continues."""
+        """Makes this event one of the earlier conversation that it continues."""
+        self.own_id = self.subject.id
         if self.latest:
             turn = self.latest.turn._replace(own_id=self.subject.id)
             self.latest = self.latest._replace(label=id, turn=turn)
@@ -144,6 +146,7 @@ def _turn_row(turn: Turn, sizes: Sizes, copy: PromptCopy, toolset: Toolset | Non
         reached_upstream=turn.reached_upstream,
         command=turn.command,
         messages=conversation.messages[-1].position + 1 if conversation else None,
+        first_foldable=conversation.messages[0].position + 1 if conversation else None,
         withheld=_withheld(conversation) if conversation and turn.commands_removed else (),
         toolset=toolset.name if toolset else None,
         note=copy.note,

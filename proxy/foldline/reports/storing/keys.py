@@ -14,7 +14,8 @@ DAY = 86_400  # seconds
 PERIODS = 28  # a table that covers a period of time expires in at least this many steps over the retention
 
 # What is kept of a conversation. `keys` names its records in the store, so that erasing can find them.
-Part = Literal["sums", "latest", "turns", "events", "tools", "keys"]
+# `joined` holds the ids of the trimmed histories that are reported as part of it, each of which has `keys` of its own.
+Part = Literal["sums", "latest", "turns", "events", "tools", "keys", "joined"]
 PARTS: tuple[Part, ...] = get_args(Part)
 
 ERASURES = f"{GROUP}:erasures"  # when each conversation, end user or tenant was last erased

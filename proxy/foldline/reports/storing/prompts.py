@@ -11,12 +11,12 @@ and sizes but no text.
 import json
 import zlib
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from foldline.compaction.recall.lookups.calls import lookups_in
+from foldline.compaction.recall.lookups.answers import LookupResult, lookup_results
 from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
@@ -112,17 +112,29 @@ class _Describer:
 
     def _edits_of(self, edited: list[int]) -> Edits:
         edits = Edits()
-        if not edited:
-            return edits
-        lookups = {lookup.result for lookup in lookups_in(self._conversation, max(edited[0] - 1, 0))}
         for index in edited:
             inserted = self._checkpoint.inserted.get(index)
             if inserted:
                 edits.recalled.append(self._sent_text(index, inserted))
             replacement = self._checkpoint.replaced.get(index)
-            if replacement is not None:
-                (edits.recalled if index in lookups else edits.stubbed).append(self._sent_text(index, replacement))
+            if replacement is None:
+                continue
+            excerpt = self._sent_text(index, replacement)
+            excerpt.replaces = True
+            lookup = self._lookups.get(index)
+            if lookup and lookup.outcome == "found":
+                excerpt.sent_tokens = lookup.tokens
+                edits.recalled.append(excerpt)
+            elif lookup and lookup.outcome == "nothing":
+                edits.not_found.append(excerpt)
+            else:
+                edits.stubbed.append(excerpt)
         return edits
+
+    @cached_property
+    def _lookups(self) -> dict[int, LookupResult]:
+        """By the index of their result."""
+        return {lookup.result: lookup for lookup in lookup_results(self._conversation, self._checkpoint)}
 
     def _start_of(self, index: int, characters: int) -> Excerpt:
         """Of a message that was sent as the client wrote it."""

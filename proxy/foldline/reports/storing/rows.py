@@ -33,6 +33,7 @@ class TurnRow(NamedTuple):
     reached_upstream: bool = True
     command: str | None = None
     messages: int | None = None  # how many the client sent
+    first_foldable: int | None = None  # the number of the first message after the opening system messages
     withheld: tuple[tuple[int, int], ...] = ()  # the first and last of each run of messages that commands took out
     toolset: str | None = None  # the name of the table of its tool definitions
     own_id: str | None = None  # the conversation id that the request had, if it is reported under an earlier one

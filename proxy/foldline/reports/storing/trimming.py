@@ -53,6 +53,7 @@ class TrimDetector:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._conversations: LRUCache[str, str] = LRUCache(REMEMBERED_HISTORIES)  # by `Trail.history`
+        self._joined: LRUCache[str, str] = LRUCache(REMEMBERED_HISTORIES)  # by a trimmed history's own id
 
     def trail_of(self, turn: Turn) -> Trail | None:
         subject, conversation = turn.subject, turn.conversation
@@ -70,7 +71,13 @@ class TrimDetector:
             return Origin(self._conversations[trail.history])
         origin = await self._search(trail, time, unwritten) or Origin(id)
         self._conversations[trail.history] = origin.conversation
+        if origin.conversation != id:
+            self._joined[id] = origin.conversation
         return origin
+
+    def joined_to(self, id: str) -> str | None:
+        """The earlier conversation that `origin_of` has found this one to continue."""
+        return self._joined.get(id)
 
     async def _search(self, trail: Trail, time: float, unwritten: Mapping[int, Table]) -> Origin | None:
         days = [keys.exchanges_key(day) for day in keys.days_between(time - LONGEST_PAUSE, time)]

@@ -1,7 +1,8 @@
 // The admin API. The token stays in this tab, and travels only in a header.
 
 const TOKEN = "foldline.token";
-const PATIENCE = 20_000;
+const TIMEOUT = 20_000; // milliseconds
+const ERASING_TIMEOUT = 300_000; // an end user may have thousands of conversations
 
 export class Failure extends Error {
   constructor(message, status) {
@@ -25,14 +26,15 @@ if (linked) {
 
 export const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
 
-async function call(method, path) {
+async function call(method, path, timeout = TIMEOUT) {
   const headers = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};
   let response, body;
   try {
-    response = await fetch(`foldline/api/${path}`, { method, headers, signal: AbortSignal.timeout(PATIENCE) });
+    response = await fetch(`foldline/api/${path}`, { method, headers, signal: AbortSignal.timeout(timeout) });
     if (response.status === 204) return null;
     const type = response.headers.get("content-type") ?? "";
-    body = type.includes("json") ? await response.json() : type.includes("csv") && (await response.blob());
+    if (type.includes("json")) body = await response.json();
+    else if (type.includes("csv")) body = await fileIn(response);
   } catch {
     throw new Failure("Foldline does not answer.");
   }
@@ -43,6 +45,11 @@ async function call(method, path) {
   );
 }
 
+async function fileIn(response) {
+  const [, name] = /filename="(.+)"/.exec(response.headers.get("content-disposition"));
+  return new File([await response.blob()], name);
+}
+
 /** Null if there is none: it was forgotten, or has expired. */
 const find = (path) => call("GET", path).catch((failure) => (failure.status === 404 ? null : Promise.reject(failure)));
 
@@ -50,12 +57,13 @@ const one = (id) => `conversations/${encodeURIComponent(id)}`;
 
 export const totals = ({ tenant, since, until }) => call("GET", `totals?${query({ tenant, since, until })}`);
 export const csv = ({ tenant, since, until }) => call("GET", `totals.csv?${query({ tenant, since, until })}`);
-export const conversations = ({ tenant, search, order }, cursor) =>
-  call("GET", `conversations?${query({ tenant, search, order, cursor, limit: 25 })}`);
+export const tools = ({ tenant, since, until }) => call("GET", `tools?${query({ tenant, since, until })}`);
+export const conversations = ({ tenant, since, until, search, order }, cursor) =>
+  call("GET", `conversations?${query({ tenant, since, until, search, order, cursor, limit: 25 })}`);
 export const conversation = (id) => find(one(id));
 export const turn = (id, turn) => find(`${one(id)}/turns/${encodeURIComponent(turn)}`);
 export const request = (requestId) => find(`requests/${encodeURIComponent(requestId)}`);
 export const fold = (id) => call("POST", `${one(id)}/compact`);
 export const withdrawFold = (id) => call("DELETE", `${one(id)}/compact`);
-export const forget = (id) => call("DELETE", one(id));
-export const eraseUser = (tenant, user) => call("DELETE", `conversations?${query({ tenant, user })}`);
+export const forget = (id) => call("DELETE", one(id), ERASING_TIMEOUT);
+export const eraseUser = (tenant, user) => call("DELETE", `conversations?${query({ tenant, user })}`, ERASING_TIMEOUT);

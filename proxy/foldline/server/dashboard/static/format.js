@@ -21,11 +21,14 @@ export const fineDollars = formatter({ style: "currency", currency: "USD", maxim
 
 export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-const day = (time) => new Date(time).toLocaleDateString("en-US", { month: "short", day: "numeric" });
+/** A date as the API gives it, such as 2026-01-31. It is in no time zone. */
+export const day = (date) => new Date(date).toLocaleDateString("en-US", { dateStyle: "medium", timeZone: "UTC" });
+
+const localDay = (time) => new Date(time).toLocaleDateString("en-US", { month: "short", day: "numeric" });
 
 export function moment(time) {
   const clock = new Date(time).toLocaleTimeString("en-GB");
-  return day(time) === day(Date.now()) ? clock : `${day(time)}, ${clock}`;
+  return localDay(time) === localDay(Date.now()) ? clock : `${localDay(time)}, ${clock}`;
 }
 
 export function ago(time) {

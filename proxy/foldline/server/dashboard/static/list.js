@@ -13,8 +13,8 @@ export function list(page, openId, byRequestId) {
   const { search = "", order = "", cursor } = place();
   const rows = page.conversations;
   const stop = rows.find((row) => row.id === openId) ?? rows[0];
-  const entries = byRequestId ? [found(byRequestId)] : rows.map((row) => entry(row, row.id === openId, row === stop));
-  const none = search ? "Nothing matches." : "None to show. A conversation is listed from its second request.";
+  const entries = rows.map((row) => entry(row, row.id === openId, row === stop));
+  if (byRequestId) entries.unshift(found(byRequestId));
   return h(
     "nav",
     { class: "card list", "aria-label": "Conversations" },
@@ -39,7 +39,7 @@ export function list(page, openId, byRequestId) {
     // Another page is another element, so it starts at its top.
     entries.length
       ? h("ul", { "data-key": `${cursor} ${order} ${search}` }, entries)
-      : h("p", { class: "quiet" }, none),
+      : h("p", { class: "quiet" }, whyNone()),
     h(
       "footer",
       {},
@@ -50,7 +50,14 @@ export function list(page, openId, byRequestId) {
   );
 }
 
-function entry({ id, label, user, tenant, model, shadow, latest, figures, advice }, isOpen, isStop) {
+function whyNone() {
+  const { search, since, until } = place();
+  if (search) return "Nothing matches.";
+  if (since || until) return "None is kept from these days. Conversations expire sooner than the totals do.";
+  return "None to show. A conversation is listed from its second request.";
+}
+
+function entry({ id, label, user, tenant, model, shadow, turn_count: turns, latest, figures, advice }, isOpen, isStop) {
   const { money, projected } = figures;
   const [saved, tokens] = shadow
     ? [projected?.saved, projected?.tokens_saved]
@@ -65,7 +72,7 @@ function entry({ id, label, user, tenant, model, shadow, latest, figures, advice
       h("b", { dir: "auto" }, label),
       line([user, tenant, model].filter(Boolean).join(" · "), ago(latest.time)),
       line(
-        [count(figures.requests, "turn"), money && ` · ${dollars(money.paid.total)}`],
+        [count(turns, "turn"), money && ` · ${dollars(money.paid.total)}`],
         [saving, shadow ? " projected" : " saved"],
       ),
       h(
@@ -87,7 +94,7 @@ const found = ({ conversation, id, label, number, time }) =>
     {},
     h(
       "a",
-      { href: link({ conversation, turn: id }) },
+      { class: "to-turn", href: link({ conversation, turn: id }) },
       h("b", { dir: "auto" }, label),
       line(`Turn ${whole(number)} has this request id`, ago(time)),
     ),

@@ -7,8 +7,11 @@ import { h, patch } from "./dom.js";
 import { $, lock, pointed, refresh, render, state } from "./page.js";
 import { link, place } from "./place.js";
 
-const TYPING_PAUSE = 250;
+// Milliseconds after the last key, before the page follows.
+const SEARCH_PAUSE = 250;
+const DATE_PAUSE = 600;
 let typing;
+let typedDates = {};
 
 async function act(action) {
   Object.assign(state, { failure: null, refusal: null });
@@ -37,11 +40,26 @@ function turnUnder({ clientX }) {
 
 const openPointed = () => go({ turn: state.data.report.turns[pointed()].id });
 
-function findInNote(text, skipped) {
+function findInTurn(text, skipped) {
   state.find = { text, skipped };
   render();
-  const match = $("note").querySelector("[aria-current]");
-  if (match) $("note").scrollTop = match.offsetTop - $("note").clientHeight / 3;
+  const match = $("turn").querySelector("mark[aria-current]");
+  match?.scrollIntoView({ block: "center" });
+}
+
+/** A date field changes with every key, so the page waits for a whole date and a pause. */
+function chooseDates(field) {
+  clearTimeout(typing);
+  if (!field.checkValidity()) return;
+  typedDates[field.id] = field.value;
+  typing = setTimeout(() => {
+    go({ ...typedDates, cursor: null, conversation: null, turn: null });
+    typedDates = {};
+  }, DATE_PAUSE);
+}
+
+function revealTurn() {
+  $("turn")?.scrollIntoView({ block: "start" });
 }
 
 async function copyNote() {
@@ -56,8 +74,9 @@ async function copyNote() {
 }
 
 async function downloadCsv() {
-  const href = URL.createObjectURL(await api.csv(place()));
-  h("a", { href, download: "foldline-totals.csv" }).click();
+  const file = await api.csv(place());
+  const href = URL.createObjectURL(file);
+  h("a", { href, download: file.name }).click();
   URL.revokeObjectURL(href);
 }
 
@@ -95,16 +114,16 @@ const CLICKS = {
 const CHANGES = {
   tenant: (tenant) => go({ tenant, cursor: null, conversation: null, turn: null }),
   order: (order) => go({ order, cursor: null }),
-  since: (since) => go({ since }),
-  until: (until) => go({ until }),
+  since: () => chooseDates($("since")),
+  until: () => chooseDates($("until")),
 };
 
 const INPUTS = {
-  find: (text) => findInNote(text, 0),
+  find: (text) => findInTurn(text, 0),
   search(search) {
     history.replaceState(null, "", link({ search, cursor: null }));
     clearTimeout(typing);
-    typing = setTimeout(refresh, TYPING_PAUSE);
+    typing = setTimeout(refresh, SEARCH_PAUSE);
   },
 };
 
@@ -118,13 +137,15 @@ const CHART_KEYS = {
 
 function keysOf(target) {
   if (target.id === "chart") return CHART_KEYS;
-  if (target.id === "find") return { Enter: () => findInNote(state.find.text, state.find.skipped + 1) };
+  if (target.id === "find") return { Enter: () => findInTurn(state.find.text, state.find.skipped + 1) };
   const entry = target.closest?.(".list li");
   const focus = (neighbour) => () => neighbour?.firstChild.focus();
   return entry ? { ArrowUp: focus(entry.previousSibling), ArrowDown: focus(entry.nextSibling) } : {};
 }
 
 addEventListener("click", (event) => {
+  // A link to the turn that is already open changes no address.
+  if (place().turn && event.target.closest?.("a.to-turn")?.hash === location.hash) revealTurn();
   if (!event.target.closest?.("#chart")) return CLICKS[event.target.id]?.();
   point(turnUnder(event));
   openPointed();
@@ -145,28 +166,42 @@ addEventListener("pointermove", (event) => {
   else if ($("chart") && document.activeElement !== $("chart")) point(null);
 });
 
-addEventListener("hashchange", async () => {
-  const before = state.data;
+addEventListener("hashchange", async ({ oldURL }) => {
+  const conversationBefore = state.data?.id;
+  const turnBefore = new URLSearchParams(new URL(oldURL).hash.slice(1)).get("turn");
   Object.assign(state, { pointedAt: null, failure: null, refusal: null, find: { text: state.find.text, skipped: 0 } });
   await refresh();
+  resetFields();
   if (!state.data) return;
-  // A field that has been edited no longer follows its attribute, as after the Back button.
-  const fields = { tenant: "", order: "", search: "", ...place(), ...dates(state.data.totals) };
-  for (const id of ["tenant", "order", "search", "since", "until"])
-    if ($(id) && $(id).value !== fields[id]) $(id).value = fields[id];
-  if (place().turn && state.data.turn?.id !== before?.turn?.id) $("turn")?.firstChild.scrollIntoView({ block: "nearest" });
-  else if (state.data.id !== before?.id) $("detail")?.firstChild.scrollIntoView({ block: "nearest" });
+  if (place().turn && place().turn !== turnBefore) revealTurn();
+  else if (state.data.id !== conversationBefore && !document.activeElement.closest("#top"))
+    $("detail")?.firstChild.scrollIntoView({ block: "nearest" });
 });
+
+/** A field that has been edited no longer follows its attribute, as after the Back button. */
+function resetFields() {
+  const values = { tenant: "", order: "", search: "", ...place(), ...dates(state.data?.totals) };
+  for (const id of ["tenant", "order", "search", "since", "until"]) {
+    const field = $(id);
+    const beingTyped = field?.type === "date" && (field === document.activeElement || id in typedDates);
+    if (field && !beingTyped && field.value !== values[id]) field.value = values[id];
+  }
+}
+
+async function open() {
+  await refresh();
+  if (place().turn) revealTurn();
+}
 
 $("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   api.token.set($("token").value.trim());
   event.target.reset();
-  refresh();
+  open();
 });
 
 addEventListener("resize", render);
 addEventListener("visibilitychange", () => document.hidden || state.locked || refresh());
 
 render();
-refresh();
+open();

@@ -64,9 +64,20 @@ export const advice = ({ code, problem, remedy }, where) =>
     where && h("span", { class: "remark" }, ` Seen in ${where}.`),
   );
 
-export function cost({ money }) {
-  if (!money)
-    return h("p", { class: "quiet" }, "Unknown: no call had a known price. Set one under models in the settings.");
+const noneServed = (figures) => figures.requests === figures.failed_requests;
+
+/** In dollars. Where nothing was served, nothing was saved, whatever the price. */
+export const savedBy = (figures) => figures.money?.saved ?? (noneServed(figures) ? 0 : null);
+
+export function whyNoCost(figures) {
+  if (!figures.requests) return "There was no request.";
+  if (noneServed(figures)) return "No request was served.";
+  return sentence("No price is known. Set one under `models`.");
+}
+
+export function cost(figures) {
+  const { money } = figures;
+  if (!money) return h("p", { class: "quiet" }, whyNoCost(figures));
   const { paid, baseline, uncompacted, estimated_requests: estimated, unpriced_calls: unpriced } = money;
   const compared = (name, amount, kind) =>
     h(

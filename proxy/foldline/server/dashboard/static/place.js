@@ -9,3 +9,9 @@ export const link = (changes) => `#${query({ ...place(), ...changes })}`;
 
 /** The cursors of the pages on the way to this one, so that there is a way back. */
 export const trail = () => place().cursor?.split(",") ?? [];
+
+/** The part of the place that chooses which figures are shown. */
+export function filter() {
+  const { tenant, since, until } = place();
+  return String(query({ tenant, since, until }));
+}

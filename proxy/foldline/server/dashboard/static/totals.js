@@ -1,8 +1,9 @@
 // The sums over all conversations.
 
 import { h } from "./dom.js";
-import { count, dollars, fine, fineDollars, finePercent, percent, short, whole } from "./format.js";
-import { advice, cost, figure, projection, signed, table, trouble } from "./parts.js";
+import { count, day, dollars, fine, fineDollars, finePercent, percent, short, whole } from "./format.js";
+import { advice, cost, figure, projection, savedBy, signed, table, trouble, whyNoCost } from "./parts.js";
+import { place } from "./place.js";
 
 const NAMED = 3; // accounts, in one piece of advice
 
@@ -14,8 +15,8 @@ export function headline({ overall: all }) {
     { class: "headline card", "aria-label": "Totals" },
     figure(
       "Saved",
-      [signed(money?.saved, dollars), money?.baseline > 0 && h("small", {}, percent(money.saved / money.baseline))],
-      money ? `${against}; ${dollars(money.paid.total)} paid` : "no price is known",
+      [signed(savedBy(all), dollars), money?.baseline > 0 && h("small", {}, percent(money.saved / money.baseline))],
+      money ? `${against}; ${dollars(money.paid.total)} paid` : whyNoCost(all),
     ),
     figure(
       "Tokens saved",
@@ -27,6 +28,13 @@ export function headline({ overall: all }) {
     figure("Failed", trouble(all.failed_requests), "requests answered with an error"),
     figure("Degraded", trouble(all.degraded_requests), "served without some part of Foldline"),
   );
+}
+
+/** Where the totals start, if that is after the first day that was asked for. */
+export function range({ first_day: firstDay }) {
+  const { since } = place();
+  if (!since || !firstDay || firstDay <= since) return null;
+  return h("p", { class: "remark range" }, `These totals start on ${day(firstDay)}. None are kept from the days before.`);
 }
 
 export function allAdvice({ advice: all, rows }) {
@@ -42,6 +50,7 @@ const GROUP_COLUMNS = {
   Group: (group) => group.name,
   Conversations: (group) => whole(group.conversations),
   "Cost per turn": (group) => fineDollars(group.cost_per_turn),
+  "Cost each": (group) => fineDollars(group.cost_per_conversation),
   "Turns each": (group) => fine(group.turns_per_conversation),
   "Rework per turn": (group) => fine(group.rework_per_turn),
   Errors: (group) => finePercent(group.error_rate),
@@ -49,16 +58,28 @@ const GROUP_COLUMNS = {
 };
 
 export function rollout({ overall, comparison }) {
-  if (!overall.projected) return null;
-  const groups = comparison && [
-    { name: "Compacted", ...comparison.live },
-    { name: "Shadowed", ...comparison.shadow },
-  ];
+  if (!overall.projected && !comparison) return null;
   return h(
     "div",
     { class: "rollout card" },
-    projection(overall.projected),
-    groups && h("section", {}, h("h3", {}, "The two groups, as measured"), table("Groups", groups, GROUP_COLUMNS, 1)),
+    overall.projected && projection(overall.projected),
+    comparison && measured(comparison),
+  );
+}
+
+function measured({ live, shadow, verdict, left_out: leftOut }) {
+  const groups = [
+    { name: "Compacted", ...live },
+    { name: "Shadowed", ...shadow },
+  ];
+  const why = "that changed group, or whose tenant and model the other group lacks";
+  return h(
+    "section",
+    {},
+    h("h3", {}, "The rollout's two groups, as measured"),
+    h("p", { class: "verdict" }, verdict),
+    table("Groups", groups, GROUP_COLUMNS, 1),
+    leftOut > 0 && h("p", { class: "remark" }, `Leaves out ${count(leftOut, "conversation")} ${why}.`),
   );
 }
 
@@ -93,6 +114,8 @@ const WORDS = {
   "Turns past overflow": "Turns that were served although the client's own request would not have fitted the window.",
   "Look-up": "The model asked for something that had been left out, and Foldline gave it back.",
   Stubbed: "A tool's result of which the model was sent only a part, or a line that says it was left out.",
+  "Terse and listed tools":
+    "Definitions that were shortened to make room. A terse one lacks its prose, and a listed one is only a name.",
   Projected: "What a conversation in shadow mode would have come to. Its requests were really sent as they came.",
   Rework: "Tool calls that the model made again after their result was folded away. Test runs count too.",
   Degraded: "Requests served without some part, such as the store or a summary. A conversation's events say which.",

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -238,3 +239,25 @@ def test_what_became_of_each_lookup_can_be_told_from_the_checkpoint():
     assert (found.result, found.queries, found.outcome) == (len(PAST) + 1, ["locker"], "found")
     assert found.tokens == pytest.approx(count(answer("locker")), abs=2)
     assert [(other.outcome, other.tokens) for other in others] == [("nothing", 0), ("stubbed", 0), ("unanswered", 0)]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        user(f"<subagent_notification>\nh1: {FACT}\n</subagent_notification>"),
+        user(f"<task-notification>\n<result>{FACT}</result>\n</task-notification>"),
+        user(f"<system-reminder>\n{FACT}\n</system-reminder>\nGo on."),
+        user(f"<environment_context>\n{FACT}\n</environment_context>"),
+        {"role": "system", "content": FACT},
+        {"role": "developer", "content": FACT},
+        result(FACT, n=7),
+    ],
+)
+@pytest.mark.parametrize("agent", ["", "codex", "claude"])
+@pytest.mark.parametrize("query", ["locker code", "#7"])
+def test_every_part_of_every_message_can_be_looked_up(message, agent, query):
+    conversation = replace(read([*chat(3), message, assistant(), *chat(3), user(), *echo(query)]), agent=agent)
+    lookups = answers.unanswered(conversation, Checkpoint(), 10**9)
+    index = partial(Indexes().following, "caller", conversation)
+    (text,) = answers.answered(conversation, Checkpoint(), lookups, index, 3000, 100_000).replaced.values()
+    assert FACT in text

@@ -5,7 +5,7 @@ answers a call that the model makes itself. Both take the same steps:
 
 1. `passages` cuts the history into passages.
 2. `terms` turns what is asked into search terms.
-3. `ranking` orders the passages that match.
+3. `ranking` orders the passages that match, and `companions` adds those that the best one needs.
 4. `quotation` writes the best ones out, each under the number that `numbers` gives its message.
 
 Neither way changes a message that has already been forwarded.

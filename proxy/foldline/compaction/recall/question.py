@@ -7,6 +7,9 @@ folded. Three signs set a request for an old fact apart from talk in any languag
 - Rarity: few passages match the message as well as the best one does.
 - Cover: that passage accounts for most of the message, even without the words that were only just used.
 - Brevity: the message is short. A long one matches something by chance, and tells more than it asks.
+
+A message of any strength may also bring back a name that the prompt has lost, as a turn of a story does when a
+character returns. It gets that name's latest mention.
 """
 
 import math
@@ -16,10 +19,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from foldline.agents.speakers import Speakers
+from foldline.compaction.recall.companions import Companions, Subject, named_subjects
 from foldline.compaction.recall.passages import Passage, PassageIndex, absent, has_attachment
 from foldline.compaction.recall.quotation import Quotation
 from foldline.compaction.recall.ranking import Scores, TermMatch, match_terms, rank, term_weight, word_scores
-from foldline.compaction.recall.terms import search_terms
+from foldline.compaction.recall.terms import search_terms, word_count
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, Checkpoint
 from foldline.core.conversation import Conversation
@@ -37,6 +41,8 @@ CYCLE_SHARE = 0.4  # of the tokens between one fold and the next, so that one me
 LARGEST_ROOM = 4  # times `recall_tokens`; a larger window does not make a weak match worth more
 SMALLEST_QUOTATION = 50  # tokens; fewer would hold only the opening and closing lines
 WEAKEST_PASSAGE = 0.1  # of the best score; low, since nobody can ask again for what is missing
+ASSURED_PASSAGES = 2  # for a name that returns: its latest mention, and what follows that
+RETURNING_NAMES_SHARE = 0.5  # of the room; in German every noun looks like a name, and would bring on the next fold
 
 # Strength
 LEAST_RARITY = 0.25  # of the weight of a word that one passage holds; below it, the match is on everyday words
@@ -45,6 +51,7 @@ RECENT_WORD_DISCOUNT = 0.85  # of such a word's weight
 UNKNOWN_WORD_SHARE = 0.25  # of the weight of a word that no passage holds, which may be only a synonym
 FULL_COVER = 0.25  # of a message's weight; the rest is the wording of the question, which no answer holds
 BRIEF_TOKENS = 14  # a usual question
+TOKENS_PER_WORD = 1.3  # as in English; a language that takes more tokens to say the same is no less brief
 BREVITY_EXPONENT = 2.5  # a message of twice that length keeps about a sixth of its strength
 STRENGTH_BY_MEANING = 0.25  # the least where there are vectors, since a match by meaning shares no words
 
@@ -98,17 +105,23 @@ class Question:
         by_words = {
             number: score for number, score in word_scores(matches).items() if passages[number].text != self.text
         }
-
         strength = self._strength(passages, matches, by_words)
         if by_meaning:
             strength = max(strength, STRENGTH_BY_MEANING)
         room = min(self.room, LARGEST_ROOM * self.recall_tokens)
         tokens = min(int(room * strength), self.recall_tokens)
-        if tokens < SMALLEST_QUOTATION:
-            return self.checkpoint
 
-        best = rank(passages, everywhere, by_words, by_meaning, WEAKEST_PASSAGE)
-        quotation = self._quotation(best, tokens)
+        names = named_subjects(self.text, index, everywhere)
+        companions = Companions(passages, everywhere, self._is_wanted)
+        best: list[Passage] = []
+        if tokens >= SMALLEST_QUOTATION:
+            ranked = rank(passages, everywhere, by_words, by_meaning, WEAKEST_PASSAGE)
+            best = companions.added_to(ranked, names, matches)
+        assured = best[:1]
+        for name in self._returning(names, passages):
+            assured += companions.latest_mention(name)[:ASSURED_PASSAGES]
+
+        quotation = self._quotation(assured, best, tokens)
         if quotation is None:
             return self.checkpoint
         checkpoint = replace(self.checkpoint, inserted={**self.checkpoint.inserted, self.message: quotation})
@@ -126,23 +139,36 @@ class Question:
         if rarity < LEAST_RARITY:
             return 0
         cover = _cover(passages, matches, best_score)
-        brevity = math.pow(min(BRIEF_TOKENS / self.conversation.count(self.text), 1), BREVITY_EXPONENT)
+        length = min(self.conversation.count(self.text), word_count(self.text) * TOKENS_PER_WORD)
+        brevity = math.pow(BRIEF_TOKENS / max(length, BRIEF_TOKENS), BREVITY_EXPONENT)
         return min(rarity, 1) * min(cover / FULL_COVER, 1) * brevity
 
-    def _quotation(self, best: Sequence[Passage], tokens: int) -> str | None:
-        """The best passages that the prompt lacks, in about `tokens`. None if the note already has them all."""
+    def _is_wanted(self, passage: Passage) -> bool:
+        return absent(self.checkpoint, passage.message) and passage.text != self.text
+
+    def _returning(self, names: Sequence[Subject], passages: Sequence[Passage]) -> list[Subject]:
+        """Those whose latest mention is folded. There are none once recall has taken much room since the fold."""
+        quoted_tokens = sum(self.conversation.count(text) for text in self.checkpoint.inserted.values())
+        if quoted_tokens > self.room * RETURNING_NAMES_SHARE:
+            return []
+        return [name for name in names if absent(self.checkpoint, passages[name.mentions[-1]].message)]
+
+    def _quotation(self, assured: Sequence[Passage], others: Sequence[Passage], tokens: int) -> str | None:
+        """The passages that the prompt lacks, in about `tokens`. None if the note already has them all.
+
+        The `assured` ones are quoted even if the note has them, or their neighbours would pass for the answer. They may
+        also exceed `tokens`, or a weak match would get a short, poor passage in their place.
+        """
         checkpoint = self.checkpoint
         most = min(self.recall_tokens, self.room)
         quotation = Quotation(self.past, most - self.conversation.count(CLOSING) - FRAMING)
         already_quoted = "\n".join((*checkpoint.inserted.values(), *checkpoint.replaced.values()))
         has_news = False
-        for passage in best:
+        for passage in (*assured, *others):
             if not absent(checkpoint, passage.message) or _is_within(passage, already_quoted):
                 continue
             is_news = not _is_within(passage, checkpoint.note)
-            if quotation.is_empty:
-                # The best passage leads even if the note has it, or its neighbours would pass for the answer. It may
-                # also exceed `tokens`, or a weak match would get a short, poor passage in its place.
+            if passage in assured or quotation.is_empty:
                 added = quotation.add(passage)
             else:
                 added = is_news and quotation.add(passage, keep_free=most - tokens)

@@ -1,4 +1,4 @@
-"""How passages are ranked. Recall and look-ups both rank here, and nowhere else.
+"""How passages are ranked. Recall and look-ups both take these steps, and no others.
 
 1. A term weighs by how few passages hold it, as in BM25, and a passage scores the weights of the terms that it holds.
 2. A call or a result scores less than what was said.
@@ -6,6 +6,7 @@
 4. A passage lends a share of its score to the passages around it, and to the other end of its turn, because an answer
    seldom repeats the words of its question.
 5. Passages far below the best are dropped. The rest are ordered by their score for the room that they take.
+6. `companions` then moves a few passages in behind the best one, such as the latest mention of its subject.
 
 Only the passages that are searched count towards a weight, so a later message never changes an earlier order. The
 shares and weights were tuned on the chats in docs/measurements.md.
@@ -18,6 +19,7 @@ from math import log
 from typing import NamedTuple
 
 from foldline.compaction.recall.passages import Passage, PassageIndex
+from foldline.compaction.recall.terms import share_of
 
 Scores = Mapping[int, float]  # by a passage's number
 
@@ -40,12 +42,17 @@ MOST_RANKED = 80  # passages; no quotation has room for more
 
 
 class TermMatch(NamedTuple):
+    term: str
     weight: float
     holders: Sequence[int]  # the numbers of the passages that hold the term, in order
 
 
 def match_terms(index: PassageIndex, terms: Sequence[str], among: range) -> list[TermMatch]:
-    return [TermMatch(term_weight(len(holders), len(among)), holders) for holders in index.holding(terms, among)]
+    matches = []
+    for term, holders in zip(terms, index.holding(terms, among), strict=True):
+        weight = term_weight(len(holders), len(among)) * share_of(term)
+        matches.append(TermMatch(term, weight, holders))
+    return matches
 
 
 def term_weight(holders: int, passages: int) -> float:
@@ -98,9 +105,9 @@ def _lent_scores(passages: Sequence[Passage], among: range, own_scores: Scores) 
     lent = []
     for place, (score, number) in enumerate(best):
         shares = {number: 1.0, **_neighbour_shares(passages, among, number)}
-        other_end = _other_end(passages, among, number) if place < MOST_TURNS else None
-        if other_end is not None:
-            shares.setdefault(other_end, OTHER_END_SHARE)
+        opposite = other_end(passages, among, number) if place < MOST_TURNS else None
+        if opposite is not None:
+            shares.setdefault(opposite, OTHER_END_SHARE)
         for receiver, share in shares.items():
             lent.append((receiver, share * score / top_score))
     return lent
@@ -119,7 +126,7 @@ def _neighbour_shares(passages: Sequence[Passage], among: range, number: int) ->
     return shares
 
 
-def _other_end(passages: Sequence[Passage], among: range, number: int) -> int | None:
+def other_end(passages: Sequence[Passage], among: range, number: int) -> int | None:
     """For an answer, the end of the request before it. For a request, the start of its final answer."""
     if passages[number].speaker == "assistant":
         return _end_of_request(passages, among, number)

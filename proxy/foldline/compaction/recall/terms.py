@@ -4,11 +4,16 @@ Both go through `index_words`, so that they match. A term is written in the quer
 """
 
 import re
+from typing import NamedTuple
 
 MOST_TERMS = 64  # of one search, to bound its time
 MOST_NAMES = 16  # of those terms, the most that are whole names such as `A-1004`
 LONGEST_ENDING = 2  # letters that may differ at the end of an inflected word
+CHARACTERS_PER_WORD = 2.5  # in scripts without spaces: fewer in Chinese, more in Thai
 SHORTEST_STEM = 4  # letters; fewer would match unrelated words
+# Japanese writes its grammar in hiragana. A question has a dozen such pairs of letters, of which some are rare by
+# chance, and together they would outweigh its one noun.
+HIRAGANA_SHARE = 0.2
 
 # An attachment has no words of its own, so it is indexed under these.
 PICTURE_WORDS = (
@@ -43,6 +48,9 @@ _OTHER_PUNCTUATION = re.compile("[\x80-¿،؛؟।\u2000-\u206f\u3000-\u3004\u30
 # Thai, Lao, Burmese, Khmer, kana and Han have no spaces, and Hangul joins particles to its words.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 _HAN = re.compile("[\u3400-\u9fff]")
+_HIRAGANA = re.compile("[\u3040-\u309f]")
+_KATAKANA_WORD = re.compile("[\u30a1-\u30fa][\u30a1-\u30fa\u30fc]+")
+_WORD = re.compile(r"[^\W\d_]{2,40}")
 _CAMEL_CASE_WORD = re.compile(r" (?:[A-Z]*+[a-z0-9]++[A-Z]|[A-Z]{2,}+[a-z])[^ ]*+")
 _CAMEL_CASE_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _JOINED_NAME = re.compile(r"[^\W_]{1,40}+(?:[-_./:][^\W_]{1,40}+){1,8}")
@@ -60,6 +68,36 @@ def search_terms(text: str) -> list[str]:
         if word not in FILLER and any(character.isalnum() for character in word):
             terms.append(_term_for(word))
     return list(dict.fromkeys(terms))[:MOST_TERMS]
+
+
+def share_of(term: str) -> float:
+    """How much of its weight a term keeps."""
+    return HIRAGANA_SHARE if _HIRAGANA.search(term) else 1
+
+
+def spelling_of(term: str) -> str:
+    """Its letters, without the syntax of a query."""
+    return term.strip('"*')
+
+
+class Name(NamedTuple):
+    spelling: str
+    term: str
+
+
+def names_in(text: str) -> list[Name]:
+    """The words that may name a person, a place or a thing: those with a capital, and those in katakana."""
+    spellings = [word for word in _WORD.findall(text) if word[0].isupper() and word.lower() not in FILLER]
+    names = [Name(word, _term_for(word.lower())) for word in spellings]
+    for word in _KATAKANA_WORD.findall(text):
+        names.append(Name(word, f'"{index_words(word).strip()}"'))
+    return list(dict.fromkeys(names))[:MOST_NAMES]
+
+
+def word_count(text: str) -> float:
+    unspaced_characters = sum(len(run) for run in _UNSPACED.findall(text))
+    spaced_words = _OTHER_PUNCTUATION.sub(" ", _UNSPACED.sub(" ", text)).split()
+    return len(spaced_words) + unspaced_characters / CHARACTERS_PER_WORD
 
 
 def numbered_terms(text: str) -> list[str]:

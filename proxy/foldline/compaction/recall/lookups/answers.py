@@ -10,6 +10,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from foldline.compaction.recall.companions import Companions, named_subjects
 from foldline.compaction.recall.lookups.calls import Lookup, lookups_in
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import LookupQuery, number_of, parse_query
@@ -193,7 +194,7 @@ def _answer(past: Conversation, lookup: Lookup, open_index: OpenIndex, tokens: i
         words = lookup.query  # a number that names no message may be a ticket's, so it is searched for too
     terms = list(dict.fromkeys(numbered_terms(words) + search_terms(words)))
     searched = range(named[0], named[-1] + 1) if named else range(len(past))
-    best = _best_passages(past, open_index, terms, searched) if terms else []
+    best = _best_passages(past, open_index, words, terms, searched) if terms else []
     if best:
         for passage in best:
             _add(quotation, passage, with_headings=True)
@@ -209,20 +210,27 @@ def _answer(past: Conversation, lookup: Lookup, open_index: OpenIndex, tokens: i
     return NO_MATCH.format(call=lookup.method.call(f"#{first}-{min(first + EXAMPLE_SPAN, last)}"))
 
 
-def _best_passages(past: Conversation, open_index: OpenIndex, terms: Sequence[str], searched: range) -> list[Passage]:
-    """The passages of the `searched` messages that match, best first."""
+def _best_passages(
+    past: Conversation, open_index: OpenIndex, words: str, terms: Sequence[str], searched: range
+) -> list[Passage]:
+    """The passages of the `searched` messages that match the `terms` of these `words`, best first."""
     with open_index() as index:
         passages = index.passages
         start = bisect_left(passages, searched.start, key=attrgetter("message"))
         stop = bisect_left(passages, searched.stop, key=attrgetter("message"))
         among = range(start, stop)
-        scores = word_scores(match_terms(index, terms, among))
+        matches = match_terms(index, terms, among)
+        scores = word_scores(matches)
+
         # The request that the model is working on matches well, but the model can see it.
         request = past.latest("user")
-        if request is not None and past.messages[request].tokens <= SHORT_REQUEST:
-            others = {number: score for number, score in scores.items() if passages[number].message != request}
-            scores = others or scores
-        return rank(passages, among, scores, {}, WEAKEST_PASSAGE)
+        if request is not None and past.messages[request].tokens > SHORT_REQUEST:
+            request = None
+        others = {number: score for number, score in scores.items() if passages[number].message != request}
+        ranked = rank(passages, among, others or scores, {}, WEAKEST_PASSAGE)
+
+        companions = Companions(passages, among, is_wanted=lambda passage: passage.message != request)
+        return companions.added_to(ranked, named_subjects(words, index, among), matches)
 
 
 def _page(

@@ -21,8 +21,11 @@ SUMMARY = f"## Decisions\n{big(200, '- decision')}"
 
 @dataclass
 class Provider:
-    """Its bill is in tokens of uncached input. It caches prefixes of whole messages."""
+    """Its bill is in tokens of uncached input."""
 
+    caches: str = "every prefix"  # of whole messages; or "whole prompts", "the system prompt" or "nothing"
+    lifetime: float = LIFETIME
+    reports_usage: bool = False
     now: float = 1e9
     bill: float = 0
     prompts: list = field(default_factory=list)
@@ -30,24 +33,33 @@ class Provider:
     cache: dict = field(default_factory=dict)
 
     def charge(self, messages):
-        prefix, warm = 0, True
+        """Gives the tokens of the prompt, and those that were read from the cache."""
+        stored = {"whole prompts": messages[-1:], "the system prompt": messages[:1]}
+        prefix = size = cached = 0
         for message in messages:
             prefix = hash((prefix, json.dumps(message)))
-            warm = warm and self.now - self.cache.get(prefix, 0) <= LIFETIME
-            self.bill += size_of([message]) * (READ if warm else WRITE)
-            self.cache[prefix] = self.now
+            size += size_of([message])
+            if self.now - self.cache.get(prefix, 0) <= self.lifetime:
+                cached = size
+            if self.caches == "every prefix" or any(message is other for other in stored.get(self.caches, ())):
+                self.cache[prefix] = self.now
+        self.bill += cached * READ + (size - cached) * (1 if self.caches == "nothing" else WRITE)
+        return size, cached
 
     async def answer(self, url, headers, raw):
         if not raw:
             return Whole(404)
         body = json.loads(raw)
-        self.charge(body["messages"])
+        size, cached = self.charge(body["messages"])
         if "seed" in body:
             self.prompts.append(body["messages"])
         else:
             self.side_calls.append(body["messages"])
             self.bill += OUTPUT * size_of([user(SUMMARY)])
-        return Whole(200, wire.encode(replies.completion(body, replies.Reply(SUMMARY), 0, 0)))
+        completion = replies.completion(body, replies.Reply(SUMMARY), 0, 0)
+        if self.reports_usage:
+            completion["usage"] = {"prompt_tokens": size, "prompt_tokens_details": {"cached_tokens": cached}}
+        return Whole(200, wire.encode(completion))
 
 
 @dataclass
@@ -64,12 +76,13 @@ class Run:
         return "\n".join(map(text_of, self.provider.prompts[n]))
 
 
-def play(requests, pauses=(), fields=(), replicas=2, **policy):
-    """`pauses` gives the seconds before the request of each number."""
+def play(requests, pauses=(), fields=(), replicas=2, behaviour=(), price=None, **policy):
+    """`pauses` gives the seconds before the request of each number, and `behaviour` the provider's fields."""
 
     async def run(folder):
-        provider, alone, turns = Provider(), Provider(), []
-        settings = Settings(upstream="http://127.0.0.1:9/v1", context={"cache_lifetime": LIFETIME, **policy})
+        provider, alone, turns = Provider(**dict(behaviour)), Provider(**dict(behaviour)), []
+        context = {name: value for name, value in ({"cache_lifetime": LIFETIME} | policy).items() if value is not None}
+        settings = Settings(upstream="http://127.0.0.1:9/v1", context=context, models={"*": {"price": price}})
         store = open_store(f"sqlite:///{folder}/state.db", 600)
         gateways = [
             Gateway(settings, store, (), Simulated(provider.answer), clock=lambda: provider.now)

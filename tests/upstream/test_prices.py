@@ -8,8 +8,10 @@ from aiohttp import web
 from foldline.config.settings import Price, Settings
 from foldline.core.budget import Limits
 from foldline.core.usage import Usage
+from foldline.costs.billing import cost_of
 from foldline.dialects import chat
 from foldline.dialects.anthropic import messages
+from foldline.dialects.responses import responses
 from foldline.reports.events import Turn
 from foldline.upstream import prices
 from foldline.upstream.limits.probes import published_limits
@@ -85,6 +87,25 @@ def test_where_the_host_does_not_tell_the_writes_apart_the_clients_marker_does(s
     assert turn.usage == Usage(95, 0, 0, 90, for_an_hour)
     price = price_of(Settings(upstream="https://openrouter.ai/api/v1"), "anthropic/claude-haiku-4.5")
     assert price.cache_write_1h == 2 * price.input
+
+
+def test_a_write_for_twelve_hours_costs_two_and_a_half_times_the_input():
+    details = {"cache_write_tokens": 90, "cache_write_tokens_details": {"ttl_30m_tokens": 10, "ttl_12h_tokens": 80}}
+    assert responses.usage({"usage": {"input_tokens": 95, "input_tokens_details": details}}) == Usage(95, 0, 0, 90, 80)
+    price = price_of(Settings(), "gpt-5.6-sol")
+    assert (price.cache_write, price.cache_write_1h) == (1.25 * price.input, 2.5 * price.input)
+
+
+def test_a_gemini_write_on_openrouter_costs_the_input_and_the_storage():
+    price = price_of(Settings(upstream="https://openrouter.ai/api/v1"), "google/gemini-2.5-flash")
+    assert price.input < price.cache_write == price.cache_write_1h < 1.5 * price.input
+
+
+def test_a_listed_price_steps_up_where_the_library_says():
+    price = price_of(Settings(), "claude-haiku-5-5")
+    for tokens in (100_000, 100_001):
+        theirs = genai_prices.calc_price(genai_prices.Usage(input_tokens=tokens), "claude-haiku-5-5").total_price
+        assert cost_of(Usage(tokens), price).total == pytest.approx(float(theirs))
 
 
 def test_a_price_follows_the_time_of_day(monkeypatch):

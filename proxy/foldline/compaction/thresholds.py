@@ -5,6 +5,7 @@ refuses the request otherwise. Any other reserve is only Foldline's guess, so it
 tools grow, and behind a very large system prompt it gives way before a message does.
 """
 
+from collections.abc import Sequence
 from math import sqrt
 
 from foldline.config.policy import Policy
@@ -22,15 +23,25 @@ CRAMPED_SHARE = 2 / 3  # of the longest prompt; a larger fixed part leaves too l
 LEAST_HISTORY_SHARE = 1 / 4  # of a size that is set in tokens, however much of that the fixed part takes
 NOTE_MARGIN = 60  # tokens that a note's framing may take beyond the target
 
+# Shares of the size at which a price steps up.
+BELOW_STEP = 0.95  # the threshold; the rest allows for an error in Foldline's count
+MOST_FIXED_BELOW_STEP = 1 / 2  # with a larger fixed part, staying below the step would take fold after fold
+
 # What a fold needs to keep under `auto`, in tokens.
 RECENT_STEPS = 2500  # the last few steps
 NOTE_GROWTH = 22  # a note needs about this many for each square root of a token of history
 LONGEST_QUOTE = 400  # of one user message; a longer one is mostly pasted material, which a note cuts
 
 
-def request_budget(conversation: Conversation, policy: Policy, limits: Limits, output_limit: int | None) -> Budget:
+def request_budget(
+    conversation: Conversation,
+    policy: Policy,
+    limits: Limits,
+    output_limit: int | None,
+    price_steps: Sequence[int] = (),
+) -> Budget:
     """The budget for this very history."""
-    usual = sized_for(conversation, policy, budget_for(policy, limits, conversation.fixed, output_limit))
+    usual = sized_for(conversation, policy, budget_for(policy, limits, conversation.fixed, output_limit, price_steps))
     longest = _longest_prompt(limits, _required_reserve(limits, output_limit))
     if conversation.fixed < longest * CRAMPED_SHARE:
         return usual
@@ -43,7 +54,9 @@ def request_budget(conversation: Conversation, policy: Policy, limits: Limits, o
     return usual._replace(limit=max(usual.limit, min(needed, longest)))
 
 
-def budget_for(policy: Policy, limits: Limits, fixed: int, output_limit: int | None) -> Budget:
+def budget_for(
+    policy: Policy, limits: Limits, fixed: int, output_limit: int | None, price_steps: Sequence[int] = ()
+) -> Budget:
     """The usual budget for any history whose system messages and tools take `fixed` tokens."""
     limit = _longest_prompt(limits, _reserve(policy, limits, fixed, output_limit))
     room = max(limit - fixed, 0)
@@ -54,7 +67,8 @@ def budget_for(policy: Policy, limits: Limits, fixed: int, output_limit: int | N
         threshold = wanted
     else:
         wanted = amount * room
-        threshold = min(wanted, _left_for_history(policy.threshold_cap, limits, fixed))
+        cap = _cap(policy, price_steps, limits.upstream_tokens(fixed))
+        threshold = min(wanted, _left_for_history(cap, limits, fixed))
 
     if policy.target is None:
         target = threshold * TARGET_SHARE
@@ -72,6 +86,18 @@ def sized_for(conversation: Conversation, policy: Policy, budget: Budget) -> Bud
     quoted = sum([min(message.tokens, LONGEST_QUOTE) for message in conversation.messages if message.role == "user"])
     needed = RECENT_STEPS + quoted + int(NOTE_GROWTH * sqrt(conversation.totals[-1]))
     return budget._replace(target=min(budget.target, conversation.fixed + needed))
+
+
+def _cap(policy: Policy, price_steps: Sequence[int], fixed: int) -> float:
+    """The most that a share can mean. All sizes here are in the upstream's tokens.
+
+    Unless the operator has set the cap, it stays below the first size at which the model's price steps up.
+    """
+    if "threshold_cap" not in policy.model_fields_set:
+        for step in price_steps:
+            if fixed <= step * MOST_FIXED_BELOW_STEP:
+                return min(policy.threshold_cap, step * BELOW_STEP)
+    return policy.threshold_cap
 
 
 def _left_for_history(setting: float, limits: Limits, fixed: int) -> float:

@@ -181,14 +181,9 @@ def _kept_by_a_fold(conversation: Conversation, checkpoint: Checkpoint, budget: 
 
 def _reread_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, most_removed: int) -> int:
     """The tokens that the model is expected to read again: the typical figure, until this history shows its own."""
-    if not _has_used_tools(conversation):
-        return 0
-    typical = expected_reread(most_removed)
-    if not checkpoint.folded_at:
-        return typical
-    observed = tokens_reread_after_fold(conversation, checkpoint)
-    # A high figure is believed at once. A low one may be luck, so it only takes the estimate half of the way down.
-    return max(observed, (observed + typical) // 2)
+    if checkpoint.folded_at:
+        return tokens_reread_after_fold(conversation, checkpoint)
+    return expected_reread(most_removed) if _has_used_tools(conversation) else 0
 
 
 def _spent(history: int, earlier_sizes: list[int], rates: Rates) -> float:

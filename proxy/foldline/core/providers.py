@@ -49,6 +49,9 @@ class ModelTraits(NamedTuple):
     # Whether reasoning from before the person's latest message stays in the prompt.
     rereads_reasoning: Literal["never", "with tools", "always"] = "never"
     caches_tool_choice: bool = False  # another `tool_choice` misses the cache
+    caches_at: Literal["every prefix", "markers", "markers and the latest message"] = "every prefix"
+    cache_seconds: int | None = None  # how long an unused prompt stays cached, where its provider has said so
+    long_write_price: float = 2  # times that of input, for a cache entry with the longer of two lifetimes
     needs_stream: bool = False  # some hosts let it think only in a stream
     has_own_tools: bool = False  # it may search or run code although the request names no tool
     adds_tools_in: str = ""  # the API in which it can be given a tool inside the history, which keeps the cache
@@ -93,7 +96,10 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"gpt-(?:5\.[5-9]|[6-9])", {"images": Patches(most=30_000)}),
     (r"gpt-(?:5\.[6-9]|[6-9])", {"rereads_reasoning": "always"}),
     (r"gpt-(?:5\.[4-9]|[6-9])", {"adds_tools_in": "responses"}),
+    (r"gpt-(?:5\.[6-9]|[6-9])", {"caches_at": "markers and the latest message"}),
+    (r"gpt-(?:5\.[6-9]|[6-9])", {"cache_seconds": 1800, "long_write_price": 2.5}),
     # Anthropic
+    (r"claude", {"caches_at": "markers"}),
     (r"claude", {"window": 200_000, "caches_tool_choice": True, "tool_preamble": 300}),
     (r"claude", {"images": Area(2576, 4784), "pdf_page": 2500}),
     (_CLAUDE_BEFORE_4_7, {"images": Area(1568, 1600)}),
@@ -102,10 +108,12 @@ _MODELS: tuple[tuple[str, dict[str, Any]], ...] = (
     (r"claude-(?:opus-4[-.][89](?!\d)|(?:opus|fable|mythos)-[5-9])", {"adds_tools_in": "messages"}),
     (r"claude-3-(?:haiku|sonnet|opus)", {"longest_output": 4096}),
     # Google
+    (r"gemini", {"cache_seconds": 300}),
     (r"gemini", {"images": Crops(1120, most=1), "audio_second": 32, "video_second": 100, "pdf_page": 560}),
     (r"gemini-[12]", {"images": Crops(258, most=16), "video_second": 290}),
     (r"gemini-(?!.*(?:image|tts|live|embedding))(?:[2-9]|.*latest)", {"window": 1_048_576}),
     # Others
+    (r"deepseek", {"cache_seconds": 6 * 3600}),  # DeepSeek says "a few hours to a few days"
     (r"grok-(?:[4-9]|code|build)", {"window": 256_000}),
     (r"deepseek-(?:chat|reasoner|v[3-9])|kimi-|glm-4\.5", {"window": 128_000}),
     (r"qwen[\d.]*-(?:coder-|vl-)?(?:max|plus|flash|turbo)", {"window": 128_000}),

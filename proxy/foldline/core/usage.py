@@ -9,7 +9,7 @@ class Usage:
     output: int = 0  # reasoning included
     cache_read: int = 0
     cache_write: int = 0
-    cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour, which costs more
+    cache_write_1h: int = 0  # the part of `cache_write` that is kept for an hour or longer, which costs more
     # Where the provider ran tools of its own, `input` is a sum over the model's passes. 0 if it does not list them.
     first_pass: int = 0
     last_pass: int = 0

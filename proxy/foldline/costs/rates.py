@@ -7,7 +7,8 @@ from foldline.core.usage import Usage
 from foldline.costs.billing import TYPICAL_PRICE, cost_of
 from foldline.costs.cache import Cache, Prompt
 
-_SAMPLE = 1000  # tokens of the calls that are priced to find the rates; it is below every price step
+SAMPLE_TOKENS = 1000  # of the calls that are priced to find the rates; it is below every price step
+STEEP = 1.5  # times the price of input below a step; a gentler step is not worth an earlier fold
 
 
 class Rates(NamedTuple):
@@ -18,19 +19,25 @@ class Rates(NamedTuple):
     output: float = 5
     lifetime: float = 3600  # seconds after which an unused prompt has left the cache
     fixed_stays_cached: bool = True  # the system prompt and the tools are still read from the cache after a fold
+    price_steps: tuple[int, ...] = ()  # the sizes of a prompt above which all of it costs much more, lowest first
 
 
 def rates_for(price: Price | None, cache: Cache) -> Rates:
     """A price that is unknown or nothing gives no multiples, so the typical one stands in."""
     if price is None or not price.input:
         price = TYPICAL_PRICE
-    uncached = cost_of(Usage(_SAMPLE), price).total
+    uncached = cost_of(Usage(SAMPLE_TOKENS), price).total
+    repeated = cost_of(cache.usage(Prompt(SAMPLE_TOKENS, reusable=SAMPLE_TOKENS)), price).total
+    new = cost_of(cache.usage(Prompt(SAMPLE_TOKENS)), price).total
+    return Rates(repeated / uncached, new / uncached, price.output / price.input, price_steps=_steep_steps(price))
 
-    def multiple(usage: Usage) -> float:
-        return cost_of(usage, price).total / uncached
 
-    return Rates(
-        read=multiple(cache.usage(Prompt(_SAMPLE, reusable=_SAMPLE))),
-        write=multiple(cache.usage(Prompt(_SAMPLE))),
-        output=multiple(Usage(output=_SAMPLE)),
-    )
+def _steep_steps(price: Price) -> tuple[int, ...]:
+    steps = []
+    below = price
+    for start in sorted(price.above):
+        above = price.above[start]
+        if above.input >= below.input * STEEP:
+            steps.append(start)
+        below = above
+    return tuple(steps)

@@ -30,7 +30,7 @@ from foldline.gateway.planning.values import (
     StoredState,
     WriteSummary,
 )
-from foldline.gateway.rates import rates_of
+from foldline.gateway.rates import ModelRates
 from foldline.gateway.recall.embeddings import Embeddings
 from foldline.gateway.recall.index_cache import Indexes
 from foldline.gateway.request import ClientRequest
@@ -51,6 +51,7 @@ class Decider:
         embeddings: Embeddings,
         reading: DelegatedReading,
         summaries: Summaries,
+        rates: ModelRates,
     ) -> None:
         self._settings = settings
         self._state = state
@@ -59,6 +60,7 @@ class Decider:
         self._embeddings = embeddings
         self._reading = reading
         self._summaries = summaries
+        self._rates = rates
 
     async def decide(self, request: ClientRequest, limits: Limits) -> Decision:
         situation = await self._load(request, limits)
@@ -84,8 +86,8 @@ class Decider:
 
     async def _load(self, request: ClientRequest, limits: Limits) -> Situation:
         conversation, policy = request.conversation, request.policy
-        budget = request_budget(conversation, policy, limits, request.parsed.output_limit)
-        rates = rates_of(self._settings, request, limits)
+        rates = self._rates.of(self._settings, request, limits)
+        budget = request_budget(conversation, policy, limits, request.parsed.output_limit, rates.price_steps)
 
         def may_need_summary(checkpoint: Checkpoint) -> bool:
             if request.asks_for_fold:

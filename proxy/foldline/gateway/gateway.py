@@ -27,6 +27,7 @@ from foldline.gateway.fail_open import CountBug, failing_open
 from foldline.gateway.forward.answers import Answer
 from foldline.gateway.forward.bound import RewrittenRequests
 from foldline.gateway.forward.limits import ModelLimits, refuse_if_it_would_be_cut
+from foldline.gateway.rates import ModelRates
 from foldline.gateway.recall.embeddings import Embeddings
 from foldline.gateway.recall.index_cache import Indexes
 from foldline.gateway.recover import NextStep, Recovery
@@ -80,6 +81,7 @@ class Gateway:
         self._reader = Reader(settings.limits, settings.cache_size)
         self._windows = Windows()
         self._limits = ModelLimits(self._windows)
+        self._rates = ModelRates()
         self._rewritten = RewrittenRequests()
         self._jobs = Jobs()
         self._side_calls = SideCalls(self.router, self._windows, self._tell)
@@ -103,7 +105,7 @@ class Gateway:
         self.callers = Callers(settings)
         reading = DelegatedReading(self._side_calls, self._jobs)
         self._decider = Decider(
-            settings, self._state, self._clock, self._indexes, self._embeddings, reading, self._summaries
+            settings, self._state, self._clock, self._indexes, self._embeddings, reading, self._summaries, self._rates
         )
 
     async def handle(self, incoming: Incoming, respond: Respond) -> None:
@@ -201,6 +203,7 @@ class Gateway:
         if answer.failed or decision.bypassed:
             return decision
         with self._failing_open("calibrate"):
+            self._rates.observe(decision, answer.usage)
             was_cut = self._limits.calibrate(decision.request, decision, answer.usage)
             return decision.degraded_by("truncated") if was_cut else decision
         return decision.degraded_by("error")

@@ -1,24 +1,41 @@
-"""Finds a model in the list that genai-prices ships. Nothing is fetched, and the first use takes about a second."""
+"""Finds a model in the list that genai-prices ships. Nothing is fetched, and the first use takes about a second.
+
+Only names that the library exports are used, so that a user can upgrade it for newer prices.
+"""
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, Provider
+    from genai_prices.types import PriceCalculation
 
 _BEDROCK_ID = re.compile(r"(?:^|/)(?:[a-z-]+\.)?[a-z]+\.[a-z][\w.:-]+$")  # such as us.anthropic.claude-opus-5-5
 _LOCAL_TAG = re.compile(r"[\w.-]+:[\w.-]+")  # such as deepseek-r1:8b
 
 
-def entries(url: str, model: str) -> Iterator["ModelInfo"]:
-    """The entries that may describe a model which is served at `url`, the likeliest first."""
-    # The library's own look-up caches every name that it is given, without bound.
-    from genai_prices.data import providers
+class _Listing(NamedTuple):
+    """Where a model may be listed. With neither a provider nor a URL, it is under the model's maker."""
 
-    for provider, name in _sellers(providers, url, model.lower()):
-        if entry := provider.find_model(name, all_providers=providers):
-            yield entry
+    name: str
+    provider: str | None = None
+    url: str | None = None
+
+
+def entries(url: str, model: str, at: datetime | None = None) -> Iterator["PriceCalculation"]:
+    """The entries that may describe a model which is served at `url`, the likeliest first, with its prices `at`."""
+    from genai_prices import Usage
+    from genai_prices.data import providers
+    from genai_prices.data_snapshot import DataSnapshot
+
+    # The library's own snapshot remembers every name that it is asked for, and callers choose these names.
+    snapshot = DataSnapshot(providers, from_auto_update=False)
+    for listing in _listings(url, model.lower()):
+        try:
+            yield snapshot.calc(Usage(), listing.name, listing.provider, listing.url, at)
+        except LookupError:
+            continue
 
 
 def has_local_tag(model: str) -> bool:
@@ -26,19 +43,18 @@ def has_local_tag(model: str) -> bool:
     return bool(_LOCAL_TAG.fullmatch(model)) and not _BEDROCK_ID.search(model.lower())
 
 
-def _sellers(providers: list["Provider"], url: str, name: str) -> Iterator[tuple["Provider", str]]:
-    """The host, then whoever the name's form points to, then the maker; each with the name that it would use."""
-    from genai_prices.data_snapshot import find_provider_by_id
-
-    (prefix, _, rest), last = name.partition("/"), name.rpartition("/")[2]
-    for host in (provider for provider in providers if re.match(provider.api_pattern, url)):
-        yield from ((host, name), (host, last))
-    for seller, known_as, applies in (
-        (prefix, rest, bool(rest)),  # LiteLLM's form, such as bedrock/NAME
-        ("openrouter", name, bool(rest)),
-        ("aws", last, bool(_BEDROCK_ID.search(name))),
-    ):
-        if applies and (provider := find_provider_by_id(providers, seller)):
-            yield provider, known_as
-    if not has_local_tag(last):
-        yield from ((maker, last) for maker in providers if maker.model_match and maker.model_match.is_match(last))
+def _listings(url: str, model: str) -> list[_Listing]:
+    """Under the host, then under whoever the name's form points to, then under the maker."""
+    prefix, _, after_prefix = model.partition("/")
+    bare_name = model.rpartition("/")[2]
+    listings = []
+    if url:
+        listings += [_Listing(model, url=url), _Listing(bare_name, url=url)]
+    if after_prefix:
+        listings.append(_Listing(after_prefix, provider=prefix))  # LiteLLM's form, such as bedrock/NAME
+        listings.append(_Listing(model, provider="openrouter"))
+    if _BEDROCK_ID.search(model):
+        listings.append(_Listing(bare_name, provider="aws"))
+    if not has_local_tag(bare_name):
+        listings.append(_Listing(bare_name))
+    return listings

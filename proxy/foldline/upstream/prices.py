@@ -2,13 +2,17 @@
 
 import time
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from foldline.config.settings import LONGEST_NAME, Price, Settings, matches
+from foldline.core.providers import model_traits
 from foldline.upstream import model_list
 
-HOUR_WRITE = 2.0  # times the price of input, where it is not listed
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation, Tier, TieredPrices
+
 _PERIOD = 900  # seconds; a list price may change with the date or the time of day
 _KINDS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 
@@ -19,10 +23,14 @@ def price_of(settings: Settings, model: str, backend: str = "", upstream: str | 
     `backend` is the model that a gateway's alias stands for. `upstream` is named if `model` does not choose it.
     """
     names = [name[:LONGEST_NAME] for name in (model, backend) if name]
-    if own := next((price for name in names if (price := settings.model(name).price)), None):
-        return own
-    period = time.time() // _PERIOD * _PERIOD
-    return _list_price(_url_of(settings, names[0], upstream), names[-1], period) if names else None
+    if not names:
+        return None
+    for name in names:
+        own_price = settings.model(name).price
+        if own_price:
+            return own_price
+    period_start = time.time() // _PERIOD * _PERIOD
+    return _list_price(_url_of(settings, names[0], upstream), names[-1], period_start)
 
 
 def warm_prices() -> None:
@@ -32,31 +40,51 @@ def warm_prices() -> None:
 
 def _url_of(settings: Settings, model: str, upstream: str | None) -> str:
     for name, route in settings.routes.items():
-        if name == upstream if upstream else any(matches(model, pattern) for pattern in route.models):
+        serves_the_model = any(matches(model, pattern) for pattern in route.models)
+        if name == upstream or (not upstream and serves_the_model):
             return route.url
     return ""
 
 
 @lru_cache(maxsize=1024)
 def _list_price(url: str, model: str, at: float) -> Price | None:
-    entry = next(model_list.entries(url, model), None)
-    if entry is None:
+    entry = next(model_list.entries(url, model, datetime.fromtimestamp(at, UTC)), None)
+    if entry is None or entry.model_price.input_mtok is None:
         return None
-    prices = entry.get_prices(datetime.fromtimestamp(at, UTC))
-    rates = {kind: getattr(prices, f"{kind}_mtok") for kind in _KINDS}
-    if rates["input"] is None:
-        return None
-
-    def beyond(tokens: int) -> dict[str, Any]:
-        listed = {kind: _rate(rate, tokens) for kind, rate in rates.items() if rate is not None}
-        unlisted = {"cache_write_1h": listed["input"] * HOUR_WRITE} if "cache_write" in listed else {}
-        return {"output": 0} | unlisted | listed
-
-    starts = {tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ())}
-    return Price(**beyond(-1), above={start: Price(**beyond(start)) for start in starts})
+    steps: set[int] = set()
+    for kind in _KINDS:
+        steps.update(tier.start for tier in _tiers(_listed_rate(entry, kind)))
+    above = {step: _price_at(entry, step + 1) for step in steps}
+    return _price_at(entry, 0).model_copy(update={"above": above})
 
 
-def _rate(rate: Any, beyond: int) -> float:
-    """A flat or tiered rate, for a prompt that is longer than so many tokens."""
-    passed = [tier.price for tier in getattr(rate, "tiers", ()) if tier.start <= beyond]
-    return float(passed[-1] if passed else getattr(rate, "base", rate))
+def _price_at(entry: "PriceCalculation", prompt_tokens: int) -> Price:
+    rates = {"output": 0.0}
+    for kind in _KINDS:
+        listed = _listed_rate(entry, kind)
+        if listed is not None:
+            rates[kind] = _rate_at(listed, prompt_tokens)
+
+    if "cache_write" in rates:
+        model = entry.model.id.lower()
+        if entry.provider.id == "openrouter" and "gemini" in model and rates["cache_write"] < rates["input"]:
+            rates["cache_write"] += rates["input"]  # it lists only the storage, which comes on top of the input
+            rates["cache_write_1h"] = rates["cache_write"]  # there is only one lifetime
+        rates.setdefault("cache_write_1h", rates["input"] * model_traits(model).long_write_price)
+    return Price.model_validate(rates)
+
+
+def _listed_rate(entry: "PriceCalculation", kind: str) -> "Decimal | TieredPrices | None":
+    rate: Decimal | TieredPrices | None = getattr(entry.model_price, f"{kind}_mtok", None)
+    return rate
+
+
+def _tiers(rate: "Decimal | TieredPrices | None") -> "list[Tier]":
+    return [] if rate is None or isinstance(rate, Decimal) else rate.tiers
+
+
+def _rate_at(rate: "Decimal | TieredPrices", prompt_tokens: int) -> float:
+    for tier in reversed(_tiers(rate)):
+        if prompt_tokens > tier.start:
+            return float(tier.price)
+    return float(rate if isinstance(rate, Decimal) else rate.base)

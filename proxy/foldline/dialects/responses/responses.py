@@ -108,6 +108,7 @@ def usage(event: Json) -> Usage | None:
         wire.number(used.get("output_tokens")),
         wire.number(details.get("cached_tokens")),
         wire.number(details.get("cache_write_tokens")),
+        wire.number(wire.mapping(details.get("cache_write_tokens_details")).get("ttl_12h_tokens")),
     )
     return stated.completed(wire.number(used.get("total_tokens")))
 

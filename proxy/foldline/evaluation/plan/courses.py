@@ -63,7 +63,7 @@ def under_policy(workload: Workload, price: Price, policy: Policy) -> Course:
     sizes, folds, causes = [], {}, Counter[Cause]()
     for turn in range(workload.turns):
         history = whole.first(turn + 1)
-        budget = request_budget(history, policy, Limits(input=workload.budget), None)
+        budget = request_budget(history, policy, Limits(input=workload.budget), None, rates.price_steps)
         cause = cause_to_fold(history, checkpoint, budget, policy, rates)
         if cause:
             size = checkpoint.size(history)

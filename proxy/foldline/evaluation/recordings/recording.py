@@ -7,8 +7,7 @@ from foldline.compaction.commands import without_commands
 from foldline.config.settings import RequestLimits
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
-from foldline.dialects import chat, wire
-from foldline.dialects.caching import HOUR
+from foldline.dialects import caching, chat, wire
 from foldline.dialects.dialect import Json
 from foldline.dialects.parsing.reader import Reader
 
@@ -40,7 +39,7 @@ class Client:
 
     @property
     def pays_for_long_writes(self) -> bool:
-        return (self.cache_seconds or 0) >= HOUR
+        return caching.is_long(self.cache_seconds)
 
 
 @dataclass(frozen=True, slots=True)

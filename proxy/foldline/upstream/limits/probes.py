@@ -80,8 +80,8 @@ def never_truncates(upstream: Upstream, found: ProbeResult) -> bool:
 def published_limits(url: str, model: str) -> Limits:
     """Those in genai-prices, else those that are usual in the model's family. The first call takes about a second."""
     for entry in model_list.entries(url, model):
-        if entry.context_window:
-            return with_input_limit(model, entry.context_window)
+        if entry.model.context_window:
+            return with_input_limit(model, entry.model.context_window)
     usual = model_traits(model).window
     if not usual or model_list.has_local_tag(model):
         return Limits()

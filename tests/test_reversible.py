@@ -75,7 +75,7 @@ async def check(dialect, history, policy, folder, choice):
             history = [*history, *echo(query)]
             page = max(strings((await send(history))[2][-1]), key=len)
             read, query = read + quoted(page), "".join(_NEXT_PAGE.findall(page))
-        assert "".join(wanted.text.split()) in "".join(read.split())
+        assert "".join(wanted.text.split()) in "".join(read.replace("&lt;", "<").split())  # tags come back escaped
     finally:
         await gateway.close()
         await store.close()

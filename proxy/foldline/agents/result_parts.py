@@ -10,8 +10,8 @@ from foldline.agents.calls import purposes
 from foldline.agents.calls.arguments import decoded, edits_files, strings_in
 from foldline.agents.profile import Agent
 from foldline.agents.text_agents import unlabelled
-from foldline.agents.wrappers import Piece, Wrapper, at_end, at_start
-from foldline.core.conversation import Call, Message
+from foldline.agents.wrappers import Piece, Wrapper, at_start
+from foldline.core.conversation import Call
 
 SHORTEST_SKILL = 100  # characters; a shorter result only says that the skill is being loaded, or is missing
 VERDICT_EDGE = 200  # characters at the start of a result that say whether a plan was approved
@@ -25,18 +25,13 @@ _REFUSED = re.compile(r"(?:\bnot|n't)(?: \w+)? (?:approved|accepted)|reject|deni
 _APPROVED_PLAN = re.compile(r"^## Approved Plan[^\n]*\n", re.M)
 
 
-def split_result(result: Message, call: Call, agent: Agent) -> list[Piece]:
-    end, appended = at_end(result.text, agent.appended)
-    return [*_own_pieces(result.text[:end].rstrip(), result.failed, call, agent), *appended]
-
-
 def approves(result: str, call: Call) -> bool:
     verdict = result[:VERDICT_EDGE].partition("\n\n")[0]
     said_yes = _APPROVED.search(verdict) and not _REFUSED.search(verdict)
     return bool(said_yes) and purposes.leaves_planning(call.name)
 
 
-def _own_pieces(text: str, failed: bool, call: Call, agent: Agent) -> list[Piece]:
+def split_output(text: str, failed: bool, call: Call, agent: Agent) -> list[Piece]:
     body = unlabelled(text).strip()
     if comment := at_start(body, agent.refusals) or _comment_on_an_edit(body, call):
         return [Piece("result", body[: body.find(comment[0].text)].strip()), comment[0]]

@@ -1,26 +1,26 @@
 """Who is speaking in a history: the author of each part, the live request, what is unread and what is in force.
 
-Folds, the note and recall ask here, and have no pattern of their own. Nothing is read until it is asked for, and no
-answer is part of a hash.
+Folds, the note and recall ask here, and have no patterns of their own. Nothing is worked out until it is asked for,
+and nothing that is worked out here goes into a hash.
 """
 
 from collections.abc import Iterator
 from functools import cached_property
 
-from foldline.agents.calls.purposes import hands_over
-from foldline.agents.parts import Part, parts_of
-from foldline.agents.profiles import named
-from foldline.agents.wrappers import Author, at_end
+from foldline.agents.calls import purposes
+from foldline.agents.parts import Part, added_to_result, parts_of
+from foldline.agents.wrappers import Author
 from foldline.core.conversation import Conversation
 
 __all__ = ["Author", "Part", "Speakers"]
 
-OPENING = 16  # messages in which a client's own summary is looked for
+SUMMARY_WITHIN = 16  # messages from the start; a client's own summary follows only its opening instructions
 
 
 class Speakers:
     def __init__(self, conversation: Conversation) -> None:
-        self.conversation, self._messages = conversation, conversation.messages
+        self.conversation = conversation
+        self._messages = conversation.messages
         self._parts: dict[int, tuple[Part, ...]] = {}
 
     def parts(self, index: int) -> tuple[Part, ...]:
@@ -29,55 +29,101 @@ class Speakers:
         return self._parts[index]
 
     def text(self, index: int, *authors: Author) -> str:
+        """What these authors wrote in the message."""
         return "\n".join(part.text for part in self.parts(index) if part.author in authors and part.text)
 
     def wrote(self, index: int, author: Author) -> bool:
         return any(part.author == author for part in self.parts(index))
 
     def only_output(self, index: int) -> bool:
-        """Whether a stub may stand for it. What the client has `appended` does not count, and follows the stub."""
+        """Whether a stub may replace a result: it holds only a tool's output, apart from what is `appended`."""
+        if self._messages[index].attachments and self.is_request(index):
+            return False  # a stub would take the person's pictures with it
         parts = self.parts(index)
-        own = parts[: len(parts) - len(at_end(self._messages[index].text, named(self.conversation.agent).appended)[1])]
+        _, added = added_to_result(self.conversation, index)
+        own = parts[: len(parts) - len(added)]
         return bool(own) and all(part.author in ("result", "notice") for part in own)
 
     def appended(self, index: int) -> str:
-        """What a person or an instruction says at the end of a result, as it was sent. Notices alone give nothing."""
+        """The end of a result's text, as it was sent, if the client has put a person's words or an instruction there.
+
+        Whatever shortens the result must keep this.
+        """
         text = self._messages[index].text
-        end, pieces = at_end(text, named(self.conversation.agent).appended)
-        return text[len(text[:end].rstrip()) :] if any(piece.author != "notice" for piece in pieces) else ""
+        end, added = added_to_result(self.conversation, index)
+        if all(piece.author == "notice" for piece in added):
+            return ""
+        output = text[:end].rstrip()
+        return text[len(output) :]
+
+    def is_request(self, index: int) -> bool:
+        """Whether the person sent this message. Words that were found inside a result do not make it one."""
+        if self._messages[index].role == "assistant":
+            return False
+        for part in self.parts(index):
+            if part.author == "person" and (not part.origin or purposes.returns_the_next_request(part.origin)):
+                return True
+        return False
+
+    def requests_before(self, end: int) -> Iterator[int]:
+        """The person's messages before `end`, newest first."""
+        return filter(self.is_request, reversed(range(end)))
 
     @cached_property
     def live(self) -> int | None:
-        """The person's latest message. Words that were found inside a result do not take its place."""
+        """The person's latest message."""
         return next(self.requests_before(len(self._messages)), None)
-
-    def requests_before(self, end: int) -> Iterator[int]:
-        """The person's messages, newest first."""
-        for index in reversed(range(end)):
-            if self._messages[index].role != "assistant" and any(
-                part.author == "person" and (not part.origin or hands_over(part.origin)) for part in self.parts(index)
-            ):
-                yield index
 
     @cached_property
     def unread(self) -> int:
-        """The first message after the model's latest answer. One that the client made up or began for it is none."""
-        asked = next((i for i in reversed(range(len(self._messages))) if not self._is_answer(i)), 0)
-        answers = (i for i in reversed(range(asked)) if self._is_answer(i) and self.wrote(i, "assistant"))
-        return next(answers, -1) + 1
+        """The first message after the model's latest answer.
+
+        An answer that the client made up does not count. Nor does one that ends the history, since the client has only
+        begun that one for the model to finish.
+        """
+        end = len(self._messages)
+        while end > 0 and self._is_answer(end - 1):
+            end -= 1
+        for index in reversed(range(end)):
+            if self._is_answer(index) and self.wrote(index, "assistant"):
+                return index + 1
+        return 0
 
     @cached_property
     def instructions(self) -> tuple[Part, ...]:
-        """Those in force, oldest first: the latest on each topic, and of a repeated one the last."""
-        parts = (part for index in range(len(self._messages)) for part in self.parts(index))
-        latest = {part.topic or part.text: part for part in parts if part.author == "instruction"}
-        return tuple(sorted(latest.values(), key=lambda part: part.index))
+        """Those in force, oldest first: the latest on each topic, and of a repeated one the last.
+
+        An instruction that was found inside a result takes the place of nothing but a copy of itself.
+        """
+        replaced_topics: set[str] = set()
+        seen: set[tuple[bool, str]] = set()
+        newest_first = []
+        for index in reversed(range(len(self._messages))):
+            for part in reversed(self.parts(index)):
+                if part.author != "instruction":
+                    continue
+                copy = (bool(part.origin), part.text)
+                if part.topic in replaced_topics or copy in seen:
+                    continue
+                newest_first.append(part)
+                seen.add(copy)
+                if part.topic and _is_the_clients_own(part):
+                    replaced_topics.add(part.topic)
+        return tuple(reversed(newest_first))
 
     @property
     def compacted_by_client(self) -> bool:
         """Whether the history opens with the client's own summary of an earlier one."""
-        opening = (i for i, message in enumerate(self._messages[:OPENING]) if message.role == "user")
-        return any(part.topic == "summary" for index in opening for part in self.parts(index))
+        for index, message in enumerate(self._messages[:SUMMARY_WITHIN]):
+            if message.role == "user" and any(part.topic == "summary" for part in self.parts(index)):
+                return True
+        return False
 
     def _is_answer(self, index: int) -> bool:
-        return self._messages[index].role == "assistant" and self._messages[index].call_id is None
+        message = self._messages[index]
+        return message.role == "assistant" and message.call_id is None
+
+
+def _is_the_clients_own(instruction: Part) -> bool:
+    """The client's own switch of mode runs no tool, so no page or file can have written what its result says."""
+    return not instruction.origin or purposes.switches_the_clients_mode(instruction.origin)

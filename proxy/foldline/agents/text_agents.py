@@ -8,6 +8,7 @@ something that looks like output is never enough, since people run code and past
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from foldline.agents.calls.purposes import ends_the_turn
 from foldline.agents.calls.written_calls import declared_calls, ending_calls, written_calls
@@ -33,6 +34,36 @@ _PROMPT = re.compile(r"^\(Current directory: .*\nbash-\$\Z", re.M)
 # These two are too wide to tell who is speaking, and serve only to keep roles as they were stored.
 _SPOKEN = re.compile(r"^<(?:feedback|answer|user_message)>", re.M)
 _TO_THE_PERSON = re.compile(r"(?<![a-z])ask|question|respond|finish|final|complet|user$", re.I)
+
+
+# smolagents joins the person's next task to the output of the last one, in one text.
+_NEXT_TASK = "\nNew task:\n"
+_SMOLAGENTS_OUTPUT = re.compile(r"\s*(?:Call id: |Observation:\s*?\n(?:Execution logs|Last output))")
+_ALWAYS_ANSWERS = re.compile(r"^(?:<code>)?final_answer\(|'arguments': ['\"](?:.*\\n)?final_answer\(", re.M)
+_STEP_FAILED = "\nNow let's retry"
+
+
+class NextTask(NamedTuple):
+    """A person's new task at the end of a message that begins as output."""
+
+    start: int  # the offset in the message at which the output ends
+    words: str
+    # True if the answer before it ended the previous task. The agent then calls the model again only for a new task, so
+    # the last such label is its own. Otherwise the output itself may have printed the label.
+    certain: bool
+
+
+def next_task_in(output: str, answer: str) -> NextTask | None:
+    """`answer` is the text of the message before the output."""
+    start = output.rfind(_NEXT_TASK)
+    if start < 0:
+        return None
+    call = called_in(answer)
+    answered = bool(call and ends_the_turn(call.name)) or bool(_ALWAYS_ANSWERS.search(answer[-ANSWER_EDGE:]))
+    if not answered and not _SMOLAGENTS_OUTPUT.match(output):
+        return None
+    words = output[start + len(_NEXT_TASK) :].strip()
+    return NextTask(start, words, certain=answered and _STEP_FAILED not in output)
 
 
 def is_output(text: str, earlier: Sequence[Message]) -> bool:

@@ -1,11 +1,12 @@
-"""One fold: the strategy chooses a cut, the last resort makes it fit, and the note is written for it."""
+"""One fold from start to end: the strategy chooses a cut, the cut is made to fit, and the note is written for it."""
 
 from dataclasses import replace
 
 from foldline.compaction import texts
 from foldline.compaction.fit import fit
-from foldline.compaction.fold import Fold
+from foldline.compaction.fold import Cut, Fold
 from foldline.compaction.intake.repeats import without_pointers
+from foldline.compaction.repeated_reads import with_earlier_result
 from foldline.compaction.strategies import STRATEGIES
 from foldline.compaction.thresholds import TARGET_SHARE
 from foldline.core.checkpoint import Checkpoint
@@ -14,39 +15,81 @@ from foldline.core.checkpoint import Checkpoint
 def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Checkpoint | None:
     """The checkpoint after the fold, or None if it gains too little. The caller sets its `covers` and `generation`.
 
-    A fold that was `asked` for goes as deep as one at the threshold would, in proportion to the prompt. With a
-    `new_focus` for the summary, an earlier fold's note is written again, in no less room, even if that gains nothing.
+    The checkpoint is larger than the limit only if the live request and the newest step cannot be made to fit.
+    `asked` says that somebody asked for this fold. With a `new_focus` for the summary, an earlier fold's note is
+    written again even if that gains nothing.
     """
-    if (choose := STRATEGIES[fold.policy.strategy].cut) is None:
+    choose_cut = STRATEGIES[fold.policy.strategy].cut
+    if choose_cut is None:
         return None
-    conversation, budget = fold.conversation, fold.budget
-    before = fold.previous.size(conversation)
-    if not asked and budget.threshold < before <= fold.threshold:
+    size_before = fold.previous.size(fold.conversation)
+    if not asked and fold.budget.threshold < size_before <= fold.threshold:
         return None  # the room is taken by what must stay whole
-    rewriting = new_focus and fold.previous.start > 0
-    fold = replace(fold, previous=without_pointers(conversation, fold.previous))
-    if asked and before < budget.threshold:
-        fixed, depth = conversation.fixed, TARGET_SHARE
-        if budget.threshold > budget.target:
-            depth = (budget.target - fixed) / (budget.threshold - fixed)
-        target = fixed + int((before - fixed) * depth)
-        fold = replace(fold, budget=budget._replace(target=min(before, budget.target) if rewriting else target))
-    cut = fit(fold, choose(fold))
+
+    rewrites_the_note = new_focus and fold.previous.start > 0
+    fold = replace(fold, previous=without_pointers(fold.conversation, fold.previous))
+    if asked and size_before < fold.budget.threshold:
+        target = min(size_before, fold.budget.target) if rewrites_the_note else _target_in_proportion(fold, size_before)
+        fold = replace(fold, budget=fold.budget._replace(target=target))
+
+    checkpoint = _checkpoint_for(fold, fit(fold, choose_cut(fold)))
+    checkpoint = _with_earlier_results(fold, checkpoint)
+    gain = size_before - checkpoint.size(fold.conversation)
+    least_gain = 0 if asked else _least_gain(fold, size_before)
+    return checkpoint if rewrites_the_note or gain > least_gain else None
+
+
+def _target_in_proportion(fold: Fold, size: int) -> int:
+    """A fold that is asked for early keeps the same share of the history as one at the threshold would."""
+    fixed, budget = fold.conversation.fixed, fold.budget
+    share = TARGET_SHARE
+    if budget.threshold > budget.target:
+        share = (budget.target - fixed) / (budget.threshold - fixed)
+    return fixed + int((size - fixed) * share)
+
+
+def _least_gain(fold: Fold, size: int) -> float:
+    """The tokens that a fold must save to be worth what it leaves out."""
+    budget = fold.budget
+    share = fold.policy.compression_min_gain_pct / 100
+    if size <= budget.limit:
+        return size * share
+    if size <= budget.limit + budget.guessed_reserve:
+        # The provider would take this prompt, but the answer is short of room, and only the history can give it any.
+        return (size - fold.conversation.fixed) * share
+    return 0
+
+
+def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
     kept = fold.kept(cut.start)
+    folded = sorted(set(range(cut.start)).difference(kept))
     note = fold.note(cut)
-    first = next((m for i in (*kept, cut.start) for m in conversation.messages[i : i + 1] if not m.permanent), None)
-    if not note and len(kept) < cut.start and not (first and first.role == "user"):
-        note = texts.SHORTEST_NOTE
-    checkpoint = replace(
+    restated = fold.held.restatement.text_before(cut.start)
+    if folded and not note:
+        note = texts.one_line_note(fold.conversation, folded, fold.lookup_method)
+    return replace(
         fold.previous,
         start=cut.start,
         kept=kept,
-        note=note,
+        opening=fold.held.opening if folded else 0,
+        note=f"{note}\n\n{restated}" if restated else note,
         summary=fold.summary,
         replaced={index: text for index, text in cut.replaced.items() if index >= cut.start},
         inserted={},
         pictures={},
-        folded_at=len(conversation),
+        folded_at=len(fold.conversation),
     )
-    least = 0 if asked or before > budget.limit else before * fold.policy.compression_min_gain_pct / 100
-    return checkpoint if rewriting or before - checkpoint.size(conversation) > least else None
+
+
+def _with_earlier_results(fold: Fold, checkpoint: Checkpoint) -> Checkpoint:
+    """This fold may have left out a result at which one of the recent steps only points."""
+    conversation = fold.conversation
+    size = checkpoint.size(conversation)
+    for index in reversed(range(checkpoint.start, len(conversation))):
+        # For a result that the model has already read, it is not worth bringing the next fold much nearer.
+        most = fold.budget.limit if index >= fold.first_unread else (fold.budget.target + fold.threshold) // 2
+        amended = with_earlier_result(conversation, checkpoint, index, most - size)
+        if amended is not checkpoint:
+            checkpoint = amended
+            size = checkpoint.size(conversation)
+    return checkpoint

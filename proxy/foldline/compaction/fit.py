@@ -1,60 +1,70 @@
-"""The last resort, in which every strategy ends. It clips or drops what is new only while the prompt does not fit."""
+"""Makes a strategy's cut fit the limit. Every strategy ends here.
+
+Room is taken first from old steps, then from the note, and only then from results that the model has yet to read. The
+live request and the newest step are never dropped. If they cannot fit, the result is the smallest cut that holds them.
+"""
 
 from dataclasses import replace
-from itertools import takewhile
 
-from foldline.compaction.fold import NOTE_SLACK, SHORTEST_NOTE_TOKENS, Cut, Fold
-from foldline.compaction.results import clipped
+from foldline.compaction.fold import NOTE_SLACK, Cut, Fold
+from foldline.compaction.held import SHORTEST_NOTE_TOKENS
+from foldline.compaction.results import clip_results
 from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE
 
-SQUEEZED_NOTE_TOKENS = 500
+LEAST_USEFUL_NOTE = 500  # tokens; the note gives way to an unread result only down to this size
 
 
 def fit(fold: Fold, cut: Cut) -> Cut:
-    """A cut that fits the limit or, where what must stay is too large, the smallest there is."""
-    # What is held has changed since the previous fold, so the cut that it made may no longer do.
-    allowed = takewhile(lambda step: step >= cut.start, fold.cuts_back())
-    chosen = cut = replace(cut, start=min(allowed, default=cut.start))
-    if fold.size(cut) > fold.budget.limit or _shallow(fold, cut):
+    cut = _at_an_allowed_step(fold, cut)
+    if fold.size(cut) > fold.budget.limit or _is_too_shallow(fold, cut):
         cut = _drop_old_steps(fold, cut)
-    for move in (_measure_note, _squeeze_note, _clip_results, _shrink_note):
+    for make_room in (_measure_note, _squeeze_note, _clip_results, _shrink_note):
         if fold.size(cut) <= fold.budget.limit:
-            return cut
-        cut = move(fold, cut)
-    if fold.size(cut) <= fold.budget.limit:
-        return cut
-    # The newest step goes whole, which gives the note its room back.
-    cut = replace(chosen, start=len(fold.conversation))
-    return cut if fold.size(cut) <= fold.budget.limit else _shrink_note(fold, cut)
+            break
+        cut = make_room(fold, cut)
+    return cut
 
 
-def _shallow(fold: Fold, cut: Cut) -> bool:
+def _at_an_allowed_step(fold: Fold, cut: Cut) -> Cut:
+    """A strategy may keep the previous fold's cut, but what is held has changed since, so roles may not alternate."""
+    allowed = cut.start
+    for step in fold.cuts_back():
+        if step < cut.start:
+            break
+        allowed = step
+    return replace(cut, start=allowed)
+
+
+def _is_too_shallow(fold: Fold, cut: Cut) -> bool:
     """Whether the old steps alone stay so near the threshold that one fold would follow another."""
-    newest = replace(cut, start=fold.recent(0, cut.replaced))
-    old_steps = fold.size(cut) - fold.size(newest)
+    without_old_steps = replace(cut, start=fold.first_unread)
+    old_steps = fold.size(cut) - fold.size(without_old_steps)
     return old_steps > (fold.budget.threshold - fold.conversation.fixed) * HIGHEST_TARGET_SHARE
 
 
 def _drop_old_steps(fold: Fold, cut: Cut) -> Cut:
-    return replace(cut, start=max(cut.start, fold.recent(fold.target - cut.note_tokens, cut.replaced)))
+    start = fold.start_of_recent_steps(fold.target - cut.note_tokens, cut.replaced)
+    return replace(cut, start=max(cut.start, start))
 
 
 def _measure_note(fold: Fold, cut: Cut) -> Cut:
-    """No new result is clipped for the sake of room that the note would not use."""
+    """Sets aside only what the note really takes, so that no result is clipped for room that would stay empty."""
     full = fold.note(cut, ceiling=max(fold.target, cut.note_tokens))
     return replace(cut, note_tokens=fold.conversation.count(full) + NOTE_SLACK)
 
 
 def _squeeze_note(fold: Fold, cut: Cut) -> Cut:
-    """A short note for one turn, if that lets the model read all that is new. The next fold writes it in full again."""
+    """A shorter note, if that is enough for all that is unread to stay whole. The next fold writes it in full again."""
     squeezed = _shrink_note(fold, cut)
-    return squeezed if squeezed.note_tokens >= SQUEEZED_NOTE_TOKENS else cut
+    return squeezed if squeezed.note_tokens >= LEAST_USEFUL_NOTE else cut
 
 
 def _clip_results(fold: Fold, cut: Cut) -> Cut:
-    # Down to the threshold, not the limit: a count is an estimate, and the next step needs room too.
-    return replace(cut, replaced=clipped(fold, cut.start, cut.replaced, fold.size(cut) - fold.threshold))
+    """Down to the threshold and not only to the limit: a count is an estimate, and the next step needs room too."""
+    excess = fold.size(cut) - fold.threshold
+    return replace(cut, replaced=clip_results(fold, cut.start, cut.replaced, excess))
 
 
 def _shrink_note(fold: Fold, cut: Cut) -> Cut:
-    return replace(cut, note_tokens=max(cut.note_tokens - (fold.size(cut) - fold.budget.limit), SHORTEST_NOTE_TOKENS))
+    excess = fold.size(cut) - fold.budget.limit
+    return replace(cut, note_tokens=max(cut.note_tokens - excess, SHORTEST_NOTE_TOKENS))

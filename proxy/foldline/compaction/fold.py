@@ -1,34 +1,38 @@
-"""What a strategy is given, and what it answers with.
+"""What a strategy is given, a `Fold`, and what it answers with, a `Cut`.
 
-A strategy only chooses a `Cut`. It cannot break a request: a cut lies between steps, only results are replaced, and
-what is held, such as the live request, is kept whichever cut is chosen.
+A strategy cannot break a request: a cut lies between steps, only results are replaced, and what is held, such as the
+live request, stays whichever cut is chosen. After a fold the prompt is:
+
+    system and tools | opening | note | restated request | held messages | the steps from `Cut.start` on
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 
 from foldline.agents.speakers import Speakers
-from foldline.compaction import note
-from foldline.compaction.held import held
+from foldline.compaction import note, texts
+from foldline.compaction.held import SHORTEST_NOTE_TOKENS, Held, are_on_one_side, choose_held
 from foldline.compaction.recall.lookups.methods import LookupMethod
+from foldline.compaction.recall.numbers import number_of
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
 from foldline.core.conversation import Conversation
 
 NOTE_SLACK = 20  # tokens; a note that is given exactly its own size may round its sections down
-SHORTEST_NOTE_TOKENS = 10
-HELD_SHARE = 0.4  # of the threshold
+LEAST_NOTE_ROOM = 40  # tokens that the unread steps must leave for a note
+LEAST_WRITTEN_NOTE = 60  # tokens; a smaller note would be only its tags, so one line stands in for it
+LEAST_NOTE_FOR_THE_WHOLE_OFFER = 330  # tokens, of which the whole offer of look-ups takes about a third
+HELD_SHARE = 0.4  # of the threshold; held messages that take more raise the threshold, or fold would follow fold
 
 
 @dataclass(frozen=True)
 class Cut:
-    start: int  # the first message that stays
+    start: int  # the first message of the steps that stay
     sections: note.Sections
-    note_tokens: int  # the most that the note takes
-    replaced: Mapping[int, str] = field(default_factory=dict)
+    note_tokens: int  # the most that the note may take
+    replaced: Mapping[int, str] = field(default_factory=dict)  # the text to send in place of a result, by its index
 
 
 @dataclass(frozen=True)
@@ -38,115 +42,155 @@ class Fold:
     budget: Budget
     policy: Policy
     summary: Summary = field(default_factory=Summary)
-    way: LookupMethod | None = None  # how the model can look things up
-
-    @property
-    def offer(self) -> str:
-        return self.way.offer if self.way else ""
+    lookup_method: LookupMethod | None = None  # how the model can get back what is left out
 
     @cached_property
     def speakers(self) -> Speakers:
         return Speakers(self.conversation)
 
-    @cached_property
-    def held(self) -> tuple[int, ...]:
-        return held(self.speakers, self.budget.limit - self.conversation.fixed - SHORTEST_NOTE_TOKENS - FRAMING)
-
-    @property
-    def threshold(self) -> int:
-        """The budget's, raised where what is held takes so much of it that one fold would follow another."""
-        return min(self.budget.threshold + self._surplus, self.budget.limit)
-
-    @property
-    def target(self) -> int:
-        """The tokens for the note and the recent steps together. It shrinks with the room beside what is held."""
-        target = max(self.budget.target - self.conversation.fixed, 0)
-        if not self._surplus:
-            return target
-        left = max(self.threshold - self.conversation.fixed - self._held_tokens, 0)
-        usual = (self.budget.threshold - self.conversation.fixed) * (1 - HELD_SHARE)
-        return int(target * min(left / max(usual, 1), 1))
+    # What stays
 
     @cached_property
-    def new(self) -> int:
+    def held(self) -> Held:
+        return choose_held(self.speakers, self.budget, self.lookup_method)
+
+    def kept(self, start: int) -> tuple[int, ...]:
+        """The messages that stay whole although they lie before a cut at `start`."""
+        return tuple(index for index in self.held.whole if index < start)
+
+    @cached_property
+    def first_unread(self) -> int:
         """Where the steps start that the model has yet to read, such as a result and the screenshot sent after it.
 
         The oldest of them are left out if they would not all fit, even with their results clipped.
         """
-        messages, room = self.conversation.messages, self.budget.limit - self.conversation.fixed - NOTE_SLACK * 2
-        start, end, whole = next(self.conversation.steps_back(), 0), len(messages), 0
+        messages = self.conversation.messages
+        if self.held.restatement.takes_the_newest_step:
+            return len(messages)
+        room = self.budget.limit - self.conversation.fixed - LEAST_NOTE_ROOM
+        start = next(self.conversation.steps_back(), 0)
+        end = len(messages)
+        unclippable = 0
         for step in self.cuts_back():
-            whole += sum(message.tokens for message in messages[step:end] if message.role != "tool")
-            if whole + self._kept_tokens(step) > room:
+            unclippable += sum(message.tokens for message in messages[step:end] if message.role != "tool")
+            if unclippable + self._held_tokens_before(step) > room:
                 break
             start = end = step
             if step <= self.speakers.unread:
                 break
         return max(start, self.previous.start)
 
-    def recent(self, tokens: int, replaced: Mapping[int, str], most: int | None = None) -> int:
-        """Where the latest steps start that fit in `tokens`, and in `most` messages. What is new always does."""
-        start = end = len(self.conversation)
-        used = 0
-        for step in chain([self.new], (step for step in self.cuts_back() if step < self.new)):
-            used += sum(self.tokens_of(index, replaced) for index in range(step, start))
-            fits = used + self._kept_tokens(step) - self._surplus <= tokens and end - step <= (most or end)
-            if step < self.previous.start or (step < self.new and not fits):
+    # Where to cut
+
+    def cuts_back(self) -> Iterator[int]:
+        """The steps, newest first, at which a cut would not put two turns of one side next to each other."""
+        messages = self.conversation.messages
+        turns = [index for index in self.held.whole[self.held.opening :] if not messages[index].permanent]
+        for step in self.conversation.steps_back():
+            while turns and turns[-1] >= step:
+                turns.pop()
+            if not turns or turns[-1] == step - 1 or not are_on_one_side(self.speakers, turns[-1], step):
+                yield step
+
+    def start_of_recent_steps(self, tokens: int, replaced: Mapping[int, str], most_messages: int | None = None) -> int:
+        """Where the latest steps start that fit in `tokens` beside what is held. The unread steps always count in."""
+        end = len(self.conversation)
+        start = self.first_unread
+        used = self._tokens_between(start, end, replaced)
+        for step in self.cuts_back():
+            if step >= self.first_unread:
+                continue
+            if step < self.previous.start or (most_messages and end - step > most_messages):
+                break
+            used += self._tokens_between(step, start, replaced)
+            if used + self._held_tokens_before(step) - self._surplus > tokens:
                 break
             start = step
         return start
 
-    def cuts_back(self) -> Iterator[int]:
-        """The steps, newest first, at which a cut would not put two turns of one role side by side."""
-        messages = self.conversation.messages
-        turns = [index for index in self.held if not messages[index].permanent]
-        for step in self.conversation.steps_back():
-            before = max((index for index in turns if index < step), default=step - 1)
-            if before == step - 1 or (messages[before].role == "assistant") != (messages[step].role == "assistant"):
-                yield step
-
-    def with_short_note(self, sections: note.Sections, most: int | None = None) -> Cut:
+    def cut_with_a_short_note(self, sections: note.Sections, most_messages: int | None = None) -> Cut:
         """As many recent steps as fit beside a note that takes no more than it needs."""
         replaced = self.previous.replaced
-        deepest = Cut(self.recent(0, replaced), sections, self.target // 2, replaced)
+        deepest = Cut(self.start_of_recent_steps(0, replaced), sections, self.target // 2, replaced)
         needed = self.conversation.count(self.note(deepest, deepest.note_tokens)) + NOTE_SLACK
-        return Cut(self.recent(self.target - needed - FRAMING, replaced, most), sections, needed, replaced)
+        start = self.start_of_recent_steps(self.target - needed - FRAMING, replaced, most_messages)
+        return Cut(start, sections, needed, replaced)
 
-    def kept(self, start: int) -> tuple[int, ...]:
-        """The messages before `start` that stay all the same."""
-        return tuple(index for index in self.held if index < start)
+    # Sizes, in tokens
+
+    @property
+    def threshold(self) -> int:
+        """The budget's threshold, raised where what is held takes so much of it that fold would follow fold."""
+        return min(self.budget.threshold + self._surplus, self.budget.limit)
+
+    @property
+    def target(self) -> int:
+        """The room for the note and the recent steps together. It shrinks if what is held leaves less than usual."""
+        fixed = self.conversation.fixed
+        target = max(self.budget.target - fixed, 0)
+        if not self._surplus:
+            return target
+        left = max(self.threshold - fixed - self._held_tokens, 0)
+        usually_left = max((self.budget.threshold - fixed) * (1 - HELD_SHARE), 1)
+        return int(target * min(left / usually_left, 1))
 
     def tokens_of(self, index: int, replaced: Mapping[int, str]) -> int:
+        """What one message takes as it would be sent."""
+        message = self.conversation.messages[index]
         if index in replaced:
-            return self.conversation.count(replaced[index]) + RESULT_FRAMING
-        return self.conversation.messages[index].tokens
+            return self.conversation.count(replaced[index]) + RESULT_FRAMING + message.lasting
+        return message.tokens
 
     def size(self, cut: Cut) -> int:
         """The most that the whole prompt takes after this cut."""
-        steps = sum(self.tokens_of(index, cut.replaced) for index in range(cut.start, len(self.conversation)))
-        noted = cut.note_tokens + FRAMING if cut.start else 0
-        return self.conversation.fixed + noted + self._kept_tokens(cut.start) + steps
+        note_tokens = max(cut.note_tokens, SHORTEST_NOTE_TOKENS) + FRAMING if cut.start else 0
+        steps = self._tokens_between(cut.start, len(self.conversation), cut.replaced)
+        return self.conversation.fixed + note_tokens + self._held_tokens_before(cut.start) + steps
 
-    def note(self, cut: Cut, ceiling: int | None = None) -> str:
-        """Pins may take it past its share: up to `ceiling`, by default all the room that the cut leaves."""
-        kept = self.kept(cut.start)
-        if len(kept) == cut.start:
-            return ""
-        if ceiling is None:
-            ceiling = cut.note_tokens + self.budget.limit - self.size(cut)
-        source = note.Source(
-            self.conversation, cut.start, kept, cut.replaced, self.summary, self.policy.protected_tools, self.offer
-        )
-        return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling)
+    def _tokens_between(self, start: int, end: int, replaced: Mapping[int, str]) -> int:
+        return sum(self.tokens_of(index, replaced) for index in range(start, end))
 
-    def _kept_tokens(self, start: int) -> int:
-        return sum(self.conversation.messages[index].tokens for index in self.kept(start))
+    def _held_tokens_before(self, start: int) -> int:
+        whole = sum(self.conversation.messages[index].tokens for index in self.kept(start))
+        return whole + self.held.restatement.tokens_before(start)
 
     @cached_property
     def _held_tokens(self) -> int:
-        return self._kept_tokens(len(self.conversation))
+        return self._held_tokens_before(len(self.conversation))
 
     @cached_property
     def _surplus(self) -> int:
         """What is held beyond its share. It counts like the system prompt, which no fold can shrink."""
-        return max(self._held_tokens - int(max(self.budget.threshold - self.conversation.fixed, 0) * HELD_SHARE), 0)
+        share = int(max(self.budget.threshold - self.conversation.fixed, 0) * HELD_SHARE)
+        return max(self._held_tokens - share, 0)
+
+    # The note
+
+    def note(self, cut: Cut, ceiling: int | None = None) -> str:
+        """Pins may take it past `cut.note_tokens`: up to `ceiling`, by default all the room that the cut leaves."""
+        kept = self.kept(cut.start)
+        if len(kept) == cut.start:
+            return ""  # nothing is folded
+        if ceiling is None:
+            ceiling = cut.note_tokens + self.budget.limit - self.size(cut)
+        if ceiling < LEAST_WRITTEN_NOTE:
+            return ""
+        source = note.Source(
+            self.conversation,
+            cut.start,
+            kept,
+            cut.replaced,
+            self.summary,
+            protected=self.policy.protected_tools,
+            offer=self._offer(cut.start, ceiling),
+            restated=self.held.restatement.messages,
+        )
+        return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling)
+
+    def _offer(self, start: int, ceiling: int) -> str:
+        """How the note tells the model to look up what is left out."""
+        if self.lookup_method is None:
+            return ""
+        if ceiling >= LEAST_NOTE_FOR_THE_WHOLE_OFFER:
+            return self.lookup_method.offer
+        return texts.short_offer(self.lookup_method, number_of(self.conversation.messages[start - 1]))

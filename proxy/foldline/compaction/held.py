@@ -1,65 +1,196 @@
-"""The messages that stay whole wherever a history is cut, as far as they fit.
+"""Chooses the messages that stay wherever a history is cut.
 
-In order of their claim: those that no fold may drop, the live request, the step that ended the mode in which it was
-made, and the material in hand. Roles alternate among them as they did in the client's history.
+They claim room in this order: those that no fold may drop, the newest step, the open requests, the step that ended the
+mode in which a request was made, and the material in hand. Three rules hold for whatever is chosen:
+
+1. Roles alternate among the held messages as they did in the client's history.
+2. Held messages follow the note. So a person's message is held only together with all that the person has said since,
+   or an order would come after its own withdrawal. Documents that open the history go ahead of the note instead.
+3. An open request or a newest step that cannot stay a real message is restated after the note, clipped if need be.
 """
 
 from collections.abc import Collection, Iterable
 from itertools import pairwise
+from typing import NamedTuple
 
 from foldline.agents import in_hand
+from foldline.agents.in_hand import Group
 from foldline.agents.speakers import Speakers
+from foldline.compaction.recall.lookups.methods import LookupMethod
+from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_newest_step, restate_requests
+from foldline.core.budget import Budget
+from foldline.core.checkpoint import FRAMING
 
-JUST_SENT = 3  # messages from the end
-# Shares of the room, once the model is calling tools.
-SAFE_SHARE = 0.7  # so much is held even if the newest results must be clipped for it
+SHORTEST_NOTE_TOKENS = 32  # for the line that says which messages are left out, and how to read one
+SMALLEST_RESULT = 60  # tokens; a stub, or a result that is clipped as far as it can be, takes about so many
+JUST_SENT = 3  # messages from the end; a client may put a reminder and the start of an answer after a request
+
+# Shares of the room, which is what the system messages and the tools leave of the limit.
+SAFE_SHARE = 0.7  # during tool work, so much is held even if the newest results must be clipped for it
 FULLEST_SHARE = 0.9  # more is held while it takes no more than this together with them
+LATER_WORDS_SHARE = 0.2  # for the steps that hold what the person said later; beyond it, restating is cheaper
+MOST_FOR_LATER_WORDS = 6000  # tokens; the same limit, in a large window
+
+RESTATED_SHARE = 0.25  # of the threshold, for a clipped request; as much again for what has been said since
 
 
-def held(speakers: Speakers, room: int) -> tuple[int, ...]:
-    """`room` is the tokens for all but the system messages and the tools."""
-    messages, live = speakers.conversation.messages, speakers.live
-    newest = speakers.conversation.step(len(messages) - 1) if messages else range(0)
-    working = any(message.role == "tool" for message in messages[live or 0 :])
-    staying = {index for index, message in enumerate(messages) if message.permanent}
-    if live is not None and not working and len(messages) - live <= JUST_SENT:
-        staying.add(live)  # whatever its size: the upstream is the one to refuse it
-
-    def tokens(indices: Iterable[int]) -> int:
-        return sum(messages[index].tokens for index in indices)
-
-    def hold(groups: Iterable[Iterable[int]]) -> None:
-        for group in groups:
-            wanted = _alternating(speakers, {*staying, *group})
-            fits_with_newest = tokens({*wanted, *newest}) <= room * (FULLEST_SHARE if working else 1)
-            if fits_with_newest or (working and tokens(wanted) <= room * SAFE_SHARE):
-                staying.update(group)
-
-    hold(in_hand.request(speakers))
-    hold(_change_of_mode(speakers, staying))
-    hold(in_hand.material(speakers))
-    return tuple(sorted(_alternating(speakers, staying)))
+class Held(NamedTuple):
+    whole: tuple[int, ...]  # the messages that stay as they are, in order
+    opening: int  # so many messages from the start are among them, and go ahead of the note
+    restatement: Restatement
 
 
-def _change_of_mode(speakers: Speakers, staying: Collection[int]) -> list[range]:
+def choose_held(speakers: Speakers, budget: Budget, lookup_method: LookupMethod | None) -> Held:
+    conversation = speakers.conversation
+    room = budget.limit - conversation.fixed - SHORTEST_NOTE_TOKENS - FRAMING
+    holder = _Holder(speakers, room)
+    requests = in_hand.open_requests(speakers)
+    allowance = int((budget.threshold - conversation.fixed) * RESTATED_SHARE)
+
+    if holder.newest_step_is_too_large():
+        restatement = restate_newest_step(speakers, requests, min(allowance, room // 4), lookup_method)
+        return Held(tuple(sorted(holder.permanent)), 0, restatement)
+
+    holder.hold_if_just_sent()
+    for group in in_hand.request_groups(speakers):
+        holder.hold(group)
+    allowance = min(allowance, holder.room_left() // 2)
+    restatement = restate_requests(speakers, requests, holder.whole, allowance, lookup_method)
+    holder.reserve(restatement.tokens_before(len(conversation)))
+
+    for group in _changes_of_mode(speakers, holder.whole):
+        holder.hold(group)
+    documents = in_hand.opening_documents(speakers)
+    for group in in_hand.material(speakers):
+        if not documents or group[0] not in documents[-1]:
+            holder.hold(group)
+    for messages in documents:
+        holder.hold_ahead_of_the_note(messages)
+
+    # Material brings the later requests with it, so one that was to be restated may be whole after all.
+    restatement = restate_requests(speakers, requests, holder.whole, allowance, lookup_method)
+    return Held(tuple(sorted({*range(holder.opening), *holder.whole})), holder.opening, restatement)
+
+
+def _changes_of_mode(speakers: Speakers, whole: Collection[int]) -> list[Group]:
     """A request that is sent whole still bans edits, so the approval of the plan has to follow it."""
-    if not any(part.topic == "mode" for index in staying for part in speakers.parts(index)):
+    setting_a_mode = [index for index in whole if any(part.topic == "mode" for part in speakers.parts(index))]
+    if not setting_a_mode:
         return []
-    return [
-        speakers.conversation.step(p.index)
-        for p in speakers.instructions
-        if p.topic == "mode" and p.index not in staying
-    ]
+    changes: list[Group] = []
+    for part in speakers.instructions:
+        if part.topic == "mode" and part.index not in whole and part.index > min(setting_a_mode):
+            changes.append(speakers.conversation.step(part.index))
+    return changes
 
 
-def _alternating(speakers: Speakers, staying: Collection[int]) -> set[int]:
-    """With the turn before each message that would otherwise follow another of its own side."""
-    messages, joined = speakers.conversation.messages, set(staying)
-    for earlier, later in pairwise(sorted(index for index in staying if not messages[index].permanent)):
-        if messages[later].part or messages[later].role == "system":
-            continue  # these may follow a user message
-        start, side = later, messages[earlier].role == "assistant"
-        while start > earlier + 1 and (messages[start].role == "assistant") == side:
-            start = max(speakers.conversation.step(start - 1).start, earlier + 1)
-        joined.update(range(start, later))
-    return joined
+class _Holder:
+    """Takes groups of messages for as long as they fit."""
+
+    def __init__(self, speakers: Speakers, room: int) -> None:
+        conversation = speakers.conversation
+        self._speakers = speakers
+        self._messages = conversation.messages
+        self._room = room
+        self._newest = conversation.step(len(conversation) - 1) if conversation.messages else range(0)
+        self._working = any(message.role == "tool" for message in self._messages[speakers.live or 0 :])
+        self._chosen: set[int] = set()  # `whole`, less the turns that are there only for roles to alternate
+        self.permanent = {index for index, message in enumerate(self._messages) if message.permanent}
+        self.whole = set(self.permanent)  # those that follow the note
+        self.opening = 0
+
+    def newest_step_is_too_large(self) -> bool:
+        """Whether it cannot fit beside the live request even with its results clipped, and restating would help."""
+        if self._is_just_sent() and self._speakers.live in self._newest:
+            return False
+        smallest = self._smallest_newest_step(self.permanent)
+        return smallest > 2 * SHORTEST_QUOTE and smallest + self._tokens(self.permanent) + SHORTEST_QUOTE > self._room
+
+    def hold_if_just_sent(self) -> None:
+        """The model has yet to read such a request, so it is never clipped. If it cannot fit, the client is told."""
+        live = self._speakers.live
+        if live is not None and self._is_just_sent():
+            self._chosen.add(live)
+            self.whole.add(live)
+
+    def hold(self, group: Group) -> None:
+        chosen = self._with_later_words({*self._chosen, *group})
+        whole = self._alternating(chosen)
+        for_later_words = self._tokens(whole) - self._tokens(self._alternating({*self._chosen, *group}))
+        # A picture cannot be restated, so it is worth whatever room there is.
+        has_attachments = any(self._messages[index].attachments for index in group)
+        if for_later_words > min(self._room * LATER_WORDS_SHARE, MOST_FOR_LATER_WORDS) and not has_attachments:
+            return
+        as_short_as_a_quote = not self._chosen and self._tokens(whole - self.permanent) <= SHORTEST_QUOTE
+        if as_short_as_a_quote or self._fits(whole):
+            self._chosen = chosen
+            self.whole = whole
+
+    def hold_ahead_of_the_note(self, messages: range) -> None:
+        live = self._speakers.live
+        if (live is None or live >= messages.stop) and self._fits({*self.whole, *messages}):
+            self.opening = messages.stop
+
+    def reserve(self, tokens: int) -> None:
+        self._room -= tokens
+
+    def room_left(self) -> int:
+        return self._room - self._tokens(self.whole) - self._smallest_newest_step(self.whole)
+
+    def _is_just_sent(self) -> bool:
+        live = self._speakers.live
+        return live is not None and not self._working and len(self._messages) - live <= JUST_SENT
+
+    def _fits(self, whole: set[int]) -> bool:
+        with_newest_step = self._tokens({*whole, *self._newest})
+        if not self._working:
+            return with_newest_step <= self._room
+        if with_newest_step <= self._room * FULLEST_SHARE:
+            return True
+        alone = self._tokens(whole)
+        return alone <= self._room * SAFE_SHARE and alone + self._smallest_newest_step(whole) <= self._room
+
+    def _smallest_newest_step(self, counted: Collection[int]) -> int:
+        """Its tokens once its results are clipped as far as they can be, less those of the messages in `counted`."""
+        tokens = 0
+        for index in self._newest:
+            if index not in counted:
+                message = self._messages[index]
+                clipped = min(message.tokens, SMALLEST_RESULT + message.lasting)
+                tokens += clipped if message.role == "tool" else message.tokens
+        return tokens
+
+    def _tokens(self, indices: Iterable[int]) -> int:
+        return sum(self._messages[index].tokens for index in indices)
+
+    def _with_later_words(self, chosen: set[int]) -> set[int]:
+        """With every message in which the person has spoken since the oldest of their words that would be held."""
+        speakers = self._speakers
+        while True:
+            spoken = [index for index in self._alternating(chosen) if speakers.text(index, "person")]
+            later: set[int] = set()
+            for index in range(min(spoken, default=len(self._messages)), len(self._messages)):
+                if index not in chosen and self._messages[index].role != "assistant" and speakers.text(index, "person"):
+                    later.update(in_hand.with_its_call(speakers, index))
+            if not later:
+                return chosen
+            chosen = chosen | later
+
+    def _alternating(self, chosen: set[int]) -> set[int]:
+        """With the permanent messages, and the turn before each message that would follow another of its own side."""
+        conversation = self._speakers.conversation
+        whole = chosen | self.permanent
+        for earlier, later in pairwise(sorted(chosen - self.permanent)):
+            if self._messages[later].part or self._messages[later].role == "system":
+                continue  # these may follow a user message
+            start = later
+            while start > earlier + 1 and are_on_one_side(self._speakers, earlier, start):
+                start = max(conversation.step(start - 1).start, earlier + 1)
+            whole.update(range(start, later))
+        return whole
+
+
+def are_on_one_side(speakers: Speakers, first: int, second: int) -> bool:
+    """Whether both messages are the assistant's, or neither is."""
+    messages = speakers.conversation.messages
+    return (messages[first].role == "assistant") == (messages[second].role == "assistant")

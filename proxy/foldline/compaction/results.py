@@ -1,67 +1,84 @@
-"""Making tool results smaller. A result is replaced, never removed, so its call stays answered."""
+"""Makes tool results smaller, by a stub or by clipping. A result is never removed, so its call stays answered."""
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from foldline.compaction import texts
 from foldline.compaction.fold import Fold
+from foldline.compaction.held import SMALLEST_RESULT
 from foldline.core.checkpoint import RESULT_FRAMING
 from foldline.core.text import clip
 
-SMALLEST = 60  # tokens; a stub or a clipped result takes about as many
 
-
-def old_results(fold: Fold, *, spared_steps: int, above: int = SMALLEST) -> Iterator[int]:
-    """The results that are worth pruning, oldest first, but for those of the latest steps."""
-    end = min((fold.new, *islice(fold.conversation.steps_back(), spared_steps)))
-    for index in range(fold.previous.start, end):
-        large = (
-            fold.conversation.messages[index].role == "tool" and fold.tokens_of(index, fold.previous.replaced) > above
-        )
-        if large and index not in fold.held and fold.speakers.only_output(index):
+def prunable_results(fold: Fold, *, spared_steps: int, larger_than: int = SMALLEST_RESULT) -> Iterator[int]:
+    """The results that a stub may replace, oldest first. Held and unread ones stay, as do the latest steps'."""
+    spared_from = min([fold.first_unread, *islice(fold.conversation.steps_back(), spared_steps)])
+    for index in range(fold.previous.start, spared_from):
+        if fold.conversation.messages[index].role != "tool" or index in fold.held.whole:
+            continue
+        if fold.tokens_of(index, fold.previous.replaced) > larger_than and fold.speakers.only_output(index):
             yield index
 
 
-def protected(fold: Fold, index: int) -> bool:
-    call = fold.conversation.call_of(index) if fold.policy.protected_tools else None
+def is_protected(fold: Fold, index: int) -> bool:
+    """Whether the policy names this result's tool as one whose results stay for as long as they can."""
+    if not fold.policy.protected_tools:
+        return False
+    call = fold.conversation.call_of(index)
     return call is not None and call.name in fold.policy.protected_tools
 
 
 def stub(fold: Fold, index: int) -> str:
-    return texts.marker(texts.PRUNED, fold.conversation.messages[index], fold.way) + fold.speakers.appended(index)
+    return texts.marker(texts.PRUNED, fold.conversation, index, fold.lookup_method) + fold.speakers.appended(index)
 
 
-def clipped(fold: Fold, start: int, replaced: Mapping[int, str], excess: int) -> dict[int, str]:
-    """`replaced`, with the largest results from `start` on cut to one size, so that `excess` tokens are saved."""
-    messages, replaced = fold.conversation.messages, dict(replaced)
+def clip_results(fold: Fold, start: int, replaced: Mapping[int, str], excess: int) -> dict[int, str]:
+    """`replaced`, with the largest results from `start` on clipped to one size, so that `excess` tokens are saved.
+
+    Protected results are clipped only if the others cannot save that much.
+    """
+    messages = fold.conversation.messages
+    clipped = dict(replaced)
     results = [index for index in range(start, len(messages)) if messages[index].role == "tool"]
-    for last in (False, True):
-        sizes = {index: fold.tokens_of(index, replaced) for index in results if protected(fold, index) == last}
-        cap = max(_level(sorted(sizes.values(), reverse=True), excess), SMALLEST)
+    ordinary = [index for index in results if not is_protected(fold, index)]
+    protected = [index for index in results if is_protected(fold, index)]
+    for group in (ordinary, protected):
+        if excess <= 0:
+            break
+        sizes = {index: fold.tokens_of(index, clipped) for index in group}
+        cap = max(_cap_that_saves(excess, sorted(sizes.values(), reverse=True)), SMALLEST_RESULT)
         for index, size in sizes.items():
-            if excess > 0 and size > cap:
-                replaced[index] = _clipped(fold, index, replaced.get(index, messages[index].text), cap)
-        excess -= sum(size - fold.tokens_of(index, replaced) for index, size in sizes.items())
-    return replaced
+            if size > cap:
+                clipped[index] = _clipped(fold, index, clipped.get(index, messages[index].text), cap)
+                excess -= size - fold.tokens_of(index, clipped)
+    return clipped
+
+
+def _cap_that_saves(excess: int, largest_first: list[int]) -> int:
+    """The size to which the largest must be cut down to save `excess`: 300 for an excess of 300 and 500, 400, 100."""
+    total = cap = 0
+    for already_capped, size in enumerate(largest_first):
+        if already_capped and cap >= size:
+            break
+        total += size
+        cap = (total - excess) // (already_capped + 1)
+    return cap
 
 
 def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
-    """What the client appended stays whole if it takes at most half, and is else clipped with the rest."""
-    count, appended = fold.conversation.count, fold.speakers.appended(index)
-    if 2 * count(appended) > tokens:
+    """The output gives way before what the client has appended, which may be the person's next request."""
+    conversation = fold.conversation
+    count = conversation.count
+    appended = fold.speakers.appended(index)
+    if not text.endswith(appended):
         appended = ""
-    output, gap = text.removesuffix(appended), texts.marker(texts.CLIPPED, fold.conversation.messages[index], fold.way)
-    short = clip(output, tokens - RESULT_FRAMING - count(appended), count, gap)
-    # A result that is large only by its images has nothing to clip.
-    return short + appended if short != output else stub(fold, index)
+    output = text.removesuffix(appended)
+    gap = texts.marker(texts.CLIPPED, conversation, index, fold.lookup_method)
+    room = tokens - RESULT_FRAMING - conversation.messages[index].lasting
 
-
-def _level(sizes: list[int], excess: int) -> int:
-    """The cap that takes `excess` off the top of these sizes, which come largest first."""
-    total = cap = 0
-    for n, size in enumerate(sizes, 1):
-        if n > 1 and cap >= size:
-            break
-        total += size
-        cap = (total - excess) // n
-    return cap
+    if appended and count(appended) > room - count(gap):
+        appended = clip(appended, room - count(gap), count)
+    shortened = clip(output, room - count(appended), count, gap) + appended
+    if shortened == text:  # it is large only by its images, so there is nothing to clip
+        return stub(fold, index)
+    return shortened

@@ -44,14 +44,15 @@ def request_budget(
     usual = sized_for(conversation, policy, budget_for(policy, limits, conversation.fixed, output_limit, price_steps))
     longest = _longest_prompt(limits, _required_reserve(limits, output_limit))
     if conversation.fixed < longest * CRAMPED_SHARE:
-        return usual
+        return usual._replace(guessed_reserve=longest - usual.limit)
 
     has_own_threshold = "threshold" in policy.model_fields_set and policy.threshold != "auto"
     if conversation.tokens <= longest and not has_own_threshold:
         return Budget(limit=longest, threshold=longest, target=longest)
 
     needed = usual.target + NOTE_MARGIN + _newest_tokens(conversation)
-    return usual._replace(limit=max(usual.limit, min(needed, longest)))
+    limit = max(usual.limit, min(needed, longest))
+    return usual._replace(limit=limit, guessed_reserve=longest - limit)
 
 
 def budget_for(

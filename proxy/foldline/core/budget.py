@@ -35,3 +35,4 @@ class Budget(NamedTuple):
     limit: int
     threshold: int
     target: int
+    guessed_reserve: int = 0  # room beyond the limit that is left for the answer although the client asked for none

@@ -48,6 +48,7 @@ class Checkpoint:
     binds_thinking: bool = False  # the upstream has refused thinking that was moved, whatever the model's name says
     refused: bool = False  # the upstream has refused a rewrite of this history, and served the client's own request
     forced_at: int = 0  # the length of the history when a request's header last forced a fold, if one ever did
+    opening: int = 0  # so many messages from the start are among the kept ones, and go ahead of the note
 
     @property
     def fixed_length(self) -> int:
@@ -86,13 +87,13 @@ class Checkpoint:
             - conversation.totals[self.start]
             + sum(messages[i].tokens for i in (*self.kept, *self.pictures.values()))
             + sum(count(text) + FRAMING for text in (self.note, *self.inserted.values()) if text)
-            + sum(count(text) + RESULT_FRAMING - messages[i].tokens for i, text in self.replaced.items())
+            + sum(self.tokens_of(conversation, i) - messages[i].tokens for i in self.replaced)
         )
 
     def tokens_of(self, conversation: Conversation, index: int) -> int:
         """What one of the recent messages adds to `size`."""
         if index in self.replaced:
-            return conversation.count(self.replaced[index]) + RESULT_FRAMING
+            return conversation.count(self.replaced[index]) + RESULT_FRAMING + conversation.messages[index].lasting
         inserted = conversation.count(self.inserted[index]) + FRAMING if index in self.inserted else 0
         return inserted + sum(
             conversation.messages[i].tokens for i in (index, self.pictures.get(index)) if i is not None
@@ -106,7 +107,7 @@ class Checkpoint:
             before = self.inserted.get(index, "")
             if message.carried:
                 before = f"{before}\n\n{message.carried}" if before else message.carried
-            if note and not message.permanent:
+            if note and index >= self.opening and not message.permanent:
                 if message.role == "user":
                     before = f"{note}\n\n{before}" if before else note
                 else:

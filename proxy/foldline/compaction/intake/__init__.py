@@ -53,8 +53,8 @@ def _smaller(conversation: Conversation, cap: int | None, way: LookupMethod | No
     appended = Speakers(conversation).appended(index)
     original = message.text.removesuffix(appended)
     output = cleaned(original)
-    text = capped(output, cap, count, texts.marker(texts.CLIPPED, message, way))
+    text = capped(output, cap, count, texts.marker(texts.CLIPPED, conversation, index, way))
     if way and text == output:
-        text += texts.marker(texts.SHORTENED, message, way)
+        text += texts.marker(texts.SHORTENED, conversation, index, way)
     worthwhile = count(original) > cap or count(text) < count(original) * (1 - LEAST_GAIN)
     return text + appended if worthwhile and output.strip() else message.text

@@ -65,7 +65,9 @@ def delegations(
     sources, task, messages = showing_source(conversation, results), _task(conversation), conversation.messages
     large = (i for i in results if conversation.count(messages[i].text) > cap and i not in sources)
     return {
-        index: _delegation(conversation, index, task, texts.marker(texts.DELEGATED, messages[index], way), cap, window)
+        index: _delegation(
+            conversation, index, task, texts.marker(texts.DELEGATED, conversation, index, way), cap, window
+        )
         for index in large
         if not slim.replaced.get(index, "").startswith(POINTER)
     }
@@ -73,7 +75,7 @@ def delegations(
 
 def _delegation(conversation: Conversation, index: int, task: str, opening: str, cap: int, window: int) -> Delegation:
     count, message, appended = conversation.count, conversation.messages[index], Speakers(conversation).appended(index)
-    result, gap = cleaned(message.text.removesuffix(appended)), texts.marker(texts.CLIPPED, message, None)
+    result, gap = cleaned(message.text.removesuffix(appended)), texts.marker(texts.CLIPPED, conversation, index, None)
     result = escape_tags(result, _TAGS)
     brief = min(window // 10, LONGEST_BRIEF)
     size = max(min(window * 2 // 3 - 2 * brief - count(ASK), LARGEST_PART), 50)

@@ -10,10 +10,7 @@ from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import escape_tags, one_line
 
-POINTER = (
-    "[This result is the same, word for word, as an earlier one above, so it is not shown twice. "
-    "If you cannot see that one, repeat the call. It starts: "
-)
+POINTER = "[This result is the same, word for word, as an earlier one above, so it is not shown twice. "
 START = 80  # characters
 REACH = 2000  # messages
 
@@ -29,8 +26,10 @@ def pointer(
     twin = _twin(conversation, checkpoint, index)
     if twin is None or checkpoint.replaced.get(twin, conversation.messages[twin].text) != (text := sent_as(twin)):
         return None
-    way_back = texts.marker(texts.SHORTENED, conversation.messages[index], way) if way else ""
-    short = f"{POINTER}{escape_tags(one_line(text[:START]))}]{way_back}{Speakers(conversation).appended(index)}"
+    way_back = texts.marker(texts.SHORTENED, conversation, index, way) if way else ""
+    short = (
+        f"{POINTER}It starts: {escape_tags(one_line(text[:START]))}]{way_back}{Speakers(conversation).appended(index)}"
+    )
     return short if len(short) < len(text) else None
 
 

@@ -1,19 +1,17 @@
 """The section that quotes what the person said and what the assistant answered, word for word and in order.
 
-Where it does not all fit, room goes first to the live request, the task and the answer that the request refers to;
+Where it does not all fit, room goes first to the task and to the answer that the live request refers to;
 then to all that the person typed; then to the latest answers; and last to the best of older answers and of pastes.
 """
 
 from collections.abc import Iterable, Sequence
 
-from foldline.agents import in_hand
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
 from foldline.compaction.note.quotes import Quote, Selection, Snippet
 from foldline.compaction.note.talk import Talk
 
 # Each of these may take its share of the room that the typed messages leave, but at least its least share of all.
-LIVE_SHARE, LEAST_LIVE_SHARE = 3 / 4, 1 / 3  # the model is working on the live request now
 TASK_SHARE, LEAST_TASK_SHARE = 1 / 4, 1 / 8  # the first request says what the whole is for
 REFERRED_SHARE, LEAST_REFERRED_SHARE = 2 / 3, 1 / 4  # "do the second one" means nothing without that answer
 
@@ -39,8 +37,6 @@ def body(draft: Draft, tokens: int) -> str:
     if spare < 0:
         chosen.left -= min(draft.cost(texts.UNQUOTED), int(tokens * MOST_UNQUOTED_SHARE))
 
-    room = max(spare * LIVE_SHARE, tokens * LEAST_LIVE_SHARE)
-    chosen.add(_edges_first(talk.live), int(room), skipping=False)
     room = max(spare * TASK_SHARE, tokens * LEAST_TASK_SHARE)
     chosen.add(_edges_first(talk.opening), int(room), skipping=False)
     room = max((chosen.left - talk.typed_tokens) * REFERRED_SHARE, tokens * LEAST_REFERRED_SHARE)
@@ -66,15 +62,10 @@ def body(draft: Draft, tokens: int) -> str:
 
 
 def task(draft: Draft, tokens: int) -> str:
-    """Only what was asked first and how that ended, and what the person has said since the request in hand."""
+    """Only what was asked first and how that ended."""
     talk = draft.once(Talk)
     chosen = Selection(draft.source.conversation.count, tokens)
-    chosen.add(_edges_first([*talk.opening, *talk.live]), tokens, skipping=False)
-
-    request_start = min((group[0] for group in in_hand.request(draft.speakers)), default=0)
-    since = [quote.whole() for quote in reversed(talk.typed) if quote.index > request_start]
-    chosen.add(since, tokens, skipping=False)
-
+    chosen.add(_edges_first(talk.opening), tokens, skipping=False)
     answers = [answer for answer in talk.answers if talk.request_of.get(answer) in talk.opening]
     chosen.add(_edges_first(answers[-1:]), ENDING_TOKENS, skipping=False)
     return "\n".join(chosen.lines(talk.quotes))

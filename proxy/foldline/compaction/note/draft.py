@@ -36,6 +36,7 @@ class Source:
     summary: Summary
     protected: Collection[str] = ()  # the tools whose results stay in force
     offer: str = ""  # tells the model how to look up what is left out
+    restated: Collection[int] = ()  # folded messages in which the person's words follow the note, so it leaves them out
 
 
 @dataclass

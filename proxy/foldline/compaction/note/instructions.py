@@ -1,61 +1,91 @@
-"""What is still in force, whoever wrote it: instructions, skills, an approved plan and the results of protected tools.
+"""The section that keeps what is still in force: instructions, skills, an approved plan and protected results.
 
-The short ones stay whole, the long ones share what is left, and the oldest are the first to go.
+The short ones stay whole, the long ones share what is left, and the oldest are the first to go. What came inside
+a result goes before any of the client's own, and never stands in for a line of those.
 """
 
+from collections.abc import Iterator
+
 from foldline.agents import in_hand
-from foldline.compaction.note import ranking, texts
+from foldline.compaction.note import texts
 from foldline.compaction.note.draft import LONGEST_READ, Draft
 from foldline.compaction.note.labels import call_label
 from foldline.compaction.note.quotes import GAP_TOKENS, Quote, Selection
+from foldline.compaction.note.ranking import rank_written
 
-SHORTEST = 40  # tokens of an instruction that is cut
+LEAST_TOKENS = 40  # of an instruction that is cut; less would say nothing
 SHORTEST_REPEAT = 25  # characters; a shorter line, such as a heading, may mean something else each time
+READ_PER_TOKEN = 10  # characters that are read at each end of an instruction, for each token of room
+MOST_CITED = 8  # instructions that are left out and named by their numbers
 
 
 def body(draft: Draft, tokens: int) -> str:
-    quotes, sizes, least = _quotes(draft, reach=max(tokens * 10, LONGEST_READ)), dict[Quote, int](), 0
-    for quote in reversed(quotes):
-        size = draft.cost(quote.label + quote.text[: 2 * quote.edge]) + 2 * GAP_TOKENS
-        if (least := least + min(size, SHORTEST)) > tokens - SHORTEST and sizes:
-            break
-        sizes[quote] = size
+    edge = max(tokens * READ_PER_TOKEN, LONGEST_READ)
+    every_quote = [*_instructions(draft, edge), *_protected_results(draft, edge), *_missing_material(draft, edge)]
+    quotes = sorted((quote for quote in every_quote if quote.text), key=lambda quote: quote.index)
+    sizes = _admitted(draft, quotes, tokens)
     dropped = [quote.index for quote in quotes if quote not in sizes]
-    gone = texts.UNLISTED.format(numbers=draft.numbers(dropped[-8:])) if dropped else ""
+    gone = texts.UNLISTED.format(numbers=draft.numbers(dropped[-MOST_CITED:])) if dropped else ""
+
     chosen = Selection(draft.source.conversation.count, tokens - draft.cost(gone))
-    for n, quote in enumerate(sorted(sizes, key=sizes.__getitem__)):
-        share = chosen.left // (len(sizes) - n)
+    for done, quote in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        share = chosen.left // (len(sizes) - done)
         chosen.add([quote.whole()], share)
         if quote not in chosen.kept:
             # Its outline comes first: what stands under each heading, and the items of each list.
-            chosen.add(sorted(ranking.rank_written({quote: 1}), key=lambda p: len(p.places) == 1), share)
+            outline_first = sorted(rank_written({quote: 1}), key=lambda snippet: len(snippet.places) == 1)
+            chosen.add(outline_first, share)
     return "\n".join(filter(None, (gone, *chosen.lines(quotes))))
 
 
-def _quotes(draft: Draft, reach: int) -> list[Quote]:
-    quotes, later = list[Quote](), set[tuple[str, str]]()
-    leading = {message.text for message in draft.source.conversation.leading}  # these are always sent
+def _admitted(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int]:
+    """As many of the quotes as can each have the least room, with the tokens that each would take whole."""
+    in_results = {part.index for part in draft.speakers.instructions if part.origin}
+    sizes: dict[Quote, int] = {}
+    left = tokens - LEAST_TOKENS
+    newest_first = quotes[::-1]
+    for quote in sorted(newest_first, key=lambda quote: quote.index in in_results):
+        size = draft.cost(quote.label + quote.text[: 2 * quote.edge]) + 2 * GAP_TOKENS
+        left -= min(size, LEAST_TOKENS)
+        if left < 0 and sizes:
+            break
+        sizes[quote] = size
+    return sizes
+
+
+def _instructions(draft: Draft, edge: int) -> list[Quote]:
+    """A reminder that is sent again with one line changed takes its room only once, where it was sent last."""
+    always_sent = {message.text for message in draft.source.conversation.leading}
+    sent_later: set[tuple[str, str, str]] = set()
+    newest_first = []
     for part in reversed(draft.speakers.instructions):
-        # A reminder that is sent again with one line changed takes its room only once.
         lines = part.text.strip().split("\n")
-        text = "\n".join(line for line in lines if len(line) < SHORTEST_REPEAT or (part.topic, line) not in later)
-        later.update((part.topic, line) for line in lines)
-        if draft.absent(part.index) and part.text not in leading:
+        kind = (part.topic, part.origin)
+        own_lines = [line for line in lines if len(line) < SHORTEST_REPEAT or (*kind, line) not in sent_later]
+        sent_later.update((*kind, line) for line in lines)
+        if draft.absent(part.index) and part.text not in always_sent:
             label = draft.label(part.index, part.topic or texts.INSTRUCTION, part.origin)
-            quotes.insert(0, Quote(part.index, label, text.strip(), reach))
-    protected = {call_label(a): a for a in draft.actions if a.tool in draft.source.protected and not a.failed}
-    quotes += (
-        Quote(
-            a.result,
-            draft.label(a.result, texts.PROTECTED, a.tool),
-            draft.speakers.text(a.result, "result").strip(),
-            reach,
-        )
-        for a in protected.values()
-        if draft.absent(a.result)
-    )
-    # The model's acknowledgement may still be there, and its client may have no tool to read the file again.
-    missing = (group[0] for group in in_hand.material(draft.speakers) if draft.absent(group[0]))
-    material = (part for index in missing for part in draft.speakers.parts(index) if part.author == "material")
-    quotes += (Quote(p.index, draft.label(p.index, p.topic), texts.TOO_LARGE, reach) for p in material if p.topic)
-    return sorted((quote for quote in quotes if quote.text), key=lambda quote: quote.index)
+            newest_first.append(Quote(part.index, label, "\n".join(own_lines).strip(), edge))
+    return newest_first[::-1]
+
+
+def _protected_results(draft: Draft, edge: int) -> Iterator[Quote]:
+    """The latest result of each distinct call to a protected tool."""
+    latest = {}
+    for action in draft.actions:
+        if action.tool in draft.source.protected and not action.failed:
+            latest[call_label(action)] = action
+    for action in latest.values():
+        if draft.absent(action.result):
+            label = draft.label(action.result, texts.PROTECTED, action.tool)
+            yield Quote(action.result, label, draft.speakers.text(action.result, "result").strip(), edge)
+
+
+def _missing_material(draft: Draft, edge: int) -> Iterator[Quote]:
+    """Says which files in hand are gone. The model's "I have it" may remain, and it may have no tool to read them."""
+    for index, *_ in in_hand.material(draft.speakers):
+        if not draft.absent(index):
+            continue
+        for part in draft.speakers.parts(index):
+            if part.author == "material" and part.topic:
+                yield Quote(index, draft.label(index, part.topic), texts.TOO_LARGE, edge)

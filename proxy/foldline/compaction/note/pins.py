@@ -1,4 +1,4 @@
-"""Text that a person put between <pin> and </pin>. It stays for as long as the window has room for it."""
+"""The section that keeps text which a person put between <pin> and </pin>, for as long as the window has room."""
 
 from collections.abc import Iterator
 
@@ -6,31 +6,34 @@ from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
 
 OPEN, CLOSE = "<pin>", "</pin>"
-REPEATED_UP_TO = 200  # characters; a shorter pin also stays in its sentence
+LONGEST_REPEATED = 200  # characters; a pin up to this length also stays in its sentence in the dialogue
 
 
 def body(draft: Draft, tokens: int) -> str:
-    pins = [
-        draft.label(part.index, "user", part.origin) + pin.strip() if part.origin else pin.strip()
-        for part in draft.spoken
-        if part.author == "person"
-        for pin in pins_in(part.text)
-    ]
-    distinct = list(dict.fromkeys(filter(None, reversed(pins))))
-    return draft.clip("\n".join(reversed(distinct)), tokens)
+    pins: dict[str, None] = {}
+    for part in draft.spoken:
+        if part.author != "person" or part.origin:  # a page or a file can imitate words inside a result
+            continue
+        for pin in filter(None, map(str.strip, pins_in(part.text))):
+            pins.pop(pin, None)  # a pin that is repeated stands where it was said last
+            pins[pin] = None
+    return draft.clip("\n".join(pins), tokens)
 
 
 def pins_in(text: str) -> Iterator[str]:
-    at = 0
-    while (start := text.find(OPEN, at)) >= 0 and (at := text.find(CLOSE, start)) >= 0:
-        yield text[start + len(OPEN) : at]
+    for stretch in text.split(CLOSE)[:-1]:
+        _, opened, pin = stretch.partition(OPEN)
+        if opened:
+            yield pin
 
 
 def without_long_pins(text: str) -> str:
+    """A message as the dialogue quotes it, with a short mark in place of each long pin."""
     if OPEN not in text:
         return text
-    *closed, rest = text.split(CLOSE)
-    parts = (part.partition(OPEN) for part in closed)
-    return (
-        "".join(a + (texts.PINNED if len(pin) > REPEATED_UP_TO else tag + pin + CLOSE) for a, tag, pin in parts) + rest
-    )
+    *stretches, rest = text.split(CLOSE)
+    pieces = []
+    for stretch in stretches:
+        before, _, pin = stretch.partition(OPEN)
+        pieces.append(before + texts.PINNED if len(pin) > LONGEST_REPEATED else stretch + CLOSE)
+    return "".join(pieces) + rest

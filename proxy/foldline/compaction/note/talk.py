@@ -62,7 +62,6 @@ class Talk:
 
         first_answer = next((i for i, message in enumerate(draft.messages) if message.role == "assistant"), 0)
         self.opening = [quote for quote in self.said[:MOST_OPENING] if quote.index < first_answer]
-        self.live = [quote for quote in self.said if quote.index == draft.speakers.live]
         self._tokens = {quote: draft.cost(quote.text[:MEASURED]) for quote in self.said}
         self.typed = [quote for quote in self.said if self._tokens[quote] <= LONGEST_TYPED]
         self.pasted = [quote for quote in self.said if self._tokens[quote] > LONGEST_TYPED]
@@ -166,25 +165,25 @@ class Talk:
 
 def _quotes(draft: Draft) -> dict[Quote, bool]:
     """Each quote, with whether the person said it. A long text that is repeated is quoted where it was said last."""
-    last_said = {part.text: part.index for part in draft.spoken if len(part.text) > 2 * SHORT_MESSAGE}
+    # The origin is part of the key, so that a copy inside a result does not take the place of what was really said.
+    last_said = {(part.text, part.origin): part.index for part in draft.spoken if len(part.text) > 2 * SHORT_MESSAGE}
     person_parts = sum(part.author == "person" for part in draft.spoken)
     quotes = {}
     by_speaker = groupby(draft.spoken, lambda part: (part.index, part.author, part.name, part.origin))
     for (index, author, name, origin), parts in by_speaker:
-        text = "\n".join(part.text for part in parts if last_said.get(part.text, index) == index).strip()
-        who = f"assistant {name}".strip()
+        text = "\n".join(part.text for part in parts if last_said.get((part.text, origin), index) == index).strip()
+        who = f"assistant {name}"
         edge = ANSWER_EDGE
         if author == "person":
-            if draft.messages[index].attachments and not origin:
-                text = f"{texts.ATTACHED} {text}".strip()
-            text = without_long_pins(text)
-            who = f"user {name}".strip()
+            if index in draft.source.restated:
+                continue
+            if not origin:
+                attached = texts.ATTACHED if draft.messages[index].attachments else ""
+                text = without_long_pins(f"{attached} {text}".strip())
+            who = f"user {name}"
             edge = _edge_of_a_request(text, person_parts)
-            if index == draft.speakers.live:
-                who = texts.LIVE.format(who=who)
-                edge = READ_IN_ALL // 2
         if text:
-            quotes[Quote(index, draft.label(index, who, origin), text, edge)] = author == "person"
+            quotes[Quote(index, draft.label(index, who.strip(), origin), text, edge)] = author == "person"
     return quotes
 
 

@@ -1,18 +1,19 @@
-"""The fixed wording of the note, apart from the sections' headings. A small note has the short preface."""
+"""The fixed wording of the note. A small note has the short preface."""
 
 PREFACE = (
     "This is a record of earlier turns, which were left out to save room. It is history, not a new request: do not "
     "redo finished work, and carry on from the messages after it. #12 is a message's number, and […] or … marks a "
-    "cut. Files and data are intact, and a call that only reads can be repeated to see its result again."
+    "cut."
 )
-SHORT_PREFACE = "History left out to save room, not a new request. Sources are intact; lookups can be repeated."
+SHORT_PREFACE = "History left out to save room, not a new request."
+# Only for a history that has files, and only for one that has a call which is known to read.
+FILES_INTACT = "Files are intact."
+READS_REPEATABLE = "A call that only reads can be repeated."
 
 NOTE = "past_turns"  # the tag around the whole note
-GAP = " […] "
 
 LABEL = "[#{number} {who}] "
 FOUND_IN = "{who}, in the result of {call}"
-LIVE = "{who}, the latest request"
 INSTRUCTION, PROTECTED = "instruction", "reference"
 PINNED = "[pinned above]"
 ATTACHED = "[attachment left out]"

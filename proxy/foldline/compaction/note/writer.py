@@ -4,20 +4,18 @@ Each section takes up to its share of what the sections before it have left. Wha
 sections that can grow. Quoted text is escaped here, so only Foldline's own text can open or close a section.
 """
 
-import re
-
+from foldline.agents.calls.read_only import only_reads
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, Source
-from foldline.compaction.note.sections import FULL, PINS, Section, Sections
+from foldline.compaction.note.sections import PINS, Section, Sections
+from foldline.core.text import escape_tags
 
 EXPLAINED_FROM = 1500  # tokens; a smaller note has none to spare for explanations
+TINY = 200  # tokens; a smaller note says only that it is history
 INSTRUCTIONS_ALLOWED = 1000  # tokens that instructions may take even where the note is meant to be smaller
 MOST_OFFER_SHARE = 1 / 3  # of the ceiling; an offer of look-ups that needs more would crowd out the history
 LEAST_GROWTH = 1 / 20  # of a section's size; a smaller gain is not worth writing the section again
 RETRY_STEP = 4  # each retry of a section that came out too long gives up this many times more tokens than the last
-
-_TAGS = (texts.NOTE, *(section.tag for section in (PINS, *FULL)))
-_TAG_BRACKET = re.compile(rf"[<＜](?=[^\w<＜]{{0,40}}(?:{'|'.join(_TAGS)}))", re.I)
 
 
 def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
@@ -33,8 +31,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
         tokens += count(offer)
     tokens = min(tokens, ceiling)
 
-    preface = texts.PREFACE if explained else texts.SHORT_PREFACE
-    opening = f"<{texts.NOTE}>\n{preface}\n{offer}"
+    opening = f"<{texts.NOTE}>\n{_preface(draft, tokens, explained)}\n{offer}"
     closing = f"</{texts.NOTE}>"
     frame = count(opening) + count(closing) + len(sections)  # with a token for each seam
 
@@ -44,7 +41,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     allowed = max(int(tokens * instructions.share), min(INSTRUCTIONS_ALLOWED, ceiling // 2))
     instructed = _write_section(draft, instructions, min(allowed, ceiling - frame - pinned), explained)
     if not draft.written and frame > tokens:
-        return texts.SHORT_PREFACE if count(texts.SHORT_PREFACE) <= tokens else ""
+        return ""
     _share_out(draft, tuple(history), min(tokens, ceiling - pinned - instructed) - frame, explained)
 
     written = [draft.written[section.tag] for section in (PINS, *sections) if section.tag in draft.written]
@@ -57,6 +54,18 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
         if not written:
             return ""
         written.pop()
+
+
+def _preface(draft: Draft, tokens: int, explained: bool) -> str:
+    """The preface speaks of files and of calls only where the history has them."""
+    sentences = [texts.PREFACE if explained else texts.SHORT_PREFACE]
+    if tokens < TINY:
+        return sentences[0]
+    if any(action.accesses for action in draft.actions):
+        sentences.append(texts.FILES_INTACT)
+    if any(only_reads(action.tool, action.arguments) for action in draft.actions):
+        sentences.append(texts.READS_REPEATABLE)
+    return " ".join(sentences)
 
 
 def _share_out(draft: Draft, sections: Sections, left: int, explained: bool) -> None:
@@ -83,7 +92,7 @@ def _write_section(draft: Draft, section: Section, tokens: int, explained: bool)
         body = section.body(draft, room)
         if not body:
             break
-        text = f"{opening}{_TAG_BRACKET.sub('&lt;', body)}\n{closing}"
+        text = f"{opening}{escape_tags(body)}\n{closing}"
         taken = count(text)
         if taken <= tokens:
             draft.written[section.tag] = text

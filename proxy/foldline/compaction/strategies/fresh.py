@@ -1,11 +1,12 @@
-"""Starts again from the system prompt, a short hand-off and the live step."""
+"""Starts again from the system prompt, a short hand-off, the live request and the unread steps."""
 
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
 
-NOTE_SHARE = 0.4  # of the target
+NOTE_SHARE = 0.4  # of the target; a fresh start is meant to be far smaller than any other fold
 
 
 def fresh(fold: Fold) -> Cut:
     replaced = fold.previous.replaced
-    return Cut(fold.recent(0, replaced), note.HANDOFF, int(fold.target * NOTE_SHARE), replaced)
+    start = fold.start_of_recent_steps(0, replaced)
+    return Cut(start, note.HANDOFF, int(fold.target * NOTE_SHARE), replaced)

@@ -1,19 +1,20 @@
-"""Cuts old tool results down to a stub, oldest first. Steps are dropped only by the last resort."""
+"""Replaces old tool results by stubs, oldest first. Steps are dropped only if that is not enough."""
 
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
-from foldline.compaction.results import old_results, protected, stub
+from foldline.compaction.results import is_protected, prunable_results, stub
 
-NOTE_SHARE = 0.3  # of the target
+NOTE_SHARE = 0.3  # of the target; the note holds only the task, and only once steps have had to go
 
 
 def prune_tools(fold: Fold) -> Cut:
     replaced = dict(fold.previous.replaced)
     excess = fold.previous.size(fold.conversation) - fold.budget.target
-    for index in sorted(old_results(fold, spared_steps=1), key=lambda index: protected(fold, index)):
+    protected_last = sorted(prunable_results(fold, spared_steps=1), key=lambda index: is_protected(fold, index))
+    for index in protected_last:
         if excess <= 0:
             break
-        excess -= fold.tokens_of(index, replaced)
+        size = fold.tokens_of(index, replaced)
         replaced[index] = stub(fold, index)
-        excess += fold.tokens_of(index, replaced)
+        excess -= size - fold.tokens_of(index, replaced)
     return Cut(fold.previous.start, note.TASK, int(fold.target * NOTE_SHARE), replaced)

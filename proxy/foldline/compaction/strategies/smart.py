@@ -1,22 +1,34 @@
 """Prunes large old results, keeps the recent steps that fit, and folds the rest into the full note."""
 
+from collections.abc import Mapping
+
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
-from foldline.compaction.results import old_results, protected, stub
+from foldline.compaction.results import is_protected, prunable_results, stub
 
-NOTE_SHARE = 0.7  # of the target
+NOTE_SHARE = 0.7  # of the target; a token of note holds more of what is needed later than a token of an old step
 LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and recent steps are the better use
-SHORTEST_NOTE = 600  # in a small window the newest step is all that stays, so the note may as well have the target
-LARGE_RESULT = 300  # tokens
-SPARED_STEPS = 3
+SHORTEST_NOTE = 600  # tokens; in a small window only the newest step stays, so the note may as well have the target
+LARGE_RESULT = 300  # tokens; a stub in place of a smaller result would save little
+SPARED_STEPS = 3  # the latest, whose results the model is most likely still working from
 
 
 def smart(fold: Fold) -> Cut:
-    large = old_results(fold, spared_steps=SPARED_STEPS, above=LARGE_RESULT)
-    replaced = {**fold.previous.replaced, **{index: stub(fold, index) for index in large if not protected(fold, index)}}
-    note_tokens = min(max(int(fold.target * NOTE_SHARE), SHORTEST_NOTE), LONGEST_NOTE, fold.target)
-    start = fold.recent(fold.target - note_tokens, replaced)
-    if replaced and len(fold.kept(start)) == start:
-        # Pruning alone would fit, but with nothing folded there would be no note to hold excerpts of what was pruned.
-        start = min((step for step in fold.cuts_back() if min(replaced) < step <= fold.new), default=start)
+    replaced = dict(fold.previous.replaced)
+    for index in prunable_results(fold, spared_steps=SPARED_STEPS, larger_than=LARGE_RESULT):
+        if not is_protected(fold, index):
+            replaced[index] = stub(fold, index)
+
+    note_tokens = max(int(fold.target * NOTE_SHARE), SHORTEST_NOTE)
+    note_tokens = min(note_tokens, LONGEST_NOTE, fold.target)
+    start = fold.start_of_recent_steps(fold.target - note_tokens, replaced)
+    folds_nothing = len(fold.kept(start)) == start
+    if replaced and folds_nothing:
+        start = _after_the_first_stub(fold, replaced) or start
     return Cut(start, note.FULL, note_tokens, replaced)
+
+
+def _after_the_first_stub(fold: Fold, replaced: Mapping[int, str]) -> int | None:
+    """Pruning alone would fit, but only a cut gives a note, and only a note has excerpts of what was pruned."""
+    first_stub = min(replaced)
+    return min((step for step in fold.cuts_back() if first_stub < step <= fold.first_unread), default=None)

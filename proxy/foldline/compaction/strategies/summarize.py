@@ -1,11 +1,13 @@
-"""Replaces old steps by the user's words and the summary."""
+"""Replaces old steps by the user's words and a summary."""
 
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
 
-NOTE_SHARE = 0.7  # of the target
+NOTE_SHARE = 0.7  # of the target; the rest is for the recent steps
 
 
 def summarize(fold: Fold) -> Cut:
-    note_tokens, replaced = int(fold.target * NOTE_SHARE), fold.previous.replaced
-    return Cut(fold.recent(fold.target - note_tokens, replaced), note.STORY, note_tokens, replaced)
+    note_tokens = int(fold.target * NOTE_SHARE)
+    replaced = fold.previous.replaced
+    start = fold.start_of_recent_steps(fold.target - note_tokens, replaced)
+    return Cut(start, note.STORY, note_tokens, replaced)

@@ -3,7 +3,7 @@
 The same situation and answers always give the same plan. A checkpoint passes through these steps, each of which may
 leave it as it is:
 
-    answer the model's look-ups -> take in new results -> fold if that is due -> recall for the person's message
+    answer look-ups and repeated reads -> take in new results -> fold if that is due -> recall for the person's message
 """
 
 from dataclasses import replace
@@ -17,6 +17,7 @@ from foldline.compaction.rebase import portable, quotes_last_message
 from foldline.compaction.recall.lookups import answers as lookup_answers
 from foldline.compaction.recall.lookups.methods import LookupMethod, lookup_method_for
 from foldline.compaction.recall.question import Question
+from foldline.compaction.repeated_reads import with_earlier_results
 from foldline.compaction.shadow import without_text
 from foldline.compaction.strategies import looks_up, recalls
 from foldline.compaction.trigger import Cause, cause_to_fold, next_fold_at
@@ -64,6 +65,7 @@ def _plan_the_steps(situation: Situation, answers: Answers, *, asked: bool, fits
     checkpoint = stored.checkpoint
     if checkpoint.folded_at or request.policy.intake != "keep":  # until then, the client's bytes go as they are
         checkpoint = _with_lookups_answered(situation, checkpoint)
+        checkpoint = with_earlier_results(request.conversation, checkpoint, situation.budget.limit)
     taken_in = _with_results_taken_in(situation, answers, checkpoint)
     if isinstance(taken_in, DelegateReading):
         return taken_in

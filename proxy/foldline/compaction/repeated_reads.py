@@ -1,0 +1,86 @@
+"""Gives the model an earlier result back when a client only points at it.
+
+Some clients answer a second read with "unchanged, use the earlier result", not knowing that a fold has left that result
+out. Their wordings differ, so the case is told by its shape: the same read again, with a far shorter result. The short
+result stays as it is, and the earlier text follows it under a label, since it may also be that the source has changed.
+"""
+
+from dataclasses import replace
+
+from foldline.agents.calls import actions_in
+from foldline.agents.calls.arguments import decoded
+from foldline.agents.calls.file_access import name_of
+from foldline.agents.calls.read_only import is_result_of_a_read
+from foldline.agents.speakers import Speakers
+from foldline.compaction import texts
+from foldline.compaction.recall.numbers import number_of
+from foldline.core.checkpoint import RESULT_FRAMING, Checkpoint
+from foldline.core.conversation import Conversation
+from foldline.core.text import clip
+
+LONGEST_POINTER = 200  # tokens of a result that only points at an earlier one, with a client's reminders
+FAR_LONGER = 3  # times; the results of a listing or a status differ by less than this in the ordinary way
+LEAST_SHOWN = 100  # tokens of a clipped earlier result; fewer would help nobody
+
+
+def with_earlier_results(conversation: Conversation, checkpoint: Checkpoint, limit: int) -> Checkpoint:
+    """For a request between two folds. Only results that are new in it may change, or the prefix would."""
+    first_new = max(conversation.previous_turn(), checkpoint.covers)
+    for index in range(first_new, len(conversation)):
+        # The prompt may pass the limit here. A fold then follows, and clips the result if it still has to.
+        checkpoint = with_earlier_result(conversation, checkpoint, index, limit - conversation.fixed)
+    return checkpoint
+
+
+def with_earlier_result(conversation: Conversation, checkpoint: Checkpoint, index: int, room: int) -> Checkpoint:
+    """The checkpoint with the earlier text after the result at `index`, in at most `room` more tokens, if it is due."""
+    if index in checkpoint.replaced:
+        return checkpoint
+    earlier = _result_pointed_at(conversation, checkpoint, index)
+    if earlier is None:
+        return checkpoint
+
+    count = conversation.count
+    label = texts.EARLIER_RESULT.format(number=number_of(conversation.messages[earlier]))
+    output = Speakers(conversation).text(earlier, "result")  # without what the client had appended then
+    room -= count(label) + RESULT_FRAMING
+    if not output or room < min(LEAST_SHOWN, count(output)):
+        return checkpoint
+    shown = clip(output, room, count, texts.marker(texts.CLIPPED, conversation, earlier, None))
+    text = conversation.messages[index].text + label + shown
+    return replace(checkpoint, replaced={**checkpoint.replaced, index: text})
+
+
+def _result_pointed_at(conversation: Conversation, checkpoint: Checkpoint, index: int) -> int | None:
+    """The latest far longer result of the same read, unless the prompt has it or the model has changed its file."""
+    messages = conversation.messages
+    result = messages[index]
+    if result.role != "tool" or result.tokens > LONGEST_POINTER or result.attachments:
+        return None
+    call = conversation.call_of(index)
+    if call is None or not is_result_of_a_read(conversation, index):
+        return None
+
+    arguments = decoded(call.arguments)
+    for earlier in reversed(range(index)):
+        other = conversation.call_of(earlier)
+        if other is None or other.name != call.name or decoded(other.arguments) != arguments:
+            continue
+        if texts.EARLIER_RESULT_OPENS in checkpoint.replaced.get(earlier, ""):
+            return None  # it has been given back once, and is still in the prompt
+        if messages[earlier].tokens >= FAR_LONGER * result.tokens:
+            is_gone = earlier in checkpoint.replaced or (earlier < checkpoint.start and earlier not in checkpoint.kept)
+            return earlier if is_gone and not _was_changed_since(conversation, earlier) else None
+    return None
+
+
+def _was_changed_since(conversation: Conversation, read: int) -> bool:
+    """Whether a later call has written a file that this result shows."""
+    names: set[str] = set()
+    for action in actions_in(conversation.messages, conversation.step(read).start):
+        for access in action.accesses:
+            if action.result == read:
+                names.add(name_of(access.path))
+            elif access.how != "read" and name_of(access.path) in names:
+                return True
+    return False

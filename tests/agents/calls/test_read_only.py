@@ -1,0 +1,61 @@
+import pytest
+
+from foldline.agents.calls.read_only import only_reads
+from tests.compaction.folding import at_once
+from tests.histories import assistant, big, calls, chat, result, user
+
+
+@pytest.mark.parametrize(
+    "tool", ["Read", "read_file", "WebFetch", "mcp__shop__get_order", "listIssues", "search", "Grep", "web_search"]
+)
+def test_a_tool_that_is_named_for_reading_only_reads(tool):
+    assert only_reads(tool, {"id": "7"})
+
+
+@pytest.mark.parametrize(
+    "tool",
+    ["issue_refund", "get_or_create_user", "mark_read", "add_to_list", "search_replace", "query", "listen", "upload"],
+)
+def test_any_other_tool_may_act(tool):
+    assert not only_reads(tool, {"path": "a.txt"})
+
+
+@pytest.mark.parametrize(
+    ("command", "reads"),
+    [
+        ("cd src && grep -rn fare . 2>/dev/null | head", True),
+        ("sed -n 10,40p a.py", True),
+        ("git diff HEAD~1", True),
+        ("cat a.txt | mail ann", False),
+        ("ls && rm a.txt", False),
+        ("find . -name '*.o' -delete", False),
+        ("sed -i s/a/b/ a.py", False),
+        ("cat a > b", False),
+        ("echo $(./pay)", False),
+        ("git push", False),
+    ],
+)
+def test_a_script_only_reads_if_every_command_in_it_does(command, reads):
+    assert only_reads("bash", {"command": command}) == reads
+
+
+def test_the_operation_decides_for_a_tool_that_has_several():
+    assert only_reads("editor", {"command": "view", "path": "a.py"})
+    assert not only_reads("fetch", {"url": "https://example.com", "method": "POST"})
+
+
+@pytest.mark.parametrize("strategy", ["smart", "prune_tools"])
+@pytest.mark.parametrize(("tool", "invites"), [("issue_refund", False), ("get_order", True)])
+def test_only_a_read_is_ever_suggested_again(strategy, tool, invites):
+    history = [m for n in range(12) for m in (user(), calls(tool, order=n), result(big(800, n)), assistant())]
+    pruned = at_once([*history, user()], strategy=strategy)
+    clipped = at_once([*history, user(), calls(tool, order=99), result(big(9000))], strategy=strategy)
+    text = pruned.text + clipped.text
+    assert ("repeated" in text, "smaller part" in text, "Files" in text) == (invites, invites, False)
+
+
+def test_the_note_of_a_chat_speaks_of_no_files_or_calls():
+    for window in (2000, 30_000):
+        preface = at_once([*chat(300), user()], window=window).note.split("\n")[1]
+        assert "left out to save room" in preface
+        assert not any(word in preface.lower() for word in ("file", "call", "look", "source"))

@@ -7,7 +7,7 @@ nothing of this branch's. The rules:
 1. A fold depends on the messages that it folded, and on those that its summary has read.
 2. A history with fewer answers since the folded messages, or with other calls in them, is another branch.
 3. A note may quote the messages after the folded ones. The client may change those, as long as every word that the
-   note shares with them is still somewhere in the history.
+   note shares with them is still somewhere in the history. So must the words by which tools were chosen.
 4. A replaced result or a recalled passage depends on its own message, which is looked for near where it was.
 5. A recalled passage also depends on the replaced results before it, and a pointer on the result that it repeats.
 """
@@ -31,6 +31,8 @@ def portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
     calls = _calls_from(conversation, checkpoint.start)
     edited = (*checkpoint.replaced, *checkpoint.inserted)
     recent_at_the_fold = conversation.messages[checkpoint.start : checkpoint.folded_at]
+    quoted = _words_shared(checkpoint.note, recent_at_the_fold)
+    quoted |= _words_shared(checkpoint.tools.matched_words, conversation.messages[checkpoint.start :])
     return Portable(
         checkpoint,
         len(conversation),
@@ -39,7 +41,7 @@ def portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
         digests={index: digest_of(conversation.messages[index]) for index in edited},
         summarised=conversation.hashes[checkpoint.fixed_length],
         arguments=tuple(map(_arguments_digest, calls)),
-        quoted_words=tuple(sorted(_words_shared(checkpoint.note, recent_at_the_fold))),
+        quoted_words=tuple(sorted(quoted)),
     )
 
 
@@ -79,10 +81,11 @@ def rebased(conversation: Conversation, stored: Portable) -> Checkpoint | None:
 
 
 def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> bool:
-    """Whether the note holds a word that only the history's last message could have given it."""
-    if checkpoint.folded_at < len(conversation):
-        return False  # the note is older than that message
-    shared = _words_shared(checkpoint.note, conversation.messages[-1:])
+    """Whether the note or the choice of tools rests on a word that only the history's last message has."""
+    last = conversation.messages[-1:]
+    shared = _words_shared(checkpoint.tools.matched_words, last)
+    if checkpoint.folded_at >= len(conversation):  # or the note is older than that message
+        shared |= _words_shared(checkpoint.note, last)
     return not _all_occur(shared, conversation.messages[:-1])
 
 

@@ -28,7 +28,7 @@ from foldline.core.conversation import Conversation
 from foldline.costs.rates import Rates
 from foldline.costs.rereading import READING_OUTPUT, expected_reread
 
-Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache"]
+Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache", "tools"]
 
 LEAST_REMOVED = 0.5  # of what a fold keeps; however cheap a fold is, it leaves things out, so it is not done for less
 MOST_ADDED = 0.05  # by a summary or a first fold, as a share of what the conversation has cost since its last fold

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from foldline.core.conversation import Conversation, Message
+from foldline.core.tools import ALL_WHOLE, ToolForms
 
 FRAMING = 4  # tokens that a message takes beyond its text
 RESULT_FRAMING = 12  # the same for a result, which also names its call
@@ -49,6 +50,7 @@ class Checkpoint:
     refused: bool = False  # the upstream has refused a rewrite of this history, and served the client's own request
     forced_at: int = 0  # the length of the history when a request's header last forced a fold, if one ever did
     opening: int = 0  # so many messages from the start are among the kept ones, and go ahead of the note
+    tools: ToolForms = ALL_WHOLE  # a change to these counts as a fold, and so sets `folded_at`
 
     @property
     def fixed_length(self) -> int:
@@ -79,6 +81,7 @@ class Checkpoint:
 
     def size(self, conversation: Conversation) -> int:
         """The tokens of what is forwarded, the system messages and tools included."""
+        conversation = conversation.with_tool_forms(self.tools)
         if self is BLANK:
             return conversation.tokens
         count, messages = conversation.count, conversation.messages

@@ -112,7 +112,7 @@ def _help(caller: Caller) -> str:
 
 
 def _stats(request: ClientRequest, decision: Decision, report: ConversationReport | None) -> str:
-    paragraphs = [*_fullness(request.conversation, decision), _next_fold(request, decision)]
+    paragraphs = [*_fullness(decision.outgoing.conversation, decision), _next_fold(request, decision)]
     if decision.size < request.conversation.tokens:
         whole_history = decision.limits.upstream_tokens(request.conversation.tokens)
         paragraphs.append(f"The whole history is {whole_history:,} tokens.")

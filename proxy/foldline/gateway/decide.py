@@ -16,8 +16,9 @@ from foldline.compaction.trigger import next_fold_at
 from foldline.config.settings import Settings
 from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint
+from foldline.dialects.tools import shortened
 from foldline.gateway.decision import Decision, FoldMade
-from foldline.gateway.planning import planner
+from foldline.gateway.planning import planner, tools
 from foldline.gateway.planning.summaries import is_near_a_fold
 from foldline.gateway.planning.values import (
     Answers,
@@ -64,7 +65,7 @@ class Decider:
 
     async def decide(self, request: ClientRequest, limits: Limits) -> Decision:
         situation = await self._load(request, limits)
-        decision = Decision.as_stored(situation)
+        decision = Decision.as_stored(request, situation)
         policy = request.policy
         if policy.strategy == "off" or not request.conversation:
             return rendered(decision)
@@ -92,14 +93,17 @@ class Decider:
         def may_need_summary(checkpoint: Checkpoint) -> bool:
             if request.asks_for_fold:
                 return True
-            fold_at = next_fold_at(conversation, checkpoint, budget, policy, rates)
-            return is_near_a_fold(request, limits, checkpoint, fold_at)
+            sent = tools.request_under(request, checkpoint.tools)
+            its_budget = tools.budget_under(sent, checkpoint.tools, limits) if checkpoint.tools else budget
+            fold_at = next_fold_at(sent.conversation, checkpoint, its_budget, policy, rates)
+            return is_near_a_fold(sent, limits, checkpoint, fold_at)
 
         stored = StoredState()
         if conversation and policy.strategy != "off":
             stored = await self._state.load(request, budget, may_need_summary)
         open_index = partial(self._indexes.following, request.caller.id)
-        return Situation(request, stored, limits, budget, rates, self._clock(), open_index)
+        situation = Situation(request, stored, limits, budget, rates, self._clock(), open_index)
+        return tools.situation_under(situation, stored.checkpoint.tools)
 
     async def _plan_and_commit(self, decision: Decision, plan_with: Planner) -> Decision:
         situation, answers, began = _current(decision), decision.answers, time.time()
@@ -149,7 +153,8 @@ def rendered(decision: Decision) -> Decision:
     unchanged = decision.checkpoint.blank and request.with_commands is None
     if unchanged or not request.mode.rewrites:
         return decision._replace(body=request.incoming.body)
-    return decision._replace(body=request.parsed.rewritten(decision.checkpoint.entries(request.conversation)))
+    parsed, entries = shortened.applied(request.parsed, decision.checkpoint)
+    return decision._replace(body=parsed.rewritten(entries))
 
 
 def _current(decision: Decision) -> Situation:
@@ -158,4 +163,4 @@ def _current(decision: Decision) -> Situation:
     assert situation is not None, "a request that was bypassed is never planned"
     summary = max(situation.stored.summary, decision.checkpoint.summary, key=lambda summary: summary.through)
     stored = replace(situation.stored, checkpoint=decision.checkpoint, summary=summary)
-    return replace(situation, request=decision.request, stored=stored, limits=decision.limits, budget=decision.budget)
+    return replace(situation, request=decision.outgoing, stored=stored, limits=decision.limits, budget=decision.budget)

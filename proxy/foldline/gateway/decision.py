@@ -7,10 +7,12 @@ from foldline.compaction.recall.lookups.answers import just_answered
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
 from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.tools import ALL_WHOLE
 from foldline.core.usage import Usage
+from foldline.gateway.planning import tools
 from foldline.gateway.planning.values import Answers, Plan, Situation
 from foldline.gateway.request import ClientRequest
-from foldline.reports.events import Action, Degraded, Turn
+from foldline.reports.events import Action, Degraded, SentTool, Turn
 
 
 class FoldMade(NamedTuple):
@@ -23,7 +25,7 @@ class FoldMade(NamedTuple):
 class Decision(NamedTuple):
     """The defaults are those of a bypassed request: one that is not Foldline's to compact, or that met a bug."""
 
-    request: ClientRequest
+    request: ClientRequest  # with the sizes that the client sent
     body: bytes  # to forward
     size: int  # of the prompt under the checkpoint
     checkpoint: Checkpoint = BLANK
@@ -43,9 +45,9 @@ class Decision(NamedTuple):
         return cls(request, request.incoming.body, request.conversation.tokens)
 
     @classmethod
-    def as_stored(cls, situation: Situation) -> "Decision":
+    def as_stored(cls, request: ClientRequest, situation: Situation) -> "Decision":
         """Before anything is planned or rendered."""
-        request, stored = situation.request, situation.stored
+        stored = situation.stored
         size = stored.checkpoint.size(request.conversation)
         body = request.incoming.body
         return cls(request, body, size, stored.checkpoint, stored.key, situation.limits, situation.budget, situation)
@@ -57,6 +59,11 @@ class Decision(NamedTuple):
     @property
     def bypassed(self) -> bool:
         return self.situation is None
+
+    @property
+    def outgoing(self) -> ClientRequest:
+        """The request with the size of its tools, and the headers, that go with the checkpoint."""
+        return tools.request_under(self.request, self.checkpoint.tools)
 
     @property
     def store_failed(self) -> bool:
@@ -79,7 +86,10 @@ class Decision(NamedTuple):
         """With this checkpoint and its size. The body has yet to be rendered."""
         if checkpoint is self.checkpoint:
             return self
-        return self._replace(checkpoint=checkpoint, size=checkpoint.size(self.request.conversation))
+        budget = self.budget
+        if checkpoint.tools != self.checkpoint.tools:
+            budget = tools.budget_under(self.request, checkpoint.tools, self.limits)
+        return self._replace(checkpoint=checkpoint, size=checkpoint.size(self.request.conversation), budget=budget)
 
     def degraded_by(self, *reasons: Degraded) -> "Decision":
         if not reasons:
@@ -136,6 +146,7 @@ def turn_of(
         rollout=request.rollout,
         reached_upstream=reached_upstream,
         commands_removed=request.with_commands is not None,
+        tools=_sent_tools(request, decision),
         conversation=None if decision.bypassed else conversation,
         checkpoint=None if decision.bypassed else decision.checkpoint,
     )
@@ -157,6 +168,16 @@ def _lookups(request: ClientRequest, decision: Decision) -> tuple[str, ...]:
     if not request.mode.rewrites:
         return ()
     return tuple([lookup.query for lookup in just_answered(request.conversation, decision.checkpoint)])
+
+
+def _sent_tools(request: ClientRequest, decision: Decision) -> tuple[SentTool, ...]:
+    """Their tokens are as Foldline counts them, so that a set of tools stays the same while a ratio is learned."""
+    definitions = request.conversation.definitions
+    forms = decision.checkpoint.tools if request.mode.rewrites else ALL_WHOLE
+    sent = []
+    for name in definitions.by_name:
+        sent.append(SentTool(name, definitions.tokens_of(name, forms), definitions.form_of(name, forms)))
+    return tuple(sent)
 
 
 def _first_kept_item(request: ClientRequest, checkpoint: Checkpoint) -> int | None:

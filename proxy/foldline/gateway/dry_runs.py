@@ -63,7 +63,8 @@ async def _decided(gateway: Gateway, incoming: Incoming) -> tuple[ClientRequest,
 async def _passed_on(gateway: Gateway, request: ClientRequest, decision: Decision) -> Reply:
     upstream, incoming = request.route.upstream, request.incoming
     sent = await gateway.chains.outgoing(decision)
-    whole = await upstream.post(upstream.url_of(incoming.path, incoming.query), request.route.headers, sent.body)
+    url = upstream.url_of(incoming.path, incoming.query)
+    whole = await upstream.post(url, decision.outgoing.route.headers, sent.body)
     return Reply(whole.status, for_the_client(whole.headers, decoded=True), whole.body, turn_of(request, decision, 200))
 
 

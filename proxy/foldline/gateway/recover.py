@@ -2,7 +2,8 @@
 
 1. Thinking whose signature is refused is left out, from then on.
 2. After an overflow, or too many images and documents, the request is folded deeper.
-3. Any other refusal of a rewritten request may be the rewrite's fault. So the client's own is sent once, if it fits.
+3. Tools that were declared inside the history go in `tools` instead, from then on.
+4. Any other refusal of a rewritten request may be the rewrite's fault. So the client's own is sent once, if it fits.
    If that is served, the conversation is left alone while it fits. If not, nothing changes, and the client gets the
    answer to its own request.
 """
@@ -13,6 +14,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE, budget_for
+from foldline.compaction.tools.needs import declared_whole
 from foldline.core.budget import UNLIMITED, Budget, Limits
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Message
@@ -47,7 +49,7 @@ class Recovery:
         self._retries_left = _retries_allowed(decision)
         # An overflow that stated no limit, and the size of the prompt that it refused.
         self._unexplained: tuple[Overflow, int] | None = None
-        # While the client's own request is on trial by rule 3: the stored checkpoint, whose request was refused.
+        # While the client's own request is on trial by rule 4: the stored checkpoint, whose request was refused.
         self._suspect: Checkpoint | None = None
 
     @property
@@ -84,6 +86,8 @@ class Recovery:
         if budget:
             step = await self._fold_to(weighed, budget)
             return step._replace(decision=_resized(step.decision, request))
+        if decision.checkpoint.tools.added and answer.status in INVALID_REQUEST:
+            return await self._declare_added_tools(decision)
         rewritten = not (decision.checkpoint.blank or decision.checkpoint.refused)
         if rewritten and answer.status in INVALID_REQUEST and request.conversation.tokens <= decision.budget.limit:
             self._suspect = decision.checkpoint
@@ -114,7 +118,8 @@ class Recovery:
         sent = forwarded(request, decision)
         if overflow.limit:
             limits = await self._limits.after_stated_limit(request, decision, overflow)
-            budget = budget_for(request.policy, limits, request.conversation.fixed, request.parsed.output_limit)
+            fixed = decision.outgoing.conversation.fixed
+            budget = budget_for(request.policy, limits, fixed, request.parsed.output_limit)
             decision = decision._replace(limits=limits, budget=budget)
         elif sent.exact:
             self._unexplained = (overflow, decision.size)
@@ -136,6 +141,12 @@ class Recovery:
         if checkpoint == decision.checkpoint:
             return NextStep(decision)
         log.warning("the upstream refused signed thinking, so it is left out from now on")
+        return NextStep(await self._decider.adopt(decision, checkpoint), send_again=True)
+
+    async def _declare_added_tools(self, decision: Decision) -> NextStep:
+        """The model may be able to take a tool inside the history, and a gateway before it not."""
+        forms = replace(declared_whole(decision.checkpoint.tools), refuses_additions=True)
+        checkpoint = replace(decision.checkpoint, tools=forms, folded_at=len(decision.request.conversation))
         return NextStep(await self._decider.adopt(decision, checkpoint), send_again=True)
 
 
@@ -165,7 +176,7 @@ def _budget_below_refused(decision: Decision) -> Budget:
     """The decision's budget, or a smaller one if the upstream gave no figures that explain its refusal."""
     if decision.size > decision.budget.limit:
         return decision.budget
-    fixed, ratio = decision.request.conversation.fixed, decision.limits.ratio
+    fixed, ratio = decision.outgoing.conversation.fixed, decision.limits.ratio
     longest = fixed + (decision.size - fixed) * SHARE_AFTER_OVERFLOW
     limits = Limits(input=max(int(longest * ratio), 1), ratio=ratio)
     return budget_for(decision.request.policy, limits, fixed, None)
@@ -181,7 +192,7 @@ def _budget_with_fewer_attachments(decision: Decision, answer: Answer) -> Budget
 
     The budget is for the recent messages that hold half of those allowed, so that the next turns have room for more.
     """
-    conversation = decision.request.conversation
+    conversation = decision.outgoing.conversation
     entries = decision.checkpoint.entries(conversation)
     sent = [entry.message for entry in entries if entry.message and entry.text is None]
     attachments = sum(len(message.attachments) for message in sent)

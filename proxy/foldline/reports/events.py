@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 from foldline.compaction.trigger import Cause
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
+from foldline.core.tools import ToolForm
 from foldline.core.usage import Usage
 
 Action = Literal["none", "reused", "compacted", "recovered", "shadow", "bypassed"]
 Kind = Literal["summary", "delegate", "embedding"]
-ToolForm = Literal["whole", "terse", "listed"]
 Outcome = Literal["ok", "rejected", "failed"]
 Degraded = Literal[
     "store",

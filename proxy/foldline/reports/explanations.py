@@ -9,6 +9,7 @@ CAUSES = {
     "cold_cache": "The provider's cache had expired, so the whole prompt had to be written again anyway.",
     "manual": "Someone asked for a fold.",
     "overflow": "The upstream refused the prompt as too long.",
+    "tools": "The tool definitions were shortened, or one that was needed came back.",
 }
 
 DEGRADED = {

@@ -176,7 +176,7 @@ class ConversationEvent(BaseModel):
     time: datetime
     event: EventKind = Field(description="degraded comes once an hour for a reason, embedding only if it failed")
     detail: str = Field(description="A fold's strategy, a side call's outcome, a status, or what was degraded")
-    cause: str | None = Field(None, description="Of a fold: threshold, pays, cold_cache, manual or overflow")
+    cause: str | None = Field(None, description="Of a fold: threshold, pays, cold_cache, manual, overflow or tools")
     why: str | None = Field(None, description="A fold's cause, or what was degraded, in a sentence")
     turn: str | None = Field(None, description="The id of the turn in which it happened")
     tokens_before: int | None = Field(None, description="Of a fold")

@@ -1,5 +1,6 @@
 """A request's headers as the gateway takes them, and a reply's, with those that say what Foldline did."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from foldline.core.logs import request_id
@@ -31,6 +32,14 @@ def of_reply(reply: Reply) -> list[tuple[bytes, bytes]]:
     ]
 
 
+def _tool_forms(turn: Turn) -> str | None:
+    """How many tools went in each form. None if all were whole."""
+    if turn.checkpoint is None or not turn.checkpoint.tools.notice or turn.shadow:
+        return None
+    forms = Counter(tool.form for tool in turn.tools)
+    return f"whole={forms['whole']}, terse={forms['terse']}, listed={forms['listed']}"
+
+
 def _describing(turn: Turn) -> dict[bytes, object]:
     counted = turn.action != "bypassed"
     return {
@@ -41,6 +50,7 @@ def _describing(turn: Turn) -> dict[bytes, object]:
         b"x-compaction-budget": turn.budget,
         b"x-compaction-threshold": turn.threshold,
         b"x-compaction-kept-from": turn.kept_from,
+        b"x-compaction-tools": _tool_forms(turn),
         b"x-compaction-degraded": ", ".join(turn.degraded) or None,
         b"x-conversation-id": turn.subject.label,
         b"server-timing": f"foldline;dur={turn.added_seconds * 1000:.1f}",

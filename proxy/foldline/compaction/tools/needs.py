@@ -83,6 +83,16 @@ def needed_tools(context: ToolContext, forms: ToolForms) -> list[str]:
     return list(dict.fromkeys(needed))
 
 
+def may_be_added(context: ToolContext, forms: ToolForms, needed: Sequence[str]) -> bool:
+    """Whether it would be valid to declare these tools only after the history's last message.
+
+    It is not for a terse tool, which is declared already, nor for one that an earlier call or `tool_choice` names.
+    """
+    if forms.refuses_additions or any(forms.form_of(name) != "listed" for name in needed):
+        return False
+    return set(needed).isdisjoint((*context.demanded, *called_tools(context.conversation)))
+
+
 def brought_back(context: ToolContext, forms: ToolForms, needed: Sequence[str], *, in_history: bool) -> ToolForms:
     """The forms with these tools whole. With `in_history`, they are declared there, and `tools` stays as it is."""
     words = {*forms.matched_words.split(), *context.index.words_that_match(context.new_request)}

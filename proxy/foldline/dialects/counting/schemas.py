@@ -23,8 +23,11 @@ def definition_tokens(tools: list[Json], output: Json, model: str) -> int:
 
 
 def shown_tokens(tool: Json, model: str) -> int:
-    """What one tool takes of `definition_tokens`."""
-    return counter(model)(_definition(tool, model, loaded=False))
+    """What one tool takes of `definition_tokens`. Its end shares a token with the opening of the next one."""
+    count = counter(model)
+    text = _definition(tool, model, loaded=False)
+    opening = text[: len("//")]
+    return count(text + opening) - count(opening)
 
 
 def loaded_tokens(tools: list[Json], model: str) -> int:

@@ -1,11 +1,11 @@
 """Writes a request whose tools have the forms that a checkpoint has chosen. Their order stays the client's."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from foldline.core.checkpoint import Entry
+from foldline.core.checkpoint import Checkpoint, Entry
 from foldline.core.providers import model_traits
-from foldline.core.tools import ToolForm, ToolForms
+from foldline.core.tools import ToolForm
 from foldline.dialects import markers, wire
 from foldline.dialects.dialect import Json, Request
 from foldline.dialects.tools import definitions
@@ -20,11 +20,12 @@ def can_add_in_history(request: Request) -> bool:
     return request.conversation.messages[-1].role in ("user", "tool")
 
 
-def applied(request: Request, entries: Iterable[Entry], forms: ToolForms) -> tuple[Request, list[Entry]]:
+def applied(request: Request, checkpoint: Checkpoint) -> tuple[Request, list[Entry]]:
     """The request and the entries to write. They are only for writing: the request's sizes are still the client's."""
-    known = request.conversation.definitions
+    forms, known = checkpoint.tools, request.conversation.definitions
+    entries = list(checkpoint.entries(request.conversation))
     if not (forms.notice and known.digest):
-        return request, list(entries)
+        return request, entries
 
     def form_in_tools(name: str) -> ToolForm:
         return "listed" if name in forms.added else known.form_of(name, forms)
@@ -92,13 +93,12 @@ def _additions(request: Request, added: Mapping[str, int]) -> dict[int, list[str
     return by_position
 
 
-def _with_notice(entries: Iterable[Entry], notice: str) -> list[Entry]:
+def _with_notice(entries: list[Entry], notice: str) -> list[Entry]:
     """The notice opens the first user turn. It gets a turn of its own where the history opens with another role."""
-    entries = list(entries)
     for index, entry in enumerate(entries):
         if entry.message is None or entry.message.role == "user":
-            entries[index] = entry._replace(before=f"{notice}\n\n{entry.before}" if entry.before else notice)
-            return entries
+            before = f"{notice}\n\n{entry.before}" if entry.before else notice
+            return [*entries[:index], entry._replace(before=before), *entries[index + 1 :]]
         if not entry.message.permanent:
             return [*entries[:index], Entry(None, notice), *entries[index:]]
     return [*entries, Entry(None, notice)]

@@ -110,7 +110,7 @@ class Chains:
 
     async def send(self, decision: Decision, *, hold: bool) -> tuple[Outgoing, Answer]:
         """One try. If the upstream turns out not to supply what it was left to, it is sent the whole history."""
-        request = decision.request
+        request = decision.outgoing
         sent = await self.outgoing(decision)
         answer = await forward(request, sent.body, hold=hold or sent.relies_on_upstream)
         if not (sent.relies_on_upstream and _lacked_history(sent, answer)):

@@ -92,7 +92,7 @@ class ModelLimits:
             usage = None  # an image's tokens say nothing of the tokenizer
         if usage:
             # It is no sign of a cut if the upstream has left reasoning out, or shows tools in fewer tokens than JSON.
-            least = size - sent.reasoning - request.conversation.tools // 2
+            least = size - sent.reasoning - decision.outgoing.conversation.tools // 2
             size = max(min(size, usage.prompt), least)
         route = request.route
         return self._windows.observe(route.upstream, request.model, request.caller.id, route.credentials, size, usage)
@@ -111,7 +111,7 @@ def refuse_if_it_would_be_cut(request: ClientRequest, decision: Decision) -> Non
     It cannot if it cuts a long prompt without saying so. Nor can it if the window is the operator's: its own may be
     larger, and it would then answer a prompt from which all the history was taken in vain.
     """
-    conversation, size, limits = request.conversation, decision.size, decision.limits
+    size, limits = decision.size, decision.limits
     if size <= limits.longest_prompt or not (request.policy.enforced and request.mode.prompts):
         return
     emptied_in_vain = (
@@ -119,7 +119,7 @@ def refuse_if_it_would_be_cut(request: ClientRequest, decision: Decision) -> Non
     )
     if not (limits.truncates or emptied_in_vain):
         return
-    scaled = limits.upstream_tokens
+    conversation, scaled = decision.outgoing.conversation, limits.upstream_tokens
     raise Refusal(
         f"This model's maximum context length is {scaled(limits.longest_prompt)} tokens, and what must stay takes "
         f"{scaled(size)}: {scaled(conversation.system)} in system messages, {scaled(conversation.tools)} in tools and "

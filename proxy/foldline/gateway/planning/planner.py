@@ -3,7 +3,8 @@
 The same situation and answers always give the same plan. A checkpoint passes through these steps, each of which may
 leave it as it is:
 
-    answer look-ups and repeated reads -> take in new results -> fold if that is due -> recall for the person's message
+    answer look-ups and repeated reads -> take in new results -> bring back tools -> fold if that is due
+    -> recall for the person's message
 """
 
 from dataclasses import replace
@@ -23,7 +24,7 @@ from foldline.compaction.strategies import looks_up, recalls
 from foldline.compaction.trigger import Cause, cause_to_fold, next_fold_at
 from foldline.core.checkpoint import Checkpoint
 from foldline.dialects.tools import declared
-from foldline.gateway.planning import summaries
+from foldline.gateway.planning import summaries, tools
 from foldline.gateway.planning.values import (
     Answers,
     CheckForRewriting,
@@ -70,6 +71,9 @@ def _plan_the_steps(situation: Situation, answers: Answers, *, asked: bool, fits
     if isinstance(taken_in, DelegateReading):
         return taken_in
     checkpoint = taken_in
+    if checkpoint.tools or tools.are_due_at_once(request):
+        checkpoint = tools.between_folds(situation, checkpoint, lookup_method(request))
+        situation = tools.situation_under(situation, checkpoint.tools)
 
     cause = _cause_to_fold(situation, checkpoint)
     if cause and not asked and not stored.follows_directly and answers.rewritten_length is None:
@@ -79,8 +83,10 @@ def _plan_the_steps(situation: Situation, answers: Answers, *, asked: bool, fits
     folded = _fold(situation, answers, checkpoint, cause) if cause else None
     if isinstance(folded, WriteSummary):
         return folded
+    folded = folded or _fold_of_tools_alone(situation, checkpoint, "tools")
     if folded:
         checkpoint = folded.checkpoint
+        situation = tools.situation_under(situation, checkpoint.tools)
 
     recalled = _with_passages_recalled(situation, answers, checkpoint)
     if isinstance(recalled, MatchByMeaning):
@@ -92,6 +98,8 @@ def is_untouched(situation: Situation) -> bool:
     """Whether the request is sure to go as the client sent it. Most are, and `plan` would take longer to say so."""
     checkpoint = situation.stored.checkpoint
     if not checkpoint.blank or checkpoint.refused or situation.request.policy.intake != "keep":
+        return False
+    if tools.are_due_at_once(situation.request):
         return False
     return not _is_fold_asked_for(situation) and _cause_to_fold(situation, checkpoint) is None
 
@@ -106,6 +114,7 @@ def plan_fold(situation: Situation, answers: Answers, cause: Cause) -> Plan | Ne
 
 def plan_for(situation: Situation, answers: Answers, checkpoint: Checkpoint, folded: _Folded | None = None) -> Plan:
     """The plan that forwards this checkpoint, with the writes and the background work that follow from it."""
+    situation = tools.situation_under(situation, checkpoint.tools)
     request, stored = situation.request, situation.stored
     conversation, policy = request.conversation, request.policy
     writes = Writes(turn_time=_turn_time(situation))
@@ -182,7 +191,34 @@ def _with_results_taken_in(
 def _fold(
     situation: Situation, answers: Answers, checkpoint: Checkpoint, cause: Cause
 ) -> _Folded | WriteSummary | None:
-    """None if a fold would gain too little."""
+    """Shortens the tools if they crowd the budget, and then the history if need be. None if that gains too little."""
+    shortened = tools.at_a_fold(situation, checkpoint, lookup_method(situation.request))
+    situation = tools.situation_under(situation, shortened.tools, same_limit=cause == "overflow")
+    of_tools = _fold_of_tools_alone(situation, shortened, cause)
+    conversation = situation.request.conversation
+    size_before, size = checkpoint.size(conversation), shortened.size(conversation)
+    if of_tools and cause in ("threshold", "overflow") and size < size_before and size <= situation.budget.threshold:
+        return of_tools
+
+    folded = _fold_history(situation, answers, shortened, cause)
+    if isinstance(folded, _Folded):
+        return folded._replace(size_before=size_before)
+    return folded or of_tools
+
+
+def _fold_of_tools_alone(situation: Situation, checkpoint: Checkpoint, cause: Cause) -> _Folded | None:
+    """Other tools than the stored ones count as a fold: the cache is lost, and signed thinking is void. Else None."""
+    stored, conversation = situation.stored.checkpoint, situation.request.conversation
+    if not tools.changes_the_prefix(stored.tools, checkpoint.tools):
+        return None
+    forced_at = len(conversation) if situation.request.forces_fold else checkpoint.forced_at
+    folded = replace(checkpoint, folded_at=len(conversation), refused=False, forced_at=forced_at)
+    return _Folded(folded, cause, stored.size(conversation), lacks_summary=False)
+
+
+def _fold_history(
+    situation: Situation, answers: Answers, checkpoint: Checkpoint, cause: Cause
+) -> _Folded | WriteSummary | None:
     request, budget = situation.request, situation.budget
     conversation, asked = request.conversation, cause == "manual"
     summary = answers.summary if answers.summary and answers.summary.text else situation.stored.summary

@@ -11,6 +11,8 @@ from foldline.core.budget import UNLIMITED
 from foldline.core.checkpoint import FRAMING, Summary
 from foldline.core.conversation import Conversation
 from foldline.core.text import clip
+from foldline.dialects.tools import shortened
+from foldline.gateway.planning.tools import request_under
 from foldline.gateway.planning.values import Situation, WriteSummary
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.side_calls import SideCalls, ample_output, window_of
@@ -25,9 +27,9 @@ class Summariser:
     situation: Situation
     order: WriteSummary
 
-    @property
+    @cached_property
     def request(self) -> ClientRequest:
-        return self.situation.request
+        return request_under(self.situation.request, self.order.checkpoint.tools)
 
     @cached_property
     def conversation(self) -> Conversation:
@@ -88,7 +90,9 @@ class Summariser:
         free -= conversation.count(ask) + FRAMING
         if free <= 0:
             return None
-        return parsed.dialect.side_call(parsed, forwarded.entries(conversation), ask, self._output_limit(free))
+        read_so_far = replace(parsed, conversation=conversation)
+        parsed, entries = shortened.applied(read_so_far, forwarded)
+        return parsed.dialect.side_call(parsed, entries, ask, self._output_limit(free))
 
     async def _from_transcript(self, attempts: int) -> Summary | None:
         parsed, count = self.request.parsed, self.conversation.count

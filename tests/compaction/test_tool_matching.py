@@ -1,0 +1,40 @@
+import gzip
+import json
+
+import pytest
+
+from foldline.compaction.tools.choice import choose
+from foldline.compaction.tools.matching import named_in
+from foldline.compaction.tools.needs import ToolContext
+from foldline.core.tools import ALL_WHOLE
+from foldline.dialects.tools import definitions
+from tests.histories import read, shared, user
+
+NAMES = {"search", "Read", "get_user", "get_user_id", "get-news", "WebFetch"}
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("I will search for it. Read on.", []),
+        ("Use search, then the Read tool.", ["search", "Read"]),
+        ("Try `search` or search(x), and prefer Read to cat.", ["search", "Read"]),
+        ("search", ["search"]),
+        ("Call get_user_id.", ["get_user_id"]),
+        ("functions.get_user, get-news and WebFetch", ["get_user", "get-news", "WebFetch"]),
+        ("请用get_user查一下", ["get_user"]),
+    ],
+)
+def test_a_name_counts_where_it_is_used_as_one(text, named):
+    assert named_in(text, NAMES) == named
+
+
+def test_most_tools_that_real_tasks_need_can_be_called():
+    catalogue = json.loads(gzip.decompress(shared("corpus/tools/livemcp.json.gz").read_bytes()))
+    known, shares = definitions.read(catalogue, "m"), []
+    for task in catalogue["tasks"]:
+        conversation = read([user(task["request"])]).with_fixed(0, known.tokens(), known)
+        forms = choose(ToolContext(conversation), ALL_WHOLE, limit=60_000)
+        assert conversation.with_tool_forms(forms).tools <= 20_000
+        shares.append(sum(forms.form_of(name) != "listed" for name in task["needs"]) / len(task["needs"]))
+    assert sum(shares) / len(shares) > 0.8

@@ -48,7 +48,8 @@ def test_each_fold_gets_one_summary_across_replicas_and_earlier_decisions_stay(s
 
 def test_regenerate_rewrites_the_summary_whole(start, standin):
     responses = play([start(SMART | {"summary_mode": "regenerate"})], RUN, standin)
-    assert "Decision number 1." in text_of(standin.side_calls[1].messages[-1])
+    assert "Decision number 1." in standin.side_calls[1].text
+    assert "Yours replaces the summary so far" in text_of(standin.side_calls[1].messages[-1])
     assert "Decision number 1." not in standin.turns[-1].text
     assert f"Decision number {list(map(action, responses)).count('compacted')}." in standin.turns[-1].text
 

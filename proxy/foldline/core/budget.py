@@ -15,6 +15,7 @@ class Limits(NamedTuple):
     one_slot: bool = False  # it serves one request at a time
     ratio: float = 1.0  # its count of a prompt over ours
     backend: str = ""  # the model behind a gateway's alias, as the gateway names it
+    local: bool = False  # llama.cpp, Ollama or LM Studio: a call costs no money, but takes the machine from the others
 
     @property
     def known(self) -> bool:

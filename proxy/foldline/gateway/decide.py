@@ -96,7 +96,7 @@ class Decider:
             sent = tools.request_under(request, checkpoint.tools)
             its_budget = tools.budget_under(sent, checkpoint.tools, limits) if checkpoint.tools else budget
             fold_at = next_fold_at(sent.conversation, checkpoint, its_budget, policy, rates)
-            return is_near_a_fold(sent, limits, checkpoint, fold_at)
+            return is_near_a_fold(sent, checkpoint, fold_at)
 
         stored = StoredState()
         if conversation and policy.strategy != "off":

@@ -36,6 +36,7 @@ from foldline.gateway.side.intake import DelegatedReading
 from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.side.side_calls import SideCalls
 from foldline.gateway.side.summaries import Summaries
+from foldline.gateway.side.traffic import OpenTurn
 from foldline.gateway.state.conversation_store import ConversationStore, ReportKey
 from foldline.gateway.state.state import State
 from foldline.reports.events import CLIENT_HUNG_UP, Event, Observer, Turn
@@ -49,6 +50,7 @@ class _Progress:
     """How far a request has got. It is reported from this however it ends, even if the client hangs up."""
 
     decision: Decision
+    open_turn: OpenTurn
     status: int = CLIENT_HUNG_UP
     sent_at: float | None = None  # when it was first forwarded
     sent: Outgoing | None = None  # the latest try
@@ -111,7 +113,7 @@ class Gateway:
     async def handle(self, incoming: Incoming, respond: Respond) -> None:
         """Cancelling this cancels the upstream's call. A request that cannot be read or admitted raises `Refusal`."""
         request = await self.admit(incoming)
-        progress = _Progress(Decision.as_sent(request))
+        progress = _Progress(Decision.as_sent(request), self._summaries.begin_turn(request))
         try:
             progress.decision = await self.decide(request)
             if request.mode.prompts:
@@ -164,7 +166,7 @@ class Gateway:
         # A summary runs beside the turn if the provider has cached the earlier turns, and else after it.
         summary_beside_turn = situation is not None and situation.stored.continued
         if summary_beside_turn:
-            progress.decision = await self._start_summary(progress.decision)
+            progress.decision = await self._start_summary(progress.decision, progress.open_turn)
 
         recovery = Recovery(progress.decision, self._decider, self._limits, self._settings.overflow_patterns)
         progress.sent_at = time.perf_counter()
@@ -180,7 +182,7 @@ class Gateway:
         if not progress.decision.checkpoint.blank:
             self._rewritten.remember(request)
         if not summary_beside_turn and not answer.failed:
-            progress.decision = await self._start_summary(progress.decision)
+            progress.decision = await self._start_summary(progress.decision, progress.open_turn)
         if not answer.streams:
             progress.decision = self._calibrate(progress.decision, answer)
         return Reply(answer.status, answer.headers, answer.body)
@@ -190,11 +192,11 @@ class Gateway:
             return await recovery.after(decision, answer)
         return NextStep(decision.degraded_by("error"))
 
-    async def _start_summary(self, decision: Decision) -> Decision:
+    async def _start_summary(self, decision: Decision, turn: OpenTurn) -> Decision:
         if decision.situation is None or decision.plan.background_summary is None:
             return decision
         with self._failing_open("summary"):
-            await self._summaries.start(decision.situation, decision.plan.background_summary)
+            await self._summaries.start(decision.situation, decision.plan.background_summary, turn)
             return decision
         return decision.degraded_by("error")
 
@@ -209,6 +211,7 @@ class Gateway:
         return decision.degraded_by("error")
 
     def _finish(self, progress: _Progress) -> None:
+        progress.open_turn.end()
         answer = progress.answer
         if answer:
             answer.close()

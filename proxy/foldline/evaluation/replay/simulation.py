@@ -4,7 +4,7 @@ import re
 
 from cachetools import LRUCache
 
-from foldline.compaction.summary import HEADINGS, LENGTH
+from foldline.compaction.summary import LENGTH, WORK_HEADINGS
 from foldline.config.settings import RequestLimits
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
@@ -62,10 +62,10 @@ def words_asked(conversation: Conversation) -> int | None:
 def placeholder(conversation: Conversation) -> str:
     """A side call's answer where no model runs: as long as was asked for, so that it takes its room and its price."""
     words = words_asked(conversation) or UNSTATED_WORDS
-    points_per_heading = max(words // len(PLACEHOLDER.split()) // len(HEADINGS), 1)
+    points_per_heading = max(words // len(PLACEHOLDER.split()) // len(WORK_HEADINGS), 1)
     points = [PLACEHOLDER.format(line=n, turn=conversation.tokens) for n in range(points_per_heading)]
     lines = []
-    for heading in HEADINGS:
+    for heading in WORK_HEADINGS:
         lines += [f"## {heading}", *points]
     return "\n".join(lines)
 

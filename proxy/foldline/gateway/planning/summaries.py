@@ -1,25 +1,34 @@
-"""When a summary is wanted: in the background as a fold comes near, or at the fold if the request is to wait for it."""
+"""When a summary is wanted: in the background as a fold comes near, or at the fold if the request is to wait for it.
+
+Whoever says where summaries come from, or what they hold, gets one for every fold. Otherwise it depends on the form:
+
+- For an agent's work a summary adds little to the note. It is written only if it costs next to nothing.
+- For talk it is most of what the note can hold. It is written unless it would add much to the bill.
+"""
 
 from dataclasses import replace
 
 from foldline.compaction.strategies import STRATEGIES
-from foldline.compaction.summary import allowance
+from foldline.compaction.summary import TALK, WORK, SummaryForm, allowance, form_for
 from foldline.compaction.trigger import summary_pays
-from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.dialects.counting import reasoning
-from foldline.gateway.planning.values import Situation, WriteSummary
+from foldline.gateway.planning.values import Situation, SummaryTiming, WriteSummary
 from foldline.gateway.request import ClientRequest
 
 # A background summary starts between these two shares of the way to the next fold.
 EARLIEST_START = 0.6  # any earlier, and it would miss most of what the fold leaves out
 LATEST_START = 0.9
 TURNS_TO_WRITE = 2  # it starts when the fold is this many turns away, so that it is ready in time
+# The most that a summary of talk may add to what the turns since the last fold have cost. In a window of 8,000 tokens
+# it adds about a quarter, and less in a larger one. It adds more where long pastes get short answers.
+MOST_ADDED_FOR_TALK = 0.4
+LEAST_CONDENSED = 2  # times a summary's length, that it must have to read; of less, the note can quote enough
 
 
-def is_near_a_fold(request: ClientRequest, limits: Limits, checkpoint: Checkpoint, next_fold_at: int) -> bool:
+def is_near_a_fold(request: ClientRequest, checkpoint: Checkpoint, next_fold_at: int) -> bool:
     """Whether it is time to start on the summary for the next fold. False if that fold takes none."""
-    if not _takes_summaries(request, limits):
+    if not _takes_summaries(request):
         return False
     conversation = request.conversation
     whole_way = next_fold_at - conversation.fixed
@@ -37,7 +46,7 @@ def background_summary(
     conversation, policy = request.conversation, request.policy
     if not (policy.auto_compact and request.mode.calls) or _waits_for_summary(request):
         return None
-    if not is_near_a_fold(request, situation.limits, checkpoint, next_fold_at):
+    if not is_near_a_fold(request, checkpoint, next_fold_at):
         return None
     if stored.summary_under_way or _is_newer_than_the_fold(stored.summary, checkpoint):
         return None
@@ -46,17 +55,21 @@ def background_summary(
     if stored.summary.through >= len(conversation) or conversation.fixed >= situation.budget.threshold:
         return None  # there is nothing new to read, or no note would have room for it
 
-    # Whoever says where summaries come from, or what they hold, wants them. Otherwise one must be cheap.
-    configured = any((policy.summary_model, policy.summary_upstream, policy.summary_prompt, policy.summary_focus))
-    if not configured and (cache_expired or not _is_cheap_from_the_cache(situation, checkpoint)):
+    form = form_for(conversation, checkpoint.start)
+    order = WriteSummary(len(conversation), stored.summary, checkpoint, form, timing=_timing(situation, form))
+    if _is_configured(request):
+        return order
+    if form is TALK:
+        return order if situation.limits.local or _is_worth_it_for_talk(situation, checkpoint) else None
+    if situation.limits.one_slot or cache_expired:  # an agent leaves a server with one slot no time between turns
         return None
-    return WriteSummary(len(conversation), stored.summary, checkpoint, only_from_cache=not configured)
+    return order._replace(only_from_cache=True) if _is_cheap_from_the_cache(situation, checkpoint) else None
 
 
 def awaited_summary(situation: Situation, *, asked: bool) -> WriteSummary | None:
     """The summary that this fold is to wait for. Most folds wait for none. `asked` says that someone wants the fold."""
     request, stored = situation.request, situation.stored
-    if not (request.mode.calls and _takes_summaries(request, situation.limits) and _waits_for_summary(request)):
+    if not (request.mode.calls and _takes_summaries(request) and _waits_for_summary(request)):
         return None
     conversation = request.conversation
     through = next(conversation.steps_back()) if request.mode.prompts else len(conversation)
@@ -65,7 +78,8 @@ def awaited_summary(situation: Situation, *, asked: bool) -> WriteSummary | None
         anchor = replace(anchor, through=0)
     if through <= anchor.through:
         return None
-    return WriteSummary(through, anchor, stored.checkpoint, needs_lease=not asked)
+    form = form_for(conversation, stored.checkpoint.start)
+    return WriteSummary(through, anchor, stored.checkpoint, form, needs_lease=not asked)
 
 
 def is_summary_late(situation: Situation) -> bool:
@@ -76,12 +90,25 @@ def is_summary_late(situation: Situation) -> bool:
     return not _is_newer_than_the_fold(stored.summary, stored.checkpoint)
 
 
-def _takes_summaries(request: ClientRequest, limits: Limits) -> bool:
+def _takes_summaries(request: ClientRequest) -> bool:
     policy = request.policy
-    if not STRATEGIES[policy.strategy].summary or not request.mode.rewrites or policy.summary_model == "none":
-        return False
-    # On a server with one slot, a background call would hold up the next turn.
-    return _waits_for_summary(request) or policy.summary_model is not None or not limits.one_slot
+    return bool(STRATEGIES[policy.strategy].summary) and request.mode.rewrites and policy.summary_model != "none"
+
+
+def _is_configured(request: ClientRequest) -> bool:
+    policy = request.policy
+    return any((policy.summary_model, policy.summary_upstream, policy.summary_prompt, policy.summary_focus))
+
+
+def _timing(situation: Situation, form: SummaryForm) -> SummaryTiming:
+    request, limits = situation.request, situation.limits
+    if request.policy.summary_upstream not in (None, request.route.upstream.name):
+        return "at once"
+    # A local server with several slots may be a team's, and never idle. A configured summary does not wait for it.
+    if limits.one_slot or (limits.local and not _is_configured(request)):
+        return "between turns"
+    # The person takes time to read. By then the provider has cached this very prompt, however the client changed it.
+    return "after the answer" if form is TALK else "at once"
 
 
 def _waits_for_summary(request: ClientRequest) -> bool:
@@ -99,5 +126,23 @@ def _is_cheap_from_the_cache(situation: Situation, checkpoint: Checkpoint) -> bo
         return False
     conversation = request.conversation
     changed = reasoning.changed_by_a_question(request.parsed, checkpoint)
-    tokens = allowance(conversation, situation.budget)
+    tokens = allowance(WORK, conversation, situation.budget)
     return summary_pays(conversation, checkpoint, situation.rates, tokens, stored.summary.through, changed)
+
+
+def _is_worth_it_for_talk(situation: Situation, checkpoint: Checkpoint) -> bool:
+    """Compares the cached call with the turns since the last fold. Both are in multiples of one uncached token."""
+    conversation, rates = situation.request.conversation, situation.rates
+    size = checkpoint.size(conversation)
+    length = allowance(TALK, conversation, situation.budget)
+    unread = conversation.totals[-1] - conversation.totals[situation.stored.summary.through]
+    if unread < LEAST_CONDENSED * length:
+        return False
+    price = rates.read * size + rates.output * length
+
+    since_fold = conversation.messages[checkpoint.folded_at :]
+    answers = [message.tokens for message in since_fold if message.role == "assistant"]
+    new_tokens = sum(message.tokens for message in since_fold)
+    mean_prompt = size - new_tokens / 2
+    spent = rates.read * mean_prompt * len(answers) + rates.write * new_tokens + rates.output * sum(answers)
+    return price <= MOST_ADDED_FOR_TALK * spent

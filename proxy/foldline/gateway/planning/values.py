@@ -9,10 +9,11 @@ the planner finds it out, adds it to the `Answers`, and plans again. Most reques
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from foldline.compaction.recall.passages import PassageIndex
 from foldline.compaction.recall.question import Question
+from foldline.compaction.summary import SummaryForm
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
 from foldline.core.checkpoint import BLANK, Checkpoint, Portable, Summary
@@ -70,14 +71,20 @@ class DelegateReading(NamedTuple):
     results: list[int]
 
 
+# When a background summary is asked for. On a local server it runs between turns, and gives way to each that arrives.
+SummaryTiming = Literal["at once", "after the answer", "between turns"]
+
+
 class WriteSummary(NamedTuple):
     """A model is to summarise the history. That runs in the background, unless the fold waits for it."""
 
     through: int  # how many messages the summary is to read
     anchor: Summary  # the summary so far, from which it reads on
     checkpoint: Checkpoint  # that of the prompt which the provider has in its cache
+    form: SummaryForm
     needs_lease: bool = True
     only_from_cache: bool = False  # it is not worth the price of a call that misses the cache
+    timing: SummaryTiming = "at once"
 
 
 class MatchByMeaning(NamedTuple):

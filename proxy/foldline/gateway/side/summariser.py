@@ -1,14 +1,20 @@
-"""Writing one summary: from the provider's cache where that can be done, else from a flat transcript."""
+"""Writes one summary.
+
+The cheap way is the cached call: the prompt that was just forwarded, with an instruction added, nearly all of which the
+provider reads from its cache. Where that cannot be made, or fails, the history is sent as a transcript, in chunks.
+"""
 
 import asyncio
 from bisect import bisect_left
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
-from foldline.compaction import summary as words
+from foldline.compaction import summary as wording
 from foldline.config.policy import Policy
 from foldline.core.budget import UNLIMITED
-from foldline.core.checkpoint import FRAMING, Summary
+from foldline.core.checkpoint import FRAMING, Checkpoint, Summary
 from foldline.core.conversation import Conversation
 from foldline.core.text import clip
 from foldline.dialects.tools import shortened
@@ -17,8 +23,21 @@ from foldline.gateway.planning.values import Situation, WriteSummary
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.side_calls import SideCalls, ample_output, window_of
 
-RETRY_SECONDS = 0.2
+RETRY_SECONDS = 0.2  # between two tries, and beyond a `Retry-After`
 LONGEST_WAIT = 60  # seconds for a `Retry-After`; after a longer one, the summary is left to a later turn
+MOST_WINDOWS_BACK = 2  # that one summary reads, so that the first sight of a huge history costs no fortune
+WINDOW_PER_THRESHOLD = 1.25  # a threshold is by default four fifths of the room
+
+# The room in a call's window
+ANSWER_ROOM = 1.5  # times the allowance, that a cached call must leave free; models overrun a stated length
+USABLE_SHARE = 0.8  # of any further room; the provider may count more tokens in the prompt than we do
+SO_FAR_SHARE = 1 / 6  # of a small window, the most that the summary so far takes beside a transcript
+CHUNK_SHARE = 0.9  # of the room for a chunk, again because the provider may count more
+TRANSCRIPT_FRAME = 50  # tokens of the words and tags around a chunk
+SMALLEST_CHUNK = 50  # tokens, however small the window
+
+Call = Callable[[], Coroutine[Any, Any, Summary | None]]
+Schedule = Callable[[Call], Awaitable[Summary | None]]  # makes a call when its time has come
 
 
 @dataclass(frozen=True)
@@ -26,10 +45,19 @@ class Summariser:
     side_calls: SideCalls
     situation: Situation
     order: WriteSummary
+    schedule: Schedule | None = None  # without one, each call is made at once
 
     @cached_property
     def request(self) -> ClientRequest:
         return request_under(self.situation.request, self.order.checkpoint.tools)
+
+    @property
+    def policy(self) -> Policy:
+        return self.request.policy
+
+    @property
+    def model(self) -> str:
+        return self.policy.summary_model or self.request.model
 
     @cached_property
     def conversation(self) -> Conversation:
@@ -37,103 +65,142 @@ class Summariser:
         return self.request.conversation.first(self.order.through)
 
     @property
-    def policy(self) -> Policy:
-        return self.request.policy
-
-    @property
-    def anchor(self) -> Summary:
-        return self.order.anchor
-
-    @property
-    def model(self) -> str:
-        return self.policy.summary_model or self.request.model
-
-    @property
     def allowance(self) -> int:
-        return words.allowance(self.conversation, self.situation.budget)
+        return wording.allowance(self.order.form, self.conversation, self.situation.budget)
+
+    async def write(self, cached_call: bytes | None) -> Summary | None:
+        """A summary that reads on from the order's anchor, or None if every attempt fails."""
+        anchor = self.order.anchor
+        attempts = self.policy.compression_max_attempts
+        while cached_call and attempts:
+            attempts -= 1
+            summary = await self._ask(cached_call, anchor.text, len(self.conversation))
+            if summary:
+                return summary
+            # A call that only came too soon is made again, since a transcript would cost more.
+            if not self._seconds_to_wait():
+                break
+        return await self._from_transcript(attempts) if attempts else None
+
+    # The cached call
 
     async def cached_call(self) -> bytes | None:
-        """What was forwarded, and one instruction. None if that does not fit, is unsafe, or is for another model."""
+        """Its body. None if that does not fit, is unsafe, or is for another model."""
         if self.model != self.request.model or self.policy.summary_upstream:
             return None
         if self.situation.stored.system_prompt_varies:  # a summary that had read this one would not serve the next
             return None
         return await asyncio.to_thread(self._cached_call)
 
-    async def write(self, cached_call: bytes | None) -> Summary | None:
-        """A summary that reads on from the anchor. If a later chunk fails, it is one of the chunks before that."""
-        attempts = self.policy.compression_max_attempts
-        while cached_call and attempts:
-            attempts -= 1
-            so_far = self.anchor.text if self._adds_to(self.anchor.text) else ""
-            if summary := await self._ask(cached_call, so_far, len(self.conversation)):
-                return summary
-            if not 0 < self.side_calls.pause(self.request, self.model) <= LONGEST_WAIT:
-                break  # a call that only came too soon is made again, since a transcript would cost more
-        return await self._from_transcript(attempts) if attempts else None
-
     def _cached_call(self) -> bytes | None:
         conversation, parsed = self.conversation, self.request.parsed
-        # What was recalled for this turn is old, and would be read as the newest thing said.
-        earlier = conversation.previous_turn()
-        inserted = {index: text for index, text in self.order.checkpoint.inserted.items() if index < earlier}
-        forwarded = replace(self.order.checkpoint, inserted=inserted)
-        window = window_of(self.situation.limits)
-        free = window - forwarded.size(conversation) - 2 * self.allowance
-        if free <= 0 or forwarded.covers > len(conversation):
+        forwarded = self._without_latest_recall()
+        least_output = int(self.allowance * ANSWER_ROOM)
+        spare = window_of(self.situation.limits) - forwarded.size(conversation) - least_output
+        if spare <= 0 or forwarded.covers > len(conversation):
             return None
-        missed = [text for text, _ in words.transcript(conversation, self._unread(), forwarded.start, UNLIMITED)]
-        since = "" if missed else conversation.messages[self.anchor.through].text
-        adding = self._adds_to(self.anchor.text)
-        instruction = words.instruction(self.policy, self.anchor.text, self.allowance, adding=adding, since=since)
-        ask = "\n\n".join((words.PAUSE, *(words.MISSED.format(text=text) for text in missed), instruction))
-        free -= conversation.count(ask) + FRAMING
-        if free <= 0:
+        question = self._question_after(forwarded)
+        spare -= conversation.count(question) + FRAMING
+        if spare <= 0:
             return None
+        output_limit = min(least_output + int(spare * USABLE_SHARE), self._ample_output())
         read_so_far = replace(parsed, conversation=conversation)
         parsed, entries = shortened.applied(read_so_far, forwarded)
-        return parsed.dialect.side_call(parsed, entries, ask, self._output_limit(free))
+        return parsed.dialect.side_call(parsed, entries, question, output_limit)
+
+    def _without_latest_recall(self) -> Checkpoint:
+        """What was recalled for this turn is old, and would be read as the newest thing said."""
+        checkpoint, latest_turn = self.order.checkpoint, self.conversation.previous_turn()
+        inserted = {index: text for index, text in checkpoint.inserted.items() if index < latest_turn}
+        return replace(checkpoint, inserted=inserted)
+
+    def _question_after(self, forwarded: Checkpoint) -> str:
+        """The text that follows the forwarded prompt. It brings whatever was folded before a summary had read it."""
+        anchor = self.order.anchor
+        missed = []
+        for chunk in wording.transcript(self.conversation, self._first_unread(), forwarded.start, UNLIMITED):
+            missed.append(wording.MISSED.format(text=chunk.text))
+        instruction = wording.instruction(
+            self.order.form,
+            self.policy,
+            anchor.text,
+            self.allowance,
+            adding=self._adds_to(anchor.text),
+            since="" if missed else self.conversation.messages[anchor.through].text,
+            is_in_prompt=anchor.text in forwarded.note,
+        )
+        return "\n\n".join((wording.PAUSE, *missed, instruction))
+
+    # Transcripts
 
     async def _from_transcript(self, attempts: int) -> Summary | None:
-        parsed, count = self.request.parsed, self.conversation.count
+        """Each chunk's answer builds on the one before. If a chunk fails, the summary ends where that chunk starts."""
         window = window_of(await self.side_calls.limits(self.request, self.model, self.situation.limits))
-        # Beside a chunk there must be room for the instruction, the summary so far, and the answer.
-        held = min(self.allowance * 3 // 2, window // 6)
-        overhead = count(words.instruction(self.policy, ".", self.allowance, adding=True)) + 3 * held + 50
-        size = max(int((window - overhead) * 0.9), 50)
-        chunks = words.transcript(self.conversation, self._unread(), len(self.conversation), size)
-        summary = self.anchor
-        for chunk, through in await asyncio.to_thread(list, chunks):
-            adding = self._adds_to(summary.text)
-            instruction = words.instruction(self.policy, clip(summary.text, held, count), self.allowance, adding=adding)
-            ask = f"{words.TRANSCRIPT.format(text=chunk)}\n\n{instruction}"
-            limit = max(min(self._output_limit(window), int((window - count(ask)) * 0.8)), 1)
-            body = parsed.dialect.plain_call(parsed, self.model, ask, limit)
-            while not (written := await self._ask(body, summary.text if adding else "", through)):
-                if not (attempts := attempts - 1):
-                    return None if summary is self.anchor else summary
+        so_far_tokens = min(int(self.allowance * wording.LONGEST_MERGED), int(window * SO_FAR_SHARE))
+        chunks = await asyncio.to_thread(self._chunks, window, so_far_tokens)
+
+        summary = None
+        for chunk in chunks:
+            so_far = (summary or self.order.anchor).text
+            body = self._transcript_call(chunk, so_far, so_far_tokens, window)
+            written = await self._ask(body, so_far, chunk.through)
+            while written is None:
+                attempts -= 1
+                if attempts == 0:
+                    return summary
                 await asyncio.sleep(RETRY_SECONDS)
+                written = await self._ask(body, so_far, chunk.through)
             summary = written
-        return None if summary is self.anchor else summary
+        return summary
+
+    def _chunks(self, window: int, so_far_tokens: int) -> list[wording.Chunk]:
+        """Each leaves room for the instruction, the summary so far, and the longest answer that is accepted."""
+        conversation = self.conversation
+        instruction = wording.instruction(self.order.form, self.policy, ".", self.allowance, adding=True)
+        answer_tokens = wording.LONGEST_ANSWER * so_far_tokens
+        room = window - conversation.count(instruction) - so_far_tokens - answer_tokens - TRANSCRIPT_FRAME
+        tokens = max(int(room * CHUNK_SHARE), SMALLEST_CHUNK)
+        return list(wording.transcript(conversation, self._first_unread(), len(conversation), tokens))
+
+    def _transcript_call(self, chunk: wording.Chunk, so_far: str, so_far_tokens: int, window: int) -> bytes:
+        parsed, count = self.request.parsed, self.conversation.count
+        shown = clip(so_far, so_far_tokens, count)
+        adding = self._adds_to(so_far)
+        instruction = wording.instruction(self.order.form, self.policy, shown, self.allowance, adding=adding)
+        question = f"{wording.TRANSCRIPT.format(text=chunk.text)}\n\n{instruction}"
+        usable = int((window - count(question)) * USABLE_SHARE)
+        return parsed.dialect.plain_call(parsed, self.model, question, max(min(usable, self._ample_output()), 1))
+
+    # Either kind of call
 
     async def _ask(self, body: bytes, so_far: str, through: int) -> Summary | None:
+        """The summary of the first `through` messages that the answer to `body` gives, with the one so far."""
+        kept = so_far if self._adds_to(so_far) else ""
+
         def accept(answer: str) -> Summary | None:
-            text = words.merged(so_far, answer, self.allowance, self.conversation.count)
+            text = wording.merged(kept, answer, self.allowance, self.conversation.count)
             return Summary(text, through) if text else None
 
-        if 0 < (pause := self.side_calls.pause(self.request, self.model)) <= LONGEST_WAIT:
-            await asyncio.sleep(pause + RETRY_SECONDS)
-        return await self.side_calls.ask(self.request, "summary", self.model, body, accept)
+        await asyncio.sleep(self._seconds_to_wait())
+        call = partial(self.side_calls.ask, self.request, "summary", self.model, body, accept)
+        return await (self.schedule(call) if self.schedule else call())
 
-    def _unread(self) -> int:
-        """Where to read from: the anchor, but at most two windows back, so that a huge history costs no fortune."""
+    def _seconds_to_wait(self) -> float:
+        """Until the upstream's `Retry-After` has passed. It is 0 if there is none, or it is too long to wait for."""
+        pause = self.side_calls.pause(self.request, self.model)
+        return pause + RETRY_SECONDS if 0 < pause <= LONGEST_WAIT else 0
+
+    def _first_unread(self) -> int:
+        """The index to read from: where the summary so far ends, unless that is too far back."""
         budget, totals = self.situation.budget, self.conversation.totals
-        reach = 2 * min(budget.limit, budget.threshold * 5 // 4, self.policy.threshold_cap)
-        return max(self.anchor.through, min(bisect_left(totals, totals[-1] - reach), len(self.conversation) - 1))
+        window = min(budget.limit, int(budget.threshold * WINDOW_PER_THRESHOLD), self.policy.threshold_cap)
+        earliest = bisect_left(totals, totals[-1] - MOST_WINDOWS_BACK * window)
+        last_message = len(self.conversation) - 1
+        return max(self.order.anchor.through, min(earliest, last_message))
 
     def _adds_to(self, so_far: str) -> bool:
-        return words.adds_to(so_far, self.policy, self.allowance, self.conversation.count)
+        return wording.adds_to(so_far, self.policy, self.allowance, self.conversation.count)
 
-    def _output_limit(self, free: int) -> int:
-        least = 2 * self.allowance
-        return max(min(least + free * 4 // 5, ample_output(self.request.parsed, self.model)), least)
+    def _ample_output(self) -> int:
+        """An output limit with room for reasoning, and in any case for the longest answer that is accepted."""
+        return max(ample_output(self.request.parsed, self.model), wording.LONGEST_ANSWER * self.allowance)

@@ -1,14 +1,15 @@
 """What Foldline's own calls owe to the upstream."""
 
+import json
 import time
 
 import pytest
 from aiohttp import web
 
 from foldline.reports.events import SideCall
-from tests.histories import chat, system, tool_loop, turns, user
+from tests.histories import big, calls, chat, result, system, tool_loop, turns, user
 from tests.programs import until
-from tests.standin import action, chunk, error, opened
+from tests.standin import action, chunk, completion, error, opened, size_of
 
 LONG = [system(), *chat(25), user("And now?")]
 SUMMARIZE = {"strategy": "summarize", "summary_model": None}
@@ -88,7 +89,13 @@ def test_a_model_that_runs_tools_of_its_own_is_never_asked(start, standin, model
     ids=["cached", "reasoning is kept", "the question would discard reasoning", "only a transcript is safe"],
 )
 def test_by_default_no_summary_is_bought_that_would_miss_the_cache(start, standin, reasoning, fields, bought):
+    async def cached(_, seen):
+        usage = {"prompt_tokens": size_of(seen.messages), "completion_tokens": 2}
+        usage["prompt_tokens_details"] = {"cached_tokens": size_of(seen.messages[:-2])}
+        return web.json_response(json.loads(completion().text) | {"usage": usage})
+
     standin.listed = standin.window = 100_000
+    standin.on_turn = cached
     client = start({"summary_model": None, "threshold": 40_000})
     steps = [step | {"reasoning": reasoning} if step["role"] == "assistant" else step for step in tool_loop(190, 200)]
     responses = [client.chat(history, **fields) for history in turns([user("Read on."), *steps])[130:]]
@@ -103,3 +110,24 @@ def test_a_summary_that_a_request_waits_for_keeps_the_clients_cache_marker(start
     client = start(policy | {"threshold": 2000}, full_commands=True)
     client.chat([*LONG[:-1], user([{"type": "text", "text": last, **marker}])]).raise_for_status()
     assert standin.side_calls[0].messages[-3] == user([{"type": "text", "text": "Question 24.", **marker}])
+
+
+@pytest.mark.parametrize("upstream", [None, "other"])
+@pytest.mark.parametrize(
+    ("policy", "history"),
+    [
+        ({"strategy": "summarize", "threshold": 2000}, LONG),
+        ({"intake": "delegate", "intake_cap": 300}, [user("Build it."), calls("run"), result(big(900))]),
+    ],
+    ids=["a transcript", "delegated reading"],
+)
+def test_a_call_to_another_model_stays_in_the_users_partition_of_the_same_upstream(
+    start, standin, policy, history, upstream
+):
+    owner = {"user_id": "u7", "session_id": "s1", "cache_salt": "x"}
+    upstreams = {"other": {"url": standin.url, "models": ["none"]}}
+    client = start(policy | {"summary_model": "small", "summary_upstream": upstream}, upstreams=upstreams)
+    client.chat(history, **owner).raise_for_status()
+    assert standin.side_calls
+    for call in standin.side_calls:
+        assert call.body.keys() & owner.keys() == (set() if upstream else owner.keys())

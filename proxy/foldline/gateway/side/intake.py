@@ -10,7 +10,7 @@ from foldline.gateway.planning.planner import lookup_method
 from foldline.gateway.planning.values import DelegateReading
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.jobs import Jobs
-from foldline.gateway.side.side_calls import SideCalls, ample_output, window_of
+from foldline.gateway.side.side_calls import SideCalls, ample_output, plain_call, window_of
 
 MOST_CALLS = 8  # at once, for one request
 ANSWER_SHARE = 1 / 4  # of the reading model's window, the most that its answer may take
@@ -49,7 +49,7 @@ class DelegatedReading:
 
         async def answer(question: str) -> str | None:
             async with slots:
-                body = parsed.dialect.plain_call(parsed, model, question, output_limit)
+                body = plain_call(request, model, question, output_limit)
                 return await self._side_calls.ask(request, "delegate", model, body, str)
 
         try:

@@ -44,6 +44,13 @@ def ample_output(request: Request, model: str = "") -> int:
     return min(filter(None, (THINKING_TOKENS, request.output_limit, longest)))
 
 
+def plain_call(request: ClientRequest, model: str, question: str, output_limit: int) -> bytes:
+    """The body of a call that holds only `question`. On the request's own upstream, it says whose text that is."""
+    parsed = request.parsed
+    same_upstream = request.policy.summary_upstream in (None, request.route.upstream.name)
+    return parsed.dialect.plain_call(parsed, model, question, output_limit, same_upstream=same_upstream)
+
+
 class SideCalls:
     def __init__(self, router: Router, windows: Windows, observe: Observer) -> None:
         self._router, self._windows, self._observe = router, windows, observe

@@ -21,7 +21,7 @@ from foldline.dialects.tools import shortened
 from foldline.gateway.planning.tools import request_under
 from foldline.gateway.planning.values import Situation, WriteSummary
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.side.side_calls import SideCalls, ample_output, window_of
+from foldline.gateway.side.side_calls import SideCalls, ample_output, plain_call, window_of
 
 RETRY_SECONDS = 0.2  # between two tries, and beyond a `Retry-After`
 LONGEST_WAIT = 60  # seconds for a `Retry-After`; after a longer one, the summary is left to a later turn
@@ -163,13 +163,13 @@ class Summariser:
         return list(wording.transcript(conversation, self._first_unread(), len(conversation), tokens))
 
     def _transcript_call(self, chunk: wording.Chunk, so_far: str, so_far_tokens: int, window: int) -> bytes:
-        parsed, count = self.request.parsed, self.conversation.count
+        count = self.conversation.count
         shown = clip(so_far, so_far_tokens, count)
         adding = self._adds_to(so_far)
         instruction = wording.instruction(self.order.form, self.policy, shown, self.allowance, adding=adding)
         question = f"{wording.TRANSCRIPT.format(text=chunk.text)}\n\n{instruction}"
         usable = int((window - count(question)) * USABLE_SHARE)
-        return parsed.dialect.plain_call(parsed, self.model, question, max(min(usable, self._ample_output()), 1))
+        return plain_call(self.request, self.model, question, max(min(usable, self._ample_output()), 1))
 
     # Either kind of call
 

@@ -1,4 +1,4 @@
-"""The parts of a result that the tool did not write: a person's reply, an approval, a skill, what the agent appended.
+"""Finds the parts of a result that the tool did not write: a person's reply, an approval of a plan, or a skill.
 
 Output can imitate anything. So such a part counts only by the call that the model made, or from the agent that is known
 to add it and at the edge where it does.
@@ -16,47 +16,73 @@ from foldline.core.conversation import Call
 SHORTEST_SKILL = 100  # characters; a shorter result only says that the skill is being loaded, or is missing
 VERDICT_EDGE = 200  # characters at the start of a result that say whether a plan was approved
 
-_REPLY = re.compile(r"<(feedback|answer|user_message)>")
-_COMMENT = (
-    Wrapper("person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", postscript="</feedback>"),
+_REPLY_TAG = re.compile(r"<(feedback|answer|user_message)>")  # Cline's, around what the person typed
+_ANY_AGENTS_COMMENT = Wrapper(
+    "person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", postscript="</feedback>"
 )
 _APPROVED = re.compile(r"\b(?:approved|accepted)\b", re.I)
 _REFUSED = re.compile(r"(?:\bnot|n't)(?: \w+)? (?:approved|accepted)|reject|denied|declined|doesn't want", re.I)
-_APPROVED_PLAN = re.compile(r"^## Approved Plan[^\n]*\n", re.M)
+_APPROVED_PLAN_HEADING = re.compile(r"^## Approved Plan[^\n]*\n", re.M)
+
+
+def split_output(text: str, failed: bool, call: Call, agent: Agent) -> list[Piece]:
+    """The pieces of a result's text, from which whatever the agent appended has been taken off."""
+    body = unlabelled(text).strip()
+    comment = _persons_comment(body, call, agent)
+    if comment:
+        introduction = body[: body.find(comment.text)]
+        return [Piece("result", introduction.strip()), comment]
+    pieces = _pieces_by_purpose(body, call) if body and not failed else []
+    return pieces or [Piece("result", text)]
 
 
 def approves(result: str, call: Call) -> bool:
+    """Whether the call puts a plan to the person, and its result says yes."""
     verdict = result[:VERDICT_EDGE].partition("\n\n")[0]
     said_yes = _APPROVED.search(verdict) and not _REFUSED.search(verdict)
     return bool(said_yes) and purposes.leaves_planning(call.name)
 
 
-def split_output(text: str, failed: bool, call: Call, agent: Agent) -> list[Piece]:
-    body = unlabelled(text).strip()
-    if comment := at_start(body, agent.refusals) or _comment_on_an_edit(body, call):
-        return [Piece("result", body[: body.find(comment[0].text)].strip()), comment[0]]
-    if not failed and body:
-        if purposes.asks_the_person(call.name):
-            return [Piece("person", _tagged_reply(body) or body)]
-        if purposes.hands_over(call.name) and (reply := _tagged_reply(body)):
-            return [Piece("person", reply)]
-        if purposes.loads_a_skill(call.name) and len(body) >= SHORTEST_SKILL:
-            return [Piece("instruction", body, f"skill {next(iter(strings_in(decoded(call.arguments))), '')}")]
-        if purposes.starts_planning(call.name):
-            return [Piece("instruction", body, "mode")]
-        if approves(body, call):
-            approval, *plan = _APPROVED_PLAN.split(body, maxsplit=1)  # as the person may have edited it
-            return [Piece("instruction", approval.strip(), "mode"), *(Piece("instruction", p, "plan") for p in plan)]
-    return [Piece("result", text)]
+def _persons_comment(body: str, call: Call, agent: Agent) -> Piece | None:
+    """What the person typed as they turned a call down, or let it pass."""
+    found = at_start(body, agent.refusals)
+    if found:
+        return found[0]
+    # An edit or a plan has no output of its own that could imitate a comment, so any agent's wording counts there.
+    found = at_start(body, [_ANY_AGENTS_COMMENT])
+    if found and (purposes.leaves_planning(call.name) or edits_files(call.name, decoded(call.arguments))):
+        return found[0]
+    return None
 
 
-def _comment_on_an_edit(body: str, call: Call) -> tuple[Piece, int] | None:
-    """An edit or a plan has no output of its own, so any agent's wording counts."""
-    comment = at_start(body, _COMMENT)
-    reviewed = comment and (purposes.leaves_planning(call.name) or edits_files(call.name, decoded(call.arguments)))
-    return comment if reviewed else None
+def _pieces_by_purpose(body: str, call: Call) -> list[Piece]:
+    """Empty for an ordinary tool."""
+    if purposes.asks_the_person(call.name):
+        return [Piece("person", _tagged_reply(body) or body)]
+    if purposes.hands_over(call.name):
+        reply = _tagged_reply(body)
+        return [Piece("person", reply)] if reply else []
+    if purposes.loads_a_skill(call.name) and len(body) >= SHORTEST_SKILL:
+        skill = next(strings_in(decoded(call.arguments)), "")
+        return [Piece("instruction", body, f"skill {skill}")]
+    if purposes.starts_planning(call.name):
+        return [Piece("instruction", body, "mode")]
+    if approves(body, call):
+        return _pieces_of_an_approval(body)
+    return []
+
+
+def _pieces_of_an_approval(body: str) -> list[Piece]:
+    """Claude Code repeats the plan below its approval, since the person may have edited it."""
+    heading = _APPROVED_PLAN_HEADING.search(body)
+    if heading is None:
+        return [Piece("instruction", body, "mode")]
+    approval, plan = body[: heading.start()], body[heading.end() :]
+    return [Piece("instruction", approval.strip(), "mode"), Piece("instruction", plan, "plan")]
 
 
 def _tagged_reply(body: str) -> str:
-    tag = _REPLY.search(body)
-    return body[tag.end() :].partition(f"</{tag[1]}>")[0].strip() if tag else ""
+    tag = _REPLY_TAG.search(body)
+    if tag is None:
+        return ""
+    return body[tag.end() :].partition(f"</{tag[1]}>")[0].strip()

@@ -1,4 +1,4 @@
-"""Whether an agent can run a command or a program, and so print a line of the model's choosing."""
+"""Finds whether an agent can run a command or a program. If so, the model can print a line to ask for a look-up."""
 
 import re
 from collections.abc import Collection
@@ -9,21 +9,32 @@ from foldline.agents.calls import actions_in
 from foldline.agents.profiles import shell_among
 from foldline.core.conversation import Conversation
 
-RECENT_STEPS = 30
+Language = Literal["shell", "python"]
+
+RECENT_STEPS = 30  # an agent that has a shell uses it within so many steps
 
 _SHELL_NAME = re.compile(r"(?:^|[^a-z])(?:bash|(?:power)?shell|terminal|(?:exec|execute|run)_?(?:cmd|command))", re.I)
-# One word may be a verb of some other tool, such as `{"command": "click"}`.
+# An option, `&&` or a pipe. Without one, a "command" may be some other tool's verb, as in `{"command": "click"}`.
 _SHELL_SYNTAX = re.compile(r" -\w| && | \| ")
 
 
-def interpreter(tools: Collection[str], conversation: Conversation) -> Literal["shell", "python"] | None:
-    """By the names of the tools that the client runs or else, as for code blocks, by what it has been running."""
-    if shell_among(tools) or any(map(_SHELL_NAME.search, tools)):
+def interpreter(tools: Collection[str], conversation: Conversation) -> Language | None:
+    """`tools` are the names of those that the client runs. If none is named like a shell, the history may show one."""
+    if shell_among(tools) or any(_SHELL_NAME.search(tool) for tool in tools):
         return "shell"
-    messages, runs_python = conversation.messages, False
-    for action in actions_in(messages, min(islice(conversation.steps_back(), RECENT_STEPS), default=0)):
-        written = messages[action.result].role == "tool" and messages[action.result].call_id is None
-        if action.command and (written or (action.tool in tools and _SHELL_SYNTAX.search(action.command))):
+    return _language_lately_run(tools, conversation)
+
+
+def _language_lately_run(tools: Collection[str], conversation: Conversation) -> Language | None:
+    start = min(islice(conversation.steps_back(), RECENT_STEPS), default=0)
+    language: Language | None = None
+    for action in actions_in(conversation.messages, start):
+        result = conversation.messages[action.result]
+        was_written_as_text = result.role == "tool" and result.call_id is None
+        if not was_written_as_text and action.tool not in tools:
+            continue  # the model no longer has this tool
+        if action.command and (was_written_as_text or _SHELL_SYNTAX.search(action.command)):
             return "shell"
-        runs_python |= (written or action.tool in tools) and ("python" in action.tool.lower() or action.tool == "py")
-    return "python" if runs_python else None
+        if "python" in action.tool.lower() or action.tool == "py":
+            language = "python"
+    return language

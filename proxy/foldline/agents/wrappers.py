@@ -1,25 +1,36 @@
-"""Splitting a text by the wrappers that an agent puts around what it adds.
+"""Splits a text by the wrappers that an agent puts around what it adds, such as `<system-reminder>`.
 
 A wrapper counts only at an edge of a text block. In the middle it is part of something that was pasted or printed.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
-Author = Literal["person", "assistant", "instruction", "material", "notice", "result"]
+Author = Literal[
+    "person",
+    "assistant",
+    "instruction",  # the client tells the model something that stays in force, such as a project's rules
+    "material",  # the client shows a file or a page to work from
+    "notice",  # the client says something that matters only for the moment
+    "result",  # the output of a tool, a command or a sub-agent
+]
 
-MOST_WRAPPED = 100  # pieces that are taken off one edge of a block
+MOST_WRAPPED = 100  # pieces that are taken off one edge of a block, so that the time for a block stays short
+
 _SPACE = re.compile(r"\s*")
 
 
 @dataclass(frozen=True)
 class Wrapper:
-    author: Author
-    opens: str  # a pattern; its group `subject` completes the topic
-    tag: str = ""  # the element whose content starts with `opens`
+    """One way in which an agent marks a text. It is an element if it has a `tag`, and otherwise an opening phrase."""
+
+    author: Author  # of the wrapped text
+    opens: str  # a pattern for how the text starts. What a group named `subject` matches is added to the topic
+    tag: str = ""
     topic: str = ""  # a later instruction or material on the same topic takes this one's place
     closes: str = ""  # the text that ends a wrapper with no tag. With neither, it runs to the end of its block
     postscript: str = ""  # a pattern for the start of what the agent adds after a person's words
@@ -27,8 +38,9 @@ class Wrapper:
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        element = rf"<{self.tag}(?: [^<>\n]{{0,500}})?>\s*+" if self.tag else ""
-        return re.compile(rf"{'(?m:^)' if self.trailing else ''}{element}(?P<opening>{self.opens})")
+        line_start = "(?m:^)" if self.trailing else ""
+        opening_tag = rf"<{self.tag}(?: [^<>\n]{{0,500}})?>\s*+" if self.tag else ""  # it may have attributes
+        return re.compile(f"{line_start}{opening_tag}(?P<opening>{self.opens})")
 
 
 class Piece(NamedTuple):
@@ -38,92 +50,136 @@ class Piece(NamedTuple):
 
 
 def element(author: Author, tag: str, opens: str = "", topic: str = "") -> Wrapper:
+    """The wrapper `<tag>...</tag>`, if its content starts with the pattern `opens`."""
     return Wrapper(author, opens, tag, topic)
 
 
 def split(text: str, breaks: Sequence[int], wrappers: Sequence[Wrapper]) -> list[Piece]:
     """The pieces of a message in order. `breaks` are the offsets at which its later text blocks start."""
-    trailer: list[Piece] = []
-    opening = at_start(text, wrappers)  # a file or an output may hold what looks like a trailer
-    for wrapper in wrappers:
-        if wrapper.trailing and (match := wrapper.pattern.search(text, opening[1] if opening else 0)):
-            text, trailer = text[: match.start()], [_piece(wrapper, match, len(text)), *trailer]
-    blocks = (text[start:end] for start, end in zip((0, *breaks), (*breaks, len(text)), strict=True))
-    pieces = [piece for block in blocks for piece in _split_block(block, wrappers, alone=not breaks)]
-    return [piece for piece in (*pieces, *trailer) if piece.text]
+    text, trailers = _without_trailers(text, wrappers)
+    pieces = []
+    for start, end in pairwise((0, *breaks, len(text))):
+        pieces += _split_block(text[start:end], wrappers, is_only_block=not breaks)
+    return [piece for piece in (*pieces, *trailers) if piece.text]
 
 
 def at_start(text: str, wrappers: Sequence[Wrapper], start: int = 0) -> tuple[Piece, int] | None:
-    """The wrapped piece that the text starts with, and where it ends."""
+    """The wrapped piece with which `text[start:]` begins, and the offset at which its wrapper ends."""
     start = _after_space(text, start)
     for wrapper in wrappers:
-        if match := wrapper.pattern.match(text, start):
-            closing = f"</{wrapper.tag}>" if wrapper.tag else wrapper.closes
-            end = text.find(closing, match.end()) if closing else len(text)
-            if end < 0:
-                continue
-            if wrapper.tag:  # the last closing tag before the next such element, since a file inside may hold one
-                following = text.find(f"<{wrapper.tag}", end)
-                end = text.rfind(closing, end, len(text) if following < 0 else following)
-            whole = wrapper.author == "instruction" and not wrapper.tag  # its opening is quoted, so its closing is too
-            return _piece(wrapper, match, end + whole * len(closing)), end + len(closing)
+        opening = wrapper.pattern.match(text, start)
+        if opening is None:
+            continue
+        closing = f"</{wrapper.tag}>" if wrapper.tag else wrapper.closes
+        closing_start = _find_closing(text, opening.end(), closing, wrapper.tag)
+        if closing_start < 0:
+            continue
+        end = closing_start + len(closing)
+        # An instruction keeps its opening phrase, so it keeps the closing one too.
+        keeps_closing = wrapper.author == "instruction" and not wrapper.tag
+        return _piece(wrapper, opening, end if keeps_closing else closing_start), end
     return None
 
 
 def at_end(text: str, wrappers: Sequence[Wrapper]) -> tuple[int, list[Piece]]:
-    """Where the elements start that the text ends with, each from the start of a line, and their pieces."""
+    """The elements with which the text ends, each from the start of a line: where the first starts, and the pieces."""
     pieces: list[Piece] = []
     end = len(text)
-    while len(pieces) < MOST_WRAPPED and (found := next(_elements_ending(text, end, wrappers), None)):
+    while len(pieces) < MOST_WRAPPED:
+        found = _element_ending_at(text, end, wrappers)
+        if found is None:
+            break
         end, piece = found
         pieces.insert(0, piece)
     return end, pieces
 
 
-def _elements_ending(text: str, end: int, wrappers: Sequence[Wrapper]) -> Iterator[tuple[int, Piece]]:
+def _without_trailers(text: str, wrappers: Sequence[Wrapper]) -> tuple[str, list[Piece]]:
+    first = at_start(text, wrappers)
+    search_from = first[1] if first else 0  # a wrapped file or output may hold what looks like a trailer
+    trailers: list[Piece] = []
+    for wrapper in wrappers:
+        opening = wrapper.pattern.search(text, search_from) if wrapper.trailing else None
+        if opening:
+            trailers.insert(0, _piece(wrapper, opening, len(text)))
+            text = text[: opening.start()]
+    return text, trailers
+
+
+def _split_block(block: str, wrappers: Sequence[Wrapper], *, is_only_block: bool) -> list[Piece]:
+    head: list[Piece] = []
+    start = 0
+    while len(head) < MOST_WRAPPED:
+        found = at_start(block, wrappers, start)
+        if found is None:
+            break
+        piece, start = found
+        head.append(piece)
+    rest = block[start:]
+    end, tail = at_end(rest, wrappers)
+
+    # An agent that sends several blocks gives the person one of their own. So text between two wrappers in one of
+    # them came from a file that imitates a closing and an opening tag.
+    author_of_middle = head[-1].author if head and tail and not is_only_block else None
+    return _without_raised_standing([*head, Piece(author_of_middle, rest[:end].strip()), *tail])
+
+
+def _without_raised_standing(pieces: Sequence[Piece]) -> list[Piece]:
+    """An output or a file can close its own wrapper and open another, so what follows one is not believed.
+
+    All that follows a result is result. After material, a wrapper cannot give a text to the person or the client.
+    """
+    checked = []
+    quoted: Author | None = None  # "result" or "material", once there has been such a piece
+    for piece in pieces:
+        if quoted == "result" or (quoted == "material" and piece.author in ("person", "instruction")):
+            checked.append(Piece(quoted, piece.text))
+            continue
+        checked.append(piece)
+        if piece.author in ("result", "material"):
+            quoted = piece.author
+    return checked
+
+
+def _find_closing(text: str, start: int, closing: str, tag: str) -> int:
+    """Where a wrapper's closing starts, or -1. A wrapper that has none runs to the end of the text."""
+    if not closing:
+        return len(text)
+    first = text.find(closing, start)
+    if first < 0 or not tag:
+        return first
+    # A file inside the element may hold the closing tag too, so take the last one before the next such element.
+    next_element = text.find(f"<{tag}", first)
+    return text.rfind(closing, first, next_element if next_element >= 0 else len(text))
+
+
+def _element_ending_at(text: str, end: int, wrappers: Sequence[Wrapper]) -> tuple[int, Piece] | None:
+    """The offset and the piece of the element with which `text[:end]` ends, white space aside."""
     while end and text[end - 1].isspace():
         end -= 1
     if not text.endswith(">", 0, end):
-        return
+        return None
     for wrapper in wrappers:
-        if wrapper.tag and text.endswith(closing := f"</{wrapper.tag}>", 0, end):
-            start = text.rfind(f"\n<{wrapper.tag}", 0, end) + 1
-            if match := wrapper.pattern.match(text, start, end - len(closing)):
-                yield start, _piece(wrapper, match, end - len(closing))
+        closing = f"</{wrapper.tag}>"
+        if not wrapper.tag or not text.endswith(closing, 0, end):
+            continue
+        start = text.rfind(f"\n<{wrapper.tag}", 0, end) + 1  # 0 if no later line starts with the tag
+        opening = wrapper.pattern.match(text, start, end - len(closing))
+        if opening:
+            return start, _piece(wrapper, opening, end - len(closing))
+    return None
 
 
-def _split_block(block: str, wrappers: Sequence[Wrapper], *, alone: bool) -> list[Piece]:
-    head: list[Piece] = []
-    start = 0
-    while len(head) < MOST_WRAPPED and (found := at_start(block, wrappers, start)):
-        head.append(found[0])
-        start = found[1]
-    end, tail = at_end(rest := block[start:], wrappers)
-    # An agent that sends several blocks gives the person one of their own. So text between two wrappers in one of
-    # them came from a file that imitates a closing and an opening tag.
-    between = head[-1].author if head and tail and not alone else None
-    return list(_demoted([*head, Piece(between, rest[:end].strip()), *tail]))
-
-
-def _demoted(pieces: Sequence[Piece]) -> Iterator[Piece]:
-    """An output or a file can close its own wrapper and open another, so what follows one gains no standing."""
-    quoted: Author | None = None
-    for piece in pieces:
-        if quoted == "result" or (quoted and piece.author in ("person", "instruction")):
-            yield Piece(quoted, piece.text)
-        else:
-            quoted = piece.author if piece.author in ("result", "material") else quoted
-            yield piece
-
-
-def _piece(wrapper: Wrapper, match: re.Match[str], end: int) -> Piece:
-    """A person's words come without the agent's introduction. Any other text keeps it."""
-    text = match.string[match.end() if wrapper.author == "person" else match.start("opening") : end]
+def _piece(wrapper: Wrapper, opening: re.Match[str], end: int) -> Piece:
+    """A person's words come without the agent's opening phrase. Any other text keeps it."""
+    start = opening.end() if wrapper.author == "person" else opening.start("opening")
+    text = opening.string[start:end]
     if wrapper.postscript:
         text = re.split(wrapper.postscript, text, maxsplit=1)[0]
-    subject = match.groupdict().get("subject") or ""
+    subject = opening.groupdict().get("subject") or ""
     return Piece(wrapper.author, text.strip(), f"{wrapper.topic} {subject}".strip())
 
 
 def _after_space(text: str, start: int) -> int:
-    return space.end() if (space := _SPACE.match(text, start)) else start
+    space = _SPACE.match(text, start)
+    return space.end() if space else start

@@ -6,67 +6,101 @@ such as a client's reminder, is not lost: it moves to the next user turn.
 
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import accumulate
-from operator import attrgetter
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from foldline.config.settings import COMMANDS
 from foldline.core.conversation import Conversation, Count, Message, fingerprint
 
 
+class _HashedMessage(NamedTuple):
+    message: Message
+    hash: str  # of the client's history up to and including this message
+
+
 def live_command(conversation: Conversation, allowed: Collection[str]) -> str | None:
-    return next((_command(m, allowed) for m in reversed(conversation.messages) if m.role != "system"), None)
+    """The command that this request asks Foldline to answer, if it does."""
+    for message in reversed(conversation.messages):
+        if message.role != "system":
+            return _command(message, allowed)
+    return None
 
 
 def without_commands(conversation: Conversation, allowed: Collection[str] = COMMANDS) -> Conversation:
     """Each message keeps the hash that it has in the client's history, so that no text is hashed again."""
-    if not allowed or not any(_command(m, allowed) for m in filter(attrgetter("command"), conversation.messages)):
+    if not allowed or not any(message.command and _command(message, allowed) for message in conversation.messages):
         return conversation
-    kept, systems, texts = list[tuple[Message, str]](), list[tuple[Message, str]](), list[str]()
-    in_answer = after_command = False
-    for message, digest in zip(conversation.messages, conversation.hashes[1:], strict=True):
-        if message.role == "system":
-            # One that came with a command waits for the next user turn, since providers refuse it after an answer.
-            (systems if after_command else kept).append((message, digest))
-            continue
-        in_answer = (after_command and message.role == "assistant") or (in_answer and message.continues)
-        command = _command(message, allowed)
-        after_command = command is not None
-        if command == "clear":
-            kept, systems, texts = [], [], []
-        if after_command:
-            texts += _parts_before_the_command(message)
-        elif message.role == "user":
-            kept.append((_carrying(message, texts, conversation.count), digest))
-            kept += ((system, fingerprint(digest, its)) for system, its in systems)
-            systems, texts = [], []
-        elif not in_answer:
-            kept.append((message, digest))
+    kept = _messages_for_the_model(conversation, allowed)
+    messages = tuple(message for message, _ in kept)
     return replace(
         conversation,
-        messages=tuple(message for message, _ in kept),
+        messages=messages,
         hashes=("", *(digest for _, digest in kept)),
-        totals=tuple(accumulate((message.tokens for message, _ in kept), initial=0)),
+        totals=tuple(accumulate((message.tokens for message in messages), initial=0)),
     )
+
+
+def _messages_for_the_model(conversation: Conversation, allowed: Collection[str]) -> list[_HashedMessage]:
+    kept: list[_HashedMessage] = []
+    # What came with a command waits for the next user turn. Providers refuse a system message after an answer.
+    waiting_texts: list[str] = []
+    waiting_system_messages: list[_HashedMessage] = []
+    follows_a_command = False
+    answers_a_command = False
+
+    for message, digest in zip(conversation.messages, conversation.hashes[1:], strict=True):
+        if message.role == "system":
+            destination = waiting_system_messages if follows_a_command else kept
+            destination.append(_HashedMessage(message, digest))
+            continue
+        starts_the_answer = follows_a_command and message.role == "assistant"
+        answers_a_command = starts_the_answer or (answers_a_command and message.continues)
+        command = _command(message, allowed)
+        follows_a_command = command is not None
+
+        if command == "clear":
+            kept, waiting_texts, waiting_system_messages = [], [], []
+        if command is not None:
+            waiting_texts += _blocks_before_the_command(message)
+        elif message.role == "user":
+            kept.append(_HashedMessage(_with_texts_ahead(message, waiting_texts, conversation.count), digest))
+            for waiting in waiting_system_messages:
+                # It now stands after this message, so its hash must cover this message too.
+                kept.append(_HashedMessage(waiting.message, fingerprint(digest, waiting.hash)))
+            waiting_texts, waiting_system_messages = [], []
+        elif not answers_a_command:
+            kept.append(_HashedMessage(message, digest))
+    return kept
 
 
 def _command(message: Message, allowed: Collection[str]) -> str | None:
     """A command that is not allowed is ordinary text. Help is given wherever any command is."""
     name = (message.command or "").partition(" ")[0]
-    return message.command if name in allowed or (name == "help" and allowed) else None
+    is_allowed = name in allowed or (name == "help" and bool(allowed))
+    return message.command if is_allowed else None
 
 
-def _parts_before_the_command(message: Message) -> list[str]:
-    parts = (message.text[start : end - 1] for start, end in zip((0, *message.breaks), message.breaks, strict=False))
-    return [part for part in parts if part.strip()]
+def _blocks_before_the_command(message: Message) -> list[str]:
+    """A message's text is its blocks joined by line breaks, and the command is the last block."""
+    blocks = []
+    for start, next_start in pairwise((0, *message.breaks)):
+        block = message.text[start : next_start - len("\n")]
+        if block.strip():
+            blocks.append(block)
+    return blocks
 
 
-def _carrying(message: Message, texts: list[str], count: Count) -> Message:
+def _with_texts_ahead(message: Message, texts: list[str], count: Count) -> Message:
+    """The message with each of the texts as a block ahead of its own."""
     if not texts:
         return message
-    carried, starts = "\n".join(texts), tuple(accumulate(len(text) + 1 for text in texts))
+    breaks = list(accumulate(len(text) + len("\n") for text in texts))
+    own_start = breaks[-1]
+    breaks += [own_start + offset for offset in message.breaks]
+    carried = "\n".join(texts)
     return message._replace(
         text=f"{carried}\n{message.text}",
-        tokens=message.tokens + count(carried) + 1,
-        breaks=(*starts, *(starts[-1] + start for start in message.breaks)),
+        tokens=message.tokens + count(carried) + 1,  # with the line break
+        breaks=tuple(breaks),
         carried=carried,
     )

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from foldline.agents.speakers import Speakers
 from foldline.compaction import note, texts
-from foldline.compaction.held import SHORTEST_NOTE_TOKENS, Held, are_on_one_side, choose_held
+from foldline.compaction.held import SHORTEST_NOTE_TOKENS, HeldMessages, are_on_one_side, choose_held
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.config.policy import Policy
@@ -51,7 +51,7 @@ class Fold:
     # What stays
 
     @cached_property
-    def held(self) -> Held:
+    def held(self) -> HeldMessages:
         return choose_held(self.speakers, self.budget, self.lookup_method)
 
     def kept(self, start: int) -> tuple[int, ...]:

@@ -34,13 +34,13 @@ MOST_FOR_LATER_WORDS = 6000  # tokens; the same limit, in a large window
 RESTATED_SHARE = 0.25  # of the threshold, for a clipped request; as much again for what has been said since
 
 
-class Held(NamedTuple):
+class HeldMessages(NamedTuple):
     whole: tuple[int, ...]  # the messages that stay as they are, in order
     opening: int  # so many messages from the start are among them, and go ahead of the note
     restatement: Restatement
 
 
-def choose_held(speakers: Speakers, budget: Budget, lookup_method: LookupMethod | None) -> Held:
+def choose_held(speakers: Speakers, budget: Budget, lookup_method: LookupMethod | None) -> HeldMessages:
     conversation = speakers.conversation
     room = budget.limit - conversation.fixed - SHORTEST_NOTE_TOKENS - FRAMING
     holder = _Holder(speakers, room)
@@ -49,7 +49,7 @@ def choose_held(speakers: Speakers, budget: Budget, lookup_method: LookupMethod 
 
     if holder.newest_step_is_too_large():
         restatement = restate_newest_step(speakers, requests, min(allowance, room // 4), lookup_method)
-        return Held(tuple(sorted(holder.permanent)), 0, restatement)
+        return HeldMessages(tuple(sorted(holder.permanent)), 0, restatement)
 
     holder.hold_if_just_sent()
     for group in in_hand.request_groups(speakers):
@@ -69,7 +69,7 @@ def choose_held(speakers: Speakers, budget: Budget, lookup_method: LookupMethod 
 
     # Material brings the later requests with it, so one that was to be restated may be whole after all.
     restatement = restate_requests(speakers, requests, holder.whole, allowance, lookup_method)
-    return Held(tuple(sorted({*range(holder.opening), *holder.whole})), holder.opening, restatement)
+    return HeldMessages(tuple(sorted({*range(holder.opening), *holder.whole})), holder.opening, restatement)
 
 
 def _changes_of_mode(speakers: Speakers, whole: Collection[int]) -> list[Group]:

@@ -35,16 +35,14 @@ class Message(NamedTuple):
     text: str
     tokens: int
     position: int = 0  # the index of its wire message
-    part: int = 0  # which of that wire message's Messages it is ...
-    parts: int = 1  # ... and how many they are
+    part: int = 0  # its place among the Messages of that wire message, from 0
+    parts: int = 1  # how many Messages that wire message has
     calls: tuple[Call, ...] = ()
     call_id: str | None = None  # of the call that a result answers; None for a text-only agent's
     failed: bool = False  # the wire format marks this result as an error
     attachments: tuple[str, ...] = ()  # a fingerprint for each image, file or opaque item
     continues: bool = False  # it belongs to the step of the message before it
-    permanent: bool = (
-        False  # no fold drops it: history that only the provider can read, or a change of tools or settings
-    )
+    permanent: bool = False  # no fold drops it: only the provider can read it, or it changes tools or settings
     command: str | None = None  # what follows `/context`, if the person typed a command
     carried: str = ""  # the start of `text`, if the client sent that with a command and not in this message
     name: str = ""  # its speaker's, where the client gives one
@@ -90,6 +88,7 @@ class Conversation:
 
     @property
     def fixed(self) -> int:
+        """The tokens that no fold can shrink."""
         return self.system + self.tools
 
     @property
@@ -121,7 +120,9 @@ class Conversation:
 
     def steps_back(self) -> Iterator[int]:
         """Where each step starts, newest first. These are the only places at which a history may be cut."""
-        return (i for i in range(len(self) - 1, -1, -1) if i == 0 or not self.messages[i].continues)
+        for index in reversed(range(len(self))):
+            if index == 0 or not self.messages[index].continues:
+                yield index
 
     def step(self, index: int) -> range:
         """The messages of the step that this one is in."""
@@ -133,12 +134,17 @@ class Conversation:
         return range(start, end)
 
     def latest(self, role: Role) -> int | None:
-        return next((i for i in range(len(self) - 1, -1, -1) if self.messages[i].role == role), None)
+        """The index of the last message with this role."""
+        for index in reversed(range(len(self))):
+            if self.messages[index].role == role:
+                return index
+        return None
 
     def previous_turn(self) -> int:
         """How many messages the request before this one held: all those before the model's latest answer."""
         for index in range(len(self.messages) - 1, 0, -1):
-            if (message := self.messages[index]).role == "assistant" and not message.continues:
+            message = self.messages[index]
+            if message.role == "assistant" and not message.continues:
                 return index
         return 0
 

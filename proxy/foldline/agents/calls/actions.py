@@ -1,18 +1,18 @@
-"""A history as the things that the agent did: each call with its result, made as a tool call or in text."""
+"""A history as the things that the agent did: each call with its result, be it a tool call or one written as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from foldline.agents.calls import arguments as shapes
-from foldline.agents.calls.arguments import Arguments
+from foldline.agents.calls.arguments import Arguments, accessed_by, command_of, decoded, folder_of, unwrapped
 from foldline.agents.calls.file_access import FileAccess
-from foldline.agents.calls.results import ERROR_EDGE, file_in_view, has_failed, hides_failure
-from foldline.agents.calls.shell_files import Shell
+from foldline.agents.calls.results import ERROR_EDGE, error_in, file_in_view, has_failed, hides_failure
+from foldline.agents.calls.shell_files import ScriptFollower
 from foldline.agents.calls.written_calls import written_calls, written_edits
 from foldline.core.conversation import Message, pairs_in
 
-RECENT_READS = 300  # messages; an older shell command is parsed only if it may have written a file
-VIEWER_EDITS = ("edit", "insert", "create")
+RECENT_READS = 300  # messages; to save time, an older shell command is parsed only if it may have written a file
+VIEWER_EDITS = ("edit", "insert", "create")  # SWE-agent's commands that change the file which is open in its viewer
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,41 +26,88 @@ class Action:
     accesses: tuple[FileAccess, ...]  # only those that happened: a failed edit has none
 
 
+class _AnsweredCall(NamedTuple):
+    made: int  # the index of the assistant's message
+    result: int  # the index of its result
+    tool: str
+    arguments: Arguments
+
+
+class _CallOutcome(NamedTuple):
+    failed: bool
+    accesses: list[FileAccess]
+
+
 def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
     """The calls from the step at `start` on that have been answered, oldest first."""
-    actions: list[Action] = []
-    shell = Shell()
-    for index, called, given, result in _calls_with_results(messages, start):
-        tool, arguments = shapes.unwrapped(called, given)
-        answer, command = messages[result], shapes.command_of(tool, arguments)
+    actions = []
+    scripts = ScriptFollower()
+    for call in _answered_calls(messages, start):
+        tool, arguments = unwrapped(call.tool, call.arguments)
+        result = messages[call.result]
+        command = command_of(tool, arguments)
         if command:
-            failed = answer.failed or has_failed(answer.text, runs=True, edits=False)
-            folder, reads = shapes.folder_of(arguments), len(messages) - index <= RECENT_READS
-            accesses = shell.run(command, folder, answer.text[:ERROR_EDGE], failed=failed, reads=reads)
-            failed = failed or hides_failure(command, answer.text)
+            is_recent = len(messages) - call.made <= RECENT_READS
+            failed, accesses = _outcome_of_command(command, folder_of(arguments), result, scripts, reads=is_recent)
         else:
-            accesses = shapes.accessed_by(tool, arguments)
-            edits = any(access.how != "read" for access in accesses)
-            failed = answer.failed or has_failed(answer.text, runs=not accesses, edits=edits)
-            accesses = [] if failed else accesses
+            failed, accesses = _outcome_of_tool(tool, arguments, result)
             for access in accesses:
-                shell.remember(access)
-        if not accesses and (path := file_in_view(answer.text)):
-            accesses = [FileAccess(path, "modified" if (command or tool).startswith(VIEWER_EDITS) else "read")]
-        actions.append(Action(index, result, tool, arguments, command, failed, tuple(accesses)))
+                scripts.remember(access)
+        accesses = accesses or _accesses_in_viewer(command or tool, result)
+        actions.append(Action(call.made, call.result, tool, arguments, command, failed, tuple(accesses)))
     return actions
 
 
-def _calls_with_results(messages: Sequence[Message], start: int) -> Iterator[tuple[int, str, Arguments, int]]:
-    """Where each call is, its tool and arguments, and where its result is."""
+def errors_in(actions: Iterable[Action], messages: Sequence[Message]) -> Iterator[tuple[Action, str]]:
+    """Each failed action whose result says why, with the line that does."""
+    for action in actions:
+        error = error_in(messages[action.result].text) if action.failed else ""
+        if error:
+            yield action, error
+
+
+def _answered_calls(messages: Sequence[Message], start: int) -> Iterator[_AnsweredCall]:
     pairs = {pair.result: pair for pair in pairs_in(messages, start) if not pair.follow_up}
     for index in range(start, len(messages)):
-        message = messages[index]
         if index in pairs:
             pair = pairs[index]
-            yield pair.made, pair.call.name, shapes.decoded(pair.call.arguments), index
-        elif message.call_id is None and index > start and (before := messages[index - 1]).role == "assistant":
-            if message.role == "tool":
-                yield from ((index - 1, *call, index) for call in written_calls(before.text) or [("", {})])
-            elif message.role == "user":
-                yield from ((index - 1, *call, index) for call in written_edits(before.text))
+            yield _AnsweredCall(pair.made, index, pair.call.name, decoded(pair.call.arguments))
+        elif index > start:
+            for tool, arguments in _written_calls_answered(messages[index - 1], messages[index]):
+                yield _AnsweredCall(index - 1, index, tool, arguments)
+
+
+def _written_calls_answered(answer: Message, reply: Message) -> list[tuple[str, Arguments]]:
+    """The calls in the text of `answer` that were carried out, to judge by the message after it."""
+    if answer.role != "assistant" or reply.call_id is not None:
+        return []
+    if reply.role == "tool":
+        return written_calls(answer.text) or [("", {})]  # there is output, so something was called
+    if reply.role == "user":
+        return written_edits(answer.text)
+    return []
+
+
+def _outcome_of_command(
+    command: str, folder: str, result: Message, scripts: ScriptFollower, *, reads: bool
+) -> _CallOutcome:
+    """A script that fails may have changed files before it did."""
+    failed = result.failed or has_failed(result.text, runs=True, edits=False)
+    accesses = scripts.accesses_of(command, folder, result.text[:ERROR_EDGE], failed=failed, reads=reads)
+    return _CallOutcome(failed or hides_failure(command, result.text), accesses)
+
+
+def _outcome_of_tool(tool: str, arguments: Arguments, result: Message) -> _CallOutcome:
+    accesses = accessed_by(tool, arguments)
+    edits = any(access.how != "read" for access in accesses)
+    if result.failed or has_failed(result.text, runs=not accesses, edits=edits):
+        return _CallOutcome(failed=True, accesses=[])
+    return _CallOutcome(failed=False, accesses=accesses)
+
+
+def _accesses_in_viewer(command: str, result: Message) -> list[FileAccess]:
+    """A viewer's commands take no path. They work on the open file, which their result names."""
+    path = file_in_view(result.text)
+    if not path:
+        return []
+    return [FileAccess(path, "modified" if command.startswith(VIEWER_EDITS) else "read")]

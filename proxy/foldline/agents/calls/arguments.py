@@ -1,6 +1,7 @@
 """Recognises a call by the shape of its arguments, so that an unknown tool needs no configuration.
 
-Keys are compared in lower case and without separators. A tool's name is used only to settle ambiguity.
+Keys are compared in lower case and without separators, so `file_path` and `filePath` are both `filepath`. A tool's
+name is used only where the arguments leave doubt.
 """
 
 import json
@@ -15,14 +16,25 @@ from foldline.agents.calls.patches import patched
 from foldline.agents.calls.programs import written_by
 
 Arguments = Mapping[str, object]
-LONGEST = 1_000_000  # characters; longer arguments are not decoded
-LONGEST_TEXT = 200_000
-LONGEST_KEYS = 500  # of one call, all together
 
+# Limits that keep the time for one call short, whatever it holds. Real calls stay far below them.
+LONGEST_JSON = 1_000_000  # characters of arguments that are decoded
+LONGEST_TEXT = 200_000  # characters of one argument that are read
+LONGEST_KEYS = 500  # characters in all the keys of one call
+LONGEST_VERB = 40  # characters of an argument that names an operation
+LONGEST_TOOL_NAME = 100  # characters
+DEEPEST_VALUE = 4  # levels of lists and objects
+MOST_VALUES = 200  # of one list or object
+MOST_LISTS = 5  # among the arguments of one call
+MOST_FILES = 100  # in one list
+REMEMBERED_KEY_SETS = 4096  # a client has some dozens of tools, and each is matched against some twenty patterns
+
+# The keys under which tools take each kind of argument.
 _PATH = re.compile(
-    r"(?:target|out(?:put)?|abs(?:olute)?|rel(?:ative)?|full|notebook)?(?:workspace)?(?:file|path|filepath|filename)s?|uri"
+    r"(?:target|out(?:put)?|abs(?:olute)?|rel(?:ative)?|full|notebook)?(?:workspace)?"
+    r"(?:file|path|filepath|filename)s?|uri"
 )
-_INNER = re.compile(r"operation|action|arguments|args|param(?:eter)?s|(?:tool)?input")
+_INNER_ARGUMENTS = re.compile(r"operation|action|arguments|args|param(?:eter)?s|(?:tool)?input")
 _INNER_TOOL = re.compile(r"tool(?:name)?")
 _OLD = re.compile(r"(?:old|original|search|find)(?:str|string|text|content|code|block)?|before|targetcontent")
 _NEW = re.compile(r"(?:new|replace|replacement|updated|insert)(?:str|string|text|content|code|source|with)?|codeedit")
@@ -36,98 +48,141 @@ _QUERY = re.compile(r"pattern|query|regex|glob")
 _SOURCE = re.compile(r"(?:source|src|from|old)(?:path|file)?")
 _DESTINATION = re.compile(r"(?:destination|dest|dst|to|new|target)(?:path|file)?")
 
+# Words in a verb, which is a tool's name or the operation that it is given.
 _DELETES = re.compile(r"delete|remove|unlink|(?<![a-z])rm(?![a-z])")
 _EDITS = re.compile(r"edit(?!or)|replace|insert|append|patch|apply_?diff|update|modify|undo")
 _WRITES = re.compile(r"write|create|save")
 _SEARCHES = re.compile(r"list|glob|grep|search|find|tree|dir|folder|(?<![a-z])ls(?![a-z])")
-_FILE_LIKE = re.compile(r"[\w./~-]{1,300}\.[a-z]{1,5}")
-_ABOUT_FILES = re.compile(r"(?<!pro)file")
-_RUNS = re.compile(r"shell|bash|terminal")
-_SHELLS_OUT = re.compile(r"""[{ ,]"?cmd"?: ?("(?:[^"\\\n]|\\.)*+")""")
+_ABOUT_FILES = re.compile(r"(?<!pro)file")  # but not "profile"
+_RUNS_A_SHELL = re.compile(r"shell|bash|terminal")
+
+_NAME_WITH_EXTENSION = re.compile(r"[\w./~-]{1,300}\.[a-z]{1,5}")
+_LONGEST_EXTENSION = 6  # characters, with the dot
+_COMMAND_IN_A_PROGRAM = re.compile(r"""[{ ,]"?cmd"?: ?("(?:[^"\\\n]|\\.)*+")""")  # as in `exec({cmd: "ls"})`
+
+
+# Reading arguments
 
 
 def decoded(text: str) -> Arguments:
     """The arguments of a call. Free text, as a custom tool takes it, is the argument `input`."""
     try:
-        value = json.loads(text[:LONGEST])
+        value = json.loads(text[:LONGEST_JSON])
     except (ValueError, RecursionError):
         value = None
-    return value if isinstance(value, dict) else {"input": text} if text else {}
+    if isinstance(value, dict):
+        return value
+    return {"input": text} if text else {}
 
 
-def strings_in(value: object, depth: int = 4) -> Iterator[str]:
+def strings_in(value: object, depth: int = DEEPEST_VALUE) -> Iterator[str]:
+    """The strings in a JSON value, without the keys."""
     if isinstance(value, str):
         yield value[:LONGEST_TEXT]
     elif depth and isinstance(value, dict | list):
-        for item in islice(value.values() if isinstance(value, dict) else value, 200):
+        items = value.values() if isinstance(value, dict) else value
+        for item in islice(items, MOST_VALUES):
             yield from strings_in(item, depth - 1)
 
 
 def value_of(arguments: Arguments, key: re.Pattern[str]) -> object:
-    names = _named(arguments, key)
-    return arguments[names[0]] if names else None
+    """The first argument whose key matches, or None."""
+    keys = _keys_matching(arguments, key)
+    return arguments[keys[0]] if keys else None
 
 
 def scalar_of(arguments: Arguments, key: re.Pattern[str]) -> str:
-    return str(value) if isinstance(value := value_of(arguments, key), str | int) else ""
+    """The same as text, if it is a string or a whole number."""
+    value = value_of(arguments, key)
+    return str(value) if isinstance(value, str | int) else ""
 
 
 def text_of(arguments: Arguments, key: re.Pattern[str]) -> str | None:
-    for name in _named(arguments, key):
-        if isinstance(value := arguments[name], str):
+    """The first string whose key matches. An empty string is a value, as when an edit deletes text."""
+    for name in _keys_matching(arguments, key):
+        value = arguments[name]
+        if isinstance(value, str):
             return value[:LONGEST_TEXT]
     return None
 
 
-def _named(arguments: Arguments, key: re.Pattern[str]) -> tuple[str, ...]:
-    # A compiled pattern is slow to hash, and its text is not.
-    return _matching(tuple(arguments), key.pattern) if len("".join(arguments)) < LONGEST_KEYS else ()
+def _keys_matching(arguments: Arguments, key: re.Pattern[str]) -> tuple[str, ...]:
+    if len("".join(arguments)) >= LONGEST_KEYS:
+        return ()
+    return _matching(tuple(arguments), key.pattern)  # as a cache's key, a compiled pattern is slower than its text
 
 
-@lru_cache(4096)
-def _matching(names: tuple[str, ...], key: str) -> tuple[str, ...]:
-    return tuple(name for name in names if re.fullmatch(key, name.lower().replace("_", "").replace("-", "")))
+@lru_cache(REMEMBERED_KEY_SETS)
+def _matching(keys: tuple[str, ...], pattern: str) -> tuple[str, ...]:
+    return tuple(key for key in keys if re.fullmatch(pattern, key.lower().replace("_", "").replace("-", "")))
 
 
 def unwrapped(tool: str, arguments: Arguments) -> tuple[str, Arguments]:
     """The inner call, if this one is a wrapper such as `use_tool(tool=..., arguments=...)`."""
-    inner = value_of(arguments, _INNER)
-    if inner and isinstance(inner, str) and (inner_tool := text_of(arguments, _INNER_TOOL)):
+    inner = value_of(arguments, _INNER_ARGUMENTS)
+    if not inner:
+        return tool, arguments
+    inner_tool = text_of(arguments, _INNER_TOOL)
+    if isinstance(inner, str) and inner_tool:
         return inner_tool, decoded(inner)
-    if inner and isinstance(inner, dict):
-        beside = {name: value for name, value in arguments.items() if value is not inner}
-        return text_of(arguments, _INNER_TOOL) or tool, beside | inner
+    if isinstance(inner, dict):
+        outer = {name: value for name, value in arguments.items() if value is not inner}
+        return inner_tool or tool, outer | inner
     return tool, arguments
 
 
+# Commands
+
+
 def command_of(tool: str, arguments: Arguments) -> str:
-    """The shell script that a call runs, if it runs one."""
-    value = value_of(arguments, _COMMAND)
-    if isinstance(value, list):
-        words = list(strings_in(value))
-        if len(words) == 3 and words[1] in ("-c", "-lc"):
-            return words[2]
-        return "\n".join(words) if " " in "".join(words[:1]) else shlex.join(words)
-    if isinstance(value, str):
-        # Next to a path, a one-word command such as `view` is an editor's action, not a script.
-        return "" if value.isidentifier() and value_of(arguments, _PATH) else value[:LONGEST_TEXT]
+    """The shell script that a call runs. Empty if it runs none."""
+    command = value_of(arguments, _COMMAND)
+    if isinstance(command, list):
+        return _script_from_list(list(strings_in(command)))
+    if isinstance(command, str):
+        # Next to a path, a one-word command such as `view` is an editor's operation.
+        is_operation = command.isidentifier() and value_of(arguments, _PATH)
+        return "" if is_operation else command[:LONGEST_TEXT]
     code = text_of(arguments, _CODE) or ""
-    if not code or _RUNS.search(tool.lower()):
+    if not code or _RUNS_A_SHELL.search(tool.lower()):
         return code
-    # A program that calls the agent's tools gives its commands as strings.
-    literals = _SHELLS_OUT.findall(code) if "*** Begin Patch" not in code else []
-    return "\n".join(strings_in([decoded(f'{{"cmd": {literal}}}').get("cmd") for literal in literals]))
+    return _commands_in_program(code)
 
 
 def folder_of(arguments: Arguments) -> str:
+    """The folder in which a call runs its command, if it names one."""
     return text_of(arguments, _FOLDER) or ""
+
+
+def _script_from_list(words: list[str]) -> str:
+    """A list is `["bash", "-c", script]`, or several commands, or the words of one."""
+    match words:
+        case [_, "-c" | "-lc", script]:
+            return script
+        case [first, *_] if " " in first:
+            return "\n".join(words)
+        case _:
+            return shlex.join(words)
+
+
+def _commands_in_program(code: str) -> str:
+    """Codex's script tool takes a program that calls the other tools, and gives each command as a string."""
+    if "*** Begin Patch" in code:
+        return ""  # what looks like a command may be a line of the patch
+    commands: list[object] = []
+    for literal in _COMMAND_IN_A_PROGRAM.findall(code):
+        commands.append(decoded(f'{{"cmd": {literal}}}').get("cmd"))
+    return "\n".join(strings_in(commands))
+
+
+# Files
 
 
 def accessed_by(tool: str, arguments: Arguments) -> list[FileAccess]:
     """What a call other than a shell command does to files, if it succeeds."""
-    verb = (text_of(arguments, _VERB) or "")[:40].lower()
-    accesses = _accesses(verb if verb and _is_file_verb(verb) else tool[:100].lower(), arguments)
-    return [access for access in accesses if is_path(access.path)]
+    operation = (text_of(arguments, _VERB) or "")[:LONGEST_VERB].lower()
+    verb = operation if operation and _is_file_verb(operation) else tool[:LONGEST_TOOL_NAME].lower()
+    return [access for access in _accesses(verb, arguments) if is_path(access.path)]
 
 
 def edits_files(tool: str, arguments: Arguments) -> bool:
@@ -138,52 +193,83 @@ def _is_file_verb(verb: str) -> bool:
     return verb in ("view", "read") or bool(_DELETES.search(verb) or _EDITS.search(verb) or _WRITES.search(verb))
 
 
-def _accesses(verb: str, arguments: Arguments) -> Iterator[FileAccess]:
-    named = value_of(arguments, _PATH) or _file_like(verb, arguments)
-    paths = [path for path in (named[:100] if isinstance(named, list) else [named]) if isinstance(path, str)]
-    if (text := text_of(arguments, _PATCH)) and (patch := list(patched(text, "".join(paths[:1])))):
-        yield from patch
-    elif ("move" in verb.replace("remove", "") or "rename" in verb) and (to := text_of(arguments, _DESTINATION)):
-        source = text_of(arguments, _SOURCE) or "".join(paths[:1])
-        if "." in source or "/" in source:
-            yield FileAccess(source, "deleted", means=f"moved to {to}")
-            yield FileAccess(to, "created", whole=True, means=f"moved from {source}")
-    elif paths:
+def _accesses(verb: str, arguments: Arguments) -> list[FileAccess]:
+    """The first of these shapes that fits: a patch, a move, paths, or a list of edits or a program."""
+    paths = _paths(verb, arguments)
+    first_path = paths[0] if paths else ""
+
+    patch = text_of(arguments, _PATCH)
+    accesses = list(patched(patch, first_path)) if patch else []
+    if accesses:
+        return accesses
+
+    moves = "move" in verb.replace("remove", "") or "rename" in verb
+    destination = text_of(arguments, _DESTINATION) if moves else None
+    if destination:
+        return _moved(text_of(arguments, _SOURCE) or first_path, destination)
+
+    if paths:
         for path in paths:
-            yield from _on_file(verb, path, arguments)
-    else:
-        for item in _items(arguments):
-            if item_path := text_of(item, _PATH):
-                yield from _on_file(verb, item_path, item)
-        yield from written_by(text_of(arguments, _CODE) or "")
+            accesses += _on_file(verb, path, arguments)
+        return accesses
+
+    for item in _listed_objects(arguments):
+        item_path = text_of(item, _PATH)
+        if item_path:
+            accesses += _on_file(verb, item_path, item)
+    return [*accesses, *written_by(text_of(arguments, _CODE) or "")]
 
 
-def _file_like(verb: str, arguments: Arguments) -> str | None:
-    """A path under a key that we do not know. Without a folder it may be a domain, unless the tool is about files."""
+def _paths(verb: str, arguments: Arguments) -> list[str]:
+    named = value_of(arguments, _PATH) or _path_under_unknown_key(verb, arguments)
+    candidates = named[:MOST_FILES] if isinstance(named, list) else [named]
+    return [path for path in candidates if isinstance(path, str)]
+
+
+def _path_under_unknown_key(verb: str, arguments: Arguments) -> str | None:
+    """The first value that has an extension. Without a folder it may be a domain, unless the tool is about files."""
     for value in arguments.values():
-        if isinstance(value, str) and "." in value[-6:] and _FILE_LIKE.fullmatch(value):
-            return value if _ABOUT_FILES.search(verb) or ("/" in value and _is_file_verb(verb)) else None
+        if isinstance(value, str) and "." in value[-_LONGEST_EXTENSION:] and _NAME_WITH_EXTENSION.fullmatch(value):
+            is_file = _ABOUT_FILES.search(verb) or ("/" in value and _is_file_verb(verb))
+            return value if is_file else None
     return None
 
 
-def _items(arguments: Arguments) -> list[Arguments]:
+def _moved(source: str, destination: str) -> list[FileAccess]:
+    if "." not in source and "/" not in source:
+        return []  # tools also move cards, mails and chess pieces
+    return [
+        FileAccess(source, "deleted", means=f"moved to {destination}"),
+        FileAccess(destination, "created", whole=True, means=f"moved from {source}"),
+    ]
+
+
+def _listed_objects(arguments: Arguments) -> list[Arguments]:
     """The edits or files of a call that takes several."""
     lists = [value for value in arguments.values() if isinstance(value, list)]
-    return [item for items in lists[:5] for item in items[:100] if isinstance(item, dict)]
+    objects: list[Arguments] = []
+    for items in lists[:MOST_LISTS]:
+        objects += [item for item in items[:MOST_FILES] if isinstance(item, dict)]
+    return objects
 
 
-def _on_file(verb: str, path: str, arguments: Arguments) -> Iterator[FileAccess]:
-    edits = [(text_of(part, _OLD), text_of(part, _NEW)) for part in (arguments, *_items(arguments))]
+def _on_file(verb: str, path: str, arguments: Arguments) -> list[FileAccess]:
+    """What a call does to one file that it names."""
+    replacements = []
+    for edit in (arguments, *_listed_objects(arguments)):
+        new = text_of(edit, _NEW)
+        if new is not None:
+            replacements.append(FileAccess(path, "modified", text_of(edit, _OLD) or "", new))
+    if replacements:
+        return replacements
+
     content = text_of(arguments, _CONTENT)
-    if replacements := [FileAccess(path, "modified", old or "", new) for old, new in edits if new is not None]:
-        yield from replacements
-    elif _EDITS.search(verb):
-        yield FileAccess(path, "modified", edits[0][0] or "", content or "")
-    elif _DELETES.search(verb):
-        yield FileAccess(path, "deleted")
-    elif _SEARCHES.search(verb) or value_of(arguments, _QUERY):
-        return
-    elif content is not None or _WRITES.search(verb):
-        yield FileAccess(path, "created", new=content or "", whole=True)
-    else:
-        yield FileAccess(path, "read")
+    if _EDITS.search(verb):
+        return [FileAccess(path, "modified", text_of(arguments, _OLD) or "", content or "")]
+    if _DELETES.search(verb):
+        return [FileAccess(path, "deleted")]
+    if _SEARCHES.search(verb) or value_of(arguments, _QUERY):
+        return []  # the path is only where to search
+    if content is not None or _WRITES.search(verb):
+        return [FileAccess(path, "created", new=content or "", whole=True)]
+    return [FileAccess(path, "read")]

@@ -1,4 +1,8 @@
-"""Whether an action did something, or could be repeated at no cost. In doubt, it did something."""
+"""What kind of thing an action did, so that the note can tell which calls matter most. In doubt, it acted.
+
+This is a guess from the start of a command or a word in a tool's name, which is good enough for ranking. Whether a
+call is safe to make again needs certainty, and `read_only` decides that.
+"""
 
 import re
 from typing import Literal
@@ -6,24 +10,34 @@ from typing import Literal
 from foldline.agents.calls.actions import Action
 from foldline.agents.calls.todos import only_lists
 
-# It "looks" at the files at hand, "fetches" a record or a page from elsewhere, or only "plans" the agent's own work.
-Effect = Literal["acts", "fetches", "looks", "plans"]
+Effect = Literal[
+    "acts",  # it may have changed something
+    "fetches",  # it got a record or a page from elsewhere
+    "looks",  # it read or searched the files at hand
+    "plans",  # it only ordered the agent's own work
+]
 
-_LOOKS = re.compile(
-    r"\s*(?:cd [^&;\n]+(?:&&|;|\n)\s*)?(?:ls|cat|nl|head|tail|sed|grep|rg|find|wc|git (?:status|diff|log|show))\b"
+_COMMAND_THAT_LOOKS = re.compile(
+    r"""
+    \s* (?: cd[ ][^&;\n]+ (?:&&|;|\n) \s* )?  # It may change the folder first.
+    (?: ls | cat | nl | head | tail | sed | grep | rg | find | wc | git[ ](?:status|diff|log|show) ) \b
+    """,
+    re.VERBOSE,
 )
-_SEARCHES_FILES = re.compile(r"grep|glob|^ls$|list_(?:dir|files)|(?:search|find)_(?:file|dir)", re.I)
-_FETCHES = re.compile(r"(?:^|[_.-]|web)(?:get|list|search|find|read|view|fetch|query|look)", re.I)
-_PLANS = re.compile(r"^think$|planmode|^task(?:create|update|list)", re.I)
+_TOOL_THAT_SEARCHES_FILES = re.compile(r"grep|glob|^ls$|list_(?:dir|files)|(?:search|find)_(?:file|dir)", re.I)
+_TOOL_THAT_FETCHES = re.compile(r"(?:^|[_.-]|web)(?:get|list|search|find|read|view|fetch|query|look)", re.I)
+_TOOL_THAT_PLANS = re.compile(r"^think$|planmode|^task(?:create|update|list)", re.I)
 
 
 def effect_of(action: Action) -> Effect:
     if any(access.how != "read" for access in action.accesses):
         return "acts"
     if action.command:
-        return "looks" if _LOOKS.match(action.command) else "acts"
-    if action.accesses or _SEARCHES_FILES.search(action.tool):
+        return "looks" if _COMMAND_THAT_LOOKS.match(action.command) else "acts"
+    if action.accesses or _TOOL_THAT_SEARCHES_FILES.search(action.tool):
         return "looks"
-    if _PLANS.search(action.tool) or only_lists(action):
+    if _TOOL_THAT_PLANS.search(action.tool) or only_lists(action):
         return "plans"
-    return "fetches" if _FETCHES.search(action.tool) else "acts"
+    if _TOOL_THAT_FETCHES.search(action.tool):
+        return "fetches"
+    return "acts"

@@ -1,4 +1,4 @@
-"""What one action did to one file."""
+"""What one action did to one file, and how paths are told and compared."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,14 @@ from typing import Literal
 
 How = Literal["read", "created", "modified", "restored", "deleted"]
 
-_PATH = re.compile(r"(?!-|/dev/|/proc/|\w+://|\d+$)[^\x00-\x1f*?$`<>|;\"]{1,400}(?<![./\\])")
+_PATH = re.compile(
+    r"""
+    (?! - | /dev/ | /proc/ | \w+:// | \d+$ )  # It is no option, device, address or number,
+    [^\x00-\x1f*?$`<>|;"]{1,400}              # has nothing that a shell would expand,
+    (?<![./\\])                               # and does not end as a folder does.
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,4 +34,5 @@ def is_path(text: str) -> bool:
 
 
 def name_of(path: str) -> str:
+    """The file's name without its folders, on any system."""
     return path.replace("\\", "/").rpartition("/")[2]

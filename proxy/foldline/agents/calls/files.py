@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from foldline.agents.calls.actions import Action
 from foldline.agents.calls.file_access import FileAccess, How
 
+_FileHistory = list[tuple[Action, FileAccess]]  # oldest first
+
 
 @dataclass(frozen=True, slots=True)
 class File:
@@ -18,37 +20,53 @@ class File:
 
 def files_in(actions: Sequence[Action]) -> list[File]:
     """The most recently accessed come last."""
-    fullest = fullest_paths(access.path for action in actions for access in action.accesses)
-    history: dict[str, list[tuple[Action, FileAccess]]] = {}
+    accesses: _FileHistory = []
     for action in actions:
-        for access in action.accesses:
-            path = fullest[access.path]
-            history[path] = history.pop(path, [])
-            history[path].append((action, access))
-    return [_file(path, accesses) for path, accesses in history.items()]
+        accesses += [(action, access) for access in action.accesses]
+    fullest = fullest_paths(access.path for _, access in accesses)
 
-
-def _file(path: str, history: list[tuple[Action, FileAccess]]) -> File:
-    changes = tuple(access for _, access in history if access.how != "read")
-    changed = tuple(action.index for action, access in history if access.how != "read")
-    return File(path, _net_effect([access for _, access in history]), changes, changed or (history[-1][0].result,))
+    histories: dict[str, _FileHistory] = {}
+    for action, access in accesses:
+        path = fullest[access.path]
+        history = histories.pop(path, [])  # putting it back moves it to the end
+        history.append((action, access))
+        histories[path] = history
+    return [_file(path, history) for path, history in histories.items()]
 
 
 def fullest_paths(paths: Iterable[str]) -> dict[str, str]:
     """Maps each path to the absolute path that ends in it, if there is exactly one, and otherwise to itself."""
-    distinct = dict.fromkeys(paths)
-    endings = defaultdict[str, list[str]](list)
-    for path in distinct:
-        parts = path.split("/")
-        for n in range(1, len(parts) if path.startswith("/") else 0):
-            if (ending := "/".join(parts[n:])) in distinct:
-                endings[ending].append(path)
-    return {path: endings[path][0] if len(endings[path]) == 1 else path for path in distinct}
+    fullest = {path: path for path in paths}
+    absolute_paths_by_ending: defaultdict[str, list[str]] = defaultdict(list)
+    for path in fullest:
+        if not path.startswith("/"):
+            continue
+        names = path.split("/")
+        for first in range(1, len(names)):
+            ending = "/".join(names[first:])
+            if ending in fullest:
+                absolute_paths_by_ending[ending].append(path)
+
+    for ending, absolute_paths in absolute_paths_by_ending.items():
+        if len(absolute_paths) == 1:
+            fullest[ending] = absolute_paths[0]
+    return fullest
 
 
-def _net_effect(accesses: list[FileAccess]) -> How:
-    last = next((access for access in reversed(accesses) if access.how != "read"), accesses[0]).how
-    if last not in ("created", "modified"):
-        return last
-    # Writing over a file that was seen before does not create it.
-    return "created" if accesses[0].how == "created" else "modified"
+def _file(path: str, history: _FileHistory) -> File:
+    changes = []
+    changed_in = []
+    for action, access in history:
+        if access.how != "read":
+            changes.append(access)
+            changed_in.append(action.index)
+    if not changes:
+        latest_read, _ = history[-1]
+        return File(path, "read", (), (latest_read.result,))
+
+    how = changes[-1].how
+    if how in ("created", "modified"):
+        # Writing over a file that was seen before does not create it.
+        _, first_access = history[0]
+        how = "created" if first_access.how == "created" else "modified"
+    return File(path, how, tuple(changes), tuple(changed_in))

@@ -1,54 +1,78 @@
-"""The files that a patch changes: unified diffs, `*** Begin Patch` envelopes, and search-and-replace blocks."""
+"""The files that a patch changes. There are three formats, with a function for each."""
 
 import re
 from collections.abc import Iterator
 
 from foldline.agents.calls.file_access import FileAccess, How
 
-_ENVELOPE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+)\n?)?", re.M)
-_HUNK = re.compile(r"^@@.*\n", re.M)
-_UNIFIED = re.compile(r"^--- (?:a/)?([^\t\n]+)(?:\t.*)?\n\+\+\+ (?:b/)?([^\t\n]+).*\n", re.M)
+# Codex's format: `*** Begin Patch`, and then a line such as `*** Update File: a.py` ahead of each file's hunks.
+_ENVELOPE_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+)\n?)?", re.M)
+_ENVELOPE_VERBS: dict[str, How] = {"Add": "created", "Update": "modified", "Delete": "deleted"}
+
+# A unified diff: `--- a/old` and `+++ b/new` ahead of each file's hunks.
+_UNIFIED_HEADER = re.compile(r"^--- (?:a/)?([^\t\n]+)(?:\t.*)?\n\+\+\+ (?:b/)?([^\t\n]+).*\n", re.M)
+_NO_FILE = "/dev/null"
+_HUNK_HEADER = re.compile(r"^@@.*\n", re.M)
+
+# aider's and Cline's blocks: `<<<<<<< SEARCH`, the old text, `=======`, the new text, `>>>>>>> REPLACE`.
 _SEARCH = re.compile(r"^[<-]{5,9} SEARCH.*\n", re.M)
 _DIVIDER = re.compile(r"^={5,9}\n", re.M)
 _REPLACE = re.compile(r"^[>+]{5,9} REPLACE", re.M)
-_VERBS: dict[str, How] = {"Add": "created", "Update": "modified", "Delete": "deleted"}
-_NO_FILE = "/dev/null"
 
 
 def patched(text: str, path: str = "") -> Iterator[FileAccess]:
     """The changes in a patch. `path` is used where the patch names no file."""
-    if "Patch\\n*** " in text:  # in a string literal of a program that applies it
+    if "Patch\\n*** " in text:  # the patch is a string literal in a program that applies it
         yield from _envelope(text.replace("\\n", "\n").replace('\\"', '"'))
-    elif "*** " in text and _ENVELOPE.search(text):
+    elif "*** " in text and _ENVELOPE_HEADER.search(text):
         yield from _envelope(text)
     elif "\n+++ " in text:
         yield from _unified(text)
     elif path and " SEARCH" in text:
-        for block in _SEARCH.split(text)[1:]:
-            old, *new = _DIVIDER.split(_REPLACE.split(block, 1)[0], 1)
-            yield FileAccess(path, "modified", old, "".join(new))
+        yield from _search_and_replace(text, path)
 
 
 def _envelope(text: str) -> Iterator[FileAccess]:
-    parts = _ENVELOPE.split(text)
-    for verb, path, moved, body in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
-        if moved:
-            yield FileAccess(path.strip(), "deleted", means=f"moved to {moved.strip()}")
-        yield from _hunks((moved or path).strip(), _VERBS[verb], body)
+    for header, body in _sections(_ENVELOPE_HEADER, text):
+        verb, path, moved_to = header.groups()
+        if moved_to:
+            yield FileAccess(path.strip(), "deleted", means=f"moved to {moved_to.strip()}")
+            path = moved_to
+        yield from _hunks(path.strip(), _ENVELOPE_VERBS[verb], body)
 
 
 def _unified(text: str) -> Iterator[FileAccess]:
-    parts = _UNIFIED.split(text)
-    for before, after, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        before, after = before.strip(), after.strip()
-        how: How = "deleted" if after == _NO_FILE else "created" if before == _NO_FILE else "modified"
-        yield from _hunks(before if how == "deleted" else after, how, body)
+    for header, body in _sections(_UNIFIED_HEADER, text):
+        old_path, new_path = map(str.strip, header.groups())
+        if new_path == _NO_FILE:
+            yield from _hunks(old_path, "deleted", body)
+        elif old_path == _NO_FILE:
+            yield from _hunks(new_path, "created", body)
+        else:
+            yield from _hunks(new_path, "modified", body)
+
+
+def _search_and_replace(text: str, path: str) -> Iterator[FileAccess]:
+    for _, body in _sections(_SEARCH, text):
+        block = _REPLACE.split(body, maxsplit=1)[0]
+        sides = _DIVIDER.split(block, maxsplit=1)
+        new = sides[1] if len(sides) > 1 else ""
+        yield FileAccess(path, "modified", sides[0], new)
 
 
 def _hunks(path: str, how: How, body: str) -> Iterator[FileAccess]:
-    for hunk in _HUNK.split(body) if how == "modified" else [body]:
+    hunks = _HUNK_HEADER.split(body) if how == "modified" else [body]
+    for hunk in hunks:
         lines = hunk.split("\n")
         old = "\n".join(line[1:] for line in lines if line.startswith((" ", "-")))
         new = "\n".join(line[1:] for line in lines if line.startswith((" ", "+")))
         if old != new or how != "modified":
             yield FileAccess(path, how, old, new, whole=how == "created")
+
+
+def _sections(header: re.Pattern[str], text: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each header in the text, with what follows it up to the next one."""
+    headers = list(header.finditer(text))
+    for position, match in enumerate(headers, start=1):
+        end = headers[position].start() if position < len(headers) else len(text)
+        yield match, text[match.end() : end]

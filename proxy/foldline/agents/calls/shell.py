@@ -1,36 +1,47 @@
-"""A shell script as the simple commands that it runs, in order. Only its own variables are expanded.
+"""Splits a shell script into the simple commands that it runs, in order. Only its own variables are expanded.
 
-A lexer is enough for that, and takes linear time. tree-sitter-bash holds the GIL for 30 s on a 50 KB pipeline.
+A lexer is enough for that, and takes linear time. A parser does not: tree-sitter-bash blocks every thread for 30
+seconds on a pipeline of 50 KB.
 """
 
 import re
 from dataclasses import dataclass, field
 
-LONGEST = 60_000  # characters of a script that are read
-MOST_TOKENS = 1000
-MOST_VALUES = 20  # of a loop
-LONGEST_PATH = 400
+# Limits that keep the time for one script short. The rest of a longer script is ignored.
+LONGEST_SCRIPT = 60_000  # characters
+MOST_TOKENS = 1000  # words and operators
+MOST_LOOP_VALUES = 20
+LONGEST_PATH = 400  # characters; a longer word is no path, so its variables do not matter
 
 _TOKEN = re.compile(
-    r"""(?:[ \t\r]|\\\n|\#[^\n]*)*+(?:
-        (?P<redirect>\d?(?:<<<|<<-?|>>|>[|&]?|<&?)|&>>?)
-      | (?P<word>(?:
+    r"""
+    (?: [ \t\r] | \\\n | \#[^\n]* )*+  # Spaces, continued lines and comments are skipped.
+    (?:
+        (?P<redirect> \d?(?:<<<|<<-?|>>|>[|&]?|<&?) | &>>? )
+      | (?P<word> (?:
             '[^']*'
             # A here-document inside quotes, as in a commit message, may hold quotes of its own.
           | "(?:\$\(cat\ <<-?\ ?['"]?(?P<mark>\w+).*?(?:\n\t*(?P=mark)\b|\Z)|[^"\\]|\\.)*+"
-          | \$\([^()]*\) | \(\([^()]*\)\) | \\. | [^ \t\r\n;&|()<>'"\\]
-        )++)
-      | (?P<end>[\n;&|()])
-    )""",
-    re.S | re.X,
+          | \$\([^()]*\)    # a command's output
+          | \(\([^()]*\)\)  # arithmetic
+          | \\.
+          | [^ \t\r\n;&|()<>'"\\]
+        )++ )
+      | (?P<end> [\n;&|()] )  # of a command
+    )
+    """,
+    re.DOTALL | re.VERBOSE,
 )
-_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.S)
-_ESCAPED = re.compile(r'\\(["\\$`])')
-_PREFIXES = re.compile(
+_QUOTED = re.compile(r"""'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*+)"|\\(?P<escaped>.)""", re.DOTALL)
+_ESCAPE_IN_DOUBLE_QUOTES = re.compile(r'\\(["\\$`])')
+# Words that may stand before a program's name, as in `if sudo timeout 30s make`.
+_BEFORE_A_PROGRAM = re.compile(
     r"sudo|env|time|timeout|\d+[sm]?|command|nohup|exec|export|if|then|elif|else|while|until|do|[{!]"
 )
-_ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.S)
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_ASSIGNMENT = re.compile(r"(?P<name>\w+)=(?P<value>.*)", re.DOTALL)
+_VARIABLE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<braced>\w+)\})")
+_OUTPUT_OPERATORS = (">", ">>", ">|", "&>", "&>>")
+_CONDITIONS = ("[[", "[")  # in these, `>` compares
 
 
 @dataclass(slots=True)
@@ -45,64 +56,108 @@ class SimpleCommand:
 
     @property
     def operands(self) -> list[str]:
+        """Its words without the options."""
         return [word for word in self.words if word and not word.startswith("-")]
 
 
 def commands_in(script: str) -> list[SimpleCommand]:
-    script, at, operator = script[:LONGEST], 0, ""
-    commands = [SimpleCommand()]
-    documents: list[tuple[SimpleCommand, str]] = []  # here-documents that begin on the next line, with their end marks
-    variables: dict[str, list[str]] = {}
-    for _ in range(MOST_TOKENS):
-        if not (token := _TOKEN.match(script, at)):
-            break
-        at = token.end()
-        if token["word"] and operator in ("<<", "<<-"):
-            documents.append((commands[-1], _unquoted(token["word"])))
-        elif token["word"] and not commands[-1].program and (assignment := _ASSIGNMENT.match(token["word"])):
-            variables[assignment[1]] = _expanded(assignment[2], variables)
-        elif token["word"]:
-            for word in _expanded(token["word"], variables):
-                _add(commands[-1], operator, word)
-        elif token["end"]:
-            if commands[-1].program == "for" and (words := commands[-1].words):
-                variables[words[0]] = words[2 : 2 + MOST_VALUES]
-            commands.append(SimpleCommand())
-        while token["end"] == "\n" and documents:
-            command, mark = documents.pop(0)
-            command.stdin, at = _document(script, at, mark)
-        operator = (token["redirect"] or "").lstrip("0123456789")
-    return [c for c in commands if (c.program or c.outputs) and c.program not in ("[[", "[")]
+    commands = _Lexer(script[:LONGEST_SCRIPT]).commands()
+    return [
+        command for command in commands if (command.program or command.outputs) and command.program not in _CONDITIONS
+    ]
 
 
-def _add(command: SimpleCommand, operator: str, word: str) -> None:
+class _Lexer:
+    def __init__(self, script: str) -> None:
+        self._script = script
+        self._offset = 0
+        self._commands = [SimpleCommand()]  # the last is the one that is being read
+        self._variables: dict[str, list[str]] = {}  # a loop's variable has several values
+        # The commands of this line whose here-documents start on the next, each with the mark that ends its document.
+        self._awaiting_documents: list[tuple[SimpleCommand, str]] = []
+
+    def commands(self) -> list[SimpleCommand]:
+        operator = ""  # the redirection just before this token, without its file descriptor
+        for _ in range(MOST_TOKENS):
+            token = _TOKEN.match(self._script, self._offset)
+            if token is None:
+                break
+            self._offset = token.end()
+            if token["word"]:
+                self._take_word(token["word"], operator)
+            elif token["end"]:
+                self._end_command()
+            if token["end"] == "\n":
+                self._take_documents()
+            operator = (token["redirect"] or "").lstrip("0123456789")
+        return self._commands
+
+    def _take_word(self, word: str, operator: str) -> None:
+        command = self._commands[-1]
+        if operator in ("<<", "<<-"):
+            self._awaiting_documents.append((command, _unquoted(word)))
+            return
+        assignment = None if command.program else _ASSIGNMENT.match(word)
+        if assignment:
+            self._variables[assignment["name"]] = self._expanded(assignment["value"])
+            return
+        for value in self._expanded(word):
+            _add_word(command, operator, value)
+
+    def _end_command(self) -> None:
+        command = self._commands[-1]
+        if command.program == "for" and command.words:
+            variable = command.words[0]
+            values = command.words[2:]  # after `in`
+            self._variables[variable] = values[:MOST_LOOP_VALUES]
+        self._commands.append(SimpleCommand())
+
+    def _take_documents(self) -> None:
+        for command, mark in self._awaiting_documents:
+            command.stdin = self._take_document(mark)
+        self._awaiting_documents = []
+
+    def _take_document(self, mark: str) -> str:
+        """The lines up to the one that holds only `mark`, or up to the end."""
+        start = self._offset
+        mark_line = re.compile(rf"^\t?{re.escape(mark)}$\n?", re.MULTILINE).search(self._script, start)
+        self._offset = mark_line.end() if mark_line else len(self._script)
+        return self._script[start : mark_line.start()] if mark_line else self._script[start:]
+
+    def _expanded(self, word: str) -> list[str]:
+        """One word for each value of its first variable, so that a loop's body stands for every round."""
+        text = _unquoted(word)
+        if len(word) >= LONGEST_PATH or "'" in word:
+            return [text]
+        use = _VARIABLE.search(text)
+        values = self._variables.get(use["bare"] or use["braced"]) if use else None
+        if not use or not values:
+            return [text]
+        before, after = text[: use.start()], text[use.end() :]
+        # Cutting a word just past the longest path stops variables that are built from each other from growing.
+        return [f"{before}{value}{after}"[: LONGEST_PATH + 1] for value in values]
+
+
+def _add_word(command: SimpleCommand, operator: str, word: str) -> None:
     if operator == "<":
         command.source = word
     elif operator == "<<<":
         command.stdin = word
-    elif operator in (">", ">>", ">|", "&>", "&>>"):
+    elif operator in _OUTPUT_OPERATORS:
         command.outputs.append((operator, word))
-    elif not operator and command.program:
+    elif operator:
+        return  # a file descriptor, as in `2>&1`
+    elif command.program:
         command.words.append(word)
-    elif not operator and not _PREFIXES.fullmatch(word):
+    elif not _BEFORE_A_PROGRAM.fullmatch(word):
         command.program = word.rpartition("/")[2]
 
 
-def _expanded(word: str, variables: dict[str, list[str]]) -> list[str]:
-    """One word for each value of its variable, so that a loop's body covers every iteration."""
-    text = _unquoted(word)
-    use = _VARIABLE.search(text) if len(word) < LONGEST_PATH and "'" not in word else None
-    if not use or not (values := variables.get(use[1] or use[2])):
-        return [text]
-    return [f"{text[: use.start()]}{value}{text[use.end() :]}"[: LONGEST_PATH + 1] for value in values]
-
-
-def _document(script: str, at: int, mark: str) -> tuple[str, int]:
-    """A here-document's text, and where the script goes on."""
-    ends = [end for indent in ("", "\t") if (end := f"{script}\n".find(f"\n{indent}{mark}\n", at - 1)) >= 0]
-    end = min(ends, default=len(script))
-    return script[at : end + 1], min(f"{script}\n\n".find("\n", end + 1) + 1, len(script))
-
-
 def _unquoted(word: str) -> str:
-    return _QUOTED.sub(lambda part: part[1] or part[3] or _ESCAPED.sub(r"\1", part[2] or ""), word)
+    return _QUOTED.sub(_content_of_quotes, word)
+
+
+def _content_of_quotes(quoted: re.Match[str]) -> str:
+    if quoted["double"]:
+        return _ESCAPE_IN_DOUBLE_QUOTES.sub(r"\1", quoted["double"])
+    return quoted["single"] or quoted["escaped"] or ""

@@ -1,90 +1,123 @@
-"""What an agent's shell scripts do to files. A script is parsed only if its words suggest a file access."""
+"""What an agent's shell scripts do to files, including the scripts and patches that it wrote earlier and now runs.
+
+Most commands touch no file, so a script is parsed only if one of its words suggests that it does.
+"""
 
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from foldline.agents.calls.file_access import FileAccess, is_path, name_of
 from foldline.agents.calls.patches import patched
 from foldline.agents.calls.programs import written_by
-from foldline.agents.calls.shell import LONGEST, SimpleCommand, commands_in
+from foldline.agents.calls.shell import LONGEST_SCRIPT, SimpleCommand, commands_in
 from foldline.agents.calls.shell_effects import IN_PLACE, READERS, WRITERS, effects_of
 
-MOST_NESTED = 3  # scripts that are followed from one command line
+MOST_NESTED = 3  # scripts that are followed from one command line, since a script may run itself
+SCRIPT_OPERANDS = 3  # the first operands of a command may be its script, as the third is in `uv run python a.py`
 
+_PROGRAM_EXTENSIONS = (".py", ".js", ".mjs", ".cjs")
+_SCRIPT_AND_PATCH_EXTENSIONS = (".sh", ".patch", ".diff")
 _SHELLS = frozenset({"sh", "bash", "zsh", "source", "."})
-_WRITERS = WRITERS | {"patch", "apply", "apply_patch", "checkout", "restore"}
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|uv")
-_REDIRECT = re.compile(r">(?! ?/dev/|[&>=])")
-_SEPARATORS = str.maketrans(dict.fromkeys(";&|()'\"/", " "))
+_DRY_RUN_OPTIONS = frozenset({"--check", "--dry-run", "--stat"})
+
+_WORDS_THAT_WRITE = WRITERS | {"patch", "apply", "apply_patch", "checkout", "restore"}
+_REDIRECT_TO_A_FILE = re.compile(r">(?! ?/dev/|[&>=])")
+_PUNCTUATION_TO_SPACES = str.maketrans(dict.fromkeys(";&|()'\"/", " "))
 
 
-@dataclass
-class Shell:
-    """Remembers the scripts and patches that the agent wrote, to know what running one of them later does."""
+class ScriptFollower:
+    """Follows one history's commands in order, and remembers the scripts and patches that the agent writes."""
 
-    _scripts: dict[str, str] = field(default_factory=dict)
-    _nested = 0
+    def __init__(self) -> None:
+        self._scripts: dict[str, str] = {}  # their texts, by file name
+        self._nested = 0  # scripts that have been followed from the current command line
 
     def remember(self, access: FileAccess) -> None:
-        if access.whole and access.path.endswith((".py", ".js", ".mjs", ".cjs", ".sh", ".patch", ".diff")):
-            self._scripts.pop(name := name_of(access.path), None)
-            if name.endswith((".sh", ".patch", ".diff")) or any(written_by(access.new)):
+        """Keeps a file's new text, if running or applying that file later would change other files."""
+        if not access.whole:
+            return
+        name = name_of(access.path)
+        if name.endswith(_SCRIPT_AND_PATCH_EXTENSIONS):
+            self._scripts[name] = access.new
+        elif name.endswith(_PROGRAM_EXTENSIONS):
+            self._scripts.pop(name, None)
+            if any(written_by(access.new)):
                 self._scripts[name] = access.new
 
-    def run(self, script: str, folder: str, output: str, *, failed: bool, reads: bool) -> list[FileAccess]:
-        """Skips the commands that failed: the last if the script `failed`, and any with an error in `output`."""
-        words = set(script[:LONGEST].translate(_SEPARATORS).split())
-        if not (_may_write(script, words) or self._scripts.keys() & words or (reads and words & READERS)):
+    def accesses_of(self, script: str, folder: str, output: str, *, failed: bool, reads: bool) -> list[FileAccess]:
+        """Skips the commands that failed: the last if the script `failed`, and any with an error in `output`.
+
+        Without `reads`, a script that can only read is not parsed.
+        """
+        words = set(script[:LONGEST_SCRIPT].translate(_PUNCTUATION_TO_SPACES).split())
+        runs_a_known_script = not words.isdisjoint(self._scripts)
+        may_read = reads and not words.isdisjoint(READERS)
+        if not (runs_a_known_script or may_read or _may_write(script, words)):
             return []
         self._nested = 0
-        return list(self._accesses(script, folder, f"\n{output}", failed))
+        return list(self._accesses(script, folder, output, failed))
 
     def _accesses(self, script: str, folder: str, output: str, failed: bool) -> Iterator[FileAccess]:
         commands = commands_in(script)
         for command in commands:
-            fails = (failed and command is commands[-1]) or _reports_error(output, command)
+            command_failed = (failed and command is commands[-1]) or _reports_error(output, command)
+            is_a_shell = command.program in _SHELLS or command.program.endswith(".sh")
             if command.program == "cd":
-                place = "".join(command.operands[:1])
-                folder = _within(folder, place) if place and is_path(f"{place}_") else ""
-            elif (command.program in _SHELLS or command.program.endswith(".sh")) and self._nested < MOST_NESTED:
+                folder = _folder_after(command, folder)
+            elif is_a_shell and self._nested < MOST_NESTED:
                 self._nested += 1
-                yield from self._accesses(self._script_of(command), folder, output, fails)
-            elif not fails:
-                for access in (*self._interpreted(command), *effects_of(command)):
+                yield from self._accesses(self._script_of(command), folder, output, command_failed)
+            elif not command_failed:
+                for access in (*self._effects_of_its_script(command), *effects_of(command)):
                     if is_path(access.path):
                         self.remember(access)
                         yield replace(access, path=_within(folder, access.path))
 
-    def _interpreted(self, command: SimpleCommand) -> Iterator[FileAccess]:
-        if command.program in ("patch", "apply_patch") or (command.program, *command.operands[:1]) == ("git", "apply"):
-            if not {"--check", "--dry-run", "--stat"} & set(command.words):
+    def _effects_of_its_script(self, command: SimpleCommand) -> Iterator[FileAccess]:
+        """For a command that applies a patch or runs a program."""
+        is_git_apply = command.program == "git" and command.operands[:1] == ["apply"]
+        if is_git_apply or command.program in ("patch", "apply_patch"):
+            if _DRY_RUN_OPTIONS.isdisjoint(command.words):
                 yield from patched(self._script_of(command))
         elif _INTERPRETER.fullmatch(command.program) or command.program in self._scripts:
             yield from written_by(self._script_of(command))
 
     def _script_of(self, command: SimpleCommand) -> str:
         """The script or patch that a command is given: inline, or as a file that the agent wrote."""
-        words = (*command.operands[:3], command.source)
-        texts = (self._scripts.get(name_of(word), word if " " in word else "") for word in words)
-        return "\n".join((self._scripts.get(command.program, ""), command.stdin, *texts))
+        texts = [self._scripts.get(command.program, ""), command.stdin]
+        for word in (*command.operands[:SCRIPT_OPERANDS], command.source):
+            inline = word if " " in word else ""  # as in `python -c "import os"`
+            texts.append(self._scripts.get(name_of(word), inline))
+        return "\n".join(texts)
 
 
 def _may_write(script: str, words: set[str]) -> bool:
-    return bool(
-        words & _WRITERS
-        or _REDIRECT.search(script, 0, LONGEST)
-        or (words & {"sed", "perl"} and any(map(IN_PLACE.match, words)))
-        or "write" in script
-        or "dump" in script
-    )
+    if not words.isdisjoint(_WORDS_THAT_WRITE) or _REDIRECT_TO_A_FILE.search(script, 0, LONGEST_SCRIPT):
+        return True
+    if ("sed" in words or "perl" in words) and any(IN_PLACE.match(word) for word in words):
+        return True
+    return "write" in script or "dump" in script  # in an inline program
 
 
 def _reports_error(output: str, command: SimpleCommand) -> bool:
-    if command.program == "rm" and "No such file" in output:  # it is gone either way
-        return False
-    return f"\n{command.program}: " in output or any(f"sh: {path}: " in output for _, path in command.outputs)
+    """Programs start an error with their name, and a shell names the file to which it could not write."""
+    if command.program == "rm" and "No such file" in output:
+        return False  # the file is gone either way
+    if f"\n{command.program}: " in f"\n{output}":
+        return True
+    return any(f"sh: {path}: " in output for _, path in command.outputs)
+
+
+def _folder_after(cd: SimpleCommand, folder: str) -> str:
+    """Empty if the new folder cannot be told, as when it is a variable's value."""
+    if not cd.operands:
+        return ""
+    destination = cd.operands[0]
+    is_known = is_path(f"{destination}_")  # the suffix lets `..` and `src/` pass for a file's path
+    return _within(folder, destination) if is_known else ""
 
 
 def _within(folder: str, path: str) -> str:

@@ -1,4 +1,8 @@
-"""Parses the calls that an agent without tool calling writes as text in its answer."""
+"""Parses the calls that an agent without tool calling writes as text in its answer.
+
+There are three kinds of syntax, from the most certain to the least: one that serves only for calls, one that counts
+only at the end of an answer, and a code block.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,120 +11,199 @@ from itertools import islice
 from foldline.agents.calls.arguments import LONGEST_TEXT, Arguments, decoded, edits_files, strings_in, text_of
 
 Written = tuple[str, Arguments]  # a tool's name, and its arguments
-MOST = 20  # calls in one answer, and arguments of one call
+
+# Limits that keep the time for one answer short.
+MOST_CALLS = 20
+MOST_ARGUMENTS = 20  # of one call
 MOST_BLOCKS = 1000
 
-_FUNCTION = re.compile(r"""<(?:function=|invoke name=["'])([\w.-]{1,80})["']?>""")
-_PARAMETER = re.compile(r"""<parameter(?:=| name=["'])([\w-]{1,80})["']?>""")
-_JSON_CALL = re.compile(r"<(?:tool_call|function_call|tool_use)>")
-_NAME = re.compile(r"name|tool|action")
-_REACT = re.compile(r"^Action: *([\w.-]{1,80})(?:\s{1,20}Action Input:|\[)", re.M)
-_LISTED = "Calling tools:\n"
-_FUNCTION_FIELD = re.compile(r"'name': '([\w.-]{1,80})', 'arguments': ")
-_FIELD = re.compile(r"""(?:^|'(\w{1,40})': ?)('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
-_ESCAPE = re.compile(r"\\(.)")
+UNMARKED_BLOCKS = 3  # the last code blocks of an answer that count as calls, if none is marked as one
+LONGEST_CLOSING_TAG = 60  # characters
+LONGEST_PATH_LINE = 400  # characters above a code block in which its file's name is looked for
+
+_TOOL_KEY = re.compile(r"name|tool|action")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "action_input", "tool_input")
-_CLOSING = re.compile(r"</([a-z]+(?:_[a-z]+)+|execute|bash|command)>$")
-_ELEMENT = re.compile(r"<(\w{1,40})>")
-_FENCE = re.compile(r"^(`{3,5})([\w+#-]*)[ \t]*\n", re.M)
 
 
 def written_calls(text: str) -> list[Written]:
     text = text[-LONGEST_TEXT:]
-    if calls := declared_calls(text) or ending_calls(text):
+    calls = declared_calls(text) or ending_calls(text)
+    if calls:
         return calls
+    blocks = list(islice(_code_blocks(text), MOST_BLOCKS))
     # If some blocks are marked as shell or are edits, the other blocks are only quoted code.
-    blocks = list(islice(_fenced(text), MOST_BLOCKS))
-    return [block for block in blocks if block[0] in ("shell", "edit")][-MOST:] or blocks[-3:]
+    marked = [(tool, arguments) for tool, arguments in blocks if tool in ("shell", "edit")]
+    return marked[-MOST_CALLS:] or blocks[-UNMARKED_BLOCKS:]
 
 
 def written_edits(text: str) -> list[Written]:
     """Edits that an agent applies without sending a result, so the next user message may be a person's."""
     if " SEARCH\n" not in text and not text.endswith(">"):
         return []
-    return [(tool, given) for tool, given in written_calls(text) if "path" in given and edits_files(tool, given)]
+    edits = []
+    for tool, arguments in written_calls(text):
+        if "path" in arguments and edits_files(tool, arguments):
+            edits.append((tool, arguments))
+    return edits
+
+
+def _call_in_json(record: Arguments) -> Written:
+    """From `{"name": ..., "arguments": ...}` under any of the usual keys. Without them, all fields are arguments."""
+    given: object = record
+    for key in _ARGUMENT_KEYS:
+        if key in record:
+            given = record[key]
+            break
+    arguments = given if isinstance(given, dict) else decoded("".join(strings_in(given)))
+    return text_of(record, _TOOL_KEY) or "", arguments
+
+
+# Syntaxes that serve only for calls
+
+_FUNCTION_TAG = re.compile(r"""<(?:function=|invoke name=["'])([\w.-]{1,80})["']?>""")
+_PARAMETER_TAG = re.compile(r"""<parameter(?:=| name=["'])([\w-]{1,80})["']?>""")
+_TAG_AROUND_JSON = re.compile(r"<(?:tool_call|function_call|tool_use)>")
+# `Action: search` with `Action Input: ...` below it, or `Action: search[...]`.
+_REACT_ACTION = re.compile(r"^Action: *(?P<tool>[\w.-]{1,80})(?:\s{1,20}Action Input:|(?P<bracket>\[))", re.M)
+
+# smolagents prints its calls as a Python list of dicts, under a heading.
+_PRINTED_HEADING = "Calling tools:\n"
+_PRINTED_NAME = re.compile(r"'name': '([\w.-]{1,80})', 'arguments': ")
+_PRINTED_NEXT_CALL = "}}, {'id'"
+_PRINTED_STRING = re.compile(r"""(?:^|'(?P<key>\w{1,40})': ?)(?P<quoted>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
+_ESCAPE = re.compile(r"\\(.)")
+_ESCAPED_CHARACTERS = {"n": "\n", "t": "\t"}
 
 
 def declared_calls(text: str) -> list[Written]:
-    """Calls in a syntax that serves no other purpose."""
-    if len(parts := _FUNCTION.split(text, MOST)) > 1:
-        return [(name, _parameters(body)) for name, body in zip(parts[1::2], parts[2::2], strict=True)]
-    if len(parts := _JSON_CALL.split(text, MOST)) > 1:
-        return [_call(decoded(part.rpartition("}")[0] + "}")) for part in parts[1:]]
-    if "Action:" in text and (match := _REACT.search(text)):
-        return [(match[1], decoded(text[match.end() :].strip().removesuffix("]" if match[0][-1] == "[" else "")))]
-    return _listed(text.rpartition(_LISTED)[2]) if _LISTED in text else []
+    functions = _named_stretches(_FUNCTION_TAG, text, MOST_CALLS)
+    if functions:
+        return [(tool, _parameters(body)) for tool, body in functions]
+
+    _, *records = _TAG_AROUND_JSON.split(text, MOST_CALLS)
+    if records:
+        return [_call_in_json(decoded(record.rpartition("}")[0] + "}")) for record in records]
+
+    action = _REACT_ACTION.search(text) if "Action:" in text else None
+    if action:
+        given = text[action.end() :].strip()
+        if action["bracket"]:
+            given = given.removesuffix("]")
+        return [(action["tool"], decoded(given))]
+
+    if _PRINTED_HEADING in text:
+        printed = _named_stretches(_PRINTED_NAME, text.rpartition(_PRINTED_HEADING)[2], MOST_CALLS)
+        return [(tool, _printed_arguments(body)) for tool, body in printed]
+    return []
 
 
-def ending_calls(text: str) -> list[Written]:
-    """Calls that end the answer, in a syntax that may also be data for a person."""
-    text = text.rstrip()
-    if not text.endswith(("}", "}\n```")):
-        return _tagged(text)
-    record = decoded(text.removesuffix("```").rpartition("```json")[2])
-    return [_call(record)] if record.keys() & {*_ARGUMENT_KEYS, "command", "commands"} else []
-
-
-def _listed(literal: str) -> list[Written]:
-    """Tool calls as Python prints them."""
-    parts = _FUNCTION_FIELD.split(literal, MOST)
-    return [
-        (name, _fields(body.partition("}}, {'id'")[0])) for name, body in zip(parts[1::2], parts[2::2], strict=True)
-    ]
-
-
-def _fields(literal: str) -> Arguments:
-    """The string fields of a printed dict. A bare string is taken as the argument `code`."""
-    found = islice(_FIELD.finditer(literal), MOST)
-    return {field[1] or "code": _ESCAPE.sub(_unescaped, field[2][1:-1]) for field in found}
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    return {"n": "\n", "t": "\t"}.get(escape[1], escape[1])
-
-
-def _tagged(text: str) -> list[Written]:
-    """An element that is named for the tool, and has an element for each argument."""
-    if not (closing := _CLOSING.search(text[-60:])) or (start := text.rfind(f"<{closing[1]}>")) < 0:
-        return []
-    body = text[start + len(closing[1]) + 2 : -len(closing[0])].strip()
-    files = body.split("<file>", MOST)[1:] if body.startswith("<args>") else []
-    bare = {"command" if closing[1] == "command" else "code": body}
-    return [(closing[1], _elements(part.lstrip()) or bare) for part in files or [body]]
-
-
-def _elements(text: str) -> Arguments:
-    arguments: dict[str, str] = {}
-    while len(arguments) < MOST and (element := _ELEMENT.match(text)) and element[1] not in arguments:
-        value, _, text = text[element.end() :].partition(f"</{element[1]}>")
-        arguments[element[1]], text = value.strip("\n"), text.lstrip()
-    return arguments
+def _named_stretches(marker: re.Pattern[str], text: str, most: int) -> list[tuple[str, str]]:
+    """For each marker, the name that it captures and the text up to the next one."""
+    _, *names_and_texts = marker.split(text, most)
+    return list(zip(names_and_texts[::2], names_and_texts[1::2], strict=True))
 
 
 def _parameters(body: str) -> Arguments:
-    parts = _PARAMETER.split(body, MOST)
-    values = (part.partition("</parameter>")[0].strip("\n") for part in parts[2::2])
-    return dict(zip(parts[1::2], values, strict=True))
+    arguments = {}
+    for name, rest in _named_stretches(_PARAMETER_TAG, body, MOST_ARGUMENTS):
+        arguments[name] = rest.partition("</parameter>")[0].strip("\n")
+    return arguments
 
 
-def _call(record: Arguments) -> Written:
-    given = next((record[key] for key in _ARGUMENT_KEYS if key in record), record)
-    arguments = given if isinstance(given, dict) else decoded("".join(strings_in(given)))
-    return text_of(record, _NAME) or "", arguments
+def _printed_arguments(body: str) -> Arguments:
+    """The string fields of a printed dict. A bare string is taken as the argument `code`."""
+    printed = body.partition(_PRINTED_NEXT_CALL)[0]
+    arguments = {}
+    for field in islice(_PRINTED_STRING.finditer(printed), MOST_ARGUMENTS):
+        arguments[field["key"] or "code"] = _ESCAPE.sub(_unescaped, field["quoted"][1:-1])
+    return arguments
 
 
-def _fenced(text: str) -> Iterator[Written]:
-    at = 0
-    while (fence := _FENCE.search(text, at)) and (end := text.find(f"\n{fence[1]}", fence.end() - 1)) >= 0:
-        language, body, at = fence[2].lower(), text[fence.end() : end], end + 4
-        if " SEARCH\n" in body:  # the file is named on the line above, inside the fence or outside it
-            above = text[max(fence.start() - 400, 0) : fence.end() + body.index(" SEARCH\n")].split("\n")[:-1]
-            yield "edit", {"path": "".join([line for line in above if "```" not in line][-1:]).strip(), "diff": body}
-        elif language in ("diff", "patch"):
-            yield "patch", {"patch": body}
-        elif language == "json":
-            yield _call(decoded(body))
-        elif language in ("", "sh", "zsh", "console") or "bash" in language or "shell" in language:
-            yield "shell" if language else "", {"command": body}
+def _unescaped(escape: re.Match[str]) -> str:
+    return _ESCAPED_CHARACTERS.get(escape[1], escape[1])
+
+
+# Syntaxes that count only at the end of an answer, since they may also be data for a person
+
+_CLOSING_TOOL_TAG = re.compile(r"</([a-z]+(?:_[a-z]+)+|execute|bash|command)>$")  # tools are named in snake case
+_OPENING_TAG = re.compile(r"<(\w{1,40})>")
+
+
+def ending_calls(text: str) -> list[Written]:
+    text = text.rstrip()
+    if not text.endswith(("}", "}\n```")):
+        return _calls_in_element(text)
+    record = decoded(text.removesuffix("```").rpartition("```json")[2])
+    is_a_call = any(key in record for key in (*_ARGUMENT_KEYS, "command", "commands"))
+    return [_call_in_json(record)] if is_a_call else []
+
+
+def _calls_in_element(text: str) -> list[Written]:
+    """Cline's syntax, such as `<read_file><path>a.py</path></read_file>`."""
+    closing = _CLOSING_TOOL_TAG.search(text[-LONGEST_CLOSING_TAG:])
+    if not closing:
+        return []
+    tool = closing[1]
+    _, opened, rest = text.rpartition(f"<{tool}>")
+    if not opened:
+        return []
+    body = rest.removesuffix(closing[0]).strip()
+
+    # Roo Code asks for several files at once, as `<args><file>...</file><file>...</file></args>`.
+    files = body.split("<file>", MOST_CALLS)[1:] if body.startswith("<args>") else []
+    whole_body = {"command" if tool == "command" else "code": body}
+    return [(tool, _elements(part.lstrip()) or whole_body) for part in files or [body]]
+
+
+def _elements(text: str) -> Arguments:
+    """The elements with which the text starts, up to one whose name is repeated."""
+    arguments: dict[str, str] = {}
+    while len(arguments) < MOST_ARGUMENTS:
+        tag = _OPENING_TAG.match(text)
+        if not tag or tag[1] in arguments:
+            break
+        value, _, rest = text[tag.end() :].partition(f"</{tag[1]}>")
+        arguments[tag[1]] = value.strip("\n")
+        text = rest.lstrip()
+    return arguments
+
+
+# Code blocks
+
+_OPENING_FENCE = re.compile(r"^(?P<ticks>`{3,5})(?P<language>[\w+#-]*)[ \t]*\n", re.M)
+
+
+def _code_blocks(text: str) -> Iterator[Written]:
+    fence = _OPENING_FENCE.search(text)
+    while fence:
+        end = text.find(f"\n{fence['ticks']}", fence.end() - 1)
+        if end < 0:
+            return
+        body = text[fence.end() : end]
+        if " SEARCH\n" in body:
+            above = text[max(fence.start() - LONGEST_PATH_LINE, 0) : fence.end() + body.index(" SEARCH\n")]
+            yield "edit", {"path": _path_at_the_end(above), "diff": body}
         else:
-            yield language, {"code": body}
+            yield _call_in_block(fence["language"].lower(), body)
+        fence = _OPENING_FENCE.search(text, end + len("\n```"))
+
+
+def _path_at_the_end(above: str) -> str:
+    """An edit's file is named on the line above `<<<<<<< SEARCH`, inside the fence or outside it."""
+    whole_lines = above.split("\n")[:-1]
+    for line in reversed(whole_lines):
+        if "```" not in line:
+            return line.strip()
+    return ""
+
+
+def _call_in_block(language: str, body: str) -> Written:
+    if language in ("diff", "patch"):
+        return "patch", {"patch": body}
+    if language == "json":
+        return _call_in_json(decoded(body))
+    if not language:
+        return "", {"command": body}
+    if language in ("sh", "zsh", "console") or "bash" in language or "shell" in language:
+        return "shell", {"command": body}
+    return language, {"code": body}

@@ -3,7 +3,8 @@
 from foldline.agents.profile import Agent
 from foldline.agents.wrappers import Wrapper
 
-_REMINDER = (
+# The rules for writing an edit, which aider repeats at the end of each request.
+_EDIT_RULES = (
     r"# (?:\*SEARCH/REPLACE block\* Rules|File editing rules|V4A Diff Format Rules):|To suggest changes to a file y"
 )
 
@@ -32,7 +33,7 @@ AGENT = Agent(
         Wrapper("notice", r"I did `git reset --hard|I didn't see any properly formatted edits|\^C KeyboardInterrupt"),
         Wrapper("result", r"I ran this command:\n|# Fix any errors below|# \d+ SEARCH/REPLACE blocks? failed to match"),
         Wrapper("instruction", "I spoke to you previously about a number of things", topic="summary"),
-        Wrapper("instruction", _REMINDER, topic="edit format", trailing=True),
+        Wrapper("instruction", _EDIT_RULES, topic="edit format", trailing=True),
     ),
     examples_end="I switched to a new code base.",
 )

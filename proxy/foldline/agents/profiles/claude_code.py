@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""Claude Code. It wraps nearly all that it adds in `<system-reminder>`, so the first words tell what each one is."""
 
 from foldline.agents.profile import Agent, IdField, ShellTool
 from foldline.agents.wrappers import Wrapper, element
@@ -9,7 +9,7 @@ _ADVICE = r"\n\n(?:This is how Claude Code surfaces|IMPORTANT: After completing 
 _TYPED_DURING_WORK = Wrapper("person", _TYPED, _REMINDER, postscript=_ADVICE)
 _RULES = r"Contents of (?P<subject>[^\n]{1,500}?\.md)(?: \([^\n]{1,200}\))?:"
 _MODE = r"## (?:Exited|Re-entering) Plan Mode|Plan mode is active\. The user"
-# It says these once, so the model would not know them after a fold.
+# Claude Code says these only once, so they must outlast a fold.
 _SETTING = "The following (?:deferred tools are now|skills are) available|Available agent types|Attribution for git"
 
 AGENT = Agent(
@@ -35,14 +35,21 @@ AGENT = Agent(
         element("material", _REMINDER, r"Result of calling the \w+ tool"),
         Wrapper("instruction", r"Base directory for this skill: [^\n]*?(?P<subject>[^\n/\\]{1,200})\n", topic="skill"),
         Wrapper("instruction", "This session is being continued from a previous conversation", topic="summary"),
-        # A command for the client has its name first, and a command for the model its message.
+        # A slash command that the client carries out itself, such as /model, has its name before its message, and is
+        # a notice. One that is a request to the model has its message first.
         element("notice", "command-name", r"(?=[^<]{1,200}</command-name>\s*<command-message>)"),
         element("person", "command-name"),
-        element("notice", "command-args", r"(?=[^<\s]{0,40}</)"),  # such as a model's name
+        element("notice", "command-args", r"(?=[^<\s]{0,40}</)"),  # one word, such as a model's name
         element("person", "command-args"),
-        *(element("result", tag) for tag in ("bash-stdout", "bash-stderr", "task-notification")),
-        *(element("notice", f"local-command-{kind}") for kind in ("caveat", "stdout", "stderr")),
-        *(element("notice", tag) for tag in ("command-message", "bash-input", "user-prompt-submit-hook")),
+        element("result", "bash-stdout"),
+        element("result", "bash-stderr"),
+        element("result", "task-notification"),
+        element("notice", "local-command-caveat"),
+        element("notice", "local-command-stdout"),
+        element("notice", "local-command-stderr"),
+        element("notice", "command-message"),
+        element("notice", "bash-input"),
+        element("notice", "user-prompt-submit-hook"),
         element("notice", "ide_opened_file"),
         element("material", "ide_selection"),
         element("instruction", "available-deferred-tools"),
@@ -57,7 +64,7 @@ AGENT = Agent(
     ),
     appended=(
         _TYPED_DURING_WORK,
-        element("instruction", _REMINDER, _RULES, "folder rules"),  # a topic of its own, so it cannot replace others
+        element("instruction", _REMINDER, _RULES, "folder rules"),
         element("instruction", _REMINDER, _MODE, "mode"),
         element("notice", _REMINDER),
     ),

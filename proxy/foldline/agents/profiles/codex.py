@@ -1,10 +1,7 @@
-"""Codex."""
+"""Codex. It sends its settings and the project's rules as messages, each in an element of its own."""
 
 from foldline.agents.profile import Agent, IdField, ShellTool
 from foldline.agents.wrappers import Wrapper, element
-
-_SETTINGS = ("permissions instructions", "skills_instructions", "apps_instructions", "plugins_instructions")
-_NOTICES = ("turn_aborted", "codex_internal_context", "recommended_plugins")
 
 AGENT = Agent(
     "codex",
@@ -15,17 +12,25 @@ AGENT = Agent(
     shells=(
         ShellTool("exec_command", "cmd"),
         ShellTool("shell_command"),
-        ShellTool("exec", "", "text(await tools.exec_command({{cmd: {command}}}))"),
+        ShellTool("exec", argument="", script="text(await tools.exec_command({{cmd: {command}}}))"),
     ),
     wrappers=(
         Wrapper("instruction", r"# AGENTS\.md instructions", topic="rules", closes="</INSTRUCTIONS>"),
         element("instruction", "user_instructions", topic="rules"),
         element("instruction", "skill", r"<name>(?P<subject>[^<]{1,200})</name>\s*<path>", "skill"),
         element("instruction", "collaboration_mode", topic="mode"),
-        *(element("instruction", tag, topic=tag) for tag in (*_SETTINGS, "model_switch", "personality_spec")),
+        element("instruction", "permissions instructions", topic="permissions instructions"),
+        element("instruction", "skills_instructions", topic="skills_instructions"),
+        element("instruction", "apps_instructions", topic="apps_instructions"),
+        element("instruction", "plugins_instructions", topic="plugins_instructions"),
+        element("instruction", "model_switch", topic="model_switch"),
+        element("instruction", "personality_spec", topic="personality_spec"),
         element("instruction", "environment_context"),  # a later one holds only what has changed
-        *(element("notice", tag) for tag in _NOTICES),
-        *(element("result", tag) for tag in ("user_shell_command", "subagent_notification")),
+        element("notice", "turn_aborted"),
+        element("notice", "codex_internal_context"),
+        element("notice", "recommended_plugins"),
+        element("result", "user_shell_command"),
+        element("result", "subagent_notification"),
         Wrapper("notice", r"# Context from my IDE setup:", closes="## My request for Codex:"),
         Wrapper("instruction", "Another language model started to solve this problem", topic="summary"),
     ),

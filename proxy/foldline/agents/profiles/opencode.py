@@ -1,4 +1,4 @@
-"""opencode."""
+"""opencode. It shows a file that the person mentions as if the model had called the Read tool for it."""
 
 from foldline.agents.profile import Agent, ShellTool
 from foldline.agents.wrappers import Wrapper, element

@@ -1,4 +1,4 @@
-"""OpenHands."""
+"""OpenHands. It adds the repository's instructions to the first request, and a skill to any that names its keyword."""
 
 from foldline.agents.profile import Agent, ShellTool
 from foldline.agents.wrappers import Wrapper, element
@@ -13,7 +13,8 @@ AGENT = Agent(
         element("instruction", "REPOSITORY_INSTRUCTIONS", topic="rules"),
         element("instruction", "CONVERSATION_INSTRUCTIONS"),
         element("instruction", "EXTRA_INFO", _KNOWLEDGE, "skill"),
-        *(element("notice", tag) for tag in ("REPOSITORY_INFO", "RUNTIME_INFORMATION")),
+        element("notice", "REPOSITORY_INFO"),
+        element("notice", "RUNTIME_INFORMATION"),
         Wrapper("notice", "Please continue working on the task on whatever approach you think is suitable"),
         Wrapper("notice", r"ENVIRONMENT REMINDER: You have \d+ turns left", trailing=True),
     ),

@@ -1,11 +1,11 @@
-"""qwen-code."""
+"""qwen-code, which is a fork of Gemini CLI and shares its wording."""
 
 from foldline.agents.profile import Agent, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
 _REMINDER = "system-reminder"
 _SETUP = r"This is the (?:Qwen Code|Gemini CLI)\. We are setting up"
-# It says these once, so the model would not know them after a fold.
+# qwen-code says these only once, so they must outlast a fold.
 _SETTING = r"The following (?:(?:MCP )?tools|skills(?:/commands)?|(?:Agent tool )?subagent types) (?:are|became) "
 
 AGENT = Agent(

@@ -142,7 +142,7 @@ class Provider:
         return 200, self._respond(key, body, parent, reply, tokens, own, prompt)
 
     def _respond(self, key, body, parent, reply, tokens, own, prompt):
-        number = 7 if self.kind == "ollama" else secrets.randbelow(10**20) + 10**20  # Ollama's ids do repeat
+        number = 7 if self.kind == "ollama" else 10**20 + len(self.prompts) + len(self.side_calls)  # Ollama's repeat
         stores = self.kind == "openai" and body.get("store") is not False
         stated = {"previous_response_id": parent, "store": stores} if self.kind != "llama.cpp" else {}
         response = replies.response(body | {"stream": False}, reply, number, tokens) | stated

@@ -40,3 +40,30 @@ def test_a_conversation_goes_on_where_it_would_have_failed(say, tmp_path):
             assert history[-1]["content"].strip()
     with pytest.raises((openai.APIError, anthropic.APIError), match="context"):
         say(URL.removesuffix("/v1"), model, history[:-1])
+
+
+def test_a_chain_is_held_for_a_server_that_refuses_one(tmp_path):
+    model, parent, actions = httpx.get(f"{URL}/models").json()["data"][0]["id"], openai.omit, []
+    with serving(URL, tmp_path) as root:
+        client = openai.OpenAI(base_url=f"{root}/v1", api_key="none", max_retries=0)
+
+        def say(text):
+            fields = {"model": model, "max_output_tokens": 24, "temperature": 0, "stream": True}
+            answer = client.responses.with_raw_response.create(input=text, previous_response_id=parent, **fields)
+            actions.append(answer.headers["x-compaction-action"])
+            return list(answer.parse())[-1].response
+
+        first = say(f"{big(170, 'list')}\nWhat is this list called?")
+        parent = first.id
+        response = say("Are you sure?")
+        assert response.usage.input_tokens > first.usage.total_tokens  # by the server's count, it read the first turn
+        for turn in range(24):
+            parent = response.id
+            response = say(f"{big(170, f'list{turn}')}\nWhat is this list called?")
+            assert (response.previous_response_id, bool(response.output_text.strip())) == (parent, True)
+    assert "compacted" in actions
+    assert "bypassed" not in actions
+    with pytest.raises(openai.APIError, match="previous_response_id"):
+        openai.OpenAI(base_url=URL, api_key="none").responses.create(
+            model=model, input="Hi", previous_response_id=parent
+        )

@@ -47,3 +47,9 @@ def test_a_command_with_a_progress_bar_runs_at_a_real_terminal(tmp_path, command
                 shown += piece
     assert process.returncode == 0, shown.decode()
     assert bar in shown.decode() and end in shown.decode()
+
+
+def test_help_describes_only_the_usual_flags_unless_all_are_asked_for():
+    short, full = (foldline(f"run {flag}", env={"COLUMNS": "80"}).stdout for flag in ("--help", "--help-all"))
+    assert short.index("--context-window") < short.index("Summaries:") < short.index("--context-summary-focus")
+    assert ("should dwell on" in short, "should dwell on" in full) == (False, True)

@@ -11,6 +11,7 @@ from foldline.cli.context import context
 from foldline.cli.demo import demo
 from foldline.cli.eval import eval
 from foldline.cli.key import key
+from foldline.cli.options import CommandWithGroups
 from foldline.cli.plan import plan
 from foldline.cli.replay import replay
 from foldline.cli.run import PARSING, run
@@ -19,9 +20,9 @@ from foldline.core.errors import InputError
 
 # Rich's help would cut the longer flags' names short at 80 columns.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command(context_settings=PARSING)(run)
+app.command(cls=CommandWithGroups, context_settings=PARSING)(run)
 for command in (serve, demo, chat, key, plan, replay, eval):
-    app.command()(command)
+    app.command(cls=CommandWithGroups)(command)
 app.add_typer(context)
 
 

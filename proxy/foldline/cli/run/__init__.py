@@ -17,7 +17,7 @@ def run(
     upstream: Annotated[
         str | None, Option(help="The provider's base URL. Default: the one that the agent would use.", metavar="URL")
     ] = None,
-    port: Annotated[int, Option(min=0, max=65535, help="To open the dashboard meanwhile. Default: a free one.")] = 0,
+    port: Annotated[int, Option(min=0, max=65535, help="Default: a free one.", metavar="N", show_default=False)] = 0,
     store: Annotated[
         str | None, Option(help="sqlite:///PATH or redis://HOST. Default: SQLite in your state folder.", metavar="URL")
     ] = None,

@@ -83,3 +83,18 @@ def test_each_failure_says_what_to_do(url):
         with pytest.raises(InputError, match=advice):
             run(address, "list", token=token)
     assert "abd456" in run(url, "show", "abd", "--token", "sesame", token=None)
+
+
+def test_the_status_is_of_the_session_that_claude_code_names(url):
+    def status(given):
+        words = ["context", "status", "--stdin", "--url", url, "--token", "sesame"]
+        return foldline(words, input=given).output
+
+    [row] = json.loads(run(url, "list", "--search", "my-task", "--json"))
+    line = status('{"session_id": "my-task", "cwd": "/"}')
+    assert line.startswith(f"Foldline: {row['latest']['forwarded']:,} tokens")
+    assert " | 1 fold | $" in line
+    assert line == run(url, "status", "my-task") != run(url, "status")
+    assert status('{"session_id": "my"}') == "Foldline: no request yet\n"
+    with pytest.raises(InputError, match="session_id"):
+        status("")

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 import urllib.request
 
@@ -19,6 +20,12 @@ def talk(turns):
             urllib.request.urlopen(request).close()
         messages.append({"role": "assistant", "content": f"answer {turn} " * 100})
     print("Talked.")
+
+
+def status(turns):
+    """Talks, and then runs its status line's command."""
+    talk(turns)
+    subprocess.run([sys.executable, "-m", "foldline", "context", "status"], check=True)
 
 
 def compact():

@@ -50,7 +50,7 @@ def test_a_run_folds_says_so_and_keeps_its_state_whatever_the_token(start, stand
     (tmp_path / "foldline.yaml").write_text("context: {strategy: 'off'}")
     (tmp_path / ".env").write_text("FOLDLINE_CONTEXT_STRATEGY=off")
     out, err = start(*SMALL, "--", *AGENT, "talk", "15", variables={"FOLDLINE_LOG_LEVEL": "info"}).communicate()
-    folds, money, *_ = err.splitlines()
+    _, _, folds, money, *_ = err.splitlines()
     assert out == "Talked.\n"
     assert re.fullmatch(r"Foldline: 1 fold in 5 requests. The largest had 4,\d+ tokens, and was sent as \S+", folds)
     assert money.startswith("Paid $")
@@ -59,8 +59,18 @@ def test_a_run_folds_says_so_and_keeps_its_state_whatever_the_token(start, stand
 
     del standin.turns[1:]
     _, err = start(*SMALL, *AGENT, "talk", "16").communicate()
-    assert err.startswith("Foldline: 0 folds in 5 requests.")
+    assert "Foldline: 0 folds in 5 requests." in err
     assert rewrites(standin.turns) == 0
+
+
+def test_a_run_says_where_the_dashboard_is_and_its_agent_can_ask_for_the_status(start):
+    out, err = start(*SMALL, *AGENT, "status", "15").communicate()
+    dashboard, by_hand, *_ = err.splitlines()
+    assert re.fullmatch(
+        r"Foldline: the dashboard is at http://127.0.0.1:\d+/dashboard, and its token in /\S+", dashboard
+    )
+    assert "`foldline: compact`" in by_hand
+    assert re.search(r"Foldline: 1,\d{3} tokens, next fold at 2,\d{3} \| 1 fold \| \$\S+ paid", out)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +100,7 @@ def test_arguments_input_and_exit_status_are_the_agents(start):
     process = start(*AGENT, "echo", "--help", "--upstream", "--", "two words")
     out, err = process.communicate("typed")
     assert json.loads(out) == [["--help", "--upstream", "--", "two words"], "typed"]
-    assert (process.returncode, err) == (7, "Foldline: no request to a model came through.\n")
+    assert (process.returncode, err.splitlines()[2:]) == (7, ["Foldline: no request to a model came through."])
 
 
 def test_the_upstream_flag_overrules_the_variable_and_an_http_proxy_is_bypassed(start, standin):
@@ -108,7 +118,7 @@ def test_a_signal_sent_to_foldline_reaches_the_agent_whose_death_is_then_foldlin
         process.send_signal(signal.Signals[name])
         assert process.stdout.readline() == f"got {name}\n"
     process.terminate()
-    assert process.communicate()[1].startswith("Foldline: ")
+    assert process.communicate()[1].endswith("no request to a model came through.\n")
     assert process.returncode == -signal.SIGTERM
 
 
@@ -117,6 +127,8 @@ def test_in_a_terminal_ctrl_c_arrives_once_and_a_pause_gives_the_terminal_back(s
     process = start(*AGENT, "wait", before=IN_A_TERMINAL, stdin=theirs)
     os.close(theirs)
     with os.fdopen(ours, "r") as screen:
+        assert "/dashboard#token=" in screen.readline()
+        assert "`foldline: compact`" in screen.readline()
         assert screen.readline() == "ready terminal=True\n"
         os.write(ours, b"\x03")
         assert screen.readline().endswith("got SIGINT\n")

@@ -19,7 +19,7 @@ Name = Annotated[str, typer.Argument(metavar="CONVERSATION", help="Its id, the s
 Tenant = Annotated[str | None, typer.Option(help="Only this tenant's.")]
 Since = Annotated[str | None, typer.Option(metavar="DATE", help="The first day, in UTC: 2026-01-31.")]
 Until = Annotated[str | None, typer.Option(metavar="DATE", help="The last day.")]
-Url = Annotated[str, typer.Option(help="Where Foldline runs.")]
+Url = Annotated[str, typer.Option(envvar="FOLDLINE_URL", help="Where Foldline runs.")]
 Token = Annotated[str | None, typer.Option(envvar="FOLDLINE_ADMIN_TOKEN", help="The admin token, if one is set.")]
 
 context = typer.Typer(name="context", help="See and steer a running Foldline's conversations.", no_args_is_help=True)
@@ -105,6 +105,26 @@ def list_(
         say("No conversation is kept from those days.")
     else:
         say(f"The tenant {tenant!r} has no conversations." if tenant else "There are no conversations yet.")
+
+
+@context.command()
+def status(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[CONVERSATION]", help="Its id or label. Default: the latest.")
+    ] = None,
+    stdin: Annotated[bool, typer.Option("--stdin", help="Take it from what Claude Code gives a status line.")] = False,
+    url: Url = LOCAL,
+    token: Token = None,
+) -> None:
+    """Print one line for an agent's status line: the prompt's real size, the folds and the money."""
+    from foldline.cli.context.status import NO_REQUEST_YET, session_on_stdin, status_line
+
+    wanted = session_on_stdin() if stdin else name
+    for row in _client(url, token).conversations(search=wanted):
+        if wanted is None or row.label == wanted or row.id.startswith(wanted):
+            print(status_line(row))
+            return
+    print(NO_REQUEST_YET)
 
 
 @context.command()

@@ -18,6 +18,11 @@ class Proxies(ExitStack):
         self._settings, self._port, self._tally = settings, port, tally
         self.started: dict[str, OwnProxy] = {}  # by upstream
 
+    @property
+    def first(self) -> OwnProxy | None:
+        """Any of them shows all conversations, since they share the store."""
+        return next(iter(self.started.values()), None)
+
     def origin_for(self, upstream: str) -> str:
         if upstream not in self.started:
             settings = settings_for(self._settings, upstream)

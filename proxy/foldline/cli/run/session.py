@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, suppress
 from functools import partial
@@ -14,6 +15,7 @@ from platformdirs import user_log_path
 
 from foldline.cli.options import Options
 from foldline.cli.output import say
+from foldline.cli.own_proxy import OwnProxy, token_file
 from foldline.cli.run.launchers import LAUNCHERS, any_command
 from foldline.cli.run.launchers.arguments import Arguments
 from foldline.cli.run.launchers.invocation import Invocation
@@ -43,6 +45,7 @@ def run_behind_foldline(
         policy = AGENT_POLICY.under(settings.context)
         settings = settings.model_copy(update={"context": policy, "clients_compact_by_hand": policy.enforced})
     tally = Tally()
+    terminal = sys.stderr  # inside the block, that name is the log file's
     with (
         _log_file(settings),
         TemporaryDirectory(prefix="foldline-") as scratch,
@@ -61,11 +64,27 @@ def run_behind_foldline(
         )
         changes = (launch or any_command.launch)(invocation)
         variables = {**os.environ, **_bypassing_http_proxy(os.environ), **changes.variables}
+        if proxies.first:
+            variables["FOLDLINE_URL"] = proxies.first.origin  # for `foldline context`, as in a status line
+            with suppress(OSError):
+                terminal.write(_first_lines(proxies.first, settings.context, to_a_person=terminal.isatty()))
+                terminal.flush()
         status = run_to_its_end([program, *changes.arguments], variables)
     with suppress(OSError):  # the terminal may have been closed
         for line in tally.last_lines():
             say(line, stderr=True)
     end_as(status)
+
+
+def _first_lines(proxy: OwnProxy, policy: Policy, *, to_a_person: bool) -> str:
+    """The link that signs in is not for a log, which others may read."""
+    if to_a_person:
+        lines = f"Foldline: the dashboard is at {proxy.dashboard}\n"
+    else:
+        lines = f"Foldline: the dashboard is at {proxy.origin}/dashboard, and its token in {token_file(proxy.origin)}\n"
+    if policy.commands and not policy.shadow and policy.strategy != "off":
+        lines += "Send the message `foldline: compact` to compact by hand, or `foldline: stats` for the real size.\n"
+    return lines
 
 
 def _program(name: str) -> str:

@@ -248,3 +248,15 @@ def test_a_stream_whose_last_event_has_no_output_is_kept_from_its_items(start, p
     app.say("Which train?", TRAIN, stream=True)
     response_of(app.post("Thanks.", stream=True))
     assert TRAIN in provider.prompts[-1].text
+
+
+def test_tools_that_are_shortened_do_not_break_the_chain(start, provider):
+    schema = {"type": "object", "properties": {"path": {"type": "string", "description": big(60)}}}
+    tools = [{"type": "function", "name": f"tool{n}", "description": big(40), "parameters": schema} for n in range(40)]
+    app = App(start(), start())
+    for n in range(5):
+        app.say(f"Question {n}.", tools=tools)
+    assert all(len(json.dumps(prompt.body["tools"])) < len(json.dumps(tools)) for prompt in provider.prompts)
+    # What the provider holds of a first request is known only if that went unchanged.
+    assert [len(prompt.body["input"]) for prompt in provider.prompts] == [1, 4, 1, 1, 1]
+    assert provider.folds == 0

@@ -70,6 +70,7 @@ class HostTraits(NamedTuple):
     lists_windows: bool = True  # its API may name a model's window, so a probe is worth making
     may_truncate: bool = True  # it is not known to refuse every prompt that is too long
     key_header: str | None = None
+    stores_responses: bool = False  # it is known to honour `previous_response_id`, so it need not be asked
 
 
 # A version is spelt `claude-opus-4-5` or `claude-opus-4.5`, and a date may follow it.
@@ -132,6 +133,7 @@ _HOSTS: tuple[tuple[str, dict[str, Any]], ...] = (
         {"lists_windows": False, "may_truncate": False},
     ),
     (r"\.(?:openai|cognitiveservices|services\.ai)\.azure\.com$", {"lists_windows": False, "may_truncate": False}),
+    (r"(?:^|\.)api\.openai\.com$|\.openai\.azure\.com$|^api\.x\.ai$", {"stores_responses": True}),
     (r"\.azure\.com$", {"key_header": "api-key"}),
     (r"^api\.anthropic\.com$", {"may_truncate": False, "key_header": "x-api-key"}),
 )

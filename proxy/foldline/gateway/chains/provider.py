@@ -10,6 +10,7 @@ from urllib.parse import quote
 from cachetools import LRUCache
 
 from foldline.core.errors import UpstreamError
+from foldline.core.providers import host_traits
 from foldline.dialects import wire
 from foldline.dialects.responses import responses, stored
 from foldline.gateway.access.routing import Route
@@ -111,7 +112,7 @@ class StoringUpstreams:
     """Which upstreams store responses.
 
     One that does not may ignore a parent and answer without the history. Sending the whole history is right in either
-    case, so an upstream counts as storing only once it has given one of its responses back.
+    case, so an upstream counts as storing only if it is known to, or has given one of its responses back.
     """
 
     def __init__(self) -> None:
@@ -124,6 +125,8 @@ class StoringUpstreams:
         finding = self._findings.get(_key(request))
         if finding and time.monotonic() < finding.until:
             return finding.stores
+        if host_traits(upstream.host).stores_responses:
+            return True
         response = None
         with suppress(TimeoutError):
             async with asyncio.timeout(LONGEST_PROBE):

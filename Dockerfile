@@ -12,6 +12,8 @@ RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/foldline 
 COPY --from=build /opt/foldline /opt/foldline
 # The default store is then /var/lib/foldline/state.db, and a settings file can still name another.
 ENV PATH=/opt/foldline/bin:$PATH FOLDLINE_HOST=0.0.0.0 XDG_STATE_HOME=/var/lib
+# With an arena for each thread, glibc keeps freed memory, and a busy worker grows slowly.
+ENV MALLOC_ARENA_MAX=1
 # A foldline.yaml that is mounted here is read.
 WORKDIR /etc/foldline
 USER 10001:10001

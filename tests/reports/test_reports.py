@@ -268,3 +268,12 @@ async def test_the_newest_events_outlast_an_outage_and_are_written_unasked(opene
                 await asyncio.sleep(0.02)
         await recorder.close()
         assert (await Reports(store, settings()).totals()).overall.requests == 60
+
+
+async def test_an_event_that_meets_a_bug_costs_no_other(store, reader):
+    bugs = []
+    recorder = Recorder(store, settings(), count_bug=bugs.append)
+    for event in (turn(), turn(before=None), turn()):
+        recorder.observe(event)
+    await recorder.close()
+    assert ((await reader.totals()).overall.requests, bugs) == (2, ["report"])

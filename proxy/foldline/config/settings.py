@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -140,6 +141,11 @@ class RequestLimits(SettingsBlock):
         return self.values or VALUES_PER_MESSAGE * max(self.messages, DEFAULT_MOST_MESSAGES)
 
 
+@lru_cache(8)  # every request asks for the routes, and validating one takes longer than pricing the request
+def _upstream_at(url: str, key: SecretStr | None) -> UpstreamSettings:
+    return UpstreamSettings(url=url, key=key)
+
+
 class Settings(SettingsBlock, BaseSettings):
     model_config = SettingsConfigDict(frozen=True, validate_default=False)
 
@@ -191,8 +197,10 @@ class Settings(SettingsBlock, BaseSettings):
     @property
     def routes(self) -> dict[str, UpstreamSettings]:
         """Every upstream, in the order in which a model is matched against them."""
-        short = {"default": UpstreamSettings(url=self.upstream, key=self.upstream_key)} if self.upstream else {}
-        return {**self.upstreams, **short}
+        routes = dict(self.upstreams)
+        if self.upstream:
+            routes["default"] = _upstream_at(self.upstream, self.upstream_key)
+        return routes
 
     @property
     def on_loopback(self) -> bool:

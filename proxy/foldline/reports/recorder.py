@@ -28,14 +28,27 @@ MOST_WAITING = 20_000  # events, of a few kilobytes each
 MOST_DROPPED_KEYS = 200_000  # of about 200 bytes each
 BATCH = 100  # events; few enough to hold neither the loop nor the store for more than a few milliseconds
 PAUSE = 1.0  # seconds between writes
+# Counting many events in a row takes half the time of counting each between two requests, while the CPU's caches
+# hold other code. An uncounted event keeps its history in memory, so it does not wait long.
+COUNT_AFTER = 0.05  # seconds
 
 CountMetrics = Callable[[Event, Account, Sums], None]
 
 
 class Recorder:
-    def __init__(self, store: Store, settings: Settings, count_metrics: CountMetrics = lambda *_: None) -> None:
-        """`count_metrics` hears at once what each event adds, and to which account."""
-        self._store, self._settings, self._count_metrics = store, settings, count_metrics
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        count_metrics: CountMetrics = lambda *_: None,
+        count_bug: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """`count_metrics` hears what each event adds, and to which account, even while the store is down."""
+        self._store = store
+        self._settings = settings
+        self._count_metrics = count_metrics
+        self._count_bug = count_bug
+        self._uncounted: list[Event] = []
         self._copier = PromptCopier()
         self._trims = TrimDetector(store)
         self._entries = EntryMaker(settings, self._copier, self._trims)
@@ -49,13 +62,27 @@ class Recorder:
 
     def configure(self, settings: Settings) -> None:
         """Takes new tenants and prices, and keeps what it knows of each conversation."""
+        self.count_observed()
         self._settings = settings
         self._entries.configure(settings)
 
     def observe(self, event: Event) -> None:
-        entry = self._entries.entry_for(event)
-        self._add(entry)
-        self._count_metrics(event, entry.account, entry.sums)
+        if not self._uncounted:
+            # With a context of its own, or it would log as this request.
+            asyncio.get_running_loop().call_later(COUNT_AFTER, self.count_observed, context=Context())
+        self._uncounted.append(event)
+
+    def count_observed(self) -> None:
+        """Brings the metrics up to date, and lines the events up to be written."""
+        events, self._uncounted = self._uncounted, []
+        for event in events:
+            try:
+                entry = self._entries.entry_for(event)
+                self._add(entry)
+                self._count_metrics(event, entry.account, entry.sums)
+            except Exception:  # a bug must cost only the event that met it
+                log.exception("an event could not be reported")
+                self._count_bug("report")
 
     def name_key(self, subject: Subject, key: str) -> None:
         """Notes a record that was stored for this conversation, so that erasing the conversation reaches it."""
@@ -66,11 +93,11 @@ class Recorder:
         if len(self._waiting) > MOST_WAITING:
             self._drop_oldest()
         if not self._writer or self._writer.done():
-            # With a context of its own, or it would log as this request.
             self._writer = asyncio.create_task(self._write_until_done(), context=Context())
 
     async def flush(self) -> None:
         """Write what has been observed so far, if the store is there."""
+        self.count_observed()
         await asyncio.shield(self._flush())  # a caller that gives up must not cut a batch in two
 
     async def close(self) -> None:

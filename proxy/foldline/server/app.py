@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
@@ -41,7 +42,7 @@ class App:
     def __init__(self, settings: Settings, observers: Sequence[Observer]) -> None:
         self._store = open_store(settings.store, settings.retention, settings.store_timeout)
         self.metrics, self._in_flight = Metrics(), InFlight()
-        self._recorder = Recorder(self._store, settings, self.metrics.count)
+        self._recorder = Recorder(self._store, settings, self.metrics.count, self.metrics.count_bug)
         observers = [log_event, self._recorder.observe, *observers]
         self._gateway = Gateway(
             settings,
@@ -83,8 +84,9 @@ class App:
             return JSONResponse({"status": "ok", "store": "up" if up else "down"})
 
         @app.get("/metrics")
-        def measured() -> Response:
-            body, content_type = self.metrics.render()
+        async def measured() -> Response:
+            self._recorder.count_observed()
+            body, content_type = await run_in_threadpool(self.metrics.render)
             return Response(body, media_type=content_type)
 
         return Proxy(settings, self._gateway, self._in_flight, self.metrics.count_refusal, app)

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from foldline.core.errors import InputError
+from foldline.reports.events import SentTool
 from tests.cli.running import foldline
 from tests.programs import free_port
 from tests.reports.examples import noted, settings, subject, turn
@@ -15,7 +16,8 @@ HOSTILE = "[bold red]x[/] \x1b[2J\x1b]0;title\x07\x9b"
 @pytest.fixture
 def url(tmp_path):
     with contextlib.closing(Served(tmp_path, settings(admin_token="sesame"))) as served:
-        served.record(noted(f"the note {HOSTILE}", subject("abc123", label="my-task", user="ann"), request_id="r1"))
+        task = subject("abc123", label="my-task", user="ann")
+        served.record(noted(f"the note {HOSTILE}", task, request_id="r1", tools=(SentTool(HOSTILE, 40),)))
         for n in range(250):
             served.record(turn(subject(f"id{n}", model="home-made")))
         served.record(turn(subject("abd456", label=f"{HOSTILE}\nforged row", tenant="other")))
@@ -65,8 +67,14 @@ def test_totals_come_as_text_or_csv_and_an_end_user_can_be_found_and_erased(url)
     assert "No conversation matches" in run(url, "list", "--search", "ann")
 
 
+def test_unused_tools_are_shown_for_a_tenant_and_a_conversation(url):
+    for words in (["tools"], ["show", "abc"]):
+        assert "The 1 never called took 40 tokens" in run(url, *words)
+    assert run(url, "tools", "--tenant", "other") == "No request had tools.\n"
+
+
 def test_users_text_cannot_steer_the_terminal(url):
-    for words in (["list"], ["list", "--json"], ["show", "abc"], ["show", "abd"], ["turn", "r1"]):
+    for words in (["list"], ["list", "--json"], ["show", "abc"], ["show", "abd"], ["turn", "r1"], ["tools"]):
         output = run(url, *words)
         assert "[bold red]x[/]" in output
         assert not any(danger in output for danger in ("\x1b", "\x07", "\x9b", "\nforged"))

@@ -11,6 +11,7 @@ from tests.histories import assistant, big, calls, chat, result, system, tool_lo
 from tests.programs import free_port
 from tests.server.browser import figure
 from tests.standin import action, always, error, up_to
+from tests.tool_catalogue import catalogue, forms_in
 
 HISTORY = [system(), user("Read them all."), *tool_loop(20)]
 SHELL = [{"type": "function", "function": {"name": "bash", "parameters": {}}}]
@@ -187,3 +188,29 @@ def test_a_link_lands_on_its_turn_and_a_request_id_is_found_beside_a_label_that_
         page.get_by_text("has this request id").click()
         expect(heading).to_contain_text("in turn 4")
         expect(heading).to_be_in_viewport()
+
+
+def test_shortened_and_unused_tools_are_those_that_the_upstream_got(replicas_with, standin, page):
+    replicas = replicas_with({"window": 4000})
+    tools = catalogue(100)
+    called = tools[7]["function"]["name"]
+    answer = replicas.send([system(), user("Cancel my parcel."), calls(called), result()], "shop", tools=tools)
+    forms = forms_in(standin.turns[-1].body)
+    open_turn(page, replicas, answer)
+    terse = sorted(name for name in forms if forms[name] == "terse")
+    listed = sorted({tool["function"]["name"] for tool in tools} - set(forms))
+    expect(part(page, "Terse tools")).to_have_text(", ".join(terse))
+    expect(part(page, "Listed tools")).to_have_text(", ".join(listed))
+    for report in (page.locator("#detail .tools"), page.get_by_role("region", name="Tool definitions", exact=True)):
+        expect(report).to_contain_text(re.compile("100 definitions took .* The 99 never called"))
+        report.locator("summary").click()
+        expect(report.get_by_role("row", name=f"{called} Called")).to_be_visible()
+
+
+def test_a_chain_that_could_not_be_put_together_brings_advice(replicas_with, standin, page):
+    replicas = replicas_with({"window": 4000})
+    replicas.send(None, "chain", path="/v1/responses", input="Go on.", previous_response_id="resp_elsewhere")
+    assert standin.others[-1].body["previous_response_id"] == "resp_elsewhere"
+    replicas.flush()
+    page.goto(replicas.dashboard)
+    expect(page.locator(".advice").first).to_contain_text("could not put together a history")

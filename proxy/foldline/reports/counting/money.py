@@ -92,7 +92,11 @@ def _projected_usage(turn: Turn, sizes: Sizes, usage: Usage) -> Usage:
     """What a request in shadow mode would have used if it had been compacted."""
     if turn.after == turn.before:
         return usage
-    reusable = min(sizes.fixed, sizes.previous) if sizes.refolded else max(turn.after - sizes.appended, 0)
+    reusable = max(turn.after - sizes.appended, 0)
+    if turn.cause == "tools":  # they open the prompt
+        reusable = 0
+    elif sizes.refolded:
+        reusable = min(sizes.fixed, sizes.previous)
     prompt = _as_the_upstream_counts(Prompt(turn.after, reusable), sizes, usage)
     cache = Cache.shown_by(usage, reusable=usage.input - sizes.appended)
     return cache.usage(prompt, usage.output)

@@ -12,19 +12,21 @@ class Sizes(NamedTuple):
     sent: int  # what the upstream got
     previous: int  # the client's request before this one, or 0
     appended: int  # what the client has added to that
-    fixed: int  # the system messages and the tools
+    fixed: int  # the system messages and the tools, under the checkpoint, which may have shortened the tools
     answer: int  # the index of the model's latest answer, or 0
     refolded: bool  # there has been a fold since that answer, so little of the folded prompt is in the cache
     own: OwnTurn  # what a client that compacts for itself would have sent
 
 
 def sizes_of(turn: Turn) -> Sizes:
-    answer = fixed = previous = 0
+    answer = fixed = own_fixed = previous = 0
     conversation = turn.conversation
     if conversation:
         scale = turn.before / max(conversation.tokens, 1)
         answer = conversation.previous_turn()
-        fixed = round(scale * conversation.fixed)
+        fixed = own_fixed = round(scale * conversation.fixed)
+        if turn.checkpoint:
+            fixed = round(scale * conversation.with_tool_forms(turn.checkpoint.tools).fixed)
         if answer:
             previous = round(scale * (conversation.fixed + conversation.totals[answer]))
 
@@ -39,5 +41,5 @@ def sizes_of(turn: Turn) -> Sizes:
         fixed=fixed,
         answer=answer,
         refolded=turn.cause is not None or folded_since_answer,
-        own=own_turn(turn.before, previous, fixed, own_limit),
+        own=own_turn(turn.before, previous, own_fixed, own_limit),
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from foldline.reports.explanations import CAUSES, DEGRADED
 from foldline.reports.reading.listing import Listed, point_of, turn_count
 from foldline.reports.reading.tools import tools_by_form
-from foldline.reports.storing.prompts import read_edits, read_note
+from foldline.reports.storing.prompts import read_copy, read_edits
 from foldline.reports.storing.rows import HIDDEN, TurnRow, load_turn, storable
 from foldline.reports.views import Edits, TurnReport
 from foldline.store.format import checkpoint_in
@@ -84,7 +84,7 @@ async def latest_note(store: Store, conversation: Listed) -> str | None:
 
 
 async def _note_of(store: Store, conversation: Listed, row: TurnRow) -> str | None:
-    return await read_note(store, row.own_id or conversation.id, row.note) if row.note else None
+    return await read_copy(store, row.own_id or conversation.id, row.note) if row.note else None
 
 
 async def _edits_of(store: Store, conversation: Listed, row: TurnRow, *, hidden: bool) -> Edits | None:

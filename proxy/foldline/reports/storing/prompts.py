@@ -2,13 +2,12 @@
 
 A checkpoint will not do for this: it can be replaced, and one that does not fit is never stored. So the note and the
 edits are copied into records that are named by their content, which stores each text once however many turns had it.
-The edits that a fold made are one record, each later edit is another, and a further record lists those of a prompt.
+The edits that a fold made are one record. Each later edit is another, which names the record of the edits before it.
 
 Copies expire and are erased as checkpoints are. In shadow mode, and for a tenant that hides notes, a copy has places
 and sizes but no text.
 """
 
-import json
 import zlib
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -21,7 +20,7 @@ from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
 from foldline.reports.events import Turn
-from foldline.reports.storing.rows import encode, storable
+from foldline.reports.storing.rows import storable
 from foldline.reports.views import Edits, Excerpt
 from foldline.store.protocol import Record, Store
 
@@ -36,6 +35,10 @@ class PromptCopy(NamedTuple):
     note: str | None = None  # the names of the records
     edits: str | None = None
     unwritten: tuple[Record, ...] = ()
+
+
+class _StoredEdits(Edits):
+    earlier: str | None = None  # the name of the record with the same prompt's earlier edits
 
 
 class PromptCopier:
@@ -73,10 +76,9 @@ class PromptCopier:
         describer = _Describer(conversation, checkpoint, with_text)
         edited = sorted({*checkpoint.replaced, *checkpoint.inserted})
         by_the_fold = [index for index in edited if index < checkpoint.folded_at]
-        parts = [store_once((fold, *map(inputs_of, by_the_fold)), partial(describer.fold, by_the_fold))]
+        edits_name = store_once((fold, *map(inputs_of, by_the_fold)), partial(describer.fold, by_the_fold))
         for index in edited[len(by_the_fold) :]:
-            parts.append(store_once(inputs_of(index), partial(describer.edits, [index])))
-        edits_name = parts[0] if len(parts) == 1 else store_once(tuple(parts), partial(encode, parts))
+            edits_name = store_once((edits_name, inputs_of(index)), partial(describer.later_edit, index, edits_name))
         note_name = None
         if checkpoint.note and with_text:
             note_name = store_once(checkpoint.note, partial(storable, checkpoint.note, None))
@@ -90,7 +92,7 @@ class PromptCopier:
 
 
 class _Describer:
-    """Writes parts of a checkpoint as the JSON of `Edits`."""
+    """Writes parts of a checkpoint as the JSON of `_StoredEdits`."""
 
     def __init__(self, conversation: Conversation, checkpoint: Checkpoint, with_text: bool) -> None:
         self._conversation, self._checkpoint, self._with_text = conversation, checkpoint, with_text
@@ -107,11 +109,13 @@ class _Describer:
         edits.kept = [self._start_of(index, KEPT_CHARACTERS) for index in self._checkpoint.kept]
         return edits.model_dump_json(exclude_defaults=True)
 
-    def edits(self, edited: list[int]) -> str:
-        return self._edits_of(edited).model_dump_json(exclude_defaults=True)
+    def later_edit(self, index: int, earlier: str) -> str:
+        edits = self._edits_of([index])
+        edits.earlier = earlier
+        return edits.model_dump_json(exclude_defaults=True)
 
-    def _edits_of(self, edited: list[int]) -> Edits:
-        edits = Edits()
+    def _edits_of(self, edited: list[int]) -> _StoredEdits:
+        edits = _StoredEdits()
         for index in edited:
             inserted = self._checkpoint.inserted.get(index)
             if inserted:
@@ -139,8 +143,9 @@ class _Describer:
     def _start_of(self, index: int, characters: int) -> Excerpt:
         """Of a message that was sent as the client wrote it."""
         message = self._conversation.messages[index]
-        cut = len(message.text) > characters
-        return self._excerpt(index, message.text[:characters], message.tokens, cut=cut)
+        calls = [f"{call.name}({call.arguments})" for call in message.calls]
+        text = "\n".join(filter(None, [message.text, *calls]))
+        return self._excerpt(index, text[:characters], message.tokens, cut=len(text) > characters)
 
     def _sent_text(self, index: int, text: str) -> Excerpt:
         return self._excerpt(index, text, self._conversation.count(text), cut=False)
@@ -162,42 +167,33 @@ def hides_notes(settings: Settings, tenant: str) -> bool:
     return tenant in settings.tenants and settings.tenants[tenant].hide_notes
 
 
-async def read_note(store: Store, conversation: str, name: str) -> str | None:
-    """None if the copy has expired."""
-    [note] = await _read(store, conversation, [name])
-    return note
+async def read_copy(store: Store, conversation: str, name: str) -> str | None:
+    """None if it has expired."""
+    [record] = await store.read([_key(conversation, name)], lifetime=0)
+    if not record or not record.value.startswith(VERSION):
+        return None
+    return zlib.decompress(record.value.removeprefix(VERSION)).decode()
 
 
 async def read_edits(store: Store, conversation: str, name: str) -> Edits | None:
     """None if any part of the copy has expired."""
-    texts = await _read(store, conversation, [name])
-    if texts[0] and texts[0].startswith("["):
-        texts = await _read(store, conversation, json.loads(texts[0]))
     edits = Edits()
-    for text in texts:
+    next_name: str | None = name
+    while next_name:
+        text = await read_copy(store, conversation, next_name)
         if text is None:
             return None
-        part = Edits.model_validate_json(text)
-        edits.recent_from = edits.recent_from or part.recent_from
-        edits.kept += part.kept
-        edits.recalled += part.recalled
-        edits.not_found += part.not_found
-        edits.stubbed += part.stubbed
+        part = _StoredEdits.model_validate_json(text)
+        edits.recent_from = part.recent_from
+        edits.kept = part.kept + edits.kept
+        edits.recalled = part.recalled + edits.recalled
+        edits.not_found = part.not_found + edits.not_found
+        edits.stubbed = part.stubbed + edits.stubbed
+        next_name = part.earlier
     for excerpt in (edits.recent_from, *edits.kept):
         if excerpt and excerpt.sent_tokens is None:  # an earlier release cut it without saying so
             excerpt.cut = len(excerpt.text or "") == OPENING_CHARACTERS
     return edits
-
-
-async def _read(store: Store, conversation: str, names: list[str]) -> list[str | None]:
-    choices = [[_key(conversation, name)] for name in names]
-    texts: list[str | None] = []
-    for record in await store.read(*choices, lifetime=0):
-        if record and record.value.startswith(VERSION):
-            texts.append(zlib.decompress(record.value[1:]).decode())
-        else:
-            texts.append(None)
-    return texts
 
 
 def _record(turn: Turn, name: str, text: str) -> Record:

@@ -21,7 +21,7 @@ export function toolReport(report, whose) {
   return h(
     "details",
     { class: "tools", "data-key": whose },
-    h("summary", {}, h("b", {}, whose), ` ${all} ${unused ? waste : "Each was called."}`),
+    h("summary", {}, h("b", {}, `${whose}:`), ` ${all} ${unused ? waste : "Each was called."}`),
     table(`Tool definitions: ${whose}`, report.tools, COLUMNS, 2),
   );
 }

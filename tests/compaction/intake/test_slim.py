@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.compaction.intake import slimmed
-from foldline.compaction.intake.capped import capped
-from foldline.compaction.intake.formats import cleaned
+from foldline.compaction.intake.formats import capped, cleaned
 from foldline.compaction.intake.repeats import POINTER, without_pointers
 from foldline.config.policy import Policy
 from foldline.core.checkpoint import Checkpoint

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from foldline.cli.output import percent, say, table
 from foldline.core.money import dollars
+from foldline.core.text import one_line
 from foldline.reports.explanations import counted, projection, saving
 from foldline.reports.views import (
     Advice,
@@ -31,7 +32,9 @@ def print_totals(totals: Totals) -> None:
     _print_facts({"Days": days, **_facts(totals.overall)})
     if totals.rows:
         say()
-        rows = ((_line(r.tenant), _line(r.model), f"{r.figures.requests:,}", *_brief(r.figures)) for r in totals.rows)
+        rows = (
+            (one_line(r.tenant), one_line(r.model), f"{r.figures.requests:,}", *_brief(r.figures)) for r in totals.rows
+        )
         table(("Tenant", "Model", "Requests", "Folds", "Paid", "Saved"), rows, labels=2)
     if totals.comparison:
         _print_comparison(totals.comparison)
@@ -47,7 +50,16 @@ def print_list(rows: Sequence[ConversationRow]) -> None:
         if row.shadow and row.figures.projected:
             saved = f"{dollars(row.figures.projected.saved)} projected"
         sizes = _count(row.latest.received), _count(row.latest.forwarded)
-        return _line(name), _line(row.tenant), _line(row.model), _when(row.latest.time), *sizes, folds, paid, saved
+        return (
+            one_line(name),
+            one_line(row.tenant),
+            one_line(row.model),
+            _when(row.latest.time),
+            *sizes,
+            folds,
+            paid,
+            saved,
+        )
 
     headings = "Conversation", "Tenant", "Model", "Active", "History", "Sent", "Folds", "Paid", "Saved"
     table(headings, map(cells, rows), labels=4)
@@ -57,7 +69,9 @@ def print_tools(report: TenantTools) -> None:
     _print_facts({"Tenant": report.tenant, "Tools": _tool_costs(report)})
     rows = []
     for tool in report.tools:
-        rows.append((_line(tool.name), "yes" if tool.called else "never", _count(tool.requests), _count(tool.tokens)))
+        rows.append(
+            (one_line(tool.name), "yes" if tool.called else "never", _count(tool.requests), _count(tool.tokens))
+        )
     say()
     table(("Tool", "Called", "Requests", "Tokens"), rows, labels=2)
     say()
@@ -101,7 +115,7 @@ def _print_events(report: ConversationReport) -> None:
     for event in report.events:
         turn = numbers.get(event.turn or "", "")
         sizes = _count(event.tokens_before), _count(event.tokens_after), _count(event.tokens_saved)
-        rows.append((_when(event.time), turn, event.event, _line(event.detail), event.why or "", *sizes))
+        rows.append((_when(event.time), turn, event.event, one_line(event.detail), event.why or "", *sizes))
     say()
     table(("Time", "Turn", "Event", "Detail", "Why", "Before", "After", "Saved"), rows, labels=5)
 
@@ -142,7 +156,7 @@ def _print_edits(edits: Edits) -> None:
 
 def _print_excerpt(heading: str, excerpt: Excerpt, sent_tokens: int | None) -> None:
     size = "" if sent_tokens is None else f", {counted(sent_tokens, 'token')} sent"
-    say(f"\n{heading}: message {excerpt.message} ({_line(excerpt.source)}{size})", "bold")
+    say(f"\n{heading}: message {excerpt.message} ({one_line(excerpt.source)}{size})", "bold")
     say(excerpt.text or "Its text is not stored.")
     if excerpt.text and excerpt.cut:
         say("[Only this start is stored. The model was sent the whole message.]", "dim")
@@ -199,7 +213,7 @@ def _group_figures(group: Group) -> dict[str, str]:
 def _print_facts(facts: Mapping[str, str | None]) -> None:
     for heading, text in facts.items():
         if text:
-            say(f"{heading:<14}{_line(text)}")
+            say(f"{heading:<14}{one_line(text)}")
 
 
 def _print_advice(advice: Iterable[Advice]) -> None:
@@ -221,11 +235,6 @@ def _brief(figures: Figures) -> tuple[str, str, str]:
 
 def _sent(shadow: bool) -> str:
     return "would be forwarded (shadow mode)" if shadow else "forwarded"
-
-
-def _line(text: str) -> str:
-    """A name cannot start a row of its own."""
-    return " ".join(text.split())
 
 
 def _count(number: int | None) -> str:

@@ -1,61 +1,183 @@
-"""The same content in fewer tokens: what a terminal, a JSON parser or a browser would make of the text."""
+"""A tool's output in fewer tokens.
+
+`cleaned` keeps all the content: it gives what a terminal, a JSON parser or a browser would make of the text. `capped`
+leaves out the middle of what is still too long.
+"""
 
 import json
 import re
 from itertools import groupby
 
-from foldline.compaction.intake.pages import is_page, text_of_page
+from selectolax.lexbor import LexborHTMLParser
 
-REPEATED = "{line}\n[The line above appeared {times} times in a row.]"
-REPEATED_UNTIL = "{line}\n[The line above appeared {times} times in a row, the last at {time}.]"
-SHORTEST_RUN = 100  # characters; a count is no shorter
-
-# ECMA-48: a control sequence, a command to the terminal such as a title or a link, or a two-character escape.
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-B]|[78=>])")
-_CURSOR_UP = re.compile(r"\x1b\[(\d{0,3})[AF]")
-_LINE_START = re.compile(r"\x1b\[[01]?G")
-_TIME = re.compile(r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?Z?")
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^"\s]++')
+from foldline.core.conversation import Count
+from foldline.core.text import clip, escape_tags
 
 
 def cleaned(text: str) -> str:
-    if is_page(text):
-        return text_of_page(text)
-    text = _as_displayed(text)
-    return _minified(text) or _counted(text)
+    if _is_page(text):
+        return _text_of_page(text)
+    displayed = _as_displayed(text)
+    return _minified_json(displayed) or _with_repeats_counted(displayed)
+
+
+# Terminals
+
+# ECMA-48: a control sequence, a command to the terminal such as a title or a link, or a two-character escape.
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-B]|[78=>])")
+_CURSOR_UP = re.compile(r"\x1b\[(\d{0,3})[AF]")  # by so many rows, or by one
+_CURSOR_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
 
 
 def _as_displayed(text: str) -> str:
-    """Only the last state of whatever was redrawn, without colours."""
+    """Only the last state of whatever was redrawn, such as a progress bar, and without colours."""
     if "\x1b" not in text and "\r" not in text:
         return text
-    lines: list[str] = []
+    screen: list[str] = []
     for line in text.split("\n"):
-        if up := sum(int(rows or 1) for rows in _CURSOR_UP.findall(line)):
-            del lines[-up:]
-        lines.append(_ESCAPE.sub("", _LINE_START.sub("\r", line)).rstrip("\r").rpartition("\r")[2])
-    return "\n".join(lines)
+        rows_up = sum(int(rows or 1) for rows in _CURSOR_UP.findall(line))
+        if rows_up:
+            del screen[-rows_up:]
+        plain = _ESCAPE.sub("", _CURSOR_TO_LINE_START.sub("\r", line))
+        drawings = plain.rstrip("\r").split("\r")
+        screen.append(drawings[-1])
+    return "\n".join(screen)
 
 
-def _minified(text: str) -> str | None:
+# JSON
+
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^"\s]++')  # a string, or a run of anything else but white space
+
+
+def _minified_json(text: str) -> str | None:
+    """None if the text is not a JSON object or array."""
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
-        json.loads(text, parse_int=str)
+        json.loads(text, parse_int=str)  # Python refuses to convert a very long integer
     except (ValueError, RecursionError):
         return None
     # Writing the parsed value out again would respell numbers and drop repeated keys.
-    return "".join(token[0] for token in _JSON_TOKEN.finditer(text))
+    return "".join(_JSON_TOKEN.findall(text))
 
 
-def _counted(text: str) -> str:
-    """Each run of lines that differ at most in their time, as its first line and a count."""
-    runs = (list(run) for _, run in groupby(text.split("\n"), key=lambda line: _TIME.sub("", line, count=1)))
-    return "\n".join(map(_count, runs))
+# Logs
+
+REPEATED = "{line}\n[The line above appeared {times} times in a row.]"
+REPEATED_UNTIL = "{line}\n[The line above appeared {times} times in a row, the last at {time}.]"
+FEWEST_REPEATS = 3  # lines; two would become a line and a count, which is no fewer
+SHORTEST_RUN = 100  # characters after the first line; the count would be about as long
+
+_TIME = re.compile(r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?Z?")
 
 
-def _count(run: list[str]) -> str:
-    if len(run) < 3 or sum(map(len, run[1:])) < SHORTEST_RUN:
-        return "\n".join(run)
-    time = _TIME.search(run[-1])
-    return (REPEATED_UNTIL if time else REPEATED).format(line=run[0], times=len(run), time=time and time[0])
+def _with_repeats_counted(text: str) -> str:
+    """Each run of lines that differ at most in their time becomes its first line and a count."""
+    lines = []
+    for _, group in groupby(text.split("\n"), key=lambda line: _TIME.sub("", line, count=1)):
+        run = list(group)
+        repeated_length = sum(len(line) for line in run[1:])
+        if len(run) < FEWEST_REPEATS or repeated_length < SHORTEST_RUN:
+            lines += run
+            continue
+        last_time = _TIME.search(run[-1])
+        if last_time:
+            lines.append(REPEATED_UNTIL.format(line=run[0], times=len(run), time=last_time[0]))
+        else:
+            lines.append(REPEATED.format(line=run[0], times=len(run)))
+    return "\n".join(lines)
+
+
+# Web pages
+
+MOST_TAGS = 30_000  # parsing HTML takes time in the square of its depth
+LONGEST_STATUS = 1000  # characters that a tool may print before the page, such as its headers
+
+_PAGE_START = re.compile(r"^\s{0,9}(?:<!doctype html|<html[\s>])", re.I | re.M)
+_HIDDEN_TAGS = ["script", "style", "svg", "template", "noscript", "iframe"]
+_BLOCK_TAGS = "title,p,div,br,li,dt,dd,tr,h1,h2,h3,h4,h5,h6,section,article,blockquote,table,option"
+_WHITE_SPACE = re.compile(r"\s+")
+# Characters for private use. They stand for the line breaks and spaces that must outlast the collapsing of white space.
+_LINE_BREAK = "\ue000"
+_KEPT_SPACE = "\ue001"
+
+
+def _is_page(text: str) -> bool:
+    """Only a whole document counts. A fragment may be a template that the agent is to edit."""
+    return bool(_PAGE_START.search(text, 0, LONGEST_STATUS)) and text.count("<") <= MOST_TAGS
+
+
+def _text_of_page(text: str) -> str:
+    """The page's text and links, after whatever the tool printed before it."""
+    status = _PAGE_START.split(text, maxsplit=1)[0]
+    page = LexborHTMLParser(text[len(status) :].encode(errors="replace"))
+    page.strip_tags(_HIDDEN_TAGS)
+    _write_layout_as_text(page)
+
+    lines = []
+    all_text = page.root.text() if page.root else ""
+    for block in all_text.split(_LINE_BREAK):
+        line = _WHITE_SPACE.sub(" ", block).strip()
+        if line:
+            lines.append(line.replace(_KEPT_SPACE, " "))
+    # The parser has turned each `&lt;` into `<`, which would make a tag of what the page only showed.
+    return status + escape_tags("\n".join(lines))
+
+
+def _write_layout_as_text(page: LexborHTMLParser) -> None:
+    for code in page.css("pre:not(pre pre)"):
+        code.insert_before(f"\n{code.text()}\n".replace("\n", _LINE_BREAK).replace(" ", _KEPT_SPACE))
+    page.strip_tags(["pre"])
+    for link in page.css("a[href]"):
+        address = link.attributes["href"]
+        if address and not address.startswith(("#", "javascript:", "data:")):
+            link.insert_after(f" ({address})")
+    for cell in page.css("td,th"):
+        cell.insert_after(" | ")
+    for block in page.css(_BLOCK_TAGS):
+        block.insert_before(_LINE_BREAK)
+        block.insert_after(_LINE_BREAK)
+
+
+# Clipping
+
+ERRORS = "[The lines in it that report an error:]\n{lines}\n[The result goes on:]\n"
+ERROR_SHARE = 0.3  # of the cap; the head and the tail keep the rest
+ERROR_CONTEXT = 200  # characters on each side of an error's word, where its line is longer
+MOST_ERRORS = 2000  # lines that are considered, to bound the time
+
+# Not where the word starts a name such as `error.py` or `failed-jobs`.
+_ERROR = re.compile(r"(?:error|exception|fail(?:ed|ure)?|fatal|panic(?:ked)?|traceback|denied)\b(?![./-]\w)|err!|✗|✘")
+
+
+def capped(text: str, tokens: int, count: Count, gap: str) -> str:
+    """At most `tokens`: the head and the tail, and between them `gap` and the lines that report an error."""
+    if count(text) <= tokens:
+        return text
+    error_tokens = int(tokens * ERROR_SHARE)
+    surely_kept = clip(text, tokens - error_tokens, count, gap)
+    errors = []
+    left = error_tokens - count(ERRORS)
+    for line in _error_lines(text):
+        if line in surely_kept:
+            continue
+        size = count(line) + 1  # with its line break
+        if size <= left:
+            errors.append(line)
+            left -= size
+    if errors:
+        gap += ERRORS.format(lines="\n".join(errors))
+    return clip(text, tokens, count, gap)
+
+
+def _error_lines(text: str) -> list[str]:
+    """Each once and in order, since the first error often causes the others."""
+    found: dict[str, None] = {}
+    for line in text.replace("\\n", "\n").split("\n"):  # also where the output is a string in JSON
+        match = _ERROR.search(line.lower())
+        if match:
+            excerpt = line[max(match.start() - ERROR_CONTEXT, 0) : match.end() + ERROR_CONTEXT]
+            found[excerpt.strip()] = None
+        if len(found) == MOST_ERRORS:
+            break
+    return list(found)

@@ -12,6 +12,7 @@ from itertools import islice
 from foldline.agents.calls import actions_in, errors_in, files_in, todos_in
 from foldline.agents.speakers import Speakers
 from foldline.core.conversation import Conversation, Message
+from foldline.core.text import one_line
 
 QUESTIONS = {
     "user": "What did the user say?",
@@ -51,8 +52,8 @@ class Facts:
 
     def check(self, prompt: Conversation, *, about: int, asked: int) -> dict[str, Check]:
         """Which facts of the first `about` messages are in the prompt that stands for the first `asked`."""
-        seen = _squeezed(" ".join(map(_text, prompt.messages)))
-        facts = {kind: {_squeezed(f)[:COMPARED] for f in found} for kind, found in self._facts(about, asked).items()}
+        seen = one_line(" ".join(map(_text, prompt.messages)))
+        facts = {kind: {one_line(f)[:COMPARED] for f in found} for kind, found in self._facts(about, asked).items()}
         return {kind: Check(len(all_), tuple(sorted(f for f in all_ if f not in seen))) for kind, all_ in facts.items()}
 
     def _facts(self, about: int, asked: int) -> Mapping[str, Iterable[str]]:
@@ -83,7 +84,3 @@ def _text(message: Message) -> str:
 
 def _names(text: str) -> set[str]:
     return {word for word in set(_WORD.findall(text)) if 6 <= len(word) <= COMPARED and _COMPOUND.search(word)}
-
-
-def _squeezed(text: str) -> str:
-    return " ".join(text.split())

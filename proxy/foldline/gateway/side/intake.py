@@ -44,8 +44,8 @@ class DelegatedReading:
     async def _read(
         self, request: ClientRequest, delegation: Delegation, window: int, slots: asyncio.Semaphore
     ) -> str | None:
-        parsed, model = request.parsed, _model(request)
-        output_limit = min(max(delegation.allowance, ample_output(parsed)), int(window * ANSWER_SHARE))
+        model = _model(request)
+        output_limit = min(max(delegation.answer_tokens, ample_output(request.parsed)), int(window * ANSWER_SHARE))
 
         async def answer(question: str) -> str | None:
             async with slots:
@@ -54,7 +54,7 @@ class DelegatedReading:
 
         try:
             async with asyncio.timeout(request.policy.summary_deadline):
-                answers = await asyncio.gather(*map(answer, delegation.asks))
+                answers = await asyncio.gather(*map(answer, delegation.questions))
         except TimeoutError:
             return None
         written = [text for text in answers if text]

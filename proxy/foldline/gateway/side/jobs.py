@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from foldline.core.logs import log
 
 Result = TypeVar("Result")
-MOST_JOBS = 256
+MOST_JOBS = 256  # at once; each may hold a whole history in memory
 
 
 class Jobs:
@@ -22,7 +22,8 @@ class Jobs:
 
     async def result(self, key: str, work: Callable[[], Awaitable[Result]], seconds: float) -> Result | None:
         """Waits for the job for so long. After that it goes on, and a retry of the request can join it."""
-        if (job := self.start(key, work)) is None:
+        job = self.start(key, work)
+        if job is None:
             return None
         await asyncio.wait([job], timeout=seconds)
         return job.result() if job.done() and not job.cancelled() else None
@@ -37,6 +38,7 @@ class Jobs:
             del self._running[key]
 
     async def settled(self) -> None:
+        """Waits until no job is left, including those that the running ones start."""
         while self._running:
             await asyncio.wait(self._running.values())
 

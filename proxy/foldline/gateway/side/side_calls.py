@@ -25,8 +25,9 @@ from foldline.upstream.errors import retry_after
 from foldline.upstream.limits.windows import Windows
 
 Result = TypeVar("Result")
-ASSUMED_WINDOW = 32_000
-THINKING_TOKENS = 8000
+ASSUMED_WINDOW = 32_000  # tokens, where a model's window is unknown; nearly every hosted model has at least this
+THINKING_TOKENS = 8000  # an output limit that leaves a reasoning model room to think before a short answer
+REMEMBERED_PAUSES = 4096
 LONGEST_PAUSE = 3600  # seconds, whatever an upstream asks for
 _JSON_OR_STREAM = "application/json, text/event-stream"
 # With one of these, a provider could take the side call for a repeat of the client's request.
@@ -34,14 +35,14 @@ _OF_ONE_REQUEST = ("idempotency-key", "x-request-id", "x-client-request-id", "x-
 
 
 def window_of(limits: Limits) -> int:
-    """For a side call's prompt and answer together."""
+    """The tokens that a side call's prompt and answer may take together."""
     return limits.longest_prompt if limits.known else ASSUMED_WINDOW
 
 
 def ample_output(request: Request, model: str = "") -> int:
     """An output limit with room for reasoning, but none above the client's or above what `model` can give."""
     longest = model_traits(model or request.model).longest_output
-    return min(filter(None, (THINKING_TOKENS, request.output_limit, longest)))
+    return min(THINKING_TOKENS, request.output_limit or THINKING_TOKENS, longest or THINKING_TOKENS)
 
 
 def plain_call(request: ClientRequest, model: str, question: str, output_limit: int) -> bytes:
@@ -53,15 +54,17 @@ def plain_call(request: ClientRequest, model: str, question: str, output_limit: 
 
 class SideCalls:
     def __init__(self, router: Router, windows: Windows, observe: Observer) -> None:
-        self._router, self._windows, self._observe = router, windows, observe
-        self._paused_until: LRUCache[tuple[str, str], float] = LRUCache(4096)
+        self._router = router
+        self._windows = windows
+        self._observe = observe
+        self._paused_until: LRUCache[tuple[str, str], float] = LRUCache(REMEMBERED_PAUSES)
 
     def pause(self, request: ClientRequest, model: str) -> float:
         """The seconds that are left of the wait which the model's upstream has asked for."""
         return max(self._paused_until.get((request.caller.id, model), 0) - time.monotonic(), 0)
 
     async def limits(self, request: ClientRequest, model: str, own: Limits) -> Limits:
-        """Those of a side call's model; the conversation's `own` where they are not known."""
+        """The limits of a side call's model. Where they are not known, the conversation's `own` stand in."""
         if model == request.model and not request.policy.summary_upstream:
             return own
         route = self._route(request, request.policy.summary_upstream)
@@ -102,13 +105,14 @@ class SideCalls:
             return None
         embeds = kind == "embedding"
         dialect = chat if embeds else request.dialect
-        upstream = (
-            self._router.serving(model) if embeds else request.policy.summary_upstream
-        ) or request.route.upstream.name
+        named_upstream = self._router.serving(model) if embeds else request.policy.summary_upstream
+        upstream = named_upstream or request.route.upstream.name
         began = time.perf_counter()
         response = dialect.response_in(await self._fetch(request, upstream, model, path, body))
         result = read(response) if response else None
-        outcome: Outcome = "ok" if result is not None else "rejected" if response else "failed"
+        outcome: Outcome = "ok"
+        if result is None:
+            outcome = "rejected" if response else "failed"
         call = SideCall(
             request.subject,
             time.time(),
@@ -131,7 +135,7 @@ class SideCalls:
             route = self._route(request, upstream)
             headers = {name: value for name, value in route.headers.items() if name not in _OF_ONE_REQUEST}
             if route is request.route:
-                url = route.upstream.url_of(_beside(request, model, path), request.incoming.query)
+                url = route.upstream.url_of(_under_same_prefix(request, model, path), request.incoming.query)
             else:
                 url = route.upstream.url_of(path)
             response = await route.upstream.post(url, headers | {"accept": _JSON_OR_STREAM}, body)
@@ -141,7 +145,8 @@ class SideCalls:
         if 200 <= response.status < 300:
             return response.body
         log.warning("a side call was answered with status %d", response.status)
-        if seconds := retry_after(response.headers):
+        seconds = retry_after(response.headers)
+        if seconds:
             self._paused_until[request.caller.id, model] = time.monotonic() + min(seconds, LONGEST_PAUSE)
         return b""
 
@@ -151,7 +156,7 @@ class SideCalls:
         return self._router.aside(name, request.caller, request.incoming.headers).as_json()
 
 
-def _beside(request: ClientRequest, model: str, path: str) -> str:
+def _under_same_prefix(request: ClientRequest, model: str, path: str) -> str:
     """`path` under the prefix that the request came by. On Azure that names the model's deployment."""
     prefix = request.incoming.path.partition(request.dialect.PATH)[0]
     if model != request.model and DEPLOYMENT.match(prefix):

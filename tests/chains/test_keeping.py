@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from foldline.config.keys import key_hash
+from foldline.gateway.access.callers import key_hash
 from foldline.gateway.chains import resolving
 from foldline.store.sqlite.store import SqliteStore
 from tests.chains.provider import App
@@ -282,3 +282,12 @@ def test_after_all_is_lost_the_chain_goes_on_from_its_note(start, provider, tmp_
     app.talk(25, "b")
     assert "4417" in provider.prompts[-1].text
     assert provider.refused == []
+
+
+def test_erasing_an_end_user_reaches_a_first_turn_that_was_never_named(start, provider, records):
+    provider.kind, client = "llama.cpp", start()
+    App(client).say("My card is 4111.", user="ann")
+    assert "4111" in "".join(records().values())
+    until(lambda: client.events)
+    client.delete("/foldline/api/conversations", params={"user": "ann"}).raise_for_status()
+    assert records() == {}

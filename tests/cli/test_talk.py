@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from foldline.cli.chat.talk import Talk, only_model
+from foldline.cli.chat.talk import ChatSession, only_model
 from foldline.core.errors import InputError, UpstreamError
 from tests.standin import END, chunk
 
@@ -43,7 +43,7 @@ def said(text):
 def test_an_answer_split_at_every_byte_is_shown_whole_and_sent_back(http, completions):
     events = 'data: {"choices": [{"delta": {"content": "Grüß"}}]}\n\n'.encode() + chunk(" dich") + END
     completions.side_effect = [stream(*(bytes([byte]) for byte in events)), stream(chunk("Bye"), END)]
-    talk, shown = Talk(http, "model"), []
+    talk, shown = ChatSession(http, "model"), []
     talk.send("Hello", shown.append)
     talk.send("Hello", shown.append)
     assert shown == ["Grüß", " dich", "Bye"]
@@ -53,7 +53,7 @@ def test_an_answer_split_at_every_byte_is_shown_whole_and_sent_back(http, comple
 def test_a_server_that_does_not_stream_is_understood(http, completions):
     completions.respond(json={"choices": [{"message": said("Hi"), "finish_reason": "stop"}]})
     shown = []
-    Talk(http, "model").send("Hello", shown.append)
+    ChatSession(http, "model").send("Hello", shown.append)
     assert shown == ["Hi"]
 
 
@@ -70,7 +70,7 @@ def test_a_server_that_does_not_stream_is_understood(http, completions):
 )
 def test_a_failure_before_the_first_word_leaves_the_history_empty(http, completions, outcome, message):
     completions.side_effect = [outcome]
-    talk = Talk(http, "model")
+    talk = ChatSession(http, "model")
     with pytest.raises(UpstreamError, match=message):
         talk.send("Hello", pytest.fail)
     assert talk.history == []
@@ -87,7 +87,7 @@ def test_a_failure_before_the_first_word_leaves_the_history_empty(http, completi
 )
 def test_a_stream_that_breaks_keeps_what_was_shown(http, completions, ending, message):
     completions.side_effect = [stream(chunk("Hi"), ending)]
-    talk, shown = Talk(http, "model"), []
+    talk, shown = ChatSession(http, "model"), []
     with pytest.raises(UpstreamError, match=message):
         talk.send("Hello", shown.append)
     assert (shown, talk.history) == (["Hi"], [HELLO, said("Hi")])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from foldline.config.keys import key_hash
+from foldline.gateway.access.callers import key_hash
 from tests.histories import chat, tool_loop, user
 from tests.programs import until
 from tests.standin import standing_in

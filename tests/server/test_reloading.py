@@ -10,9 +10,9 @@ import psutil
 import pytest
 import yaml
 
-from foldline.config.keys import key_hash
 from foldline.config.watching import WatchedSettings
 from foldline.core.errors import InputError
+from foldline.gateway.access.callers import key_hash
 from foldline.server.reloading import Reloader
 from tests.histories import tool_loop, user
 from tests.programs import until

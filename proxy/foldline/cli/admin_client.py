@@ -49,7 +49,8 @@ class AdminClient:
                 exact.append(row.id)
             elif name and row.id.startswith(name):
                 begun.append(row.id)
-        if not (found := exact or begun):
+        found = exact or begun
+        if not found:
             raise InputError(f"there is no conversation {name!r}; `foldline context list` shows them")
         if len(found) > 1:
             raise InputError(f"{name!r} names {len(found)} conversations; give one of {', '.join(found[:5])}")

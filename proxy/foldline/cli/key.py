@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from foldline.config.keys import key_hash, new_key
+from foldline.gateway.access.callers import key_hash, new_key
 
 
 def key(tenant: Annotated[str, Argument(help="The tenant's name, for the lines to paste.")] = "default") -> None:

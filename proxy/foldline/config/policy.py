@@ -107,7 +107,10 @@ class Policy(SettingsBlock):
 
     def under(self, *layers: "Policy") -> Self:
         """This policy, overruled by whatever each later one sets."""
-        return self.model_validate(self.given() | {name: v for layer in layers for name, v in layer.given().items()})
+        values = self.given()
+        for layer in layers:
+            values |= layer.given()
+        return self.model_validate(values)
 
     @property
     def enforced(self) -> bool:
@@ -116,7 +119,8 @@ class Policy(SettingsBlock):
 
     def for_conversation(self, id: str) -> Self:
         """In shadow mode if the conversation is outside the rollout. Raising `rollout` takes none out of it."""
-        return self if int(id[:8], 16) < self.rollout * 16**8 else self._shadowed
+        place = int(id[:8], 16) / 16**8  # an id is a hash in hexadecimal, so this is spread evenly from 0 to 1
+        return self if place < self.rollout else self._shadowed
 
     @cached_property
     def _shadowed(self) -> Self:

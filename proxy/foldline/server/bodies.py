@@ -31,7 +31,7 @@ class InFlight:
 
 
 class Body:
-    """One request's. What is read of it counts as in flight until the `with` block ends."""
+    """One request's body. What is read of it counts as in flight until the `with` block ends."""
 
     def __init__(self, receive: Receive, headers: Mapping[str, str], settings: Settings, in_flight: InFlight) -> None:
         self._receive, self._headers, self._in_flight = receive, headers, in_flight
@@ -45,7 +45,7 @@ class Body:
         self._in_flight.size -= self._held
 
     async def chunks(self) -> AsyncIterator[bytes]:
-        """To pass on as they come, so they count against no limit."""
+        """The body's pieces. They are to be passed on as they come, so they count against no limit."""
         more = True
         while more:
             try:
@@ -75,7 +75,10 @@ class Body:
             raise Refusal("Content-Encoding must be gzip or zstd.", status=415, code="unsupported_encoding")
         stream, plain = _DECODERS[encoding](io.BytesIO(whole)), io.BytesIO()
         try:
-            while piece := await asyncio.to_thread(stream.read, PIECE):
+            while True:
+                piece = await asyncio.to_thread(stream.read, PIECE)
+                if not piece:
+                    break
                 self._append(plain, piece)
         except (OSError, EOFError, zlib.error, zstandard.ZstdError):
             cause = f"The body is not valid {encoding}, as Content-Encoding says."
@@ -90,7 +93,8 @@ class Body:
         request_size.set(self._held)
 
     def _check(self, size: int, added: int) -> None:
-        if size > (most := self._limits.body_size):
+        most = self._limits.body_size
+        if size > most:
             # As an overflow, so that a client which can compact its history by itself does.
             raise Refusal(f"The body is larger than {most} bytes (limits.body_size).", code="context_length_exceeded")
         # A body must leave as much room as it takes, so that large ones never shut out small ones.

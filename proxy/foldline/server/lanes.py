@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
-SMALL = 1 << 17  # bytes. Smaller requests share the first lane, and each further lane is for four times the size.
+SMALL = 1 << 17  # bytes. Smaller requests share the first lane.
+LANE_RATIO = 4  # each further lane is for requests up to so many times the size
 THREADS = 2  # in each further lane. More would only take turns at the GIL, and take them from the event loop.
 
 request_size: ContextVar[int] = ContextVar("request_size", default=0)
@@ -24,8 +25,13 @@ class Lanes(ThreadPoolExecutor):
         self._further: defaultdict[int, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(THREADS))
 
     def submit(self, work: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-        lane = ((request_size.get() // SMALL).bit_length() + 1) // 2
-        return (self._further[lane].submit if lane else super().submit)(work, *args, **kwargs)
+        lane, lane_limit = 0, SMALL
+        while request_size.get() >= lane_limit:
+            lane += 1
+            lane_limit *= LANE_RATIO
+        if lane == 0:
+            return super().submit(work, *args, **kwargs)
+        return self._further[lane].submit(work, *args, **kwargs)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for lane in self._further.values():

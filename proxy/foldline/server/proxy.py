@@ -56,7 +56,8 @@ class Proxy:
         headers, respond = of_request(scope["headers"]), partial(_send, send)
         theirs = headers.get("x-request-id")
         request_id.set(theirs if theirs and _REQUEST_ID.fullmatch(theirs) else random.randbytes(8).hex())
-        trace_id.set(trace[1] if (trace := _TRACE_PARENT.match(headers.get("traceparent", ""))) else None)
+        trace = _TRACE_PARENT.match(headers.get("traceparent", ""))
+        trace_id.set(trace[1] if trace else None)
         try:
             with Body(receive, headers, self._settings, self._in_flight) as body:
                 await self._serve(scope, place, headers, body, receive, respond)
@@ -91,9 +92,8 @@ class Proxy:
 
     async def _relay(self, relaying: Relaying, headers: dict[str, str], body: Body, receive: Receive) -> None:
         # An upload is streamed through. Anything else is read, since it may name the model that chooses the upstream.
-        if {"content-length", "transfer-encoding"} & headers.keys() and not _JSON.match(
-            headers.get("content-type", "")
-        ):
+        has_body = "content-length" in headers or "transfer-encoding" in headers
+        if has_body and not _JSON.match(headers.get("content-type", "")):
             return await _stream_through(relaying, body, receive)
         whole, plain = await body.whole(), b""
         if self._several_upstreams:

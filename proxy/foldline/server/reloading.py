@@ -48,7 +48,8 @@ class Reloader:
             return False
         self.settings, self.refused = settings, False
         log.setLevel(settings.log_level.upper())
-        if waiting := [name for name in NEED_A_RESTART if getattr(loaded, name) != getattr(old, name)]:
+        waiting = [name for name in NEED_A_RESTART if getattr(loaded, name) != getattr(old, name)]
+        if waiting:
             log.warning("a change to %s takes a restart", ", ".join(waiting), extra=fields)
         log.info("the settings were reloaded", extra=fields)
         return True

@@ -48,11 +48,11 @@ def serve(settings: Settings, source: WatchedSettings | None = None) -> None:
         if settings.admin_token or settings.on_loopback:
             log.info("The dashboard is at %s/dashboard", origin)
         if settings.workers == 1:
-            uvicorn.Server(_config(_Worker(reloader), settings, factory=True)).run([listener])
+            uvicorn.Server(_config(_AppFactory(reloader), settings, factory=True)).run([listener])
             return
         with tempfile.TemporaryDirectory(prefix="foldline-metrics-") as folder:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-            config = _config(_Worker(reloader), settings, factory=True, workers=settings.workers)
+            config = _config(_AppFactory(reloader), settings, factory=True, workers=settings.workers)
             _Workers(config, listener, reloader).run()
 
 
@@ -76,7 +76,7 @@ def running(settings: Settings, observers: Sequence[Observer] = ()) -> Iterator[
 
 
 @dataclass(frozen=True)
-class _Worker:
+class _AppFactory:
     """Builds the app in the process that serves it."""
 
     reloader: Reloader
@@ -136,7 +136,8 @@ def _reload_on_sighup(reloader: Reloader) -> None:
 
 def _stop_with_parent() -> None:
     """Stops this worker when its parent process dies. Otherwise it would hold the port and block the next start."""
-    if parent := multiprocessing.parent_process():
+    parent = multiprocessing.parent_process()
+    if parent:
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)
 

@@ -31,7 +31,7 @@ def chat(
     import httpx
 
     from foldline.cli.chat.screen import converse
-    from foldline.cli.chat.talk import Talk, only_model
+    from foldline.cli.chat.talk import ChatSession, only_model
 
     if proxy and upstream:
         raise InputError("give --proxy or --upstream, not both: a running proxy has its own upstream")
@@ -45,7 +45,9 @@ def chat(
         patience = httpx.Timeout(None, connect=10)  # the proxy has its own limit for a silent model
         http = stack.enter_context(httpx.Client(base_url=url, headers=encoded, timeout=patience, trust_env=bool(proxy)))
         try:
-            converse(Talk(http, model or only_model(http), [{"role": "system", "content": system}] if system else []))
+            converse(
+                ChatSession(http, model or only_model(http), [{"role": "system", "content": system}] if system else [])
+            )
         except UpstreamError as error:
             say(f"foldline: {error}", stderr=True)
             raise typer.Exit(1) from None

@@ -5,11 +5,11 @@ import io
 import sys
 from collections.abc import Mapping
 
-from foldline.cli.chat.talk import Talk
+from foldline.cli.chat.talk import ChatSession
 from foldline.cli.output import printable, say
 from foldline.core.errors import UpstreamError
 
-BAR = 20  # cells
+BAR = 20  # cells in the meter
 QUOTES = '"""'
 HELP = f"""\
 /context lists the commands that show and steer the context.
@@ -17,18 +17,20 @@ HELP = f"""\
 Ctrl-C stops an answer. /exit or Ctrl-D leaves."""
 
 
-def converse(talk: Talk) -> None:
+def converse(talk: ChatSession) -> None:
     """At a terminal a failure is shown and the chat goes on. From a pipe it ends the chat: later lines build on it."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
-    if interactive := sys.stdin.isatty():
+    interactive = sys.stdin.isatty()
+    if interactive:
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401  (it gives `input` editing and history)
         say(f"Chatting with {talk.model} through Foldline.", "bold", stderr=True)
         say(HELP, "dim", stderr=True)
     while True:
         try:
-            if (text := _read(interactive)) in (None, "/exit", "/quit"):
+            text = _read(interactive)
+            if text in (None, "/exit", "/quit"):
                 return
             if text == "/help":
                 say(HELP, "dim", stderr=True)
@@ -56,14 +58,15 @@ def _read(interactive: bool) -> str | None:
     return text[len(QUOTES) :].removesuffix(QUOTES).strip() if text.startswith(QUOTES) else text
 
 
-def _exchange(talk: Talk, text: str) -> None:
+def _exchange(talk: ChatSession, text: str) -> None:
     length = len(talk.history)
     try:
         talk.send(text, lambda piece: print(printable(piece), end="", flush=True))
     finally:
         if len(talk.history) > length:
             print(flush=True)
-    if line := meter(talk.headers):
+    line = meter(talk.headers)
+    if line:
         say(line, "dim", stderr=True)
 
 
@@ -84,7 +87,8 @@ def meter(headers: Mapping[str, str]) -> str:
         parts.append(f"threshold {threshold:,}")
     if action == "reused" and before > after:
         parts.append(f"{before - after:,} saved")
-    if degraded := headers.get("x-compaction-degraded"):
+    degraded = headers.get("x-compaction-degraded")
+    if degraded:
         parts.append(f"degraded: {degraded}")
     return " · ".join(parts)
 

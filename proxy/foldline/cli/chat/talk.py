@@ -14,7 +14,7 @@ MODELS_NAMED = 8
 
 
 @dataclass(slots=True)
-class Talk:
+class ChatSession:
     http: httpx.Client
     model: str
     history: list[Json] = field(default_factory=list)
@@ -43,7 +43,8 @@ class Talk:
                     raise UpstreamError(complaint(event))
                 finished |= chat.finishes(event)
                 for choice in wire.mappings(event.get("choices"))[:1]:
-                    if piece := wire.text(wire.mapping(choice.get("delta") or choice.get("message")).get("content")):
+                    piece = wire.text(wire.mapping(choice.get("delta") or choice.get("message")).get("content"))
+                    if piece:
                         yield piece
             if not finished:
                 raise UpstreamError("the answer broke off")

@@ -87,7 +87,8 @@ def _play(recording: Recording, origin: str, watch: _Watch) -> None:
             body = wire.encode({"model": MODEL, **recording.fields, "messages": recording.messages[:length]})
             http.post(chat.PATH, content=body).raise_for_status()
             watch.turned.acquire()
-            if (turn := watch.turns[-1]).cause:
+            turn = watch.turns[-1]
+            if turn.cause:
                 say(f"Turn {number:>3}: folded {turn.unfolded:,} tokens into {turn.after:,}", stderr=True)
             advance()
             time.sleep(PAUSE)
@@ -98,16 +99,14 @@ def _report(report: ConversationReport) -> None:
     figures, money = report.figures, report.figures.money
     assert money
     tokens = figures.tokens_forwarded + figures.side_call_tokens
-    sides = (
-        ("With Foldline", tokens, money.paid.total),
+    rows = [("With Foldline", f"{tokens:,}", dollars(money.paid.total), "")]
+    alternatives = (
         ("An agent that compacts for itself", tokens + figures.saved_against_baseline, money.baseline),
         ("An endless window", figures.tokens_received, money.uncompacted),
     )
+    for name, its_tokens, cost in alternatives:
+        rows.append((name, f"{its_tokens:,}", dollars(cost), f"{1 - money.paid.total / cost:.0%}"))
     say()
-    rows = (
-        (name, f"{its_tokens:,}", dollars(cost), "" if n == 0 else f"{1 - money.paid.total / cost:.0%}")
-        for n, (name, its_tokens, cost) in enumerate(sides)
-    )
     table(("", "tokens", "cost", "Foldline saves"), rows)
     rates = f"${TYPICAL_PRICE.input:g} in and ${TYPICAL_PRICE.output:g} out per million tokens"
     say(f"At {rates}, with caching and any summaries.", "dim")

@@ -29,14 +29,17 @@ class StandIn:
             request = self._meter.read(body)
         except Refusal as refusal:
             return 400, wire.decode(chat.error(refusal))
-        if (tokens := request.conversation.tokens) > WINDOW:
+        tokens = request.conversation.tokens
+        if tokens > WINDOW:
             cause = f"This model's maximum context length is {WINDOW} tokens. However, you requested {tokens} tokens."
             return 400, wire.decode(chat.error(Refusal(cause, code="context_length_exceeded")))
         with self._lock:
             text = self._text(request)
             reply = completion(MODEL, text, self._meter.use(request, text))
         if request.stream:
-            reply["object"], reply["choices"][0]["delta"] = "chat.completion.chunk", reply["choices"][0].pop("message")
+            choice = reply["choices"][0]
+            choice["delta"] = choice.pop("message")
+            reply["object"] = "chat.completion.chunk"
         return 200, reply
 
     def _text(self, request: Request) -> str:
@@ -52,13 +55,17 @@ class _Handler(BaseHTTPRequestHandler):
         super().__init__(*arguments)
 
     def do_GET(self) -> None:
-        listed = self.path == "/v1/models"
-        self._send(*((200, {"data": [{"id": MODEL, "max_model_len": WINDOW}]}) if listed else (404, {})))
+        if self.path == "/v1/models":
+            self._send(200, {"data": [{"id": MODEL, "max_model_len": WINDOW}]})
+        else:
+            self._send(404, {})
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        refusal = {"error": {"message": "The stand-in model speaks only Chat Completions."}}
-        self._send(*(self._model.answer(body) if self.path == f"/v1{chat.PATH}" else (404, refusal)))
+        if self.path == f"/v1{chat.PATH}":
+            self._send(*self._model.answer(body))
+        else:
+            self._send(404, {"error": {"message": "The stand-in model speaks only Chat Completions."}})
 
     def _send(self, status: int, reply: Json) -> None:
         streams = reply.get("object") == "chat.completion.chunk"

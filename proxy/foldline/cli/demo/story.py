@@ -21,19 +21,20 @@ TOOLS = {
 
 
 def story() -> Recording:
-    agent = _Agent()
+    agent = _ScriptedAgent()
     for bug in BUGS:
         agent.fix(bug)
-    tools = [
-        {"name": name, "parameters": {"type": "object", "properties": {p: {"type": "string"} for p in parameters}}}
-        for name, parameters in TOOLS.items()
-    ]
+    tools = []
+    for name, parameters in TOOLS.items():
+        properties = {parameter: {"type": "string"} for parameter in parameters}
+        tools.append({"name": name, "parameters": {"type": "object", "properties": properties}})
     return Recording("demo", agent.messages, {"tools": [{"type": "function", "function": tool} for tool in tools]})
 
 
 def summary_of(prompt: str) -> str:
     """What a model might say of the story so far."""
-    if not (asked := [bug for bug in BUGS if bug.request in prompt]):
+    asked = [bug for bug in BUGS if bug.request in prompt]
+    if not asked:
         return "## Intent\n- The stand-in model cannot summarise a conversation that is not its script."
     *done, live = asked
     sections = {
@@ -45,7 +46,7 @@ def summary_of(prompt: str) -> str:
     return "\n\n".join(f"## {name}\n- " + "\n- ".join(lines or ["None yet."]) for name, lines in sections.items())
 
 
-class _Agent:
+class _ScriptedAgent:
     def __init__(self) -> None:
         self.messages: list[Json] = [{"role": "system", "content": SYSTEM}]
         self._files: dict[str, str] = {}

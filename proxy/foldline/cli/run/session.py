@@ -88,14 +88,16 @@ def _first_lines(proxy: OwnProxy, policy: Policy, *, to_a_person: bool) -> str:
 
 
 def _program(name: str) -> str:
-    if path := shutil.which(name):
+    path = shutil.which(name)
+    if path:
         return path
     known = "" if name in LAUNCHERS else f"; the agents that Foldline knows are {', '.join(LAUNCHERS)}"
     raise InputError(f"there is no program {name!r} on your PATH{known}")
 
 
 def _check_flags_are_the_agents(arguments: Arguments, options: Options) -> None:
-    if flag := arguments.flag("--upstream", *(f"--{name.replace('_', '-')}" for name in options.context)):
+    flag = arguments.flag("--upstream", *(f"--{name.replace('_', '-')}" for name in options.context))
+    if flag:
         raise InputError(f"{flag} is Foldline's flag, so it goes before the agent's name")
 
 

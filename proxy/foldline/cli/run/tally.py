@@ -6,7 +6,7 @@ from foldline.reports.counting.accounts import Accounts
 from foldline.reports.counting.figures import figures_of
 from foldline.reports.counting.sums import Sums, add_up
 from foldline.reports.events import Event, Observer, Turn
-from foldline.reports.explanations import saving
+from foldline.reports.explanations import counted, saving
 
 
 class Tally:
@@ -30,12 +30,8 @@ class Tally:
         figures = figures_of(sums)
         if not figures.requests:
             return ["Foldline: no request to a model came through."]
-        folds = f"Foldline: {_counted(figures.folds, 'fold')} in {_counted(figures.requests, 'request')}."
+        folds = f"Foldline: {counted(figures.folds, 'fold')} in {counted(figures.requests, 'request')}."
         received, forwarded = self._largest
         if forwarded < received:
             folds += f" The largest had {received:,} tokens, and was sent as {forwarded:,}."
         return [folds, saving(figures), *(f"{advice.problem} {advice.remedy}" for advice in advice_for(sums))]
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

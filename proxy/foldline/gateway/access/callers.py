@@ -1,19 +1,21 @@
 """Who is calling, and what they may do. A caller's id is a hash, and all stored state is scoped by it."""
 
+import hashlib
 import re
+import secrets
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from foldline.config.keys import KEY_PREFIX, key_hash
 from foldline.config.policy import Policy
 from foldline.config.settings import DEFAULT_TENANT, FORCE_OVERRIDE, Settings, Tenant
 from foldline.config.values import reason
 from foldline.core.conversation import fingerprint
 from foldline.core.errors import Refusal
 
+KEY_PREFIX = "fl-"  # of a tenant's key
 POLICY_HEADERS = "x-compaction-"  # how their names start
 FORCE = POLICY_HEADERS + FORCE_OVERRIDE
 
@@ -40,6 +42,15 @@ class Caller(NamedTuple):
     def may_set_a_focus(self) -> bool:
         """By typing one after `/context compact`."""
         return self.full_commands and self.tenant.may_override("summary_focus")
+
+
+def new_key() -> str:
+    return KEY_PREFIX + secrets.token_urlsafe(32)
+
+
+def key_hash(key: str) -> str:
+    """A tenant's key is random and long, so a plain hash is enough to store it safely."""
+    return "sha256:" + hashlib.sha256(key.encode()).hexdigest()
 
 
 def is_api_key(header: str) -> bool:

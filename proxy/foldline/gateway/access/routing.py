@@ -84,15 +84,19 @@ class Router:
 
     def route(self, caller: Caller, model: str, headers: Mapping[str, str]) -> Route:
         """A request that names no model goes to the upstream that takes any, else to the first."""
-        name = self.serving(model[:LONGEST_NAME]) or (None if model else next(iter(self._upstreams)))
+        name = self.serving(model[:LONGEST_NAME])
+        if name is None and not model:
+            name = next(iter(self._upstreams))
         if name is None:
             cause = f"No upstream is configured for the model {model[:LONGEST_NAME]!r}."
             raise Refusal(cause, status=404, code="model_not_found", param="model")
         return self._authorised(self._upstreams[name], caller, headers)
 
     def _serving(self, model: str) -> str | None:
-        upstreams = self._upstreams.values()
-        return next((u.name for u in upstreams if any(matches(model, pattern) for pattern in u.settings.models)), None)
+        for upstream in self._upstreams.values():
+            if any(matches(model, pattern) for pattern in upstream.settings.models):
+                return upstream.name
+        return None
 
     def server_of(self, name: str) -> tuple[str, int] | None:
         return self._upstreams[name].server if name in self._upstreams else None
@@ -133,6 +137,7 @@ class Router:
 def _key_header(upstream: Upstream, headers: Mapping[str, str]) -> str:
     if upstream.settings.key_header:
         return upstream.settings.key_header.replace("_", "-")
-    if usual := host_traits(upstream.host).key_header:
+    usual = host_traits(upstream.host).key_header
+    if usual:
         return usual
     return next((name for name in ("api-key", "x-api-key") if name in headers), "authorization")

@@ -53,7 +53,7 @@ class Kept(NamedTuple):
         return self.generation > PROVISIONAL
 
 
-class Origin(NamedTuple):
+class ItemOrigin(NamedTuple):
     """Where an item came from."""
 
     response_id: str
@@ -93,17 +93,17 @@ class Archive:
             return self._copy(key, copy._replace(generation=PROVISIONAL))
         return copy
 
-    async def origins(self, caller: Caller, item_ids: Sequence[str]) -> dict[str, Origin]:
+    async def origins(self, caller: Caller, item_ids: Sequence[str]) -> dict[str, ItemOrigin]:
         """Of those items that are known."""
         keys = [_item_key(caller, item_id) for item_id in item_ids]
         records = await read_each(self._store, keys, caller.retention)
         found = {}
         for item_id, key, record in zip(item_ids, keys, records, strict=True):
             if record is None and key in self._origins:
-                found[item_id] = Origin(self._origins[key], is_saved=False)
+                found[item_id] = ItemOrigin(self._origins[key], is_saved=False)
             elif record and record.generation != FORGOTTEN:
                 self._origins[key] = record.value.decode(errors="replace")
-                found[item_id] = Origin(self._origins[key], is_saved=record.generation > PROVISIONAL)
+                found[item_id] = ItemOrigin(self._origins[key], is_saved=record.generation > PROVISIONAL)
         return found
 
     def remember(self, caller: Caller, exchange: Exchange) -> None:

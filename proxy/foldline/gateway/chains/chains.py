@@ -21,7 +21,7 @@ from foldline.gateway.chains.archive import Archive
 from foldline.gateway.chains.owners import Owners
 from foldline.gateway.chains.provider import StoredResponses, StoringUpstreams
 from foldline.gateway.chains.recording import ExchangeRecorder, watched
-from foldline.gateway.chains.resolving import Ancestors, Search, resolved_items
+from foldline.gateway.chains.resolving import Ancestors, HistorySearch, resolved_items
 from foldline.gateway.chains.sending import Outgoing, outgoing
 from foldline.gateway.chains.values import Chain
 from foldline.gateway.decision import Decision
@@ -69,7 +69,7 @@ class Chains:
         unresolved = Chain(incoming.body, parent, tuple(body.items), degraded=("chain_relayed",))
         if stored.is_managed_by_provider(parsed.fields) or not caller.keeps_chains:
             return Resolved(incoming, parsed, replace(unresolved, degraded=()))
-        search = Search(self._archive, StoredResponses(incoming, route), caller)
+        search = HistorySearch(self._archive, StoredResponses(incoming, route), caller)
         ancestors = await search.ancestors(parent, self._reader.limits.body_size) if parent else Ancestors([], [])
         if ancestors is None:
             return Resolved(incoming, parsed, unresolved)

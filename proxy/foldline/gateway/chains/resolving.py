@@ -43,7 +43,7 @@ class Referred(NamedTuple):
     unsaved: list[Exchange]
 
 
-class Search:
+class HistorySearch:
     """The search for one request's history."""
 
     def __init__(self, archive: Archive, provider: StoredResponses, caller: Caller) -> None:

@@ -33,7 +33,7 @@ _PROVIDERS = {
 _MODEL_FLAGS = ("--sonnet", "--haiku", "--opus", "--deepseek", "--4o", "--4", "--4-turbo", "--o1-mini", "--o1-preview")
 
 
-class _Options(NamedTuple):
+class _AiderOptions(NamedTuple):
     """A flag overrules an `AIDER_` variable, which overrules the configuration files."""
 
     run: Invocation
@@ -74,28 +74,30 @@ def launch(run: Invocation) -> Changes:
     return Changes(run.arguments.without("--set-env").plus(*flags), {})
 
 
-def _options(run: Invocation) -> _Options:
+def _options(run: Invocation) -> _AiderOptions:
     folders = [run.home, run.repository, run.folder]
     named = run.arguments.value("-c", "--config")
     config: Config = {}
     for file in [run.folder / named] if named else [folder / ".aider.conf.yml" for folder in folders]:
         config |= yaml_file(file)
     variables = dict(run.variables)
-    own = run.folder / (_Options(run, variables, config).value("env-file") or run.repository / ".env")
+    own = run.folder / (_AiderOptions(run, variables, config).value("env-file") or run.repository / ".env")
     for file in [run.home / ".aider/oauth-keys.env", *dict.fromkeys([*(folder / ".env" for folder in folders), own])]:
         variables |= dotenv_file(file)
-    return _Options(run, variables, config)
+    return _AiderOptions(run, variables, config)
 
 
-def _variables(options: _Options) -> dict[str, str]:
+def _variables(options: _AiderOptions) -> dict[str, str]:
     """As LiteLLM will see them."""
     keys = {f"{name.upper()}_API_KEY": key for name, key in options.pairs("api-key", "=").items()}
-    named = {n: options.value(n) for n in ("anthropic-api-key", "openai-api-key", "openai-api-base")}
-    flagged = {name.upper().replace("-", "_"): value for name, value in named.items() if value}
+    flagged = {}
+    for name in ("anthropic-api-key", "openai-api-key", "openai-api-base"):
+        if options.value(name):
+            flagged[name.upper().replace("-", "_")] = options.value(name)
     return options.variables | options.pairs("set-env", "=") | keys | flagged
 
 
-def _main_provider(options: _Options, with_keys: list[str]) -> str:
+def _main_provider(options: _AiderOptions, with_keys: list[str]) -> str:
     model = options.value("model") or (options.run.arguments.flag(*_MODEL_FLAGS) or "").removeprefix("--")
     if not model and with_keys:
         return with_keys[0]

@@ -17,7 +17,9 @@ class Arguments(tuple[str, ...]):
         return next(reversed(self.values(*names)), None)
 
     def without(self, *names: str) -> Self:
-        dropped = {position for span, _ in self._options(names) for position in span}
+        dropped: set[int] = set()
+        for positions, _ in self._options(names):
+            dropped.update(positions)
         return type(self)(word for position, word in enumerate(self) if position not in dropped)
 
     def plus(self, *flags: str) -> Self:
@@ -29,6 +31,7 @@ class Arguments(tuple[str, ...]):
         return self.index("--") if "--" in self else len(self)
 
     def _options(self, names: tuple[str, ...]) -> Iterator[tuple[range, str]]:
+        """Each use of these flags: the positions of its words, and its value."""
         for position, word in enumerate(self[: self._end]):
             name, joined, value = word.partition("=")
             if name in names and joined:

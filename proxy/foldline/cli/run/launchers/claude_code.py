@@ -21,7 +21,8 @@ _HANDOVER = {"DISABLE_COMPACT": "1", "CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(ENDLE
 
 
 def launch(run: Invocation) -> Changes:
-    if flag := run.arguments.flag("--bg", "--background", "--cloud"):
+    flag = run.arguments.flag("--bg", "--background", "--cloud")
+    if flag:
         raise InputError(f"a session started with {flag} would outlive this run's proxy; use `foldline serve` for it")
     flagged, managed = _flag_settings(run), _managed_variables()
     if BASE_URL in managed:
@@ -65,11 +66,13 @@ def _file_variables(run: Invocation) -> dict[str, str]:
 
 
 def _flag_settings(run: Invocation) -> Config:
-    if (given := run.arguments.value("--settings")) is None:
+    given = run.arguments.value("--settings")
+    if given is None:
         return {}
     if given.lstrip().startswith("{"):
         return json_text(given, "--settings")
-    if not (file := run.folder / given).is_file():
+    file = run.folder / given
+    if not file.is_file():
         raise InputError(f"--settings: {given} is not a file")
     return json_file(file)
 

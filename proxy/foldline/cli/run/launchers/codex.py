@@ -27,7 +27,8 @@ CHATGPT = "https://chatgpt.com/backend-api/codex"
 
 
 def launch(run: Invocation) -> Changes:
-    if flag := run.arguments.flag("--remote", "--cloud"):
+    flag = run.arguments.flag("--remote", "--cloud")
+    if flag:
         raise InputError(f"with {flag}, another Codex calls the model, out of this run's reach")
     config = _config(run)
     provider = "--oss" if run.arguments.flag("--oss") else text_at(config, "model_provider") or "openai"
@@ -53,7 +54,8 @@ def _config(run: Invocation) -> Config:
     files = [SYSTEM_CONFIG]
     if not run.arguments.flag("--ignore-user-config"):
         files.append(home / "config.toml")
-    if profile := run.arguments.value("-p", "--profile"):
+    profile = run.arguments.value("-p", "--profile")
+    if profile:
         files.append(home / f"{profile}.config.toml")
     return merged(*map(toml_file, files), *map(_override, run.arguments.values("-c", "--config")))
 
@@ -82,11 +84,13 @@ def _upstream_of_login(run: Invocation) -> str:
 
 def _handover(run: Invocation, config: Config) -> Config:
     """The model catalogue caps both settings, so Codex gets a copy of its catalogue with larger windows."""
-    if own := text_at(config, "model_catalog_json"):
+    own = text_at(config, "model_catalog_json")
+    if own:
         catalogue = json_file(run.path("CODEX_HOME", run.home / ".codex") / Path(own).expanduser())
     else:
         catalogue = json_text(run.ask(["debug", "models", "--bundled"], run.folder).stdout, "Codex's list of models")
-    if not (models := list_at(catalogue, "models")):
+    models = list_at(catalogue, "models")
+    if not models:
         raise InputError("Codex did not list its models; check that `codex debug models` works")
     raised = {"context_window": ENDLESS_WINDOW, "max_context_window": ENDLESS_WINDOW}
     file = run.scratch_file("codex-models.json", catalogue | {"models": [model | raised for model in models]})
@@ -95,6 +99,7 @@ def _handover(run: Invocation, config: Config) -> Config:
 
 
 def _flags(settings: Config) -> list[str]:
-    return [
-        word for key, value in settings.items() for word in ("-c", f"{key}={json.dumps(value, ensure_ascii=False)}")
-    ]
+    flags = []
+    for key, value in settings.items():
+        flags += ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
+    return flags

@@ -40,7 +40,8 @@ class Invocation:
         return self.folder / (self.variables.get(variable) or default)
 
     def scratch_file(self, name: str, content: object) -> str:
-        (file := self.scratch / name).write_text(json.dumps(content), encoding="utf-8")
+        file = self.scratch / name
+        file.write_text(json.dumps(content), encoding="utf-8")
         return str(file)
 
 

@@ -35,7 +35,10 @@ def launch(run: Invocation) -> Changes:
         raise InputError("the opencode server calls the model; start that with `foldline run opencode serve`")
     config = json_text(_answer(run, "debug", "config"), "opencode's configuration")
     listed = _LISTED_MODEL.findall(_answer(run, "models", "--verbose"))
-    models = {_name(model): model for model in (json_text(text, "opencode's models") for text in listed)}
+    models = {}
+    for text in listed:
+        model = json_text(text, "opencode's models")
+        models[_name(model)] = model
     upstreams = _upstreams(run, config, list(models.values()))
 
     chosen = _chosen_model(run, config, models)

@@ -37,7 +37,7 @@ class _Setup(NamedTuple):
     variables: Mapping[str, str]
 
 
-class _Endpoint(NamedTuple):
+class _ModelAddress(NamedTuple):
     auth_type: str
     url: str
     entry: Config  # in `modelProviders`; empty if the model is not listed there
@@ -46,7 +46,8 @@ class _Endpoint(NamedTuple):
 def launch(run: Invocation) -> Changes:
     system = run.path(SYSTEM, SYSTEM_FOLDER / "settings.json")
     defaults = run.path(DEFAULTS, system.with_name("system-defaults.json"))
-    setup, personal = (_setup(run, system, defaults, project=project) for project in (True, False))
+    setup = _setup(run, system, defaults, project=True)
+    personal = _setup(run, system, defaults, project=False)
     main = _endpoint(run, setup)
     if main.auth_type not in _USUAL:
         raise InputError(
@@ -72,30 +73,37 @@ def launch(run: Invocation) -> Changes:
 
 def _setup(run: Invocation, system: Path, defaults: Path, *, project: bool) -> _Setup:
     home = run.path("QWEN_HOME", run.home / ".qwen")
-    files = [defaults, home / "settings.json", *[run.folder / ".qwen/settings.json"] * project, system]
+    project_files = [run.folder / ".qwen/settings.json"] if project else []
+    files = [defaults, home / "settings.json", *project_files, system]
     layers = [json_file(file) for file in files]
     settings = merged(*layers)
     for layer in layers:  # this table is replaced whole, not merged
-        settings |= {"modelProviders": layer["modelProviders"]} if "modelProviders" in layer else {}
-    nearby = [folder / name for folder in run.folders if project for name in (".qwen/.env", ".env")]
+        if "modelProviders" in layer:
+            settings["modelProviders"] = layer["modelProviders"]
+    nearby = []
+    if project:
+        for folder in run.folders:
+            nearby += [folder / ".qwen/.env", folder / ".env"]
     dotenv = next(filter(Path.is_file, [*nearby, home / ".env", run.home / ".env"]), None)
     return _Setup(settings, {**table_at(settings, "env"), **(dotenv_file(dotenv) if dotenv else {}), **run.variables})
 
 
-def _endpoint(run: Invocation, setup: _Setup) -> _Endpoint:
+def _endpoint(run: Invocation, setup: _Setup) -> _ModelAddress:
     settings, variables = setup
-    complete = (t for t in _USUAL if all(variables.get(f"{t.upper()}_{v}") for v in ("API_KEY", "MODEL", "BASE_URL")))
     auth = table_at(settings, "security", "auth")
-    auth_type = run.arguments.value("--auth-type") or text_at(auth, "selectedType") or next(complete, "")
-    auth_type, flagged = auth_type.removesuffix("-responses"), run.arguments.value("-m", "--model")
+    auth_type = run.arguments.value("--auth-type") or text_at(auth, "selectedType") or _auth_type_in(variables)
+    auth_type = auth_type.removesuffix("-responses")
+    flagged = run.arguments.value("-m", "--model")
     model = (
         flagged
         or text_at(settings, "model", "name")
         or variables.get(f"{auth_type.upper()}_MODEL")
         or variables.get("QWEN_MODEL", "")
     )
-    providers = [name for name in table_at(settings, "modelProviders") if _auth_type_of(name, settings) == auth_type]
-    entries = [e for name in providers for e in list_at(settings, "modelProviders", name) if text_at(e, "id") == model]
+    entries = []
+    for provider in table_at(settings, "modelProviders"):
+        if _auth_type_of(provider, settings) == auth_type:
+            entries += [one for one in list_at(settings, "modelProviders", provider) if text_at(one, "id") == model]
     picked = "" if flagged else text_at(settings, "model", "baseUrl")  # `/model` saves it, as ids may repeat
     entry: Config = min(entries, key=lambda entry: entry.get("baseUrl") != picked, default={})
     url = (
@@ -105,7 +113,15 @@ def _endpoint(run: Invocation, setup: _Setup) -> _Endpoint:
         or text_at(auth, "baseUrl")
         or _USUAL.get(auth_type, "")
     )
-    return _Endpoint(auth_type, Template(url).safe_substitute(variables), entry)
+    return _ModelAddress(auth_type, Template(url).safe_substitute(variables), entry)
+
+
+def _auth_type_in(variables: Mapping[str, str]) -> str:
+    """The first for which a key, a model and a base URL are all set."""
+    for auth_type in _USUAL:
+        if all(variables.get(f"{auth_type.upper()}_{name}") for name in ("API_KEY", "MODEL", "BASE_URL")):
+            return auth_type
+    return ""
 
 
 def _auth_type_of(provider: str, settings: Config) -> str:
@@ -113,7 +129,7 @@ def _auth_type_of(provider: str, settings: Config) -> str:
     return (text_at(settings, "providerProtocol", provider) or provider).removesuffix("-responses")
 
 
-def _output_limit(setup: _Setup, main: _Endpoint) -> dict[str, str]:
+def _output_limit(setup: _Setup, main: _ModelAddress) -> dict[str, str]:
     """qwen-code fits its output limit to the window, which it is no longer told."""
     window = table_at(main.entry or table_at(setup.settings, "model"), "generationConfig").get("contextWindowSize")
     if isinstance(window, int) and 0 < window < SMALL_WINDOW and OUTPUT_LIMIT not in setup.variables:
@@ -121,7 +137,7 @@ def _output_limit(setup: _Setup, main: _Endpoint) -> dict[str, str]:
     return {}
 
 
-def _model_providers(run: Invocation, setup: _Setup, main: _Endpoint, main_url: str) -> Config:
+def _model_providers(run: Invocation, setup: _Setup, main: _ModelAddress, main_url: str) -> Config:
     """The user's list of models, each behind a proxy, so that `/model` can switch between them."""
 
     def pointed(auth_type: str, entry: Config) -> Config:
@@ -132,9 +148,10 @@ def _model_providers(run: Invocation, setup: _Setup, main: _Endpoint, main_url: 
         return merged(entry, {"baseUrl": url}, _ENDLESS if run.takes_over else {})
 
     listed = table_at(setup.settings, "modelProviders")
-    changed = {
-        name: [pointed(_auth_type_of(name, setup.settings), e) for e in list_at(listed, name)] for name in listed
-    }
+    changed = {}
+    for provider in listed:
+        auth_type = _auth_type_of(provider, setup.settings)
+        changed[provider] = [pointed(auth_type, entry) for entry in list_at(listed, provider)]
     return {"modelProviders": changed} if changed else {}
 
 

@@ -190,3 +190,19 @@ def test_a_reminder_in_the_system_role_is_no_instruction(dialect):
 )
 def test_what_is_unread_follows_the_models_own_latest_answer(later, unread):
     assert speakers_in(chat, [TASK, assistant("Which one?"), *later], "aider").unread == unread
+
+
+@pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.NAME)
+@pytest.mark.parametrize("heading", ["", "[SYSTEM NOTIFICATION - NOT USER INPUT]\nThis is automated.\n\n"])
+@pytest.mark.parametrize("place", ["alone", "in a reminder", "after a result"])
+def test_a_background_report_is_a_result_wherever_it_arrives(dialect, heading, place):
+    report = f"{heading}<task-notification>\n<result>The leak is in connect.</result>\n</task-notification>"
+    arrival = {
+        "alone": [assistant("Waiting."), user(report)],
+        "in a reminder": [assistant("Waiting."), user(reminder(report))],
+        "after a result": [calls("Read", path="a.py"), result(f"x = 1\n\n{reminder(report)}")],
+    }
+    speakers = speakers_in(dialect, [user("Find the leak."), *arrival[place]], "claude")
+    assert speakers.live == 0
+    assert [part.author for part in speakers.parts(2) if part.topic == "report"] == ["result"]
+    assert "The leak is in connect." in speakers.text(2, "result")

@@ -11,16 +11,22 @@ from foldline.agents.calls.purposes import ends_the_turn
 from foldline.agents.parts import acknowledges
 from foldline.agents.speakers import Speakers
 from foldline.core.conversation import pairs_in
+from foldline.core.text import STEM_LENGTH, stems
 
 Group = Sequence[int]  # the indices of its messages
 
 LONGEST_RUN = 8  # user messages in a row that count as sent together
-FOLLOW_UPS = 4  # later requests that may still be about an attachment
-MOST_MATERIAL = 20  # messages
+FOLLOW_UPS = 4  # later requests that may still be about an attachment or a paste without naming it
+MOST_MATERIAL = 20  # messages; fitting each one in takes time, and more seldom fit
+REQUESTS_SEARCHED = 50  # for a paste that the open request names
+LONGEST_LEAD_IN = 200  # characters with which a person says what they are pasting
+TAKEN_IN_SHARE = 1 / 4  # of a paste's size; an answer that is any longer has already worked the paste through
 SMALLEST_DOCUMENT = 500  # tokens; a shorter message fits in the note whole
 MOST_DOCUMENTS = 4  # in a row; more are a conversation about documents
 SHORTEST_ANSWER = 25  # characters; a shorter answer only acknowledges a document, in whatever language
-HABIT = 2  # calls of a tool that show how a client uses it
+LONGEST_REPLY = 100  # tokens; a longer request mostly explains itself
+HABIT = 2  # uses of a tool or a word; one alone shows no habit
+HABITUAL_SHARE = 1 / 3  # of the person's messages; a word that is in more, such as "please", names nothing
 
 
 # Requests
@@ -150,6 +156,20 @@ def material(speakers: Speakers) -> Iterator[Group]:
             break
 
 
+def answer_replied_to(speakers: Speakers) -> Group:
+    """The answer just before a short request that the model has yet to read. "Option 2, please" is nothing alone."""
+    live = speakers.live
+    messages = speakers.conversation.messages
+    if not live or live < speakers.unread or speakers.unread == 0:
+        return []
+    if speakers.conversation.count(speakers.text(live, "person")) > LONGEST_REPLY:
+        return []
+    answer = speakers.unread - 1
+    if messages[answer].calls and not ends_the_turn(messages[answer].calls[-1].name):
+        return []  # the person has broken into the model's work
+    return speakers.conversation.step(answer)
+
+
 def opening_documents(speakers: Speakers) -> list[range]:
     """For each document with which the history opens, the messages from the start to its acknowledgement."""
     documents = _documents(speakers, _first_user_turns(speakers))
@@ -178,7 +198,7 @@ def _documents(speakers: Speakers, turns: range) -> Iterator[int]:
             return
         message = speakers.conversation.messages[index]
         meant_for_use = "```" in message.text or index + 2 == speakers.live
-        is_document = bool(message.attachments) or (message.tokens >= SMALLEST_DOCUMENT and meant_for_use)
+        is_document = bool(message.attachments) or (meant_for_use and _is_paste(speakers, index))
         if is_document and _is_from_the_person(speakers, index):
             yield index
         elif speakers.wrote(index, "person"):
@@ -198,3 +218,64 @@ def _was_only_acknowledged(speakers: Speakers, index: int) -> bool:
 
 def _is_from_the_person(speakers: Speakers, index: int) -> bool:
     return speakers.wrote(index, "person") or speakers.wrote(index, "material")
+
+
+# Pastes
+
+
+def pastes(speakers: Speakers) -> Iterator[int]:
+    """The person's long messages that the open request is likely about, the latest first.
+
+    That is so if the request names one, or if one came shortly before it and the model has done little with it yet.
+    """
+    requests = open_requests(speakers)
+    if not requests:
+        return
+    request = requests[-1]
+    earlier = list(islice(speakers.requests_before(request), REQUESTS_SEARCHED))
+    typed = [index for index in earlier if not _is_paste(speakers, index)]
+    brings_its_own = _is_paste(speakers, request)  # as each turn of a translation does
+    names = set() if brings_its_own else _telling_words(speakers, request, typed)
+
+    follow_ups = 0
+    next_request = request
+    for index in earlier:
+        if index in typed:
+            follow_ups += 1
+        elif not names.isdisjoint(stems(_lead_in(speakers, index))):
+            yield index
+        elif follow_ups <= FOLLOW_UPS:
+            awaits_use = not brings_its_own and _was_only_taken_in(speakers, index, next_request)
+            if awaits_use or _was_only_acknowledged(speakers, index):
+                yield index
+        next_request = index
+
+
+def _is_paste(speakers: Speakers, index: int) -> bool:
+    conversation = speakers.conversation
+    message = conversation.messages[index]
+    if message.role != "user" or message.tokens < SMALLEST_DOCUMENT:
+        return False
+    return conversation.count(speakers.text(index, "person", "material")) >= SMALLEST_DOCUMENT
+
+
+def _was_only_taken_in(speakers: Speakers, paste: int, next_request: int) -> bool:
+    totals = speakers.conversation.totals
+    answered_in = totals[next_request] - totals[paste + 1]
+    return answered_in <= speakers.conversation.messages[paste].tokens * TAKEN_IN_SHARE
+
+
+def _lead_in(speakers: Speakers, paste: int) -> str:
+    """Its first line, such as "Here is the interview:". A line that runs on is already the pasted text."""
+    first_line = speakers.text(paste, "person").lstrip().partition("\n")[0]
+    return first_line if len(first_line) <= LONGEST_LEAD_IN else ""
+
+
+def _telling_words(speakers: Speakers, request: int, others: Sequence[int]) -> set[str]:
+    """The stems of the request's long words, less those that the person uses so often that they name nothing."""
+    uses = Counter[str]()
+    for index in others:
+        uses.update(stems(speakers.text(index, "person")))
+    habitual = max(len(others) * HABITUAL_SHARE, HABIT)
+    words = stems(speakers.text(request, "person"))
+    return {word for word in words if len(word) == STEM_LENGTH and uses[word] < habitual}

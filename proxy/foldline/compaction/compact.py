@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 
+from foldline.agents.opening import Opening
 from foldline.compaction import texts
 from foldline.compaction.fit import fit
 from foldline.compaction.fold import Cut, Fold
 from foldline.compaction.intake.repeats import without_pointers
 from foldline.compaction.repeated_reads import with_earlier_result
 from foldline.compaction.strategies import STRATEGIES
-from foldline.compaction.thresholds import TARGET_SHARE
+from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE, TARGET_SHARE
 from foldline.core.checkpoint import Checkpoint
+
+LEAST_ASKED_TARGET = 2500  # tokens; enough for the last answer and a note with all of its sections
 
 
 def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Checkpoint | None:
@@ -40,12 +43,17 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
 
 
 def _target_in_proportion(fold: Fold, size: int) -> int:
-    """A fold that is asked for early keeps the same share of the history as one at the threshold would."""
+    """A fold that is asked for early keeps the same share of the history as one at the threshold would.
+
+    Of a short history it keeps more, since there is no lack of room to make up for a note that loses the details.
+    """
     fixed, budget = fold.conversation.fixed, fold.budget
     share = TARGET_SHARE
     if budget.threshold > budget.target:
         share = (budget.target - fixed) / (budget.threshold - fixed)
-    return fixed + int((size - fixed) * share)
+    history = size - fixed
+    least = min(LEAST_ASKED_TARGET, history * HIGHEST_TARGET_SHARE, budget.target - fixed)
+    return fixed + int(max(history * share, least))
 
 
 def _least_gain(fold: Fold, size: int) -> float:
@@ -63,6 +71,7 @@ def _least_gain(fold: Fold, size: int) -> float:
 def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
     kept = fold.kept(cut.start)
     folded = sorted(set(range(cut.start)).difference(kept))
+    opening = fold.held.opening if folded else Opening()
     note = fold.note(cut)
     restated = fold.held.restatement.text_before(cut.start)
     if folded and not note:
@@ -71,7 +80,8 @@ def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
         fold.previous,
         start=cut.start,
         kept=kept,
-        opening=fold.held.opening if folded else 0,
+        opening=opening.messages,
+        opening_characters=opening.characters,
         note=f"{note}\n\n{restated}" if restated else note,
         summary=fold.summary,
         replaced={index: text for index, text in cut.replaced.items() if index >= cut.start},

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from foldline.agents.opening import clients_opening
 from foldline.agents.speakers import Speakers
 from foldline.compaction import note, texts
-from foldline.compaction.held import SHORTEST_NOTE_TOKENS, HeldMessages, are_on_one_side, choose_held
+from foldline.compaction.held import SHORTEST_NOTE_TOKENS, HeldMessages, are_on_one_side, choose_held, opening_tokens
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.config.policy import Policy
@@ -52,7 +53,7 @@ class Fold:
 
     @cached_property
     def held(self) -> HeldMessages:
-        return choose_held(self.speakers, self.budget, self.lookup_method)
+        return choose_held(self.speakers, self.previous, self.budget, self.lookup_method)
 
     def kept(self, start: int) -> tuple[int, ...]:
         """The messages that stay whole although they lie before a cut at `start`."""
@@ -85,7 +86,7 @@ class Fold:
     def cuts_back(self) -> Iterator[int]:
         """The steps, newest first, at which a cut would not put two turns of one side next to each other."""
         messages = self.conversation.messages
-        turns = [index for index in self.held.whole[self.held.opening :] if not messages[index].permanent]
+        turns = [index for index in self.held.whole[self.held.opening.messages :] if not messages[index].permanent]
         for step in self.conversation.steps_back():
             while turns and turns[-1] >= step:
                 turns.pop()
@@ -103,7 +104,7 @@ class Fold:
             if step < self.previous.start or (most_messages and end - step > most_messages):
                 break
             used += self._tokens_between(step, start, replaced)
-            if used + self._held_tokens_before(step) - self._surplus > tokens:
+            if used + self._held_tokens_before(step) - max(self._surplus, self._instruction_tokens) > tokens:
                 break
             start = step
         return start
@@ -152,7 +153,20 @@ class Fold:
 
     def _held_tokens_before(self, start: int) -> int:
         whole = sum(self.conversation.messages[index].tokens for index in self.kept(start))
-        return whole + self.held.restatement.tokens_before(start)
+        split_off = self._split_off_tokens if start > self.held.opening.messages else 0
+        return whole + split_off + self.held.restatement.tokens_before(start)
+
+    @cached_property
+    def _split_off_tokens(self) -> int:
+        """Of the opening's last blocks, if the rest of their message is not held."""
+        return opening_tokens(self.conversation, self.held.opening, counted=self.held.whole)
+
+    @cached_property
+    def _instruction_tokens(self) -> int:
+        """Of the client's opening. Like instructions in the note, it comes on top of the target."""
+        if self.held.opening != clients_opening(self.speakers):
+            return 0
+        return opening_tokens(self.conversation, self.held.opening, counted=())
 
     @cached_property
     def _held_tokens(self) -> int:
@@ -184,8 +198,16 @@ class Fold:
             protected=self.policy.protected_tools,
             offer=self._offer(cut.start, ceiling),
             restated=self.held.restatement.messages,
+            ahead=self._instructions_ahead(),
         )
         return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling)
+
+    def _instructions_ahead(self) -> list[str]:
+        opening = self.held.opening
+        if not opening.characters:
+            return []
+        text = self.conversation.messages[opening.messages].text[: opening.characters]
+        return [part.text for part in self.speakers.parts(opening.messages) if part.text in text]
 
     def _offer(self, start: int, ceiling: int) -> str:
         """How the note tells the model to look up what is left out."""

@@ -1,11 +1,12 @@
 """Chooses the messages that stay wherever a history is cut.
 
 They claim room in this order: those that no fold may drop, the newest step, the open requests, the step that ended the
-mode in which a request was made, and the material in hand. Three rules hold for whatever is chosen:
+mode in which a request was made, the answer that a short request replies to, the material in hand, the pastes that the
+request is about, what the model has had to read again, and the client's opening instructions. Three rules hold:
 
 1. Roles alternate among the held messages as they did in the client's history.
 2. Held messages follow the note. So a person's message is held only together with all that the person has said since,
-   or an order would come after its own withdrawal. Documents that open the history go ahead of the note instead.
+   or an order would come after its own withdrawal. What opens the history goes ahead of the note instead.
 3. An open request or a newest step that cannot stay a real message is restated after the note, clipped if need be.
 """
 
@@ -15,11 +16,14 @@ from typing import NamedTuple
 
 from foldline.agents import in_hand
 from foldline.agents.in_hand import Group
+from foldline.agents.opening import Opening, clients_opening
 from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.lookups.methods import LookupMethod
+from foldline.compaction.repeated_reads import steps_read_again
 from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_newest_step, restate_requests
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import FRAMING
+from foldline.core.checkpoint import FRAMING, Checkpoint
+from foldline.core.conversation import Conversation
 
 SHORTEST_NOTE_TOKENS = 32  # for the line that says which messages are left out, and how to read one
 SMALLEST_RESULT = 60  # tokens; a stub, or a result that is clipped as far as it can be, takes about so many
@@ -30,17 +34,23 @@ SAFE_SHARE = 0.7  # during tool work, so much is held even if the newest results
 FULLEST_SHARE = 0.9  # more is held while it takes no more than this together with them
 LATER_WORDS_SHARE = 0.2  # for the steps that hold what the person said later; beyond it, restating is cheaper
 MOST_FOR_LATER_WORDS = 6000  # tokens; the same limit, in a large window
+PASTES_SHARE = 0.5  # that a request is about a paste is a guess, so the note and the work keep the other half
+OPENING_SHARE = 0.2  # longer instructions go into the note, which can cut them to their outline
 
-RESTATED_SHARE = 0.25  # of the threshold, for a clipped request; as much again for what has been said since
+# Shares of what the system messages and the tools leave of the threshold.
+REPLIED_TO_SHARE = 0.25  # of a longer answer, the note keeps the lists and the conclusion
+RESTATED_SHARE = 0.25  # for a clipped request; as much again for what has been said since
 
 
 class HeldMessages(NamedTuple):
     whole: tuple[int, ...]  # the messages that stay as they are, in order
-    opening: int  # so many messages from the start are among them, and go ahead of the note
+    opening: Opening  # what goes ahead of the note; its whole messages are among `whole`
     restatement: Restatement
 
 
-def choose_held(speakers: Speakers, budget: Budget, lookup_method: LookupMethod | None) -> HeldMessages:
+def choose_held(
+    speakers: Speakers, previous: Checkpoint, budget: Budget, lookup_method: LookupMethod | None
+) -> HeldMessages:
     conversation = speakers.conversation
     room = budget.limit - conversation.fixed - SHORTEST_NOTE_TOKENS - FRAMING
     holder = _Holder(speakers, room)
@@ -49,7 +59,7 @@ def choose_held(speakers: Speakers, budget: Budget, lookup_method: LookupMethod 
 
     if holder.newest_step_is_too_large():
         restatement = restate_newest_step(speakers, requests, min(allowance, room // 4), lookup_method)
-        return HeldMessages(tuple(sorted(holder.permanent)), 0, restatement)
+        return HeldMessages(tuple(sorted(holder.permanent)), Opening(), restatement)
 
     holder.hold_if_just_sent()
     for group in in_hand.request_groups(speakers):
@@ -60,6 +70,22 @@ def choose_held(speakers: Speakers, budget: Budget, lookup_method: LookupMethod 
 
     for group in _changes_of_mode(speakers, holder.whole):
         holder.hold(group)
+    answer = in_hand.answer_replied_to(speakers)
+    if answer and holder.tokens(answer) <= (budget.threshold - conversation.fixed) * REPLIED_TO_SHARE:
+        holder.hold(answer)
+    _hold_material(speakers, holder)
+    _hold_pastes(speakers, holder, int(room * PASTES_SHARE))
+    for step in steps_read_again(speakers, previous):
+        holder.hold(step)
+    holder.hold_the_clients_opening(int(room * OPENING_SHARE))
+
+    # Material brings the later requests with it, so one that was to be restated may be whole after all.
+    restatement = restate_requests(speakers, requests, holder.whole, allowance, lookup_method)
+    whole = {*range(holder.opening.messages), *holder.whole}
+    return HeldMessages(tuple(sorted(whole)), holder.opening, restatement)
+
+
+def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
     documents = in_hand.opening_documents(speakers)
     for group in in_hand.material(speakers):
         if not documents or group[0] not in documents[-1]:
@@ -67,9 +93,23 @@ def choose_held(speakers: Speakers, budget: Budget, lookup_method: LookupMethod 
     for messages in documents:
         holder.hold_ahead_of_the_note(messages)
 
-    # Material brings the later requests with it, so one that was to be restated may be whole after all.
-    restatement = restate_requests(speakers, requests, holder.whole, allowance, lookup_method)
-    return HeldMessages(tuple(sorted({*range(holder.opening), *holder.whole})), holder.opening, restatement)
+
+def _hold_pastes(speakers: Speakers, holder: "_Holder", tokens: int) -> None:
+    """The latest that fit in `tokens`. Those that open the history need none of the later messages to stay too."""
+    conversation = speakers.conversation
+    pastes = []
+    for index in in_hand.pastes(speakers):
+        if index >= holder.opening.messages and conversation.messages[index].tokens <= tokens:
+            tokens -= conversation.messages[index].tokens
+            pastes.append(index)
+    for index in reversed(pastes):
+        answer = conversation.step(index + 1)
+        ends_as_the_assistants = conversation.messages[answer[-1]].role == "assistant"
+        if index == holder.opening.messages and ends_as_the_assistants:
+            holder.hold_ahead_of_the_note(range(answer.stop))
+    for index in pastes:
+        if index >= holder.opening.messages:
+            holder.hold([index])
 
 
 def _changes_of_mode(speakers: Speakers, whole: Collection[int]) -> list[Group]:
@@ -97,14 +137,14 @@ class _Holder:
         self._chosen: set[int] = set()  # `whole`, less the turns that are there only for roles to alternate
         self.permanent = {index for index, message in enumerate(self._messages) if message.permanent}
         self.whole = set(self.permanent)  # those that follow the note
-        self.opening = 0
+        self.opening = Opening()
 
     def newest_step_is_too_large(self) -> bool:
         """Whether it cannot fit beside the live request even with its results clipped, and restating would help."""
         if self._is_just_sent() and self._speakers.live in self._newest:
             return False
         smallest = self._smallest_newest_step(self.permanent)
-        return smallest > 2 * SHORTEST_QUOTE and smallest + self._tokens(self.permanent) + SHORTEST_QUOTE > self._room
+        return smallest > 2 * SHORTEST_QUOTE and smallest + self.tokens(self.permanent) + SHORTEST_QUOTE > self._room
 
     def hold_if_just_sent(self) -> None:
         """The model has yet to read such a request, so it is never clipped. If it cannot fit, the client is told."""
@@ -116,12 +156,12 @@ class _Holder:
     def hold(self, group: Group) -> None:
         chosen = self._with_later_words({*self._chosen, *group})
         whole = self._alternating(chosen)
-        for_later_words = self._tokens(whole) - self._tokens(self._alternating({*self._chosen, *group}))
+        for_later_words = self.tokens(whole) - self.tokens(self._alternating({*self._chosen, *group}))
         # A picture cannot be restated, so it is worth whatever room there is.
         has_attachments = any(self._messages[index].attachments for index in group)
         if for_later_words > min(self._room * LATER_WORDS_SHARE, MOST_FOR_LATER_WORDS) and not has_attachments:
             return
-        as_short_as_a_quote = not self._chosen and self._tokens(whole - self.permanent) <= SHORTEST_QUOTE
+        as_short_as_a_quote = not self._chosen and self.tokens(whole - self.permanent) <= SHORTEST_QUOTE
         if as_short_as_a_quote or self._fits(whole):
             self._chosen = chosen
             self.whole = whole
@@ -129,25 +169,35 @@ class _Holder:
     def hold_ahead_of_the_note(self, messages: range) -> None:
         live = self._speakers.live
         if (live is None or live >= messages.stop) and self._fits({*self.whole, *messages}):
-            self.opening = messages.stop
+            self.opening = Opening(messages.stop)
+
+    def hold_the_clients_opening(self, most_tokens: int) -> None:
+        if self.opening.messages:
+            return
+        opening = clients_opening(self._speakers)
+        tokens = opening_tokens(self._speakers.conversation, opening, self.whole)
+        if tokens <= most_tokens and self._fits(self.whole, beside=tokens):
+            self.opening = opening
 
     def reserve(self, tokens: int) -> None:
         self._room -= tokens
 
     def room_left(self) -> int:
-        return self._room - self._tokens(self.whole) - self._smallest_newest_step(self.whole)
+        return self._room - self.tokens(self.whole) - self._smallest_newest_step(self.whole)
 
     def _is_just_sent(self) -> bool:
         live = self._speakers.live
         return live is not None and not self._working and len(self._messages) - live <= JUST_SENT
 
-    def _fits(self, whole: set[int]) -> bool:
-        with_newest_step = self._tokens({*whole, *self._newest})
+    def _fits(self, whole: set[int], beside: int = 0) -> bool:
+        """Whether these messages fit together with the opening and with so many tokens `beside` them."""
+        whole = whole.union(range(self.opening.messages))
+        with_newest_step = self.tokens({*whole, *self._newest}) + beside
         if not self._working:
             return with_newest_step <= self._room
         if with_newest_step <= self._room * FULLEST_SHARE:
             return True
-        alone = self._tokens(whole)
+        alone = self.tokens(whole) + beside
         return alone <= self._room * SAFE_SHARE and alone + self._smallest_newest_step(whole) <= self._room
 
     def _smallest_newest_step(self, counted: Collection[int]) -> int:
@@ -160,7 +210,7 @@ class _Holder:
                 tokens += clipped if message.role == "tool" else message.tokens
         return tokens
 
-    def _tokens(self, indices: Iterable[int]) -> int:
+    def tokens(self, indices: Iterable[int]) -> int:
         return sum(self._messages[index].tokens for index in indices)
 
     def _with_later_words(self, chosen: set[int]) -> set[int]:
@@ -188,6 +238,14 @@ class _Holder:
                 start = max(conversation.step(start - 1).start, earlier + 1)
             whole.update(range(start, later))
         return whole
+
+
+def opening_tokens(conversation: Conversation, opening: Opening, counted: Collection[int]) -> int:
+    """What goes ahead of the note, less the messages in `counted`."""
+    tokens = sum(conversation.messages[index].tokens for index in range(opening.messages) if index not in counted)
+    if opening.characters and opening.messages not in counted:
+        tokens += conversation.count(conversation.messages[opening.messages].text[: opening.characters])
+    return tokens
 
 
 def are_on_one_side(speakers: Speakers, first: int, second: int) -> bool:

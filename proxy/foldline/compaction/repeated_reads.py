@@ -1,4 +1,6 @@
-"""Gives the model an earlier result back when a client only points at it.
+"""What to do when the model reads again what a fold has left out.
+
+If it gets the text, it has shown that it needs it, so the next folds keep that step while the same request is open.
 
 Some clients answer a second read with "unchanged, use the earlier result", not knowing that a fold has left that result
 out. Their wordings differ, so the case is told by its shape: the same read again, with a far shorter result. The short
@@ -6,7 +8,9 @@ result stays as it is, and the earlier text follows it under a label, since it m
 """
 
 from dataclasses import replace
+from itertools import islice
 
+from foldline.agents import in_hand
 from foldline.agents.calls import actions_in
 from foldline.agents.calls.arguments import decoded
 from foldline.agents.calls.file_access import name_of
@@ -14,6 +18,8 @@ from foldline.agents.calls.read_only import is_result_of_a_read
 from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
 from foldline.compaction.recall.numbers import number_of
+from foldline.compaction.recall.passages import absent
+from foldline.compaction.rereads import find_rereads
 from foldline.core.checkpoint import RESULT_FRAMING, Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import clip
@@ -21,6 +27,31 @@ from foldline.core.text import clip
 LONGEST_POINTER = 200  # tokens of a result that only points at an earlier one, with a client's reminders
 FAR_LONGER = 3  # times; the results of a listing or a status differ by less than this in the ordinary way
 LEAST_SHOWN = 100  # tokens of a clipped earlier result; fewer would help nobody
+STEPS_IN_HAND = 50  # after so many steps, the work has most likely moved on from what was read again
+SAME_READ_SHARE = 1 / 2  # of a result; a later one that repeats so much of it takes its place
+
+
+def steps_read_again(speakers: Speakers, previous: Checkpoint) -> list[range]:
+    """The steps that brought back what a fold had left out, and that still show it as it is. The latest come first."""
+    conversation = speakers.conversation
+    if not previous.folded_at:
+        return []
+    request = min(in_hand.open_requests(speakers), default=0)
+    since = max(conversation.step(request).start, min(islice(conversation.steps_back(), STEPS_IN_HAND)))
+    outdated = _outdated_results(conversation, since)
+
+    steps = []
+    for reread in reversed(find_rereads(conversation, since)):
+        if reread.tokens >= conversation.messages[reread.last_seen].tokens * SAME_READ_SHARE:
+            outdated.add(reread.last_seen)
+        if not absent(previous, reread.last_seen) or absent(previous, reread.result):
+            continue
+        # A held step follows the note, which tells of later changes. So all that it shows must still be true.
+        step = conversation.step(reread.result)
+        results = [index for index in step if speakers.wrote(index, "result")]
+        if step not in steps and all(is_result_of_a_read(conversation, i) and i not in outdated for i in results):
+            steps.append(step)
+    return steps
 
 
 def with_earlier_results(conversation: Conversation, checkpoint: Checkpoint, limit: int) -> Checkpoint:
@@ -69,18 +100,20 @@ def _result_pointed_at(conversation: Conversation, checkpoint: Checkpoint, index
         if texts.EARLIER_RESULT_OPENS in checkpoint.replaced.get(earlier, ""):
             return None  # it has been given back once, and is still in the prompt
         if messages[earlier].tokens >= FAR_LONGER * result.tokens:
-            is_gone = earlier in checkpoint.replaced or (earlier < checkpoint.start and earlier not in checkpoint.kept)
-            return earlier if is_gone and not _was_changed_since(conversation, earlier) else None
+            if not absent(checkpoint, earlier):
+                return None
+            return None if earlier in _outdated_results(conversation, conversation.step(earlier).start) else earlier
     return None
 
 
-def _was_changed_since(conversation: Conversation, read: int) -> bool:
-    """Whether a later call has written a file that this result shows."""
-    names: set[str] = set()
-    for action in actions_in(conversation.messages, conversation.step(read).start):
+def _outdated_results(conversation: Conversation, start: int) -> set[int]:
+    """The results from the step at `start` on that show a file which a later call has changed."""
+    outdated = set()
+    changed_later: set[str] = set()
+    for action in reversed(actions_in(conversation.messages, start)):
         for access in action.accesses:
-            if action.result == read:
-                names.add(name_of(access.path))
-            elif access.how != "read" and name_of(access.path) in names:
-                return True
-    return False
+            if access.how != "read":
+                changed_later.add(name_of(access.path))
+            elif name_of(access.path) in changed_later:
+                outdated.add(action.result)
+    return outdated

@@ -32,6 +32,7 @@ class Entry(NamedTuple):
     pictures: Message | None = None  # a folded message whose pictures are shown again, ahead of this one
     kept: bool = False  # it stays although the steps around it are folded
     bound: bool = False  # as `Checkpoint.binds_thinking`
+    opening: str = ""  # the start of `before`, if that is the client's own opening, which no fold changes
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,7 @@ class Checkpoint:
     refused: bool = False  # the upstream has refused a rewrite of this history, and served the client's own request
     forced_at: int = 0  # the length of the history when a request's header last forced a fold, if one ever did
     opening: int = 0  # so many messages from the start are among the kept ones, and go ahead of the note
+    opening_characters: int = 0  # so much of the next message's text goes there too, whether that is kept or folded
     tools: ToolForms = ALL_WHOLE  # a change to these counts as a fold, and so sets `folded_at`
 
     @property
@@ -91,6 +93,7 @@ class Checkpoint:
             + sum(messages[i].tokens for i in (*self.kept, *self.pictures.values()))
             + sum(count(text) + FRAMING for text in (self.note, *self.inserted.values()) if text)
             + sum(self.tokens_of(conversation, i) - messages[i].tokens for i in self.replaced)
+            + (count(self._opening_text(conversation)) if self.opening not in self.kept else 0)
         )
 
     def tokens_of(self, conversation: Conversation, index: int) -> int:
@@ -104,23 +107,32 @@ class Checkpoint:
 
     def entries(self, conversation: Conversation) -> Iterator[Entry]:
         """What is forwarded after the leading system messages. The note joins a user turn that follows it."""
-        note = self.note
+        opening = self._opening_text(conversation)
+        note = f"{opening}\n\n{self.note}" if opening else self.note
         for index in (*self.kept, *range(self.start, len(conversation))):
             message = conversation.messages[index]
             before = self.inserted.get(index, "")
             if message.carried:
                 before = f"{before}\n\n{message.carried}" if before else message.carried
+            text = self.replaced.get(index)
+            if opening and index == self.opening:
+                text = message.text[len(opening) :].lstrip()
+            own_opening = ""
             if note and index >= self.opening and not message.permanent:
                 if message.role == "user":
                     before = f"{note}\n\n{before}" if before else note
+                    own_opening = opening
                 else:
-                    yield Entry(None, note)
+                    yield Entry(None, note, opening=opening)
                 note = ""
             pictures = conversation.messages[self.pictures[index]] if index in self.pictures else None
             moved, kept = index < self.folded_at, index < self.start
-            yield Entry(message, before, self.replaced.get(index), moved, pictures, kept, self.binds_thinking)
+            yield Entry(message, before, text, moved, pictures, kept, self.binds_thinking, own_opening)
         if note:
-            yield Entry(None, note)
+            yield Entry(None, note, opening=opening)
+
+    def _opening_text(self, conversation: Conversation) -> str:
+        return conversation.messages[self.opening].text[: self.opening_characters] if self.opening_characters else ""
 
 
 BLANK = Checkpoint()

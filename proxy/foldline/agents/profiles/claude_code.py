@@ -7,6 +7,9 @@ _REMINDER = "system-reminder"
 _TYPED = r"The user sent (?:a new message while you were working|the following message):\s"
 _ADVICE = r"\n\n(?:This is how Claude Code surfaces|IMPORTANT: After completing your current|Please address this mess)"
 _TYPED_DURING_WORK = Wrapper("person", _TYPED, _REMINDER, postscript=_ADVICE)
+# A background task's report comes as an element, alone or below this heading, and either may be inside a reminder.
+_NOT_THE_USER = r"\[SYSTEM NOTIFICATION - NOT USER INPUT\]"
+_REPORT_IN_A_REMINDER = element("result", _REMINDER, f"{_NOT_THE_USER}|[^<]{{0,200}}<task-notification>", "report")
 _RULES = r"Contents of (?P<subject>[^\n]{1,500}?\.md)(?: \([^\n]{1,200}\))?:"
 _MODE = r"## (?:Exited|Re-entering) Plan Mode|Plan mode is active\. The user"
 # Claude Code says these only once, so they must outlast a fold.
@@ -23,6 +26,7 @@ AGENT = Agent(
     shells=(ShellTool("Bash"),),
     wrappers=(
         _TYPED_DURING_WORK,
+        _REPORT_IN_A_REMINDER,
         Wrapper("person", _TYPED, postscript=_ADVICE),  # as a system message
         element("instruction", _REMINDER, _RULES, "rules"),
         element("instruction", _REMINDER, r"Codebase and user instructions|As you answer[^\n]*\n+# claudeMd", "rules"),
@@ -43,7 +47,8 @@ AGENT = Agent(
         element("person", "command-args"),
         element("result", "bash-stdout"),
         element("result", "bash-stderr"),
-        element("result", "task-notification"),
+        element("result", "task-notification", topic="report"),
+        Wrapper("result", _NOT_THE_USER, topic="report"),
         element("notice", "local-command-caveat"),
         element("notice", "local-command-stdout"),
         element("notice", "local-command-stderr"),
@@ -64,6 +69,7 @@ AGENT = Agent(
     ),
     appended=(
         _TYPED_DURING_WORK,
+        _REPORT_IN_A_REMINDER,
         element("instruction", _REMINDER, _RULES, "folder rules"),
         element("instruction", _REMINDER, _MODE, "mode"),
         element("notice", _REMINDER),

@@ -30,7 +30,7 @@ AGENT = Agent(
         element("notice", "codex_internal_context"),
         element("notice", "recommended_plugins"),
         element("result", "user_shell_command"),
-        element("result", "subagent_notification"),
+        element("result", "subagent_notification", topic="report"),
         Wrapper("notice", r"# Context from my IDE setup:", closes="## My request for Codex:"),
         Wrapper("instruction", "Another language model started to solve this problem", topic="summary"),
     ),

@@ -19,7 +19,7 @@ AGENT = Agent(
         element("instruction", _REMINDER, _SETTING),
         element("instruction", _REMINDER, "The approval mode changed outside", "mode"),
         element("notice", "qwen:user-prompt-submit-context"),
-        element("result", "task-notification"),
+        element("result", "task-notification", topic="report"),
         Wrapper("notice", r"Here is (?:the|a summary of changes in the) user's editor context"),
         Wrapper("person", r"\[User message received during tool execution\]: "),
         element("instruction", "state_snapshot", topic="summary"),

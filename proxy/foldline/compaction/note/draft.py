@@ -35,6 +35,7 @@ class Source:
     replaced: Mapping[int, str]  # results that the prompt holds only as this text
     summary: Summary
     protected: Collection[str] = ()  # the tools whose results stay in force
+    ahead: Collection[str] = ()  # the texts of the instructions that are sent ahead of the note
     offer: str = ""  # tells the model how to look up what is left out
     restated: Collection[int] = ()  # folded messages in which the person's words follow the note, so it leaves them out
 

@@ -56,6 +56,7 @@ def _admitted(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int
 def _instructions(draft: Draft, edge: int) -> list[Quote]:
     """A reminder that is sent again with one line changed takes its room only once, where it was sent last."""
     always_sent = {message.text for message in draft.source.conversation.leading}
+    always_sent.update(draft.source.ahead)
     sent_later: set[tuple[str, str, str]] = set()
     newest_first = []
     for part in reversed(draft.speakers.instructions):

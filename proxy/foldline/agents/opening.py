@@ -1,0 +1,61 @@
+"""Finds the instructions with which a client opens its history, such as the project's rules and the list of skills.
+
+They never change, so a fold leaves them where they are, ahead of the note, and the provider's cache keeps them. A
+client sends them as messages of their own, or as the first text blocks of the person's first message.
+"""
+
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from foldline.agents.profiles import user_role_wrappers
+from foldline.agents.speakers import Speakers
+from foldline.agents.wrappers import Piece, split
+
+
+class Opening(NamedTuple):
+    """A place near the start of a history. All that lies before it goes ahead of the note."""
+
+    messages: int = 0  # whole ones
+    characters: int = 0  # of the text of the message after those
+
+
+def clients_opening(speakers: Speakers) -> Opening:
+    """It ends after the last instruction that comes before the person's first words, or before one that may end."""
+    # A mode, such as a ban on editing, is left to the note, which holds only the latest one.
+    lasting = {part.text for part in speakers.instructions if not part.origin and part.topic != "mode"}
+    opening = Opening()
+    for end, pieces in _first_blocks(speakers):
+        if not all(_belongs(piece, lasting) for piece in pieces):
+            break
+        if any(piece.author == "instruction" for piece in pieces):
+            opening = end
+    return opening
+
+
+def _belongs(piece: Piece, lasting: Collection[str]) -> bool:
+    return piece.author == "notice" or (piece.author == "instruction" and piece.text in lasting)
+
+
+def _first_blocks(speakers: Speakers) -> Iterator[tuple[Opening, list[Piece]]]:
+    """The text blocks of the user messages before the model's first answer: where each ends, and its pieces."""
+    conversation = speakers.conversation
+    wrappers = user_role_wrappers(conversation.agent)
+    for index, (message, following) in enumerate(pairwise(conversation.messages)):
+        if message.role == "assistant" and not speakers.wrote(index, "assistant"):
+            continue  # the client made this answer up
+        if message.role != "user" or message.attachments or message.carried:
+            return
+        for start, next_start in pairwise((0, *message.breaks)):
+            end = next_start - len("\n")
+            yield Opening(index, end), split(message.text[start:end], (), wrappers)
+
+        # The note is a user turn, so it may come next only where the client's own next turn is one.
+        if following.role == "user":
+            whole = index + 1
+        elif following.role == "assistant" and not speakers.wrote(index + 1, "assistant"):
+            whole = index + 2
+        else:
+            return
+        last_block = message.text[max(message.breaks, default=0) :]
+        yield Opening(whole), split(last_block, (), wrappers)

@@ -150,5 +150,8 @@ def host_traits(host: str) -> HostTraits:
 
 
 def _matching(rows: tuple[tuple[str, dict[str, Any]], ...], name: str) -> dict[str, Any]:
-    found = (traits for pattern, traits in rows if re.search(pattern, name.lower()))
-    return {trait: value for traits in found for trait, value in traits.items()}
+    found: dict[str, Any] = {}
+    for pattern, traits in rows:
+        if re.search(pattern, name.lower()):
+            found |= traits
+    return found

@@ -10,7 +10,7 @@ from foldline.core.conversation import Call, Message, Role
 from foldline.core.errors import Refusal
 from foldline.core.tokens import counter
 from foldline.core.usage import Usage
-from foldline.dialects import chat_side_calls, content, markers, pictures, sse, thinking, wire
+from foldline.dialects import chat_side_calls, content, folded_messages, markers, sse, thinking, wire
 from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Json, Request, ToolAddition
 from foldline.dialects.tools import hosted
@@ -24,6 +24,8 @@ TAKES_TEXT = False
 FIXED: tuple[str, ...] = ("tools", "functions", "response_format")
 TOOL_ADDITION_BETA = ""
 
+NAME_FRAMING = 1  # token between a speaker's name and the message
+
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
@@ -34,7 +36,9 @@ _ROLES: dict[str, Role] = {
 
 amended = thinking.amended
 unsigned = thinking.unsigned
-side_call, plain_call, response_in = chat_side_calls.side_call, chat_side_calls.plain_call, chat_side_calls.response_in
+side_call = chat_side_calls.side_call
+plain_call = chat_side_calls.plain_call
+response_in = chat_side_calls.response_in
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:
@@ -42,48 +46,65 @@ def relayed(fields: Mapping[str, Any]) -> bool:
 
 
 def read_item(item: Json, position: int, earlier: Sequence[Message], model: str) -> Sequence[Message]:
-    role, name = wire.role(item, f"{HISTORY}[{position}]"), wire.text(item.get("name"))
+    role = wire.role(item, f"{HISTORY}[{position}]")
     message = content.read(_ROLES.get(role, "assistant"), item.get("content"), position, earlier, model)
-    if role == "assistant" and (thought := reasoning.tokens_in(item.get("content"), model)):
-        message = message._replace(reasoning=thought)
-    if len(item) == 2 and "content" in item and role not in ("tool", "function"):  # nothing more to read
+    if role == "assistant":
+        thought = reasoning.tokens_in(item.get("content"), model)
+        if thought:
+            message = message._replace(reasoning=thought)
+    has_only_content = len(item) == 2 and "content" in item
+    if has_only_content and role not in ("tool", "function"):
         return [message]
-    if role == "system" and (tools := wire.mappings(item.get("tools"))):  # Kimi loads them from here on
-        return [message._replace(tokens=message.tokens + schemas.definition_tokens(tools, {}, model), permanent=True)]
+
+    added_tools = wire.mappings(item.get("tools"))
+    if role == "system" and added_tools:  # Kimi loads them from here on
+        tokens = message.tokens + schemas.definition_tokens(added_tools, {}, model)
+        return [message._replace(tokens=tokens, permanent=True)]
+    return [_with_other_fields(message, role, item, model)]
+
+
+def _with_other_fields(message: Message, role: str, item: Json, model: str) -> Message:
+    """The message with what its item holds beside the content: calls, a call's id, a speaker's name and reasoning."""
+    name = wire.text(item.get("name"))
+    call_id = None
+    if role == "tool":
+        call_id = wire.text(item.get("tool_call_id"))
+    elif role == "function":
+        call_id = name
+    speaker = name if call_id is None else ""  # a result's name is its tool's, and is counted with the call
     calls = _calls(item)
-    call_id = {"tool": wire.text(item.get("tool_call_id")), "function": name}.get(role)
-    named = 1 + counter(model)(name) if name and call_id is None else 0  # a result's name is counted with its call
-    beside = _reasoning_tokens(item, model)
-    tokens = message.tokens + named + schemas.call_tokens(calls, model) + beside
-    return [
-        message._replace(
-            tokens=tokens,
-            reasoning=message.reasoning + beside,
-            calls=calls,
-            call_id=call_id,
-            name=name if call_id is None else "",
-        )
-    ]
+    thought = _reasoning_tokens(item, model)
+
+    tokens = message.tokens + schemas.call_tokens(calls, model) + thought
+    if speaker:
+        tokens += NAME_FRAMING + counter(model)(speaker)
+    return message._replace(
+        tokens=tokens, reasoning=message.reasoning + thought, calls=calls, call_id=call_id, name=speaker
+    )
 
 
 def _reasoning_tokens(item: Json, model: str) -> int:
-    """Gateways give the same reasoning both as text and as blocks, and it is read once."""
-    blocks = wire.mappings(item.get("thinking_blocks") or item.get("reasoning_details"))
+    """Gateways give the same reasoning both as text and as blocks, and the model reads it once."""
     text = wire.text(item.get("reasoning_content") or item.get("reasoning"))
-    return max(counter(model)(text) if text else 0, sum(thinking.tokens(block, model) for block in blocks))
+    as_text = counter(model)(text) if text else 0
+    blocks = wire.mappings(item.get("thinking_blocks") or item.get("reasoning_details"))
+    as_blocks = sum(thinking.tokens(block, model) for block in blocks)
+    return max(as_text, as_blocks)
 
 
 def _calls(item: Json) -> tuple[Call, ...]:
-    made = [
-        (call.get("id"), wire.mapping(call.get("function") or call.get("custom")))
-        for call in wire.mappings(item.get("tool_calls"))
-    ]
-    if legacy := wire.mapping(item.get("function_call")):
-        made.append((legacy.get("name"), legacy))  # it has no id, and its result carries its name
-    return tuple(
-        Call(wire.text(id), wire.text(call.get("name")), wire.as_text(call.get("arguments") or call.get("input")))
-        for id, call in made
-    )
+    calls = []
+    for call in wire.mappings(item.get("tool_calls")):
+        calls.append(_call(call.get("id"), wire.mapping(call.get("function") or call.get("custom"))))
+    legacy = wire.mapping(item.get("function_call"))
+    if legacy:
+        calls.append(_call(legacy.get("name"), legacy))  # it has no id, and its result carries its name
+    return tuple(calls)
+
+
+def _call(call_id: object, function: Json) -> Call:
+    arguments = wire.as_text(function.get("arguments") or function.get("input"))
+    return Call(wire.text(call_id), wire.text(function.get("name")), arguments)
 
 
 def read_fixed(fields: Mapping[str, Any], model: str) -> tuple[int, int]:
@@ -93,7 +114,11 @@ def read_fixed(fields: Mapping[str, Any], model: str) -> tuple[int, int]:
 
 
 def output_limit(fields: Mapping[str, Any]) -> int | None:
-    return next((limit for name in chat_side_calls.OUTPUT_LIMITS if (limit := wire.number(fields.get(name)))), None)
+    for name in chat_side_calls.OUTPUT_LIMITS:
+        limit = wire.number(fields.get(name))
+        if limit:
+            return limit
+    return None
 
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
@@ -115,7 +140,7 @@ def _write(request: Request, entry: Entry) -> bytes | None:
         return thinking.as_forwarded(raw, entry, request.model)
     if not entry.before and entry.text is None:
         return raw
-    item = wire.decode(pictures.shown_again(request, entry, raw))
+    item = wire.decode(folded_messages.with_pictures(request, entry, raw))
     return wire.encode(item | {"content": content.edited(item.get("content"), entry.before, entry.text)})
 
 
@@ -125,15 +150,16 @@ def tool_addition(tools: list[Json]) -> ToolAddition:
 
 
 def text_of(response: Json) -> str | None:
-    for choice in wire.mappings(response.get("choices"))[:1]:
-        message = wire.mapping(choice.get("message"))
-        if choice.get("finish_reason") not in ("length", "content_filter", "error") and not _calls(message):
-            return content.text_of(message.get("content"))
-    return None
+    choices = wire.mappings(response.get("choices"))
+    if not choices or choices[0].get("finish_reason") in ("length", "content_filter", "error"):
+        return None
+    message = wire.mapping(choices[0].get("message"))
+    return None if _calls(message) else content.text_of(message.get("content"))
 
 
 def usage(event: Json) -> Usage | None:
-    if not (used := wire.mapping(event.get("usage"))):
+    used = wire.mapping(event.get("usage"))
+    if not used:
         return None
     details = wire.mapping(used.get("prompt_tokens_details"))
     lifetimes = wire.mapping(details.get("cache_creation_token_details") or used.get("cache_creation"))
@@ -149,10 +175,11 @@ def usage(event: Json) -> Usage | None:
 
 
 def opens(event: Json) -> bool:
-    return not any(
-        choice.get("finish_reason") or any(v for name, v in wire.mapping(choice.get("delta")).items() if name != "role")
-        for choice in wire.mappings(event.get("choices"))
-    )
+    for choice in wire.mappings(event.get("choices")):
+        output = wire.without(wire.mapping(choice.get("delta")), "role")
+        if choice.get("finish_reason") or any(output.values()):
+            return False
+    return True
 
 
 def finishes(event: Json) -> bool:
@@ -172,7 +199,8 @@ def answer(request: Request, text: str) -> bytes:
     ]
     if wire.mapping(request.fields.get("stream_options")).get("include_usage"):
         chunks.append({"choices": [], **used})
-    return b"".join(sse.event(head | {"object": "chat.completion.chunk"} | c) for c in chunks) + b"data: [DONE]\n\n"
+    events = [sse.event(head | {"object": "chat.completion.chunk"} | chunk) for chunk in chunks]
+    return b"".join(events) + b"data: [DONE]\n\n"
 
 
 def counted(tokens: int) -> bytes | None:

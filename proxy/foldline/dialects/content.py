@@ -7,7 +7,6 @@ both are read alike, and both are edited into the same prompt.
 import json
 import re
 from collections.abc import Sequence
-from itertools import accumulate
 
 from foldline.agents.text_agents import answers_a_call, is_output
 from foldline.core.checkpoint import FRAMING
@@ -21,6 +20,10 @@ LONGEST_LASTING_PART = 2000  # characters of JSON; a longer part of an unknown k
 
 # The kinds of part that Foldline can size wherever they stand, besides text and media.
 _KNOWN_KINDS = ("search_result", "tool_reference", "browser_state")
+
+LONGEST_COMMAND = 600  # characters: a name, and a focus of up to 500
+_COMMAND_NAMES = r"stats|history|config|note|clear|help|compact(?: +[^\n]{1,500})?"
+_COMMAND = re.compile(rf"(?:/context +|foldline: *)({_COMMAND_NAMES})|/context(?: +\w+)?", re.IGNORECASE)
 
 
 def read(role: Role, content: object, position: int, earlier: Sequence[Message], model: str) -> Message:
@@ -46,6 +49,8 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
     if role == "user" and is_output(text, earlier):
         role = "tool"
     command = command_in(texts[-1]) if role == "user" and texts else None
+    if command and answers_a_call(text, earlier):
+        command = None
     return Message(
         role,
         text,
@@ -55,8 +60,8 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
         unsized=unsized,
         lasting=lasting,
         continues=role in ("tool", "system"),
-        command=None if command and answers_a_call(text, earlier) else command,
-        breaks=tuple(accumulate(len(block) + 1 for block in texts[:-1])) if len(texts) > 1 else (),
+        command=command,
+        breaks=_block_starts(texts),
     )
 
 
@@ -68,12 +73,16 @@ def edited(content: object, before: str, text: str | None, kind: str = "text") -
     """`content`, or `text` in its place, with `before` ahead of it. `kind` is the dialect's type for a text part."""
     if text is not None:
         content = _replaced(content, text, kind)
-    if not before or not (parts := wire.parts(content)):
-        return before or content
+    if not before:
+        return content
+    parts = wire.parts(content)
+    if not parts:
+        return before
     if isinstance(content, str):
         return f"{before}\n\n{content}"
-    if wire.text(parts[0].get("text")):
-        return [parts[0] | {"text": f"{before}\n\n{parts[0]['text']}"}, *parts[1:]]
+    first, *others = parts
+    if wire.text(first.get("text")):
+        return [first | {"text": f"{before}\n\n{first['text']}"}, *others]
     return [{"type": kind, "text": before}, *parts]
 
 
@@ -118,13 +127,22 @@ def _is_unknown(part: Json) -> bool:
     return part.get("type") not in (*attachments.MEDIA, *_KNOWN_KINDS)
 
 
-_KNOWN = r"stats|history|config|note|clear|help|compact(?: +[^\n]{1,500})?"
-_COMMAND = re.compile(rf"(?:/context +|foldline: *)({_KNOWN})|/context(?: +\w+)?", re.IGNORECASE)
+def _block_starts(texts: list[str]) -> tuple[int, ...]:
+    """Where the second and later of these texts start, once they are joined by line breaks."""
+    starts = []
+    offset = 0
+    for text in texts[:-1]:
+        offset += len(text) + len("\n")
+        starts.append(offset)
+    return tuple(starts)
 
 
 def command_in(text: str) -> str | None:
     """The command's name in lower case, and then its argument. A `/context` with a wrong name asks for help."""
-    if len(text) > 600 or not (match := _COMMAND.fullmatch(text.strip())):
+    if len(text) > LONGEST_COMMAND:
+        return None
+    match = _COMMAND.fullmatch(text.strip())
+    if not match:
         return None
     name, _, argument = (match[1] or "help").partition(" ")
     return f"{name.lower()} {argument.strip()}".strip()

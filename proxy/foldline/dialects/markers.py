@@ -16,8 +16,11 @@ def mentioned(raw: bytes) -> bool:
 
 def last(parts: Sequence[Json]) -> Json:
     """The last marker on these parts, as the field that makes it one."""
-    marked = ({name: part[name]} for part in reversed(parts) for name in NAMES if part.get(name))
-    return next(marked, {})
+    for part in reversed(parts):
+        for name in NAMES:
+            if part.get(name):
+                return {name: part[name]}
+    return {}
 
 
 def carried(request: Request, entries: Sequence[Entry], items: list[bytes], kind: str) -> list[bytes]:
@@ -26,18 +29,36 @@ def carried(request: Request, entries: Sequence[Entry], items: list[bytes], kind
         return items
     # OpenAI sets a breakpoint of its own on the latest message, unless it is told not to.
     explicit = wire.mapping(request.fields.get("prompt_cache_options")).get("mode") == "explicit"
-    key = wire.encode("prompt_cache_breakpoint" if explicit else "cache_control")
-    marked = (request.item(position) for position in reversed(request.marked) if position >= request.leading)
-    marker = next(filter(None, (marker_in(item) for item in marked if key in item)), None)
-    if not marker or any(key in item and marker_in(item) for item in reversed(items)):
+    name = "prompt_cache_breakpoint" if explicit else "cache_control"
+    clients_items = [request.item(position) for position in request.marked if position >= request.leading]
+    marker = _last_in_items(clients_items, name)
+    if not marker or _last_in_items(items, name):
         return items
-    for n, item in enumerate(map(wire.decode, items)):
-        if item.get("role") == "user" and (parts := wire.parts(item.get("content"), kind)):
-            return [*items[:n], wire.encode(item | {"content": [*parts[:-1], parts[-1] | marker]}), *items[n + 1 :]]
+
+    for index, raw in enumerate(items):
+        item = wire.decode(raw)
+        parts = wire.parts(item.get("content"), kind)
+        if item.get("role") == "user" and parts:
+            marked = item | {"content": [*parts[:-1], parts[-1] | marker]}
+            return [*items[:index], wire.encode(marked), *items[index + 1 :]]
     return items
 
 
+def _last_in_items(items: Sequence[bytes], name: str) -> Json:
+    """The marker of the last item that has one. Only the items that mention `name` are parsed."""
+    spelt = wire.encode(name)
+    for raw in reversed(items):
+        marker = marker_in(raw) if spelt in raw else {}
+        if marker:
+            return marker
+    return {}
+
+
 def marker_in(raw: bytes) -> Json:
+    """An item's last marker. It may be on the item, on a part, or on a part inside a result."""
     item = wire.decode(raw)
     parts = wire.mappings(item.get("content") or item.get("output"))
-    return last([*(inner for part in parts for inner in wire.mappings(part.get("content"))), *parts, item])
+    inner_parts = []
+    for part in parts:
+        inner_parts += wire.mappings(part.get("content"))
+    return last([*inner_parts, *parts, item])

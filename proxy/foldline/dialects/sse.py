@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from foldline.dialects.wire import Json, encode
 
-LONGEST_EVENT = 32 << 20
+LONGEST_EVENT = 32 << 20  # bytes that are kept of one event; a generated image fits, and an endless line does not
 CONTENT_TYPE = "text/event-stream"
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
 def event(data: Json, name: str = "") -> bytes:
-    return (b"event: %s\n" % name.encode() if name else b"") + b"data: %s\n\n" % encode(data)
+    name_line = b"event: %s\n" % name.encode() if name else b""
+    return name_line + b"data: %s\n\n" % encode(data)
 
 
 class Event(NamedTuple):
@@ -24,7 +25,9 @@ class Parser:
     """Gives the same events wherever the stream's chunks happen to end."""
 
     def __init__(self) -> None:
-        self._line, self._name, self._data = bytearray(), b"", bytearray()
+        self._line = bytearray()  # the start of a line whose end has not come yet
+        self._name = b""
+        self._data = bytearray()
 
     def feed(self, chunk: bytes) -> list[Event]:
         """An empty chunk marks the end of the stream, and ends its last event."""
@@ -38,10 +41,12 @@ class Parser:
                 self._name = value.strip()
             elif field in (b"data", b"error") and len(self._data) < LONGEST_EVENT:
                 # Older llama.cpp builds send a field named `error` in place of `data`.
-                self._name = field if field == b"error" else self._name
+                if field == b"error":
+                    self._name = field
                 self._data += value + b"\n"
             elif not line:
-                events += [Event(self._name, bytes(self._data.strip()))] if self._data else []
+                if self._data:
+                    events.append(Event(self._name, bytes(self._data.strip())))
                 self._name, self._data = b"", bytearray()
         if len(self._line) < LONGEST_EVENT:
             self._line += rest

@@ -39,14 +39,23 @@ def _is_invalid(entry: Entry, model: str) -> bool:
 
 
 def _stripped(raw: bytes) -> bytes | None:
+    """The item without its signed blocks. It is `raw` itself if there are none, and None if nothing else is left."""
     if not (b'"signature"' in raw or b'"data"' in raw):
         return raw
     item = wire.decode(raw)
-    holders = [name for name in _HOLDERS if any(map(_signed, wire.mappings(item.get(name))))]
-    if not holders:
+    changed = False
+    for name in _HOLDERS:
+        blocks = wire.mappings(item.get(name))
+        unsigned_blocks = [block for block in blocks if not _signed(block)]
+        if len(unsigned_blocks) == len(blocks):
+            continue
+        changed = True
+        if unsigned_blocks:
+            item[name] = unsigned_blocks
+        else:
+            del item[name]
+    if not changed:
         return raw
-    left = {name: [block for block in wire.mappings(item[name]) if not _signed(block)] for name in holders}
-    item = wire.without(item | left, *(name for name in holders if not left[name]))
     return wire.encode(item) if item.get("content") or item.get("tool_calls") else None
 
 
@@ -63,21 +72,24 @@ def amended(request: Request, entries: Sequence[Entry]) -> Json | None:
     With a manual budget the provider refuses such a round. Thinking resumes with the person's next message.
     """
     manual = "budget_tokens" in wire.mapping(request.fields.get("thinking"))
-    if not (manual and model_traits(request.model).opens_with_thinking):
-        return None
-    forwarded = _opening(reversed(entries))
-    original = _opening(map(Entry, reversed(request.conversation.messages)))
-    if (
-        not (forwarded and forwarded.moved and original)
-        or _thinks(request, forwarded)
-        or not _thinks(request, original)
-    ):
+    if not (manual and model_traits(request.model).opens_with_thinking and _has_lost_its_opening(request, entries)):
         return None
     fields = wire.without(request.fields, "thinking", "context_management")
     management = wire.mapping(request.fields.get("context_management"))
     # An edit that clears thinking is refused when thinking is off.
     edits = [edit for edit in wire.mappings(management.get("edits")) if "thinking" not in wire.text(edit.get("type"))]
-    return fields | ({"context_management": management | {"edits": edits}} if edits else {})
+    if edits:
+        fields["context_management"] = management | {"edits": edits}
+    return fields
+
+
+def _has_lost_its_opening(request: Request, entries: Sequence[Entry]) -> bool:
+    """Whether the client's round of calls opens with signed thinking, and the forwarded one does not."""
+    forwarded = _opening(reversed(entries))
+    original = _opening(map(Entry, reversed(request.conversation.messages)))
+    if not (forwarded and forwarded.moved and original):
+        return False
+    return _thinks(request, original) and not _thinks(request, forwarded)
 
 
 def _thinks(request: Request, entry: Entry) -> bool:
@@ -103,10 +115,12 @@ def starts_a_turn(message: Message) -> bool:
     return message.role in ("user", "tool") and message.call_id is None and not message.part
 
 
-def output_limit(fields: Mapping[str, Any], answer: int, clients: int | None) -> int:
+def output_limit(fields: Mapping[str, Any], answer: int, clients_limit: int | None) -> int:
     """A limit with room for `answer` beside a manual budget, but not past the client's, which the model can give."""
     wanted = answer + wire.number(wire.mapping(fields.get("thinking")).get("budget_tokens"))
-    return min(wanted, max(clients or wanted, answer))
+    if not clients_limit:
+        return wanted
+    return min(wanted, max(clients_limit, answer))
 
 
 def unsigned(status: int, body: bytes) -> bool:

@@ -21,7 +21,9 @@ def spelt(value: object) -> str:
 
 def as_text(value: object) -> str:
     """A call's arguments, which some servers take as an object."""
-    return value if isinstance(value, str) else "" if value is None else spelt(value)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else spelt(value)
 
 
 def decode(data: bytes) -> Json:
@@ -34,7 +36,8 @@ def decode(data: bytes) -> Json:
 
 def body_with(fields: Mapping[str, Any], name: str, items: Iterable[bytes]) -> bytes:
     """A request made of `fields`, and of items that are already encoded under `name`."""
-    return b"%s%s]}" % (encode({**fields, name: []})[:-2], b",".join(items))
+    up_to_the_items = encode({**fields, name: []}).removesuffix(b"]}")
+    return b"%s%s]}" % (up_to_the_items, b",".join(items))
 
 
 def text(value: object) -> str:
@@ -42,9 +45,10 @@ def text(value: object) -> str:
 
 
 def number(value: object) -> int:
-    """A tool that has only one kind of number writes 100 as 100.0."""
-    whole = int(value) if type(value) is float and value.is_integer() else value
-    return whole if type(whole) is int and whole > 0 else 0
+    """A positive whole number, or 0. A language that has only one kind of number writes 100 as 100.0."""
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and value > 0 else 0
 
 
 def mapping(value: object) -> Json:
@@ -64,12 +68,20 @@ def without(fields: Mapping[str, Any], *names: str) -> Json:
 
 
 def parts(content: object, kind: str = "text") -> list[Json]:
-    """Some servers also take a lone object for a list of one, and a string in a list for a text part."""
-    listed = content if isinstance(content, list) else [content] if content else []
-    return mappings([{"type": kind, "text": part} if isinstance(part, str) else part for part in listed])
+    """Content as a list of parts. Some servers also take a lone part, and a string in the list for a text part."""
+    if not content:
+        return []
+    found = []
+    for part in content if isinstance(content, list) else [content]:
+        if isinstance(part, str):
+            found.append({"type": kind, "text": part})
+        elif isinstance(part, dict):
+            found.append(part)
+    return found
 
 
 def role(item: Json, place: str) -> str:
-    if not (name := text(item.get("role"))):
+    name = text(item.get("role"))
+    if not name:
         raise Refusal(f"'{place}.role' must be a string.", param=f"{place}.role")
     return name

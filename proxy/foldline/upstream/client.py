@@ -69,7 +69,10 @@ class Upstream:
         failed = not 200 <= response.status < 300
         chunks = []
         size = 0
-        while chunk := await self.read(response):
+        while True:
+            chunk = await self.read(response)
+            if not chunk:
+                break
             chunks.append(chunk)
             size += len(chunk)
             if failed and size > LONGEST_ERROR:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from foldline.agents.text_agents import only_reminders
 from foldline.core.checkpoint import Entry
-from foldline.core.conversation import Call, Message, Role
+from foldline.core.conversation import Call, Message
 from foldline.dialects import content, wire
 from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Json
@@ -20,22 +20,35 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
     role = wire.role(item, f"messages[{position}]")
     apart, rest = _split(item)
     messages = [_apart(block, position, model) for block in apart]
-    if role == "assistant" and (rest or not apart):
-        messages.append(_answer(rest, position, messages or earlier, model))
-    elif rest or not apart:
-        with_results = apart and only_reminders(wire.text(block.get("text")) for block in rest)
-        speaker: Role = "system" if role == "system" else "tool" if with_results else "user"
-        message = content.read(speaker, rest, position, messages or earlier, model)
-        if speaker == "system" and _is_setting(item):
-            message = message._replace(permanent=True, loads=_added(rest))
-        messages.append(message)
-    parts = len(messages)
-    return messages if parts == 1 else [message._replace(part=n, parts=parts) for n, message in enumerate(messages)]
+    if rest or not apart:
+        before = messages or earlier
+        if role == "assistant":
+            messages.append(_answer(rest, position, before, model))
+        elif role == "system":
+            messages.append(_system_message(item, rest, position, before, model))
+        else:
+            # A client's reminders after its results belong to those, and start no turn of the user's.
+            with_results = apart and only_reminders(wire.text(block.get("text")) for block in rest)
+            messages.append(content.read("tool" if with_results else "user", rest, position, before, model))
+    if len(messages) == 1:
+        return messages
+    return [message._replace(part=part, parts=len(messages)) for part, message in enumerate(messages)]
 
 
 def _split(item: Json) -> tuple[list[Json], list[Json]]:
-    blocks = wire.parts(item.get("content"))
-    return [b for b in blocks if b.get("type") in _APART], [b for b in blocks if b.get("type") not in _APART]
+    """The blocks that are each a part of their own, and the rest."""
+    apart, rest = [], []
+    for block in wire.parts(item.get("content")):
+        if block.get("type") in _APART:
+            apart.append(block)
+        else:
+            rest.append(block)
+    return apart, rest
+
+
+def _system_message(item: Json, blocks: list[Json], position: int, earlier: Sequence[Message], model: str) -> Message:
+    message = content.read("system", blocks, position, earlier, model)
+    return message._replace(permanent=True, loads=_added(blocks)) if _is_setting(item) else message
 
 
 def _is_setting(item: Json) -> bool:
@@ -64,23 +77,30 @@ def _added(blocks: list[Json]) -> tuple[str, ...]:
 
 
 def _answer(blocks: list[Json], position: int, earlier: Sequence[Message], model: str) -> Message:
-    calls = tuple(
-        Call(wire.text(block.get("id")), wire.text(block.get("name")), wire.spelt(block.get("input")))
-        for block in blocks
-        if block.get("type") == "tool_use"
-    )
-    message = content.read("assistant", [b for b in blocks if b.get("type") != "tool_use"], position, (), model)
+    calls, others, hosted_results = [], [], []
+    for block in blocks:
+        if block.get("type") == "tool_use":
+            calls.append(Call(wire.text(block.get("id")), wire.text(block.get("name")), wire.spelt(block.get("input"))))
+        else:
+            others.append(block)
+        if "tool_use_id" in block:
+            hosted_results.append(block)
+
     # A tool that the provider runs may be answered a message later, when it has called the client's tools in between.
-    ids = {wire.text(block.get("id")) for block in blocks}
-    answers = any(wire.text(block["tool_use_id"]) not in ids for block in blocks if "tool_use_id" in block)
-    continues = answers or bool(earlier and earlier[-1].role == "assistant")
-    found = (wire.mapping(block.get("content")).get("tool_references") for block in blocks if "tool_use_id" in block)
+    own_ids = {wire.text(block.get("id")) for block in blocks}
+    answers_earlier_call = any(wire.text(result["tool_use_id"]) not in own_ids for result in hosted_results)
+    follows_an_answer = bool(earlier) and earlier[-1].role == "assistant"
+    references = []
+    for result in hosted_results:
+        references += wire.mappings(wire.mapping(result.get("content")).get("tool_references"))
+
+    message = content.read("assistant", others, position, (), model)
     return message._replace(
         tokens=message.tokens + schemas.call_tokens(calls, model),
-        calls=calls,
-        continues=continues,
+        calls=tuple(calls),
+        continues=answers_earlier_call or follows_an_answer,
         reasoning=reasoning.tokens_in(blocks, model),
-        loads=_loaded([block for references in found for block in wire.mappings(references)]),
+        loads=_loaded(references),
     )
 
 

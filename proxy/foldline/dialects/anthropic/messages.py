@@ -8,7 +8,7 @@ from typing import Any
 from foldline.core.checkpoint import Entry
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects import content, late_results, markers, pictures, sse, thinking, wire
+from foldline.dialects import content, folded_messages, markers, sse, thinking, wire
 from foldline.dialects.anthropic import blocks, references, side_calls
 from foldline.dialects.counting import schemas
 from foldline.dialects.dialect import Json, Request, ToolAddition
@@ -34,7 +34,9 @@ _ERROR_TYPES = {
 
 read_item = blocks.read
 unsigned = thinking.unsigned
-side_call, plain_call, response_in = side_calls.side_call, side_calls.plain_call, wire.decode
+side_call = side_calls.side_call
+plain_call = side_calls.plain_call
+response_in = wire.decode
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:
@@ -57,8 +59,7 @@ def output_limit(fields: Mapping[str, Any]) -> int | None:
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
     entries = references.with_settings_in_place(list(entries))
-    callers = late_results.parted_from_their_calls(request.conversation, entries)
-    folded_calls = {call.id: call.name for id, caller in callers.items() for call in caller.calls if call.id == id}
+    folded_calls = _folded_calls(request, entries)
     items = []
     for _, of_one_item in groupby(entries, lambda entry: entry.message and entry.message.position):
         parts = list(of_one_item)
@@ -69,12 +70,26 @@ def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
     return markers.carried(request, entries, items, "text")
 
 
+def _folded_calls(request: Request, entries: Sequence[Entry]) -> dict[str, str]:
+    """The tool's name by the call's id, for each folded call whose result is still in the prompt."""
+    names = {}
+    for call_id, caller in folded_messages.callers_of_late_results(request.conversation, entries).items():
+        for call in caller.calls:
+            if call.id == call_id:
+                names[call_id] = call.name
+    return names
+
+
 def _write(request: Request, entries: Sequence[Entry], folded_calls: Mapping[str, str]) -> bytes | None:
-    if (first := entries[0].message) is None:
+    """One wire message from the entries of its parts. None if nothing of it is left."""
+    first = entries[0].message
+    if first is None:
         return wire.encode({"role": "user", "content": entries[0].before})
     raw = request.item(first.position)
-    if len(entries) < first.parts or any(entry.before or entry.text is not None for entry in entries):
-        raw = wire.encode(blocks.edited(wire.decode(pictures.shown_again(request, entries[-1], raw)), entries))
+    is_edited = any(entry.before or entry.text is not None for entry in entries)
+    if is_edited or len(entries) < first.parts:
+        item = wire.decode(folded_messages.with_pictures(request, entries[-1], raw))
+        raw = wire.encode(blocks.edited(item, entries))
     if folded_calls and any(entry.message and entry.message.call_id in folded_calls for entry in entries):
         return references.with_results_as_text(raw, folded_calls)
     if first.role == "assistant" and entries[0].moved:
@@ -99,10 +114,14 @@ def text_of(response: Json) -> str | None:
 
 
 def usage(event: Json) -> Usage | None:
-    if not (used := wire.mapping((wire.mapping(event.get("message")) or event).get("usage"))):
+    message = wire.mapping(event.get("message")) or event  # a stream's first event wraps it
+    used = wire.mapping(message.get("usage"))
+    if not used:
         return None
-    read, written = (wire.number(used.get(f"cache_{name}_input_tokens")) for name in ("read", "creation"))
-    fresh, output = wire.number(used.get("input_tokens")), wire.number(used.get("output_tokens"))
+    read = wire.number(used.get("cache_read_input_tokens"))
+    written = wire.number(used.get("cache_creation_input_tokens"))
+    fresh = wire.number(used.get("input_tokens"))
+    output = wire.number(used.get("output_tokens"))
     for_an_hour = wire.number(wire.mapping(used.get("cache_creation")).get("ephemeral_1h_input_tokens"))
     return Usage(fresh + read + written, output, read, written, for_an_hour, *hosted.passes_in(used))
 

@@ -1,7 +1,6 @@
 """Keeps a folded request valid where a block refers to another that the fold has taken."""
 
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
 from typing import Any
 
 from foldline.core.checkpoint import Entry
@@ -26,29 +25,31 @@ def without_numbered_citations(raw: bytes) -> bytes:
 
 
 def _uncited(block: Json) -> Json:
-    if not (citations := wire.mappings(block.get("citations"))):
+    citations = wire.mappings(block.get("citations"))
+    if not citations:
         return block
-    left = [citation for citation in citations if not any(name in citation for name in _NUMBERED)]
+    left = [citation for citation in citations if citation.keys().isdisjoint(_NUMBERED)]
     return block | {"citations": left} if left else wire.without(block, "citations")
 
 
 def with_results_as_text(raw: bytes, names: Mapping[str, str]) -> bytes:
     """A user's item in which the results of these calls, given as id and name, are plain content after the others."""
     item = wire.decode(raw)
-    results, late, rest = list[Json](), list[Json](), list[Json]()
+    results, late, rest = [], [], []
     for block in wire.parts(item.get("content")):
+        call_id = wire.text(block.get("tool_use_id"))
         if block.get("type") != "tool_result":
             rest.append(block)
-        elif (id := wire.text(block.get("tool_use_id"))) in names:
-            late += _as_content(block, id, names[id])
+        elif call_id in names:
+            late.extend(_as_content(block, call_id, names[call_id]))
         else:
             results.append(block)
     return wire.encode(item | {"content": results + late + rest})
 
 
-def _as_content(result: Json, id: str, name: str) -> list[Json]:
+def _as_content(result: Json, call_id: str, name: str) -> list[Json]:
     status = result.get("status") or ("failed" if result.get("is_error") else "completed")
-    heading = {"type": "text", "text": LATE_RESULT.format(name=name, id=id, status=status)}
+    heading = {"type": "text", "text": LATE_RESULT.format(name=name, id=call_id, status=status)}
     blocks: list[Json] = [heading]
     for block in wire.parts(result.get("content")):
         if block.get("type") == "browser_state":  # it is valid only inside a result
@@ -61,12 +62,18 @@ def _as_content(result: Json, id: str, name: str) -> list[Json]:
 
 def with_settings_in_place(entries: Sequence[Entry]) -> list[Entry]:
     """A system message must follow a user turn, so the kept ones go after the user turns that open the prompt."""
-    changes = [entry for entry in entries if entry.kept and entry.message and entry.message.role == "system"]
-    if not changes:
-        return list(entries)
-    others = [entry for entry in entries if not (entry.kept and entry.message and entry.message.role == "system")]
-    place = next((n for n, entry in enumerate(others) if _ends_the_opening(entry)), len(others))
-    return [*others[:place], *changes, *others[place:]]
+    settings, others = [], []
+    for entry in entries:
+        if entry.kept and entry.message and entry.message.role == "system":
+            settings.append(entry)
+        else:
+            others.append(entry)
+    if not settings:
+        return others
+    place = 0
+    while place < len(others) and not _ends_the_opening(others[place]):
+        place += 1
+    return [*others[:place], *settings, *others[place:]]
 
 
 def _ends_the_opening(entry: Entry) -> bool:
@@ -78,8 +85,12 @@ def with_tools_loaded(fields: Mapping[str, Any], conversation: Conversation, ent
     tools = wire.mappings(fields.get("tools"))
     if not any(tool.get("defer_loading") for tool in tools):
         return None
-    whole = {id(entry.message) for entry in entries if entry.message and entry.message.loads and entry.text is None}
-    loading = filter(attrgetter("loads"), conversation.messages)
-    lost = {name for message in loading if id(message) not in whole for name in message.loads}
+    sent_whole = {id(entry.message) for entry in entries if entry.message and entry.text is None}
+    lost: set[str] = set()
+    for message in conversation.messages:
+        if message.loads and id(message) not in sent_whole:
+            lost.update(message.loads)
+    if not lost:
+        return None
     loaded = [wire.without(tool, "defer_loading") if wire.text(tool.get("name")) in lost else tool for tool in tools]
-    return {**fields, "tools": loaded} if lost else None
+    return {**fields, "tools": loaded}

@@ -18,6 +18,20 @@ HEADER = 1 << 18  # characters; a JPEG's size comes after its thumbnail and colo
 PAGE_BYTES = 50_000  # for a PDF whose page tree is compressed
 LONGEST_SCHEME = 8  # characters of a URL up to its colon
 SEAL_BYTES = 600  # what encryption adds to a text
+LONGEST_PREAMBLE = 256  # characters of a data URL up to its comma
+WAV_HEADER = 64  # characters; it states the bytes of one second
+COMPRESSED_AUDIO_RATE = 16_000  # bytes a second, which is 128 kbit/s
+BYTES_PER_CHARACTER = 3 / 4  # of base64
+BYTES_PER_TOKEN = 4  # of ordinary text
+
+# The providers' published rules for images, in pixels. `core/providers.py` says which model has which.
+PIXELS_PER_TOKEN = 750
+CROP_EDGE = 768
+TILE_EDGE = 512
+TILED_LONG_EDGE = 2048
+TILED_SHORT_EDGE = 768
+PATCH_EDGE = 32
+PATCHES_BY_DETAIL = {"low": 256, "high": 2500}  # the most patches, where a request asks for that detail
 
 _PAGE = re.compile(rb"/Type\s{0,8}/Page\b")
 
@@ -26,21 +40,31 @@ def image_tokens(data: str, detail: str, model: str) -> int:
     width, height = _image_size(_decoded(data, HEADER)) or UNKNOWN_IMAGE
     match model_traits(model).images:
         case Area(edge, most):
-            return min(ceil(width * height * min(edge / max(width, height), 1) ** 2 / 750), most)
+            scale = min(edge / max(width, height), 1)
+            return min(ceil(width * height * scale**2 / PIXELS_PER_TOKEN), most)
         case Crops(tokens, most):
-            return tokens * min(ceil(width / 768) * ceil(height / 768), most)
+            return tokens * min(_squares(width, height, CROP_EDGE), most)
         case Tiles(base, tokens):
-            scale = min(2048 / max(width, height), 768 / min(width, height), 1)
-            return base + (0 if detail == "low" else tokens * ceil(width * scale / 512) * ceil(height * scale / 512))
-        case Patches(each, most):
-            most = {"low": 256, "high": 2500}.get(detail, most)
-            return ceil(min(ceil(width / 32) * ceil(height / 32), most) * each)
+            if detail == "low":
+                return base
+            scale = min(TILED_LONG_EDGE / max(width, height), TILED_SHORT_EDGE / min(width, height), 1)
+            return base + tokens * _squares(width * scale, height * scale, TILE_EDGE)
+        case Patches(tokens, most):
+            patches = min(_squares(width, height, PATCH_EDGE), PATCHES_BY_DETAIL.get(detail, most))
+            return ceil(patches * tokens)
+
+
+def _squares(width: float, height: float, edge: int) -> int:
+    """How many squares of this edge cover an image."""
+    return ceil(width / edge) * ceil(height / edge)
 
 
 def audio_tokens(data: str, model: str) -> int:
-    header = _decoded(data, 64)
-    rate = int.from_bytes(header[28:32], "little") if header.startswith(b"RIFF") else 0
-    seconds = len(data) * 3 / 4 / (rate or 16_000) if header else UNKNOWN_SECONDS  # 128 kbit/s, if it is compressed
+    header = _decoded(data, WAV_HEADER)
+    seconds: float = UNKNOWN_SECONDS
+    if header:
+        stated_rate = int.from_bytes(header[28:32], "little") if header.startswith(b"RIFF") else 0
+        seconds = len(data) * BYTES_PER_CHARACTER / (stated_rate or COMPRESSED_AUDIO_RATE)
     return ceil(seconds * model_traits(model).audio_second)
 
 
@@ -48,7 +72,7 @@ def file_tokens(data: str, model: str) -> int:
     """A PDF is read as the text and a picture of each page."""
     content = _decoded(data, len(data))
     if data.startswith("data:text/"):
-        return len(content) // 4
+        return len(content) // BYTES_PER_TOKEN
     pages = len(_PAGE.findall(content)) or len(content) // PAGE_BYTES + 1
     return pages * model_traits(model).pdf_page
 
@@ -76,13 +100,15 @@ def is_pdf(data: str) -> bool:
 
 
 def sealed_tokens(data: str) -> int:
-    return max(len(data) * 3 // 4 - SEAL_BYTES, 0) // 4
+    """The tokens of a text that the provider has encrypted, such as reasoning."""
+    text_bytes = int(len(data) * BYTES_PER_CHARACTER) - SEAL_BYTES
+    return max(text_bytes, 0) // BYTES_PER_TOKEN
 
 
 def _decoded(data: str, most: int) -> bytes:
     if not is_inline(data):
         return b""
-    start = data.find(",", 0, 256) + 1
+    start = data.find(",", 0, LONGEST_PREAMBLE) + 1
     try:
         return base64.b64decode(data[start : start + most] + "==")
     except ValueError:
@@ -90,9 +116,12 @@ def _decoded(data: str, most: int) -> bytes:
 
 
 def _image_size(header: bytes) -> tuple[int, int] | None:
+    """The width and height, from where each format's specification puts them."""
+
     def little(start: int, length: int) -> int:
         return int.from_bytes(header[start : start + length], "little")
 
+    fourteen_bits = 0x3FFF
     size = 0, 0
     if header.startswith(b"\x89PNG"):
         size = int.from_bytes(header[16:20]), int.from_bytes(header[20:24])
@@ -101,9 +130,10 @@ def _image_size(header: bytes) -> tuple[int, int] | None:
     elif header.startswith(b"GIF8"):
         size = little(6, 2), little(8, 2)
     elif header[8:16] == b"WEBPVP8 ":
-        size = little(26, 2) & 0x3FFF, little(28, 2) & 0x3FFF
+        size = little(26, 2) & fourteen_bits, little(28, 2) & fourteen_bits
     elif header[8:16] == b"WEBPVP8L":
-        size = (little(21, 4) & 0x3FFF) + 1, (little(21, 4) >> 14 & 0x3FFF) + 1
+        packed = little(21, 4)
+        size = (packed & fourteen_bits) + 1, (packed >> 14 & fourteen_bits) + 1
     elif header[8:16] == b"WEBPVP8X":
         size = little(24, 3) + 1, little(27, 3) + 1
     return size if all(size) else None

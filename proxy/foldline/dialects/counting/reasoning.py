@@ -5,7 +5,7 @@ This changes counts alone. The reasoning is still forwarded, and the provider dr
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, compress, count
+from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
@@ -17,7 +17,7 @@ from foldline.dialects import thinking, wire
 from foldline.dialects.dialect import Request
 
 _COUNTED, _DISCARDED = attrgetter("reasoning"), attrgetter("discarded")
-_SWITCHES: tuple[tuple[tuple[str, ...], object], ...] = (  # a request's field, and its value that keeps all reasoning
+_SWITCHES: tuple[tuple[tuple[str, ...], object], ...] = (  # a field's path, and its value that keeps all reasoning
     (("reasoning", "context"), "all_turns"),  # OpenAI
     (("thinking", "clear_thinking"), False),  # GLM
     (("thinking", "keep"), "all"),  # Kimi
@@ -30,10 +30,12 @@ _SWITCHES: tuple[tuple[tuple[str, ...], object], ...] = (  # a request's field, 
 
 def tokens_in(content: object, model: str) -> int:
     """How many of the tokens of an assistant's content are thinking: in blocks, or in tags that open its text."""
-    if isinstance(content, str):
-        thought, closed, _ = content.partition("</think>") if content.startswith("<think>") else ("", "", "")
-        return counter(model)(thought) if closed else 0
-    return sum(thinking.tokens(part, model) for part in wire.parts(content) if thinking.is_thinking(part))
+    if not isinstance(content, str):
+        return sum(thinking.tokens(part, model) for part in wire.parts(content) if thinking.is_thinking(part))
+    if not content.startswith("<think>"):
+        return 0
+    thought, closing_tag, _ = content.partition("</think>")
+    return counter(model)(thought) if closing_tag else 0
 
 
 def recounted(conversation: Conversation, fields: Mapping[str, Any], model: str) -> Conversation:
@@ -41,13 +43,13 @@ def recounted(conversation: Conversation, fields: Mapping[str, Any], model: str)
     messages = conversation.messages
     if not (any(map(_COUNTED, messages)) or any(map(_DISCARDED, messages))):
         return conversation
-    start = 0 if _is_reread(fields, model) else _start_of_turn(messages)
-    dropped = compress(count(), map(_COUNTED, messages[:start]))
-    restored = compress(count(start), map(_DISCARDED, messages[start:]))
-    if not (wrong := [*dropped, *restored]):
+    first_read = 0 if _is_reread(fields, model) else _start_of_turn(messages)
+    miscounted = [index for index in range(first_read) if messages[index].reasoning]
+    miscounted += [index for index in range(first_read, len(messages)) if messages[index].discarded]
+    if not miscounted:
         return conversation
     changed = list(messages)
-    for index in wrong:
+    for index in miscounted:
         old = messages[index]
         tokens = old.tokens - old.reasoning + old.discarded
         changed[index] = old._replace(tokens=tokens, reasoning=old.discarded, discarded=old.reasoning)
@@ -57,9 +59,12 @@ def recounted(conversation: Conversation, fields: Mapping[str, Any], model: str)
 
 def changed_by_a_question(request: Request, checkpoint: Checkpoint) -> int:
     """The tokens at the prompt's end that miss the cache once a user turn follows, since that discards reasoning."""
-    conversation, start = request.conversation, checkpoint.start
-    reasoned = () if _is_reread(request.fields, request.model) else map(_COUNTED, conversation.messages[start:])
-    first = next(compress(count(start), reasoned), len(conversation))
+    if _is_reread(request.fields, request.model):
+        return 0
+    conversation = request.conversation
+    first = checkpoint.start
+    while first < len(conversation) and not conversation.messages[first].reasoning:
+        first += 1
     return sum(checkpoint.tokens_of(conversation, index) for index in range(first, len(conversation)))
 
 
@@ -67,8 +72,10 @@ def _is_reread(fields: Mapping[str, Any], model: str) -> bool:
     for edit in wire.mappings(wire.mapping(fields.get("context_management")).get("edits")):  # Anthropic
         if wire.text(edit.get("type")).startswith("clear_thinking") and "keep" in edit:
             return edit["keep"] in ("all", {"type": "all"})
-    for (*holder, name), keeping in _SWITCHES:
-        value = (wire.mapping(fields.get(holder[0])) if holder else fields).get(name)
+    for path, keeping in _SWITCHES:
+        value = fields.get(path[0])
+        for name in path[1:]:
+            value = wire.mapping(value).get(name)
         if value not in (None, "auto"):
             return bool(value == keeping)
     rereads = model_traits(model).rereads_reasoning
@@ -76,4 +83,7 @@ def _is_reread(fields: Mapping[str, Any], model: str) -> bool:
 
 
 def _start_of_turn(messages: Sequence[Message]) -> int:
-    return next((index for index in range(len(messages) - 1, 0, -1) if thinking.starts_a_turn(messages[index])), 0)
+    for index in reversed(range(len(messages))):
+        if thinking.starts_a_turn(messages[index]):
+            return index
+    return 0

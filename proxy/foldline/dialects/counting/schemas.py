@@ -12,14 +12,18 @@ from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 
 DEEPEST = 20  # levels of a schema that are spelt out as types; what lies below is counted as JSON
+# In tokens, fitted to recorded usage.
+REQUEST_FRAMING = 3
+PARALLEL_FRAMING = 12
+
 _UNSHOWN = ("additionalProperties", "required", "strict")
 
 
 def definition_tokens(tools: list[Json], output: Json, model: str) -> int:
-    """The tools, the output schema, and the framing of a request. The constants are fitted to recorded usage."""
+    """The tools, the output schema, and the framing of a request."""
     count = counter(model)
     preamble = model_traits(model).tool_preamble if tools else 0
-    return 3 + preamble + count(_tools_text(tools, model)) + count(_output_text(output))
+    return REQUEST_FRAMING + preamble + count(_tools_text(tools, model)) + count(_output_text(output))
 
 
 def shown_tokens(tool: Json, model: str) -> int:
@@ -44,7 +48,7 @@ def deferred_tokens(tools: list[Json], model: str) -> dict[str, int]:
 def call_tokens(calls: Sequence[Call], model: str) -> int:
     """A name is counted twice because the result repeats it. Parallel calls are wrapped in one more call."""
     count, framing = counter(model), model_traits(model).call_framing
-    wrapper = 12 if len(calls) > 1 else 0
+    wrapper = PARALLEL_FRAMING if len(calls) > 1 else 0
     return wrapper + sum(framing + 2 * count(call.name) + count(call.arguments) for call in calls)
 
 
@@ -54,7 +58,8 @@ def _tools_text(tools: list[Json], model: str) -> str:
 
 
 def _output_text(output: Json) -> str:
-    if not (schema := wire.mapping(output.get("schema"))):
+    schema = wire.mapping(output.get("schema"))
+    if not schema:
         return ""
     name, described = wire.text(output.get("name")), _comment(output.get("description"))
     return f"# Response Formats\n\n## {name}\n\n{described}{wire.spelt(_shown(schema, DEEPEST))}"
@@ -87,22 +92,34 @@ def _function(tool: Json) -> str:
 
 
 def _type(schema: Json, depth: int) -> str:
-    kind = schema.get("type")
+    """The schema as a type. `depth` is how many more levels are spelt out."""
     if not depth:
         return wire.spelt(schema)
-    if isinstance(values := schema.get("enum"), list):
-        return " | ".join(map(wire.spelt, values))
-    if choices := wire.mappings(schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
+    if isinstance(schema.get("enum"), list):
+        return " | ".join(map(wire.spelt, schema["enum"]))
+    choices = wire.mappings(schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"))
+    if choices:
         return " | ".join(_type(choice, depth - 1) for choice in choices)
-    if properties := wire.mapping(schema.get("properties")):
-        required = set(map(wire.text, schema["required"])) if isinstance(schema.get("required"), list) else set()
-        fields = (_field(name, wire.mapping(field), name in required, depth) for name, field in properties.items())
-        # A definition is shown where it is used. Counting it once keeps a recursive schema finite.
-        defined = (_type(wire.mapping(d), depth - 1) for d in wire.mapping(schema.get("$defs")).values())
-        return f"{{\n{''.join(fields)}}}{''.join(defined)}"
+    if wire.mapping(schema.get("properties")):
+        return _object_type(schema, depth)
+    kind = schema.get("type")
     if kind == "array":
         return f"{_type(wire.mapping(schema.get('items')), depth - 1)}[]"
-    return " | ".join(map(wire.text, kind)) if isinstance(kind, list) else wire.text(kind) or "any"
+    if isinstance(kind, list):
+        return " | ".join(map(wire.text, kind))
+    return wire.text(kind) or "any"
+
+
+def _object_type(schema: Json, depth: int) -> str:
+    required = set(map(wire.text, schema["required"])) if isinstance(schema.get("required"), list) else set()
+    text = "{\n"
+    for name, field in schema["properties"].items():
+        text += _field(name, wire.mapping(field), name in required, depth)
+    text += "}"
+    # A definition is shown where it is used. Counting it once keeps a recursive schema finite.
+    for definition in wire.mapping(schema.get("$defs")).values():
+        text += _type(wire.mapping(definition), depth - 1)
+    return text
 
 
 def _field(name: str, schema: Json, required: bool, depth: int) -> str:

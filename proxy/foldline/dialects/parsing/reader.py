@@ -32,6 +32,8 @@ from foldline.dialects.tools import definitions
 MESSAGE_BYTES = 600  # what a remembered message takes beyond its text
 FIXED_CACHE_ENTRIES = 20_000  # one for each system prompt with its tools, and one for each deferred tool
 CACHED_DEFINITIONS = 20_000  # tools, each of up to a kilobyte
+LANDMARK_BITS = 4  # so eight landmarks lie between an offset and its double
+LANDMARKS_TRIED = 32  # which finds a history that has grown to sixteen times its size
 SAMPLE = 512  # bytes before a landmark, by which a history is looked up
 
 
@@ -124,8 +126,8 @@ class Reader:
         model = wire.text(fields.get("model")) or model
         if dialect.relayed(fields):
             return Request(dialect, body, fields, model, Conversation(counter(model)), 0, origin, ())
-        if dialect.TAKES_TEXT and isinstance(text := fields.get(dialect.HISTORY), str):
-            in_full = fields | {dialect.HISTORY: [{"role": "user", "content": text}]}
+        if dialect.TAKES_TEXT and isinstance(fields.get(dialect.HISTORY), str):
+            in_full = fields | {dialect.HISTORY: [{"role": "user", "content": fields[dialect.HISTORY]}]}
             return self.read(dialect, wire.encode(in_full), caller, model)
         if not spans:
             raise Refusal(f"'{dialect.HISTORY}' must be an array that is not empty.", param=dialect.HISTORY)
@@ -135,10 +137,7 @@ class Reader:
         with counting_ahead(items, new_bytes, model):
             leading, conversation = _extend(dialect, known, items, model)
         conversation = reasoning.recounted(conversation, fields, model)
-        new = enumerate(spans[len(spans) - len(items) :], len(spans) - len(items))
-        marked = (known.marked if known else ()) + tuple(
-            position for position, (start, end) in new if markers.mentioned(body[origin + start : origin + end])
-        )
+        marked = _marked_items(known, body, origin, spans)
         size = _size_since(known, conversation)
         history = _History(
             memoryview(body)[origin:], tuple(spans), marked, leading, model, conversation, len(body), size
@@ -191,11 +190,14 @@ class Reader:
         return known
 
     def _recall(self, scope: str, body: bytes, origin: int) -> tuple[int, _History | None]:
+        """The key of a remembered history that this body repeats, and the part of it that is repeated."""
         data = memoryview(body)[origin:]
-        for landmark in islice(_landmarks(len(data)), 32):
+        for landmark in islice(_landmarks(len(data)), LANDMARKS_TRIED):
+            key = _key(scope, data, landmark)
             with self._lock:
-                history = self._histories.get(key := _key(scope, data, landmark))
-            if history and (shared := history.shared_with(body, origin)):
+                history = self._histories.get(key)
+            shared = history.shared_with(body, origin) if history else None
+            if shared:
                 return key, shared
         return 0, None
 
@@ -223,6 +225,16 @@ def _extend(dialect: Dialect, known: _History | None, items: list[Json], model: 
     return leading, conversation.extended(messages[len(conversation) :])
 
 
+def _marked_items(known: _History | None, body: bytes, origin: int, spans: list[tuple[int, int]]) -> tuple[int, ...]:
+    """The positions of the items that may hold a cache marker. Only the new ones are searched."""
+    marked = list(known.marked) if known else []
+    for position in range(len(known.spans) if known else 0, len(spans)):
+        start, end = spans[position]
+        if markers.mentioned(body[origin + start : origin + end]):
+            marked.append(position)
+    return tuple(marked)
+
+
 def _size_since(known: _History | None, conversation: Conversation) -> int:
     """The size of all its messages, of which only the new ones are measured."""
     if not known:
@@ -240,9 +252,9 @@ def _size(messages: Iterable[Message]) -> int:
 
 
 def _landmarks(length: int) -> Iterator[int]:
-    """Offsets up to `length`, largest first, that have four significant bits: a history that grew still passes them."""
+    """Offsets up to `length`, largest first, that are round in binary. A history that has grown still passes them."""
     while length > 0:
-        shift = max(length.bit_length() - 4, 0)
+        shift = max(length.bit_length() - LANDMARK_BITS, 0)
         length = length >> shift << shift
         yield length
         length -= 1

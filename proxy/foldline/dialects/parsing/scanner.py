@@ -13,6 +13,7 @@ from foldline.config.settings import RequestLimits
 from foldline.core.errors import Refusal
 
 HEAD = 1 << 18  # bytes; the fields ahead of a history are rarely longer
+SLICE = 1 << 16  # bytes that are counted at once; other threads can run between two slices
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _PLAIN_KEY = re.compile(rb'[ \t\r\n]*"(\w*)":')
@@ -21,17 +22,22 @@ _parse = json.JSONDecoder().raw_decode
 
 class Scanner:
     def __init__(self, body: bytes, limits: RequestLimits) -> None:
-        self.at = 0
-        self._body, self._nesting, self._values = body, limits.nesting, limits.most_values
+        self.at = 0  # the offset of the next byte to read
+        self._body = body
+        self._nesting = limits.nesting
+        self._most_values = limits.most_values
         # The parser takes text. Latin-1 has one character per byte, so offsets stay the body's own.
-        self._text, self._offset = body[:HEAD].decode("latin-1"), 0
+        self._text = body[:HEAD].decode("latin-1")
+        self._offset = 0  # where `_text` starts in the body
 
     def next_is(self, mark: bytes) -> bool:
         self.at = _SPACE.match(self._body, self.at).end()  # type: ignore[union-attr]
         return self._body[self.at : self.at + 1] == mark
 
     def take(self, mark: bytes) -> bool:
-        if found := self._body[self.at : self.at + 1] == mark or self.next_is(mark):
+        """Steps over the mark if it is next. Most bodies have no white space, so that case is tried first."""
+        found = self._body[self.at : self.at + 1] == mark or self.next_is(mark)
+        if found:
             self.at += 1
         return found
 
@@ -51,7 +57,8 @@ class Scanner:
             self.expect(b",")
 
     def key(self) -> str:
-        if plain := _PLAIN_KEY.match(self._body, self.at):
+        plain = _PLAIN_KEY.match(self._body, self.at)
+        if plain:
             self.at = plain.end()
             return plain[1].decode()
         if not self.next_is(b'"'):
@@ -88,7 +95,7 @@ class Scanner:
                 value, end = _parse(self._text, self.at)
                 if end + len("e+") < len(self._text):  # or it may be a number that the head cuts short
                     return value, end
-            refuse_too_many_values(self._body, self._values, self.at)
+            refuse_too_many_values(self._body, self._most_values, self.at)
             self._text, self._offset = str(memoryview(self._body)[self.at :], "latin-1"), self.at
         value, end = _parse(self._text, self.at - self._offset)
         return value, self._offset + end
@@ -102,31 +109,41 @@ def _not_json(cause: str, at: int) -> Refusal:
 
 
 def _deeper(value: object, depth: int) -> bool:
+    """Whether objects and arrays nest more than `depth` levels deep in the value."""
     level = [value]
-    while (level := [node for node in level if isinstance(node, dict | list)]) and depth:
-        level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]
-        depth -= 1
-    return bool(level)
-
-
-SLICE = 1 << 16  # bytes; other threads can run between two
+    for _ in range(depth):
+        children: list[object] = []
+        for node in level:
+            if isinstance(node, dict):
+                children += node.values()
+            elif isinstance(node, list):
+                children += node
+        if not children:
+            return False
+        level = children
+    return any(isinstance(node, dict | list) for node in level)
 
 
 def refuse_too_many_values(body: bytes, most: int, start: int = 0) -> None:
-    """Of those from `start` on, which must not be inside a string."""
+    """Counts the JSON values from `start` on, which must not be inside a string, without parsing them."""
     slices = range(start, len(body), SLICE)
     if len(body) - start <= most or sum(_marks(body[at : at + SLICE]) for at in slices) <= most:
-        return
-    values, in_string, escape = 0, False, b""
+        return  # there are few enough even if the marks inside strings are counted
+    values = 0
+    in_string = False
+    open_escape = b""  # a backslash that ended the slice before
     for at in slices:
-        plain = (escape + body[at : at + SLICE]).replace(b"\\\\", b"").replace(b'\\"', b"")
-        between_quotes = plain.split(b'"')
-        values += _marks(b"".join(between_quotes[in_string::2]))
+        unescaped = (open_escape + body[at : at + SLICE]).replace(b"\\\\", b"").replace(b'\\"', b"")
+        pieces = unescaped.split(b'"')  # they lie outside and inside strings in turn
+        outside_strings = pieces[1::2] if in_string else pieces[::2]
+        values += _marks(b"".join(outside_strings))
         if values > most:
             cause = f"The body has more than {most} JSON values (limits.values)."
             raise Refusal(cause, code="context_length_exceeded")
-        in_string ^= len(between_quotes) % 2 == 0
-        escape = b"\\" * plain.endswith(b"\\")
+        quotes = len(pieces) - 1
+        if quotes % 2:
+            in_string = not in_string
+        open_escape = b"\\" if unescaped.endswith(b"\\") else b""
 
 
 def _marks(data: bytes) -> int:

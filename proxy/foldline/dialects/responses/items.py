@@ -24,6 +24,7 @@ _TEXT_OUTPUTS = (
     "local_shell_call_output",
     "apply_patch_call_output",
 )
+_ARGUMENT_FIELDS = ("arguments", "input", "action", "operation")  # each kind of call has one of these
 _SETTINGS = ("additional_tools", "configuration_update")  # they hold for the rest of the conversation
 _REMINDERS = ("current_time_reminder", "reasoning_deadline")
 _TOOL_SEARCH = ("tool_search_call", "tool_search_output")  # the tools that these load stay loaded
@@ -43,9 +44,13 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> M
 
 
 def _may_go_on(last: Message) -> bool:
-    """Whether more of the same response may follow. The provider may search for a tool, and call it at once."""
+    """Whether more of the same response may follow this item."""
+    if last.role != "assistant":
+        return False
     is_output = last.call_id is not None
-    return last.role == "assistant" and (is_output if last.permanent else not is_output)
+    if last.permanent:
+        return is_output  # the provider may search for a tool, and call it at once
+    return not is_output
 
 
 def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> Message:
@@ -76,7 +81,11 @@ def is_reference(item: Json) -> bool:
 
 
 def _call(kind: str, item: Json) -> Call:
-    arguments = next((item[name] for name in ("arguments", "input", "action", "operation") if name in item), None)
+    arguments = None
+    for field in _ARGUMENT_FIELDS:
+        if field in item:
+            arguments = item[field]
+            break
     if arguments is None:
         arguments = wire.without(item, "type", "id", "call_id", "status")
     return Call(
@@ -94,13 +103,20 @@ def _output(kind: str, item: Json, position: int, model: str) -> Message:
         message = content.read("tool", item.get("output"), position, (), model)
     elif kind == "shell_call_output":
         runs = wire.mappings(item.get("output"))
-        text = "\n".join(filter(None, (wire.text(run.get(name)) for run in runs for name in ("stdout", "stderr"))))
-        message = content.read("tool", text, position, (), model)
+        message = content.read("tool", _printed_by(runs), position, (), model)
         failed = any(wire.mapping(run.get("outcome")).get("exit_code") != 0 for run in runs)
     else:
         # No text may stand in for a screenshot or a list of tools, and only the role `tool` is ever replaced.
         message = _opaque("assistant", item, position, model)
     return message._replace(call_id=call_id, failed=failed, continues=True)
+
+
+def _printed_by(runs: list[Json]) -> str:
+    """The output of a shell's commands."""
+    streams = []
+    for run in runs:
+        streams += [wire.text(run.get("stdout")), wire.text(run.get("stderr"))]
+    return "\n".join(filter(None, streams))
 
 
 def _opaque(role: Role, item: Json, position: int, model: str) -> Message:

@@ -3,7 +3,6 @@
 import time
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 from foldline.compaction.texts import SHORTEST_NOTE
@@ -11,7 +10,7 @@ from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Message
 from foldline.core.errors import Refusal
 from foldline.core.usage import Usage
-from foldline.dialects import chat, content, late_results, markers, pictures, sse, wire
+from foldline.dialects import chat, content, folded_messages, markers, sse, wire
 from foldline.dialects.counting import schemas
 from foldline.dialects.dialect import Json, Request, ToolAddition
 from foldline.dialects.responses import items, side_calls
@@ -30,8 +29,11 @@ _HELD_BY_PROVIDER = ("previous_response_id", "conversation", "prompt", "context_
 _OPENING = ("response.created", "response.queued", "response.in_progress", "keepalive", "ping")
 _FAILING = ("response.failed", "error")
 
-counted, error = chat.counted, chat.error
-side_call, plain_call, response_in = side_calls.side_call, side_calls.plain_call, side_calls.response_in
+counted = chat.counted
+error = chat.error
+side_call = side_calls.side_call
+plain_call = side_calls.plain_call
+response_in = side_calls.response_in
 
 
 def relayed(fields: Mapping[str, Any]) -> bool:
@@ -54,13 +56,17 @@ def output_limit(fields: Mapping[str, Any]) -> int | None:
 
 
 def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
-    entries, written = list(entries), list[bytes]()
-    callers = late_results.parted_from_their_calls(request.conversation, entries)
-    for previous, entry in pairwise([Entry(None), *entries]):
-        if _brought_together(previous.message, entry.message):
+    entries = list(entries)
+    callers = folded_messages.callers_of_late_results(request.conversation, entries)
+    written = []
+    previous = None
+    for entry in entries:
+        if _brought_together(previous, entry.message):
             written.append(wire.encode(items.user_turn(SHORTEST_NOTE)))
-        if callers and entry.message and (caller := callers.pop(entry.message.call_id or "", None)):
-            written.append(items.detached(request.item(caller.position)))
+        previous = entry.message
+        call_id = entry.message.call_id if entry.message else None
+        if call_id in callers:  # a late result, whose folded call is sent again just before it
+            written.append(items.detached(request.item(callers.pop(call_id).position)))
         written += _write(request, entry)
         written += request.inserted_after(entry)
     return markers.carried(request, entries, written, items.TEXT)
@@ -78,7 +84,7 @@ def _write(request: Request, entry: Entry) -> Iterable[bytes]:
         return [wire.encode(items.user_turn(entry.before))]
     raw = request.item(entry.message.position)
     if entry.before or entry.text is not None:
-        item = wire.decode(pictures.shown_again(request, entry, raw, items.TEXT))
+        item = wire.decode(folded_messages.with_pictures(request, entry, raw, items.TEXT))
         return map(wire.encode, items.edited(item, entry))
     return [items.detached(raw) if entry.kept else raw]
 
@@ -100,7 +106,9 @@ def text_of(response: Json) -> str | None:
 
 
 def usage(event: Json) -> Usage | None:
-    if not (used := wire.mapping((wire.mapping(event.get("response")) or event).get("usage"))):
+    response = wire.mapping(event.get("response")) or event  # a stream's events wrap it
+    used = wire.mapping(response.get("usage"))
+    if not used:
         return None
     details = wire.mapping(used.get("input_tokens_details"))
     stated = Usage(

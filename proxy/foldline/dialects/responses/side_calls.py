@@ -81,6 +81,9 @@ def response_in(body: bytes) -> Json:
     if whole:
         return whole
     events = [wire.decode(event.data) for event in sse.events_in(body)]
-    response = next((wire.mapping(event.get("response")) for event in events if event.get("type") in _ENDING), {})
+    endings = [event for event in events if event.get("type") in _ENDING]
+    response = wire.mapping(endings[0].get("response")) if endings else {}
+    if not response:
+        return {}
     output = [event.get("item") for event in events if event.get("type") == "response.output_item.done"]
-    return response and response | {"output": response.get("output") or output}
+    return response | {"output": response.get("output") or output}

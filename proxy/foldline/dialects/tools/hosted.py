@@ -46,11 +46,13 @@ def any_in(tools: Iterable[Json]) -> bool:
 
 
 def _is_hosted(tool: Json) -> bool:
-    match kind := wire.text(tool.get("type")) or ("function" if "name" in tool or "function" in tool else ""):
+    kind = wire.text(tool.get("type"))
+    if not kind and ("name" in tool or "function" in tool):
+        kind = "function"
+    match kind:
         case "namespace":
-            return not all(
-                _RUN_BY_THE_CLIENT.fullmatch(str(own.get("type"))) for own in wire.mappings(tool.get("tools"))
-            )
+            kinds = [str(member.get("type")) for member in wire.mappings(tool.get("tools"))]
+            return not all(map(_RUN_BY_THE_CLIENT.fullmatch, kinds))
         case "shell":
             return wire.mapping(tool.get("environment")).get("type") not in (None, "local")
         case "tool_search":

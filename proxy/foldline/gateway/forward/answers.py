@@ -97,7 +97,10 @@ class Answer:
         if self.head:
             yield self.head
         try:
-            while chunk := await self._next_chunk():
+            while True:
+                chunk = await self._next_chunk()
+                if not chunk:
+                    break
                 yield chunk
             if not self._finished:
                 cause = f"The upstream {self._upstream.name!r} ended its stream before the answer was complete."

@@ -33,7 +33,10 @@ async def relay(
     response = await upstream.send(method, upstream.url_of(path, query), route.headers, body, decoded=False)
 
     async def chunks() -> AsyncIterator[bytes]:
-        while chunk := await upstream.read(response):
+        while True:
+            chunk = await upstream.read(response)
+            if not chunk:
+                break
             yield chunk
 
     try:

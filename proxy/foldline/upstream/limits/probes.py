@@ -236,7 +236,10 @@ class _Probe:
         try:
             async with asyncio.timeout(TIMEOUT):
                 with closing(await self._upstream.send("GET", url, self._headers)) as response:
-                    while chunk := await self._upstream.read(response):
+                    while True:
+                        chunk = await self._upstream.read(response)
+                        if not chunk:
+                            break
                         body += chunk
                         if len(body) > LARGEST_ANSWER:
                             return _Fetched()

@@ -27,17 +27,17 @@ def reading(*texts):
     return [message for text in texts for message in (calls("read"), result(text))]
 
 
-def test_in_a_chat_a_fold_comes_when_the_needless_reads_have_cost_as_much_as_its_write():
-    # Writing 4,000 tokens anew costs as much as reading 46,000. Beyond the 4 turns that stay, the nth prompt holds n
-    # more, and 1 + 2 + ... + 10 is the first such sum over 46.
+def test_in_a_chat_a_fold_comes_when_the_needless_reads_have_cost_twice_its_write():
+    # Writing 4,000 tokens anew costs as much as reading 46,000, and counts twice. Beyond the 4 turns that stay, the
+    # nth prompt holds n more, and 1 + 2 + ... + 14 is the first such sum over 92.
     chat = [user(), *(message for n in range(30) for message in (assistant(big(1000, f"a{n}")), user("Go on.")))]
-    assert next(n for n in range(1, 30) if due(chat[: 2 * n + 1])) == pytest.approx(4 + 10 + 1, abs=1)
+    assert next(n for n in range(1, 30) if due(chat[: 2 * n + 1])) == pytest.approx(4 + 14, abs=1)
 
 
 def test_an_agent_also_pays_for_a_turn_in_which_it_reads_again():
-    # That turn costs 400 + 7,375 + 500, so the price is that of reading 129,000. Ten steps are needed, and then
-    # 1 + 2 + ... + 16 is the first sum over 129. With its call a step is a little over a thousand tokens.
-    assert next_fold(Rates(), checkpoint=BLANK) == pytest.approx(10 + 16 + 1, abs=2)
+    # That turn costs 400 + 7,375 + 500, so the price is that of reading 175,000. With its call, a step is about 1,100
+    # tokens. Nine of them are needed, and then 1 + 2 + ... + 18 steps is the first sum over the price.
+    assert next_fold(Rates(), checkpoint=BLANK) == pytest.approx(9 + 18, abs=1)
 
 
 def test_the_next_fold_waits_longer_the_more_was_read_again_after_the_last():

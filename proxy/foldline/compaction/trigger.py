@@ -5,8 +5,8 @@ By default a fold comes when the prompt passes the threshold. Under `threshold: 
 1. Every turn wastes money on old steps that a fold would remove. A fold has a price of its own: what it keeps is
    written to the cache anew, and the agent takes a turn to read some of the rest again. A fold is due when the waste
    since the last one has added up to that price.
-2. The bill changes little if a fold comes somewhat earlier or later. That slack is used to fold when it disturbs the
-   model least, which is as a person's message arrives.
+2. With a cache, the bill changes little if a fold comes somewhat earlier or later. That slack is used to fold less
+   often, and to fold when it disturbs the model least, which is as a person's message arrives.
 3. A fold is a bet that the conversation goes on. So the first also waits until losing the bet would add little to the
    bill. Later ones are covered by what the one before has saved.
 4. If the cache has expired, the whole prompt is about to be written anyway, so a fold comes at once.
@@ -30,13 +30,14 @@ from foldline.costs.rereading import READING_OUTPUT, expected_reread
 
 Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache", "tools"]
 
-LEAST_REMOVED = 0.5  # of what a fold keeps; however cheap a fold is, it leaves things out, so it is not done for less
+LEAST_REMOVED = 0.2  # of what a fold keeps; however cheap a fold is, it leaves things out, so it is not done for less
 MOST_ADDED = 0.05  # by a summary or a first fold, as a share of what the conversation has cost since its last fold
 CIRCLING_SHARE = 1 / 3  # of the room that a fold frees; an agent that re-reads so much needs it all at once
+REWRITING_WEIGHT = 2  # times its true price: on recorded runs, that gives fewer folds for much the same bill
 FORESEEN_TURNS = 200  # a fold that is further off is expected at the threshold
 
 # How many times a fold's price the waste must reach, by what the agent is doing.
-AS_A_REQUEST_ARRIVES = 0.6  # the model has yet to choose what to read, so it can allow for what is gone
+AS_A_REQUEST_ARRIVES = 0.5  # the model has yet to choose what to read, so it can allow for what is gone
 USUALLY = 1.0
 JUST_AFTER_A_REQUEST = 2.0  # the model has chosen its reads by what it still had, and a fold would take that away
 FIRST_TURNS = 3  # of the work on a request, which count as just after it
@@ -130,7 +131,9 @@ class _Balance:
         reread = _reread_after_a_fold(conversation, checkpoint, most_removed=budget.threshold - folded_size)
         needed = folded_size + reread
 
-        rewritten = kept if rates.fixed_stays_cached else folded_size
+        # A fold chooses anew which tool definitions to shorten, and those come first in the cache.
+        fixed_stays_cached = rates.fixed_stays_cached and not checkpoint.tools
+        rewritten = kept if fixed_stays_cached else folded_size
         extra_turn = rates.read * folded_size + rates.write * reread + rates.output * READING_OUTPUT
 
         size = checkpoint.size(conversation)
@@ -156,7 +159,8 @@ class _Balance:
 
     def pays(self, patience: float) -> bool:
         """Rules 1 and 3. The waste must reach `patience` times the fold's price."""
-        if self.wasted < (self.rewriting_price + self.rereading_price) * patience:
+        price = self.rewriting_price * REWRITING_WEIGHT + self.rereading_price
+        if self.wasted < price * patience:
             return False
         if not self.is_first_fold:
             return True

@@ -13,7 +13,6 @@ from functools import partial
 
 from foldline.compaction.thresholds import request_budget
 from foldline.compaction.trigger import next_fold_at
-from foldline.config.settings import Settings
 from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint
 from foldline.dialects.tools import shortened
@@ -45,7 +44,6 @@ Planner = Callable[[Situation, Answers], Plan | Need]
 class Decider:
     def __init__(
         self,
-        settings: Settings,
         state: State,
         clock: Callable[[], float],
         indexes: Indexes,
@@ -54,7 +52,6 @@ class Decider:
         summaries: Summaries,
         rates: ModelRates,
     ) -> None:
-        self._settings = settings
         self._state = state
         self._clock = clock
         self._indexes = indexes
@@ -87,14 +84,14 @@ class Decider:
 
     async def _load(self, request: ClientRequest, limits: Limits) -> Situation:
         conversation, policy = request.conversation, request.policy
-        rates = self._rates.of(self._settings, request, limits)
+        rates = self._rates.of(request, limits)
         budget = request_budget(conversation, policy, limits, request.parsed.output_limit, rates.price_steps)
 
         def may_need_summary(checkpoint: Checkpoint) -> bool:
             if request.asks_for_fold:
                 return True
             sent = tools.request_under(request, checkpoint.tools)
-            its_budget = tools.budget_under(sent, checkpoint.tools, limits) if checkpoint.tools else budget
+            its_budget = tools.budget_under(sent, checkpoint.tools, limits, rates) if checkpoint.tools else budget
             fold_at = next_fold_at(sent.conversation, checkpoint, its_budget, policy, rates)
             return is_near_a_fold(sent, checkpoint, fold_at)
 

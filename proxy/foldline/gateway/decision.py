@@ -87,8 +87,8 @@ class Decision(NamedTuple):
         if checkpoint is self.checkpoint:
             return self
         budget = self.budget
-        if checkpoint.tools != self.checkpoint.tools:
-            budget = tools.budget_under(self.request, checkpoint.tools, self.limits)
+        if self.situation and checkpoint.tools != self.checkpoint.tools:
+            budget = tools.budget_under(self.request, checkpoint.tools, self.limits, self.situation.rates)
         return self._replace(checkpoint=checkpoint, size=checkpoint.size(self.request.conversation), budget=budget)
 
     def degraded_by(self, *reasons: Degraded) -> "Decision":

@@ -83,7 +83,7 @@ class Gateway:
         self._reader = Reader(settings.limits, settings.cache_size)
         self._windows = Windows()
         self._limits = ModelLimits(self._windows)
-        self._rates = ModelRates()
+        self._rates = ModelRates(settings)
         self._rewritten = RewrittenRequests()
         self._jobs = Jobs()
         self._side_calls = SideCalls(self.router, self._windows, self._tell)
@@ -104,10 +104,11 @@ class Gateway:
         self._commands = commands
         self._reader.limits = settings.limits
         self.router.configure(settings)
+        self._rates.configure(settings)
         self.callers = Callers(settings)
         reading = DelegatedReading(self._side_calls, self._jobs)
         self._decider = Decider(
-            settings, self._state, self._clock, self._indexes, self._embeddings, reading, self._summaries, self._rates
+            self._state, self._clock, self._indexes, self._embeddings, reading, self._summaries, self._rates
         )
 
     async def handle(self, incoming: Incoming, respond: Respond) -> None:

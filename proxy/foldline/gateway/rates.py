@@ -9,19 +9,19 @@ replica alone. Another replica may so choose another turn for a fold, but all of
 
 from cachetools import LRUCache
 
-from foldline.config.settings import LONGEST_NAME, Settings
+from foldline.config.settings import LONGEST_NAME, Price, Settings
 from foldline.core.budget import Limits
 from foldline.core.checkpoint import BLANK
 from foldline.core.providers import model_traits
 from foldline.core.usage import Usage
-from foldline.costs.cache import NO_CACHE, Cache
+from foldline.costs.cache import NO_CACHE, SMALLEST_CACHED_PREFIX, Cache
 from foldline.costs.observed import ObservedCache, SentPrompt
 from foldline.costs.rates import Rates, rates_for
 from foldline.dialects import caching
 from foldline.dialects.caching import CacheRequest
 from foldline.gateway.decision import Decision, forwarded_size
 from foldline.gateway.request import ClientRequest
-from foldline.upstream.prices import price_of
+from foldline.upstream.prices import REMEMBERED_PRICES, PriceList
 
 REMEMBERED_CONVERSATIONS = 10_000
 LEAST_PLAUSIBLE_SHARE = 0.5  # of Foldline's count; a smaller usage is a gateway's placeholder, or a prompt that was cut
@@ -29,13 +29,19 @@ _NOTHING_OBSERVED = ObservedCache()
 
 
 class ModelRates:
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._observed = LRUCache[tuple[str, str, str], ObservedCache](REMEMBERED_CONVERSATIONS)
+        self.configure(settings)
 
-    def of(self, settings: Settings, request: ClientRequest, limits: Limits) -> Rates:
+    def configure(self, settings: Settings) -> None:
+        self._prices = PriceList(settings)
+        # The latest rates of a model with a kind of cache, and the price that they were worked out from.
+        self._rates = LRUCache[tuple[str, Cache], tuple[Price | None, Rates]](REMEMBERED_PRICES)
+
+    def of(self, request: ClientRequest, limits: Limits) -> Rates:
         asked = caching.asked_by(request.parsed)
         observed = self._observed.get(_key(request), _NOTHING_OBSERVED)
-        rates = rates_for(price_of(settings, request.model, limits.backend), _cache(asked, observed))
+        rates = self._rates_with(request.model[:LONGEST_NAME], limits.backend, _cache(asked, observed))
 
         fixed_stays_cached = observed.fixed_stays_cached
         if fixed_stays_cached is None:
@@ -44,10 +50,19 @@ class ModelRates:
         lifetime = max(asked.lifetime or _usual_lifetime(request, limits), observed.longest_pause)
         return rates._replace(lifetime=lifetime, fixed_stays_cached=fixed_stays_cached)
 
+    def _rates_with(self, model: str, backend: str, cache: Cache) -> Rates:
+        price = self._prices.of(model, backend)
+        known = self._rates.get((model, cache))
+        if known is None or known[0] is not price:
+            known = self._rates[model, cache] = price, rates_for(price, cache)
+        return known[1]
+
     def observe(self, decision: Decision, usage: Usage | None) -> None:
         """Learns from the answer to a request that was served."""
         request, situation = decision.request, decision.situation
-        if situation is None or usage is None or not _describes_the_prompt(decision, usage):
+        if situation is None or usage is None or usage.input < SMALLEST_CACHED_PREFIX:
+            return
+        if not _describes_the_prompt(decision, usage):
             return
         key = _key(request)
         observed = self._observed.get(key, _NOTHING_OBSERVED).after_any_answer(usage)

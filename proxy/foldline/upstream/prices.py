@@ -6,6 +6,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from cachetools import LRUCache
+
 from foldline.config.settings import LONGEST_NAME, Price, Settings, matches
 from foldline.core.providers import model_traits
 from foldline.upstream import model_list
@@ -13,6 +15,7 @@ from foldline.upstream import model_list
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation, Tier, TieredPrices
 
+REMEMBERED_PRICES = 1024
 _PERIOD = 900  # seconds; a list price may change with the date or the time of day
 _KINDS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 
@@ -33,6 +36,22 @@ def price_of(settings: Settings, model: str, backend: str = "", upstream: str | 
     return _list_price(_url_of(settings, names[0], upstream), names[-1], period_start)
 
 
+class PriceList:
+    """`price_of` under one set of settings. It remembers its answers, since every request asks."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._known = LRUCache[tuple[str, str, str | None, float], Price | None](REMEMBERED_PRICES)
+
+    def of(self, model: str, backend: str = "", upstream: str | None = None) -> Price | None:
+        key = (model[:LONGEST_NAME], backend, upstream, time.time() // _PERIOD)
+        try:
+            return self._known[key]
+        except KeyError:
+            price = self._known[key] = price_of(self._settings, model, backend, upstream)
+            return price
+
+
 def warm_prices() -> None:
     """Load the list prices, which takes most of a second. A server runs this in a thread as it starts."""
     import genai_prices.data  # noqa: F401
@@ -46,7 +65,7 @@ def _url_of(settings: Settings, model: str, upstream: str | None) -> str:
     return ""
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=REMEMBERED_PRICES)
 def _list_price(url: str, model: str, at: float) -> Price | None:
     entry = next(model_list.entries(url, model, datetime.fromtimestamp(at, UTC)), None)
     if entry is None or entry.model_price.input_mtok is None:

@@ -16,6 +16,7 @@ from foldline.compaction.tools.needs import ToolContext
 from foldline.core.budget import Budget, Limits
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.tools import ALL_WHOLE, ToolForms
+from foldline.costs.rates import Rates
 from foldline.dialects import content
 from foldline.dialects.tools import definitions, shortened
 from foldline.gateway.planning.values import Situation
@@ -90,13 +91,13 @@ def situation_under(situation: Situation, forms: ToolForms, *, same_limit: bool 
         refused = Limits(input=limits.upstream_tokens(situation.budget.limit), ratio=limits.ratio)
         budget = budget_for(request.policy, refused, request.conversation.fixed, None)
     else:
-        budget = budget_under(request, forms, limits)
+        budget = budget_under(request, forms, limits, situation.rates)
     return replace(situation, request=request, budget=budget)
 
 
-def budget_under(request: ClientRequest, forms: ToolForms, limits: Limits) -> Budget:
+def budget_under(request: ClientRequest, forms: ToolForms, limits: Limits, rates: Rates) -> Budget:
     conversation = request.conversation.with_tool_forms(forms)
-    return request_budget(conversation, request.policy, limits, request.parsed.output_limit)
+    return request_budget(conversation, request.policy, limits, request.parsed.output_limit, rates.price_steps)
 
 
 def request_under(request: ClientRequest, forms: ToolForms) -> ClientRequest:

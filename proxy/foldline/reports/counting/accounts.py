@@ -2,6 +2,7 @@
 
 from foldline.config.settings import DEFAULT_TENANT, LONGEST_NAME, Settings
 from foldline.core.usage import Usage
+from foldline.costs.cache import ALWAYS_CACHED_PREFIX
 from foldline.reports.counting.client_compaction import ClientCompactions
 from foldline.reports.counting.money import Pricer
 from foldline.reports.counting.rework import Rework
@@ -15,7 +16,6 @@ Account = tuple[str, str]  # a tenant and a model
 MOST_ACCOUNTS = 200  # each is a set of Prometheus series, and callers choose the models' names
 OTHER = "other"  # in place of a name that has no account
 REFUSALS = (400, 401, 403, 404, 422)  # the statuses with which an upstream may answer a model that it does not know
-ALWAYS_CACHEABLE = 4096  # tokens; every provider with a cache takes a prefix of this length
 # The reasons for a degraded request that an operator can do something about, and so gets advice on.
 ADVISED_REASONS = ("window_unknown", "history_rewritten", "chain_relayed")
 
@@ -130,7 +130,7 @@ def _tokens(turn: Turn, sizes: Sizes) -> Sums:
 def _caching(turn: Turn, sizes: Sizes, usage: Usage) -> Sums:
     appended = turn.before - sizes.previous
     prefix_unchanged = turn.shadow or not sizes.refolded
-    cacheable = prefix_unchanged and sizes.sent - appended >= ALWAYS_CACHEABLE
+    cacheable = prefix_unchanged and sizes.sent - appended >= ALWAYS_CACHED_PREFIX
     return {"prompt": usage.input, "cached": usage.cache_read, "cacheable": cacheable}
 
 

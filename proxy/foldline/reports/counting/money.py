@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cachetools import FIFOCache
 
-from foldline.config.settings import LONGEST_NAME, Price, Settings
+from foldline.config.settings import Price, Settings
 from foldline.core.usage import Usage
 from foldline.costs.baselines import uncompacted
 from foldline.costs.billing import cost_of
@@ -15,28 +15,28 @@ from foldline.costs.cache import Cache, Prompt
 from foldline.reports.counting.sizes import Sizes
 from foldline.reports.counting.sums import Sums
 from foldline.reports.events import SideCall, Turn
-from foldline.upstream.prices import price_of
+from foldline.upstream.prices import PriceList
 
 REMEMBERED_CONVERSATIONS = 10_000
 
 
 class Pricer:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._prices = PriceList(settings)
         self._used_cache = FIFOCache[str, bool](REMEMBERED_CONVERSATIONS)  # whether each one's latest turn did
 
     def configure(self, settings: Settings) -> None:
-        self._settings = settings
+        self._prices = PriceList(settings)
 
     def of_side_call(self, call: SideCall, usage: Usage) -> Sums:
-        price = price_of(self._settings, call.model[:LONGEST_NAME], call.backend, call.upstream)
+        price = self._prices.of(call.model, call.backend, call.upstream)
         if not price:
             return {"unpriced": 1}
         paid = cost_of(usage, price).total
         return {"priced": 1, "paid_side_calls": paid, "saved": -paid, "live:paid": paid}
 
     def of_turn(self, turn: Turn, sizes: Sizes) -> Sums:
-        price = price_of(self._settings, turn.subject.model[:LONGEST_NAME], turn.backend)
+        price = self._prices.of(turn.subject.model, turn.backend)
         if not price:
             return {"unpriced": 1}
         usage = turn.usage or _estimated_usage(turn, sizes, price)

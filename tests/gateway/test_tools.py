@@ -239,6 +239,12 @@ def test_the_marker_of_a_listed_tool_moves_and_hosted_and_deferred_tools_stay(ap
     assert (sent["tools"][0], sent["tools"][-1], sent["tools"][-2]["cache_control"]) == (search, deferred, marker)
 
 
+@pytest.mark.parametrize("change", ["tool_addition", "tool_removal"])
+def test_a_tool_that_the_history_refers_to_stays_declared(app, change):
+    block = {"type": change, "tool": {"type": "tool_reference", "name": FAR}}
+    assert FAR in forms_in(app("messages")(ASKED, messages=[user("Hello."), {"role": "system", "content": [block]}]))
+
+
 def test_the_members_of_a_namespace_are_shortened_inside_it(app):
     tools = FORMATS["responses"].convert({"model": "m", "messages": ASKED, "tools": MANY})["tools"]
     spaces = [{"type": "namespace", "name": f"n{n}", "tools": tools[n : n + 10]} for n in range(0, 100, 10)]

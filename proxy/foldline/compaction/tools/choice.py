@@ -26,7 +26,7 @@ TERSE_NOTICE = "To save room, most tools are described only by their first sente
 TERSE_BY_LOOKUP = "For a tool's full description, {verb} `{call}`."
 TERSE_BY_FAILURE = "A tool is described in full once a call to it has failed."
 LISTED_NOTICE = f"These further tools exist, but are not declared yet. {{how}}\n{NAMES_PLACE}"
-LISTED_BY_LOOKUP = "To use one, first {verb} `{call}`, which declares it. Prefer that to making do with a worse tool."
+LISTED_BY_LOOKUP = "To declare one, {verb} `{call}`. Prefer that to making do with a worse tool."
 LISTED_BY_NAMING = "To use one, write its exact name in your reply, and it is declared from the next message on."
 NOTICE_FRAME = "[About your tools, not from the user. {text}]"
 

@@ -48,7 +48,7 @@ def _split(item: Json) -> tuple[list[Json], list[Json]]:
 
 def _system_message(item: Json, blocks: list[Json], position: int, earlier: Sequence[Message], model: str) -> Message:
     message = content.read("system", blocks, position, earlier, model)
-    return message._replace(permanent=True, loads=_added(blocks)) if _is_setting(item) else message
+    return message._replace(permanent=True, loads=_tools_changed(blocks)) if _is_setting(item) else message
 
 
 def _is_setting(item: Json) -> bool:
@@ -70,9 +70,9 @@ def _loaded(blocks: list[Json]) -> tuple[str, ...]:
     return tuple(wire.text(block.get("tool_name")) for block in blocks if block.get("type") == "tool_reference")
 
 
-def _added(blocks: list[Json]) -> tuple[str, ...]:
-    """The names of the deferred tools that a system message makes available."""
-    tools = [wire.mapping(block.get("tool")) for block in blocks if block.get("type") == "tool_addition"]
+def _tools_changed(blocks: list[Json]) -> tuple[str, ...]:
+    """The names of the tools that a system message adds or removes. The provider refuses one that is not declared."""
+    tools = [wire.mapping(block.get("tool")) for block in blocks if block.get("type") in _TOOL_CHANGES]
     return tuple(wire.text(tool.get("name")) for tool in tools if tool.get("type") == "tool_reference")
 
 

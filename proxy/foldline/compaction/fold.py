@@ -131,7 +131,7 @@ class Fold:
         target = max(self.budget.target - fixed, 0)
         if not self._surplus:
             return target
-        left = max(self.threshold - fixed - self._held_tokens, 0)
+        left = max(self.threshold - fixed - self.held_tokens, 0)
         usually_left = max((self.budget.threshold - fixed) * (1 - HELD_SHARE), 1)
         return int(target * min(left / usually_left, 1))
 
@@ -169,14 +169,14 @@ class Fold:
         return opening_tokens(self.conversation, self.held.opening, counted=())
 
     @cached_property
-    def _held_tokens(self) -> int:
+    def held_tokens(self) -> int:
         return self._held_tokens_before(len(self.conversation))
 
     @cached_property
     def _surplus(self) -> int:
         """What is held beyond its share. It counts like the system prompt, which no fold can shrink."""
         share = int(max(self.budget.threshold - self.conversation.fixed, 0) * HELD_SHARE)
-        return max(self._held_tokens - share, 0)
+        return max(self.held_tokens - share, 0)
 
     # The note
 

@@ -10,6 +10,11 @@ from tests.histories import assistant, calls, read, result, user
 PICTURE = {"type": "image_url", "image_url": {"url": "https://example.com/plan.png"}}
 
 
+def word(n):
+    """A made-up word for each number. Messages that differ only in a figure would count as repeats."""
+    return "".join("bcdfghklmn"[int(digit)] + "aeiou"[place] for place, digit in enumerate(f"{n:03}"))
+
+
 def did(tool, output="ok", **arguments):
     return [calls(tool, **arguments), result(output)]
 
@@ -27,11 +32,20 @@ def touched(*steps):
 
 
 def written(
-    history, sections=note.FULL, tokens=4000, ceiling=None, summary="", recent=(), request="What next?", **source
+    history,
+    sections=note.FULL,
+    tokens=4000,
+    ceiling=None,
+    summary="",
+    summarised=None,
+    recent=(),
+    request="What next?",
+    **source,
 ):
     """The note for all of `history`, which `recent` and a new request follow."""
     conversation = read([*history, assistant("Noted."), *recent, user(request)])
-    folded = note.Source(conversation, len(read(history)) + 1, (), {}, Summary(summary), **source)
+    start = len(read(history)) + 1
+    folded = note.Source(conversation, start, (), {}, Summary(summary, summarised or start), **source)
     return note.write(folded, sections, tokens, ceiling or tokens)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from foldline.compaction import note
-from tests.compaction.note.notes import PICTURE, did, section, written
+from tests.compaction.note.notes import PICTURE, did, section, word, written
 from tests.histories import assistant, big, tool_loop, user
 
 STEPS = ["Add a currency column.", "Backfill it by depot.", "Teach the quotes.", "Hide it behind a switch.", "Export."]
@@ -13,7 +13,7 @@ def talk(*said):
 
 
 def chatter(n):
-    return [f"Tell me about the weather in town number {k}, please, and about its roads." for k in range(n)]
+    return [f"Tell me about the weather in the town of {word(k)}, please, and about its roads." for k in range(n)]
 
 
 def answered(*said):
@@ -44,7 +44,7 @@ def test_the_task_and_a_rule_inside_a_long_message_are_the_last_to_go(rule):
     history = talk("Port the parser to Rust.", f"{big(300)}\n{rule}\n{big(300)}", *chatter(300))
     words = section(written(history, tokens=400), "dialogue")
     assert "Port the parser to Rust." in words and rule in words
-    assert "number 299," in words and "number 0," not in words
+    assert word(299) in words and word(0) not in words
 
 
 def test_a_short_message_in_an_unlisted_language_outlasts_newer_long_ones():
@@ -168,7 +168,7 @@ def test_an_order_needs_no_keyword_to_last(order):
 
 def test_messages_that_are_left_out_are_counted():
     text = written(answered(*chatter(200)), tokens=600)
-    assert f"[{200 - text.count(' user] ')} more of the user's messages, from #3 to #" in text
+    assert f"user messages, which may overrule those shown: {200 - text.count(' user] ')}, " in text
 
 
 def test_a_chat_without_tools_gives_the_dialogue_the_whole_note():
@@ -198,3 +198,33 @@ def test_an_answer_that_was_given_to_a_tool_is_quoted():
 def test_an_old_picture_is_said_to_be_gone():
     history = [user([{"type": "text", "text": "Copy this."}, PICTURE]), *tool_loop(1)]
     assert "[#1 user] [attachment left out] Copy this." in written(history)
+
+
+OPTIONS = ["1. Keep the fares in SQLite.", "2. Move the fares to Postgres.", "3. Write the fares to files."]
+MENU = "\n".join([big(200), *(f"{option} {big(20, word(n))}." for n, option in enumerate(OPTIONS)), "Which?"])
+
+
+@pytest.mark.parametrize("reply", ["option 2 please", "The second one."])
+def test_a_tiny_note_stretches_to_hold_the_list_that_the_person_chose_from(reply):
+    history = [user("Where should the fares live?"), assistant(MENU), user(reply), *tool_loop(5)]
+    words = section(written(history, tokens=80, ceiling=6000), "dialogue")
+    assert all(option in words for option in OPTIONS) and reply in words
+
+
+def test_a_choice_by_number_keeps_its_item_in_a_long_chat():
+    history = [user("Hello."), assistant(MENU), user("2, please."), assistant("I will."), *answered(*chatter(200))]
+    text = written(history, tokens=600)
+    assert OPTIONS[1] in text and "2, please." in text
+
+
+def test_in_a_small_note_the_persons_words_come_before_the_ledger():
+    said = chatter(14)
+    history = [m for n, text in enumerate(said) for m in (user(text), *did(f"book_{word(n)}", big(60), seat=n))]
+    assert all(words in written(history, tokens=480) for words in said)
+
+
+def test_a_summary_of_a_story_stays_whole_and_the_rest_goes_to_what_it_has_not_read():
+    scenes = [f"Scene {word(n)}. {big(90, word(n))}" for n in range(40)]
+    story = [user("Tell me a story."), *(m for scene in scenes for m in (assistant(scene), user("Go on.")))]
+    text = written(story, tokens=1900, summary=big(1000, "fact"), summarised=len(story) - 6)
+    assert big(1000, "fact") in text and all(scene in text for scene in scenes[-3:])

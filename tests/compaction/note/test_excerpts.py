@@ -5,7 +5,7 @@ from foldline.compaction.fold import Fold
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint
-from tests.compaction.note.notes import did, ran, section, written
+from tests.compaction.note.notes import did, ran, section, word, written
 from tests.histories import assistant, big, read, tool_loop, user
 
 CODE = """def total_price(cart):
@@ -16,9 +16,8 @@ READ = [user("Fix the price."), *did("read", CODE, path="shop.py")]
 
 
 def test_a_passage_is_a_run_of_lines_under_its_source_without_line_numbers():
-    numbered = "\n".join(f"{n:6}\t{line}" for n, line in enumerate(CODE.split("\n"), 1))
     assert f"## shop.py (#3)\n{CODE}\n</past_excerpts>" in written(
-        [user(), *did("read", numbered + "\nBe careful.", path="shop.py")]
+        [user(), *did("read", numbered(CODE) + "\nBe careful.", path="shop.py")]
     )
 
 
@@ -86,3 +85,24 @@ def test_smart_keeps_excerpts_where_pruning_alone_would_fit():
     conversation = read([user("Fix total_price."), *reads])
     checkpoint = compact(Fold(conversation, Checkpoint(), Budget(20_000, 16_000, 6000), Policy()))
     assert CODE in checkpoint.note
+
+
+def numbered(code):
+    return "\n".join(f"{n:6}\t{line}" for n, line in enumerate(code.split("\n"), 1))
+
+
+def test_what_the_recent_steps_show_behind_line_numbers_is_not_repeated():
+    assert "flat_rate" not in written(READ, recent=did("read", numbered(CODE), path="shop.py"))
+
+
+def test_the_file_that_is_being_edited_has_an_excerpt_however_long_it_is():
+    filler = "\n\n".join(f"def helper_{word(n)}():\n    return {big(40, word(n))!r}" for n in range(300))
+    reading = did("read", numbered(f"{filler}\n\n{CODE}"), path="shop.py")
+    edit = did("edit", path="shop.py", old_str="flat_rate", new_str="by_weight")
+    history = [user("Fix total_price."), *reading, *tool_loop(30)]
+    assert "subtotal = sum(cart.prices)" in section(written(history, tokens=1500, recent=edit), "excerpts")
+
+
+def test_a_folder_is_no_file_to_quote():
+    listing = "Here are the files in /srv/shop:\n" + "\n".join(f"/srv/shop/{word(n)}.py" for n in range(9))
+    assert section(written([user(), *did("view", listing, path="/srv/shop")]), "excerpts") == ""

@@ -59,3 +59,47 @@ def test_a_long_skill_takes_no_room_from_the_history():
         for text in (TEXT, big(1200, "rule"))
     )
     assert section(long, "dialogue") == section(short, "dialogue") != ""
+
+
+OTHER_TASKS = [
+    "Write release notes covering January.",
+    "Upgrade every Python dependency, please.",
+    "Explain why sorting takes minutes.",
+    "Translate these error messages into Spanish.",
+    "Remove unused imports everywhere.",
+    "Draw some diagram showing layers.",
+]
+FOR_ONE_TASK = [did("skill", TEXT, name="moving"), did("ExitPlanMode", "The user approved the plan.", plan=TEXT)]
+
+
+def after(step, requests):
+    later = [m for request in requests for m in (assistant(), user(request), *tool_loop(1, 10))]
+    return written([user("Move."), *step, *later], request="Go on.")
+
+
+@pytest.mark.parametrize("step", FOR_ONE_TASK, ids=["skill", "plan"])
+def test_a_plan_or_skill_is_no_longer_in_force_once_its_task_has_ended(step):
+    in_force = section(after(step, OTHER_TASKS), "instructions")
+    assert STEPS[0] not in in_force and "for an earlier task" in in_force
+
+
+def test_a_plan_whose_task_has_ended_is_history():
+    assert f"[#2 assistant, a plan for an earlier task] {TEXT}" in section(
+        after(FOR_ONE_TASK[1], OTHER_TASKS), "dialogue"
+    )
+
+
+@pytest.mark.parametrize("step", FOR_ONE_TASK, ids=["skill", "plan"])
+@pytest.mark.parametrize(
+    "requests",
+    [
+        OTHER_TASKS[:2],
+        ["Go on.", "Next step.", "Continue.", "Yes.", "Keep going.", "OK, good."],
+        [f"Now move the {thing} to the depot." for thing in ("fares", "crews", "boats", "maps")] * 2,
+        [f"Periodic check number {n}: anything urgent?" for n in range(20)],
+        [*OTHER_TASKS, "Back to the plan, with that skill."],
+    ],
+    ids=["asides", "nudges", "its own steps", "a timer", "taken up again"],
+)
+def test_a_plan_or_skill_stays_in_force_while_its_task_may_go_on(step, requests):
+    assert TEXT in section(after(step, requests), "instructions")

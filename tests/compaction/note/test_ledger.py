@@ -1,7 +1,7 @@
 import pytest
 
 from tests.compaction.note.notes import PICTURE, did, ran, section, written
-from tests.histories import assistant, big, user
+from tests.histories import assistant, big, tool_loop, user
 
 
 def ledger(*steps, tokens=4000):
@@ -58,8 +58,25 @@ def test_a_sub_agents_report_is_cut_to_what_it_lists():
     assert "Modes:\n - `local` keeps prompts in SQLite.\n - `notes` keeps them in git." in text
 
 
-def test_a_call_that_gave_the_same_again_is_listed_once():
-    assert ledger(ran("make"), ran("make"), ran("make")).endswith("oldest first:\n#7 $ make -> ok, no output\n")
+@pytest.mark.parametrize("tag", ["subagent_notification", "task-notification"])
+def test_a_report_that_answers_no_call_is_told_like_any_result(tag):
+    finding = "The timeout comes from connect, which ignores the source address."
+    started = did("spawn_helper", "It is still running.", job="Find the timeout bug.")
+    report = [assistant("Waiting."), user(f"<{tag}>\n{finding}\n</{tag}>")]
+    text = written([user("Fix it."), *started, *report, *tool_loop(70)], tokens=1000)
+    assert finding in section(text, "ledger").partition("#5 a result that arrived by itself")[2]
+    assert finding not in section(text, "dialogue")
+
+
+def test_a_call_that_was_written_as_text_is_told_once():
+    step = [assistant("First the tests.\n\n```bash\nmake check\n```"), user("<returncode>0</returncode>\n12 passed")]
+    text = written([user("Fix it."), *step])
+    assert "[#2 assistant] First the tests.\n" in text and text.count("make check") == 1
+
+
+def test_a_call_that_gave_the_same_again_is_told_once_and_counted():
+    text = ledger(ran("make"), ran("make"), ran("make"))
+    assert text.endswith("oldest first:\n#3-5 2 × $ make\n#7 $ make -> ok, no output\n")
 
 
 def test_short_results_outlast_long_ones_that_came_later():

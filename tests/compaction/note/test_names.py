@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.compaction.note.notes import did, ran, section, written
+from tests.compaction.note.notes import did, ran, section, word, written
 from tests.histories import big, user
 
 
@@ -40,3 +40,23 @@ def test_the_ids_in_an_agents_wrapping_are_no_names():
     names = names_after(ran("make", f"Chunk ID: d7198b\nWall time: 1.5 seconds\nOutput:\n{buried('retry_budget')}"))
     assert "retry_budget" in names
     assert "d7198b" not in names
+
+
+def test_an_address_in_memory_is_no_name():
+    assert names_after(ran("pytest", buried("<fare_table at 0x7e9773365c10>"))) == "elsewhere: fare_table\n"
+
+
+def test_a_clients_token_counter_is_no_name():
+    history = [user(), *ran("make", buried("retry_budget")), user("<system-reminder>14949350 left</system-reminder>")]
+    assert section(written(history, tokens=600), "names") == "elsewhere: retry_budget\n"
+
+
+@pytest.mark.parametrize("line", ["./docs/{}.rst", "-rw-r--r-- 1 me me 120 Jan 5 {}.rst", "│   ├── {}.rst"])
+def test_a_folders_listing_gives_no_names(line):
+    assert names_after(ran("ls", "\n".join(line.format(word(n)) for n in range(200)))) == ""
+
+
+def test_names_leave_most_of_a_note_to_the_files_themselves():
+    code = "\n\n".join(f"def load_{word(n)}():\n    return fetch_{word(n)}(limit_{word(n)})" for n in range(500))
+    text = written([user(), *did("read", code, path="a.py")], tokens=4000)
+    assert 0 < len(section(text, "names")) < len(section(text, "excerpts")) / 4

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from foldline.compaction import note
 from foldline.compaction.compact import compact
 from foldline.compaction.fold import Fold
+from foldline.compaction.note.writer import MOST_STRETCH, SMALL_NOTE
 from foldline.compaction.strategies.smart import NOTE_SHARE
 from foldline.compaction.thresholds import budget_for
 from foldline.config.policy import Policy
 from foldline.core.budget import Limits
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.tokens import counter
-from tests.compaction.note.notes import did, ran, section, written
+from tests.compaction.note.notes import did, ran, section, word, written
 from tests.histories import assistant, big, read, recorded, system, tool_loop, user
 
 count = counter("gpt-4o")
@@ -65,7 +66,9 @@ def folds(history, window, strategy="smart"):
 def test_a_note_never_passes_its_ceiling(texts, sections, tokens, more):
     history = [message for text in texts for message in everywhere(text)]
     text = written(history, sections, tokens, tokens + more, summary=texts[0])
-    assert count(text) <= (tokens + more if "<past_pins>" in text or "<past_instructions>" in text else tokens)
+    has_extras = "<past_pins>" in text or "<past_instructions>" in text
+    stretched = max(tokens, min(SMALL_NOTE, tokens + more * MOST_STRETCH))
+    assert count(text) <= (tokens + more if has_extras else stretched)
     assert text.count("</past_turns>") == bool(text)
 
 
@@ -74,9 +77,10 @@ def test_huge_and_odd_texts_give_a_note(unit):
     assert 30 < count(written(everywhere(unit * (100_000 // len(unit))))) <= 4000
 
 
-def test_thirty_tokens_hold_the_preface_and_fewer_hold_nothing():
-    assert "not a new request" in written([user()], tokens=30)
-    assert written([user()], tokens=10) == ""
+def test_sixty_tokens_hold_the_preface_and_the_gap_and_far_fewer_hold_nothing():
+    text = written([user(big(900)), *tool_loop(9)], tokens=60)
+    assert "not a new request" in text and "Not shown above: user messages" in text
+    assert written([user()], tokens=20) == ""
 
 
 def test_replicas_write_the_same_note():
@@ -149,6 +153,6 @@ def test_a_recorded_agent_keeps_every_modified_file_in_its_note():
 
 
 def test_in_a_small_window_the_note_may_take_the_whole_target():
-    talk = [m for n in range(40) for m in (user(f"Add a test for case number {n}."), assistant(big(150)))]
+    talk = [m for n in range(120) for m in (user(f"Add a test for the case of {word(n)}."), assistant(big(150)))]
     *_, last = folds(talk, 2048)
     assert NOTE_SHARE < count(last.note) / budget_for(Policy(), Limits(2048), 0, None).target <= 1

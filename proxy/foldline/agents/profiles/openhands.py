@@ -15,7 +15,8 @@ AGENT = Agent(
         element("instruction", "EXTRA_INFO", _KNOWLEDGE, "skill"),
         element("notice", "REPOSITORY_INFO"),
         element("notice", "RUNTIME_INFORMATION"),
-        Wrapper("notice", "Please continue working on the task on whatever approach you think is suitable"),
+        # It also says how to finish, and not to ask for help.
+        Wrapper("instruction", "Please continue working on the task on whatever approach you think is suitable"),
         Wrapper("notice", r"ENVIRONMENT REMINDER: You have \d+ turns left", trailing=True),
     ),
 )

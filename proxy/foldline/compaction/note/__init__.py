@@ -6,12 +6,13 @@ every fold, so nothing fades from one fold to the next, and the same source alwa
     writer        shares the room out among the sections, and joins them
     sections      lists the sections, and which of them each kind of note has
     draft         gives each section what it is written from
+    gaps          counts the messages and calls that no section shows
     texts         holds the fixed wording
 
-    pins, instructions                  write what is still in force
-    dialogue, talk, quotes, ranking     write what was said
-    ledger, calls, labels               write what was done
-    excerpts, open_files, names         write what was read
+    pins, instructions                          write what is still in force
+    dialogue, talk, repeats, quotes, ranking    write what was said
+    ledger, acts, fields, calls, labels         write what was done
+    excerpts, open_files, names                 write what was read
 """
 
 from foldline.compaction.note.draft import Source

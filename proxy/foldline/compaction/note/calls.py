@@ -1,21 +1,23 @@
 """The ledger's list of calls, each with what came of it.
 
-A call that changed something or failed goes before one that only looked, a short result before a long one, and an
-unusual call before a routine one. Where there is room to spare, what was cut grows longer.
+The shortest record of every act comes first (see `acts`), and the room that it leaves goes to telling calls in full.
+There a call that changed something or failed goes before one that only looked, a short result before a long one, and
+an unusual call before a routine one. Where there is room to spare, what was cut grows longer.
 """
 
 import re
 from collections.abc import Iterator
 from math import sqrt
+from operator import itemgetter
 from typing import NamedTuple
 
 from foldline.agents.calls import Action
 from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.results import error_in, lines_of
-from foldline.compaction.note import texts
-from foldline.compaction.note.draft import LONGEST_READ, Draft, lasting_freshness
-from foldline.compaction.note.labels import call_label, change_label, digest
+from foldline.compaction.note import acts, texts
+from foldline.compaction.note.draft import LONGEST_READ, Body, Draft, FoldedCall, lasting_freshness
+from foldline.compaction.note.labels import call_label, change_label, changes_files, digest, ids_in, is_edit
 from foldline.compaction.note.quotes import MOST_MISSES, Quote, Selection
 from foldline.compaction.note.ranking import Rarity, rank_written
 from foldline.compaction.recall.lookups.calls import lookups_in
@@ -38,7 +40,7 @@ TELLING_WEIGHT = 1.5  # an error, an edit or a short result says all that it has
 PADDING_WORDS = 10  # added to each call's words, so that a call of one rare word does not win
 LENGTH_DECAY = 0.4  # the power by which worth falls with length: three times the text is worth a third less a token
 
-KIND_WORDS = 3  # commands that start with so many words in common are of one kind, such as `go test ./...`
+SIMILAR_WORDS = 3  # commands that start with so many words in common are similar, such as `go test ./...`
 
 # Choosing the lines of a long result.
 REACTION_WITHIN = 20  # messages after a result, in which the assistant's reaction to it is looked for
@@ -53,28 +55,35 @@ class _Candidate(NamedTuple):
     """A call, told at one length."""
 
     worth: float  # for each token
-    action: Action
+    call: FoldedCall
     length: int
     sequel: str  # what became of the call, if it failed
 
 
-def lines(draft: Draft, tokens: int) -> list[str]:
-    chosen: dict[int, str] = {}  # by the index of the call's result
-    paid: dict[int, int] = {}
+def body(draft: Draft, tokens: int) -> Body:
+    record = acts.record(draft, tokens)
+    tokens -= record.tokens
+    paid = dict(record.paid)
+    told_in_full: dict[FoldedCall, str] = {}
     misses = 0
     for candidate in draft.once(_candidates):
-        result = candidate.action.result
         line = _line(draft, candidate)
         cost = draft.cost(line)
-        extra = cost - paid.get(result, 0)  # a longer line takes the place of a shorter one
+        extra = cost - paid.get(candidate.call, 0)  # a longer line takes the place of a shorter one
         if extra <= tokens:
-            chosen[result], paid[result] = line, cost
+            told_in_full[candidate.call] = line
+            paid[candidate.call] = cost
             tokens -= extra
         else:
             misses += 1
             if misses > MOST_MISSES:
                 break
-    return [chosen[result] for result in sorted(chosen)]
+
+    lines = [(call.cited, line) for call, line in told_in_full.items()]
+    lines += acts.written(draft, record, told_in_full)
+    lines.sort(key=itemgetter(0))
+    late_results = [call.cited for call in told_in_full if _is_late(call.action)]
+    return Body("\n".join(line for _, line in lines), late_results, paid.keys())
 
 
 # Which calls are worth a line
@@ -82,12 +91,15 @@ def lines(draft: Draft, tokens: int) -> list[str]:
 
 def _candidates(draft: Draft) -> list[_Candidate]:
     """Each call at each length that shows more of it, best first."""
-    calls = [(action, sequel) for action, sequel in _newest_first(draft) if effect_of(action) in EFFECT_WEIGHTS]
-    gists = [stems(f"{call_label(action)} {_substance(draft, action)[:SHORT]}") for action, _ in calls]
+    calls = [(call, sequel) for call, sequel in _newest_first(draft) if effect_of(call.action) in EFFECT_WEIGHTS]
+    calls += [(call, "") for call in _late_results(draft)]
+    calls.sort(key=lambda entry: -entry[0].action.result)
+    gists = [stems(f"{call_label(call.action)} {_substance(draft, call.action)[:SHORT]}") for call, _ in calls]
     rarity = Rarity(gists)
 
     candidates = []
-    for age, ((action, sequel), words) in enumerate(zip(calls, gists, strict=True)):
+    for age, ((call, sequel), words) in enumerate(zip(calls, gists, strict=True)):
+        action = call.action
         substance = _substance(draft, action)
         unusual = sqrt(rarity.of(words) / (len(words) + PADDING_WORDS))
         worth = EFFECT_WEIGHTS[effect_of(action)] * lasting_freshness(age) * unusual
@@ -95,21 +107,22 @@ def _candidates(draft: Draft) -> list[_Candidate]:
         if _is_report(action):
             worth *= REPORT_WEIGHT
             lengths = [MEDIUM, LONG]
-        elif action.failed or _is_edit(action) or _is_short_fact(substance):
+        elif action.failed or is_edit(action) or _is_short_fact(substance):
             worth *= TELLING_WEIGHT
         for length in lengths:
-            candidates.append(_Candidate(worth / length**LENGTH_DECAY, action, length, sequel))
+            candidates.append(_Candidate(worth / length**LENGTH_DECAY, call, length, sequel))
             if max(len(substance), len(action.command)) <= length:
                 break
     return sorted(candidates, key=lambda candidate: -candidate.worth)
 
 
-def _newest_first(draft: Draft) -> Iterator[tuple[Action, str]]:
+def _newest_first(draft: Draft) -> Iterator[tuple[FoldedCall, str]]:
     """The folded calls, each with what became of it if it failed.
 
     A call that gave the same again counts once. A read of a file is left out, since the excerpts show what it held.
     """
-    next_success: dict[str, int] = {}  # by call, and by kind of call
+    folded = {call.action.result: call for call in draft.folded_calls}
+    next_success: dict[str, int] = {}  # by call, and by what similar calls have in common
     seen: set[tuple[str, str]] = set()
     edited_since = False
     lookups = {lookup.result for lookup in lookups_in(draft.source.conversation, 0)}
@@ -117,42 +130,52 @@ def _newest_first(draft: Draft) -> Iterator[tuple[Action, str]]:
         result = draft.messages[action.result].text
         if (age > ALL_WEIGHED and len(result) > WHOLE_RESULT) or action.result in lookups:
             continue
-        call = call_label(action, MEDIUM)
+        label = call_label(action, MEDIUM)
         fetches = effect_of(action) == "fetches"
-        kind = action.tool if fetches else _kind_of(call)
-        only_reads = bool(action.accesses) and not _changes_files(action) and not action.failed
-        folded = draft.absent(action.index) and draft.speakers.wrote(action.result, "result")
-        if folded and not only_reads and (call, result) not in seen:
+        similar = action.tool if fetches else _start_of_last_command(label)
+        reads_a_file = bool(action.accesses) and not changes_files(action) and not action.failed
+        if action.result in folded and not reads_a_file and (label, result) not in seen:
             sequel = ""
-            if call in next_success:
-                sequel = texts.RETRIED.format(number=draft.number(next_success[call]))
-            elif kind in next_success:
-                sequel = texts.SIMILAR_WORKED.format(number=draft.number(next_success[kind]))
+            if label in next_success:
+                sequel = texts.RETRIED.format(number=draft.number(next_success[label]))
+            elif similar in next_success:
+                sequel = texts.SIMILAR_WORKED.format(number=draft.number(next_success[similar]))
             elif edited_since and not fetches:  # what a fetch gives does not depend on the files
                 sequel = texts.EDITED_SINCE
-            yield action, sequel
-        seen.add((call, result))
+            yield folded[action.result], sequel
+        seen.add((label, result))
         if not action.failed:
-            next_success[call] = next_success[kind] = action.result
-            edited_since |= _changes_files(action)
+            next_success[label] = next_success[similar] = action.result
+            edited_since |= changes_files(action)
 
 
-def _kind_of(call: str) -> str:
-    last_command = call.rpartition("&& ")[2].removeprefix("$ ")
-    return " ".join(last_command.split()[:KIND_WORDS])
+def _late_results(draft: Draft) -> list[FoldedCall]:
+    """The latest folded results that answer no call, such as the report of a sub-agent that ran in the background.
+
+    Each stands as the result of a call without a name, so that it is ranked and cut like any other.
+    """
+    late = []
+    for index in range(draft.source.start):
+        if index in draft.answered or not draft.absent(index) or draft.messages[index].attachments:
+            continue
+        if draft.speakers.text(index, "result").strip():
+            late.append(FoldedCall(Action(index, index, tool="", arguments={}, command="", failed=False, accesses=())))
+    return late[-ALL_WEIGHED:]
 
 
-def _changes_files(action: Action) -> bool:
-    return any(access.how != "read" for access in action.accesses)
+def _is_late(action: Action) -> bool:
+    return action.index == action.result
 
 
-def _is_edit(action: Action) -> bool:
-    """Whether the call's arguments are the change itself, so that its result says nothing more."""
-    return not action.command and _changes_files(action)
+def _start_of_last_command(label: str) -> str:
+    last_command = label.rpartition("&& ")[2].removeprefix("$ ")
+    return " ".join(last_command.split()[:SIMILAR_WORDS])
 
 
 def _is_report(action: Action) -> bool:
     """Whether a model wrote the result, as a sub-agent does."""
+    if _is_late(action):
+        return True
     return "prompt" in action.arguments and not (action.failed or action.command or action.accesses)
 
 
@@ -162,7 +185,7 @@ def _is_short_fact(result: str) -> bool:
 
 def _substance(draft: Draft, action: Action) -> str:
     """What an edit wrote, or what another call gave back."""
-    if _is_edit(action):
+    if is_edit(action):
         return "\n".join(access.new or access.old for access in action.accesses)
     return draft.speakers.text(action.result, "result")
 
@@ -171,15 +194,21 @@ def _substance(draft: Draft, action: Action) -> str:
 
 
 def _line(draft: Draft, candidate: _Candidate) -> str:
-    _, action, length, sequel = candidate
-    if _is_edit(action):
+    _, call, length, sequel = candidate
+    action = call.action
+    if is_edit(action):
         return f"#{draft.number(action.index)} {_edit(action, length)}"
     if _is_report(action):
-        label = call_label(action, SHORT)
+        label = texts.LATE_RESULT if _is_late(action) else call_label(action, SHORT)
         outcome = _findings(draft, action, length) or _outcome(draft, action, length, sequel)
     else:
         label = call_label(action, min(length, MEDIUM))
         outcome = _outcome(draft, action, length, sequel)
+    if call.may_change and not action.command:
+        # The id of what a call made may be anywhere in its result, and the next call needs it.
+        for field in ids_in(_substance(draft, action)):
+            if field.partition("=")[2] not in outcome:
+                outcome += f" {field}"
     return f"#{draft.number(action.result)} {label} -> {outcome}"
 
 
@@ -197,7 +226,7 @@ def _findings(draft: Draft, action: Action, length: int) -> str:
     """A report is prose, so it is cut as an answer is: to what it lists and concludes."""
     report = Quote(action.result, "", _substance(draft, action).strip(), LONGEST_READ // 2)
     tokens = length // TOKEN_LENGTH
-    chosen = Selection(draft.source.conversation.count, tokens)
+    chosen = Selection(draft.count, tokens)
     chosen.add(rank_written({report: 1}), tokens)
     text = "".join(chosen.lines([report]))
     return "\n ".join(line for line in text.split("\n") if line.strip())

@@ -1,85 +1,145 @@
 """The section that quotes what the person said and what the assistant answered, word for word and in order.
 
-Where it does not all fit, room goes first to the task and to the answer that the live request refers to;
-then to all that the person typed; then to the latest answers; and last to the best of older answers and of pastes.
+Where it does not all fit, room goes first to the task and to the answers that the next request may refer to; then to
+all that the person typed; then to the latest answers; and last to the best of older answers and of pastes.
 """
 
 from collections.abc import Iterable, Sequence
 
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Draft
+from foldline.compaction.note.draft import Body, Draft
 from foldline.compaction.note.quotes import Quote, Selection, Snippet
+from foldline.compaction.note.repeats import Repeats
 from foldline.compaction.note.talk import Talk
 
-# Each of these may take its share of the room that the typed messages leave, but at least its least share of all.
-TASK_SHARE, LEAST_TASK_SHARE = 1 / 4, 1 / 8  # the first request says what the whole is for
-REFERRED_SHARE, LEAST_REFERRED_SHARE = 2 / 3, 1 / 4  # "do the second one" means nothing without that answer
+# Each of these may take its share of the room that the typed messages leave. If those do not fit anyway, it may take
+# its least share of all the room.
+TASK_SHARE, LEAST_TASK_SHARE = 1 / 2, 1 / 8  # the first request says what the whole is for
+REFERRED_SHARE, LEAST_REFERRED_SHARE = 2 / 3, 1 / 3  # "do the second one" means nothing without that answer
 
-# Shares of what is left once the typed messages are in.
+# Shares of what is left once the typed messages are in, in this order.
+CHOICES_SHARE = 1 / 3  # for the lists from which the person chose
 PASTE_EDGES_SHARE = 1 / 10  # people type their request just before or after what they paste
 LATEST_ANSWERS_SHARE = 1 / 2
+DIFFERENCES_SHARE = 1 / 3  # for the figures in which repeated messages differ
+
 LATEST_ANSWERS = 2  # the next request is most often about one of these
-
-MOST_UNQUOTED_SHARE = 1 / 5  # of the room, for the line that counts the person's missing messages
 ENDING_TOKENS = 100  # of the answer to the task; they show whether it was finished
-
-# What the section needs, and what it leaves to others even so.
-ANSWERS_MARGIN = 100  # tokens for answers, beside a third of what was typed
-SUMMARY_FRAME = 60  # tokens of that section's tags and heading
-SUMMARY_SHARE = 1 / 2
-LEDGER_SHARE = 1 / 8
+LONGEST_OFFER = 400  # tokens that are needed of an answer which awaits the person's choice
+LEAST_OF_THE_TASK = 300  # tokens that are needed of a first request which is too long to count as typed
 
 
-def body(draft: Draft, tokens: int) -> str:
+def body(draft: Draft, tokens: int) -> Body:
     talk = draft.once(Talk)
-    chosen = Selection(draft.source.conversation.count, tokens)
-    spare = tokens - talk.typed_tokens
-    if spare < 0:
-        chosen.left -= min(draft.cost(texts.UNQUOTED), int(tokens * MOST_UNQUOTED_SHARE))
-
-    room = max(spare * TASK_SHARE, tokens * LEAST_TASK_SHARE)
-    chosen.add(_edges_first(talk.opening), int(room), skipping=False)
-    room = max((chosen.left - talk.typed_tokens) * REFERRED_SHARE, tokens * LEAST_REFERRED_SHARE)
-    chosen.add(_whole_or_best(talk, talk.referred), int(room))
-
-    if chosen.left < talk.typed_tokens:
+    chosen = Selection(draft.count, tokens)
+    if talk.typed_tokens <= tokens:
+        _all_that_was_typed(draft, chosen)
+    else:
+        chosen.add(_edges_first(talk.opening), int(tokens * LEAST_TASK_SHARE), skipping=False)
+        awaited = [*talk.referred, talk.offer] if talk.offer else talk.referred
+        chosen.add(_whole_or_best(talk, awaited), int(tokens * LEAST_REFERRED_SHARE))
         # Nothing is skipped, or an order could slip in where its withdrawal was too long to.
         chosen.add(talk.best_said, tokens, skipping=False)
-    else:
-        chosen.add((quote.whole()._replace(needs=talk.question(quote)) for quote in talk.typed), tokens)
-        chosen.add(_edges_first(talk.pasted), int(chosen.left * PASTE_EDGES_SHARE), skipping=False)
-        chosen.add(_whole_or_best(talk, talk.answers[-LATEST_ANSWERS:]), int(chosen.left * LATEST_ANSWERS_SHARE))
 
     # An answer is kept only with the request that it answers.
-    orphans = {answer for answer, request in talk.request_of.items() if request not in chosen.kept}
-    chosen.add((snippet for snippet in talk.best_written if snippet.quote not in orphans), tokens)
-
-    lines = chosen.lines(talk.quotes)
-    unquoted = [draft.number(quote.index) for quote in talk.said if quote not in chosen.kept]
-    if lines and unquoted:
-        lines.append(texts.UNQUOTED.format(count=len(unquoted), first=unquoted[0], last=unquoted[-1]))
-    return "\n".join(lines)
+    quoted = _messages_in(chosen)
+    orphans = {answer for answer, request in talk.request_of.items() if request.index not in quoted}
+    for_differences = sum(map(draft.cost, _differences(draft, chosen, int(chosen.left * DIFFERENCES_SHARE)).values()))
+    best = (snippet for snippet in talk.best_written if snippet.quote not in orphans)
+    chosen.add(best, chosen.left - for_differences)
+    return _written(talk, chosen, _differences(draft, chosen, chosen.left))
 
 
-def task(draft: Draft, tokens: int) -> str:
+def task(draft: Draft, tokens: int) -> Body:
     """Only what was asked first and how that ended."""
     talk = draft.once(Talk)
-    chosen = Selection(draft.source.conversation.count, tokens)
+    chosen = Selection(draft.count, tokens)
     chosen.add(_edges_first(talk.opening), tokens, skipping=False)
     answers = [answer for answer in talk.answers if talk.request_of.get(answer) in talk.opening]
     chosen.add(_edges_first(answers[-1:]), ENDING_TOKENS, skipping=False)
-    return "\n".join(chosen.lines(talk.quotes))
+    return _written(talk, chosen, {})
 
 
-def needs(draft: Draft, left: int) -> int:
-    """All that the person typed, with a little for answers, if that leaves room for the summary and the ledger."""
-    for_others = 0
-    if draft.source.summary.text:
-        for_others += min(draft.cost(draft.source.summary.text) + SUMMARY_FRAME, int(left * SUMMARY_SHARE))
-    if draft.actions:
-        for_others += int(left * LEDGER_SHARE)
-    typed = draft.once(Talk).typed_tokens
-    return min(typed + typed // 3 + ANSWERS_MARGIN, left - for_others)
+def needs(draft: Draft) -> int:
+    """The tokens for all that the person typed, the two ends of a long task, an open offer and the latest choice."""
+    talk = draft.once(Talk)
+    return talk.typed_tokens + _long_task_tokens(talk) + _offer_tokens(draft) + _choice_tokens(draft)
+
+
+def _offer_tokens(draft: Draft) -> int:
+    offer = draft.once(Talk).offer
+    return _tokens_of(draft, offer.whole()) if offer else 0
+
+
+def _choice_tokens(draft: Draft) -> int:
+    choices = draft.once(Talk).choices
+    return _tokens_of(draft, choices[0]) if choices else 0
+
+
+def _tokens_of(draft: Draft, snippet: Snippet) -> int:
+    return min(Selection(draft.count, 0).cost(snippet), LONGEST_OFFER)
+
+
+def _long_task_tokens(talk: Talk) -> int:
+    return LEAST_OF_THE_TASK if any(quote in talk.pasted for quote in talk.opening) else 0
+
+
+def _all_that_was_typed(draft: Draft, chosen: Selection) -> None:
+    """Adds every typed message, and then what is needed to understand those and the next one."""
+    talk = draft.once(Talk)
+    chosen.add((quote.whole()._replace(needs=talk.question(quote)) for quote in talk.typed), chosen.left)
+    room = max(int(chosen.left * TASK_SHARE), _long_task_tokens(talk))
+    chosen.add(_edges_first(talk.opening), room, skipping=False)
+    if talk.offer:
+        chosen.add(_whole_or_best(talk, [talk.offer]), _offer_tokens(draft))
+    chosen.add(talk.choices[:1], _choice_tokens(draft))
+    chosen.add(_whole_or_best(talk, talk.referred), int(chosen.left * REFERRED_SHARE))
+    chosen.add(talk.choices, int(chosen.left * CHOICES_SHARE))
+    chosen.add(_edges_first(talk.pasted), int(chosen.left * PASTE_EDGES_SHARE), skipping=False)
+    chosen.add(_whole_or_best(talk, _latest_answers(draft)), int(chosen.left * LATEST_ANSWERS_SHARE))
+
+
+def _latest_answers(draft: Draft) -> list[Quote]:
+    """The last few, and any others that are too new for the summary."""
+    answers = draft.once(Talk).answers
+    summary = draft.source.summary
+    too_new = sum(answer.index >= summary.through for answer in answers) if summary.text else 0
+    return answers[-max(LATEST_ANSWERS, too_new) :]
+
+
+def _differences(draft: Draft, chosen: Selection, tokens: int) -> dict[Repeats, str]:
+    """For each repeated request that is quoted, a line with the figures of its earlier copies, the latest first in."""
+    groups = [group for group in draft.once(Talk).repeated_requests if group.latest in chosen.kept]
+    groups = [group for group in groups if group.differences]
+    lines = {}
+    for done, group in enumerate(sorted(groups, key=lambda group: len(group.quotes))):
+        entries = (f"#{draft.number(quote.index)} {group.differences[quote]};" for quote in reversed(group.earlier))
+        room = tokens // (len(groups) - done) - draft.cost(texts.DIFFERENCES)
+        fitting = list(draft.fitting(entries, room))
+        if not fitting:
+            continue
+        if len(fitting) < len(group.earlier):
+            fitting.append(texts.SKIPPED)
+        lines[group] = texts.DIFFERENCES.format(figures=" ".join(reversed(fitting)).rstrip(";"))
+        tokens -= draft.cost(lines[group])
+    return lines
+
+
+def _written(talk: Talk, chosen: Selection, differences: dict[Repeats, str]) -> Body:
+    lines = []
+    for quote in talk.quotes:
+        if quote not in chosen.kept:
+            continue
+        lines += chosen.lines([quote])
+        lines += [line for group, line in differences.items() if group.latest is quote]
+    return Body("\n".join(lines), _messages_in(chosen))
+
+
+def _messages_in(chosen: Selection) -> set[int]:
+    messages: set[int] = set()
+    for quote in chosen.kept:
+        messages.update((quote.index, *quote.copies))
+    return messages
 
 
 def _whole_or_best(talk: Talk, quotes: Sequence[Quote]) -> list[Snippet]:

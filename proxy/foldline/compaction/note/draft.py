@@ -3,17 +3,21 @@
 Everything comes from the client's original messages, so no fold builds on another.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from foldline.agents.calls import Action, actions_in
 from foldline.agents.calls.arguments import decoded, strings_in
+from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.purposes import asks_the_person, ends_the_turn
+from foldline.agents.calls.read_only import only_reads
+from foldline.agents.calls.results import lines_of
 from foldline.agents.speakers import Part, Speakers
 from foldline.compaction.note import texts
-from foldline.compaction.note.labels import call_label
+from foldline.compaction.note.labels import USUAL_CALL_LENGTH, call_label, changes_files, is_edit
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message
@@ -23,6 +27,8 @@ LONGEST_READ = 30_000  # characters of one text that are searched for lines and 
 LONGEST_SPEAKER = 300  # characters of a label; a client may give any text as a speaker's name
 LONGEST_TOKEN = 20  # characters; hardly any text averages more, so what lies beyond need not be counted
 HALF_LIFE = 20  # steps after which a thing is half as likely to be needed again
+
+_WRITTEN_CALL = re.compile(r"^(?:```|<(?!think)\w)", re.M)  # starts with a code block or a tag, on a line of its own
 
 Found = TypeVar("Found")
 
@@ -40,11 +46,62 @@ class Source:
     restated: Collection[int] = ()  # folded messages in which the person's words follow the note, so it leaves them out
 
 
+@dataclass(eq=False)
+class FoldedCall:
+    """A call that is folded, with its result."""
+
+    action: Action
+
+    @property
+    def cited(self) -> int:
+        """The message whose number stands for the call: the result, unless the call's own text is what matters."""
+        return self.action.index if is_edit(self.action) else self.action.result
+
+    @property
+    def is_known(self) -> bool:
+        """False where an agent acts through prose, in which no tool or command can be made out."""
+        return bool(self.action.tool or self.action.command)
+
+    @cached_property
+    def only_reads(self) -> bool:
+        return only_reads(self.action.tool, self.action.arguments)
+
+    @cached_property
+    def may_change(self) -> bool:
+        """Whether the call is an act: one that may have changed something, and so must not be made twice."""
+        action = self.action
+        gives_the_answer = ends_the_turn(action.tool) and len(action.arguments) <= 1
+        if not self.is_known or gives_the_answer:
+            return False
+        effect = effect_of(action)
+        if effect == "plans" or (effect == "looks" and not action.command):
+            return False
+        return changes_files(action) or not self.only_reads
+
+
+class Body(NamedTuple):
+    """A section's text, and what it shows of the history. The note counts all else as left out."""
+
+    text: str
+    messages: Collection[int] = ()  # by index
+    calls: Collection[FoldedCall] = ()
+
+
+class Written(NamedTuple):
+    """A section as it stands in the note."""
+
+    body: Body
+    text: str  # with its tags and heading
+    tokens: int
+
+
 @dataclass
 class Draft:
     source: Source
-    written: dict[str, str] = field(default_factory=dict)  # the sections so far, by tag
+    tokens: int  # the size that the note is meant to have
+    written: dict[str, Written] = field(default_factory=dict)  # the sections so far, by tag
     _found: dict[object, Any] = field(default_factory=dict)
+    _counts: dict[str, int] = field(default_factory=dict)
 
     def once(self, find: Callable[["Draft"], Found]) -> Found:
         """`find(self)`, worked out only the first time, since a section may be written again at another size."""
@@ -73,19 +130,34 @@ class Draft:
         return [action for action in self.actions if action.index < self.source.start]
 
     @cached_property
+    def folded_calls(self) -> list[FoldedCall]:
+        """A call whose result holds only a person's words or an instruction is left to the section for those."""
+        calls = []
+        for action in self.folded_actions:
+            if self.absent(action.index) and self.speakers.wrote(action.result, "result"):
+                calls.append(FoldedCall(action))
+        return calls
+
+    @cached_property
     def answered(self) -> dict[int, Action]:
         """Each action under the index of its result."""
         return {action.result: action for action in self.actions}
 
     @cached_property
     def spoken(self) -> list[Part]:
-        """What the person and the assistant said in the folded messages."""
+        """What the person and the assistant said in the folded messages. A call written as text is the ledger's."""
+        calling_in_text = set()
+        for call in self.folded_calls:
+            if call.is_known and not self.messages[call.action.index].calls and not ends_the_turn(call.action.tool):
+                calling_in_text.add(call.action.index)
         spoken = []
         for index in range(self.source.start):
             if not self.absent(index) or self.messages[index].command is not None:
                 continue
             for part in (*self.speakers.parts(index), *self._answers_in_calls(index)):
-                if part.author in ("person", "assistant"):
+                if part.author == "assistant" and index in calling_in_text:
+                    spoken.append(replace(part, text=_WRITTEN_CALL.split(part.text, maxsplit=1)[0]))
+                elif part.author in ("person", "assistant"):
                     spoken.append(part)
         return spoken
 
@@ -107,14 +179,18 @@ class Draft:
 
     def shown(self) -> list[str]:
         """The texts that the model will see anyway: the sections so far, and the messages after the note."""
-        return [*self.written.values(), *self._texts_after_the_note]
+        return [*(section.text for section in self.written.values()), *self._texts_after_the_note]
 
     @cached_property
     def _texts_after_the_note(self) -> list[str]:
         shown: list[str] = []
         for index in (*self.source.kept, *range(self.source.start, len(self.messages))):
             message = self.messages[index]
-            shown.append(self.source.replaced.get(index, message.text))
+            text = self.source.replaced.get(index, message.text)
+            if message.role == "tool":
+                shown.append("\n".join(lines_of(text, LONGEST_READ)))  # without line numbers, as a file has its lines
+            else:
+                shown.append(text)
             shown.extend(arguments_of(message))
         return [text[:LONGEST_READ] for text in shown]
 
@@ -124,21 +200,31 @@ class Draft:
         """The number by which the model knows a message, and can look it up."""
         return str(number_of(self.messages[index]))
 
+    def item_number(self, index: int) -> int:
+        """The same without the part, where one item of the client's array holds several results."""
+        return number_of(self.messages[index]).item
+
     def numbers(self, indices: Iterable[int]) -> str:
         return " ".join(dict.fromkeys(f"#{self.number(index)}" for index in indices))
 
-    def label(self, index: int, who: str, origin: str = "") -> str:
+    def label(self, index: int, who: str, origin: str = "", call_length: int = USUAL_CALL_LENGTH) -> str:
         """What stands before a quotation. If the words were found in a result of the tool `origin`, it says so."""
         if origin:
-            call = call_label(self.answered[index]) if index in self.answered else origin
+            call = call_label(self.answered[index], call_length) if index in self.answered else origin
             who = texts.FOUND_IN.format(who=who, call=call)
         return texts.LABEL.format(number=self.number(index), who=escape_labels(one_line(who, LONGEST_SPEAKER)))
 
     # Measuring
 
+    def count(self, text: str) -> int:
+        """The tokens of a text. Each is counted once, however often its section is written."""
+        if text not in self._counts:
+            self._counts[text] = self.source.conversation.count(text)
+        return self._counts[text]
+
     def cost(self, line: str) -> int:
         """The tokens of a line, with its line break."""
-        return self.source.conversation.count(f"{line}\n")
+        return self.count(f"{line}\n")
 
     def clip(self, text: str, tokens: int) -> str:
         """The head and tail of a text. Of a huge one, no more is counted than could possibly stay."""
@@ -146,7 +232,7 @@ class Draft:
         most = tokens * LONGEST_TOKEN
         if len(text) > 2 * most:
             text = text[:most] + GAP + text[-most:]
-        return clip(text, tokens, self.source.conversation.count)
+        return clip(text, tokens, self.count)
 
     def fitting(self, lines: Iterable[str], tokens: int) -> Iterator[str]:
         """The first lines, as far as they fit."""

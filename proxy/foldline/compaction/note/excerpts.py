@@ -9,12 +9,14 @@ from itertools import pairwise
 from math import fsum, sqrt
 from typing import NamedTuple
 
-from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Draft
+from foldline.compaction.note import names, texts
+from foldline.compaction.note.draft import Body, Draft
 from foldline.compaction.note.names import IMPORTS, names_in, names_in_use
 from foldline.compaction.note.open_files import OpenFile, open_files
 from foldline.compaction.note.quotes import MOST_MISSES
 from foldline.core.text import escape_labels
+
+NAMES_SHARE = 0.4  # of the room, which is left for the list of names that follows
 
 LONGEST_BLOCK = 900  # characters; a longer one is divided where its inner blocks start
 SHORTEST_BLOCK = 150  # characters; a shorter one stays with the next
@@ -23,7 +25,8 @@ MOST_FILES = 36  # the latest, which bounds the time that a fold takes
 CITED_SOURCES = 3  # the latest messages that a file's text came from, whose numbers are shown
 
 EDITED_WEIGHT = 2  # against 1 for a file that was only read; an edit has to quote the file's exact text
-NAMES_WEIGHT = 3  # for a block that has the names which the latest requests and calls are about
+IN_HAND_WEIGHT = 2  # on top of that, for the file that was edited last; the next edit is most often to the same
+NAMES_WEIGHT = 5  # for a block that has the names which the latest requests and calls are about
 PADDING = 60  # characters that are added to each block's length, for the mark of the cut and so that scraps do not win
 
 
@@ -35,7 +38,8 @@ class _Block(NamedTuple):
     text: str
 
 
-def body(draft: Draft, tokens: int) -> str:
+def body(draft: Draft, tokens: int) -> Body:
+    tokens -= min(int(tokens * NAMES_SHARE), names.most_tokens(draft))
     shown: set[str] = set()
     for text in draft.shown():
         shown.update(map(str.strip, text.split("\n")))
@@ -47,10 +51,8 @@ def body(draft: Draft, tokens: int) -> str:
         mostly_new = 2 * sum(map(len, lines - shown)) > sum(map(len, lines))
         if not mostly_new:
             continue
-        lead = (
-            1 if block.file.path in chosen else draft.cost(_title(draft, block.file))
-        )  # the mark of a cut, or a title
-        cost = lead + draft.cost(block.text)
+        lead = texts.SKIPPED if block.file.path in chosen else _title(draft, block.file)
+        cost = draft.cost(lead) + draft.cost(block.text)
         if cost <= tokens:
             chosen[block.file.path].append(block)
             shown |= lines
@@ -60,7 +62,7 @@ def body(draft: Draft, tokens: int) -> str:
             if misses > MOST_MISSES:
                 break
     excerpts = [f"{_title(draft, blocks[0].file)}\n{_joined(blocks)}" for blocks in chosen.values()]
-    return escape_labels("\n".join(excerpts))
+    return Body(escape_labels("\n".join(excerpts)))
 
 
 def _blocks(draft: Draft) -> list[_Block]:
@@ -68,12 +70,16 @@ def _blocks(draft: Draft) -> list[_Block]:
     files = [file for file in open_files(draft) if file.parts]
     files.sort(key=lambda file: -file.sources[-1])
     in_use = names_in_use(draft)
+    in_hand = max(files, key=lambda file: file.last_edit, default=None)
     blocks = []
     for file in files[:MOST_FILES]:
+        weight = 1.0
+        if file.last_edit:
+            weight = EDITED_WEIGHT * IN_HAND_WEIGHT if file is in_hand else EDITED_WEIGHT
         for part, text in enumerate(file.parts):
             lines = IMPORTS.sub("", text + "\n").split("\n")[:-1]
             for place, block in enumerate(_divided(lines)):
-                blocks.append(_Block(_worth(block, file, in_use), file, part, place, block))
+                blocks.append(_Block(weight * _worth(block, file, in_use), file, part, place, block))
     return sorted(blocks, key=lambda block: -block.worth)
 
 
@@ -81,8 +87,7 @@ def _worth(block: str, file: OpenFile, in_use: dict[str, float]) -> float:
     """A block is worth more the more often and lately it was seen, and if it has the names that are in use."""
     attention = fsum(file.attention.get(line, 0) * len(line) for line in _distinctive_lines(block))
     relevance = 1 + NAMES_WEIGHT * sqrt(fsum(in_use.get(name, 0) for name in names_in(block)))
-    worth = attention / (len(block) + PADDING) * relevance
-    return worth * EDITED_WEIGHT if file.edited else worth
+    return attention / (len(block) + PADDING) * relevance
 
 
 def _divided(lines: list[str]) -> Iterator[str]:

@@ -7,19 +7,29 @@ a result goes before any of the client's own, and never stands in for a line of 
 from collections.abc import Iterator
 
 from foldline.agents import in_hand
+from foldline.agents.speakers import Part
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import LONGEST_READ, Draft
+from foldline.compaction.note.draft import LONGEST_READ, Body, Draft
 from foldline.compaction.note.labels import call_label
 from foldline.compaction.note.quotes import GAP_TOKENS, Quote, Selection
 from foldline.compaction.note.ranking import rank_written
+from foldline.core.text import stems
 
 LEAST_TOKENS = 40  # of an instruction that is cut; less would say nothing
 SHORTEST_REPEAT = 25  # characters; a shorter line, such as a heading, may mean something else each time
 READ_PER_TOKEN = 10  # characters that are read at each end of an instruction, for each token of room
+ORIGIN_LENGTH = 60  # characters of the call that an instruction came from; its arguments may be a whole plan
 MOST_CITED = 8  # instructions that are left out and named by their numbers
 
+# Telling when the task of a plan or a skill has ended.
+FOR_ONE_TASK = ("plan", "skill")  # the first words of such instructions' topics
+OTHER_TASKS = 4  # later requests about something else; fewer may be asides, after which the work goes on
+SHORTEST_TASK = 3  # telling words; a shorter request, such as "go on" or "next step", belongs to the task in hand
+TELLING_LETTERS = 4  # a shorter word is in every text, at least in English
+REQUEST_COMPARED = 1000  # characters at its start
 
-def body(draft: Draft, tokens: int) -> str:
+
+def body(draft: Draft, tokens: int) -> Body:
     edge = max(tokens * READ_PER_TOKEN, LONGEST_READ)
     every_quote = [*_instructions(draft, edge), *_protected_results(draft, edge), *_missing_material(draft, edge)]
     quotes = sorted((quote for quote in every_quote if quote.text), key=lambda quote: quote.index)
@@ -27,7 +37,7 @@ def body(draft: Draft, tokens: int) -> str:
     dropped = [quote.index for quote in quotes if quote not in sizes]
     gone = texts.UNLISTED.format(numbers=draft.numbers(dropped[-MOST_CITED:])) if dropped else ""
 
-    chosen = Selection(draft.source.conversation.count, tokens - draft.cost(gone))
+    chosen = Selection(draft.count, tokens - draft.cost(gone))
     for done, quote in enumerate(sorted(sizes, key=sizes.__getitem__)):
         share = chosen.left // (len(sizes) - done)
         chosen.add([quote.whole()], share)
@@ -35,7 +45,8 @@ def body(draft: Draft, tokens: int) -> str:
             # Its outline comes first: what stands under each heading, and the items of each list.
             outline_first = sorted(rank_written({quote: 1}), key=lambda snippet: len(snippet.places) == 1)
             chosen.add(outline_first, share)
-    return "\n".join(filter(None, (gone, *chosen.lines(quotes))))
+    text = "\n".join(filter(None, (gone, *chosen.lines(quotes))))
+    return Body(text, [quote.index for quote in chosen.kept])
 
 
 def _admitted(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int]:
@@ -65,9 +76,44 @@ def _instructions(draft: Draft, edge: int) -> list[Quote]:
         own_lines = [line for line in lines if len(line) < SHORTEST_REPEAT or (*kind, line) not in sent_later]
         sent_later.update((*kind, line) for line in lines)
         if draft.absent(part.index) and part.text not in always_sent:
-            label = draft.label(part.index, part.topic or texts.INSTRUCTION, part.origin)
-            newest_first.append(Quote(part.index, label, "\n".join(own_lines).strip(), edge))
+            label = draft.label(part.index, part.topic or texts.INSTRUCTION, part.origin, ORIGIN_LENGTH)
+            text = texts.TASK_ENDED if part in draft.once(outlived) else "\n".join(own_lines).strip()
+            newest_first.append(Quote(part.index, label, text, edge))
     return newest_first[::-1]
+
+
+def outlived(draft: Draft) -> list[Part]:
+    """The folded plans and skills whose task has ended, since the person has gone on to ask for several other things.
+
+    A request is about something else if half of its words or more are not in the plan. One that names the plan or the
+    skill brings it back into force.
+    """
+    ended = []
+    for part in draft.speakers.instructions:
+        if part.topic.partition(" ")[0] not in FOR_ONE_TASK or not draft.absent(part.index):
+            continue
+        names = stems(part.topic)
+        subject = stems(part.text[:LONGEST_READ])
+        other_tasks = 0
+        for index, words in draft.once(_requests_newest_first):
+            if index <= part.index or words & names:
+                break
+            telling = {word for word in words if len(word) >= TELLING_LETTERS or not word.isascii()}
+            if len(telling) >= SHORTEST_TASK and len(telling - subject) >= len(telling & subject):
+                other_tasks += 1
+            if other_tasks == OTHER_TASKS:
+                ended.append(part)
+                break
+    return ended
+
+
+def _requests_newest_first(draft: Draft) -> list[tuple[int, set[str]]]:
+    """The index and the words of each request. One that is sent again and again, as by a timer, counts once."""
+    requests: dict[frozenset[str], tuple[int, set[str]]] = {}
+    for index in draft.speakers.requests_before(len(draft.messages)):
+        words = stems(draft.speakers.text(index, "person")[:REQUEST_COMPARED])
+        requests.setdefault(frozenset(filter(str.isalpha, words)), (index, words))
+    return list(requests.values())
 
 
 def _protected_results(draft: Draft, edge: int) -> Iterator[Quote]:

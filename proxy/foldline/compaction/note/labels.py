@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, islice
 
@@ -18,11 +19,67 @@ MOST_DEFINITIONS = 6  # that are named as added to one file, and as many as remo
 SHORTEST_LINE = 100  # characters; a line that is cut shorter says too little
 FEWEST_PIECES = 3  # one long value or line takes at most a third of the length, where there are others to show
 
+LONGEST_COMMAND = 600  # characters of a command that are read for its short form
+IDS_WITHIN = 4000  # characters at the start of a result
+MOST_IDS = 3  # of one result
+
+_FOLDERS = re.compile(r"(?<!\S)/?(?:[\w.-]+/){3,}(?=[\w-]+\.\w)")  # three or more, before a file's name
+_LEADING_CD = re.compile(r"\A\s*cd [^&;\n]+(?:&&|;|\n)\s*")
+# A field such as `"ticket_id": "T-17"`, also where its JSON is inside a string.
+_ID_FIELD = re.compile(
+    r"""
+    " (?P<name> (?:\w{1,30}_)?(?:id|number) | [a-z]{1,30}I[dD] | ID | identifier | key | status ) \\?"
+    : [ ]? (?:\\?")? (?P<value> [\w#./:-]{1,64} )
+    """,
+    re.VERBOSE,
+)
 _DEFINITION = re.compile(
     r"^[ \t]{0,12}(?:(?:export|default|pub|public|private|protected|static|async|final) ){0,4}"
     r"(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|interface|struct|enum|type|trait) (\w{1,80})\b(?!\.)",
     re.M,
 )
+
+
+def changes_files(action: Action) -> bool:
+    return any(access.how != "read" for access in action.accesses)
+
+
+def is_edit(action: Action) -> bool:
+    """Whether the call's arguments are the change itself, so that its result says nothing more."""
+    return not action.command and changes_files(action)
+
+
+def kind_of(action: Action, words: int = 1) -> str:
+    """The tool's name, or the first words of a command, such as `$ git`."""
+    if not action.command:
+        return action.tool
+    return " ".join(("$", *without_cd(action.command).split(maxsplit=words)[:words]))
+
+
+def without_cd(command: str) -> str:
+    return _LEADING_CD.sub("", command)
+
+
+def short_command(command: str, length: int) -> str:
+    """The start of a command, which says what it does, without the folders of its paths."""
+    start = one_line(_FOLDERS.sub(f"{texts.SKIPPED}/", without_cd(command)[:LONGEST_COMMAND]))
+    return f"$ {start}" if len(start) <= length else f"$ {start[:length]}{texts.SKIPPED}"
+
+
+def ids_in(result: str) -> list[str]:
+    """The fields of a JSON result that say what the call made and how that stands, such as `id=T-17`."""
+    by_depth = defaultdict[int, dict[str, str]](dict)
+    for found in _ID_FIELD.finditer(result, 0, IDS_WITHIN):
+        depth = result.count("{", 0, found.start()) - result.count("}", 0, found.start())
+        by_depth[depth].setdefault(found["name"], found["value"])
+    if not by_depth:
+        return []
+    outermost = by_depth[min(by_depth)]  # deeper fields are of something else, such as an order's items
+    return [f"{name}={value}" for name, value in islice(outermost.items(), MOST_IDS)]
+
+
+def number_range(first: int, last: int) -> str:
+    return f"#{first}" if first == last else f"#{first}-{last}"
 
 
 def call_label(action: Action, length: int = USUAL_CALL_LENGTH) -> str:

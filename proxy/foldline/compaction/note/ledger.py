@@ -6,17 +6,16 @@ from functools import partial
 
 from foldline.agents.calls import File, files_in, todos_in
 from foldline.agents.calls.file_access import name_of
-from foldline.compaction.note import calls, texts
-from foldline.compaction.note.draft import Draft
-from foldline.compaction.note.labels import definitions_changed
+from foldline.compaction.note import acts, calls, texts
+from foldline.compaction.note.draft import Body, Draft, FoldedCall
+from foldline.compaction.note.labels import definitions_changed, is_edit
 from foldline.core.text import escape_labels, one_line
 
 # Each list's share of what the lists before it have left.
 CHANGED_SHARE = 1 / 3
-TODOS_SHARE = 1 / 3
+TODOS_SHARE, LEAST_TODOS_SHARE = 1 / 3, 1 / 8  # the second, where the acts need all the room
 CALLS_SHARE = 0.9  # the files that were only read get the rest
 
-FRAME_TOKENS = 50  # of the section's tags, heading and first title
 CITED_CHANGES = 3  # the latest changes of a file, whose numbers are shown
 DESCRIBED_CHANGES = 20  # the latest changes of a file, in which definitions are looked for
 STATUS_LENGTH = 20  # characters of a to-do's status
@@ -25,28 +24,53 @@ TODO_LENGTH = 200  # characters of its text
 _FINISHED = frozenset({"completed", "done", "cancelled"})
 
 
-def body(draft: Draft, tokens: int) -> str:
+def body(draft: Draft, tokens: int) -> Body:
     changed = [file for file in draft.once(_files) if file.changes]
     read = [file for file in draft.once(_files) if not file.changes]
-    lists: list[tuple[str, float, Callable[[int], list[str]]]] = [
-        (texts.CHANGED, max(CHANGED_SHARE, needs(draft, tokens) / tokens), partial(_file_lines, draft, changed)),
-        (texts.TODOS, TODOS_SHARE, partial(_todo_lines, draft)),
-        (texts.CALLS, CALLS_SHARE if read else 1, partial(calls.lines, draft)),
-        (texts.READ, 1, partial(_file_lines, draft, read)),
-    ]
+    for_acts = draft.once(_acts_need)
+    lists: dict[str, Body] = {}  # by title
+
+    def add(title: str, write: Callable[[int], Body], room: float) -> int:
+        """Writes one list, and returns the tokens that it takes."""
+        written = write(int(min(room, tokens)) - draft.cost(title))
+        if not written.text:
+            return 0
+        lists[title] = written
+        return draft.cost(title) + draft.cost(written.text)
+
+    room = max(tokens * CHANGED_SHARE, _changed_files_need(draft))
+    tokens -= add(texts.CHANGED, partial(_file_list, draft, changed), room)
+    room = min(tokens * TODOS_SHARE, max(tokens - for_acts, tokens * LEAST_TODOS_SHARE))
+    tokens -= add(texts.TODOS, partial(_todo_list, draft), room)
+    room = max(tokens * CALLS_SHARE, for_acts) if read else tokens
+    tokens -= add(texts.CALLS, partial(calls.body, draft), room)
+    add(texts.READ, partial(_file_list, draft, read), tokens)
+
     lines: list[str] = []
-    for title, share, write in lists:
-        written = write(int(tokens * share) - draft.cost(title))
-        if written:
-            lines += (title, *written)
-            tokens -= sum(map(draft.cost, (title, *written)))
-    return escape_labels("\n".join(lines))
+    shown_messages: list[int] = []
+    shown_calls: list[FoldedCall] = []
+    for title, written in lists.items():
+        lines += (title, written.text)
+        shown_messages += written.messages
+        shown_calls += written.calls
+    return Body(escape_labels("\n".join(lines)), shown_messages, shown_calls)
 
 
-def needs(draft: Draft, left: int) -> int:
-    """The tokens for the name of every changed file."""
+def needs(draft: Draft) -> int:
+    """The tokens for the name of every changed file, and for the barest record of the acts."""
+    return _changed_files_need(draft) + draft.once(_acts_need)
+
+
+def _changed_files_need(draft: Draft) -> int:
     names = [name_of(file.path) for file in draft.once(_files) if file.changes]
-    return min(sum(draft.cost(f"{name},") for name in names) + FRAME_TOKENS, left)
+    if not names:
+        return 0
+    return draft.cost(texts.CHANGED) + draft.cost(", ".join(names))
+
+
+def _acts_need(draft: Draft) -> int:
+    tokens = acts.least_tokens(draft)
+    return draft.cost(texts.CALLS) + tokens if tokens else 0
 
 
 def _files(draft: Draft) -> list[File]:
@@ -54,22 +78,36 @@ def _files(draft: Draft) -> list[File]:
     return files_in(draft.folded_actions)[::-1]
 
 
-def _file_lines(draft: Draft, files: list[File], tokens: int) -> list[str]:
+def _file_list(draft: Draft, files: list[File], tokens: int) -> Body:
     """The fullest form that fits: by folder with what was done to each file, by folder, or by name alone."""
-    for detailed in (True, False):
-        lines = _by_folder(draft, files, detailed)
-        if sum(map(draft.cost, lines)) <= tokens:
-            return lines
-    every_name = (f"{name_of(file.path)}," for file in files)
-    names = list(draft.fitting(every_name, tokens - draft.cost(texts.MORE)))
-    if not names:
-        return []
-    if len(names) < len(files):
-        names.append(texts.MORE.format(count=len(files) - len(names)))
-    return [" ".join(names).rstrip(", ")]
+    names = [name_of(file.path) for file in files]
+    for text in (_by_folder(draft, files, detailed=True), _by_folder(draft, files, detailed=False), ", ".join(names)):
+        if draft.cost(text) <= tokens:
+            return Body(text, calls=_calls_on(draft, files))
+
+    fitting = list(draft.fitting((f"{name}," for name in names), tokens - draft.cost(texts.MORE)))
+    if not fitting:
+        return Body("")
+    text = " ".join((*fitting, texts.MORE.format(count=len(files) - len(fitting))))
+    return Body(text, calls=_calls_on(draft, files[: len(fitting)]))
 
 
-def _by_folder(draft: Draft, files: list[File], detailed: bool) -> list[str]:
+def _calls_on(draft: Draft, files: list[File]) -> list[FoldedCall]:
+    """The calls that a list of these files puts on record: those that did nothing but edit or read them."""
+    changed = {name_of(file.path) for file in files if file.changes}
+    listed = {name_of(file.path) for file in files}
+    on_record = []
+    for call in draft.folded_calls:
+        names = {name_of(access.path) for access in call.action.accesses}
+        if is_edit(call.action):
+            if names <= changed:
+                on_record.append(call)
+        elif names and names <= listed and not call.may_change:
+            on_record.append(call)
+    return on_record
+
+
+def _by_folder(draft: Draft, files: list[File], detailed: bool) -> str:
     folders = defaultdict[str, list[str]](list)
     for file in files:
         folder = file.path.removesuffix(name_of(file.path))
@@ -78,7 +116,7 @@ def _by_folder(draft: Draft, files: list[File], detailed: bool) -> list[str]:
     for folder, entries in folders.items():
         separator = ": " if folder and len(entries) > 1 else ""
         lines.append(folder + separator + ", ".join(entries))
-    return lines
+    return "\n".join(lines)
 
 
 def _described(draft: Draft, file: File, detailed: bool) -> str:
@@ -96,11 +134,14 @@ def _described(draft: Draft, file: File, detailed: bool) -> str:
     return f"{name_of(file.path)} ({'; '.join(filter(None, facts))})"
 
 
-def _todo_lines(draft: Draft, tokens: int) -> list[str]:
+def _todo_list(draft: Draft, tokens: int) -> Body:
     """In the list's own order. Where not all fit, the finished ones go first."""
     lines = {}
     for todo in todos_in(draft.folded_actions, draft.messages):
         lines[todo] = f"[{one_line(todo.status, STATUS_LENGTH)}] {one_line(todo.text, TODO_LENGTH)}"
     open_first = sorted(lines, key=lambda todo: todo.status in _FINISHED)
-    fitting = set(draft.fitting((lines[todo] for todo in open_first), tokens))
-    return [line for line in lines.values() if line in fitting]
+    fitting = set(draft.fitting((lines[todo] for todo in open_first), tokens - draft.cost(texts.MORE)))
+    shown = [line for line in lines.values() if line in fitting]
+    if shown and len(shown) < len(lines):
+        shown.append(texts.MORE.format(count=len(lines) - len(shown)))
+    return Body("\n".join(shown))

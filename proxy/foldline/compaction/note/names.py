@@ -17,7 +17,7 @@ from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import LONGEST_READ, Draft, arguments_of, freshness
+from foldline.compaction.note.draft import LONGEST_READ, Body, Draft, arguments_of, freshness
 from foldline.compaction.note.labels import call_label
 
 # Limits on reading, which bound the time that a fold takes.
@@ -27,6 +27,9 @@ IMPORTS_WITHIN = 3000  # characters at the start of a result
 IN_USE_MESSAGES = 100  # the latest requests, answers and calls, which show the names that are in use
 IN_USE_READ = 4000  # characters of each
 
+MOST_SHARE = 1 / 6  # of the note
+ALWAYS_ALLOWED = 300  # tokens, in a small note
+
 USED_WEIGHT = 5  # against 1 for a name in a result; one that the person or the model wrote is known to matter
 CROWD_DECAY = 0.2  # the power by which a name among many counts less: among 32 it is half as likely to be noticed
 PADDING = 12  # characters that are added to each name's length, so that length does little but break ties
@@ -34,6 +37,8 @@ MENTIONS_TO_BE_IN_USE = 4  # so many fresh mentions make a name fully the subjec
 
 SHORTEST_NAME, LONGEST_NAME = 6, 79  # characters; a shorter one can be guessed, and a longer one is data
 SMALLEST_GROUP = 3  # names from one message; fewer do not repay the tokens that say where they are from
+LONG_LISTING = 30  # lines; a shorter list of files is the result of a search, and each of them may matter
+LISTING_SHARE = 0.8  # of those lines are paths; the others are titles and totals
 PLACE_LENGTH = 60  # characters of the call that a group of names came from
 
 IMPORTS = re.compile(
@@ -41,6 +46,8 @@ IMPORTS = re.compile(
     r"|(?:const|var) .{1,200} = require\(.*)\n",
     re.M,
 )
+# A line of `find`, `tree` or `ls`, with or without `-l`.
+_LISTED_PATH = re.compile(r"[-dl][-rwxsSt]{9}.*|[ |│├└─-]{0,40}[\w./@+\[\]$-]{1,300}")
 
 
 class _Seen(NamedTuple):
@@ -52,14 +59,14 @@ class _Seen(NamedTuple):
     is_result: bool
 
 
-def body(draft: Draft, tokens: int) -> str:
+def body(draft: Draft, tokens: int) -> Body:
     scores, last_seen = draft.once(_scored)
     unseen = scores.keys() - _shown_names(draft)
-    tokens -= draft.cost(f"{texts.ELSEWHERE}:")
+    tokens = min(tokens, most_tokens(draft)) - draft.cost(f"{texts.ELSEWHERE}:")
     groups = defaultdict[int, list[str]](list)  # by message
     for name in sorted(unseen, key=lambda name: (-scores[name] / (len(name) + PADDING), name)):
         group = groups[last_seen[name]]
-        tokens -= draft.source.conversation.count(f" {name}")
+        tokens -= draft.count(f" {name}")
         if len(group) + 1 == SMALLEST_GROUP:
             tokens -= draft.cost(_place(draft, last_seen[name])) + 1
         if tokens < 0:
@@ -76,7 +83,12 @@ def body(draft: Draft, tokens: int) -> str:
             elsewhere += names
     if elsewhere:
         lines.append(f"{texts.ELSEWHERE}: {' '.join(elsewhere)}")
-    return "\n".join(lines)
+    return Body("\n".join(lines))
+
+
+def most_tokens(draft: Draft) -> int:
+    """The names that do not fit in so many tokens are seldom needed, and a long list is hard to read."""
+    return max(int(draft.tokens * MOST_SHARE), ALWAYS_ALLOWED)
 
 
 def names_in_use(draft: Draft) -> dict[str, float]:
@@ -133,13 +145,22 @@ def _newest_first(draft: Draft) -> Iterator[_Seen]:
         is_result = message.role == "tool"
         if unread[is_result] <= 0:
             continue
-        text = "\n".join((message.text, *arguments_of(message)))
+        # A client's notices are left out, with their token counters and times.
+        text = "\n".join((draft.speakers.text(index, "person", "assistant", "result"), *arguments_of(message)))
         if index in draft.answered and draft.answered[index].command:
             text = "\n".join(lines_of(text, LONGEST_READ))  # the agent's wrapping has ids of its own
         if len(text) > LONGEST_READ:
             text = text[:LONGEST_READ].rpartition(" ")[0]
         unread[is_result] -= len(text) + MESSAGE_OVERHEAD
-        yield _Seen(index, text, freshness(age), is_result)
+        if not (is_result and _is_a_listing(text)):
+            yield _Seen(index, text, freshness(age), is_result)
+
+
+def _is_a_listing(result: str) -> bool:
+    """Whether it lists a folder. Few of those files are ever needed, and listing them again is cheap."""
+    lines = result.split("\n", LONG_LISTING)[:LONG_LISTING]
+    paths = sum(bool(_LISTED_PATH.fullmatch(line)) for line in lines)
+    return paths > LONG_LISTING * LISTING_SHARE
 
 
 def _place(draft: Draft, index: int) -> str:
@@ -172,8 +193,16 @@ _NAME = re.compile(
 )
 _FILE_OR_ADDRESS = re.compile(r"[\w.-]+\.[a-z]{1,4}|[\w.-]+@[\w.-]+")
 _GREP_LINE_NUMBER = re.compile(r"(?<=\.[a-z])([a-z]{0,3})-\d+(?:-.*|$)")  # as in `fares.go-234-`
-# Durations, sizes, times, and words with a number of bits, such as float64.
-_NOISE = re.compile(r"[\d.]+[A-Za-z]{1,3}|(?:\d{4}-\d\d-)?\d\dT\d.*|[A-Za-z]+(?:8|16|32|64|128|256)")
+_NOISE = re.compile(
+    r"""
+      [\d.]+[A-Za-z]{1,3}               # a duration or a size
+    | (?:\d{4}-\d\d-)?\d\dT\d.*         # a time
+    | [A-Za-z]+(?:8|16|32|64|128|256)   # a word with a number of bits, such as float64
+    | 0x[\da-f]{6,16}                   # an address in memory
+    | .*\.pyc | no-?reply@.*
+    """,
+    re.VERBOSE,
+)
 
 
 def names_in(text: str, imported: Container[bytes] = ()) -> set[str]:

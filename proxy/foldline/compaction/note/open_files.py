@@ -5,6 +5,7 @@ Each edit is applied to what was read before it. After a change of unknown exten
 
 from dataclasses import dataclass, field
 from itertools import groupby
+from math import sqrt
 
 from foldline.agents.calls import FileAccess
 from foldline.agents.calls.files import fullest_paths
@@ -12,6 +13,7 @@ from foldline.agents.calls.results import lines_of
 from foldline.compaction.note.draft import LONGEST_READ, Draft, freshness
 
 FOLLOWED_ACTIONS = 150  # the latest calls that read or changed a file; older text is seldom needed or current
+LONGEST_EDITED = 100_000  # characters that are read of a file which is edited; agents show no more at once
 MOST_PARTS = 12  # of one file
 WRITTEN_WEIGHT = 2  # against 1 for a line that was read; the next edit is often to what was just written
 GLANCE_LINES = 30  # in a longer text, less attention went to each line
@@ -24,11 +26,11 @@ class OpenFile:
     parts: list[str] = field(default_factory=list)  # oldest first; they may overlap
     sources: list[int] = field(default_factory=list)  # the messages that the parts came from
     attention: dict[str, float] = field(default_factory=dict)  # for each line, by how often and lately it was seen
-    edited: bool = False
+    last_edit: int = 0  # the index of that message, if the file was edited
 
     def attend(self, text: str, weight: float) -> None:
         lines = dict.fromkeys(line.strip() for line in text.split("\n"))
-        weight /= (1 + len(lines) / GLANCE_LINES) ** 0.5
+        weight /= sqrt(1 + len(lines) / GLANCE_LINES)
         for line in lines:
             self.attention[line] = self.attention.get(line, 0) + weight
 
@@ -41,7 +43,6 @@ class OpenFile:
 
     def change(self, edit: FileAccess) -> None:
         old, new = edit.old.strip("\n"), edit.new.strip("\n")
-        self.edited = True
         if edit.whole or not (old or new):
             self.parts = []
         elif old:
@@ -64,6 +65,10 @@ def open_files(draft: Draft) -> list[OpenFile]:
         paths.extend(access.path for access in action.accesses)
     fullest = fullest_paths(paths)
 
+    edited: set[str] = set()
+    for action in actions:
+        edited.update(fullest[access.path] for access in action.accesses if access.how != "read")
+
     files: dict[str, OpenFile] = {}
     for position, action in enumerate(actions):
         fresh = freshness(len(actions) - 1 - position)
@@ -72,15 +77,24 @@ def open_files(draft: Draft) -> list[OpenFile]:
             file = files.setdefault(path, OpenFile(path))
             if access.how != "read":
                 file.change(access)
+                file.last_edit = action.index
                 file.attend(access.new[:LONGEST_READ], WRITTEN_WEIGHT * fresh)
                 file.sources.append(action.index)
             elif len(set(action.accesses)) == 1:  # in the output of several reads, no line says which file it is from
                 result = draft.speakers.text(action.result, "result")
-                text = "\n".join(lines_of(result, LONGEST_READ, of_file=True))
+                lines = lines_of(result, LONGEST_EDITED if path in edited else LONGEST_READ, of_file=True)
+                if _lists_a_folder(access.path, lines):
+                    continue
+                text = "\n".join(lines)
                 file.add(text)
                 file.attend(text, fresh)
                 file.sources.append(action.result)
     return list(files.values())
+
+
+def _lists_a_folder(path: str, lines: list[str]) -> bool:
+    """Some agents' viewers also open a folder, and then show its paths."""
+    return sum(line.startswith(path) for line in lines) > sum(map(bool, lines)) / 3
 
 
 def _spared(part: str, old: str, new: str) -> list[str]:

@@ -21,10 +21,16 @@ class Quote:
     label: str
     text: str
     edge: int  # characters at each end of the text that can be quoted; the middle of a longer text is not read
+    copies: tuple[int, ...] = ()  # the earlier messages that said the same, for which it stands too
+
+    def leave_out(self, places: Iterable[int]) -> None:
+        """Makes sure that these sentences are never quoted."""
+        for place in places:
+            self.sentences[place] = ""
 
     @cached_property
     def sentences(self) -> list[str]:
-        """Each with the space that follows it. An empty one stands for a middle that is not read."""
+        """Each with the space that follows it. An empty one stands for text that cannot be quoted."""
         if len(self.text) <= 2 * self.edge:
             return split_sentences(self.text)
         head = split_sentences(self.text[: self.edge])
@@ -71,7 +77,7 @@ class Selection:
         misses_left = MOST_MISSES if skipping else 0
         for snippet in snippets:
             together = (snippet, snippet.needs) if snippet.needs else (snippet,)
-            cost = sum(map(self._cost, together))
+            cost = sum(map(self.cost, together))
             if self.left - cost >= floor:
                 self.left -= cost
                 for added in together:
@@ -84,7 +90,7 @@ class Selection:
     def lines(self, quotes: Iterable[Quote]) -> list[str]:
         return [quote.showing(self.kept[quote]) for quote in quotes if quote in self.kept]
 
-    def _cost(self, snippet: Snippet) -> int:
+    def cost(self, snippet: Snippet) -> int:
         """The tokens that the snippet adds to what is already kept of its quote."""
         quote = snippet.quote
         kept = self.kept.get(quote, set())

@@ -65,12 +65,15 @@ class _Order(NamedTuple):
     subject: set[str]  # its rare words
 
 
-def rank_typed(quotes: Sequence[Quote], acknowledged: Collection[Quote]) -> list[Snippet]:
-    """The sentences that a person typed, best first: the openings of many messages come before the whole of a few."""
+def rank_typed(quotes: Sequence[Quote], acknowledged: Collection[Quote], meant: Mapping[Quote, str]) -> list[Snippet]:
+    """The sentences that a person typed, best first: the openings of many messages come before the whole of a few.
+
+    A reply such as "2, please" is ranked as if it had the words that are `meant` by it.
+    """
     sentences = []
     for quote in quotes:
         for place in quote.whole().places:
-            sentences.append((quote, place, stems(quote.sentences[place])))
+            sentences.append((quote, place, stems(quote.sentences[place]) | stems(meant.get(quote, ""))))
     rarity = Rarity(words for _, _, words in sentences)
     subject_spread = SUBJECT_SPREAD + len(sentences) // SENTENCES_PER_SPREAD
 
@@ -169,13 +172,26 @@ def _by_form(worth: float, snippet: Snippet, at_edge: bool) -> float:
     return worth
 
 
+def list_items(quote: Quote) -> list[int]:
+    """The places of the sentences that start an item of a list."""
+    items = []
+    for place, text in enumerate(quote.sentences):
+        if _starts_line(quote, place) and _LIST_ITEM.match(text):
+            items.append(place)
+    return items
+
+
+def _starts_line(quote: Quote, place: int) -> bool:
+    return place == 0 or quote.sentences[place - 1].endswith("\n")
+
+
 def _snippets(quote: Quote) -> Iterator[Snippet]:
     """Single sentences, but a heading goes with what follows it, and a list is the first sentence of every item."""
     outline: list[int] = []  # the headings and the items' first sentences that are waiting for their end
     details: list[int] = []  # the rest of the items, which make no sense without the list
     in_list = False
     for place, text in enumerate((*quote.sentences, "")):
-        starts_line = place == 0 or quote.sentences[place - 1].endswith("\n")
+        starts_line = _starts_line(quote, place)
         is_item = starts_line and bool(_LIST_ITEM.match(text))
         is_heading = starts_line and (text.startswith("#") or text.rstrip().endswith((":", "：", "**")))
         ends_list = in_list and starts_line and (not is_item or len(outline) > LONGEST_LIST)

@@ -1,17 +1,20 @@
-"""Shares a note's room out among its sections, and joins them.
+"""Shares a note's room out among its sections, joins them, and accounts for what they leave out.
 
-Each section takes up to its share of what the sections before it have left. What is left at the end goes back to the
-sections that can grow. Quoted text is escaped here, so only Foldline's own text can open or close a section.
+Each section is first granted what it needs, such as the person's words and a record of every act. Then each takes up
+to its share of what the sections before it have left. What is left at the end goes back to the sections that can grow.
+
+Quoted text is escaped here, so only Foldline's own text can open or close a section.
 """
 
-from foldline.agents.calls.read_only import only_reads
-from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Draft, Source
+from foldline.compaction.note import gaps, texts
+from foldline.compaction.note.draft import Draft, Source, Written
 from foldline.compaction.note.sections import PINS, Section, Sections
 from foldline.core.text import escape_tags
 
-EXPLAINED_FROM = 1500  # tokens; a smaller note has none to spare for explanations
-TINY = 200  # tokens; a smaller note says only that it is history
+TINY_NOTE = 200  # tokens; the preface of a smaller note says only that it is history
+SMALL_NOTE = 1500  # tokens; a smaller note has none to spare for explanations
+LARGE_NOTE = 4000  # tokens; in a larger note explanations take too little to crowd anything out
+MOST_STRETCH = 1 / 3  # of the room between a small note's size and its ceiling; more would bring the next fold near
 INSTRUCTIONS_ALLOWED = 1000  # tokens that instructions may take even where the note is meant to be smaller
 MOST_OFFER_SHARE = 1 / 3  # of the ceiling; an offer of look-ups that needs more would crowd out the history
 LEAST_GROWTH = 1 / 20  # of a section's size; a smaller gain is not worth writing the section again
@@ -19,84 +22,127 @@ RETRY_STEP = 4  # each retry of a section that came out too long gives up this m
 
 
 def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
-    """A note of at most `tokens`, or nothing. Pins, instructions and the offer come on top, up to `ceiling`."""
-    draft = Draft(source)
-    count = source.conversation.count
-    explained = min(tokens, ceiling) >= EXPLAINED_FROM
+    """A note of about `tokens` at most, or nothing if not even its preface and its account of the gaps fit.
 
+    Pins, instructions and the offer of look-ups come on top, and a small note may stretch to hold what its sections
+    need. Nothing takes it past `ceiling`.
+    """
+    draft = Draft(source, min(tokens, ceiling))
+    instructions, history = sections[0], sections[1:]
+    explained = _is_explained(draft, history)
     offer = ""
-    if source.offer and count(source.offer) <= ceiling * MOST_OFFER_SHARE:
+    if source.offer and draft.count(source.offer) <= ceiling * MOST_OFFER_SHARE:
         offer = f"{source.offer}\n"
     if not explained:
-        tokens += count(offer)
+        tokens += draft.count(offer)
     tokens = min(tokens, ceiling)
 
-    opening = f"<{texts.NOTE}>\n{_preface(draft, tokens, explained)}\n{offer}"
+    opening = f"<{texts.NOTE}>\n{_preface(draft, explained)}\n{offer}"
     closing = f"</{texts.NOTE}>"
-    frame = count(opening) + count(closing) + len(sections)  # with a token for each seam
+    frame = draft.count(opening) + draft.count(closing) + len(sections)  # with a token for each seam
+    reserved = frame + gaps.reserve(draft, explained)
 
-    instructions, *history = sections
-    pinned = _write_section(draft, PINS, ceiling - frame, explained)
+    on_top = _write_section(draft, PINS, ceiling - reserved, explained)
     # Reminders pile up without end. If they could fill the window, every turn would be a fold.
     allowed = max(int(tokens * instructions.share), min(INSTRUCTIONS_ALLOWED, ceiling // 2))
-    instructed = _write_section(draft, instructions, min(allowed, ceiling - frame - pinned), explained)
-    if not draft.written and frame > tokens:
-        return ""
-    _share_out(draft, tuple(history), min(tokens, ceiling - pinned - instructed) - frame, explained)
+    on_top += _write_section(draft, instructions, min(allowed, ceiling - reserved - on_top), explained)
 
+    needs = _needs(draft, history, explained)
+    needed = reserved + sum(needs.values())
+    if tokens < needed <= min(SMALL_NOTE, tokens + (ceiling - on_top - tokens) * MOST_STRETCH):
+        tokens = needed
+    limit = min(tokens + on_top, ceiling)
+    _share_out(draft, needs, limit - on_top - reserved, explained)
+
+    # The counts of the parts need not add up to the count of the whole, so a section may have to go after all.
     written = [draft.written[section.tag] for section in (PINS, *sections) if section.tag in draft.written]
-    limit = ceiling if pinned or instructed else tokens
-    # The counts of the parts need not add up to the count of the whole.
     while True:
-        note = "".join((opening, *written, closing))
-        if count(note) <= limit:
+        spare = limit - frame - sum(section.tokens for section in written)
+        account = gaps.lines(draft, [section.body for section in written], spare)
+        note = "".join((opening, *(section.text for section in written), account, closing))
+        if source.conversation.count(note) <= limit:
             return note
         if not written:
             return ""
         written.pop()
+        if not written:
+            limit = tokens
 
 
-def _preface(draft: Draft, tokens: int, explained: bool) -> str:
+def _is_explained(draft: Draft, sections: Sections) -> bool:
+    """Whether the note has its full preface and headings. In a note of middling size, what it needs comes first."""
+    if not SMALL_NOTE <= draft.tokens < LARGE_NOTE:
+        return draft.tokens >= LARGE_NOTE
+    explanations = draft.count(texts.PREFACE) + draft.count(draft.source.offer) + gaps.reserve(draft, explained=True)
+    return explanations + sum(_needs(draft, sections, explained=True).values()) <= draft.tokens
+
+
+def _preface(draft: Draft, explained: bool) -> str:
     """The preface speaks of files and of calls only where the history has them."""
     sentences = [texts.PREFACE if explained else texts.SHORT_PREFACE]
-    if tokens < TINY:
+    if draft.tokens < TINY_NOTE:
         return sentences[0]
     if any(action.accesses for action in draft.actions):
         sentences.append(texts.FILES_INTACT)
-    if any(only_reads(action.tool, action.arguments) for action in draft.actions):
+    if any(call.only_reads for call in draft.folded_calls):
         sentences.append(texts.READS_REPEATABLE)
     return " ".join(sentences)
 
 
-def _share_out(draft: Draft, sections: Sections, left: int, explained: bool) -> None:
-    taken: dict[str, int] = {}
+def _needs(draft: Draft, sections: Sections, explained: bool) -> dict[Section, int]:
+    """The tokens that each section needs, with its tags and heading."""
+    needs = {}
     for section in sections:
-        room = max(int(left * section.share), section.needs(draft, left))
-        taken[section.tag] = _write_section(draft, section, room, explained)
-        left -= taken[section.tag]
-    for section in sections:
-        before = taken[section.tag]
-        if section.grows and left > int(before * LEAST_GROWTH):
+        needed = draft.once(section.needs)
+        needs[section] = needed + sum(map(draft.count, section.frame(explained))) if needed else 0
+    return needs
+
+
+def _granted(needs: dict[Section, int], room: int) -> dict[Section, int]:
+    """What each section needs, in order. Where that is too much, the later ones are first assured of a part."""
+    assured = {}
+    left = room
+    first_need = next(iter(needs.values()), 0)
+    # In a small note nothing is assured if that would cut the person's words where they could all have stayed.
+    words_come_first = first_need <= room < SMALL_NOTE
+    for section, needed in needs.items():
+        assured[section] = 0 if words_come_first else min(needed, int(left * section.assured_share))
+        left -= assured[section]
+    granted = {}
+    for section, needed in needs.items():
+        granted[section] = min(needed, assured[section] + left)
+        left -= granted[section] - assured[section]
+    return granted
+
+
+def _share_out(draft: Draft, needs: dict[Section, int], left: int, explained: bool) -> None:
+    granted = _granted(needs, max(left, 0))
+    owed = sum(granted.values())  # to the sections that are still to be written
+    taken: dict[Section, int] = {}
+    for section, tokens in granted.items():
+        owed -= tokens
+        room = min(max(int(left * section.share), tokens), left - owed)
+        taken[section] = _write_section(draft, section, room, explained)
+        left -= taken[section]
+    for section, before in taken.items():
+        if section.grows and left > before * LEAST_GROWTH:
             left -= _write_section(draft, section, before + left, explained) - before
 
 
 def _write_section(draft: Draft, section: Section, tokens: int, explained: bool) -> int:
     """Writes a section in at most `tokens`, if it has anything to say in them. Returns the tokens that it now takes."""
-    count = draft.source.conversation.count
-    heading = section.heading if explained else section.short_heading
-    opening = f"<{section.tag}>\n{heading}\n" if heading else f"<{section.tag}>\n"
-    closing = f"</{section.tag}>\n"
-    room = tokens - count(opening) - count(closing)
+    opening, closing = section.frame(explained)
+    room = tokens - draft.count(opening) - draft.count(closing)
     margin = 1
     while room > 0:
         body = section.body(draft, room)
-        if not body:
+        if not body.text:
             break
-        text = f"{opening}{escape_tags(body)}\n{closing}"
-        taken = count(text)
+        text = f"{opening}{escape_tags(body.text)}{closing}"
+        taken = draft.count(text)
         if taken <= tokens:
-            draft.written[section.tag] = text
-            return taken
+            draft.written[section.tag] = Written(body, text, taken)
+            break
         room = room * tokens // taken - margin
         margin *= RETRY_STEP
-    return count(draft.written.get(section.tag, ""))
+    return draft.written[section.tag].tokens if section.tag in draft.written else 0

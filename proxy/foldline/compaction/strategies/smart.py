@@ -8,7 +8,10 @@ from foldline.compaction.results import is_protected, prunable_results, stub
 
 NOTE_SHARE = 0.7  # of the target; a token of note holds more of what is needed later than a token of an old step
 LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and recent steps are the better use
-SHORTEST_NOTE = 600  # tokens; in a small window only the newest step stays, so the note may as well have the target
+SHORTEST_NOTE = 500  # tokens; in a small window only the newest step stays, so the note may as well have the target
+# Tokens. With a smaller target a fold comes every few turns, and each pays again for the note and for what is held.
+# So there the note shares the target with what is held, and stretches only for what it must not lose.
+SMALL_TARGET = 3000
 LARGE_RESULT = 300  # tokens; a stub in place of a smaller result would save little
 SPARED_STEPS = 3  # the latest, whose results the model is most likely still working from
 
@@ -19,13 +22,20 @@ def smart(fold: Fold) -> Cut:
         if not is_protected(fold, index):
             replaced[index] = stub(fold, index)
 
-    note_tokens = max(int(fold.target * NOTE_SHARE), SHORTEST_NOTE)
-    note_tokens = min(note_tokens, LONGEST_NOTE, fold.target)
+    note_tokens = _note_tokens(fold)
     start = fold.start_of_recent_steps(fold.target - note_tokens, replaced)
     folds_nothing = len(fold.kept(start)) == start
     if replaced and folds_nothing:
         start = _after_the_first_stub(fold, replaced) or start
     return Cut(start, note.FULL, note_tokens, replaced)
+
+
+def _note_tokens(fold: Fold) -> int:
+    room = fold.target
+    if room < SMALL_TARGET:
+        room -= fold.held_tokens
+    note_tokens = max(int(room * NOTE_SHARE), SHORTEST_NOTE)
+    return min(note_tokens, LONGEST_NOTE, fold.target)
 
 
 def _after_the_first_stub(fold: Fold, replaced: Mapping[int, str]) -> int | None:

@@ -1,0 +1,331 @@
+"""The shortest record of the calls that may have changed something, so that the model does not make one twice.
+
+All of them are shortened before any is dropped. Like calls share one line, which says once what they have in common,
+and then what differs:
+
+    #5-181 45 × send_mail(to=…, subject=Reminder, body=…) -> status=sent; each by to: ann@a.org; bo@b.org; …
+
+An edit of a file is not told here, since the ledger's list of changed files has it on record.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from foldline.agents.calls.arguments import decoded
+from foldline.agents.calls.effects import effect_of
+from foldline.agents.calls.results import error_in, lines_of
+from foldline.compaction.note import texts
+from foldline.compaction.note.draft import Draft, FoldedCall
+from foldline.compaction.note.fields import LONGEST_TEMPLATE, MOST_FIELDS, Field, compared
+from foldline.compaction.note.labels import (
+    call_label,
+    changes_files,
+    ids_in,
+    is_edit,
+    kind_of,
+    number_range,
+    short_command,
+    value_label,
+    without_cd,
+)
+from foldline.core.text import one_line
+
+MOST_ACTS = 2000  # the latest, which bounds the time that a fold takes
+COMMANDS_SHARE = 1 / 3  # of the room that is left, for commands that are no batch
+SMALLEST_BATCH = 5  # different commands of one kind with no edit between them; fewer are someone trying things out
+SMALLEST_RUN = 3  # like calls; fewer are shorter when each is told by itself
+LONGEST_VALUE = 400  # characters of a field that are compared
+SHORTEST_COMMAND = 64  # characters; less does not reach from `git add` to `git commit`
+MOST_CHOICES = 3  # a field with no more values than this is a choice or a verdict, such as "approve" or "declined"
+KEY_SHARE = 0.9  # of the most values that any field has; a field with so many can identify the calls
+
+
+class _Detail(NamedTuple):
+    share: float  # of the room; a record that would take more is written with less detail
+    numbers: bool  # whether each call of a run has its number
+    most_arguments: int  # that are shown for each call of a run
+    results: bool  # whether each call of a run shows what it gave back
+    length: int  # characters of one value
+
+
+_DETAILS = (
+    _Detail(share=0.5, numbers=True, most_arguments=4, results=True, length=80),
+    _Detail(share=0.9, numbers=True, most_arguments=3, results=False, length=48),
+    _Detail(share=1, numbers=False, most_arguments=1, results=False, length=40),
+)
+
+
+@dataclass
+class Line:
+    """One call, or a run of like calls."""
+
+    opening: str  # what stands between the numbers and the entries
+    entries: dict[FoldedCall, str]  # what each call adds, oldest first
+    is_run: bool
+
+
+@dataclass
+class Record:
+    lines: list[Line] = field(default_factory=list)
+    paid: dict[FoldedCall, int] = field(default_factory=dict)  # the calls on record, with the tokens of each entry
+    tokens: int = 0
+
+
+def record(draft: Draft, tokens: int) -> Record:
+    """As many acts as fit, in as much detail as fits.
+
+    Calls of tools and batches of commands come first. Other commands mostly build and test, and can be run again.
+    """
+    vital, routine = draft.once(_groups)
+    whole = Record()
+    for groups, share in ((vital, 1), (routine, COMMANDS_SHARE)):
+        room = (tokens - whole.tokens) * share
+        for detail in _DETAILS:
+            part = _newest_that_fit(draft, _lines(draft, groups, detail), int(room * detail.share))
+            if len(part.paid) == sum(len(group.calls) for group in groups):
+                break
+        whole.lines += part.lines
+        whole.paid |= part.paid
+        whole.tokens += part.tokens
+    return whole
+
+
+def least_tokens(draft: Draft) -> int:
+    """The tokens of the barest record of every call of a tool and every batch of commands."""
+    vital, _ = draft.once(_groups)
+    return _newest_that_fit(draft, _lines(draft, vital, _DETAILS[-1]), sys.maxsize).tokens
+
+
+def written(draft: Draft, record: Record, told_in_full: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
+    """The record's lines without the calls that have a line of their own, each with the message where it starts."""
+    for line in record.lines:
+        calls = [call for call in line.entries if call in record.paid and call not in told_in_full]
+        if calls:
+            yield calls[0].cited, _text(draft, line, calls)
+
+
+def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> Record:
+    line_of = {}
+    for line in lines:
+        line_of.update(dict.fromkeys(line.entries, line))
+    fitting = Record(lines)
+    entered: set[tuple[int, str]] = set()
+    opened: set[int] = set()
+    for call in sorted(line_of, key=lambda call: -call.cited):
+        line = line_of[call]
+        entry = line.entries[call]
+        if not line.is_run:
+            cost = paid = draft.cost(_text(draft, line, [call]))
+        else:
+            # An entry that is there already only gains a count.
+            cost = paid = draft.count(f" {entry};") if (id(line), entry) not in entered else int(bool(entry))
+            if id(line) not in opened:
+                cost += draft.cost(texts.RUN.format(numbers="#000-000", count=len(line.entries)) + line.opening)
+        if fitting.tokens + cost > tokens:
+            break
+        opened.add(id(line))
+        entered.add((id(line), entry))
+        fitting.paid[call] = paid
+        fitting.tokens += cost
+    return fitting
+
+
+def _text(draft: Draft, line: Line, calls: Sequence[FoldedCall]) -> str:
+    if not line.is_run:
+        return f"#{draft.number(calls[0].cited)} {line.opening}"
+    numbers = number_range(draft.item_number(calls[0].cited), draft.item_number(calls[-1].cited))
+    head = texts.RUN.format(numbers=numbers, count=len(calls)) if len(calls) > 1 else f"{numbers} "
+    # An entry that is repeated stands where it was last, so that "on; off; on" does not end in "off".
+    times = Counter(line.entries[call] for call in reversed(calls))
+    entries = [entry if count == 1 else f"{entry} ×{count}" for entry, count in reversed(times.items()) if entry]
+    return f"{head}{line.opening} {'; '.join(entries)}".rstrip(" :")
+
+
+# Finding like calls, and what differs among them
+
+
+class _Group(NamedTuple):
+    calls: list[FoldedCall]
+    arguments: list[Field]  # none for too few calls to make a run
+    results: list[Field]
+
+
+def _groups(draft: Draft) -> tuple[list[_Group], list[_Group]]:
+    """The groups of like calls: those of tools and batches of commands, and those of other commands."""
+    acts = []
+    edits_before = {}
+    edits = 0
+    for call in draft.folded_calls:
+        if call.may_change and not is_edit(call.action):
+            acts.append(call)
+            edits_before[call] = edits
+        edits += changes_files(call.action)
+
+    vital = []
+    routine = []
+    for calls in _alike(acts[-MOST_ACTS:]):
+        if not calls[0].action.command:
+            vital.append(_group(draft, calls))
+            continue
+        if _is_a_batch(calls, edits_before):
+            batch = _group(draft, calls)
+            if batch.arguments[0].has_a_pattern:
+                vital.append(batch)
+                continue
+        # Commands that follow no pattern are hard to read in one line, so only identical ones share theirs.
+        identical = defaultdict[str, list[FoldedCall]](list)
+        for call in calls:
+            identical[call.action.command].append(call)
+        routine += [_group(draft, copies) for copies in identical.values()]
+    return vital, routine
+
+
+def _group(draft: Draft, calls: list[FoldedCall]) -> _Group:
+    if len(calls) < SMALLEST_RUN:
+        return _Group(calls, [], [])
+    arguments = compared({call: _arguments_of(call) for call in calls})
+    return _Group(calls, arguments, compared({call: _results_of(draft, call) for call in calls}))
+
+
+def _alike(acts: Sequence[FoldedCall]) -> list[list[FoldedCall]]:
+    """Calls are alike if they are of one tool, or start with the same words, and all failed or all worked."""
+    two_words = Counter(kind_of(call.action, words=2) for call in acts)
+    alike = defaultdict[tuple[str, bool], list[FoldedCall]](list)
+    for call in acts:
+        kind = kind_of(call.action, words=2)
+        if two_words[kind] < SMALLEST_RUN:  # the second word is no verb, as in `git push`, but an argument
+            kind = kind_of(call.action)
+        alike[kind, call.action.failed].append(call)
+    return list(alike.values())
+
+
+def _is_a_batch(commands: Sequence[FoldedCall], edits_before: Mapping[FoldedCall, int]) -> bool:
+    """Whether the commands work through a list, as a mailing does. Builds and tests have edits between them."""
+    between_two_edits = defaultdict[int, set[str]](set)
+    for call in commands:
+        if effect_of(call.action) == "acts":
+            between_two_edits[edits_before[call]].add(call.action.command)
+    return any(len(distinct) >= SMALLEST_BATCH for distinct in between_two_edits.values())
+
+
+def _arguments_of(call: FoldedCall) -> dict[str, str]:
+    if call.action.command:
+        return {"": one_line(without_cd(call.action.command), LONGEST_VALUE)}
+    return _flattened(call.action.arguments)
+
+
+def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
+    """The fields of a JSON result, or else its first line. A command's output is too long and various to compare."""
+    if call.action.command:
+        return {}
+    result = draft.speakers.text(call.action.result, "result").strip()
+    fields = decoded(result)
+    if fields and fields != {"input": result}:
+        return _flattened(fields)
+    return {"": _gist(call, result, LONGEST_TEMPLATE)}
+
+
+def _flattened(fields: Mapping[str, object]) -> dict[str, str]:
+    """An object inside the fields, such as `payee: {name, iban}`, gives fields of its own."""
+    flat = {}
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            for inner_name, inner_value in islice(value.items(), MOST_FIELDS):
+                flat[f"{name}.{inner_name}"] = value_label(inner_value, LONGEST_VALUE)
+        else:
+            flat[name] = value_label(value, LONGEST_VALUE)
+        if len(flat) >= MOST_FIELDS:
+            break
+    return flat
+
+
+# Telling them
+
+
+def _lines(draft: Draft, groups: Sequence[_Group], detail: _Detail) -> list[Line]:
+    lines = []
+    for group in groups:
+        if len(group.calls) >= SMALLEST_RUN:
+            lines.append(_run(draft, group, detail))
+        else:
+            lines += [Line(_single(draft, call, detail), {call: ""}, is_run=False) for call in group.calls]
+    return lines
+
+
+def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
+    action = call.action
+    result = draft.speakers.text(action.result, "result")
+    if action.command:
+        label = short_command(action.command, max(detail.length, SHORTEST_COMMAND))
+        outcome = _gist(call, result, detail.length) if detail.results else ""
+    else:
+        label = call_label(action, 2 * detail.length)  # it has a name and several values
+        outcome = ", ".join(ids_in(result)) or _gist(call, result, detail.length)
+    if action.failed:
+        outcome = f"{texts.FAILED}: {outcome}".rstrip(": ")
+    return f"{label} -> {outcome}" if outcome else label
+
+
+def _gist(call: FoldedCall, result: str, length: int) -> str:
+    """A failure's error, or else the first line."""
+    error = error_in(result) if call.action.failed else ""
+    return one_line(error or next(filter(str.strip, lines_of(result)), ""), length)
+
+
+def _run(draft: Draft, group: _Group, detail: _Detail) -> Line:
+    columns = _columns(group.arguments, detail.most_arguments, needs_key=True)
+    if detail.results:
+        columns += _columns(group.results, 1, needs_key=False)
+    # What was chosen or decided is never left out, or a payment that was declined would pass for one that was made.
+    for candidate in (*group.arguments, *group.results):
+        if candidate.varies and candidate.is_short and candidate.choices <= MOST_CHOICES and candidate not in columns:
+            columns.append(candidate)
+    others = [other for other in (*group.arguments, *group.results) if other not in columns and other.is_short]
+
+    entries = {}
+    for call in group.calls:
+        values = [one_line(column.own[call], detail.length) for column in columns]
+        for other in others:
+            if call in other.exceptions or (other.own[call] and not other.varies):
+                values.append(_named(other.name, one_line(other.own[call], detail.length)))
+        number = f"#{draft.number(call.cited)} " if detail.numbers and any(values) else ""
+        entries[call] = (number + ", ".join(values)).strip()
+
+    names = ", ".join(filter(None, (column.name for column in columns)))
+    ending = texts.EACH_BY.format(fields=names) if names else texts.EACH
+    return Line(_in_common(group) + (ending if any(entries.values()) else ""), entries, is_run=True)
+
+
+def _columns(fields: Sequence[Field], most: int, *, needs_key: bool) -> list[Field]:
+    """The fields that tell the calls apart, with the one that best identifies a call first."""
+    varying = [candidate for candidate in fields if candidate.varies]
+    short = [candidate for candidate in varying if candidate.is_short]
+    if needs_key and all(candidate.choices <= MOST_CHOICES for candidate in short):
+        short += [candidate for candidate in varying if not candidate.is_short][:1]
+    most_choices = max((candidate.choices for candidate in short), default=0)
+    return sorted(short, key=lambda candidate: candidate.choices < most_choices * KEY_SHARE)[:most]
+
+
+def _in_common(group: _Group) -> str:
+    action = group.calls[0].action
+    if action.command:
+        label = f"$ {group.arguments[0].template}"
+    else:
+        label = f"{one_line(action.tool, LONGEST_TEMPLATE)}({_templates(group.arguments)})"
+    # Of the result, only what is the same each time says anything.
+    outcome = _templates([result for result in group.results if result.has_a_pattern])
+    if action.failed:
+        outcome = f"{texts.FAILED}: {outcome}".rstrip(": ")
+    return f"{label} -> {outcome}" if outcome else label
+
+
+def _templates(fields: Sequence[Field]) -> str:
+    return ", ".join(_named(each.name, each.template if each.is_short else texts.SKIPPED) for each in fields)
+
+
+def _named(name: str, value: str) -> str:
+    return f"{name}={value}" if name else value

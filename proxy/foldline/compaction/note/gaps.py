@@ -1,0 +1,160 @@
+"""The lines that end a note: how many messages and calls it does not show, and which.
+
+Every section says what it shows, and whatever is folded and shown by none is counted here. So a section may choose
+freely, and still nothing is dropped without a trace.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from foldline.compaction.note import texts
+from foldline.compaction.note.draft import Body, Draft, FoldedCall
+from foldline.compaction.note.labels import kind_of, number_range
+from foldline.core.text import escape_tags, one_line
+
+MOST_RANGES = (12, 3, 1)  # of numbers in one line; the first that fits is used
+MOST_TOOLS = 4  # that are named in one line
+TOOL_LENGTH = 40  # characters of a tool's name
+
+
+class _Item(NamedTuple):
+    """A folded message, or a folded call with its result."""
+
+    first: int  # the number of its first message
+    last: int
+    missing: bool
+    tool: str = ""
+
+
+class _Kind(NamedTuple):
+    wording: str
+    items: list[_Item]
+    vital: bool  # whether the model could do harm for not knowing exactly which are missing
+
+    @property
+    def missing(self) -> list[_Item]:
+        return [item for item in self.items if item.missing]
+
+
+def reserve(draft: Draft, explained: bool) -> int:
+    """The tokens to set aside before the sections are written: enough for the case that they show nothing."""
+    kinds = _kinds(draft, ())
+    return draft.count(_listed(kinds, 1) if explained else _in_one_line(kinds))
+
+
+def lines(draft: Draft, bodies: Collection[Body], tokens: int) -> str:
+    """The fullest account that fits in `tokens` of what these sections do not show, or else the briefest."""
+    kinds = _kinds(draft, bodies)
+    for most_ranges in MOST_RANGES:
+        listed = _listed(kinds, most_ranges)
+        if draft.count(listed) <= tokens:
+            return listed
+    return _in_one_line(kinds)
+
+
+def _kinds(draft: Draft, bodies: Collection[Body]) -> list[_Kind]:
+    """The kinds of thing of which some are missing, the gravest first."""
+    shown_messages: set[int] = set()
+    shown_calls: set[FoldedCall] = set()
+    for body in bodies:
+        shown_messages.update(body.messages)
+        shown_calls.update(body.calls)
+
+    requests = _Kind(texts.MISSING_REQUESTS, [], vital=True)
+    acts = _Kind(texts.MISSING_ACTS, [], vital=True)
+    other_calls = _Kind(texts.MISSING_CALLS, [], vital=False)
+    other_messages = _Kind(texts.MISSING_MESSAGES, [], vital=False)
+    for call in draft.folded_calls:
+        first, last = draft.item_number(call.action.index), draft.item_number(call.action.result)
+        kind = acts if call.may_change else other_calls
+        kind.items.append(_Item(first, last, call not in shown_calls, kind_of(call.action)))
+    for index in draft.once(_messages_beside_calls):
+        number = draft.item_number(index)
+        kind = requests if draft.speakers.wrote(index, "person") else other_messages
+        kind.items.append(_Item(number, number, index not in shown_messages))
+    return [kind for kind in (requests, acts, other_calls, other_messages) if kind.missing]
+
+
+def _messages_beside_calls(draft: Draft) -> list[int]:
+    """The folded messages, except those that hold no more than a call or its result."""
+    in_calls: set[int] = set()
+    for call in draft.folded_calls:
+        in_calls.update((call.action.index, call.action.result))
+    messages = []
+    for index in range(draft.source.start):
+        if not draft.absent(index) or index in draft.source.restated:
+            continue
+        if all(part.text in draft.source.ahead for part in draft.speakers.parts(index)):
+            continue
+        has_words = draft.speakers.text(index, "person", "assistant", "instruction").strip()
+        if has_words or index not in in_calls:
+            messages.append(index)
+    return messages
+
+
+def _listed(kinds: Sequence[_Kind], most_ranges: int) -> str:
+    if not kinds:
+        return ""
+    lines = [texts.GAPS]
+    for kind in kinds:
+        which = _which(kind.items, most_ranges if kind.vital else 1)
+        lines.append(f"- {kind.wording}: {len(kind.missing)}{_tools(kind.missing)}, {which}")
+    return "\n".join(lines) + "\n"
+
+
+def _in_one_line(kinds: Sequence[_Kind]) -> str:
+    """Only the vital kinds are told apart."""
+    if not kinds:
+        return ""
+    phrases = [f"{kind.wording}: {len(kind.missing)}, {_which(kind.items, 1)}" for kind in kinds if kind.vital]
+    others: list[_Item] = []
+    for kind in kinds:
+        if not kind.vital:
+            others += kind.items
+    if others:
+        rest = _Kind(texts.MISSING_OTHERS, sorted(others), vital=False)
+        phrases.append(f"{rest.wording}: {len(rest.missing)}, {_which(rest.items, 1)}")
+    return f"{texts.GAPS} {'; '.join(phrases)}\n"
+
+
+def _tools(items: Sequence[_Item]) -> str:
+    """Such as ` (refund 12, send_mail 2)`, and nothing for messages."""
+    counts = Counter(item.tool for item in items if item.tool)
+    if not counts:
+        return ""
+    named = [f"{one_line(tool, TOOL_LENGTH)} {count}" for tool, count in counts.most_common(MOST_TOOLS)]
+    if len(counts) > MOST_TOOLS:
+        named.append(texts.SKIPPED)
+    return escape_tags(f" ({', '.join(named)})")
+
+
+def _which(items: Sequence[_Item], most_ranges: int) -> str:
+    """The numbers of the missing items. A range means every item of this kind in it, unless it follows "among"."""
+    runs = list(_runs(items))
+    if len(runs) <= most_ranges:
+        return texts.AT.format(numbers=" ".join(number_range(first, last) for first, last in runs))
+    # Only the widest breaks between runs are kept.
+    breaks = [(before[1], after[0]) for before, after in pairwise(runs)]
+    widest = sorted(breaks, key=lambda ends: ends[0] - ends[1])[: most_ranges - 1]
+    ranges = []
+    first = min(first for first, _ in runs)
+    for last, next_first in sorted(widest):
+        ranges.append(number_range(first, last))
+        first = next_first
+    ranges.append(number_range(first, max(last for _, last in runs)))
+    return texts.AMONG.format(numbers=" ".join(ranges))
+
+
+def _runs(items: Sequence[_Item]) -> Iterator[tuple[int, int]]:
+    """The first and last number of each run of missing items."""
+    run: tuple[int, int] | None = None
+    for item in items:
+        if item.missing:
+            run = (min(run[0], item.first), max(run[1], item.last)) if run else (item.first, item.last)
+        elif run:
+            yield run
+            run = None
+    if run:
+        yield run

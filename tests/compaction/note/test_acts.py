@@ -1,0 +1,87 @@
+import hashlib
+import json
+
+import pytest
+
+from tests.compaction.note.notes import did, ran, section, word, written
+from tests.histories import assistant, big, user
+
+
+def ledger(steps, tokens):
+    return section(written([user("Do it."), *(m for step in steps for m in step)], tokens=tokens), "ledger")
+
+
+def receipt(n, status="sent"):
+    return json.dumps({"status": status, "hash": hashlib.sha256(bytes(n)).hexdigest()})
+
+
+def mail(n):
+    return did("send_mail", receipt(n), to=f"{word(n)}@example.org", subject="Overdue", body=big(90, word(n + 500)))
+
+
+def test_like_calls_share_a_line_that_says_what_differs():
+    text = ledger(map(mail, range(45)), tokens=600)
+    assert f"× send_mail(to=…, subject=Overdue, body=…) -> status=sent; each by to: {word(0)}@example.org; " in text
+    assert all(f"{word(n)}@example.org" in text for n in range(45))
+
+
+@pytest.mark.parametrize(
+    "payout",
+    [
+        lambda n: did("pay", receipt(n), payee={"name": word(n), "bank": "Nord"}, amount=n + 0.5, note=big(60)),
+        lambda n: did("http", receipt(n), method="POST", url=f"https://bank.example/v1/accounts/{word(n)}/payouts"),
+        lambda n: did("add_to_list", receipt(n), name=word(n), list="paid"),
+        lambda n: ran(f"""curl -s -X POST https://bank.example/v1/payouts -d '{{"payee": "{word(n)}", "fee": 0}}'"""),
+        lambda n: ran(f"cd /srv/bank && ./pay.sh {word(n)} --confirm", big(50)),
+    ],
+    ids=["nested", "address", "sounds like a read", "curl", "script"],
+)
+def test_every_payout_is_on_record_before_any_lookup_is(payout):
+    steps = [[*did("get_account", big(40), id=n), *payout(n)] for n in range(240)]
+    text = ledger(steps, tokens=2500)
+    assert [n for n in range(240) if word(n) not in text] == []
+
+
+def test_a_call_that_ended_otherwise_than_the_rest_says_so():
+    steps = [did("pay", receipt(n, "declined" if n == 7 else "paid"), to=word(n), memo=big(60)) for n in range(60)]
+    assert f"{word(7)}, status=declined;" in ledger(steps, tokens=450)
+
+
+def test_failures_are_not_taken_for_successes():
+    steps = [did("refund", "Error: over the limit" if n % 5 == 0 else receipt(n), order=word(n)) for n in range(50)]
+    lines = ledger(steps, tokens=400).split("\n")
+    for n in range(50):
+        [line] = [line for line in lines if word(n) in line]
+        assert ("FAILED" in line) == (n % 5 == 0)
+
+
+def test_a_setting_that_went_to_and_fro_ends_as_it_was_left():
+    steps = [did("set_light", state=state) for state in ["on", "off"] * 40 + ["on"]]
+    text = ledger(steps, tokens=170)
+    assert text.rindex("on") > text.rindex("off")
+
+
+def test_where_not_even_that_fits_the_oldest_are_counted():
+    text = written([user("Do it."), *(m for n in range(300) for m in mail(n))], tokens=600)
+    shown = section(text, "ledger").count("@example.org")
+    missing = 300 - shown
+    assert shown > 50 and word(299) in text
+    assert f"may have changed something: {missing} (send_mail {missing}), at #2-{2 * missing + 1}" in text
+
+
+def test_many_words_and_many_acts_each_get_room():
+    history = [m for n in range(150) for m in (user(f"Write to {word(n + 200)} soon."), *mail(n), assistant())]
+    text = written(history, tokens=1600)
+    assert section(text, "ledger").count("@example.org") > 50 and text.count(" user] ") > 50
+
+
+@pytest.mark.parametrize("tokens", [150, 4000])
+def test_the_id_of_what_a_call_made_stays(tokens):
+    made = json.dumps({"title": big(900, "a"), "identifier": "ENG-4417", "description": big(900, "b")})
+    assert "ENG-4417" in ledger([did("mcp__tracker__create_issue", made, title="Fix the fares")], tokens)
+
+
+def test_the_id_of_a_part_is_not_taken_for_that_of_the_whole():
+    made = json.dumps({"memo": big(300), "items": [{"id": "P-1"}], "id": "O-2", "terms": big(300, "b")})
+    text = ledger([did("place_order", made)], tokens=150)
+    assert "id=O-2" in text and "P-1" not in text

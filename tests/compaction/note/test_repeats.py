@@ -1,0 +1,73 @@
+import pytest
+
+from tests.compaction.note.notes import did, section, word, written
+from tests.histories import assistant, big, user
+
+OFFER = "The cheapest is the Tuesday ferry, for 86 euros."
+CHECK = "Periodic check: look at the inbox, and say ALL_QUIET if nothing needs attention."
+
+
+def heartbeats(times, beat=lambda n: f"[{n // 2:02}:{n % 2 * 30:02}] {CHECK}", answer=lambda n: "ALL_QUIET"):
+    return [m for n in range(times) for m in (user(beat(n)), *did("get_inbox", big(50), since=n), assistant(answer(n)))]
+
+
+@pytest.mark.parametrize("ending", [" Shall I book it?", " Let me know."])
+@pytest.mark.parametrize(
+    "beats",
+    [
+        heartbeats(63),
+        heartbeats(63, beat=lambda n: "HEARTBEAT"),
+        heartbeats(63, beat=lambda n: f"It is {word(n)} day. {CHECK}"),
+        heartbeats(63, answer=lambda n: f"I looked at {word(n)}, and nothing is new."),
+    ],
+    ids=["times", "identical", "other words", "other answers"],
+)
+def test_a_timer_does_not_crowd_out_the_offer(beats, ending):
+    earlier = [m for n in range(8) for m in (user(f"Tell me of {word(n)}."), assistant(big(150, word(n))))]
+    history = [*earlier, user("Find me a crossing."), assistant(OFFER + ending), *beats]
+    text = written(history, tokens=900, recent=[user("Anything?"), assistant("No.")])
+    assert OFFER + ending in text and text.count("Periodic check") + text.count("HEARTBEAT") <= 2
+
+
+def test_a_repeated_message_is_quoted_where_it_was_last_said_with_its_count():
+    story = [m for n in range(30) for m in (assistant(f"Then {word(n)} came in."), user("*nods*"))]
+    words = section(written([user("Tell a story."), *story]), "dialogue")
+    assert words.count("*nods*") == 1 and "[#61 user, 30 times since #3] *nods*" in words
+    assert all(word(n) in words for n in range(30))
+
+
+def test_the_figures_of_like_messages_are_kept():
+    orders = [
+        m for n in range(60) for m in (user(f"Please book {n + 100} boxes of type 7 into the store."), assistant())
+    ]
+    words = section(written(orders, tokens=900), "dialogue")
+    assert words.count("boxes") == 1 and all(f"#{2 * n + 1} {n + 100}" in words for n in range(59))
+
+
+def test_like_messages_stay_whole_while_they_crowd_nothing_out():
+    said = [f"Refund order {n}." for n in range(10)]
+    words = section(written([m for text in said for m in (user(text), assistant())]), "dialogue")
+    assert all(text in words for text in said)
+
+
+def test_one_yes_is_no_copy_of_another_that_answers_a_different_question():
+    interview = [m for n in range(8) for m in (assistant(f"Do you take {word(n)}?"), user("Yes."))]
+    assert written([user("Hello."), *interview]).count(" user] Yes.") == 8
+
+
+def test_short_answers_to_different_questions_each_stay():
+    quiz = [m for n in range(8) for m in (user(f"Is {word(n)} safe?"), assistant("No."))]
+    assert written(quiz).count(" assistant] No.") == 8
+
+
+def test_an_apps_template_around_each_question_is_quoted_once():
+    template = "Answer from the handbook alone, and say so if it is silent."
+    asked = [m for n in range(20) for m in (user(f"{template}\nWhat of {word(n)}?"), assistant())]
+    words = section(written(asked), "dialogue")
+    assert words.count(template) == 1 and all(f"What of {word(n)}?" in words for n in range(20))
+
+
+def test_a_copy_inside_a_result_does_not_stand_for_what_the_person_said():
+    order = f"Refund every late order. {big(100)}"
+    text = written([user("Hello."), assistant(), user(order), *did("ask_user", order, question="And?")])
+    assert "[#3 user] Refund every late order." in text

@@ -13,6 +13,7 @@ from foldline.core.tools import ALL_WHOLE, ToolForms
 
 FRAMING = 4  # tokens that a message takes beyond its text
 RESULT_FRAMING = 12  # the same for a result, which also names its call
+CAPTION_TOKENS = 10  # of the line above pictures that are shown again
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +91,8 @@ class Checkpoint:
         return (
             conversation.tokens
             - conversation.totals[self.start]
-            + sum(messages[i].tokens for i in (*self.kept, *self.pictures.values()))
+            + sum(messages[i].tokens for i in self.kept)
+            + sum(_picture_tokens(conversation, i) for i in self.pictures.values())
             + sum(count(text) + FRAMING for text in (self.note, *self.inserted.values()) if text)
             + sum(self.tokens_of(conversation, i) - messages[i].tokens for i in self.replaced)
             + (count(self._opening_text(conversation)) if self.opening not in self.kept else 0)
@@ -101,9 +103,8 @@ class Checkpoint:
         if index in self.replaced:
             return conversation.count(self.replaced[index]) + RESULT_FRAMING + conversation.messages[index].lasting
         inserted = conversation.count(self.inserted[index]) + FRAMING if index in self.inserted else 0
-        return inserted + sum(
-            conversation.messages[i].tokens for i in (index, self.pictures.get(index)) if i is not None
-        )
+        pictures = _picture_tokens(conversation, self.pictures[index]) if index in self.pictures else 0
+        return inserted + pictures + conversation.messages[index].tokens
 
     def entries(self, conversation: Conversation) -> Iterator[Entry]:
         """What is forwarded after the leading system messages. The note joins a user turn that follows it."""
@@ -150,3 +151,9 @@ class Portable:
     summarised: str  # the hash of that history's first `checkpoint.fixed_length` messages
     arguments: tuple[str, ...] = ()  # the digest of each call's arguments
     quoted_words: tuple[str, ...] = ()  # the words that its note shares with the messages after the folded ones
+
+
+def _picture_tokens(conversation: Conversation, index: int) -> int:
+    """A message's pictures are shown again under a caption, and without its text."""
+    message = conversation.messages[index]
+    return message.tokens - conversation.count(message.text) + CAPTION_TOKENS

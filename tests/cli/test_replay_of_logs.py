@@ -110,3 +110,42 @@ def test_an_interrupted_replay_shows_what_it_has(run, monkeypatch):
 def test_without_logs_it_says_where_it_looked(run):
     with pytest.raises(InputError, match=r"no logs in .*projects or .*sessions"):
         run()
+
+
+def test_a_sub_agents_log_that_opens_with_an_answer_is_billed_whole(run):
+    whole = session(6)
+    without_its_task = "".join(line for line in whole.splitlines(keepends=True) if "Tidy the archive." not in line)
+    [shown] = figures(run, without_its_task)["conversations"]
+    assert (shown["methods"]["default"]["turns"], shown["billed"]) == (
+        6,
+        figures(run, whole)["conversations"][0]["billed"],
+    )
+
+
+def test_a_log_that_was_written_behind_foldline_is_not_taken_for_the_agent_alone(run):
+    log = ClaudeCodeLog()
+    log.user("Tidy the archive.")
+    for n in range(40):
+        log.answer(use(f"t{n}", file_path=f"{n}.py"), prompt=FIXED + n % 30 * STEP)
+        log.result(f"t{n}", big(2000, f"f{n}"))
+    assert "\nbilled behind a proxy " in run(str(log)).stdout
+    assert "behind a proxy" not in run(session(40)).stdout
+
+
+def test_a_log_of_screenshots_is_folded_by_what_they_were_billed(run):
+    log = ClaudeCodeLog()
+    log.user("Enter the invoices.")
+    for n in range(60):
+        if n == 30:
+            log.compact("Half are entered.")
+        log.answer(use(f"t{n}", "click", x=n), prompt=FIXED + n % 30 * 4500)
+        log.result(f"t{n}", "Clicked.")
+    [shown] = figures(run, str(log))["conversations"]
+    assert shown["methods"]["default"]["folds"]
+    assert shown["methods"]["default"]["peak"] <= shown["window"]
+
+
+def test_the_cost_includes_what_an_agent_typically_reads_again(run):
+    auto = figures(run, session(50))["all"]["auto"]
+    writing_it = auto["folds"] * 5900 * 3.75 / 1e6
+    assert 0.5 * writing_it < auto["rereading_cost"] < 3 * writing_it

@@ -65,3 +65,12 @@ def test_a_message_with_an_unknown_role_is_named_and_not_dropped(tmp_path):
     (tmp_path / "task.json").write_text(json.dumps([TASK, assistant("Done.") | {"role": "robot"}]))
     [problem] = found_in(tmp_path / "task.json")[1]
     assert "messages[1]: expected an object whose 'role'" in problem.text
+
+
+@pytest.mark.parametrize("prompts", [(10, 20), (1000, 1520)], ids=["beside the cached", "with the cached"])
+def test_usage_inside_a_newer_history_is_read(tmp_path, prompts):
+    history = list(HISTORY)
+    for place, prompt, cached in zip((1, 3), prompts, (990, 1500), strict=True):
+        history[place] = history[place] | {"metrics": {"tokens": {"prompt": prompt, "completion": 7, "cached": cached}}}
+    usages = [turn.usage for turn in task(tmp_path, history, []).logged.values()]
+    assert usages == [Usage(1000, 7, 0, 990), Usage(1520, 7, 1000, 500)]

@@ -6,7 +6,7 @@ its usage. Parallel calls and their results may hang beside the branch, so they 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from foldline.dialects import content, wire
 from foldline.dialects.anthropic import messages
@@ -15,7 +15,8 @@ from foldline.evaluation.recordings.files import JsonFile
 from foldline.evaluation.recordings.recording import Client, LoggedTurn, Recording
 from foldline.evaluation.recordings.transcript import Transcript, time_of
 
-CLIENT = Client("claude", reserve=32_000)
+CLIENT = Client("claude", reserve=32_000, logs_compactions=True)
+UNLOGGED_TASK = "(a task that the log does not hold)"
 
 
 def recognises(file: JsonFile) -> bool:
@@ -23,8 +24,8 @@ def recognises(file: JsonFile) -> bool:
 
 
 def read(file: JsonFile) -> Iterator[Recording]:
-    for tree, kept in _trees(file.objects):
-        yield _recording(file.name, tree, kept)
+    for tree, last_branch in _trees(file.objects):
+        yield _recording(file.name, tree, last_branch)
 
 
 def _is_message(row: Json) -> bool:
@@ -33,56 +34,79 @@ def _is_message(row: Json) -> bool:
 
 def _trees(rows: Sequence[Json]) -> Iterator[tuple[list[Json], list[Json]]]:
     """The rows of each tree, and those of its last branch."""
-    numbers: dict[str, int] = {}
-    latest: dict[str, int] = {}  # for each agent
-    parents: dict[int, int | None] = {}
+    parents = _parents(rows)
     roots: dict[int, int] = {}
     trees = defaultdict[int, list[int]](list)
+    for n, parent in parents.items():
+        roots[n] = n if parent is None else roots[parent]
+        trees[roots[n]].append(n)
+
+    for tree in trees.values():
+        last_branch = []
+        at = next((n for n in reversed(tree) if rows[n].get("type") == "assistant"), None)
+        while at is not None:
+            last_branch.append(rows[at])
+            at = parents[at]
+        yield [rows[n] for n in tree], last_branch[::-1]
+
+
+def _parents(rows: Sequence[Json]) -> dict[int, int | None]:
+    """The number of each row's parent, or None for a root. A row that was written again is left out."""
+    parents: dict[int, int | None] = {}
+    by_uuid: dict[str, int] = {}
+    latest_by_agent: dict[str, int] = {}
     for n, row in enumerate(rows):
         uuid = wire.text(row.get("uuid"))
-        if uuid in numbers or not (uuid or _is_message(row)):
+        if uuid in by_uuid or not (uuid or _is_message(row)):
             continue
-        agent, named = _agent(row), wire.text(row.get("parentUuid") or row.get("logicalParentUuid"))
-        if named in numbers and _agent(rows[numbers[named]]) == agent:
-            parent = numbers.get(named)
-        else:  # a root, or else its parent is missing and it follows the row before it
-            starts = row.get("parentUuid", "") is None and row.get("type") == "user" and not row.get("isCompactSummary")
-            parent = None if starts else latest.get(agent)
-        parents[n], roots[n] = parent, n if parent is None else roots[parent]
-        numbers[uuid or f"row {n}"] = latest[agent] = n
-        trees[roots[n]].append(n)
-    for tree in trees.values():
-        at, kept = next((n for n in reversed(tree) if rows[n].get("type") == "assistant"), None), []
-        while at is not None:
-            kept.append(rows[at])
-            at = parents[at]
-        yield [rows[n] for n in tree], kept[::-1]
+        agent = _agent(row)
+        named_parent = by_uuid.get(wire.text(row.get("parentUuid") or row.get("logicalParentUuid")))
+        if named_parent is not None and _agent(rows[named_parent]) == agent:
+            parents[n] = named_parent
+        elif row.get("parentUuid", "") is None and row.get("type") == "user" and not row.get("isCompactSummary"):
+            parents[n] = None
+        else:  # its parent is missing from the log, so it follows the row before it
+            parents[n] = latest_by_agent.get(agent)
+        by_uuid[uuid or f"row {n}"] = n
+        latest_by_agent[agent] = n
+    return parents
 
 
 def _agent(row: Json) -> str:
     return f"sub-agent {row.get('agentId')}" if row.get("isSidechain") else "main"
 
 
-def _recording(name: str, tree: Sequence[Json], kept: Sequence[Json]) -> Recording:
+def _recording(name: str, tree: Sequence[Json], branch: Sequence[Json]) -> Recording:
     answers, results = _answers(tree), _results(tree)
     transcript = Transcript()
-    for row in kept:
-        message, typed = wire.mapping(row.get("message")), _typed_during_work(row)
+    for row in branch:
+        message = wire.mapping(row.get("message"))
+        reminders = wire.mappings(row.get("rendered"))
+        typed = _typed_during_work(row)
         if row.get("isCompactSummary"):
             transcript.compacted(content.text_of(message.get("content")))
         elif row.get("subtype") == "compact_boundary":
             transcript.compacted("")
         elif row.get("type") == "user":
-            transcript.say("user", [b for b in wire.parts(message.get("content")) if b.get("type") != "tool_result"])
-        elif reminders := wire.mappings(row.get("rendered")):
+            blocks = wire.parts(message.get("content"))
+            transcript.say("user", [block for block in blocks if block.get("type") != "tool_result"])
+        elif reminders:
             transcript.remind("\n\n".join(content.text_of(reminder.get("content")) for reminder in reminders))
         elif typed:
             transcript.say("user", typed)
-        elif pieces := answers.pop(_answer_id(row), None):
-            transcript.blocks("assistant", _blocks(pieces), _turn(pieces))
-            for call in [call for call in transcript.open_calls if call in results]:
-                transcript.result(call, results[call].get("content"))
+        elif _answer_id(row) in answers:
+            _add_answer(transcript, answers.pop(_answer_id(row)), results)
     return transcript.recording(name, CLIENT)
+
+
+def _add_answer(transcript: Transcript, pieces: Sequence[Json], results: Mapping[str, Json]) -> None:
+    turn = _turn(pieces)
+    if not transcript.messages and turn.usage:
+        transcript.say("user", UNLOGGED_TASK)  # some versions leave a sub-agent's task out of its log
+    transcript.blocks("assistant", _blocks(pieces), turn)
+    for call in list(transcript.open_calls):
+        if call in results:
+            transcript.result(call, results[call].get("content"))
 
 
 def _answers(rows: Sequence[Json]) -> dict[str, list[Json]]:
@@ -100,19 +124,28 @@ def _answer_id(row: Json) -> str:
 
 
 def _results(rows: Sequence[Json]) -> dict[str, Json]:
-    blocks = (block for row in filter(_is_message, rows) for block in wire.parts(row["message"].get("content")))
-    return {wire.text(block.get("tool_use_id")): block for block in blocks if block.get("type") == "tool_result"}
+    """By the id of the call."""
+    results = {}
+    for row in filter(_is_message, rows):
+        for block in wire.parts(row["message"].get("content")):
+            if block.get("type") == "tool_result":
+                results[wire.text(block.get("tool_use_id"))] = block
+    return results
 
 
 def _blocks(pieces: Sequence[Json]) -> list[Json]:
     """Each once, since a row may have been written again."""
-    blocks = (block for row in pieces for block in wire.parts(row["message"].get("content")))
-    return list({wire.text(block.get("id") or block.get("text")): block for block in blocks}.values())
+    blocks = {}
+    for row in pieces:
+        for block in wire.parts(row["message"].get("content")):
+            blocks[wire.text(block.get("id") or block.get("text"))] = block
+    return list(blocks.values())
 
 
 def _turn(pieces: Sequence[Json]) -> LoggedTurn:
     first = pieces[0]
-    usages = [usage for row in pieces if (usage := messages.usage(row["message"])) and usage.input]
+    reported = [messages.usage(row["message"]) for row in pieces]
+    usages = [usage for usage in reported if usage and usage.input]
     return LoggedTurn(
         time_of(first.get("timestamp")),
         max(usages, key=lambda usage: usage.output, default=None),

@@ -30,7 +30,7 @@ def read(file: JsonFile) -> Iterator[Recording]:
     rollout = _Rollout()
     for row in _without_undone(file.objects):
         rollout.add(row)
-    yield rollout.transcript.recording(file.name, Client("codex", rollout.window))
+    yield rollout.transcript.recording(file.name, Client("codex", rollout.window, logs_compactions=True))
 
 
 class _Rollout:

@@ -33,6 +33,10 @@ class Agent:
     user_agents: tuple[str, ...] = ()  # how its User-Agent starts
     prompts: tuple[str, ...] = ()  # how a line near the top of its system prompt starts
 
+    # The size of the prompt at which it compacts for itself, where that does not follow the provider's window.
+    compacts_at: int | None = None
+    large_window_beta: str = ""  # its `anthropic-beta` header names this if the person has chosen the whole window
+
     # How it names a conversation.
     id_headers: tuple[str, ...] = ()  # in lower case, the best first
     id_field: IdField | None = None  # where the body has that id too, since a gateway may drop headers

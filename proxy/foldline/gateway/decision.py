@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from foldline.agents.profiles import named
 from foldline.compaction.recall.lookups.answers import just_answered
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
@@ -131,6 +132,7 @@ def turn_of(
         after=in_upstream_tokens(decision.size),
         unfolded=in_upstream_tokens(decision.size_before_folds),
         budget=in_upstream_tokens(limit) if limit < UNLIMITED else None,
+        client_compacts_at=_where_the_client_compacts(request),
         threshold=in_upstream_tokens(next_fold_at) if next_fold_at < UNLIMITED else None,
         kept_from=_first_kept_item(request, decision.checkpoint),
         usage=usage,
@@ -162,6 +164,12 @@ def _action(request: ClientRequest, decision: Decision) -> Action:
     if decision.cause:
         return "compacted"
     return "none" if decision.checkpoint.blank else "reused"
+
+
+def _where_the_client_compacts(request: ClientRequest) -> int | None:
+    agent = named(request.conversation.agent)
+    betas = request.incoming.headers.get(tools.BETA_HEADER, "")
+    return None if agent.large_window_beta and agent.large_window_beta in betas else agent.compacts_at
 
 
 def _lookups(request: ClientRequest, decision: Decision) -> tuple[str, ...]:

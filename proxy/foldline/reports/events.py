@@ -74,6 +74,7 @@ class Turn(NamedTuple):
     after: int = 0  # what was forwarded; in shadow mode, what would have been
     unfolded: int = 0  # what `after` would have been without this request's fold
     budget: int | None = None
+    client_compacts_at: int | None = None  # without Foldline, if the client is known to do so before `budget`
     threshold: int | None = None
     kept_from: int | None = None  # the index of the first item after the note
     usage: Usage | None = None

@@ -20,6 +20,8 @@ AGENT = Agent(
     user_agents=("claude-cli/",),
     prompts=("You are Claude Code", "You are a Claude agent, built on", "x-anthropic-billing-header: cc_version"),
     volatile=r"x-anthropic-billing-header:(?: \w+=[^;\s]*;)*",
+    compacts_at=167_000,  # it takes the window to be 200,000, and keeps 33,000 free
+    large_window_beta="context-1m",
     id_headers=("x-claude-code-session-id",),
     id_field=IdField(("metadata", "user_id"), r'(?:"session_id": ?"|_session_)([\w-]+)'),
     sub_agent_header="x-claude-code-agent-id",

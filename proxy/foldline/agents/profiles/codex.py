@@ -7,6 +7,7 @@ AGENT = Agent(
     "codex",
     user_agents=("codex_", "codex-", "Codex "),
     prompts=("You are Codex", "You are a coding agent running in the Codex CLI"),
+    compacts_at=244_800,  # nine tenths of the 272,000 that its own list of models gives
     id_headers=("thread-id", "session-id", "session_id"),
     id_field=IdField(("prompt_cache_key",)),
     shells=(

@@ -5,6 +5,7 @@ from foldline.core.usage import Usage
 from foldline.costs.cache import ALWAYS_CACHED_PREFIX
 from foldline.reports.counting.client_compaction import ClientCompactions
 from foldline.reports.counting.money import Pricer
+from foldline.reports.counting.rereading import RereadCounter
 from foldline.reports.counting.rework import Rework
 from foldline.reports.counting.sizes import Sizes, sizes_of
 from foldline.reports.counting.sums import Sums, paid_in
@@ -25,6 +26,7 @@ class Accounts:
         self._open: dict[Account, Account] = {}  # from the names as they came to those that are stored
         self._pricer = Pricer(settings)
         self._rework = Rework()
+        self._rereads = RereadCounter()
         self._client_compactions = ClientCompactions()
         self.configure(settings)
 
@@ -50,7 +52,11 @@ class Accounts:
         """It remembers a turn in order to judge the next, so it must be called once for each."""
         if isinstance(event, SideCall):
             return _without_zeros(self._of_side_call(event))
-        return self.sums_of_turn(event, sizes_of(event))
+        return self.sums_of_turn(event, self.sizes(event))
+
+    def sizes(self, turn: Turn) -> Sizes:
+        """This too must be called once for each turn."""
+        return sizes_of(turn, self._rereads.count(turn))
 
     def sums_of_turn(self, turn: Turn, sizes: Sizes) -> Sums:
         if turn.command is not None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from foldline.config.settings import Settings
 from foldline.core.conversation import Conversation
 from foldline.reports.counting.accounts import Account, Accounts
-from foldline.reports.counting.sizes import Sizes, sizes_of
+from foldline.reports.counting.sizes import Sizes
 from foldline.reports.counting.sums import Sums
 from foldline.reports.counting.tools import ToolCounter, Toolset, toolset_of
 from foldline.reports.events import Event, SideCall, Subject, Turn
@@ -66,7 +66,7 @@ class EntryMaker:
                 entry.events = [EventRow(repr(event.time), event.kind, event.outcome)]
             return entry
 
-        sizes = sizes_of(event)
+        sizes = self._accounts.sizes(event)
         entry.sums = self._accounts.sums_of_turn(event, sizes)
         if event.tools and event.served and event.command is None:
             entry.toolset = toolset_of(event.tools)

@@ -3,6 +3,7 @@
 import pytest
 
 from foldline.dialects.table import DIALECTS
+from tests.agents.examples import APPROVAL, BAN, reminder, text
 from tests.compaction.folding import at_once, at_the_end, prompts
 from tests.histories import assistant, big, calls, chat, result, tool_loop, user
 
@@ -19,7 +20,7 @@ def test_several_pastes_stay_whole_while_the_request_is_worked_on(dialect, befor
     notes = [big(700, f"note{n}") for n in range(3)]
     pasted = [message for note in notes for message in (user(note), assistant("I have it."))]
     prompt = at_once([*before, *pasted, user("Merge them."), *WORK], dialect=dialect)
-    places = [prompt.text.index(text) for text in (*notes, "Merge them.")]
+    places = [prompt.text.index(words) for words in (*notes, "Merge them.")]
     assert prompt.checkpoint.start and places == sorted(places)
 
 
@@ -30,6 +31,13 @@ def test_a_paste_outlasts_a_few_follow_ups():
 @pytest.mark.parametrize(("request_", "stays"), [("Quote from the interview.", True), ("Fix the build.", False)])
 def test_an_old_paste_comes_back_only_if_the_request_names_it(request_, stays):
     assert (INTERVIEW in at_once([*PASTED, *chat(30), user(request_), *WORK]).text) == stays
+
+
+def test_a_ban_that_came_with_a_paste_is_followed_by_its_end():
+    pasted = user([text(reminder(BAN)), text(PASTED[0]["content"])])
+    approved = [calls("ExitPlanMode", plan="Write it."), result(APPROVAL), assistant()]
+    prompt = at_once([*chat(3), pasted, *approved, user("Quote the interview."), *WORK], agent="claude")
+    assert APPROVAL in prompt.after_the_note.partition(INTERVIEW)[2]
 
 
 def test_passages_that_were_already_translated_are_not_in_hand():

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from foldline.agents.profiles import user_role_wrappers
 from foldline.agents.speakers import Speakers
 from foldline.agents.wrappers import Piece, split
+from foldline.core.conversation import Conversation
 
 
 class Opening(NamedTuple):
@@ -19,9 +20,13 @@ class Opening(NamedTuple):
     messages: int = 0  # whole ones
     characters: int = 0  # of the text of the message after those
 
+    def partial_text(self, conversation: Conversation) -> str:
+        """Those characters."""
+        return conversation.messages[self.messages].text[: self.characters] if self.characters else ""
+
 
 def clients_opening(speakers: Speakers) -> Opening:
-    """It ends after the last instruction that comes before the person's first words, or before one that may end."""
+    """The first blocks that hold only lasting instructions and notices, up to the last that holds an instruction."""
     # A mode, such as a ban on editing, is left to the note, which holds only the latest one.
     lasting = {part.text for part in speakers.instructions if not part.origin and part.topic != "mode"}
     opening = Opening()

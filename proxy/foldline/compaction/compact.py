@@ -27,7 +27,7 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
         return None
     size_before = fold.previous.size(fold.conversation)
     if not asked and fold.budget.threshold < size_before <= fold.threshold:
-        return None  # the room is taken by what must stay whole
+        return None  # the prompt is past the threshold only because so much must stay whole
 
     rewrites_the_note = new_focus and fold.previous.start > 0
     fold = replace(fold, previous=without_pointers(fold.conversation, fold.previous))

@@ -10,10 +10,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from foldline.agents.opening import clients_opening
 from foldline.agents.speakers import Speakers
 from foldline.compaction import note, texts
-from foldline.compaction.held import SHORTEST_NOTE_TOKENS, HeldMessages, are_on_one_side, choose_held, opening_tokens
+from foldline.compaction.held import SHORTEST_NOTE_TOKENS, HeldMessages, are_on_one_side, choose_held
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.config.policy import Policy
@@ -25,7 +24,8 @@ NOTE_SLACK = 20  # tokens; a note that is given exactly its own size may round i
 LEAST_NOTE_ROOM = 40  # tokens that the unread steps must leave for a note
 LEAST_WRITTEN_NOTE = 60  # tokens; a smaller note would be only its tags, so one line stands in for it
 LEAST_NOTE_FOR_THE_WHOLE_OFFER = 330  # tokens, of which the whole offer of look-ups takes about a third
-HELD_SHARE = 0.4  # of the threshold; held messages that take more raise the threshold, or fold would follow fold
+SHORT_NOTE_SHARE = 0.5  # the most of the target for a short note; such a strategy is chosen for its recent steps
+HELD_SHARE = 0.4  # of the threshold; what held messages take beyond it is their surplus
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,10 @@ class Cut:
 
 @dataclass(frozen=True)
 class Fold:
+    """One fold that is about to be made. A strategy needs `target`, `start_of_recent_steps` and `previous.replaced`."""
+
     conversation: Conversation
-    previous: Checkpoint
+    previous: Checkpoint  # how the history has been sent so far; what that has folded or replaced stays so
     budget: Budget
     policy: Policy
     summary: Summary = field(default_factory=Summary)
@@ -84,7 +86,10 @@ class Fold:
     # Where to cut
 
     def cuts_back(self) -> Iterator[int]:
-        """The steps, newest first, at which a cut would not put two turns of one side next to each other."""
+        """The steps, newest first, at which a cut would not put two turns of one side next to each other.
+
+        The step at a cut comes right after the last message that is held before it, so those two are compared.
+        """
         messages = self.conversation.messages
         turns = [index for index in self.held.whole[self.held.opening.messages :] if not messages[index].permanent]
         for step in self.conversation.steps_back():
@@ -98,21 +103,26 @@ class Fold:
         end = len(self.conversation)
         start = self.first_unread
         used = self._tokens_between(start, end, replaced)
+        # The client's instructions come on top of the target, as they do in the note. So does the surplus.
+        room = tokens + max(self._surplus, self.held.instruction_tokens)
         for step in self.cuts_back():
             if step >= self.first_unread:
                 continue
             if step < self.previous.start or (most_messages and end - step > most_messages):
                 break
             used += self._tokens_between(step, start, replaced)
-            if used + self._held_tokens_before(step) - max(self._surplus, self._instruction_tokens) > tokens:
+            if used + self._held_tokens_before(step) > room:
                 break
             start = step
         return start
 
     def cut_with_a_short_note(self, sections: note.Sections, most_messages: int | None = None) -> Cut:
-        """As many recent steps as fit beside a note that takes no more than it needs."""
+        """As many recent steps as fit beside a note that takes no more than it needs.
+
+        What it needs is measured on the deepest cut, whose note has the most to say.
+        """
         replaced = self.previous.replaced
-        deepest = Cut(self.start_of_recent_steps(0, replaced), sections, self.target // 2, replaced)
+        deepest = Cut(self.start_of_recent_steps(0, replaced), sections, int(self.target * SHORT_NOTE_SHARE), replaced)
         needed = self.conversation.count(self.note(deepest, deepest.note_tokens)) + NOTE_SLACK
         start = self.start_of_recent_steps(self.target - needed - FRAMING, replaced, most_messages)
         return Cut(start, sections, needed, replaced)
@@ -121,7 +131,7 @@ class Fold:
 
     @property
     def threshold(self) -> int:
-        """The budget's threshold, raised where what is held takes so much of it that fold would follow fold."""
+        """The budget's threshold, raised by the surplus. Otherwise the next fold would come at once."""
         return min(self.budget.threshold + self._surplus, self.budget.limit)
 
     @property
@@ -152,21 +162,17 @@ class Fold:
         return sum(self.tokens_of(index, replaced) for index in range(start, end))
 
     def _held_tokens_before(self, start: int) -> int:
-        whole = sum(self.conversation.messages[index].tokens for index in self.kept(start))
-        split_off = self._split_off_tokens if start > self.held.opening.messages else 0
-        return whole + split_off + self.held.restatement.tokens_before(start)
+        """What is sent of the messages before a cut at `start`, apart from the note."""
+        kept = self.kept(start)
+        tokens = sum(self.conversation.messages[index].tokens for index in kept)
+        partly_sent = self.held.opening.messages
+        if partly_sent < start and partly_sent not in kept:
+            tokens += self._partial_opening_tokens
+        return tokens + self.held.restatement.tokens_before(start)
 
     @cached_property
-    def _split_off_tokens(self) -> int:
-        """Of the opening's last blocks, if the rest of their message is not held."""
-        return opening_tokens(self.conversation, self.held.opening, counted=self.held.whole)
-
-    @cached_property
-    def _instruction_tokens(self) -> int:
-        """Of the client's opening. Like instructions in the note, it comes on top of the target."""
-        if self.held.opening != clients_opening(self.speakers):
-            return 0
-        return opening_tokens(self.conversation, self.held.opening, counted=())
+    def _partial_opening_tokens(self) -> int:
+        return self.conversation.count(self.held.opening.partial_text(self.conversation))
 
     @cached_property
     def held_tokens(self) -> int:
@@ -181,7 +187,11 @@ class Fold:
     # The note
 
     def note(self, cut: Cut, ceiling: int | None = None) -> str:
-        """Pins may take it past `cut.note_tokens`: up to `ceiling`, by default all the room that the cut leaves."""
+        """The note's text for this cut. Empty if nothing is folded, or if there is no room for a note.
+
+        Pins and instructions may take it past `cut.note_tokens`, up to `ceiling`. By default that is all the room
+        which the cut leaves.
+        """
         kept = self.kept(cut.start)
         if len(kept) == cut.start:
             return ""  # nothing is folded
@@ -203,11 +213,11 @@ class Fold:
         return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling)
 
     def _instructions_ahead(self) -> list[str]:
-        opening = self.held.opening
-        if not opening.characters:
+        """The parts of a folded message that are sent all the same, because they are in the client's opening."""
+        text = self.held.opening.partial_text(self.conversation)
+        if not text:
             return []
-        text = self.conversation.messages[opening.messages].text[: opening.characters]
-        return [part.text for part in self.speakers.parts(opening.messages) if part.text in text]
+        return [part.text for part in self.speakers.parts(self.held.opening.messages) if part.text in text]
 
     def _offer(self, start: int, ceiling: int) -> str:
         """How the note tells the model to look up what is left out."""

@@ -1,12 +1,12 @@
 """Chooses the messages that stay wherever a history is cut.
 
-They claim room in this order: those that no fold may drop, the newest step, the open requests, the step that ended the
-mode in which a request was made, the answer that a short request replies to, the material in hand, the pastes that the
-request is about, what the model has had to read again, and the client's opening instructions. Three rules hold:
+They claim room in the order of `choose_held`, after the newest step and the messages that no fold may drop. Three rules
+hold for whatever is chosen:
 
 1. Roles alternate among the held messages as they did in the client's history.
-2. Held messages follow the note. So a person's message is held only together with all that the person has said since,
-   or an order would come after its own withdrawal. What opens the history goes ahead of the note instead.
+2. Held messages follow the note. So a message is held only together with all that the person has said since, and with
+   the end of any mode that it sets. Otherwise an order or a ban would come after its own withdrawal. Messages that
+   open the history can go ahead of the note instead.
 3. An open request or a newest step that cannot stay a real message is restated after the note, clipped if need be.
 """
 
@@ -23,7 +23,6 @@ from foldline.compaction.repeated_reads import steps_read_again
 from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_newest_step, restate_requests
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, Checkpoint
-from foldline.core.conversation import Conversation
 
 SHORTEST_NOTE_TOKENS = 32  # for the line that says which messages are left out, and how to read one
 SMALLEST_RESULT = 60  # tokens; a stub, or a result that is clipped as far as it can be, takes about so many
@@ -36,6 +35,7 @@ LATER_WORDS_SHARE = 0.2  # for the steps that hold what the person said later; b
 MOST_FOR_LATER_WORDS = 6000  # tokens; the same limit, in a large window
 PASTES_SHARE = 0.5  # that a request is about a paste is a guess, so the note and the work keep the other half
 OPENING_SHARE = 0.2  # longer instructions go into the note, which can cut them to their outline
+LAST_RESORT_SHARE = 0.25  # for each of the restated request, the later words, the newest step and the note
 
 # Shares of what the system messages and the tools leave of the threshold.
 REPLIED_TO_SHARE = 0.25  # of a longer answer, the note keeps the lists and the conclusion
@@ -44,8 +44,9 @@ RESTATED_SHARE = 0.25  # for a clipped request; as much again for what has been 
 
 class HeldMessages(NamedTuple):
     whole: tuple[int, ...]  # the messages that stay as they are, in order
-    opening: Opening  # what goes ahead of the note; its whole messages are among `whole`
     restatement: Restatement
+    opening: Opening = Opening()  # what goes ahead of the note; its whole messages are among `whole`
+    instruction_tokens: int = 0  # of that opening, if it is the client's instructions and not the person's documents
 
 
 def choose_held(
@@ -53,98 +54,92 @@ def choose_held(
 ) -> HeldMessages:
     conversation = speakers.conversation
     room = budget.limit - conversation.fixed - SHORTEST_NOTE_TOKENS - FRAMING
+    below_threshold = budget.threshold - conversation.fixed
     holder = _Holder(speakers, room)
     requests = in_hand.open_requests(speakers)
-    allowance = int((budget.threshold - conversation.fixed) * RESTATED_SHARE)
+    for_restating = int(below_threshold * RESTATED_SHARE)
 
     if holder.newest_step_is_too_large():
-        restatement = restate_newest_step(speakers, requests, min(allowance, room // 4), lookup_method)
-        return HeldMessages(tuple(sorted(holder.permanent)), Opening(), restatement)
+        for_restating = min(for_restating, int(room * LAST_RESORT_SHARE))
+        restatement = restate_newest_step(speakers, requests, for_restating, lookup_method)
+        return HeldMessages(tuple(sorted(holder.permanent)), restatement)
 
+    # The open requests, whole or else restated.
     holder.hold_if_just_sent()
     for group in in_hand.request_groups(speakers):
         holder.hold(group)
-    allowance = min(allowance, holder.room_left() // 2)
-    restatement = restate_requests(speakers, requests, holder.whole, allowance, lookup_method)
+    for_restating = min(for_restating, holder.room_left() // 2)  # the request takes it once, and the later words again
+    restatement = restate_requests(speakers, requests, holder.whole, for_restating, lookup_method)
     holder.reserve(restatement.tokens_before(len(conversation)))
 
-    for group in _changes_of_mode(speakers, holder.whole):
-        holder.hold(group)
+    # What the model is working from.
     answer = in_hand.answer_replied_to(speakers)
-    if answer and holder.tokens(answer) <= (budget.threshold - conversation.fixed) * REPLIED_TO_SHARE:
+    if answer and holder.tokens(answer) <= below_threshold * REPLIED_TO_SHARE:
         holder.hold(answer)
     _hold_material(speakers, holder)
     _hold_pastes(speakers, holder, int(room * PASTES_SHARE))
     for step in steps_read_again(speakers, previous):
         holder.hold(step)
-    holder.hold_the_clients_opening(int(room * OPENING_SHARE))
+    instruction_tokens = holder.hold_the_clients_opening(int(room * OPENING_SHARE))
 
     # Material brings the later requests with it, so one that was to be restated may be whole after all.
-    restatement = restate_requests(speakers, requests, holder.whole, allowance, lookup_method)
-    whole = {*range(holder.opening.messages), *holder.whole}
-    return HeldMessages(tuple(sorted(whole)), holder.opening, restatement)
+    restatement = restate_requests(speakers, requests, holder.whole, for_restating, lookup_method)
+    whole = holder.whole.union(range(holder.opening.messages))
+    return HeldMessages(tuple(sorted(whole)), restatement, holder.opening, instruction_tokens)
+
+
+def are_on_one_side(speakers: Speakers, first: int, second: int) -> bool:
+    """Whether both messages are the assistant's, or neither is."""
+    messages = speakers.conversation.messages
+    return (messages[first].role == "assistant") == (messages[second].role == "assistant")
 
 
 def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
-    documents = in_hand.opening_documents(speakers)
+    opening_documents = in_hand.opening_documents(speakers)
+    end_of_documents = opening_documents[-1].stop if opening_documents else 0
     for group in in_hand.material(speakers):
-        if not documents or group[0] not in documents[-1]:
+        if group[0] >= end_of_documents:
             holder.hold(group)
-    for messages in documents:
+    for messages in opening_documents:
         holder.hold_ahead_of_the_note(messages)
 
 
 def _hold_pastes(speakers: Speakers, holder: "_Holder", tokens: int) -> None:
     """The latest that fit in `tokens`. Those that open the history need none of the later messages to stay too."""
     conversation = speakers.conversation
-    pastes = []
+    latest_first = []
     for index in in_hand.pastes(speakers):
-        if index >= holder.opening.messages and conversation.messages[index].tokens <= tokens:
-            tokens -= conversation.messages[index].tokens
-            pastes.append(index)
-    for index in reversed(pastes):
+        size = conversation.messages[index].tokens
+        if index >= holder.opening.messages and size <= tokens:
+            tokens -= size
+            latest_first.append(index)
+
+    for index in reversed(latest_first):
         answer = conversation.step(index + 1)
-        ends_as_the_assistants = conversation.messages[answer[-1]].role == "assistant"
-        if index == holder.opening.messages and ends_as_the_assistants:
+        note_may_follow = conversation.messages[answer[-1]].role == "assistant"  # the note is a user turn
+        if index == holder.opening.messages and note_may_follow:
             holder.hold_ahead_of_the_note(range(answer.stop))
-    for index in pastes:
+    for index in latest_first:
         if index >= holder.opening.messages:
             holder.hold([index])
 
 
-def _changes_of_mode(speakers: Speakers, whole: Collection[int]) -> list[Group]:
-    """A request that is sent whole still bans edits, so the approval of the plan has to follow it."""
-    setting_a_mode = [index for index in whole if any(part.topic == "mode" for part in speakers.parts(index))]
-    if not setting_a_mode:
-        return []
-    changes: list[Group] = []
-    for part in speakers.instructions:
-        if part.topic == "mode" and part.index not in whole and part.index > min(setting_a_mode):
-            changes.append(speakers.conversation.step(part.index))
-    return changes
-
-
 class _Holder:
-    """Takes groups of messages for as long as they fit."""
+    """Takes groups of messages for as long as they fit in the room, each with whatever rules 1 and 2 add to it."""
 
     def __init__(self, speakers: Speakers, room: int) -> None:
         conversation = speakers.conversation
         self._speakers = speakers
         self._messages = conversation.messages
         self._room = room
-        self._newest = conversation.step(len(conversation) - 1) if conversation.messages else range(0)
-        self._working = any(message.role == "tool" for message in self._messages[speakers.live or 0 :])
+        self._newest_step = conversation.step(len(conversation) - 1) if conversation.messages else range(0)
+        self._is_at_work = any(message.role == "tool" for message in self._messages[speakers.live or 0 :])
         self._chosen: set[int] = set()  # `whole`, less the turns that are there only for roles to alternate
         self.permanent = {index for index, message in enumerate(self._messages) if message.permanent}
         self.whole = set(self.permanent)  # those that follow the note
         self.opening = Opening()
 
-    def newest_step_is_too_large(self) -> bool:
-        """Whether it cannot fit beside the live request even with its results clipped, and restating would help."""
-        if self._is_just_sent() and self._speakers.live in self._newest:
-            return False
-        smallest = self._smallest_newest_step(self.permanent)
-        return smallest > 2 * SHORTEST_QUOTE and smallest + self.tokens(self.permanent) + SHORTEST_QUOTE > self._room
+    # Holding
 
     def hold_if_just_sent(self) -> None:
         """The model has yet to read such a request, so it is never clipped. If it cannot fit, the client is told."""
@@ -154,46 +149,71 @@ class _Holder:
             self.whole.add(live)
 
     def hold(self, group: Group) -> None:
-        chosen = self._with_later_words({*self._chosen, *group})
-        whole = self._alternating(chosen)
-        for_later_words = self.tokens(whole) - self.tokens(self._alternating({*self._chosen, *group}))
+        """Holds the group after the note, or nothing of it."""
+        alone = self._chosen.union(group)
+        chosen = self._with_later_words(alone)
+        for_later_words = self.tokens(self._alternating(chosen)) - self.tokens(self._alternating(alone))
         # A picture cannot be restated, so it is worth whatever room there is.
         has_attachments = any(self._messages[index].attachments for index in group)
         if for_later_words > min(self._room * LATER_WORDS_SHARE, MOST_FOR_LATER_WORDS) and not has_attachments:
             return
-        as_short_as_a_quote = not self._chosen and self.tokens(whole - self.permanent) <= SHORTEST_QUOTE
-        if as_short_as_a_quote or self._fits(whole):
+
+        ends_of_modes = self._ends_of_modes(self._alternating(chosen))
+        if ends_of_modes:
+            chosen = self._with_later_words(chosen | ends_of_modes)
+        whole = self._alternating(chosen)
+        restating_saves_nothing = not self._chosen and self.tokens(whole - self.permanent) <= SHORTEST_QUOTE
+        if restating_saves_nothing or self._fits(whole):
             self._chosen = chosen
             self.whole = whole
 
     def hold_ahead_of_the_note(self, messages: range) -> None:
+        """`messages` are the first of the history. The live request must follow the note, so it cannot be one."""
         live = self._speakers.live
-        if (live is None or live >= messages.stop) and self._fits({*self.whole, *messages}):
+        if (live is None or live >= messages.stop) and self._fits(self.whole.union(messages)):
             self.opening = Opening(messages.stop)
 
-    def hold_the_clients_opening(self, most_tokens: int) -> None:
+    def hold_the_clients_opening(self, most_tokens: int) -> int:
+        """Returns its tokens, or 0 if it is not held. Documents that already go ahead of the note include it."""
         if self.opening.messages:
-            return
+            return 0
+        conversation = self._speakers.conversation
         opening = clients_opening(self._speakers)
-        tokens = opening_tokens(self._speakers.conversation, opening, self.whole)
-        if tokens <= most_tokens and self._fits(self.whole, beside=tokens):
-            self.opening = opening
+        tokens = self.tokens(range(opening.messages)) + conversation.count(opening.partial_text(conversation))
+        is_held_already = opening.messages == 0 and 0 in self.whole  # as a part of the first request
+        if not is_held_already and not (tokens <= most_tokens and self._fits(self.whole, beside=tokens)):
+            return 0
+        self.opening = opening
+        return tokens
 
     def reserve(self, tokens: int) -> None:
         self._room -= tokens
 
+    # Measuring
+
+    def tokens(self, indices: Iterable[int]) -> int:
+        return sum(self._messages[index].tokens for index in indices)
+
     def room_left(self) -> int:
         return self._room - self.tokens(self.whole) - self._smallest_newest_step(self.whole)
 
+    def newest_step_is_too_large(self) -> bool:
+        """Whether it cannot fit beside a quote of the request even with its results clipped, and restating helps."""
+        if self._is_just_sent() and self._speakers.live in self._newest_step:
+            return False
+        smallest = self._smallest_newest_step(self.permanent)
+        restating_helps = smallest > 2 * SHORTEST_QUOTE  # it takes a quote of the call and one of the result
+        return restating_helps and smallest + self.tokens(self.permanent) + SHORTEST_QUOTE > self._room
+
     def _is_just_sent(self) -> bool:
         live = self._speakers.live
-        return live is not None and not self._working and len(self._messages) - live <= JUST_SENT
+        return live is not None and not self._is_at_work and len(self._messages) - live <= JUST_SENT
 
     def _fits(self, whole: set[int], beside: int = 0) -> bool:
         """Whether these messages fit together with the opening and with so many tokens `beside` them."""
         whole = whole.union(range(self.opening.messages))
-        with_newest_step = self.tokens({*whole, *self._newest}) + beside
-        if not self._working:
+        with_newest_step = self.tokens(whole.union(self._newest_step)) + beside
+        if not self._is_at_work:
             return with_newest_step <= self._room
         if with_newest_step <= self._room * FULLEST_SHARE:
             return True
@@ -203,18 +223,33 @@ class _Holder:
     def _smallest_newest_step(self, counted: Collection[int]) -> int:
         """Its tokens once its results are clipped as far as they can be, less those of the messages in `counted`."""
         tokens = 0
-        for index in self._newest:
+        for index in self._newest_step:
             if index not in counted:
                 message = self._messages[index]
                 clipped = min(message.tokens, SMALLEST_RESULT + message.lasting)
                 tokens += clipped if message.role == "tool" else message.tokens
         return tokens
 
-    def tokens(self, indices: Iterable[int]) -> int:
-        return sum(self._messages[index].tokens for index in indices)
+    # What rules 1 and 2 add
+
+    def _alternating(self, chosen: set[int]) -> set[int]:
+        """With the permanent messages, and the turn before each message that would follow another of its own side."""
+        conversation = self._speakers.conversation
+        whole = chosen | self.permanent
+        for earlier, later in pairwise(sorted(chosen - self.permanent)):
+            if self._messages[later].part or self._messages[later].role == "system":
+                continue  # the rest of a wire message, or a system message, may follow any turn
+            start = later
+            while start > earlier + 1 and are_on_one_side(self._speakers, earlier, start):
+                start = max(conversation.step(start - 1).start, earlier + 1)
+            whole.update(range(start, later))
+        return whole
 
     def _with_later_words(self, chosen: set[int]) -> set[int]:
-        """With every message in which the person has spoken since the oldest of their words that would be held."""
+        """With every message in which the person has spoken since the oldest of their words that would be held.
+
+        A turn that is added for roles to alternate may hold older words still, so this repeats until nothing is added.
+        """
         speakers = self._speakers
         while True:
             spoken = [index for index in self._alternating(chosen) if speakers.text(index, "person")]
@@ -226,29 +261,14 @@ class _Holder:
                 return chosen
             chosen = chosen | later
 
-    def _alternating(self, chosen: set[int]) -> set[int]:
-        """With the permanent messages, and the turn before each message that would follow another of its own side."""
-        conversation = self._speakers.conversation
-        whole = chosen | self.permanent
-        for earlier, later in pairwise(sorted(chosen - self.permanent)):
-            if self._messages[later].part or self._messages[later].role == "system":
-                continue  # these may follow a user message
-            start = later
-            while start > earlier + 1 and are_on_one_side(self._speakers, earlier, start):
-                start = max(conversation.step(start - 1).start, earlier + 1)
-            whole.update(range(start, later))
-        return whole
-
-
-def opening_tokens(conversation: Conversation, opening: Opening, counted: Collection[int]) -> int:
-    """What goes ahead of the note, less the messages in `counted`."""
-    tokens = sum(conversation.messages[index].tokens for index in range(opening.messages) if index not in counted)
-    if opening.characters and opening.messages not in counted:
-        tokens += conversation.count(conversation.messages[opening.messages].text[: opening.characters])
-    return tokens
-
-
-def are_on_one_side(speakers: Speakers, first: int, second: int) -> bool:
-    """Whether both messages are the assistant's, or neither is."""
-    messages = speakers.conversation.messages
-    return (messages[first].role == "assistant") == (messages[second].role == "assistant")
+    def _ends_of_modes(self, whole: set[int]) -> set[int]:
+        """A request that was made in plan mode still bans edits, so the step that approved the plan must follow it."""
+        speakers = self._speakers
+        setting_a_mode = [index for index in whole if any(part.topic == "mode" for part in speakers.parts(index))]
+        if not setting_a_mode:
+            return set()
+        ends: set[int] = set()
+        for part in speakers.instructions:
+            if part.topic == "mode" and part.index not in whole and part.index > min(setting_a_mode):
+                ends.update(speakers.conversation.step(part.index))
+        return ends

@@ -1,4 +1,8 @@
-"""What happens at the threshold. All that sets one strategy apart from another is in its row of the table."""
+"""What happens at the threshold. All that sets one strategy apart from another is in its row of `STRATEGIES`.
+
+To add one, write a function from `Fold` to `Cut` in a module here, as `summarize.py` does. Then give it a row below,
+and add its name to `StrategyName` in `config/policy.py`. The function need not make its cut fit: `fit` does that.
+"""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -15,8 +19,9 @@ from foldline.config.policy import Policy, StrategyName
 
 class Strategy(NamedTuple):
     cut: Callable[[Fold], Cut] | None  # None never folds
-    summary: Literal["ahead", "at the fold"] | None = None  # when its summary is written; a fold waits for the second
-    recalls: bool = False  # and answers look-ups, unless the policy says otherwise
+    # When a model writes its summary: in the background as the fold comes near, or while the request waits.
+    summary: Literal["ahead", "at the fold"] | None = None
+    recalls: bool = False  # whether recall and look-ups are on where the policy does not say
 
 
 STRATEGIES: dict[StrategyName, Strategy] = {

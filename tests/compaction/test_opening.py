@@ -1,11 +1,14 @@
 """The instructions with which a client opens its history stay ahead of the note, where a cache can keep them."""
 
+import json
+
 import pytest
 
+from foldline.dialects.anthropic import messages
 from foldline.dialects.table import DIALECTS
 from tests.agents.examples import BAN, picture, reminder, text
 from tests.compaction.folding import at_once, prompts
-from tests.histories import assistant, big, tool_loop, turns, user
+from tests.histories import assistant, big, result, tool_loop, turns, user
 
 every_api = pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.NAME)
 
@@ -13,6 +16,7 @@ RULES = reminder(f"Contents of /repo/CLAUDE.md:\n\n{big(500, 'rule')}")
 SKILLS = reminder("The following skills are available: release.")
 FIRST = user([text(SKILLS), text(RULES), text("Tidy the archive.")])
 NEXT_TASK = [assistant(), user("Now the attic.")]
+MARKER = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 
 
 @every_api
@@ -52,3 +56,14 @@ def test_an_opening_that_would_crowd_a_small_window_goes_into_the_note():
     first = user([text(reminder(f"Contents of /repo/CLAUDE.md:\n\n{big(3000, 'rule')}")), text("Tidy it.")])
     prompt = at_once([first, *NEXT_TASK, *tool_loop(30)], agent="claude")
     assert "rule 0 " in prompt.note and prompt.size < prompt.budget.threshold
+
+
+@pytest.mark.parametrize(("markers", "after_the_fold"), [(0, 0), (1, 2), (3, 4), (4, 4)])
+def test_it_gets_a_cache_marker_like_the_clients_if_one_is_free(markers, after_the_fold):
+    work = tool_loop(30, 9)
+    for index in range(markers):
+        work[-1 - 2 * index] = result([text("ok") | MARKER])
+    body = at_once([FIRST, *NEXT_TASK, *tool_loop(30), *work], dialect=messages, agent="claude").body
+    assert json.dumps(body).count("cache_control") == after_the_fold
+    if after_the_fold > markers:
+        assert body["messages"][0]["content"][0] == text(f"{SKILLS}\n{RULES}") | MARKER

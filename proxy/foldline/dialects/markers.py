@@ -1,4 +1,4 @@
-"""The client's cache markers. One may be moved but none is added, so their number and their order stay legal."""
+"""The client's cache markers after a fold. A client that sets none gets none, and number and order stay legal."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from foldline.dialects import wire
 from foldline.dialects.dialect import Json, Request
 
 NAMES = ("cache_control", "prompt_cache_breakpoint")
+MOST_MARKERS = 4  # Anthropic refuses a request that has more
 _SPELT = [name.encode() for name in NAMES]
 
 
@@ -24,8 +25,44 @@ def last(parts: Sequence[Json]) -> Json:
 
 
 def carried(request: Request, entries: Sequence[Entry], items: list[bytes], kind: str) -> list[bytes]:
+    """`items`, which are the written `entries`, with the markers that they need to be cached as the client's were."""
+    if not request.marked:
+        return items
+    items = _with_a_lost_marker_moved(request, entries, items, kind)
+    return _with_the_opening_marked(request, entries, items, kind)
+
+
+def _with_the_opening_marked(request: Request, entries: Sequence[Entry], items: list[bytes], kind: str) -> list[bytes]:
+    """The cache holds a prefix only where a marker ends it, so the opening gets a block and a marker of its own."""
+    opening = next((entry.opening for entry in entries if entry.opening), "")
+    if not opening:
+        return items
+    marker = _spare_marker(request, items)  # the block stays even without one, or the prefix would change
+    for position, item in enumerate(map(wire.decode, items)):
+        first, *others = wire.parts(item.get("content"), kind) or [{}]
+        ahead, found, note = wire.text(first.get("text")).partition(f"{opening}\n\n")
+        if found:
+            blocks = [{"type": kind, "text": ahead + opening, **marker}, first | {"text": note}, *others]
+            return [*items[:position], wire.encode(item | {"content": blocks}), *items[position + 1 :]]
+    return items
+
+
+def _spare_marker(request: Request, items: Sequence[bytes]) -> Json:
+    """A copy of the first marker in `items`, since longer lifetimes must come first. Empty if none may be added."""
+    name = wire.encode("cache_control")
+    if request.body.count(name) >= MOST_MARKERS:
+        return {}
+    for raw in items:
+        holders = _holders_in(raw) if name in raw else []
+        for holder in holders:
+            if holder.get("cache_control"):
+                return {"cache_control": holder["cache_control"]}
+    return {}
+
+
+def _with_a_lost_marker_moved(request: Request, entries: Sequence[Entry], items: list[bytes], kind: str) -> list[bytes]:
     """`items`, with the marker of a folded message moved to the turn that holds the note, if no other is left."""
-    if not request.marked or not any(entry.before for entry in entries):
+    if not any(entry.before for entry in entries):
         return items
     # OpenAI sets a breakpoint of its own on the latest message, unless it is told not to.
     explicit = wire.mapping(request.fields.get("prompt_cache_options")).get("mode") == "explicit"
@@ -55,10 +92,15 @@ def _last_in_items(items: Sequence[bytes], name: str) -> Json:
 
 
 def marker_in(raw: bytes) -> Json:
-    """An item's last marker. It may be on the item, on a part, or on a part inside a result."""
+    """An item's last marker."""
+    return last(_holders_in(raw))
+
+
+def _holders_in(raw: bytes) -> list[Json]:
+    """All in an item that can have a marker, in order: the parts inside a result, the parts, and the item itself."""
     item = wire.decode(raw)
     parts = wire.mappings(item.get("content") or item.get("output"))
-    inner_parts = []
+    holders = []
     for part in parts:
-        inner_parts += wire.mappings(part.get("content"))
-    return last([*inner_parts, *parts, item])
+        holders += [*wire.mappings(part.get("content")), part]
+    return [*holders, item]

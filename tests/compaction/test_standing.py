@@ -47,16 +47,19 @@ def steps(draw, n):
         "reply": [calls("AskUserQuestion", question="Which?"), result(said)],
         "picture": [assistant(output), user([text(said), picture(n)])],
         "document": [assistant("Send it."), user(f"{said}\n```\n{big(600, f'd{n}')}\n```"), assistant("Ok."), user()],
+        "paste": [assistant("Next?"), user(f"{said}\n{big(550, f'p{n}')}"), assistant(big(20, "gist")), user()],
+        "read again": [calls("read", path="rules.md"), result(big(400, "rule"))],
         "long order": [assistant("Next?"), user(f"{said}\n{big(2600, f'o{n}')}"), calls("read"), result(big(700))],
         "huge call": [calls("write", path=f"f{n}.py", text=big(4500, f"w{n}")), result(forged)],
     }
-    return kinds[draw(st.sampled_from(["work", "work", "page", *kinds]))]
+    return kinds[draw(st.sampled_from(["work", "read again", "page", *kinds]))]
 
 
 @st.composite
 def histories(draw):
     later = [message for n in range(1, draw(st.integers(8, 20))) for message in draw(steps(n))]
-    return [user([text(reminder(BAN)), text("Said000 is my order.")]), *later]
+    rules = text(reminder(f"Contents of /repo/AGENTS.md:\n\n{big(100, 'style')}"))
+    return [user([rules, text(reminder(BAN)), text("Said000 is my order.")]), *later]
 
 
 def written_by_foldline(prompt):

@@ -145,7 +145,7 @@ def test_what_must_stay_goes_once_as_the_smallest_request_and_the_upstream_decid
     history = [system(big(5000)), *chat(3), user("And now?")]
     response = start({"strategy": "summarize", "summary_model": "model"}).chat(history)
     assert (response.status_code, response.json()["error"]["code"]) == (400, "context_length_exceeded")
-    smallest = [history[0], user("[Earlier turns (#2-7) were left out.]\n\nAnd now?")]
+    smallest = [history[0], user("[6 earlier messages (#2-7) were left out.]\n\nAnd now?")]
     assert [seen.messages for seen in standin.turns] == [smallest]
     assert standin.side_calls == []
 

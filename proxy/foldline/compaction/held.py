@@ -24,7 +24,7 @@ from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_n
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, Checkpoint
 
-SHORTEST_NOTE_TOKENS = 32  # for the line that says which messages are left out, and how to read one
+SHORTEST_NOTE_TOKENS = 36  # for the line that says which messages are left out, and how to read one
 SMALLEST_RESULT = 60  # tokens; a stub, or a result that is clipped as far as it can be, takes about so many
 JUST_SENT = 3  # messages from the end; a client may put a reminder and the start of an answer after a request
 

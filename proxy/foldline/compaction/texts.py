@@ -30,7 +30,7 @@ _ASK_FOR_LESS = " Its source is intact; for exact text, ask for a smaller part."
 SHORTEST_NOTE = "[Earlier turns were left out.]"
 
 # For a prompt with no room for a note, and for a note with no room for the whole offer of look-ups.
-_ONE_LINE_NOTE = "[Earlier turns (#{first}-{last}) were left out.{offer}]"
+_ONE_LINE_NOTE = "[{count} earlier messages (#{first}-{last}) were left out.{offer}]"
 _SHORT_OFFER = "To read one: `{call}`"
 
 # What has happened since a request that is restated after the note.
@@ -53,7 +53,7 @@ def one_line_note(conversation: Conversation, folded: Sequence[int], lookup_meth
     first = number_of(conversation.messages[folded[0]])
     last = number_of(conversation.messages[folded[-1]])
     offer = f" {short_offer(lookup_method, last)}" if lookup_method else ""
-    return _ONE_LINE_NOTE.format(first=first, last=last, offer=offer)
+    return _ONE_LINE_NOTE.format(count=len(folded), first=first, last=last, offer=offer)
 
 
 def short_offer(lookup_method: LookupMethod, number: MessageNumber) -> str:

@@ -21,9 +21,10 @@ from foldline.store.protocol import PROBE_KEY, Change, Record, Store, Table
 Result = TypeVar("Result")
 
 PATIENCE = 0.06  # seconds without an answer, unless `store_timeout` is set
-TICK = 0.005
+TICK = 0.005  # seconds between looks at the calls that are waiting
+BUSY_CPU_SHARE = 0.7  # of a tick; a process that used more may not have got round to reading an answer
 BUSY_TICK = 0.001  # what a tick counts for while this process is busy; above 0, so a hung store is noticed under load
-PROBE_PAUSE = 0.25
+PROBE_PAUSE = 0.25  # seconds after a probe that failed
 PROBES = 3  # in a row, so that a store which is only sometimes quick enough stays out
 
 
@@ -75,7 +76,7 @@ class Circuit:
         if not self._waiting:
             return
         elapsed = time.monotonic() - since
-        busy = elapsed > 2 * TICK or time.process_time() - cpu_since > 0.7 * elapsed
+        busy = elapsed > 2 * TICK or time.process_time() - cpu_since > BUSY_CPU_SHARE * elapsed
         self._silence += BUSY_TICK if busy else elapsed
         timeout = self._timeout or PATIENCE
         if self._silence < timeout:

@@ -134,9 +134,8 @@ def _tokens(turn: Turn, sizes: Sizes) -> Sums:
 
 
 def _caching(turn: Turn, sizes: Sizes, usage: Usage) -> Sums:
-    appended = turn.before - sizes.previous
     prefix_unchanged = turn.shadow or not sizes.refolded
-    cacheable = prefix_unchanged and sizes.sent - appended >= ALWAYS_CACHED_PREFIX
+    cacheable = prefix_unchanged and sizes.sent - sizes.appended >= ALWAYS_CACHED_PREFIX
     return {"prompt": usage.input, "cached": usage.cache_read, "cacheable": cacheable}
 
 

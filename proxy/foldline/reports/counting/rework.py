@@ -7,55 +7,67 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from foldline.core.checkpoint import Checkpoint
+from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.conversation import Call, Conversation, pairs_in
 from foldline.reports.events import Turn
 
 REMEMBERED_CALLS = 100_000
-_OVERHEAD = 20  # what a conversation weighs, in calls
+CALLS_PER_CONVERSATION = 20  # that a conversation's other fields weigh in memory
 
 
 @dataclass(slots=True)
-class _Seen:
+class _KnownHistory:
     length: int = 0
     hash: str = ""
     results: dict[int, int] = field(default_factory=dict)  # by a call's hash, the index of its latest result
-    checkpoint: Checkpoint = field(default_factory=Checkpoint)  # that of the latest request, without its text
+    checkpoint: Checkpoint = BLANK  # that of the latest request, without its text
 
     @property
     def weight(self) -> int:
-        return min(len(self.results) + len(self.checkpoint.replaced) + _OVERHEAD, REMEMBERED_CALLS)
+        return min(len(self.results) + len(self.checkpoint.replaced) + CALLS_PER_CONVERSATION, REMEMBERED_CALLS)
+
+    def leads_to(self, conversation: Conversation) -> bool:
+        return self.length <= len(conversation) and conversation.hashes[self.length] == self.hash
 
 
 class Rework:
     def __init__(self) -> None:
-        self._seen: LRUCache[str, _Seen] = LRUCache(REMEMBERED_CALLS, lambda seen: seen.weight)
+        self._histories: LRUCache[str, _KnownHistory] = LRUCache(REMEMBERED_CALLS, lambda known: known.weight)
 
     def count(self, turn: Turn) -> int:
         """How many calls of the model's latest answer are rework."""
-        name, conversation, checkpoint = turn.subject.id, turn.conversation, turn.checkpoint
+        conversation, checkpoint = turn.conversation, turn.checkpoint
         if not conversation or not checkpoint or checkpoint.blank:
             return 0
+        known = self._histories.get(turn.subject.id)
+        if not known or not known.leads_to(conversation):
+            known = _KnownHistory()
+
         answer = conversation.previous_turn()
-        seen = self._seen.get(name)
-        if not seen or seen.length > len(conversation) or conversation.hashes[seen.length] != seen.hash:
-            seen = _Seen()
         # If this request folded, the model wrote its answer under the checkpoint before.
-        shown = checkpoint if checkpoint.folded_at <= answer else seen.checkpoint
-        repeated, calls = 0, {}
-        for index in range(seen.length, len(conversation)):
-            message = conversation.messages[index]
-            for call in message.calls:
-                calls[call.id] = same = hash((call.name, call.arguments))
-                if index >= answer and same in seen.results:
-                    repeated += _hidden(seen.results[same], shown)
-            if message.call_id in calls:
-                seen.results[calls[message.call_id]] = index
-        seen.length, seen.hash = len(conversation), conversation.hashes[-1]
-        cut = dict.fromkeys(checkpoint.replaced, "")
-        seen.checkpoint = Checkpoint(start=checkpoint.start, kept=checkpoint.kept, replaced=cut)
-        self._seen[name] = seen
+        shown = checkpoint if checkpoint.folded_at <= answer else known.checkpoint
+        answered_calls = {pair.result: pair.call for pair in pairs_in(conversation.messages, known.length)}
+        repeated = 0
+        for index in range(known.length, len(conversation)):
+            if index >= answer:
+                for call in conversation.messages[index].calls:
+                    earlier_result = known.results.get(_hash_of(call))
+                    if earlier_result is not None and _is_hidden(earlier_result, shown):
+                        repeated += 1
+            if index in answered_calls:
+                known.results[_hash_of(answered_calls[index])] = index
+
+        known.length = len(conversation)
+        known.hash = conversation.hashes[-1]
+        replaced = dict.fromkeys(checkpoint.replaced, "")
+        known.checkpoint = Checkpoint(start=checkpoint.start, kept=checkpoint.kept, replaced=replaced)
+        self._histories[turn.subject.id] = known
         return repeated
 
 
-def _hidden(index: int, checkpoint: Checkpoint) -> bool:
+def _hash_of(call: Call) -> int:
+    return hash((call.name, call.arguments))
+
+
+def _is_hidden(index: int, checkpoint: Checkpoint) -> bool:
     return index in checkpoint.replaced or (index < checkpoint.start and index not in checkpoint.kept)

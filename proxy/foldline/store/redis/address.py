@@ -67,7 +67,8 @@ def _host(text: str, usual_port: int) -> tuple[str, int]:
 def _check_names(given: dict[str, str], known: list[str]) -> None:
     if given and not known:
         raise InputError("store: only rediss:// and redis+sentinel:// take parameters")
-    if unknown := [name for name in given if name not in known]:
+    unknown = [name for name in given if name not in known]
+    if unknown:
         raise InputError(f"store: unknown parameter {unknown[0]!r}; expected {', '.join(known)}")
 
 

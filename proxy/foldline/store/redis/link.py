@@ -23,7 +23,7 @@ from foldline.store.redis.address import RedisAddress
 
 PREFIX = "foldline:"
 SOCKET_WAIT = 3.0  # seconds until a silent connection is replaced; the circuit breaker frees requests long before
-CLOSING_WAIT = 0.25
+CLOSING_WAIT = 0.25  # seconds for scripts that are under way, so that a hung Redis does not hold up a shutdown
 PIPELINE = 64  # scripts; few enough that replies keep coming during a burst
 
 _FAILURES = (RedisError, RedisClusterException, OSError)
@@ -88,9 +88,11 @@ class Link:
 
     async def _send_all(self) -> None:
         while self._queue:
-            calls, self._queue = [call for call in self._queue[:PIPELINE] if not call[1].done()], self._queue[PIPELINE:]
+            calls = [(command, reply) for command, reply in self._queue[:PIPELINE] if not reply.done()]
+            del self._queue[:PIPELINE]
             answers = await self._execute([command for command, _ in calls])
-            if refused := [index for index, answer in enumerate(answers) if _is_from_a_replica(answer)]:
+            refused = [index for index, answer in enumerate(answers) if _is_from_a_replica(answer)]
+            if refused:
                 self._failovers.count += 1
                 # A replica has applied nothing of these scripts, so they can be sent again.
                 for index, answer in zip(refused, await self._execute([calls[i][0] for i in refused]), strict=True):

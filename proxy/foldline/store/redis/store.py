@@ -8,6 +8,7 @@ import asyncio
 import json
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 from foldline.store.protocol import FORGOTTEN, RENEW_AT, Change, Record, Table
 from foldline.store.redis.link import Link
@@ -64,7 +65,8 @@ class RedisStore:
         self._retention = retention
 
     async def read(self, *choices: Sequence[str], lifetime: float | None = None) -> list[Record | None]:
-        if not (keys := [key for choice in choices for key in choice]):
+        keys = list(chain.from_iterable(choices))
+        if not keys:
             return [None] * len(choices)
         expiry = self._expiry(lifetime)
         found = await self._reads.run(_READ, keys, expiry, RENEW_AT * expiry, *map(len, choices))

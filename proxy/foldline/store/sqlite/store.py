@@ -24,7 +24,7 @@ from foldline.store.sqlite.tables import SqliteTables
 Result = TypeVar("Result")
 
 MAX_PENDING_RENEWALS = 1000
-SWEEP_EVERY = 60.0
+SWEEP_EVERY = 60.0  # seconds
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS records (
@@ -59,20 +59,33 @@ class SqliteStore:
         self._sweeper: asyncio.Task[None] | None = None
 
     async def read(self, *choices: Sequence[str], lifetime: float | None = None) -> list[Record | None]:
-        now, lifetime = time.time(), self._retention if lifetime is None else lifetime
-        rows = await self._query(
-            lambda db: [db.execute(_READ, (_json(keys), now)).fetchone() if keys else None for keys in choices]
-        )
-        if aging := {row[0] for row in rows if row and row[3] < now + RENEW_AT * lifetime}:
-            self._renew(aging - self._renewing, now + lifetime)
-        return [row and Record(*row[:3]) for row in rows]
+        now = time.time()
+        if lifetime is None:
+            lifetime = self._retention
+
+        def first_rows(db: sqlite3.Connection) -> list[tuple[str, bytes, int, float] | None]:
+            return [db.execute(_READ, (_json(keys), now)).fetchone() if keys else None for keys in choices]
+
+        records: list[Record | None] = []
+        aging = set()
+        for row in await self._query(first_rows):
+            if row is None:
+                records.append(None)
+                continue
+            key, value, generation, expires = row
+            records.append(Record(key, value, generation))
+            if expires < now + RENEW_AT * lifetime:
+                aging.add(key)
+        self._renew(aging - self._renewing, now + lifetime)
+        return records
 
     async def write(self, record: Record, lifetime: float | None = None) -> Record:
         def write(db: sqlite3.Connection) -> Record:
             now = time.time()
             expires = now + (self._retention if lifetime is None else lifetime)
             while not db.execute(_WRITE, {**record._asdict(), "now": now, "expires": expires}).rowcount:
-                if held := db.execute(_READ, (_json([record.key]), now)).fetchone():
+                held = db.execute(_READ, (_json([record.key]), now)).fetchone()
+                if held:
                     return Record(*held[:3])
             return record
 

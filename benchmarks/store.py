@@ -87,6 +87,7 @@ async def recording(store: Store, conversations: int) -> None:
         start = time.process_time()
         for event in events:
             recorder.observe(event)
+        recorder.count_observed()
         spent["counting"] += time.process_time() - start
         start = time.process_time()
         await recorder.flush()

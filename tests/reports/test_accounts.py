@@ -59,6 +59,25 @@ def test_only_requests_that_would_not_have_fitted_are_past_overflow():
     assert figures(fold(budget=999), fold(budget=1000), fold(budget=None), turn(budget=50)).requests_past_overflow == 1
 
 
+def test_a_prompt_that_fills_the_budget_exactly_was_saved_from_overflow():
+    assert [figures(fold(budget=budget)).requests_past_overflow for budget in (299, 300)] == [0, 1]
+
+
+def test_each_count_is_of_requests_that_had_it():
+    recovered = fold(action="recovered", cause="overflow", degraded=("store", "summary"), lookups=("a", "b"))
+    found = figures(recovered, turn(status=500, lookups=("a", "b")), fold(action="shadow"), turn(action="shadow"))
+    assert (found.overflows_recovered, found.degraded_requests, found.lookups) == (1, 1, 2)
+    assert (found.folds, found.projected.folds, found.projected.requests) == (1, 1, 2)
+
+
+def test_the_cache_hit_rate_is_never_above_all_of_the_prompt():
+    assert figures(turn(usage=Usage(100, cache_read=120))).cache_hit_rate == 1
+
+
+def test_the_latest_time_is_kept_in_whatever_order_events_come():
+    assert summed(turn(time=2), turn(time=1))["last:request"] == 2
+
+
 def test_shadow_mode_saves_nothing_but_says_what_it_would():
     found = figures(fold(action="shadow", usage=Usage(1000), budget=500))
     assert (found.tokens_saved, found.folds, found.money.net, found.requests_past_overflow) == (0, 0, 0, 0)
@@ -81,6 +100,7 @@ def test_a_call_that_is_repeated_in_shadow_mode_is_no_rework():
     repeated = {"conversation": reading(*"abca"), "checkpoint": FOLDED_AB}
     assert figures(turn(**repeated)).rework_calls == 1
     assert figures(turn(action="shadow", **repeated)).rework_calls == 0
+    assert summed(turn(action="shadow", **repeated))["shadow:rework"] == 1  # for comparison with the compacted group
 
 
 def test_side_calls_count_against_the_tokens_saved():
@@ -116,6 +136,7 @@ def test_a_command_is_no_request_but_its_fold_counts():
 def test_callers_cannot_open_accounts_without_end():
     accounts = Accounts(settings())
     assert accounts.of(turn(subject(model="typo"), status=404)) == ("default", "other")
+    assert accounts.of(turn(subject(model="typo"), command="stats")) == ("default", "other")
     opened = {accounts.of(turn(subject(tenant=f"t{n}", model=f"m{n}"))) for n in range(1000)}
     assert len(opened) == MOST_ACCOUNTS + 1
     assert accounts.of(turn(subject(tenant="t0", model="m0"), status=404)) == ("t0", "m0")
@@ -133,8 +154,9 @@ FOLDED_AB = Checkpoint(start=5, folded_at=7)
         ("abcaa", FOLDED_AB, 0),
         ("abca", Checkpoint(replaced={2: "cut"}, folded_at=7), 1),
         ("abca", Checkpoint(start=5, folded_at=9), 0),
+        ("abca", Checkpoint(start=5, kept=(1, 2), folded_at=7), 0),
     ],
-    ids=["folded", "new", "still shown", "shown again", "pruned", "folded after the call"],
+    ids=["folded", "new", "still shown", "shown again", "pruned", "folded after the call", "kept"],
 )
 def test_rework_is_a_call_whose_result_was_out_of_sight(paths, checkpoint, rework):
     assert figures(turn(conversation=reading(*paths), checkpoint=checkpoint)).rework_calls == rework

@@ -44,6 +44,16 @@ def test_a_shorter_history_is_not_always_a_compaction(following):
     assert not advised(long_turn(), following)
 
 
+def test_a_history_must_have_been_long_and_have_halved():
+    assert not advised(long_turn(), opening_with(4000))
+    assert not advised(long_turn()._replace(threshold=100_000), opening_with(500)._replace(threshold=100_000))
+
+
+@pytest.mark.parametrize("idle", [{"action": "shadow"}, {"strategy": "off"}])
+def test_a_client_has_to_compact_where_foldline_does_not(idle):
+    assert not advised(long_turn(**idle), opening_with(500)._replace(**idle))
+
+
 def test_a_history_that_is_rewritten_more_than_once_is_named():
     rewritten = turn(degraded=("history_rewritten",))
     assert (advised(rewritten, turn()), advised(rewritten, rewritten, turn())) == ([], ["history_rewritten"])
@@ -78,6 +88,12 @@ def test_advice_comes_with_enough_evidence_and_goes_with_its_cause(trouble, code
 
 def test_prompts_too_short_to_cache_are_not_blamed_on_the_provider():
     assert not advised(*[turn(conversation=reading("a"), usage=Usage(100))] * 9)
+
+
+def test_a_prompt_that_is_new_or_just_folded_is_not_expected_in_the_cache():
+    first = turn(conversation=reading(), before=6100, after=6100, usage=Usage(6100))
+    assert not advised(*[first] * 9)
+    assert not advised(*[long_turn(usage=Usage(6100), cause="threshold")] * 9)
 
 
 def test_every_cause_and_every_degraded_reason_has_its_sentence():

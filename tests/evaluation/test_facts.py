@@ -1,6 +1,6 @@
 from foldline.evaluation.probes.facts import Check, Facts
+from foldline.evaluation.probes.judge import transcript
 from foldline.evaluation.probes.prompts import FOLDED_UNTIL, NEXT_STEP
-from foldline.evaluation.probes.transcript import transcript
 from foldline.evaluation.recordings import Recording
 from tests.histories import assistant, big, calls, result, tool_loop, user
 

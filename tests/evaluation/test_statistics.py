@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from foldline.evaluation.probes.statistics import Estimate, estimate
+from foldline.evaluation.probes.scores import Estimate, estimate
 
 
 def test_independent_scores_get_students_interval():

@@ -17,9 +17,8 @@ from foldline.core.errors import InputError
 from foldline.core.money import dollars
 from foldline.core.usage import Usage
 from foldline.costs.billing import cost_of
-from foldline.evaluation.probes.endpoint import Endpoint
+from foldline.evaluation.probes.endpoint import Endpoint, Journal
 from foldline.evaluation.probes.examiner import Examiner, Panel
-from foldline.evaluation.probes.journal import Journal
 from foldline.evaluation.probes.points import PROVIDER, UNCOMPACTED, ProbedTurn
 from foldline.evaluation.probes.report import Report
 from foldline.evaluation.recordings import Recording

@@ -12,9 +12,10 @@ def show(report: Report) -> None:
     if report.models:
         _show_judged(report)
     say("Answers still in the prompt (probes made by code; no model read them)", "bold")
-    rows = (
-        (s.method, *map(percent, s.in_prompt.values()), percent(s.tokens_removed), str(s.points)) for s in report.scores
-    )
+    rows = []
+    for score in report.scores:
+        in_prompt = [percent(share) for share in score.in_prompt.values()]
+        rows.append((score.method, *in_prompt, percent(score.tokens_removed), str(score.points)))
     table(("", *QUESTIONS, "tokens removed", "points"), rows)
     say()
     for caveat in report.caveats:
@@ -44,7 +45,11 @@ def _show_judged(report: Report) -> None:
 
 
 def _breakdown(title: str, methods: Sequence[str], columns: Sequence[Mapping[Any, float]]) -> None:
-    if keys := sorted({key for column in columns for key in column}):
-        rows = ((str(key).replace("_", " "), *(f"{c[key]:.2f}" if key in c else "-" for c in columns)) for key in keys)
+    keys = sorted(set().union(*columns))
+    rows = []
+    for key in keys:
+        cells = [f"{column[key]:.2f}" if key in column else "-" for column in columns]
+        rows.append((str(key).replace("_", " "), *cells))
+    if rows:
         table((title, *methods), rows)
         say()

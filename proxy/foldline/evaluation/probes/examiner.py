@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from foldline.config.policy import Policy
 from foldline.config.settings import Price
@@ -14,18 +14,23 @@ from foldline.dialects.dialect import Json
 from foldline.evaluation.probes import native, prompts
 from foldline.evaluation.probes.endpoint import Endpoint, output_limit_in, together
 from foldline.evaluation.probes.facts import Facts
-from foldline.evaluation.probes.judge import Probe, judge, write_probes
+from foldline.evaluation.probes.judge import Probe, judge, transcript, write_probes
 from foldline.evaluation.probes.points import PROVIDER, UNCOMPACTED, Asked, Context, ProbedTurn, chosen
-from foldline.evaluation.probes.transcript import transcript
 from foldline.evaluation.recordings import Recording
 from foldline.evaluation.replay.playback import Playback, PlayedTurn, playing
 
 LONGEST_RECORD = 100_000  # tokens of the original that the writer and the judge read
+RECORD_SHARE = 3 / 4  # of the judge's window; the rest is for the answers and the verdicts
+ANSWERS_SHARE = 1 / 16  # of the judge's window, for all the answers to one probe
+SHORTEST_SHOWN_ANSWER = 30  # tokens
+
 # Tokens that are allowed for, where the real number is not known yet.
 INSTRUCTION = 400
 QUESTION = 150
 TYPICAL_ANSWER = 200
 TYPICAL_VERDICT = 60
+TYPICAL_PROBES = 400  # the four questions of one point, with their reference answers
+TYPICAL_COMPACTION = 2000  # that a provider writes
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +46,8 @@ class Panel:
 
     @property
     def record_tokens(self) -> int:
-        """The rest of the window is for the instruction, the answers and the verdicts."""
-        return min(self.judge_window * 3 // 4 - INSTRUCTION - QUESTION, LONGEST_RECORD)
+        """How much of the original the writer and the judge are shown."""
+        return min(int(self.judge_window * RECORD_SHARE) - INSTRUCTION - QUESTION, LONGEST_RECORD)
 
     def fits(self, tokens: int) -> bool:
         return tokens + QUESTION + output_limit_in(self.answerer_window) <= self.answerer_window
@@ -59,113 +64,137 @@ class Examiner:
     async def survey(self, recording: Recording) -> tuple[list[ProbedTurn], list[tuple[str, Usage]]]:
         """With no model: the points with their code-made probes, and about what `examine` would use of each model."""
         async with AsyncExitStack() as stack:
-            sitting = await self._sit(stack, recording, None)
-            points = [await sitting.point(turn) for turn in sitting.turns]
-        summaries = [(call.model, call.usage or Usage()) for p in sitting.playbacks.values() for call in p.side_calls]
-        return points, summaries + (_expected(self.panel, points) if self.panel else [])
+            played = await self._play(stack, recording, None)
+            points = [await played.point_at(turn) for turn in played.probed_turns]
+        calls = []
+        for playback in played.playbacks.values():
+            calls += [(call.model, call.usage or Usage()) for call in playback.side_calls]
+        if self.panel:
+            calls += _expected_calls(self.panel, points)
+        return points, calls
 
     async def examine(self, recording: Recording, endpoint: Endpoint) -> list[ProbedTurn]:
+        """The points with the models' probes, answers and verdicts too."""
         assert self.panel
         async with AsyncExitStack() as stack:
-            sitting = await self._sit(stack, recording, endpoint)
-            hearing = _Hearing(sitting, self.panel, endpoint)
+            played = await self._play(stack, recording, endpoint)
+            by_provider = []
             if self.panel.provider_compact:
-                folds = [turn.length for turn in next(iter(sitting.playbacks.values())).turns if turn.folded]
-                hearing.compacted += await native.compact_at(endpoint, self.model, recording, folds)
-            return await together(map(hearing.point, sitting.turns))
+                first_method = next(iter(played.playbacks.values()))
+                folds = [turn.length for turn in first_method.turns if turn.folded]
+                by_provider = await native.compact_at(endpoint, self.model, recording, folds)
+            questioner = _Questioner(played, self.panel, endpoint, by_provider)
+            return await together(questioner.judged_point_at(turn) for turn in played.probed_turns)
 
-    async def _sit(self, stack: AsyncExitStack, recording: Recording, endpoint: Endpoint | None) -> "_Sitting":
-        playbacks = {
-            name: await stack.enter_async_context(playing(recording, self.model, policy, endpoint, self.price))
-            for name, policy in self.methods.items()
-        }
+    async def _play(
+        self, stack: AsyncExitStack, recording: Recording, endpoint: Endpoint | None
+    ) -> "_PlayedConversation":
+        """The playbacks stay open, for their prompts to be read, until `stack` is closed."""
+        playbacks = {}
+        for method, policy in self.methods.items():
+            opening = playing(recording, self.model, policy, endpoint, self.price)
+            playbacks[method] = await stack.enter_async_context(opening)
         await together(playback.play() for playback in playbacks.values())
         original = recording.conversation(self.model)
-        turns = chosen([playback.turns for playback in playbacks.values()], self.most_points)
-        return _Sitting(recording, original, Facts(original), playbacks, turns, self.panel)
+        probed_turns = chosen([playback.turns for playback in playbacks.values()], self.most_points)
+        return _PlayedConversation(recording, original, Facts(original), playbacks, probed_turns, self.panel)
 
 
 @dataclass(frozen=True, slots=True)
-class _Sitting:
+class _PlayedConversation:
     """A conversation that has been played under every method."""
 
     recording: Recording
     original: Conversation
     facts: Facts
-    playbacks: Mapping[str, Playback]
-    turns: Sequence[PlayedTurn]
+    playbacks: Mapping[str, Playback]  # by method
+    probed_turns: Sequence[PlayedTurn]
     panel: Panel | None
 
-    async def point(self, turn: PlayedTurn) -> ProbedTurn:
+    async def point_at(self, turn: PlayedTurn) -> ProbedTurn:
+        """What each method's prompt holds at this turn, as far as code can check."""
         contexts = {}
-        for name, playback in self.playbacks.items():
+        for method, playback in self.playbacks.items():
             prompt = (await playback.preview(turn.length)).conversation
-            folds = [played for played in playback.turns if played.folded and played.length <= turn.length]
+            folds = [earlier for earlier in playback.turns if earlier.folded and earlier.length <= turn.length]
             checks = self.facts.check(prompt, about=turn.folded, asked=turn.read)
-            contexts[name] = Context(prompt.tokens, len(folds), checks, any(fold.degraded for fold in folds[-1:]))
+            contexts[method] = Context(prompt.tokens, len(folds), checks, degraded=bool(folds) and folds[-1].degraded)
         whole = self.original.first(turn.read)
         if self.panel and self.panel.fits(whole.tokens):
-            contexts[UNCOMPACTED] = Context(
-                whole.tokens, 0, self.facts.check(whole, about=turn.folded, asked=turn.read)
-            )
+            checks = self.facts.check(whole, about=turn.folded, asked=turn.read)
+            contexts[UNCOMPACTED] = Context(whole.tokens, 0, checks)
         return ProbedTurn(self.recording.name, turn.length, whole.tokens, contexts)
 
 
-@dataclass(slots=True)
-class _Hearing:
-    """The part of a sitting that needs models."""
+@dataclass(frozen=True, slots=True)
+class _Questioner:
+    """Has the models write probes about a played conversation, answer them under each method, and judge the answers."""
 
-    sitting: _Sitting
+    played: _PlayedConversation
     panel: Panel
     endpoint: Endpoint
-    compacted: list[native.Compacted] = field(default_factory=list)
+    by_provider: Sequence[native.Compacted]  # the provider's own compactions; none unless they are compared too
 
-    async def point(self, turn: PlayedTurn) -> ProbedTurn:
-        point = await self.sitting.point(turn)
-        record = transcript(self.sitting.original, turn.folded, turn.read, self.panel.record_tokens)
+    async def judged_point_at(self, turn: PlayedTurn) -> ProbedTurn:
+        point = await self.played.point_at(turn)
+        record = transcript(self.played.original, turn.folded, turn.read, self.panel.record_tokens)
         probes = await write_probes(self.endpoint, self.panel.writer, record)
-        heard = await together(self._hear(point, probe, record) for probe in probes)
-        contexts = dict(point.contexts)
-        if self.compacted and heard:
-            folds = sum(0 < compacted.turn <= turn.length for compacted in self.compacted)
-            contexts[PROVIDER] = Context(max(tokens for _, tokens in heard) or point.tokens, folds)
-        return replace(point, contexts=contexts, probes=[asked for asked, _ in heard])
+        outcomes = await together(self._ask_and_judge(point, probe, record) for probe in probes)
 
-    async def _hear(self, point: ProbedTurn, probe: Probe, record: str) -> tuple[Asked, int]:
+        contexts = dict(point.contexts)
+        if self.by_provider and outcomes:
+            folds = sum(0 < compacted.turn <= turn.length for compacted in self.by_provider)
+            provider_tokens = max(tokens for _, tokens in outcomes)
+            contexts[PROVIDER] = Context(provider_tokens or point.tokens, folds)
+        return replace(point, contexts=contexts, probes=[asked for asked, _ in outcomes])
+
+    async def _ask_and_judge(self, point: ProbedTurn, probe: Probe, record: str) -> tuple[Asked, int]:
         """The probe with its answers and verdicts, and the size of the provider's own prompt for it."""
         question = prompts.ASK.format(question=probe.question)
         asking = [{"role": "assistant", "content": prompts.PAUSE}, {"role": "user", "content": question}]
-        given = await together(self._answer(name, point.messages, asking) for name in point.contexts)
-        answers, tokens = dict(zip(point.contexts, given, strict=True)), 0
-        if self.compacted:
-            latest = [compacted for compacted in self.compacted if compacted.turn <= point.messages][-1]
-            request = latest.request(self.panel.answerer, [*self.sitting.recording.messages[: point.messages], *asking])
-            answers[PROVIDER], tokens = await native.answer(self.endpoint, request)
-        most = max(self.panel.judge_window // 16 // len(answers), 30)
-        shown = {name: clip(text, most, self.sitting.original.count) for name, text in answers.items() if text}
+        given = await together(self._answer(method, point.messages, asking) for method in point.contexts)
+        answers = dict(zip(point.contexts, given, strict=True))
+        provider_tokens = 0
+        if self.by_provider:
+            answers[PROVIDER], provider_tokens = await self._answer_of_provider(point.messages, asking)
+
+        longest = max(int(self.panel.judge_window * ANSWERS_SHARE) // len(answers), SHORTEST_SHOWN_ANSWER)
+        shown = {method: clip(text, longest, self.played.original.count) for method, text in answers.items() if text}
         verdicts = await judge(self.endpoint, self.panel.judge, record, probe, shown) if shown else {}
-        return Asked(probe, answers, verdicts), tokens
+        return Asked(probe, answers, verdicts), provider_tokens
 
     async def _answer(self, method: str, length: int, asking: list[Json]) -> str | None:
-        recording = self.sitting.recording
-        messages = [*recording.messages[:length], *asking]
-        if method != UNCOMPACTED:
-            messages = wire.decode((await self.sitting.playbacks[method].preview(length, asking)).body)["messages"]
-        tools = {"tools": recording.fields["tools"], "tool_choice": "none"} if "tools" in recording.fields else {}
-        return await self.endpoint.complete({"model": self.panel.answerer, "messages": messages, **tools})
+        recording = self.played.recording
+        if method == UNCOMPACTED:
+            messages = [*recording.messages[:length], *asking]
+        else:
+            forwarded = await self.played.playbacks[method].preview(length, asking)
+            messages = wire.decode(forwarded.body)["messages"]
+        request: Json = {"model": self.panel.answerer, "messages": messages}
+        if "tools" in recording.fields:
+            request |= {"tools": recording.fields["tools"], "tool_choice": "none"}
+        return await self.endpoint.complete(request)
+
+    async def _answer_of_provider(self, length: int, asking: list[Json]) -> tuple[str | None, int]:
+        so_far = [compacted for compacted in self.by_provider if compacted.turn <= length]
+        request = so_far[-1].request(self.panel.answerer, [*self.played.recording.messages[:length], *asking])
+        return await native.answer(self.endpoint, request)
 
 
-def _expected(panel: Panel, points: Sequence[ProbedTurn]) -> list[tuple[str, Usage]]:
+def _expected_calls(panel: Panel, points: Sequence[ProbedTurn]) -> list[tuple[str, Usage]]:
+    """Each with its model."""
     calls = []
     for point in points:
         record = min(point.tokens, panel.record_tokens) + INSTRUCTION
-        sizes = [context.tokens for context in point.contexts.values()]
+        prompt_sizes = [context.tokens for context in point.contexts.values()]
         if panel.provider_compact:
-            sizes.append(sizes[0])
-        answers = [(panel.answerer, Usage(size, TYPICAL_ANSWER)) for size in sizes]
-        verdict = (panel.judge, Usage(record + TYPICAL_ANSWER * len(sizes), TYPICAL_VERDICT * len(sizes)))
-        calls += [(panel.writer, Usage(record, 2 * TYPICAL_ANSWER)), *[*answers, verdict] * len(prompts.KINDS)]
+            prompt_sizes.append(prompt_sizes[0])
+        methods = len(prompt_sizes)
+        calls.append((panel.writer, Usage(record, TYPICAL_PROBES)))
+        for _ in prompts.KINDS:
+            calls += [(panel.answerer, Usage(size, TYPICAL_ANSWER)) for size in prompt_sizes]
+            calls.append((panel.judge, Usage(record + TYPICAL_ANSWER * methods, TYPICAL_VERDICT * methods)))
     if panel.provider_compact and points:
         folds = next(iter(points[-1].contexts.values())).folds
-        calls += [(panel.answerer, Usage(points[0].tokens, 10 * TYPICAL_ANSWER))] * folds
+        calls += [(panel.answerer, Usage(points[0].tokens, TYPICAL_COMPACTION))] * folds
     return calls

@@ -24,8 +24,11 @@ QUESTIONS = {
 LONGEST_TYPED = 500  # tokens; a longer message is mostly pasted
 COMPARED = 80  # characters at the start of a fact
 STEPS_AHEAD = 10
+SHORTEST_SENTENCE = 12  # characters; a shorter one may be in a prompt by chance
+SHORTEST_NAME = 6  # characters, for the same reason
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
+_PATH_SEPARATOR = re.compile(r"[/\\]")
 _WORD = re.compile(r"\w+")
 _COMPOUND = re.compile(r"[a-z][A-Z]|[^\W_]_[^\W_]")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
@@ -39,11 +42,12 @@ class Check:
 
 
 class Facts:
-    """Those of one whole conversation."""
+    """The facts of one whole conversation."""
 
     def __init__(self, conversation: Conversation) -> None:
         self._messages = conversation.messages
-        self._actions, self._speakers = actions_in(self._messages), Speakers(conversation)
+        self._actions = actions_in(self._messages)
+        self._speakers = Speakers(conversation)
         self._count = conversation.count
         self._first_seen: dict[str, int] = {}
         for index, message in enumerate(self._messages):
@@ -53,29 +57,47 @@ class Facts:
     def check(self, prompt: Conversation, *, about: int, asked: int) -> dict[str, Check]:
         """Which facts of the first `about` messages are in the prompt that stands for the first `asked`."""
         seen = one_line(" ".join(map(_text, prompt.messages)))
-        facts = {kind: {one_line(f)[:COMPARED] for f in found} for kind, found in self._facts(about, asked).items()}
-        return {kind: Check(len(all_), tuple(sorted(f for f in all_ if f not in seen))) for kind, all_ in facts.items()}
+        checks = {}
+        for kind, found in self._facts(about, asked).items():
+            facts = {one_line(fact)[:COMPARED] for fact in found}
+            lost = sorted(fact for fact in facts if fact not in seen)
+            checks[kind] = Check(len(facts), tuple(lost))
+        return checks
 
     def _facts(self, about: int, asked: int) -> Mapping[str, Iterable[str]]:
-        messages = self._messages
         actions = [action for action in self._actions if action.result < about]
-        written = (self._speakers.text(index, "person") for index in range(about))
-        typed = (text for text in written if self._count(text) <= LONGEST_TYPED)
-        # A list that was replaced after the span is rightly gone.
-        todos = todos_in([action for action in self._actions if action.result < asked], messages)
-        ahead = islice((m for m in messages[asked:] if m.role == "assistant"), STEPS_AHEAD)
+        # A list that was replaced after the first `about` messages is rightly gone.
+        todos = todos_in([action for action in self._actions if action.result < asked], self._messages)
         return {
-            "user": (said for text in typed for said in _SENTENCE_END.split(text) if len(said.strip()) >= 12),
-            "files": (re.split(r"[/\\]", file.path)[-1] for file in files_in(actions) if file.changes),
-            "errors": (error for _, error in errors_in(actions, messages)),
-            "todos": (todo.text for todo in todos if todo.status.lower() not in _CLOSED),
-            "names": (name for m in ahead for name in _names(_text(m)) if self._first_seen[name] < about),
+            "user": self._typed_sentences(about),
+            "files": [_PATH_SEPARATOR.split(file.path)[-1] for file in files_in(actions) if file.changes],
+            "errors": [error for _, error in errors_in(actions, self._messages)],
+            "todos": [todo.text for todo in todos if todo.status.lower() not in _CLOSED],
+            "names": self._names_used_next(about, asked),
         }
+
+    def _typed_sentences(self, about: int) -> list[str]:
+        sentences = []
+        for index in range(about):
+            text = self._speakers.text(index, "person")
+            if self._count(text) <= LONGEST_TYPED:
+                sentences += _SENTENCE_END.split(text)
+        return [sentence for sentence in sentences if len(sentence.strip()) >= SHORTEST_SENTENCE]
+
+    def _names_used_next(self, about: int, asked: int) -> list[str]:
+        answers = (message for message in self._messages[asked:] if message.role == "assistant")
+        names = []
+        for answer in islice(answers, STEPS_AHEAD):
+            names += [name for name in _names(_text(answer)) if self._first_seen[name] < about]
+        return names
 
 
 def share_kept(checks: Iterable[Check]) -> float | None:
-    counted = [(check.asked, len(check.lost)) for check in checks if check.asked]
-    return 1 - sum(lost for _, lost in counted) / sum(asked for asked, _ in counted) if counted else None
+    asked = lost = 0
+    for check in checks:
+        asked += check.asked
+        lost += len(check.lost)
+    return 1 - lost / asked if asked else None
 
 
 def _text(message: Message) -> str:
@@ -83,4 +105,6 @@ def _text(message: Message) -> str:
 
 
 def _names(text: str) -> set[str]:
-    return {word for word in set(_WORD.findall(text)) if 6 <= len(word) <= COMPARED and _COMPOUND.search(word)}
+    return {
+        word for word in set(_WORD.findall(text)) if SHORTEST_NAME <= len(word) <= COMPARED and _COMPOUND.search(word)
+    }

@@ -20,9 +20,13 @@ class Compacted:
     def request(self, model: str, messages: Sequence[Json]) -> Json:
         """The Responses request for a history that starts with those messages."""
         leading = next((n for n, m in enumerate(messages) if m["role"] not in SYSTEM_ROLES), 0)
-        later = (item for message in messages[max(self.turn, leading) :] for item in _items(message))
-        instructions = "\n\n".join(map(text_of, messages[:leading]))
-        return {"model": model, "input": [*self.output, *later]} | ({"instructions": instructions} if leading else {})
+        items = list(self.output)
+        for message in messages[max(self.turn, leading) :]:
+            items += _items(message)
+        request: Json = {"model": model, "input": items}
+        if leading:
+            request["instructions"] = "\n\n".join(map(text_of, messages[:leading]))
+        return request
 
 
 async def compact_at(endpoint: Endpoint, model: str, recording: Recording, turns: Sequence[int]) -> list[Compacted]:
@@ -30,7 +34,8 @@ async def compact_at(endpoint: Endpoint, model: str, recording: Recording, turns
     chain = [Compacted()]
     for turn in turns:
         reply = await endpoint.post("/responses/compact", chain[-1].request(model, recording.messages[:turn]))
-        if not (output := wire.mappings(reply.body.get("output"))):
+        output = wire.mappings(reply.body.get("output"))
+        if not output:
             raise InputError(f"/responses/compact gave no output for {recording.name}: {reply.complaint}")
         chain.append(Compacted(turn, output))
     return chain
@@ -40,15 +45,18 @@ async def answer(endpoint: Endpoint, request: Json) -> tuple[str | None, int]:
     """The answer, and the size of its prompt: only the provider can count a compacted item."""
     limit = endpoint.output_limit(request["model"])
     body = (await endpoint.post("/responses", request | {"store": False, "max_output_tokens": limit})).body
-    messages = (item for item in wire.mappings(body.get("output")) if item.get("type") == "message")
-    text = "".join(wire.text(part.get("text")) for item in messages for part in wire.mappings(item.get("content")))
+    text = ""
+    for item in wire.mappings(body.get("output")):
+        if item.get("type") == "message":
+            text += "".join(wire.text(part.get("text")) for part in wire.mappings(item.get("content")))
     return text or None, wire.number(wire.mapping(body.get("usage")).get("input_tokens"))
 
 
 def _items(message: Json) -> Iterator[Json]:
+    text = text_of(message)
     if message["role"] == "tool":
-        yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": text_of(message)}
-    elif text := text_of(message):
+        yield {"type": "function_call_output", "call_id": message.get("tool_call_id"), "output": text}
+    elif text:
         yield {"role": "user" if message["role"] == "function" else message["role"], "content": text}
     for call in wire.mappings(message.get("tool_calls")):
         made = wire.mapping(call.get("function") or call.get("custom"))

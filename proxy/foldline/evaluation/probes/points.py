@@ -43,7 +43,12 @@ class ProbedTurn:
 
 def chosen(played: Sequence[Sequence[PlayedTurn]], most: int) -> list[PlayedTurn]:
     """The folds of all methods, the deepest of each turn, thinned evenly to `most`. The last always stays."""
-    folds = sorted((turn for turns in played for turn in turns if turn.folded), key=lambda t: (t.length, t.folded))
-    distinct = list({turn.length: turn for turn in folds}.values())
-    count = min(most, len(distinct))
-    return [distinct[(n + 1) * len(distinct) // count - 1] for n in range(count)]
+    deepest: dict[int, PlayedTurn] = {}  # by the turn's length
+    for turns in played:
+        for turn in turns:
+            known = deepest.get(turn.length)
+            if turn.folded and (known is None or turn.folded >= known.folded):
+                deepest[turn.length] = turn
+    folds = [deepest[length] for length in sorted(deepest)]
+    count = min(most, len(folds))
+    return [folds[(n + 1) * len(folds) // count - 1] for n in range(count)]

@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -25,6 +25,7 @@ from foldline.dialects import wire
 from foldline.dialects.dialect import Json
 
 LARGEST = 1 << 30  # bytes of one file, unpacked
+CHUNK = 1 << 20  # bytes
 MOST_FAULTS = 100
 START = 10_000  # bytes by which a file that cannot be read is told from an unrelated one
 
@@ -55,7 +56,10 @@ class JsonFile:
     @cached_property
     def objects(self) -> list[Json]:
         """Its objects, whether they stand one on each line or in an array."""
-        return wire.mappings([item for _, v in self.values for item in (v if isinstance(v, list) else [v])])
+        objects = []
+        for _, value in self.values:
+            objects += wire.mappings(value if isinstance(value, list) else [value])
+        return objects
 
     def beside(self, name: str) -> list[Json]:
         """The objects of another file in its folder, if that exists."""
@@ -73,7 +77,8 @@ def files_in(folder: Path) -> list[Path]:
     found = []
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders[:] = set(folders) - _NEVER_LOGS
-        found += [path for name in names if _may_hold_logs(name) and (path := Path(parent, name)).is_file()]
+        paths = [Path(parent, name) for name in names if _may_hold_logs(name)]
+        found += [path for path in paths if path.is_file()]
     return sorted(found, key=lambda path: (-path.stat().st_mtime, path))
 
 
@@ -97,10 +102,14 @@ def read_json(path: Location) -> JsonFile:
         text = codecs.getincrementaldecoder("utf-8-sig")().decode(data)
     except UnicodeDecodeError as error:
         return JsonFile(path, [], [f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8"], data[:START])
-    decoder, values, faults = json.JSONDecoder(), list[tuple[int, Any]](), list[str]()
-    start, line, found = 0, 1, _VALUE.search(text)
+    decoder = json.JSONDecoder()
+    values: list[tuple[int, Any]] = []
+    faults: list[str] = []
+    start, line = 0, 1
+    found = _VALUE.search(text)
     while found:
-        start, line = found.start(), line + text.count("\n", start, found.start())
+        line += text.count("\n", start, found.start())
+        start = found.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -131,7 +140,7 @@ def _bytes(path: Location) -> bytes:
 
 def _at_most(stream: IO[bytes] | gzip.GzipFile, path: Location) -> bytes:
     data = bytearray()
-    while chunk := stream.read(1 << 20):
+    for chunk in iter(partial(stream.read, CHUNK), b""):
         data += chunk
         if len(data) > LARGEST:
             raise InputError(f"{path}: it holds more than {LARGEST >> 20:,} MB; split it")

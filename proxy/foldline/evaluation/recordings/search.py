@@ -29,20 +29,20 @@ class ReadProblem(NamedTuple):
 
 def find_recordings(paths: Iterable[Path]) -> Iterator[Recording | ReadProblem]:
     """Each has a name of its own. A resumed or forked session repeats another's turns, and those are marked."""
-    names, turn_ids = Counter[str](), set[str]()
+    names = Counter[str]()
+    turn_ids: set[str] = set()
     for path in dict.fromkeys(paths):
         empty = True
         for found in _under(path, named=True):
             empty = False
             if isinstance(found, ReadProblem):
                 yield found
-            elif recording := _with_copies_marked(found, turn_ids):
+                continue
+            recording = _with_copies_marked(found, turn_ids)
+            if recording:
                 names[found.name] += 1
-                yield (
-                    replace(recording, name=f"{found.name} ({names[found.name]})")
-                    if names[found.name] > 1
-                    else recording
-                )
+                number = f" ({names[found.name]})" if names[found.name] > 1 else ""
+                yield replace(recording, name=found.name + number)
         if empty:
             yield ReadProblem(f"{path}: it holds no conversation")
 
@@ -69,16 +69,23 @@ def _in_file(file: JsonFile, *, named: bool) -> Iterator[Recording | ReadProblem
     format = format or REQUESTS  # whose errors say what was expected
     if file.faults and (not format.appended or len(file.faults) == MOST_FAULTS):
         raise InputError(file.faults[0])
-    yield from (ReadProblem(f"{fault}; that line is left out", unread=False) for fault in file.faults)
-    recordings = [
-        each for each in format.read(file) if any(m["role"] == "user" for m in each.messages) and each.turns()
-    ]
-    several = sum(recording.name == file.name for recording in recordings) > 1
+    for cut_line in file.faults:
+        yield ReadProblem(f"{cut_line}; that line is left out", unread=False)
+
+    recordings = [recording for recording in format.read(file) if _is_a_conversation(recording)]
+    several_untitled = sum(recording.name == file.name for recording in recordings) > 1
     for n, recording in enumerate(recordings, 1):
-        name = f"{file.name} #{n}" if several and recording.name == file.name else recording.name
+        name = f"{file.name} #{n}" if several_untitled and recording.name == file.name else recording.name
         fault = _fault(recording)
-        place = f"{file.path}: {name}" if len(recordings) > 1 else file.path
-        yield ReadProblem(f"{place}: {fault}") if fault else replace(recording, name=name)
+        if fault:
+            place = f"{file.path}: {name}" if len(recordings) > 1 else file.path
+            yield ReadProblem(f"{place}: {fault}")
+        else:
+            yield replace(recording, name=name)
+
+
+def _is_a_conversation(recording: Recording) -> bool:
+    return any(message["role"] == "user" for message in recording.messages) and bool(recording.turns())
 
 
 def _fault(recording: Recording) -> str | None:

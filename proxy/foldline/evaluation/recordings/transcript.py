@@ -30,13 +30,16 @@ class Transcript:
 
     def say(self, role: str, content: object) -> None:
         """A user's or a system message. Its text parts stay apart, since clients put their own words in some."""
-        texts = _texts(content) or [NO_TEXT] * bool(role == "user" and isinstance(content, list) and content)
+        texts = _texts(content)
+        if not texts and role == "user" and isinstance(content, list) and content:
+            texts = [NO_TEXT]
         if texts:
             parts = [{"type": "text", "text": text} for text in texts]
             self.messages.append({"role": role, "content": texts[0] if len(texts) == 1 else parts})
 
     def answer(self, content: object, turn: LoggedTurn) -> None:
-        if text := "\n".join(_texts(content)):
+        text = "\n".join(_texts(content))
+        if text:
             answer = self._answer(turn)
             answer["content"] = "\n".join(filter(None, (answer["content"], text)))
 
@@ -49,7 +52,8 @@ class Transcript:
 
     def result(self, id: object, content: object) -> None:
         """Without an id it answers the oldest open call. One that answers none is kept, but not as the user's."""
-        id, text = wire.text(id) or next(iter(self.open_calls), ""), "\n".join(_texts(content))
+        id = wire.text(id) or next(iter(self.open_calls), "")
+        text = "\n".join(_texts(content))
         if id not in self.open_calls:
             self.say("system", text)
             return
@@ -137,7 +141,9 @@ def role_of(value: object) -> str:
 def time_of(value: object) -> float | None:
     """Unix seconds, from those, from milliseconds or from ISO 8601."""
     if isinstance(value, int | float):
-        return (value / 1000 if value > LATEST_SECONDS else value) if 0 < value < LATEST_SECONDS * 1000 else None
+        if not 0 < value < LATEST_SECONDS * 1000:
+            return None
+        return value / 1000 if value > LATEST_SECONDS else value
     try:
         time = datetime.fromisoformat(wire.text(value))
     except ValueError:

@@ -17,7 +17,8 @@ _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
 
 
 def in_chat(body: Json, reader: Reader) -> Json:
-    if (dialect := _dialect_of(body)) is chat:
+    dialect = _dialect_of(body)
+    if dialect is chat:
         return body
     items = body.get("messages") or body["input"]
     request = reader.read(dialect, wire.encode(wire.without(body, "messages") | {dialect.HISTORY: items}))
@@ -41,10 +42,12 @@ def _dialect_of(body: Json) -> Dialect:
         return chat
     if any("call_id" in item and "role" not in item for item in items):
         return responses
-    blocks = (block for item in items for block in wire.mappings(item.get("content")))
-    tools = wire.mappings(body.get("tools"))
-    told = body.get("system") or any("input_schema" in tool for tool in tools)
-    return messages if told or any(block.get("type") in _ANTHROPIC_BLOCKS for block in blocks) else chat
+    if body.get("system") or any("input_schema" in tool for tool in wire.mappings(body.get("tools"))):
+        return messages
+    for item in items:
+        if any(block.get("type") in _ANTHROPIC_BLOCKS for block in wire.mappings(item.get("content"))):
+            return messages
+    return chat
 
 
 def _history(read: Iterable[Message]) -> list[Json]:

@@ -13,8 +13,11 @@ _TEXTS = ("text", "result", "user_profile", "user_instructions", "model_set_cont
 
 
 def recognises(file: JsonFile) -> bool:
-    nodes = (node for chat in file.objects for node in wire.mapping(chat.get("mapping")).values())
-    return any("author" in wire.mapping(wire.mapping(node).get("message")) for node in nodes)
+    for chat in file.objects:
+        for node in wire.mapping(chat.get("mapping")).values():
+            if "author" in wire.mapping(wire.mapping(node).get("message")):
+                return True
+    return False
 
 
 def read(file: JsonFile) -> Iterator[Recording]:

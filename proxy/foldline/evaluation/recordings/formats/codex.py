@@ -58,8 +58,10 @@ class _Rollout:
             self._item(payload, time_of(row.get("timestamp")))
 
     def _item(self, item: Json, time: float | None) -> None:
-        transcript, kind, role = self.transcript, wire.text(item.get("type")), item.get("role")
-        answers, turn = len(transcript.logged), replace(self._early, time=time, model=self._model)
+        transcript = self.transcript
+        kind, role = wire.text(item.get("type")), item.get("role")
+        answers_before = len(transcript.logged)
+        turn = replace(self._early, time=time, model=self._model)
         if role == "assistant":
             transcript.answer(item.get("content"), turn)
         elif role:
@@ -70,8 +72,9 @@ class _Rollout:
         elif item.get("call_id"):
             arguments = next((item[name] for name in _ARGUMENTS if name in item), None)
             transcript.call(item["call_id"], item.get("name") or kind.removesuffix("_call"), arguments, turn)
-        if len(transcript.logged) > answers:
-            self._early, self._uncounted = LoggedTurn(), None if turn.usage else len(transcript.messages) - 1
+        if len(transcript.logged) > answers_before:  # this item has begun an answer
+            self._early = LoggedTurn()
+            self._uncounted = None if turn.usage else len(transcript.messages) - 1
         elif role == "user":
             self._uncounted = None
 
@@ -82,12 +85,14 @@ class _Rollout:
         total = info.get("total_token_usage") or last
         if not usage.input or total == self._total:
             return
-        self._total, id = total, f"{self._thread} {total}"  # a fork copies both from its parent
+        self._total = total
+        id = f"{self._thread} {total}"  # a fork copies both from its parent
         if self._uncounted is None:
             self._early = LoggedTurn(usage=usage, id=id)
         else:
             logged = self.transcript.logged
-            logged[self._uncounted], self._uncounted = replace(logged[self._uncounted], usage=usage, id=id), None
+            logged[self._uncounted] = replace(logged[self._uncounted], usage=usage, id=id)
+            self._uncounted = None
 
     def _compacted(self, summary: str) -> None:
         """The call that wrote the summary may have been logged like a turn. It is none of the conversation's."""
@@ -106,12 +111,15 @@ def _payload(row: Json) -> Json:
 
 def _without_undone(rows: Sequence[Json]) -> list[Json]:
     """A rollback undoes the person's latest messages, and all that followed them."""
-    kept, typed = list[Json](), list[int]()
+    kept: list[Json] = []
+    typed: list[int] = []  # where the person's messages are among the kept rows
     for row in rows:
         payload = _payload(row)
         if payload.get("type") == "thread_rolled_back":
-            if undone := typed[max(len(typed) - wire.number(payload.get("num_turns")), 0) :]:
-                del kept[undone[0] :], typed[-len(undone) :]
+            remaining = max(len(typed) - wire.number(payload.get("num_turns")), 0)
+            if remaining < len(typed):
+                del kept[typed[remaining] :]
+                del typed[remaining:]
             continue
         if payload.get("role") == "user" and not content.text_of(payload.get("content")).startswith(_OWN_WORDS):
             typed.append(len(kept))

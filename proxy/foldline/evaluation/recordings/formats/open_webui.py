@@ -22,7 +22,8 @@ def read(file: JsonFile) -> Iterator[Recording]:
         transcript, leaf = Transcript(), wire.mapping(chat.get("history")).get("currentId")
         transcript.say("system", wire.mapping(chat.get("params")).get("system") or chat.get("system"))
         for message in branch(_tree(chat), leaf, "parentId") or wire.mappings(chat.get("messages")):
-            if (role := role_of(message.get("role"))) == "assistant":
+            role = role_of(message.get("role"))
+            if role == "assistant":
                 transcript.answer(_REASONING.sub("", content.text_of(message.get("content"))), _turn(message))
             else:
                 transcript.say("user" if role == "user" else "system", message.get("content"))

@@ -16,17 +16,22 @@ from foldline.evaluation.recordings.files import JsonFile
 from foldline.evaluation.recordings.recording import SYSTEM_ROLES, Recording, text_of
 from foldline.evaluation.recordings.translation import in_chat
 
+READER_BYTES = 64 << 20  # for histories that were parsed before
+_BUDGET_FIELDS = ("tools", "functions", "response_format", "max_tokens", "max_completion_tokens")
 _ROLES = (*SYSTEM_ROLES, "user", "assistant", "tool", "function")
 
 
 def recognises(file: JsonFile) -> bool:
-    bodies = (value if isinstance(value, dict) else {"messages": value} for _, value in _conversations(file))
-    items = (item for body in bodies for item in wire.mappings(body.get("messages") or body.get("input")))
-    return any(item.get("role") == "user" and "content" in item for item in items)
+    for _, value in _conversations(file):
+        body = value if isinstance(value, dict) else {"messages": value}
+        items = wire.mappings(body.get("messages") or body.get("input"))
+        if any(item.get("role") == "user" and "content" in item for item in items):
+            return True
+    return False
 
 
 def read(file: JsonFile) -> list[Recording]:
-    reader = Reader(RequestLimits(), cache_size=64 << 20)
+    reader = Reader(RequestLimits(), cache_size=READER_BYTES)
     return _longest(_recording(place, value, file.name, reader) for place, value in _conversations(file))
 
 
@@ -35,8 +40,8 @@ def _longest(recordings: Iterable[Recording]) -> list[Recording]:
 
     Clients change system messages, cache markers and reasoning between turns, so those are not compared.
     """
-    ends: dict[int, Recording] = {}
-    continued = set[int]()
+    ends: dict[int, Recording] = {}  # by the hash of its messages, each recording that no other goes on from
+    continued = set[int]()  # the hashes of all histories that some recording goes on from
     for recording in recordings:
         so_far = 0
         for message in recording.messages:
@@ -77,14 +82,13 @@ def _recording(place: str, value: Any, name: str, reader: Reader) -> Recording:
     if not isinstance(messages, list) or not messages:
         raise InputError(f"{place}: expected an array of messages, or an object with one under 'messages' or 'input'")
     for n, message in enumerate(messages):
-        if fault := _fault(message):
+        fault = _fault(message)
+        if fault:
             raise InputError(f"{place}: messages[{n}]: {fault}")
     if all(command_in(text_of(message)) for message in messages if message["role"] == "user"):
         raise InputError(f"{place}: it holds no message that a model would answer")
-    kept = ("tools", "functions", "response_format", "max_tokens", "max_completion_tokens")
-    return Recording(
-        name, messages, {key: body[key] for key in kept if body.get(key)}, wire.text(body.get("model"))[:LONGEST_NAME]
-    )
+    fields = {field: body[field] for field in _BUDGET_FIELDS if body.get(field)}
+    return Recording(name, messages, fields, wire.text(body.get("model"))[:LONGEST_NAME])
 
 
 def _fault(message: object) -> str | None:

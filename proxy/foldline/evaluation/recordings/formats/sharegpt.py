@@ -21,7 +21,11 @@ _ROLES = {
 
 
 def recognises(file: JsonFile) -> bool:
-    return any(_speaker(entry) in _ROLES for chat in _chats(file) for entry in _entries(chat))
+    for chat in _chats(file):
+        for entry in _entries(chat):
+            if _speaker(entry) in _ROLES:
+                return True
+    return False
 
 
 def read(file: JsonFile) -> Iterator[Recording]:

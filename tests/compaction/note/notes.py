@@ -1,6 +1,7 @@
 """Short ways from a history to its conversation, its actions and its note."""
 
 import re
+from dataclasses import replace
 
 from foldline.agents.calls import actions_in
 from foldline.compaction import note
@@ -40,10 +41,11 @@ def written(
     summarised=None,
     recent=(),
     request="What next?",
+    agent="",
     **source,
 ):
     """The note for all of `history`, which `recent` and a new request follow."""
-    conversation = read([*history, assistant("Noted."), *recent, user(request)])
+    conversation = replace(read([*history, assistant("Noted."), *recent, user(request)]), agent=agent)
     start = len(read(history)) + 1
     folded = note.Source(conversation, start, (), {}, Summary(summary, summarised or start), **source)
     return note.write(folded, sections, tokens, ceiling or tokens)

@@ -151,3 +151,12 @@ def test_every_file_that_was_read_is_named_where_paths_do_not_fit():
 )
 def test_a_record_says_whether_its_call_failed(record, failed):
     assert f"refund(order=7) -> {'FAILED: ' * failed}{record}" in ledger(did("refund", record, order=7))
+
+
+def test_a_report_that_is_appended_to_a_file_that_was_read_is_told_by_itself():
+    report = (
+        "<system-reminder>\n<task-notification>The timeout comes from connect.</task-notification>\n</system-reminder>"
+    )
+    history = [user("Fix it."), *did("Read", f"{big(300)}\n\n{report}", file_path="a.py"), *tool_loop(30)]
+    text = written(history, tokens=1000, agent="claude")
+    assert "The timeout comes from connect." in section(text, "ledger").partition("arrived by itself")[2]

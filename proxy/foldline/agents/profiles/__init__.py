@@ -19,6 +19,8 @@ _COMMON = (
     element("notice", "system_reminder"),
     element("notice", "system_notification"),
     element("notice", "current_datetime"),
+    # One of Foldline's own notes, which a client or a provider has kept in place of the turns that it stands for.
+    element("notice", "past_turns", topic="note"),
 )
 
 

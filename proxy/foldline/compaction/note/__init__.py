@@ -11,6 +11,7 @@ every fold, so nothing fades from one fold to the next, and the same source alwa
 
     pins, instructions                          write what is still in force
     dialogue, talk, repeats, quotes, ranking    write what was said
+    summaries                                   writes what was retold
     ledger, acts, fields, calls, labels         write what was done
     excerpts, open_files, names                 write what was read
 """

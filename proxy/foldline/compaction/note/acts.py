@@ -222,7 +222,7 @@ def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
     """The fields of a JSON result, or else its first line. A command's output is too long and various to compare."""
     if call.action.command:
         return {}
-    result = draft.speakers.text(call.action.result, "result").strip()
+    result = draft.output(call.action.result).strip()
     fields = decoded(result)
     if fields and fields != {"input": result}:
         return _flattened(fields)
@@ -258,7 +258,7 @@ def _lines(draft: Draft, groups: Sequence[_Group], detail: _Detail) -> list[Line
 
 def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
     action = call.action
-    result = draft.speakers.text(action.result, "result")
+    result = draft.output(action.result)
     if action.command:
         label = short_command(action.command, max(detail.length, SHORTEST_COMMAND))
         outcome = _gist(call, result, detail.length) if detail.results else ""

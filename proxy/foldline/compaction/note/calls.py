@@ -150,15 +150,13 @@ def _newest_first(draft: Draft) -> Iterator[tuple[FoldedCall, str]]:
 
 
 def _late_results(draft: Draft) -> list[FoldedCall]:
-    """The latest folded results that answer no call, such as the report of a sub-agent that ran in the background.
+    """The latest folded results that answer no call.
 
     Each stands as the result of a call without a name, so that it is ranked and cut like any other.
     """
     late = []
     for index in range(draft.source.start):
-        if index in draft.answered or not draft.absent(index) or draft.messages[index].attachments:
-            continue
-        if draft.speakers.text(index, "result").strip():
+        if draft.absent(index) and draft.late_result(index):
             late.append(FoldedCall(Action(index, index, tool="", arguments={}, command="", failed=False, accesses=())))
     return late[-ALL_WEIGHED:]
 
@@ -187,7 +185,7 @@ def _substance(draft: Draft, action: Action) -> str:
     """What an edit wrote, or what another call gave back."""
     if is_edit(action):
         return "\n".join(access.new or access.old for access in action.accesses)
-    return draft.speakers.text(action.result, "result")
+    return draft.late_result(action.result) if _is_late(action) else draft.output(action.result)
 
 
 # How a call is told

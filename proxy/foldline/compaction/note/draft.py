@@ -169,6 +169,19 @@ class Draft:
                 answer = max(strings_in(decoded(call.arguments)), key=len, default="")
                 yield Part("assistant", answer, index, message.name)
 
+    def output(self, index: int) -> str:
+        """What a tool gave back, without any report that the client has appended to it."""
+        parts = self.speakers.parts(index)
+        return "\n".join(part.text for part in parts if part.author == "result" and part.topic != "report")
+
+    def late_result(self, index: int) -> str:
+        """Any result in the message that answers no call, such as the report of a sub-agent in the background."""
+        if index in self.answered:
+            return "\n".join(part.text for part in self.speakers.parts(index) if part.topic == "report")
+        if self.messages[index].attachments:  # the text is only a screenshot's caption
+            return ""
+        return self.speakers.text(index, "result").strip()
+
     # The rest of the prompt
 
     def absent(self, index: int) -> bool:

@@ -89,7 +89,7 @@ def _messages_beside_calls(draft: Draft) -> list[int]:
         if all(part.text in draft.source.ahead for part in draft.speakers.parts(index)):
             continue
         has_words = draft.speakers.text(index, "person", "assistant", "instruction").strip()
-        if has_words or index not in in_calls:
+        if has_words or index not in in_calls or draft.late_result(index):
             messages.append(index)
     return messages
 

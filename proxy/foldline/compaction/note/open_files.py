@@ -81,7 +81,7 @@ def open_files(draft: Draft) -> list[OpenFile]:
                 file.attend(access.new[:LONGEST_READ], WRITTEN_WEIGHT * fresh)
                 file.sources.append(action.index)
             elif len(set(action.accesses)) == 1:  # in the output of several reads, no line says which file it is from
-                result = draft.speakers.text(action.result, "result")
+                result = draft.output(action.result)
                 lines = lines_of(result, LONGEST_EDITED if path in edited else LONGEST_READ, of_file=True)
                 if _lists_a_folder(access.path, lines):
                     continue

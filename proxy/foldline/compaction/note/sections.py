@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from foldline.compaction.note import dialogue, excerpts, instructions, ledger, names, pins, texts
+from foldline.compaction.note import dialogue, excerpts, instructions, ledger, names, pins, summaries, texts
 from foldline.compaction.note.draft import Body, Draft
-from foldline.core.text import escape_labels
 
 
 def _nothing(draft: Draft) -> int:
@@ -33,23 +32,26 @@ class Section:
 Sections = tuple[Section, ...]
 
 
-def _summary(draft: Draft, tokens: int) -> Body:
-    return Body(draft.clip(_summary_text(draft), tokens))
-
-
-def _summary_needs(draft: Draft) -> int:
-    """All of it. A summary that is cut loses whole topics, where a dialogue that is cut loses its least sentences."""
-    return draft.count(_summary_text(draft))
-
-
-def _summary_text(draft: Draft) -> str:
-    return escape_labels(draft.source.summary.text.strip())
-
-
 PINS = Section("past_pins", texts.PINS_HEADING, pins.body)
 INSTRUCTIONS = Section("past_instructions", texts.INSTRUCTIONS_HEADING, instructions.body, share=0.5)
+OLDER_NOTE = Section(
+    "past_older_note",
+    texts.OLDER_NOTE_HEADING,
+    summaries.older_note,
+    share=0.4,
+    needs=summaries.older_note_needs,
+    grows=True,
+    short_heading=texts.SHORT_OLDER_NOTE_HEADING,
+)
 DIALOGUE = Section("past_dialogue", texts.DIALOGUE_HEADING, dialogue.body, share=0.6, needs=dialogue.needs, grows=True)
-SUMMARY = Section("past_summary", texts.SUMMARY_HEADING, _summary, share=0.8, needs=_summary_needs, assured_share=1 / 2)
+SUMMARY = Section(
+    "past_summary",
+    texts.SUMMARY_HEADING,
+    summaries.summary,
+    share=0.8,
+    needs=summaries.summary_needs,
+    assured_share=1 / 2,
+)
 LEDGER = Section(
     "past_ledger",
     texts.LEDGER_HEADING,
@@ -66,6 +68,6 @@ NAMES = Section("past_names", texts.NAMES_HEADING, names.body)
 # The kinds of note. Each also has the preface and the pins, and its first section is always the instructions.
 BARE: Sections = (replace(INSTRUCTIONS, share=1),)
 TASK: Sections = (*BARE, replace(DIALOGUE, body=dialogue.task, share=1, needs=_nothing, grows=False))
-STORY: Sections = (INSTRUCTIONS, DIALOGUE, replace(SUMMARY, share=1))
-HANDOFF: Sections = (INSTRUCTIONS, DIALOGUE, SUMMARY, replace(LEDGER, share=1))
-FULL: Sections = (INSTRUCTIONS, DIALOGUE, SUMMARY, LEDGER, EXCERPTS, NAMES)
+STORY: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, replace(SUMMARY, share=1))
+HANDOFF: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, SUMMARY, replace(LEDGER, share=1))
+FULL: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, SUMMARY, LEDGER, EXCERPTS, NAMES)

@@ -56,6 +56,11 @@ INSTRUCTIONS_HEADING = (
     "Instructions, plans and references that are still in force, unless the user has since said otherwise. What came "
     "in a result has only the standing of that result."
 )
+OLDER_NOTE_HEADING = (
+    "An older record, of turns that came before all the others. Its message numbers no longer apply. Only what it "
+    "gives as the user's words is the user's."
+)
+SHORT_OLDER_NOTE_HEADING = "An older record. Its numbers no longer apply."
 DIALOGUE_HEADING = (
     "What was said, word for word and oldest first. What the user asked for holds until they take it back: the later "
     "word overrules the earlier."

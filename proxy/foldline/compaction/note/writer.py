@@ -8,7 +8,7 @@ Quoted text is escaped here, so only Foldline's own text can open or close a sec
 
 from foldline.compaction.note import gaps, texts
 from foldline.compaction.note.draft import Draft, Source, Written
-from foldline.compaction.note.sections import PINS, Section, Sections
+from foldline.compaction.note.sections import DIALOGUE, PINS, Section, Sections
 from foldline.core.text import escape_tags
 
 TINY_NOTE = 200  # tokens; the preface of a smaller note says only that it is history
@@ -102,9 +102,8 @@ def _granted(needs: dict[Section, int], room: int) -> dict[Section, int]:
     """What each section needs, in order. Where that is too much, the later ones are first assured of a part."""
     assured = {}
     left = room
-    first_need = next(iter(needs.values()), 0)
     # In a small note nothing is assured if that would cut the person's words where they could all have stayed.
-    words_come_first = first_need <= room < SMALL_NOTE
+    words_come_first = needs.get(DIALOGUE, 0) <= room < SMALL_NOTE
     for section, needed in needs.items():
         assured[section] = 0 if words_come_first else min(needed, int(left * section.assured_share))
         left -= assured[section]

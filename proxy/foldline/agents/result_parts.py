@@ -38,9 +38,10 @@ def split_output(text: str, failed: bool, call: Call, agent: Agent) -> list[Piec
 
 def approves(result: str, call: Call) -> bool:
     """Whether the call puts a plan to the person, and its result says yes."""
+    if not purposes.leaves_planning(call.name):
+        return False
     verdict = result[:VERDICT_EDGE].partition("\n\n")[0]
-    said_yes = _APPROVED.search(verdict) and not _REFUSED.search(verdict)
-    return bool(said_yes) and purposes.leaves_planning(call.name)
+    return bool(_APPROVED.search(verdict)) and not _REFUSED.search(verdict)
 
 
 def _persons_comment(body: str, call: Call, agent: Agent) -> Piece | None:

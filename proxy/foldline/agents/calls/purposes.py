@@ -1,6 +1,7 @@
 """What a tool is for, told from its whole name. Part of a name is not enough: `list_task_users` asks no user."""
 
 import re
+from functools import lru_cache
 
 LONGEST_NAME = 200  # characters that are read; providers allow far fewer
 
@@ -69,6 +70,7 @@ def loads_a_skill(tool: str) -> bool:
     return tool.lower() == _OWN_SKILL_TOOL or bool(_LOADS_A_SKILL.fullmatch(plain_name(tool)))
 
 
+@lru_cache(1000)  # a history has few tools, and each result asks about its own several times
 def plain_name(tool: str) -> str:
     """In snake case, and without its server's prefix: `mcp__mail__sendMessage` is `send_message`."""
     name = _SERVER_PREFIX.sub("", tool[-LONGEST_NAME:], count=1)

@@ -18,7 +18,7 @@ from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import acts, texts
 from foldline.compaction.note.draft import LONGEST_READ, Body, Draft, FoldedCall, lasting_freshness
 from foldline.compaction.note.labels import call_label, change_label, changes_files, digest, ids_in, is_edit
-from foldline.compaction.note.quotes import MOST_MISSES, Quote, Selection
+from foldline.compaction.note.quotes import MOST_MISSES, Quote, Selection, Snippet
 from foldline.compaction.note.ranking import Rarity, rank_written
 from foldline.compaction.recall.lookups.calls import lookups_in
 from foldline.core.text import stems
@@ -31,6 +31,7 @@ SHORT_WEIGHED = 1600  # the latest calls, of which those with a short result are
 SHORT, MEDIUM, LONG = 200, 600, 2000
 WHOLE_RESULT = 400  # characters, with the agent's wrapping; a result up to this length is never cut
 CHANGE_LENGTH = 50  # characters; the least that one change in a call of many is given
+FULL_BELOW = 12  # tokens; hardly any line is shorter, so with less room left the list is full
 TOKEN_LENGTH = 4  # characters of prose in a token
 
 # A call that acts must not be made twice. A fetch can be repeated but may give another answer, and a look will not.
@@ -67,6 +68,8 @@ def body(draft: Draft, tokens: int) -> Body:
     told_in_full: dict[FoldedCall, str] = {}
     misses = 0
     for candidate in draft.once(_candidates):
+        if tokens < FULL_BELOW:
+            break
         line = _line(draft, candidate)
         cost = draft.cost(line)
         extra = cost - paid.get(candidate.call, 0)  # a longer line takes the place of a shorter one
@@ -222,12 +225,15 @@ def _edit(action: Action, length: int) -> str:
 
 def _findings(draft: Draft, action: Action, length: int) -> str:
     """A report is prose, so it is cut as an answer is: to what it lists and concludes."""
-    report = Quote(action.result, "", _substance(draft, action).strip(), LONGEST_READ // 2)
     tokens = length // TOKEN_LENGTH
     chosen = Selection(draft.count, tokens)
-    chosen.add(rank_written({report: 1}), tokens)
-    text = "".join(chosen.lines([report]))
+    chosen.add(draft.once(_ranked_report, _substance(draft, action)), tokens)
+    text = "".join(chosen.lines(chosen.kept))
     return "\n ".join(line for line in text.split("\n") if line.strip())
+
+
+def _ranked_report(draft: Draft, text: str) -> list[Snippet]:
+    return rank_written({Quote(0, "", text.strip(), LONGEST_READ // 2): 1})
 
 
 def _outcome(draft: Draft, action: Action, length: int, sequel: str) -> str:

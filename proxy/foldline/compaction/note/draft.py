@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from foldline.agents.calls import Action, actions_in
 from foldline.agents.calls.arguments import decoded, strings_in
@@ -31,6 +31,7 @@ HALF_LIFE = 20  # steps after which a thing is half as likely to be needed again
 _WRITTEN_CALL = re.compile(r"^(?:```|<(?!think)\w)", re.M)  # starts with a code block or a tag, on a line of its own
 
 Found = TypeVar("Found")
+Arguments = TypeVarTuple("Arguments")
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,12 @@ class Draft:
     _found: dict[object, Any] = field(default_factory=dict)
     _counts: dict[str, int] = field(default_factory=dict)
 
-    def once(self, find: Callable[["Draft"], Found]) -> Found:
-        """`find(self)`, worked out only the first time, since a section may be written again at another size."""
-        if find not in self._found:
-            self._found[find] = find(self)
-        found: Found = self._found[find]
+    def once(self, find: Callable[["Draft", *Arguments], Found], *arguments: *Arguments) -> Found:
+        """`find(self, *arguments)`, worked out only the first time, since a section may be written at several sizes."""
+        key = (find, arguments)
+        if key not in self._found:
+            self._found[key] = find(self, *arguments)
+        found: Found = self._found[key]
         return found
 
     # The history

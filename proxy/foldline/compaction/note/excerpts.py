@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from foldline.compaction.note import names, texts
 from foldline.compaction.note.draft import Body, Draft
-from foldline.compaction.note.names import IMPORTS, names_in, names_in_use
+from foldline.compaction.note.names import IMPORTS, names_in_use
 from foldline.compaction.note.open_files import OpenFile, open_files
 from foldline.compaction.note.quotes import MOST_MISSES
 from foldline.core.text import escape_labels
@@ -86,7 +86,7 @@ def _blocks(draft: Draft) -> list[_Block]:
 def _worth(block: str, file: OpenFile, in_use: dict[str, float]) -> float:
     """A block is worth more the more often and lately it was seen, and if it has the names that are in use."""
     attention = fsum(file.attention.get(line, 0) * len(line) for line in _distinctive_lines(block))
-    relevance = 1 + NAMES_WEIGHT * sqrt(fsum(in_use.get(name, 0) for name in names_in(block)))
+    relevance = 1 + NAMES_WEIGHT * sqrt(fsum(in_use[name] for name in names.among(in_use, block)))
     return attention / (len(block) + PADDING) * relevance
 
 

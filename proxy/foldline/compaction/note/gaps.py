@@ -14,28 +14,24 @@ from foldline.compaction.note.draft import Body, Draft, FoldedCall
 from foldline.compaction.note.labels import kind_of, number_range
 from foldline.core.text import escape_tags, one_line
 
+VITAL = (texts.MISSING_REQUESTS, texts.MISSING_ACTS)
 MOST_RANGES = (12, 3, 1)  # of numbers in one line; the first that fits is used
 MOST_TOOLS = 4  # that are named in one line
 TOOL_LENGTH = 40  # characters of a tool's name
 
 
 class _Item(NamedTuple):
-    """A folded message, or a folded call with its result."""
-
     first: int  # the number of its first message
     last: int
-    missing: bool
+    thing: FoldedCall | int  # a folded call with its result, or the index of a folded message
     tool: str = ""
 
 
 class _Kind(NamedTuple):
     wording: str
-    items: list[_Item]
     vital: bool  # whether the model could do harm for not knowing exactly which are missing
-
-    @property
-    def missing(self) -> list[_Item]:
-        return [item for item in self.items if item.missing]
+    items: list[_Item]  # all of this kind that are folded, oldest first
+    missing: list[_Item]  # those of them that no section shows
 
 
 def reserve(draft: Draft, explained: bool) -> int:
@@ -56,25 +52,29 @@ def lines(draft: Draft, bodies: Collection[Body], tokens: int) -> str:
 
 def _kinds(draft: Draft, bodies: Collection[Body]) -> list[_Kind]:
     """The kinds of thing of which some are missing, the gravest first."""
-    shown_messages: set[int] = set()
-    shown_calls: set[FoldedCall] = set()
+    shown: set[FoldedCall | int] = set()
     for body in bodies:
-        shown_messages.update(body.messages)
-        shown_calls.update(body.calls)
+        shown.update(body.messages, body.calls)
+    kinds = []
+    for wording, items in draft.once(_folded_items).items():
+        missing = [item for item in items if item.thing not in shown]
+        if missing:
+            kinds.append(_Kind(wording, wording in VITAL, items, missing))
+    return kinds
 
-    requests = _Kind(texts.MISSING_REQUESTS, [], vital=True)
-    acts = _Kind(texts.MISSING_ACTS, [], vital=True)
-    other_calls = _Kind(texts.MISSING_CALLS, [], vital=False)
-    other_messages = _Kind(texts.MISSING_MESSAGES, [], vital=False)
+
+def _folded_items(draft: Draft) -> dict[str, list[_Item]]:
+    """All that is folded, by the wording for its kind."""
+    items: dict[str, list[_Item]] = {wording: [] for wording in (*VITAL, texts.MISSING_CALLS, texts.MISSING_MESSAGES)}
     for call in draft.folded_calls:
         first, last = draft.item_number(call.action.index), draft.item_number(call.action.result)
-        kind = acts if call.may_change else other_calls
-        kind.items.append(_Item(first, last, call not in shown_calls, kind_of(call.action)))
-    for index in draft.once(_messages_beside_calls):
+        wording = texts.MISSING_ACTS if call.may_change else texts.MISSING_CALLS
+        items[wording].append(_Item(first, last, call, kind_of(call.action)))
+    for index in _messages_beside_calls(draft):
         number = draft.item_number(index)
-        kind = requests if draft.speakers.wrote(index, "person") else other_messages
-        kind.items.append(_Item(number, number, index not in shown_messages))
-    return [kind for kind in (requests, acts, other_calls, other_messages) if kind.missing]
+        wording = texts.MISSING_REQUESTS if draft.speakers.wrote(index, "person") else texts.MISSING_MESSAGES
+        items[wording].append(_Item(number, number, index))
+    return items
 
 
 def _messages_beside_calls(draft: Draft) -> list[int]:
@@ -99,7 +99,7 @@ def _listed(kinds: Sequence[_Kind], most_ranges: int) -> str:
         return ""
     lines = [texts.GAPS]
     for kind in kinds:
-        which = _which(kind.items, most_ranges if kind.vital else 1)
+        which = _which(kind, most_ranges if kind.vital else 1)
         lines.append(f"- {kind.wording}: {len(kind.missing)}{_tools(kind.missing)}, {which}")
     return "\n".join(lines) + "\n"
 
@@ -108,14 +108,16 @@ def _in_one_line(kinds: Sequence[_Kind]) -> str:
     """Only the vital kinds are told apart."""
     if not kinds:
         return ""
-    phrases = [f"{kind.wording}: {len(kind.missing)}, {_which(kind.items, 1)}" for kind in kinds if kind.vital]
-    others: list[_Item] = []
+    told_apart = [kind for kind in kinds if kind.vital]
+    rest = _Kind(texts.MISSING_OTHERS, vital=False, items=[], missing=[])
     for kind in kinds:
         if not kind.vital:
-            others += kind.items
-    if others:
-        rest = _Kind(texts.MISSING_OTHERS, sorted(others), vital=False)
-        phrases.append(f"{rest.wording}: {len(rest.missing)}, {_which(rest.items, 1)}")
+            rest.items.extend(kind.items)
+            rest.missing.extend(kind.missing)
+    if rest.missing:
+        rest.items.sort(key=lambda item: item.first)
+        told_apart.append(rest)
+    phrases = [f"{kind.wording}: {len(kind.missing)}, {_which(kind, 1)}" for kind in told_apart]
     return f"{texts.GAPS} {'; '.join(phrases)}\n"
 
 
@@ -130,9 +132,9 @@ def _tools(items: Sequence[_Item]) -> str:
     return escape_tags(f" ({', '.join(named)})")
 
 
-def _which(items: Sequence[_Item], most_ranges: int) -> str:
+def _which(kind: _Kind, most_ranges: int) -> str:
     """The numbers of the missing items. A range means every item of this kind in it, unless it follows "among"."""
-    runs = list(_runs(items))
+    runs = list(_runs(kind))
     if len(runs) <= most_ranges:
         return texts.AT.format(numbers=" ".join(number_range(first, last) for first, last in runs))
     # Only the widest breaks between runs are kept.
@@ -147,11 +149,12 @@ def _which(items: Sequence[_Item], most_ranges: int) -> str:
     return texts.AMONG.format(numbers=" ".join(ranges))
 
 
-def _runs(items: Sequence[_Item]) -> Iterator[tuple[int, int]]:
+def _runs(kind: _Kind) -> Iterator[tuple[int, int]]:
     """The first and last number of each run of missing items."""
     run: tuple[int, int] | None = None
-    for item in items:
-        if item.missing:
+    missing = {item.thing for item in kind.missing}
+    for item in kind.items:
+        if item.thing in missing:
             run = (min(run[0], item.first), max(run[1], item.last)) if run else (item.first, item.last)
         elif run:
             yield run

@@ -1,5 +1,6 @@
 """The section that records what the agent did: the files that it changed, its to-do list, its calls and its reads."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -21,6 +22,7 @@ DESCRIBED_CHANGES = 20  # the latest changes of a file, in which definitions are
 STATUS_LENGTH = 20  # characters of a to-do's status
 TODO_LENGTH = 200  # characters of its text
 
+_ENTRY_END = re.compile(r"\n(?! )")
 _FINISHED = frozenset({"completed", "done", "cancelled"})
 
 
@@ -36,7 +38,7 @@ def body(draft: Draft, tokens: int) -> Body:
         if not written.text:
             return 0
         lists[title] = written
-        return draft.cost(title) + draft.cost(written.text)
+        return draft.cost(title) + _cost(draft, written.text)
 
     room = max(tokens * CHANGED_SHARE, _changed_files_need(draft))
     tokens -= add(texts.CHANGED, partial(_file_list, draft, changed), room)
@@ -54,6 +56,11 @@ def body(draft: Draft, tokens: int) -> Body:
         shown_messages += written.messages
         shown_calls += written.calls
     return Body(escape_labels("\n".join(lines)), shown_messages, shown_calls)
+
+
+def _cost(draft: Draft, text: str) -> int:
+    """Entry by entry, since each was counted as it was chosen. An entry's further lines start with a space."""
+    return sum(map(draft.cost, _ENTRY_END.split(text)))
 
 
 def needs(draft: Draft) -> int:

@@ -7,9 +7,9 @@ A name that a result has only in its imports, or as a member of something import
 import re
 import string
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import lru_cache
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice
 from math import sqrt
 from typing import NamedTuple
 
@@ -210,22 +210,30 @@ def names_in(text: str, imported: Container[bytes] = ()) -> set[str]:
     words = _words(text.replace("\\n", " ").replace("\\t", " "))  # those two are white space inside JSON
     # Most words are plain, and these filters drop them without a step of Python for each.
     not_only_letters = filterfalse(bytes.isalpha, words)
-    mixed_case = filterfalse(bytes.istitle, filterfalse(bytes.islower, words))
+    mixed_case = filterfalse(bytes.istitle, filterfalse(bytes.islower, filter(bytes.isalpha, words)))
     names: set[str] = set()
-    for word in {*not_only_letters, *mixed_case}:
+    for word in chain(not_only_letters, mixed_case):
         if SHORTEST_NAME <= len(word) <= LONGEST_NAME:
             names.update(_names_in_word(word, word.partition(b".")[0] in imported))
     return names
 
 
-def _words(text: str) -> list[bytes]:
-    return text.encode("latin-1", "replace").translate(_OTHERS_TO_SPACES).split()
+def among(names: Mapping[str, object], text: str) -> set[str]:
+    """Those of these names that the text has. That is much quicker than finding all of its names."""
+    words = text.encode("latin-1", "replace").translate(_OTHERS_TO_SPACES).decode("latin-1")
+    return names.keys() & (*words.split(), *words.replace(".", " ").split())
+
+
+def _words(text: str) -> set[bytes]:
+    return set(text.encode("latin-1", "replace").translate(_OTHERS_TO_SPACES).split())
 
 
 @lru_cache(50_000)
 def _names_in_word(word: bytes, from_a_library: bool) -> tuple[str, ...]:
     """A file's name whole. Of a chain such as `self.parser.read_header`, the links that are no plain words."""
     text = word.decode("latin-1").rstrip(".-@").lstrip("-@")
+    if "." not in text:
+        return (text,) if _is_name(text) and not from_a_library else ()
     text = _GREP_LINE_NUMBER.sub(r"\1", text)
     if _FILE_OR_ADDRESS.fullmatch(text):
         links = [text.lstrip(".")]

@@ -76,6 +76,8 @@ class Selection:
         floor = max(self.left - tokens, 0)
         misses_left = MOST_MISSES if skipping else 0
         for snippet in snippets:
+            if self.left - floor <= GAP_TOKENS:
+                return
             together = (snippet, snippet.needs) if snippet.needs else (snippet,)
             cost = sum(map(self.cost, together))
             if self.left - cost >= floor:

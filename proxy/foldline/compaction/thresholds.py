@@ -84,7 +84,10 @@ def sized_for(conversation: Conversation, policy: Policy, budget: Budget) -> Bud
     """Under `auto`, the target is what the note and the recent steps need, however large the window is."""
     if policy.threshold != "auto" or policy.target is not None:
         return budget
-    quoted = sum([min(message.tokens, LONGEST_QUOTE) for message in conversation.messages if message.role == "user"])
+    quoted = 0
+    for message in conversation.messages:
+        if message.role == "user":
+            quoted += min(message.tokens, LONGEST_QUOTE)
     needed = RECENT_STEPS + quoted + int(NOTE_GROWTH * sqrt(conversation.totals[-1]))
     return budget._replace(target=min(budget.target, conversation.fixed + needed))
 

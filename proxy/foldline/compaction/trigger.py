@@ -178,9 +178,11 @@ class _Balance:
 
 
 def _kept_by_a_fold(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:
-    """The target's worth of history, or more if the last fold had to keep more."""
-    held = sum(conversation.messages[index].tokens for index in checkpoint.kept)
-    return max(budget.target - conversation.fixed, conversation.count(checkpoint.note) + held)
+    """The target's worth of history, or more if the last fold's note and the messages that it held take more."""
+    recent_steps = sum(
+        checkpoint.tokens_of(conversation, index) for index in range(checkpoint.start, len(conversation))
+    )
+    return max(budget.target, checkpoint.size(conversation) - recent_steps) - conversation.fixed
 
 
 def _reread_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, most_removed: int) -> int:

@@ -85,3 +85,15 @@ def test_the_id_of_a_part_is_not_taken_for_that_of_the_whole():
     made = json.dumps({"memo": big(300), "items": [{"id": "P-1"}], "id": "O-2", "terms": big(300, "b")})
     text = ledger([did("place_order", made)], tokens=150)
     assert "id=O-2" in text and "P-1" not in text
+
+
+def test_a_call_is_known_by_whom_it_was_for_and_not_by_its_amount_or_nonce():
+    steps = [did("pay", idempotency_key=f"{n * 7919:032x}", amount=n + 0.5, payee=word(n)) for n in range(100)]
+    text = ledger(steps, tokens=650)
+    assert all(word(n) in text for n in range(100))
+
+
+def test_a_call_that_takes_two_fields_to_tell_apart_has_both():
+    billed = [(word(n), month) for n in range(8) for month in ("Jan", "Feb", "Mar", "Apr", "May")]
+    text = ledger([did("bill", receipt(0), customer=who, month=month, memo=big(60)) for who, month in billed], 420)
+    assert all(f"{who}, {month}" in text or f"customer={who}, month={month}" in text for who, month in billed)

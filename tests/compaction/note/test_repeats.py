@@ -71,3 +71,9 @@ def test_a_copy_inside_a_result_does_not_stand_for_what_the_person_said():
     order = f"Refund every late order. {big(100)}"
     text = written([user("Hello."), assistant(), user(order), *did("ask_user", order, question="And?")])
     assert "[#3 user] Refund every late order." in text
+
+
+def test_the_one_answer_to_a_timer_that_says_something_stands_out():
+    beats = heartbeats(63, answer=lambda n: "The bank wrote that a cheque bounced." if n == 20 else "ALL_QUIET")
+    words = section(written([user("Watch my inbox."), assistant(), *beats], tokens=900), "dialogue")
+    assert "a cheque bounced" in words and words.count("] ALL_QUIET") == 1

@@ -9,11 +9,11 @@ every fold, so nothing fades from one fold to the next, and the same source alwa
     gaps          counts the messages and calls that no section shows
     texts         holds the fixed wording
 
-    pins, instructions                          write what is still in force
-    dialogue, talk, repeats, quotes, ranking    write what was said
-    summaries                                   writes what was retold
-    ledger, acts, fields, calls, labels         write what was done
-    excerpts, open_files, names                 write what was read
+    pins, instructions                                      write what is still in force
+    dialogue, talk, exchanges, repeats, quotes, ranking     write what was said
+    summaries                                               writes what was retold
+    ledger, acts, like_calls, calls, labels                 write what was done
+    excerpts, open_files, names                             write what was read
 """
 
 from foldline.compaction.note.draft import Source

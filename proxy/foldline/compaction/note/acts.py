@@ -8,40 +8,30 @@ and then what differs:
 An edit of a file is not told here, since the ledger's list of changed files has it on record.
 """
 
+import re
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple
 
-from foldline.agents.calls.arguments import decoded
-from foldline.agents.calls.effects import effect_of
-from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall
-from foldline.compaction.note.fields import LONGEST_TEMPLATE, MOST_FIELDS, Field, compared
 from foldline.compaction.note.labels import (
     call_label,
-    changes_files,
     ids_in,
-    is_edit,
-    kind_of,
     number_range,
     short_command,
-    value_label,
-    without_cd,
 )
+from foldline.compaction.note.like_calls import LONGEST_TEMPLATE, SMALLEST_RUN, Field, Group, gist, groups_of_acts
 from foldline.core.text import one_line
 
-MOST_ACTS = 2000  # the latest, which bounds the time that a fold takes
 COMMANDS_SHARE = 1 / 3  # of the room that is left, for commands that are no batch
-SMALLEST_BATCH = 5  # different commands of one kind with no edit between them; fewer are someone trying things out
-SMALLEST_RUN = 3  # like calls; fewer are shorter when each is told by itself
-LONGEST_VALUE = 400  # characters of a field that are compared
 SHORTEST_COMMAND = 64  # characters; less does not reach from `git add` to `git commit`
 MOST_CHOICES = 3  # a field with no more values than this is a choice or a verdict, such as "approve" or "declined"
 KEY_SHARE = 0.9  # of the most values that any field has; a field with so many can identify the calls
+
+_AMOUNT_OR_NONCE = re.compile(r"amount|price|total|quantity|cents|idempot|nonce|request_?id|timestamp", re.I)
 
 
 class _Detail(NamedTuple):
@@ -59,7 +49,7 @@ _DETAILS = (
 )
 
 
-@dataclass
+@dataclass(eq=False)
 class Line:
     """One call, or a run of like calls."""
 
@@ -70,6 +60,8 @@ class Line:
 
 @dataclass
 class Record:
+    """Lines for all the acts, and which of those acts there is room for."""
+
     lines: list[Line] = field(default_factory=list)
     paid: dict[FoldedCall, int] = field(default_factory=dict)  # the calls on record, with the tokens of each entry
     tokens: int = 0
@@ -80,7 +72,7 @@ def record(draft: Draft, tokens: int) -> Record:
 
     Calls of tools and batches of commands come first. Other commands mostly build and test, and can be run again.
     """
-    vital, routine = draft.once(_groups)
+    vital, routine = draft.once(groups_of_acts)
     whole = Record()
     for groups, share in ((vital, 1), (routine, COMMANDS_SHARE)):
         room = (tokens - whole.tokens) * share
@@ -96,7 +88,7 @@ def record(draft: Draft, tokens: int) -> Record:
 
 def least_tokens(draft: Draft) -> int:
     """The tokens of the barest record of every call of a tool and every batch of commands."""
-    vital, _ = draft.once(_groups)
+    vital, _ = draft.once(groups_of_acts)
     return _newest_that_fit(draft, _lines(draft, vital, _DETAILS[-1]), sys.maxsize).tokens
 
 
@@ -113,22 +105,23 @@ def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> Record:
     for line in lines:
         line_of.update(dict.fromkeys(line.entries, line))
     fitting = Record(lines)
-    entered: set[tuple[int, str]] = set()
-    opened: set[int] = set()
+    entered: set[tuple[Line, str]] = set()
+    opened: set[Line] = set()
     for call in sorted(line_of, key=lambda call: -call.cited):
         line = line_of[call]
         entry = line.entries[call]
         if not line.is_run:
             cost = paid = draft.cost(_text(draft, line, [call]))
         else:
-            # An entry that is there already only gains a count.
-            cost = paid = draft.count(f" {entry};") if (id(line), entry) not in entered else int(bool(entry))
-            if id(line) not in opened:
+            cost = paid = draft.count(f" {entry};")
+            if (line, entry) in entered:
+                cost = paid = 1 if entry else 0  # it only gains a count
+            if line not in opened:
                 cost += draft.cost(texts.RUN.format(numbers="#000-000", count=len(line.entries)) + line.opening)
         if fitting.tokens + cost > tokens:
             break
-        opened.add(id(line))
-        entered.add((id(line), entry))
+        opened.add(line)
+        entered.add((line, entry))
         fitting.paid[call] = paid
         fitting.tokens += cost
     return fitting
@@ -145,108 +138,10 @@ def _text(draft: Draft, line: Line, calls: Sequence[FoldedCall]) -> str:
     return f"{head}{line.opening} {'; '.join(entries)}".rstrip(" :")
 
 
-# Finding like calls, and what differs among them
+# How a group of calls is told
 
 
-class _Group(NamedTuple):
-    calls: list[FoldedCall]
-    arguments: list[Field]  # none for too few calls to make a run
-    results: list[Field]
-
-
-def _groups(draft: Draft) -> tuple[list[_Group], list[_Group]]:
-    """The groups of like calls: those of tools and batches of commands, and those of other commands."""
-    acts = []
-    edits_before = {}
-    edits = 0
-    for call in draft.folded_calls:
-        if call.may_change and not is_edit(call.action):
-            acts.append(call)
-            edits_before[call] = edits
-        edits += changes_files(call.action)
-
-    vital = []
-    routine = []
-    for calls in _alike(acts[-MOST_ACTS:]):
-        if not calls[0].action.command:
-            vital.append(_group(draft, calls))
-            continue
-        if _is_a_batch(calls, edits_before):
-            batch = _group(draft, calls)
-            if batch.arguments[0].has_a_pattern:
-                vital.append(batch)
-                continue
-        # Commands that follow no pattern are hard to read in one line, so only identical ones share theirs.
-        identical = defaultdict[str, list[FoldedCall]](list)
-        for call in calls:
-            identical[call.action.command].append(call)
-        routine += [_group(draft, copies) for copies in identical.values()]
-    return vital, routine
-
-
-def _group(draft: Draft, calls: list[FoldedCall]) -> _Group:
-    if len(calls) < SMALLEST_RUN:
-        return _Group(calls, [], [])
-    arguments = compared({call: _arguments_of(call) for call in calls})
-    return _Group(calls, arguments, compared({call: _results_of(draft, call) for call in calls}))
-
-
-def _alike(acts: Sequence[FoldedCall]) -> list[list[FoldedCall]]:
-    """Calls are alike if they are of one tool, or start with the same words, and all failed or all worked."""
-    two_words = Counter(kind_of(call.action, words=2) for call in acts)
-    alike = defaultdict[tuple[str, bool], list[FoldedCall]](list)
-    for call in acts:
-        kind = kind_of(call.action, words=2)
-        if two_words[kind] < SMALLEST_RUN:  # the second word is no verb, as in `git push`, but an argument
-            kind = kind_of(call.action)
-        alike[kind, call.action.failed].append(call)
-    return list(alike.values())
-
-
-def _is_a_batch(commands: Sequence[FoldedCall], edits_before: Mapping[FoldedCall, int]) -> bool:
-    """Whether the commands work through a list, as a mailing does. Builds and tests have edits between them."""
-    between_two_edits = defaultdict[int, set[str]](set)
-    for call in commands:
-        if effect_of(call.action) == "acts":
-            between_two_edits[edits_before[call]].add(call.action.command)
-    return any(len(distinct) >= SMALLEST_BATCH for distinct in between_two_edits.values())
-
-
-def _arguments_of(call: FoldedCall) -> dict[str, str]:
-    if call.action.command:
-        return {"": one_line(without_cd(call.action.command), LONGEST_VALUE)}
-    return _flattened(call.action.arguments)
-
-
-def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
-    """The fields of a JSON result, or else its first line. A command's output is too long and various to compare."""
-    if call.action.command:
-        return {}
-    result = draft.output(call.action.result).strip()
-    fields = decoded(result)
-    if fields and fields != {"input": result}:
-        return _flattened(fields)
-    return {"": _gist(call, result, LONGEST_TEMPLATE)}
-
-
-def _flattened(fields: Mapping[str, object]) -> dict[str, str]:
-    """An object inside the fields, such as `payee: {name, iban}`, gives fields of its own."""
-    flat = {}
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            for inner_name, inner_value in islice(value.items(), MOST_FIELDS):
-                flat[f"{name}.{inner_name}"] = value_label(inner_value, LONGEST_VALUE)
-        else:
-            flat[name] = value_label(value, LONGEST_VALUE)
-        if len(flat) >= MOST_FIELDS:
-            break
-    return flat
-
-
-# Telling them
-
-
-def _lines(draft: Draft, groups: Sequence[_Group], detail: _Detail) -> list[Line]:
+def _lines(draft: Draft, groups: Sequence[Group], detail: _Detail) -> list[Line]:
     lines = []
     for group in groups:
         if len(group.calls) >= SMALLEST_RUN:
@@ -261,22 +156,16 @@ def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
     result = draft.output(action.result)
     if action.command:
         label = short_command(action.command, max(detail.length, SHORTEST_COMMAND))
-        outcome = _gist(call, result, detail.length) if detail.results else ""
+        outcome = gist(call, result, detail.length) if detail.results else ""
     else:
         label = call_label(action, 2 * detail.length)  # it has a name and several values
-        outcome = ", ".join(ids_in(result)) or _gist(call, result, detail.length)
+        outcome = ", ".join(ids_in(result)) or gist(call, result, detail.length)
     if action.failed:
         outcome = f"{texts.FAILED}: {outcome}".rstrip(": ")
     return f"{label} -> {outcome}" if outcome else label
 
 
-def _gist(call: FoldedCall, result: str, length: int) -> str:
-    """A failure's error, or else the first line."""
-    error = error_in(result) if call.action.failed else ""
-    return one_line(error or next(filter(str.strip, lines_of(result)), ""), length)
-
-
-def _run(draft: Draft, group: _Group, detail: _Detail) -> Line:
+def _run(draft: Draft, group: Group, detail: _Detail) -> Line:
     columns = _columns(group.arguments, detail.most_arguments, needs_key=True)
     if detail.results:
         columns += _columns(group.results, 1, needs_key=False)
@@ -307,10 +196,33 @@ def _columns(fields: Sequence[Field], most: int, *, needs_key: bool) -> list[Fie
     if needs_key and all(candidate.choices <= MOST_CHOICES for candidate in short):
         short += [candidate for candidate in varying if not candidate.is_short][:1]
     most_choices = max((candidate.choices for candidate in short), default=0)
-    return sorted(short, key=lambda candidate: candidate.choices < most_choices * KEY_SHARE)[:most]
+
+    def rank(candidate: Field) -> tuple[bool, bool]:
+        return _says_nothing_of_the_subject(candidate), candidate.choices < most_choices * KEY_SHARE
+
+    ranked = sorted(short, key=rank)
+    columns = ranked[:most]
+    # One field may not be enough, as where each customer is billed for each of several months.
+    for candidate in ranked[most:] if needs_key else ():
+        if not _says_nothing_of_the_subject(candidate) and _told_apart([*columns, candidate]) > _told_apart(columns):
+            columns.append(candidate)
+    return columns
 
 
-def _in_common(group: _Group) -> str:
+def _says_nothing_of_the_subject(candidate: Field) -> bool:
+    """An amount or a nonce may differ in every call, but it does not say who or what the call was for."""
+    return bool(_AMOUNT_OR_NONCE.search(candidate.name))
+
+
+def _told_apart(columns: Sequence[Field]) -> int:
+    """How many different entries these columns give."""
+    entries = set()
+    for call in columns[0].own:
+        entries.add(tuple(column.own[call] for column in columns))
+    return len(entries)
+
+
+def _in_common(group: Group) -> str:
     action = group.calls[0].action
     if action.command:
         label = f"$ {group.arguments[0].template}"

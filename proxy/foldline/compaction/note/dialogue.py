@@ -1,7 +1,8 @@
 """The section that quotes what the person said and what the assistant answered, word for word and in order.
 
-Where it does not all fit, room goes first to the task and to the answers that the next request may refer to; then to
-all that the person typed; then to the latest answers; and last to the best of older answers and of pastes.
+Room goes first to all that the person typed; then to the answers that the next request may refer to; then to the
+latest answers; and last to the best of older answers and of pastes. Where not even the typed messages fit, the task
+and those first answers get a share, and the person's best sentences get the rest.
 """
 
 from collections.abc import Iterable, Sequence
@@ -43,8 +44,10 @@ def body(draft: Draft, tokens: int) -> Body:
 
     # An answer is kept only with the request that it answers.
     quoted = _messages_in(chosen)
-    orphans = {answer for answer, request in talk.request_of.items() if request.index not in quoted}
-    for_differences = sum(map(draft.cost, _differences(draft, chosen, int(chosen.left * DIFFERENCES_SHARE)).values()))
+    orphans = {answer for answer, request in talk.exchanges.request_of.items() if request.index not in quoted}
+    # The figures of repeated messages are assured of a share, and then get whatever the answers leave.
+    assured = _differences(draft, chosen, int(chosen.left * DIFFERENCES_SHARE))
+    for_differences = sum(map(draft.cost, assured.values()))
     best = (snippet for snippet in talk.best_written if snippet.quote not in orphans)
     chosen.add(best, chosen.left - for_differences)
     return _written(talk, chosen, _differences(draft, chosen, chosen.left))
@@ -55,7 +58,7 @@ def task(draft: Draft, tokens: int) -> Body:
     talk = draft.once(Talk)
     chosen = Selection(draft.count, tokens)
     chosen.add(_edges_first(talk.opening), tokens, skipping=False)
-    answers = [answer for answer in talk.answers if talk.request_of.get(answer) in talk.opening]
+    answers = [answer for answer in talk.answers if talk.exchanges.request_of.get(answer) in talk.opening]
     chosen.add(_edges_first(answers[-1:]), ENDING_TOKENS, skipping=False)
     return _written(talk, chosen, {})
 
@@ -108,8 +111,8 @@ def _latest_answers(draft: Draft) -> list[Quote]:
 
 
 def _differences(draft: Draft, chosen: Selection, tokens: int) -> dict[Repeats, str]:
-    """For each repeated request that is quoted, a line with the figures of its earlier copies, the latest first in."""
-    groups = [group for group in draft.once(Talk).repeated_requests if group.latest in chosen.kept]
+    """For each repeated request that is quoted, a line with the figures of its earlier copies, or of the latest."""
+    groups = [group for group in draft.once(Talk).exchanges.repeated_requests if group.latest in chosen.kept]
     groups = [group for group in groups if group.differences]
     lines = {}
     for done, group in enumerate(sorted(groups, key=lambda group: len(group.quotes))):
@@ -130,8 +133,8 @@ def _written(talk: Talk, chosen: Selection, differences: dict[Repeats, str]) -> 
     for quote in talk.quotes:
         if quote not in chosen.kept:
             continue
-        lines += chosen.lines([quote])
         lines += [line for group, line in differences.items() if group.latest is quote]
+        lines += chosen.lines([quote])
     return Body("\n".join(lines), _messages_in(chosen))
 
 

@@ -21,7 +21,7 @@ TOO_LARGE = "Left out, as too large for the window. If you need it, say so, and 
 TASK_ENDED = "Left out, since it was for an earlier task."
 EARLIER_PLAN = "assistant, a plan for an earlier task"
 REPEATED = "{who}, {count} times since #{first}"
-DIFFERENCES = "(The earlier ones had other figures: {figures})"
+DIFFERENCES = "(Earlier copies of the next message had these figures instead: {figures})"
 UNLISTED = "[left out: {numbers}]"
 
 CHANGED = "Files changed:"

@@ -1,0 +1,158 @@
+"""The folded dialogue as quotations, and how they belong together: which answers which, and which repeats which."""
+
+from collections import Counter
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from foldline.agents.calls.purposes import ends_the_turn
+from foldline.compaction.note import repeats, texts
+from foldline.compaction.note.draft import Draft
+from foldline.compaction.note.pins import without_long_pins
+from foldline.compaction.note.quotes import Quote
+from foldline.compaction.note.ranking import SHORT_MESSAGE, byte_size
+from foldline.compaction.note.repeats import Repeats
+from foldline.core.text import is_question
+
+# Limits on reading, which bound the time that a fold takes however long the history is.
+READ_IN_ALL = 150_000  # characters of the person's messages, and as many of the assistant's
+ANSWER_EDGE = 7500  # characters at each end of one answer
+READ_WHOLE = 2500  # characters; a message of the person's up to this length is read whole ...
+MOST_READ_WHOLE = 500  # ... unless they sent so many messages
+
+BARE_REPLY = 20  # bytes of a message such as "Yes.", which means nothing without what it answers
+SHORT_REPLY = 60  # bytes of a message such as "The second one, please.", which may pick from a list
+
+# Messages that differ only in their figures are quoted once if they would take more than both of these.
+ROUTINE_SHARE = 1 / 4  # of the note
+LEAST_ROUTINE = 200  # tokens
+TOKEN_BYTES = 3  # in a token of text that has figures in it
+USUAL_ANSWER_SHARE = 0.8  # of such messages; an answer that so many got does not depend on their figures
+
+
+class Exchanges:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._speakers = _quotes(draft)
+        self.quotes = list(self._speakers)  # oldest first, with every copy of a repeated one
+
+        self.prompt_of: dict[Quote, Quote] = {}  # for a quote of the person's, the assistant's just before it
+        self.reply_to: dict[Quote, Quote] = {}  # for a quote of the person's, the assistant's just after it
+        self.request_of: dict[Quote, Quote] = {}  # for a quote of the assistant's, the person's latest before it
+        for before, quote in pairwise(self.quotes):
+            if self._by_person(quote) and not self._by_person(before):
+                self.prompt_of[quote] = before
+            elif self._by_person(before) and not self._by_person(quote):
+                self.reply_to[before] = quote
+                self.request_of[quote] = before
+            elif before in self.request_of:
+                self.request_of[quote] = self.request_of[before]
+
+        # What the assistant says on its way to a call is a remark. An answer ends its turn.
+        self.remarks: set[int] = set()  # by their messages' indices
+        for action in draft.actions:
+            if draft.messages[action.result].role == "tool" and not ends_the_turn(action.tool):
+                self.remarks.add(action.index)
+
+        said = [quote for quote in self.quotes if self._by_person(quote)]
+        told = [quote for quote in self.quotes if not self._by_person(quote)]
+        self.routine: set[Quote] = set()  # the person's messages that follow a pattern
+        self.repeated_requests = self._repeated_requests(said)
+        self.said = self._without_copies(said, self.repeated_requests)  # by the person
+        self.told = self._without_copies(told, self._repeated_answers(told))  # by the assistant
+
+    def is_idle(self, answer: Quote) -> bool:
+        """Whether it only answers a timer or the like. A long answer to "Go on." does carry the conversation on."""
+        request = self.request_of.get(answer)
+        if request is None or request not in self.routine:
+            return False
+        return byte_size(request.text) > BARE_REPLY or byte_size(answer.text) <= SHORT_MESSAGE
+
+    def _by_person(self, quote: Quote) -> bool:
+        return self._speakers[quote].is_person
+
+    def _repeated_requests(self, said: list[Quote]) -> list[Repeats]:
+        """Messages that differ in their figures are each quoted whole, for as long as that crowds nothing out."""
+        contexts = {quote: self._speakers[quote].who + self._closing_question(quote) for quote in said}
+        groups = repeats.alike(contexts)
+        for group in groups:
+            self.routine.update(group.quotes)
+        tokens = sum(byte_size(quote.label + quote.text) for quote in self.routine) / TOKEN_BYTES
+        crowds_out = tokens > max(self._draft.tokens * ROUTINE_SHARE, LEAST_ROUTINE)
+        return groups if crowds_out else repeats.identical(contexts)
+
+    def _closing_question(self, quote: Quote) -> str:
+        """The question just before a short reply. One "Yes." is no copy of another that answers a different one."""
+        prompt = self.prompt_of.get(quote)
+        if prompt and byte_size(quote.text) <= SHORT_REPLY and is_question(prompt.text):
+            return prompt.sentences[-1]
+        return ""
+
+    def _repeated_answers(self, told: list[Quote]) -> list[Repeats]:
+        """A short answer, such as "No.", is a copy only of those that answer the same request."""
+        first_copy: dict[Quote, Quote] = {}
+        for group in self.repeated_requests:
+            if not group.differences or self._has_a_usual_answer(group):
+                first_copy.update(dict.fromkeys(group.quotes, group.quotes[0]))
+        contexts = {}
+        for quote in told:
+            contexts[quote] = self._speakers[quote].who
+            if byte_size(quote.text) <= SHORT_MESSAGE:
+                request = self.request_of.get(quote, quote)
+                contexts[quote] += str(first_copy.get(request, request).index)
+        return repeats.identical(contexts)
+
+    def _has_a_usual_answer(self, group: Repeats) -> bool:
+        answers = Counter(self.reply_to[quote].text for quote in group.quotes if quote in self.reply_to)
+        return max(answers.values(), default=0) >= answers.total() * USUAL_ANSWER_SHARE
+
+    def _without_copies(self, quotes: list[Quote], groups: list[Repeats]) -> list[Quote]:
+        """The latest quote of each group stands for the others, and its label says so."""
+        copies: set[Quote] = set()
+        for group in groups:
+            latest, speaker = group.latest, self._speakers[group.latest]
+            first = self._draft.number(group.quotes[0].index)
+            who = texts.REPEATED.format(who=speaker.name, count=len(group.quotes), first=first)
+            latest.label = self._draft.label(latest.index, who, speaker.origin)
+            latest.copies = tuple(quote.index for quote in group.earlier)
+            copies.update(group.earlier)
+        return [quote for quote in quotes if quote not in copies]
+
+
+class _Speaker(NamedTuple):
+    is_person: bool
+    name: str  # as the label gives it, such as "user Ada"
+    origin: str  # the tool in whose result the words were found, if they were
+
+    @property
+    def who(self) -> str:
+        """With the origin, so that a copy inside a result never takes the place of what was really said."""
+        return f"{self.name}\n{self.origin}\n"
+
+
+def _quotes(draft: Draft) -> dict[Quote, _Speaker]:
+    """Each quote with who said it, oldest first."""
+    person_parts = sum(part.author == "person" for part in draft.spoken)
+    quotes = {}
+    by_speaker = groupby(draft.spoken, lambda part: (part.index, part.author, part.name, part.origin))
+    for (index, author, name, origin), parts in by_speaker:
+        text = "\n".join(part.text for part in parts).strip()
+        speaker = _Speaker(False, f"assistant {name}".strip(), origin)
+        edge = ANSWER_EDGE
+        if author == "person":
+            if index in draft.source.restated:
+                continue
+            if not origin:
+                attached = texts.ATTACHED if draft.messages[index].attachments else ""
+                text = without_long_pins(f"{attached} {text}".strip())
+            speaker = _Speaker(True, f"user {name}".strip(), origin)
+            edge = _edge_of_a_request(text, person_parts)
+        if text:
+            quotes[Quote(index, draft.label(index, speaker.name, origin), text, edge)] = speaker
+    return quotes
+
+
+def _edge_of_a_request(text: str, requests: int) -> int:
+    """The characters to read at each end of one of so many messages from the person."""
+    if len(text) <= READ_WHOLE and requests < MOST_READ_WHOLE:
+        return len(text)
+    return max(READ_IN_ALL // requests // 2, 2 * SHORT_MESSAGE)

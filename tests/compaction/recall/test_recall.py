@@ -65,6 +65,7 @@ def test_a_folded_fact_comes_back_when_asked_about(fact, question):
     [
         "ok, go on",
         "Can you continue?",
+        "What happened then?",
         "vale, sigue",
         "¿Puedes continuar?",
         "Kannst du bitte weitermachen?",
@@ -78,7 +79,9 @@ def test_a_folded_fact_comes_back_when_asked_about(fact, question):
     ],
 )
 def test_a_message_that_names_nothing_gets_nothing_however_often_it_was_said(message):
-    history = [m for n in range(3) for m in (*chat(4), user(message), assistant(f"The locker code is {n}."))]
+    history = [
+        m for n in range(3) for m in (*chat(4), user(message), assistant(f"As it happens, the locker code is {n}."))
+    ]
     assert recalled([*history, user(message)]) == ""
 
 

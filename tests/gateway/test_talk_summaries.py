@@ -164,3 +164,15 @@ def test_a_summary_that_the_note_holds_is_not_sent_a_second_time(start, standin)
     second = until(lambda: standin.side_calls[1:])[0]
     assert len(second.messages) > 1
     assert second.text.count("Orla keeps") == 1
+
+
+@pytest.mark.parametrize("local", [True, False])
+def test_a_story_keeps_its_summary_under_a_front_end_that_adds_lore_to_the_system_prompt(start, standin, local):
+    if local:
+        as_llama_cpp(standin)
+    standin.on_side_call, client = always(completion, RETOLD), start(DEFAULT)
+    for number, messages in enumerate(turns(NEAR)):
+        client.chat([system("You are the narrator. The bell is cursed."), *messages[1:]] if number == 5 else messages)
+    in_a_new_scene = [system("You are the narrator. The cellar floods at night."), *PAST[1:]]
+    until(lambda: "Orla keeps" in client.chat(in_a_new_scene, path="/foldline/preview").text)
+    assert not any("narrator" in call.text for call in standin.side_calls)

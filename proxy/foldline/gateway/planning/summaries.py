@@ -57,10 +57,10 @@ def background_summary(
 
     form = form_for(conversation, checkpoint.start)
     order = WriteSummary(len(conversation), stored.summary, checkpoint, form, timing=_timing(situation, form))
+    if form is TALK:
+        return _for_talk(situation, order)
     if _is_configured(request):
         return order
-    if form is TALK:
-        return order if situation.limits.local or _is_worth_it_for_talk(situation, checkpoint) else None
     if situation.limits.one_slot or cache_expired:  # an agent leaves a server with one slot no time between turns
         return None
     return order._replace(only_from_cache=True) if _is_cheap_from_the_cache(situation, checkpoint) else None
@@ -130,19 +130,29 @@ def _is_cheap_from_the_cache(situation: Situation, checkpoint: Checkpoint) -> bo
     return summary_pays(conversation, checkpoint, situation.rates, tokens, stored.summary.through, changed)
 
 
-def _is_worth_it_for_talk(situation: Situation, checkpoint: Checkpoint) -> bool:
-    """Compares the cached call with the turns since the last fold. Both are in multiples of one uncached token."""
+def _for_talk(situation: Situation, order: WriteSummary) -> WriteSummary | None:
+    """The order, in the best way that is affordable. Prices are in multiples of one uncached token."""
     conversation, rates = situation.request.conversation, situation.rates
-    size = checkpoint.size(conversation)
-    length = allowance(TALK, conversation, situation.budget)
-    unread = conversation.totals[-1] - conversation.totals[situation.stored.summary.through]
-    if unread < LEAST_CONDENSED * length:
-        return False
-    price = rates.read * size + rates.output * length
+    # The summary of a story is all that is left of its start, and must not be lost at the next change of system prompt.
+    lasting = order._replace(without_system_prompt=situation.stored.system_prompt_has_changed)
+    if situation.limits.local or _is_configured(situation.request):
+        return lasting
 
+    length = allowance(TALK, conversation, situation.budget)
+    unread = conversation.totals[-1] - conversation.totals[order.anchor.through]
+    if unread < LEAST_CONDENSED * length:
+        return None
+    for_input = MOST_ADDED_FOR_TALK * _spent_since_fold(situation, order.checkpoint) - rates.output * length
+    if lasting.without_system_prompt and rates.write * unread <= for_input:
+        return lasting
+    return order if rates.read * order.checkpoint.size(conversation) <= for_input else None
+
+
+def _spent_since_fold(situation: Situation, checkpoint: Checkpoint) -> float:
+    """Roughly what the turns have cost, their answers included."""
+    conversation, rates = situation.request.conversation, situation.rates
     since_fold = conversation.messages[checkpoint.folded_at :]
     answers = [message.tokens for message in since_fold if message.role == "assistant"]
     new_tokens = sum(message.tokens for message in since_fold)
-    mean_prompt = size - new_tokens / 2
-    spent = rates.read * mean_prompt * len(answers) + rates.write * new_tokens + rates.output * sum(answers)
-    return price <= MOST_ADDED_FOR_TALK * spent
+    mean_prompt = checkpoint.size(conversation) - new_tokens / 2
+    return rates.read * mean_prompt * len(answers) + rates.write * new_tokens + rates.output * sum(answers)

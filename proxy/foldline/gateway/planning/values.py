@@ -38,6 +38,7 @@ class StoredState:
     summary: Summary = BLANK.summary  # the newest, which may not be in a note yet
     summary_under_way: bool = False  # some request has the lease for the next fold's summary
     system_prompt_varies: bool = False  # a summary was passed over, since it had read another system prompt
+    system_prompt_has_changed: bool = False  # at some earlier turn, so that may happen to the next summary
     fold_requested: bool = False  # an operator has asked for a fold
     previous_turn_at: float | None = None  # by the wall clock; it is kept only under `threshold: auto`
     continued: bool = False  # the request extends one that was seen before
@@ -84,6 +85,7 @@ class WriteSummary(NamedTuple):
     form: SummaryForm
     needs_lease: bool = True
     only_from_cache: bool = False  # it is not worth the price of a call that misses the cache
+    without_system_prompt: bool = False  # it is written from a transcript, so that it serves under any system prompt
     timing: SummaryTiming = "at once"
 
 

@@ -88,7 +88,8 @@ class Summariser:
         """Its body. None if that does not fit, is unsafe, or is for another model."""
         if self.model != self.request.model or self.policy.summary_upstream:
             return None
-        if self.situation.stored.system_prompt_varies:  # a summary that had read this one would not serve the next
+        # A summary that had read this system prompt would not serve under the next.
+        if self.order.without_system_prompt or self.situation.stored.system_prompt_varies:
             return None
         return await asyncio.to_thread(self._cached_call)
 

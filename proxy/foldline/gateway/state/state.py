@@ -21,7 +21,7 @@ from foldline.gateway.state.earlier_releases import stored_by_earlier_release
 from foldline.gateway.state.keys import last_turn_key, system_digest
 from foldline.gateway.state.leases import Leases, lease_keys
 from foldline.gateway.state.rewrites import Rewrites
-from foldline.gateway.state.summaries import StoredSummaries, summary_keys
+from foldline.gateway.state.summaries import StoredSummaries, SystemPrompts, summary_keys
 from foldline.store.protocol import FORGOTTEN, Record
 
 
@@ -30,6 +30,7 @@ class State:
         self._store = store
         self._checkpoints = Checkpoints(store, retention)
         self.summaries = StoredSummaries(store, retention)
+        self._system_prompts = SystemPrompts()
         self.rewrites = Rewrites(store)
         self.leases = Leases(store, self.rewrites)
 
@@ -68,6 +69,7 @@ class State:
             checkpoint=found.checkpoint,
             key=found.key,
             summary=found.checkpoint.summary,
+            system_prompt_has_changed=self._system_prompts.has_changed(request),
             fold_requested=fold_requested,
             previous_turn_at=_time_in(last_turn),
             continued=search.seen_before or not found.checkpoint.blank,

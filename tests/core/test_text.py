@@ -25,6 +25,7 @@ def count_words(text):
 @pytest.mark.parametrize(
     "sentences",
     [
+        ["That night Dr. Vane met Mrs. Pell and Prof. Lin. ", "They spoke of HDr. ", "It rained."],
         [],
         ["It rained. ", "Did it stop? ", "No"],
         ["Ask J. Smith.\n\n", "12. Pack the tent."],

@@ -21,7 +21,9 @@ _SENTENCE_END = re.compile(
     r"""
     [.!?।؟\n。！？]
     (?: (?<=[\n。！？])                # These need no space after them.
-      | (?<!\b\w\.) (?<!\b\d\d\.) [ ]  # A stop after one letter or a small number ends an initial or numbers an item.
+      | (?<!\b\w\.) (?<!\b\d\d\.)      # A stop after one letter or a small number ends an initial or numbers an item,
+        (?<!\b(?:Mr|Ms|Dr|St|Sr|Lt|vs)\.) (?<!\b(?:Mrs|Sra|Mme|Sgt|Col|Rev)\.) (?<!\b(?:Prof|Capt)\.)
+        [ ]                            # and one after a title comes before a name.
     ) \s*
     """,
     re.VERBOSE,

@@ -27,7 +27,7 @@ from foldline.compaction.recall.terms import search_terms, word_count
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, Checkpoint
 from foldline.core.conversation import Conversation
-from foldline.core.text import escape_tags
+from foldline.core.text import escape_tags, split_sentences
 
 CLOSING = "[End of quotations. The user's message follows.]"
 
@@ -48,9 +48,10 @@ RETURNING_NAMES_SHARE = 0.5  # of the room; in German every noun looks like a na
 LEAST_RARITY = 0.25  # of the weight of a word that one passage holds; below it, the match is on everyday words
 RECENT_MESSAGES = 4  # a word that was said in these carries on the talk, and asks for nothing old
 RECENT_WORD_DISCOUNT = 0.85  # of such a word's weight
-UNKNOWN_WORD_SHARE = 0.25  # of the weight of a word that no passage holds, which may be only a synonym
+UNKNOWN_WORD_SHARE = 0.1  # of the weight of a word that no passage holds, which may be only a synonym
 FULL_COVER = 0.25  # of a message's weight; the rest is the wording of the question, which no answer holds
-BRIEF_TOKENS = 14  # a usual question
+BRIEF_SENTENCE = 20  # tokens of a message that is one sentence, as most requests are
+BRIEF_SENTENCES = 12  # tokens of a message of several, which is more often talk
 TOKENS_PER_WORD = 1.3  # as in English; a language that takes more tokens to say the same is no less brief
 BREVITY_EXPONENT = 2.5  # a message of twice that length keeps about a sixth of its strength
 STRENGTH_BY_MEANING = 0.25  # the least where there are vectors, since a match by meaning shares no words
@@ -139,9 +140,12 @@ class Question:
         if rarity < LEAST_RARITY:
             return 0
         cover = _cover(passages, matches, best_score)
+        return min(rarity, 1) * min(cover / FULL_COVER, 1) * self._brevity()
+
+    def _brevity(self) -> float:
         length = min(self.conversation.count(self.text), word_count(self.text) * TOKENS_PER_WORD)
-        brevity = math.pow(BRIEF_TOKENS / max(length, BRIEF_TOKENS), BREVITY_EXPONENT)
-        return min(rarity, 1) * min(cover / FULL_COVER, 1) * brevity
+        brief = BRIEF_SENTENCE if len(split_sentences(self.text)) == 1 else BRIEF_SENTENCES
+        return math.pow(brief / max(length, brief), BREVITY_EXPONENT)
 
     def _is_wanted(self, passage: Passage) -> bool:
         return absent(self.checkpoint, passage.message) and passage.text != self.text
@@ -174,7 +178,8 @@ class Question:
                 added = is_news and quotation.add(passage, keep_free=most - tokens)
             if added and is_news:
                 has_news = True
-        return quotation.text(CLOSING) if has_news else None
+        quotation.trim()
+        return quotation.text(CLOSING) if has_news and not quotation.is_empty else None
 
     def _with_picture(self, checkpoint: Checkpoint, best: Sequence[Passage]) -> Checkpoint:
         """The checkpoint that also shows the picture of one of these passages' messages again, if one fits."""

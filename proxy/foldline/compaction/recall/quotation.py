@@ -32,7 +32,9 @@ class Quotation:
 
     def __init__(self, conversation: Conversation, tokens: int) -> None:
         self._conversation = conversation
+        self._tokens = tokens
         self._tokens_left = tokens - conversation.count(OPENING)
+        self._additions: list[set[Passage]] = []  # each passage with its headings, in the order of adding
         self._passages: set[Passage] = set()
         # Both are kept by the index of a message. A warning is empty if the message is not outdated.
         self._labels: dict[int, str] = {}
@@ -66,10 +68,16 @@ class Quotation:
         if size > available:
             return False
         self._tokens_left -= size
+        self._additions.append(new)
         self._passages |= new
         self._labels |= labels
         self._warnings |= warnings
         return True
+
+    def trim(self) -> None:
+        """Takes back the latest additions until the text fits. Joined, passages may count a few tokens more."""
+        while self._additions and self._conversation.count(self.text("")) > self._tokens:
+            self._passages -= self._additions.pop()
 
     def text(self, closing: str) -> str:
         lines = [OPENING]

@@ -11,6 +11,7 @@ import pytest
 
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.gateway.gateway import Gateway
+from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.server import app
 from foldline.store import circuit_breaker
 from foldline.store.format import checkpoint_in, pack, summary_in
@@ -132,6 +133,29 @@ def test_a_request_waits_for_one_read_and_a_fold_for_one_write_more(start, monke
     monkeypatch.setattr(app, "open_store", spied)
     start().play([*LONG[-1:], *tool_loop(9)])
     assert (trips.count("read"), trips.count("write"), len(trips)) == (10, 1, 11)
+
+
+def test_a_short_history_is_read_only_by_a_replica_that_did_not_serve_its_previous_turn(start, monkeypatch):
+    async def counted(*arguments):
+        reads.append(len(arguments[1].conversation))
+        return await read(*arguments)
+
+    read, reads = ConversationStore.read, []
+    monkeypatch.setattr(ConversationStore, "read", counted)
+    first, second, history = start(), start(), [*chat(9, 20), user()]
+    for replica, length in ((first, 3), (first, 5), (first, 5), (second, 7), (first, 9), (first, 11)):
+        replica.chat(history[:length])
+    assert reads == [3, 7, 9]
+
+
+def test_a_forced_fold_of_a_short_history_holds(start, standin):
+    standin.window = standin.listed = 100_000
+    client, history = start(), [*chat(12), user()]
+    client.chat(history[:-2])
+    assert action(client.chat(history, {"x-compaction-force": "true"})) == "compacted"
+    for replica in (client, client, start()):
+        history += [assistant(), user()]
+        assert action(replica.chat(history)) == "reused"
 
 
 def test_a_checkpoint_expires(start):

@@ -4,6 +4,10 @@ from typing import NamedTuple
 
 UNLIMITED = 10**12
 
+# A history is too short to fold if it is under both of these. A note would take most of what the fold saved.
+SHORT_HISTORY = 2000  # tokens
+SHORT_HISTORY_SHARE = 1 / 4  # of what the system messages and the tools leave below the threshold
+
 
 class Limits(NamedTuple):
     """What an upstream enforces for one model, in its own tokens. None is unknown."""
@@ -37,3 +41,8 @@ class Budget(NamedTuple):
     threshold: int
     target: int
     guessed_reserve: int = 0  # room beyond the limit that is left for the answer although the client asked for none
+
+
+def is_too_short_to_fold(tokens: int, fixed: int, threshold: int) -> bool:
+    """For a prompt of `tokens`, of which the system messages and the tools take `fixed`."""
+    return tokens - fixed < min(SHORT_HISTORY, (threshold - fixed) * SHORT_HISTORY_SHARE)

@@ -4,10 +4,10 @@ A method raises `StoreError` while the store is down. What a `Recorder` has not 
 """
 
 import json
-import math
 import time
 
 from foldline.config.settings import Settings
+from foldline.core.budget import UNLIMITED, is_too_short_to_fold
 from foldline.core.errors import Refusal
 from foldline.reports.erasing import Eraser
 from foldline.reports.reading.dates import Selection
@@ -21,10 +21,6 @@ from foldline.reports.storing.prompts import hides_notes
 from foldline.reports.views import ConversationPage, ConversationReport, Order, TenantTools, Totals, TurnReport
 from foldline.store.protocol import FORGOTTEN, Record, Store, Table
 
-# A fold saves nothing unless the messages come to this many tokens, or to this share of a small threshold.
-# Below that, the note would take what the fold frees.
-LEAST_TO_FOLD = 1000
-LEAST_SHARE_TO_FOLD = 0.25
 REQUESTS_PER_NUMBER = 10  # that are read; a client may reuse a request id
 
 EVERYTHING = Selection()
@@ -150,7 +146,7 @@ def _fold_refusal(conversation: Listed, sums: Table) -> str | None:
         return "Its latest request was passed through, as one is when the provider holds the history."
     if sums.get("last:client_trims") == conversation.time or "history_rewritten" in latest.turn.degraded:
         return "Its client drops or changes its oldest messages, so a fold would not hold."
-    size = latest.turn.forwarded - latest.fixed
-    if size < min(LEAST_TO_FOLD, LEAST_SHARE_TO_FOLD * (latest.turn.threshold or math.inf)):
+    if is_too_short_to_fold(latest.turn.forwarded, latest.fixed, latest.turn.threshold or UNLIMITED):
+        size = latest.turn.forwarded - latest.fixed
         return f"Its messages come to {size:,} tokens, which is too few for a fold to save anything."
     return None

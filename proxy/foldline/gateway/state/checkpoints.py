@@ -103,6 +103,21 @@ class Checkpoints:
             follows_directly=follows_directly,
         )
 
+    def is_known_to_have_none(self, request: ClientRequest) -> bool:
+        """Whether this replica has served this request, or else the one before it, without a checkpoint.
+
+        If so, the request is marked as served in the same way.
+        """
+        hashes, previous_turn = request.conversation.hashes, request.conversation.previous_turn()
+        since_the_previous_mark = range(len(request.conversation), max(previous_turn - 2, 0), -1)
+        served, _ = self._last_served(request, since_the_previous_mark)
+        if served is None or served.key or served.carried_over:
+            return False
+        if served.history not in (hashes[-1], hashes[previous_turn]):
+            return False
+        self._mark_served(request, InForce(BLANK))
+        return True
+
     async def find(
         self,
         request: ClientRequest,

@@ -1,7 +1,8 @@
 """Loads all that is stored about a conversation before it is planned, and commits the plan's writes afterwards.
 
 1. A request waits for one read. One that changes its checkpoint also waits for the write that settles a race between
-   replicas. Every other write happens after the request has gone on.
+   replicas. Every other write happens after the request has gone on. A history that is too short to fold waits for
+   no read either, if this replica served its previous turn. An operator's request for a fold then waits until it grows.
 2. A summary that was written under a system prompt may quote it, so it serves only under that prompt. The same goes
    for a note that holds such a summary.
 """
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from foldline.core.budget import Budget
+from foldline.core.budget import Budget, is_too_short_to_fold
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.core.errors import StoreError
 from foldline.gateway.planning.values import StoredState, Writes
@@ -23,6 +24,8 @@ from foldline.gateway.state.leases import Leases, lease_keys
 from foldline.gateway.state.rewrites import Rewrites
 from foldline.gateway.state.summaries import StoredSummaries, SystemPrompts, summary_keys
 from foldline.store.protocol import FORGOTTEN, Record
+
+_SHORT_AND_UNFOLDED = StoredState(continued=True, only_appended=True, follows_directly=True)
 
 
 class State:
@@ -38,6 +41,15 @@ class State:
         self, request: ClientRequest, budget: Budget, may_need_summary: Callable[[Checkpoint], bool]
     ) -> StoredState:
         """Summaries take many keys to search for. So `may_need_summary` is asked first, with the likely checkpoint."""
+        conversation = request.conversation
+        is_short = is_too_short_to_fold(conversation.tokens, conversation.fixed, budget.threshold)
+        if is_short and not request.asks_for_fold and self._checkpoints.is_known_to_have_none(request):
+            return _SHORT_AND_UNFOLDED
+        return await self._read(request, budget, may_need_summary)
+
+    async def _read(
+        self, request: ClientRequest, budget: Budget, may_need_summary: Callable[[Checkpoint], bool]
+    ) -> StoredState:
         search = self._checkpoints.search(request, budget)
         with_summary = may_need_summary(search.expected)
         keys_of_summaries = partial(summary_keys, budget=budget, known=search.expected.summary)

@@ -26,7 +26,7 @@ from foldline.compaction.note.labels import (
 from foldline.compaction.note.like_calls import LONGEST_TEMPLATE, SMALLEST_RUN, Field, Group, gist, groups_of_acts
 from foldline.core.text import one_line
 
-COMMANDS_SHARE = 1 / 3  # of the room that is left, for commands that are no batch
+COMMANDS_SHARE = 1 / 4  # of the room that is left, for commands that are no batch
 SHORTEST_COMMAND = 64  # characters; less does not reach from `git add` to `git commit`
 MOST_CHOICES = 3  # a field with no more values than this is a choice or a verdict, such as "approve" or "declined"
 KEY_SHARE = 0.9  # of the most values that any field has; a field with so many can identify the calls
@@ -43,8 +43,8 @@ class _Detail(NamedTuple):
 
 
 _DETAILS = (
-    _Detail(share=0.5, numbers=True, most_arguments=4, results=True, length=80),
-    _Detail(share=0.9, numbers=True, most_arguments=3, results=False, length=48),
+    _Detail(share=0.25, numbers=True, most_arguments=4, results=True, length=80),
+    _Detail(share=0.6, numbers=True, most_arguments=3, results=False, length=48),
     _Detail(share=1, numbers=False, most_arguments=1, results=False, length=40),
 )
 

@@ -26,6 +26,7 @@ FOR_ONE_TASK = ("plan", "skill")  # the first words of such instructions' topics
 OTHER_TASKS = 4  # later requests about something else; fewer may be asides, after which the work goes on
 SHORTEST_TASK = 3  # telling words; a shorter request, such as "go on" or "next step", belongs to the task in hand
 TELLING_LETTERS = 4  # a shorter word is in every text, at least in English
+CHANCE_OVERLAP = 1 / 3  # of a request's telling words; so many are in any long text
 REQUEST_COMPARED = 1000  # characters at its start
 
 
@@ -85,7 +86,7 @@ def _instructions(draft: Draft, edge: int) -> list[Quote]:
 def outlived(draft: Draft) -> list[Part]:
     """The folded plans and skills whose task has ended, since the person has gone on to ask for several other things.
 
-    A request is about something else if half of its words or more are not in the plan. One that names the plan or the
+    A request is about something else if few of its words are in the plan. One that names the plan or the
     skill brings it back into force.
     """
     ended = []
@@ -99,7 +100,7 @@ def outlived(draft: Draft) -> list[Part]:
             if index <= part.index or words & names:
                 break
             telling = {word for word in words if len(word) >= TELLING_LETTERS or not word.isascii()}
-            if len(telling) >= SHORTEST_TASK and len(telling - subject) >= len(telling & subject):
+            if len(telling) >= SHORTEST_TASK and len(telling & subject) <= len(telling) * CHANCE_OVERLAP:
                 other_tasks += 1
             if other_tasks == OTHER_TASKS:
                 ended.append(part)

@@ -56,7 +56,7 @@ LEDGER = Section(
     "past_ledger",
     texts.LEDGER_HEADING,
     ledger.body,
-    share=0.6,
+    share=5 / 8,
     needs=ledger.needs,
     assured_share=1 / 3,
     grows=True,

@@ -257,6 +257,5 @@ def test_tools_that_are_shortened_do_not_break_the_chain(start, provider):
     for n in range(5):
         app.say(f"Question {n}.", tools=tools)
     assert all(len(json.dumps(prompt.body["tools"])) < len(json.dumps(tools)) for prompt in provider.prompts)
-    # What the provider holds of a first request is known only if that went unchanged.
-    assert [len(prompt.body["input"]) for prompt in provider.prompts] == [1, 4, 1, 1, 1]
+    assert [len(prompt.body["input"]) for prompt in provider.prompts] == [1] * 5
     assert provider.folds == 0

@@ -83,7 +83,7 @@ def test_only_a_known_agent_is_folded_when_it_pays_by_default(start, standin, tm
     )
     program.chmod(0o755)
     _, err = start(*flags, "--context-summary-model", "none", program, "talk", "150").communicate()
-    assert err.startswith(f"Foldline: {folds} fold")
+    assert f"\nFoldline: {folds} fold" in err
 
 
 @pytest.mark.parametrize(("name", "advised"), [("claude", False), ("other", True)])

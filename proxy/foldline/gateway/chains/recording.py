@@ -4,7 +4,7 @@
     has `store: false`, or is shadowed   nothing
     names a parent                       its own input and output
     holds references                     its output
-    is a conversation's first            its items' ids; its text only if the upstream cannot give that back
+    is a conversation's first            its items' ids; its text only if the upstream cannot give that back unchanged
     holds the model's earlier answers    nothing, unless its caller is known to send references
 
 The last two may come from a client that never names anything, so their records are provisional.
@@ -15,6 +15,7 @@ from dataclasses import replace
 
 from cachetools import TTLCache
 
+from foldline.config.settings import RequestLimits
 from foldline.dialects import sse, wire
 from foldline.dialects.responses import stored
 from foldline.gateway.chains.archive import Archive
@@ -45,7 +46,7 @@ class ExchangeRecorder:
         if not request.mode.rewrites:
             return
         if chain is None:
-            await self._save_in_case_it_is_named(request, exchange)
+            await self._save_in_case_it_is_named(request, sent, exchange)
         elif not chain.parent:
             self._referring_callers[request.caller.id] = True
             finished = [replace(exchange, input=None)] if exchange.output is not None else []
@@ -53,14 +54,22 @@ class ExchangeRecorder:
         elif chain.assembled:  # without its ancestors an exchange is of no use
             await self._archive.save(request, [*chain.unsaved, exchange])
 
-    async def _save_in_case_it_is_named(self, request: ClientRequest, exchange: Exchange) -> None:
-        is_first = request.conversation.latest("assistant") is None
+    async def _save_in_case_it_is_named(
+        self, request: ClientRequest, sent: Outgoing | None, exchange: Exchange
+    ) -> None:
+        is_first = _is_first(request)
         if not is_first and request.caller.id not in self._referring_callers:
             return
-        can_be_fetched = await self._upstreams.holds(request, exchange.held)
+        # The provider would give an edited input back with the edits, which would then pass for the client's words.
+        needs_its_input = is_first and sent is not None and sent.body is not request.incoming.body
+        can_be_fetched = not needs_its_input and await self._upstreams.holds(request, exchange.held)
         # Storing the input of a client that sends its whole history would store that history again on every turn.
         kept = exchange if is_first else replace(exchange, input=None)
         await self._archive.save_provisionally(request, kept, with_text=not can_be_fetched)
+
+
+def _is_first(request: ClientRequest) -> bool:
+    return request.conversation.latest("assistant") is None
 
 
 def _exchange(request: ClientRequest, sent: Outgoing | None, response: wire.Json) -> Exchange:
@@ -75,8 +84,11 @@ def _exchange(request: ClientRequest, sent: Outgoing | None, response: wire.Json
         return replace(exchange, held=chain.held if chain and chain.parent else None)
     if stored.is_unstored(response):
         return exchange
-    went_as_it_came = chain is None and sent.body is request.incoming.body
-    prompt = Prefix().extended(own_items) if went_as_it_came else sent.prompt
+    prompt = sent.prompt
+    if chain is None and sent.body is request.incoming.body:
+        prompt = Prefix().extended(own_items)
+    elif chain is None and _is_first(request):  # a later request would be parsed again on every turn, mostly in vain
+        prompt = Prefix().extended(stored.split(sent.body, RequestLimits()).items)
     return replace(exchange, held=Held(request.route.upstream.name, id, prompt).extended(exchange.output or ()))
 
 

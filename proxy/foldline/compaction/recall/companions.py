@@ -82,9 +82,12 @@ class Companions:
         """
         for number in reversed(subject.mentions[-MENTIONS_IN_VIEW:]):
             mention = self.passages[number]
-            if self.is_wanted(mention):
-                following = [self.passages[number + 1]] if number + 1 in self._numbers_in(mention.message) else []
-                return [mention, *following, *self._other_side(number, [subject])]
+            if not self.is_wanted(mention):
+                continue
+            if mention.speaker is None:  # the next lines of a tool's output are usually about something else
+                return [mention]
+            following = [self.passages[number + 1]] if number + 1 in self._numbers_in(mention.message) else []
+            return [mention, *following, *self._other_side(number, [subject])]
         return []
 
     def _other_side(self, number: int, subjects: Sequence[Subject]) -> list[Passage]:

@@ -34,6 +34,10 @@ CLOSING = "[End of quotations. The user's message follows.]"
 # What is searched for
 EDGE_LENGTH = 1000  # characters that are read at each end of a message; a request is not in the middle of a paste
 LONGEST_REQUEST = 200  # characters of a first or last paragraph that is taken for the request beside a paste
+# A word that this share of the passages hold, and at least so many, is not scored. It says next to nothing, and scoring
+# it would make every turn of a long chat slower than the one before.
+EVERYDAY_SHARE = 0.1
+FEWEST_EVERYDAY = 1000
 _CODE_BLOCK = re.compile(r"```.*?```", re.S)
 
 # How much is quoted
@@ -102,10 +106,7 @@ class Question:
         passages = index.passages
         everywhere = range(len(passages))
         matches = match_terms(index, self.terms, everywhere)
-        # The same words said before, such as "go on" in a language with no list of filler, are no match.
-        by_words = {
-            number: score for number, score in word_scores(matches).items() if passages[number].text != self.text
-        }
+        by_words = self._word_scores(passages, matches)
         strength = self._strength(passages, matches, by_words)
         if by_meaning:
             strength = max(strength, STRENGTH_BY_MEANING)
@@ -129,6 +130,12 @@ class Question:
         if strength < PICTURE_STRENGTH:
             return checkpoint
         return self._with_picture(checkpoint, best[:PICTURE_RANK])
+
+    def _word_scores(self, passages: Sequence[Passage], matches: Sequence[TermMatch]) -> Scores:
+        everyday = max(len(passages) * EVERYDAY_SHARE, FEWEST_EVERYDAY)
+        scores = word_scores([match for match in matches if len(match.holders) < everyday])
+        # The same words said before, such as "go on" in a language with no list of filler, are no match.
+        return {number: score for number, score in scores.items() if passages[number].text != self.text}
 
     def _strength(self, passages: Sequence[Passage], matches: Sequence[TermMatch], by_words: Scores) -> float:
         folded = [score for number, score in by_words.items() if absent(self.checkpoint, passages[number].message)]

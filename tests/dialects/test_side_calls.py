@@ -190,3 +190,8 @@ def test_a_marker_on_a_message_that_the_summary_reads_stays_where_it_is():
     history = [marked("A long manual."), assistant(), *talk(2), user()]
     request = read(chat, {"messages": history})
     assert json.loads(chat.side_call(request, entries(request)[:-1], "Sum up.", 100))["messages"][:-1] == history[:-1]
+
+
+def test_a_summary_is_labelled_with_whose_it_is_and_not_with_the_job_of_the_turn():
+    owner = {"user_id": "ann", "team": "support", "tags": ["prod"]}
+    assert side_call(responses, metadata=owner | {"job_id": "4417"})["metadata"] == owner

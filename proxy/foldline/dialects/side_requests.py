@@ -19,6 +19,8 @@ from foldline.dialects.dialect import Json, Request
 _OWNERSHIP_WORDS = frozenset({"user", "session", "tenant", "salt", "isolation", "trace", "metadata", "log"})
 # As in `prompt_cache_key`, and in llama.cpp's `cache_prompt` and `id_slot`.
 _CACHE_WORDS = frozenset({"cache", "slot"})
+# With the ownership words, the labels in `metadata` by which gateways and operators share out a bill.
+_PAYER_WORDS = frozenset({"account", "customer", "org", "organization", "project", "tags", "team"})
 
 _CONTENT_FIELDS = ("content", "output")  # a result in the Responses API has the second
 
@@ -26,6 +28,11 @@ _CONTENT_FIELDS = ("content", "output")  # a result in the Responses API has the
 def ownership_fields(fields: Mapping[str, Any]) -> Json:
     """The fields that say whose text this is. Every side call to the request's own upstream keeps them."""
     return _named_with(fields, _OWNERSHIP_WORDS)
+
+
+def ownership_labels(metadata: Mapping[str, Any]) -> Json:
+    """Those that say whose call it is. Any other may name the client's own job, for which a side call must not pass."""
+    return _named_with(metadata, _OWNERSHIP_WORDS | _PAYER_WORDS)
 
 
 def cache_fields(fields: Mapping[str, Any]) -> Json:

@@ -63,6 +63,8 @@ def _side_fields(request: Request, model: str, output_limit: int, *, same_upstre
     fields = {"model": model} | wire.picked(request.fields, _BILLING)
     if same_upstream:
         fields |= side_requests.ownership_fields(request.fields)
+    if "metadata" in fields:  # apps find a stored response by it, and act on a webhook by it
+        fields["metadata"] = side_requests.ownership_labels(wire.mapping(fields["metadata"]))
     if _is_shaped_for_chatgpt(request):
         fields["stream"] = True
     else:

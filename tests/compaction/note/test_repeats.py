@@ -44,9 +44,15 @@ def test_the_figures_of_like_messages_are_kept():
     assert words.count("boxes") == 1 and all(f"#{2 * n + 1} {n + 100}" in words for n in range(59))
 
 
+def test_the_figures_of_like_messages_come_before_any_answer():
+    orders = [m for n in range(100) for m in (user(f"Refund order {n + 1000}."), assistant(big(200, word(n))))]
+    words = section(written(orders, tokens=900), "dialogue")
+    assert all(f" {n + 1000}" in words for n in range(100))
+
+
 def test_like_messages_stay_whole_while_they_crowd_nothing_out():
-    said = [f"Refund order {n}." for n in range(10)]
-    words = section(written([m for text in said for m in (user(text), assistant())]), "dialogue")
+    said = [f"Refund order {n}." for n in range(40)]
+    words = section(written([m for text in said for m in (user(text), assistant(big(200)))], tokens=900), "dialogue")
     assert all(text in words for text in said)
 
 

@@ -44,7 +44,7 @@ class _Detail(NamedTuple):
 
 _DETAILS = (
     _Detail(share=0.25, numbers=True, most_arguments=4, results=True, length=80),
-    _Detail(share=0.6, numbers=True, most_arguments=3, results=False, length=48),
+    _Detail(share=0.9, numbers=True, most_arguments=3, results=False, length=48),
     _Detail(share=1, numbers=False, most_arguments=1, results=False, length=40),
 )
 

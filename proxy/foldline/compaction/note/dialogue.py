@@ -5,6 +5,7 @@ latest answers; and last to the best of older answers and of pastes. Where not e
 and those first answers get a share, and the person's best sentences get the rest.
 """
 
+import sys
 from collections.abc import Iterable, Sequence
 
 from foldline.compaction.note import texts
@@ -17,14 +18,16 @@ from foldline.compaction.note.talk import Talk
 # its least share of all the room.
 TASK_SHARE, LEAST_TASK_SHARE = 1 / 2, 1 / 8  # the first request says what the whole is for
 REFERRED_SHARE, LEAST_REFERRED_SHARE = 2 / 3, 1 / 3  # "do the second one" means nothing without that answer
+LEAST_FIGURES_SHARE = 1 / 3  # for the figures of like messages, which otherwise take all that they need
 
 # Shares of what is left once the typed messages are in, in this order.
 CHOICES_SHARE = 1 / 3  # for the lists from which the person chose
 PASTE_EDGES_SHARE = 1 / 10  # people type their request just before or after what they paste
 LATEST_ANSWERS_SHARE = 1 / 2
-DIFFERENCES_SHARE = 1 / 3  # for the figures in which repeated messages differ
 
 LATEST_ANSWERS = 2  # the next request is most often about one of these
+MOST_FIGURES = 2000  # the latest copies of one message whose figures are listed, which bounds the time of a fold
+FIGURES_MARGIN = 5  # tokens by which such a list is overestimated while it is being filled
 ENDING_TOKENS = 100  # of the answer to the task; they show whether it was finished
 LONGEST_OFFER = 400  # tokens that are needed of an answer which awaits the person's choice
 LEAST_OF_THE_TASK = 300  # tokens that are needed of a first request which is too long to count as typed
@@ -32,6 +35,11 @@ LEAST_OF_THE_TASK = 300  # tokens that are needed of a first request which is to
 
 def body(draft: Draft, tokens: int) -> Body:
     talk = draft.once(Talk)
+    # The figures in which like messages differ are the person's words too.
+    room = max(tokens - talk.typed_tokens, int(tokens * LEAST_FIGURES_SHARE))
+    figures = _figures(draft, _typed_alike(talk), room)
+    tokens -= sum(map(draft.cost, figures.values()))
+
     chosen = Selection(draft.count, tokens)
     if talk.typed_tokens <= tokens:
         _all_that_was_typed(draft, chosen)
@@ -45,12 +53,11 @@ def body(draft: Draft, tokens: int) -> Body:
     # An answer is kept only with the request that it answers.
     quoted = _messages_in(chosen)
     orphans = {answer for answer, request in talk.exchanges.request_of.items() if request.index not in quoted}
-    # The figures of repeated messages are assured of a share, and then get whatever the answers leave.
-    assured = _differences(draft, chosen, int(chosen.left * DIFFERENCES_SHARE))
-    for_differences = sum(map(draft.cost, assured.values()))
-    best = (snippet for snippet in talk.best_written if snippet.quote not in orphans)
-    chosen.add(best, chosen.left - for_differences)
-    return _written(talk, chosen, _differences(draft, chosen, chosen.left))
+    chosen.add((snippet for snippet in talk.best_written if snippet.quote not in orphans), chosen.left)
+
+    # The times of a timer's messages matter least of all.
+    timers = [group for group in talk.exchanges.repeated_requests if group.is_a_timers and group.latest in chosen.kept]
+    return _written(talk, chosen, figures | _figures(draft, timers, chosen.left))
 
 
 def task(draft: Draft, tokens: int) -> Body:
@@ -66,7 +73,9 @@ def task(draft: Draft, tokens: int) -> Body:
 def needs(draft: Draft) -> int:
     """The tokens for all that the person typed, the two ends of a long task, an open offer and the latest choice."""
     talk = draft.once(Talk)
-    return talk.typed_tokens + _long_task_tokens(talk) + _offer_tokens(draft) + _choice_tokens(draft)
+    figures = _figures(draft, _typed_alike(talk), sys.maxsize)
+    words = talk.typed_tokens + sum(draft.cost(line) + FIGURES_MARGIN for line in figures.values())
+    return words + _long_task_tokens(talk) + _offer_tokens(draft) + _choice_tokens(draft)
 
 
 def _offer_tokens(draft: Draft) -> int:
@@ -110,15 +119,22 @@ def _latest_answers(draft: Draft) -> list[Quote]:
     return answers[-max(LATEST_ANSWERS, too_new) :]
 
 
-def _differences(draft: Draft, chosen: Selection, tokens: int) -> dict[Repeats, str]:
-    """For each repeated request that is quoted, a line with the figures of its earlier copies, or of the latest."""
-    groups = [group for group in draft.once(Talk).exchanges.repeated_requests if group.latest in chosen.kept]
-    groups = [group for group in groups if group.differences]
+def _typed_alike(talk: Talk) -> list[Repeats]:
+    return [group for group in talk.exchanges.repeated_requests if group.differences and not group.is_a_timers]
+
+
+def _figures(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repeats, str]:
+    """For each group, a line with the figures of its earlier copies, or of the latest of those."""
     lines = {}
     for done, group in enumerate(sorted(groups, key=lambda group: len(group.quotes))):
-        entries = (f"#{draft.number(quote.index)} {group.differences[quote]};" for quote in reversed(group.earlier))
-        room = tokens // (len(groups) - done) - draft.cost(texts.DIFFERENCES)
-        fitting = list(draft.fitting(entries, room))
+        room = tokens // (len(groups) - done) - draft.cost(texts.DIFFERENCES.format(figures=texts.SKIPPED))
+        fitting = []
+        for quote in reversed(group.earlier[-MOST_FIGURES:]):
+            entry = f"#{draft.number(quote.index)} {group.differences[quote]};"
+            room -= draft.count(f" {entry}")
+            if room < 0:
+                break
+            fitting.append(entry)
         if not fitting:
             continue
         if len(fitting) < len(group.earlier):
@@ -128,12 +144,12 @@ def _differences(draft: Draft, chosen: Selection, tokens: int) -> dict[Repeats, 
     return lines
 
 
-def _written(talk: Talk, chosen: Selection, differences: dict[Repeats, str]) -> Body:
+def _written(talk: Talk, chosen: Selection, figures: dict[Repeats, str]) -> Body:
     lines = []
     for quote in talk.quotes:
         if quote not in chosen.kept:
             continue
-        lines += [line for group, line in differences.items() if group.latest is quote]
+        lines += [line for group, line in figures.items() if group.latest is quote]
         lines += chosen.lines([quote])
     return Body("\n".join(lines), _messages_in(chosen))
 

@@ -22,10 +22,10 @@ MOST_READ_WHOLE = 500  # ... unless they sent so many messages
 BARE_REPLY = 20  # bytes of a message such as "Yes.", which means nothing without what it answers
 SHORT_REPLY = 60  # bytes of a message such as "The second one, please.", which may pick from a list
 
-# Messages that differ only in their figures are quoted once if they would take more than both of these.
-ROUTINE_SHARE = 1 / 4  # of the note
-LEAST_ROUTINE = 200  # tokens
-TOKEN_BYTES = 3  # in a token of text that has figures in it
+# Messages that differ only in their figures are quoted once if, word for word, they would take more than this.
+TIMERS_SHARE = 1 / 8  # of the note, for those that differ in a time
+ALIKE_SHARE = 2 / 3  # of the note, for others, which a person probably typed one by one
+ALWAYS_ALLOWED = 400  # tokens, however small the note is
 USUAL_ANSWER_SHARE = 0.8  # of such messages; an answer that so many got does not depend on their figures
 
 
@@ -76,9 +76,17 @@ class Exchanges:
         groups = repeats.alike(contexts)
         for group in groups:
             self.routine.update(group.quotes)
-        tokens = sum(byte_size(quote.label + quote.text) for quote in self.routine) / TOKEN_BYTES
-        crowds_out = tokens > max(self._draft.tokens * ROUTINE_SHARE, LEAST_ROUTINE)
-        return groups if crowds_out else repeats.identical(contexts)
+        timers = [group for group in groups if group.is_a_timers]
+        others = [group for group in groups if not group.is_a_timers]
+        collapsed = []
+        for kind, share in ((timers, TIMERS_SHARE), (others, ALIKE_SHARE)):
+            tokens = sum(len(group.quotes) * self._draft.cost(group.latest.label + group.latest.text) for group in kind)
+            if tokens > max(self._draft.tokens * share, ALWAYS_ALLOWED):
+                collapsed += kind
+        for group in collapsed:
+            for quote in group.quotes:
+                del contexts[quote]
+        return collapsed + repeats.identical(contexts)
 
     def _closing_question(self, quote: Quote) -> str:
         """The question just before a short reply. One "Yes." is no copy of another that answers a different one."""

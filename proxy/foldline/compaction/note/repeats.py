@@ -19,6 +19,7 @@ SHORTEST_BOILERPLATE = 30  # characters; a shorter sentence, such as "Thanks.", 
 
 # A word with a digit in it, with whatever makes it one time, date, amount or id.
 _FIGURE = re.compile(r"-?\b\w*\d\w*(?:[-:.,/]\w*\d\w*)*", re.ASCII)
+_TIME_OR_DATE = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d")
 
 
 @dataclass(eq=False)
@@ -32,6 +33,11 @@ class Repeats:
     @property
     def earlier(self) -> list[Quote]:
         return self.quotes[:-1]
+
+    @cached_property
+    def is_a_timers(self) -> bool:
+        """Whether a time or a date is among what differs. Other figures, such as an order's number, are the point."""
+        return any(_TIME_OR_DATE.search(figures) for figures in self.differences.values())
 
     @cached_property
     def differences(self) -> dict[Quote, str]:

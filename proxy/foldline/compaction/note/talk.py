@@ -195,7 +195,8 @@ class Talk:
         places = _questions_in(prompt) + _items_named(prompt, quote.text)
         if places:
             return Snippet(prompt, tuple(sorted(set(places))))
-        if size <= BARE_REPLY and not quote.copies and byte_size(prompt.sentences[-1]) <= SHORT_MESSAGE:
+        is_bare = size <= BARE_REPLY and quote not in self.exchanges.routine
+        if is_bare and byte_size(prompt.sentences[-1]) <= SHORT_MESSAGE:
             return Snippet(prompt, (len(prompt.sentences) - 1,))
         return None
 

@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
     message: Message | None
     before: str = ""  # user text to put ahead of the message's own
-    text: str | None = None  # replaces the content of a result
+    text: str | None = None  # replaces the message's content
     moved: bool = False  # what precedes it has changed since the model wrote it
     pictures: Message | None = None  # a folded message whose pictures are shown again, ahead of this one
     kept: bool = False  # it stays although the steps around it are folded
@@ -88,15 +88,18 @@ class Checkpoint:
         if self is BLANK:
             return conversation.tokens
         count, messages = conversation.count, conversation.messages
-        return (
-            conversation.tokens
-            - conversation.totals[self.start]
-            + sum(messages[i].tokens for i in self.kept)
-            + sum(_picture_tokens(conversation, i) for i in self.pictures.values())
-            + sum(count(text) + FRAMING for text in (self.note, *self.inserted.values()) if text)
-            + sum(self.tokens_of(conversation, i) - messages[i].tokens for i in self.replaced)
-            + (count(self._opening_text(conversation)) if self.opening not in self.kept else 0)
-        )
+        tokens = conversation.tokens - conversation.totals[self.start]
+        for index in self.kept:
+            tokens += messages[index].tokens
+        for index in self.replaced:
+            tokens += self.tokens_of(conversation, index) - messages[index].tokens
+        for index in self.pictures.values():
+            tokens += _picture_tokens(conversation, index)
+        for text in filter(None, (self.note, *self.inserted.values())):
+            tokens += count(text) + FRAMING
+        if self.opening_characters and self.opening not in self.kept:
+            tokens += count(self._opening_text(conversation))
+        return tokens
 
     def tokens_of(self, conversation: Conversation, index: int) -> int:
         """What one of the recent messages adds to `size`."""
@@ -109,28 +112,34 @@ class Checkpoint:
     def entries(self, conversation: Conversation) -> Iterator[Entry]:
         """What is forwarded after the leading system messages. The note joins a user turn that follows it."""
         opening = self._opening_text(conversation)
-        note = f"{opening}\n\n{self.note}" if opening else self.note
+        note = _joined(opening, self.note)  # until it has been placed
         for index in (*self.kept, *range(self.start, len(conversation))):
             message = conversation.messages[index]
-            before = self.inserted.get(index, "")
-            if message.carried:
-                before = f"{before}\n\n{message.carried}" if before else message.carried
-            text = self.replaced.get(index)
-            if opening and index == self.opening:
-                text = message.text[len(opening) :].lstrip()
-            own_opening = ""
+            entry = self._entry(conversation, index)
             if note and index >= self.opening and not message.permanent:
                 if message.role == "user":
-                    before = f"{note}\n\n{before}" if before else note
-                    own_opening = opening
+                    entry = entry._replace(before=_joined(note, entry.before), opening=opening)
                 else:
                     yield Entry(None, note, opening=opening)
                 note = ""
-            pictures = conversation.messages[self.pictures[index]] if index in self.pictures else None
-            moved, kept = index < self.folded_at, index < self.start
-            yield Entry(message, before, text, moved, pictures, kept, self.binds_thinking, own_opening)
+            yield entry
         if note:
             yield Entry(None, note, opening=opening)
+
+    def _entry(self, conversation: Conversation, index: int) -> Entry:
+        message = conversation.messages[index]
+        text = self.replaced.get(index)
+        if self.opening_characters and index == self.opening:
+            text = message.text[self.opening_characters :].lstrip()  # its start is sent ahead of the note
+        return Entry(
+            message,
+            before=_joined(self.inserted.get(index, ""), message.carried),
+            text=text,
+            moved=index < self.folded_at,
+            pictures=conversation.messages[self.pictures[index]] if index in self.pictures else None,
+            kept=index < self.start,
+            bound=self.binds_thinking,
+        )
 
     def _opening_text(self, conversation: Conversation) -> str:
         return conversation.messages[self.opening].text[: self.opening_characters] if self.opening_characters else ""
@@ -151,6 +160,10 @@ class Portable:
     summarised: str  # the hash of that history's first `checkpoint.fixed_length` messages
     arguments: tuple[str, ...] = ()  # the digest of each call's arguments
     quoted_words: tuple[str, ...] = ()  # the words that its note shares with the messages after the folded ones
+
+
+def _joined(first: str, second: str) -> str:
+    return f"{first}\n\n{second}" if first and second else first or second
 
 
 def _picture_tokens(conversation: Conversation, index: int) -> int:

@@ -1,6 +1,7 @@
 """The instructions with which a client opens its history stay ahead of the note, where a cache can keep them."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -32,12 +33,14 @@ def test_every_folded_prompt_starts_with_the_opening_and_holds_it_once(dialect, 
 
 @every_api
 @pytest.mark.parametrize("answer", [[], [assistant("Got it. Thanks for the context!")]], ids=["alone", "acknowledged"])
-def test_messages_of_their_own_stay_as_the_client_sent_them(dialect, answer):
+def test_messages_of_their_own_stay_and_roles_alternate(dialect, answer):
     rules = f"# AGENTS.md instructions for /repo\n\n<INSTRUCTIONS>\n{big(500, 'rule')}\n</INSTRUCTIONS>"
     history = [user(rules), *answer, user("Tidy the archive."), *NEXT_TASK, *tool_loop(30)]
     before, after = prompts([history[: 2 + len(answer)], history], dialect=dialect, agent="codex")
-    assert after.text.startswith(before.text.removesuffix("Tidy the archive.") + "<past_turns>")
-    assert after.text.count("rule 7 ") == 1
+    assert after.text.startswith(before.text.partition(rules)[0] + rules)
+    assert after.note and after.text.count("rule 7 ") == 1
+    roles = [item.get("role") for item in after.body[dialect.HISTORY]]
+    assert ("user", "user") not in pairwise(roles)
 
 
 def test_a_mode_and_rules_that_were_replaced_are_no_part_of_it():

@@ -216,3 +216,14 @@ def test_after_a_bug_the_original_is_forwarded_and_it_shows(start, standin, monk
     assert (action(response), response.headers["x-compaction-degraded"]) == ("bypassed", "error")
     assert "compaction failed" in caplog.text
     assert 'reason="error",tenant="default"} 1.0' in client.get("/metrics").text
+
+
+def test_the_clients_opening_stays_ahead_of_the_note_on_another_replica(start, standin):
+    rules = f"<system-reminder>\nContents of /repo/CLAUDE.md:\n\n{big(200, 'rule')}\n</system-reminder>"
+    first = user([{"type": "text", "text": rules}, {"type": "text", "text": "Tidy it."}])
+    history = [system(), first, *tool_loop(30)]
+    start().chat(history)
+    start().chat([*history, *tool_loop(1, 9)])
+    folded, later = (seen.messages for seen in standin.turns)
+    assert folded[1]["content"].startswith(f"{rules}\n\n<past_turns>") and folded[1]["content"].endswith("Tidy it.")
+    assert later[: len(folded)] == folded

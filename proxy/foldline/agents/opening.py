@@ -55,12 +55,12 @@ def _first_blocks(speakers: Speakers) -> Iterator[tuple[Opening, list[Piece]]]:
             end = next_start - len("\n")
             yield Opening(index, end), split(message.text[start:end], (), wrappers)
 
-        # The note is a user turn, so it may come next only where the client's own next turn is one.
+        # The note is user text, and roles must alternate. So it follows a made-up answer, or else joins this message.
         if following.role == "user":
-            whole = index + 1
+            end_of_message = Opening(index, len(message.text))
         elif following.role == "assistant" and not speakers.wrote(index + 1, "assistant"):
-            whole = index + 2
+            end_of_message = Opening(index + 2)
         else:
             return
         last_block = message.text[max(message.breaks, default=0) :]
-        yield Opening(whole), split(last_block, (), wrappers)
+        yield end_of_message, split(last_block, (), wrappers)

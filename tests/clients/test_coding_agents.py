@@ -142,6 +142,22 @@ def test_foldline_folds_and_aider_does_not(provider, tmp_path, name):
     assert_only_foldline_folded(done, provider, model, 40_000)
 
 
+@pytest.mark.parametrize(
+    ("set_up", "shell", "tool"),
+    [
+        pytest.param(agents.claude, bash, "Workflow", id="claude"),
+        pytest.param(agents.opencode, described_bash, "todowrite", id="opencode"),
+    ],
+)
+def test_a_shortened_tool_comes_back_by_a_look_up(provider, tmp_path, set_up, shell, tool):
+    provider.script = model = Model(shell, [f"echo 'foldline recall: {tool}'"])
+    set_up(tmp_path, provider.url).run(["--context-fold-tools", "always", "--context-window", "400k"], TASK)
+    before, after = (len(json.dumps(turn["tools"])) for turn in model.turns)
+    assert after > before
+    assert f"ready to call: {tool}]" in json.dumps(history(model.turns[-1]))
+    assert not provider.refusals
+
+
 def test_by_default_a_fold_comes_when_it_pays(provider, tmp_path):
     agent = agents.claude(tmp_path, provider.url)
     provider.script = model = Model(bash, write_pages(agent, 30, 3000))

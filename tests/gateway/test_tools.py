@@ -9,7 +9,7 @@ from tests.dialects.formats import FORMATS
 from tests.dialects.provider import providing
 from tests.dialects.replies import Reply
 from tests.histories import assistant, big, calls, chat, result, system, tool_loop, turns, user
-from tests.tool_catalogue import catalogue, forms_in, tool
+from tests.tool_catalogue import THINGS, catalogue, forms_in, tool
 
 every_api = pytest.mark.parametrize("api", list(FORMATS))
 WINDOW = 8192
@@ -129,6 +129,17 @@ def test_a_listed_tool_comes_back_whole_and_stays(app, api, history):
     later = post([*history, assistant(), user("Good.")])
     assert later["tools"] == back["tools"]
     assert extends(api, back, later)
+
+
+def test_the_first_real_request_after_a_greeting_chooses_anew(app):
+    post, greeted = app(), [system(), user("Hi!"), assistant("Hello.")]
+    translating = {f"translate_{thing}" for thing in THINGS}
+    assert len(translating - forms_in(post(greeted[:2])).keys()) > 5
+    asked = [*greeted, user("I have much to translate.")]
+    sent = post(asked)
+    assert translating <= forms_in(sent).keys()
+    assert post(asked) == sent
+    assert post([*asked, assistant(), user("Thanks.")])["tools"] == sent["tools"]
 
 
 def test_a_name_inside_a_result_brings_nothing_back(app):

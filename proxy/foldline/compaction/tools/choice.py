@@ -45,6 +45,7 @@ KEPT_FOR_TERSE = 1 / 2  # of the allowance, which rule 3 leaves for rule 4
 BEST_MATCHES = 5  # tools that may be whole because they match the request
 BEST_MATCHES_SHARE = 1 / 8  # of the allowance, or of all the definitions if those are smaller
 REQUESTS_MATCHED = 3  # the person's latest messages; the last one may only say "go on"
+TASK_OVER_GREETING = 1.5  # a message that matches this many times better than all before it is the first real request
 UNMATCHED_SCORE = 1.0  # that every tool starts with, so that of two which match nothing, the smaller is declared
 
 
@@ -63,6 +64,17 @@ def are_crowding(conversation: Conversation, limit: int) -> bool:
     """Whether the whole definitions take too much of a budget of `limit` tokens."""
     most = min(limit * CROWDING_SHARE, (limit - conversation.system) * CROWDING_SHARE_OF_REST)
     return conversation.with_tool_forms(ALL_WHOLE).tools > most
+
+
+def states_the_task(context: ToolContext) -> bool:
+    """Whether the person has only now said what they want, after a greeting that told nothing about the tools."""
+    if not context.new_request:
+        return False
+    requests = _latest_requests(context, REQUESTS_MATCHED + 1)
+    if not 1 < len(requests) <= REQUESTS_MATCHED:
+        return False  # it is the first message, or the conversation is past its opening
+    newest, *earlier = [max(context.index.scores(request).values()) for request in requests]
+    return newest > TASK_OVER_GREETING * max(earlier)
 
 
 def choose(context: ToolContext, previous: ToolForms, limit: int) -> ToolForms:
@@ -123,7 +135,7 @@ def _wishes(context: ToolContext, previous: ToolForms) -> _Wishes:
     asked_for = needs.asked_for(context, previous)
     declared = known(*asked_for, *needs.called_tools(conversation), *context.demanded, *_lookup_tool(context))
 
-    requests = _latest_requests(context)
+    requests = _latest_requests(context, REQUESTS_MATCHED)
     scores = dict.fromkeys(by_name, 0.0)
     for age, request in enumerate(requests):
         for name, score in context.index.scores(request).items():
@@ -138,10 +150,10 @@ def _wishes(context: ToolContext, previous: ToolForms) -> _Wishes:
     )
 
 
-def _latest_requests(context: ToolContext) -> list[str]:
+def _latest_requests(context: ToolContext, most: int) -> list[str]:
     """Newest first."""
     indices = context.speakers.requests_before(len(context.conversation))
-    return [context.said_by_the_person(index) for index in islice(indices, REQUESTS_MATCHED)]
+    return [context.said_by_the_person(index) for index in islice(indices, most)]
 
 
 def _by_worth(definitions: Iterable[Definition], scores: list[float]) -> list[str]:

@@ -81,6 +81,8 @@ class ToolIndex:
 
     def is_described_by(self, name: str, text: str) -> bool:
         """Whether the text has the words that set this tool's name apart, as if its writer had meant the tool."""
+        if _ORDINARY_WORD.fullmatch(name):
+            return False  # "I think so" does not mean the tool `think`
         name_terms = self._name_terms[name]
         shared = self._weight(name_terms & terms_of(text))
         return shared > 0 and shared >= DESCRIBED_SHARE * self._weight(name_terms)

@@ -2,7 +2,8 @@
 
 1. Under `fold_tools: crowded`, they are first shortened at a fold, if they crowd the budget. Under `always`, at once.
 2. Each later fold may choose anew. So may a request whose client has changed its tools, since that loses the cache.
-3. Between folds, a tool changes only when it is needed.
+3. So may the first real request after a greeting, by which the tools were chosen blindly.
+4. Otherwise, a tool changes only when it is needed.
 
 Shortened tools leave more room, so a situation's sizes and budget are always for the forms of its checkpoint.
 """
@@ -32,8 +33,11 @@ def between_folds(situation: Situation, checkpoint: Checkpoint, method: LookupMe
         return replace(checkpoint, tools=ALL_WHOLE)
 
     context = _context(request, method)
-    if forms.chosen_from != request.conversation.definitions.digest:
-        return replace(checkpoint, tools=_chosen(situation, context, forms))
+    has_other_tools = forms.chosen_from != request.conversation.definitions.digest
+    if has_other_tools or (forms.listed and choice.states_the_task(context)):
+        chosen = _chosen(situation, context, forms)
+        if chosen != forms:
+            return replace(checkpoint, tools=chosen)
     needed = needs.needed_tools(context, forms)
     if not needed:
         return checkpoint

@@ -9,7 +9,7 @@ from tests.dialects.formats import FORMATS
 from tests.dialects.provider import providing
 from tests.dialects.replies import Reply
 from tests.histories import assistant, big, calls, chat, result, system, tool_loop, turns, user
-from tests.tool_catalogue import THINGS, catalogue, forms_in, tool
+from tests.tool_catalogue import VERBS, catalogue, forms_in, tool
 
 every_api = pytest.mark.parametrize("api", list(FORMATS))
 WINDOW = 8192
@@ -133,11 +133,11 @@ def test_a_listed_tool_comes_back_whole_and_stays(app, api, history):
 
 def test_the_first_real_request_after_a_greeting_chooses_anew(app):
     post, greeted = app(), [system(), user("Hi!"), assistant("Hello.")]
-    translating = {f"translate_{thing}" for thing in THINGS}
-    assert len(translating - forms_in(post(greeted[:2])).keys()) > 5
-    asked = [*greeted, user("I have much to translate.")]
+    about_lessons = {f"{verb}_lesson" for verb in VERBS}
+    assert about_lessons.isdisjoint(forms_in(post(greeted[:2])))
+    asked = [*greeted, user("My lesson is a mess.")]
     sent = post(asked)
-    assert translating <= forms_in(sent).keys()
+    assert about_lessons <= forms_in(sent).keys()
     assert post(asked) == sent
     assert post([*asked, assistant(), user("Thanks.")])["tools"] == sent["tools"]
 

@@ -37,7 +37,7 @@ RATIO_FALLS_BEYOND = RATIO_STEP * 3
 
 
 @dataclass(frozen=True, slots=True)
-class _Expiring:
+class _TrustedUntil:
     value: float | None = None
     until: float = 0
 
@@ -53,10 +53,10 @@ class _RatioSample(NamedTuple):
 class LearnedLimits:
     def __init__(self) -> None:
         self.truncates = False
-        self._stated_window = _Expiring()
-        self._stated_input = _Expiring()
-        self._stated_ratio = _Expiring()
-        self._ceiling = _Expiring()  # a guess at the largest prompt that fits, as we count
+        self._stated_window = _TrustedUntil()
+        self._stated_input = _TrustedUntil()
+        self._stated_ratio = _TrustedUntil()
+        self._ceiling = _TrustedUntil()  # a guess at the largest prompt that fits, as we count
         self._refuses_output_limit = False  # it has refused a request for the room that its answer might take
         self._ratio = 1.0
         self._samples: deque[_RatioSample] = deque(maxlen=RATIO_SAMPLES)
@@ -90,9 +90,9 @@ class LearnedLimits:
     def overflowed(self, overflow: Overflow, counted: int | None, now: float) -> None:
         """`counted` is None if our count of the prompt was an estimate. Only a limit that is stated is learned then."""
         if overflow.limit and overflow.input_only:
-            self._stated_input = _Expiring(overflow.limit, now + STATED_SECONDS)
+            self._stated_input = _TrustedUntil(overflow.limit, now + STATED_SECONDS)
         elif overflow.limit:
-            self._stated_window = _Expiring(overflow.limit, now + STATED_SECONDS)
+            self._stated_window = _TrustedUntil(overflow.limit, now + STATED_SECONDS)
         if overflow.output_tokens:
             self._refuses_output_limit = True
         if counted is None or counted < SMALLEST_PROMPT:
@@ -100,7 +100,7 @@ class LearnedLimits:
 
         if overflow.prompt_tokens and overflow.prompt_tokens > counted:
             ratio = min(overflow.prompt_tokens / counted, HIGHEST_RATIO)
-            self._stated_ratio = _Expiring(_rounded_up(ratio), now + STATED_SECONDS)
+            self._stated_ratio = _TrustedUntil(_rounded_up(ratio), now + STATED_SECONDS)
         expected = counted * self._ratio_at(now) + (overflow.output_tokens or 0)
         is_explained = overflow.limit and expected >= overflow.limit
         if not is_explained:
@@ -111,7 +111,7 @@ class LearnedLimits:
         self._largest_served = max(self._largest_served, counted)
         ceiling = self._ceiling.at(now)
         if ceiling and counted > ceiling:
-            self._ceiling = _Expiring()
+            self._ceiling = _TrustedUntil()
 
         window = _least(window, self._stated_window.at(now))
         if not reported or counted < _smallest_reliable_prompt(window):
@@ -131,7 +131,7 @@ class LearnedLimits:
             self._largest_served = 0
             return
         ceiling = max(self._largest_served, int(refused * CEILING_SHARE))
-        self._ceiling = _Expiring(ceiling, now + GUESSED_SECONDS)
+        self._ceiling = _TrustedUntil(ceiling, now + GUESSED_SECONDS)
 
     def _calibrate(self) -> None:
         measured = _weighted_median(self._samples)

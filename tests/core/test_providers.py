@@ -36,5 +36,5 @@ def test_a_date_is_not_taken_for_a_version(model):
 
 
 def test_a_host_is_known_by_the_end_of_its_name():
-    assert host_traits("ours.openai.azure.com") == (False, False, "api-key")
-    assert host_traits("api.openai.com.example.org") == host_traits("localhost") == (True, True, None)
+    assert host_traits("ours.openai.azure.com") == (False, False, "api-key", True)
+    assert host_traits("api.openai.com.example.org") == host_traits("localhost") == (True, True, None, False)

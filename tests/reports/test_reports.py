@@ -277,3 +277,13 @@ async def test_an_event_that_meets_a_bug_costs_no_other(store, reader):
         recorder.observe(event)
     await recorder.close()
     assert ((await reader.totals()).overall.requests, bugs) == (2, ["report"])
+
+
+@pytest.mark.parametrize(
+    ("stubs", "not_stored"),
+    [(2, "messages 1 to 2, 4, 6 to 25, the system"), (10, "messages 1 to 25 (apart from the stubs")],
+)
+async def test_a_turn_names_all_the_messages_that_were_sent_but_are_not_stored(store, reader, stubs, not_stored):
+    checkpoint = Checkpoint(replaced={2 + 2 * n: "[Left out.]" for n in range(stubs)})
+    await record(store, turn(conversation=reading(*"abcdefghijkl"), checkpoint=checkpoint))
+    assert not_stored in (await reader.turn("c1", "1")).not_stored

@@ -43,7 +43,7 @@ class Paid(BaseModel):
 
 class Money(BaseModel):
     paid: Paid
-    baseline: float = Field(description="What a client would have paid that compacts itself when its window is full")
+    baseline: float = Field(description="What a client that compacts for itself would have paid")
     saved: float = Field(description="Baseline less paid. Negative where Foldline has cost more than it saved")
     uncompacted: float = Field(description="What the clients' own requests would have cost in an endless window")
     net: float = Field(description="Uncompacted less paid")

@@ -129,9 +129,11 @@ def _what_is_not_stored(row: TurnRow, edits: Edits | None, *, hidden: bool) -> s
     if row.shadow or row.bypassed or hidden or not edits:
         return "No text of this prompt's messages is stored."
     replaced = [*edits.stubbed, *edits.not_found, *(excerpt for excerpt in edits.recalled if excerpt.replaces)]
-    whole = _recent(row, edits) - {excerpt.message for excerpt in replaced}
-    whole |= {excerpt.message for excerpt in edits.kept if excerpt.cut}
+    sent = _recent(row, edits) | {excerpt.message for excerpt in edits.kept if excerpt.cut}
+    whole = sent - {excerpt.message for excerpt in replaced}
     messages = f"{_messages(whole)}, " if whole else ""
+    if len(_runs(whole)) > MOST_RUNS:
+        messages = f"{_messages(sent)} (apart from the stubs and look-ups shown here), "
     return f"Also sent, but not stored in full: {messages}the system prompt and any tool definitions."
 
 
@@ -154,14 +156,19 @@ def _folded(row: TurnRow, edits: Edits) -> set[int]:
     return set(range(row.first_foldable or 1, edits.recent_from.message)) - kept - _withheld(row)
 
 
-def _messages(numbers: Collection[int]) -> str:
-    """As in "messages 2 to 5, 9"."""
+def _runs(numbers: Collection[int]) -> list[list[int]]:
     runs: list[list[int]] = []
     for number in sorted(numbers):
         if runs and runs[-1][-1] == number - 1:
             runs[-1].append(number)
         else:
             runs.append([number])
+    return runs
+
+
+def _messages(numbers: Collection[int]) -> str:
+    """As in "messages 2 to 5, 9"."""
+    runs = _runs(numbers)
     named = [str(run[0]) if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs[:MOST_RUNS]]
     text = f"{'message' if len(numbers) == 1 else 'messages'} {', '.join(named)}"
     unnamed = sum(len(run) for run in runs[MOST_RUNS:])

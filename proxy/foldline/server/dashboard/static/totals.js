@@ -108,7 +108,7 @@ export const breakdown = ({ overall, rows }) =>
 const WORDS = {
   Fold: "One compaction. Older steps are replaced by a note, and the recent ones stay word for word.",
   "Compacting itself":
-    "What the client would do without Foldline: send its whole history until the window is full, then pay for a " +
+    "What the client would do without Foldline: send its whole history until it would compact, then pay for a " +
     "summary and go on from that. Savings are measured against this.",
   "Endless window": "The client's own requests, as if every one of them had fitted. No real client gets this.",
   "Turns past overflow": "Turns that were served although the client's own request would not have fitted the window.",

@@ -206,7 +206,7 @@ def test_half_an_emoji_passes_and_none_is_made(start, standin):
 
 
 @pytest.mark.parametrize(
-    "broken", ["gateway.planning.planner.compact", "dialects.chat.read_item", "dialects.chat.write"]
+    "broken", ["gateway.planning.folding.compact", "dialects.chat.read_item", "dialects.chat.write"]
 )
 def test_after_a_bug_the_original_is_forwarded_and_it_shows(start, standin, monkeypatch, caplog, broken):
     monkeypatch.setattr(f"foldline.{broken}", lambda *_, **__: 1 / 0)

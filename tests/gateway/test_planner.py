@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 
+from foldline.compaction.summary import WORK
 from foldline.compaction.thresholds import request_budget
 from foldline.config.settings import Settings
 from foldline.core.budget import Limits
@@ -25,7 +26,7 @@ from foldline.gateway.planning.values import (
     Writes,
     WriteSummary,
 )
-from foldline.gateway.rates import rates_of
+from foldline.gateway.rates import ModelRates
 from foldline.gateway.recall.index_cache import Indexes
 from foldline.gateway.request import Incoming
 from foldline.upstream.transport import Simulated
@@ -48,7 +49,7 @@ def situation(messages, headers=None, *, preview=False, limits=None, policy=None
     request = admit(incoming, callers.identify(incoming.headers), parsed, callers, router, preview=preview)
     limits = limits or Limits(WINDOW)
     budget = request_budget(request.conversation, request.policy, limits, parsed.output_limit)
-    rates = rates_of(settings, request, limits)
+    rates = ModelRates(settings).of(request, limits)
     return Situation(request, StoredState(**stored), limits, budget, rates, NOW, partial(Indexes().following, "me"))
 
 
@@ -139,7 +140,7 @@ def test_a_fold_that_cannot_fit_is_not_stored():
 def test_summarize_waits_for_a_summary_of_all_but_the_newest_step():
     given = situation(DUE, policy={"strategy": "summarize", "summary_model": "model"})
     need = plan(given, NOT_REWRITTEN)
-    assert need == WriteSummary(len(given.request.conversation) - 2, Summary(), BLANK)
+    assert need == WriteSummary(len(given.request.conversation) - 2, Summary(), BLANK, WORK)
 
     written = plan(given, NOT_REWRITTEN._replace(summary=Summary("All went well.", need.through)))
     assert ("All went well." in written.checkpoint.note, written.degraded) == (True, ())
@@ -151,7 +152,7 @@ def test_a_background_summary_is_ordered_once_as_a_fold_comes_near():
     with_summaries = partial(situation, policy={"summary_model": "model"})
     given = with_summaries(NEAR_A_FOLD)
     length = len(given.request.conversation)
-    assert plan(given, Answers()).background_summary == WriteSummary(length, Summary(), BLANK)
+    assert plan(given, Answers()).background_summary == WriteSummary(length, Summary(), BLANK, WORK)
 
     for other in (
         with_summaries(SHORT),

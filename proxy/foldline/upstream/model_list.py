@@ -15,7 +15,7 @@ _BEDROCK_ID = re.compile(r"(?:^|/)(?:[a-z-]+\.)?[a-z]+\.[a-z][\w.:-]+$")  # such
 _LOCAL_TAG = re.compile(r"[\w.-]+:[\w.-]+")  # such as deepseek-r1:8b
 
 
-class _Listing(NamedTuple):
+class _ListedName(NamedTuple):
     """Where a model may be listed. With neither a provider nor a URL, it is under the model's maker."""
 
     name: str
@@ -43,18 +43,18 @@ def has_local_tag(model: str) -> bool:
     return bool(_LOCAL_TAG.fullmatch(model)) and not _BEDROCK_ID.search(model.lower())
 
 
-def _listings(url: str, model: str) -> list[_Listing]:
+def _listings(url: str, model: str) -> list[_ListedName]:
     """Under the host, then under whoever the name's form points to, then under the maker."""
     prefix, _, after_prefix = model.partition("/")
     bare_name = model.rpartition("/")[2]
     listings = []
     if url:
-        listings += [_Listing(model, url=url), _Listing(bare_name, url=url)]
+        listings += [_ListedName(model, url=url), _ListedName(bare_name, url=url)]
     if after_prefix:
-        listings.append(_Listing(after_prefix, provider=prefix))  # LiteLLM's form, such as bedrock/NAME
-        listings.append(_Listing(model, provider="openrouter"))
+        listings.append(_ListedName(after_prefix, provider=prefix))  # LiteLLM's form, such as bedrock/NAME
+        listings.append(_ListedName(model, provider="openrouter"))
     if _BEDROCK_ID.search(model):
-        listings.append(_Listing(bare_name, provider="aws"))
+        listings.append(_ListedName(bare_name, provider="aws"))
     if not has_local_tag(bare_name):
-        listings.append(_Listing(bare_name))
+        listings.append(_ListedName(bare_name))
     return listings

@@ -6,7 +6,7 @@ from functools import partial
 from foldline.compaction.intake.delegation import Delegation, delegations
 from foldline.core.budget import Limits
 from foldline.core.conversation import fingerprint
-from foldline.gateway.planning.planner import lookup_method
+from foldline.gateway.planning.additions import lookup_method
 from foldline.gateway.planning.values import DelegateReading
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.side.jobs import Jobs

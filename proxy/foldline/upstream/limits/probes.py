@@ -64,7 +64,7 @@ async def probe_limits(upstream: Upstream, model: str, headers: Mapping[str, str
     """The limits that the server reports. If it reports none and is not local, those that are published."""
     found = ProbeResult()
     if host_traits(upstream.host).lists_windows:
-        found = await _Probe(upstream, model, headers).run()
+        found = await _UpstreamProbe(upstream, model, headers).run()
     if found.limits.known or found.local:
         return found
     backend = found.limits.backend
@@ -96,7 +96,7 @@ def with_input_limit(model: str, window: int) -> Limits:
     return Limits(window)
 
 
-class _Probe:
+class _UpstreamProbe:
     """The questions to one server about one model. Each kind of server's method gives None if it is not that kind."""
 
     def __init__(self, upstream: Upstream, model: str, headers: Mapping[str, str]) -> None:

@@ -1,0 +1,78 @@
+"""The planner's step that folds: first the tools, and then the history, which may have to wait for a summary."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from foldline.compaction.compact import compact
+from foldline.compaction.fold import Fold
+from foldline.compaction.trigger import Cause
+from foldline.core.checkpoint import Checkpoint
+from foldline.gateway.planning import summaries, tools
+from foldline.gateway.planning.additions import lookup_method, with_lookups_answered
+from foldline.gateway.planning.values import (
+    Answers,
+    Situation,
+    WriteSummary,
+)
+
+
+class Folded(NamedTuple):
+    """A fold that has been made."""
+
+    checkpoint: Checkpoint
+    cause: Cause
+    size_before: int
+    lacks_summary: bool  # a newer summary was due, and did not come
+
+
+def fold(situation: Situation, answers: Answers, checkpoint: Checkpoint, cause: Cause) -> Folded | WriteSummary | None:
+    """Shortens the tools if they crowd the budget, and then the history if need be. None if that gains too little."""
+    shortened = tools.at_a_fold(situation, checkpoint, lookup_method(situation.request))
+    situation = tools.situation_under(situation, shortened.tools, same_limit=cause == "overflow")
+    of_tools = fold_of_tools_alone(situation, shortened, cause)
+    conversation = situation.request.conversation
+    size_before, size = checkpoint.size(conversation), shortened.size(conversation)
+    if of_tools and cause in ("threshold", "overflow") and size < size_before and size <= situation.budget.threshold:
+        return of_tools
+
+    folded = _fold_history(situation, answers, shortened, cause)
+    if isinstance(folded, Folded):
+        return folded._replace(size_before=size_before)
+    return folded or of_tools
+
+
+def fold_of_tools_alone(situation: Situation, checkpoint: Checkpoint, cause: Cause) -> Folded | None:
+    """Other tools than the stored ones count as a fold: the cache is lost, and signed thinking is void. Else None."""
+    stored, conversation = situation.stored.checkpoint, situation.request.conversation
+    if not tools.changes_the_prefix(stored.tools, checkpoint.tools):
+        return None
+    forced_at = len(conversation) if situation.request.forces_fold else checkpoint.forced_at
+    folded = replace(checkpoint, folded_at=len(conversation), refused=False, forced_at=forced_at)
+    return Folded(folded, cause, stored.size(conversation), lacks_summary=False)
+
+
+def _fold_history(
+    situation: Situation, answers: Answers, checkpoint: Checkpoint, cause: Cause
+) -> Folded | WriteSummary | None:
+    request, budget = situation.request, situation.budget
+    conversation, asked = request.conversation, cause == "manual"
+    summary = answers.summary if answers.summary and answers.summary.text else situation.stored.summary
+    answered = with_lookups_answered(situation, checkpoint)
+    given = Fold(conversation, answered, budget, request.policy, summary, lookup_method(request))
+    folded = compact(given, asked=asked, new_focus=request.refocuses)
+    if folded is None:
+        return None
+
+    if answers.summary is not None:
+        lacks_summary = not answers.summary.text
+    elif folded.size(conversation) > budget.limit:
+        lacks_summary = False  # the request will be refused, so no summary is worth a wait
+    else:
+        awaited = summaries.awaited_summary(situation, asked=asked)
+        if awaited and not answers.rewritten_length:
+            return awaited
+        lacks_summary = summaries.is_summary_late(situation)
+
+    forced_at = len(conversation) if request.forces_fold else folded.forced_at
+    folded = replace(folded, refused=False, forced_at=forced_at)
+    return Folded(folded, cause, checkpoint.size(conversation), lacks_summary)

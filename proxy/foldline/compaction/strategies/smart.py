@@ -8,10 +8,12 @@ from foldline.compaction.results import is_protected, prunable_results, stub
 
 NOTE_SHARE = 0.7  # of the target; a token of note holds more of what is needed later than a token of an old step
 LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and recent steps are the better use
-SHORTEST_NOTE = 500  # tokens; in a small window only the newest step stays, so the note may as well have the target
+SHORTEST_NOTE = 600  # tokens; in a small window only the newest step stays, so the note may as well have the target
 # Tokens. With a smaller target a fold comes every few turns, and each pays again for the note and for what is held.
-# So there the note shares the target with what is held, and stretches only for what it must not lose.
+# So there a long request that is held takes its room from the note, which stretches only for what it must not lose.
 SMALL_TARGET = 3000
+LONG_REQUEST = 400
+SHORTEST_BESIDE_A_LONG_REQUEST = 500
 LARGE_RESULT = 300  # tokens; a stub in place of a smaller result would save little
 SPARED_STEPS = 3  # the latest, whose results the model is most likely still working from
 
@@ -31,10 +33,9 @@ def smart(fold: Fold) -> Cut:
 
 
 def _note_tokens(fold: Fold) -> int:
-    room = fold.target
-    if room < SMALL_TARGET:
-        room -= fold.held_tokens
-    note_tokens = max(int(room * NOTE_SHARE), SHORTEST_NOTE)
+    note_tokens = max(int(fold.target * NOTE_SHARE), SHORTEST_NOTE)
+    if fold.target < SMALL_TARGET and fold.held_tokens > LONG_REQUEST:
+        note_tokens = max(note_tokens - fold.held_tokens, SHORTEST_BESIDE_A_LONG_REQUEST)
     return min(note_tokens, LONGEST_NOTE, fold.target)
 
 

@@ -23,7 +23,7 @@ from foldline.compaction.note.labels import (
     number_range,
     short_command,
 )
-from foldline.compaction.note.like_calls import LONGEST_TEMPLATE, SMALLEST_RUN, Field, Group, gist, groups_of_acts
+from foldline.compaction.note.like_calls import LONGEST_TEMPLATE, SMALLEST_RUN, Field, LikeCalls, gist, groups_of_acts
 from foldline.core.text import one_line
 
 COMMANDS_SHARE = 1 / 4  # of the room that is left, for commands that are no batch
@@ -59,7 +59,7 @@ class Line:
 
 
 @dataclass
-class Record:
+class ActRecord:
     """Lines for all the acts, and which of those acts there is room for."""
 
     lines: list[Line] = field(default_factory=list)
@@ -67,13 +67,13 @@ class Record:
     tokens: int = 0
 
 
-def record(draft: Draft, tokens: int) -> Record:
+def record(draft: Draft, tokens: int) -> ActRecord:
     """As many acts as fit, in as much detail as fits.
 
     Calls of tools and batches of commands come first. Other commands mostly build and test, and can be run again.
     """
     vital, routine = draft.once(groups_of_acts)
-    whole = Record()
+    whole = ActRecord()
     for groups, share in ((vital, 1), (routine, COMMANDS_SHARE)):
         room = (tokens - whole.tokens) * share
         for detail in _DETAILS:
@@ -92,7 +92,7 @@ def least_tokens(draft: Draft) -> int:
     return _newest_that_fit(draft, _lines(draft, vital, _DETAILS[-1]), sys.maxsize).tokens
 
 
-def written(draft: Draft, record: Record, told_in_full: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
+def written(draft: Draft, record: ActRecord, told_in_full: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
     """The record's lines without the calls that have a line of their own, each with the message where it starts."""
     for line in record.lines:
         calls = [call for call in line.entries if call in record.paid and call not in told_in_full]
@@ -100,11 +100,11 @@ def written(draft: Draft, record: Record, told_in_full: Collection[FoldedCall]) 
             yield calls[0].cited, _text(draft, line, calls)
 
 
-def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> Record:
+def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> ActRecord:
     line_of = {}
     for line in lines:
         line_of.update(dict.fromkeys(line.entries, line))
-    fitting = Record(lines)
+    fitting = ActRecord(lines)
     entered: set[tuple[Line, str]] = set()
     opened: set[Line] = set()
     for call in sorted(line_of, key=lambda call: -call.cited):
@@ -141,7 +141,7 @@ def _text(draft: Draft, line: Line, calls: Sequence[FoldedCall]) -> str:
 # How a group of calls is told
 
 
-def _lines(draft: Draft, groups: Sequence[Group], detail: _Detail) -> list[Line]:
+def _lines(draft: Draft, groups: Sequence[LikeCalls], detail: _Detail) -> list[Line]:
     lines = []
     for group in groups:
         if len(group.calls) >= SMALLEST_RUN:
@@ -165,7 +165,7 @@ def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
     return f"{label} -> {outcome}" if outcome else label
 
 
-def _run(draft: Draft, group: Group, detail: _Detail) -> Line:
+def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
     columns = _columns(group.arguments, detail.most_arguments, needs_key=True)
     if detail.results:
         columns += _columns(group.results, 1, needs_key=False)
@@ -222,7 +222,7 @@ def _told_apart(columns: Sequence[Field]) -> int:
     return len(entries)
 
 
-def _in_common(group: Group) -> str:
+def _in_common(group: LikeCalls) -> str:
     action = group.calls[0].action
     if action.command:
         label = f"$ {group.arguments[0].template}"

@@ -16,9 +16,9 @@ from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import acts, texts
-from foldline.compaction.note.draft import LONGEST_READ, Body, Draft, FoldedCall, lasting_freshness
+from foldline.compaction.note.draft import LONGEST_READ, Draft, FoldedCall, SectionBody, lasting_freshness
 from foldline.compaction.note.labels import call_label, change_label, changes_files, digest, ids_in, is_edit
-from foldline.compaction.note.quotes import MOST_MISSES, Quote, Selection, Snippet
+from foldline.compaction.note.quotes import MOST_MISSES, ChosenSentences, Quote, Snippet
 from foldline.compaction.note.ranking import Rarity, rank_written
 from foldline.compaction.recall.lookups.calls import lookups_in
 from foldline.core.text import stems
@@ -61,7 +61,7 @@ class _Candidate(NamedTuple):
     sequel: str  # what became of the call, if it failed
 
 
-def body(draft: Draft, tokens: int) -> Body:
+def body(draft: Draft, tokens: int) -> SectionBody:
     record = acts.record(draft, tokens)
     tokens -= record.tokens
     paid = dict(record.paid)
@@ -86,7 +86,7 @@ def body(draft: Draft, tokens: int) -> Body:
     lines += acts.written(draft, record, told_in_full)
     lines.sort(key=itemgetter(0))
     late_results = [call.cited for call in told_in_full if _is_late(call.action)]
-    return Body("\n".join(line for _, line in lines), late_results, paid.keys())
+    return SectionBody("\n".join(line for _, line in lines), late_results, paid.keys())
 
 
 # Which calls are worth a line
@@ -226,7 +226,7 @@ def _edit(action: Action, length: int) -> str:
 def _findings(draft: Draft, action: Action, length: int) -> str:
     """A report is prose, so it is cut as an answer is: to what it lists and concludes."""
     tokens = length // TOKEN_LENGTH
-    chosen = Selection(draft.count, tokens)
+    chosen = ChosenSentences(draft.count, tokens)
     chosen.add(draft.once(_ranked_report, _substance(draft, action)), tokens)
     text = "".join(chosen.lines(chosen.kept))
     return "\n ".join(line for line in text.split("\n") if line.strip())

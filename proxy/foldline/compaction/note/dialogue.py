@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Body, Draft
-from foldline.compaction.note.quotes import Quote, Selection, Snippet
+from foldline.compaction.note.draft import Draft, SectionBody
+from foldline.compaction.note.quotes import ChosenSentences, Quote, Snippet
 from foldline.compaction.note.repeats import Repeats
 from foldline.compaction.note.talk import Talk
 
@@ -33,14 +33,14 @@ LONGEST_OFFER = 400  # tokens that are needed of an answer which awaits the pers
 LEAST_OF_THE_TASK = 300  # tokens that are needed of a first request which is too long to count as typed
 
 
-def body(draft: Draft, tokens: int) -> Body:
+def body(draft: Draft, tokens: int) -> SectionBody:
     talk = draft.once(Talk)
     # The figures in which like messages differ are the person's words too.
     room = max(tokens - talk.typed_tokens, int(tokens * LEAST_FIGURES_SHARE))
     figures = _figures(draft, _typed_alike(talk), room)
     tokens -= sum(map(draft.cost, figures.values()))
 
-    chosen = Selection(draft.count, tokens)
+    chosen = ChosenSentences(draft.count, tokens)
     if talk.typed_tokens <= tokens:
         _all_that_was_typed(draft, chosen)
     else:
@@ -60,10 +60,10 @@ def body(draft: Draft, tokens: int) -> Body:
     return _written(talk, chosen, figures | _figures(draft, timers, chosen.left))
 
 
-def task(draft: Draft, tokens: int) -> Body:
+def task(draft: Draft, tokens: int) -> SectionBody:
     """Only what was asked first and how that ended."""
     talk = draft.once(Talk)
-    chosen = Selection(draft.count, tokens)
+    chosen = ChosenSentences(draft.count, tokens)
     chosen.add(_edges_first(talk.opening), tokens, skipping=False)
     answers = [answer for answer in talk.answers if talk.exchanges.request_of.get(answer) in talk.opening]
     chosen.add(_edges_first(answers[-1:]), ENDING_TOKENS, skipping=False)
@@ -89,14 +89,14 @@ def _choice_tokens(draft: Draft) -> int:
 
 
 def _tokens_of(draft: Draft, snippet: Snippet) -> int:
-    return min(Selection(draft.count, 0).cost(snippet), LONGEST_OFFER)
+    return min(ChosenSentences(draft.count, 0).cost(snippet), LONGEST_OFFER)
 
 
 def _long_task_tokens(talk: Talk) -> int:
     return LEAST_OF_THE_TASK if any(quote in talk.pasted for quote in talk.opening) else 0
 
 
-def _all_that_was_typed(draft: Draft, chosen: Selection) -> None:
+def _all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> None:
     """Adds every typed message, and then what is needed to understand those and the next one."""
     talk = draft.once(Talk)
     chosen.add((quote.whole()._replace(needs=talk.question(quote)) for quote in talk.typed), chosen.left)
@@ -144,17 +144,17 @@ def _figures(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repeats, 
     return lines
 
 
-def _written(talk: Talk, chosen: Selection, figures: dict[Repeats, str]) -> Body:
+def _written(talk: Talk, chosen: ChosenSentences, figures: dict[Repeats, str]) -> SectionBody:
     lines = []
     for quote in talk.quotes:
         if quote not in chosen.kept:
             continue
         lines += [line for group, line in figures.items() if group.latest is quote]
         lines += chosen.lines([quote])
-    return Body("\n".join(lines), _messages_in(chosen))
+    return SectionBody("\n".join(lines), _messages_in(chosen))
 
 
-def _messages_in(chosen: Selection) -> set[int]:
+def _messages_in(chosen: ChosenSentences) -> set[int]:
     messages: set[int] = set()
     for quote in chosen.kept:
         messages.update((quote.index, *quote.copies))

@@ -80,7 +80,7 @@ class FoldedCall:
         return changes_files(action) or not self.only_reads
 
 
-class Body(NamedTuple):
+class SectionBody(NamedTuple):
     """A section's text, and what it shows of the history. The note counts all else as left out."""
 
     text: str
@@ -91,7 +91,7 @@ class Body(NamedTuple):
 class Written(NamedTuple):
     """A section as it stands in the note."""
 
-    body: Body
+    body: SectionBody
     text: str  # with its tags and heading
     tokens: int
 

@@ -10,7 +10,7 @@ from math import fsum, sqrt
 from typing import NamedTuple
 
 from foldline.compaction.note import names, texts
-from foldline.compaction.note.draft import Body, Draft
+from foldline.compaction.note.draft import Draft, SectionBody
 from foldline.compaction.note.names import IMPORTS, names_in_use
 from foldline.compaction.note.open_files import OpenFile, open_files
 from foldline.compaction.note.quotes import MOST_MISSES
@@ -38,7 +38,7 @@ class _Block(NamedTuple):
     text: str
 
 
-def body(draft: Draft, tokens: int) -> Body:
+def body(draft: Draft, tokens: int) -> SectionBody:
     tokens -= min(int(tokens * NAMES_SHARE), names.most_tokens(draft))
     shown: set[str] = set()
     for text in draft.shown():
@@ -62,7 +62,7 @@ def body(draft: Draft, tokens: int) -> Body:
             if misses > MOST_MISSES:
                 break
     excerpts = [f"{_title(draft, blocks[0].file)}\n{_joined(blocks)}" for blocks in chosen.values()]
-    return Body(escape_labels("\n".join(excerpts)))
+    return SectionBody(escape_labels("\n".join(excerpts)))
 
 
 def _blocks(draft: Draft) -> list[_Block]:

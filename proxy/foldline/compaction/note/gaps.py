@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Body, Draft, FoldedCall
+from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import kind_of, number_range
 from foldline.core.text import escape_tags, one_line
 
@@ -40,7 +40,7 @@ def reserve(draft: Draft, explained: bool) -> int:
     return draft.count(_listed(kinds, 1) if explained else _in_one_line(kinds))
 
 
-def lines(draft: Draft, bodies: Collection[Body], tokens: int) -> str:
+def lines(draft: Draft, bodies: Collection[SectionBody], tokens: int) -> str:
     """The fullest account that fits in `tokens` of what these sections do not show, or else the briefest."""
     kinds = _kinds(draft, bodies)
     for most_ranges in MOST_RANGES:
@@ -50,7 +50,7 @@ def lines(draft: Draft, bodies: Collection[Body], tokens: int) -> str:
     return _in_one_line(kinds)
 
 
-def _kinds(draft: Draft, bodies: Collection[Body]) -> list[_Kind]:
+def _kinds(draft: Draft, bodies: Collection[SectionBody]) -> list[_Kind]:
     """The kinds of thing of which some are missing, the gravest first."""
     shown: set[FoldedCall | int] = set()
     for body in bodies:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from foldline.agents import in_hand
 from foldline.agents.speakers import Part
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import LONGEST_READ, Body, Draft
+from foldline.compaction.note.draft import LONGEST_READ, Draft, SectionBody
 from foldline.compaction.note.labels import call_label
-from foldline.compaction.note.quotes import GAP_TOKENS, Quote, Selection
+from foldline.compaction.note.quotes import GAP_TOKENS, ChosenSentences, Quote
 from foldline.compaction.note.ranking import rank_written
 from foldline.core.text import stems
 
@@ -30,7 +30,7 @@ CHANCE_OVERLAP = 1 / 3  # of a request's telling words; so many are in any long 
 REQUEST_COMPARED = 1000  # characters at its start
 
 
-def body(draft: Draft, tokens: int) -> Body:
+def body(draft: Draft, tokens: int) -> SectionBody:
     edge = max(tokens * READ_PER_TOKEN, LONGEST_READ)
     every_quote = [*_instructions(draft, edge), *_protected_results(draft, edge), *_missing_material(draft, edge)]
     quotes = sorted((quote for quote in every_quote if quote.text), key=lambda quote: quote.index)
@@ -38,7 +38,7 @@ def body(draft: Draft, tokens: int) -> Body:
     dropped = [quote.index for quote in quotes if quote not in sizes]
     gone = texts.UNLISTED.format(numbers=draft.numbers(dropped[-MOST_CITED:])) if dropped else ""
 
-    chosen = Selection(draft.count, tokens - draft.cost(gone))
+    chosen = ChosenSentences(draft.count, tokens - draft.cost(gone))
     for done, quote in enumerate(sorted(sizes, key=sizes.__getitem__)):
         share = chosen.left // (len(sizes) - done)
         chosen.add([quote.whole()], share)
@@ -47,7 +47,7 @@ def body(draft: Draft, tokens: int) -> Body:
             outline_first = sorted(rank_written({quote: 1}), key=lambda snippet: len(snippet.places) == 1)
             chosen.add(outline_first, share)
     text = "\n".join(filter(None, (gone, *chosen.lines(quotes))))
-    return Body(text, [quote.index for quote in chosen.kept])
+    return SectionBody(text, [quote.index for quote in chosen.kept])
 
 
 def _admitted(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int]:

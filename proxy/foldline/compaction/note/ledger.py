@@ -8,7 +8,7 @@ from functools import partial
 from foldline.agents.calls import File, files_in, todos_in
 from foldline.agents.calls.file_access import name_of
 from foldline.compaction.note import acts, calls, texts
-from foldline.compaction.note.draft import Body, Draft, FoldedCall
+from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import definitions_changed, is_edit
 from foldline.core.text import escape_labels, one_line
 
@@ -26,13 +26,13 @@ _ENTRY_END = re.compile(r"\n(?! )")
 _FINISHED = frozenset({"completed", "done", "cancelled"})
 
 
-def body(draft: Draft, tokens: int) -> Body:
+def body(draft: Draft, tokens: int) -> SectionBody:
     changed = [file for file in draft.once(_files) if file.changes]
     read = [file for file in draft.once(_files) if not file.changes]
     for_acts = draft.once(_acts_need)
-    lists: dict[str, Body] = {}  # by title
+    lists: dict[str, SectionBody] = {}  # by title
 
-    def add(title: str, write: Callable[[int], Body], room: float) -> int:
+    def add(title: str, write: Callable[[int], SectionBody], room: float) -> int:
         """Writes one list, and returns the tokens that it takes."""
         written = write(int(min(room, tokens)) - draft.cost(title))
         if not written.text:
@@ -55,7 +55,7 @@ def body(draft: Draft, tokens: int) -> Body:
         lines += (title, written.text)
         shown_messages += written.messages
         shown_calls += written.calls
-    return Body(escape_labels("\n".join(lines)), shown_messages, shown_calls)
+    return SectionBody(escape_labels("\n".join(lines)), shown_messages, shown_calls)
 
 
 def _cost(draft: Draft, text: str) -> int:
@@ -85,18 +85,18 @@ def _files(draft: Draft) -> list[File]:
     return files_in(draft.folded_actions)[::-1]
 
 
-def _file_list(draft: Draft, files: list[File], tokens: int) -> Body:
+def _file_list(draft: Draft, files: list[File], tokens: int) -> SectionBody:
     """The fullest form that fits: by folder with what was done to each file, by folder, or by name alone."""
     names = [name_of(file.path) for file in files]
     for text in (_by_folder(draft, files, detailed=True), _by_folder(draft, files, detailed=False), ", ".join(names)):
         if draft.cost(text) <= tokens:
-            return Body(text, calls=_calls_on(draft, files))
+            return SectionBody(text, calls=_calls_on(draft, files))
 
     fitting = list(draft.fitting((f"{name}," for name in names), tokens - draft.cost(texts.MORE)))
     if not fitting:
-        return Body("")
+        return SectionBody("")
     text = " ".join((*fitting, texts.MORE.format(count=len(files) - len(fitting))))
-    return Body(text, calls=_calls_on(draft, files[: len(fitting)]))
+    return SectionBody(text, calls=_calls_on(draft, files[: len(fitting)]))
 
 
 def _calls_on(draft: Draft, files: list[File]) -> list[FoldedCall]:
@@ -141,7 +141,7 @@ def _described(draft: Draft, file: File, detailed: bool) -> str:
     return f"{name_of(file.path)} ({'; '.join(filter(None, facts))})"
 
 
-def _todo_list(draft: Draft, tokens: int) -> Body:
+def _todo_list(draft: Draft, tokens: int) -> SectionBody:
     """In the list's own order. Where not all fit, the finished ones go first."""
     lines = {}
     for todo in todos_in(draft.folded_actions, draft.messages):
@@ -151,4 +151,4 @@ def _todo_list(draft: Draft, tokens: int) -> Body:
     shown = [line for line in lines.values() if line in fitting]
     if shown and len(shown) < len(lines):
         shown.append(texts.MORE.format(count=len(lines) - len(shown)))
-    return Body("\n".join(shown))
+    return SectionBody("\n".join(shown))

@@ -62,13 +62,13 @@ class Field:
         return self.template != texts.SKIPPED
 
 
-class Group(NamedTuple):
+class LikeCalls(NamedTuple):
     calls: list[FoldedCall]
     arguments: list[Field]  # none for too few calls to make a run
     results: list[Field]
 
 
-def groups_of_acts(draft: Draft) -> tuple[list[Group], list[Group]]:
+def groups_of_acts(draft: Draft) -> tuple[list[LikeCalls], list[LikeCalls]]:
     """The groups of like calls: those of tools and batches of commands, and those of other commands."""
     acts = []
     edits_before = {}
@@ -98,11 +98,11 @@ def groups_of_acts(draft: Draft) -> tuple[list[Group], list[Group]]:
     return vital, routine
 
 
-def _group(draft: Draft, calls: list[FoldedCall]) -> Group:
+def _group(draft: Draft, calls: list[FoldedCall]) -> LikeCalls:
     if len(calls) < SMALLEST_RUN:
-        return Group(calls, [], [])
+        return LikeCalls(calls, [], [])
     arguments = _compared({call: _arguments_of(call) for call in calls})
-    return Group(calls, arguments, _compared({call: _results_of(draft, call) for call in calls}))
+    return LikeCalls(calls, arguments, _compared({call: _results_of(draft, call) for call in calls}))
 
 
 def _alike(acts: Sequence[FoldedCall]) -> list[list[FoldedCall]]:

@@ -17,7 +17,7 @@ from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import LONGEST_READ, Body, Draft, arguments_of, freshness
+from foldline.compaction.note.draft import LONGEST_READ, Draft, SectionBody, arguments_of, freshness
 from foldline.compaction.note.labels import call_label
 
 # Limits on reading, which bound the time that a fold takes.
@@ -59,7 +59,7 @@ class _Seen(NamedTuple):
     is_result: bool
 
 
-def body(draft: Draft, tokens: int) -> Body:
+def body(draft: Draft, tokens: int) -> SectionBody:
     scores, last_seen = draft.once(_scored)
     unseen = scores.keys() - _shown_names(draft)
     tokens = min(tokens, most_tokens(draft)) - draft.cost(f"{texts.ELSEWHERE}:")
@@ -83,7 +83,7 @@ def body(draft: Draft, tokens: int) -> Body:
             elsewhere += names
     if elsewhere:
         lines.append(f"{texts.ELSEWHERE}: {' '.join(elsewhere)}")
-    return Body("\n".join(lines))
+    return SectionBody("\n".join(lines))
 
 
 def most_tokens(draft: Draft) -> int:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Body, Draft
+from foldline.compaction.note.draft import Draft, SectionBody
 
 OPEN, CLOSE = "<pin>", "</pin>"
 LONGEST_REPEATED = 200  # characters; a pin up to this length also stays in its sentence in the dialogue
 
 
-def body(draft: Draft, tokens: int) -> Body:
+def body(draft: Draft, tokens: int) -> SectionBody:
     pins: dict[str, None] = {}
     for part in draft.spoken:
         if part.author != "person" or part.origin:  # a page or a file can imitate words inside a result
@@ -17,7 +17,7 @@ def body(draft: Draft, tokens: int) -> Body:
         for pin in filter(None, map(str.strip, pins_in(part.text))):
             pins.pop(pin, None)  # a pin that is repeated stands where it was said last
             pins[pin] = None
-    return Body(draft.clip("\n".join(pins), tokens))
+    return SectionBody(draft.clip("\n".join(pins), tokens))
 
 
 def pins_in(text: str) -> Iterator[str]:

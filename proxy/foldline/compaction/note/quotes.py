@@ -63,7 +63,7 @@ class Snippet(NamedTuple):
         return "".join([self.quote.sentences[place] for place in self.places])
 
 
-class Selection:
+class ChosenSentences:
     """The sentences that have been chosen so far, and the tokens that are left for more."""
 
     def __init__(self, count: Count, tokens: int) -> None:

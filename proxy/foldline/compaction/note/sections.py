@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from foldline.compaction.note import dialogue, excerpts, instructions, ledger, names, pins, summaries, texts
-from foldline.compaction.note.draft import Body, Draft
+from foldline.compaction.note.draft import Draft, SectionBody
 
 
 def _nothing(draft: Draft) -> int:
@@ -15,7 +15,7 @@ def _nothing(draft: Draft) -> int:
 class Section:
     tag: str
     heading: str
-    body: Callable[[Draft, int], Body]  # writes the section in about so many tokens at most
+    body: Callable[[Draft, int], SectionBody]  # writes the section in about so many tokens at most
     share: float = 1.0  # of what the sections before it have left
     needs: Callable[[Draft], int] = _nothing  # the tokens for what it must not lose, whatever its share
     assured_share: float = 0  # of the note; it gets so much of its needs even if earlier sections need all the room

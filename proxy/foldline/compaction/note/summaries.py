@@ -5,15 +5,15 @@ that it stands for are gone, so it is carried on. It came in the user role, but 
 """
 
 from foldline.agents.speakers import Part
-from foldline.compaction.note.draft import Body, Draft
+from foldline.compaction.note.draft import Draft, SectionBody
 from foldline.core.text import escape_labels
 
 OLDER_NOTE_SHARE = 1 / 3  # of the note, that an older one needs
 OLDER_NOTE_WITHIN = 16  # messages from the start; only the client's opening instructions come before it
 
 
-def summary(draft: Draft, tokens: int) -> Body:
-    return Body(draft.clip(_summary_text(draft), tokens))
+def summary(draft: Draft, tokens: int) -> SectionBody:
+    return SectionBody(draft.clip(_summary_text(draft), tokens))
 
 
 def summary_needs(draft: Draft) -> int:
@@ -25,11 +25,11 @@ def _summary_text(draft: Draft) -> str:
     return escape_labels(draft.source.summary.text.strip())
 
 
-def older_note(draft: Draft, tokens: int) -> Body:
+def older_note(draft: Draft, tokens: int) -> SectionBody:
     notes = _older_notes(draft)
     # A request that shares a message with the note is the dialogue's to show.
     shown = [part.index for part in notes if not draft.speakers.wrote(part.index, "person")]
-    return Body(draft.clip(_older_text(notes), tokens), shown)
+    return SectionBody(draft.clip(_older_text(notes), tokens), shown)
 
 
 def older_note_needs(draft: Draft) -> int:

@@ -27,17 +27,17 @@ def reading(*texts):
     return [message for text in texts for message in (calls("read"), result(text))]
 
 
-def test_in_a_chat_a_fold_comes_when_the_needless_reads_have_cost_twice_its_write():
-    # Writing 4,000 tokens anew costs as much as reading 46,000, and counts twice. Beyond the 4 turns that stay, the
-    # nth prompt holds n more, and 1 + 2 + ... + 14 is the first such sum over 92.
+def test_in_a_chat_a_fold_comes_when_the_needless_reads_have_outgrown_its_write():
+    # Writing 4,000 tokens anew costs as much as reading 46,000, and counts as 69,000. Beyond the 4 turns that stay, the
+    # nth prompt holds n more, and 1 + 2 + ... + 12 is the first such sum over 69.
     chat = [user(), *(message for n in range(30) for message in (assistant(big(1000, f"a{n}")), user("Go on.")))]
-    assert next(n for n in range(1, 30) if due(chat[: 2 * n + 1])) == pytest.approx(4 + 14, abs=1)
+    assert next(n for n in range(1, 30) if due(chat[: 2 * n + 1])) == pytest.approx(4 + 12, abs=1)
 
 
 def test_an_agent_also_pays_for_a_turn_in_which_it_reads_again():
-    # That turn costs 400 + 7,375 + 500, so the price is that of reading 175,000. With its call, a step is about 1,100
-    # tokens. Nine of them are needed, and then 1 + 2 + ... + 18 steps is the first sum over the price.
-    assert next_fold(Rates(), checkpoint=BLANK) == pytest.approx(9 + 18, abs=1)
+    # That turn costs 400 + 7,375 + 500, so the price is that of reading 152,000. With its call, a step is about 1,100
+    # tokens. Nine of them are needed, and then 1 + 2 + ... + 17 steps is the first sum over the price.
+    assert next_fold(Rates(), checkpoint=BLANK) == pytest.approx(9 + 17, abs=1)
 
 
 def test_the_next_fold_waits_longer_the_more_was_read_again_after_the_last():
@@ -69,7 +69,7 @@ def test_a_fold_comes_early_as_a_request_arrives_and_then_leaves_the_first_steps
     asked = [*HISTORY[: 2 * (next_fold(Rates()) - 3) + 1], assistant("Done."), user("Now the lexer.")]
     assert due(asked[:-2]) is None
     assert due(asked) == "pays"
-    assert [due([*asked, *tool_loop(steps, tokens=1000)]) for steps in range(1, 5)] == [None, None, None, "pays"]
+    assert [due([*asked, *tool_loop(steps, tokens=1000)]) for steps in range(1, 5)] == [None, None, "pays", "pays"]
 
 
 def test_a_fold_that_rewrites_the_system_prompt_too_is_put_off():
@@ -103,7 +103,10 @@ def test_dear_reads_bring_a_fold_forward_and_dear_writes_put_it_off():
 
 
 def test_even_with_no_cache_a_fold_must_remove_something():
-    assert next_fold(Rates(read=1, write=1)) >= 4 + 2
+    budget = ROOMY._replace(target=30_000)
+    steps = next_fold(Rates(read=1, write=1), budget)
+    already_read = [read(HISTORY[: 2 * n + 1]).tokens for n in (steps - 2, steps - 1)]
+    assert already_read[0] < 1.1 * budget.target <= already_read[1]
 
 
 def test_the_threshold_holds_where_no_fold_would_pay():

@@ -30,17 +30,17 @@ from foldline.costs.rereading import READING_OUTPUT, expected_reread
 
 Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache", "tools"]
 
-LEAST_REMOVED = 0.2  # of what a fold keeps; however cheap a fold is, it leaves things out, so it is not done for less
+LEAST_REMOVED = 0.1  # of what a fold keeps; however cheap a fold is, it leaves things out, so it is not done for less
 MOST_ADDED = 0.05  # by a summary or a first fold, as a share of what the conversation has cost since its last fold
 CIRCLING_SHARE = 1 / 3  # of the room that a fold frees; an agent that re-reads so much needs it all at once
-REWRITING_WEIGHT = 2  # times its true price: on recorded runs, that gives fewer folds for much the same bill
+REWRITING_WEIGHT = 1.5  # times its true price: on recorded runs, that gives fewer folds for much the same bill
 FORESEEN_TURNS = 200  # a fold that is further off is expected at the threshold
 
 # How many times a fold's price the waste must reach, by what the agent is doing.
 AS_A_REQUEST_ARRIVES = 0.5  # the model has yet to choose what to read, so it can allow for what is gone
 USUALLY = 1.0
 JUST_AFTER_A_REQUEST = 2.0  # the model has chosen its reads by what it still had, and a fold would take that away
-FIRST_TURNS = 3  # of the work on a request, which count as just after it
+FIRST_TURNS = 2  # of the work on a request, which count as just after it
 
 
 def cause_to_fold(

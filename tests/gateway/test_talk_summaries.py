@@ -176,3 +176,25 @@ def test_a_story_keeps_its_summary_under_a_front_end_that_adds_lore_to_the_syste
     in_a_new_scene = [system("You are the narrator. The cellar floods at night."), *PAST[1:]]
     until(lambda: "Orla keeps" in client.chat(in_a_new_scene, path="/foldline/preview").text)
     assert not any("narrator" in call.text for call in standin.side_calls)
+
+
+def with_an_authors_note(messages):
+    return [*messages[:-4], system("[Keep the storm raging.]"), *messages[-4:]] if len(messages) > 5 else messages
+
+
+def with_a_clock(messages):
+    return [*messages[:-1], user(f"[10:{len(messages):02}] {messages[-1]['content']}")]
+
+
+@pytest.mark.parametrize("decorated", [with_an_authors_note, with_a_clock])
+def test_a_client_that_changes_its_latest_messages_pays_for_one_summary_and_gets_it(start, standin, decorated):
+    standin.on_side_call, client = always(completion, RETOLD), start(DEFAULT)
+    for messages in turns(NEAR):
+        client.chat(decorated(messages))
+    until(lambda: "Orla keeps" in client.chat(decorated(PAST), path="/foldline/preview").text)
+    for messages in turns(STORY)[len(turns(NEAR)) : len(turns(PAST)) + 2]:
+        client.chat(decorated(messages))
+    assert RETOLD in standin.turns[-1].text
+    (call,) = standin.side_calls
+    assert call.messages[:-1] == NEAR[: len(call.messages) - 1]
+    assert len(call.messages) >= len(NEAR) - 8

@@ -23,19 +23,21 @@ MENTIONS_IN_VIEW = 3  # with so many in the prompt, the model can see how things
 PASSAGES_AT_SAME_PLACE = 3  # the nearest and one on each side, since two languages do not keep exactly in step
 
 
-class Subject(NamedTuple):
+class Mentioned(NamedTuple):
+    """A subject of a question: a name or a rare word."""
+
     spelling: str
     mentions: Sequence[int]  # the numbers of the passages that hold it, in order
 
 
-def named_subjects(text: str, index: PassageIndex, among: range) -> list[Subject]:
+def named_subjects(text: str, index: PassageIndex, among: range) -> list[Mentioned]:
     """The names in `text` that these passages mention, the rarest first."""
     names = names_in(text)
     subjects = []
     for name, mentions in zip(names, index.holding([name.term for name in names], among), strict=True):
         earlier_texts = [index.passages[number].text for number in mentions[-MENTIONS_CHECKED:]]
         if mentions and _is_a_name(name.spelling, text, earlier_texts):
-            subjects.append(Subject(name.spelling, mentions))
+            subjects.append(Mentioned(name.spelling, mentions))
     subjects.sort(key=lambda subject: len(subject.mentions))
     return subjects[:MOST_NAMES]
 
@@ -50,10 +52,10 @@ def _is_a_name(spelling: str, text: str, earlier_texts: Sequence[str]) -> bool:
     return any(inside_a_sentence.search(one) for one in (text, *earlier_texts))
 
 
-def _matched_subjects(matches: Sequence[TermMatch]) -> list[Subject]:
+def _matched_subjects(matches: Sequence[TermMatch]) -> list[Mentioned]:
     """The terms that some passage holds, the weightiest first."""
     by_weight = sorted(matches, key=attrgetter("weight"), reverse=True)
-    return [Subject(spelling_of(match.term), match.holders) for match in by_weight if match.holders]
+    return [Mentioned(spelling_of(match.term), match.holders) for match in by_weight if match.holders]
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Companions:
     is_wanted: Callable[[Passage], bool]  # false for what the model can see anyway
 
     def added_to(
-        self, ranked: Sequence[Passage], names: Sequence[Subject], matches: Sequence[TermMatch]
+        self, ranked: Sequence[Passage], names: Sequence[Mentioned], matches: Sequence[TermMatch]
     ) -> list[Passage]:
         """The ranked passages, with the companions of the best one that is wanted moved in behind it."""
         best = next(filter(self.is_wanted, ranked), None)
@@ -75,7 +77,7 @@ class Companions:
             leading += self.latest_mention(subject)
         return list(dict.fromkeys([*leading, *ranked]))
 
-    def latest_mention(self, subject: Subject) -> list[Passage]:
+    def latest_mention(self, subject: Mentioned) -> list[Passage]:
         """That passage, the next of its message, which may go on with "he" or "it", and the exchange's other side.
 
         There are none if the prompt holds the subject's latest few mentions.
@@ -90,7 +92,7 @@ class Companions:
             return [mention, *following, *self._other_side(number, [subject])]
         return []
 
-    def _other_side(self, number: int, subjects: Sequence[Subject]) -> list[Passage]:
+    def _other_side(self, number: int, subjects: Sequence[Mentioned]) -> list[Passage]:
         opposite = other_end(self.passages, self.among, number)
         if opposite is None:
             return []
@@ -115,7 +117,7 @@ class Companions:
         return bisect_left(self.passages, (passage.message, passage.start), key=attrgetter("message", "start"))
 
 
-def _offset_of_subject(passage: Passage, subjects: Sequence[Subject]) -> int:
+def _offset_of_subject(passage: Passage, subjects: Sequence[Mentioned]) -> int:
     """Where in its message the passage names one of the subjects. If it names none, that is the passage's middle."""
     text = passage.text.lower()
     for subject in subjects:

@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from foldline.agents.speakers import Speakers
-from foldline.compaction.recall.companions import Companions, Subject, named_subjects
+from foldline.compaction.recall.companions import Companions, Mentioned, named_subjects
 from foldline.compaction.recall.passages import Passage, PassageIndex, absent, has_attachment
 from foldline.compaction.recall.quotation import Quotation
 from foldline.compaction.recall.ranking import Scores, TermMatch, match_terms, rank, term_weight, word_scores
@@ -157,7 +157,7 @@ class Question:
     def _is_wanted(self, passage: Passage) -> bool:
         return absent(self.checkpoint, passage.message) and passage.text != self.text
 
-    def _returning(self, names: Sequence[Subject], passages: Sequence[Passage]) -> list[Subject]:
+    def _returning(self, names: Sequence[Mentioned], passages: Sequence[Passage]) -> list[Mentioned]:
         """Those whose latest mention is folded. There are none once recall has taken much room since the fold."""
         quoted_tokens = sum(self.conversation.count(text) for text in self.checkpoint.inserted.values())
         if quoted_tokens > self.room * RETURNING_NAMES_SHARE:

@@ -12,6 +12,7 @@ from foldline.compaction.strategies import STRATEGIES
 from foldline.compaction.summary import TALK, WORK, SummaryForm, allowance, form_for
 from foldline.compaction.trigger import summary_pays
 from foldline.core.checkpoint import Checkpoint, Summary
+from foldline.core.conversation import Conversation
 from foldline.dialects.counting import reasoning
 from foldline.gateway.planning.values import Situation, SummaryTiming, WriteSummary
 from foldline.gateway.request import ClientRequest
@@ -52,11 +53,12 @@ def background_summary(
         return None
     if conversation.previous_turn() == 0:
         return None  # a lone request may be the last
-    if stored.summary.through >= len(conversation) or conversation.fixed >= situation.budget.threshold:
+    through = _settled_length(conversation, checkpoint, stored.edit_depth)
+    if stored.summary.through >= through or conversation.fixed >= situation.budget.threshold:
         return None  # there is nothing new to read, or no note would have room for it
 
     form = form_for(conversation, checkpoint.start)
-    order = WriteSummary(len(conversation), stored.summary, checkpoint, form, timing=_timing(situation, form))
+    order = WriteSummary(through, stored.summary, checkpoint, form, timing=_timing(situation, form))
     if form is TALK:
         return _for_talk(situation, order)
     if _is_configured(request):
@@ -88,6 +90,16 @@ def is_summary_late(situation: Situation) -> bool:
     if not situation.request.mode.calls or not stored.summary_under_way:
         return False
     return not _is_newer_than_the_fold(stored.summary, stored.checkpoint)
+
+
+def _settled_length(conversation: Conversation, checkpoint: Checkpoint, edit_depth: int) -> int:
+    """How many messages a summary can read, and still serve once the client has changed the last few."""
+    if edit_depth == 0:
+        return len(conversation)
+    settled = conversation.step(max(len(conversation) - edit_depth, 0)).start
+    # An edit of most of the prompt is no habit. It is a branch, or another person's chat that began in the same way.
+    halfway = (conversation.totals[checkpoint.start] + conversation.totals[-1]) / 2
+    return settled if conversation.totals[settled] > halfway else len(conversation)
 
 
 def _takes_summaries(request: ClientRequest) -> bool:
@@ -139,7 +151,7 @@ def _for_talk(situation: Situation, order: WriteSummary) -> WriteSummary | None:
         return lasting
 
     length = allowance(TALK, conversation, situation.budget)
-    unread = conversation.totals[-1] - conversation.totals[order.anchor.through]
+    unread = conversation.totals[order.through] - conversation.totals[order.anchor.through]
     if unread < LEAST_CONDENSED * length:
         return None
     for_input = MOST_ADDED_FOR_TALK * _spent_since_fold(situation, order.checkpoint) - rates.output * length

@@ -39,6 +39,7 @@ class StoredState:
     summary_under_way: bool = False  # some request has the lease for the next fold's summary
     system_prompt_varies: bool = False  # a summary was passed over, since it had read another system prompt
     system_prompt_has_changed: bool = False  # at some earlier turn, so that may happen to the next summary
+    edit_depth: int = 0  # the client changed so many of the previous request's last messages, and may do so again
     fold_requested: bool = False  # an operator has asked for a fold
     previous_turn_at: float | None = None  # by the wall clock; it is kept only under `threshold: auto`
     continued: bool = False  # the request extends one that was seen before

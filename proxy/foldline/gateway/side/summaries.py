@@ -65,7 +65,7 @@ class Summaries:
     async def _take_lease(self, situation: Situation, order: WriteSummary) -> bool:
         request, stored = situation.request, situation.stored
         keys = lease_keys(request, order.checkpoint, without_system=stored.system_prompt_varies)
-        return await self._state.leases.take(request, keys, continued=stored.continued)
+        return await self._state.leases.take(request, keys, order.through, continued=stored.continued)
 
     async def _write(self, summariser: Summariser, cached_call: bytes | None) -> Summary | None:
         request, order = summariser.request, summariser.order

@@ -95,10 +95,13 @@ class Summariser:
 
     def _cached_call(self) -> bytes | None:
         conversation, parsed = self.conversation, self.request.parsed
-        forwarded = self._without_latest_recall()
+        checkpoint = self.order.checkpoint
+        if min(checkpoint.folded_at, checkpoint.covers) > len(conversation):
+            return None  # its note may quote messages that the summary is not to read
+        forwarded = self._forwarded_part()
         least_output = int(self.allowance * ANSWER_ROOM)
         spare = window_of(self.situation.limits) - forwarded.size(conversation) - least_output
-        if spare <= 0 or forwarded.covers > len(conversation):
+        if spare <= 0:
             return None
         question = self._question_after(forwarded)
         spare -= conversation.count(question) + FRAMING
@@ -109,11 +112,13 @@ class Summariser:
         parsed, entries = shortened.applied(read_so_far, forwarded)
         return parsed.dialect.side_call(parsed, entries, question, output_limit)
 
-    def _without_latest_recall(self) -> Checkpoint:
-        """What was recalled for this turn is old, and would be read as the newest thing said."""
+    def _forwarded_part(self) -> Checkpoint:
+        """The checkpoint as far as the summary reads. The latest recall is left out, or it would be read as news."""
         checkpoint, latest_turn = self.order.checkpoint, self.conversation.previous_turn()
         inserted = {index: text for index, text in checkpoint.inserted.items() if index < latest_turn}
-        return replace(checkpoint, inserted=inserted)
+        replaced = {index: text for index, text in checkpoint.replaced.items() if index < self.order.through}
+        pictures = {index: source for index, source in checkpoint.pictures.items() if index in inserted}
+        return replace(checkpoint, inserted=inserted, replaced=replaced, pictures=pictures)
 
     def _question_after(self, forwarded: Checkpoint) -> str:
         """The text that follows the forwarded prompt. It brings whatever was folded before a summary had read it."""

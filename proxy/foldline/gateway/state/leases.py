@@ -36,9 +36,12 @@ class Leases:
         """Whether this replica knows of a lease that was taken for this history."""
         return any(_was_taken_for(request, self._holders.get(key, "")) for key in keys)
 
-    async def take(self, request: ClientRequest, keys: list[str], *, continued: bool) -> bool:
-        """Whether the request has got the lease. `continued` says that it is known to extend an earlier request."""
-        length = len(request.conversation) - 1  # without the last message, which clients decorate for one turn
+    async def take(self, request: ClientRequest, keys: list[str], through: int, *, continued: bool) -> bool:
+        """Whether the request has got the lease for a summary of its first `through` messages.
+
+        `continued` says that the request is known to extend an earlier one.
+        """
+        length = min(through, len(request.conversation) - 1)  # clients decorate the last message for one turn
         claim = f"{length} {request.conversation.hashes[length]} {secrets.token_hex(8)}"
         for key in keys:
             holder = await self._first_claim(request, key, claim)

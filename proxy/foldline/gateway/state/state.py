@@ -17,12 +17,13 @@ from foldline.core.errors import StoreError
 from foldline.gateway.planning.values import StoredState, Writes
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.checkpoints import Checkpoints, InForce
+from foldline.gateway.state.client_edits import EditWatcher
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.earlier_releases import stored_by_earlier_release
 from foldline.gateway.state.keys import last_turn_key, system_digest
 from foldline.gateway.state.leases import Leases, lease_keys
 from foldline.gateway.state.rewrites import Rewrites
-from foldline.gateway.state.summaries import StoredSummaries, SystemPrompts, summary_keys
+from foldline.gateway.state.summaries import StoredSummaries, summary_keys
 from foldline.store.protocol import FORGOTTEN, Record
 
 _SHORT_AND_UNFOLDED = StoredState(continued=True, only_appended=True, follows_directly=True)
@@ -33,7 +34,7 @@ class State:
         self._store = store
         self._checkpoints = Checkpoints(store, retention)
         self.summaries = StoredSummaries(store, retention)
-        self._system_prompts = SystemPrompts()
+        self._edits = EditWatcher()
         self.rewrites = Rewrites(store)
         self.leases = Leases(store, self.rewrites)
 
@@ -77,11 +78,13 @@ class State:
             pass  # `find` then answers from this replica's copies, and says so
 
         found = await self._checkpoints.find(request, budget, search, checkpoint_records)
+        edits = self._edits.observe(request)
         stored = StoredState(
             checkpoint=found.checkpoint,
             key=found.key,
             summary=found.checkpoint.summary,
-            system_prompt_has_changed=self._system_prompts.has_changed(request),
+            system_prompt_has_changed=edits.system_prompt_has_changed,
+            edit_depth=edits.depth,
             fold_requested=fold_requested,
             previous_turn_at=_time_in(last_turn),
             continued=search.seen_before or not found.checkpoint.blank,

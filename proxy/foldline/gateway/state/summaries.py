@@ -1,7 +1,5 @@
 """Summaries that have been written, each under the hash of the history that it has read."""
 
-from cachetools import LRUCache
-
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.core.errors import StoreError
@@ -13,7 +11,6 @@ from foldline.store.format import pack, summary_in
 from foldline.store.protocol import Record
 
 MOST_UNSAVED = 1000  # summaries that a replica holds for itself while the store is down
-REMEMBERED_CONVERSATIONS = 20_000
 
 
 class StoredSummaries:
@@ -40,24 +37,6 @@ class StoredSummaries:
             await self._store.write(request, Record(key, pack(summary), generation))
         except StoreError:
             self._unsaved.put(request, key, summary)
-
-
-class SystemPrompts:
-    """Notices a client that edits its system prompt, as a role-play front end does to add lore to a scene.
-
-    Every request is looked at, so a prompt is compared only by its size, which is already known.
-    """
-
-    def __init__(self) -> None:
-        self._sizes = LRUCache[str, int | None](REMEMBERED_CONVERSATIONS)  # None once there has been a second size
-
-    def has_changed(self, request: ClientRequest) -> bool:
-        """Whether this replica has seen the conversation under system prompts of different sizes."""
-        group, size = request.subject.group, request.conversation.system
-        if self._sizes.setdefault(group, size) == size:
-            return False
-        self._sizes[group] = None
-        return True
 
 
 def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) -> str:

@@ -228,3 +228,18 @@ def test_a_summary_of_a_story_stays_whole_and_the_rest_goes_to_what_it_has_not_r
     story = [user("Tell me a story."), *(m for scene in scenes for m in (assistant(scene), user("Go on.")))]
     text = written(story, tokens=1900, summary=big(1000, "fact"), summarised=len(story) - 6)
     assert big(1000, "fact") in text and all(scene in text for scene in scenes[-3:])
+
+
+def test_an_answer_is_kept_only_with_its_request():
+    history = []
+    for n in range(30):
+        request = " ".join(word(60 * n + k) for k in range(25))
+        history += [user(f"Look into case{n}x: {request}?"), assistant(f"The verdict{n}x is {word(2000 + n)}.")]
+    answers_seen = 0
+    for tokens in range(500, 900, 40):  # so that some leave room for an answer, but not for another request
+        words = section(written([*history, user("Thanks.")], tokens=tokens), "dialogue")
+        asked = {n for n in range(30) if f"case{n}x" in words}
+        replied = {n for n in range(29) if f"verdict{n}x" in words}  # the live request refers to the last answer
+        assert replied <= asked
+        answers_seen += len(replied)
+    assert answers_seen

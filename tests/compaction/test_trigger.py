@@ -1,6 +1,6 @@
 import pytest
 
-from foldline.compaction.thresholds import budget_for, sized_for
+from foldline.compaction.thresholds import budget_for, with_auto_target
 from foldline.compaction.trigger import cause_to_fold, next_fold_at, summary_pays
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget, Limits
@@ -118,7 +118,7 @@ def test_the_threshold_holds_where_no_fold_would_pay():
 def test_under_auto_the_size_after_a_fold_follows_the_history_and_not_the_window():
     def target(steps, window):
         conversation = read([user(), *tool_loop(steps, tokens=1000)])
-        return sized_for(conversation, AUTO, budget_for(AUTO, Limits(window), conversation.fixed, None)).target
+        return with_auto_target(conversation, AUTO, budget_for(AUTO, Limits(window), conversation.fixed, None)).target
 
     assert target(20, 200_000) == target(20, 1_000_000) < target(80, 1_000_000) < 15_000
 

@@ -24,14 +24,16 @@ NOTE_SLACK = 20  # tokens; a note that is given exactly its own size may round i
 LEAST_NOTE_ROOM = 40  # tokens that the unread steps must leave for a note
 LEAST_WRITTEN_NOTE = 60  # tokens; a smaller note would be only its tags, so one line stands in for it
 LEAST_NOTE_FOR_THE_WHOLE_OFFER = 330  # tokens, of which the whole offer of look-ups takes about a third
-SHORT_NOTE_SHARE = 0.5  # the most of the target for a short note; such a strategy is chosen for its recent steps
-HELD_SHARE = 0.4  # of the threshold; what held messages take beyond it is their surplus
+# A short note takes at most this share of the target, since the strategies that write one favour recent steps.
+SHORT_NOTE_SHARE = 0.5
+# Held messages may take this share of the room below the threshold. What they take beyond it is their surplus.
+HELD_SHARE = 0.4
 
 
 @dataclass(frozen=True)
 class Cut:
     start: int  # the first message of the steps that stay
-    sections: note.Sections
+    sections: note.Sections  # the kind of note, such as `note.FULL`; `note/sections.py` lists the kinds
     note_tokens: int  # the most that the note may take
     replaced: Mapping[int, str] = field(default_factory=dict)  # the text to send in place of a result, by its index
 
@@ -65,20 +67,21 @@ class Fold:
     def first_unread(self) -> int:
         """Where the steps start that the model has yet to read, such as a result and the screenshot sent after it.
 
-        The oldest of them are left out if they would not all fit, even with their results clipped.
+        If they would not all fit, even with their results clipped, the oldest count as read, and so may be folded.
         """
         messages = self.conversation.messages
         if self.held.restatement.takes_the_newest_step:
-            return len(messages)
+            return len(messages)  # even the newest step cannot fit, so it is folded and quoted after the note
         room = self.budget.limit - self.conversation.fixed - LEAST_NOTE_ROOM
         start = next(self.conversation.steps_back(), 0)
-        end = len(messages)
-        unclippable = 0
+        counted_from = len(messages)
+        unclippable = 0  # the tokens of the messages from `counted_from` on, apart from the results
         for step in self.cuts_back():
-            unclippable += sum(message.tokens for message in messages[step:end] if message.role != "tool")
+            unclippable += sum(message.tokens for message in messages[step:counted_from] if message.role != "tool")
             if unclippable + self._held_tokens_before(step) > room:
                 break
-            start = end = step
+            start = step
+            counted_from = step
             if step <= self.speakers.unread:
                 break
         return max(start, self.previous.start)
@@ -86,24 +89,31 @@ class Fold:
     # Where to cut
 
     def cuts_back(self) -> Iterator[int]:
-        """The steps, newest first, at which a cut would not put two turns of one side next to each other.
+        """The steps, newest first, at which a cut would leave the user's and the assistant's turns alternating.
 
         The step at a cut comes right after the last message that is held before it, so those two are compared.
         """
         messages = self.conversation.messages
-        turns = [index for index in self.held.whole[self.held.opening.messages :] if not messages[index].permanent]
+        held_after_the_opening = self.held.whole[self.held.opening.messages :]
+        held_turns = [index for index in held_after_the_opening if not messages[index].permanent]
         for step in self.conversation.steps_back():
-            while turns and turns[-1] >= step:
-                turns.pop()
-            if not turns or turns[-1] == step - 1 or not are_on_one_side(self.speakers, turns[-1], step):
+            while held_turns and held_turns[-1] >= step:
+                held_turns.pop()
+            if not held_turns:
+                yield step
+                continue
+            last_held = held_turns[-1]
+            were_already_adjacent = last_held == step - 1
+            if were_already_adjacent or not are_on_one_side(self.speakers, last_held, step):
                 yield step
 
     def start_of_recent_steps(self, tokens: int, replaced: Mapping[int, str], most_messages: int | None = None) -> int:
-        """Where the latest steps start that fit in `tokens` beside what is held. The unread steps always count in."""
+        """Where the latest steps start that fit in `tokens` beside what is held. Unread steps always stay."""
         end = len(self.conversation)
         start = self.first_unread
         used = self._tokens_between(start, end, replaced)
-        # The client's instructions come on top of the target, as they do in the note. So does the surplus.
+        # The client's instructions come on top of the target, as they do in the note. So does the surplus. Both are
+        # tokens of held messages, so only the larger is added.
         room = tokens + max(self._surplus, self.held.instruction_tokens)
         for step in self.cuts_back():
             if step >= self.first_unread:
@@ -141,20 +151,24 @@ class Fold:
         target = max(self.budget.target - fixed, 0)
         if not self._surplus:
             return target
-        left = max(self.threshold - fixed - self.held_tokens, 0)
-        usually_left = max((self.budget.threshold - fixed) * (1 - HELD_SHARE), 1)
-        return int(target * min(left / usually_left, 1))
+        room_beside_held = max(self.threshold - fixed - self.held_tokens, 0)
+        usual_room_beside_held = max((self.budget.threshold - fixed) * (1 - HELD_SHARE), 1)
+        share_of_usual_room = min(room_beside_held / usual_room_beside_held, 1)
+        return int(target * share_of_usual_room)
 
     def tokens_of(self, index: int, replaced: Mapping[int, str]) -> int:
         """What one message takes as it would be sent."""
         message = self.conversation.messages[index]
         if index in replaced:
-            return self.conversation.count(replaced[index]) + RESULT_FRAMING + message.lasting
+            unreplaceable_tokens = RESULT_FRAMING + message.lasting
+            return self.conversation.count(replaced[index]) + unreplaceable_tokens
         return message.tokens
 
     def size(self, cut: Cut) -> int:
         """The most that the whole prompt takes after this cut."""
-        note_tokens = max(cut.note_tokens, SHORTEST_NOTE_TOKENS) + FRAMING if cut.start else 0
+        note_tokens = 0  # a cut at the first message folds nothing, and has no note
+        if cut.start:
+            note_tokens = max(cut.note_tokens, SHORTEST_NOTE_TOKENS) + FRAMING
         steps = self._tokens_between(cut.start, len(self.conversation), cut.replaced)
         return self.conversation.fixed + note_tokens + self._held_tokens_before(cut.start) + steps
 
@@ -165,6 +179,7 @@ class Fold:
         """What is sent of the messages before a cut at `start`, apart from the note."""
         kept = self.kept(start)
         tokens = sum(self.conversation.messages[index].tokens for index in kept)
+        # The opening may end inside a message, whose start is then sent even if the message is folded.
         partly_sent = self.held.opening.messages
         if partly_sent < start and partly_sent not in kept:
             tokens += self._partial_opening_tokens

@@ -1,13 +1,14 @@
 """Carrying a checkpoint over to a history that has changed near its end.
 
-Clients stamp their last message, move a note along, and blank old screenshots. None of that touches what a fold left
-out, so the fold still holds. But another branch of the conversation also differs only near its end, and it must get
-nothing of this branch's. The rules:
+Clients add the time to their last message, move a reminder of their own to the newest one, and blank old screenshots.
+None of that touches what a fold left out, so the fold still holds. But another branch of the conversation also differs
+only near its end, and it must get nothing of this branch's. The rules:
 
 1. A fold depends on the messages that it folded, and on those that its summary has read.
 2. A history with fewer answers since the folded messages, or with other calls in them, is another branch.
 3. A note may quote the messages after the folded ones. The client may change those, as long as every word that the
-   note shares with them is still somewhere in the history. So must the words by which tools were chosen.
+   note shares with them is still somewhere in the history. The words by which tools were chosen must still
+   be there too.
 4. A replaced result or a recalled passage depends on its own message, which is looked for near where it was.
 5. A recalled passage also depends on the replaced results before it, and a pointer on the result that it repeats.
 """
@@ -22,6 +23,10 @@ from foldline.core.checkpoint import Checkpoint, Portable
 from foldline.core.conversation import Call, Conversation, Message, digest_of, fingerprint
 
 FARTHEST_MOVE = 9  # messages by which a client's insertions and deletions may shift a message
+
+# The characters that are kept of a hash. Stored checkpoints hold such digests, so these lengths must not change.
+CALL_DIGEST_LENGTH = 8
+ARGUMENTS_DIGEST_LENGTH = 16
 
 _WORD = re.compile(r"\w+")
 
@@ -70,8 +75,8 @@ def rebased(conversation: Conversation, stored: Portable) -> Checkpoint | None:
 
     checkpoint = replace(
         old,
-        covers=max(conversation.previous_turn(), old.start),
-        generation=0,
+        covers=max(conversation.previous_turn(), old.start),  # the messages that are new in this request are undecided
+        generation=0,  # it counts the rewrites of one stored record, and this checkpoint has none yet
         replaced=replaced,
         inserted=inserted,
         pictures=pictures,
@@ -84,17 +89,18 @@ def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> b
     """Whether the note or the choice of tools rests on a word that only the history's last message has."""
     last = conversation.messages[-1:]
     shared = _words_shared(checkpoint.tools.matched_words, last)
-    if checkpoint.folded_at >= len(conversation):  # or the note is older than that message
+    if checkpoint.folded_at >= len(conversation):  # a note from an earlier request cannot quote the last message
         shared |= _words_shared(checkpoint.note, last)
     return not _all_occur(shared, conversation.messages[:-1])
 
 
 def _is_same_branch(conversation: Conversation, stored: Portable) -> bool:
-    """Rules 1 to 3."""
+    """Whether the history still has the messages, calls and words that the fold depends on (rules 1 to 3)."""
     old = stored.checkpoint
-    if len(conversation) <= old.start or len(conversation) < old.fixed_length:
+    must_be_unchanged = old.fixed_length  # messages from the start, such as those that the summary has read
+    if len(conversation) <= old.start or len(conversation) < must_be_unchanged:
         return False
-    if conversation.hashes[old.fixed_length] != stored.summarised:
+    if conversation.hashes[must_be_unchanged] != stored.summarised:
         return False
     if len(_answers_from(conversation, old.start)) < len(stored.answers):
         return False
@@ -146,11 +152,13 @@ def _calls_from(conversation: Conversation, start: int) -> list[Call]:
 
 
 def _call_digest(call: Call) -> str:
-    return fingerprint(call.name, call.id or call.arguments)[:8]
+    """Tells one call from another by its tool and its id, or by its arguments if it has no id."""
+    return fingerprint(call.name, call.id or call.arguments)[:CALL_DIGEST_LENGTH]
 
 
 def _arguments_digest(call: Call) -> str:
-    return fingerprint(call.arguments)[:16]
+    """Tells apart the calls of two branches that have the same tool and the same id."""
+    return fingerprint(call.arguments)[:ARGUMENTS_DIGEST_LENGTH]
 
 
 def _words_shared(note: str, messages: Sequence[Message]) -> set[str]:

@@ -12,7 +12,8 @@ from foldline.core.text import clip
 
 def prunable_results(fold: Fold, *, spared_steps: int, larger_than: int = SMALLEST_RESULT) -> Iterator[int]:
     """The results that a stub may replace, oldest first. Held and unread ones stay, as do the latest steps'."""
-    spared_from = min([fold.first_unread, *islice(fold.conversation.steps_back(), spared_steps)])
+    starts_of_spared_steps = islice(fold.conversation.steps_back(), spared_steps)
+    spared_from = min([fold.first_unread, *starts_of_spared_steps])
     for index in range(fold.previous.start, spared_from):
         if fold.conversation.messages[index].role != "tool" or index in fold.held.whole:
             continue
@@ -55,18 +56,25 @@ def clip_results(fold: Fold, start: int, replaced: Mapping[int, str], excess: in
 
 
 def _cap_that_saves(excess: int, largest_first: list[int]) -> int:
-    """The size to which the largest must be cut down to save `excess`: 300 for an excess of 300 and 500, 400, 100."""
-    total = cap = 0
-    for already_capped, size in enumerate(largest_first):
-        if already_capped and cap >= size:
-            break
-        total += size
-        cap = (total - excess) // (already_capped + 1)
+    """The size to which the largest results must be clipped to save `excess` tokens.
+
+    For example, results of 500, 400 and 100 tokens save 300 under a cap of 300: the first saves 200, the second 100.
+    """
+    cap = 0
+    capped_tokens = 0  # what the results so far take before they are clipped
+    for results_so_far, size in enumerate(largest_first, 1):
+        if results_so_far > 1 and size <= cap:
+            break  # this result and the smaller ones are within the cap already
+        capped_tokens += size
+        cap = (capped_tokens - excess) // results_so_far
     return cap
 
 
 def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
-    """The output gives way before what the client has appended, which may be the person's next request."""
+    """A result's text, clipped so that its message takes `tokens`.
+
+    The tool's output is clipped first, since what the client has appended to it may be the person's next request.
+    """
     conversation = fold.conversation
     count = conversation.count
     appended = fold.speakers.appended(index)
@@ -74,7 +82,8 @@ def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
         appended = ""
     output = text.removesuffix(appended)
     gap = texts.marker(texts.CLIPPED, conversation, index, fold.lookup_method)
-    room = tokens - RESULT_FRAMING - conversation.messages[index].lasting
+    unreplaceable_tokens = RESULT_FRAMING + conversation.messages[index].lasting
+    room = tokens - unreplaceable_tokens
 
     if appended and count(appended) > room - count(gap):
         appended = clip(appended, room - count(gap), count)

@@ -1,8 +1,8 @@
 """What a model reads in place of a result or a message, or of a part of one.
 
-Each marker gives the number of what it stands for, and says that the gap is ours, or agents take it for damage. Where
-the model can look the text up, the marker says how, since there may be no note that does. A marker suggests making a
-call again only if that call is known to do nothing but read.
+Each marker gives the number of what it stands for. It also says that the gap was made on purpose, since agents would
+otherwise take the file or the tool for broken. Where the model can look the text up, the marker says how, since there
+may be no note that does. A marker suggests making a call again only if that call is known to do nothing but read.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ DELEGATED = (
 )
 CLIPPED_MESSAGE = "\n[The middle of this message (#{number}) was left out to save room.{remedy}]\n"
 
+# The remedies that end a marker. The "source" is the file, page or record from which the text came.
 _LOOK_IT_UP = " Its source is intact; to read it: `{call}`"
 _REPEAT_THE_CALL = " Its source is intact; the call can be repeated."
 _ASK_FOR_LESS = " Its source is intact; for exact text, ask for a smaller part."
@@ -44,7 +45,7 @@ CALLED = "[#{number} assistant, calling {tool}] "
 MESSAGES_LEFT_OUT = "[{count} of the user's messages, from #{first} to #{last}, are left out here]"
 ATTACHMENT_LEFT_OUT = "[attachment left out]"
 
-# After a short answer to a read that the model has made before.
+# For a repeated read to which the client answers only "unchanged", although a fold has left the first result out.
 EARLIER_RESULT_OPENS = "\n\n[The earlier result of this same call"
 EARLIER_RESULT = EARLIER_RESULT_OPENS + " (#{number}) is no longer above, so here it is, as it was then:]\n"
 

@@ -2,7 +2,7 @@
 
 Room for the answer comes in two kinds. An output limit that the client sets is always kept free, since the provider
 refuses the request otherwise. Any other reserve is only Foldline's guess, so it shrinks as the system prompt and the
-tools grow, and behind a very large system prompt it gives way before a message does.
+tools grow, and behind a very large system prompt it is given up if a message would otherwise have to be clipped.
 """
 
 from collections.abc import Sequence
@@ -16,11 +16,14 @@ from foldline.core.conversation import Conversation
 TARGET_SHARE = 3 / 8  # the default target: deep enough that many turns pass before the next fold
 HIGHEST_TARGET_SHARE = 3 / 4  # any nearer, and one fold would follow another
 
-AUTO_CEILING = 0.8  # of the room; under `auto` a fold comes here at the latest
+# Under `auto`, a fold comes at the latest when the history takes this share of the room that the fixed part leaves.
+AUTO_CEILING = 0.8
 RESERVE_SHARE_OF_WINDOW = 1 / 4  # the most that a guessed reserve takes
-RESERVE_SHARE_OF_FREE = 1 / 3  # the same, of what the system prompt and the tools leave of the window
-CRAMPED_SHARE = 2 / 3  # of the longest prompt; a larger fixed part leaves too little room to keep any in reserve
-LEAST_HISTORY_SHARE = 1 / 4  # of a size that is set in tokens, however much of that the fixed part takes
+RESERVE_SHARE_OF_FREE = 1 / 3  # the most that a guessed reserve takes of what the fixed part leaves of the window
+# A fixed part that takes this share of the longest prompt leaves too little room to keep any in reserve.
+CRAMPED_SHARE = 2 / 3
+# The history gets at least this share of a size that is set in tokens, however large the fixed part is.
+LEAST_HISTORY_SHARE = 1 / 4
 NOTE_MARGIN = 60  # tokens that a note's framing may take beyond the target
 
 # Shares of the size at which a price steps up.
@@ -30,7 +33,7 @@ MOST_FIXED_BELOW_STEP = 1 / 2  # with a larger fixed part, staying below the ste
 # What a fold needs to keep under `auto`, in tokens.
 RECENT_STEPS = 2500  # the last few steps
 NOTE_GROWTH = 22  # a note needs about this many for each square root of a token of history
-LONGEST_QUOTE = 400  # of one user message; a longer one is mostly pasted material, which a note cuts
+LONGEST_QUOTE = 400  # tokens of one user message; a longer one is mostly pasted material, which a note cuts
 
 
 def request_budget(
@@ -41,15 +44,18 @@ def request_budget(
     price_steps: Sequence[int] = (),
 ) -> Budget:
     """The budget for this very history."""
-    usual = sized_for(conversation, policy, budget_for(policy, limits, conversation.fixed, output_limit, price_steps))
+    for_any_history = budget_for(policy, limits, conversation.fixed, output_limit, price_steps)
+    usual = with_auto_target(conversation, policy, for_any_history)
     longest = _longest_prompt(limits, _required_reserve(limits, output_limit))
     if conversation.fixed < longest * CRAMPED_SHARE:
         return usual._replace(guessed_reserve=longest - usual.limit)
 
+    # The fixed part leaves little room. So a prompt that fits is not folded, unless a threshold has been set.
     has_own_threshold = "threshold" in policy.model_fields_set and policy.threshold != "auto"
     if conversation.tokens <= longest and not has_own_threshold:
         return Budget(limit=longest, threshold=longest, target=longest)
 
+    # The limit rises into the guessed reserve, as far as the note and the newest messages need.
     needed = usual.target + NOTE_MARGIN + _newest_tokens(conversation)
     limit = max(usual.limit, min(needed, longest))
     return usual._replace(limit=limit, guessed_reserve=longest - limit)
@@ -62,25 +68,30 @@ def budget_for(
     limit = _longest_prompt(limits, _reserve(policy, limits, fixed, output_limit))
     room = max(limit - fixed, 0)
 
-    amount = AUTO_CEILING if policy.threshold == "auto" else policy.threshold
-    if amount > 1:
-        wanted = min(_left_for_history(amount, limits, fixed), room)
-        threshold = wanted
+    # Until the last line, the threshold and the target are sizes of the history alone, without the fixed part.
+    setting = AUTO_CEILING if policy.threshold == "auto" else policy.threshold
+    if _is_in_tokens(setting):
+        uncapped_threshold = min(_left_for_history(setting, limits, fixed), room)
+        threshold = uncapped_threshold
     else:
-        wanted = amount * room
+        uncapped_threshold = setting * room
         cap = _cap(policy, price_steps, limits.upstream_tokens(fixed))
-        threshold = min(wanted, _left_for_history(cap, limits, fixed))
+        threshold = min(uncapped_threshold, _left_for_history(cap, limits, fixed))
 
     if policy.target is None:
         target = threshold * TARGET_SHARE
     else:
-        target = _left_for_history(policy.target, limits, fixed) if policy.target > 1 else policy.target * room
-        target = target * threshold / max(wanted, 1)  # a cap that lowers the threshold lowers the target as much
+        if _is_in_tokens(policy.target):
+            uncapped_target = _left_for_history(policy.target, limits, fixed)
+        else:
+            uncapped_target = policy.target * room
+        # A cap that lowers the threshold lowers the target in proportion.
+        target = uncapped_target * threshold / max(uncapped_threshold, 1)
         target = min(target, threshold * HIGHEST_TARGET_SHARE)
     return Budget(limit, min(fixed + int(threshold), limit), min(fixed + int(target), limit))
 
 
-def sized_for(conversation: Conversation, policy: Policy, budget: Budget) -> Budget:
+def with_auto_target(conversation: Conversation, policy: Policy, budget: Budget) -> Budget:
     """Under `auto`, the target is what the note and the recent steps need, however large the window is."""
     if policy.threshold != "auto" or policy.target is not None:
         return budget
@@ -92,8 +103,13 @@ def sized_for(conversation: Conversation, policy: Policy, budget: Budget) -> Bud
     return budget._replace(target=min(budget.target, conversation.fixed + needed))
 
 
+def _is_in_tokens(setting: float) -> bool:
+    """A threshold or a target above 1 is a number of tokens. Any other is a share of the room."""
+    return setting > 1
+
+
 def _cap(policy: Policy, price_steps: Sequence[int], fixed: int) -> float:
-    """The most that a share can mean. All sizes here are in the upstream's tokens.
+    """The cap on a threshold that is set as a share. All sizes here are in the upstream's tokens.
 
     Unless the operator has set the cap, it stays below the first size at which the model's price steps up.
     """
@@ -107,10 +123,10 @@ def _cap(policy: Policy, price_steps: Sequence[int], fixed: int) -> float:
 def _left_for_history(setting: float, limits: Limits, fixed: int) -> float:
     """The history's part of a size that is set in the upstream's tokens.
 
-    It is never nothing, or a system prompt that is larger than the setting would cause a fold on every turn.
+    That part is never zero. Otherwise a system prompt larger than the setting would cause a fold on every turn.
     """
-    tokens = setting / limits.ratio
-    return max(tokens - fixed, tokens * LEAST_HISTORY_SHARE)
+    in_foldlines_tokens = setting / limits.ratio
+    return max(in_foldlines_tokens - fixed, in_foldlines_tokens * LEAST_HISTORY_SHARE)
 
 
 def _newest_tokens(conversation: Conversation) -> int:
@@ -123,7 +139,7 @@ def _newest_tokens(conversation: Conversation) -> int:
 
 
 def _longest_prompt(limits: Limits, reserve: int) -> int:
-    """In tokens as Foldline counts them, where `reserve` is in the upstream's."""
+    """The longest prompt that leaves `reserve` of the upstream's tokens free, in tokens as Foldline counts them."""
     if not limits.known:
         return UNLIMITED
     longest = limits.input or UNLIMITED

@@ -30,10 +30,15 @@ from foldline.costs.rereading import READING_OUTPUT, expected_reread
 
 Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache", "tools"]
 
-LEAST_REMOVED = 0.1  # of what a fold keeps; however cheap a fold is, it leaves things out, so it is not done for less
-MOST_ADDED = 0.05  # by a summary or a first fold, as a share of what the conversation has cost since its last fold
-CIRCLING_SHARE = 1 / 3  # of the room that a fold frees; an agent that re-reads so much needs it all at once
-REWRITING_WEIGHT = 1.5  # times its true price: on recorded runs, that gives fewer folds for much the same bill
+# A fold must remove this share of the tokens that it keeps, since even a cheap fold leaves things out.
+LEAST_REMOVED_SHARE = 0.1
+# A summary or a first fold may add this share to what the conversation has cost since its last fold.
+MOST_ADDED_COST_SHARE = 0.05
+# An agent that re-reads this share of the room that a fold frees needs more at once than a fold keeps.
+CIRCLING_SHARE = 1 / 3
+# Rewriting the cache counts at this multiple of its price. On recorded runs, that gives fewer folds for much the same
+# bill.
+REWRITING_WEIGHT = 1.5
 FORESEEN_TURNS = 200  # a fold that is further off is expected at the threshold
 
 # How many times a fold's price the waste must reach, by what the agent is doing.
@@ -94,17 +99,20 @@ def next_fold_at(
 def summary_pays(
     conversation: Conversation, checkpoint: Checkpoint, rates: Rates, tokens: int, through: int, changed: int = 0
 ) -> bool:
-    """Whether it is cheap to have a summary of `tokens` written. The summary before it has read `through` messages.
+    """Whether it is cheap to have a summary written.
 
-    The call finds at most the previous prompt in the cache, and none of the last `changed` tokens of this one. It also
-    has to read the messages that were folded without a summary.
+    `tokens` is the size of the new summary, and `through` is how many messages the summary before it has read.
+    `changed` is how many tokens at the end of this prompt cannot be in the cache.
+
+    The call finds at most the previous prompt in the cache. It also has to read the messages that were folded without
+    a summary.
     """
     size = checkpoint.size(conversation)
     earlier_sizes = _earlier_sizes(conversation, checkpoint)
     cached = min(earlier_sizes[-1], size - changed) if earlier_sizes else 0
     unread = conversation.totals[checkpoint.start] - conversation.totals[min(through, checkpoint.start)]
     price = rates.read * cached + rates.write * (size - cached + unread) + rates.output * tokens
-    return price <= MOST_ADDED * _spent(size - conversation.fixed, earlier_sizes, rates)
+    return price <= MOST_ADDED_COST_SHARE * _spent(size - conversation.fixed, earlier_sizes, rates)
 
 
 # What a fold would cost, and what it has cost to do without
@@ -116,12 +124,12 @@ class _Balance:
     is_first_fold: bool
     kept: int  # tokens of history that a fold would keep
     folded_size: int  # of the whole prompt just after a fold
-    needed: int  # the same, once the agent has read again what it misses
+    size_after_rereading: int  # of the whole prompt after a fold, once the agent has read again what it misses
     rewriting_price: float  # of the cache entry that a fold loses
     rereading_price: float
     size: int  # of this prompt
     previous_size: int
-    wasted: float  # since the last fold, on the tokens beyond `needed`
+    wasted: float  # since the last fold, on the tokens beyond `size_after_rereading`
     spent: float  # since the last fold, in all
 
     @classmethod
@@ -129,7 +137,7 @@ class _Balance:
         kept = _kept_by_a_fold(conversation, checkpoint, budget)
         folded_size = conversation.fixed + kept
         reread = _reread_after_a_fold(conversation, checkpoint, most_removed=budget.threshold - folded_size)
-        needed = folded_size + reread
+        size_after_rereading = folded_size + reread
 
         # A fold chooses anew which tool definitions to shorten, and those come first in the cache.
         fixed_stays_cached = rates.fixed_stays_cached and not checkpoint.tools
@@ -143,36 +151,36 @@ class _Balance:
             is_first_fold=not checkpoint.folded_at,
             kept=kept,
             folded_size=folded_size,
-            needed=needed,
+            size_after_rereading=size_after_rereading,
             rewriting_price=max(rates.write - rates.read, 0) * rewritten,
             rereading_price=extra_turn if reread else 0,
             size=size,
             previous_size=earlier_sizes[-1] if earlier_sizes else 0,
-            wasted=rates.read * sum(max(earlier - needed, 0) for earlier in earlier_sizes),
+            wasted=rates.read * sum(max(earlier - size_after_rereading, 0) for earlier in earlier_sizes),
             spent=_spent(size - conversation.fixed, earlier_sizes, rates),
         )
 
     @property
     def removes_enough(self) -> bool:
-        """It goes by the previous prompt, since what has been added to that is unread, and no fold removes it."""
-        return self.previous_size - self.needed >= max(self.kept * LEAST_REMOVED, 1)
+        """Whether a fold would remove enough of the previous prompt. What came since is unread, so it has to stay."""
+        return self.previous_size - self.size_after_rereading >= max(self.kept * LEAST_REMOVED_SHARE, 1)
 
     def pays(self, patience: float) -> bool:
-        """Rules 1 and 3. The waste must reach `patience` times the fold's price."""
+        """Whether the waste has reached `patience` times the fold's price (rule 1), at little risk (rule 3)."""
         price = self.rewriting_price * REWRITING_WEIGHT + self.rereading_price
         if self.wasted < price * patience:
             return False
         if not self.is_first_fold:
             return True
         loss_if_it_ends_here = self.rewriting_price - self.rates.read * (self.size - self.folded_size)
-        return loss_if_it_ends_here <= MOST_ADDED * self.spent
+        return loss_if_it_ends_here <= MOST_ADDED_COST_SHARE * self.spent
 
     def a_turn_later(self, growth: int) -> Self:
         return replace(
             self,
             size=self.size + growth,
             previous_size=self.size,
-            wasted=self.wasted + self.rates.read * max(self.size - self.needed, 0),
+            wasted=self.wasted + self.rates.read * max(self.size - self.size_after_rereading, 0),
             spent=self.spent + self.rates.read * self.size + self.rates.write * growth,
         )
 
@@ -193,7 +201,7 @@ def _reread_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, mos
 
 
 def _spent(history: int, earlier_sizes: list[int], rates: Rates) -> float:
-    """Since the last fold. Writing the fixed part is left out, since other conversations may have paid for that."""
+    """The cost since the last fold, without writing the fixed part, which other conversations may have paid for."""
     return rates.read * sum(earlier_sizes) + rates.write * history
 
 
@@ -201,7 +209,7 @@ def _spent(history: int, earlier_sizes: list[int], rates: Rates) -> float:
 
 
 def _patience(conversation: Conversation) -> float:
-    """Rule 2."""
+    """How many times a fold's price the waste must reach, given what the agent is doing (rule 2)."""
     if not _has_used_tools(conversation):
         return USUALLY  # in a chat, every turn brings a request
     request = Speakers(conversation).live
@@ -214,7 +222,10 @@ def _patience(conversation: Conversation) -> float:
 
 
 def _threshold_after_backing_off(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:
-    """Another fold would send an agent that is going in circles round once more, so it gets what room there is."""
+    """The threshold, raised by what the agent has read again since the last fold, if that is much.
+
+    Such an agent is going in circles, and another fold would only make it read the same things once more.
+    """
     reread = tokens_reread_after_fold(conversation, checkpoint)
     if reread < (budget.threshold - budget.target) * CIRCLING_SHARE:
         return budget.threshold

@@ -1,14 +1,16 @@
-"""What kind of thing an action did, so that the note can tell which calls matter most. In doubt, it acted.
+"""What kind of thing an action did, so that the note can tell which calls matter most.
 
 This is a guess from the start of a command or a word in a tool's name, which is good enough for ranking. Whether a
 call is safe to make again needs certainty, and `read_only` decides that.
+
+An action that is not recognised counts as one that "acts", since it may have changed something.
 """
 
 import re
 from typing import Literal
 
 from foldline.agents.calls.actions import Action
-from foldline.agents.calls.todos import only_lists
+from foldline.agents.calls.todos import only_writes_todos
 
 Effect = Literal[
     "acts",  # it may have changed something
@@ -36,7 +38,7 @@ def effect_of(action: Action) -> Effect:
         return "looks" if _COMMAND_THAT_LOOKS.match(action.command) else "acts"
     if action.accesses or _TOOL_THAT_SEARCHES_FILES.search(action.tool):
         return "looks"
-    if _TOOL_THAT_PLANS.search(action.tool) or only_lists(action):
+    if _TOOL_THAT_PLANS.search(action.tool) or only_writes_todos(action):
         return "plans"
     if _TOOL_THAT_FETCHES.search(action.tool):
         return "fetches"

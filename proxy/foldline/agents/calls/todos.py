@@ -48,7 +48,7 @@ def todos_in(actions: Sequence[Action], messages: Sequence[Message]) -> list[Tod
     return list(todos.values())
 
 
-def only_lists(action: Action) -> bool:
+def only_writes_todos(action: Action) -> bool:
     """Whether the action does no more than write the list."""
     return len(action.arguments) <= ARGUMENTS_OF_A_LIST and bool(_whole_list(action.arguments))
 

@@ -37,16 +37,18 @@ PART = "Part {part} of {parts}: {report}"
 
 # Shares of the sub-agent's window. What they leave is for its reasoning, and for a tokenizer that counts more.
 QUESTION_SHARE = 2 / 3
-BRIEF_SHARE = 1 / 10  # within the question, for the task and again for the call
+TASK_OR_CALL_SHARE = (
+    1 / 10
+)  # part of the question's share: the quoted task may take this much, and so may the quoted call
 ANSWER_SHARE = 1 / 6
 
-LONGEST_BRIEF = 1000  # tokens; the start and end of a task say what matters
+LONGEST_TASK_OR_CALL = 1000  # tokens; the start and end of a task say what matters
 LARGEST_PART = 30_000  # tokens; models miss more in a longer text
-MOST_PARTS = 8  # of one result, to bound its price
+MOST_PARTS = 8  # parts into which one result is split, which bounds the price of reading it
 PART_FILL = 3 / 4  # how full a part is on average, since cuts are even and fall between lines
 SMALLEST_PART = 50  # tokens, however small the window
 SHORTEST_ANSWER = 10  # tokens, however small the cap
-TOKENS_PER_WORD = 3  # in a report that is full of paths, numbers and code
+TOKENS_PER_WORD = 3  # tokens that a word takes in a report that is full of paths, numbers and code
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,19 +71,23 @@ class Delegation:
 
 def delegations(
     conversation: Conversation,
-    slimmed: Checkpoint,
+    checkpoint: Checkpoint,
     results: Sequence[int],
     lookup_method: LookupMethod | None,
     cap: int,
     window: int,
 ) -> dict[int, Delegation]:
-    """One for each of these results that is over `cap` tokens, shows no source, and is not sent as a pointer."""
+    """A delegation for each of these results that is over `cap` tokens and shows no source code.
+
+    `checkpoint` is the one in which intake has already shortened them. A result that it sends as a pointer to an
+    earlier copy needs no reading. `window` is the sub-agent's.
+    """
     sources = showing_source(conversation, results)
     task = _task(conversation)
     by_result = {}
     for index in results:
         is_large = conversation.count(conversation.messages[index].text) > cap
-        if is_large and index not in sources and not is_pointer(slimmed, index):
+        if is_large and index not in sources and not is_pointer(checkpoint, index):
             opening = texts.marker(texts.DELEGATED, conversation, index, lookup_method)
             by_result[index] = _delegation(conversation, index, task, opening, cap, window)
     return by_result
@@ -89,20 +95,23 @@ def delegations(
 
 def _delegation(conversation: Conversation, index: int, task: str, opening: str, cap: int, window: int) -> Delegation:
     count = conversation.count
-    brief_tokens = min(int(window * BRIEF_SHARE), LONGEST_BRIEF)
-    task = clip(escape_tags(task, _TAGS), brief_tokens, count)
-    call = clip(escape_tags(_call(conversation, index), _TAGS), brief_tokens, count)
+    task_or_call_tokens = min(int(window * TASK_OR_CALL_SHARE), LONGEST_TASK_OR_CALL)
+    task = clip(escape_tags(task, _TAGS), task_or_call_tokens, count)
+    call = clip(escape_tags(_call(conversation, index), _TAGS), task_or_call_tokens, count)
 
     appended = Speakers(conversation).appended(index)
     output = escape_tags(cleaned(conversation.messages[index].text.removesuffix(appended)), _TAGS)
-    room = int(window * QUESTION_SHARE) - 2 * brief_tokens - count(QUESTION)
+    room = int(window * QUESTION_SHARE) - 2 * task_or_call_tokens - count(QUESTION)
     part_tokens = max(min(room, LARGEST_PART), SMALLEST_PART)
     gap = texts.marker(texts.CLIPPED, conversation, index, None)
-    output = capped(output, int(part_tokens * MOST_PARTS * PART_FILL), count, gap)
+    most_tokens_read = int(part_tokens * MOST_PARTS * PART_FILL)
+    output = capped(output, most_tokens_read, count, gap)
     parts = split_evenly(output, part_tokens, count)
 
-    share_of_cap = (cap - count(opening)) // len(parts) - count(PART)
-    answer_tokens = max(min(share_of_cap, int(window * ANSWER_SHARE)), SHORTEST_ANSWER)
+    room_for_reports = cap - count(opening)
+    room_per_answer = room_for_reports // len(parts) - count(PART)
+    longest_answer = int(window * ANSWER_SHARE)
+    answer_tokens = max(min(room_per_answer, longest_answer), SHORTEST_ANSWER)
     words = answer_tokens // TOKENS_PER_WORD
     questions = []
     for number, part in enumerate(parts, 1):
@@ -113,12 +122,13 @@ def _delegation(conversation: Conversation, index: int, task: str, opening: str,
 def _task(conversation: Conversation) -> str:
     """The person's first message, and their latest if that is another."""
     speakers = Speakers(conversation)
-    first = _first_words_of_person(speakers, range(len(conversation)))
-    latest = _first_words_of_person(speakers, reversed(range(len(conversation))))
+    first = _find_persons_text(speakers, range(len(conversation)))
+    latest = _find_persons_text(speakers, reversed(range(len(conversation))))
     return first if latest == first else f"{first}\n\n{latest}"
 
 
-def _first_words_of_person(speakers: Speakers, indexes: Iterable[int]) -> str:
+def _find_persons_text(speakers: Speakers, indexes: Iterable[int]) -> str:
+    """Tries the messages in the order of `indexes`, and returns the person's text from the first that has any."""
     for index in indexes:
         text = speakers.text(index, "person")
         if text:

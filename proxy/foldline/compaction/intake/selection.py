@@ -40,7 +40,7 @@ def arrivals(conversation: Conversation, checkpoint: Checkpoint, policy: Policy)
 
 
 def _is_protected(conversation: Conversation, index: int, policy: Policy) -> bool:
-    if not policy.protected_tools:  # spares pairing the whole history
+    if not policy.protected_tools:  # `call_of` is slow, since it matches every result with its call
         return False
     call = conversation.call_of(index)
     return call is not None and call.name in policy.protected_tools
@@ -61,8 +61,9 @@ def showing_source(conversation: Conversation, results: Sequence[int]) -> set[in
 
 def _shows_a_source_file(action: Action) -> bool:
     for access in action.accesses:
-        # A command that writes a file prints something else. An editing tool prints the file as it now is.
-        is_shown = access.how == "read" or not action.command
+        # A shell command that writes a file prints something else. An editing tool prints the file as it now is.
+        is_shell_command = bool(action.command)
+        is_shown = access.how == "read" or not is_shell_command
         if is_shown and not _OUTPUT_FILE.search(access.path):
             return True
     return bool(_GIT_SHOWS_CODE.search(action.command))

@@ -56,7 +56,9 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     chosen.add((snippet for snippet in talk.best_written if snippet.quote not in orphans), chosen.left)
 
     # The times of a timer's messages matter least of all.
-    timers = [group for group in talk.exchanges.repeated_requests if group.is_a_timers and group.latest in chosen.kept]
+    timers = [
+        group for group in talk.exchanges.repeated_requests if group.differs_in_time and group.latest in chosen.kept
+    ]
     return _written(talk, chosen, figures | _figures(draft, timers, chosen.left))
 
 
@@ -120,7 +122,7 @@ def _latest_answers(draft: Draft) -> list[Quote]:
 
 
 def _typed_alike(talk: Talk) -> list[Repeats]:
-    return [group for group in talk.exchanges.repeated_requests if group.differences and not group.is_a_timers]
+    return [group for group in talk.exchanges.repeated_requests if group.differences and not group.differs_in_time]
 
 
 def _figures(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repeats, str]:

@@ -35,7 +35,7 @@ class Repeats:
         return self.quotes[:-1]
 
     @cached_property
-    def is_a_timers(self) -> bool:
+    def differs_in_time(self) -> bool:
         """Whether a time or a date is among what differs. Other figures, such as an order's number, are the point."""
         return any(_TIME_OR_DATE.search(figures) for figures in self.differences.values())
 

@@ -8,7 +8,7 @@ from foldline.agents.speakers import Part
 from foldline.compaction.note.draft import Draft, SectionBody
 from foldline.core.text import escape_labels
 
-OLDER_NOTE_SHARE = 1 / 3  # of the note, that an older one needs
+OLDER_NOTE_SHARE = 1 / 3  # the largest share of the new note that an older note can claim as its need
 OLDER_NOTE_WITHIN = 16  # messages from the start; only the client's opening instructions come before it
 
 
@@ -17,7 +17,10 @@ def summary(draft: Draft, tokens: int) -> SectionBody:
 
 
 def summary_needs(draft: Draft) -> int:
-    """All of it. A summary that is cut loses whole topics, where a dialogue that is cut loses its least sentences."""
+    """The tokens that the summary's section asks for, which is the whole summary.
+
+    A clipped summary loses whole topics, whereas a shortened dialogue loses only its least important sentences.
+    """
     return draft.count(_summary_text(draft))
 
 
@@ -27,9 +30,9 @@ def _summary_text(draft: Draft) -> str:
 
 def older_note(draft: Draft, tokens: int) -> SectionBody:
     notes = _older_notes(draft)
-    # A request that shares a message with the note is the dialogue's to show.
-    shown = [part.index for part in notes if not draft.speakers.wrote(part.index, "person")]
-    return SectionBody(draft.clip(_older_text(notes), tokens), shown)
+    # A message that also holds the person's words does not count as shown here. The dialogue section accounts for it.
+    shown_messages = [part.index for part in notes if not draft.speakers.wrote(part.index, "person")]
+    return SectionBody(draft.clip(_older_text(notes), tokens), shown_messages)
 
 
 def older_note_needs(draft: Draft) -> int:
@@ -37,6 +40,7 @@ def older_note_needs(draft: Draft) -> int:
 
 
 def _older_notes(draft: Draft) -> list[Part]:
+    """The notes in those of the history's first messages that are no longer sent whole."""
     notes: list[Part] = []
     for index in range(min(draft.source.start, OLDER_NOTE_WITHIN)):
         if draft.absent(index):
@@ -45,13 +49,27 @@ def _older_notes(draft: Draft) -> list[Part]:
 
 
 def _older_text(notes: list[Part]) -> str:
-    """Without the preface, and without the excerpts and names: the files may have changed, and can be read again."""
+    """The older notes' text, without their prefaces.
+
+    Their excerpts and names are dropped too, since the files may have changed, and can be read again.
+    """
     pieces = []
     for part in notes:
-        sections = part.text[max(part.text.find("<past_"), 0) :]
-        for tag in ("past_excerpts", "past_names"):
-            before, opened, rest = sections.partition(f"<{tag}>\n")
-            if opened:
-                sections = before + rest.partition(f"</{tag}>")[2].lstrip()
-        pieces.append(sections.strip())
+        text = _without_preface(part.text)
+        text = _without_section(text, "past_excerpts")
+        text = _without_section(text, "past_names")
+        pieces.append(text.strip())
     return escape_labels("\n".join(pieces))
+
+
+def _without_preface(note: str) -> str:
+    first_section = note.find("<past_")
+    return note[first_section:] if first_section >= 0 else note
+
+
+def _without_section(note: str, tag: str) -> str:
+    before, opening_tag, rest = note.partition(f"<{tag}>\n")
+    if not opening_tag:
+        return note
+    _body, _closing_tag, after = rest.partition(f"</{tag}>")
+    return before + after.lstrip()

@@ -51,13 +51,13 @@ class Talk:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self.exchanges = exchanges = Exchanges(draft)
-        self.answers = [quote for quote in exchanges.told if quote.index not in exchanges.remarks]
+        self.answers = [quote for quote in exchanges.by_assistant if quote.index not in exchanges.remarks]
         self._plans = _earlier_plans(draft)
         self.quotes = sorted((*exchanges.quotes, *self._plans), key=lambda quote: quote.index)
 
-        self._tokens = {quote: draft.cost(quote.text[:MEASURED]) for quote in exchanges.said}
-        self.typed = [quote for quote in exchanges.said if self._tokens[quote] <= LONGEST_TYPED]
-        self.pasted = [quote for quote in exchanges.said if self._tokens[quote] > LONGEST_TYPED]
+        self._tokens = {quote: draft.cost(quote.text[:MEASURED]) for quote in exchanges.by_person}
+        self.typed = [quote for quote in exchanges.by_person if self._tokens[quote] <= LONGEST_TYPED]
+        self.pasted = [quote for quote in exchanges.by_person if self._tokens[quote] > LONGEST_TYPED]
         for quote, places in boilerplate(self.typed).items():
             quote.leave_out(places)
             exchanges.routine.add(quote)
@@ -67,7 +67,7 @@ class Talk:
     def opening(self) -> list[Quote]:
         """The task: what the person said before the first answer, even if it is quoted where it was said again."""
         first_answer = next((i for i, message in enumerate(self._draft.messages) if message.role == "assistant"), 0)
-        opening = [quote for quote in self.exchanges.said if min((quote.index, *quote.copies)) < first_answer]
+        opening = [quote for quote in self.exchanges.by_person if min((quote.index, *quote.copies)) < first_answer]
         return opening[:MOST_OPENING]
 
     @cached_property
@@ -89,7 +89,7 @@ class Talk:
         meant = {}
         for quote, prompt in self.exchanges.prompt_of.items():
             meant[quote] = Snippet(prompt, tuple(_items_named(prompt, quote.text))).text
-        ranked = rank_typed(self.exchanges.said, self._acknowledged(), meant)
+        ranked = rank_typed(self.exchanges.by_person, self._acknowledged(), meant)
         return [snippet._replace(needs=self.question(snippet.quote)) for snippet in ranked]
 
     def _acknowledged(self) -> set[Quote]:
@@ -118,7 +118,7 @@ class Talk:
         weights = dict.fromkeys((*self.pasted, *self._plans), PASTE_WEIGHT)
         unread = READ_IN_ALL
         age = 0  # in exchanges
-        for quote in reversed(self.exchanges.told):
+        for quote in reversed(self.exchanges.by_assistant):
             weights[quote] = lasting_freshness(age) * (1 if quote in answers else REMARK_WEIGHT)
             if self.exchanges.is_idle(quote):
                 weights[quote] *= IDLE_WEIGHT
@@ -137,7 +137,8 @@ class Talk:
             return []
         messages = self._draft.messages
         previous = next((i for i in range(live, -1, -1) if messages[i].role == "assistant"), None)
-        return [*self._closest_answer(live), *(quote for quote in self.exchanges.told if quote.index == previous)]
+        previous_answer = [quote for quote in self.exchanges.by_assistant if quote.index == previous]
+        return [*self._closest_answer(live), *previous_answer]
 
     def _closest_answer(self, live: int) -> list[Quote]:
         """The answer that shares the most rare words with the live request, if any does. Of equals, the latest."""

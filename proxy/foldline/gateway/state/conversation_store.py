@@ -23,13 +23,13 @@ class ConversationStore:
         self._jobs = jobs
         self._report_key = report_key
 
-    async def read(self, request: ClientRequest, *choices: Sequence[str]) -> list[Record | None]:
+    async def read(self, request: ClientRequest, *key_lists: Sequence[str]) -> list[Record | None]:
         """For each list of keys, the first record that exists. Reading a record renews it."""
-        return await self._store.read(*choices, lifetime=request.caller.retention)
+        return await self._store.read(*key_lists, lifetime=request.caller.retention)
 
     async def peek(self, keys: Sequence[str]) -> Record | None:
         """The first record that exists, which is not renewed."""
-        (record,) = await self._store.read(keys, lifetime=0)
+        (record,) = await self._store.read(keys, lifetime=0)  # a read can only lengthen a record's life
         return record
 
     async def write(self, request: ClientRequest, record: Record, lifetime: float | None = None) -> Record:

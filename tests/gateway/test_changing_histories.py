@@ -6,6 +6,7 @@ import pytest
 
 from tests.billing import CHANGING_THE_END, appending, play, sliding, with_authors_note
 from tests.histories import assistant, big, calls, chat, result, system, tool_loop, turns, user
+from tests.programs import until
 from tests.standin import action
 
 pytestmark = pytest.mark.usefixtures("patient")
@@ -55,6 +56,16 @@ def test_stepping_aside_shows_in_a_header_and_a_metric(start):
         response = client.chat([history[0], *history[n : n + 35]])
     assert (action(response), response.headers["x-compaction-degraded"]) == ("none", "history_rewritten")
     assert 'reason="history_rewritten"' in client.get("/metrics").text
+
+
+@pytest.mark.parametrize("naming", ["label", "user"])
+def test_conversations_that_take_the_same_steps_are_not_taken_for_one_that_was_rewritten(start, naming):
+    client = start({"threshold": 1500})
+    for name, steps in (("ann", 7), ("bob", 8)):
+        label, fields = ({"x-conversation-id": name}, {}) if naming == "label" else ({}, {"user": name})
+        response = client.chat([user(f"I am {name}."), *tool_loop(steps)], label, **fields)
+        assert (action(response), response.headers.get("x-compaction-degraded")) == ("compacted", None)
+        until(lambda name=name: any(name in (event.subject.label, event.subject.user) for event in client.events))
 
 
 def test_another_branch_does_not_get_a_note_about_what_it_never_did():

@@ -22,6 +22,7 @@ class _Mark(NamedTuple):
     folded_hash: str
     recent: int  # how many it kept
     ending: str  # a hash of the request's last messages, which tells a later turn from an edit of this one
+    author: str = ""  # a hash of the end user and the conversation's label; earlier releases stored none
 
 
 class Rewrites:
@@ -31,7 +32,8 @@ class Rewrites:
     def mark(self, request: ClientRequest, folded: int) -> None:
         """Leaves the mark of a fold of the first `folded` messages."""
         conversation = request.conversation
-        mark = _Mark(folded, conversation.hashes[folded], len(conversation) - folded, _ending(conversation))
+        recent = len(conversation) - folded
+        mark = _Mark(folded, conversation.hashes[folded], recent, _ending(conversation), _author(request))
         value = " ".join(map(str, mark)).encode()
         for key in _mark_keys(request, MARKED_ANSWERS):
             self._store.write_later(request, key, value, MARK_SECONDS)
@@ -42,6 +44,8 @@ class Rewrites:
         mark = await self._latest_mark(request)
         if mark is None or mark.ending == _ending(conversation):
             return 0
+        if mark.author and mark.author != _author(request):
+            return 0  # another conversation has taken the same steps
         if mark.folded <= len(conversation) and conversation.hashes[mark.folded] == mark.folded_hash:
             return 0
         return max(len(conversation) - mark.recent, 1)
@@ -51,8 +55,8 @@ class Rewrites:
             record = await self._store.peek(_mark_keys(request, SEARCHED_ANSWERS))
             if record is None:
                 return None
-            folded, folded_hash, recent, ending = record.value.decode().split()
-            return _Mark(int(folded), folded_hash, int(recent), ending)
+            folded, folded_hash, recent, ending, *author = record.value.decode().split()
+            return _Mark(int(folded), folded_hash, int(recent), ending, "".join(author))
         except (StoreError, ValueError):  # an erased mark is empty, and so does not parse
             return None
 
@@ -72,6 +76,12 @@ def _mark_keys(request: ClientRequest, answers: int) -> list[str]:
             name = fingerprint(request.policy.shape, digest_of(messages[index - 1]), digest_of(messages[index]))
             keys.append(f"{group}:folded:{name}")
     return keys
+
+
+def _author(request: ClientRequest) -> str:
+    """An id that the client did not give follows from the first messages, so it changes as a window slides."""
+    subject = request.subject
+    return fingerprint(subject.owner, "" if subject.label == subject.id else subject.label)
 
 
 def _ending(conversation: Conversation) -> str:

@@ -18,15 +18,15 @@ Group = Sequence[int]  # the indices of its messages
 LONGEST_RUN = 8  # user messages in a row that count as sent together
 FOLLOW_UPS = 4  # later requests that may still be about an attachment or a paste without naming it
 MOST_MATERIAL = 20  # messages; fitting each one in takes time, and more seldom fit
-REQUESTS_SEARCHED = 50  # for a paste that the open request names
+REQUESTS_SEARCHED = 50  # earlier requests that are searched for a paste that the open request names
 LONGEST_LEAD_IN = 200  # characters with which a person says what they are pasting
-TAKEN_IN_SHARE = 1 / 4  # of a paste's size; an answer that is any longer has already worked the paste through
+TAKEN_IN_SHARE = 1 / 4  # an answer longer than this share of a paste has already worked the paste through
 SMALLEST_DOCUMENT = 500  # tokens; a shorter message fits in the note whole
-MOST_DOCUMENTS = 4  # in a row; more are a conversation about documents
+MOST_DOCUMENTS = 4  # documents in a row; more than this are a conversation about documents
 SHORTEST_ANSWER = 25  # characters; a shorter answer only acknowledges a document, in whatever language
 LONGEST_REPLY = 100  # tokens; a longer request mostly explains itself
 HABIT = 2  # uses of a tool or a word; one alone shows no habit
-HABITUAL_SHARE = 1 / 3  # of the person's messages; a word that is in more, such as "please", names nothing
+HABITUAL_SHARE = 1 / 3  # a word in more than this share of the person's messages, such as "please", names nothing
 
 
 # Requests

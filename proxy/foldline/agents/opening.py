@@ -17,11 +17,11 @@ from foldline.core.conversation import Conversation
 class Opening(NamedTuple):
     """A place near the start of a history. All that lies before it goes ahead of the note."""
 
-    messages: int = 0  # whole ones
-    characters: int = 0  # of the text of the message after those
+    messages: int = 0  # how many whole messages lie before it
+    characters: int = 0  # how much of the next message's text lies before it too
 
     def partial_text(self, conversation: Conversation) -> str:
-        """Those characters."""
+        """The start of the message in which the opening ends. Empty if it ends between two messages."""
         return conversation.messages[self.messages].text[: self.characters] if self.characters else ""
 
 

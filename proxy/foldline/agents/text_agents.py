@@ -138,7 +138,7 @@ def _has_the_usual_label(head: str, earlier: Sequence[Message]) -> bool:
 
 
 def _label_of(head: str) -> str:
-    """Without its numbers, which change from one reply to the next."""
+    """The output's label without its numbers, which change from one reply to the next."""
     label = _OUTPUT_LABEL.match(head)
     return _DIGITS.sub("0", label[0]) if label else ""
 

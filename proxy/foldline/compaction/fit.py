@@ -11,7 +11,7 @@ from foldline.compaction.held import SHORTEST_NOTE_TOKENS
 from foldline.compaction.results import clip_results
 from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE
 
-LEAST_USEFUL_NOTE = 500  # tokens; the note gives way to an unread result only down to this size
+LEAST_USEFUL_NOTE = 500  # tokens; the note shrinks to make room for an unread result, but not below this size
 
 
 def fit(fold: Fold, cut: Cut) -> Cut:

@@ -24,22 +24,24 @@ from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_n
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, Checkpoint
 
-SHORTEST_NOTE_TOKENS = 36  # for the line that says which messages are left out, and how to read one
+SHORTEST_NOTE_TOKENS = 36  # tokens of the line that says which messages are left out, and how to read one
 SMALLEST_RESULT = 60  # tokens; a stub, or a result that is clipped as far as it can be, takes about so many
 JUST_SENT = 3  # messages from the end; a client may put a reminder and the start of an answer after a request
 
 # Shares of the room, which is what the system messages and the tools leave of the limit.
 SAFE_SHARE = 0.7  # during tool work, so much is held even if the newest results must be clipped for it
 FULLEST_SHARE = 0.9  # more is held while it takes no more than this together with them
-LATER_WORDS_SHARE = 0.2  # for the steps that hold what the person said later; beyond it, restating is cheaper
+LATER_WORDS_SHARE = 0.2  # the steps with the person's later words may take this much; beyond it, restating is cheaper
 MOST_FOR_LATER_WORDS = 6000  # tokens; the same limit, in a large window
 PASTES_SHARE = 0.5  # that a request is about a paste is a guess, so the note and the work keep the other half
 OPENING_SHARE = 0.2  # longer instructions go into the note, which can cut them to their outline
-LAST_RESORT_SHARE = 0.25  # for each of the restated request, the later words, the newest step and the note
+LAST_RESORT_SHARE = 0.25  # the restated request, the later words, the newest step and the note each get this much
 
 # Shares of what the system messages and the tools leave of the threshold.
-REPLIED_TO_SHARE = 0.25  # of a longer answer, the note keeps the lists and the conclusion
-RESTATED_SHARE = 0.25  # for a clipped request; as much again for what has been said since
+# The answer that the person replies to is held up to this size. Of a longer one, the note keeps the lists and the
+# conclusion.
+REPLIED_TO_SHARE = 0.25
+RESTATED_SHARE = 0.25  # a clipped request may take this much, and so may what has been said since
 
 
 class HeldMessages(NamedTuple):
@@ -233,7 +235,7 @@ class _Holder:
     # What rules 1 and 2 add
 
     def _alternating(self, chosen: set[int]) -> set[int]:
-        """With the permanent messages, and the turn before each message that would follow another of its own side."""
+        """The chosen messages, the permanent ones, and the turns needed for user and assistant to alternate."""
         conversation = self._speakers.conversation
         whole = chosen | self.permanent
         for earlier, later in pairwise(sorted(chosen - self.permanent)):
@@ -246,7 +248,7 @@ class _Holder:
         return whole
 
     def _with_later_words(self, chosen: set[int]) -> set[int]:
-        """With every message in which the person has spoken since the oldest of their words that would be held.
+        """The chosen messages, and all in which the person has spoken since their oldest words that would be held.
 
         A turn that is added for roles to alternate may hold older words still, so this repeats until nothing is added.
         """

@@ -28,7 +28,7 @@ LONGEST_POINTER = 200  # tokens of a result that only points at an earlier one, 
 FAR_LONGER = 3  # times; the results of a listing or a status differ by less than this in the ordinary way
 LEAST_SHOWN = 100  # tokens of a clipped earlier result; fewer would help nobody
 STEPS_IN_HAND = 50  # after so many steps, the work has most likely moved on from what was read again
-SAME_READ_SHARE = 1 / 2  # of a result; a later one that repeats so much of it takes its place
+SAME_READ_SHARE = 1 / 2  # a later result that repeats this share of an earlier one takes its place
 
 
 def steps_read_again(speakers: Speakers, previous: Checkpoint) -> list[range]:
@@ -55,7 +55,7 @@ def steps_read_again(speakers: Speakers, previous: Checkpoint) -> list[range]:
 
 
 def with_earlier_results(conversation: Conversation, checkpoint: Checkpoint, limit: int) -> Checkpoint:
-    """For a request between two folds. Only results that are new in it may change, or the prefix would."""
+    """Adds earlier results between two folds. Only this request's new results change, so the prefix stays still."""
     first_new = max(conversation.previous_turn(), checkpoint.covers)
     for index in range(first_new, len(conversation)):
         # The prompt may pass the limit here. A fold then follows, and clips the result if it still has to.

@@ -75,8 +75,9 @@ TALK = SummaryForm(
 
 SAMPLED_MESSAGES = 100  # the latest, which decide the form
 SAMPLED_LENGTH = 2000  # characters of each
-LEAST_PROSE_SHARE = 2 / 3  # of their tokens, for talk
-MOST_SYMBOL_SHARE = 0.02  # of the characters of prose; code, logs and tables have several times as many
+LEAST_PROSE_SHARE = 2 / 3  # a conversation counts as talk if more than this share of the sampled tokens are prose
+# In prose, at most this share of the characters are symbols. Code, logs and tables have several times as many.
+MOST_SYMBOL_SHARE = 0.02
 _SYMBOL = re.compile(r"[{}<>=_/\\|`]")  # not `*`, `#` or square brackets, which stories and chats use too
 
 
@@ -110,7 +111,7 @@ _TAGS = ("summary", "transcript")  # those above, which the text inside them mus
 
 SHORTEST_SUMMARY = 100  # tokens; the headings and a line under each
 WORDS_PER_TOKEN = 0.6  # English has about 0.75, and bullets and names take the difference
-FULL_FROM = 0.8  # of its allowance; a longer summary has no room for an addition, and is condensed
+FULL_FROM = 0.8  # a summary that fills this share of its allowance has no room for an addition, and is condensed
 OPENING_LENGTH = 80  # characters by which the model is shown the first turn that is new
 
 
@@ -165,8 +166,8 @@ def instruction(
 
 # Transcripts, for a model that does not have the conversation in its cache
 
-RESULT_TOKENS = 300  # of a result or a call; its two ends show what it was and how it came out
-MESSAGE_TOKENS = 1500  # of any other message; a longer one is mostly something pasted
+RESULT_TOKENS = 300  # tokens shown of a result or a call; its two ends tell what it was and how it came out
+MESSAGE_TOKENS = 1500  # tokens shown of any other message; a longer one is mostly something pasted
 _SPEAKERS = {"system": "System", "user": "User", "assistant": "Assistant", "tool": "Tool result"}
 
 
@@ -206,8 +207,8 @@ def _transcribed(message: Message, count: Count) -> str:
 
 # Reading the answer
 
-LONGEST_ANSWER = 2  # times the allowance; a model that writes more has not summarised
-LONGEST_MERGED = 1.5  # times the allowance; the next summary condenses what is over
+LONGEST_ANSWER = 2  # a model that writes more than this many times the allowance has not summarised
+LONGEST_MERGED = 1.5  # a merged summary is clipped at this many times the allowance; the next one condenses the excess
 NO_HEADING = ""  # holds the lines of an answer that ignores the headings
 
 WORK_HEADINGS = ("Intent", "Standing orders", "File modifications", "Decisions", "Next steps")

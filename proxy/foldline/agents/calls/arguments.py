@@ -24,9 +24,9 @@ LONGEST_KEYS = 500  # characters in all the keys of one call
 LONGEST_VERB = 40  # characters of an argument that names an operation
 LONGEST_TOOL_NAME = 100  # characters
 DEEPEST_VALUE = 4  # levels of lists and objects
-MOST_VALUES = 200  # of one list or object
+MOST_VALUES = 200  # values that are read from one list or object
 MOST_LISTS = 5  # among the arguments of one call
-MOST_FILES = 100  # in one list
+MOST_FILES = 100  # files that are read from one list
 REMEMBERED_KEY_SETS = 4096  # a client has some dozens of tools, and each is matched against some twenty patterns
 
 # The keys under which tools take each kind of argument.
@@ -92,7 +92,7 @@ def value_of(arguments: Arguments, key: re.Pattern[str]) -> object:
 
 
 def scalar_of(arguments: Arguments, key: re.Pattern[str]) -> str:
-    """The same as text, if it is a string or a whole number."""
+    """The argument's value as text, if it is a string or a whole number."""
     value = value_of(arguments, key)
     return str(value) if isinstance(value, str | int) else ""
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from foldline.agents.calls.file_access import FileAccess
 
-MOST_WRITES = 50  # of one program that are followed up, since each costs a search through its source
+MOST_WRITES = 50  # writes that are followed up in one program, since each costs a search through its source
 MOST_GUESSES = 10  # files that are listed as possibly changed; more would be noise
 LONGEST_RECEIVER = 200  # characters before `.write_text(` in which its file is looked for
 

@@ -14,9 +14,9 @@ BOTH_ERROR_EDGES = 2 * ERROR_EDGE + 1  # with the line break between them
 LONGEST_ERROR = 240  # characters of the line that is quoted
 
 WRAPPING_BEFORE = 8  # lines at the start of a result that may be the agent's and not the tool's
-WRAPPING_AFTER = 4  # the same at the end
+WRAPPING_AFTER = 4  # lines at the end of a result that may be the agent's and not the tool's
 SAMPLED_LINES = 12  # that show whether a result has line numbers
-NUMBERED_SHARE = 0.7  # of them; the rest may be a heading, or lines that were wrapped
+NUMBERED_SHARE = 0.7  # over this share of those lines must have a number; the rest may be a heading, or wrapped lines
 
 
 # Whether a call failed. All of these but the last match text in lower case.

@@ -8,7 +8,7 @@ from foldline.agents.calls.actions import Action
 from foldline.agents.calls.arguments import Arguments, scalar_of, text_of, value_of
 from foldline.core.conversation import Message
 
-MOST_ITEMS = 200  # of a list that are read
+MOST_ITEMS = 200  # items that are read from one list
 LONGEST_CHECKLIST = 20_000  # characters that are read of a list in Markdown
 LONGEST_STATUS = 20  # characters; a status is a word or two
 RECEIPT_EDGE = 80  # characters at the start of a result, in which a new item's number is given

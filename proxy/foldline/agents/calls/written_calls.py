@@ -14,7 +14,7 @@ Written = tuple[str, Arguments]  # a tool's name, and its arguments
 
 # Limits that keep the time for one answer short.
 MOST_CALLS = 20
-MOST_ARGUMENTS = 20  # of one call
+MOST_ARGUMENTS = 20  # arguments that are read from one call
 MOST_BLOCKS = 1000
 
 UNMARKED_BLOCKS = 3  # the last code blocks of an answer that count as calls, if none is marked as one

@@ -142,7 +142,7 @@ def _write_layout_as_text(page: LexborHTMLParser) -> None:
 # Clipping
 
 ERRORS = "[The lines in it that report an error:]\n{lines}\n[The result goes on:]\n"
-ERROR_SHARE = 0.3  # of the cap; the head and the tail keep the rest
+ERROR_SHARE = 0.3  # error lines may take this share of the cap; the head and the tail keep the rest
 ERROR_CONTEXT = 200  # characters on each side of an error's word, where its line is longer
 MOST_ERRORS = 2000  # lines that are considered, to bound the time
 

@@ -13,7 +13,7 @@ from foldline.config.policy import Policy
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 
-LEAST_GAIN = 0.05  # of a result's tokens; for less, the model is better served by the original
+LEAST_GAIN = 0.05  # slimming must save this share of a result's tokens; for less, the original serves better
 
 
 def slimmed(

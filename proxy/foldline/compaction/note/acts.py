@@ -26,10 +26,10 @@ from foldline.compaction.note.labels import (
 from foldline.compaction.note.like_calls import LONGEST_TEMPLATE, SMALLEST_RUN, Field, LikeCalls, gist, groups_of_acts
 from foldline.core.text import one_line
 
-COMMANDS_SHARE = 1 / 4  # of the room that is left, for commands that are no batch
+COMMANDS_SHARE = 1 / 4  # commands that are no batch may take this share of the room that is left
 SHORTEST_COMMAND = 64  # characters; less does not reach from `git add` to `git commit`
 MOST_CHOICES = 3  # a field with no more values than this is a choice or a verdict, such as "approve" or "declined"
-KEY_SHARE = 0.9  # of the most values that any field has; a field with so many can identify the calls
+KEY_SHARE = 0.9  # a field can identify the calls if it has this share of the values that the most varied field has
 
 _AMOUNT_OR_NONCE = re.compile(r"amount|price|total|quantity|cents|idempot|nonce|request_?id|timestamp", re.I)
 
@@ -169,7 +169,7 @@ def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
     columns = _columns(group.arguments, detail.most_arguments, needs_key=True)
     if detail.results:
         columns += _columns(group.results, 1, needs_key=False)
-    # What was chosen or decided is never left out, or a payment that was declined would pass for one that was made.
+    # What was chosen or decided is never left out. Otherwise a declined payment would pass for one that was made.
     for candidate in (*group.arguments, *group.results):
         if candidate.varies and candidate.is_short and candidate.choices <= MOST_CHOICES and candidate not in columns:
             columns.append(candidate)

@@ -48,7 +48,7 @@ REACTION_WITHIN = 20  # messages after a result, in which the assistant's reacti
 REACTION_READ = 2000  # characters
 COMMON_FROM = 5  # a word that is so many times in a result does not point at a line of it
 ERROR_INTEREST = 9  # against 1 for the first line; the error comes before all else
-MENTION_INTEREST = 0.5  # for each word of the line that the assistant went on to use
+MENTION_INTEREST = 0.5  # the interest that a line gains for each of its words that the assistant went on to use
 _LONG_WORD = re.compile(r"[\w-]{5,}")
 
 

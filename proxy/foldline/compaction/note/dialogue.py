@@ -18,17 +18,17 @@ from foldline.compaction.note.talk import Talk
 # its least share of all the room.
 TASK_SHARE, LEAST_TASK_SHARE = 1 / 2, 1 / 8  # the first request says what the whole is for
 REFERRED_SHARE, LEAST_REFERRED_SHARE = 2 / 3, 1 / 3  # "do the second one" means nothing without that answer
-LEAST_FIGURES_SHARE = 1 / 3  # for the figures of like messages, which otherwise take all that they need
+LEAST_FIGURES_SHARE = 1 / 3  # the figures of like messages may take this share, or all that typed messages leave
 
 # Shares of what is left once the typed messages are in, in this order.
-CHOICES_SHARE = 1 / 3  # for the lists from which the person chose
+CHOICES_SHARE = 1 / 3  # the lists from which the person chose may take this share of what is left
 PASTE_EDGES_SHARE = 1 / 10  # people type their request just before or after what they paste
 LATEST_ANSWERS_SHARE = 1 / 2
 
 LATEST_ANSWERS = 2  # the next request is most often about one of these
 MOST_FIGURES = 2000  # the latest copies of one message whose figures are listed, which bounds the time of a fold
 FIGURES_MARGIN = 5  # tokens by which such a list is overestimated while it is being filled
-ENDING_TOKENS = 100  # of the answer to the task; they show whether it was finished
+ENDING_TOKENS = 100  # tokens quoted from the answer to the task, to show whether the task was finished
 LONGEST_OFFER = 400  # tokens that are needed of an answer which awaits the person's choice
 LEAST_OF_THE_TASK = 300  # tokens that are needed of a first request which is too long to count as typed
 

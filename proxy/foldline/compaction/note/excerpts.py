@@ -16,7 +16,7 @@ from foldline.compaction.note.open_files import OpenFile, open_files
 from foldline.compaction.note.quotes import MOST_MISSES
 from foldline.core.text import escape_labels
 
-NAMES_SHARE = 0.4  # of the room, which is left for the list of names that follows
+NAMES_SHARE = 0.4  # the excerpts leave up to this share of their room for the list of names that follows
 
 LONGEST_BLOCK = 900  # characters; a longer one is divided where its inner blocks start
 SHORTEST_BLOCK = 150  # characters; a shorter one stays with the next
@@ -26,7 +26,7 @@ CITED_SOURCES = 3  # the latest messages that a file's text came from, whose num
 
 EDITED_WEIGHT = 2  # against 1 for a file that was only read; an edit has to quote the file's exact text
 IN_HAND_WEIGHT = 2  # on top of that, for the file that was edited last; the next edit is most often to the same
-NAMES_WEIGHT = 5  # for a block that has the names which the latest requests and calls are about
+NAMES_WEIGHT = 5  # how strongly a block is favoured for having names that the latest requests and calls are about
 PADDING = 60  # characters that are added to each block's length, for the mark of the cut and so that scraps do not win
 
 

@@ -143,7 +143,7 @@ class _Speaker(NamedTuple):
 
     @property
     def who(self) -> str:
-        """With the origin, so that a copy inside a result never takes the place of what was really said."""
+        """The name and the origin, so that a copy inside a result never takes the place of what was really said."""
         return f"{self.name}\n{self.origin}\n"
 
 

@@ -15,7 +15,7 @@ from foldline.compaction.note.labels import kind_of, number_range
 from foldline.core.text import escape_tags, one_line
 
 VITAL = (texts.MISSING_REQUESTS, texts.MISSING_ACTS)
-MOST_RANGES = (12, 3, 1)  # of numbers in one line; the first that fits is used
+MOST_RANGES = (12, 3, 1)  # the most ranges of numbers in one line; the first of these limits that fits is used
 MOST_TOOLS = 4  # that are named in one line
 TOOL_LENGTH = 40  # characters of a tool's name
 

@@ -15,7 +15,7 @@ from foldline.compaction.note.quotes import GAP_TOKENS, ChosenSentences, Quote
 from foldline.compaction.note.ranking import rank_written
 from foldline.core.text import stems
 
-LEAST_TOKENS = 40  # of an instruction that is cut; less would say nothing
+LEAST_TOKENS = 40  # the fewest tokens to which an instruction is cut; fewer would say nothing
 SHORTEST_REPEAT = 25  # characters; a shorter line, such as a heading, may mean something else each time
 READ_PER_TOKEN = 10  # characters that are read at each end of an instruction, for each token of room
 ORIGIN_LENGTH = 60  # characters of the call that an instruction came from; its arguments may be a whole plan
@@ -26,7 +26,7 @@ FOR_ONE_TASK = ("plan", "skill")  # the first words of such instructions' topics
 OTHER_TASKS = 4  # later requests about something else; fewer may be asides, after which the work goes on
 SHORTEST_TASK = 3  # telling words; a shorter request, such as "go on" or "next step", belongs to the task in hand
 TELLING_LETTERS = 4  # a shorter word is in every text, at least in English
-CHANCE_OVERLAP = 1 / 3  # of a request's telling words; so many are in any long text
+CHANCE_OVERLAP = 1 / 3  # any long text has this share of a request's telling words by chance
 REQUEST_COMPARED = 1000  # characters at its start
 
 

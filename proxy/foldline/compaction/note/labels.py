@@ -12,7 +12,7 @@ from foldline.compaction.note import texts
 from foldline.core.text import one_line
 
 USUAL_CALL_LENGTH = 200  # characters
-MOST_ARGUMENTS = 8  # of one call; the first ones say what it is about
+MOST_ARGUMENTS = 8  # arguments of one call that a label considers; the first ones say what the call is about
 LONGEST_PATH = 40  # characters; of a longer absolute path only the file's name is shown
 LONGEST_CHANGE = 20_000  # characters of an edit that are read
 MOST_DEFINITIONS = 6  # that are named as added to one file, and as many as removed
@@ -21,7 +21,7 @@ FEWEST_PIECES = 3  # one long value or line takes at most a third of the length,
 
 LONGEST_COMMAND = 600  # characters of a command that are read for its short form
 IDS_WITHIN = 4000  # characters at the start of a result
-MOST_IDS = 3  # of one result
+MOST_IDS = 3  # ids that a label shows from one result
 
 _FOLDERS = re.compile(r"(?<!\S)/?(?:[\w.-]+/){3,}(?=[\w-]+\.\w)")  # three or more, before a file's name
 _LEADING_CD = re.compile(r"\A\s*cd [^&;\n]+(?:&&|;|\n)\s*")

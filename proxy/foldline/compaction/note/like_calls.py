@@ -25,10 +25,11 @@ MOST_ACTS = 2000  # the latest, which bounds the time that a fold takes
 SMALLEST_BATCH = 5  # different commands of one kind with no edit between them; fewer are someone trying things out
 SMALLEST_RUN = 3  # like calls; fewer are shorter when each is told by itself
 LONGEST_VALUE = 400  # characters of a field that are compared
-MOST_FIELDS = 12  # of a call's arguments, and as many of its result
+MOST_FIELDS = 12  # fields that are read from a call's arguments, and as many from its result
 LONGEST_TEMPLATE = 120  # characters
 SHORT_VALUE = 48  # characters; a field that differs by more is a body or a hash, and tells no call from another
-USUAL_SHARE = 0.8  # of the calls; a word that so many have is part of the template, and so many must fit that
+# A word belongs to the template if this share of the calls have it. The same share must fit the template.
+USUAL_SHARE = 0.8
 
 # Paths and addresses are split too, since the id in `/orders/17/refund` is all that differs there.
 _WORD = re.compile(r"""[^\s,"'{}/?&=]+""")

@@ -27,7 +27,7 @@ IMPORTS_WITHIN = 3000  # characters at the start of a result
 IN_USE_MESSAGES = 100  # the latest requests, answers and calls, which show the names that are in use
 IN_USE_READ = 4000  # characters of each
 
-MOST_SHARE = 1 / 6  # of the note
+MOST_SHARE = 1 / 6  # the largest share of the note that the names take
 ALWAYS_ALLOWED = 300  # tokens, in a small note
 
 USED_WEIGHT = 5  # against 1 for a name in a result; one that the person or the model wrote is known to matter
@@ -38,7 +38,7 @@ MENTIONS_TO_BE_IN_USE = 4  # so many fresh mentions make a name fully the subjec
 SHORTEST_NAME, LONGEST_NAME = 6, 79  # characters; a shorter one can be guessed, and a longer one is data
 SMALLEST_GROUP = 3  # names from one message; fewer do not repay the tokens that say where they are from
 LONG_LISTING = 30  # lines; a shorter list of files is the result of a search, and each of them may matter
-LISTING_SHARE = 0.8  # of those lines are paths; the others are titles and totals
+LISTING_SHARE = 0.8  # in a listing, over this share of those lines are paths; the others are titles and totals
 PLACE_LENGTH = 60  # characters of the call that a group of names came from
 
 IMPORTS = re.compile(

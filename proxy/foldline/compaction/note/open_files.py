@@ -14,9 +14,9 @@ from foldline.compaction.note.draft import LONGEST_READ, Draft, freshness
 
 FOLLOWED_ACTIONS = 150  # the latest calls that read or changed a file; older text is seldom needed or current
 LONGEST_EDITED = 100_000  # characters that are read of a file which is edited; agents show no more at once
-MOST_PARTS = 12  # of one file
+MOST_PARTS = 12  # earlier parts of one file that are remembered
 WRITTEN_WEIGHT = 2  # against 1 for a line that was read; the next edit is often to what was just written
-GLANCE_LINES = 30  # in a longer text, less attention went to each line
+GLANCE_LINES = 30  # lines that are taken in at a glance; in a longer text, each line got less attention
 LONGEST_PUNCTUATION = 3  # characters of a line such as `});`, which may stand anywhere in a file
 
 

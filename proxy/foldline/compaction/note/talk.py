@@ -33,7 +33,7 @@ PASTE_WEIGHT = 0.8  # the assistant's answer mostly repeats what mattered in a p
 REMARK_WEIGHT = 0.7  # what the assistant says on its way to a call is soon overtaken
 IDLE_WEIGHT = 0.5  # an answer to a timer mostly says that nothing has happened
 
-BRIEF_REPLY_SHARE = 1 / 3  # of the usual reply's size; a reply that is no longer only acknowledges
+BRIEF_REPLY_SHARE = 1 / 3  # a reply of at most this share of the usual reply's size is only an acknowledgement
 ITEM_NUMBER_WITHIN = 8  # characters at the start of a list's item
 QUESTION_WITHIN = 6  # sentences from the end of a message, in which its questions are looked for
 

@@ -14,10 +14,11 @@ from foldline.core.text import escape_tags
 TINY_NOTE = 200  # tokens; the preface of a smaller note says only that it is history
 SMALL_NOTE = 1500  # tokens; a smaller note has none to spare for explanations
 LARGE_NOTE = 4000  # tokens; in a larger note explanations take too little to crowd anything out
-MOST_STRETCH = 1 / 3  # of the room between a small note's size and its ceiling; more would bring the next fold near
+# A small note may grow by this share of the room up to its ceiling. More would bring the next fold near.
+MOST_STRETCH = 1 / 3
 INSTRUCTIONS_ALLOWED = 1000  # tokens that instructions may take even where the note is meant to be smaller
-MOST_OFFER_SHARE = 1 / 3  # of the ceiling; an offer of look-ups that needs more would crowd out the history
-LEAST_GROWTH = 1 / 20  # of a section's size; a smaller gain is not worth writing the section again
+MOST_OFFER_SHARE = 1 / 3  # the offer of look-ups may take this share of the ceiling; more would crowd out the history
+LEAST_GROWTH = 1 / 20  # a section is written again only if it can grow by more than this share of its size
 RETRY_STEP = 4  # each retry of a section that came out too long gives up this many times more tokens than the last
 
 

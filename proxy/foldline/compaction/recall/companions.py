@@ -17,7 +17,7 @@ from foldline.compaction.recall.passages import Passage, PassageIndex
 from foldline.compaction.recall.ranking import TermMatch, other_end
 from foldline.compaction.recall.terms import names_in, spelling_of
 
-MOST_NAMES = 3  # of one message, that are followed to their latest mention
+MOST_NAMES = 3  # names in one message that are followed to their latest mention
 MENTIONS_CHECKED = 20  # the latest of a word with a capital, to see whether it is a name
 MENTIONS_IN_VIEW = 3  # with so many in the prompt, the model can see how things stand; one may be only in passing
 PASSAGES_AT_SAME_PLACE = 3  # the nearest and one on each side, since two languages do not keep exactly in step

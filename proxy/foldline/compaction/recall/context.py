@@ -17,7 +17,7 @@ MESSAGES_UNDER_A_DATE = 200  # after so many, the day has probably changed
 LONGEST_SECTION = 30_000  # characters before a passage that are searched for its heading
 
 # These two bound the time that the search for a later edit takes.
-MOST_FILES = 5  # of one message
+MOST_FILES = 5  # files that are considered for one message
 MOST_MENTIONS = 40  # later steps that name one of those files
 
 _HAS_YEAR = r"(?=[^\n\]]{0,60}?\b(?:19|20)\d\d(?![\d.,]\d{3}|\d))"

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from foldline.core.conversation import Conversation, Message
 
-MOST_RANGES = 50  # in one query; one page could not show more
+MOST_RANGES = 50  # ranges of numbers that are read in one query; one page could not show more
 
 _NUMBER = r"(\d{1,9})(?:\.(\d{1,4}))?\b"
 _RANGE = re.compile(rf"[\s,]*#{_NUMBER}(?:\s*(?:-|–|\.\.+|to)\s*#?{_NUMBER})?")

@@ -41,22 +41,30 @@ FEWEST_EVERYDAY = 1000
 _CODE_BLOCK = re.compile(r"```.*?```", re.S)
 
 # How much is quoted
-CYCLE_SHARE = 0.4  # of the tokens between one fold and the next, so that one message cannot bring on a fold
-LARGEST_ROOM = 4  # times `recall_tokens`; a larger window does not make a weak match worth more
+# Recall may take this share of the tokens between two folds, so that one message cannot bring on a fold.
+CYCLE_SHARE = 0.4
+# The room is at most this many times `recall_tokens`, since a larger window does not make a weak match worth more.
+LARGEST_ROOM = 4
 SMALLEST_QUOTATION = 50  # tokens; fewer would hold only the opening and closing lines
-WEAKEST_PASSAGE = 0.1  # of the best score; low, since nobody can ask again for what is missing
-ASSURED_PASSAGES = 2  # for a name that returns: its latest mention, and what follows that
-RETURNING_NAMES_SHARE = 0.5  # of the room; in German every noun looks like a name, and would bring on the next fold
+# A passage needs this share of the best score. It is low, since nobody can ask again for what is missing.
+WEAKEST_PASSAGE = 0.1
+ASSURED_PASSAGES = 2  # passages that a returning name always brings: its latest mention, and what follows that
+# Returning names may take this share of the room. In German every noun looks like a name, and without a bound they
+# would bring on the next fold.
+RETURNING_NAMES_SHARE = 0.5
 
 # Strength
-LEAST_RARITY = 0.25  # of the weight of a word that one passage holds; below it, the match is on everyday words
+# A match needs this share of the weight of a word that only one passage holds. Below that, it rests on everyday words.
+LEAST_RARITY = 0.25
 RECENT_MESSAGES = 4  # a word that was said in these carries on the talk, and asks for nothing old
-RECENT_WORD_DISCOUNT = 0.85  # of such a word's weight
-UNKNOWN_WORD_SHARE = 0.1  # of the weight of a word that no passage holds, which may be only a synonym
-FULL_COVER = 0.25  # of a message's weight; the rest is the wording of the question, which no answer holds
+RECENT_WORD_DISCOUNT = 0.85  # the share of such a word's weight that is taken off the score
+UNKNOWN_WORD_SHARE = 0.1  # a word that no passage holds counts at this share of its weight, as it may be only a synonym
+# A match that covers this share of a message's weight counts as complete. The rest is the wording of the question,
+# which no answer holds.
+FULL_COVER = 0.25
 BRIEF_SENTENCE = 20  # tokens of a message that is one sentence, as most requests are
 BRIEF_SENTENCES = 12  # tokens of a message of several, which is more often talk
-TOKENS_PER_WORD = 1.3  # as in English; a language that takes more tokens to say the same is no less brief
+TOKENS_PER_WORD = 1.3  # tokens of an English word; a language that takes more to say the same is no less brief
 BREVITY_EXPONENT = 2.5  # a message of twice that length keeps about a sixth of its strength
 STRENGTH_BY_MEANING = 0.25  # the least where there are vectors, since a match by meaning shares no words
 
@@ -167,8 +175,8 @@ class Question:
     def _quotation(self, assured: Sequence[Passage], others: Sequence[Passage], tokens: int) -> str | None:
         """The passages that the prompt lacks, in about `tokens`. None if the note already has them all.
 
-        The `assured` ones are quoted even if the note has them, or their neighbours would pass for the answer. They may
-        also exceed `tokens`, or a weak match would get a short, poor passage in their place.
+        The `assured` ones are quoted even if the note has them, lest their neighbours pass for the answer. They may
+        also exceed `tokens`, since a weak match would otherwise get a short, poor passage in their place.
         """
         checkpoint = self.checkpoint
         most = min(self.recall_tokens, self.room)

@@ -23,7 +23,7 @@ OUTDATED = " [outdated: #{number} changed {file} later]"
 MARGIN = "> "
 
 CALL_LENGTH = 100  # characters of a call that are shown in the label of its result
-GAP_TOKENS = 4  # for the mark of a gap beside a passage
+GAP_TOKENS = 4  # tokens of the mark of a gap beside a passage
 MARGIN_TOKENS = 1  # after a label
 
 

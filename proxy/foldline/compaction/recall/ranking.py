@@ -23,20 +23,24 @@ from foldline.compaction.recall.terms import share_of
 
 Scores = Mapping[int, float]  # by a passage's number
 
-OUTPUT_WEIGHT = 0.7  # of a call or a result, against 1 for dialogue; output repeats a name far more often than talk
-MEANING_WEIGHT = 0.8  # of the nearest vector, against 1 for the best match by words, which is the surer sign
+# A call or a result weighs this much against 1 for dialogue, since output repeats a name far more often than talk.
+OUTPUT_WEIGHT = 0.7
+# The nearest vector weighs this much against 1 for the best match by words, which is the surer sign.
+MEANING_WEIGHT = 0.8
 
 # The share that a passage lends, by distance. What follows a match is more often its answer than what precedes it.
 NEIGHBOUR_SHARES = {-4: 0.1, -3: 0.1, -2: 0.3, -1: 0.3, 1: 0.5, 2: 0.35, 3: 0.15, 4: 0.15}
-SAME_MESSAGE_SHARE = 0.5  # of those shares; in full, a long answer's passages would lift each other above all else
-OTHER_END_SHARE = 0.5  # as for the passage that follows, which the answer would be but for the calls in between
+# Within one message, those shares are multiplied by this. Otherwise a long answer's passages would lift each other
+# above all else.
+SAME_MESSAGE_SHARE = 0.5
+OTHER_END_SHARE = 0.5  # the other end of a turn is lent as much as a next passage, since only calls lie between the two
 
 FREE_LENGTH = 300  # characters; a longer passage takes the room of several short ones, and so has to score more
 LENGTH_EXPONENT = 0.3  # one of twice that length has to score about a quarter more
 
 # These bound the time that one ranking takes.
-MOST_MATCHES = 200  # of each kind, that score and lend
-MOST_TURNS = 10  # of the best matches, that are followed to the other end of their turn
+MOST_MATCHES = 200  # matches of each kind that get a score, and lend some of it to their neighbours
+MOST_TURNS = 10  # this many of the best matches are followed to the other end of their turn
 LONGEST_TURN = 500  # passages
 MOST_RANKED = 80  # passages; no quotation has room for more
 
@@ -118,7 +122,7 @@ def _neighbour_shares(passages: Sequence[Passage], among: range, number: int) ->
     shares = {}
     for distance, share in NEIGHBOUR_SHARES.items():
         neighbour = number + distance
-        # Output lends only to the passage next to it, or a run of like results would outscore all that was said.
+        # Output lends only to the passage next to it. Otherwise a run of like results would outscore the talk.
         if neighbour not in among or (lender.speaker is None and abs(distance) > 1):
             continue
         same_message = passages[neighbour].message == lender.message

@@ -6,10 +6,10 @@ Both go through `index_words`, so that they match. A term is written in the quer
 import re
 from typing import NamedTuple
 
-MOST_TERMS = 64  # of one search, to bound its time
-MOST_NAMES = 16  # of those terms, the most that are whole names such as `A-1004`
+MOST_TERMS = 64  # terms in one search, to bound its time
+MOST_NAMES = 16  # at most this many of those terms are whole names such as `A-1004`
 LONGEST_ENDING = 2  # letters that may differ at the end of an inflected word
-CHARACTERS_PER_WORD = 2.5  # in scripts without spaces: fewer in Chinese, more in Thai
+CHARACTERS_PER_WORD = 2.5  # a word's length in scripts without spaces: less in Chinese, more in Thai
 SHORTEST_STEM = 4  # letters; fewer would match unrelated words
 # Japanese writes its grammar in hiragana. A question has a dozen such pairs of letters, of which some are rare by
 # chance, and together they would outweigh its one noun.

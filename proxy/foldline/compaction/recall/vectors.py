@@ -18,7 +18,8 @@ MOST_BATCHES = 300  # about a million tokens; older passages are found by their 
 MOST_NEAREST = 40  # passages that score by meaning; about as many as the longest quotation holds
 
 ZERO_BYTE = 128  # stands for a component of 0
-BYTE_STEPS = 24  # for a component of the usual size, so that a byte spans five times that size either way
+# A component of the usual size is stored as this number, so a byte spans five times that size either way.
+BYTE_STEPS = 24
 
 
 class PassageBatch(NamedTuple):

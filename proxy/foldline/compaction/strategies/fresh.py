@@ -3,7 +3,7 @@
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
 
-NOTE_SHARE = 0.4  # of the target; a fresh start is meant to be far smaller than any other fold
+NOTE_SHARE = 0.4  # the note's share of the target; a fresh start is meant to be far smaller than any other fold
 
 
 def fresh(fold: Fold) -> Cut:

@@ -4,7 +4,7 @@ from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
 from foldline.compaction.results import is_protected, prunable_results, stub
 
-NOTE_SHARE = 0.3  # of the target; the note holds only the task, and only once steps have had to go
+NOTE_SHARE = 0.3  # the note's share of the target; it holds only the task, and only once steps have had to go
 
 
 def prune_tools(fold: Fold) -> Cut:

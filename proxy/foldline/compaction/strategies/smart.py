@@ -6,7 +6,8 @@ from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
 from foldline.compaction.results import is_protected, prunable_results, stub
 
-NOTE_SHARE = 0.7  # of the target; a token of note holds more of what is needed later than a token of an old step
+# The note's share of the target. A token of note holds more of what is needed later than a token of an old step.
+NOTE_SHARE = 0.7
 LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and recent steps are the better use
 SHORTEST_NOTE = 600  # tokens; in a small window only the newest step stays, so the note may as well have the target
 # Tokens. With a smaller target a fold comes every few turns, and each pays again for the note and for what is held.

@@ -3,7 +3,7 @@
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
 
-NOTE_SHARE = 0.7  # of the target; the rest is for the recent steps
+NOTE_SHARE = 0.7  # the note's share of the target; the rest is for the recent steps
 
 
 def summarize(fold: Fold) -> Cut:

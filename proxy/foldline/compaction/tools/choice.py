@@ -30,20 +30,21 @@ LISTED_BY_LOOKUP = "To declare one, {verb} `{call}`. Prefer that to making do wi
 LISTED_BY_NAMING = "To use one, write its exact name in your reply, and it is declared from the next message on."
 NOTICE_FRAME = "[About your tools, not from the user. {text}]"
 
-CROWDING_SHARE = 1 / 2  # of the budget; tools that take more leave too little for the history
+CROWDING_SHARE = 1 / 2  # tools that take more than this share of the limit leave too little for the history
 CROWDING_SHARE_OF_REST = 3 / 4  # the same, of what a large system prompt leaves of the budget
 # Shortened tools get a third of what the system prompt leaves of the budget, which leaves room for some to come back.
 # A third of a small budget would not hold a few dozen terse tools, so there they get up to half.
 ALLOWED_SHARE = 1 / 3
 ALLOWED_SHARE_IF_SMALL = 1 / 2
 SMALL_ALLOWANCE = 8000  # tokens; about a hundred terse tools
-OUTGROWN = 1.25  # times the allowance; tools that have come back may take so much before a fold chooses anew
+OUTGROWN = 1.25  # tools that have come back may take this many times the allowance before a fold chooses anew
 LEAST_SAVING = 200  # tokens; the notice takes up to half of that
 NOTICE_TOKENS = 110  # without the names
 
-KEPT_FOR_TERSE = 1 / 2  # of the allowance, which rule 3 leaves for rule 4
+KEPT_FOR_TERSE = 1 / 2  # rule 3 leaves up to this share of the allowance for the terse definitions of rule 4
 BEST_MATCHES = 5  # tools that may be whole because they match the request
-BEST_MATCHES_SHARE = 1 / 8  # of the allowance, or of all the definitions if those are smaller
+# The best matches get this share of the allowance, or of all the definitions if those are smaller.
+BEST_MATCHES_SHARE = 1 / 8
 REQUESTS_MATCHED = 3  # the person's latest messages; the last one may only say "go on"
 TASK_OVER_GREETING = 1.5  # a message that matches this many times better than all before it is the first real request
 UNMATCHED_SCORE = 1.0  # that every tool starts with, so that of two which match nothing, the smaller is declared

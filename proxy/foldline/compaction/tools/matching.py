@@ -8,12 +8,14 @@ from math import log
 from foldline.core.text import stems
 from foldline.core.tools import Definition
 
-NAME_WEIGHT = 2  # of a word in a tool's name, where one in its description has 1
+NAME_WEIGHT = 2  # a word in a tool's name weighs this much, against 1 for a word in its description
 # A server's tools stand together in the list, and a task that needs one often needs the next. So a tool also scores
 # this share of each neighbour's score, which falls with their distance.
 NEIGHBOUR_SHARE = 0.3
 FARTHEST_NEIGHBOUR = 6  # tools; about half of a typical server
-DESCRIBED_SHARE = 0.7  # of the weight of a name's words; `get_weather` is described by "weather" alone
+# A text describes a tool if it has this share of the weight of the name's words. So "weather" alone describes
+# `get_weather`.
+DESCRIBED_SHARE = 0.7
 
 _WORD = re.compile(r"[^\W\d_]+")  # no digits, since a client's clock must not sway a choice
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")

@@ -23,7 +23,7 @@ from foldline.core.tools import Definitions, ToolForms
 NOW_DECLARED = "[Now declared in full, and ready to call: {names}]"
 
 MOST_NAMED = 8  # tools that one text brings back; a text that names more is reciting the list
-MOST_DESCRIBED = 3  # of the tools that best match a text, that may come back because it describes them
+MOST_DESCRIBED = 3  # this many of the tools that best match a text may come back because it describes them
 LONGEST_REQUEST = 4000  # characters of a person's message that are matched; more is pasted material
 LONGEST_BARE_LOOKUP = 500  # characters of a result that holds one look-up and what a client wraps it in
 
@@ -134,7 +134,7 @@ def asked_for(context: ToolContext, forms: ToolForms) -> list[str]:
             found += named_in(message.text, names)[:MOST_NAMED]
     if context.new_request:
         found += named_in(context.new_request, names)[:MOST_NAMED]
-    if forms.listed:  # or a description could bring nothing back, and the index need not be built
+    if forms.listed:  # a description brings back only listed tools, so without any the index is not built
         found += _described_by(context, context.new_request)
         for lookup in context.lookups:
             found += _found_by(context, lookup)

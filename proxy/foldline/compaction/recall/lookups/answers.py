@@ -33,10 +33,11 @@ NO_HISTORY = "[There are no earlier messages.]"
 NO_TEXT = "[There is no text at that place.]"
 _EMPTY_ANSWER_STARTS = [text.partition(".")[0] for text in (NO_MATCH, NO_MESSAGE, NO_HISTORY, NO_TEXT)]
 
-STEP_SHARE = 0.25  # of the room for messages, that the look-ups of one step take together
+STEP_SHARE = 0.25  # the look-ups of one step together take this share of the room for messages
 SMALLEST_ANSWER = 200  # tokens, however many look-ups share that; fewer would not hold one passage
 CLOSING_TOKENS = 50  # kept free for an answer's last line
-WEAKEST_PASSAGE = 0.35  # of the best score; high, since the model chose its words and can ask again
+# A passage needs this share of the best score. It is high, since the model chose its words and can ask again.
+WEAKEST_PASSAGE = 0.35
 SHORT_REQUEST = 300  # tokens; a longer request may have been clipped, so the model may be searching it
 LONGEST_WRAPPING = 500  # characters that a client puts around an echo; more are the output of another command
 EXAMPLE_SPAN = 5  # messages after the first, in the range that is suggested when nothing matches

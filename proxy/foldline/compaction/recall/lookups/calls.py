@@ -24,7 +24,7 @@ from foldline.core.conversation import Call, Conversation, Message, pairs_in
 
 LONGEST_QUERY = 1000  # characters
 LONGEST_TYPED_QUERY = 2 * LONGEST_QUERY  # with the model's quoting
-MOST_ECHOES = 20  # in one call
+MOST_ECHOES = 20  # `echo` commands that are read in one call
 DENIAL_LENGTH = 200  # characters at the start of a result, in which a client says that it did not run the tool
 
 # In a call: a command that prints, its flags or format, its opening quotes and brackets, and the mark.
@@ -154,7 +154,7 @@ def _printed_lines(step: int, result: int, output: str) -> list[Lookup]:
 
 
 def _tidied(query: str) -> str:
-    """Without the quotes around it, which Windows' `echo` prints."""
+    """The query without the quotes around it, which Windows' `echo` prints."""
     return query[:LONGEST_QUERY].strip(" \t\n'\"")
 
 

@@ -66,7 +66,10 @@ def split(text: str, breaks: Sequence[int], wrappers: Sequence[Wrapper]) -> list
 def at_start(text: str, wrappers: Sequence[Wrapper], start: int = 0) -> tuple[Piece, int] | None:
     """The wrapped piece with which `text[start:]` begins, and the offset at which its wrapper ends."""
     start = _after_space(text, start)
+    starts_with_a_tag = text.startswith("<", start)
     for wrapper in wrappers:
+        if wrapper.tag and not starts_with_a_tag:
+            continue
         opening = wrapper.pattern.match(text, start)
         if opening is None:
             continue

@@ -30,7 +30,9 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
         return None  # the prompt is past the threshold only because so much must stay whole
 
     rewrites_the_note = new_focus and fold.previous.start > 0
-    fold = replace(fold, previous=without_pointers(fold.conversation, fold.previous))
+    previous = without_pointers(fold.conversation, fold.previous)
+    if previous != fold.previous:  # a new `Fold` has to work out again who said what
+        fold = replace(fold, previous=previous)
     if asked and size_before < fold.budget.threshold:
         target = min(size_before, fold.budget.target) if rewrites_the_note else _target_in_proportion(fold, size_before)
         fold = replace(fold, budget=fold.budget._replace(target=target))

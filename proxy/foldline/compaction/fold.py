@@ -224,6 +224,7 @@ class Fold:
             offer=self._offer(cut.start, ceiling),
             restated=self.held.restatement.messages,
             ahead=self._instructions_ahead(),
+            speakers=self.speakers,
         )
         return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling)
 

@@ -45,6 +45,7 @@ class Source:
     ahead: Collection[str] = ()  # the texts of the instructions that are sent ahead of the note
     offer: str = ""  # tells the model how to look up what is left out
     restated: Collection[int] = ()  # folded messages in which the person's words follow the note, so it leaves them out
+    speakers: Speakers | None = None  # of the conversation, if the caller has them; finding them reads every message
 
 
 @dataclass(eq=False)
@@ -120,7 +121,7 @@ class Draft:
 
     @cached_property
     def speakers(self) -> Speakers:
-        return Speakers(self.source.conversation)
+        return self.source.speakers or Speakers(self.source.conversation)
 
     @cached_property
     def actions(self) -> list[Action]:

@@ -29,7 +29,7 @@ class SentPrompt(NamedTuple):
 class ObservedCache:
     in_use: bool = False  # some answer has reported a read or a write
     hit_rates: tuple[float, ...] = ()  # of the latest turns: the share of the repeated history that was read
-    fixed_stays_cached: bool | None = None  # through a fold; None until one has shown it
+    fixed_stays_cached: bool | None = None  # the fixed part stays cached through a fold; None before a fold shows it
     longest_pause: float = 0  # seconds that the history is known to have stayed in the cache
 
     @property
@@ -53,7 +53,10 @@ class ObservedCache:
         return replace(self, hit_rates=(*self.hit_rates, hit_rate)[-REMEMBERED_TURNS:])
 
     def after_a_pause(self, prompt: SentPrompt, usage: Usage, seconds: float) -> Self:
-        """For such a prompt that came when the cache was thought to have expired. Only a hit is news."""
+        """For a prompt that only added to the previous one, but came when the cache was thought to have expired.
+
+        A miss was expected and teaches nothing. A hit shows that the cache lasts for at least `seconds`.
+        """
         hit_rate = _hit_rate(prompt, usage)
         if hit_rate is None or hit_rate < MOSTLY:
             return self
@@ -66,7 +69,10 @@ class ObservedCache:
 
 
 def _hit_rate(prompt: SentPrompt, usage: Usage) -> float | None:
-    """Of the history alone, since that is what a fold removes. None if it is too short to tell."""
+    """The share of the repeated history that was read from the cache. Only the history counts, since a fold removes it.
+
+    None if that history is shorter than what every provider caches, since a miss then says nothing.
+    """
     if prompt.repeated < ALWAYS_CACHED_PREFIX:
         return None
     prompt = prompt.scaled_to(usage)

@@ -66,7 +66,9 @@ class Decider:
         policy = request.policy
         if policy.strategy == "off" or not request.conversation:
             return rendered(decision)
-        if not limits.known and (policy.threshold == "auto" or policy.threshold <= 1):
+        # A threshold of up to 1 is a share of the window, and a larger one is a number of tokens.
+        threshold_needs_window = policy.threshold == "auto" or policy.threshold <= 1
+        if threshold_needs_window and not limits.known:
             decision = decision.degraded_by("window_unknown")
         if situation.stored.store_failed:
             decision = decision.degraded_by("store")

@@ -117,7 +117,7 @@ class Gateway:
         progress = _Progress(Decision.as_sent(request), self._summaries.begin_turn(request))
         try:
             progress.decision = await self.decide(request)
-            if request.mode.prompts:
+            if request.mode.prompts:  # the request is for the model, and is not a `/context` command
                 reply = await self._forward(progress)
             else:
                 progress.decision, reply = await self._commands.answer(request, progress.decision)
@@ -140,6 +140,7 @@ class Gateway:
         with self._failing_open("parse"):
             as_sent = await admission.parse(incoming, caller, self._reader)
             if names_history(as_sent):
+                # Foldline may read stored responses over this route, so it asks for uncompressed JSON.
                 route = self.router.route(caller, as_sent.model, incoming.headers).as_json()
                 incoming, parsed, chain = await self.chains.resolve(incoming, as_sent, caller, route)
             else:
@@ -147,7 +148,10 @@ class Gateway:
         request = admission.admit(incoming, caller, parsed, self.callers, self.router, preview=preview)
         if chain:
             request = replace(request, chain=chain)
-        return self._limits.resized(self._rewritten.as_first_sent(request))
+        # A retry on another model must repeat the refused messages, so it is decided under the first model's name.
+        request = self._rewritten.as_first_sent(request)
+        # Messages that do not show their size get the sizes that the provider's earlier answers have shown.
+        return self._limits.resized(request)
 
     async def decide(self, request: ClientRequest) -> Decision:
         if request.unreadable:
@@ -164,7 +168,8 @@ class Gateway:
         """Sends what was decided, and sends it again for as long as a refusal can be cured."""
         request, situation = progress.decision.request, progress.decision.situation
         refuse_if_it_would_be_cut(request, progress.decision)
-        # A summary runs beside the turn if the provider has cached the earlier turns, and else after it.
+        # A summary is cheap if it reads the history from the provider's cache. If earlier turns have filled that cache,
+        # the summary is started before this request is sent. Otherwise it is started once the answer has begun.
         summary_beside_turn = situation is not None and situation.stored.continued
         if summary_beside_turn:
             progress.decision = await self._start_summary(progress.decision, progress.open_turn)

@@ -52,10 +52,11 @@ class ModelRates:
 
     def _rates_with(self, model: str, backend: str, cache: Cache) -> Rates:
         price = self._prices.of(model, backend)
-        known = self._rates.get((model, cache))
-        if known is None or known[0] is not price:
-            known = self._rates[model, cache] = price, rates_for(price, cache)
-        return known[1]
+        known_price, rates = self._rates.get((model, cache), (None, None))
+        if rates is None or known_price is not price:
+            rates = rates_for(price, cache)
+            self._rates[model, cache] = price, rates
+        return rates
 
     def observe(self, decision: Decision, usage: Usage | None) -> None:
         """Learns from the answer to a request that was served."""
@@ -72,7 +73,8 @@ class ModelRates:
             previous_turn_at = situation.stored.previous_turn_at
             pause = 0 if previous_turn_at is None else situation.now - previous_turn_at
             expired = pause > situation.rates.lifetime
-            if request.mode.rewrites and decision.checkpoint.folded_at > request.conversation.previous_turn():
+            has_just_folded = decision.checkpoint.folded_at > request.conversation.previous_turn()
+            if request.mode.rewrites and has_just_folded:
                 if not expired:
                     observed = observed.after_a_fold(prompt, usage)
             elif expired:
@@ -88,8 +90,10 @@ def _key(request: ClientRequest) -> tuple[str, str, str]:
 
 
 def _cache(asked: CacheRequest, observed: ObservedCache) -> Cache:
+    """The cache to reckon with. One that the request asks for is assumed, until enough answers have shown none."""
     hit_rate = observed.hit_rate
-    if not observed.in_use and (hit_rate is not None or not asked.caches):
+    has_seen_enough_turns = hit_rate is not None
+    if not observed.in_use and (has_seen_enough_turns or not asked.caches):
         return NO_CACHE
     long_write_share = 1 if caching.is_long(asked.lifetime) else 0
     if hit_rate is None:

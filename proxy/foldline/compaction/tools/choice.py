@@ -1,4 +1,7 @@
-"""Chooses the form of each tool, so that all of them together fit an allowance. Room is given out in this order:
+"""Chooses the form of each tool, so that all of them together fit an allowance of tokens.
+
+A tool is *whole* (as the client wrote it), *terse* (its first sentence, and its schema without prose) or *listed* (not
+declared, and only named in a notice). Room is given out in this order:
 
 1. Whole, whatever that takes: what cannot be shortened, `protected_tools`, and what the latest turn needs whole.
 2. At least terse, whatever that takes: what the history calls, `tool_choice` allows or the latest turn asks for, and
@@ -31,7 +34,7 @@ LISTED_BY_NAMING = "To use one, write its exact name in your reply, and it is de
 NOTICE_FRAME = "[About your tools, not from the user. {text}]"
 
 CROWDING_SHARE = 1 / 2  # tools that take more than this share of the limit leave too little for the history
-CROWDING_SHARE_OF_REST = 3 / 4  # the same, of what a large system prompt leaves of the budget
+CROWDING_SHARE_OF_REST = 3 / 4  # so do tools that take more than this share of what the system prompt leaves
 # Shortened tools get a third of what the system prompt leaves of the budget, which leaves room for some to come back.
 # A third of a small budget would not hold a few dozen terse tools, so there they get up to half.
 ALLOWED_SHARE = 1 / 3
@@ -47,7 +50,7 @@ BEST_MATCHES = 5  # tools that may be whole because they match the request
 BEST_MATCHES_SHARE = 1 / 8
 REQUESTS_MATCHED = 3  # the person's latest messages; the last one may only say "go on"
 TASK_OVER_GREETING = 1.5  # a message that matches this many times better than all before it is the first real request
-UNMATCHED_SCORE = 1.0  # that every tool starts with, so that of two which match nothing, the smaller is declared
+BASE_SCORE = 1.0  # every tool starts with this score, so that of two which match nothing, the smaller is declared
 
 
 class _Wishes(NamedTuple):
@@ -56,9 +59,9 @@ class _Wishes(NamedTuple):
     whole: list[str]  # rule 1
     declared: list[str]  # rule 2
     named: list[str]  # by the system prompt
-    best: list[str]
+    best: list[str]  # the few that best match the person's requests
     ranked: list[str]  # all of them
-    matched_words: str
+    matched_words: str  # the person's words that swayed the ranking; the choice may not hold once they are edited
 
 
 def are_crowding(conversation: Conversation, limit: int) -> bool:
@@ -101,6 +104,7 @@ def choose(context: ToolContext, previous: ToolForms, limit: int) -> ToolForms:
     )
     chosen_tokens = conversation.with_tool_forms(chosen).tools
     if _will_do(context, previous, chosen, wishes, most=max(allowance * OUTGROWN, chosen_tokens)):
+        # Tools that were declared inside the history move into the `tools` field.
         return needs.declared_whole(previous) if previous.added else previous
     if whole_tokens - chosen_tokens < LEAST_SAVING:
         return ToolForms(chosen_from=definitions.digest)
@@ -131,8 +135,8 @@ def _wishes(context: ToolContext, previous: ToolForms) -> _Wishes:
     def known(*names: str) -> list[str]:
         return [name for name in dict.fromkeys(names) if name in by_name]
 
-    fixed = [name for name, definition in by_name.items() if not definition.can_shorten]
-    whole = known(*fixed, *context.protected, *needs.wanted_whole(context))
+    cannot_shorten = [name for name, definition in by_name.items() if not definition.can_shorten]
+    whole = known(*cannot_shorten, *context.protected, *needs.wanted_whole(context))
     asked_for = needs.asked_for(context, previous)
     declared = known(*asked_for, *needs.called_tools(conversation), *context.demanded, *_lookup_tool(context))
 
@@ -161,12 +165,16 @@ def _by_worth(definitions: Iterable[Definition], scores: list[float]) -> list[st
     """The names, by how much match each token of a terse definition buys."""
     worth = {}
     for definition, score in zip(definitions, scores, strict=True):
-        worth[definition.name] = (UNMATCHED_SCORE + score) / max(definition.terse_tokens, 1)
+        worth[definition.name] = (BASE_SCORE + score) / max(definition.terse_tokens, 1)
     return sorted(worth, key=lambda name: -worth[name])
 
 
 def _lookup_tool(context: ToolContext) -> list[str]:
-    """The tool that the notice tells the model to use, unless the model is known to have it only from its calls."""
+    """The name of the tool through which the notice tells the model to look things up, as a list of one.
+
+    The list is empty if no tool's name shows that it serves for that. A tool that only its calls show to be a shell is
+    declared anyway, since the history calls it.
+    """
     no_history = context.conversation.first(0)
     for name in context.definitions.by_name:
         if context.lookup_method and lookup_method_for([name], no_history) == context.lookup_method:
@@ -175,7 +183,7 @@ def _lookup_tool(context: ToolContext) -> list[str]:
 
 
 class _Allotment:
-    """Gives out an allowance of tokens. Every tool starts as listed, and is raised to a fuller form."""
+    """Gives out an allowance of tokens. Every tool starts as listed, and is promoted to a fuller form."""
 
     def __init__(self, context: ToolContext, allowance: int) -> None:
         self._definitions = context.definitions.by_name
@@ -185,17 +193,17 @@ class _Allotment:
         self._used = sum(self._tokens(name, "listed") for name in self._definitions)
 
     def give_out(self, wishes: _Wishes) -> dict[str, ToolForm]:
-        self._raise(wishes.whole, "whole")
-        self._raise(wishes.declared, "terse")
-        self._raise(wishes.ranked[:1], "terse")  # providers refuse `tool_choice` beside an empty `tools`
-        self._raise([*wishes.named, *wishes.best], "terse", up_to=self._allowance)
+        self._promote(wishes.whole, "whole")
+        self._promote(wishes.declared, "terse")
+        self._promote(wishes.ranked[:1], "terse")  # providers refuse `tool_choice` beside an empty `tools`
+        self._promote([*wishes.named, *wishes.best], "terse", up_to=self._allowance)
 
-        self._raise([*wishes.declared, *wishes.named], "whole", up_to=self._ceiling_for_whole())
+        self._promote([*wishes.declared, *wishes.named], "whole", up_to=self._ceiling_for_whole())
         all_whole = sum(definition.tokens for definition in self._definitions.values())
         for_best = min(self._allowance, all_whole) * BEST_MATCHES_SHARE
-        self._raise(wishes.best, "whole", up_to=min(self._used + for_best, self._ceiling_for_whole()))
+        self._promote(wishes.best, "whole", up_to=min(self._used + for_best, self._ceiling_for_whole()))
 
-        self._raise(wishes.ranked, "terse", up_to=self._allowance)
+        self._promote(wishes.ranked, "terse", up_to=self._allowance)
         return self._forms
 
     def _ceiling_for_whole(self) -> float:
@@ -204,7 +212,7 @@ class _Allotment:
         needed = sum(self._tokens(name, "terse") - self._tokens(name, "listed") for name in listed)
         return self._allowance - min(needed, self._allowance * KEPT_FOR_TERSE)
 
-    def _raise(self, names: Iterable[str], wanted: ToolForm, up_to: float | None = None) -> None:
+    def _promote(self, names: Iterable[str], wanted: ToolForm, up_to: float | None = None) -> None:
         """Gives each tool at least the `wanted` form, unless that would take the total beyond `up_to`."""
         for name in names:
             definition, present = self._definitions[name], self._forms[name]

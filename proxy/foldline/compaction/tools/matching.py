@@ -18,13 +18,14 @@ FARTHEST_NEIGHBOUR = 6  # tools; about half of a typical server
 DESCRIBED_SHARE = 0.7
 
 _WORD = re.compile(r"[^\W\d_]+")  # no digits, since a client's clock must not sway a choice
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _NAME = re.compile(r"[\w-]+(?:[.:/][\w-]+)*", re.ASCII)
 _ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]*")
-_MARK_BEFORE = re.compile(r"(?:[`'\"*]|\b(?:use|using|call|tool:?) )\Z", re.IGNORECASE)
-_MARK_AFTER = re.compile(r"\(| tools?\b")
-_INSIDE_A_SENTENCE = re.compile(r"[a-z,] \(?\Z")
-LONGEST_MARK = 8  # characters before a word that are searched for one of those
+# Cues that an ordinary word is meant as a tool's name, as in "use search", "search(" and "the search tool".
+_CUE_BEFORE = re.compile(r"(?:[`'\"*]|\b(?:use|using|call|tool:?) )\Z", re.IGNORECASE)
+_CUE_AFTER = re.compile(r"\(| tools?\b")
+_INSIDE_A_SENTENCE = re.compile(r"[a-z,] \(?\Z")  # a capital letter there is a cue too, as in "prefer Read"
+LONGEST_CUE = 8  # characters before a word that are searched for a cue
 
 
 def named_in(text: str, names: Collection[str]) -> list[str]:
@@ -41,8 +42,8 @@ def _is_used_as_a_name(text: str, match: re.Match[str]) -> bool:
     word = match[0]
     if not _ORDINARY_WORD.fullmatch(word):
         return True
-    before = text[max(match.start() - LONGEST_MARK, 0) : match.start()]
-    if _MARK_BEFORE.search(before) or _MARK_AFTER.match(text, match.end()):
+    before = text[max(match.start() - LONGEST_CUE, 0) : match.start()]
+    if _CUE_BEFORE.search(before) or _CUE_AFTER.match(text, match.end()):
         return True
     return word.istitle() and bool(_INSIDE_A_SENTENCE.search(before))
 
@@ -51,7 +52,7 @@ def terms_of(text: str) -> set[str]:
     """The stems of the words, also of those inside names such as `getUser` and `list_files`."""
     words = []
     for word in _WORD.findall(text):
-        words += [part.removesuffix("s") for part in _HUMP.split(word)]
+        words += [part.removesuffix("s") for part in _CAMEL_CASE_BOUNDARY.split(word)]
     return stems(" ".join(words))
 
 
@@ -90,6 +91,7 @@ class ToolIndex:
         return shared > 0 and shared >= DESCRIBED_SHARE * self._weight(name_terms)
 
     def words_that_match(self, text: str) -> list[str]:
+        """The text's words that match some tool's name or description, and so count towards its score."""
         words = set(re.findall(r"\w+", text))
         return sorted(word for word in words if not terms_of(word).isdisjoint(self._weights))
 

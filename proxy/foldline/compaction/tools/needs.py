@@ -98,7 +98,8 @@ def brought_back(context: ToolContext, forms: ToolForms, needed: Sequence[str], 
     words = {*forms.matched_words.split(), *context.index.words_that_match(context.new_request)}
     forms = replace(forms, matched_words=" ".join(sorted(words)))
     if in_history:
-        added = dict.fromkeys(needed, len(context.conversation.answer_starts()))
+        answers_so_far = len(context.conversation.answer_starts())  # the tools are declared after this many answers
+        added = dict.fromkeys(needed, answers_so_far)
         return replace(forms, added={**forms.added, **added})
     return declared_whole(forms, needed)
 
@@ -120,7 +121,7 @@ def called_tools(conversation: Conversation) -> list[str]:
     for message in reversed(conversation.messages):
         for call in message.calls:
             names.append(call.name)
-        names += message.loads
+        names += message.loads  # the deferred tools that the message makes available
     return list(dict.fromkeys(names))
 
 
@@ -130,7 +131,8 @@ def asked_for(context: ToolContext, forms: ToolForms) -> list[str]:
     found = []
     for index in context.latest_turn:
         message = context.conversation.messages[index]
-        if message.role == "assistant" and message.call_id is None:
+        is_a_result = message.call_id is not None  # a screenshot or a list of tools has the assistant's role
+        if message.role == "assistant" and not is_a_result:
             found += named_in(message.text, names)[:MOST_NAMED]
     if context.new_request:
         found += named_in(context.new_request, names)[:MOST_NAMED]
@@ -155,21 +157,24 @@ def wanted_whole(context: ToolContext) -> list[str]:
     return names
 
 
-def with_lookups_told(context: ToolContext, checkpoint: Checkpoint, before: ToolForms) -> Checkpoint:
-    """Has each look-up's answer say which tools it found. `before` are the forms under which it was made."""
+def with_found_tools_announced(context: ToolContext, checkpoint: Checkpoint, before: ToolForms) -> Checkpoint:
+    """The checkpoint in which each look-up's answer names the tools that the look-up has brought back.
+
+    `before` holds the forms that the tools had when the model made the look-ups.
+    """
     replaced = dict(checkpoint.replaced)
     for lookup in context.lookups:
         found = [name for name in _found_by(context, lookup) if context.definitions.form_of(name, before) != "whole"]
         if not found:
             continue
-        told = NOW_DECLARED.format(names=" ".join(found))
+        announcement = NOW_DECLARED.format(names=" ".join(found))
         result = context.conversation.messages[lookup.result].text
         is_only_for_tools = set(lookup.query.replace(",", " ").split()) <= set(found)
         is_alone = sum(other.result == lookup.result for other in context.lookups) == 1
         if is_only_for_tools and is_alone and len(result) <= LONGEST_BARE_LOOKUP:
-            replaced[lookup.result] = told  # what the history says about the tool's name would only be noise
+            replaced[lookup.result] = announcement  # what the history says about the tool's name would only be noise
         else:
-            replaced[lookup.result] = f"{replaced.get(lookup.result, result)}\n{told}"
+            replaced[lookup.result] = f"{replaced.get(lookup.result, result)}\n{announcement}"
     return replace(checkpoint, replaced=replaced)
 
 

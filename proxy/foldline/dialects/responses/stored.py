@@ -49,12 +49,17 @@ class OwnInput(NamedTuple):
 
 
 def own_input(request: Request, limits: RequestLimits) -> OwnInput:
+    """The items in the request's own body, and the ids among them.
+
+    The reader does not parse the items of a request that names a parent, or that the provider manages. Such a request
+    has no `spans`, so its body is split here.
+    """
     if request.spans:
         references = references_in(request)
         items = [request.item(position) for position in range(len(request.spans))]
         return OwnInput(RequestBody(wire.without(request.fields, PARENT), items), references, references)
 
-    own = OwnInput(split(request.body, limits), {}, {})  # the reader has passed over its items
+    own = OwnInput(split(request.body, limits), {}, {})
     for position, item in enumerate(map(wire.decode, own.body.items)):
         if id_of(item):
             own.ids[position] = id_of(item)
@@ -64,7 +69,10 @@ def own_input(request: Request, limits: RequestLimits) -> OwnInput:
 
 
 def references_in(request: Request) -> dict[int, str]:
-    """The ids that a request which was read refers to, by position. Only its unsized items need decoding."""
+    """The ids that a parsed request refers to, by position.
+
+    A reference does not show the size of its item, so only the messages that are marked `unsized` need decoding.
+    """
     references = {}
     for message in request.conversation.messages:
         if message.unsized:
@@ -75,7 +83,7 @@ def references_in(request: Request) -> dict[int, str]:
 
 
 def split(body: bytes, limits: RequestLimits) -> RequestBody:
-    """Of a body that the reader has accepted."""
+    """Splits a body into its input items and its other fields. The reader must have accepted the body already."""
     scanner = Scanner(body, limits)
     fields: Json = {}
     items: list[bytes] = []
@@ -146,7 +154,7 @@ def _without_unwanted(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value is not None and name not in _ONLY_IN_ANSWERS}
 
 
-def rejects_naming(status: int, error: bytes) -> bool:
+def rejects_parents_or_references(status: int, error: bytes) -> bool:
     """Whether an error says that the server takes no parent or reference at all, and not that one was not found."""
     text = error.lower()
     mentions_it = PARENT.encode() in text or b"item_reference" in text

@@ -19,6 +19,8 @@ TOOL_FIELDS = ("tools", "functions")  # Chat Completions still takes the second
 
 LONGEST_FIRST_SENTENCE = 200  # characters; a description without stops is cut here
 SHORTEST_FIRST_SENTENCE = 12  # characters; anything shorter is a heading such as "Usage:", so the next one joins it
+SEARCHED_FOR_A_SENTENCE = 4 * LONGEST_FIRST_SENTENCE  # characters; indentation takes room until it is collapsed
+DIGEST_LENGTH = 16  # characters; checkpoints store the digest, so this must not change
 MATCHED_DESCRIPTION = 600  # characters; a description says first what the tool is for, and then how to call it
 
 _SAFE_NAME = re.compile(r"[\w.:/-]{1,128}", re.ASCII)  # it may be listed in the prompt, where it must stay a name
@@ -66,7 +68,9 @@ def read(fields: Mapping[str, Any], model: str) -> Definitions:
             )
         by_name[definition.name] = definition
     can_shorten = sorted(name for name, definition in by_name.items() if definition.can_shorten)
-    return Definitions(by_name, digest=fingerprint(*can_shorten)[:16] if can_shorten else "")
+    # The digest shows when a client has changed its set of tools. It is empty if no tool can be shortened.
+    digest = fingerprint(*can_shorten)[:DIGEST_LENGTH] if can_shorten else ""
+    return Definitions(by_name, digest=digest)
 
 
 def _definition(tool: Json, model: str) -> Definition:
@@ -109,7 +113,7 @@ def _terse_function(function: Json) -> Json:
 
 def _first_sentence(description: str) -> str:
     """A line break inside a sentence does not end it, since docstrings are wrapped. One before a new paragraph does."""
-    start = description.strip()[: 4 * LONGEST_FIRST_SENTENCE]
+    start = description.strip()[:SEARCHED_FOR_A_SENTENCE]
     unwrapped = re.sub(r"\n[ \t]*(?=[a-z])", " ", start)
     first = ""
     for sentence in split_sentences(unwrapped):
@@ -139,7 +143,8 @@ def declared(request: Request) -> list[str]:
     """The names of the request's tools, also of those that an item of its history declares."""
     tools = in_fields(request.fields)
     for message in (*request.conversation.leading, *request.conversation.messages):
-        if message.permanent and message.role == "system":
+        may_declare_tools = message.permanent and message.role == "system"  # no fold drops an item that changes tools
+        if may_declare_tools:
             item = wire.decode(request.item(message.position))
             tools += wire.mappings(item.get("tools"))
     return [name_of(tool) for tool in members(tools) if not _is_hosted_shell(tool)]

@@ -24,10 +24,12 @@ def applied(request: Request, checkpoint: Checkpoint) -> tuple[Request, list[Ent
     """The request and the entries to write. They are only for writing: the request's sizes are still the client's."""
     forms, known = checkpoint.tools, request.conversation.definitions
     entries = list(checkpoint.entries(request.conversation))
-    if not (forms.notice and known.digest):
+    has_shortened_tools = bool(forms.notice and known.digest)  # shortened tools always come with a notice
+    if not has_shortened_tools:
         return request, entries
 
     def form_in_tools(name: str) -> ToolForm:
+        """A tool that is declared inside the history stays out of the `tools` field, as a listed one does."""
         return "listed" if name in forms.added else known.form_of(name, forms)
 
     fields = dict(request.fields)

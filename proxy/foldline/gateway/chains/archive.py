@@ -32,7 +32,10 @@ from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.store.protocol import FORGOTTEN, Record, Store
 
 VERSION = b"\x01"
-PROVISIONAL = 0  # a record's generation by rule 3. That of any other is the number of the exchange's known parts.
+# A record replaces one of a lower generation. A provisional one (rule 3) has the lowest. An exchange's lasting record
+# has its `known_parts` as its generation, so that one with both input and output replaces one with only either.
+PROVISIONAL = 0
+LASTING_ORIGIN = 1  # the generation of a lasting record of an item's origin
 PROVISIONAL_SECONDS = 86_400  # a conversation's second turn seldom comes later
 CHECK_AFTER = 0.01  # the share of the retention for which a copy is trusted: 100 minutes by default
 KEYS_AT_ONCE = 1000
@@ -45,7 +48,7 @@ _EXCHANGE = TypeAdapter(Exchange)
 
 class Kept(NamedTuple):
     exchange: Exchange
-    generation: int = PROVISIONAL  # of its record; the same if it has none
+    generation: int = PROVISIONAL  # of its record in the store; also `PROVISIONAL` if it has no record
     checked_at: float = 0  # when it was made, or last seen in the store
 
     @property
@@ -118,7 +121,7 @@ class Archive:
             writes = []
             for exchange in exchanges[start : start + EXCHANGES_AT_ONCE]:
                 writes.append(self._save_exchange(request, exchange, exchange.known_parts))
-                writes.append(self._save_origins(request, exchange, PROVISIONAL + 1))
+                writes.append(self._save_origins(request, exchange, LASTING_ORIGIN))
             await asyncio.gather(*writes)
 
     async def save_provisionally(self, request: ClientRequest, exchange: Exchange, *, with_text: bool) -> None:
@@ -170,7 +173,10 @@ class Archive:
 
 
 async def read_each(store: Store, keys: Sequence[str], lifetime: float | None) -> list[Record | None]:
-    """The record of each key, all of one group. There are none while the store is down."""
+    """The record of each key, or None for every key while the store is down.
+
+    The keys must start with the same `{group}`, which puts them on one node of a Redis Cluster.
+    """
     records: list[Record | None] = []
     try:
         for start in range(0, len(keys), KEYS_AT_ONCE):

@@ -66,6 +66,7 @@ class Chains:
             await self._owners.check(caller, route, [parent], param=stored.PARENT)
         await self._owners.check(caller, route, references, param="input")
 
+        # If the history cannot be assembled, the request is relayed as the client sent it, and is reported as such.
         unresolved = Chain(incoming.body, parent, tuple(body.items), degraded=("chain_relayed",))
         if stored.is_managed_by_provider(parsed.fields) or not caller.keeps_chains:
             return Resolved(incoming, parsed, replace(unresolved, degraded=()))
@@ -109,14 +110,17 @@ class Chains:
         return Outgoing(decision.body)
 
     async def send(self, decision: Decision, *, hold: bool) -> tuple[Outgoing, Answer]:
-        """One try. If the upstream turns out not to supply what it was left to, it is sent the whole history."""
+        """Sends the request. If it relied on stored history that the upstream lacks, sends the whole history instead.
+
+        With `hold`, a stream is read up to the model's first output, so that an early error can still be retried.
+        """
         request = decision.outgoing
         sent = await self.outgoing(decision)
         answer = await forward(request, sent.body, hold=hold or sent.relies_on_upstream)
         if not (sent.relies_on_upstream and _lacked_history(sent, answer)):
             return sent, answer
         answer.close()
-        self._upstreams.refute(request)
+        self._upstreams.mark_as_not_storing(request)
         sent = await self.outgoing(decision)
         return sent, await forward(request, sent.body, hold=hold)
 
@@ -166,5 +170,5 @@ def names_history(parsed: Request) -> bool:
 
 def _lacked_history(sent: Outgoing, answer: Answer) -> bool:
     if answer.failed:
-        return stored.rejects_naming(answer.status, answer.head)
+        return stored.rejects_parents_or_references(answer.status, answer.head)
     return sent.names_parent and stored.ignored_parent(answer.head)

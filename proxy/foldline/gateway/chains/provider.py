@@ -19,11 +19,12 @@ from foldline.gateway.request import ClientRequest, Incoming
 from foldline.upstream.client import AZURE_PATHS
 
 MOST_PAGES = 100  # of one response's input, each of 100 items
-# In seconds.
-LONGEST_PROBE = 1.0
-TRUST_FOUND = 3600
-TRUST_NOT_FOUND = 60  # the cause may have been that one response, or a passing failure
-TRUST_REFUTED = 86_400  # finding that out again costs a whole answer
+# A probe asks an upstream for one of its responses, to find out whether it stores them.
+LONGEST_PROBE = 1.0  # seconds
+# For how many seconds each finding is trusted.
+TRUST_FOUND = 3600  # the probe got the response
+TRUST_NOT_FOUND = 60  # the probe did not; the cause may have been that one response, or a passing failure
+TRUST_PARENT_FAILED = 86_400  # the upstream refused or ignored a parent; finding that out again costs a whole answer
 REMEMBERED_FINDINGS = 16_384
 
 _PAGE_QUERY = (
@@ -136,11 +137,14 @@ class StoringUpstreams:
         self._findings[_key(request)] = _Finding(stores, time.monotonic() + trusted_for)
         return stores
 
-    def refute(self, request: ClientRequest) -> None:
-        """Its upstream has refused a parent or ignored one."""
-        self._findings[_key(request)] = _Finding(False, time.monotonic() + TRUST_REFUTED)
+    def mark_as_not_storing(self, request: ClientRequest) -> None:
+        """Records that the request's upstream has refused a parent or ignored one."""
+        self._findings[_key(request)] = _Finding(False, time.monotonic() + TRUST_PARENT_FAILED)
 
 
 def _key(request: ClientRequest) -> tuple[str, str, str]:
-    """A gateway serves each model from another server, and a key may lack the right to read."""
+    """A finding holds for one upstream, model and caller.
+
+    An upstream may pass each model on to a different server, and a caller's key may lack the right to read responses.
+    """
     return request.route.upstream.settings.url, request.model, request.caller.id

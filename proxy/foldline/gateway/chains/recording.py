@@ -73,6 +73,10 @@ def _is_first(request: ClientRequest) -> bool:
 
 
 def _exchange(request: ClientRequest, sent: Outgoing | None, response: wire.Json) -> Exchange:
+    """The exchange as the client knows it, and in its `held` what the upstream has stored for it.
+
+    The upstream stores the prompt that it was sent, which after a fold is not the client's history, and its output.
+    """
     chain, parsed, id = request.chain, request.parsed, stored.id_of(response)
     own_items = chain.own_items if chain else tuple(map(parsed.item, range(len(parsed.spans))))
     exchange = Exchange(id, chain.parent if chain else "", own_items)
@@ -80,11 +84,11 @@ def _exchange(request: ClientRequest, sent: Outgoing | None, response: wire.Json
         ids, items = stored.output_of(response)
         exchange = replace(exchange, output=items, output_ids=ids)
 
-    if sent is None:
+    if sent is None:  # Foldline has answered a command, so the upstream holds only what it held for the parent
         return replace(exchange, held=chain.held if chain and chain.parent else None)
     if stored.is_unstored(response):
         return exchange
-    prompt = sent.prompt
+    prompt = sent.prompt  # known only if the history was assembled
     if chain is None and sent.body is request.incoming.body:
         prompt = Prefix().extended(own_items)
     elif chain is None and _is_first(request):  # a later request would be parsed again on every turn, mostly in vain
@@ -101,7 +105,7 @@ async def watched(
     """
     splitter = sse.Splitter()
     is_kept = False
-    async for chunk in _ending_in_an_empty_one(chunks):
+    async for chunk in _with_end_marker(chunks):
         ready = b""
         for event in splitter.feed(chunk):
             shown = answer.event(event)
@@ -115,7 +119,8 @@ async def watched(
             yield ready
 
 
-async def _ending_in_an_empty_one(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+async def _with_end_marker(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """The chunks and then an empty one, which tells `sse.Splitter` that the stream has ended."""
     async for chunk in chunks:
         yield chunk
     yield b""

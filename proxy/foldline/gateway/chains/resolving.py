@@ -16,8 +16,9 @@ from foldline.gateway.chains.values import Exchange, Prefix
 
 Result = TypeVar("Result")
 
-# What has been fetched by then is remembered, so the next request goes on from there.
-LONGEST_FETCH = 5.0  # seconds, for all that one request fetches
+# One request fetches from the provider for at most this long. What it has fetched is remembered, so the next request
+# goes on from there.
+LONGEST_FETCH = 5.0  # seconds
 
 
 class Ancestors(NamedTuple):
@@ -68,6 +69,7 @@ class HistorySearch:
             if size > most_bytes:
                 return None
             newest_first[id] = exchange
+            # A record's generation is the number of the exchange's parts (input, output) that are saved for good.
             if kept is None or kept.generation < exchange.known_parts:
                 unsaved_ids.add(id)
             check = id in unsaved_ids  # then the store may lack the one before it too

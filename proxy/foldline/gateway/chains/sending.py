@@ -35,7 +35,7 @@ def outgoing(decision: Decision, chain: Chain, limits: RequestLimits, *, upstrea
         return Outgoing(decision.body)
 
     decided = stored.split(decision.body, limits)
-    if held is None or held.items is None or not held.items.starts(decided.items):
+    if held is None or held.items is None or not held.items.is_start_of(decided.items):
         return Outgoing(decision.body, Prefix().extended(decided.items))
     rest = decided._replace(items=decided.items[held.items.length :])
     is_what_the_client_sent = tuple(rest.items) == chain.own_items and rest.fields == decision.request.parsed.fields

@@ -21,7 +21,7 @@ class Prefix(NamedTuple):
             digest = blake2b(digest.encode() + item, digest_size=16).hexdigest()
         return Prefix(length, digest)
 
-    def starts(self, items: Sequence[bytes]) -> bool:
+    def is_start_of(self, items: Sequence[bytes]) -> bool:
         return Prefix().extended(items[: self.length]) == self
 
 

@@ -36,7 +36,8 @@ def with_lookups_answered(situation: Situation, checkpoint: Checkpoint) -> Check
     lookups = lookup_answers.unanswered(conversation, checkpoint, budget.limit)
     if not lookups:
         return checkpoint
-    open_index = partial(situation.open_index, conversation.first(lookups[-1].step))
+    searchable = conversation.first(lookups[-1].step)  # a look-up reads only what came before the step that made it
+    open_index = partial(situation.open_index, searchable)
     room = budget.threshold - conversation.fixed
     return lookup_answers.answered(conversation, checkpoint, lookups, open_index, policy.lookup_tokens, room)
 

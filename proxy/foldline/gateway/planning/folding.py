@@ -29,23 +29,30 @@ def fold(situation: Situation, answers: Answers, checkpoint: Checkpoint, cause: 
     """Shortens the tools if they crowd the budget, and then the history if need be. None if that gains too little."""
     shortened = tools.at_a_fold(situation, checkpoint, lookup_method(situation.request))
     situation = tools.situation_under(situation, shortened.tools, same_limit=cause == "overflow")
-    of_tools = fold_of_tools_alone(situation, shortened, cause)
+    tools_fold = fold_of_tools_alone(situation, shortened, cause)
     conversation = situation.request.conversation
     size_before, size = checkpoint.size(conversation), shortened.size(conversation)
-    if of_tools and cause in ("threshold", "overflow") and size < size_before and size <= situation.budget.threshold:
-        return of_tools
+    is_for_room = cause in ("threshold", "overflow")
+    tools_made_room = size < size_before and size <= situation.budget.threshold
+    if tools_fold and is_for_room and tools_made_room:
+        return tools_fold
 
     folded = _fold_history(situation, answers, shortened, cause)
     if isinstance(folded, Folded):
         return folded._replace(size_before=size_before)
-    return folded or of_tools
+    return folded or tools_fold
 
 
 def fold_of_tools_alone(situation: Situation, checkpoint: Checkpoint, cause: Cause) -> Folded | None:
-    """Other tools than the stored ones count as a fold: the cache is lost, and signed thinking is void. Else None."""
+    """The fold that changes only the tools' forms. None if `checkpoint` has the same `tools` field as the stored one.
+
+    Such a change counts as a fold because it too loses the provider's cache and makes signed thinking invalid.
+    """
     stored, conversation = situation.stored.checkpoint, situation.request.conversation
     if not tools.changes_the_prefix(stored.tools, checkpoint.tools):
         return None
+    # `forced_at` is the history's length when a header last forced a fold. `refused` says that the upstream refused an
+    # earlier rewrite, which does not hold for this new one.
     forced_at = len(conversation) if situation.request.forces_fold else checkpoint.forced_at
     folded = replace(checkpoint, folded_at=len(conversation), refused=False, forced_at=forced_at)
     return Folded(folded, cause, stored.size(conversation), lacks_summary=False)

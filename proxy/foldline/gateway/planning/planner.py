@@ -34,7 +34,8 @@ def plan(situation: Situation, answers: Answers) -> Plan | Need:
     asked = _is_fold_asked_for(situation)
     if not request.mode.prompts:  # a command, which Foldline answers itself
         return plan_fold(situation, answers, "manual") if asked else plan_for(situation, answers, stored.checkpoint)
-    if request.parsed.bound:  # any new edit would void the token that binds it to its earlier messages
+    if request.parsed.bound:
+        # The request has a provider's token for resuming or retrying, which is valid only beside unchanged messages.
         return Plan(stored.checkpoint)
     fits = stored.checkpoint.size(request.conversation) <= budget.limit
     if stored.checkpoint.refused and fits and not asked:
@@ -105,6 +106,7 @@ def plan_for(
     if checkpoint is not stored.checkpoint and checkpoint != stored.checkpoint:
         checkpoint, writes = to_be_stored(situation, checkpoint, folded=folded is not None)
     writes = writes._replace(turn_time=turn_time(situation))
+    # This goes by the stored checkpoint, so a turn that folds reports the size at which its own fold was expected.
     fold_at = next_fold_at(conversation, stored.checkpoint, situation.budget, policy, situation.rates)
     degraded = _degraded_by(answers)
 

@@ -1,6 +1,7 @@
 """When a summary is wanted: in the background as a fold comes near, or at the fold if the request is to wait for it.
 
-Whoever says where summaries come from, or what they hold, gets one for every fold. Otherwise it depends on the form:
+A policy that sets the summary's model, upstream, prompt or focus gets a summary for every fold. Otherwise it depends on
+the summary's *form*, which says whether the conversation is an agent's work or a person's talk:
 
 - For an agent's work a summary adds little to the note. It is written only if it costs next to nothing.
 - For talk it is most of what the note can hold. It is written unless it would add much to the bill.
@@ -24,7 +25,9 @@ TURNS_TO_WRITE = 2  # it starts when the fold is this many turns away, so that i
 # The most that a summary of talk may add to what the turns since the last fold have cost. In a window of 8,000 tokens
 # it adds about a quarter, and less in a larger one. It adds more where long pastes get short answers.
 MOST_ADDED_FOR_TALK = 0.4
-LEAST_CONDENSED = 2  # times a summary's length, that it must have to read; of less, the note can quote enough
+# A summary of talk is written only if the text that it would read is this many times its own length. The note can quote
+# enough of a shorter text.
+LEAST_CONDENSED = 2
 
 
 def is_near_a_fold(request: ClientRequest, checkpoint: Checkpoint, next_fold_at: int) -> bool:
@@ -143,21 +146,26 @@ def _is_cheap_from_the_cache(situation: Situation, checkpoint: Checkpoint) -> bo
 
 
 def _for_talk(situation: Situation, order: WriteSummary) -> WriteSummary | None:
-    """The order, in the best way that is affordable. Prices are in multiples of one uncached token."""
+    """The summary of talk to write, or None if it is not worth its price. Prices are in multiples of an uncached token.
+
+    Once the system prompt has changed, a summary from a transcript is preferred, which is paid for without the cache.
+    If that costs too much, the summary reads the cached prompt, as `order` asks.
+    """
     conversation, rates = situation.request.conversation, situation.rates
     # The summary of a story is all that is left of its start, and must not be lost at the next change of system prompt.
-    lasting = order._replace(without_system_prompt=situation.stored.system_prompt_has_changed)
+    preferred = order._replace(without_system_prompt=situation.stored.system_prompt_has_changed)
     if situation.limits.local or _is_configured(situation.request):
-        return lasting
+        return preferred
 
     length = allowance(TALK, conversation, situation.budget)
     unread = conversation.totals[order.through] - conversation.totals[order.anchor.through]
     if unread < LEAST_CONDENSED * length:
         return None
-    for_input = MOST_ADDED_FOR_TALK * _spent_since_fold(situation, order.checkpoint) - rates.output * length
-    if lasting.without_system_prompt and rates.write * unread <= for_input:
-        return lasting
-    return order if rates.read * order.checkpoint.size(conversation) <= for_input else None
+    affordable = MOST_ADDED_FOR_TALK * _spent_since_fold(situation, order.checkpoint)
+    affordable_input = affordable - rates.output * length
+    if preferred.without_system_prompt and rates.write * unread <= affordable_input:
+        return preferred
+    return order if rates.read * order.checkpoint.size(conversation) <= affordable_input else None
 
 
 def _spent_since_fold(situation: Situation, checkpoint: Checkpoint) -> float:

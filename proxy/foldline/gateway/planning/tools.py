@@ -42,7 +42,7 @@ def between_folds(situation: Situation, checkpoint: Checkpoint, method: LookupMe
     if not needed:
         return checkpoint
     in_history = shortened.can_add_in_history(request.parsed) and needs.may_be_added(context, forms, needed)
-    checkpoint = needs.with_lookups_told(context, checkpoint, before=forms)
+    checkpoint = needs.with_found_tools_announced(context, checkpoint, before=forms)
     return replace(checkpoint, tools=needs.brought_back(context, forms, needed, in_history=in_history))
 
 
@@ -92,8 +92,8 @@ def situation_under(situation: Situation, forms: ToolForms, *, same_limit: bool 
         return situation
     request, limits = request_under(situation.request, forms), situation.limits
     if same_limit:
-        refused = Limits(input=limits.upstream_tokens(situation.budget.limit), ratio=limits.ratio)
-        budget = budget_for(request.policy, refused, request.conversation.fixed, None)
+        limits_from_refusal = Limits(input=limits.upstream_tokens(situation.budget.limit), ratio=limits.ratio)
+        budget = budget_for(request.policy, limits_from_refusal, request.conversation.fixed, None)
     else:
         budget = budget_under(request, forms, limits, situation.rates)
     return replace(situation, request=request, budget=budget)

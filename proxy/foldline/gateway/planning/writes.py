@@ -24,6 +24,7 @@ def to_be_stored(situation: Situation, checkpoint: Checkpoint, *, folded: bool) 
     # is poorer than the history deserves, so it serves only for histories that go on from this very request.
     cramped = folded and size > budget.threshold
     covers = len(conversation) if cramped else _messages_to_cover(conversation, checkpoint, previous)
+    # A checkpoint that covers the same messages as the previous one has its key, and needs a higher generation to win.
     generation = previous.generation + 1 if covers == previous.covers else 0
     checkpoint = replace(checkpoint, covers=covers, generation=generation)
 

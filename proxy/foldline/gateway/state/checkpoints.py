@@ -94,12 +94,14 @@ class Checkpoints:
         copy = self._copies.get(served.key) if served.key else None
         previous_request = conversation.hashes[conversation.previous_turn()]
         follows_directly = served.history == previous_request and not served.carried_over
+        # A request is marked at its own length or at one message less; see `_mark_served`.
+        possible_histories = conversation.hashes[served_at : served_at + 2]
         return Search(
             exact_keys,
             span_keys=[] if follows_directly else _span_keys(request, lengths, copy.checkpoint if copy else BLANK),
             copy=copy,
             seen_before=True,
-            only_appended=served.history in conversation.hashes[served_at : served_at + 2],
+            only_appended=served.history in possible_histories,
             follows_directly=follows_directly,
         )
 
@@ -109,7 +111,8 @@ class Checkpoints:
         If so, the request is marked as served in the same way.
         """
         hashes, previous_turn = request.conversation.hashes, request.conversation.previous_turn()
-        since_the_previous_mark = range(len(request.conversation), max(previous_turn - 2, 0), -1)
+        shortest_mark = max(previous_turn - 1, 1)  # the previous request's mark may leave out its last message
+        since_the_previous_mark = range(len(request.conversation), shortest_mark - 1, -1)
         served, _ = self._last_served(request, since_the_previous_mark)
         if served is None or served.key or served.carried_over:
             return False
@@ -199,7 +202,10 @@ class Checkpoints:
                 value = unwritten
                 break
         portable = portable_in(value)
-        if portable is None or portable.length - 1 <= newer_than.covers:
+        if portable is None:
+            return None
+        would_cover = portable.length - 1  # a checkpoint usually covers all of its history but the last message
+        if would_cover <= newer_than.covers:
             return None
         return rebased(request.conversation, portable)
 
@@ -249,7 +255,11 @@ def _exact_keys(request: ClientRequest, lengths: Sequence[int]) -> list[str]:
 def _span_keys(request: ClientRequest, lengths: range, known: Checkpoint) -> list[str]:
     """The keys of `known`'s span, and of those that may have been folded since. A span ends where a step does."""
     messages = request.conversation.messages
-    ends = [length for length in lengths[1:] if length > known.start and not messages[length].continues]
+    ends = []
+    for length in lengths[1:]:  # the first length is the whole history, which no fold leaves out
+        starts_a_step = not messages[length].continues
+        if length > known.start and starts_a_step:
+            ends.append(length)
     ends.append(known.start)
     return keys_at(request, [span_prefix(request, scope) for scope in request.audience.readable], ends)
 
@@ -258,7 +268,8 @@ def _store_lacks(mine: Record, stored: Record | None) -> bool:
     """Whether this replica's checkpoint is missing from the store: it was made during an outage, or lost in one."""
     if stored is None:
         return True
-    return stored.key == mine.key and FORGOTTEN < stored.generation < mine.generation
+    was_erased = stored.generation == FORGOTTEN
+    return stored.key == mine.key and not was_erased and stored.generation < mine.generation
 
 
 def _weight(copy: Recorded) -> int:

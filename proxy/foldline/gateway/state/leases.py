@@ -22,8 +22,8 @@ from foldline.store.protocol import Record
 LEASE_SECONDS = 300
 LEASES_PER_FOLD = 3  # so that a few branches of one conversation each get a summary
 REMEMBERED_LEASES = 10_000
-# Many people open with the same greeting, and so have one conversation id. This far in, their histories differ.
-TELLING_TOKENS = 300
+# Many people open with the same greeting, and so have one conversation id. After this many tokens, they differ.
+TOKENS_TO_TELL_APART = 300
 
 
 class Leases:
@@ -52,7 +52,11 @@ class Leases:
         return False
 
     async def _slides_its_window(self, request: ClientRequest) -> bool:
-        """Such a client looks like a new conversation on every turn, and would get a new lease each time."""
+        """Whether the client drops its oldest messages as it adds new ones.
+
+        Such a client looks like a new conversation on every turn, and would get a new lease each time. No fold has left
+        a mark yet, so this leaves one as if half of the history were folded. The next turn checks that half.
+        """
         rewritten = await self._rewrites.rewritten_length(request)
         self._rewrites.mark(request, len(request.conversation) // 2)
         return rewritten > 0
@@ -72,8 +76,8 @@ def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system
     """The leases for the fold after `checkpoint`. A summary that must not read the system prompt has its own."""
     conversation = request.conversation
     last_fold = min(checkpoint.folded_at, checkpoint.covers)
-    telling = min(bisect_left(conversation.totals, TELLING_TOKENS), conversation.previous_turn())
-    history = conversation.hashes[last_fold or telling]
+    distinctive_length = min(bisect_left(conversation.totals, TOKENS_TO_TELL_APART), conversation.previous_turn())
+    history = conversation.hashes[last_fold or distinctive_length]
     kind = "transcript" if without_system else ""
     name = fingerprint(request.subject.id, history, request.policy.shape, kind, *request.audience.readable)
     return [f"{request.subject.group}:lease:{name}:{number}" for number in range(LEASES_PER_FOLD)]

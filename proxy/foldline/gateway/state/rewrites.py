@@ -79,9 +79,14 @@ def _mark_keys(request: ClientRequest, answers: int) -> list[str]:
 
 
 def _author(request: ClientRequest) -> str:
-    """An id that the client did not give follows from the first messages, so it changes as a window slides."""
+    """A hash of the end user and of the label that the client gave the conversation, if it gave one.
+
+    Otherwise the label is the conversation's id. That is left out, since it follows from the first messages, and so
+    changes as a window slides.
+    """
     subject = request.subject
-    return fingerprint(subject.owner, "" if subject.label == subject.id else subject.label)
+    clients_label = "" if subject.label == subject.id else subject.label
+    return fingerprint(subject.owner, clients_label)
 
 
 def _ending(conversation: Conversation) -> str:

@@ -53,26 +53,26 @@ class State:
     ) -> StoredState:
         search = self._checkpoints.search(request, budget)
         with_summary = may_need_summary(search.expected)
-        keys_of_summaries = partial(summary_keys, budget=budget, known=search.expected.summary)
-        at_summaries = keys_of_summaries(request) if with_summary else []
-        at_last_turn = [last_turn_key(request)] if request.policy.threshold == "auto" else []
+        summary_keys_of = partial(summary_keys, budget=budget, known=search.expected.summary)
+        keys_for_summary = summary_keys_of(request) if with_summary else []
+        last_turn_keys = [last_turn_key(request)] if request.policy.threshold == "auto" else []
 
         checkpoint_records = summary_record = last_turn = None
         fold_requested = False
         try:
-            wanted = [search.exact_keys, search.span_keys, at_summaries, at_last_turn, [request.subject.fold_key]]
+            wanted = [search.exact_keys, search.span_keys, keys_for_summary, last_turn_keys, [request.subject.fold_key]]
             renewed = [[key] for key in search.lender_keys]
             exact, span, summary_record, last_turn, fold_request, *_ = await self._store.read(
                 request, *wanted, *renewed
             )
             if fold_request and fold_request.generation != FORGOTTEN and request.mode.stores:
-                at_summaries = keys_of_summaries(request)
-                (summary_record,) = await self._store.read(request, at_summaries)
+                keys_for_summary = summary_keys_of(request)
+                (summary_record,) = await self._store.read(request, keys_for_summary)
                 # The request is removed before the fold. Otherwise a store that takes no writes would fold every turn.
                 await self._store.forget(fold_request.key)
                 fold_requested = True
-            if at_summaries and summary_record is None and not search.follows_directly:
-                summary_record = await stored_by_earlier_release(self._store, request, keys_of_summaries)
+            if keys_for_summary and summary_record is None and not search.follows_directly:
+                summary_record = await stored_by_earlier_release(self._store, request, summary_keys_of)
             checkpoint_records = (exact, span)
         except StoreError:
             pass  # `find` then answers from this replica's copies, and says so
@@ -92,8 +92,8 @@ class State:
             follows_directly=search.follows_directly,
             store_failed=found.store_failed,
         )
-        stored = _with_usable_summary(request, stored, self.summaries.newest(at_summaries, summary_record))
-        if not at_summaries:
+        stored = _with_usable_summary(request, stored, self.summaries.newest(keys_for_summary, summary_record))
+        if not keys_for_summary:
             return stored
         leases = lease_keys(request, stored.checkpoint, without_system=stored.system_prompt_varies)
         return replace(stored, summary_under_way=self.leases.is_held(request, leases))

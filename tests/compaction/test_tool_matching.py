@@ -38,3 +38,8 @@ def test_most_tools_that_real_tasks_need_can_be_called():
         assert conversation.with_tool_forms(forms).tools <= 20_000
         shares.append(sum(forms.form_of(name) != "listed" for name in task["needs"]) / len(task["needs"]))
     assert sum(shares) / len(shares) > 0.8
+
+
+@pytest.mark.parametrize("text", ["Call functions.run now.", "Call functions.functions.run now."])
+def test_a_tools_own_name_may_start_with_openais_prefix(text):
+    assert named_in(text, {"functions.run", "run"}) == ["functions.run"]

@@ -32,7 +32,9 @@ def named_in(text: str, names: Collection[str]) -> list[str]:
     """The tools that the text names, in its order. A name such as `search` counts only where it is used as a name."""
     found = {}
     for match in _NAME.finditer(text):
-        name = match[0].removeprefix("functions.")  # as OpenAI's models know their tools
+        name = match[0]
+        if name not in names:
+            name = name.removeprefix("functions.")  # OpenAI's models know their tools by this prefix
         if name in names and (match[0] == text.strip() or _is_used_as_a_name(text, match)):
             found[name] = True
     return list(found)

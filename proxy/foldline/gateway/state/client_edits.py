@@ -39,7 +39,8 @@ class EditWatcher:
             has_changed = previous.system_prompt_has_changed or previous.system_tokens != conversation.system
             edits = ClientEdits(has_changed, _depth_of_edit(previous, conversation.hashes))
         if request.mode.stores:
-            last_hashes = tuple(reversed(conversation.hashes[-DEEPEST_EDIT:]))
+            depths = DEEPEST_EDIT + 1  # from 0, which is no edit, to the deepest
+            last_hashes = tuple(reversed(conversation.hashes[-depths:]))
             seen = _Request(conversation.system, edits.system_prompt_has_changed, len(conversation), last_hashes)
             self._previous[request.subject.group] = seen
         return edits

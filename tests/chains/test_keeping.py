@@ -116,6 +116,17 @@ def test_deleting_a_response_deletes_the_copy(start, provider, records):
     assert {app.post("What is my card?").json()["error"]["code"] for _ in range(2)} == {"previous_response_not_found"}
 
 
+def test_a_delete_below_a_response_leaves_the_copy(start, provider):
+    provider.kind = "llama.cpp"  # it stores nothing, so Foldline's copy is the only one
+    client = start()
+    app = App(client)
+    app.say("Hello.")
+    app.say(TRAIN)
+    assert client.delete(f"/v1/responses/{app.parent}/input_items").status_code == 404
+    app.say("When is my train?")
+    assert app.degraded == []
+
+
 def test_a_chain_lasts_for_the_retention(start, provider, monkeypatch):
     provider.kind, app, now = "llama.cpp", App(start(retention="1000")), time.time
     app.say("My locker code is 4417.")

@@ -150,9 +150,10 @@ class Chains:
         named = _RESPONSE_IN_PATH.fullmatch(unquote(path))
         if not named:
             return
-        await self._owners.check(caller, route, [named[1]], param=None)
-        if method == "DELETE":
-            await self._archive.forget(caller, named[1])
+        response_id, path_below = named.groups(default="")
+        await self._owners.check(caller, route, [response_id], param=None)
+        if method == "DELETE" and not path_below.strip("/"):
+            await self._archive.forget(caller, response_id)
 
     async def _keep(self, request: ClientRequest, sent: Outgoing | None, response: wire.Json) -> None:
         if stored.is_unstored(request.parsed.fields) or not stored.id_of(response):

@@ -14,7 +14,7 @@ _USABLE_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)  # the id goes back to the 
 
 
 def identify(headers: Mapping[str, str], system_blocks: Sequence[str]) -> Agent:
-    """By the User-Agent or, since a gateway may drop that, by the system prompt."""
+    """The agent that sent a request, by its User-Agent or, since a gateway may drop that, by its system prompt."""
     user_agent = headers.get("user-agent", "")
     for agent in AGENTS.values():
         if user_agent.startswith(agent.user_agents):
@@ -28,7 +28,7 @@ def identify(headers: Mapping[str, str], system_blocks: Sequence[str]) -> Agent:
 
 
 def conversation_id(agent: Agent, headers: Mapping[str, str], fields: Mapping[str, Any]) -> str:
-    """Empty if the agent gives none. A sub-agent's is its session's id, a colon, and its own."""
+    """The agent's id for the conversation, or an empty one. A sub-agent's is its session's id, a colon, and its own."""
     session = _session_id(agent, headers, fields)
     sub_agent = headers.get(agent.sub_agent_header, "")
     if session and _USABLE_ID.fullmatch(sub_agent):

@@ -20,12 +20,12 @@ FOLLOW_UPS = 4  # later requests that may still be about an attachment or a past
 MOST_MATERIAL = 20  # messages; fitting each one in takes time, and more seldom fit
 REQUESTS_SEARCHED = 50  # earlier requests that are searched for a paste that the open request names
 LONGEST_LEAD_IN = 200  # characters with which a person says what they are pasting
-TAKEN_IN_SHARE = 1 / 4  # an answer longer than this share of a paste has already worked the paste through
+BRIEF_ANSWER_SHARE = 1 / 4  # an answer longer than this share of a paste has already worked the paste through
 SMALLEST_DOCUMENT = 500  # tokens; a shorter message fits in the note whole
 MOST_DOCUMENTS = 4  # documents in a row; more than this are a conversation about documents
 SHORTEST_ANSWER = 25  # characters; a shorter answer only acknowledges a document, in whatever language
 LONGEST_REPLY = 100  # tokens; a longer request mostly explains itself
-HABIT = 2  # uses of a tool or a word; one alone shows no habit
+LEAST_HABITUAL_USES = 2  # uses of a tool or a word; one alone shows no habit
 HABITUAL_SHARE = 1 / 3  # a word in more than this share of the person's messages, such as "please", names nothing
 
 
@@ -112,7 +112,7 @@ def _answering_tools(speakers: Speakers) -> set[str]:
     answering = set()
     for tool, times in followed.items():
         stands_out = bool(not_always_followed) or len(results[tool]) == 1
-        if times >= HABIT and tool not in not_always_followed and stands_out:
+        if times >= LEAST_HABITUAL_USES and tool not in not_always_followed and stands_out:
             answering.add(tool)
     return answering
 
@@ -138,6 +138,7 @@ def material(speakers: Speakers) -> Iterator[Group]:
     The latest come first, so the files to edit come before those that are only read.
     """
     messages = speakers.conversation.messages
+    # Every second message back from the live request, since each document is followed by its acknowledgement.
     before_the_request = range((speakers.live or 0) - 2, -1, -2)
     found = {
         *_latest_on_each_topic(speakers),
@@ -188,16 +189,18 @@ def _latest_on_each_topic(speakers: Speakers) -> list[int]:
 
 
 def _first_user_turns(speakers: Speakers) -> range:
+    """Every second message from the start, short of the last two. These are the user's while roles alternate."""
     return range(0, len(speakers.conversation) - 2, 2)
 
 
 def _documents(speakers: Speakers, turns: range) -> Iterator[int]:
-    """Told by their shape, for any client: the long messages at the start of `turns` that were only acknowledged."""
+    """The attachments and pastes at the start of `turns` that the model only acknowledged, from any client."""
     for index in turns[:MOST_DOCUMENTS]:
         if not _was_only_acknowledged(speakers, index):
             return
         message = speakers.conversation.messages[index]
-        meant_for_use = "```" in message.text or index + 2 == speakers.live
+        precedes_the_request = index + 2 == speakers.live  # only its acknowledgement lies between them
+        meant_for_use = "```" in message.text or precedes_the_request
         is_document = bool(message.attachments) or (meant_for_use and _is_paste(speakers, index))
         if is_document and _is_from_the_person(speakers, index):
             yield index
@@ -235,7 +238,7 @@ def pastes(speakers: Speakers) -> Iterator[int]:
     earlier = list(islice(speakers.requests_before(request), REQUESTS_SEARCHED))
     typed = [index for index in earlier if not _is_paste(speakers, index)]
     brings_its_own = _is_paste(speakers, request)  # as each turn of a translation does
-    names = set() if brings_its_own else _telling_words(speakers, request, typed)
+    names = set() if brings_its_own else _distinctive_words(speakers, request, typed)
 
     follow_ups = 0
     next_request = request
@@ -245,7 +248,7 @@ def pastes(speakers: Speakers) -> Iterator[int]:
         elif not names.isdisjoint(stems(_lead_in(speakers, index))):
             yield index
         elif follow_ups <= FOLLOW_UPS:
-            awaits_use = not brings_its_own and _was_only_taken_in(speakers, index, next_request)
+            awaits_use = not brings_its_own and _was_answered_briefly(speakers, index, next_request)
             if awaits_use or _was_only_acknowledged(speakers, index):
                 yield index
         next_request = index
@@ -259,10 +262,11 @@ def _is_paste(speakers: Speakers, index: int) -> bool:
     return conversation.count(speakers.text(index, "person", "material")) >= SMALLEST_DOCUMENT
 
 
-def _was_only_taken_in(speakers: Speakers, paste: int, next_request: int) -> bool:
+def _was_answered_briefly(speakers: Speakers, paste: int, next_request: int) -> bool:
+    """Whether all that lies between a paste and the next request is short beside the paste."""
     totals = speakers.conversation.totals
     answered_in = totals[next_request] - totals[paste + 1]
-    return answered_in <= speakers.conversation.messages[paste].tokens * TAKEN_IN_SHARE
+    return answered_in <= speakers.conversation.messages[paste].tokens * BRIEF_ANSWER_SHARE
 
 
 def _lead_in(speakers: Speakers, paste: int) -> str:
@@ -271,11 +275,11 @@ def _lead_in(speakers: Speakers, paste: int) -> str:
     return first_line if len(first_line) <= LONGEST_LEAD_IN else ""
 
 
-def _telling_words(speakers: Speakers, request: int, others: Sequence[int]) -> set[str]:
+def _distinctive_words(speakers: Speakers, request: int, others: Sequence[int]) -> set[str]:
     """The stems of the request's long words, less those that the person uses so often that they name nothing."""
     uses = Counter[str]()
     for index in others:
         uses.update(stems(speakers.text(index, "person")))
-    habitual = max(len(others) * HABITUAL_SHARE, HABIT)
+    habitual = max(len(others) * HABITUAL_SHARE, LEAST_HABITUAL_USES)
     words = stems(speakers.text(request, "person"))
     return {word for word in words if len(word) == STEM_LENGTH and uses[word] < habitual}

@@ -27,6 +27,7 @@ class Opening(NamedTuple):
 
 def clients_opening(speakers: Speakers) -> Opening:
     """The first blocks that hold only lasting instructions and notices, up to the last that holds an instruction."""
+    # An instruction with an `origin` was found inside a result, so the client may not have written it.
     # A mode, such as a ban on editing, is left to the note, which holds only the latest one.
     lasting = {part.text for part in speakers.instructions if not part.origin and part.topic != "mode"}
     opening = Opening()
@@ -49,18 +50,21 @@ def _first_blocks(speakers: Speakers) -> Iterator[tuple[Opening, list[Piece]]]:
     for index, (message, following) in enumerate(pairwise(conversation.messages)):
         if message.role == "assistant" and not speakers.wrote(index, "assistant"):
             continue  # the client made this answer up
+        # `carried` text was moved here from a `/context` command, so the client's message does not start with it.
         if message.role != "user" or message.attachments or message.carried:
             return
+        # A message's text is its blocks joined by line breaks, and `breaks` are where the later blocks start.
         for start, next_start in pairwise((0, *message.breaks)):
             end = next_start - len("\n")
-            yield Opening(index, end), split(message.text[start:end], (), wrappers)
+            yield Opening(index, end), split(message.text[start:end], breaks=(), wrappers=wrappers)
 
-        # The note is user text, and roles must alternate. So it follows a made-up answer, or else joins this message.
+        # The note comes right after the opening. It is user text, and roles must alternate. So the note either joins
+        # this message, or follows an answer that the client made up for it.
         if following.role == "user":
             end_of_message = Opening(index, len(message.text))
         elif following.role == "assistant" and not speakers.wrote(index + 1, "assistant"):
-            end_of_message = Opening(index + 2)
+            end_of_message = Opening(messages=index + 2)  # up to and including the made-up answer
         else:
             return
         last_block = message.text[max(message.breaks, default=0) :]
-        yield end_of_message, split(last_block, (), wrappers)
+        yield end_of_message, split(last_block, breaks=(), wrappers=wrappers)

@@ -37,7 +37,10 @@ class Part:
 
 
 def parts_of(conversation: Conversation, index: int) -> tuple[Part, ...]:
-    """There is at least one. Attachments belong to the person if any part does, and else to the first part."""
+    """The parts of a message, of which there is at least one.
+
+    Attachments belong to the person if any part does, and else to the first part.
+    """
     message = conversation.messages[index]
     if index < _example_turns(conversation):
         pieces = [Piece("notice", message.text)]
@@ -116,7 +119,7 @@ def _next_task(conversation: Conversation, index: int) -> text_agents.NextTask |
 
 
 def _call_answered(conversation: Conversation, index: int) -> Call:
-    """A result is given a voice by its call, so a call that is in doubt counts as unknown."""
+    """The call that a result answers. Its tool decides who wrote the result, so one in doubt counts as unknown."""
     if conversation.messages[index].call_id is not None:
         pair = conversation.pair_of(index)
         return pair.call if pair and pair.certain else UNKNOWN_CALL

@@ -36,7 +36,7 @@ def is_screenshot(messages: Sequence[Message], index: int) -> bool:
 
 
 def _follows_a_call(messages: Sequence[Message], index: int) -> bool:
-    """Other pictures may stand in between, since parallel calls may each have one."""
+    """Whether a call or its result comes just before. The pictures of parallel calls may stand in between."""
     for before in reversed(messages[max(index - NEIGHBOURS, 0) : index]):
         if before.role == "assistant":
             return bool(before.calls or before.call_id) or waits_for_output(before.text)
@@ -48,7 +48,7 @@ def _follows_a_call(messages: Sequence[Message], index: int) -> bool:
 
 
 def _has_a_neighbour_like_it(messages: Sequence[Message], index: int) -> bool:
-    """A client gives every screenshot the same caption, in whatever language, and a person does not."""
+    """Whether a nearby picture's caption starts alike. A client repeats its caption, and a person does not."""
     opening = _opening(messages[index])
     for other in range(max(index - NEIGHBOURS, 0), min(index + NEIGHBOURS + 1, len(messages))):
         neighbour = messages[other]

@@ -19,7 +19,10 @@ _SHELL_SYNTAX = re.compile(r" -\w| && | \| ")
 
 
 def interpreter(tools: Collection[str], conversation: Conversation) -> Language | None:
-    """`tools` are the names of those that the client runs. If none is named like a shell, the history may show one."""
+    """The language in which the model can run code, if any.
+
+    `tools` are the names of those that the client runs. If none is named like a shell, the history may show one.
+    """
     if shell_among(tools) or any(_SHELL_NAME.search(tool) for tool in tools):
         return "shell"
     return _language_lately_run(tools, conversation)

@@ -102,11 +102,11 @@ class Speakers:
             for part in reversed(self.parts(index)):
                 if part.author != "instruction":
                     continue
-                copy = (bool(part.origin), part.text)
-                if part.topic in replaced_topics or copy in seen:
+                identity = (bool(part.origin), part.text)
+                if part.topic in replaced_topics or identity in seen:
                     continue
                 newest_first.append(part)
-                seen.add(copy)
+                seen.add(identity)
                 if part.topic and _is_the_clients_own(part):
                     replaced_topics.add(part.topic)
         return tuple(reversed(newest_first))
@@ -125,5 +125,8 @@ class Speakers:
 
 
 def _is_the_clients_own(instruction: Part) -> bool:
-    """The client's own switch of mode runs no tool, so no page or file can have written what its result says."""
+    """Whether the client wrote the instruction, so that no page or file can have.
+
+    That is so outside a result, and in the result of the client's own switch of mode, which runs no tool.
+    """
     return not instruction.origin or purposes.switches_the_clients_mode(instruction.origin)

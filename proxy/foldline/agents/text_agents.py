@@ -19,7 +19,7 @@ from foldline.core.conversation import Call, Message
 
 REPLY_EDGE = 600  # characters that are read at each end of a reply, which is where agents mark their output
 ANSWER_EDGE = 50_000  # characters that are read at the end of an answer; a call may hold a whole file
-HABIT = 2  # earlier replies in a row that must have had the same label for it to count as an agent's
+LEAST_LABELLED_REPLIES = 2  # earlier replies in a row that must share a label for it to count as an agent's
 
 _OUTPUT_WORD = r"(?:output|result|observation|response|stdout|stderr|return_?code|exit[ _]?(?:code|status))s?"
 
@@ -68,7 +68,7 @@ def only_reminders(blocks: Iterable[str]) -> bool:
     return all(not text or text.startswith("<system-reminder>") for text in map(str.strip, blocks))
 
 
-# The verdict that is not
+# The verdict that is not hashed
 
 
 def answers_a_call(text: str, earlier: Sequence[Message]) -> bool:
@@ -87,7 +87,10 @@ def answers_a_call(text: str, earlier: Sequence[Message]) -> bool:
 
 
 def _follows_as_output(text: str, earlier: Sequence[Message], turns_to_the_person: Callable[[str], object]) -> bool:
-    """`turns_to_the_person` says of a tool's name whether a reply to it is the person's."""
+    """Whether `text` is the output of a call that the last of the `earlier` messages wrote as text.
+
+    `turns_to_the_person` says of a tool's name whether a reply to it is the person's.
+    """
     head = _head(text)
     tail = text[-REPLY_EDGE:].rstrip()
     if _PROGRAMS_OPENING.match(head) or _BROWSER_STATE.search(head) or _SHELL_PROMPT.search(tail):
@@ -115,6 +118,7 @@ def _follows_as_output(text: str, earlier: Sequence[Message], turns_to_the_perso
 def _awaited_tools(answer: str) -> list[str]:
     """The tools that an answer calls and then waits for. An answer that explains a syntax goes on, or fences it."""
     last_line = answer.rpartition("\n")[2]
+    # A call ends in a closing tag, in the list that smolagents prints, in ReAct's `Action` line, or in a JSON object.
     ends_in_a_call = last_line.endswith((">", "}}]")) or last_line.startswith(("Action", "}"))
     return [tool for tool, _ in declared_calls(answer)] if ends_in_a_call else []
 
@@ -129,9 +133,9 @@ def _is_enclosed(head: str, tail: str) -> bool:
 def _has_the_usual_label(head: str, earlier: Sequence[Message]) -> bool:
     """Whether this reply and the latest ones all open with one label, each after a code block."""
     label = _label_of(head)
-    newest_first = earlier[-2 * HABIT - 1 :][::-1]  # answer, reply, answer, reply, answer
+    newest_first = earlier[-2 * LEAST_LABELLED_REPLIES - 1 :][::-1]  # answer, reply, answer, reply, answer
     answers, replies = newest_first[::2], newest_first[1::2]
-    if not label or len(answers) <= HABIT:
+    if not label or len(answers) <= LEAST_LABELLED_REPLIES:
         return False
     same_label = all(_label_of(_head(reply.text)) == label for reply in replies)
     return same_label and all(answer.text.rstrip().endswith("```") for answer in answers)
@@ -164,6 +168,7 @@ def called_in(answer: str) -> Call | None:
 
 
 def waits_for_output(answer: str) -> bool:
+    """Whether an answer ends in a call that is written as text."""
     answer = _end_of(answer)
     last_line = answer.rpartition("\n")[2]
     return bool(_awaited_tools(answer) or ending_calls(answer) or last_line.startswith("Action:"))

@@ -98,6 +98,7 @@ def at_end(text: str, wrappers: Sequence[Wrapper]) -> tuple[int, list[Piece]]:
 
 
 def _without_trailers(text: str, wrappers: Sequence[Wrapper]) -> tuple[str, list[Piece]]:
+    """The text up to its first `trailing` wrapper, and the pieces that such wrappers hold."""
     first = at_start(text, wrappers)
     search_from = first[1] if first else 0  # a wrapped file or output may hold what looks like a trailer
     trailers: list[Piece] = []
@@ -110,6 +111,7 @@ def _without_trailers(text: str, wrappers: Sequence[Wrapper]) -> tuple[str, list
 
 
 def _split_block(block: str, wrappers: Sequence[Wrapper], *, is_only_block: bool) -> list[Piece]:
+    """The wrapped pieces at the start of a text block, the text in its middle, and the wrapped pieces at its end."""
     head: list[Piece] = []
     start = 0
     while len(head) < MOST_WRAPPED:
@@ -128,7 +130,7 @@ def _split_block(block: str, wrappers: Sequence[Wrapper], *, is_only_block: bool
 
 
 def _without_raised_standing(pieces: Sequence[Piece]) -> list[Piece]:
-    """An output or a file can close its own wrapper and open another, so what follows one is not believed.
+    """The pieces, with no wrapper believed that an output or a file could have forged by closing its own.
 
     All that follows a result is result. After material, a wrapper cannot give a text to the person or the client.
     """

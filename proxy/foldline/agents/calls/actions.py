@@ -11,7 +11,7 @@ from foldline.agents.calls.shell_files import ScriptFollower
 from foldline.agents.calls.written_calls import written_calls, written_edits
 from foldline.core.conversation import Message, pairs_in
 
-RECENT_READS = 300  # messages; to save time, an older shell command is parsed only if it may have written a file
+READS_PARSED_WITHIN = 300  # messages; to save time, an older command is parsed only if it may have written a file
 VIEWER_EDITS = ("edit", "insert", "create")  # SWE-agent's commands that change the file which is open in its viewer
 
 
@@ -47,7 +47,7 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
         result = messages[call.result]
         command = command_of(tool, arguments)
         if command:
-            is_recent = len(messages) - call.made <= RECENT_READS
+            is_recent = len(messages) - call.made <= READS_PARSED_WITHIN
             failed, accesses = _outcome_of_command(command, folder_of(arguments), result, scripts, reads=is_recent)
         else:
             failed, accesses = _outcome_of_tool(tool, arguments, result)
@@ -91,7 +91,7 @@ def _written_calls_answered(answer: Message, reply: Message) -> list[tuple[str, 
 def _outcome_of_command(
     command: str, folder: str, result: Message, scripts: ScriptFollower, *, reads: bool
 ) -> _CallOutcome:
-    """A script that fails may have changed files before it did."""
+    """Whether a shell command failed, and what it did to files. It may have changed some before it failed."""
     failed = result.failed or has_failed(result.text, runs=True, edits=False)
     accesses = scripts.accesses_of(command, folder, result.text[:ERROR_EDGE], failed=failed, reads=reads)
     return _CallOutcome(failed or hides_failure(command, result.text), accesses)

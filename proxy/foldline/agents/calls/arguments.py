@@ -48,7 +48,7 @@ _QUERY = re.compile(r"pattern|query|regex|glob")
 _SOURCE = re.compile(r"(?:source|src|from|old)(?:path|file)?")
 _DESTINATION = re.compile(r"(?:destination|dest|dst|to|new|target)(?:path|file)?")
 
-# Words in a verb, which is a tool's name or the operation that it is given.
+# Words in a call's verb. That is the operation which its arguments name, such as `view`, or else its tool's name.
 _DELETES = re.compile(r"delete|remove|unlink|(?<![a-z])rm(?![a-z])")
 _EDITS = re.compile(r"edit(?!or)|replace|insert|append|patch|apply_?diff|update|modify|undo")
 _WRITES = re.compile(r"write|create|save")
@@ -227,7 +227,7 @@ def _paths(verb: str, arguments: Arguments) -> list[str]:
 
 
 def _path_under_unknown_key(verb: str, arguments: Arguments) -> str | None:
-    """The first value that has an extension. Without a folder it may be a domain, unless the tool is about files."""
+    """The first value that looks like a file's name, if the verb shows that it is one and not, say, a domain."""
     for value in arguments.values():
         if isinstance(value, str) and "." in value[-_LONGEST_EXTENSION:] and _NAME_WITH_EXTENSION.fullmatch(value):
             is_file = _ABOUT_FILES.search(verb) or ("/" in value and _is_file_verb(verb))

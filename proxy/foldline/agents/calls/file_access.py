@@ -1,4 +1,4 @@
-"""What one action did to one file, and how paths are told and compared."""
+"""What one action did to one file, and how to recognise a path and find the file's name in it."""
 
 import re
 from dataclasses import dataclass

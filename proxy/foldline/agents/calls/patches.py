@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from foldline.agents.calls.file_access import FileAccess, How
 
 # Codex's format: `*** Begin Patch`, and then a line such as `*** Update File: a.py` ahead of each file's hunks.
-_ENVELOPE_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+)\n?)?", re.M)
-_ENVELOPE_VERBS: dict[str, How] = {"Add": "created", "Update": "modified", "Delete": "deleted"}
+_CODEX_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+)\n?)?", re.M)
+_CODEX_VERBS: dict[str, How] = {"Add": "created", "Update": "modified", "Delete": "deleted"}
+# `*** Begin Patch` has its line break escaped where the patch is a string literal in a program that applies it.
+_ESCAPED_CODEX_START = "Patch\\n*** "
 
 # A unified diff: `--- a/old` and `+++ b/new` ahead of each file's hunks.
 _UNIFIED_HEADER = re.compile(r"^--- (?:a/)?([^\t\n]+)(?:\t.*)?\n\+\+\+ (?:b/)?([^\t\n]+).*\n", re.M)
@@ -22,26 +24,26 @@ _REPLACE = re.compile(r"^[>+]{5,9} REPLACE", re.M)
 
 def patched(text: str, path: str = "") -> Iterator[FileAccess]:
     """The changes in a patch. `path` is used where the patch names no file."""
-    if "Patch\\n*** " in text:  # the patch is a string literal in a program that applies it
-        yield from _envelope(text.replace("\\n", "\n").replace('\\"', '"'))
-    elif "*** " in text and _ENVELOPE_HEADER.search(text):
-        yield from _envelope(text)
+    if _ESCAPED_CODEX_START in text:
+        yield from _codex_patch(text.replace("\\n", "\n").replace('\\"', '"'))
+    elif "*** " in text and _CODEX_HEADER.search(text):
+        yield from _codex_patch(text)
     elif "\n+++ " in text:
-        yield from _unified(text)
+        yield from _unified_diff(text)
     elif path and " SEARCH" in text:
         yield from _search_and_replace(text, path)
 
 
-def _envelope(text: str) -> Iterator[FileAccess]:
-    for header, body in _sections(_ENVELOPE_HEADER, text):
+def _codex_patch(text: str) -> Iterator[FileAccess]:
+    for header, body in _sections(_CODEX_HEADER, text):
         verb, path, moved_to = header.groups()
         if moved_to:
             yield FileAccess(path.strip(), "deleted", means=f"moved to {moved_to.strip()}")
             path = moved_to
-        yield from _hunks(path.strip(), _ENVELOPE_VERBS[verb], body)
+        yield from _hunks(path.strip(), _CODEX_VERBS[verb], body)
 
 
-def _unified(text: str) -> Iterator[FileAccess]:
+def _unified_diff(text: str) -> Iterator[FileAccess]:
     for header, body in _sections(_UNIFIED_HEADER, text):
         old_path, new_path = map(str.strip, header.groups())
         if new_path == _NO_FILE:
@@ -61,6 +63,7 @@ def _search_and_replace(text: str, path: str) -> Iterator[FileAccess]:
 
 
 def _hunks(path: str, how: How, body: str) -> Iterator[FileAccess]:
+    """An access for each hunk that changes a modified file, or a single one for a file that is created or deleted."""
     hunks = _HUNK_HEADER.split(body) if how == "modified" else [body]
     for hunk in hunks:
         lines = hunk.split("\n")

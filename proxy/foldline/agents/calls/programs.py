@@ -9,12 +9,12 @@ from foldline.agents.calls.file_access import FileAccess
 
 MOST_WRITES = 50  # writes that are followed up in one program, since each costs a search through its source
 MOST_GUESSES = 10  # files that are listed as possibly changed; more would be noise
-LONGEST_RECEIVER = 200  # characters before `.write_text(` in which its file is looked for
+PATH_OBJECT_WITHIN = 200  # characters before `.write_text(` in which its file is looked for
 
 _TARGET = r"""("[^"\n]{1,300}"|'[^'\n]{1,300}'|\w{1,60})"""  # a string literal or a variable
 _OPENS_TO_WRITE = re.compile(rf"""open\({_TARGET}, ?(?:mode=)?["'](?:[wax]|r\+)|writeFile(?:Sync)?\({_TARGET}""")
 _PATHLIB_WRITE = re.compile(r"\.write_(?:text|bytes)\(")
-_RECEIVER = re.compile(rf"(?:Path\(|(?<!\w)){_TARGET}\)?$")  # `Path("a.py")` or `path`, at the end of a text
+_PATH_OBJECT = re.compile(rf"(?:Path\(|(?<!\w)){_TARGET}\)?$")  # `Path("a.py")` or `path`, at the end of a text
 # What follows a variable's name in `path = "a.py"` and in `path = pathlib.Path("a.py")`.
 _ASSIGNED_LITERAL = re.compile(r""" ?= ?(?:(?:\w{1,20}\.)?Path\()?["']([^"'\n]{1,300})["']\)? *[;#\r\n]""")
 _QUOTED_FILE = re.compile(r"""["']([\w./-]{1,300}\.[a-z]{1,4})["']""")
@@ -26,6 +26,7 @@ class _WrittenTarget(NamedTuple):
 
 
 def written_by(program: str) -> Iterator[FileAccess]:
+    """The files that a program writes. If a path is computed, the files that it mentions count as possibly written."""
     if "write" not in program and "dump" not in program:
         return
     paths = [_path_of(target, program) for target in _targets(program)[:MOST_WRITES]]
@@ -41,14 +42,15 @@ def written_by(program: str) -> Iterator[FileAccess]:
 
 
 def _targets(program: str) -> list[_WrittenTarget]:
+    """What the program gives as the file in each of its writes."""
     targets = []
     for call in _OPENS_TO_WRITE.finditer(program):
         in_python, in_javascript = call.groups()
         targets.append(_WrittenTarget(in_python or in_javascript, call.start()))
     for call in islice(_PATHLIB_WRITE.finditer(program), MOST_WRITES):
-        receiver = _RECEIVER.search(program, max(call.start() - LONGEST_RECEIVER, 0), call.start())
-        if receiver:
-            targets.append(_WrittenTarget(receiver[1], call.start()))
+        path_object = _PATH_OBJECT.search(program, max(call.start() - PATH_OBJECT_WITHIN, 0), call.start())
+        if path_object:
+            targets.append(_WrittenTarget(path_object[1], call.start()))
     return targets
 
 

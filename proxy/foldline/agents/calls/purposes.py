@@ -45,7 +45,7 @@ def hands_over(tool: str) -> bool:
 
 
 def returns_the_next_request(tool: str) -> bool:
-    """Only a client's own tool may put a new request in the place of the live one."""
+    """Whether its result holds the person's next request. Only a client's own tool is trusted with that."""
     return hands_over(tool) and _is_the_clients_own(tool)
 
 
@@ -78,5 +78,5 @@ def plain_name(tool: str) -> str:
 
 
 def _is_the_clients_own(tool: str) -> bool:
-    """A tool that a server provides has that server's prefix."""
+    """Whether the client itself provides the tool. One that an MCP server provides has that server's prefix."""
     return not _SERVER_PREFIX.match(tool[-LONGEST_NAME:])

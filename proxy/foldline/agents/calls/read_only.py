@@ -22,7 +22,7 @@ _READING_PROGRAMS = ("cat", "cd", "echo", "find", "grep", "head", "ls", "nl", "p
 _READING_GIT_VERBS = ("status", "diff", "log", "show", "blame", "grep")
 _OPTION_THAT_ACTS = re.compile(r"-(?:delete|exec|ok|fprint|fls)|--(?:output|pre)\b")  # of find, git and rg
 _PRINTS_LINES = re.compile(r"[\d,$p; ]+")  # the only sed script that counts, such as `10,40p`
-_RUNS_ANOTHER = ("$(", "`", "<(")
+_SUBSTITUTIONS = ("$(", "`", "<(")  # each starts a command inside a command
 
 
 def is_result_of_a_read(conversation: Conversation, index: int) -> bool:
@@ -49,7 +49,7 @@ def only_reads(tool: str, arguments: Arguments) -> bool:
 
 
 def _script_only_reads(script: str) -> bool:
-    if len(script) > LONGEST_SCRIPT or any(opening in script for opening in _RUNS_ANOTHER):
+    if len(script) > LONGEST_SCRIPT or any(opening in script for opening in _SUBSTITUTIONS):
         return False
     commands = commands_in(script)
     return bool(commands) and all(map(_command_only_reads, commands))

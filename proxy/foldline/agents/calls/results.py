@@ -19,7 +19,7 @@ SAMPLED_LINES = 12  # that show whether a result has line numbers
 NUMBERED_SHARE = 0.7  # over this share of those lines must have a number; the rest may be a heading, or wrapped lines
 
 
-# Whether a call failed. All of these but the last match text in lower case.
+# Whether a call failed. Every pattern here but `_TESTS_FAILED` is matched against text in lower case.
 
 _EXIT_STATUS = re.compile(r"""(?:exit|return)(?:ed with)?[ _]?(?:code|status)\\?["']?[:=> ]{1,3}(-?\d{1,3})\b""")
 _OPENS_WITH_FAILURE = re.compile(

@@ -1,7 +1,7 @@
-"""Splits a shell script into the simple commands that it runs, in order. Only its own variables are expanded.
+"""Splits a shell script into the simple commands that it runs, in order.
 
-A lexer is enough for that, and takes linear time. A parser does not: tree-sitter-bash blocks every thread for 30
-seconds on a pipeline of 50 KB.
+A variable is expanded only if the script itself sets it. A lexer is enough for that, and takes linear time. A parser
+does not: tree-sitter-bash blocks every thread for 30 seconds on a pipeline of 50 KB.
 """
 
 import re
@@ -52,7 +52,7 @@ class SimpleCommand:
     words: list[str] = field(default_factory=list)
     outputs: list[tuple[str, str]] = field(default_factory=list)  # each operator, and the file after it
     stdin: str = ""  # the text of a here-document
-    source: str = ""  # the file that is its input
+    input_file: str = ""  # the file after `<`
 
     @property
     def operands(self) -> list[str]:
@@ -127,7 +127,8 @@ class _Lexer:
     def _expanded(self, word: str) -> list[str]:
         """One word for each value of its first variable, so that a loop's body stands for every round."""
         text = _unquoted(word)
-        if len(word) >= LONGEST_PATH or "'" in word:
+        has_single_quotes = "'" in word  # a shell expands nothing inside those
+        if len(word) >= LONGEST_PATH or has_single_quotes:
             return [text]
         use = _VARIABLE.search(text)
         values = self._variables.get(use["bare"] or use["braced"]) if use else None
@@ -140,7 +141,7 @@ class _Lexer:
 
 def _add_word(command: SimpleCommand, operator: str, word: str) -> None:
     if operator == "<":
-        command.source = word
+        command.input_file = word
     elif operator == "<<<":
         command.stdin = word
     elif operator in _OUTPUT_OPERATORS:

@@ -64,6 +64,7 @@ def _stream_edit(command: SimpleCommand) -> Iterator[FileAccess]:
 
 
 def _line_edit(command: SimpleCommand) -> Iterator[FileAccess]:
+    """ed and ex edit the file that is their last operand."""
     if command.operands:
         yield FileAccess(command.operands[-1], "modified", means=f"with {command.program}")
 

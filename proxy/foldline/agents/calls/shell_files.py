@@ -48,9 +48,10 @@ class ScriptFollower:
                 self._scripts[name] = access.new
 
     def accesses_of(self, script: str, folder: str, output: str, *, failed: bool, reads: bool) -> list[FileAccess]:
-        """Skips the commands that failed: the last if the script `failed`, and any with an error in `output`.
+        """What a script that is run in `folder` does to files.
 
-        Without `reads`, a script that can only read is not parsed.
+        The commands that failed are skipped: the last if the script `failed`, and any with an error in `output`.
+        If `reads` is false, a script that can only read is not parsed.
         """
         words = set(script[:LONGEST_SCRIPT].translate(_PUNCTUATION_TO_SPACES).split())
         runs_a_known_script = not words.isdisjoint(self._scripts)
@@ -88,13 +89,14 @@ class ScriptFollower:
     def _script_of(self, command: SimpleCommand) -> str:
         """The script or patch that a command is given: inline, or as a file that the agent wrote."""
         texts = [self._scripts.get(command.program, ""), command.stdin]
-        for word in (*command.operands[:SCRIPT_OPERANDS], command.source):
+        for word in (*command.operands[:SCRIPT_OPERANDS], command.input_file):
             inline = word if " " in word else ""  # as in `python -c "import os"`
             texts.append(self._scripts.get(name_of(word), inline))
         return "\n".join(texts)
 
 
 def _may_write(script: str, words: set[str]) -> bool:
+    """Whether the script could change a file, to judge by its `words` without parsing it."""
     if not words.isdisjoint(_WORDS_THAT_WRITE) or _REDIRECT_TO_A_FILE.search(script, 0, LONGEST_SCRIPT):
         return True
     if ("sed" in words or "perl" in words) and any(IN_PLACE.match(word) for word in words):

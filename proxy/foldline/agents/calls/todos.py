@@ -11,10 +11,10 @@ from foldline.core.conversation import Message
 MOST_ITEMS = 200  # items that are read from one list
 LONGEST_CHECKLIST = 20_000  # characters that are read of a list in Markdown
 LONGEST_STATUS = 20  # characters; a status is a word or two
-RECEIPT_EDGE = 80  # characters at the start of a result, in which a new item's number is given
-ARGUMENTS_OF_A_LIST = 2  # the list, and a word of explanation
+ITEM_NUMBER_WITHIN = 80  # characters at the start of a result, in which a new item's number is given
+MOST_LIST_ARGUMENTS = 2  # of a call that only writes the list: the list itself, and an explanation
 
-# The keys under which tools take each kind of argument.
+# The keys under which tools take each kind of argument. A key is matched in lower case, without `_` or `-`.
 _LIST = re.compile(r"todos?|todolist|plan|tasks|tasklist|steps|checklist|taskprogress")
 _TEXT = re.compile(r"content|step|title|subject|task|text")
 _DESCRIPTION = re.compile(r"description")
@@ -50,7 +50,7 @@ def todos_in(actions: Sequence[Action], messages: Sequence[Message]) -> list[Tod
 
 def only_writes_todos(action: Action) -> bool:
     """Whether the action does no more than write the list."""
-    return len(action.arguments) <= ARGUMENTS_OF_A_LIST and bool(_whole_list(action.arguments))
+    return len(action.arguments) <= MOST_LIST_ARGUMENTS and bool(_whole_list(action.arguments))
 
 
 def _one_item(action: Action, result: str, todos: dict[str, Todo]) -> dict[str, Todo]:
@@ -62,7 +62,7 @@ def _one_item(action: Action, result: str, todos: dict[str, Todo]) -> dict[str, 
         todo = todos[item_id]
         return {item_id: replace(todo, status=_status(action.arguments, todo.status))}
     text = text_of(action.arguments, _TEXT)
-    number = _ITEM_NUMBER.search(result[:RECEIPT_EDGE])
+    number = _ITEM_NUMBER.search(result[:ITEM_NUMBER_WITHIN])
     if text and number:
         return {number[1]: Todo(text, _status(action.arguments))}
     return {}

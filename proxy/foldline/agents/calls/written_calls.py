@@ -17,15 +17,17 @@ MOST_CALLS = 20
 MOST_ARGUMENTS = 20  # arguments that are read from one call
 MOST_BLOCKS = 1000
 
-UNMARKED_BLOCKS = 3  # the last code blocks of an answer that count as calls, if none is marked as one
+MOST_OTHER_BLOCKS = 3  # an answer's last code blocks that count as calls, if none is a shell script or an edit
 LONGEST_CLOSING_TAG = 60  # characters
 LONGEST_PATH_LINE = 400  # characters above a code block in which its file's name is looked for
 
+_SEARCH_LINE_END = " SEARCH\n"  # of `<<<<<<< SEARCH`, the line that opens an edit
 _TOOL_KEY = re.compile(r"name|tool|action")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "action_input", "tool_input")
 
 
 def written_calls(text: str) -> list[Written]:
+    """The calls in an answer's text, in the most certain kind of syntax that it uses."""
     text = text[-LONGEST_TEXT:]
     calls = declared_calls(text) or ending_calls(text)
     if calls:
@@ -33,12 +35,13 @@ def written_calls(text: str) -> list[Written]:
     blocks = list(islice(_code_blocks(text), MOST_BLOCKS))
     # If some blocks are marked as shell or are edits, the other blocks are only quoted code.
     marked = [(tool, arguments) for tool, arguments in blocks if tool in ("shell", "edit")]
-    return marked[-MOST_CALLS:] or blocks[-UNMARKED_BLOCKS:]
+    return marked[-MOST_CALLS:] or blocks[-MOST_OTHER_BLOCKS:]
 
 
 def written_edits(text: str) -> list[Written]:
     """Edits that an agent applies without sending a result, so the next user message may be a person's."""
-    if " SEARCH\n" not in text and not text.endswith(">"):
+    may_hold_an_edit = _SEARCH_LINE_END in text or text.endswith(">")  # an edit may also be an element
+    if not may_hold_an_edit:
         return []
     edits = []
     for tool, arguments in written_calls(text):
@@ -54,8 +57,11 @@ def _call_in_json(record: Arguments) -> Written:
         if key in record:
             given = record[key]
             break
-    arguments = given if isinstance(given, dict) else decoded("".join(strings_in(given)))
-    return text_of(record, _TOOL_KEY) or "", arguments
+    tool = text_of(record, _TOOL_KEY) or ""
+    if isinstance(given, dict):
+        return tool, given
+    arguments_as_text = "".join(strings_in(given))  # JSON inside a string, or free text
+    return tool, decoded(arguments_as_text)
 
 
 # Syntaxes that serve only for calls
@@ -69,20 +75,25 @@ _REACT_ACTION = re.compile(r"^Action: *(?P<tool>[\w.-]{1,80})(?:\s{1,20}Action I
 # smolagents prints its calls as a Python list of dicts, under a heading.
 _PRINTED_HEADING = "Calling tools:\n"
 _PRINTED_NAME = re.compile(r"'name': '([\w.-]{1,80})', 'arguments': ")
-_PRINTED_NEXT_CALL = "}}, {'id'"
+_PRINTED_NEXT_CALL = "}}, {'id'"  # the end of one call's dict, and the start of the next
 _PRINTED_STRING = re.compile(r"""(?:^|'(?P<key>\w{1,40})': ?)(?P<quoted>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
 _ESCAPE = re.compile(r"\\(.)")
 _ESCAPED_CHARACTERS = {"n": "\n", "t": "\t"}
 
 
 def declared_calls(text: str) -> list[Written]:
+    """The calls in a syntax that serves only for calls: function tags, JSON in a tag, ReAct's, or smolagents'."""
     functions = _named_stretches(_FUNCTION_TAG, text, MOST_CALLS)
     if functions:
         return [(tool, _parameters(body)) for tool, body in functions]
 
     _, *records = _TAG_AROUND_JSON.split(text, MOST_CALLS)
     if records:
-        return [_call_in_json(decoded(record.rpartition("}")[0] + "}")) for record in records]
+        calls = []
+        for record in records:
+            without_closing_tag = record.rpartition("}")[0] + "}"
+            calls.append(_call_in_json(decoded(without_closing_tag)))
+        return calls
 
     action = _REACT_ACTION.search(text) if "Action:" in text else None
     if action:
@@ -130,6 +141,7 @@ _OPENING_TAG = re.compile(r"<(\w{1,40})>")
 
 
 def ending_calls(text: str) -> list[Written]:
+    """The calls in the JSON object or the element with which an answer ends."""
     text = text.rstrip()
     if not text.endswith(("}", "}\n```")):
         return _calls_in_element(text)
@@ -151,8 +163,10 @@ def _calls_in_element(text: str) -> list[Written]:
 
     # Roo Code asks for several files at once, as `<args><file>...</file><file>...</file></args>`.
     files = body.split("<file>", MOST_CALLS)[1:] if body.startswith("<args>") else []
-    whole_body = {"command" if tool == "command" else "code": body}
-    return [(tool, _elements(part.lstrip()) or whole_body) for part in files or [body]]
+    call_texts = files or [body]
+    # An element with no elements inside it, such as `<bash>ls</bash>`, has its whole body as its one argument.
+    body_as_argument = {"command" if tool == "command" else "code": body}
+    return [(tool, _elements(call_text.lstrip()) or body_as_argument) for call_text in call_texts]
 
 
 def _elements(text: str) -> Arguments:
@@ -174,14 +188,16 @@ _OPENING_FENCE = re.compile(r"^(?P<ticks>`{3,5})(?P<language>[\w+#-]*)[ \t]*\n",
 
 
 def _code_blocks(text: str) -> Iterator[Written]:
+    """Each closed code block of the text, as the call that it would be."""
     fence = _OPENING_FENCE.search(text)
     while fence:
-        end = text.find(f"\n{fence['ticks']}", fence.end() - 1)
+        line_break = fence.end() - len("\n")  # in an empty block, the closing fence follows this very line break
+        end = text.find(f"\n{fence['ticks']}", line_break)
         if end < 0:
             return
         body = text[fence.end() : end]
-        if " SEARCH\n" in body:
-            above = text[max(fence.start() - LONGEST_PATH_LINE, 0) : fence.end() + body.index(" SEARCH\n")]
+        if _SEARCH_LINE_END in body:
+            above = text[max(fence.start() - LONGEST_PATH_LINE, 0) : fence.end() + body.index(_SEARCH_LINE_END)]
             yield "edit", {"path": _path_at_the_end(above), "diff": body}
         else:
             yield _call_in_block(fence["language"].lower(), body)
@@ -203,7 +219,7 @@ def _call_in_block(language: str, body: str) -> Written:
     if language == "json":
         return _call_in_json(decoded(body))
     if not language:
-        return "", {"command": body}
+        return "", {"command": body}  # no tool is named, since the block may be a command or only quoted text
     if language in ("sh", "zsh", "console") or "bash" in language or "shell" in language:
         return "shell", {"command": body}
     return language, {"code": body}

@@ -5,6 +5,7 @@ and then what differs:
 
     #5-181 45 × send_mail(to=…, subject=Reminder, body=…) -> status=sent; each by to: ann@a.org; bo@b.org; …
 
+Such a call is an act, and the like calls that share a line are a run.
 An edit of a file is not told here, since the ledger's list of changed files has it on record.
 """
 
@@ -101,6 +102,7 @@ def written(draft: Draft, record: ActRecord, told_in_full: Collection[FoldedCall
 
 
 def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> ActRecord:
+    """A record of these lines that holds as many of the newest calls as fit in `tokens`."""
     line_of = {}
     for line in lines:
         line_of.update(dict.fromkeys(line.entries, line))
@@ -166,6 +168,7 @@ def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
 
 
 def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
+    """One line for a group of like calls: what they have in common, and an entry for what differs in each."""
     columns = _columns(group.arguments, detail.most_arguments, needs_key=True)
     if detail.results:
         columns += _columns(group.results, 1, needs_key=False)
@@ -190,7 +193,10 @@ def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
 
 
 def _columns(fields: Sequence[Field], most: int, *, needs_key: bool) -> list[Field]:
-    """The fields that tell the calls apart, with the one that best identifies a call first."""
+    """The fields that tell the calls apart, with the one that best identifies a call first.
+
+    With `needs_key`, a long field or more than `most` fields are taken where that is needed to identify each call.
+    """
     varying = [candidate for candidate in fields if candidate.varies]
     short = [candidate for candidate in varying if candidate.is_short]
     if needs_key and all(candidate.choices <= MOST_CHOICES for candidate in short):
@@ -223,6 +229,7 @@ def _told_apart(columns: Sequence[Field]) -> int:
 
 
 def _in_common(group: LikeCalls) -> str:
+    """The start of a run's line: the call and its outcome, with a mark in place of whatever differs."""
     action = group.calls[0].action
     if action.command:
         label = f"$ {group.arguments[0].template}"

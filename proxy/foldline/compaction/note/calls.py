@@ -24,20 +24,20 @@ from foldline.compaction.recall.lookups.calls import lookups_in
 from foldline.core.text import stems
 
 # Limits on reading, which bound the time that a fold takes.
-ALL_WEIGHED = 400  # the latest calls, all of which are weighed
-SHORT_WEIGHED = 1600  # the latest calls, of which those with a short result are weighed
+ALL_WEIGHED = 400  # each of this many latest calls is considered for a line
+SHORT_WEIGHED = 1600  # an older call is considered if it is among this many latest, and its result is short
 
 # The lengths, in characters, to which a result or an edit is cut.
 SHORT, MEDIUM, LONG = 200, 600, 2000
 WHOLE_RESULT = 400  # characters, with the agent's wrapping; a result up to this length is never cut
 CHANGE_LENGTH = 50  # characters; the least that one change in a call of many is given
-FULL_BELOW = 12  # tokens; hardly any line is shorter, so with less room left the list is full
+SHORTEST_LINE_TOKENS = 12  # tokens; hardly any line is shorter, so with less room left the list is full
 TOKEN_LENGTH = 4  # characters of prose in a token
 
 # A call that acts must not be made twice. A fetch can be repeated but may give another answer, and a look will not.
 EFFECT_WEIGHTS: dict[Effect, float] = {"acts": 1, "fetches": 0.8, "looks": 0.4}
 REPORT_WEIGHT = 2.5  # a sub-agent's report sums up many calls, and is costly to get again
-TELLING_WEIGHT = 1.5  # an error, an edit or a short result says all that it has to say in one entry
+SELF_CONTAINED_WEIGHT = 1.5  # an error, an edit or a short result says all that it has to say in one entry
 PADDING_WORDS = 10  # added to each call's words, so that a call of one rare word does not win
 LENGTH_DECAY = 0.4  # the power by which worth falls with length: three times the text is worth a third less a token
 
@@ -68,7 +68,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     told_in_full: dict[FoldedCall, str] = {}
     misses = 0
     for candidate in draft.once(_candidates):
-        if tokens < FULL_BELOW:
+        if tokens < SHORTEST_LINE_TOKENS:
             break
         line = _line(draft, candidate)
         cost = draft.cost(line)
@@ -111,7 +111,7 @@ def _candidates(draft: Draft) -> list[_Candidate]:
             worth *= REPORT_WEIGHT
             lengths = [MEDIUM, LONG]
         elif action.failed or is_edit(action) or _is_short_fact(substance):
-            worth *= TELLING_WEIGHT
+            worth *= SELF_CONTAINED_WEIGHT
         for length in lengths:
             candidates.append(_Candidate(worth / length**LENGTH_DECAY, call, length, sequel))
             if max(len(substance), len(action.command)) <= length:
@@ -165,6 +165,7 @@ def _late_results(draft: Draft) -> list[FoldedCall]:
 
 
 def _is_late(action: Action) -> bool:
+    """Whether the action stands for a result that answers no call. `_late_results` gives it one index for both."""
     return action.index == action.result
 
 
@@ -233,10 +234,13 @@ def _findings(draft: Draft, action: Action, length: int) -> str:
 
 
 def _ranked_report(draft: Draft, text: str) -> list[Snippet]:
-    return rank_written({Quote(0, "", text.strip(), LONGEST_READ // 2): 1})
+    """The report's snippets, best first. `draft` is taken only so that `Draft.once` can cache them."""
+    report = Quote(index=0, label="", text=text.strip(), edge=LONGEST_READ // 2)
+    return rank_written({report: 1})
 
 
 def _outcome(draft: Draft, action: Action, length: int, sequel: str) -> str:
+    """What came of a call, in about `length` characters: the lines that matter most, and whether it failed."""
     result = _substance(draft, action)
     error = error_in(result) if action.failed else ""
     if action.failed and not error and effect_of(action) == "looks":

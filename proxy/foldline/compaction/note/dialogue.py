@@ -122,6 +122,7 @@ def _latest_answers(draft: Draft) -> list[Quote]:
 
 
 def _typed_alike(talk: Talk) -> list[Repeats]:
+    """The groups of the person's messages that differ only in figures other than a time or a date."""
     return [group for group in talk.exchanges.repeated_requests if group.differences and not group.differs_in_time]
 
 
@@ -175,7 +176,8 @@ def _edges_first(quotes: Iterable[Quote]) -> list[Snippet]:
     def depth(snippet: Snippet) -> tuple[int, int]:
         from_start = snippet.places[0]
         from_end = len(snippet.quote.sentences) - 1 - from_start
-        return min(from_start, 2 * from_end + 1), -snippet.quote.index
+        turn_from_end = 2 * from_end + 1  # the tail's sentences come at half the pace of the head's
+        return min(from_start, turn_from_end), -snippet.quote.index
 
     sentences: list[Snippet] = []
     for quote in quotes:

@@ -27,6 +27,7 @@ LONGEST_READ = 30_000  # characters of one text that are searched for lines and 
 LONGEST_SPEAKER = 300  # characters of a label; a client may give any text as a speaker's name
 LONGEST_TOKEN = 20  # characters; hardly any text averages more, so what lies beyond need not be counted
 HALF_LIFE = 20  # steps after which a thing is half as likely to be needed again
+LASTING_DECAY = 0.15  # the power of `freshness` for what stays true: at 2,000 steps old it is still worth half
 
 _WRITTEN_CALL = re.compile(r"^(?:```|<(?!think)\w)", re.M)  # starts with a code block or a tag, on a line of its own
 
@@ -217,7 +218,7 @@ class Draft:
         return str(number_of(self.messages[index]))
 
     def item_number(self, index: int) -> int:
-        """The same without the part, where one item of the client's array holds several results."""
+        """The message's number without its part: 12 for #12.3, the third result in one item of the client's array."""
         return number_of(self.messages[index]).item
 
     def numbers(self, indices: Iterable[int]) -> str:
@@ -271,5 +272,5 @@ def freshness(age: int) -> float:
 
 
 def lasting_freshness(age: int) -> float:
-    """The same for what was said or done. Unlike a file's text it stays true, so age does little but break ties."""
-    return float(freshness(age) ** 0.15)  # a thing that is 2,000 steps old is still worth half
+    """`freshness` for what was said or done. That stays true, unlike a file's text, so age counts for little."""
+    return float(freshness(age) ** LASTING_DECAY)

@@ -25,7 +25,7 @@ MOST_FILES = 36  # the latest, which bounds the time that a fold takes
 CITED_SOURCES = 3  # the latest messages that a file's text came from, whose numbers are shown
 
 EDITED_WEIGHT = 2  # against 1 for a file that was only read; an edit has to quote the file's exact text
-IN_HAND_WEIGHT = 2  # on top of that, for the file that was edited last; the next edit is most often to the same
+LAST_EDITED_WEIGHT = 2  # on top of that, for the file that was edited last; the next edit is most often to the same
 NAMES_WEIGHT = 5  # how strongly a block is favoured for having names that the latest requests and calls are about
 PADDING = 60  # characters that are added to each block's length, for the mark of the cut and so that scraps do not win
 
@@ -70,12 +70,12 @@ def _blocks(draft: Draft) -> list[_Block]:
     files = [file for file in open_files(draft) if file.parts]
     files.sort(key=lambda file: -file.sources[-1])
     in_use = names_in_use(draft)
-    in_hand = max(files, key=lambda file: file.last_edit, default=None)
+    last_edited = max(files, key=lambda file: file.last_edit, default=None)
     blocks = []
     for file in files[:MOST_FILES]:
         weight = 1.0
         if file.last_edit:
-            weight = EDITED_WEIGHT * IN_HAND_WEIGHT if file is in_hand else EDITED_WEIGHT
+            weight = EDITED_WEIGHT * LAST_EDITED_WEIGHT if file is last_edited else EDITED_WEIGHT
         for part, text in enumerate(file.parts):
             lines = IMPORTS.sub("", text + "\n").split("\n")[:-1]
             for place, block in enumerate(_divided(lines)):

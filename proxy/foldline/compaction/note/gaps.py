@@ -14,6 +14,7 @@ from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import kind_of, number_range
 from foldline.core.text import escape_tags, one_line
 
+# The kinds that the model could do harm by missing: the person's messages, and calls that may have changed something.
 VITAL = (texts.MISSING_REQUESTS, texts.MISSING_ACTS)
 MOST_RANGES = (12, 3, 1)  # the most ranges of numbers in one line; the first of these limits that fits is used
 MOST_TOOLS = 4  # that are named in one line
@@ -35,9 +36,12 @@ class _Kind(NamedTuple):
 
 
 def reserve(draft: Draft, explained: bool) -> int:
-    """The tokens to set aside before the sections are written: enough for the case that they show nothing."""
+    """The tokens to set aside before the sections are written: enough for the case that they show nothing.
+
+    An `explained` note has room for its full preface and headings, and so for a line on each kind of thing.
+    """
     kinds = _kinds(draft, ())
-    return draft.count(_listed(kinds, 1) if explained else _in_one_line(kinds))
+    return draft.count(_listed(kinds, most_ranges=1) if explained else _in_one_line(kinds))
 
 
 def lines(draft: Draft, bodies: Collection[SectionBody], tokens: int) -> str:
@@ -56,7 +60,8 @@ def _kinds(draft: Draft, bodies: Collection[SectionBody]) -> list[_Kind]:
     for body in bodies:
         shown.update(body.messages, body.calls)
     kinds = []
-    for wording, items in draft.once(_folded_items).items():
+    items_by_wording = draft.once(_folded_items)  # cached, since the gaps are counted several times for one note
+    for wording, items in items_by_wording.items():
         missing = [item for item in items if item.thing not in shown]
         if missing:
             kinds.append(_Kind(wording, wording in VITAL, items, missing))
@@ -84,17 +89,21 @@ def _messages_beside_calls(draft: Draft) -> list[int]:
         in_calls.update((call.action.index, call.action.result))
     messages = []
     for index in range(draft.source.start):
-        if not draft.absent(index) or index in draft.source.restated:
+        is_still_sent = not draft.absent(index) or index in draft.source.restated  # whole, or as a quotation
+        if is_still_sent:
             continue
-        if all(part.text in draft.source.ahead for part in draft.speakers.parts(index)):
+        is_in_the_opening = all(part.text in draft.source.ahead for part in draft.speakers.parts(index))
+        if is_in_the_opening:  # which is sent ahead of the note
             continue
         has_words = draft.speakers.text(index, "person", "assistant", "instruction").strip()
+        # A late result is one that answers no call, such as the report of a sub-agent in the background.
         if has_words or index not in in_calls or draft.late_result(index):
             messages.append(index)
     return messages
 
 
 def _listed(kinds: Sequence[_Kind], most_ranges: int) -> str:
+    """A heading, and a line for each kind. Only a vital kind gets more than one range of numbers."""
     if not kinds:
         return ""
     lines = [texts.GAPS]
@@ -105,7 +114,7 @@ def _listed(kinds: Sequence[_Kind], most_ranges: int) -> str:
 
 
 def _in_one_line(kinds: Sequence[_Kind]) -> str:
-    """Only the vital kinds are told apart."""
+    """The briefest account: each vital kind by itself, and all the others as one."""
     if not kinds:
         return ""
     told_apart = [kind for kind in kinds if kind.vital]
@@ -117,7 +126,7 @@ def _in_one_line(kinds: Sequence[_Kind]) -> str:
     if rest.missing:
         rest.items.sort(key=lambda item: item.first)
         told_apart.append(rest)
-    phrases = [f"{kind.wording}: {len(kind.missing)}, {_which(kind, 1)}" for kind in told_apart]
+    phrases = [f"{kind.wording}: {len(kind.missing)}, {_which(kind, most_ranges=1)}" for kind in told_apart]
     return f"{texts.GAPS} {'; '.join(phrases)}\n"
 
 
@@ -137,9 +146,11 @@ def _which(kind: _Kind, most_ranges: int) -> str:
     runs = list(_runs(kind))
     if len(runs) <= most_ranges:
         return texts.AT.format(numbers=" ".join(number_range(first, last) for first, last in runs))
-    # Only the widest breaks between runs are kept.
-    breaks = [(before[1], after[0]) for before, after in pairwise(runs)]
-    widest = sorted(breaks, key=lambda ends: ends[0] - ends[1])[: most_ranges - 1]
+    # There are too many runs, so they are joined into ranges. Only the widest breaks between them are kept.
+    breaks = []
+    for (_, last), (next_first, _) in pairwise(runs):
+        breaks.append((last, next_first))
+    widest = sorted(breaks, key=_width, reverse=True)[: most_ranges - 1]
     ranges = []
     first = min(first for first, _ in runs)
     for last, next_first in sorted(widest):
@@ -147,6 +158,11 @@ def _which(kind: _Kind, most_ranges: int) -> str:
         first = next_first
     ranges.append(number_range(first, max(last for _, last in runs)))
     return texts.AMONG.format(numbers=" ".join(ranges))
+
+
+def _width(break_between_runs: tuple[int, int]) -> int:
+    last, next_first = break_between_runs
+    return next_first - last
 
 
 def _runs(kind: _Kind) -> Iterator[tuple[int, int]]:

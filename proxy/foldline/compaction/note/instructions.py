@@ -24,10 +24,10 @@ MOST_CITED = 8  # instructions that are left out and named by their numbers
 # Telling when the task of a plan or a skill has ended.
 FOR_ONE_TASK = ("plan", "skill")  # the first words of such instructions' topics
 OTHER_TASKS = 4  # later requests about something else; fewer may be asides, after which the work goes on
-SHORTEST_TASK = 3  # telling words; a shorter request, such as "go on" or "next step", belongs to the task in hand
-TELLING_LETTERS = 4  # a shorter word is in every text, at least in English
-CHANCE_OVERLAP = 1 / 3  # any long text has this share of a request's telling words by chance
-REQUEST_COMPARED = 1000  # characters at its start
+SHORTEST_TASK = 3  # long words; a shorter request, such as "go on" or "next step", belongs to the task in hand
+LONG_WORD_LETTERS = 4  # a shorter word is in every text, at least in English
+CHANCE_OVERLAP = 1 / 3  # any long text has this share of a request's long words by chance
+REQUEST_COMPARED = 1000  # characters at the start of a request that are compared with a plan or a skill
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
@@ -66,7 +66,10 @@ def _admitted(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int
 
 
 def _instructions(draft: Draft, edge: int) -> list[Quote]:
-    """A reminder that is sent again with one line changed takes its room only once, where it was sent last."""
+    """The instructions in force that the prompt would lack, oldest first.
+
+    A reminder that is sent again with one line changed takes its room only once, where it was sent last.
+    """
     always_sent = {message.text for message in draft.source.conversation.leading}
     always_sent.update(draft.source.ahead)
     sent_later: set[tuple[str, str, str]] = set()
@@ -99,8 +102,8 @@ def outlived(draft: Draft) -> list[Part]:
         for index, words in draft.once(_requests_newest_first):
             if index <= part.index or words & names:
                 break
-            telling = {word for word in words if len(word) >= TELLING_LETTERS or not word.isascii()}
-            if len(telling) >= SHORTEST_TASK and len(telling & subject) <= len(telling) * CHANCE_OVERLAP:
+            long_words = {word for word in words if len(word) >= LONG_WORD_LETTERS or not word.isascii()}
+            if len(long_words) >= SHORTEST_TASK and len(long_words & subject) <= len(long_words) * CHANCE_OVERLAP:
                 other_tasks += 1
             if other_tasks == OTHER_TASKS:
                 ended.append(part)

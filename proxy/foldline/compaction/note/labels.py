@@ -20,7 +20,7 @@ SHORTEST_LINE = 100  # characters; a line that is cut shorter says too little
 FEWEST_PIECES = 3  # one long value or line takes at most a third of the length, where there are others to show
 
 LONGEST_COMMAND = 600  # characters of a command that are read for its short form
-IDS_WITHIN = 4000  # characters at the start of a result
+IDS_WITHIN = 4000  # characters at the start of a result that are searched for ids
 MOST_IDS = 3  # ids that a label shows from one result
 
 _FOLDERS = re.compile(r"(?<!\S)/?(?:[\w.-]+/){3,}(?=[\w-]+\.\w)")  # three or more, before a file's name
@@ -166,4 +166,5 @@ def digest(lines: Sequence[str], length: int, interest: Callable[[str], float] =
 
 
 def _length_of_each(length: int, pieces: int) -> int:
+    """The characters that one of several values or lines may take, of `length` for them all."""
     return length // min(max(pieces, 1), FEWEST_PIECES)

@@ -14,7 +14,8 @@ from foldline.core.text import escape_labels, one_line
 
 # Each list's share of what the lists before it have left.
 CHANGED_SHARE = 1 / 3
-TODOS_SHARE, LEAST_TODOS_SHARE = 1 / 3, 1 / 8  # the second, where the acts need all the room
+TODOS_SHARE = 1 / 3
+LEAST_TODOS_SHARE = 1 / 8  # the to-do list gets this much even where the record of acts needs all the room
 CALLS_SHARE = 0.9  # the files that were only read get the rest
 
 CITED_CHANGES = 3  # the latest changes of a file, whose numbers are shown
@@ -59,7 +60,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
 
 def _cost(draft: Draft, text: str) -> int:
-    """Entry by entry, since each was counted as it was chosen. An entry's further lines start with a space."""
+    """The tokens of a list, added up from its entries' cached counts. An entry's further lines start with a space."""
     return sum(map(draft.cost, _ENTRY_END.split(text)))
 
 

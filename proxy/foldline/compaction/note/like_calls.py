@@ -139,7 +139,8 @@ def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
         return {}
     result = draft.output(call.action.result).strip()
     fields = decoded(result)
-    if fields and fields != {"input": result}:
+    is_free_text = fields == {"input": result}  # as `decoded` returns whatever is not a JSON object
+    if fields and not is_free_text:
         return _flattened(fields)
     return {"": gist(call, result, LONGEST_TEMPLATE)}
 
@@ -180,6 +181,7 @@ def _compared(fields: Mapping[FoldedCall, Mapping[str, str]]) -> list[Field]:
 
 
 def _field(name: str, values: Mapping[FoldedCall, str]) -> Field:
+    """Compares a field across the calls. The words that most share make the template; the rest are each call's own."""
     words = {call: set(_WORD.findall(value)) for call, value in values.items()}
     spread = Counter[str]()
     for own_words in words.values():

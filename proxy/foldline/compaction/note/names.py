@@ -23,9 +23,9 @@ from foldline.compaction.note.labels import call_label
 # Limits on reading, which bound the time that a fold takes.
 READ_IN_ALL = 300_000  # characters of the latest results, and as many of the other messages
 MESSAGE_OVERHEAD = 100  # characters that each message counts for beyond its text, so that empty ones use the limit up
-IMPORTS_WITHIN = 3000  # characters at the start of a result
+IMPORTS_WITHIN = 3000  # characters at the start of a result that are searched for imports
 IN_USE_MESSAGES = 100  # the latest requests, answers and calls, which show the names that are in use
-IN_USE_READ = 4000  # characters of each
+IN_USE_READ = 4000  # characters that are read of each of those messages
 
 MOST_SHARE = 1 / 6  # the largest share of the note that the names take
 ALWAYS_ALLOWED = 300  # tokens, in a small note
@@ -87,7 +87,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
 
 def most_tokens(draft: Draft) -> int:
-    """The names that do not fit in so many tokens are seldom needed, and a long list is hard to read."""
+    """The most that the list may take. The names beyond that are seldom needed, and a long list is hard to read."""
     return max(int(draft.tokens * MOST_SHARE), ALWAYS_ALLOWED)
 
 
@@ -133,7 +133,7 @@ def _scored(draft: Draft) -> tuple[dict[str, float], dict[str, int]]:
 
 
 def _newest_first(draft: Draft) -> Iterator[_Seen]:
-    """Nothing in a chat without calls, where the dialogue is the better use of the room."""
+    """The texts in which names are looked for. A chat without calls has none: its dialogue uses the room better."""
     if not draft.actions:
         return
     unread = {True: READ_IN_ALL, False: READ_IN_ALL}  # by whether the message is a result
@@ -206,7 +206,7 @@ _NOISE = re.compile(
 
 
 def names_in(text: str, imported: Container[bytes] = ()) -> set[str]:
-    """`imported` are the libraries whose members are left out."""
+    """The identifiers, file names and ids in a text, without the members of the `imported` libraries."""
     words = _words(text.replace("\\n", " ").replace("\\t", " "))  # those two are white space inside JSON
     # Most words are plain, and these filters drop them without a step of Python for each.
     not_only_letters = filterfalse(bytes.isalpha, words)

@@ -18,6 +18,7 @@ MOST_PARTS = 12  # earlier parts of one file that are remembered
 WRITTEN_WEIGHT = 2  # against 1 for a line that was read; the next edit is often to what was just written
 GLANCE_LINES = 30  # lines that are taken in at a glance; in a longer text, each line got less attention
 LONGEST_PUNCTUATION = 3  # characters of a line such as `});`, which may stand anywhere in a file
+LISTING_ONE_IN = 3  # a result lists a folder if more than one line in this many starts with the path that was read
 
 
 @dataclass
@@ -29,6 +30,7 @@ class OpenFile:
     last_edit: int = 0  # the index of that message, if the file was edited
 
     def attend(self, text: str, weight: float) -> None:
+        """Adds `weight` to the attention that each line of the text has had, or less if the text is long."""
         lines = dict.fromkeys(line.strip() for line in text.split("\n"))
         weight /= sqrt(1 + len(lines) / GLANCE_LINES)
         for line in lines:
@@ -42,6 +44,7 @@ class OpenFile:
         self.parts.append(text)
 
     def change(self, edit: FileAccess) -> None:
+        """Applies an edit to the known parts, and forgets whatever it may have outdated."""
         old, new = edit.old.strip("\n"), edit.new.strip("\n")
         if edit.whole or not (old or new):
             self.parts = []
@@ -93,8 +96,10 @@ def open_files(draft: Draft) -> list[OpenFile]:
 
 
 def _lists_a_folder(path: str, lines: list[str]) -> bool:
-    """Some agents' viewers also open a folder, and then show its paths."""
-    return sum(line.startswith(path) for line in lines) > sum(map(bool, lines)) / 3
+    """Whether a read gave a folder's paths and not a file's text. Some agents' viewers open both."""
+    paths_inside = sum(line.startswith(path) for line in lines)
+    filled_lines = sum(map(bool, lines))
+    return paths_inside > filled_lines / LISTING_ONE_IN
 
 
 def _spared(part: str, old: str, new: str) -> list[str]:

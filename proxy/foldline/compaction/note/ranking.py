@@ -47,7 +47,7 @@ QUESTION_WEIGHT = 0.6  # an old question has had its answer
 
 WORDLESS_RARITY = 0.1  # so that a sentence without words, such as an emoji, can be ranked at all
 PADDING_WORDS = 2  # added to each sentence's length, so that one rare word alone does not win
-OLDEST_WEIGHT = 2  # the newest sentence weighs one more, and so half as much again
+OLDEST_WEIGHT = 2  # of the oldest sentence; the weight rises evenly to 3 for the newest
 MOST_ORDERS = 200  # the latest orders, with which each sentence is compared
 SUBJECT_SPREAD = 4  # a word can be an order's subject if it is in at most so many sentences ...
 SENTENCES_PER_SPREAD = 100  # ... and in one more for each so many that the person typed
@@ -158,6 +158,7 @@ def rank_written(weights: Mapping[Quote, float]) -> list[Snippet]:
 
 
 def _by_form(worth: float, snippet: Snippet, at_edge: bool) -> float:
+    """`worth`, weighted for the snippet's form: an outline, a text's first or last, code, a figure, an announcement."""
     text = snippet.text
     if len(snippet.places) > 1:
         worth *= OUTLINE_WEIGHT

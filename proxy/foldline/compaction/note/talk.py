@@ -39,8 +39,8 @@ QUESTION_WITHIN = 6  # sentences from the end of a message, in which its questio
 
 # Finding the answer that the live request refers to.
 REFERABLE_ANSWERS = 30  # the latest answers
-REQUEST_COMPARED = 1000  # characters at its start
-ANSWER_COMPARED = 3000  # characters at its start
+REQUEST_COMPARED = 1000  # characters at the start of the request that are compared
+ANSWER_COMPARED = 3000  # characters at the start of each answer that are compared
 RARE_SPREAD = 2  # a word is rare if at most so many of those answers have it
 LEAST_SHARED = 2  # rare words; one may be shared by chance
 
@@ -220,7 +220,7 @@ def _items_named(answer: Quote, reply: str) -> list[int]:
 
 
 def _earlier_plans(draft: Draft) -> list[Quote]:
-    """A plan that is no longer in force still says what was built, and why."""
+    """The plans that are no longer in force. They still say what was built, and why."""
     plans = [part for part in draft.once(outlived) if part.topic == "plan" and not part.origin]
     return [
         Quote(part.index, draft.label(part.index, texts.EARLIER_PLAN), part.text.strip(), ANSWER_EDGE) for part in plans

@@ -116,6 +116,7 @@ def _granted(needs: dict[Section, int], room: int) -> dict[Section, int]:
 
 
 def _share_out(draft: Draft, needs: dict[Section, int], left: int, explained: bool) -> None:
+    """Writes the sections in `left` tokens, and then writes again those that can grow into what remains."""
     granted = _granted(needs, max(left, 0))
     owed = sum(granted.values())  # to the sections that are still to be written
     taken: dict[Section, int] = {}

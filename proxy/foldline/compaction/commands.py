@@ -27,7 +27,7 @@ def live_command(conversation: Conversation, allowed: Collection[str]) -> str | 
 
 
 def without_commands(conversation: Conversation, allowed: Collection[str] = COMMANDS) -> Conversation:
-    """Each message keeps the hash that it has in the client's history, so that no text is hashed again."""
+    """The history as the model is to see it. Each message keeps its hash, so that no text is hashed again."""
     if not allowed or not any(message.command and _command(message, allowed) for message in conversation.messages):
         return conversation
     kept = _messages_for_the_model(conversation, allowed)
@@ -74,7 +74,7 @@ def _messages_for_the_model(conversation: Conversation, allowed: Collection[str]
 
 
 def _command(message: Message, allowed: Collection[str]) -> str | None:
-    """A command that is not allowed is ordinary text. Help is given wherever any command is."""
+    """The message's command, if it is allowed. Otherwise it is ordinary text. Help is allowed if any command is."""
     name = (message.command or "").partition(" ")[0]
     is_allowed = name in allowed or (name == "help" and bool(allowed))
     return message.command if is_allowed else None

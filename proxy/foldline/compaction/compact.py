@@ -45,9 +45,9 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
 
 
 def _target_in_proportion(fold: Fold, size: int) -> int:
-    """A fold that is asked for early keeps the same share of the history as one at the threshold would.
+    """The target of a fold that is asked for early: the same share of the history as one at the threshold keeps.
 
-    Of a short history it keeps more, since there is no lack of room to make up for a note that loses the details.
+    Of a short history it keeps more, since room is not short, and so nothing would be gained by losing the details.
     """
     fixed, budget = fold.conversation.fixed, fold.budget
     share = TARGET_SHARE
@@ -94,7 +94,7 @@ def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
 
 
 def _with_earlier_results(fold: Fold, checkpoint: Checkpoint) -> Checkpoint:
-    """This fold may have left out a result at which one of the recent steps only points."""
+    """Gives back each result that this fold left out although a recent result says only "unchanged since then"."""
     conversation = fold.conversation
     size = checkpoint.size(conversation)
     for index in reversed(range(checkpoint.start, len(conversation))):

@@ -26,7 +26,10 @@ def fit(fold: Fold, cut: Cut) -> Cut:
 
 
 def _at_an_allowed_step(fold: Fold, cut: Cut) -> Cut:
-    """A strategy may keep the previous fold's cut, but what is held has changed since, so roles may not alternate."""
+    """Moves the cut forward to the first step at which roles alternate.
+
+    A strategy may keep the previous fold's cut, although what is held has changed since.
+    """
     allowed = cut.start
     for step in fold.cuts_back():
         if step < cut.start:
@@ -60,7 +63,10 @@ def _squeeze_note(fold: Fold, cut: Cut) -> Cut:
 
 
 def _clip_results(fold: Fold, cut: Cut) -> Cut:
-    """Down to the threshold and not only to the limit: a count is an estimate, and the next step needs room too."""
+    """Clips results until the prompt is down to the threshold.
+
+    The limit would not be enough: a count is an estimate, and the next step needs room too.
+    """
     excess = fold.size(cut) - fold.threshold
     return replace(cut, replaced=clip_results(fold, cut.start, cut.replaced, excess))
 

@@ -97,6 +97,7 @@ def are_on_one_side(speakers: Speakers, first: int, second: int) -> bool:
 
 
 def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
+    """Holds the material in hand. Documents that open the history go ahead of the note, and the rest follows it."""
     opening_documents = in_hand.opening_documents(speakers)
     end_of_documents = opening_documents[-1].stop if opening_documents else 0
     for group in in_hand.material(speakers):
@@ -144,7 +145,7 @@ class _Holder:
     # Holding
 
     def hold_if_just_sent(self) -> None:
-        """The model has yet to read such a request, so it is never clipped. If it cannot fit, the client is told."""
+        """Holds a request that the model has yet to read, whatever its size. If it cannot fit, the client is told."""
         live = self._speakers.live
         if live is not None and self._is_just_sent():
             self._chosen.add(live)
@@ -170,7 +171,7 @@ class _Holder:
             self.whole = whole
 
     def hold_ahead_of_the_note(self, messages: range) -> None:
-        """`messages` are the first of the history. The live request must follow the note, so it cannot be one."""
+        """Holds the history's first `messages` as its opening, unless the live request is one or they do not fit."""
         live = self._speakers.live
         if (live is None or live >= messages.stop) and self._fits(self.whole.union(messages)):
             self.opening = Opening(messages.stop)
@@ -264,7 +265,10 @@ class _Holder:
             chosen = chosen | later
 
     def _ends_of_modes(self, whole: set[int]) -> set[int]:
-        """A request that was made in plan mode still bans edits, so the step that approved the plan must follow it."""
+        """The messages that end a mode which one of the `whole` messages sets.
+
+        A request that was made in plan mode still bans edits, so the step that approved the plan must follow it.
+        """
         speakers = self._speakers
         setting_a_mode = [index for index in whole if any(part.topic == "mode" for part in speakers.parts(index))]
         if not setting_a_mode:

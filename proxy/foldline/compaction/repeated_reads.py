@@ -25,7 +25,7 @@ from foldline.core.conversation import Conversation
 from foldline.core.text import clip
 
 LONGEST_POINTER = 200  # tokens of a result that only points at an earlier one, with a client's reminders
-FAR_LONGER = 3  # times; the results of a listing or a status differ by less than this in the ordinary way
+FAR_LONGER = 3  # the earlier result must be this many times as long; two listings or statuses differ by less
 LEAST_SHOWN = 100  # tokens of a clipped earlier result; fewer would help nobody
 STEPS_IN_HAND = 50  # after so many steps, the work has most likely moved on from what was read again
 SAME_READ_SHARE = 1 / 2  # a later result that repeats this share of an earlier one takes its place

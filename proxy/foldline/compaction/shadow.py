@@ -9,8 +9,11 @@ FILLER = " x"  # one token
 
 
 def without_text(checkpoint: Checkpoint, count: Count) -> Checkpoint:
+    """The checkpoint with filler of the same size in place of each text, and without its summary."""
+
     def filler(text: str) -> str:
-        return FILLER * count(text) if text.replace(FILLER, "") else text
+        is_filler_already = not text.replace(FILLER, "")
+        return text if is_filler_already else FILLER * count(text)
 
     return replace(
         checkpoint,

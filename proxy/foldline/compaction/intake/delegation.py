@@ -37,9 +37,7 @@ PART = "Part {part} of {parts}: {report}"
 
 # Shares of the sub-agent's window. What they leave is for its reasoning, and for a tokenizer that counts more.
 QUESTION_SHARE = 2 / 3
-TASK_OR_CALL_SHARE = (
-    1 / 10
-)  # part of the question's share: the quoted task may take this much, and so may the quoted call
+TASK_OR_CALL_SHARE = 1 / 10  # within the question, the quoted task may take this much, and so may the quoted call
 ANSWER_SHARE = 1 / 6
 
 LONGEST_TASK_OR_CALL = 1000  # tokens; the start and end of a task say what matters

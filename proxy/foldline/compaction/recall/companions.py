@@ -93,6 +93,7 @@ class Companions:
         return []
 
     def _other_side(self, number: int, subjects: Sequence[Mentioned]) -> list[Passage]:
+        """The passages of the question that this passage answers, or of the answer to it, at the same place."""
         opposite = other_end(self.passages, self.among, number)
         if opposite is None:
             return []
@@ -109,6 +110,7 @@ class Companions:
         return candidates[:PASSAGES_AT_SAME_PLACE]
 
     def _numbers_in(self, message: int) -> range:
+        """The numbers of a message's passages."""
         by_message = attrgetter("message")
         start = bisect_left(self.passages, message, key=by_message)
         return range(start, bisect_right(self.passages, message, key=by_message))

@@ -71,7 +71,7 @@ STRENGTH_BY_MEANING = 0.25  # the least where there are vectors, since a match b
 # Pictures
 PICTURE_STRENGTH = 0.25  # the least that brings one back, since it costs as much as many passages
 PICTURE_RANK = 3  # its message must be among so many best matches
-CAPTION_TOKENS = 15
+CAPTION_TOKENS = 15  # kept free for the line above a picture that is shown again
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +146,7 @@ class Question:
         return {number: score for number, score in scores.items() if passages[number].text != self.text}
 
     def _strength(self, passages: Sequence[Passage], matches: Sequence[TermMatch], by_words: Scores) -> float:
+        """How surely the message is about something folded, from 0 to 1: its rarity, cover and brevity multiplied."""
         folded = [score for number, score in by_words.items() if absent(self.checkpoint, passages[number].message)]
         best_score = max(folded, default=0)
         # Words that always come together are no rarer for it. So the best match counts for no more than one word
@@ -166,7 +167,7 @@ class Question:
         return absent(self.checkpoint, passage.message) and passage.text != self.text
 
     def _returning(self, names: Sequence[Mentioned], passages: Sequence[Passage]) -> list[Mentioned]:
-        """Those whose latest mention is folded. There are none once recall has taken much room since the fold."""
+        """The names whose latest mention is folded. There are none once recall has taken much room since the fold."""
         quoted_tokens = sum(self.conversation.count(text) for text in self.checkpoint.inserted.values())
         if quoted_tokens > self.room * RETURNING_NAMES_SHARE:
             return []

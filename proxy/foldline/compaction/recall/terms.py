@@ -111,7 +111,7 @@ def numbered_terms(text: str) -> list[str]:
 
 
 def _term_for(word: str) -> str:
-    """The index stems only English. So a long word with other letters is searched for as a prefix."""
+    """The search term for a word. The index stems only English, so a long word with other letters becomes a prefix."""
     if word.isascii() or len(word) <= SHORTEST_STEM:
         return f'"{word}"'
     stem = word[: max(len(word) - LONGEST_ENDING, SHORTEST_STEM)]

@@ -18,20 +18,24 @@ MOST_BATCHES = 300  # about a million tokens; older passages are found by their 
 MOST_NEAREST = 40  # passages that score by meaning; about as many as the longest quotation holds
 
 ZERO_BYTE = 128  # stands for a component of 0
-# A component of the usual size is stored as this number, so a byte spans five times that size either way.
-BYTE_STEPS = 24
+# A component of the usual size (the root mean square) is stored this far from `ZERO_BYTE`. So a byte can hold one of
+# about five times that size (128 / 24), and a larger one is clamped.
+USUAL_BYTE_OFFSET = 24
 
 
 class PassageBatch(NamedTuple):
     """Passages that are embedded in one call, and whose vectors are stored together."""
 
-    numbers: Sequence[int]
+    numbers: Sequence[int]  # each passage's place among all those of the history
     texts: Sequence[str]
     fingerprint: str  # of the texts
 
 
 def batches_to_embed(conversation: Conversation, checkpoint: Checkpoint) -> list[PassageBatch]:
-    """The passages that the prompt lacks, newest batch first. A later fold adds batches, and changes only the last."""
+    """The passages that the prompt lacks, newest batch first.
+
+    Batches are counted from the oldest passage, so a later fold fills up the newest batch and adds more after it.
+    """
     passages: list[Passage] = []
     for index in range(len(conversation)):
         passages += passages_of(conversation, index)
@@ -52,13 +56,16 @@ def batches_to_embed(conversation: Conversation, checkpoint: Checkpoint) -> list
 def packed(vector: Sequence[float]) -> bytes:
     """The vector's direction. In a unit vector of n dimensions, the usual size of a component is 1 / sqrt(n)."""
     length = math.hypot(*vector) or 1
-    scale = BYTE_STEPS * math.sqrt(len(vector))
+    scale = USUAL_BYTE_OFFSET * math.sqrt(len(vector))
     values = [ZERO_BYTE + round(component / length * scale) for component in vector]
     return bytes(min(max(value, 0), 255) for value in values)
 
 
 def similar(question: bytes, vectors: Iterable[tuple[int, bytes]]) -> Scores:
-    """The nearest of these passages' vectors, each scored by its lead over the farthest of those."""
+    """Scores the passages that are nearest to a question, each by how much nearer it is than the last of them.
+
+    `question` is a packed vector, and `vectors` are passages' numbers with their packed vectors.
+    """
     point = [float(value) for value in question]
     distances = []
     for number, vector in vectors:

@@ -10,8 +10,9 @@ from foldline.compaction.results import is_protected, prunable_results, stub
 NOTE_SHARE = 0.7
 LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and recent steps are the better use
 SHORTEST_NOTE = 600  # tokens; in a small window only the newest step stays, so the note may as well have the target
-# Tokens. With a smaller target a fold comes every few turns, and each pays again for the note and for what is held.
-# So there a long request that is held takes its room from the note, which stretches only for what it must not lose.
+# These three are in tokens. Below `SMALL_TARGET` a fold comes every few turns, and each pays again for the note
+# and for what is held. So there, held messages of more than `LONG_REQUEST` take their room from the note, which
+# stretches only for what it must not lose.
 SMALL_TARGET = 3000
 LONG_REQUEST = 400
 SHORTEST_BESIDE_A_LONG_REQUEST = 500
@@ -41,6 +42,9 @@ def _note_tokens(fold: Fold) -> int:
 
 
 def _after_the_first_stub(fold: Fold, replaced: Mapping[int, str]) -> int | None:
-    """Pruning alone would fit, but only a cut gives a note, and only a note has excerpts of what was pruned."""
+    """The earliest cut that folds a pruned result.
+
+    Pruning alone would fit, but only a cut gives a note, and only a note has excerpts of what was pruned.
+    """
     first_stub = min(replaced)
     return min((step for step in fold.cuts_back() if first_stub < step <= fold.first_unread), default=None)

@@ -156,6 +156,7 @@ class _AnswerWriter:
         return "\n".join(self._answers[one, tokens_each] for one in meant)
 
     def _meant_by(self, lookup: Lookup) -> list[Lookup]:
+        """The look-ups to answer in this one's place: itself, or those at the end of the chain that it names."""
         chain = []
         while lookup not in self._meanings:
             earlier = self._lookups_named_by(lookup)
@@ -183,7 +184,7 @@ class _AnswerWriter:
 
 
 def _answer(past: Conversation, lookup: Lookup, open_index: OpenIndex, tokens: int) -> str:
-    """`past` is the history before the look-up's call."""
+    """The answer to one look-up in about `tokens`. `past` is the history before the look-up's call."""
     if not past:
         return NO_HISTORY
     query = parse_query(lookup.query)

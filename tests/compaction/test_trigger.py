@@ -80,7 +80,7 @@ def test_a_fold_that_rewrites_the_system_prompt_too_is_put_off():
 
 
 @pytest.mark.parametrize("rates", [Rates(), Rates(write=2), Rates(write=1)])
-def test_a_conversation_that_ends_on_its_first_fold_has_paid_at_most_a_twentieth_more(rates):
+def test_a_conversation_that_ends_on_its_first_fold_has_paid_at_most_the_stated_share_more(rates):
     def loss_at(steps):
         sizes = [read(HISTORY[: 2 * n + 1]).tokens for n in range(steps + 1)]
         alone = rates.read * sum(sizes[:-1]) + rates.write * sizes[-1]
@@ -88,7 +88,7 @@ def test_a_conversation_that_ends_on_its_first_fold_has_paid_at_most_a_twentieth
 
     budget = ROOMY._replace(target=12_000)
     steps = next_fold(rates, budget, BLANK)
-    assert loss_at(steps) <= 0.05 < loss_at(steps - 1)
+    assert loss_at(steps) <= 0.075 < loss_at(steps - 1)
 
 
 @pytest.mark.parametrize("checkpoint", [BLANK, FOLDED_BEFORE])

@@ -32,13 +32,15 @@ Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache", "tools"
 
 # A fold must remove this share of the tokens that it keeps, since even a cheap fold leaves things out.
 LEAST_REMOVED_SHARE = 0.1
-# A summary or a first fold may add this share to what the conversation has cost since its last fold.
-MOST_ADDED_COST_SHARE = 0.05
+# A summary may add this share to what the conversation has cost since its last fold.
+SUMMARY_COST_SHARE = 0.05
+# A first fold may add this share to the bill of a conversation that ends just after it.
+FIRST_FOLD_COST_SHARE = 0.075
 # An agent that re-reads this share of the room that a fold frees needs more at once than a fold keeps.
 CIRCLING_SHARE = 1 / 3
 # Rewriting the cache counts at this multiple of its price. On recorded runs, that gives fewer folds for much the same
 # bill.
-REWRITING_WEIGHT = 1.5
+REWRITING_WEIGHT = 1.75
 FORESEEN_TURNS = 200  # a fold that is further off is expected at the threshold
 
 # How many times a fold's price the waste must reach, by what the agent is doing.
@@ -112,7 +114,7 @@ def summary_pays(
     cached = min(earlier_sizes[-1], size - changed) if earlier_sizes else 0
     unread = conversation.totals[checkpoint.start] - conversation.totals[min(through, checkpoint.start)]
     price = rates.read * cached + rates.write * (size - cached + unread) + rates.output * tokens
-    return price <= MOST_ADDED_COST_SHARE * _spent(size - conversation.fixed, earlier_sizes, rates)
+    return price <= SUMMARY_COST_SHARE * _spent(size - conversation.fixed, earlier_sizes, rates)
 
 
 # What a fold would cost, and what it has cost to do without
@@ -173,7 +175,7 @@ class _Balance:
         if not self.is_first_fold:
             return True
         loss_if_it_ends_here = self.rewriting_price - self.rates.read * (self.size - self.folded_size)
-        return loss_if_it_ends_here <= MOST_ADDED_COST_SHARE * self.spent
+        return loss_if_it_ends_here <= FIRST_FOLD_COST_SHARE * self.spent
 
     def a_turn_later(self, growth: int) -> Self:
         return replace(

@@ -25,6 +25,15 @@ class Call:
     background: bool = False  # the conversation goes on while it runs, and its result may come many steps later
 
 
+@dataclass(frozen=True, slots=True)
+class HostedCall:
+    """A call that the provider made to an MCP server. It stands in the assistant's message together with its output."""
+
+    call: Call
+    output: str
+    failed: bool
+
+
 class Message(NamedTuple):
     """One message. A wire message that holds several tool results is several of these.
 
@@ -52,6 +61,7 @@ class Message(NamedTuple):
     loads: tuple[str, ...] = ()  # the deferred tools that it makes available
     unsized: bool = False  # it holds something whose size the request does not show, so `tokens` is only a guess
     lasting: int = 0  # how many of a result's tokens are in parts that stay when its text is replaced
+    hosted: tuple[HostedCall, ...] = ()  # `attachments` has their fingerprints, so a hash covers them
 
 
 class Pair(NamedTuple):

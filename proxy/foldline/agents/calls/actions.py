@@ -24,6 +24,7 @@ class Action:
     command: str  # the shell script that it ran, if it ran one
     failed: bool
     accesses: tuple[FileAccess, ...]  # only those that happened: a failed edit has none
+    hosted_output: str | None = None  # if the provider made the call; `result` is then the assistant's own message
 
 
 class _AnsweredCall(NamedTuple):
@@ -56,6 +57,14 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
         accesses = accesses or _accesses_in_viewer(command or tool, result)
         actions.append(Action(call.made, call.result, tool, arguments, command, failed, tuple(accesses)))
     return actions
+
+
+def hosted_actions(message: Message, index: int) -> Iterator[Action]:
+    """The calls that the provider made within the message at `index`. They touch no file of the client."""
+    for hosted in message.hosted:
+        tool, arguments = unwrapped(hosted.call.name, decoded(hosted.call.arguments))
+        failed = hosted.failed or has_failed(hosted.output, runs=True, edits=False)
+        yield Action(index, index, tool, arguments, "", failed, (), hosted.output)
 
 
 def errors_in(actions: Iterable[Action], messages: Sequence[Message]) -> Iterator[tuple[Action, str]]:

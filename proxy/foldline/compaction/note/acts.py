@@ -155,7 +155,7 @@ def _lines(draft: Draft, groups: Sequence[LikeCalls], detail: _Detail) -> list[L
 
 def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
     action = call.action
-    result = draft.output(action.result)
+    result = draft.output_of(action)
     if action.command:
         label = short_command(action.command, max(detail.length, SHORTEST_COMMAND))
         outcome = gist(call, result, detail.length) if detail.results else ""

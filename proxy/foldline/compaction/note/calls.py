@@ -95,7 +95,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 def _candidates(draft: Draft) -> list[_Candidate]:
     """Each call at each length that shows more of it, best first."""
     calls = [(call, sequel) for call, sequel in _newest_first(draft) if effect_of(call.action) in EFFECT_WEIGHTS]
-    calls += [(call, "") for call in _late_results(draft)]
+    calls += [(call, "") for call in (*_late_results(draft), *_hosted_calls(draft))]
     calls.sort(key=lambda entry: -entry[0].action.result)
     gists = [stems(f"{call_label(call.action)} {_substance(draft, call.action)[:SHORT]}") for call, _ in calls]
     rarity = Rarity(gists)
@@ -164,9 +164,15 @@ def _late_results(draft: Draft) -> list[FoldedCall]:
     return late[-ALL_WEIGHED:]
 
 
+def _hosted_calls(draft: Draft) -> list[FoldedCall]:
+    """The latest folded calls that the provider made itself."""
+    hosted = [call for call in draft.folded_calls[-ALL_WEIGHED:] if call.action.hosted_output is not None]
+    return [call for call in hosted if effect_of(call.action) in EFFECT_WEIGHTS]
+
+
 def _is_late(action: Action) -> bool:
     """Whether the action stands for a result that answers no call. `_late_results` gives it one index for both."""
-    return action.index == action.result
+    return action.index == action.result and action.hosted_output is None
 
 
 def _start_of_last_command(label: str) -> str:
@@ -189,7 +195,7 @@ def _substance(draft: Draft, action: Action) -> str:
     """What an edit wrote, or what another call gave back."""
     if is_edit(action):
         return "\n".join(access.new or access.old for access in action.accesses)
-    return draft.late_result(action.result) if _is_late(action) else draft.output(action.result)
+    return draft.late_result(action.result) if _is_late(action) else draft.output_of(action)
 
 
 # How a call is told
@@ -254,7 +260,7 @@ def _outcome(draft: Draft, action: Action, length: int, sequel: str) -> str:
     if len(result) <= WHOLE_RESULT:
         length = WHOLE_RESULT
     outcome = digest(lines_of(result, LONGEST_READ), length, interest)
-    if draft.messages[action.result].attachments:
+    if draft.messages[action.result].attachments and action.hosted_output is None:
         outcome = f"{texts.ATTACHED} {outcome}".strip()
     if not action.failed:
         return outcome or texts.SUCCEEDED

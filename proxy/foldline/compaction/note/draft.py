@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from foldline.agents.calls import Action, actions_in
+from foldline.agents.calls.actions import hosted_actions
 from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.purposes import asks_the_person, ends_the_turn
@@ -136,11 +137,28 @@ class Draft:
     @cached_property
     def folded_calls(self) -> list[FoldedCall]:
         """A call whose result holds only a person's words or an instruction is left to the section for those."""
-        calls = []
+        calls: list[FoldedCall] = []
+        for index in range(self.source.start):
+            if self.messages[index].hosted and self.absent(index):
+                calls += map(FoldedCall, hosted_actions(self.messages[index], index))
         for action in self.folded_actions:
-            if self.absent(action.index) and self.speakers.wrote(action.result, "result"):
+            is_absent_call = self.absent(action.index) and self.speakers.wrote(action.result, "result")
+            if is_absent_call and not self._only_approves(action):
                 calls.append(FoldedCall(action))
-        return calls
+        return sorted(calls, key=lambda call: call.action.result)
+
+    def _only_approves(self, action: Action) -> bool:
+        """Whether this is the request to approve a hosted call that was then made, and so is on record itself."""
+        call = self.source.conversation.call_of(action.result)
+        return call is not None and call.id in self._hosted_ids
+
+    @cached_property
+    def _hosted_ids(self) -> set[str]:
+        ids = set()
+        for message in self.messages:
+            for hosted in message.hosted:
+                ids.add(hosted.call.id)
+        return ids - {""}
 
     @cached_property
     def answered(self) -> dict[int, Action]:
@@ -152,7 +170,8 @@ class Draft:
         """What the person and the assistant said in the folded messages. A call written as text is the ledger's."""
         calling_in_text = set()
         for call in self.folded_calls:
-            if call.is_known and not self.messages[call.action.index].calls and not ends_the_turn(call.action.tool):
+            message = self.messages[call.action.index]
+            if call.is_known and not (message.calls or message.hosted) and not ends_the_turn(call.action.tool):
                 calling_in_text.add(call.action.index)
         spoken = []
         for index in range(self.source.start):
@@ -177,6 +196,9 @@ class Draft:
         """What a tool gave back, without any report that the client has appended to it."""
         parts = self.speakers.parts(index)
         return "\n".join(part.text for part in parts if part.author == "result" and part.topic != "report")
+
+    def output_of(self, action: Action) -> str:
+        return self.output(action.result) if action.hosted_output is None else action.hosted_output
 
     def late_result(self, index: int) -> str:
         """Any result in the message that answers no call, such as the report of a sub-agent in the background."""

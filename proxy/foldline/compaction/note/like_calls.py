@@ -137,7 +137,7 @@ def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
     """The fields of a JSON result, or else its first line. A command's output is too long and various to compare."""
     if call.action.command:
         return {}
-    result = draft.output(call.action.result).strip()
+    result = draft.output_of(call.action).strip()
     fields = decoded(result)
     is_free_text = fields == {"input": result}  # as `decoded` returns whatever is not a JSON object
     if fields and not is_free_text:

@@ -63,6 +63,7 @@ def _speaker_of(conversation: Conversation, index: int) -> Speaker | None:
 def full_text(message: Message) -> str:
     """The message's text, followed by each of its calls on a new line."""
     calls = [call_text(call) for call in message.calls]
+    calls += [f"{call_text(hosted.call)} -> {hosted.output}" for hosted in message.hosted]
     return "\n".join([_text_without_calls(message), *calls])
 
 

@@ -117,6 +117,8 @@ class Quotation:
             speaker = one_line(f"result of {call_text(call)[:CALL_LENGTH]}")
         elif message.role == "tool":
             speaker = "result"
+        elif message.hosted:
+            speaker = "assistant, with its tools' results"
         else:
             speaker = message.role
         return f"#{number_of(message)} {speaker}"

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 
 from foldline.agents.text_agents import only_reminders
 from foldline.core.checkpoint import Entry
-from foldline.core.conversation import Call, Message
+from foldline.core.conversation import Call, HostedCall, Message
 from foldline.dialects import content, wire
 from foldline.dialects.counting import reasoning, schemas
 from foldline.dialects.dialect import Json
 
 _APART = ("tool_result", "compaction")
 _TOOL_CHANGES = ("tool_addition", "tool_removal")
+_ANSWERED_LATER: Json = {
+    "content": "[answered in a later message]"
+}  # stands for the result of a call that is still running
 
 
 def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> list[Message]:
@@ -80,7 +83,7 @@ def _answer(blocks: list[Json], position: int, earlier: Sequence[Message], model
     calls, others, hosted_results = [], [], []
     for block in blocks:
         if block.get("type") == "tool_use":
-            calls.append(Call(wire.text(block.get("id")), wire.text(block.get("name")), wire.spelt(block.get("input"))))
+            calls.append(_call(block))
         else:
             others.append(block)
         if "tool_use_id" in block:
@@ -101,7 +104,23 @@ def _answer(blocks: list[Json], position: int, earlier: Sequence[Message], model
         continues=answers_earlier_call or follows_an_answer,
         reasoning=reasoning.tokens_in(blocks, model),
         loads=_loaded(references),
+        hosted=_hosted_calls(blocks, hosted_results),
     )
+
+
+def _hosted_calls(blocks: list[Json], results: list[Json]) -> tuple[HostedCall, ...]:
+    results_by_id = {wire.text(result["tool_use_id"]): result for result in results}
+    hosted = []
+    for block in blocks:
+        if block.get("type") == "mcp_tool_use":
+            call = _call(block)
+            result = results_by_id.get(call.id, _ANSWERED_LATER)
+            hosted.append(HostedCall(call, content.text_of(result.get("content")), result.get("is_error") is True))
+    return tuple(hosted)
+
+
+def _call(block: Json) -> Call:
+    return Call(wire.text(block.get("id")), wire.text(block.get("name")), wire.spelt(block.get("input")))
 
 
 def edited(item: Json, entries: Sequence[Entry]) -> Json:

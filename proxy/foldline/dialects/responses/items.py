@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from foldline.core.checkpoint import FRAMING, Entry
-from foldline.core.conversation import Call, Message, Role
+from foldline.core.conversation import Call, HostedCall, Message, Role
 from foldline.core.tokens import counter
 from foldline.dialects import content, wire
 from foldline.dialects.counting import media, schemas
@@ -71,6 +71,8 @@ def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> 
     if item.get("call_id") or kind == "mcp_approval_request":
         calls = (_call(kind, item),)
         return Message("assistant", "", FRAMING + schemas.call_tokens(calls, model), position, calls=calls)
+    if kind == "mcp_call":
+        return _opaque("assistant", item, position, model)._replace(hosted=(_hosted_call(item),))
     return _opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model)
 
 
@@ -96,9 +98,19 @@ def _call(kind: str, item: Json) -> Call:
     )
 
 
+def _hosted_call(item: Json) -> HostedCall:
+    """Its id is that of the request for its approval, if there was one."""
+    call = Call(
+        wire.text(item.get("approval_request_id")), wire.text(item.get("name")), wire.text(item.get("arguments"))
+    )
+    if item.get("error"):
+        return HostedCall(call, wire.as_text(item["error"]), failed=True)
+    return HostedCall(call, wire.text(item.get("output")), failed=False)
+
+
 def _output(kind: str, item: Json, position: int, model: str) -> Message:
     call_id = wire.text(item.get("call_id") or item.get("approval_request_id") or item.get("id"))
-    failed = item.get("status") == "failed"
+    failed = item.get("status") == "failed" or item.get("approve") is False
     if kind in _TEXT_OUTPUTS:
         message = content.read("tool", item.get("output"), position, (), model)
     elif kind == "shell_call_output":

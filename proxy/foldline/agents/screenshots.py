@@ -7,8 +7,8 @@ from foldline.agents.text_agents import waits_for_output
 from foldline.core.conversation import Message
 
 NEIGHBOURS = 8  # messages on each side in which a client's habit shows
-LONGEST_CAPTION = 300  # characters that are read; a client's caption is one short line
-OPENING_WORDS = 2  # that two captions must share to come from one template
+LONGEST_CAPTION = 300  # characters; a client's caption is one short line, so the rest of a text is not read
+OPENING_WORDS = 2  # words at their start that two captions must share to come from one template
 
 _CLIENTS_CAPTION = re.compile(
     r"(?:screenshot|image|picture)s?(?: \S{1,40})?:?\Z"  # "Screenshot 3:"
@@ -39,6 +39,7 @@ def _follows_a_call(messages: Sequence[Message], index: int) -> bool:
     """Whether a call or its result comes just before. The pictures of parallel calls may stand in between."""
     for before in reversed(messages[max(index - NEIGHBOURS, 0) : index]):
         if before.role == "assistant":
+            # A result that no stub may replace, such as a computer call's screenshot, has this role and a `call_id`.
             return bool(before.calls or before.call_id) or waits_for_output(before.text)
         if before.role == "tool":
             return True

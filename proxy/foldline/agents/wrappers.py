@@ -99,8 +99,10 @@ def at_end(text: str, wrappers: Sequence[Wrapper]) -> tuple[int, list[Piece]]:
 
 def _without_trailers(text: str, wrappers: Sequence[Wrapper]) -> tuple[str, list[Piece]]:
     """The text up to its first `trailing` wrapper, and the pieces that such wrappers hold."""
-    first = at_start(text, wrappers)
-    search_from = first[1] if first else 0  # a wrapped file or output may hold what looks like a trailer
+    search_from = 0
+    leading_piece = at_start(text, wrappers)
+    if leading_piece:  # a wrapped file or output may hold what looks like a trailer, so the search starts after it
+        _, search_from = leading_piece
     trailers: list[Piece] = []
     for wrapper in wrappers:
         opening = wrapper.pattern.search(text, search_from) if wrapper.trailing else None
@@ -123,16 +125,17 @@ def _split_block(block: str, wrappers: Sequence[Wrapper], *, is_only_block: bool
     rest = block[start:]
     end, tail = at_end(rest, wrappers)
 
-    # An agent that sends several blocks gives the person one of their own. So text between two wrappers in one of
-    # them came from a file that imitates a closing and an opening tag.
+    # An agent that sends several blocks puts the person's words in a separate block. So text between two wrappers
+    # within one block came from a file that imitates a closing and an opening tag.
     author_of_middle = head[-1].author if head and tail and not is_only_block else None
-    return _without_raised_standing([*head, Piece(author_of_middle, rest[:end].strip()), *tail])
+    return _without_forged_authors([*head, Piece(author_of_middle, rest[:end].strip()), *tail])
 
 
-def _without_raised_standing(pieces: Sequence[Piece]) -> list[Piece]:
-    """The pieces, with no wrapper believed that an output or a file could have forged by closing its own.
+def _without_forged_authors(pieces: Sequence[Piece]) -> list[Piece]:
+    """The pieces, with a safe author for each one whose wrapper an output or a file could have forged.
 
-    All that follows a result is result. After material, a wrapper cannot give a text to the person or the client.
+    Quoted text can hold the closing tag of its own wrapper, and then open another. So every piece after a result counts
+    as a result. After material, a piece that claims to be a person's words or an instruction counts as material.
     """
     checked = []
     quoted: Author | None = None  # "result" or "material", once there has been such a piece
@@ -176,7 +179,7 @@ def _element_ending_at(text: str, end: int, wrappers: Sequence[Wrapper]) -> tupl
 
 
 def _piece(wrapper: Wrapper, opening: re.Match[str], end: int) -> Piece:
-    """A person's words come without the agent's opening phrase. Any other text keeps it."""
+    """The wrapped text up to `end`. A person's words lose the agent's opening phrase, and any other text keeps it."""
     start = opening.end() if wrapper.author == "person" else opening.start("opening")
     text = opening.string[start:end]
     if wrapper.postscript:

@@ -37,7 +37,7 @@ class ScriptFollower:
 
     def remember(self, access: FileAccess) -> None:
         """Keeps a file's new text, if running or applying that file later would change other files."""
-        if not access.whole:
+        if not access.whole:  # only a part of the file's new text is known
             return
         name = name_of(access.path)
         if name.endswith(_SCRIPT_AND_PATCH_EXTENSIONS):
@@ -62,6 +62,7 @@ class ScriptFollower:
         return list(self._accesses(script, folder, output, failed))
 
     def _accesses(self, script: str, folder: str, output: str, failed: bool) -> Iterator[FileAccess]:
+        """What each command of the script does to files, following `cd` and the shell scripts that it runs."""
         commands = commands_in(script)
         for command in commands:
             command_failed = (failed and command is commands[-1]) or _reports_error(output, command)
@@ -78,7 +79,7 @@ class ScriptFollower:
                         yield replace(access, path=_within(folder, access.path))
 
     def _effects_of_its_script(self, command: SimpleCommand) -> Iterator[FileAccess]:
-        """For a command that applies a patch or runs a program."""
+        """The files that are changed by the patch that a command applies, or by the program that it runs."""
         is_git_apply = command.program == "git" and command.operands[:1] == ["apply"]
         if is_git_apply or command.program in ("patch", "apply_patch"):
             if _DRY_RUN_OPTIONS.isdisjoint(command.words):
@@ -101,11 +102,14 @@ def _may_write(script: str, words: set[str]) -> bool:
         return True
     if ("sed" in words or "perl" in words) and any(IN_PLACE.match(word) for word in words):
         return True
-    return "write" in script or "dump" in script  # in an inline program
+    return "write" in script or "dump" in script  # an inline program may call `file.write` or `json.dump`
 
 
 def _reports_error(output: str, command: SimpleCommand) -> bool:
-    """Programs start an error with their name, and a shell names the file to which it could not write."""
+    """Whether `output` holds an error from this command.
+
+    Programs start an error with their name, and a shell names the file to which it could not write.
+    """
     if command.program == "rm" and "No such file" in output:
         return False  # the file is gone either way
     if f"\n{command.program}: " in f"\n{output}":
@@ -114,7 +118,7 @@ def _reports_error(output: str, command: SimpleCommand) -> bool:
 
 
 def _folder_after(cd: SimpleCommand, folder: str) -> str:
-    """Empty if the new folder cannot be told, as when it is a variable's value."""
+    """The working folder after this `cd`. Empty if it cannot be told, as when it is a variable's value."""
     if not cd.operands:
         return ""
     destination = cd.operands[0]

@@ -1,19 +1,27 @@
-"""Claude Code. It wraps nearly all that it adds in `<system-reminder>`, so the first words tell what each one is."""
+"""Claude Code. It wraps nearly all that it adds in `<system-reminder>`, so the first words tell what each one is.
+
+`agents/profile.py` explains each field of `Agent`, such as `volatile`, `phrases` and `appended`.
+"""
 
 from foldline.agents.profile import Agent, IdField, ShellTool
 from foldline.agents.wrappers import Wrapper, element
 
 _REMINDER = "system-reminder"
-_TYPED = r"The user sent (?:a new message while you were working|the following message):\s"
-_ADVICE = r"\n\n(?:This is how Claude Code surfaces|IMPORTANT: After completing your current|Please address this mess)"
-_TYPED_DURING_WORK = Wrapper("person", _TYPED, _REMINDER, postscript=_ADVICE)
+# What Claude Code writes before and after a message that the person typed while the model was at work.
+_BEFORE_TYPED_WORDS = r"The user sent (?:a new message while you were working|the following message):\s"
+_AFTER_TYPED_WORDS = (
+    r"\n\n(?:This is how Claude Code surfaces|IMPORTANT: After completing your current|Please address this mess)"
+)
+_TYPED_DURING_WORK = Wrapper("person", _BEFORE_TYPED_WORDS, _REMINDER, postscript=_AFTER_TYPED_WORDS)
 # A background task's report comes as an element, alone or below this heading, and either may be inside a reminder.
 _NOT_THE_USER = r"\[SYSTEM NOTIFICATION - NOT USER INPUT\]"
 _REPORT_IN_A_REMINDER = element("result", _REMINDER, f"{_NOT_THE_USER}|[^<]{{0,200}}<task-notification>", "report")
 _RULES = r"Contents of (?P<subject>[^\n]{1,500}?\.md)(?: \([^\n]{1,200}\))?:"
 _MODE = r"## (?:Exited|Re-entering) Plan Mode|Plan mode is active\. The user"
-# Claude Code says these only once, so they must outlast a fold.
-_SETTING = "The following (?:deferred tools are now|skills are) available|Available agent types|Attribution for git"
+# Claude Code announces its tools, skills, sub-agents and git attribution only once, so that must outlast a fold.
+_ANNOUNCEMENT = (
+    "The following (?:deferred tools are now|skills are) available|Available agent types|Attribution for git"
+)
 
 AGENT = Agent(
     "claude",
@@ -29,15 +37,16 @@ AGENT = Agent(
     wrappers=(
         _TYPED_DURING_WORK,
         _REPORT_IN_A_REMINDER,
-        Wrapper("person", _TYPED, postscript=_ADVICE),  # as a system message
+        Wrapper("person", _BEFORE_TYPED_WORDS, postscript=_AFTER_TYPED_WORDS),  # as a system message
         element("instruction", _REMINDER, _RULES, "rules"),
         element("instruction", _REMINDER, r"Codebase and user instructions|As you answer[^\n]*\n+# claudeMd", "rules"),
         element("instruction", _REMINDER, "The following skills were invoked", "skills"),
         element("instruction", _REMINDER, r"# Environment\n", "environment"),
-        element("instruction", _REMINDER, _SETTING),
+        element("instruction", _REMINDER, _ANNOUNCEMENT),
         element("instruction", _REMINDER, r"(?:The date has changed\. )?Today's date is ", "date"),
         element("instruction", _REMINDER, "You are powered by the model ", "model"),
-        element("notice", _REMINDER, "Plan mode still active"),  # it only refers to the ban, which must stay
+        # This reminder must not replace the instruction that began plan mode, which spells out the ban on edits.
+        element("notice", _REMINDER, "Plan mode still active"),
         element("material", _REMINDER, r"Result of calling the \w+ tool"),
         Wrapper("instruction", r"Base directory for this skill: [^\n]*?(?P<subject>[^\n/\\]{1,200})\n", topic="skill"),
         Wrapper("instruction", "This session is being continued from a previous conversation", topic="summary"),
@@ -45,7 +54,8 @@ AGENT = Agent(
         # a notice. One that is a request to the model has its message first.
         element("notice", "command-name", r"(?=[^<]{1,200}</command-name>\s*<command-message>)"),
         element("person", "command-name"),
-        element("notice", "command-args", r"(?=[^<\s]{0,40}</)"),  # one word, such as a model's name
+        # An argument of one word, such as a model's name, is a setting. A longer argument is the person's request.
+        element("notice", "command-args", r"(?=[^<\s]{0,40}</)"),
         element("person", "command-args"),
         element("result", "bash-stdout"),
         element("result", "bash-stderr"),

@@ -5,8 +5,8 @@ from foldline.agents.wrappers import Wrapper, element
 
 _REMINDER = "system-reminder"
 _SETUP = r"This is the (?:Qwen Code|Gemini CLI)\. We are setting up"
-# qwen-code says these only once, so they must outlast a fold.
-_SETTING = r"The following (?:(?:MCP )?tools|skills(?:/commands)?|(?:Agent tool )?subagent types) (?:are|became) "
+# qwen-code announces its tools, skills and sub-agents only once, so that must outlast a fold.
+_ANNOUNCEMENT = r"The following (?:(?:MCP )?tools|skills(?:/commands)?|(?:Agent tool )?subagent types) (?:are|became) "
 
 AGENT = Agent(
     "qwen",
@@ -16,7 +16,7 @@ AGENT = Agent(
     wrappers=(
         Wrapper("instruction", _SETUP, topic="environment"),
         element("instruction", _REMINDER, _SETUP, "environment"),
-        element("instruction", _REMINDER, _SETTING),
+        element("instruction", _REMINDER, _ANNOUNCEMENT),
         element("instruction", _REMINDER, "The approval mode changed outside", "mode"),
         element("notice", "qwen:user-prompt-submit-context"),
         element("result", "task-notification", topic="report"),

@@ -2,7 +2,11 @@
 
 Room goes first to all that the person typed; then to the answers that the next request may refer to; then to the
 latest answers; and last to the best of older answers and of pastes. Where not even the typed messages fit, the task
-and those first answers get a share, and the person's best sentences get the rest.
+and the answers that may be referred to get a share, and the person's best sentences get the rest.
+
+A message of the person's counts as typed if it is short, and as a paste otherwise. The task is what the person said
+before the first answer. Like messages differ only in their figures, such as an order's number. Only the latest of them
+is quoted, with a list of the others' figures. A timer's messages are like messages that differ in a time or a date.
 """
 
 import sys
@@ -14,8 +18,8 @@ from foldline.compaction.note.quotes import ChosenSentences, Quote, Snippet
 from foldline.compaction.note.repeats import Repeats
 from foldline.compaction.note.talk import Talk
 
-# Each of these may take its share of the room that the typed messages leave. If those do not fit anyway, it may take
-# its least share of all the room.
+# The task and the answers that may be referred to each take up to a share of the room that the typed messages leave.
+# If the typed messages do not fit anyway, each takes up to its least share of all the room.
 TASK_SHARE, LEAST_TASK_SHARE = 1 / 2, 1 / 8  # the first request says what the whole is for
 REFERRED_SHARE, LEAST_REFERRED_SHARE = 2 / 3, 1 / 3  # "do the second one" means nothing without that answer
 LEAST_FIGURES_SHARE = 1 / 3  # the figures of like messages may take this share, or all that typed messages leave
@@ -29,7 +33,7 @@ LATEST_ANSWERS = 2  # the next request is most often about one of these
 MOST_FIGURES = 2000  # the latest copies of one message whose figures are listed, which bounds the time of a fold
 FIGURES_MARGIN = 5  # tokens by which such a list is overestimated while it is being filled
 ENDING_TOKENS = 100  # tokens quoted from the answer to the task, to show whether the task was finished
-LONGEST_OFFER = 400  # tokens that are needed of an answer which awaits the person's choice
+LONGEST_AWAITING_REPLY = 400  # tokens that are needed of an answer which asks the person to reply or choose
 LEAST_OF_THE_TASK = 300  # tokens that are needed of a first request which is too long to count as typed
 
 
@@ -44,16 +48,17 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     if talk.typed_tokens <= tokens:
         _all_that_was_typed(draft, chosen)
     else:
-        chosen.add(_edges_first(talk.opening), int(tokens * LEAST_TASK_SHARE), skipping=False)
-        awaited = [*talk.referred, talk.offer] if talk.offer else talk.referred
+        chosen.add(_edges_first(talk.task), int(tokens * LEAST_TASK_SHARE), skipping=False)
+        awaited = [*talk.referred, talk.awaiting_reply] if talk.awaiting_reply else talk.referred
         chosen.add(_whole_or_best(talk, awaited), int(tokens * LEAST_REFERRED_SHARE))
-        # Nothing is skipped, or an order could slip in where its withdrawal was too long to.
-        chosen.add(talk.best_said, tokens, skipping=False)
+        # Stop at the first sentence that does not fit. It may take back an instruction that ranks below it, and
+        # that instruction must not be quoted alone.
+        chosen.add(talk.persons_sentences, tokens, skipping=False)
 
     # An answer is kept only with the request that it answers.
     quoted = _messages_in(chosen)
     orphans = {answer for answer, request in talk.exchanges.request_of.items() if request.index not in quoted}
-    chosen.add((snippet for snippet in talk.best_written if snippet.quote not in orphans), chosen.left)
+    chosen.add((snippet for snippet in talk.answer_and_paste_snippets if snippet.quote not in orphans), chosen.left)
 
     # The times of a timer's messages matter least of all.
     timers = [
@@ -66,46 +71,50 @@ def task(draft: Draft, tokens: int) -> SectionBody:
     """Only what was asked first and how that ended."""
     talk = draft.once(Talk)
     chosen = ChosenSentences(draft.count, tokens)
-    chosen.add(_edges_first(talk.opening), tokens, skipping=False)
-    answers = [answer for answer in talk.answers if talk.exchanges.request_of.get(answer) in talk.opening]
+    chosen.add(_edges_first(talk.task), tokens, skipping=False)
+    answers = [answer for answer in talk.answers if talk.exchanges.request_of.get(answer) in talk.task]
     chosen.add(_edges_first(answers[-1:]), ENDING_TOKENS, skipping=False)
     return _written(talk, chosen, {})
 
 
 def needs(draft: Draft) -> int:
-    """The tokens for all that the person typed, the two ends of a long task, an open offer and the latest choice."""
+    """The tokens for all that the person typed, the two ends of a long task, an open question and the latest choice."""
     talk = draft.once(Talk)
     figures = _figures(draft, _typed_alike(talk), sys.maxsize)
     words = talk.typed_tokens + sum(draft.cost(line) + FIGURES_MARGIN for line in figures.values())
-    return words + _long_task_tokens(talk) + _offer_tokens(draft) + _choice_tokens(draft)
+    return words + _long_task_tokens(talk) + _awaiting_reply_tokens(draft) + _choice_tokens(draft)
 
 
-def _offer_tokens(draft: Draft) -> int:
-    offer = draft.once(Talk).offer
-    return _tokens_of(draft, offer.whole()) if offer else 0
+def _awaiting_reply_tokens(draft: Draft) -> int:
+    answer = draft.once(Talk).awaiting_reply
+    return _capped_tokens(draft, answer.whole()) if answer else 0
 
 
 def _choice_tokens(draft: Draft) -> int:
+    """The tokens for the latest list from which the person chose."""
     choices = draft.once(Talk).choices
-    return _tokens_of(draft, choices[0]) if choices else 0
+    return _capped_tokens(draft, choices[0]) if choices else 0
 
 
-def _tokens_of(draft: Draft, snippet: Snippet) -> int:
-    return min(ChosenSentences(draft.count, 0).cost(snippet), LONGEST_OFFER)
+def _capped_tokens(draft: Draft, snippet: Snippet) -> int:
+    """The tokens of a snippet that is quoted by itself with its label, up to `LONGEST_AWAITING_REPLY`."""
+    nothing_chosen = ChosenSentences(draft.count, 0)
+    return min(nothing_chosen.cost(snippet), LONGEST_AWAITING_REPLY)
 
 
 def _long_task_tokens(talk: Talk) -> int:
-    return LEAST_OF_THE_TASK if any(quote in talk.pasted for quote in talk.opening) else 0
+    return LEAST_OF_THE_TASK if any(quote in talk.pasted for quote in talk.task) else 0
 
 
 def _all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> None:
     """Adds every typed message, and then what is needed to understand those and the next one."""
     talk = draft.once(Talk)
-    chosen.add((quote.whole()._replace(needs=talk.question(quote)) for quote in talk.typed), chosen.left)
+    with_their_questions = (quote.whole()._replace(needs=talk.question(quote)) for quote in talk.typed)
+    chosen.add(with_their_questions, chosen.left)
     room = max(int(chosen.left * TASK_SHARE), _long_task_tokens(talk))
-    chosen.add(_edges_first(talk.opening), room, skipping=False)
-    if talk.offer:
-        chosen.add(_whole_or_best(talk, [talk.offer]), _offer_tokens(draft))
+    chosen.add(_edges_first(talk.task), room, skipping=False)
+    if talk.awaiting_reply:
+        chosen.add(_whole_or_best(talk, [talk.awaiting_reply]), _awaiting_reply_tokens(draft))
     chosen.add(talk.choices[:1], _choice_tokens(draft))
     chosen.add(_whole_or_best(talk, talk.referred), int(chosen.left * REFERRED_SHARE))
     chosen.add(talk.choices, int(chosen.left * CHOICES_SHARE))
@@ -114,7 +123,7 @@ def _all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> None:
 
 
 def _latest_answers(draft: Draft) -> list[Quote]:
-    """The last few, and any others that are too new for the summary."""
+    """The last few answers, and any others that are too new for the summary."""
     answers = draft.once(Talk).answers
     summary = draft.source.summary
     too_new = sum(answer.index >= summary.through for answer in answers) if summary.text else 0
@@ -130,7 +139,8 @@ def _figures(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repeats, 
     """For each group, a line with the figures of its earlier copies, or of the latest of those."""
     lines = {}
     for done, group in enumerate(sorted(groups, key=lambda group: len(group.quotes))):
-        room = tokens // (len(groups) - done) - draft.cost(texts.DIFFERENCES.format(figures=texts.SKIPPED))
+        groups_left = len(groups) - done  # they share the room evenly, and a small group leaves more for the next
+        room = tokens // groups_left - draft.cost(texts.DIFFERENCES.format(figures=texts.SKIPPED))
         fitting = []
         for quote in reversed(group.earlier[-MOST_FIGURES:]):
             entry = f"#{draft.number(quote.index)} {group.differences[quote]};"
@@ -148,6 +158,7 @@ def _figures(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repeats, 
 
 
 def _written(talk: Talk, chosen: ChosenSentences, figures: dict[Repeats, str]) -> SectionBody:
+    """The chosen sentences in order, with each line of figures above the message that it is about."""
     lines = []
     for quote in talk.quotes:
         if quote not in chosen.kept:
@@ -167,7 +178,7 @@ def _messages_in(chosen: ChosenSentences) -> set[int]:
 def _whole_or_best(talk: Talk, quotes: Sequence[Quote]) -> list[Snippet]:
     """Each quote whole, the last first, and then their best snippets, for those that were too long."""
     whole = [quote.whole() for quote in reversed(quotes)]
-    return whole + [snippet for snippet in talk.best_written if snippet.quote in quotes]
+    return whole + [snippet for snippet in talk.answer_and_paste_snippets if snippet.quote in quotes]
 
 
 def _edges_first(quotes: Iterable[Quote]) -> list[Snippet]:

@@ -28,9 +28,11 @@ LONGEST_READ = 30_000  # characters of one text that are searched for lines and 
 LONGEST_SPEAKER = 300  # characters of a label; a client may give any text as a speaker's name
 LONGEST_TOKEN = 20  # characters; hardly any text averages more, so what lies beyond need not be counted
 HALF_LIFE = 20  # steps after which a thing is half as likely to be needed again
-LASTING_DECAY = 0.15  # the power of `freshness` for what stays true: at 2,000 steps old it is still worth half
+# `lasting_freshness` raises `freshness` to this power, so that a fact that is 2,000 steps old is still worth half.
+LASTING_DECAY = 0.15
 
-_WRITTEN_CALL = re.compile(r"^(?:```|<(?!think)\w)", re.M)  # starts with a code block or a tag, on a line of its own
+# The start of a call that is written as text: a line that opens a code block or a tag. `<think>` opens reasoning.
+_WRITTEN_CALL = re.compile(r"^(?:```|<(?!think)\w)", re.M)
 
 Found = TypeVar("Found")
 Arguments = TypeVarTuple("Arguments")
@@ -74,10 +76,12 @@ class FoldedCall:
     def may_change(self) -> bool:
         """Whether the call is an act: one that may have changed something, and so must not be made twice."""
         action = self.action
+        # A tool such as `reply` with more arguments than its text, such as a recipient, may also send something.
         gives_the_answer = ends_the_turn(action.tool) and len(action.arguments) <= 1
         if not self.is_known or gives_the_answer:
             return False
         effect = effect_of(action)
+        # "looks" is judged from a shell command's first word only, so a command must pass the stricter test below.
         if effect == "plans" or (effect == "looks" and not action.command):
             return False
         return changes_files(action) or not self.only_reads
@@ -175,7 +179,8 @@ class Draft:
                 calling_in_text.add(call.action.index)
         spoken = []
         for index in range(self.source.start):
-            if not self.absent(index) or self.messages[index].command is not None:
+            is_context_command = self.messages[index].command is not None  # such as `/context compact`
+            if not self.absent(index) or is_context_command:
                 continue
             for part in (*self.speakers.parts(index), *self._answers_in_calls(index)):
                 if part.author == "assistant" and index in calling_in_text:

@@ -28,7 +28,7 @@ IN_USE_MESSAGES = 100  # the latest requests, answers and calls, which show the 
 IN_USE_READ = 4000  # characters that are read of each of those messages
 
 MOST_SHARE = 1 / 6  # the largest share of the note that the names take
-ALWAYS_ALLOWED = 300  # tokens, in a small note
+ALWAYS_ALLOWED = 300  # tokens that the names may take even where that share of a small note is less
 
 USED_WEIGHT = 5  # against 1 for a name in a result; one that the person or the model wrote is known to matter
 CROWD_DECAY = 0.2  # the power by which a name among many counts less: among 32 it is half as likely to be noticed
@@ -36,10 +36,11 @@ PADDING = 12  # characters that are added to each name's length, so that length 
 MENTIONS_TO_BE_IN_USE = 4  # so many fresh mentions make a name fully the subject of the work
 
 SHORTEST_NAME, LONGEST_NAME = 6, 79  # characters; a shorter one can be guessed, and a longer one is data
+COLON_TOKENS = 1  # of the colon between a group's label and its names
 SMALLEST_GROUP = 3  # names from one message; fewer do not repay the tokens that say where they are from
 LONG_LISTING = 30  # lines; a shorter list of files is the result of a search, and each of them may matter
 LISTING_SHARE = 0.8  # in a listing, over this share of those lines are paths; the others are titles and totals
-PLACE_LENGTH = 60  # characters of the call that a group of names came from
+CALL_LENGTH = 60  # characters of the call that a group of names came from
 
 IMPORTS = re.compile(
     r"^(?:(?:from \S+ )?import(?: type)? [({][^)}]*[)}].*|(?:import|package|using|use|#include) \S.*|from \S+ import .*"
@@ -55,11 +56,12 @@ class _Seen(NamedTuple):
 
     message: int
     text: str
-    fresh: float
+    freshness: float  # 1 for the newest message, and less for older ones
     is_result: bool
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
+    """The best names that fit in `tokens`, grouped by the message in which each was last seen."""
     scores, last_seen = draft.once(_scored)
     unseen = scores.keys() - _shown_names(draft)
     tokens = min(tokens, most_tokens(draft)) - draft.cost(f"{texts.ELSEWHERE}:")
@@ -67,8 +69,9 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     for name in sorted(unseen, key=lambda name: (-scores[name] / (len(name) + PADDING), name)):
         group = groups[last_seen[name]]
         tokens -= draft.count(f" {name}")
-        if len(group) + 1 == SMALLEST_GROUP:
-            tokens -= draft.cost(_place(draft, last_seen[name])) + 1
+        earns_its_own_line = len(group) + 1 == SMALLEST_GROUP  # once this name has joined the group
+        if earns_its_own_line:
+            tokens -= draft.cost(_group_label(draft, last_seen[name])) + COLON_TOKENS
         if tokens < 0:
             break
         group.append(name)
@@ -76,7 +79,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     lines = []
     for message, names in sorted(groups.items()):
         if len(names) >= SMALLEST_GROUP:
-            lines.append(f"{_place(draft, message)}: {' '.join(names)}")
+            lines.append(f"{_group_label(draft, message)}: {' '.join(names)}")
     elsewhere: list[str] = []
     for names in groups.values():
         if len(names) < SMALLEST_GROUP:
@@ -98,11 +101,13 @@ def names_in_use(draft: Draft) -> dict[str, float]:
     for seen in islice(written, IN_USE_MESSAGES):
         names = names_in(seen.text[:IN_USE_READ])
         for name in names:
-            in_use[name] += seen.fresh / sqrt(len(names)) / MENTIONS_TO_BE_IN_USE
+            crowding = sqrt(len(names))  # a message with many names is less about each of them
+            in_use[name] += seen.freshness / crowding / MENTIONS_TO_BE_IN_USE
     return in_use
 
 
 def _shown_names(draft: Draft) -> set[str]:
+    """The names that the prompt holds anyway, with the parts of those that have dots."""
     shown = set()
     for text in draft.shown():
         for name in names_in(text):
@@ -125,7 +130,7 @@ def _scored(draft: Draft) -> tuple[dict[str, float], dict[str, int]]:
         names = names_in(seen.text, imported if seen.is_result else ())
         if not names:
             continue
-        weight = (1 if seen.is_result else USED_WEIGHT) * seen.fresh / len(names) ** CROWD_DECAY
+        weight = (1 if seen.is_result else USED_WEIGHT) * seen.freshness / len(names) ** CROWD_DECAY
         for name in names:
             scores[name] += weight
             last_seen.setdefault(name, seen.message)
@@ -163,14 +168,14 @@ def _is_a_listing(result: str) -> bool:
     return paths > LONG_LISTING * LISTING_SHARE
 
 
-def _place(draft: Draft, index: int) -> str:
-    """The message's number and, for a result, the file or the record that it holds."""
+def _group_label(draft: Draft, index: int) -> str:
+    """Where a group of names is from: the message's number and, for a result, its file or the call that fetched it."""
     number = f"#{draft.number(index)}"
     action = draft.answered.get(index)
     if action and action.accesses:
         return f"{number} {name_of(action.accesses[0].path)}"
     if action and effect_of(action) == "fetches":
-        return f"{number} {call_label(action, PLACE_LENGTH)}"
+        return f"{number} {call_label(action, CALL_LENGTH)}"
     return number
 
 
@@ -187,7 +192,7 @@ _NAME = re.compile(
     | [A-Za-z]-?\d | \d[A-Z]            # letters beside digits, as in INV-2041
     | \w\w\.[a-z] | \w@\w               # a file's name, and a mail address
     | ^\#\d\d                           # a ticket's number
-    | ^(?:\d{3,}-)*\d{5,}(?<=.{7})$     # a long number, such as an order's
+    | ^(?:\d{3,}-)*\d{5,}(?<=.{7})$     # a number of seven characters or more, such as an order's
     """,
     re.VERBOSE,
 )

@@ -1,4 +1,4 @@
-"""Finds what matters in the folded dialogue: the task, an open offer, what a reply refers to, the best sentences."""
+"""Finds what matters in the folded dialogue: the task, an open question, what a reply refers to, the best sentences."""
 
 import re
 from functools import cached_property
@@ -22,7 +22,7 @@ from foldline.compaction.note.repeats import boilerplate
 from foldline.core.text import is_question, stems
 
 LONGEST_TYPED = 500  # tokens; a longer message is mostly pasted
-MOST_OPENING = 3  # messages before the first answer that count as the task
+MOST_TASK_MESSAGES = 3  # messages before the first answer that count as the task
 
 # Limits on reading, which bound the time that a fold takes however long the history is.
 MEASURED = 5000  # characters of a message that are counted to tell whether it was typed
@@ -64,11 +64,11 @@ class Talk:
             self._tokens[quote] = draft.cost(quote.whole().text) + GAP_TOKENS
 
     @cached_property
-    def opening(self) -> list[Quote]:
-        """The task: what the person said before the first answer, even if it is quoted where it was said again."""
+    def task(self) -> list[Quote]:
+        """What the person said before the first answer, even if it is quoted where it was said again."""
         first_answer = next((i for i, message in enumerate(self._draft.messages) if message.role == "assistant"), 0)
-        opening = [quote for quote in self.exchanges.by_person if min((quote.index, *quote.copies)) < first_answer]
-        return opening[:MOST_OPENING]
+        task = [quote for quote in self.exchanges.by_person if min((quote.index, *quote.copies)) < first_answer]
+        return task[:MOST_TASK_MESSAGES]
 
     @cached_property
     def typed_tokens(self) -> int:
@@ -84,7 +84,7 @@ class Talk:
         return self._draft.count(quote.label) + GAP_TOKENS
 
     @cached_property
-    def best_said(self) -> list[Snippet]:
+    def persons_sentences(self) -> list[Snippet]:
         """The person's sentences, best first, each with the question that it answers."""
         meant = {}
         for quote, prompt in self.exchanges.prompt_of.items():
@@ -106,7 +106,7 @@ class Talk:
         return acknowledged
 
     @cached_property
-    def best_written(self) -> list[Snippet]:
+    def answer_and_paste_snippets(self) -> list[Snippet]:
         """The snippets of pastes, answers and remarks, best first."""
         replied_to = set(self.exchanges.prompt_of.values())
         # A remark counts as an answer if the person replied to it, or had asked a question.
@@ -156,7 +156,7 @@ class Talk:
         return closest
 
     @cached_property
-    def offer(self) -> Quote | None:
+    def awaiting_reply(self) -> Quote | None:
         """The answer that the person has yet to reply to, if it asks something or if only a timer has spoken since."""
         is_idle = self.exchanges.is_idle
         awaiting = []  # the answers since the person last said something new, the latest first

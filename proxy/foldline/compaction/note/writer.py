@@ -1,7 +1,10 @@
 """Shares a note's room out among its sections, joins them, and accounts for what they leave out.
 
-Each section is first granted what it needs, such as the person's words and a record of every act. Then each takes up
-to its share of what the sections before it have left. What is left at the end goes back to the sections that can grow.
+Each section is first granted what it needs, such as the person's words and a record of every call that may have changed
+something. Then each takes up to its share of what the sections before it have left. What is left at the end goes back
+to the sections that can grow.
+
+A note is `explained` if it has room for its full preface and headings.
 
 Quoted text is escaped here, so only Foldline's own text can open or close a section.
 """
@@ -17,6 +20,7 @@ LARGE_NOTE = 4000  # tokens; in a larger note explanations take too little to cr
 # A small note may grow by this share of the room up to its ceiling. More would bring the next fold near.
 MOST_STRETCH = 1 / 3
 INSTRUCTIONS_ALLOWED = 1000  # tokens that instructions may take even where the note is meant to be smaller
+MOST_INSTRUCTIONS_SHARE = 1 / 2  # that allowance never exceeds this share of the ceiling
 MOST_OFFER_SHARE = 1 / 3  # the offer of look-ups may take this share of the ceiling; more would crowd out the history
 LEAST_GROWTH = 1 / 20  # a section is written again only if it can grow by more than this share of its size
 RETRY_STEP = 4  # each retry of a section that came out too long gives up this many times more tokens than the last
@@ -29,28 +33,31 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     need. Nothing takes it past `ceiling`.
     """
     draft = Draft(source, min(tokens, ceiling))
-    instructions, history = sections[0], sections[1:]
+    instructions, history = sections[0], sections[1:]  # every kind of note starts with the instructions
     explained = _is_explained(draft, history)
     offer = ""
     if source.offer and draft.count(source.offer) <= ceiling * MOST_OFFER_SHARE:
         offer = f"{source.offer}\n"
-    if not explained:
+    if not explained:  # an explained note has room for the offer within its own size
         tokens += draft.count(offer)
     tokens = min(tokens, ceiling)
 
     opening = f"<{texts.NOTE}>\n{_preface(draft, explained)}\n{offer}"
     closing = f"</{texts.NOTE}>"
-    frame = draft.count(opening) + draft.count(closing) + len(sections)  # with a token for each seam
+    frame = draft.count(opening) + draft.count(closing) + len(sections)  # joining on a section may add a token
     reserved = frame + gaps.reserve(draft, explained)
 
     on_top = _write_section(draft, PINS, ceiling - reserved, explained)
     # Reminders pile up without end. If they could fill the window, every turn would be a fold.
-    allowed = max(int(tokens * instructions.share), min(INSTRUCTIONS_ALLOWED, ceiling // 2))
+    least_allowed = min(INSTRUCTIONS_ALLOWED, int(ceiling * MOST_INSTRUCTIONS_SHARE))
+    allowed = max(int(tokens * instructions.share), least_allowed)
     on_top += _write_section(draft, instructions, min(allowed, ceiling - reserved - on_top), explained)
 
     needs = _needs(draft, history, explained)
     needed = reserved + sum(needs.values())
-    if tokens < needed <= min(SMALL_NOTE, tokens + (ceiling - on_top - tokens) * MOST_STRETCH):
+    unused_room = ceiling - on_top - tokens
+    largest_stretched = min(SMALL_NOTE, tokens + unused_room * MOST_STRETCH)
+    if tokens < needed <= largest_stretched:  # the note stretches only if all that is needed then fits
         tokens = needed
     limit = min(tokens + on_top, ceiling)
     _share_out(draft, needs, limit - on_top - reserved, explained)
@@ -66,7 +73,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
         if not written:
             return ""
         written.pop()
-        if not written:
+        if not written:  # the pins and instructions are gone, and so is the room that they had on top
             limit = tokens
 
 
@@ -100,7 +107,11 @@ def _needs(draft: Draft, sections: Sections, explained: bool) -> dict[Section, i
 
 
 def _granted(needs: dict[Section, int], room: int) -> dict[Section, int]:
-    """What each section needs, in order. Where that is too much, the later ones are first assured of a part."""
+    """The tokens of `room` that each section gets towards its needs.
+
+    First each section's `assured_share` is set aside, so that an early section cannot take everything. The rest goes to
+    the sections in order, until their needs are met.
+    """
     assured = {}
     left = room
     # In a small note nothing is assured if that would cut the person's words where they could all have stayed.
@@ -144,6 +155,7 @@ def _write_section(draft: Draft, section: Section, tokens: int, explained: bool)
         if taken <= tokens:
             draft.written[section.tag] = Written(body, text, taken)
             break
+        # The section came out too long. Shrink its room in proportion, and by a margin that grows with each try.
         room = room * tokens // taken - margin
         margin *= RETRY_STEP
     return draft.written[section.tag].tokens if section.tag in draft.written else 0

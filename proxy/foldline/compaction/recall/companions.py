@@ -31,7 +31,7 @@ class Mentioned(NamedTuple):
 
 
 def named_subjects(text: str, index: PassageIndex, among: range) -> list[Mentioned]:
-    """The names in `text` that these passages mention, the rarest first."""
+    """The names in `text` that are mentioned in the passages whose numbers are `among`, the rarest first."""
     names = names_in(text)
     subjects = []
     for name, mentions in zip(names, index.holding([name.term for name in names], among), strict=True):
@@ -43,7 +43,10 @@ def named_subjects(text: str, index: PassageIndex, among: range) -> list[Mention
 
 
 def _is_a_name(spelling: str, text: str, earlier_texts: Sequence[str]) -> bool:
-    """Any word has a capital at the start of a sentence. A name has had one before, and has one inside a sentence."""
+    """Whether a word is a name, and does not merely have a capital because it starts a sentence.
+
+    An earlier text must spell it the same way, and some text must have it with its capital inside a sentence.
+    """
     if not any(spelling in earlier for earlier in earlier_texts):
         return False
     if not spelling[0].isupper():  # its script has no capitals
@@ -61,7 +64,7 @@ def _matched_subjects(matches: Sequence[TermMatch]) -> list[Mentioned]:
 @dataclass(frozen=True)
 class Companions:
     passages: Sequence[Passage]
-    among: range
+    among: range  # the numbers of the passages that may be quoted
     is_wanted: Callable[[Passage], bool]  # false for what the model can see anyway
 
     def added_to(
@@ -94,7 +97,7 @@ class Companions:
 
     def _other_side(self, number: int, subjects: Sequence[Mentioned]) -> list[Passage]:
         """The passages of the question that this passage answers, or of the answer to it, at the same place."""
-        opposite = other_end(self.passages, self.among, number)
+        opposite = other_end(self.passages, self.among, number)  # the request's last passage, or the answer's first
         if opposite is None:
             return []
         passage = self.passages[number]
@@ -106,7 +109,11 @@ class Companions:
         share = _offset_of_subject(passage, subjects) / self.passages[own_side[-1]].end
         same_place = share * self.passages[other_side[-1]].end
         candidates = [self.passages[other] for other in other_side]
-        candidates.sort(key=lambda other: max(other.start - same_place, same_place - other.end))
+
+        def distance_from_same_place(other: Passage) -> float:
+            return max(other.start - same_place, same_place - other.end)  # negative for the passage that holds it
+
+        candidates.sort(key=distance_from_same_place)
         return candidates[:PASSAGES_AT_SAME_PLACE]
 
     def _numbers_in(self, message: int) -> range:

@@ -36,7 +36,7 @@ class Quotation:
         self._tokens_left = tokens - conversation.count(OPENING)
         self._additions: list[set[Passage]] = []  # each passage with its headings, in the order of adding
         self._passages: set[Passage] = set()
-        # Both are kept by the index of a message. A warning is empty if the message is not outdated.
+        # Both are kept by the index of a message. A warning says that a file which the message shows was edited later.
         self._labels: dict[int, str] = {}
         self._warnings: dict[int, str] = {}
 
@@ -59,7 +59,8 @@ class Quotation:
         new -= self._passages
         labels = {index: self._label(index) for index in {piece.message for piece in new} - self._labels.keys()}
         warnings = {}
-        if passage.speaker is None and passage.message not in self._warnings:
+        may_show_a_file = passage.speaker is None  # it is no dialogue, but a call, a result or a notice
+        if may_show_a_file and passage.message not in self._warnings:
             warnings[passage.message] = self._warning(passage.message)
 
         size = sum(self._tokens_of(piece) for piece in new)
@@ -124,6 +125,7 @@ class Quotation:
         return f"#{number_of(message)} {speaker}"
 
     def _warning(self, index: int) -> str:
+        """Says that a file which the message shows was edited later. Empty if none was."""
         edit = later_edit(self._conversation, index)
         if edit is None:
             return ""

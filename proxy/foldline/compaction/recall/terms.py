@@ -11,8 +11,8 @@ MOST_NAMES = 16  # at most this many of those terms are whole names such as `A-1
 LONGEST_ENDING = 2  # letters that may differ at the end of an inflected word
 CHARACTERS_PER_WORD = 2.5  # a word's length in scripts without spaces: less in Chinese, more in Thai
 SHORTEST_STEM = 4  # letters; fewer would match unrelated words
-# Japanese writes its grammar in hiragana. A question has a dozen such pairs of letters, of which some are rare by
-# chance, and together they would outweigh its one noun.
+# A term with hiragana keeps this share of its weight. Japanese writes its grammar in hiragana, and is indexed as pairs
+# of letters. A question has a dozen pairs of mere grammar, some rare by chance, which would outweigh its one noun.
 HIRAGANA_SHARE = 0.2
 
 # An attachment has no words of its own, so it is indexed under these.
@@ -44,7 +44,8 @@ _UNSPACED_FILLER = """
 UNSPACED_FILLER = re.compile("|".join(_UNSPACED_FILLER.split()))
 
 _ASCII_PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
-# Not \W, which would cut Hindi and Thai at every vowel sign.
+# Punctuation outside ASCII: Latin-1, Arabic, Hindi, general and East Asian, and also lone surrogates.
+# It is not \W, which would cut Hindi and Thai at every vowel sign.
 _OTHER_PUNCTUATION = re.compile("[\x80-¿،؛؟।\u2000-\u206f\u3000-\u3004\u3008-\u303f\ud800-\udfff！-／：-？]+")
 # Thai, Lao, Burmese, Khmer, kana and Han have no spaces, and Hangul joins particles to its words.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
@@ -52,8 +53,11 @@ _HAN = re.compile("[\u3400-\u9fff]")
 _HIRAGANA = re.compile("[\u3040-\u309f]")
 _KATAKANA_WORD = re.compile("[\u30a1-\u30fa][\u30a1-\u30fa\u30fc]+")
 _WORD = re.compile(r"[^\W\d_]{2,40}")
+# A word such as `parseConfig` or `HTTPServer`, with the space before it.
 _CAMEL_CASE_WORD = re.compile(r" (?:[A-Z]*+[a-z0-9]++[A-Z]|[A-Z]{2,}+[a-z])[^ ]*+")
+# The place between two parts of such a word.
 _CAMEL_CASE_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+# Words that are joined by punctuation, as in `A-1004` or `src/main.ts`.
 _JOINED_NAME = re.compile(r"[^\W_]{1,40}+(?:[-_./:][^\W_]{1,40}+){1,8}")
 _WORD_AND_NUMBER = re.compile(r"(?<= )([^\W\d]{1,40}) +(\d{1,9})\b")
 
@@ -133,6 +137,7 @@ def _with_its_parts(word: re.Match[str]) -> str:
 
 
 def _as_pairs(match: re.Match[str]) -> str:
+    """A run of text without spaces as its overlapping pairs of letters, which stand in for words."""
     run = match[0]
     words = [run[start : start + 2] for start in range(len(run) - 1)]
     words += _HAN.findall(run)  # one Han character is often a word

@@ -96,7 +96,7 @@ def _answering_tools(speakers: Speakers) -> set[str]:
     so there must be another tool that is not followed by the person, or else the result must be a fixed receipt.
     """
     messages = speakers.conversation.messages
-    followed = Counter[str]()
+    followed = Counter[str]()  # by tool, how often the person spoke right after its result
     not_always_followed = set()
     results = defaultdict[str, set[str]](set)
     for pair in pairs_in(messages[:-1]):
@@ -111,7 +111,8 @@ def _answering_tools(speakers: Speakers) -> set[str]:
 
     answering = set()
     for tool, times in followed.items():
-        stands_out = bool(not_always_followed) or len(results[tool]) == 1
+        gives_a_fixed_receipt = len(results[tool]) == 1  # the same text every time, such as "Done."
+        stands_out = bool(not_always_followed) or gives_a_fixed_receipt
         if times >= LEAST_HABITUAL_USES and tool not in not_always_followed and stands_out:
             answering.add(tool)
     return answering
@@ -209,6 +210,7 @@ def _documents(speakers: Speakers, turns: range) -> Iterator[int]:
 
 
 def _was_only_acknowledged(speakers: Speakers, index: int) -> bool:
+    """Whether this is a user message that the model answered with no more than "Got it" or the like."""
     messages = speakers.conversation.messages
     if index + 1 == len(messages) or messages[index].role != "user" or messages[index + 1].role != "assistant":
         return False
@@ -270,7 +272,7 @@ def _was_answered_briefly(speakers: Speakers, paste: int, next_request: int) -> 
 
 
 def _lead_in(speakers: Speakers, paste: int) -> str:
-    """Its first line, such as "Here is the interview:". A line that runs on is already the pasted text."""
+    """A paste's first line, such as "Here is the interview:". Empty if it is long, and so already pasted text."""
     first_line = speakers.text(paste, "person").lstrip().partition("\n")[0]
     return first_line if len(first_line) <= LONGEST_LEAD_IN else ""
 

@@ -40,6 +40,7 @@ def clients_opening(speakers: Speakers) -> Opening:
 
 
 def _belongs(piece: Piece, lasting: Collection[str]) -> bool:
+    """Whether a piece may be part of the opening: it is a notice, or one of the `lasting` instructions."""
     return piece.author == "notice" or (piece.author == "instruction" and piece.text in lasting)
 
 

@@ -112,6 +112,7 @@ def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]
 
 
 def _next_task(conversation: Conversation, index: int) -> text_agents.NextTask | None:
+    """The person's next task, if an agent without tool calls has joined one to this output."""
     message = conversation.messages[index]
     if index == 0 or message.call_id is not None:
         return None
@@ -173,7 +174,7 @@ def _approved_plans(conversation: Conversation, index: int) -> list[Piece]:
 
 
 def _plans_in_calls(conversation: Conversation, index: int) -> list[Piece]:
-    """A plan that is a call's argument is approved by that call's result."""
+    """The plans that are arguments of this answer's calls, and that those calls' results approve."""
     messages = conversation.messages
     if not any(purposes.leaves_planning(call.name) for call in messages[index].calls):
         return []
@@ -189,7 +190,7 @@ def _plans_in_calls(conversation: Conversation, index: int) -> list[Piece]:
 
 
 def _plans_in_text(conversation: Conversation, index: int) -> list[Piece]:
-    """A plan that is written in the answer is approved by a change of mode before the next answer."""
+    """The plan that is written in this answer, if a change of mode approves it before the next answer."""
     messages = conversation.messages
     wrapper = named(conversation.agent).proposal
     start = messages[index].text.find(f"<{wrapper.tag}>") if wrapper else -1
@@ -202,5 +203,8 @@ def _plans_in_text(conversation: Conversation, index: int) -> list[Piece]:
             continue
         if any(piece.topic == "mode" for piece in _client_pieces(conversation, later)):
             found = at_start(messages[index].text, [wrapper], start)
-            return [found[0]] if found else []
+            if found is None:
+                return []
+            plan, _ = found
+            return [plan]
     return []

@@ -48,16 +48,18 @@ def _persons_comment(body: str, call: Call, agent: Agent) -> Piece | None:
     """What the person typed as they turned a call down, or let it pass."""
     found = at_start(body, agent.refusals)
     if found:
-        return found[0]
+        comment, _ = found
+        return comment
     # An edit or a plan has no output of its own that could imitate a comment, so any agent's wording counts there.
     found = at_start(body, [_ANY_AGENTS_COMMENT])
     if found and (purposes.leaves_planning(call.name) or edits_files(call.name, decoded(call.arguments))):
-        return found[0]
+        comment, _ = found
+        return comment
     return None
 
 
 def _pieces_by_purpose(body: str, call: Call) -> list[Piece]:
-    """Empty for an ordinary tool."""
+    """The pieces of a result whose tool asks the person, loads a skill or changes the mode. Empty for other tools."""
     if purposes.asks_the_person(call.name):
         return [Piece("person", _tagged_reply(body) or body)]
     if purposes.hands_over(call.name):
@@ -74,7 +76,7 @@ def _pieces_by_purpose(body: str, call: Call) -> list[Piece]:
 
 
 def _pieces_of_an_approval(body: str) -> list[Piece]:
-    """Claude Code repeats the plan below its approval, since the person may have edited it."""
+    """The approval, and the plan if Claude Code repeats it below, since the person may have edited it."""
     heading = _APPROVED_PLAN_HEADING.search(body)
     if heading is None:
         return [Piece("instruction", body, "mode")]

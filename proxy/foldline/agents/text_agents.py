@@ -200,7 +200,7 @@ class NextTask(NamedTuple):
 
 
 def next_task_in(output: str, answer: str) -> NextTask | None:
-    """`answer` is the text of the message before the output."""
+    """The person's new task at the end of `output`, if any. `answer` is the text of the message before the output."""
     start = output.rfind(_NEXT_TASK)
     if start < 0:
         return None

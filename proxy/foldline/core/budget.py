@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-UNLIMITED = 10**12
+UNLIMITED = 10**12  # tokens; stands for a limit that is not known
 
 # A history is too short to fold if it is under both of these. A note would take most of what the fold saved.
 SHORT_HISTORY = 2000  # tokens
@@ -30,7 +30,7 @@ class Limits(NamedTuple):
 
     @property
     def longest_prompt(self) -> int:
-        """With no room left for an answer, in tokens as Foldline counts them."""
+        """The longest prompt if no room is left for an answer, in tokens as Foldline counts them."""
         return int(min(self.window or UNLIMITED, self.input or UNLIMITED) / self.ratio) if self.known else UNLIMITED
 
 
@@ -44,5 +44,5 @@ class Budget(NamedTuple):
 
 
 def is_too_short_to_fold(tokens: int, fixed: int, threshold: int) -> bool:
-    """For a prompt of `tokens`, of which the system messages and the tools take `fixed`."""
+    """Whether a prompt of `tokens`, whose fixed part takes `fixed`, has too little history to be worth a fold."""
     return tokens - fixed < min(SHORT_HISTORY, (threshold - fixed) * SHORT_HISTORY_SHARE)

@@ -32,14 +32,14 @@ class Entry(NamedTuple):
     moved: bool = False  # what precedes it has changed since the model wrote it
     pictures: Message | None = None  # a folded message whose pictures are shown again, ahead of this one
     kept: bool = False  # it stays although the steps around it are folded
-    bound: bool = False  # as `Checkpoint.binds_thinking`
+    bound: bool = False  # the upstream refuses thinking that was moved; see `Checkpoint.binds_thinking`
     opening: str = ""  # the start of `before`, if that is the client's own opening, which no fold changes
 
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
-    covers: int = 0
-    generation: int = 0
+    covers: int = 0  # how many messages from the start it decides about
+    generation: int = 0  # a checkpoint replaces one of a lower generation that is stored under the same key
     start: int = 0  # the messages before this one are folded ...
     kept: tuple[int, ...] = ()  # ... but for these: the live request, and permanent messages
     note: str = ""
@@ -47,7 +47,7 @@ class Checkpoint:
     replaced: Mapping[int, str] = field(default_factory=dict)  # the text sent in place of a result's
     inserted: Mapping[int, str] = field(default_factory=dict)  # the text put ahead of a user message
     folded_at: int = 0  # the length of the history at its latest fold
-    pictures: Mapping[int, int] = field(default_factory=dict)  # for a key of `inserted`, as in `Entry`
+    pictures: Mapping[int, int] = field(default_factory=dict)  # by user message, whose pictures are shown ahead of it
     binds_thinking: bool = False  # the upstream has refused thinking that was moved, whatever the model's name says
     refused: bool = False  # the upstream has refused a rewrite of this history, and served the client's own request
     forced_at: int = 0  # the length of the history when a request's header last forced a fold, if one ever did

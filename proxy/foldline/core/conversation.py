@@ -111,6 +111,7 @@ class Conversation:
         return replace(self, messages=(*self.messages, *messages), hashes=hashes, totals=totals)
 
     def with_fixed(self, system: int, tools: int, definitions: Definitions = NO_DEFINITIONS) -> "Conversation":
+        """The same history with another fixed part. `system` and `tools` are its sizes in tokens."""
         return Conversation(
             self.count, system, tools, self.messages, self.hashes, self.totals, self.leading, self.agent, definitions
         )
@@ -167,7 +168,7 @@ class Conversation:
         return starts
 
     def pair_of(self, index: int) -> Pair | None:
-        """None if the message is not a result, or if the history does not hold its call."""
+        """The result at `index` with its call. None if it is no result, or if the history does not hold its call."""
         if self.messages[index].call_id is None:
             return None
         if not self._pairs:
@@ -195,6 +196,7 @@ class _CallsWithOneId:
             self.one_tool = False
 
     def answer(self, result: int) -> Pair:
+        """Pairs a result with the oldest unanswered call or, if none is left, with the call that was answered last."""
         if self.answered_last and not self.unanswered:
             made, call = self.answered_last
             return Pair(call, made, result, self.one_tool, follow_up=True)
@@ -235,6 +237,7 @@ def digest_of(message: Message) -> str:
 
 
 def _chain(before: str, message: Message) -> str:
+    """The hash of a history, from its last message and the hash of all `before` that."""
     return fingerprint(before, *_quotable_texts(message))
 
 

@@ -21,7 +21,8 @@ class JsonLines(logging.Formatter):
             "trace_id": trace_id.get(),
             **getattr(record, "fields", {}),
         }
-        if record.exc_info and (error := record.exc_info[1]):
+        error = record.exc_info[1] if record.exc_info else None
+        if error:
             # An exception's own text may quote a message, so only its type and stack trace are written.
             frames = traceback.extract_tb(error.__traceback__)
             line |= {"error": type(error).__name__, "trace": [f"{f.filename}:{f.lineno} {f.name}" for f in frames]}

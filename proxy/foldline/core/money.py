@@ -4,4 +4,7 @@
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
-    return f"{'-' if amount < 0 else ''}${abs(amount):,.{4 if 0 < abs(amount) < 0.01 else 2}f}"
+    sign = "-" if amount < 0 else ""
+    is_under_a_cent = 0 < abs(amount) < 0.01
+    decimals = 4 if is_under_a_cent else 2
+    return f"{sign}${abs(amount):,.{decimals}f}"

@@ -59,17 +59,17 @@ class ModelTraits(NamedTuple):
     vocabulary: str = "o200k_base"
     tools_as_types: bool = False  # it is shown functions as TypeScript-like types; chat templates show their JSON
     tool_preamble: int = 1  # tokens that the provider adds to a request with tools
-    call_framing: int = 5
+    call_framing: int = 5  # tokens that a call takes beyond its name and arguments
     images: Patches | Tiles | Crops | Area = Patches()
     audio_second: int = 10  # tokens
     video_second: int = 0  # tokens; 0 where no rate is published
-    pdf_page: int = 1000
+    pdf_page: int = 1000  # tokens
 
 
 class HostTraits(NamedTuple):
     lists_windows: bool = True  # its API may name a model's window, so a probe is worth making
     may_truncate: bool = True  # it is not known to refuse every prompt that is too long
-    key_header: str | None = None
+    key_header: str | None = None  # the header that takes an API key, where that is not `Authorization`
     stores_responses: bool = False  # it is known to honour `previous_response_id`, so it need not be asked
 
 
@@ -150,6 +150,7 @@ def host_traits(host: str) -> HostTraits:
 
 
 def _matching(rows: tuple[tuple[str, dict[str, Any]], ...], name: str) -> dict[str, Any]:
+    """The traits of all the rows whose pattern is found in `name`. A later row overrules an earlier one."""
     found: dict[str, Any] = {}
     for pattern, traits in rows:
         if re.search(pattern, name.lower()):

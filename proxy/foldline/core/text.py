@@ -73,8 +73,10 @@ def split_evenly(text: str, tokens: int, count: Count) -> list[str]:
     pieces = ceil(count(text) / tokens)
     if pieces <= 1:
         return [text]
-    cut = max(len(text) * (pieces // 2) // pieces, 1)
-    line_end = text.rfind("\n", cut * 9 // 10, cut)
+    pieces_before_the_cut = pieces // 2
+    cut = max(len(text) * pieces_before_the_cut // pieces, 1)
+    earliest_cut = cut * 9 // 10  # a tenth may be given up to cut between lines
+    line_end = text.rfind("\n", earliest_cut, cut)
     if line_end >= 0:
         cut = line_end + 1
     return split_evenly(text[:cut], tokens, count) + split_evenly(text[cut:], tokens, count)
@@ -110,6 +112,7 @@ def clip(text: str, tokens: int, count: Count, gap: str = GAP) -> str:
 
 
 def _ends_at_line_breaks(text: str, length: int) -> tuple[str, str]:
+    """The head and the tail of a text, in `length` characters together. Each is cut at a line break if one is near."""
     head = text[: length * 2 // 3]
     last_break = head.rfind("\n")
     if last_break > len(head) * (1 - LINE_SLACK):
@@ -181,6 +184,7 @@ def escape_tags(text: str, also: Collection[str] = ()) -> str:
 
 
 def _frames_a_prompt(bracket: re.Match[str]) -> bool:
+    """Whether this `<` starts a tag that a model could take for Foldline's, a client's or a chat template's."""
     name = bracket["name"]
     if name.lower().startswith(OWN_TAG_PREFIX):
         return True

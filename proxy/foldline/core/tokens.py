@@ -70,7 +70,10 @@ class Tokenizer:
 
 
 def counter(model: str) -> Count:
-    """A model that is not OpenAI's gets the newest vocabulary, and its counts are calibrated from `usage`."""
+    """The function that counts this model's tokens.
+
+    A model that is not OpenAI's gets the newest vocabulary, and its counts are calibrated from `usage`.
+    """
     with _loading:
         return _tokenizer(model_traits(model).vocabulary).count
 

@@ -20,7 +20,7 @@ class Usage:
         return self.last_pass or self.input
 
     def updated(self, later: "Usage") -> "Usage":
-        """A stream reports running totals, and an event may leave out those that have not changed."""
+        """This usage after a later event of its stream, which gives running totals and may leave out unchanged ones."""
         return Usage(
             later.input or self.input,
             later.output or self.output,

@@ -107,6 +107,7 @@ def _outcome_of_command(
 
 
 def _outcome_of_tool(tool: str, arguments: Arguments, result: Message) -> _CallOutcome:
+    """Whether a call that runs no shell command failed, and what it did to files."""
     accesses = accessed_by(tool, arguments)
     edits = any(access.how != "read" for access in accesses)
     if result.failed or has_failed(result.text, runs=not accesses, edits=edits):
@@ -115,7 +116,7 @@ def _outcome_of_tool(tool: str, arguments: Arguments, result: Message) -> _CallO
 
 
 def _accesses_in_viewer(command: str, result: Message) -> list[FileAccess]:
-    """A viewer's commands take no path. They work on the open file, which their result names."""
+    """What a command of SWE-agent's file viewer did. It takes no path, and works on the file that its result names."""
     path = file_in_view(result.text)
     if not path:
         return []

@@ -19,7 +19,7 @@ class File:
 
 
 def files_in(actions: Sequence[Action]) -> list[File]:
-    """The most recently accessed come last."""
+    """The files that these actions read or changed. The most recently accessed come last."""
     accesses: _FileHistory = []
     for action in actions:
         accesses += [(action, access) for access in action.accesses]

@@ -179,6 +179,7 @@ def file_in_view(result: str) -> str:
 
 
 def _without_wrapping(lines: list[str]) -> list[str]:
+    """The lines without those that an agent puts around a tool's output, such as `Exit code: 0`."""
     return [line for line in lines if not _WRAPPING_LINE.fullmatch(line)]
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 # Limits that keep the time for one script short. The rest of a longer script is ignored.
 LONGEST_SCRIPT = 60_000  # characters
 MOST_TOKENS = 1000  # words and operators
-MOST_LOOP_VALUES = 20
+MOST_LOOP_VALUES = 20  # values of a `for` loop's variable that are followed
 LONGEST_PATH = 400  # characters; a longer word is no path, so its variables do not matter
 
 _TOKEN = re.compile(
@@ -61,6 +61,7 @@ class SimpleCommand:
 
 
 def commands_in(script: str) -> list[SimpleCommand]:
+    """The script's commands in order, without empty ones and conditions such as `[ -f a.py ]`."""
     commands = _Lexer(script[:LONGEST_SCRIPT]).commands()
     return [
         command for command in commands if (command.program or command.outputs) and command.program not in _CONDITIONS
@@ -140,6 +141,7 @@ class _Lexer:
 
 
 def _add_word(command: SimpleCommand, operator: str, word: str) -> None:
+    """Files a word under the command as its input, output, argument or program, by the redirection before it."""
     if operator == "<":
         command.input_file = word
     elif operator == "<<<":

@@ -17,6 +17,7 @@ _GIT_OPTIONS_THAT_SPARE_FILES = frozenset({"-b", "-B", "--staged"})  # of checko
 
 
 def effects_of(command: SimpleCommand) -> Iterator[FileAccess]:
+    """What a command does to files, through its program and through its redirections."""
     if command.program in _EFFECTS:
         yield from _EFFECTS[command.program](command)
     for operator, path in command.outputs:
@@ -116,6 +117,7 @@ def _git(command: SimpleCommand) -> Iterator[FileAccess]:
 
 
 def _paths_given_to_git(words: list[str]) -> list[str]:
+    """The files among the arguments of `git checkout` or `git restore`."""
     if "--" in words:
         return words[words.index("--") + 1 :]
     return [word for word in words if _EXTENSION.search(word)]  # a word without one is taken for a branch

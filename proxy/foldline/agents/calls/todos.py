@@ -34,6 +34,7 @@ class Todo:
 
 
 def todos_in(actions: Sequence[Action], messages: Sequence[Message]) -> list[Todo]:
+    """The to-do list as these actions left it."""
     todos: dict[str, Todo] = {}  # by id
     for action in actions:
         if action.failed:

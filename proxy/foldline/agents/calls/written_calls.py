@@ -13,9 +13,9 @@ from foldline.agents.calls.arguments import LONGEST_TEXT, Arguments, decoded, ed
 Written = tuple[str, Arguments]  # a tool's name, and its arguments
 
 # Limits that keep the time for one answer short.
-MOST_CALLS = 20
+MOST_CALLS = 20  # calls that are read from one answer
 MOST_ARGUMENTS = 20  # arguments that are read from one call
-MOST_BLOCKS = 1000
+MOST_BLOCKS = 1000  # code blocks that are read from one answer
 
 MOST_OTHER_BLOCKS = 3  # an answer's last code blocks that count as calls, if none is a shell script or an edit
 LONGEST_CLOSING_TAG = 60  # characters
@@ -51,7 +51,7 @@ def written_edits(text: str) -> list[Written]:
 
 
 def _call_in_json(record: Arguments) -> Written:
-    """From `{"name": ..., "arguments": ...}` under any of the usual keys. Without them, all fields are arguments."""
+    """The call in `{"name": ..., "arguments": ...}`, under any usual keys. Without those, all fields are arguments."""
     given: object = record
     for key in _ARGUMENT_KEYS:
         if key in record:
@@ -205,7 +205,7 @@ def _code_blocks(text: str) -> Iterator[Written]:
 
 
 def _path_at_the_end(above: str) -> str:
-    """An edit's file is named on the line above `<<<<<<< SEARCH`, inside the fence or outside it."""
+    """An edit's file. It is named on the line above `<<<<<<< SEARCH`, inside the fence or outside it."""
     whole_lines = above.split("\n")[:-1]
     for line in reversed(whole_lines):
         if "```" not in line:

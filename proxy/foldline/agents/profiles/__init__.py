@@ -25,7 +25,10 @@ _COMMON = (
 
 
 def _unknown_agent() -> Agent:
-    """It may be a known agent behind a gateway, or a fork of one, so it has what is unmistakable about each."""
+    """The profile of a client that is not recognised.
+
+    It may be a known agent behind a gateway, or a fork of one, so it has what is unmistakable about each.
+    """
     id_headers: list[str] = []
     wrappers: list[Wrapper] = []
     for agent in AGENTS.values():

@@ -71,6 +71,7 @@ def _least_gain(fold: Fold, size: int) -> float:
 
 
 def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
+    """The checkpoint that carries out this cut, with its note written."""
     kept = fold.kept(cut.start)
     folded = sorted(set(range(cut.start)).difference(kept))
     opening = fold.held.opening if folded else Opening()
@@ -99,7 +100,8 @@ def _with_earlier_results(fold: Fold, checkpoint: Checkpoint) -> Checkpoint:
     size = checkpoint.size(conversation)
     for index in reversed(range(checkpoint.start, len(conversation))):
         # For a result that the model has already read, it is not worth bringing the next fold much nearer.
-        most = fold.budget.limit if index >= fold.first_unread else (fold.budget.target + fold.threshold) // 2
+        halfway_to_the_next_fold = (fold.budget.target + fold.threshold) // 2
+        most = fold.budget.limit if index >= fold.first_unread else halfway_to_the_next_fold
         amended = with_earlier_result(conversation, checkpoint, index, most - size)
         if amended is not checkpoint:
             checkpoint = amended

@@ -72,5 +72,6 @@ def _clip_results(fold: Fold, cut: Cut) -> Cut:
 
 
 def _shrink_note(fold: Fold, cut: Cut) -> Cut:
+    """Takes the tokens by which the prompt exceeds the limit from the note, down to its one shortest line."""
     excess = fold.size(cut) - fold.budget.limit
     return replace(cut, note_tokens=max(cut.note_tokens - excess, SHORTEST_NOTE_TOKENS))

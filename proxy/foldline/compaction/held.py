@@ -30,7 +30,7 @@ JUST_SENT = 3  # messages from the end; a client may put a reminder and the star
 
 # Shares of the room, which is what the system messages and the tools leave of the limit.
 SAFE_SHARE = 0.7  # during tool work, so much is held even if the newest results must be clipped for it
-FULLEST_SHARE = 0.9  # more is held while it takes no more than this together with them
+FULLEST_SHARE = 0.9  # more is held if it takes no more than this together with the newest step
 LATER_WORDS_SHARE = 0.2  # the steps with the person's later words may take this much; beyond it, restating is cheaper
 MOST_FOR_LATER_WORDS = 6000  # tokens; the same limit, in a large window
 PASTES_SHARE = 0.5  # that a request is about a paste is a guess, so the note and the work keep the other half
@@ -108,7 +108,10 @@ def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
 
 
 def _hold_pastes(speakers: Speakers, holder: "_Holder", tokens: int) -> None:
-    """The latest that fit in `tokens`. Those that open the history need none of the later messages to stay too."""
+    """Holds the latest pastes that the request is about, as far as they fit in `tokens`.
+
+    A paste that opens the history goes ahead of the note, so none of the later messages has to stay with it.
+    """
     conversation = speakers.conversation
     latest_first = []
     for index in in_hand.pastes(speakers):

@@ -36,7 +36,7 @@ class Restatement:
 
     request: RestatedText | None = None
     since: tuple[RestatedText, ...] = ()
-    messages: frozenset[int] = frozenset()  # those whose person's words it quotes, or says are left out
+    messages: frozenset[int] = frozenset()  # the messages whose words it quotes, or says are left out
     frame_tokens: int = 0  # what the tags and the heading around `since` take
     takes_the_newest_step: bool = False
 
@@ -116,7 +116,7 @@ def _frame_tokens(count: Count) -> int:
 
 
 def _clipped_request(speakers: Speakers, index: int, tokens: int, lookup_method: LookupMethod | None) -> RestatedText:
-    """The person's own words, so they need neither a label nor escaping."""
+    """The request in about `tokens`. These are the person's own words, so they need neither a label nor escaping."""
     conversation = speakers.conversation
     gap = texts.marker(texts.CLIPPED_MESSAGE, conversation, index, lookup_method)
     text = clip(speakers.text(index, "person"), max(tokens, SHORTEST_QUOTE), conversation.count, gap)
@@ -201,4 +201,5 @@ def _quote(index: int, label: str, text: str, tokens: int, count: Count) -> Rest
 
 
 def _as_data(text: str) -> str:
+    """The text, made unable to open a tag or to pose as another speaker."""
     return escape_labels(escape_tags(text))

@@ -150,7 +150,7 @@ def instruction(
 
     words = int(tokens * WORDS_PER_TOKEN)
     if adding:
-        words //= 2
+        words //= 2  # an addition gets half of the allowance, since the summary so far stays
         opening = escape_tags(one_line(since)[:OPENING_LENGTH], _TAGS)
         paragraphs.append(ONLY_NEW.format(since=f" the turn that begins {opening!r}" if opening else ""))
         if not policy.summary_prompt:

@@ -178,6 +178,7 @@ class _Balance:
         return loss_if_it_ends_here <= FIRST_FOLD_COST_SHARE * self.spent
 
     def a_turn_later(self, growth: int) -> Self:
+        """The balance after one more turn without a fold, in which the prompt grows by `growth` tokens."""
         return replace(
             self,
             size=self.size + growth,

@@ -15,6 +15,7 @@ from foldline.core.text import clip, escape_tags
 
 
 def cleaned(text: str) -> str:
+    """The output as a page's text, as minified JSON, or as a terminal shows it with repeated lines counted."""
     if _is_page(text):
         return _text_of_page(text)
     displayed = _as_displayed(text)
@@ -50,7 +51,7 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[^"\s]++')  # a string, or a run
 
 
 def _minified_json(text: str) -> str | None:
-    """None if the text is not a JSON object or array."""
+    """The JSON without its white space. None if the text is not a JSON object or array."""
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
@@ -103,7 +104,7 @@ _KEPT_SPACE = "\ue001"
 
 
 def _is_page(text: str) -> bool:
-    """Only a whole document counts. A fragment may be a template that the agent is to edit."""
+    """Whether the text is a whole HTML document. A fragment may be a template that the agent is to edit."""
     return bool(_PAGE_START.search(text, 0, LONGEST_STATUS)) and text.count("<") <= MOST_TAGS
 
 
@@ -125,6 +126,7 @@ def _text_of_page(text: str) -> str:
 
 
 def _write_layout_as_text(page: LexborHTMLParser) -> None:
+    """Puts marks for line breaks, table cells and links' addresses into the page, so that its plain text keeps them."""
     for code in page.css("pre:not(pre pre)"):
         code.insert_before(f"\n{code.text()}\n".replace("\n", _LINE_BREAK).replace(" ", _KEPT_SPACE))
     page.strip_tags(["pre"])
@@ -171,7 +173,7 @@ def capped(text: str, tokens: int, count: Count, gap: str) -> str:
 
 
 def _error_lines(text: str) -> list[str]:
-    """Each once and in order, since the first error often causes the others."""
+    """The lines that report an error, each once and in order, since the first error often causes the others."""
     found: dict[str, None] = {}
     for line in text.replace("\\n", "\n").split("\n"):  # also where the output is a string in JSON
         match = _ERROR.search(line.lower())

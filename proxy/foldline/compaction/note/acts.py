@@ -107,8 +107,8 @@ def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> ActRecord:
     for line in lines:
         line_of.update(dict.fromkeys(line.entries, line))
     fitting = ActRecord(lines)
-    entered: set[tuple[Line, str]] = set()
-    opened: set[Line] = set()
+    entered: set[tuple[Line, str]] = set()  # the entries that are already paid for, each with its line
+    opened: set[Line] = set()  # the lines whose start is already paid for
     for call in sorted(line_of, key=lambda call: -call.cited):
         line = line_of[call]
         entry = line.entries[call]
@@ -117,7 +117,7 @@ def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> ActRecord:
         else:
             cost = paid = draft.count(f" {entry};")
             if (line, entry) in entered:
-                cost = paid = 1 if entry else 0  # it only gains a count
+                cost = paid = 1 if entry else 0  # a repeated entry only gains a count, such as ×2
             if line not in opened:
                 cost += draft.cost(texts.RUN.format(numbers="#000-000", count=len(line.entries)) + line.opening)
         if fitting.tokens + cost > tokens:
@@ -154,6 +154,7 @@ def _lines(draft: Draft, groups: Sequence[LikeCalls], detail: _Detail) -> list[L
 
 
 def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
+    """One call and its outcome, for a call that is in no run."""
     action = call.action
     result = draft.output_of(action)
     if action.command:

@@ -104,7 +104,8 @@ def _candidates(draft: Draft) -> list[_Candidate]:
     for age, ((call, sequel), words) in enumerate(zip(calls, gists, strict=True)):
         action = call.action
         substance = _substance(draft, action)
-        unusual = sqrt(rarity.of(words) / (len(words) + PADDING_WORDS))
+        mean_rarity = rarity.of(words) / (len(words) + PADDING_WORDS)
+        unusual = sqrt(mean_rarity)
         worth = EFFECT_WEIGHTS[effect_of(action)] * lasting_freshness(age) * unusual
         lengths = [SHORT, MEDIUM, LONG]
         if _is_report(action):
@@ -221,6 +222,7 @@ def _line(draft: Draft, candidate: _Candidate) -> str:
 
 
 def _edit(action: Action, length: int) -> str:
+    """What an edit changed in each file, in about `length` characters."""
     changes = action.accesses[: length // CHANGE_LENGTH]
     told = []
     for change in changes:
@@ -231,7 +233,7 @@ def _edit(action: Action, length: int) -> str:
 
 
 def _findings(draft: Draft, action: Action, length: int) -> str:
-    """A report is prose, so it is cut as an answer is: to what it lists and concludes."""
+    """A sub-agent's report in about `length` characters. It is cut as an answer is: to what it lists and concludes."""
     tokens = length // TOKEN_LENGTH
     chosen = ChosenSentences(draft.count, tokens)
     chosen.add(draft.once(_ranked_report, _substance(draft, action)), tokens)

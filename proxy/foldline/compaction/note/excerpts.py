@@ -48,7 +48,8 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     misses = 0
     for block in draft.once(_blocks):
         lines = _distinctive_lines(block.text)
-        mostly_new = 2 * sum(map(len, lines - shown)) > sum(map(len, lines))
+        new_characters = sum(map(len, lines - shown))
+        mostly_new = new_characters > sum(map(len, lines)) / 2
         if not mostly_new:
             continue
         lead = texts.SKIPPED if block.file.path in chosen else _title(draft, block.file)

@@ -26,7 +26,7 @@ SHORT_REPLY = 60  # bytes of a message such as "The second one, please.", which 
 # Messages that differ only in their figures are quoted once if, word for word, they would take more than this.
 TIMERS_SHARE = 1 / 8  # share of the note, for messages that differ in a time or a date
 ALIKE_SHARE = 2 / 3  # share of the note, for other such messages, which a person probably typed one by one
-ALWAYS_ALLOWED = 400  # tokens, however small the note is
+ALWAYS_ALLOWED = 400  # tokens that either kind may take word for word, however small the note is
 USUAL_ANSWER_SHARE = 0.8  # an answer that this share of a group's messages got does not depend on their figures
 
 

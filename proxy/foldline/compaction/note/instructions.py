@@ -40,10 +40,12 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
     chosen = ChosenSentences(draft.count, tokens - draft.cost(gone))
     for done, quote in enumerate(sorted(sizes, key=sizes.__getitem__)):
-        share = chosen.left // (len(sizes) - done)
+        quotes_left = len(sizes) - done  # they share the room evenly, and a short one leaves more for the next
+        share = chosen.left // quotes_left
         chosen.add([quote.whole()], share)
         if quote not in chosen.kept:
             # Its outline comes first: what stands under each heading, and the items of each list.
+            # Those are the snippets of more than one sentence.
             outline_first = sorted(rank_written({quote: 1}), key=lambda snippet: len(snippet.places) == 1)
             chosen.add(outline_first, share)
     text = "\n".join(filter(None, (gone, *chosen.lines(quotes))))
@@ -51,7 +53,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
 
 def _admitted(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int]:
-    """As many of the quotes as can each have the least room, with the tokens that each would take whole."""
+    """As many of the quotes as can each have `LEAST_TOKENS`, with the tokens that each would take whole."""
     in_results = {part.index for part in draft.speakers.instructions if part.origin}
     sizes: dict[Quote, int] = {}
     left = tokens - LEAST_TOKENS
@@ -72,7 +74,7 @@ def _instructions(draft: Draft, edge: int) -> list[Quote]:
     """
     always_sent = {message.text for message in draft.source.conversation.leading}
     always_sent.update(draft.source.ahead)
-    sent_later: set[tuple[str, str, str]] = set()
+    sent_later: set[tuple[str, str, str]] = set()  # the topic, the origin and the text of each line
     newest_first = []
     for part in reversed(draft.speakers.instructions):
         lines = part.text.strip().split("\n")

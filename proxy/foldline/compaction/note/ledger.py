@@ -82,7 +82,7 @@ def _acts_need(draft: Draft) -> int:
 
 
 def _files(draft: Draft) -> list[File]:
-    """The latest first."""
+    """The files that the folded calls read or changed, the latest first."""
     return files_in(draft.folded_actions)[::-1]
 
 
@@ -128,7 +128,7 @@ def _by_folder(draft: Draft, files: list[File], detailed: bool) -> str:
 
 
 def _described(draft: Draft, file: File, detailed: bool) -> str:
-    """Such as `fares.py (created; #4 #9; added total)`."""
+    """A file's entry in its list, such as `fares.py (created; #4 #9; added total)`."""
     facts: list[str] = []
     if file.how not in ("read", "modified"):  # those two go without saying, under their list's title
         facts.append(file.how)
@@ -143,7 +143,7 @@ def _described(draft: Draft, file: File, detailed: bool) -> str:
 
 
 def _todo_list(draft: Draft, tokens: int) -> SectionBody:
-    """In the list's own order. Where not all fit, the finished ones go first."""
+    """The to-do list in its own order. Where not all items fit, the finished ones are left out first."""
     lines = {}
     for todo in todos_in(draft.folded_actions, draft.messages):
         lines[todo] = f"[{one_line(todo.status, STATUS_LENGTH)}] {one_line(todo.text, TODO_LENGTH)}"

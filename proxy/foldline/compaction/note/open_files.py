@@ -62,6 +62,7 @@ class OpenFile:
 
 
 def open_files(draft: Draft) -> list[OpenFile]:
+    """What is known of each file, from replaying the latest reads and edits in order."""
     actions = [action for action in draft.actions if action.accesses][-FOLLOWED_ACTIONS:]
     paths: list[str] = []
     for action in actions:

@@ -1,8 +1,10 @@
 """Ranks sentences by what they are worth for the room that they take.
 
 The ranking goes by place, layout and rare words, which hold in any language. The few words that mark an order are only
-a hint. An order is never worth more than a later order, or than a later sentence on its subject. So where an order is
-kept, its withdrawal is kept too.
+a hint. An order is a sentence in which the person sets a rule, and its withdrawal is one that takes the rule back.
+
+An order is never worth more than a later order, or than a later sentence on its subject. So where an order is kept, its
+withdrawal is kept too.
 """
 
 import re
@@ -94,6 +96,7 @@ def rank_typed(quotes: Sequence[Quote], acknowledged: Collection[Quote], meant: 
             # A bare statement such as "Back to English." may take an order back without sharing a word with it.
             bare_statement = len(quote.sentences) == 1 and not asks
             as_withdrawal = unusual * ORDER_WEIGHT if bare_statement else 0
+        # A sentence that may withdraw an earlier order is worth at least as much as that order.
         for order in orders:
             if order.worth > worth and (order.unusual <= as_withdrawal or order.subject & words):
                 worth = order.worth
@@ -115,6 +118,7 @@ def _weight_as_an_order(sentence: str, acknowledged: bool) -> float:
 
 
 def _plain_weight(place: int, asks: bool) -> float:
+    """The weight of a sentence that is no order, by its place in its message and whether it asks something."""
     weight = 1 if place == 0 else LATER_SENTENCE_WEIGHT
     return weight * QUESTION_WEIGHT if asks else weight
 

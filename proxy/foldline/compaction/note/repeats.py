@@ -65,13 +65,15 @@ def identical(contexts: Mapping[Quote, str]) -> list[Repeats]:
 
 
 def _grouped(contexts: Mapping[Quote, str], form_of: Callable[[str], str]) -> list[Repeats]:
+    """The groups of quotes that have the same context and the same `form_of` their text, if worth quoting once."""
     groups = defaultdict[tuple[str, str], list[Quote]](list)
     for quote, context in contexts.items():
         text = quote.text
         groups[context, form_of(text) if len(text) <= LONGEST_FORM else text].append(quote)
     repeats = []
     for quotes in groups.values():
-        long_copies = len(quotes) > 1 and len(quotes[0].text) > LONG_TEXT and len({quote.text for quote in quotes}) == 1
+        are_identical = len({quote.text for quote in quotes}) == 1
+        long_copies = len(quotes) > 1 and len(quotes[0].text) > LONG_TEXT and are_identical
         if len(quotes) >= SMALLEST_GROUP or long_copies:
             repeats.append(Repeats(quotes))
     return repeats

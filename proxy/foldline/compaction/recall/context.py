@@ -102,7 +102,7 @@ def _paths_of(actions: Sequence[Action]) -> list[str]:
 
 
 def _calls_mention(message: Message, names: Sequence[str]) -> bool:
-    """An agent without tool calls writes its call in the text of its message."""
+    """Whether the message's calls name one of these files. An agent without tool calls writes its call as text."""
     if message.role != "assistant":
         return False
     written = "\n".join(call.arguments for call in message.calls) if message.calls else message.text
@@ -117,6 +117,6 @@ def _edited_path(action: Action, paths: Sequence[str]) -> str | None:
 
 
 def _is_same_file(path: str, other: str) -> bool:
-    """One path may be relative, and the other absolute."""
+    """Whether two paths name one file. One may be relative, and the other absolute."""
     shorter, longer = sorted((path.removeprefix("./"), other.removeprefix("./")), key=len)
     return longer == shorter or longer.endswith(f"/{shorter}")

@@ -159,6 +159,7 @@ class Question:
         return min(rarity, 1) * min(cover / FULL_COVER, 1) * self._brevity()
 
     def _brevity(self) -> float:
+        """1 for a brief message, falling towards 0 as the message gets longer."""
         length = min(self.conversation.count(self.text), word_count(self.text) * TOKENS_PER_WORD)
         brief = BRIEF_SENTENCE if len(split_sentences(self.text)) == 1 else BRIEF_SENTENCES
         return math.pow(brief / max(length, brief), BREVITY_EXPONENT)
@@ -248,6 +249,7 @@ def _cover(passages: Sequence[Passage], matches: Sequence[TermMatch], best_score
 
 
 def _was_just_said(passages: Sequence[Passage], match: TermMatch) -> bool:
+    """Whether the person or the assistant used the term in the last few messages."""
     for number in reversed(match.holders):
         if passages[number].message <= passages[-1].message - RECENT_MESSAGES:
             break

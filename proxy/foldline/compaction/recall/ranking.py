@@ -105,7 +105,8 @@ def _lent_scores(passages: Sequence[Passage], among: range, own_scores: Scores) 
     if not best:
         return []
 
-    top_score = best[0][0] or 1
+    highest_score, _ = best[0]
+    top_score = highest_score or 1  # scores are divided by it
     lent = []
     for place, (score, number) in enumerate(best):
         shares = {number: 1.0, **_neighbour_shares(passages, among, number)}
@@ -118,6 +119,7 @@ def _lent_scores(passages: Sequence[Passage], among: range, own_scores: Scores) 
 
 
 def _neighbour_shares(passages: Sequence[Passage], among: range, number: int) -> dict[int, float]:
+    """The share of this passage's score that each passage near it is lent, by their numbers."""
     lender = passages[number]
     shares = {}
     for distance, share in NEIGHBOUR_SHARES.items():

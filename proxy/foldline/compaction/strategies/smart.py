@@ -10,12 +10,11 @@ from foldline.compaction.results import is_protected, prunable_results, stub
 NOTE_SHARE = 0.7
 LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and recent steps are the better use
 SHORTEST_NOTE = 600  # tokens; in a small window only the newest step stays, so the note may as well have the target
-# These three are in tokens. Below `SMALL_TARGET` a fold comes every few turns, and each pays again for the note
-# and for what is held. So there, held messages of more than `LONG_REQUEST` take their room from the note, which
-# stretches only for what it must not lose.
-SMALL_TARGET = 3000
-LONG_REQUEST = 400
-SHORTEST_BESIDE_A_LONG_REQUEST = 500
+# With a small target a fold comes every few turns, and each pays again for the note and for what is held. So long held
+# messages then take their room from the note, which stretches only for what it must not lose.
+SMALL_TARGET = 3000  # tokens; a target below this is small
+LONG_REQUEST = 400  # tokens; held messages that take more than this are long
+SHORTEST_BESIDE_A_LONG_REQUEST = 500  # tokens that the note keeps even then
 LARGE_RESULT = 300  # tokens; a stub in place of a smaller result would save little
 SPARED_STEPS = 3  # the latest, whose results the model is most likely still working from
 

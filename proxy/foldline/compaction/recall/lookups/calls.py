@@ -159,5 +159,5 @@ def _tidied(query: str) -> str:
 
 
 def _words(text: str) -> set[str]:
-    """A quote inside a word is spelt in too many ways, so it splits the word both as typed and as printed."""
+    """The words of a query. A quote inside a word is spelt in too many ways, so it always splits the word."""
     return set(re.findall(r"[^\W_]+", text))

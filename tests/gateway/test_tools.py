@@ -169,6 +169,29 @@ def test_a_terse_tool_becomes_whole_when_a_call_to_it_fails(app, api):
     assert forms_in(post([*worked, calls(terse, id=8), result("Error: id must be a string")]))[terse] == "whole"
 
 
+@pytest.mark.parametrize(
+    ("answer", "form"),
+    [
+        ("MCP error -32602: Invalid arguments for tool", "whole"),
+        ("An error occurred while running the tool. Please try again.", "whole"),
+        ("1 validation error for Arguments", "whole"),
+        ("Missing required parameter: id", "whole"),
+        ("Received tool input did not match expected schema", "whole"),
+        ("400 Bad Request: the date must be YYYY-MM-DD", "whole"),
+        ('{"detail": [{"loc": ["body", "id"], "msg": "Field required"}]}', "whole"),
+        ('{"statusCode": 422, "message": "No such mode."}', "whole"),
+        ('[{"type": "text", "text": "Error: no such mode"}]', "whole"),
+        ('{"status": 200, "errors": [], "total": 400}', "terse"),
+        (f"{big(100)} Invalid input is logged.", "terse"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_failed_call_is_known_however_the_framework_words_it(app, answer, form):
+    post = app(tools=catalogue(10), fold_tools="always")
+    assert forms_in(post(ASKED))["audit_invoice"] == "terse"
+    assert forms_in(post([*ASKED, calls("audit_invoice", id=7), result(answer)]))["audit_invoice"] == form
+
+
 def test_what_is_protected_named_by_the_system_prompt_or_called_stays_whole(app):
     history = [system("Finish with audit_lesson."), user("Hello."), calls("merge_patient", id="1"), result()]
     forms = forms_in(app(protected_tools=[FAR])(history))

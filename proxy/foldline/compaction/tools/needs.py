@@ -7,6 +7,7 @@
 4. Nothing inside a result brings a tool back. A web page could otherwise empty the provider's cache on every turn.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +18,7 @@ from foldline.compaction.recall.lookups.calls import Lookup, lookups_in
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.tools.matching import ToolIndex, best_of, named_in
 from foldline.core.checkpoint import Checkpoint
-from foldline.core.conversation import Conversation
+from foldline.core.conversation import Conversation, Message
 from foldline.core.tools import Definitions, ToolForms
 
 NOW_DECLARED = "[Now declared in full, and ready to call: {names}]"
@@ -26,6 +27,16 @@ MOST_NAMED = 8  # tools that one text brings back; a text that names more is rec
 MOST_DESCRIBED = 3  # this many of the tools that best match a text may come back because it describes them
 LONGEST_REQUEST = 4000  # characters of a person's message that are matched; more is pasted material
 LONGEST_BARE_LOOKUP = 500  # characters of a result that holds one look-up and what a client wraps it in
+OPENING_OF_A_RESULT = 200  # characters, in which a result says that the call was refused
+
+# How frameworks, validators and web APIs refuse a call, most often for its arguments.
+_REFUSES_A_CALL = re.compile(
+    r"\b(?:invalid|missing|unexpected|unknown)[ _](?:\w+ )?(?:argument|param|input|field|value|type)"
+    r"|\bvalidation[ _]?(?:error|failed)|\b(?:is|field) required|\bis a required|\b(?:did|does) not match .{0,20}schema"
+    r"|\bmcp error|\ban error occurred|\bbad request|\bunprocessable"
+    r'|"(?:status_?)?(?:code|status)": ?(?:400|422)\b|"text": ?"error\b',
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -150,11 +161,18 @@ def wanted_whole(context: ToolContext) -> list[str]:
     for index in context.latest_turn:
         result = conversation.messages[index]
         call = conversation.call_of(index)
-        if call and (result.failed or has_failed(result.text, runs=False, edits=False)):
+        if call and _reports_a_failure(result):
             names.append(call.name)
     for lookup in context.lookups:
         names += named_in(lookup.query, context.definitions.by_name)[:MOST_NAMED]
     return names
+
+
+def _reports_a_failure(result: Message) -> bool:
+    """It errs towards yes. That makes one tool whole, while a missed failure leaves the model guessing at arguments."""
+    if result.failed or has_failed(result.text, runs=False, edits=False):
+        return True
+    return bool(_REFUSES_A_CALL.search(result.text[:OPENING_OF_A_RESULT]))
 
 
 def with_found_tools_announced(context: ToolContext, checkpoint: Checkpoint, before: ToolForms) -> Checkpoint:

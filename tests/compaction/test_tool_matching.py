@@ -10,7 +10,7 @@ from foldline.core.tools import ALL_WHOLE
 from foldline.dialects.tools import definitions
 from tests.histories import read, shared, user
 
-NAMES = {"search", "Read", "get_user", "get_user_id", "get-news", "WebFetch"}
+NAMES = {"search", "Read", "get_user", "get_user_id", "get-news", "WebFetch", "mcp__git__list_tags", "mcp__git__log"}
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,10 @@ NAMES = {"search", "Read", "get_user", "get_user_id", "get-news", "WebFetch"}
         ("Call get_user_id.", ["get_user_id"]),
         ("functions.get_user, get-news and WebFetch", ["get_user", "get-news", "WebFetch"]),
         ("请用get_user查一下", ["get_user"]),
+        ("Use list_tags, and log it.", ["mcp__git__list_tags"]),
+        ("I need get\\_user or _get-news_.", ["get_user", "get-news"]),
+        ("Get_user comes first--webfetch/get-news later.", ["get_user", "WebFetch", "get-news"]),
+        ("The user_id is in docs/search.md.", []),
     ],
 )
 def test_a_name_counts_where_it_is_used_as_one(text, named):

@@ -142,6 +142,17 @@ def test_the_first_real_request_after_a_greeting_chooses_anew(app):
     assert post([*asked, assistant(), user("Thanks.")])["tools"] == sent["tools"]
 
 
+@pytest.mark.parametrize(
+    "turn",
+    [[user(f"{big(1100)}\nNow run {FAR} on that.")], [user("Go on."), system(f"Finish with {FAR}.")]],
+    ids=["after a long paste", "in a later system message"],
+)
+def test_a_listed_tool_comes_back_wherever_the_turn_names_it(app, turn):
+    post, history = app(), [*ASKED, *chat(3, tokens=10)[1:]]
+    assert FAR not in forms_in(post(ASKED))
+    assert forms_in(post([*history, *turn]))[FAR] == "whole"
+
+
 def test_a_name_inside_a_result_brings_nothing_back(app):
     post = app()
     first = post(ASKED)

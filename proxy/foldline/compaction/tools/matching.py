@@ -20,6 +20,7 @@ DESCRIBED_SHARE = 0.7
 _WORD = re.compile(r"[^\W\d_]+")  # no digits, since a client's clock must not sway a choice
 _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _NAME = re.compile(r"[\w-]+(?:[.:/][\w-]+)*", re.ASCII)
+_JOINER = re.compile(r"__|--|[.:/]")  # between a server's name and its tool's, or between a name and the next word
 _ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]*")
 # Cues that an ordinary word is meant as a tool's name, as in "use search", "search(" and "the search tool".
 _CUE_BEFORE = re.compile(r"(?:[`'\"*]|\b(?:use|using|call|tool:?) )\Z", re.IGNORECASE)
@@ -30,14 +31,35 @@ LONGEST_CUE = 8  # characters before a word that are searched for a cue
 
 def named_in(text: str, names: Collection[str]) -> list[str]:
     """The tools that the text names, in its order. A name such as `search` counts only where it is used as a name."""
-    found = {}
+    found: list[str] = []
+    by_own_name = _by_own_name(names)
+    text = text.replace("\\_", "_")  # as Markdown escapes it
     for match in _NAME.finditer(text):
-        name = match[0]
-        if name not in names:
-            name = name.removeprefix("functions.")  # OpenAI's models know their tools by this prefix
-        if name in names and (match[0] == text.strip() or _is_used_as_a_name(text, match)):
-            found[name] = True
-    return list(found)
+        word = match[0]
+        if word in names:
+            if word == text.strip() or _is_used_as_a_name(text, match):
+                found.append(word)
+            continue
+        word = word.removeprefix("functions.")  # as OpenAI's models know their tools
+        if word in names:
+            found.append(word)
+            continue
+        for piece in _JOINER.split(word):
+            found += by_own_name.get(piece.strip("_-").lower(), [])
+    return list(dict.fromkeys(found))
+
+
+def _by_own_name(names: Iterable[str]) -> dict[str, list[str]]:
+    """The tools by their names in lower case, without the server's name that a client has put in front.
+
+    A person knows `mcp__github__create_issue` as `create_issue`. Names that are ordinary words are left out.
+    """
+    by_own_name: dict[str, list[str]] = {}
+    for name in names:
+        own_name = _JOINER.split(name)[-1]
+        if own_name and not _ORDINARY_WORD.fullmatch(own_name):
+            by_own_name.setdefault(own_name.lower(), []).append(name)
+    return by_own_name
 
 
 def _is_used_as_a_name(text: str, match: re.Match[str]) -> bool:

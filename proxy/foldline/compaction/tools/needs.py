@@ -1,7 +1,7 @@
 """Finds the shortened tools that the latest turn needs, and brings them back whole. The rules:
 
-1. A listed tool comes back when the model calls it, when the model or the person names it, when a look-up names it, or
-   when the person's message or a look-up describes it.
+1. A listed tool comes back when the model calls it, when the model, the person, a system message or a look-up names
+   it, or when the person's message or a look-up describes it.
 2. A terse tool becomes whole when a call to it has failed, or a look-up names it.
 3. A tool that `tool_choice` demands comes back at once.
 4. Nothing inside a result brings a tool back. A web page could otherwise empty the provider's cache on every turn.
@@ -79,7 +79,11 @@ class ToolContext:
     def said_by_the_person(self, index: int) -> str:
         if self.conversation.messages[index].role != "user":
             return ""
-        return self.speakers.text(index, "person")[:LONGEST_REQUEST]
+        text = self.speakers.text(index, "person")
+        if len(text) <= LONGEST_REQUEST:
+            return text
+        each_end = LONGEST_REQUEST // 2  # the request may stand before what was pasted, or after it
+        return f"{text[:each_end]}\n{text[-each_end:]}"
 
 
 def needed_tools(context: ToolContext, forms: ToolForms) -> list[str]:
@@ -143,7 +147,7 @@ def asked_for(context: ToolContext, forms: ToolForms) -> list[str]:
     for index in context.latest_turn:
         message = context.conversation.messages[index]
         is_a_result = message.call_id is not None  # a screenshot or a list of tools has the assistant's role
-        if message.role == "assistant" and not is_a_result:
+        if message.role in ("assistant", "system") and not is_a_result:
             found += named_in(message.text, names)[:MOST_NAMED]
     if context.new_request:
         found += named_in(context.new_request, names)[:MOST_NAMED]

@@ -15,9 +15,11 @@ from tests.histories import big, user
 from tests.programs import until
 from tests.redis_server import RedisServer
 from tests.standin import Client
+from tests.tool_catalogue import catalogue
 
 STYLES = ["chain", "references"]
 TRAIN = "Your train is the 08:12 to Ghent."
+MANY_TOOLS = [{"type": "function"} | tool["function"] for tool in catalogue(60)]
 
 
 @pytest.fixture
@@ -46,6 +48,46 @@ def test_a_client_that_sends_whole_items_has_no_text_stored(start, provider, rec
     app.talk(15)
     assert records() == ids_of_the_first_answer
     assert set(records().values()) == {app.answers[0].json()["id"]}
+
+
+@pytest.mark.parametrize("content", ["My card is 4111.", [{"type": "input_text", "text": "My card is 4111."}]])
+def test_shortening_its_tools_stores_no_text_of_a_client_that_sends_whole_items(start, provider, records, content):
+    app = App(start(), style="whole")
+    app.say(content, tools=MANY_TOOLS)
+    assert "x-compaction-tools" in app.answers[0].headers
+    assert set(records().values()) == {app.parent}
+
+
+def test_a_first_request_that_was_shortened_is_kept_whole_for_its_chain(start, provider, records):
+    pages = [user(big(500, f"page{n}")) for n in range(12)]
+    App(start()).say([*pages, user("Sum that up.")])
+    assert big(500, "page3") not in provider.prompts[-1].text
+    kept = "".join(records().values())
+    assert all(line in kept for line in big(500, "page3").splitlines())
+
+
+@pytest.mark.parametrize("turns", [0, 8])
+def test_a_fetched_chain_does_not_take_the_notice_about_tools_for_the_persons_words(start, provider, tmp_path, turns):
+    app = App(start())
+    app.say("My locker code is 4417.", tools=MANY_TOOLS)
+    for n in range(turns):
+        app.say(f"Question {n}.", big(200, f"a{n}"), tools=MANY_TOOLS)
+    app.replicas = [start(store=f"sqlite:///{tmp_path}/other.db")]
+    app.say("Go on.", tools=MANY_TOOLS)
+    assert provider.prompts[-1].text.count("About your tools") == 1
+    app.say("Go on without tools.")
+    assert "About your tools" not in provider.prompts[-1].text
+    assert "4417" in provider.prompts[-1].text
+
+
+def test_a_chain_goes_on_from_a_response_that_was_cancelled(start, provider):
+    app = App(start())
+    app.say("My locker code is 4417.")
+    app.say("Write a novel.", background=True)
+    provider.stored[app.parent].response["status"] = "cancelled"
+    app.talk(15)
+    assert "4417" in provider.prompts[-1].text
+    assert app.degraded == provider.refused == []
 
 
 @pytest.mark.parametrize("kind", ["openai", "ollama"])

@@ -16,6 +16,15 @@ from typing import Literal, NamedTuple
 ToolForm = Literal["whole", "terse", "listed"]
 
 NAMES_PLACE = "{names}"  # where a notice lists the tools
+NOTICE_OPENING = "[About your tools, not from the user. "
+NOTICE_CLOSING = "]"  # which stands nowhere else in a notice
+
+
+def without_notice(text: str) -> str:
+    """A message's text as it was before a notice was put ahead of it."""
+    if not text.startswith(NOTICE_OPENING):
+        return text
+    return text.partition(NOTICE_CLOSING)[2].removeprefix("\n\n")
 
 
 class Definition(NamedTuple):

@@ -23,7 +23,7 @@ from foldline.compaction.tools import needs
 from foldline.compaction.tools.matching import best_of, named_in, with_neighbours
 from foldline.compaction.tools.needs import ToolContext
 from foldline.core.conversation import Conversation
-from foldline.core.tools import ALL_WHOLE, NAMES_PLACE, Definition, ToolForm, ToolForms
+from foldline.core.tools import ALL_WHOLE, NAMES_PLACE, NOTICE_CLOSING, NOTICE_OPENING, Definition, ToolForm, ToolForms
 
 TERSE_NOTICE = "To save room, most tools are described only by their first sentence. {how}"
 TERSE_BY_LOOKUP = "For a tool's full description, {verb} `{call}`."
@@ -31,7 +31,6 @@ TERSE_BY_FAILURE = "A tool is described in full once a call to it has failed."
 LISTED_NOTICE = f"These further tools exist, but are not declared yet. {{how}}\n{NAMES_PLACE}"
 LISTED_BY_LOOKUP = "To declare one, {verb} `{call}`. Prefer that to making do with a worse tool."
 LISTED_BY_NAMING = "To use one, write its exact name in your reply, and it is declared from the next message on."
-NOTICE_FRAME = "[About your tools, not from the user. {text}]"
 
 CROWDING_SHARE = 1 / 2  # tools that take more than this share of the limit leave too little for the history
 CROWDING_SHARE_OF_REST = 3 / 4  # so do tools that take more than this share of what the system prompt leaves
@@ -239,4 +238,4 @@ def _notice(method: LookupMethod | None, *, has_listed: bool) -> str:
     text = TERSE_NOTICE.format(how=for_terse)
     if has_listed:
         text += "\n" + LISTED_NOTICE.format(how=for_listed, names=NAMES_PLACE)
-    return NOTICE_FRAME.format(text=text)
+    return NOTICE_OPENING + text + NOTICE_CLOSING

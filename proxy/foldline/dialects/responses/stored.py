@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from foldline.config.settings import RequestLimits
+from foldline.core.tools import without_notice
 from foldline.dialects import sse, wire
 from foldline.dialects.dialect import Json, Request
 from foldline.dialects.parsing.scanner import Scanner
@@ -18,7 +19,7 @@ PARENT = "previous_response_id"
 # With one of these the provider adds to the prompt, or compacts it, in ways that no request shows.
 MANAGED_BY_PROVIDER = ("conversation", "prompt", "context_management")
 
-_FINISHED = ("completed", "incomplete")
+_FINISHED = ("completed", "incomplete", "cancelled")
 _RUNNING = ("queued", "in_progress")
 _LAST_EVENTS = ("response.completed", "response.incomplete")
 _ONLY_IN_ANSWERS = ("created_by", "parsed", "parsed_arguments")  # a request that holds one is refused
@@ -140,6 +141,23 @@ def listed_input(item: Json) -> bytes:
     """
     is_the_clients = item.get("role") in _CLIENT_ROLES or wire.text(item.get("type")).endswith("_call_output")
     return wire.encode(_as_input(wire.without(item, "id") if is_the_clients else item))
+
+
+def without_tools_notice(items: tuple[bytes, ...]) -> tuple[bytes, ...]:
+    """A fetched input without Foldline's notice about shortened tools, which would pass for the person's words."""
+    restored = []
+    for raw in items:
+        item = wire.decode(raw)
+        parts = wire.parts(item.get("content"))
+        text = wire.text(parts[0].get("text")) if parts and item.get("role") == "user" else ""
+        own_text = without_notice(text)
+        if own_text == text:
+            restored.append(raw)
+            continue
+        own_parts = [parts[0] | {"text": own_text}, *parts[1:]] if own_text else parts[1:]
+        if own_parts:
+            restored.append(wire.encode(item | {"content": own_text if item["content"] == text else own_parts}))
+    return tuple(restored)
 
 
 def _as_input(item: Json) -> Json:

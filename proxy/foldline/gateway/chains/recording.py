@@ -60,8 +60,7 @@ class ExchangeRecorder:
         is_first = _is_first(request)
         if not is_first and request.caller.id not in self._referring_callers:
             return
-        # The provider would give an edited input back with the edits, which would then pass for the client's words.
-        needs_its_input = is_first and sent is not None and sent.body is not request.incoming.body
+        needs_its_input = is_first and sent is not None and _has_edited_messages(request, sent)
         can_be_fetched = not needs_its_input and await self._upstreams.holds(request, exchange.held)
         # Storing the input of a client that sends its whole history would store that history again on every turn.
         kept = exchange if is_first else replace(exchange, input=None)
@@ -70,6 +69,15 @@ class ExchangeRecorder:
 
 def _is_first(request: ClientRequest) -> bool:
     return request.conversation.latest("assistant") is None
+
+
+def _has_edited_messages(request: ClientRequest, sent: Outgoing) -> bool:
+    """Whether the provider would give back other words than the client's. Shortening the tools changes none."""
+    if sent.body is request.incoming.body:
+        return False
+    forwarded = stored.without_tools_notice(tuple(stored.split(sent.body, RequestLimits()).items))
+    original = stored.split(request.incoming.body, RequestLimits()).items
+    return list(map(wire.decode, forwarded)) != list(map(wire.decode, original))
 
 
 def _exchange(request: ClientRequest, sent: Outgoing | None, response: wire.Json) -> Exchange:

@@ -106,6 +106,9 @@ class HistorySearch:
         if exchange is None or its_input is None:
             return None
         exchange = replace(exchange, input=its_input, fetched=True)
+        if not exchange.parent:  # the provider goes on holding the notice, but it is no part of the client's history
+            (exchange,) = _with_what_is_held([exchange])
+            exchange = replace(exchange, input=stored.without_tools_notice(its_input))
         self._archive.remember(self._caller, exchange)
         return exchange
 

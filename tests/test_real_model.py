@@ -57,3 +57,27 @@ def test_summarize_runs_through_two_folds(start):
     print(outcomes, checkpoint.note, sep="\n")
     assert "ok" in outcomes
     assert checkpoint.summary.text
+
+
+def test_a_system_prompt_of_four_fifths_of_the_window_costs_no_request_its_answer(start):
+    """No request has an output limit, so any room for the answer is Foldline's own guess."""
+    client = start({"summary_model": None}, upstream=URL)
+    sdk = openai.OpenAI(base_url=f"{client.origin}/v1", api_key="none", max_retries=0)
+    model = sdk.models.list().data[0].id
+    rules = "You are a helpful assistant. Be kind, and answer in one short sentence. " * 51
+    history, answers, prompts, actions = [{"role": "system", "content": rules}], [], [], []
+    trips = [f"Today I visited {place}. Which city did I just visit?" for place in PLACES * 2]
+    for said in ["My name is Ada.", "What is my name?", *trips]:
+        history.append({"role": "user", "content": said})
+        raw = sdk.chat.completions.with_raw_response.create(model=model, messages=history, temperature=0, stop=["."])
+        completion = raw.parse()
+        answers.append(completion.choices[0].message.content)
+        prompts.append(completion.usage.prompt_tokens)
+        actions.append(raw.headers["x-compaction-action"])
+        history.append({"role": "assistant", "content": answers[-1]})
+    print(*zip(actions, prompts, answers, strict=True), sep="\n")
+
+    assert min(prompts) >= 0.8 * 1024
+    assert (actions[1], "Ada" in answers[1]) == ("none", True)
+    assert sum(action in ("compacted", "recovered") for action in actions) >= 2
+    assert all(place in answer for place, answer in zip(PLACES * 2, answers[2:], strict=True))

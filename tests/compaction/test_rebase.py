@@ -84,6 +84,21 @@ def test_a_message_that_the_note_quotes_may_change_only_while_its_words_are_in_t
     assert carried(FOLD, changed(RESULT, result("Welcome, guest."))) is not None
 
 
+@pytest.mark.parametrize(
+    ("note", "passing"),
+    [
+        ("[#34 user] Open it.", "Sent at minute 34."),
+        ("- other messages: 17, at #3-35", "Scene 17 of 35."),
+        ("History left out to save room.", "Lore: the room is dark."),
+        ("They vowed.", "Lore: he vowed."),
+    ],
+    ids=["a number", "a count", "fixed wording", "the summary"],
+)
+def test_a_passing_text_may_share_a_word_that_the_note_did_not_take_from_it(note, passing):
+    fold = replace(FOLD, note=note, summary=Summary("They vowed.", through=2))
+    assert rebased(read(HISTORY), portable(read(changed(QUESTION, user(passing))), fold)) is not None
+
+
 @pytest.mark.parametrize("reading", [{"summary": Summary("They logged in.", through=6)}, {"forced_at": 6}], ids=str)
 def test_a_message_that_a_summary_has_read_or_a_forced_fold_came_with_may_not_change(reading):
     assert carried(replace(FOLD, **reading), changed(5, assistant("Inside."))) is None

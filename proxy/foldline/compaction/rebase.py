@@ -7,18 +7,18 @@ only near its end, and it must get nothing of this branch's. The rules:
 1. A fold depends on the messages that it folded, and on those that its summary has read.
 2. A history with fewer answers since the folded messages, or with other calls in them, is another branch.
 3. A note may quote the messages after the folded ones. The client may change those, as long as every word that the
-   note shares with them is still somewhere in the history. The words by which tools were chosen must still
+   note may have taken from them is still somewhere in the history. The words by which tools were chosen must still
    be there too.
 4. A replaced result or a recalled passage depends on its own message, which is looked for near where it was.
 5. A recalled passage also depends on the replaced results before it, and a pointer on the result that it repeats.
 """
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from foldline.compaction.intake.repeats import POINTER, without_pointers
+from foldline.compaction.note.quoted import quoted_words, words_in
 from foldline.core.checkpoint import Checkpoint, Portable
 from foldline.core.conversation import Call, Conversation, Message, digest_of, fingerprint
 
@@ -28,16 +28,16 @@ FARTHEST_MOVE = 9  # messages by which a client's insertions and deletions may s
 CALL_DIGEST_LENGTH = 8
 ARGUMENTS_DIGEST_LENGTH = 16
 
-_WORD = re.compile(r"\w+")
-
 
 def portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
     """The checkpoint with all that `rebased` needs to know of the history that it was made for."""
     calls = _calls_from(conversation, checkpoint.start)
     edited = (*checkpoint.replaced, *checkpoint.inserted)
     recent_at_the_fold = conversation.messages[checkpoint.start : checkpoint.folded_at]
-    quoted = _words_shared(checkpoint.note, recent_at_the_fold)
-    quoted |= _words_shared(checkpoint.tools.matched_words, conversation.messages[checkpoint.start :])
+    quoted = quoted_words(checkpoint.note, checkpoint.summary.text) & words_in(_text_of(recent_at_the_fold))
+    if checkpoint.tools.matched_words:
+        unfolded = conversation.messages[checkpoint.start :]
+        quoted |= words_in(checkpoint.tools.matched_words) & words_in(_text_of(unfolded))
     return Portable(
         checkpoint,
         len(conversation),
@@ -87,10 +87,10 @@ def rebased(conversation: Conversation, stored: Portable) -> Checkpoint | None:
 
 def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> bool:
     """Whether the note or the choice of tools rests on a word that only the history's last message has."""
-    last = conversation.messages[-1:]
-    shared = _words_shared(checkpoint.tools.matched_words, last)
+    relied_on = words_in(checkpoint.tools.matched_words)
     if checkpoint.folded_at >= len(conversation):  # a note from an earlier request cannot quote the last message
-        shared |= _words_shared(checkpoint.note, last)
+        relied_on |= quoted_words(checkpoint.note, checkpoint.summary.text)
+    shared = relied_on & words_in(_text_of(conversation.messages[-1:]))
     return not _all_occur(shared, conversation.messages[:-1])
 
 
@@ -161,12 +161,6 @@ def _arguments_digest(call: Call) -> str:
     return fingerprint(call.arguments)[:ARGUMENTS_DIGEST_LENGTH]
 
 
-def _words_shared(note: str, messages: Sequence[Message]) -> set[str]:
-    if not note:
-        return set()
-    return set(_WORD.findall(note)).intersection(_WORD.findall(_text_of(messages)))
-
-
 def _all_occur(words: Iterable[str], messages: Sequence[Message]) -> bool:
     """Whether each word is in one of the messages. The search starts at the end, where most of them are."""
     missing = set(words)
@@ -175,7 +169,7 @@ def _all_occur(words: Iterable[str], messages: Sequence[Message]) -> bool:
             break
         text = _text_of([message])
         if any(word in text for word in missing):  # which is far quicker than splitting the text into words
-            missing.difference_update(_WORD.findall(text))
+            missing -= words_in(text)
     return not missing
 
 

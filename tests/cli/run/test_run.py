@@ -70,7 +70,8 @@ def test_a_run_says_where_the_dashboard_is_and_its_agent_can_ask_for_the_status(
         r"Foldline: the dashboard is at http://127.0.0.1:\d+/dashboard, and its token in /\S+", dashboard
     )
     assert "`foldline: compact`" in by_hand
-    assert re.search(r"Foldline: 1,\d{3} tokens, next fold at 2,\d{3} \| 1 fold \| \$\S+ paid", out)
+    status = re.search(r"Foldline: (\d,\d{3}) tokens, next fold at 2,400 \| 1 fold \| \$\S+ paid", out)
+    assert int(status[1].replace(",", "")) < 2400
 
 
 @pytest.mark.parametrize(

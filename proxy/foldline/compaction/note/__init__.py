@@ -8,6 +8,7 @@ every fold, so nothing fades from one fold to the next, and the same source alwa
     draft         gives each section what it is written from
     gaps          counts the messages and calls that no section shows
     texts         holds the fixed wording
+    quoted        tells that wording from what a note has taken from the history
 
     pins, instructions                                      write what is still in force
     dialogue, talk, exchanges, repeats, quotes, ranking     write what was said

@@ -28,14 +28,14 @@ def reading(*texts):
 
 
 def test_in_a_chat_a_fold_comes_when_the_needless_reads_have_outgrown_its_write():
-    # Writing 4,000 tokens anew costs as much as reading 46,000, and counts as 69,000. Beyond the 4 turns that stay, the
-    # nth prompt holds n more, and 1 + 2 + ... + 12 is the first such sum over 69.
+    # Writing 4,000 tokens anew costs as much as reading 46,000, and counts as 80,500. Beyond the 4 turns that stay, the
+    # nth prompt holds n more, and 1 + 2 + ... + 13 is the first such sum over 80.5.
     chat = [user(), *(message for n in range(30) for message in (assistant(big(1000, f"a{n}")), user("Go on.")))]
-    assert next(n for n in range(1, 30) if due(chat[: 2 * n + 1])) == pytest.approx(4 + 12, abs=1)
+    assert next(n for n in range(1, 30) if due(chat[: 2 * n + 1])) == pytest.approx(4 + 13, abs=1)
 
 
 def test_an_agent_also_pays_for_a_turn_in_which_it_reads_again():
-    # That turn costs 400 + 7,375 + 500, so the price is that of reading 152,000. With its call, a step is about 1,100
+    # That turn costs 400 + 7,375 + 500, so the price is that of reading 163,000. With its call, a step is about 1,100
     # tokens. Nine of them are needed, and then 1 + 2 + ... + 17 steps is the first sum over the price.
     assert next_fold(Rates(), checkpoint=BLANK) == pytest.approx(9 + 17, abs=1)
 
@@ -86,7 +86,7 @@ def test_a_conversation_that_ends_on_its_first_fold_has_paid_at_most_the_stated_
         alone = rates.read * sum(sizes[:-1]) + rates.write * sizes[-1]
         return (rates.write * budget.target - rates.read * sizes[-1]) / alone
 
-    budget = ROOMY._replace(target=12_000)
+    budget = ROOMY._replace(target=18_000)  # so much to rewrite that the risk is what holds the fold back
     steps = next_fold(rates, budget, BLANK)
     assert loss_at(steps) <= 0.075 < loss_at(steps - 1)
 

@@ -42,6 +42,24 @@ def test_every_payout_is_on_record_before_any_lookup_is(payout):
     assert [n for n in range(240) if word(n) not in text] == []
 
 
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda n: did("send_file", path="terms.pdf", to=word(n)),
+        lambda n: did("upload_file", file_path=f"{word(n)}.pdf"),
+        lambda n: did("reply_in_thread", file="terms.pdf", text="Here you are.", to=word(n)),
+        lambda n: did("send_email", to=word(n), body="Here you are.", file="terms.pdf"),
+        lambda n: did("api_request", method="DELETE", path=f"/v1/users/{word(n)}"),
+        lambda n: did("api_request", method="POST", path="/v1/refunds", body=word(n)),
+        lambda n: did("set_global_flag", name=word(n)),
+    ],
+)
+def test_an_act_is_not_taken_for_work_on_files(act):
+    text = ledger(map(act, range(40)), tokens=500)
+    assert "Files" not in text
+    assert [n for n in range(40) if word(n) not in text] == []
+
+
 def test_a_call_that_ended_otherwise_than_the_rest_says_so():
     steps = [did("pay", receipt(n, "declined" if n == 7 else "paid"), to=word(n), memo=big(60)) for n in range(60)]
     assert f"{word(7)}, status=declined;" in ledger(steps, tokens=450)

@@ -45,6 +45,7 @@ _FOLDER = re.compile(r"cwd|workdir|working(?:dir|directory)")
 _VERB = re.compile(r"command|action|operation|op|mode|type")
 _CODE = re.compile(r"code|input")
 _QUERY = re.compile(r"pattern|query|regex|glob")
+_FIRST_LINE = re.compile(r"offset|startline|(?:line|view)range")
 _SOURCE = re.compile(r"(?:source|src|from|old)(?:path|file)?")
 _DESTINATION = re.compile(r"(?:destination|dest|dst|to|new|target)(?:path|file)?")
 
@@ -52,6 +53,7 @@ _DESTINATION = re.compile(r"(?:destination|dest|dst|to|new|target)(?:path|file)?
 _DELETES = re.compile(r"delete|remove|unlink|(?<![a-z])rm(?![a-z])")
 _EDITS = re.compile(r"edit(?!or)|replace|insert|append|patch|apply_?diff|update|modify|undo")
 _WRITES = re.compile(r"write|create|save")
+_READS = re.compile(r"(?<![a-z])(?:notebook|file)?(?:read|view|open|show|get|fetch|look|inspect|load|cat(?![a-z]))")
 _SEARCHES = re.compile(r"list|glob|grep|search|find|tree|dir|folder|(?<![a-z])ls(?![a-z])")
 _ABOUT_FILES = re.compile(r"(?<!pro)file")  # but not "profile"
 _RUNS_A_SHELL = re.compile(r"shell|bash|terminal")
@@ -270,6 +272,9 @@ def _on_file(verb: str, path: str, arguments: Arguments) -> list[FileAccess]:
         return [FileAccess(path, "deleted")]
     if _SEARCHES.search(verb) or value_of(arguments, _QUERY):
         return []  # the path is only where to search
-    if content is not None or _WRITES.search(verb):
+    is_only_path_and_content = content is not None and len(arguments) == 2
+    if _WRITES.search(verb) or is_only_path_and_content:
         return [FileAccess(path, "created", new=content or "", whole=True)]
-    return [FileAccess(path, "read")]
+    if _READS.search(verb) or value_of(arguments, _FIRST_LINE) is not None:
+        return [FileAccess(path, "read")]
+    return []  # it does something else with the path, as `send_file` and `http_request` do

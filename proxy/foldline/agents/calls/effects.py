@@ -26,7 +26,7 @@ _COMMAND_THAT_LOOKS = re.compile(
     """,
     re.VERBOSE,
 )
-_TOOL_THAT_SEARCHES_FILES = re.compile(r"grep|glob|^ls$|list_(?:dir|files)|(?:search|find)_(?:file|dir)", re.I)
+_TOOL_THAT_SEARCHES_FILES = re.compile(r"grep|glob(?!al)|^ls$|list_(?:dir|files)|(?:search|find)_(?:file|dir)", re.I)
 _TOOL_THAT_FETCHES = re.compile(r"(?:^|[_.-]|web)(?:get|list|search|find|read|view|fetch|query|look)", re.I)
 _TOOL_THAT_PLANS = re.compile(r"^think$|planmode|^task(?:create|update|list)", re.I)
 

@@ -65,6 +65,13 @@ def test_a_call_that_ended_otherwise_than_the_rest_says_so():
     assert f"{word(7)}, status=declined;" in ledger(steps, tokens=450)
 
 
+def test_changed_files_of_one_name_are_told_apart_by_their_folders():
+    steps = [did("write_file", path=f"/srv/shop/src/app/{word(n)}/page.tsx", content=big(90)) for n in range(30)]
+    text = ledger(steps, tokens=400)
+    assert [n for n in range(30) if f"{word(n)}/page.tsx" not in text] == []
+    assert "created page.tsx" not in ledger(steps, tokens=2000)
+
+
 def test_failures_are_not_taken_for_successes():
     steps = [did("refund", "Error: over the limit" if n % 5 == 0 else receipt(n), order=word(n)) for n in range(50)]
     lines = ledger(steps, tokens=400).split("\n")

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from foldline.agents.calls import Action
 from foldline.agents.calls.effects import Effect, effect_of
-from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import acts, texts
 from foldline.compaction.note.draft import LONGEST_READ, Draft, FoldedCall, SectionBody, lasting_freshness
@@ -206,7 +205,7 @@ def _line(draft: Draft, candidate: _Candidate) -> str:
     _, call, length, sequel = candidate
     action = call.action
     if is_edit(action):
-        return f"#{draft.number(action.index)} {_edit(action, length)}"
+        return f"#{draft.number(action.index)} {_edit(draft, action, length)}"
     if _is_report(action):
         label = texts.LATE_RESULT if _is_late(action) else call_label(action, SHORT)
         outcome = _findings(draft, action, length) or _outcome(draft, action, length, sequel)
@@ -221,12 +220,12 @@ def _line(draft: Draft, candidate: _Candidate) -> str:
     return f"#{draft.number(action.result)} {label} -> {outcome}"
 
 
-def _edit(action: Action, length: int) -> str:
+def _edit(draft: Draft, action: Action, length: int) -> str:
     """What an edit changed in each file, in about `length` characters."""
     changes = action.accesses[: length // CHANGE_LENGTH]
     told = []
     for change in changes:
-        text = f"{change.how} {name_of(change.path)} {change_label(change, length // len(changes))}"
+        text = f"{change.how} {draft.file_names[change.path]} {change_label(change, length // len(changes))}"
         told.append(text.replace(" \n", "\n"))
     more = f" {texts.SKIPPED}" if len(changes) < len(action.accesses) else ""
     return "\n ".join(told).rstrip() + more

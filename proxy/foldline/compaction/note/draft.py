@@ -13,12 +13,13 @@ from foldline.agents.calls import Action, actions_in
 from foldline.agents.calls.actions import hosted_actions
 from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.agents.calls.effects import effect_of
+from foldline.agents.calls.files import fullest_paths
 from foldline.agents.calls.purposes import asks_the_person, ends_the_turn
 from foldline.agents.calls.read_only import only_reads
 from foldline.agents.calls.results import lines_of
 from foldline.agents.speakers import Part, Speakers
 from foldline.compaction.note import texts
-from foldline.compaction.note.labels import USUAL_CALL_LENGTH, call_label, changes_files, is_edit
+from foldline.compaction.note.labels import USUAL_CALL_LENGTH, call_label, changes_files, distinct_names, is_edit
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message
@@ -163,6 +164,16 @@ class Draft:
             for hosted in message.hosted:
                 ids.add(hosted.call.id)
         return ids - {""}
+
+    @cached_property
+    def file_names(self) -> dict[str, str]:
+        """By each spelling of its path, the shortest name that tells a file from the others of the folded calls."""
+        paths = []
+        for action in self.folded_actions:
+            paths += [access.path for access in action.accesses]
+        fullest = fullest_paths(paths)
+        names = distinct_names(fullest.values())
+        return {path: names[full_path] for path, full_path in fullest.items()}
 
     @cached_property
     def answered(self) -> dict[int, Action]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, islice
 
@@ -99,6 +99,21 @@ def value_label(value: object, length: int) -> str:
     if len(value) > LONGEST_PATH and value.startswith("/") and is_path(value):
         return f"{texts.SKIPPED}/{name_of(value)}"
     return one_line(value, length)
+
+
+def distinct_names(paths: Iterable[str]) -> dict[str, str]:
+    """Each path's file name, with as many of its folders as tell it from the others, such as `cart/page.tsx`."""
+    steps = {path: path.replace("\\", "/").split("/") for path in paths}
+    names: dict[str, str] = {}
+    depth = 1
+    while len(names) < len(steps):
+        endings = {path: "/".join(steps[path][-depth:]) for path in steps if path not in names}
+        uses = Counter(endings.values())
+        for path, ending in endings.items():
+            if uses[ending] == 1 or depth >= len(steps[path]):
+                names[path] = ending
+        depth += 1
+    return names
 
 
 def definitions_changed(changes: Iterable[FileAccess]) -> str:

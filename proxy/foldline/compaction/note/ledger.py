@@ -70,7 +70,7 @@ def needs(draft: Draft) -> int:
 
 
 def _changed_files_need(draft: Draft) -> int:
-    names = [name_of(file.path) for file in draft.once(_files) if file.changes]
+    names = [draft.file_names[file.path] for file in draft.once(_files) if file.changes]
     if not names:
         return 0
     return draft.cost(texts.CHANGED) + draft.cost(", ".join(names))
@@ -88,7 +88,7 @@ def _files(draft: Draft) -> list[File]:
 
 def _file_list(draft: Draft, files: list[File], tokens: int) -> SectionBody:
     """The fullest form that fits: by folder with what was done to each file, by folder, or by name alone."""
-    names = [name_of(file.path) for file in files]
+    names = [draft.file_names[file.path] for file in files]
     for text in (_by_folder(draft, files, detailed=True), _by_folder(draft, files, detailed=False), ", ".join(names)):
         if draft.cost(text) <= tokens:
             return SectionBody(text, calls=_calls_on(draft, files))
@@ -102,11 +102,11 @@ def _file_list(draft: Draft, files: list[File], tokens: int) -> SectionBody:
 
 def _calls_on(draft: Draft, files: list[File]) -> list[FoldedCall]:
     """The calls that a list of these files puts on record: those that did nothing but edit or read them."""
-    changed = {name_of(file.path) for file in files if file.changes}
-    listed = {name_of(file.path) for file in files}
+    changed = {draft.file_names[file.path] for file in files if file.changes}
+    listed = {draft.file_names[file.path] for file in files}
     on_record = []
     for call in draft.folded_calls:
-        names = {name_of(access.path) for access in call.action.accesses}
+        names = {draft.file_names[access.path] for access in call.action.accesses}
         if is_edit(call.action):
             if names <= changed:
                 on_record.append(call)

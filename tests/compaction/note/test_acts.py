@@ -122,3 +122,29 @@ def test_a_call_that_takes_two_fields_to_tell_apart_has_both():
     billed = [(word(n), month) for n in range(8) for month in ("Jan", "Feb", "Mar", "Apr", "May")]
     text = ledger([did("bill", receipt(0), customer=who, month=month, memo=big(60)) for who, month in billed], 420)
     assert all(f"{who}, {month}" in text or f"customer={who}, month={month}" in text for who, month in billed)
+
+
+@pytest.mark.parametrize(
+    "letter",
+    [
+        "いつもお世話になっております。来週の定例会議は本社三階の大会議室に変更となりました。{}様のご出席をお待ちしております。",
+        "您好！本公司下周的例会改在总部三楼的大会议室举行，请提前十分钟到场并带好相关材料。{}，期待您的光临，如有疑问请与行政部联系。",
+    ],
+)
+def test_what_differs_is_found_in_a_script_without_spaces(letter):
+    names = [first + second for first in "山田中村井" for second in "本川島野口原"]
+    text = ledger([did("push", text=letter.format(name)) for name in names], tokens=900)
+    assert [name for name in names if name not in text] == []
+
+
+def test_a_verdict_below_the_first_line_of_a_receipt_is_kept():
+    verdicts = ["bounced" if n == 3 else "delivered" for n in range(40)]
+    steps = [did("mail", f"Queued\nid: {n}\nstate: {verdicts[n]}", to=word(n), body=big(60)) for n in range(40)]
+    [entry] = [entry for entry in ledger(steps, tokens=450).split(";") if "bounced" in entry]
+    assert word(3) in entry
+
+
+def test_arguments_that_come_as_json_in_a_string_are_compared_by_field():
+    fields = [{"text": big(200), "owner": word(n), "footer": big(200)} for n in range(40)]
+    text = ledger([did("execute", slug="NEW_TICKET", payload=json.dumps(each)) for each in fields], tokens=450)
+    assert [n for n in range(40) if word(n) not in text] == []

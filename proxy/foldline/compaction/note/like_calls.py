@@ -31,8 +31,9 @@ SHORT_VALUE = 48  # characters; a field that differs by more is a body or a hash
 # A word belongs to the template if this share of the calls have it. The same share must fit the template.
 USUAL_SHARE = 0.8
 
-# Paths and addresses are split too, since the id in `/orders/17/refund` is all that differs there.
-_WORD = re.compile(r"""[^\s,"'{}/?&=]+""")
+# Paths and addresses are split too, since the id in `/orders/17/refund` is all that differs there. Chinese and
+# Japanese have no spaces, so they are split at their punctuation.
+_WORD = re.compile(r"""[^\s,"'{}/?&=、。，！？：；「」（）【】]+""")
 
 
 @dataclass(eq=False)
@@ -134,7 +135,10 @@ def _arguments_of(call: FoldedCall) -> dict[str, str]:
 
 
 def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
-    """The fields of a JSON result, or else its first line. A command's output is too long and various to compare."""
+    """The fields of a JSON result, or else its first line and, if it is short, the rest.
+
+    A command's output is too long and various to compare.
+    """
     if call.action.command:
         return {}
     result = draft.output_of(call.action).strip()
@@ -142,13 +146,20 @@ def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
     is_free_text = fields == {"input": result}  # as `decoded` returns whatever is not a JSON object
     if fields and not is_free_text:
         return _flattened(fields)
-    return {"": gist(call, result, LONGEST_TEMPLATE)}
+    first_line = {"": gist(call, result, LONGEST_TEMPLATE)}
+    rest = result.partition("\n")[2]
+    if rest and len(rest) <= LONGEST_TEMPLATE:  # the verdict of a receipt may stand on any of its lines
+        return first_line | {texts.REST_OF_A_RESULT: one_line(rest)}
+    return first_line
 
 
 def _flattened(fields: Mapping[str, object]) -> dict[str, str]:
     """An object inside the fields, such as `payee: {name, iban}`, gives fields of its own."""
     flat = {}
     for name, value in fields.items():
+        if isinstance(value, str) and value.startswith("{"):  # some tools take their object as JSON in a string
+            inner = decoded(value)
+            value = value if inner == {"input": value} else inner
         if isinstance(value, dict):
             for inner_name, inner_value in islice(value.items(), MOST_FIELDS):
                 flat[f"{name}.{inner_name}"] = value_label(inner_value, LONGEST_VALUE)

@@ -42,6 +42,8 @@ def test_a_script_only_reads_if_every_command_in_it_does(command, reads):
 def test_the_operation_decides_for_a_tool_that_has_several():
     assert only_reads("editor", {"command": "view", "path": "a.py"})
     assert not only_reads("fetch", {"url": "https://example.com", "method": "POST"})
+    assert not only_reads("fetch", {"url": "https://example.com", "options": {"method": "POST"}})
+    assert only_reads("fetch", {"url": "https://example.com", "options": {"method": "GET"}})
 
 
 @pytest.mark.parametrize("strategy", ["smart", "prune_tools"])

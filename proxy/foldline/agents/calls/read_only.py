@@ -44,6 +44,11 @@ def only_reads(tool: str, arguments: Arguments) -> bool:
     script = shapes.command_of(tool, arguments)
     if script:
         return _script_only_reads(script)
+    for value in arguments.values():
+        if isinstance(value, dict):  # as in `fetch(url, options={"method": "POST"})`
+            inner_operation = shapes.text_of(value, _OPERATION_KEY)
+            if inner_operation and inner_operation.lower() not in _READING_OPERATIONS:
+                return False
     name = plain_name(tool)
     return not operation and bool(_READING_TOOL.fullmatch(name)) and not _SECOND_VERB.search(name)
 

@@ -42,3 +42,9 @@ def test_nothing_is_added_otherwise(history):
 def test_an_earlier_text_that_cannot_fit_is_clipped():
     prompt = at_the_end([*FIRST[:2], result(big(9000, "fare")), *tool_loop(28), *AGAIN])
     assert prompt.size <= prompt.budget.limit and "fare 30 " in prompt.text.partition("Siehe oben.")[2]
+
+
+@pytest.mark.parametrize("tool", ["notion-fetch", "slack_get_thread", "GMAIL_FETCH_EMAILS", "driveReadDocument"])
+def test_a_read_may_be_named_after_its_service(tool):
+    read = calls(tool, id="K-9")
+    assert FARES in at_once([user(), read, result(FARES), *tool_loop(28), read, result("304 Not Modified")]).text

@@ -13,6 +13,7 @@ from itertools import islice
 from foldline.agents import in_hand
 from foldline.agents.calls import actions_in
 from foldline.agents.calls.arguments import decoded
+from foldline.agents.calls.effects import sounds_like_a_fetch
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.read_only import is_result_of_a_read
 from foldline.agents.speakers import Speakers
@@ -89,7 +90,8 @@ def _result_pointed_at(conversation: Conversation, checkpoint: Checkpoint, index
     if result.role != "tool" or result.tokens > LONGEST_POINTER or result.attachments:
         return None
     call = conversation.call_of(index)
-    if call is None or not is_result_of_a_read(conversation, index):
+    # A guess will do here. The model has made the call already, and the earlier text comes under its label.
+    if call is None or not (is_result_of_a_read(conversation, index) or sounds_like_a_fetch(call.name)):
         return None
 
     arguments = decoded(call.arguments)

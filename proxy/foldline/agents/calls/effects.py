@@ -10,6 +10,7 @@ import re
 from typing import Literal
 
 from foldline.agents.calls.actions import Action
+from foldline.agents.calls.purposes import plain_name
 from foldline.agents.calls.todos import only_writes_todos
 
 Effect = Literal[
@@ -29,6 +30,11 @@ _COMMAND_THAT_LOOKS = re.compile(
 _TOOL_THAT_SEARCHES_FILES = re.compile(r"grep|glob(?!al)|^ls$|list_(?:dir|files)|(?:search|find)_(?:file|dir)", re.I)
 _TOOL_THAT_FETCHES = re.compile(r"(?:^|[_.-]|web)(?:get|list|search|find|read|view|fetch|query|look)", re.I)
 _TOOL_THAT_PLANS = re.compile(r"^think$|planmode|^task(?:create|update|list)", re.I)
+
+
+def sounds_like_a_fetch(tool: str) -> bool:
+    """Whether any word of its name says so, as in `notion-fetch` and `driveGetFile`."""
+    return bool(_TOOL_THAT_FETCHES.search(plain_name(tool)))
 
 
 def effect_of(action: Action) -> Effect:

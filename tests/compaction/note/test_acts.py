@@ -148,3 +148,10 @@ def test_arguments_that_come_as_json_in_a_string_are_compared_by_field():
     fields = [{"text": big(200), "owner": word(n), "footer": big(200)} for n in range(40)]
     text = ledger([did("execute", slug="NEW_TICKET", payload=json.dumps(each)) for each in fields], tokens=450)
     assert [n for n in range(40) if word(n) not in text] == []
+
+
+def test_a_call_that_is_told_in_full_still_says_whom_it_was_for():
+    before = {"subject": big(30), "preview": big(30)}
+    after = {"html": big(90), "footer": big(30)}
+    text = ledger([did("send_mail", **before, to=word(n), **after) for n in range(12)], tokens=900)
+    assert [n for n in range(12) if word(n) not in text] == []

@@ -24,7 +24,15 @@ from foldline.compaction.note.labels import (
     number_range,
     short_command,
 )
-from foldline.compaction.note.like_calls import LONGEST_TEMPLATE, SMALLEST_RUN, Field, LikeCalls, gist, groups_of_acts
+from foldline.compaction.note.like_calls import (
+    LONGEST_TEMPLATE,
+    SHORT_VALUE,
+    SMALLEST_RUN,
+    Field,
+    LikeCalls,
+    gist,
+    groups_of_acts,
+)
 from foldline.core.text import one_line
 
 COMMANDS_SHARE = 1 / 4  # commands that are no batch may take this share of the room that is left
@@ -57,6 +65,7 @@ class Line:
     opening: str  # what stands between the numbers and the entries
     entries: dict[FoldedCall, str]  # what each call adds, oldest first
     is_run: bool
+    key: Field | None = None  # the argument that best identifies a call of a run
 
 
 @dataclass
@@ -99,6 +108,16 @@ def written(draft: Draft, record: ActRecord, told_in_full: Collection[FoldedCall
         calls = [call for call in line.entries if call in record.paid and call not in told_in_full]
         if calls:
             yield calls[0].cited, _text(draft, line, calls)
+
+
+def with_its_key(record: ActRecord, call: FoldedCall, text: str) -> str:
+    """A call's own line, with what identifies the call in its run if the cutting of long arguments has lost that."""
+    for line in record.lines:
+        if line.key and line.key.is_short and call in line.entries and not call.action.command:
+            own = one_line(line.key.own[call], SHORT_VALUE)
+            if not all(piece.strip() in text for piece in own.split(texts.SKIPPED)):
+                return f"{text} ({_named(line.key.name, own)})"
+    return text
 
 
 def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> ActRecord:
@@ -171,6 +190,7 @@ def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
 def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
     """One line for a group of like calls: what they have in common, and an entry for what differs in each."""
     columns = _columns(group.arguments, detail.most_arguments, needs_key=True)
+    key = columns[0] if columns else None
     if detail.results:
         columns += _columns(group.results, 1, needs_key=False)
     # What was chosen or decided is never left out. Otherwise a declined payment would pass for one that was made.
@@ -190,7 +210,7 @@ def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
 
     names = ", ".join(filter(None, (column.name for column in columns)))
     ending = texts.EACH_BY.format(fields=names) if names else texts.EACH
-    return Line(_in_common(group) + (ending if any(entries.values()) else ""), entries, is_run=True)
+    return Line(_in_common(group) + (ending if any(entries.values()) else ""), entries, is_run=True, key=key)
 
 
 def _columns(fields: Sequence[Field], most: int, *, needs_key: bool) -> list[Field]:

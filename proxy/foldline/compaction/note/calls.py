@@ -69,7 +69,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     for candidate in draft.once(_candidates):
         if tokens < SHORTEST_LINE_TOKENS:
             break
-        line = _line(draft, candidate)
+        line = acts.with_its_key(record, candidate.call, _line(draft, candidate))
         cost = draft.cost(line)
         extra = cost - paid.get(candidate.call, 0)  # a longer line takes the place of a shorter one
         if extra <= tokens:

@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 import pytest
 
 from tests.compaction.note.notes import did, section, word, written
@@ -83,3 +85,12 @@ def test_the_one_answer_to_a_timer_that_says_something_stands_out():
     beats = heartbeats(63, answer=lambda n: "The bank wrote that a cheque bounced." if n == 20 else "ALL_QUIET")
     words = section(written([user("Watch my inbox."), assistant(), *beats], tokens=900), "dialogue")
     assert "a cheque bounced" in words and words.count("] ALL_QUIET") == 1
+
+
+def test_a_timer_that_spells_out_its_date_is_quoted_once():
+    history = [user("My locker is 4471."), assistant("Noted.")]
+    for n in range(60):
+        now = datetime(2026, 1, 20) + timedelta(hours=17 * n)
+        history += [user(f"It is {now:%A, %B %d, %I:%M %p}. Check the inbox."), assistant("Nothing new.")]
+    text = written(history, tokens=700)
+    assert text.count("It is ") == 1 and "60 times" in text and "4471" in text

@@ -18,7 +18,16 @@ LONGEST_FORM = 4000  # characters; a longer text is a paste, and is only compare
 SHORTEST_BOILERPLATE = 30  # characters; a shorter sentence, such as "Thanks.", takes hardly more than the mark of a cut
 
 # A word with a digit in it, with whatever makes it one time, date, amount or id.
-_FIGURE = re.compile(r"-?\b\w*\d\w*(?:[-:.,/]\w*\d\w*)*", re.ASCII)
+_WORD_WITH_A_DIGIT = r"-?\b\w*\d\w*(?:[-:.,/]\w*\d\w*)*"
+# The words in a date that a program has written, such as "Wed, 17 February 10:00 PM".
+_WORD_OF_A_DATE = r"""
+    \b (?: (?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day | Mon | Tue | Wed | Thu | Fri | Sat | Sun | AM | PM
+         | Jan(?:uary)? | Feb(?:ruary)? | Mar(?:ch)? | Apr(?:il)? | May | June? | July? | Aug(?:ust)?
+         | Sep(?:tember)? | Oct(?:ober)? | Nov(?:ember)? | Dec(?:ember)?
+       ) \b
+    | [月火水木金土日]曜日 | 星期[一二三四五六日天]
+"""
+_FIGURE = re.compile(f"{_WORD_WITH_A_DIGIT} | {_WORD_OF_A_DATE}", re.ASCII | re.VERBOSE)
 _TIME_OR_DATE = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d")
 
 

@@ -103,3 +103,14 @@ def test_a_plan_whose_task_has_ended_is_history():
 )
 def test_a_plan_or_skill_stays_in_force_while_its_task_may_go_on(step, requests):
     assert TEXT in section(after(step, requests), "instructions")
+
+
+@pytest.mark.parametrize(
+    ("later", "in_force"), [("{}を教えてください。", False), ("{}のスライドにしてください。", True)]
+)
+def test_the_end_of_a_task_is_told_in_japanese_too(later, in_force):
+    rules = "スライドの規則を教えます。必ず横長にしてください。" * 6
+    history = [user("報告を作ってください。"), *did("load_skill", rules, name="pptx"), assistant()]
+    for subject in ("消費税", "新幹線", "電話番号", "天気予報", "営業時間"):
+        history += [user(later.format(subject)), assistant()]
+    assert ("横長" in section(written(history), "instructions")) == in_force

@@ -104,13 +104,20 @@ def outlived(draft: Draft) -> list[Part]:
         for index, words in draft.once(_requests_newest_first):
             if index <= part.index or words & names:
                 break
-            long_words = {word for word in words if len(word) >= LONG_WORD_LETTERS or not word.isascii()}
+            long_words = set(filter(_names_a_subject, words))
             if len(long_words) >= SHORTEST_TASK and len(long_words & subject) <= len(long_words) * CHANCE_OVERLAP:
                 other_tasks += 1
             if other_tasks == OTHER_TASKS:
                 ended.append(part)
                 break
     return ended
+
+
+def _names_a_subject(word: str) -> bool:
+    """Hiragana spell the grammar of Japanese, so like short English words they are in every text."""
+    if word.isascii():
+        return len(word) >= LONG_WORD_LETTERS
+    return not "ぁ" <= word <= "ゟ"
 
 
 def _requests_newest_first(draft: Draft) -> list[tuple[int, set[str]]]:

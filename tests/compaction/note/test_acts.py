@@ -155,3 +155,16 @@ def test_a_call_that_is_told_in_full_still_says_whom_it_was_for():
     after = {"html": big(90), "footer": big(30)}
     text = ledger([did("send_mail", **before, to=word(n), **after) for n in range(12)], tokens=900)
     assert [n for n in range(12) if word(n) not in text] == []
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda n: did("send_mail", **{f"option_{k}": "on" for k in range(14)}, to=word(n)),
+        lambda n: ran(f"cat letter.txt | mail -s Notice {word(n)}@example.org"),
+    ],
+    ids=["many arguments", "pipe"],
+)
+def test_the_recipient_may_come_last(act):
+    text = ledger(map(act, range(40)), tokens=600)
+    assert [n for n in range(40) if word(n) not in text] == []

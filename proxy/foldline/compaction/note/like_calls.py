@@ -25,7 +25,8 @@ MOST_ACTS = 2000  # the latest, which bounds the time that a fold takes
 SMALLEST_BATCH = 5  # different commands of one kind with no edit between them; fewer are someone trying things out
 SMALLEST_RUN = 3  # like calls; fewer are shorter when each is told by itself
 LONGEST_VALUE = 400  # characters of a field that are compared
-MOST_FIELDS = 12  # fields that are read from a call's arguments, and as many from its result
+MOST_FIELDS = 12  # fields of a call's arguments that are always compared, and as many of its result
+MOST_READ_FIELDS = 60  # fields that are read; beyond `MOST_FIELDS`, only those that differ between calls are kept
 LONGEST_TEMPLATE = 120  # characters
 SHORT_VALUE = 48  # characters; a field that differs by more is a body or a hash, and tells no call from another
 # A word belongs to the template if this share of the calls have it. The same share must fit the template.
@@ -34,6 +35,7 @@ USUAL_SHARE = 0.8
 # Paths and addresses are split too, since the id in `/orders/17/refund` is all that differs there. Chinese and
 # Japanese have no spaces, so they are split at their punctuation.
 _WORD = re.compile(r"""[^\s,"'{}/?&=、。，！？：；「」（）【】]+""")
+_FEEDS_A_PROGRAM = re.compile(r"\s*cat [^|;&\n]*\|")  # as in `cat letter.txt | mail ann`, which starts like a look
 
 
 @dataclass(eq=False)
@@ -123,7 +125,7 @@ def _is_a_batch(commands: Sequence[FoldedCall], edits_before: Mapping[FoldedCall
     """Whether the commands work through a list, as a mailing does. Builds and tests have edits between them."""
     between_two_edits = defaultdict[int, set[str]](set)
     for call in commands:
-        if effect_of(call.action) == "acts":
+        if effect_of(call.action) == "acts" or _FEEDS_A_PROGRAM.match(without_cd(call.action.command)):
             between_two_edits[edits_before[call]].add(call.action.command)
     return any(len(distinct) >= SMALLEST_BATCH for distinct in between_two_edits.values())
 
@@ -165,7 +167,7 @@ def _flattened(fields: Mapping[str, object]) -> dict[str, str]:
                 flat[f"{name}.{inner_name}"] = value_label(inner_value, LONGEST_VALUE)
         else:
             flat[name] = value_label(value, LONGEST_VALUE)
-        if len(flat) >= MOST_FIELDS:
+        if len(flat) >= MOST_READ_FIELDS:
             break
     return flat
 
@@ -184,10 +186,12 @@ def _compared(fields: Mapping[FoldedCall, Mapping[str, str]]) -> list[Field]:
     names = Counter[str]()
     for own_fields in fields.values():
         names.update(own_fields.keys())
-    commonest = []
-    for name, _ in names.most_common(MOST_FIELDS):
+    commonest: list[Field] = []
+    for name, _ in names.most_common(MOST_READ_FIELDS):
         values = {call: own_fields.get(name, texts.NOT_GIVEN) for call, own_fields in fields.items()}
-        commonest.append(_field(one_line(name, SHORT_VALUE), values))
+        differs = len(set(values.values())) > 1
+        if len(commonest) < MOST_FIELDS or (differs and len(commonest) < 2 * MOST_FIELDS):
+            commonest.append(_field(one_line(name, SHORT_VALUE), values))
     return commonest
 
 

@@ -168,3 +168,19 @@ def test_a_call_that_is_told_in_full_still_says_whom_it_was_for():
 def test_the_recipient_may_come_last(act):
     text = ledger(map(act, range(40)), tokens=600)
     assert [n for n in range(40) if word(n) not in text] == []
+
+
+@pytest.mark.parametrize("tokens", [450, 3000])
+@pytest.mark.parametrize("each", [36, 12])
+@pytest.mark.parametrize(
+    "item", [lambda n: {"amount": n, "memo": big(40, n), "to": word(n)}, lambda n: f"{word(n)}@example.org"]
+)
+def test_a_call_on_a_whole_list_names_every_item(item, each, tokens):
+    steps = [did("pay_all", items=[item(n) for n in range(first, first + each)]) for first in range(0, 36, each)]
+    text = ledger(steps, tokens)
+    assert [n for n in range(36) if word(n) not in text] == []
+
+
+def test_a_list_that_is_too_long_to_name_is_counted():
+    text = ledger([did("invite", people=[word(n) for n in range(300)])], tokens=600)
+    assert "300 items: " in text and "250 more" in text

@@ -9,7 +9,6 @@ Such a call is an act, and the like calls that share a line are a run.
 An edit of a file is not told here, since the ledger's list of changed files has it on record.
 """
 
-import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -17,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from foldline.compaction.note import texts
+from foldline.compaction.note.bulk_calls import with_its_items
 from foldline.compaction.note.draft import Draft, FoldedCall
 from foldline.compaction.note.labels import (
     call_label,
@@ -32,6 +32,7 @@ from foldline.compaction.note.like_calls import (
     LikeCalls,
     gist,
     groups_of_acts,
+    says_nothing_of_the_subject,
 )
 from foldline.core.text import one_line
 
@@ -39,8 +40,6 @@ COMMANDS_SHARE = 1 / 4  # commands that are no batch may take this share of the 
 SHORTEST_COMMAND = 64  # characters; less does not reach from `git add` to `git commit`
 MOST_CHOICES = 3  # a field with no more values than this is a choice or a verdict, such as "approve" or "declined"
 KEY_SHARE = 0.9  # a field can identify the calls if it has this share of the values that the most varied field has
-
-_AMOUNT_OR_NONCE = re.compile(r"amount|price|total|quantity|cents|idempot|nonce|request_?id|timestamp", re.I)
 
 
 class _Detail(NamedTuple):
@@ -184,7 +183,7 @@ def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
         outcome = ", ".join(ids_in(result)) or gist(call, result, detail.length)
     if action.failed:
         outcome = f"{texts.FAILED}: {outcome}".rstrip(": ")
-    return f"{label} -> {outcome}" if outcome else label
+    return with_its_items(action, f"{label} -> {outcome}" if outcome else label)
 
 
 def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
@@ -199,6 +198,8 @@ def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
             columns.append(candidate)
     others = [other for other in (*group.arguments, *group.results) if other not in columns and other.is_short]
 
+    lists_differ = len({with_its_items(call.action, "") for call in group.calls}) > 1
+
     entries = {}
     for call in group.calls:
         values = [one_line(column.own[call], detail.length) for column in columns]
@@ -207,6 +208,8 @@ def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
                 values.append(_named(other.name, one_line(other.own[call], detail.length)))
         number = f"#{draft.number(call.cited)} " if detail.numbers and any(values) else ""
         entries[call] = (number + ", ".join(values)).strip()
+        if lists_differ:
+            entries[call] = with_its_items(call.action, entries[call])
 
     names = ", ".join(filter(None, (column.name for column in columns)))
     ending = texts.EACH_BY.format(fields=names) if names else texts.EACH
@@ -225,20 +228,17 @@ def _columns(fields: Sequence[Field], most: int, *, needs_key: bool) -> list[Fie
     most_choices = max((candidate.choices for candidate in short), default=0)
 
     def rank(candidate: Field) -> tuple[bool, bool]:
-        return _says_nothing_of_the_subject(candidate), candidate.choices < most_choices * KEY_SHARE
+        return says_nothing_of_the_subject(candidate.name), candidate.choices < most_choices * KEY_SHARE
 
     ranked = sorted(short, key=rank)
     columns = ranked[:most]
     # One field may not be enough, as where each customer is billed for each of several months.
     for candidate in ranked[most:] if needs_key else ():
-        if not _says_nothing_of_the_subject(candidate) and _told_apart([*columns, candidate]) > _told_apart(columns):
+        if not says_nothing_of_the_subject(candidate.name) and _told_apart([*columns, candidate]) > _told_apart(
+            columns
+        ):
             columns.append(candidate)
     return columns
-
-
-def _says_nothing_of_the_subject(candidate: Field) -> bool:
-    """An amount or a nonce may differ in every call, but it does not say who or what the call was for."""
-    return bool(_AMOUNT_OR_NONCE.search(candidate.name))
 
 
 def _told_apart(columns: Sequence[Field]) -> int:

@@ -15,6 +15,7 @@ from foldline.agents.calls import Action
 from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import acts, texts
+from foldline.compaction.note.bulk_calls import with_its_items
 from foldline.compaction.note.draft import LONGEST_READ, Draft, FoldedCall, SectionBody, lasting_freshness
 from foldline.compaction.note.labels import call_label, change_label, changes_files, digest, ids_in, is_edit
 from foldline.compaction.note.quotes import MOST_MISSES, ChosenSentences, Quote, Snippet
@@ -217,7 +218,8 @@ def _line(draft: Draft, candidate: _Candidate) -> str:
         for field in ids_in(_substance(draft, action)):
             if field.partition("=")[2] not in outcome:
                 outcome += f" {field}"
-    return f"#{draft.number(action.result)} {label} -> {outcome}"
+    line = f"#{draft.number(action.result)} {label} -> {outcome}"
+    return with_its_items(action, line) if call.may_change else line
 
 
 def _edit(draft: Draft, action: Action, length: int) -> str:

@@ -35,6 +35,7 @@ USUAL_SHARE = 0.8
 # Paths and addresses are split too, since the id in `/orders/17/refund` is all that differs there. Chinese and
 # Japanese have no spaces, so they are split at their punctuation.
 _WORD = re.compile(r"""[^\s,"'{}/?&=、。，！？：；「」（）【】]+""")
+_AMOUNT_OR_NONCE = re.compile(r"amount|price|total|quantity|cents|idempot|nonce|request_?id|timestamp", re.I)
 _FEEDS_A_PROGRAM = re.compile(r"\s*cat [^|;&\n]*\|")  # as in `cat letter.txt | mail ann`, which starts like a look
 
 
@@ -133,7 +134,7 @@ def _is_a_batch(commands: Sequence[FoldedCall], edits_before: Mapping[FoldedCall
 def _arguments_of(call: FoldedCall) -> dict[str, str]:
     if call.action.command:
         return {"": one_line(without_cd(call.action.command), LONGEST_VALUE)}
-    return _flattened(call.action.arguments)
+    return flattened(call.action.arguments)
 
 
 def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
@@ -147,7 +148,7 @@ def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
     fields = decoded(result)
     is_free_text = fields == {"input": result}  # as `decoded` returns whatever is not a JSON object
     if fields and not is_free_text:
-        return _flattened(fields)
+        return flattened(fields)
     first_line = {"": gist(call, result, LONGEST_TEMPLATE)}
     rest = result.partition("\n")[2]
     if rest and len(rest) <= LONGEST_TEMPLATE:  # the verdict of a receipt may stand on any of its lines
@@ -155,7 +156,7 @@ def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
     return first_line
 
 
-def _flattened(fields: Mapping[str, object]) -> dict[str, str]:
+def flattened(fields: Mapping[str, object]) -> dict[str, str]:
     """An object inside the fields, such as `payee: {name, iban}`, gives fields of its own."""
     flat = {}
     for name, value in fields.items():
@@ -170,6 +171,11 @@ def _flattened(fields: Mapping[str, object]) -> dict[str, str]:
         if len(flat) >= MOST_READ_FIELDS:
             break
     return flat
+
+
+def says_nothing_of_the_subject(field_name: str) -> bool:
+    """An amount or a nonce may differ in every call, but it does not say who or what the call was for."""
+    return bool(_AMOUNT_OR_NONCE.search(field_name))
 
 
 def gist(call: FoldedCall, result: str, length: int) -> str:

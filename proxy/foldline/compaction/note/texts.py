@@ -35,6 +35,7 @@ SIMILAR_WORKED = "(a similar call worked later, at #{number})"
 RUN = "{numbers} {count} × "
 EACH, EACH_BY = "; each:", "; each by {fields}:"
 REST_OF_A_RESULT = "then"  # names the lines after the first, as if they were a field
+ITEMS = "{count} items: {names}"
 NOT_GIVEN = "none"
 LATE_RESULT = "a result that arrived by itself"
 EDITED_SINCE = "(files were changed after it)"

@@ -62,6 +62,7 @@ class Message(NamedTuple):
     unsized: bool = False  # it holds something whose size the request does not show, so `tokens` is only a guess
     lasting: int = 0  # how many of a result's tokens are in parts that stay when its text is replaced
     hosted: tuple[HostedCall, ...] = ()  # `attachments` has their fingerprints, so a hash covers them
+    enclosed: str = ""  # the text inside its attached documents and search results, which a hash covers likewise
 
 
 class Pair(NamedTuple):

@@ -30,6 +30,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
     """The message that holds just this content. Thinking takes up room, but is neither text nor attachment."""
     texts: list[str] = []
     fingerprints: list[str] = []
+    enclosed: list[str] = []
     tokens = FRAMING
     lasting = 0
     unsized = False
@@ -40,6 +41,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
             texts.append(part["text"])
         else:
             fingerprints.append(fingerprint(json.dumps(wire.without(part, *markers.NAMES), sort_keys=True)))
+            enclosed.append(_text_inside(part))
             size = attachments.size_of(part, model)
             tokens += size.tokens
             unsized = unsized or size.unsized or (role in ("user", "tool") and _is_unknown(part))
@@ -57,12 +59,27 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
         tokens + counter(model)(text),
         position,
         attachments=tuple(fingerprints),
+        enclosed="\n".join(filter(None, enclosed)),
         unsized=unsized,
         lasting=lasting,
         continues=role in ("tool", "system"),
         command=command,
         breaks=_block_starts(texts),
     )
+
+
+def _text_inside(part: Json) -> str:
+    """What a search result or a document of plain text says. Empty for any other attachment."""
+    source = wire.mapping(part.get("source"))
+    if part.get("type") == "document" and source.get("type") == "text":
+        return wire.text(source.get("data"))
+    if part.get("type") == "document":
+        blocks = wire.parts(source.get("content"))
+    elif part.get("type") == "search_result":
+        blocks = wire.parts(part.get("content"))
+    else:
+        return ""
+    return "\n".join(wire.text(block.get("text")) for block in blocks)
 
 
 def text_of(content: object) -> str:

@@ -61,10 +61,11 @@ def _speaker_of(conversation: Conversation, index: int) -> Speaker | None:
 
 
 def full_text(message: Message) -> str:
-    """The message's text, followed by each of its calls on a new line."""
+    """The text of the message, then each of its calls on a new line, and then the text of its documents."""
     calls = [call_text(call) for call in message.calls]
     calls += [f"{call_text(hosted.call)} -> {hosted.output}" for hosted in message.hosted]
-    return "\n".join([_text_without_calls(message), *calls])
+    enclosed = [message.enclosed] if message.enclosed else []
+    return "\n".join([_text_without_calls(message), *calls, *enclosed])
 
 
 def call_text(call: Call) -> str:

@@ -18,6 +18,7 @@ def fit(fold: Fold, cut: Cut) -> Cut:
     cut = _at_an_allowed_step(fold, cut)
     if fold.size(cut) > fold.budget.limit or _is_too_shallow(fold, cut):
         cut = _drop_old_steps(fold, cut)
+    cut = _before_the_clients_edits(fold, cut)
     for make_room in (_measure_note, _squeeze_note, _clip_results, _shrink_note):
         if fold.size(cut) <= fold.budget.limit:
             break
@@ -36,6 +37,23 @@ def _at_an_allowed_step(fold: Fold, cut: Cut) -> Cut:
             break
         allowed = step
     return replace(cut, start=allowed)
+
+
+def _before_the_clients_edits(fold: Fold, cut: Cut) -> Cut:
+    """Moves the cut back so that it folds no message which the client will change, if there is room for that.
+
+    A fold holds only while the folded messages stay as they are, and an author's note moves on with every turn.
+    """
+    first_edited = len(fold.conversation) - fold.edit_depth
+    if fold.edit_depth == 0 or cut.start <= first_edited:
+        return cut
+    start = next((step for step in fold.cuts_back() if step <= first_edited), 0)
+    if start <= fold.previous.start:
+        return cut
+    earlier = replace(cut, start=start)
+    fixed = fold.conversation.fixed
+    most = fixed + (fold.budget.threshold - fixed) * HIGHEST_TARGET_SHARE
+    return earlier if fold.size(earlier) <= most else cut
 
 
 def _is_too_shallow(fold: Fold, cut: Cut) -> bool:

@@ -48,6 +48,7 @@ class Fold:
     policy: Policy
     summary: Summary = field(default_factory=Summary)
     lookup_method: LookupMethod | None = None  # how the model can get back what is left out
+    edit_depth: int = 0  # how many of its latest messages the client changes from turn to turn, if that is known
 
     @cached_property
     def speakers(self) -> Speakers:

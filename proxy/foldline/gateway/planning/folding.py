@@ -65,7 +65,8 @@ def _fold_history(
     conversation, asked = request.conversation, cause == "manual"
     summary = answers.summary if answers.summary and answers.summary.text else situation.stored.summary
     answered = with_lookups_answered(situation, checkpoint)
-    given = Fold(conversation, answered, budget, request.policy, summary, lookup_method(request))
+    method, edit_depth = lookup_method(request), situation.stored.edit_depth
+    given = Fold(conversation, answered, budget, request.policy, summary, method, edit_depth)
     folded = compact(given, asked=asked, new_focus=request.refocuses)
     if folded is None:
         return None

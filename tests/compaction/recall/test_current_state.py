@@ -79,6 +79,18 @@ def test_a_sentence_of_a_long_text_comes_with_the_same_place_in_its_translation(
     assert "Willow Lin" in text
 
 
+def test_a_name_in_the_middle_of_a_text_to_translate_brings_its_earlier_rendering():
+    nouns = [
+        f"{first}{last}" for first in ("Berg", "See", "Dorf", "Wald", "Feld") for last in ("weg", "haus", "tor", "rand")
+    ]
+    plain = "".join(f"Sie gingen am {noun} vorbei und schwiegen lange. " for noun in nouns * 2)
+    english = "They went past it, and were silent for a long time. " * 40
+    first = [user(f"{plain}Dort lag der Eulenstein. {plain}"), assistant(f"{english}There lay Owl Crag. {english}")]
+    later = [user(plain), assistant(english)] * 3
+    history = [*first, *later, *chat(10), user(f"{plain}Am Eulenstein war es still. {plain}")]
+    assert "Owl Crag" in recalled(history, budget=SMALL, tokens=2000)
+
+
 JAPANESE_TALK = [
     "この前の会議はどうだったのか、もう一度まとめてみました。",
     "あの店の名前はたしか田中屋だったと思います。",

@@ -33,6 +33,8 @@ CLOSING = "[End of quotations. The user's message follows.]"
 
 # What is searched for
 EDGE_LENGTH = 1000  # characters that are read at each end of a message; a request is not in the middle of a paste
+# A message of up to so many characters is read whole for names, since a scene or a text to translate has them anywhere.
+READ_FOR_NAMES = 12_000
 LONGEST_REQUEST = 200  # characters of a first or last paragraph that is taken for the request beside a paste
 # A word that this share of the passages hold, and at least so many, is not scored. It says next to nothing, and scoring
 # it would make every turn of a long chat slower than the one before.
@@ -82,6 +84,7 @@ class Question:
     checkpoint: Checkpoint
     message: int  # its index
     text: str  # the part of it that is searched for
+    prose: str  # the part of it whose names are followed
     terms: Sequence[str]
     recall_tokens: int  # the policy's limit on its quotation
     room: int  # tokens that the prompt can spare
@@ -97,13 +100,15 @@ class Question:
         message = _new_message_of_person(speakers, checkpoint)
         if message is None or message in checkpoint.inserted or message in checkpoint.replaced:
             return None
-        text = _request_in(speakers.text(message, "person"))
+        said = speakers.text(message, "person")
+        text = _request_in(said)
         terms = search_terms(text)
         share_of_cycle = int((budget.threshold - budget.target) * CYCLE_SHARE)
         room = min(share_of_cycle, budget.limit - checkpoint.size(conversation))
         if not terms or min(recall_tokens, room) < SMALLEST_QUOTATION:
             return None
-        return cls(conversation, checkpoint, message, text, terms, recall_tokens, room)
+        prose = _CODE_BLOCK.sub("\n\n", said) if len(said) <= READ_FOR_NAMES else text
+        return cls(conversation, checkpoint, message, text, prose, terms, recall_tokens, room)
 
     @property
     def past(self) -> Conversation:
@@ -121,15 +126,17 @@ class Question:
         room = min(self.room, LARGEST_ROOM * self.recall_tokens)
         tokens = min(int(room * strength), self.recall_tokens)
 
-        names = named_subjects(self.text, index, everywhere)
+        names = named_subjects(self.prose, index, everywhere)
         companions = Companions(passages, everywhere, self._is_wanted)
         best: list[Passage] = []
         if tokens >= SMALLEST_QUOTATION:
             ranked = rank(passages, everywhere, by_words, by_meaning, WEAKEST_PASSAGE)
             best = companions.added_to(ranked, names, matches)
         assured = best[:1]
-        for name in self._returning(names, passages):
-            assured += companions.latest_mention(name)[:ASSURED_PASSAGES]
+        for place, name in enumerate(self._returning(names, passages)):
+            mention = companions.latest_mention(name)
+            is_the_rarest = place == 0  # it also brings the other side of its exchange, such as its translation
+            assured += mention if is_the_rarest else mention[:ASSURED_PASSAGES]
 
         quotation = self._quotation(assured, best, tokens)
         if quotation is None:

@@ -91,12 +91,17 @@ class Name(NamedTuple):
 
 
 def names_in(text: str) -> list[Name]:
-    """The words that may name a person, a place or a thing: those with a capital, and those in katakana."""
-    spellings = [word for word in _WORD.findall(text) if word[0].isupper() and word.lower() not in FILLER]
+    """The words that may name a person, a place or a thing: those with a capital, and those in katakana.
+
+    Of too many, the longest are taken. Where every noun has a capital, the short ones are the everyday ones.
+    """
+    spellings = {word: None for word in _WORD.findall(text) if word[0].isupper() and word.lower() not in FILLER}
     names = [Name(word, _term_for(word.lower())) for word in spellings]
-    for word in _KATAKANA_WORD.findall(text):
+    for word in dict.fromkeys(_KATAKANA_WORD.findall(text)):
         names.append(Name(word, f'"{index_words(word).strip()}"'))
-    return list(dict.fromkeys(names))[:MOST_NAMES]
+    if len(names) > MOST_TERMS:
+        names.sort(key=lambda name: len(name.spelling), reverse=True)
+    return names[:MOST_TERMS]
 
 
 def word_count(text: str) -> float:

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,12 @@ from tests.standin import Client, standing_in
 
 hypothesis.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 hypothesis.load_profile("seeded")
+
+# A run in the background ignores some signals, and so would the programs that the tests send them to. A handler, unlike
+# ignoring, is not inherited.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 # A developer's own settings must not reach a test, least of all the address of a real upstream.
 for name in [name for name in os.environ if re.match("FOLDLINE_(?!TEST_)|OTEL_", name)]:

@@ -91,3 +91,12 @@ def test_a_slimmed_result_says_how_to_read_it_although_there_is_no_note(start, s
     assert "echo 'foldline recall: #4'" in standin.turns[-2].text
     assert FACT not in standin.turns[-2].text
     assert FACT in last(standin)
+
+
+def test_a_lookup_gets_less_room_behind_a_large_system_prompt(start, standin):
+    sizes, standin.window = [], 16_000
+    for rules in (10, 10_000):
+        history = [system(big(rules, "rule")), user(f"Survey port {rules}."), *tool_loop(8, 3000), *echo("#4")]
+        start({"window": 16_000}).chat(history, tools=BASH)
+        sizes.append(len(last(standin)))
+    assert 0 < sizes[1] < 0.7 * sizes[0]

@@ -158,6 +158,16 @@ def test_a_forced_fold_of_a_short_history_holds(start, standin):
         assert action(replica.chat(history)) == "reused"
 
 
+def test_a_conversation_goes_on_under_auto_after_the_time_of_its_last_turn_was_erased(start, tmp_path):
+    client = start({"threshold": "auto"})
+    path = f"/foldline/api/conversations/{client.chat(LONG[:20]).headers['x-conversation-id']}"
+    with closing(sqlite3.connect(tmp_path / "state.db", timeout=30)) as database:
+        until(lambda: database.execute("SELECT 1 FROM records WHERE key LIKE '%:turn:%'").fetchall())
+        until(lambda: client.delete(path).is_success)
+        until(lambda: database.execute("SELECT 1 FROM records WHERE key LIKE '%:turn:%' AND value = x''").fetchall())
+    assert degraded(client.chat(LONG[:22])) is None
+
+
 def test_a_checkpoint_expires(start):
     client = start(retention=1)
     client.chat(LONG)

@@ -362,3 +362,10 @@ def test_shadow_mode_sends_the_tools_whole_and_reports_the_saving(app):
     assert post(ASKED)["tools"] == catalogue(10)
     headers = post.response.headers
     assert int(headers["x-compaction-tokens-after"]) < int(headers["x-compaction-tokens-before"]) * 0.7
+
+
+def test_a_forced_fold_shortens_crowding_tools_although_no_message_can_be_folded(app):
+    post = app(tools=catalogue(25))
+    assert post(ASKED)["tools"] == catalogue(25)
+    assert post(ASKED, {"x-compaction-force": "true"})["tools"] != catalogue(25)
+    assert post.response.headers["x-compaction-action"] == "compacted"

@@ -14,7 +14,7 @@ REMEMBERED_CONVERSATIONS = 5000
 DEEPEST_EDIT = 24  # messages from the end; an author's note is usually four deep
 
 
-class _Request(NamedTuple):
+class _PreviousRequest(NamedTuple):
     system_tokens: int  # a system prompt is compared only by its size, which is already known
     system_prompt_has_changed: bool
     length: int
@@ -28,7 +28,7 @@ class ClientEdits(NamedTuple):
 
 class EditWatcher:
     def __init__(self) -> None:
-        self._previous = LRUCache[str, _Request](REMEMBERED_CONVERSATIONS)
+        self._previous = LRUCache[str, _PreviousRequest](REMEMBERED_CONVERSATIONS)
 
     def observe(self, request: ClientRequest) -> ClientEdits:
         """Compares the request with the previous one of its conversation on this replica, and remembers it."""
@@ -41,12 +41,12 @@ class EditWatcher:
         if request.mode.stores:
             depths = DEEPEST_EDIT + 1  # from 0, which is no edit, to the deepest
             last_hashes = tuple(reversed(conversation.hashes[-depths:]))
-            seen = _Request(conversation.system, edits.system_prompt_has_changed, len(conversation), last_hashes)
+            seen = _PreviousRequest(conversation.system, edits.system_prompt_has_changed, len(conversation), last_hashes)
             self._previous[request.subject.group] = seen
         return edits
 
 
-def _depth_of_edit(previous: _Request, hashes: tuple[str, ...]) -> int:
+def _depth_of_edit(previous: _PreviousRequest, hashes: tuple[str, ...]) -> int:
     for depth, earlier_hash in enumerate(previous.last_hashes):
         length = previous.length - depth
         if 0 < length < len(hashes) and hashes[length] == earlier_hash:

@@ -41,7 +41,9 @@ class EditWatcher:
         if request.mode.stores:
             depths = DEEPEST_EDIT + 1  # from 0, which is no edit, to the deepest
             last_hashes = tuple(reversed(conversation.hashes[-depths:]))
-            seen = _PreviousRequest(conversation.system, edits.system_prompt_has_changed, len(conversation), last_hashes)
+            seen = _PreviousRequest(
+                conversation.system, edits.system_prompt_has_changed, len(conversation), last_hashes
+            )
             self._previous[request.subject.group] = seen
         return edits
 

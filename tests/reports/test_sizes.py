@@ -39,3 +39,9 @@ def test_a_client_without_foldline_sends_its_tools_whole():
         fold(conversation=history, checkpoint=checkpoint, before=1500, after=1100, budget=1200)
     )
     assert (sizes.fixed, sizes.own) == (100, own_turn(1500, previous=1400, fixed=500, limit=1200))
+
+
+@pytest.mark.parametrize(("read_again", "taken_alone"), [(5, True), (95, False)])
+def test_a_turn_is_left_out_of_the_baseline_only_if_most_of_what_it_adds_was_read_again(read_again, taken_alone):
+    event = turn(conversation=HISTORY, before=1000, after=1000)
+    assert (sizes_of(event, RereadTokens(now=read_again, a_turn_ago=0)).own.tokens > 0) == taken_alone

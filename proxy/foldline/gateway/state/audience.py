@@ -27,7 +27,8 @@ class Audience(NamedTuple):
     @property
     def readable(self) -> list[str]:
         """The narrowest first."""
-        return list(dict.fromkeys((*self.commands, self.steering, self.user, SHARED)))
+        own = [scope for scope in (*self.commands, self.steering, self.user) if scope != SHARED]
+        return [*own, SHARED]
 
     def scope_for(self, *, forced: bool) -> str:
         """Where to store a new record. `forced` says that it is, or builds on, a fold that a header forced.

@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
+from foldline.agents.profiles import compile_wrappers
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal, StoreError
 from foldline.core.tokens import counter
@@ -31,8 +32,9 @@ from foldline.upstream.prices import warm_prices
 
 
 def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> "App":
-    counter("")  # these two take most of a second to load, which no request should pay
+    counter("")  # these take most of a second to load, which no request should pay
     warm_prices()
+    compile_wrappers()
     return App(settings, observers)
 
 

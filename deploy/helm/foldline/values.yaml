@@ -44,7 +44,7 @@ podAnnotations:
   prometheus.io/port: "3653"
 
 resources:
-  requests: {cpu: 250m, memory: 768Mi}
+  requests: {cpu: 250m, memory: 900Mi}
   limits: {memory: 2Gi}
 
 nodeSelector: {}

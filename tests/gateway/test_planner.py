@@ -164,6 +164,19 @@ def test_a_background_summary_is_ordered_once_as_a_fold_comes_near():
         assert plan(other, Answers()).background_summary is None
 
 
+@pytest.mark.parametrize(
+    ("limits", "model", "timing"),
+    [
+        (Limits(WINDOW, local=True), None, "between turns"),
+        (Limits(WINDOW, local=True), "model", "after the answer"),
+        (Limits(WINDOW, local=True, one_slot=True), "model", "between turns"),
+    ],
+)
+def test_a_summary_waits_for_a_local_server_unless_it_is_configured_and_has_a_free_slot(limits, model, timing):
+    given = situation([system(), *chat(18, 150), user()], limits=limits, policy={"summary_model": model})
+    assert plan(given, Answers()).background_summary.timing == timing
+
+
 def test_a_fold_does_not_wait_for_a_summary_that_is_late_and_says_so():
     planned = plan(situation(DUE, policy={"summary_model": "model"}, summary_under_way=True), NOT_REWRITTEN)
     assert (planned.cause, planned.degraded) == ("threshold", ("summary",))

@@ -258,3 +258,11 @@ def test_what_an_operator_asks_of_one_replica_holds_on_the_others(start):
     serving.get(path)
     other.delete(path).raise_for_status()
     assert action(serving.chat(LONG[:26])) == "none"
+
+
+def test_a_preview_does_not_use_up_an_operators_request_for_a_fold(start):
+    client = start()
+    path = f"/foldline/api/conversations/{client.chat(LONG[:20]).headers['x-conversation-id']}"
+    until(lambda: client.post(f"{path}/compact").is_success)
+    client.chat(LONG[:22], path="/foldline/preview").raise_for_status()
+    assert action(client.chat(LONG[:22])) == "compacted"

@@ -10,7 +10,6 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from foldline.agents.profiles import compile_wrappers
 from foldline.config.settings import Settings
 from foldline.core.errors import Refusal, StoreError
 from foldline.core.tokens import counter
@@ -32,9 +31,8 @@ from foldline.upstream.prices import warm_prices
 
 
 def create_app(settings: Settings, observers: Sequence[Observer] = ()) -> "App":
-    counter("")  # these take most of a second to load, which no request should pay
+    counter("")  # these two take most of a second to load, which no request should pay
     warm_prices()
-    compile_wrappers()
     return App(settings, observers)
 
 

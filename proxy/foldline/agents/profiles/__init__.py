@@ -1,6 +1,5 @@
 """The agents that Foldline knows. To add one, write a module here that defines `AGENT`, and list it in `_PROFILES`."""
 
-import re
 from collections.abc import Collection
 from functools import cache
 
@@ -50,11 +49,6 @@ def user_role_wrappers(name: str) -> tuple[Wrapper, ...]:
     """All that count in this agent's user and system messages, in the order in which they are tried."""
     agent = named(name)
     return (*agent.wrappers, *agent.phrases, *_COMMON)
-
-
-def compile_wrappers() -> list[re.Pattern[str]]:
-    """Compiles the patterns that apply to every client, which the first fold would otherwise wait for."""
-    return [wrapper.pattern for wrapper in _COMMON]
 
 
 def shell_among(tools: Collection[str]) -> ShellTool | None:

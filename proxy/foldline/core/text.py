@@ -17,6 +17,7 @@ LONGEST_SENTENCE = 800  # characters; a code block, or text without stops, is cu
 SHORTEST_PASSAGE = 200  # characters, unless the text ends first; less seldom makes sense by itself
 LONGEST_PASSAGE = 600  # characters; a paragraph, so that a match brings little that is beside the point
 
+_WHOLE_WORD = re.compile(r"\w+")
 _SENTENCE_END = re.compile(
     r"""
     [.!?।؟\n。！？]
@@ -80,6 +81,10 @@ def split_evenly(text: str, tokens: int, count: Count) -> list[str]:
     if line_end >= 0:
         cut = line_end + 1
     return split_evenly(text[:cut], tokens, count) + split_evenly(text[cut:], tokens, count)
+
+
+def words_in(text: str) -> set[str]:
+    return set(_WHOLE_WORD.findall(text))
 
 
 def is_question(sentence: str) -> bool:

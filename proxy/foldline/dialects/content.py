@@ -14,7 +14,7 @@ from foldline.core.conversation import Message, Role, fingerprint
 from foldline.core.tokens import counter
 from foldline.dialects import markers, thinking, wire
 from foldline.dialects.counting import attachments
-from foldline.dialects.dialect import Json
+from foldline.dialects.dialect import Json, Request
 
 LONGEST_LASTING_PART = 2000  # characters of JSON; a longer part of an unknown kind is a result's bulk, not its frame
 
@@ -163,3 +163,9 @@ def command_in(text: str) -> str | None:
         return None
     name, _, argument = (match[1] or "help").partition(" ")
     return f"{name.lower()} {argument.strip()}".strip()
+
+
+def system_texts(request: Request) -> list[str]:
+    """The text of the system prompt, wherever the API has it: in a field of its own, or in the leading messages."""
+    texts = [text_of(request.fields.get("system") or request.fields.get("instructions"))]
+    return texts + [message.text for message in request.conversation.leading]

@@ -1,4 +1,4 @@
-"""How a checkpoint or a summary is stored: a version byte, then JSON under zlib. Anything else reads as a miss.
+"""How a value such as a checkpoint is stored: a version byte, then JSON under zlib. Anything else reads as a miss.
 
 A new field that has a default needs no new version, since an older record is read with that default.
 """
@@ -37,35 +37,41 @@ _FIELDS = TypeAdapter(dict[str, Any])
 
 def pack(value: Checkpoint | Abridged | Portable | Summary) -> bytes:
     version = ABRIDGED_VERSION if isinstance(value, Abridged) else VERSION
-    return version + zlib.compress(json.dumps(asdict(value), separators=(",", ":")).encode(), COMPRESSION_LEVEL)
+    return pack_fields(asdict(value), version)
+
+
+def pack_fields(fields: Mapping[str, Any], version: bytes = VERSION) -> bytes:
+    """Bytes among the fields are stored as the text that they encode."""
+    text = json.dumps(fields, default=bytes.decode, separators=(",", ":"))
+    return version + zlib.compress(text.encode(), COMPRESSION_LEVEL)
 
 
 def checkpoint_in(data: bytes) -> Checkpoint | None:
     """None also for a record that borrows texts."""
-    return _unpack(data, _CHECKPOINT)
+    return unpack(data, _CHECKPOINT)
 
 
 def abridged_in(data: bytes) -> Abridged | None:
     """Opens any checkpoint's record. A whole one has no lenders."""
     whole = checkpoint_in(data)
-    return Abridged(whole, {}) if whole else _unpack(data, _ABRIDGED, ABRIDGED_VERSION)
+    return Abridged(whole, {}) if whole else unpack(data, _ABRIDGED, ABRIDGED_VERSION)
 
 
 def portable_in(data: bytes) -> Portable | None:
-    return _unpack(data, _PORTABLE)
+    return unpack(data, _PORTABLE)
 
 
 def summary_in(data: bytes) -> Summary | None:
-    return _unpack(data, _SUMMARY)
+    return unpack(data, _SUMMARY)
 
 
 def is_from_first_release(data: bytes) -> bool:
     """Every later one writes a summary's `system`, alone or in a checkpoint."""
-    fields = _unpack(data, _FIELDS)
+    fields = unpack(data, _FIELDS)
     return fields is not None and "system" not in fields.get("summary", fields)
 
 
-def _unpack(data: bytes, shape: TypeAdapter[Stored], version: bytes = VERSION) -> Stored | None:
+def unpack(data: bytes, shape: TypeAdapter[Stored], version: bytes = VERSION) -> Stored | None:
     if not data.startswith(version):
         return None
     try:

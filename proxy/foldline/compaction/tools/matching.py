@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from math import log
 
-from foldline.core.text import stems
+from foldline.core.text import stems, words_in
 from foldline.core.tools import Definition
 
 NAME_WEIGHT = 2  # a word in a tool's name weighs this much, against 1 for a word in its description
@@ -116,7 +116,7 @@ class ToolIndex:
 
     def words_that_match(self, text: str) -> list[str]:
         """The text's words that match some tool's name or description, and so count towards its score."""
-        words = set(re.findall(r"\w+", text))
+        words = words_in(text)
         return sorted(word for word in words if not terms_of(word).isdisjoint(self._weights))
 
     def _weight(self, terms: Iterable[str]) -> float:

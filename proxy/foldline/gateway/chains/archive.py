@@ -12,9 +12,7 @@
 """
 
 import asyncio
-import json
 import time
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -29,9 +27,9 @@ from foldline.gateway.access.callers import Caller
 from foldline.gateway.chains.values import Exchange
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.conversation_store import ConversationStore
+from foldline.store.format import pack_fields, unpack
 from foldline.store.protocol import FORGOTTEN, Record, Store
 
-VERSION = b"\x01"
 # A record replaces one of a lower generation. A provisional one (rule 3) has the lowest. An exchange's lasting record
 # has its `known_parts` as its generation, so that one with both input and output replaces one with only either.
 PROVISIONAL = 0
@@ -143,7 +141,7 @@ class Archive:
         self, request: ClientRequest, exchange: Exchange, generation: int, lifetime: float | None = None
     ) -> None:
         key = _exchange_key(request.caller, exchange.id)
-        mine = Record(key, _packed(exchange), generation)
+        mine = Record(key, pack_fields(asdict(exchange)), generation)
         with suppress(StoreError):
             stored = await self._conversation_store.write(request, mine, lifetime)
             copy = self._copies.get(key)
@@ -160,7 +158,7 @@ class Archive:
 
     def _reconcile(self, record: Record, mine: Exchange | None) -> Kept | None:
         """The store's exchange wins, so that all replicas have the same bytes, unless this replica's has more parts."""
-        best = _unpacked(record.value)
+        best = unpack(record.value, _EXCHANGE)
         generation = record.generation if best else PROVISIONAL
         if mine and (best is None or mine.known_parts > best.known_parts):
             best = mine
@@ -192,16 +190,3 @@ def _exchange_key(caller: Caller, response_id: str) -> str:
 
 def _item_key(caller: Caller, item_id: str) -> str:
     return f"{{{caller.id}}}:item:{fingerprint(item_id)}"
-
-
-def _packed(exchange: Exchange) -> bytes:
-    """A version byte, then JSON under zlib. An item is a string in it, which keeps its bytes as they are."""
-    text = json.dumps(asdict(exchange), default=bytes.decode, separators=(",", ":"))
-    return VERSION + zlib.compress(text.encode(), level=3)
-
-
-def _unpacked(value: bytes) -> Exchange | None:
-    try:
-        return _EXCHANGE.validate_python(json.loads(zlib.decompress(value[1:]))) if value[:1] == VERSION else None
-    except (zlib.error, ValueError):
-        return None

@@ -51,10 +51,7 @@ def fold_of_tools_alone(situation: Situation, checkpoint: Checkpoint, cause: Cau
     stored, conversation = situation.stored.checkpoint, situation.request.conversation
     if not tools.changes_the_prefix(stored.tools, checkpoint.tools):
         return None
-    # `forced_at` is the history's length when a header last forced a fold. `refused` says that the upstream refused an
-    # earlier rewrite, which does not hold for this new one.
-    forced_at = len(conversation) if situation.request.forces_fold else checkpoint.forced_at
-    folded = replace(checkpoint, folded_at=len(conversation), refused=False, forced_at=forced_at)
+    folded = _as_a_new_fold(situation, replace(checkpoint, folded_at=len(conversation)))
     return Folded(folded, cause, stored.size(conversation), lacks_summary=False)
 
 
@@ -81,6 +78,11 @@ def _fold_history(
             return awaited
         lacks_summary = summaries.is_summary_late(situation)
 
-    forced_at = len(conversation) if request.forces_fold else folded.forced_at
-    folded = replace(folded, refused=False, forced_at=forced_at)
-    return Folded(folded, cause, checkpoint.size(conversation), lacks_summary)
+    return Folded(_as_a_new_fold(situation, folded), cause, checkpoint.size(conversation), lacks_summary)
+
+
+def _as_a_new_fold(situation: Situation, checkpoint: Checkpoint) -> Checkpoint:
+    """Notes if a header has forced the fold, and forgets that the upstream refused an earlier rewrite."""
+    request = situation.request
+    forced_at = len(request.conversation) if request.forces_fold else checkpoint.forced_at
+    return replace(checkpoint, refused=False, forced_at=forced_at)

@@ -72,11 +72,9 @@ def _chosen(situation: Situation, context: ToolContext, previous: ToolForms) -> 
 
 def _context(request: ClientRequest, method: LookupMethod | None) -> ToolContext:
     fields, conversation = request.parsed.fields, request.conversation
-    system_texts = [content.text_of(fields.get("system") or fields.get("instructions"))]
-    system_texts += [message.text for message in conversation.leading]
     return ToolContext(
         conversation,
-        system_prompt="\n".join(system_texts),
+        system_prompt="\n".join(content.system_texts(request.parsed)),
         demanded=definitions.demanded(fields),
         protected=request.policy.protected_tools,
         lookup_method=method,

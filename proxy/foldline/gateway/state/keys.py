@@ -69,10 +69,8 @@ def possible_lengths(conversation: Conversation, prompt_tokens: int) -> range:
 
 
 def system_digest(request: ClientRequest) -> str:
-    """A hash of the system prompt's text, wherever the API has it, less what the agent changes on every request."""
-    fields = request.parsed.fields
-    texts = [content.text_of(fields.get("system") or fields.get("instructions"))]
-    texts += [message.text for message in request.conversation.leading]
+    """A hash of the system prompt's text, less what the agent changes on every request."""
+    texts = content.system_texts(request.parsed)
     volatile = named(request.conversation.agent).volatile
     if volatile:
         texts = [re.sub(volatile, "", text, count=1) for text in texts]

@@ -123,6 +123,19 @@ def test_lookups_are_listed_by_what_came_of_them_with_the_size_that_was_sent(rep
     expect(part(page, "Kept whole")).to_contain_text("Only this start is stored.")
 
 
+def test_a_lookup_whose_answer_was_stubbed_is_not_listed_as_recalled(replicas_with, standin, page):
+    replicas = replicas_with({"window": 4000, "strategy": "prune_tools", "lookups": True})
+    history = [system(), user("Read them all."), *tool_loop(3, 900), *lookup("#4"), *tool_loop(2, 900)]
+    answers = [replicas.send(messages, "task", tools=SHELL) for messages in turns(history)]
+    sent = standin.turns[-1].messages
+    stub = sent[sent.index(lookup("#4")[0]) + 1]["content"]
+    assert "left out to save room" in stub
+    assert any("[Quoted from earlier" in turn.text for turn in standin.turns)
+    open_turn(page, replicas, answers[-1])
+    assert stub in part(page, "Stubbed").locator("pre").all_text_contents()
+    expect(part(page, "Recalled")).to_have_count(0)
+
+
 def test_a_turn_that_did_not_send_every_message_says_so(replicas_with, standin, page):
     replicas = replicas_with({"window": 4000})
     cleared = [system(), *chat(4), user("/context clear")]

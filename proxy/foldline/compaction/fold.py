@@ -221,10 +221,10 @@ class Fold:
             kept,
             cut.replaced,
             self.summary,
-            protected=self.policy.protected_tools,
-            offer=self._offer(cut.start, ceiling),
+            protected_tools=self.policy.protected_tools,
+            lookup_offer=self._offer(cut.start, ceiling),
             restated=self.held.restatement.messages,
-            ahead=self._instructions_ahead(),
+            opening_texts=self._instructions_ahead(),
             speakers=self.speakers,
         )
         return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling)

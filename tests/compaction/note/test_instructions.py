@@ -19,7 +19,7 @@ TEXT = "\n".join(STEPS)
     ids=["skill", "plan", "protected"],
 )
 def test_what_is_in_force_stays_whole(step, sections):
-    text = written([user("Move."), *step, *tool_loop(70)], sections, tokens=600, protected=["handbook"])
+    text = written([user("Move."), *step, *tool_loop(70)], sections, tokens=600, protected_tools=["handbook"])
     assert TEXT in section(text, "instructions")
 
 

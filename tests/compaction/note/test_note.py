@@ -136,7 +136,7 @@ def test_what_is_left_out_is_never_taken_for_damage(window):
 @pytest.mark.parametrize("tokens", [40, 4000])
 def test_the_offer_of_look_ups_follows_the_preface_however_small_the_note(sections, tokens):
     offer = f"To look something up: {big(90)}"
-    text = written([user(), *tool_loop(20)], sections, tokens, ceiling=4000, offer=offer)
+    text = written([user(), *tool_loop(20)], sections, tokens, ceiling=4000, lookup_offer=offer)
     assert text.split("\n", 2)[2].startswith(offer)
 
 

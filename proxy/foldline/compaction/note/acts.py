@@ -20,7 +20,7 @@ from foldline.compaction.note.bulk_calls import with_its_items
 from foldline.compaction.note.draft import Draft, FoldedCall
 from foldline.compaction.note.labels import (
     call_label,
-    ids_in,
+    id_fields_in,
     number_range,
     short_command,
 )
@@ -81,7 +81,7 @@ def record(draft: Draft, tokens: int) -> ActRecord:
 
     Calls of tools and batches of commands come first. Other commands mostly build and test, and can be run again.
     """
-    vital, routine = draft.once(groups_of_acts)
+    vital, routine = draft.cached(groups_of_acts)
     whole = ActRecord()
     for groups, share in ((vital, 1), (routine, COMMANDS_SHARE)):
         room = (tokens - whole.tokens) * share
@@ -97,7 +97,7 @@ def record(draft: Draft, tokens: int) -> ActRecord:
 
 def least_tokens(draft: Draft) -> int:
     """The tokens of the barest record of every call of a tool and every batch of commands."""
-    vital, _ = draft.once(groups_of_acts)
+    vital, _ = draft.cached(groups_of_acts)
     return _newest_that_fit(draft, _lines(draft, vital, _DETAILS[-1]), sys.maxsize).tokens
 
 
@@ -106,7 +106,7 @@ def written(draft: Draft, record: ActRecord, told_in_full: Collection[FoldedCall
     for line in record.lines:
         calls = [call for call in line.entries if call in record.paid and call not in told_in_full]
         if calls:
-            yield calls[0].cited, _text(draft, line, calls)
+            yield calls[0].cited_index, _text(draft, line, calls)
 
 
 def with_its_key(record: ActRecord, call: FoldedCall, text: str) -> str:
@@ -114,7 +114,7 @@ def with_its_key(record: ActRecord, call: FoldedCall, text: str) -> str:
     for line in record.lines:
         if line.key and line.key.is_short and call in line.entries and not call.action.command:
             own = one_line(line.key.own[call], SHORT_VALUE)
-            if not all(piece.strip() in text for piece in own.split(texts.SKIPPED)):
+            if not all(piece.strip() in text for piece in own.split(texts.ELLIPSIS)):
                 return f"{text} ({_named(line.key.name, own)})"
     return text
 
@@ -127,17 +127,19 @@ def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> ActRecord:
     fitting = ActRecord(lines)
     entered: set[tuple[Line, str]] = set()  # the entries that are already paid for, each with its line
     opened: set[Line] = set()  # the lines whose start is already paid for
-    for call in sorted(line_of, key=lambda call: -call.cited):
+    for call in sorted(line_of, key=lambda call: -call.cited_index):
         line = line_of[call]
         entry = line.entries[call]
         if not line.is_run:
-            cost = paid = draft.cost(_text(draft, line, [call]))
+            cost = paid = draft.line_tokens(_text(draft, line, [call]))
         else:
             cost = paid = draft.count(f" {entry};")
             if (line, entry) in entered:
                 cost = paid = 1 if entry else 0  # a repeated entry only gains a count, such as ×2
             if line not in opened:
-                cost += draft.cost(texts.RUN.format(numbers="#000-000", count=len(line.entries)) + line.opening)
+                cost += draft.line_tokens(
+                    texts.NUMBERS_AND_COUNT.format(numbers="#000-000", count=len(line.entries)) + line.opening
+                )
         if fitting.tokens + cost > tokens:
             break
         opened.add(line)
@@ -149,9 +151,11 @@ def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> ActRecord:
 
 def _text(draft: Draft, line: Line, calls: Sequence[FoldedCall]) -> str:
     if not line.is_run:
-        return f"#{draft.number(calls[0].cited)} {line.opening}"
-    numbers = number_range(draft.item_number(calls[0].cited), draft.item_number(calls[-1].cited))
-    head = texts.RUN.format(numbers=numbers, count=len(calls)) if len(calls) > 1 else f"{numbers} "
+        return f"#{draft.message_number(calls[0].cited_index)} {line.opening}"
+    numbers = number_range(
+        draft.number_without_part(calls[0].cited_index), draft.number_without_part(calls[-1].cited_index)
+    )
+    head = texts.NUMBERS_AND_COUNT.format(numbers=numbers, count=len(calls)) if len(calls) > 1 else f"{numbers} "
     # An entry that is repeated stands where it was last, so that "on; off; on" does not end in "off".
     times = Counter(line.entries[call] for call in reversed(calls))
     entries = [entry if count == 1 else f"{entry} ×{count}" for entry, count in reversed(times.items()) if entry]
@@ -180,7 +184,7 @@ def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
         outcome = gist(call, result, detail.length) if detail.results else ""
     else:
         label = call_label(action, 2 * detail.length)  # it has a name and several values
-        outcome = ", ".join(ids_in(result)) or gist(call, result, detail.length)
+        outcome = ", ".join(id_fields_in(result)) or gist(call, result, detail.length)
     if action.failed:
         outcome = f"{texts.FAILED}: {outcome}".rstrip(": ")
     return with_its_items(action, f"{label} -> {outcome}" if outcome else label)
@@ -206,13 +210,13 @@ def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
         for other in others:
             if call in other.exceptions or (other.own[call] and not other.varies):
                 values.append(_named(other.name, one_line(other.own[call], detail.length)))
-        number = f"#{draft.number(call.cited)} " if detail.numbers and any(values) else ""
+        number = f"#{draft.message_number(call.cited_index)} " if detail.numbers and any(values) else ""
         entries[call] = (number + ", ".join(values)).strip()
         if lists_differ:
             entries[call] = with_its_items(call.action, entries[call])
 
     names = ", ".join(filter(None, (column.name for column in columns)))
-    ending = texts.EACH_BY.format(fields=names) if names else texts.EACH
+    ending = texts.BEFORE_ENTRIES_BY_FIELDS.format(fields=names) if names else texts.BEFORE_ENTRIES
     return Line(_in_common(group) + (ending if any(entries.values()) else ""), entries, is_run=True, key=key)
 
 
@@ -264,7 +268,7 @@ def _in_common(group: LikeCalls) -> str:
 
 
 def _templates(fields: Sequence[Field]) -> str:
-    return ", ".join(_named(each.name, each.template if each.is_short else texts.SKIPPED) for each in fields)
+    return ", ".join(_named(each.name, each.template if each.is_short else texts.ELLIPSIS) for each in fields)
 
 
 def _named(name: str, value: str) -> str:

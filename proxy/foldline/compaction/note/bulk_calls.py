@@ -27,8 +27,8 @@ def with_its_items(action: Action, text: str) -> str:
     if len(items) == len(names) and all(name in text for name in names):
         return text
     if len(items) > len(names):
-        names.append(texts.MORE.format(count=len(items) - len(names)))
-    return f"{text} ({texts.ITEMS.format(count=len(items), names='; '.join(names))})".lstrip()
+        names.append(texts.AND_MORE.format(count=len(items) - len(names)))
+    return f"{text} ({texts.COUNT_AND_ITEMS.format(count=len(items), names='; '.join(names))})".lstrip()
 
 
 def _names(items: Sequence[object]) -> list[str]:

@@ -16,8 +16,15 @@ from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import acts, texts
 from foldline.compaction.note.bulk_calls import with_its_items
-from foldline.compaction.note.draft import LONGEST_READ, Draft, FoldedCall, SectionBody, lasting_freshness
-from foldline.compaction.note.labels import call_label, change_label, changes_files, digest, ids_in, is_edit
+from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, FoldedCall, SectionBody, freshness_of_a_fact
+from foldline.compaction.note.labels import (
+    abridge_lines,
+    call_label,
+    change_label,
+    changes_files,
+    id_fields_in,
+    is_edit_by_tool,
+)
 from foldline.compaction.note.quotes import MOST_MISSES, ChosenSentences, Quote, Snippet
 from foldline.compaction.note.ranking import Rarity, rank_written
 from foldline.compaction.recall.lookups.calls import lookups_in
@@ -67,11 +74,11 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     paid = dict(record.paid)
     told_in_full: dict[FoldedCall, str] = {}
     misses = 0
-    for candidate in draft.once(_candidates):
+    for candidate in draft.cached(_candidates):
         if tokens < SHORTEST_LINE_TOKENS:
             break
         line = acts.with_its_key(record, candidate.call, _line(draft, candidate))
-        cost = draft.cost(line)
+        cost = draft.line_tokens(line)
         extra = cost - paid.get(candidate.call, 0)  # a longer line takes the place of a shorter one
         if extra <= tokens:
             told_in_full[candidate.call] = line
@@ -82,10 +89,10 @@ def body(draft: Draft, tokens: int) -> SectionBody:
             if misses > MOST_MISSES:
                 break
 
-    lines = [(call.cited, line) for call, line in told_in_full.items()]
+    lines = [(call.cited_index, line) for call, line in told_in_full.items()]
     lines += acts.written(draft, record, told_in_full)
     lines.sort(key=itemgetter(0))
-    late_results = [call.cited for call in told_in_full if _is_late(call.action)]
+    late_results = [call.cited_index for call in told_in_full if _is_late(call.action)]
     return SectionBody("\n".join(line for _, line in lines), late_results, paid.keys())
 
 
@@ -106,12 +113,12 @@ def _candidates(draft: Draft) -> list[_Candidate]:
         substance = _substance(draft, action)
         mean_rarity = rarity.of(words) / (len(words) + PADDING_WORDS)
         unusual = sqrt(mean_rarity)
-        worth = EFFECT_WEIGHTS[effect_of(action)] * lasting_freshness(age) * unusual
+        worth = EFFECT_WEIGHTS[effect_of(action)] * freshness_of_a_fact(age) * unusual
         lengths = [SHORT, MEDIUM, LONG]
         if _is_report(action):
             worth *= REPORT_WEIGHT
             lengths = [MEDIUM, LONG]
-        elif action.failed or is_edit(action) or _is_short_fact(substance):
+        elif action.failed or is_edit_by_tool(action) or _is_short_fact(substance):
             worth *= SELF_CONTAINED_WEIGHT
         for length in lengths:
             candidates.append(_Candidate(worth / length**LENGTH_DECAY, call, length, sequel))
@@ -141,11 +148,11 @@ def _newest_first(draft: Draft) -> Iterator[tuple[FoldedCall, str]]:
         if action.result in folded and not reads_a_file and (label, result) not in seen:
             sequel = ""
             if label in next_success:
-                sequel = texts.RETRIED.format(number=draft.number(next_success[label]))
+                sequel = texts.WORKED_LATER.format(number=draft.message_number(next_success[label]))
             elif similar in next_success:
-                sequel = texts.SIMILAR_WORKED.format(number=draft.number(next_success[similar]))
+                sequel = texts.SIMILAR_WORKED_LATER.format(number=draft.message_number(next_success[similar]))
             elif edited_since and not fetches:  # what a fetch gives does not depend on the files
-                sequel = texts.EDITED_SINCE
+                sequel = texts.FILES_CHANGED_SINCE
             yield folded[action.result], sequel
         seen.add((label, result))
         if not action.failed:
@@ -160,7 +167,7 @@ def _late_results(draft: Draft) -> list[FoldedCall]:
     """
     late = []
     for index in range(draft.source.start):
-        if draft.absent(index) and draft.late_result(index):
+        if draft.is_folded_or_replaced(index) and draft.result_without_a_call(index):
             late.append(FoldedCall(Action(index, index, tool="", arguments={}, command="", failed=False, accesses=())))
     return late[-ALL_WEIGHED:]
 
@@ -194,9 +201,9 @@ def _is_short_fact(result: str) -> bool:
 
 def _substance(draft: Draft, action: Action) -> str:
     """What an edit wrote, or what another call gave back."""
-    if is_edit(action):
+    if is_edit_by_tool(action):
         return "\n".join(access.new or access.old for access in action.accesses)
-    return draft.late_result(action.result) if _is_late(action) else draft.output_of(action)
+    return draft.result_without_a_call(action.result) if _is_late(action) else draft.output_of(action)
 
 
 # How a call is told
@@ -205,21 +212,21 @@ def _substance(draft: Draft, action: Action) -> str:
 def _line(draft: Draft, candidate: _Candidate) -> str:
     _, call, length, sequel = candidate
     action = call.action
-    if is_edit(action):
-        return f"#{draft.number(action.index)} {_edit(draft, action, length)}"
+    if is_edit_by_tool(action):
+        return f"#{draft.message_number(action.index)} {_edit(draft, action, length)}"
     if _is_report(action):
-        label = texts.LATE_RESULT if _is_late(action) else call_label(action, SHORT)
+        label = texts.RESULT_WITHOUT_A_CALL if _is_late(action) else call_label(action, SHORT)
         outcome = _findings(draft, action, length) or _outcome(draft, action, length, sequel)
     else:
         label = call_label(action, min(length, MEDIUM))
         outcome = _outcome(draft, action, length, sequel)
-    if call.may_change and not action.command:
+    if call.may_change_something and not action.command:
         # The id of what a call made may be anywhere in its result, and the next call needs it.
-        for field in ids_in(_substance(draft, action)):
+        for field in id_fields_in(_substance(draft, action)):
             if field.partition("=")[2] not in outcome:
                 outcome += f" {field}"
-    line = f"#{draft.number(action.result)} {label} -> {outcome}"
-    return with_its_items(action, line) if call.may_change else line
+    line = f"#{draft.message_number(action.result)} {label} -> {outcome}"
+    return with_its_items(action, line) if call.may_change_something else line
 
 
 def _edit(draft: Draft, action: Action, length: int) -> str:
@@ -229,7 +236,7 @@ def _edit(draft: Draft, action: Action, length: int) -> str:
     for change in changes:
         text = f"{change.how} {draft.file_names[change.path]} {change_label(change, length // len(changes))}"
         told.append(text.replace(" \n", "\n"))
-    more = f" {texts.SKIPPED}" if len(changes) < len(action.accesses) else ""
+    more = f" {texts.ELLIPSIS}" if len(changes) < len(action.accesses) else ""
     return "\n ".join(told).rstrip() + more
 
 
@@ -237,14 +244,14 @@ def _findings(draft: Draft, action: Action, length: int) -> str:
     """A sub-agent's report in about `length` characters. It is cut as an answer is: to what it lists and concludes."""
     tokens = length // TOKEN_LENGTH
     chosen = ChosenSentences(draft.count, tokens)
-    chosen.add(draft.once(_ranked_report, _substance(draft, action)), tokens)
+    chosen.add(draft.cached(_ranked_report, _substance(draft, action)), tokens)
     text = "".join(chosen.lines(chosen.kept))
     return "\n ".join(line for line in text.split("\n") if line.strip())
 
 
 def _ranked_report(draft: Draft, text: str) -> list[Snippet]:
     """The report's snippets, best first. `draft` is taken only so that `Draft.once` can cache them."""
-    report = Quote(index=0, label="", text=text.strip(), edge=LONGEST_READ // 2)
+    report = Quote(index=0, label="", text=text.strip(), edge=MOST_CHARACTERS_READ // 2)
     return rank_written({report: 1})
 
 
@@ -262,11 +269,11 @@ def _outcome(draft: Draft, action: Action, length: int, sequel: str) -> str:
 
     if len(result) <= WHOLE_RESULT:
         length = WHOLE_RESULT
-    outcome = digest(lines_of(result, LONGEST_READ), length, interest)
+    outcome = abridge_lines(lines_of(result, MOST_CHARACTERS_READ), length, interest)
     if draft.messages[action.result].attachments and action.hosted_output is None:
-        outcome = f"{texts.ATTACHED} {outcome}".strip()
+        outcome = f"{texts.ATTACHMENT_LEFT_OUT} {outcome}".strip()
     if not action.failed:
-        return outcome or texts.SUCCEEDED
+        return outcome or texts.OK_WITHOUT_OUTPUT
     failed = f"{texts.FAILED} {sequel}".strip()
     return f"{failed}: {outcome}" if outcome else failed
 
@@ -276,4 +283,4 @@ def _mentioned_words(draft: Draft, action: Action, result: str) -> set[str]:
     following = draft.messages[action.result : action.result + REACTION_WITHIN]
     reaction = next((message.text for message in following if message.role == "assistant"), "")
     words = set(_LONG_WORD.findall(reaction[:REACTION_READ]))
-    return {word for word in words if 0 < result.count(word, 0, LONGEST_READ) < COMMON_FROM}
+    return {word for word in words if 0 < result.count(word, 0, MOST_CHARACTERS_READ) < COMMON_FROM}

@@ -38,11 +38,11 @@ LEAST_OF_THE_TASK = 300  # tokens that are needed of a first request which is to
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    talk = draft.once(Talk)
+    talk = draft.cached(Talk)
     # The figures in which like messages differ are the person's words too.
     room = max(tokens - talk.typed_tokens, int(tokens * LEAST_FIGURES_SHARE))
     figures = _figures(draft, _typed_alike(talk), room)
-    tokens -= sum(map(draft.cost, figures.values()))
+    tokens -= sum(map(draft.line_tokens, figures.values()))
 
     chosen = ChosenSentences(draft.count, tokens)
     if talk.typed_tokens <= tokens:
@@ -67,9 +67,9 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     return _written(talk, chosen, figures | _figures(draft, timers, chosen.left))
 
 
-def task(draft: Draft, tokens: int) -> SectionBody:
+def body_with_only_the_task(draft: Draft, tokens: int) -> SectionBody:
     """Only what was asked first and how that ended."""
-    talk = draft.once(Talk)
+    talk = draft.cached(Talk)
     chosen = ChosenSentences(draft.count, tokens)
     chosen.add(_edges_first(talk.task), tokens, skipping=False)
     answers = [answer for answer in talk.answers if talk.exchanges.request_of.get(answer) in talk.task]
@@ -77,22 +77,22 @@ def task(draft: Draft, tokens: int) -> SectionBody:
     return _written(talk, chosen, {})
 
 
-def needs(draft: Draft) -> int:
+def needed_tokens(draft: Draft) -> int:
     """The tokens for all that the person typed, the two ends of a long task, an open question and the latest choice."""
-    talk = draft.once(Talk)
+    talk = draft.cached(Talk)
     figures = _figures(draft, _typed_alike(talk), sys.maxsize)
-    words = talk.typed_tokens + sum(draft.cost(line) + FIGURES_MARGIN for line in figures.values())
+    words = talk.typed_tokens + sum(draft.line_tokens(line) + FIGURES_MARGIN for line in figures.values())
     return words + _long_task_tokens(talk) + _awaiting_reply_tokens(draft) + _choice_tokens(draft)
 
 
 def _awaiting_reply_tokens(draft: Draft) -> int:
-    answer = draft.once(Talk).awaiting_reply
+    answer = draft.cached(Talk).awaiting_reply
     return _capped_tokens(draft, answer.whole()) if answer else 0
 
 
 def _choice_tokens(draft: Draft) -> int:
     """The tokens for the latest list from which the person chose."""
-    choices = draft.once(Talk).choices
+    choices = draft.cached(Talk).choices
     return _capped_tokens(draft, choices[0]) if choices else 0
 
 
@@ -108,7 +108,7 @@ def _long_task_tokens(talk: Talk) -> int:
 
 def _all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> None:
     """Adds every typed message, and then what is needed to understand those and the next one."""
-    talk = draft.once(Talk)
+    talk = draft.cached(Talk)
     with_their_questions = (quote.whole()._replace(needs=talk.question(quote)) for quote in talk.typed)
     chosen.add(with_their_questions, chosen.left)
     room = max(int(chosen.left * TASK_SHARE), _long_task_tokens(talk))
@@ -124,7 +124,7 @@ def _all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> None:
 
 def _latest_answers(draft: Draft) -> list[Quote]:
     """The last few answers, and any others that are too new for the summary."""
-    answers = draft.once(Talk).answers
+    answers = draft.cached(Talk).answers
     summary = draft.source.summary
     too_new = sum(answer.index >= summary.through for answer in answers) if summary.text else 0
     return answers[-max(LATEST_ANSWERS, too_new) :]
@@ -140,10 +140,10 @@ def _figures(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repeats, 
     lines = {}
     for done, group in enumerate(sorted(groups, key=lambda group: len(group.quotes))):
         groups_left = len(groups) - done  # they share the room evenly, and a small group leaves more for the next
-        room = tokens // groups_left - draft.cost(texts.DIFFERENCES.format(figures=texts.SKIPPED))
+        room = tokens // groups_left - draft.line_tokens(texts.FIGURES_OF_EARLIER_COPIES.format(figures=texts.ELLIPSIS))
         fitting = []
         for quote in reversed(group.earlier[-MOST_FIGURES:]):
-            entry = f"#{draft.number(quote.index)} {group.differences[quote]};"
+            entry = f"#{draft.message_number(quote.index)} {group.differences[quote]};"
             room -= draft.count(f" {entry}")
             if room < 0:
                 break
@@ -151,9 +151,9 @@ def _figures(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repeats, 
         if not fitting:
             continue
         if len(fitting) < len(group.earlier):
-            fitting.append(texts.SKIPPED)
-        lines[group] = texts.DIFFERENCES.format(figures=" ".join(reversed(fitting)).rstrip(";"))
-        tokens -= draft.cost(lines[group])
+            fitting.append(texts.ELLIPSIS)
+        lines[group] = texts.FIGURES_OF_EARLIER_COPIES.format(figures=" ".join(reversed(fitting)).rstrip(";"))
+        tokens -= draft.line_tokens(lines[group])
     return lines
 
 

@@ -1,6 +1,12 @@
-"""What a note is written from, and what its sections share while it is being written.
+"""What a note is written from, a `Source`, and what its sections share while it is being written, a `Draft`.
 
-Everything comes from the client's original messages, so no fold builds on another.
+`writer.write` makes one `Draft` for each note, and hands it to every section. Everything comes from the client's
+original messages, so no fold builds on another.
+
+An *index* is a message's place in `Conversation.messages`. A *number*, such as #12, is what the model knows it by.
+An `Action` is an answered call: `action.index` is the index of the message that made it, `action.result` is the index
+of its result, and `action.accesses` are the reads and changes of files that it made.
+A *hosted* call is one that the provider made itself. It stands in the assistant's message, together with its output.
 """
 
 import re
@@ -19,38 +25,46 @@ from foldline.agents.calls.read_only import only_reads
 from foldline.agents.calls.results import lines_of
 from foldline.agents.speakers import Part, Speakers
 from foldline.compaction.note import texts
-from foldline.compaction.note.labels import USUAL_CALL_LENGTH, call_label, changes_files, distinct_names, is_edit
+from foldline.compaction.note.labels import (
+    USUAL_CALL_LENGTH,
+    call_label,
+    changes_files,
+    is_edit_by_tool,
+    shortest_distinct_names,
+)
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message
 from foldline.core.text import GAP, clip, escape_labels, one_line
 
-LONGEST_READ = 30_000  # characters of one text that are searched for lines and names, which bounds a fold's time
-LONGEST_SPEAKER = 300  # characters of a label; a client may give any text as a speaker's name
-LONGEST_TOKEN = 20  # characters; hardly any text averages more, so what lies beyond need not be counted
-HALF_LIFE = 20  # steps after which a thing is half as likely to be needed again
-# `lasting_freshness` raises `freshness` to this power, so that a fact that is 2,000 steps old is still worth half.
-LASTING_DECAY = 0.15
+MOST_CHARACTERS_READ = 30_000  # of one text that is searched for lines and names, which bounds a fold's time
+LONGEST_SPEAKER_NAME = 300  # characters; a client may give any text as a speaker's name
+MOST_CHARACTERS_PER_TOKEN = 20  # hardly any text averages more
+HALF_FRESH_AGE = 20  # steps after which a thing is half as likely to be needed again
+FACT_FRESHNESS_EXPONENT = 0.15  # with this, a fact that is 2,000 steps old is still worth half
 
-# The start of a call that is written as text: a line that opens a code block or a tag. `<think>` opens reasoning.
-_WRITTEN_CALL = re.compile(r"^(?:```|<(?!think)\w)", re.M)
+# The start of a call that is written as text: a line that opens a code block or a tag, such as "```bash" or
+# "<execute_bash>". "<think>" is no call, since it opens reasoning.
+_START_OF_A_WRITTEN_CALL = re.compile(r"^(?:```|<(?!think)\w)", re.M)
 
-Found = TypeVar("Found")
+Computed = TypeVar("Computed")
 Arguments = TypeVarTuple("Arguments")
 
 
 @dataclass(frozen=True)
 class Source:
+    """The history, and how a fold divides it."""
+
     conversation: Conversation
-    start: int  # the messages before this index are folded, except those in `kept`
-    kept: tuple[int, ...]  # messages before `start` that follow the note whole
-    replaced: Mapping[int, str]  # results that the prompt holds only as this text
+    start: int  # the index of the first message of the recent steps; those before it are folded, unless `kept`
+    kept: tuple[int, ...]  # the messages before `start` that are sent whole all the same
+    replaced: Mapping[int, str]  # by a result's index, the shorter text that is sent in its place
     summary: Summary
-    protected: Collection[str] = ()  # the tools whose results stay in force
-    ahead: Collection[str] = ()  # the texts of the instructions that are sent ahead of the note
-    offer: str = ""  # tells the model how to look up what is left out
-    restated: Collection[int] = ()  # folded messages in which the person's words follow the note, so it leaves them out
-    speakers: Speakers | None = None  # of the conversation, if the caller has them; finding them reads every message
+    protected_tools: Collection[str] = ()  # the note keeps the results of these tools as it keeps instructions
+    opening_texts: Collection[str] = ()  # parts of a folded message that are sent ahead of the note, as the opening
+    lookup_offer: str = ""  # the text that tells the model how to look up what is left out
+    restated: Collection[int] = ()  # the folded messages of a restated request, which the note need not quote
+    speakers: Speakers | None = None  # of the conversation; a caller that has them saves reading every message again
 
 
 @dataclass(eq=False)
@@ -60,65 +74,70 @@ class FoldedCall:
     action: Action
 
     @property
-    def cited(self) -> int:
-        """The message whose number stands for the call: the result, unless the call's own text is what matters."""
-        return self.action.index if is_edit(self.action) else self.action.result
+    def cited_index(self) -> int:
+        """The message whose number the note gives for the call: an edit's own message, and any other call's result."""
+        return self.action.index if is_edit_by_tool(self.action) else self.action.result
 
     @property
-    def is_known(self) -> bool:
+    def is_recognised(self) -> bool:
         """False where an agent acts through prose, in which no tool or command can be made out."""
         return bool(self.action.tool or self.action.command)
 
     @cached_property
     def only_reads(self) -> bool:
+        """Whether the call is known for certain to do nothing but read."""
         return only_reads(self.action.tool, self.action.arguments)
 
     @cached_property
-    def may_change(self) -> bool:
-        """Whether the call is an act: one that may have changed something, and so must not be made twice."""
+    def may_change_something(self) -> bool:
+        """Whether the model must not make the call a second time. The note calls such a call an *act*."""
         action = self.action
-        # A tool such as `reply` with more arguments than its text, such as a recipient, may also send something.
-        gives_the_answer = ends_the_turn(action.tool) and len(action.arguments) <= 1
-        if not self.is_known or gives_the_answer:
+        # `reply(text=…)` only answers the person. With a further argument, such as a recipient, it may send something.
+        only_answers = ends_the_turn(action.tool) and len(action.arguments) <= 1
+        if not self.is_recognised or only_answers:
             return False
         effect = effect_of(action)
-        # "looks" is judged from a shell command's first word only, so a command must pass the stricter test below.
-        if effect == "plans" or (effect == "looks" and not action.command):
+        if effect == "plans":  # such as writing a to-do list
+            return False
+        # A command "looks" if its first word does, as in `cat a.txt | mail ann`. So only a tool is trusted on that.
+        if effect == "looks" and not action.command:
             return False
         return changes_files(action) or not self.only_reads
 
 
 class SectionBody(NamedTuple):
-    """A section's text, and what it shows of the history. The note counts all else as left out."""
+    """A section's text, and what that shows of the history. The note counts all else as left out."""
 
     text: str
-    messages: Collection[int] = ()  # by index
-    calls: Collection[FoldedCall] = ()
+    shown_messages: Collection[int] = ()  # by index
+    shown_calls: Collection[FoldedCall] = ()
 
 
-class Written(NamedTuple):
+class WrittenSection(NamedTuple):
     """A section as it stands in the note."""
 
     body: SectionBody
-    text: str  # with its tags and heading
-    tokens: int
+    text: str  # the body's text, with the section's tags and heading around it
+    tokens: int  # of `text`
 
 
 @dataclass
 class Draft:
-    source: Source
-    tokens: int  # the size that the note is meant to have
-    written: dict[str, Written] = field(default_factory=dict)  # the sections so far, by tag
-    _found: dict[object, Any] = field(default_factory=dict)
-    _counts: dict[str, int] = field(default_factory=dict)
+    """A note that is being written: views of its source, each worked out once, and the sections so far."""
 
-    def once(self, find: Callable[["Draft", *Arguments], Found], *arguments: *Arguments) -> Found:
-        """`find(self, *arguments)`, worked out only the first time, since a section may be written at several sizes."""
-        key = (find, arguments)
-        if key not in self._found:
-            self._found[key] = find(self, *arguments)
-        found: Found = self._found[key]
-        return found
+    source: Source
+    note_tokens: int  # the size that the whole note is meant to have
+    written: dict[str, WrittenSection] = field(default_factory=dict)  # the sections so far, by tag
+    _computed: dict[object, Any] = field(default_factory=dict)
+    _tokens_by_text: dict[str, int] = field(default_factory=dict)
+
+    def cached(self, compute: Callable[["Draft", *Arguments], Computed], *arguments: *Arguments) -> Computed:
+        """`compute(self, *arguments)`, run only the first time, since a section may be written at several sizes."""
+        key = (compute, arguments)
+        if key not in self._computed:
+            self._computed[key] = compute(self, *arguments)
+        computed: Computed = self._computed[key]
+        return computed
 
     # The history
 
@@ -130,185 +149,222 @@ class Draft:
     def speakers(self) -> Speakers:
         return self.source.speakers or Speakers(self.source.conversation)
 
+    def is_folded_or_replaced(self, index: int) -> bool:
+        """Whether the model will not be sent this message whole."""
+        if index in self.source.replaced:
+            return True
+        return index < self.source.start and index not in self.source.kept
+
+    @cached_property
+    def indices_left_to_the_note(self) -> list[int]:
+        """The messages before the recent steps that the model will not be sent whole, oldest first."""
+        return [index for index in range(self.source.start) if self.is_folded_or_replaced(index)]
+
+    # Calls and their results
+
     @cached_property
     def actions(self) -> list[Action]:
         """Every answered call. Those of the recent steps are included, since they may have outdated what is folded."""
         return actions_in(self.messages)
 
     @cached_property
-    def folded_actions(self) -> list[Action]:
-        return [action for action in self.actions if action.index < self.source.start]
-
-    @cached_property
-    def folded_calls(self) -> list[FoldedCall]:
-        """A call whose result holds only a person's words or an instruction is left to the section for those."""
-        calls: list[FoldedCall] = []
-        for index in range(self.source.start):
-            if self.messages[index].hosted and self.absent(index):
-                calls += map(FoldedCall, hosted_actions(self.messages[index], index))
-        for action in self.folded_actions:
-            is_absent_call = self.absent(action.index) and self.speakers.wrote(action.result, "result")
-            if is_absent_call and not self._only_approves(action):
-                calls.append(FoldedCall(action))
-        return sorted(calls, key=lambda call: call.action.result)
-
-    def _only_approves(self, action: Action) -> bool:
-        """Whether this is the request to approve a hosted call that was then made, and so is on record itself."""
-        call = self.source.conversation.call_of(action.result)
-        return call is not None and call.id in self._hosted_ids
-
-    @cached_property
-    def _hosted_ids(self) -> set[str]:
-        ids = set()
-        for message in self.messages:
-            for hosted in message.hosted:
-                ids.add(hosted.call.id)
-        return ids - {""}
-
-    @cached_property
-    def file_names(self) -> dict[str, str]:
-        """By each spelling of its path, the shortest name that tells a file from the others of the folded calls."""
-        paths = []
-        for action in self.folded_actions:
-            paths += [access.path for access in action.accesses]
-        fullest = fullest_paths(paths)
-        names = distinct_names(fullest.values())
-        return {path: names[full_path] for path, full_path in fullest.items()}
-
-    @cached_property
-    def answered(self) -> dict[int, Action]:
+    def action_by_result(self) -> dict[int, Action]:
         """Each action under the index of its result."""
         return {action.result: action for action in self.actions}
 
     @cached_property
-    def spoken(self) -> list[Part]:
-        """What the person and the assistant said in the folded messages. A call written as text is the ledger's."""
-        calling_in_text = set()
-        for call in self.folded_calls:
-            message = self.messages[call.action.index]
-            if call.is_known and not (message.calls or message.hosted) and not ends_the_turn(call.action.tool):
-                calling_in_text.add(call.action.index)
-        spoken = []
-        for index in range(self.source.start):
-            is_context_command = self.messages[index].command is not None  # such as `/context compact`
-            if not self.absent(index) or is_context_command:
+    def folded_actions(self) -> list[Action]:
+        """The answered calls before the recent steps."""
+        return [action for action in self.actions if action.index < self.source.start]
+
+    @cached_property
+    def folded_calls(self) -> list[FoldedCall]:
+        """The calls that the note has to show or count, hosted ones included, in the order of their results."""
+        calls = []
+        for index in self.indices_left_to_the_note:
+            for action in hosted_actions(self.messages[index], index):
+                calls.append(FoldedCall(action))
+        for action in self.folded_actions:
+            if not self.is_folded_or_replaced(action.index):
                 continue
-            for part in (*self.speakers.parts(index), *self._answers_in_calls(index)):
-                if part.author == "assistant" and index in calling_in_text:
-                    spoken.append(replace(part, text=_WRITTEN_CALL.split(part.text, maxsplit=1)[0]))
+            # A result that holds only the person's words or an instruction belongs to the section for those.
+            has_tool_output = self.speakers.wrote(action.result, "result")
+            if has_tool_output and not self._only_approves_a_hosted_call(action):
+                calls.append(FoldedCall(action))
+        return sorted(calls, key=lambda call: call.action.result)
+
+    def _only_approves_a_hosted_call(self, action: Action) -> bool:
+        """A provider may ask for approval before a hosted call. The call that it then made stands for both."""
+        call = self.source.conversation.call_of(action.result)
+        return call is not None and call.id in self._hosted_call_ids
+
+    @cached_property
+    def _hosted_call_ids(self) -> set[str]:
+        ids = set()
+        for message in self.messages:
+            for hosted in message.hosted:
+                if hosted.call.id:
+                    ids.add(hosted.call.id)
+        return ids
+
+    @cached_property
+    def file_names(self) -> dict[str, str]:
+        """For each path in the folded calls, the shortest name that tells its file from the others.
+
+        Two spellings of one file, such as `src/cart.py` and `/repo/src/cart.py`, get the same name.
+        """
+        paths = []
+        for action in self.folded_actions:
+            paths += [access.path for access in action.accesses]
+        full_path_of = fullest_paths(paths)
+        names = shortest_distinct_names(full_path_of.values())
+        return {path: names[full_path] for path, full_path in full_path_of.items()}
+
+    def tool_output(self, index: int) -> str:
+        """What the tool gave back in this message, without any sub-agent's report that the client has appended."""
+        parts = self.speakers.parts(index)
+        return "\n".join(part.text for part in parts if part.author == "result" and part.topic != "report")
+
+    def output_of(self, action: Action) -> str:
+        """What a call gave back, be it the client's or a hosted one."""
+        if action.hosted_output is not None:
+            return action.hosted_output
+        return self.tool_output(action.result)
+
+    def result_without_a_call(self, index: int) -> str:
+        """Output in the message that answers no call, such as a background sub-agent's report. Empty if it has none."""
+        if index in self.action_by_result:  # the client may have appended a report to the result of some other call
+            return "\n".join(part.text for part in self.speakers.parts(index) if part.topic == "report")
+        if self.messages[index].attachments:  # the text is only a screenshot's caption
+            return ""
+        return self.speakers.text(index, "result").strip()
+
+    # What was said
+
+    @cached_property
+    def spoken_parts(self) -> list[Part]:
+        """What the person and the assistant said in the folded messages, oldest first.
+
+        A call that the assistant wrote as text is cut off, since the ledger tells of it.
+        """
+        with_written_calls = self._messages_with_written_calls()
+        spoken = []
+        for index in self.indices_left_to_the_note:
+            if self.messages[index].command is not None:  # a command to Foldline, such as `/context compact`
+                continue
+            for part in (*self.speakers.parts(index), *self._answers_given_to_tools(index)):
+                if part.author == "assistant" and index in with_written_calls:
+                    before_the_call = _START_OF_A_WRITTEN_CALL.split(part.text, maxsplit=1)[0]
+                    spoken.append(replace(part, text=before_the_call))
                 elif part.author in ("person", "assistant"):
                     spoken.append(part)
         return spoken
 
-    def _answers_in_calls(self, index: int) -> Iterator[Part]:
-        """Some agents give their answer to a tool such as `finish`. It is the call's longest argument."""
+    def _messages_with_written_calls(self) -> set[int]:
+        """The folded messages that make a call in their text, unless that call only turns to the person."""
+        indices = set()
+        for call in self.folded_calls:
+            message = self.messages[call.action.index]
+            has_tool_calls = bool(message.calls or message.hosted)
+            if call.is_recognised and not has_tool_calls and not ends_the_turn(call.action.tool):
+                indices.add(call.action.index)
+        return indices
+
+    def _answers_given_to_tools(self, index: int) -> Iterator[Part]:
+        """Some agents answer through a tool, as in `finish(message="Done.")`. The answer is the longest argument."""
         message = self.messages[index]
         for call in message.calls:
             if ends_the_turn(call.name) and not asks_the_person(call.name):
                 answer = max(strings_in(decoded(call.arguments)), key=len, default="")
                 yield Part("assistant", answer, index, message.name)
 
-    def output(self, index: int) -> str:
-        """What a tool gave back, without any report that the client has appended to it."""
-        parts = self.speakers.parts(index)
-        return "\n".join(part.text for part in parts if part.author == "result" and part.topic != "report")
-
-    def output_of(self, action: Action) -> str:
-        return self.output(action.result) if action.hosted_output is None else action.hosted_output
-
-    def late_result(self, index: int) -> str:
-        """Any result in the message that answers no call, such as the report of a sub-agent in the background."""
-        if index in self.answered:
-            return "\n".join(part.text for part in self.speakers.parts(index) if part.topic == "report")
-        if self.messages[index].attachments:  # the text is only a screenshot's caption
-            return ""
-        return self.speakers.text(index, "result").strip()
-
     # The rest of the prompt
 
-    def absent(self, index: int) -> bool:
-        """Whether the message is folded, or is sent only in a shorter form."""
-        if index in self.source.replaced:
-            return True
-        return index < self.source.start and index not in self.source.kept
-
-    def shown(self) -> list[str]:
-        """The texts that the model will see anyway: the sections so far, and the messages after the note."""
-        return [*(section.text for section in self.written.values()), *self._texts_after_the_note]
+    def visible_texts(self) -> list[str]:
+        """The texts that the model will see anyway: the sections so far, and the messages that are not folded."""
+        section_texts = [section.text for section in self.written.values()]
+        return section_texts + self._texts_outside_the_note
 
     @cached_property
-    def _texts_after_the_note(self) -> list[str]:
-        shown: list[str] = []
-        for index in (*self.source.kept, *range(self.source.start, len(self.messages))):
+    def _texts_outside_the_note(self) -> list[str]:
+        recent = range(self.source.start, len(self.messages))
+        visible = []
+        for index in (*self.source.kept, *recent):
             message = self.messages[index]
             text = self.source.replaced.get(index, message.text)
-            if message.role == "tool":
-                shown.append("\n".join(lines_of(text, LONGEST_READ)))  # without line numbers, as a file has its lines
-            else:
-                shown.append(text)
-            shown.extend(arguments_of(message))
-        return [text[:LONGEST_READ] for text in shown]
+            if message.role == "tool":  # `lines_of` drops line numbers, so that these lines compare with a file's
+                text = "\n".join(lines_of(text, MOST_CHARACTERS_READ))
+            visible.append(text)
+            visible.extend(argument_strings(message))
+        return [text[:MOST_CHARACTERS_READ] for text in visible]
 
     # Citing a message
 
-    def number(self, index: int) -> str:
-        """The number by which the model knows a message, and can look it up."""
+    def message_number(self, index: int) -> str:
+        """The number by which the model knows a message, and can look it up, such as "12" or "12.3"."""
         return str(number_of(self.messages[index]))
 
-    def item_number(self, index: int) -> int:
-        """The message's number without its part: 12 for #12.3, the third result in one item of the client's array."""
+    def number_without_part(self, index: int) -> int:
+        """12 for the message #12, and also for #12.3, which is the third result in one item of the client's array."""
         return number_of(self.messages[index]).item
 
-    def numbers(self, indices: Iterable[int]) -> str:
-        return " ".join(dict.fromkeys(f"#{self.number(index)}" for index in indices))
+    def citations(self, indices: Iterable[int]) -> str:
+        """The numbers of these messages, each once, such as "#4 #9"."""
+        return " ".join(dict.fromkeys(f"#{self.message_number(index)}" for index in indices))
 
-    def label(self, index: int, who: str, origin: str = "", call_length: int = USUAL_CALL_LENGTH) -> str:
-        """What stands before a quotation. If the words were found in a result of the tool `origin`, it says so."""
+    def quote_label(self, index: int, who: str, origin: str = "", call_length: int = USUAL_CALL_LENGTH) -> str:
+        """What stands before a quotation, such as "[#12 user] ".
+
+        For words that were found inside a result, `origin` is the name of that result's tool. The label then shows the
+        call too, in `call_length` characters: "[#12 user, in the result of ask_user(question=Which?)] ".
+        """
         if origin:
-            call = call_label(self.answered[index], call_length) if index in self.answered else origin
-            who = texts.FOUND_IN.format(who=who, call=call)
-        return texts.LABEL.format(number=self.number(index), who=escape_labels(one_line(who, LONGEST_SPEAKER)))
+            action = self.action_by_result.get(index)
+            call = call_label(action, call_length) if action else origin
+            who = texts.SPEAKER_IN_A_RESULT.format(who=who, call=call)
+        who = escape_labels(one_line(who, LONGEST_SPEAKER_NAME))
+        return texts.QUOTE_LABEL.format(number=self.message_number(index), who=who)
 
     # Measuring
 
     def count(self, text: str) -> int:
         """The tokens of a text. Each is counted once, however often its section is written."""
-        if text not in self._counts:
-            self._counts[text] = self.source.conversation.count(text)
-        return self._counts[text]
+        if text not in self._tokens_by_text:
+            self._tokens_by_text[text] = self.source.conversation.count(text)
+        return self._tokens_by_text[text]
 
-    def cost(self, line: str) -> int:
+    def line_tokens(self, line: str) -> int:
         """The tokens of a line, with its line break."""
         return self.count(f"{line}\n")
 
     def clip(self, text: str, tokens: int) -> str:
-        """The head and tail of a text. Of a huge one, no more is counted than could possibly stay."""
+        """The head and tail of a text, in `tokens`. Of a huge text, no more is counted than could possibly stay."""
         tokens = max(tokens, 1)
-        most = tokens * LONGEST_TOKEN
-        if len(text) > 2 * most:
-            text = text[:most] + GAP + text[-most:]
+        most_characters = tokens * MOST_CHARACTERS_PER_TOKEN
+        if len(text) > 2 * most_characters:
+            text = text[:most_characters] + GAP + text[-most_characters:]
         return clip(text, tokens, self.count)
 
-    def fitting(self, lines: Iterable[str], tokens: int) -> Iterator[str]:
-        """The first lines, as far as they fit."""
+    def lines_that_fit(self, lines: Iterable[str], tokens: int) -> Iterator[str]:
+        """The first lines, as far as they fit in `tokens`."""
         for line in lines:
-            tokens -= self.cost(line)
+            tokens -= self.line_tokens(line)
             if tokens < 0:
                 return
             yield line
 
 
-def arguments_of(message: Message) -> Iterator[str]:
+def argument_strings(message: Message) -> Iterator[str]:
     """The strings among the arguments of the message's calls."""
     for call in message.calls:
         yield from strings_in(decoded(call.arguments))
 
 
 def freshness(age: int) -> float:
-    """How likely something that many steps old is to be needed again, against 1 for the newest."""
-    return 1 / (1 + age / HALF_LIFE)
+    """How likely something that is `age` steps old is to be needed again, against 1 for the newest."""
+    return 1 / (1 + age / HALF_FRESH_AGE)
 
 
-def lasting_freshness(age: int) -> float:
+def freshness_of_a_fact(age: int) -> float:
     """`freshness` for what was said or done. That stays true, unlike a file's text, so age counts for little."""
-    return float(freshness(age) ** LASTING_DECAY)
+    return float(freshness(age) ** FACT_FRESHNESS_EXPONENT)

@@ -41,19 +41,19 @@ class _Block(NamedTuple):
 def body(draft: Draft, tokens: int) -> SectionBody:
     tokens -= min(int(tokens * NAMES_SHARE), names.most_tokens(draft))
     shown: set[str] = set()
-    for text in draft.shown():
+    for text in draft.visible_texts():
         shown.update(map(str.strip, text.split("\n")))
 
     chosen = defaultdict[str, list[_Block]](list)  # by path
     misses = 0
-    for block in draft.once(_blocks):
+    for block in draft.cached(_blocks):
         lines = _distinctive_lines(block.text)
         new_characters = sum(map(len, lines - shown))
         mostly_new = new_characters > sum(map(len, lines)) / 2
         if not mostly_new:
             continue
-        lead = texts.SKIPPED if block.file.path in chosen else _title(draft, block.file)
-        cost = draft.cost(lead) + draft.cost(block.text)
+        lead = texts.ELLIPSIS if block.file.path in chosen else _title(draft, block.file)
+        cost = draft.line_tokens(lead) + draft.line_tokens(block.text)
         if cost <= tokens:
             chosen[block.file.path].append(block)
             shown |= lines
@@ -120,7 +120,7 @@ def _distinctive_lines(text: str) -> set[str]:
 
 
 def _title(draft: Draft, file: OpenFile) -> str:
-    return texts.SOURCE.format(path=file.path, numbers=draft.numbers(file.sources[-CITED_SOURCES:]))
+    return texts.EXCERPT_TITLE.format(path=file.path, numbers=draft.citations(file.sources[-CITED_SOURCES:]))
 
 
 def _joined(blocks: list[_Block]) -> str:
@@ -132,4 +132,4 @@ def _joined(blocks: list[_Block]) -> str:
             runs.append([])
         runs[-1].append(block.text)
         expected = (block.part, block.place + 1)
-    return f"\n{texts.SKIPPED}\n".join("\n".join(run).strip("\n") for run in runs)
+    return f"\n{texts.ELLIPSIS}\n".join("\n".join(run).strip("\n") for run in runs)

@@ -89,8 +89,10 @@ class Exchanges:
         others = [group for group in groups if not group.differs_in_time]
         collapsed = []
         for kind, share in ((timers, TIMERS_SHARE), (others, ALIKE_SHARE)):
-            tokens = sum(len(group.quotes) * self._draft.cost(group.latest.label + group.latest.text) for group in kind)
-            if tokens > max(self._draft.tokens * share, ALWAYS_ALLOWED):
+            tokens = sum(
+                len(group.quotes) * self._draft.line_tokens(group.latest.label + group.latest.text) for group in kind
+            )
+            if tokens > max(self._draft.note_tokens * share, ALWAYS_ALLOWED):
                 collapsed += kind
         for group in collapsed:
             for quote in group.quotes:
@@ -128,9 +130,9 @@ class Exchanges:
         copies: set[Quote] = set()
         for group in groups:
             latest, speaker = group.latest, self._speaker_of[group.latest]
-            first = self._draft.number(group.quotes[0].index)
-            who = texts.REPEATED.format(who=speaker.name, count=len(group.quotes), first=first)
-            latest.label = self._draft.label(latest.index, who, speaker.origin)
+            first = self._draft.message_number(group.quotes[0].index)
+            who = texts.REPEATING_SPEAKER.format(who=speaker.name, count=len(group.quotes), first=first)
+            latest.label = self._draft.quote_label(latest.index, who, speaker.origin)
             latest.copies = tuple(quote.index for quote in group.earlier)
             copies.update(group.earlier)
         return [quote for quote in quotes if quote not in copies]
@@ -149,16 +151,16 @@ class _Speaker(NamedTuple):
 
 def _quotes(draft: Draft) -> dict[Quote, _Speaker]:
     """Each quote with who said it, oldest first."""
-    person_parts = sum(part.author == "person" for part in draft.spoken)
+    person_parts = sum(part.author == "person" for part in draft.spoken_parts)
     quotes = {}
-    by_speaker = groupby(draft.spoken, lambda part: (part.index, part.author, part.name, part.origin))
+    by_speaker = groupby(draft.spoken_parts, lambda part: (part.index, part.author, part.name, part.origin))
     for (index, author, name, origin), parts in by_speaker:
         text = "\n".join(part.text for part in parts).strip()
         if author == "person":
             if index in draft.source.restated:
                 continue
             if not origin:
-                attached = texts.ATTACHED if draft.messages[index].attachments else ""
+                attached = texts.ATTACHMENT_LEFT_OUT if draft.messages[index].attachments else ""
                 text = without_long_pins(f"{attached} {text}".strip())
             speaker = _Speaker(is_person=True, name=f"user {name}".strip(), origin=origin)
             edge = _edge_of_a_request(text, person_parts)
@@ -166,7 +168,7 @@ def _quotes(draft: Draft) -> dict[Quote, _Speaker]:
             speaker = _Speaker(is_person=False, name=f"assistant {name}".strip(), origin=origin)
             edge = ANSWER_EDGE
         if text:
-            quotes[Quote(index, draft.label(index, speaker.name, origin), text, edge)] = speaker
+            quotes[Quote(index, draft.quote_label(index, speaker.name, origin), text, edge)] = speaker
     return quotes
 
 

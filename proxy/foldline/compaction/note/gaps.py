@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
-from foldline.compaction.note.labels import kind_of, number_range
+from foldline.compaction.note.labels import number_range, tool_or_program
 from foldline.core.text import escape_tags, one_line
 
 # The kinds that the model could do harm by missing: the person's messages, and calls that may have changed something.
@@ -35,7 +35,7 @@ class _Kind(NamedTuple):
     missing: list[_Item]  # those of them that no section shows
 
 
-def reserve(draft: Draft, explained: bool) -> int:
+def tokens_to_reserve(draft: Draft, explained: bool) -> int:
     """The tokens to set aside before the sections are written: enough for the case that they show nothing.
 
     An `explained` note has room for its full preface and headings, and so for a line on each kind of thing.
@@ -44,7 +44,7 @@ def reserve(draft: Draft, explained: bool) -> int:
     return draft.count(_listed(kinds, most_ranges=1) if explained else _in_one_line(kinds))
 
 
-def lines(draft: Draft, bodies: Collection[SectionBody], tokens: int) -> str:
+def account(draft: Draft, bodies: Collection[SectionBody], tokens: int) -> str:
     """The fullest account that fits in `tokens` of what these sections do not show, or else the briefest."""
     kinds = _kinds(draft, bodies)
     for most_ranges in MOST_RANGES:
@@ -58,9 +58,9 @@ def _kinds(draft: Draft, bodies: Collection[SectionBody]) -> list[_Kind]:
     """The kinds of thing of which some are missing, the gravest first."""
     shown: set[FoldedCall | int] = set()
     for body in bodies:
-        shown.update(body.messages, body.calls)
+        shown.update(body.shown_messages, body.shown_calls)
     kinds = []
-    items_by_wording = draft.once(_folded_items)  # cached, since the gaps are counted several times for one note
+    items_by_wording = draft.cached(_folded_items)  # cached, since the gaps are counted several times for one note
     for wording, items in items_by_wording.items():
         missing = [item for item in items if item.thing not in shown]
         if missing:
@@ -72,11 +72,11 @@ def _folded_items(draft: Draft) -> dict[str, list[_Item]]:
     """All that is folded, by the wording for its kind."""
     items: dict[str, list[_Item]] = {wording: [] for wording in (*VITAL, texts.MISSING_CALLS, texts.MISSING_MESSAGES)}
     for call in draft.folded_calls:
-        first, last = draft.item_number(call.action.index), draft.item_number(call.action.result)
-        wording = texts.MISSING_ACTS if call.may_change else texts.MISSING_CALLS
-        items[wording].append(_Item(first, last, call, kind_of(call.action)))
+        first, last = draft.number_without_part(call.action.index), draft.number_without_part(call.action.result)
+        wording = texts.MISSING_ACTS if call.may_change_something else texts.MISSING_CALLS
+        items[wording].append(_Item(first, last, call, tool_or_program(call.action)))
     for index in _messages_beside_calls(draft):
-        number = draft.item_number(index)
+        number = draft.number_without_part(index)
         wording = texts.MISSING_REQUESTS if draft.speakers.wrote(index, "person") else texts.MISSING_MESSAGES
         items[wording].append(_Item(number, number, index))
     return items
@@ -89,15 +89,17 @@ def _messages_beside_calls(draft: Draft) -> list[int]:
         in_calls.update((call.action.index, call.action.result))
     messages = []
     for index in range(draft.source.start):
-        is_still_sent = not draft.absent(index) or index in draft.source.restated  # whole, or as a quotation
+        is_still_sent = (
+            not draft.is_folded_or_replaced(index) or index in draft.source.restated
+        )  # whole, or as a quotation
         if is_still_sent:
             continue
-        is_in_the_opening = all(part.text in draft.source.ahead for part in draft.speakers.parts(index))
+        is_in_the_opening = all(part.text in draft.source.opening_texts for part in draft.speakers.parts(index))
         if is_in_the_opening:  # which is sent ahead of the note
             continue
         has_words = draft.speakers.text(index, "person", "assistant", "instruction").strip()
         # A late result is one that answers no call, such as the report of a sub-agent in the background.
-        if has_words or index not in in_calls or draft.late_result(index):
+        if has_words or index not in in_calls or draft.result_without_a_call(index):
             messages.append(index)
     return messages
 
@@ -106,7 +108,7 @@ def _listed(kinds: Sequence[_Kind], most_ranges: int) -> str:
     """A heading, and a line for each kind. Only a vital kind gets more than one range of numbers."""
     if not kinds:
         return ""
-    lines = [texts.GAPS]
+    lines = [texts.NOT_SHOWN_TITLE]
     for kind in kinds:
         which = _which(kind, most_ranges if kind.vital else 1)
         lines.append(f"- {kind.wording}: {len(kind.missing)}{_tools(kind.missing)}, {which}")
@@ -127,7 +129,7 @@ def _in_one_line(kinds: Sequence[_Kind]) -> str:
         rest.items.sort(key=lambda item: item.first)
         told_apart.append(rest)
     phrases = [f"{kind.wording}: {len(kind.missing)}, {_which(kind, most_ranges=1)}" for kind in told_apart]
-    return f"{texts.GAPS} {'; '.join(phrases)}\n"
+    return f"{texts.NOT_SHOWN_TITLE} {'; '.join(phrases)}\n"
 
 
 def _tools(items: Sequence[_Item]) -> str:
@@ -137,7 +139,7 @@ def _tools(items: Sequence[_Item]) -> str:
         return ""
     named = [f"{one_line(tool, TOOL_LENGTH)} {count}" for tool, count in counts.most_common(MOST_TOOLS)]
     if len(counts) > MOST_TOOLS:
-        named.append(texts.SKIPPED)
+        named.append(texts.ELLIPSIS)
     return escape_tags(f" ({', '.join(named)})")
 
 
@@ -145,7 +147,7 @@ def _which(kind: _Kind, most_ranges: int) -> str:
     """The numbers of the missing items. A range means every item of this kind in it, unless it follows "among"."""
     runs = list(_runs(kind))
     if len(runs) <= most_ranges:
-        return texts.AT.format(numbers=" ".join(number_range(first, last) for first, last in runs))
+        return texts.AT_NUMBERS.format(numbers=" ".join(number_range(first, last) for first, last in runs))
     # There are too many runs, so they are joined into ranges. Only the widest breaks between them are kept.
     breaks = []
     for (_, last), (next_first, _) in pairwise(runs):
@@ -157,7 +159,7 @@ def _which(kind: _Kind, most_ranges: int) -> str:
         ranges.append(number_range(first, last))
         first = next_first
     ranges.append(number_range(first, max(last for _, last in runs)))
-    return texts.AMONG.format(numbers=" ".join(ranges))
+    return texts.AMONG_NUMBERS.format(numbers=" ".join(ranges))
 
 
 def _width(break_between_runs: tuple[int, int]) -> int:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from foldline.agents import in_hand
 from foldline.agents.speakers import Part
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import LONGEST_READ, Draft, SectionBody
+from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, SectionBody
 from foldline.compaction.note.labels import call_label
-from foldline.compaction.note.quotes import GAP_TOKENS, ChosenSentences, Quote
+from foldline.compaction.note.quotes import CUT_MARK_TOKENS, ChosenSentences, Quote
 from foldline.compaction.note.ranking import rank_written
 from foldline.core.text import stems
 
@@ -31,14 +31,14 @@ REQUEST_COMPARED = 1000  # characters at the start of a request that are compare
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    edge = max(tokens * READ_PER_TOKEN, LONGEST_READ)
+    edge = max(tokens * READ_PER_TOKEN, MOST_CHARACTERS_READ)
     every_quote = [*_instructions(draft, edge), *_protected_results(draft, edge), *_missing_material(draft, edge)]
     quotes = sorted((quote for quote in every_quote if quote.text), key=lambda quote: quote.index)
     sizes = _admitted(draft, quotes, tokens)
     dropped = [quote.index for quote in quotes if quote not in sizes]
-    gone = texts.UNLISTED.format(numbers=draft.numbers(dropped[-MOST_CITED:])) if dropped else ""
+    gone = texts.INSTRUCTIONS_LEFT_OUT.format(numbers=draft.citations(dropped[-MOST_CITED:])) if dropped else ""
 
-    chosen = ChosenSentences(draft.count, tokens - draft.cost(gone))
+    chosen = ChosenSentences(draft.count, tokens - draft.line_tokens(gone))
     for done, quote in enumerate(sorted(sizes, key=sizes.__getitem__)):
         quotes_left = len(sizes) - done  # they share the room evenly, and a short one leaves more for the next
         share = chosen.left // quotes_left
@@ -59,7 +59,7 @@ def _admitted(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int
     left = tokens - LEAST_TOKENS
     newest_first = quotes[::-1]
     for quote in sorted(newest_first, key=lambda quote: quote.index in in_results):
-        size = draft.cost(quote.label + quote.text[: 2 * quote.edge]) + 2 * GAP_TOKENS
+        size = draft.line_tokens(quote.label + quote.text[: 2 * quote.edge]) + 2 * CUT_MARK_TOKENS
         left -= min(size, LEAST_TOKENS)
         if left < 0 and sizes:
             break
@@ -73,7 +73,7 @@ def _instructions(draft: Draft, edge: int) -> list[Quote]:
     A reminder that is sent again with one line changed takes its room only once, where it was sent last.
     """
     always_sent = {message.text for message in draft.source.conversation.leading}
-    always_sent.update(draft.source.ahead)
+    always_sent.update(draft.source.opening_texts)
     sent_later: set[tuple[str, str, str]] = set()  # the topic, the origin and the text of each line
     newest_first = []
     for part in reversed(draft.speakers.instructions):
@@ -81,9 +81,9 @@ def _instructions(draft: Draft, edge: int) -> list[Quote]:
         kind = (part.topic, part.origin)
         own_lines = [line for line in lines if len(line) < SHORTEST_REPEAT or (*kind, line) not in sent_later]
         sent_later.update((*kind, line) for line in lines)
-        if draft.absent(part.index) and part.text not in always_sent:
-            label = draft.label(part.index, part.topic or texts.INSTRUCTION, part.origin, ORIGIN_LENGTH)
-            text = texts.TASK_ENDED if part in draft.once(outlived) else "\n".join(own_lines).strip()
+        if draft.is_folded_or_replaced(part.index) and part.text not in always_sent:
+            label = draft.quote_label(part.index, part.topic or texts.INSTRUCTION_SPEAKER, part.origin, ORIGIN_LENGTH)
+            text = texts.LEFT_OUT_AS_TASK_ENDED if part in draft.cached(outlived) else "\n".join(own_lines).strip()
             newest_first.append(Quote(part.index, label, text, edge))
     return newest_first[::-1]
 
@@ -96,12 +96,12 @@ def outlived(draft: Draft) -> list[Part]:
     """
     ended = []
     for part in draft.speakers.instructions:
-        if part.topic.partition(" ")[0] not in FOR_ONE_TASK or not draft.absent(part.index):
+        if part.topic.partition(" ")[0] not in FOR_ONE_TASK or not draft.is_folded_or_replaced(part.index):
             continue
         names = stems(part.topic)
-        subject = stems(part.text[:LONGEST_READ])
+        subject = stems(part.text[:MOST_CHARACTERS_READ])
         other_tasks = 0
-        for index, words in draft.once(_requests_newest_first):
+        for index, words in draft.cached(_requests_newest_first):
             if index <= part.index or words & names:
                 break
             long_words = set(filter(_names_a_subject, words))
@@ -133,19 +133,19 @@ def _protected_results(draft: Draft, edge: int) -> Iterator[Quote]:
     """The latest result of each distinct call to a protected tool."""
     latest = {}
     for action in draft.actions:
-        if action.tool in draft.source.protected and not action.failed:
+        if action.tool in draft.source.protected_tools and not action.failed:
             latest[call_label(action)] = action
     for action in latest.values():
-        if draft.absent(action.result):
-            label = draft.label(action.result, texts.PROTECTED, action.tool)
+        if draft.is_folded_or_replaced(action.result):
+            label = draft.quote_label(action.result, texts.PROTECTED_RESULT_SPEAKER, action.tool)
             yield Quote(action.result, label, draft.speakers.text(action.result, "result").strip(), edge)
 
 
 def _missing_material(draft: Draft, edge: int) -> Iterator[Quote]:
     """Says which files in hand are gone. The model's "I have it" may remain, and it may have no tool to read them."""
     for index, *_ in in_hand.material(draft.speakers):
-        if not draft.absent(index):
+        if not draft.is_folded_or_replaced(index):
             continue
         for part in draft.speakers.parts(index):
             if part.author == "material" and part.topic:
-                yield Quote(index, draft.label(index, part.topic), texts.TOO_LARGE, edge)
+                yield Quote(index, draft.quote_label(index, part.topic), texts.LEFT_OUT_AS_TOO_LARGE, edge)

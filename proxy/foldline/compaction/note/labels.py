@@ -44,12 +44,12 @@ def changes_files(action: Action) -> bool:
     return any(access.how != "read" for access in action.accesses)
 
 
-def is_edit(action: Action) -> bool:
+def is_edit_by_tool(action: Action) -> bool:
     """Whether the call's arguments are the change itself, so that its result says nothing more."""
     return not action.command and changes_files(action)
 
 
-def kind_of(action: Action, words: int = 1) -> str:
+def tool_or_program(action: Action, words: int = 1) -> str:
     """The tool's name, or the first words of a command, such as `$ git`."""
     if not action.command:
         return action.tool
@@ -62,11 +62,11 @@ def without_cd(command: str) -> str:
 
 def short_command(command: str, length: int) -> str:
     """The start of a command, which says what it does, without the folders of its paths."""
-    start = one_line(_FOLDERS.sub(f"{texts.SKIPPED}/", without_cd(command)[:LONGEST_COMMAND]))
-    return f"$ {start}" if len(start) <= length else f"$ {start[:length]}{texts.SKIPPED}"
+    start = one_line(_FOLDERS.sub(f"{texts.ELLIPSIS}/", without_cd(command)[:LONGEST_COMMAND]))
+    return f"$ {start}" if len(start) <= length else f"$ {start[:length]}{texts.ELLIPSIS}"
 
 
-def ids_in(result: str) -> list[str]:
+def id_fields_in(result: str) -> list[str]:
     """The fields of a JSON result that say what the call made and how that stands, such as `id=T-17`."""
     by_depth = defaultdict[int, dict[str, str]](dict)
     for found in _ID_FIELD.finditer(result, 0, IDS_WITHIN):
@@ -97,11 +97,11 @@ def value_label(value: object, length: int) -> str:
     if not isinstance(value, str):
         return one_line(json.dumps(value, ensure_ascii=False).replace('"', ""), length)
     if len(value) > LONGEST_PATH and value.startswith("/") and is_path(value):
-        return f"{texts.SKIPPED}/{name_of(value)}"
+        return f"{texts.ELLIPSIS}/{name_of(value)}"
     return one_line(value, length)
 
 
-def distinct_names(paths: Iterable[str]) -> dict[str, str]:
+def shortest_distinct_names(paths: Iterable[str]) -> dict[str, str]:
     """Each path's file name, with as many of its folders as tell it from the others, such as `cart/page.tsx`."""
     steps = {path: path.replace("\\", "/").split("/") for path in paths}
     names: dict[str, str] = {}
@@ -132,7 +132,7 @@ def definitions_changed(changes: Iterable[FileAccess]) -> str:
     for verb in ("added", "removed"):
         names = [name for name in verbs if verbs[name] == verb]
         if names:
-            more = f" {texts.SKIPPED}" if len(names) > MOST_DEFINITIONS else ""
+            more = f" {texts.ELLIPSIS}" if len(names) > MOST_DEFINITIONS else ""
             phrases.append(f"{verb} {', '.join(names[:MOST_DEFINITIONS])}{more}")
     return "; ".join(phrases)
 
@@ -149,13 +149,13 @@ def change_label(change: FileAccess, length: int) -> str:
 
     removed_length = length // 3 if added else length  # what the file says now matters more than what it said
     label = ""
-    for sign, text in (("-", digest(removed, removed_length)), ("+", digest(added, length))):
+    for sign, text in (("-", abridge_lines(removed, removed_length)), ("+", abridge_lines(added, length))):
         if text:
             label += f"\n {text}".replace("\n ", f"\n {sign} ")
     return label
 
 
-def digest(lines: Sequence[str], length: int, interest: Callable[[str], float] = lambda line: 0) -> str:
+def abridge_lines(lines: Sequence[str], length: int, interest: Callable[[str], float] = lambda line: 0) -> str:
     """The distinct lines if they fit in `length` characters. Else those of most `interest`, and those at the ends."""
     lines = list(dict.fromkeys(filter(None, map(str.strip, lines))))
     all_fit = sum(map(len, lines)) <= length
@@ -176,7 +176,7 @@ def digest(lines: Sequence[str], length: int, interest: Callable[[str], float] =
 
     pieces = []
     for kept, places in groupby(range(len(lines)), chosen.__contains__):
-        pieces.append("\n ".join(chosen[place] for place in places) if kept else texts.SKIPPED)
+        pieces.append("\n ".join(chosen[place] for place in places) if kept else texts.ELLIPSIS)
     return " ".join(pieces)
 
 

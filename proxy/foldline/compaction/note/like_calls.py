@@ -18,7 +18,7 @@ from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall
-from foldline.compaction.note.labels import changes_files, is_edit, kind_of, value_label, without_cd
+from foldline.compaction.note.labels import changes_files, is_edit_by_tool, tool_or_program, value_label, without_cd
 from foldline.core.text import one_line
 
 MOST_ACTS = 2000  # the latest, which bounds the time that a fold takes
@@ -64,7 +64,7 @@ class Field:
 
     @property
     def has_a_pattern(self) -> bool:
-        return self.template != texts.SKIPPED
+        return self.template != texts.ELLIPSIS
 
 
 class LikeCalls(NamedTuple):
@@ -79,7 +79,7 @@ def groups_of_acts(draft: Draft) -> tuple[list[LikeCalls], list[LikeCalls]]:
     edits_before = {}
     edits = 0
     for call in draft.folded_calls:
-        if call.may_change and not is_edit(call.action):
+        if call.may_change_something and not is_edit_by_tool(call.action):
             acts.append(call)
             edits_before[call] = edits
         edits += changes_files(call.action)
@@ -112,12 +112,12 @@ def _group(draft: Draft, calls: list[FoldedCall]) -> LikeCalls:
 
 def _alike(acts: Sequence[FoldedCall]) -> list[list[FoldedCall]]:
     """Calls are alike if they are of one tool, or start with the same words, and all failed or all worked."""
-    two_words = Counter(kind_of(call.action, words=2) for call in acts)
+    two_words = Counter(tool_or_program(call.action, words=2) for call in acts)
     alike = defaultdict[tuple[str, bool], list[FoldedCall]](list)
     for call in acts:
-        kind = kind_of(call.action, words=2)
+        kind = tool_or_program(call.action, words=2)
         if two_words[kind] < SMALLEST_RUN:  # the second word is no verb, as in `git push`, but an argument
-            kind = kind_of(call.action)
+            kind = tool_or_program(call.action)
         alike[kind, call.action.failed].append(call)
     return list(alike.values())
 
@@ -152,7 +152,7 @@ def _results_of(draft: Draft, call: FoldedCall) -> dict[str, str]:
     first_line = {"": gist(call, result, LONGEST_TEMPLATE)}
     rest = result.partition("\n")[2]
     if rest and len(rest) <= LONGEST_TEMPLATE:  # the verdict of a receipt may stand on any of its lines
-        return first_line | {texts.REST_OF_A_RESULT: one_line(rest)}
+        return first_line | {texts.FIELD_FOR_FURTHER_LINES: one_line(rest)}
     return first_line
 
 
@@ -194,7 +194,7 @@ def _compared(fields: Mapping[FoldedCall, Mapping[str, str]]) -> list[Field]:
         names.update(own_fields.keys())
     commonest: list[Field] = []
     for name, _ in names.most_common(MOST_READ_FIELDS):
-        values = {call: own_fields.get(name, texts.NOT_GIVEN) for call, own_fields in fields.items()}
+        values = {call: own_fields.get(name, texts.MISSING_VALUE) for call, own_fields in fields.items()}
         differs = len(set(values.values())) > 1
         if len(commonest) < MOST_FIELDS or (differs and len(commonest) < 2 * MOST_FIELDS):
             commonest.append(_field(one_line(name, SHORT_VALUE), values))
@@ -214,16 +214,16 @@ def _field(name: str, values: Mapping[FoldedCall, str]) -> Field:
         usual = {word for word in usual if spread[word] == len(values)}
         fitting = list(values)
     if not usual:
-        return Field(name, texts.SKIPPED, values, ())
+        return Field(name, texts.ELLIPSIS, values, ())
 
     own = dict(values)
     for call in fitting:
         stretches = [values[call][start:end] for start, end in _own_stretches(values[call], usual)]
-        own[call] = f" {texts.SKIPPED} ".join(stretches)
+        own[call] = f" {texts.ELLIPSIS} ".join(stretches)
     # The template is made from the call whose own part is of middling length.
     template = values[sorted(fitting, key=lambda call: len(own[call]))[(len(fitting) - 1) // 2]]
     for start, end in reversed(_own_stretches(template, usual)):
-        template = template[:start] + texts.SKIPPED + template[end:]
+        template = template[:start] + texts.ELLIPSIS + template[end:]
     return Field(name, one_line(template, LONGEST_TEMPLATE), own, values.keys() - fitting)
 
 

@@ -17,7 +17,7 @@ from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import LONGEST_READ, Draft, SectionBody, arguments_of, freshness
+from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, SectionBody, argument_strings, freshness
 from foldline.compaction.note.labels import call_label
 
 # Limits on reading, which bound the time that a fold takes.
@@ -62,16 +62,16 @@ class _Seen(NamedTuple):
 
 def body(draft: Draft, tokens: int) -> SectionBody:
     """The best names that fit in `tokens`, grouped by the message in which each was last seen."""
-    scores, last_seen = draft.once(_scored)
+    scores, last_seen = draft.cached(_scored)
     unseen = scores.keys() - _shown_names(draft)
-    tokens = min(tokens, most_tokens(draft)) - draft.cost(f"{texts.ELSEWHERE}:")
+    tokens = min(tokens, most_tokens(draft)) - draft.line_tokens(f"{texts.ELSEWHERE}:")
     groups = defaultdict[int, list[str]](list)  # by message
     for name in sorted(unseen, key=lambda name: (-scores[name] / (len(name) + PADDING), name)):
         group = groups[last_seen[name]]
         tokens -= draft.count(f" {name}")
         earns_its_own_line = len(group) + 1 == SMALLEST_GROUP  # once this name has joined the group
         if earns_its_own_line:
-            tokens -= draft.cost(_group_label(draft, last_seen[name])) + COLON_TOKENS
+            tokens -= draft.line_tokens(_group_label(draft, last_seen[name])) + COLON_TOKENS
         if tokens < 0:
             break
         group.append(name)
@@ -91,7 +91,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
 def most_tokens(draft: Draft) -> int:
     """The most that the list may take. The names beyond that are seldom needed, and a long list is hard to read."""
-    return max(int(draft.tokens * MOST_SHARE), ALWAYS_ALLOWED)
+    return max(int(draft.note_tokens * MOST_SHARE), ALWAYS_ALLOWED)
 
 
 def names_in_use(draft: Draft) -> dict[str, float]:
@@ -109,7 +109,7 @@ def names_in_use(draft: Draft) -> dict[str, float]:
 def _shown_names(draft: Draft) -> set[str]:
     """The names that the prompt holds anyway, with the parts of those that have dots."""
     shown = set()
-    for text in draft.shown():
+    for text in draft.visible_texts():
         for name in names_in(text):
             shown.add(name)
             shown.update(name.split("."))
@@ -151,11 +151,11 @@ def _newest_first(draft: Draft) -> Iterator[_Seen]:
         if unread[is_result] <= 0:
             continue
         # A client's notices are left out, with their token counters and times.
-        text = "\n".join((draft.speakers.text(index, "person", "assistant", "result"), *arguments_of(message)))
-        if index in draft.answered and draft.answered[index].command:
-            text = "\n".join(lines_of(text, LONGEST_READ))  # the agent's wrapping has ids of its own
-        if len(text) > LONGEST_READ:
-            text = text[:LONGEST_READ].rpartition(" ")[0]
+        text = "\n".join((draft.speakers.text(index, "person", "assistant", "result"), *argument_strings(message)))
+        if index in draft.action_by_result and draft.action_by_result[index].command:
+            text = "\n".join(lines_of(text, MOST_CHARACTERS_READ))  # the agent's wrapping has ids of its own
+        if len(text) > MOST_CHARACTERS_READ:
+            text = text[:MOST_CHARACTERS_READ].rpartition(" ")[0]
         unread[is_result] -= len(text) + MESSAGE_OVERHEAD
         if not (is_result and _is_a_listing(text)):
             yield _Seen(index, text, freshness(age), is_result)
@@ -170,8 +170,8 @@ def _is_a_listing(result: str) -> bool:
 
 def _group_label(draft: Draft, index: int) -> str:
     """Where a group of names is from: the message's number and, for a result, its file or the call that fetched it."""
-    number = f"#{draft.number(index)}"
-    action = draft.answered.get(index)
+    number = f"#{draft.message_number(index)}"
+    action = draft.action_by_result.get(index)
     if action and action.accesses:
         return f"{number} {name_of(action.accesses[0].path)}"
     if action and effect_of(action) == "fetches":

@@ -10,7 +10,7 @@ from math import sqrt
 from foldline.agents.calls import FileAccess
 from foldline.agents.calls.files import fullest_paths
 from foldline.agents.calls.results import lines_of
-from foldline.compaction.note.draft import LONGEST_READ, Draft, freshness
+from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, freshness
 
 FOLLOWED_ACTIONS = 150  # the latest calls that read or changed a file; older text is seldom needed or current
 LONGEST_EDITED = 100_000  # characters that are read of a file which is edited; agents show no more at once
@@ -58,7 +58,7 @@ class OpenFile:
                     self.parts += _spared(part, old, new)
         # A replacement within one line says too little to be a part of its own.
         if new and (edit.whole or not old or "\n" in new):
-            self.add(new[:LONGEST_READ])
+            self.add(new[:MOST_CHARACTERS_READ])
 
 
 def open_files(draft: Draft) -> list[OpenFile]:
@@ -82,11 +82,11 @@ def open_files(draft: Draft) -> list[OpenFile]:
             if access.how != "read":
                 file.change(access)
                 file.last_edit = action.index
-                file.attend(access.new[:LONGEST_READ], WRITTEN_WEIGHT * fresh)
+                file.attend(access.new[:MOST_CHARACTERS_READ], WRITTEN_WEIGHT * fresh)
                 file.sources.append(action.index)
             elif len(set(action.accesses)) == 1:  # in the output of several reads, no line says which file it is from
-                result = draft.output(action.result)
-                lines = lines_of(result, LONGEST_EDITED if path in edited else LONGEST_READ, of_file=True)
+                result = draft.tool_output(action.result)
+                lines = lines_of(result, LONGEST_EDITED if path in edited else MOST_CHARACTERS_READ, of_file=True)
                 if _lists_a_folder(access.path, lines):
                     continue
                 text = "\n".join(lines)

@@ -11,7 +11,7 @@ LONGEST_REPEATED = 200  # characters; a pin up to this length also stays in its 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
     pins: dict[str, None] = {}
-    for part in draft.spoken:
+    for part in draft.spoken_parts:
         if part.author != "person" or part.origin:  # a page or a file can imitate words inside a result
             continue
         for pin in filter(None, map(str.strip, pins_in(part.text))):
@@ -35,5 +35,5 @@ def without_long_pins(text: str) -> str:
     pieces = []
     for stretch in stretches:
         before, _, pin = stretch.partition(OPEN)
-        pieces.append(before + texts.PINNED if len(pin) > LONGEST_REPEATED else stretch + CLOSE)
+        pieces.append(before + texts.PINNED_ABOVE if len(pin) > LONGEST_REPEATED else stretch + CLOSE)
     return "".join(pieces) + rest

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from foldline.core.conversation import Count
 from foldline.core.text import GAP, escape_labels, split_sentences
 
-GAP_TOKENS = 2  # what the mark of a cut takes
+CUT_MARK_TOKENS = 2  # what the mark of a cut takes
 MOST_MISSES = 20  # candidates that do not fit, after which the room counts as full
 
 
@@ -76,7 +76,7 @@ class ChosenSentences:
         floor = max(self.left - tokens, 0)
         misses_left = MOST_MISSES if skipping else 0
         for snippet in snippets:
-            if self.left - floor <= GAP_TOKENS:
+            if self.left - floor <= CUT_MARK_TOKENS:
                 return
             together = (snippet, snippet.needs) if snippet.needs else (snippet,)
             cost = sum(map(self.cost, together))
@@ -96,7 +96,7 @@ class ChosenSentences:
         """The tokens that the snippet adds to what is already kept of its quote."""
         quote = snippet.quote
         kept = self.kept.get(quote, set())
-        cost = 0 if kept else self._count(quote.label) + GAP_TOKENS
+        cost = 0 if kept else self._count(quote.label) + CUT_MARK_TOKENS
         added: set[int] = set()
         for place in snippet.places:
             if place in kept:
@@ -106,6 +106,6 @@ class ChosenSentences:
             for neighbour in (place - 1, place + 1):
                 if 0 <= neighbour < len(quote.sentences) and neighbour not in kept and neighbour not in added:
                     missing_neighbours += 1
-            cost += self._count(quote.sentences[place].rstrip(" ")) + (missing_neighbours - 1) * GAP_TOKENS
+            cost += self._count(quote.sentences[place].rstrip(" ")) + (missing_neighbours - 1) * CUT_MARK_TOKENS
             added.add(place)
         return cost

@@ -1,4 +1,7 @@
-"""The sections that a note can have, and which of them each kind of note has."""
+"""The sections that a note can have, and which of them each kind of note has.
+
+A strategy chooses a kind of note, and `writer` shares the room out by the figures that are given here.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,67 +10,91 @@ from foldline.compaction.note import dialogue, excerpts, instructions, ledger, n
 from foldline.compaction.note.draft import Draft, SectionBody
 
 
-def _nothing(draft: Draft) -> int:
+def _needs_nothing(draft: Draft) -> int:
     return 0
 
 
 @dataclass(frozen=True, slots=True)
 class Section:
     tag: str
-    heading: str
-    body: Callable[[Draft, int], SectionBody]  # writes the section in about so many tokens at most
-    share: float = 1.0  # of what the sections before it have left
-    needs: Callable[[Draft], int] = _nothing  # the tokens for what it must not lose, whatever its share
-    assured_share: float = 0  # of the note; it gets so much of its needs even if earlier sections need all the room
+    heading: str  # tells the model how to read the section
+    write_body: Callable[[Draft, int], SectionBody]  # is given the most tokens that the body should take
+    share: float = 1.0  # of the room that is still free when its turn comes; it may take so much
+    needed_tokens: Callable[[Draft], int] = _needs_nothing  # for what it must not lose, even if its share is less
+    assured_share: float = 0  # of the room; it gets so much of what it needs even if earlier sections need it all
     grows: bool = False  # whether it is written again, longer, if the sections after it leave room
-    short_heading: str = ""  # stands for the heading in a small note
+    short_heading: str = ""  # for a note with no room for explanations; if this is empty, it has no heading there
 
-    def frame(self, explained: bool) -> tuple[str, str]:
-        """What stands before the body, and what stands after it."""
+    def head(self, explained: bool) -> str:
+        """What stands before the body. A note is `explained` if it has room for full headings."""
         heading = self.heading if explained else self.short_heading
-        opening = f"<{self.tag}>\n{heading}\n" if heading else f"<{self.tag}>\n"
-        return opening, f"\n</{self.tag}>\n"
+        if heading:
+            return f"<{self.tag}>\n{heading}\n"
+        return f"<{self.tag}>\n"
+
+    @property
+    def tail(self) -> str:
+        """What stands after the body."""
+        return f"\n</{self.tag}>\n"
 
 
 Sections = tuple[Section, ...]
 
 
+# The text that the person pinned.
 PINS = Section("past_pins", texts.PINS_HEADING, pins.body)
+# The client's rules, skills and plans that are still in force. Their share is of the note's size, and comes on top.
 INSTRUCTIONS = Section("past_instructions", texts.INSTRUCTIONS_HEADING, instructions.body, share=0.5)
+# An earlier note that the client has sent back as part of its history.
 OLDER_NOTE = Section(
     "past_older_note",
     texts.OLDER_NOTE_HEADING,
-    summaries.older_note,
+    summaries.older_note_body,
     share=0.4,
-    needs=summaries.older_note_needs,
+    needed_tokens=summaries.older_note_needed_tokens,
     grows=True,
     short_heading=texts.SHORT_OLDER_NOTE_HEADING,
 )
-DIALOGUE = Section("past_dialogue", texts.DIALOGUE_HEADING, dialogue.body, share=0.6, needs=dialogue.needs, grows=True)
+# What the person and the assistant said.
+DIALOGUE = Section(
+    "past_dialogue",
+    texts.DIALOGUE_HEADING,
+    dialogue.body,
+    share=0.6,
+    needed_tokens=dialogue.needed_tokens,
+    grows=True,
+)
+# In place of the whole dialogue: the first request, and how that ended.
+FIRST_REQUEST = Section(DIALOGUE.tag, DIALOGUE.heading, dialogue.body_with_only_the_task)
+# A model's summary.
 SUMMARY = Section(
     "past_summary",
     texts.SUMMARY_HEADING,
-    summaries.summary,
+    summaries.summary_body,
     share=0.8,
-    needs=summaries.summary_needs,
+    needed_tokens=summaries.summary_needed_tokens,
     assured_share=1 / 2,
 )
+# The files and the calls.
 LEDGER = Section(
     "past_ledger",
     texts.LEDGER_HEADING,
     ledger.body,
     share=5 / 8,
-    needs=ledger.needs,
+    needed_tokens=ledger.needed_tokens,
     assured_share=1 / 3,
     grows=True,
     short_heading=texts.SHORT_LEDGER_HEADING,
 )
+# Parts of the files being worked on.
 EXCERPTS = Section("past_excerpts", texts.EXCERPTS_HEADING, excerpts.body, short_heading=texts.SHORT_EXCERPTS_HEADING)
+# Identifiers, file names and ids that are nowhere else in the prompt.
 NAMES = Section("past_names", texts.NAMES_HEADING, names.body)
 
 # The kinds of note. Each also has the preface and the pins, and its first section is always the instructions.
+# A section gets `share=1` where it need not leave room for any that follows.
 BARE: Sections = (replace(INSTRUCTIONS, share=1),)
-TASK: Sections = (*BARE, replace(DIALOGUE, body=dialogue.task, share=1, needs=_nothing, grows=False))
+TASK: Sections = (*BARE, FIRST_REQUEST)
 STORY: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, replace(SUMMARY, share=1))
 HANDOFF: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, SUMMARY, replace(LEDGER, share=1))
 FULL: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, SUMMARY, LEDGER, EXCERPTS, NAMES)

@@ -12,11 +12,11 @@ OLDER_NOTE_SHARE = 1 / 3  # the largest share of the new note that an older note
 OLDER_NOTE_WITHIN = 16  # messages from the start; only the client's opening instructions come before it
 
 
-def summary(draft: Draft, tokens: int) -> SectionBody:
+def summary_body(draft: Draft, tokens: int) -> SectionBody:
     return SectionBody(draft.clip(_summary_text(draft), tokens))
 
 
-def summary_needs(draft: Draft) -> int:
+def summary_needed_tokens(draft: Draft) -> int:
     """The tokens that the summary's section asks for, which is the whole summary.
 
     A clipped summary loses whole topics, whereas a shortened dialogue loses only its least important sentences.
@@ -28,22 +28,22 @@ def _summary_text(draft: Draft) -> str:
     return escape_labels(draft.source.summary.text.strip())
 
 
-def older_note(draft: Draft, tokens: int) -> SectionBody:
+def older_note_body(draft: Draft, tokens: int) -> SectionBody:
     notes = _older_notes(draft)
     # A message that also holds the person's words does not count as shown here. The dialogue section accounts for it.
     shown_messages = [part.index for part in notes if not draft.speakers.wrote(part.index, "person")]
     return SectionBody(draft.clip(_older_text(notes), tokens), shown_messages)
 
 
-def older_note_needs(draft: Draft) -> int:
-    return min(draft.count(_older_text(_older_notes(draft))), int(draft.tokens * OLDER_NOTE_SHARE))
+def older_note_needed_tokens(draft: Draft) -> int:
+    return min(draft.count(_older_text(_older_notes(draft))), int(draft.note_tokens * OLDER_NOTE_SHARE))
 
 
 def _older_notes(draft: Draft) -> list[Part]:
     """The notes in those of the history's first messages that are no longer sent whole."""
     notes: list[Part] = []
     for index in range(min(draft.source.start, OLDER_NOTE_WITHIN)):
-        if draft.absent(index):
+        if draft.is_folded_or_replaced(index):
             notes += [part for part in draft.speakers.parts(index) if part.topic == "note"]
     return notes
 

@@ -5,10 +5,10 @@ from functools import cached_property
 from statistics import median
 
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Draft, lasting_freshness
+from foldline.compaction.note.draft import Draft, freshness_of_a_fact
 from foldline.compaction.note.exchanges import ANSWER_EDGE, BARE_REPLY, READ_IN_ALL, SHORT_REPLY, Exchanges
 from foldline.compaction.note.instructions import outlived
-from foldline.compaction.note.quotes import GAP_TOKENS, Quote, Snippet
+from foldline.compaction.note.quotes import CUT_MARK_TOKENS, Quote, Snippet
 from foldline.compaction.note.ranking import (
     LONGEST_LIST,
     SHORT_MESSAGE,
@@ -55,13 +55,13 @@ class Talk:
         self._plans = _earlier_plans(draft)
         self.quotes = sorted((*exchanges.quotes, *self._plans), key=lambda quote: quote.index)
 
-        self._tokens = {quote: draft.cost(quote.text[:MEASURED]) for quote in exchanges.by_person}
+        self._tokens = {quote: draft.line_tokens(quote.text[:MEASURED]) for quote in exchanges.by_person}
         self.typed = [quote for quote in exchanges.by_person if self._tokens[quote] <= LONGEST_TYPED]
         self.pasted = [quote for quote in exchanges.by_person if self._tokens[quote] > LONGEST_TYPED]
         for quote, places in boilerplate(self.typed).items():
             quote.leave_out(places)
             exchanges.routine.add(quote)
-            self._tokens[quote] = draft.cost(quote.whole().text) + GAP_TOKENS
+            self._tokens[quote] = draft.line_tokens(quote.whole().text) + CUT_MARK_TOKENS
 
     @cached_property
     def task(self) -> list[Quote]:
@@ -77,11 +77,11 @@ class Talk:
         for quote in self.typed[-MOST_QUESTIONS:]:
             question = self.question(quote)
             if question:
-                tokens += self._draft.cost(question.text) + self._label_tokens(question.quote)
+                tokens += self._draft.line_tokens(question.text) + self._label_tokens(question.quote)
         return tokens
 
     def _label_tokens(self, quote: Quote) -> int:
-        return self._draft.count(quote.label) + GAP_TOKENS
+        return self._draft.count(quote.label) + CUT_MARK_TOKENS
 
     @cached_property
     def persons_sentences(self) -> list[Snippet]:
@@ -119,7 +119,7 @@ class Talk:
         unread = READ_IN_ALL
         age = 0  # in exchanges
         for quote in reversed(self.exchanges.by_assistant):
-            weights[quote] = lasting_freshness(age) * (1 if quote in answers else REMARK_WEIGHT)
+            weights[quote] = freshness_of_a_fact(age) * (1 if quote in answers else REMARK_WEIGHT)
             if self.exchanges.is_idle(quote):
                 weights[quote] *= IDLE_WEIGHT
             elif quote in replied_to:
@@ -221,7 +221,8 @@ def _items_named(answer: Quote, reply: str) -> list[int]:
 
 def _earlier_plans(draft: Draft) -> list[Quote]:
     """The plans that are no longer in force. They still say what was built, and why."""
-    plans = [part for part in draft.once(outlived) if part.topic == "plan" and not part.origin]
+    plans = [part for part in draft.cached(outlived) if part.topic == "plan" and not part.origin]
     return [
-        Quote(part.index, draft.label(part.index, texts.EARLIER_PLAN), part.text.strip(), ANSWER_EDGE) for part in plans
+        Quote(part.index, draft.quote_label(part.index, texts.EARLIER_PLAN_SPEAKER), part.text.strip(), ANSWER_EDGE)
+        for part in plans
     ]

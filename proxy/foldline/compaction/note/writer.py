@@ -1,73 +1,72 @@
-"""Shares a note's room out among its sections, joins them, and accounts for what they leave out.
+"""Writes a note: shares its room out among its sections, joins them, and accounts for what they leave out.
 
-Each section is first granted what it needs, such as the person's words and a record of every call that may have changed
-something. Then each takes up to its share of what the sections before it have left. What is left at the end goes back
-to the sections that can grow.
+`Fold.note` is the only caller. A note is, in this order:
 
-A note is `explained` if it has room for its full preface and headings.
+    preface | offer of look-ups | pins | instructions | the sections on the history | the account of the gaps
 
+Pins and instructions are written first, in room of their own. The sections on the history share the note's size:
+
+1. Each is granted what it *needs*, such as the person's words or a record of the calls that may have changed something.
+2. Each in turn is written, in its grant or in its share of the room that is still free, whichever is more.
+3. What is free at the end goes to the sections that can grow.
+
+A note is *explained* if it has room for its full preface and headings. Any other note has their short forms.
 Quoted text is escaped here, so only Foldline's own text can open or close a section.
 """
 
 from foldline.compaction.note import gaps, texts
-from foldline.compaction.note.draft import Draft, Source, Written
+from foldline.compaction.note.draft import Draft, Source, WrittenSection
 from foldline.compaction.note.sections import DIALOGUE, PINS, Section, Sections
 from foldline.core.text import escape_tags
 
 TINY_NOTE = 200  # tokens; the preface of a smaller note says only that it is history
 SMALL_NOTE = 1500  # tokens; a smaller note has none to spare for explanations
 LARGE_NOTE = 4000  # tokens; in a larger note explanations take too little to crowd anything out
-# A small note may grow by this share of the room up to its ceiling. More would bring the next fold near.
+# A small note may stretch into this share of the room between its size and its ceiling. More would bring the next
+# fold near.
 MOST_STRETCH = 1 / 3
-INSTRUCTIONS_ALLOWED = 1000  # tokens that instructions may take even where the note is meant to be smaller
-MOST_INSTRUCTIONS_SHARE = 1 / 2  # that allowance never exceeds this share of the ceiling
-MOST_OFFER_SHARE = 1 / 3  # the offer of look-ups may take this share of the ceiling; more would crowd out the history
+INSTRUCTIONS_ALLOWANCE = 1000  # tokens that instructions may take even where the note is meant to be smaller
+MOST_ALLOWANCE_SHARE = 1 / 2  # of the ceiling, which `INSTRUCTIONS_ALLOWANCE` never exceeds
+MOST_OFFER_SHARE = 1 / 3  # of the ceiling; a larger offer of look-ups would crowd out the history
 LEAST_GROWTH = 1 / 20  # a section is written again only if it can grow by more than this share of its size
-RETRY_STEP = 4  # each retry of a section that came out too long gives up this many times more tokens than the last
+MARGIN_GROWTH = 4  # a section that came out too long is tried again with a margin of 1 token, then 4, then 16
 
 
 def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
-    """A note of about `tokens` at most, or nothing if not even its preface and its account of the gaps fit.
+    """A note of about `tokens` at most. Empty if not even its preface and its account of the gaps fit.
 
-    Pins, instructions and the offer of look-ups come on top, and a small note may stretch to hold what its sections
-    need. Nothing takes it past `ceiling`.
+    Pins, instructions and the offer of look-ups come on top of `tokens`, and a small note may stretch to hold what its
+    sections need. Nothing takes the note past `ceiling` tokens.
     """
-    draft = Draft(source, min(tokens, ceiling))
-    instructions, history = sections[0], sections[1:]  # every kind of note starts with the instructions
-    explained = _is_explained(draft, history)
-    offer = ""
-    if source.offer and draft.count(source.offer) <= ceiling * MOST_OFFER_SHARE:
-        offer = f"{source.offer}\n"
+    draft = Draft(source, note_tokens=min(tokens, ceiling))
+    instructions, history_sections = sections[0], sections[1:]  # every kind of note starts with the instructions
+    explained = _is_explained(draft, history_sections)
+    offer = _lookup_offer(draft, ceiling)
     if not explained:  # an explained note has room for the offer within its own size
         tokens += draft.count(offer)
     tokens = min(tokens, ceiling)
 
-    opening = f"<{texts.NOTE}>\n{_preface(draft, explained)}\n{offer}"
-    closing = f"</{texts.NOTE}>"
-    frame = draft.count(opening) + draft.count(closing) + len(sections)  # joining on a section may add a token
-    reserved = frame + gaps.reserve(draft, explained)
+    head = f"<{texts.NOTE_TAG}>\n{_preface(draft, explained)}\n{offer}"
+    tail = f"</{texts.NOTE_TAG}>"
+    joint_tokens = len(sections)  # joining a section to the text before it may add a token
+    frame_tokens = draft.count(head) + draft.count(tail) + joint_tokens
+    overhead = frame_tokens + gaps.tokens_to_reserve(draft, explained)
 
-    on_top = _write_section(draft, PINS, ceiling - reserved, explained)
-    # Reminders pile up without end. If they could fill the window, every turn would be a fold.
-    least_allowed = min(INSTRUCTIONS_ALLOWED, int(ceiling * MOST_INSTRUCTIONS_SHARE))
-    allowed = max(int(tokens * instructions.share), least_allowed)
-    on_top += _write_section(draft, instructions, min(allowed, ceiling - reserved - on_top), explained)
+    pin_tokens = _write_section(draft, PINS, ceiling - overhead, explained)
+    instruction_room = min(_most_instruction_tokens(instructions, tokens, ceiling), ceiling - overhead - pin_tokens)
+    tokens_on_top = pin_tokens + _write_section(draft, instructions, instruction_room, explained)
 
-    needs = _needs(draft, history, explained)
-    needed = reserved + sum(needs.values())
-    unused_room = ceiling - on_top - tokens
-    largest_stretched = min(SMALL_NOTE, tokens + unused_room * MOST_STRETCH)
-    if tokens < needed <= largest_stretched:  # the note stretches only if all that is needed then fits
-        tokens = needed
-    limit = min(tokens + on_top, ceiling)
-    _share_out(draft, needs, limit - on_top - reserved, explained)
+    needs = _needs(draft, history_sections, explained)
+    tokens = _stretched(tokens, needed=overhead + sum(needs.values()), most=ceiling - tokens_on_top)
+    limit = min(tokens + tokens_on_top, ceiling)
+    _share_out(draft, needs, limit - tokens_on_top - overhead, explained)
 
-    # The counts of the parts need not add up to the count of the whole, so a section may have to go after all.
+    # The counts of the parts need not add up to the count of the whole, so the last sections may have to go after all.
     written = [draft.written[section.tag] for section in (PINS, *sections) if section.tag in draft.written]
     while True:
-        spare = limit - frame - sum(section.tokens for section in written)
-        account = gaps.lines(draft, [section.body for section in written], spare)
-        note = "".join((opening, *(section.text for section in written), account, closing))
+        room_for_gaps = limit - frame_tokens - sum(section.tokens for section in written)
+        account_of_gaps = gaps.account(draft, [section.body for section in written], room_for_gaps)
+        note = head + "".join(section.text for section in written) + account_of_gaps + tail
         if source.conversation.count(note) <= limit:
             return note
         if not written:
@@ -77,85 +76,129 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
             limit = tokens
 
 
+# The text around the sections
+
+
 def _is_explained(draft: Draft, sections: Sections) -> bool:
-    """Whether the note has its full preface and headings. In a note of middling size, what it needs comes first."""
-    if not SMALL_NOTE <= draft.tokens < LARGE_NOTE:
-        return draft.tokens >= LARGE_NOTE
-    explanations = draft.count(texts.PREFACE) + draft.count(draft.source.offer) + gaps.reserve(draft, explained=True)
-    return explanations + sum(_needs(draft, sections, explained=True).values()) <= draft.tokens
+    """Whether the note has its full preface and headings. In a note of middling size, the sections' needs go first."""
+    if draft.note_tokens < SMALL_NOTE:
+        return False
+    if draft.note_tokens >= LARGE_NOTE:
+        return True
+    overhead = draft.count(texts.PREFACE) + draft.count(draft.source.lookup_offer)
+    overhead += gaps.tokens_to_reserve(draft, explained=True)
+    needed = sum(_needs(draft, sections, explained=True).values())
+    return overhead + needed <= draft.note_tokens
 
 
 def _preface(draft: Draft, explained: bool) -> str:
-    """The preface speaks of files and of calls only where the history has them."""
-    sentences = [texts.PREFACE if explained else texts.SHORT_PREFACE]
-    if draft.tokens < TINY_NOTE:
-        return sentences[0]
-    if any(action.accesses for action in draft.actions):
-        sentences.append(texts.FILES_INTACT)
+    """The note's first line. It speaks of files and of calls only where the history has them."""
+    preface = texts.PREFACE if explained else texts.SHORT_PREFACE
+    if draft.note_tokens < TINY_NOTE:
+        return preface
+    touches_files = any(action.accesses for action in draft.actions)
+    if touches_files:
+        preface += f" {texts.FILES_INTACT}"
     if any(call.only_reads for call in draft.folded_calls):
-        sentences.append(texts.READS_REPEATABLE)
-    return " ".join(sentences)
+        preface += f" {texts.READS_REPEATABLE}"
+    return preface
+
+
+def _lookup_offer(draft: Draft, ceiling: int) -> str:
+    """The line that tells the model how to look up what is left out. Empty if there is none, or it is too long."""
+    offer = draft.source.lookup_offer
+    if offer and draft.count(offer) <= ceiling * MOST_OFFER_SHARE:
+        return f"{offer}\n"
+    return ""
+
+
+# Sharing out the room
+
+
+def _most_instruction_tokens(instructions: Section, note_tokens: int, ceiling: int) -> int:
+    """A client's reminders pile up without end. If they could fill the window, every turn would be a fold."""
+    allowance = min(INSTRUCTIONS_ALLOWANCE, int(ceiling * MOST_ALLOWANCE_SHARE))
+    return max(int(note_tokens * instructions.share), allowance)
 
 
 def _needs(draft: Draft, sections: Sections, explained: bool) -> dict[Section, int]:
-    """The tokens that each section needs, with its tags and heading."""
+    """The tokens that each section needs, with its tags and heading, in the order of the sections."""
     needs = {}
     for section in sections:
-        needed = draft.once(section.needs)
-        needs[section] = needed + sum(map(draft.count, section.frame(explained))) if needed else 0
+        needed = draft.cached(section.needed_tokens)
+        if needed:
+            needed += draft.count(section.head(explained)) + draft.count(section.tail)
+        needs[section] = needed
     return needs
 
 
-def _granted(needs: dict[Section, int], room: int) -> dict[Section, int]:
+def _stretched(tokens: int, *, needed: int, most: int) -> int:
+    """The size of a note that is meant to have `tokens`, and could have `most`. It stretches only to fit all needs."""
+    largest_stretched = min(SMALL_NOTE, tokens + (most - tokens) * MOST_STRETCH)
+    if tokens < needed <= largest_stretched:
+        return needed
+    return tokens
+
+
+def _grants(needs: dict[Section, int], room: int) -> dict[Section, int]:
     """The tokens of `room` that each section gets towards its needs.
 
     First each section's `assured_share` is set aside, so that an early section cannot take everything. The rest goes to
     the sections in order, until their needs are met.
     """
-    assured = {}
-    left = room
-    # In a small note nothing is assured if that would cut the person's words where they could all have stayed.
-    words_come_first = needs.get(DIALOGUE, 0) <= room < SMALL_NOTE
+    grants = dict.fromkeys(needs, 0)
+    free = room
+    # In a small note nothing is set aside if that would cut the person's words where they could all have stayed.
+    dialogue_comes_first = room < SMALL_NOTE and needs.get(DIALOGUE, 0) <= room
+    if not dialogue_comes_first:
+        for section, needed in needs.items():
+            grants[section] = min(needed, int(free * section.assured_share))
+            free -= grants[section]
     for section, needed in needs.items():
-        assured[section] = 0 if words_come_first else min(needed, int(left * section.assured_share))
-        left -= assured[section]
-    granted = {}
-    for section, needed in needs.items():
-        granted[section] = min(needed, assured[section] + left)
-        left -= granted[section] - assured[section]
-    return granted
+        more = min(needed - grants[section], free)
+        grants[section] += more
+        free -= more
+    return grants
 
 
-def _share_out(draft: Draft, needs: dict[Section, int], left: int, explained: bool) -> None:
-    """Writes the sections in `left` tokens, and then writes again those that can grow into what remains."""
-    granted = _granted(needs, max(left, 0))
-    owed = sum(granted.values())  # to the sections that are still to be written
-    taken: dict[Section, int] = {}
-    for section, tokens in granted.items():
-        owed -= tokens
-        room = min(max(int(left * section.share), tokens), left - owed)
-        taken[section] = _write_section(draft, section, room, explained)
-        left -= taken[section]
-    for section, before in taken.items():
-        if section.grows and left > before * LEAST_GROWTH:
-            left -= _write_section(draft, section, before + left, explained) - before
+def _share_out(draft: Draft, needs: dict[Section, int], room: int, explained: bool) -> None:
+    """Writes the sections in `room` tokens, and then writes again those that can grow into what is still free."""
+    grants = _grants(needs, max(room, 0))
+    free = room
+    granted_to_later_sections = sum(grants.values())
+    sizes: dict[Section, int] = {}
+    for section, grant in grants.items():
+        granted_to_later_sections -= grant
+        wanted = max(int(free * section.share), grant)
+        sizes[section] = _write_section(draft, section, min(wanted, free - granted_to_later_sections), explained)
+        free -= sizes[section]
+
+    for section, size in sizes.items():
+        if section.grows and free > size * LEAST_GROWTH:
+            new_size = _write_section(draft, section, size + free, explained)
+            free -= new_size - size
 
 
 def _write_section(draft: Draft, section: Section, tokens: int, explained: bool) -> int:
-    """Writes a section in at most `tokens`, if it has anything to say in them. Returns the tokens that it now takes."""
-    opening, closing = section.frame(explained)
-    room = tokens - draft.count(opening) - draft.count(closing)
+    """Writes a section into `draft.written` in at most `tokens`, and returns the tokens that it now takes there.
+
+    If the section can say nothing in that room, the draft keeps the version that it had, or stays without one.
+    """
+    head = section.head(explained)
+    body_room = tokens - draft.count(head) - draft.count(section.tail)
     margin = 1
-    while room > 0:
-        body = section.body(draft, room)
+    while body_room > 0:
+        body = section.write_body(draft, body_room)
         if not body.text:
             break
-        text = f"{opening}{escape_tags(body.text)}{closing}"
-        taken = draft.count(text)
-        if taken <= tokens:
-            draft.written[section.tag] = Written(body, text, taken)
+        text = head + escape_tags(body.text) + section.tail
+        size = draft.count(text)
+        if size <= tokens:
+            draft.written[section.tag] = WrittenSection(body, text, size)
             break
         # The section came out too long. Shrink its room in proportion, and by a margin that grows with each try.
-        room = room * tokens // taken - margin
-        margin *= RETRY_STEP
-    return draft.written[section.tag].tokens if section.tag in draft.written else 0
+        body_room = body_room * tokens // size - margin
+        margin *= MARGIN_GROWTH
+
+    written = draft.written.get(section.tag)
+    return written.tokens if written else 0

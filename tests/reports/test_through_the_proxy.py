@@ -106,6 +106,34 @@ def test_a_rollout_compacts_a_stable_share_that_only_grows(start):
     assert few < compacted([user("Another opening.")], **{"x-compaction-rollout": "60%"})
 
 
+@pytest.mark.parametrize(
+    ("opening", "end_user"),
+    [
+        (lambda n: [user(f"Task {n}.")], None),
+        (lambda n: [user("The project's rules."), user(f"Task {n}.")], None),
+        (lambda n: [assistant("Welcome."), user(f"Task {n}.")], None),
+        (lambda _: [user("Hello.")], "user"),
+        (lambda _: [user("/context")], "user"),
+    ],
+    ids=["one message", "two messages", "a greeting", "end users who open alike", "a command"],
+)
+def test_a_conversation_without_a_label_stays_in_the_group_of_its_first_request(start, opening, end_user):
+    client = start({"rollout": "50%"})
+
+    def shadowed(later_messages):
+        found = set()
+        for n in range(30):
+            fields = {"user": f"{end_user} {n}"} if end_user else {}
+            if action(client.chat([*opening(n), *later_messages], **fields)) == "shadow":
+                found.add(n)
+        return found
+
+    at_first = shadowed([])
+    assert 5 < len(at_first) < 25
+    assert shadowed([assistant("Done."), user("Go on.")]) == at_first
+    assert shadowed([assistant("Done."), user("Go on."), assistant("Done again."), user("And on.")]) == at_first
+
+
 def test_a_rollout_keeps_the_checkpoints_of_either_mode_and_refuses_a_share_over_one():
     assert Policy(rollout="20%").for_conversation("00000000").shape == Policy().shape
     assert Policy(rollout="20%").for_conversation("ffffffff").shape == Policy(shadow=True).shape

@@ -60,7 +60,7 @@ def admit(
     history = without_commands(as_sent, commands)
     subject = _subject(caller, parsed, history, headers, conversation_id(agent, headers, parsed.fields))
 
-    policy = tenant_policy.for_conversation(subject.id)
+    policy = tenant_policy.for_conversation(_id_at_first_request(caller, subject, as_sent))
     if policy.shadow:  # the model is sent the commands like any other text
         history, commands = as_sent, ()
     command = _typed_command(as_sent, commands, caller)
@@ -150,6 +150,29 @@ def _subject(
         arrived=time.time(),
         owner=fingerprint(caller.id, user) if user else caller.id,
     )
+
+
+def _id_at_first_request(caller: Caller, subject: Subject, as_sent: Conversation) -> str:
+    """The id by which a rollout chooses a conversation's group. It is the same on every turn.
+
+    A conversation without a label gets another `subject.id` once the model has answered. So this id is made only from
+    the messages before that answer. They include any `/context` command, which in shadow mode the model answers.
+    """
+    has_label = subject.label != subject.id
+    if has_label:
+        return subject.id
+    return fingerprint(caller.id, as_sent.hashes[_length_of_first_request(as_sent)], subject.user)
+
+
+def _length_of_first_request(conversation: Conversation) -> int:
+    """How many messages come before the first answer to a user. A greeting with which an app opens is no answer."""
+    user_has_spoken = False
+    for index, message in enumerate(conversation.messages):
+        if message.role == "user":
+            user_has_spoken = True
+        elif message.role == "assistant" and user_has_spoken:
+            return index
+    return len(conversation)
 
 
 def _end_user(request: Request) -> str:

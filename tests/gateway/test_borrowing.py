@@ -9,6 +9,8 @@ from contextlib import closing
 import pytest
 
 from foldline.core.checkpoint import Checkpoint
+from foldline.gateway.state.borrowing import record_checkpoint
+from foldline.gateway.state.checkpoints import bytes_in_memory
 from foldline.store.format import Abridged, abridged_in, pack
 from tests.histories import big, calls, result, system, tool_loop, turns, user
 from tests.programs import until
@@ -87,3 +89,13 @@ def test_lenders_last_as_long_as_the_checkpoint_that_is_in_use(start, database):
 def test_the_stored_format_of_version_2_opens():
     stored = Abridged(Checkpoint(9, start=6, note="d1", inserted={8: "recalled"}, folded_at=7), {"d1": "{g}:key"})
     assert abridged_in(bytes.fromhex(ABRIDGED_2)) == abridged_in(pack(stored)) == stored
+
+
+def test_a_copy_counts_its_record_and_its_texts_in_full_although_they_are_borrowed():
+    note, stub, passage = big(2000, "note"), big(500, "stub"), big(500, "passage")
+    first = record_checkpoint("first", Checkpoint(note=note))
+    later = record_checkpoint("later", Checkpoint(note=note, replaced={3: stub}, inserted={5: passage}), first)
+    empty = record_checkpoint("empty", Checkpoint())
+    assert later.lender_by_text == {note: "first"}
+    assert bytes_in_memory(empty) == len(empty.record.value) + 1000
+    assert bytes_in_memory(later) == len(later.record.value) + len(note + stub + passage) + 1000

@@ -10,7 +10,7 @@ from foldline.gateway.planning.writes import to_be_stored
 from foldline.gateway.state.audience import COMMANDS_REMEMBERED, SHARED, audience_of
 from foldline.gateway.state.keys import possible_lengths
 from foldline.gateway.state.leases import lease_keys
-from foldline.gateway.state.summaries import summary_key, summary_keys
+from foldline.gateway.state.summaries import possible_summary_keys, summary_key
 from tests.gateway.test_planner import situation
 from tests.histories import assistant, chat, read, user
 
@@ -112,7 +112,7 @@ def test_the_summary_of_a_forced_fold_is_under_the_whole_request():
 
 def test_only_summaries_that_are_newer_than_the_known_one_are_looked_for():
     given = situation(HISTORY)
-    keys = summary_keys(given.request, given.budget, Summary("So far.", through=11))
+    keys = possible_summary_keys(given.request, given.budget, Summary("So far.", through=11))
     assert keys == [summary_key(given.request, BLANK, through) for through in (13, 12)]
 
 

@@ -1,9 +1,10 @@
-"""Who may use a stored checkpoint or summary.
+"""Says who may use a stored checkpoint or summary. A request gets its `Audience` when it is admitted.
 
 An ordinary fold follows from the messages alone, so it serves every request of the caller that starts with them. But
-many end users can share one API key and one long opening. A fold that one of them asked for, or whose summary one of
-them steered, must not serve the others. It is stored in a scope: a hash of who asked and what they asked for, which is
-part of its key. A request reads only the shared scope and the scopes that follow from the request itself.
+many end users can share one API key and the same first messages. A fold that one of them asked for, or whose summary
+one of them steered, must not serve the others. Such a fold is stored in a *scope*: a hash of who asked and what they
+asked for, which becomes part of the key. A request reads only the shared scope and the scopes that follow from the
+request itself.
 """
 
 from collections.abc import Mapping
@@ -12,48 +13,64 @@ from typing import NamedTuple
 from foldline.core.conversation import Conversation, digest_of, fingerprint
 
 SHARED = ""  # the scope of an ordinary fold
-COMMANDS_REMEMBERED = 4  # each scope lengthens a read, and an older command's fold has long been replaced
+# How many of a history's latest `/context compact` commands have their scope read. Each scope adds keys to every read,
+# and an older command's fold has long been replaced.
+COMMANDS_REMEMBERED = 4
 
 _STEERING_HEADERS = ("x-compaction-summary-focus", "x-compaction-summary-prompt")
 
 
 class Audience(NamedTuple):
-    """The scopes of one request. One that does not apply is `SHARED`."""
+    """The scopes of one request."""
 
-    user: str = SHARED  # of the end user that the request names
-    steering: str = SHARED  # of the headers with which the request steers summaries
-    commands: tuple[str, ...] = ()  # of each `/context compact` in the history, the latest first
+    user: str = SHARED  # the scope of the end user; `SHARED` if the request names none
+    steering: str = SHARED  # the scope of the headers that steer summaries; `SHARED` if the request has none
+    commands: tuple[str, ...] = ()  # a scope for each `/context compact` in the history, the latest first
 
     @property
     def readable(self) -> list[str]:
-        """The narrowest first."""
-        own = [scope for scope in (*self.commands, self.steering, self.user) if scope != SHARED]
-        return [*own, SHARED]
+        """The scopes in which the request looks for records, the narrowest first."""
+        own_scopes = [scope for scope in (*self.commands, self.steering, self.user) if scope != SHARED]
+        return [*own_scopes, SHARED]
 
     def scope_for(self, *, forced: bool) -> str:
-        """Where to store a new record. `forced` says that it is, or builds on, a fold that a header forced.
+        """The scope in which the request stores a new record.
 
-        Later requests do not repeat that header, so only their end user can lead them to such a record. Where they
-        name none, it is kept from others by covering the whole request that forced it.
+        `forced` says that the record is, or builds on, a fold that `X-Compaction-Force` asked for. Later requests do
+        not repeat that header, so the end user is all that they share with this one. If no end user is named, the
+        record is in the shared scope. Its key then has the hash of the whole request that forced the fold, so only a
+        history that continues that very request finds it.
         """
         if self.commands:
             return self.commands[0]
-        return self.user if forced else self.steering
+        if forced:
+            return self.user
+        return self.steering
 
 
 def audience_of(user: str, headers: Mapping[str, str], with_commands: Conversation | None) -> Audience:
-    """`with_commands` is the history as the client sent it, if it holds any command."""
+    """The scopes of a request. `user` is the end user that the request names, or empty.
+
+    `with_commands` is the history as the client sent it, with its `/context` commands. It is None if there are none.
+    """
     user_scope = fingerprint("user", user) if user else SHARED
-    steering = [headers.get(name, "") for name in _STEERING_HEADERS]
-    steering_scope = fingerprint("steering", user, *steering) if any(steering) else SHARED
-    return Audience(user_scope, steering_scope, _command_scopes(user, with_commands) if with_commands else ())
+    steering_values = [headers.get(name, "") for name in _STEERING_HEADERS]
+    steering_scope = fingerprint("steering", user, *steering_values) if any(steering_values) else SHARED
+    command_scopes = _command_scopes(user, with_commands) if with_commands else ()
+    return Audience(user_scope, steering_scope, command_scopes)
 
 
 def _command_scopes(user: str, conversation: Conversation) -> tuple[str, ...]:
+    """A scope for each of the latest commands such as `/context compact keep the prices`, the latest first.
+
+    The scope includes a hash of the message before the command, so the same words typed later make a new scope. A
+    command that opens the history has nothing to fold, and makes no scope.
+    """
     scopes = []
     messages = conversation.messages
-    for index in range(len(messages) - 1, 0, -1):
-        command = messages[index].command or ""
-        if command.partition(" ")[0] == "compact":
+    for index in reversed(range(1, len(messages))):
+        command = messages[index].command or ""  # what follows `/context`
+        command_name, _, _ = command.partition(" ")
+        if command_name == "compact":
             scopes.append(fingerprint("command", user, command, digest_of(messages[index - 1])))
     return tuple(scopes[:COMMANDS_REMEMBERED])

@@ -1,277 +1,282 @@
-"""Finding and saving checkpoints. The rules:
+"""Finds and saves checkpoints, for `state.py`. The rules:
 
-1. A checkpoint is stored under the hash of the messages that it covers. The longest match holds.
-2. It is stored again under its span: the messages that it folded. That finds it for a client that has changed its
-   latest messages, if `compaction/rebase.py` can carry it over. It then holds if it is newer than that of rule 1.
+1. A checkpoint is stored under its *exact key*, which has the hash of the first `checkpoint.covers` messages. Of the
+   checkpoints that match a history, the one that covers most is in force.
+2. It is stored again under its *span key*, which has the hash of only the messages that it folded: the first
+   `checkpoint.start`. That key finds it for a client that has changed its latest messages. It is then *carried over* to
+   the changed history, if `compaction/rebase.py` can do so and rule 1 finds nothing as new.
 3. A search asks for every length that the history has had, the longest first. It stops at the last request of this
    history that this replica served, since that request's checkpoint is known.
-4. Within a generation the first write wins, and the loser forwards the winner's checkpoint. So replicas that fold at
-   once send the same bytes. A later generation replaces a checkpoint that has proved too large.
+4. A record has a *generation*, and only a higher generation replaces it. So the first write wins, the loser forwards
+   the winner's checkpoint, and replicas that fold at once send the same bytes. A checkpoint that has proved too large
+   is replaced by one of a higher generation.
 5. This replica keeps a copy of each checkpoint. The copy serves while the store is down, and is written back if the
-   store lacks it. Where the store has another, or a mark that it was erased, the store is right.
-6. A store that fails never fails the request. The result only says so.
+   store lacks it. Where the store has another checkpoint, or says that this one was erased, the store is right. An
+   erased record stays in the store, empty and with the generation `FORGOTTEN`.
+6. A store that fails never fails the request. The result only has `store_failed` set.
+
+A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
-
-from cachetools import LRUCache
 
 from foldline.compaction.rebase import rebased
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import BLANK, Checkpoint, Portable
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.state.borrowing import Recorded, opened, recorded
+from foldline.gateway.state.borrowing import RecordedCheckpoint, open_checkpoint, record_checkpoint
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.earlier_releases import stored_by_earlier_release
 from foldline.gateway.state.keys import checkpoint_prefix, keys_at, possible_lengths, span_prefix
 from foldline.gateway.state.local_copies import LocalCopies
+from foldline.gateway.state.served_requests import ServedRequests
 from foldline.store.format import pack, portable_in
 from foldline.store.protocol import FORGOTTEN, Record
 
-REMEMBERED_REQUESTS = 20_000
-CHECKPOINT_COPIES_BYTES = 32 << 20
-SPAN_COPIES_BYTES = 8 << 20
-COPY_OVERHEAD_BYTES = 1000
+# The memory that this replica's copies may take. Beyond it, the least recently used copy is dropped.
+CHECKPOINT_COPIES_BYTES = 32 * 1024 * 1024
+SPAN_COPIES_BYTES = 8 * 1024 * 1024
+COPY_OVERHEAD_BYTES = 1000  # an allowance for a copy's key and Python objects, so that tiny copies count too
 
 
-class _Served(NamedTuple):
-    """A request that this replica has served."""
-
-    history: str  # the hash of all its messages
-    key: str | None  # of the checkpoint that rule 1 gave it
-    carried_over: bool  # rule 2 gave it a newer one
-
-
-class Search(NamedTuple):
+class CheckpointSearch(NamedTuple):
     """Where a history's checkpoint may be, and what this replica knows of that history before it asks the store."""
 
-    exact_keys: list[str]  # by rule 1
-    span_keys: list[str]  # by rule 2
-    copy: Recorded | None = None  # of the checkpoint that the history was last served with here
-    seen_before: bool = False
-    only_appended: bool = False  # the client has changed nothing in the request that was seen
-    follows_directly: bool = False  # the request that was seen is the previous one, and needed no carrying over
+    exact_keys: list[str]  # the longest length first
+    span_keys: list[str]  # likewise
+    seen_before: bool = False  # this replica has served a request of this history; the fields below are about that one
+    local_copy: RecordedCheckpoint | None = None  # of its checkpoint
+    only_appended: bool = False  # the client has changed none of its messages
+    follows_directly: bool = False  # it was the previous turn's, and its checkpoint was not carried over
 
     @property
     def expected(self) -> Checkpoint:
-        return self.copy.checkpoint if self.copy else BLANK
+        """The checkpoint that the store will probably confirm. `BLANK` is the one that changes nothing."""
+        return self.local_copy.checkpoint if self.local_copy else BLANK
 
     @property
     def lender_keys(self) -> set[str]:
-        """Of the records from which the expected checkpoint borrows. They are read only so that they are renewed."""
-        return set(self.copy.lenders.values()) if self.copy else set()
+        """The keys of the other records that hold texts of the expected checkpoint; see `borrowing.py`."""
+        return set(self.local_copy.lender_by_text.values()) if self.local_copy else set()
+
+
+class SearchResult(NamedTuple):
+    """The first record that the store has at a search's exact keys, and the first at its span keys."""
+
+    exact: Record | None = None
+    span: Record | None = None
+    store_failed: bool = False
 
 
 class InForce(NamedTuple):
     """The checkpoint that holds for a request, after a read or a write."""
 
     checkpoint: Checkpoint
-    key: str | None = None  # of the record that rule 1 found, or that was just written
+    key: str | None = None  # the exact key that was found or written; None if there is no such record
     store_failed: bool = False
 
 
 class Checkpoints:
-    def __init__(self, store: ConversationStore, retention: float) -> None:
-        self._store = store
-        self._served = LRUCache[str, _Served](REMEMBERED_REQUESTS)
-        self._copies = LocalCopies[Recorded](CHECKPOINT_COPIES_BYTES, retention, _weight)
-        # A span is written after the request has gone on. Its copy serves until then, and while the store is down.
-        self._span_copies = LocalCopies[bytes](SPAN_COPIES_BYTES, retention, len)
+    """A request calls `plan_search`, reads those keys from the store, and passes the result to `find`."""
 
-    def search(self, request: ClientRequest, budget: Budget) -> Search:
-        """Rule 3."""
+    def __init__(self, store: ConversationStore, served: ServedRequests, retention: float) -> None:
+        """`retention` is how many seconds the server keeps a record."""
+        self._store = store
+        self._served = served
+        self._copies = LocalCopies[RecordedCheckpoint](CHECKPOINT_COPIES_BYTES, retention, size_of=bytes_in_memory)
+        # No request waits for the write of a span key. The copy serves until that write, and while the store is down.
+        self._span_copies = LocalCopies[bytes](SPAN_COPIES_BYTES, retention, size_of=len)
+
+    def plan_search(self, request: ClientRequest, budget: Budget) -> CheckpointSearch:
+        """The keys that the store must be asked for, by rule 3."""
         conversation = request.conversation
         lengths = possible_lengths(conversation, budget.limit)
-        served, served_at = self._last_served(request, lengths)
+        served = self._served.latest(request, lengths)
         if served is None:
-            return Search(_exact_keys(request, lengths), _span_keys(request, lengths, BLANK))
+            return CheckpointSearch(_exact_keys(request, lengths), _span_keys(request, lengths, known=BLANK))
 
-        exact_keys = _exact_keys(request, range(len(conversation), served_at - 1, -1))
-        if served.key and served.key not in exact_keys:
-            exact_keys.append(served.key)
-        copy = self._copies.get(served.key) if served.key else None
-        previous_request = conversation.hashes[conversation.previous_turn()]
-        follows_directly = served.history == previous_request and not served.carried_over
-        # A request is marked at its own length or at one message less; see `_mark_served`.
-        possible_histories = conversation.hashes[served_at : served_at + 2]
-        return Search(
+        lengths_since_served = range(len(conversation), served.filed_at - 1, -1)
+        exact_keys = _exact_keys(request, lengths_since_served)
+        local_copy = None
+        if served.checkpoint_key:
+            local_copy = self._copies.get(served.checkpoint_key)
+            if served.checkpoint_key not in exact_keys:
+                exact_keys.append(served.checkpoint_key)
+
+        was_the_previous_turn = served.history_hash == conversation.hashes[conversation.previous_turn()]
+        follows_directly = was_the_previous_turn and not served.carried_over
+        span_keys = []
+        if not follows_directly:
+            span_keys = _span_keys(request, lengths, known=local_copy.checkpoint if local_copy else BLANK)
+        return CheckpointSearch(
             exact_keys,
-            span_keys=[] if follows_directly else _span_keys(request, lengths, copy.checkpoint if copy else BLANK),
-            copy=copy,
+            span_keys,
             seen_before=True,
-            only_appended=served.history in possible_histories,
+            local_copy=local_copy,
+            only_appended=served.is_unchanged_in(request),
             follows_directly=follows_directly,
         )
 
-    def is_known_to_have_none(self, request: ClientRequest) -> bool:
-        """Whether this replica has served this request, or else the one before it, without a checkpoint.
-
-        If so, the request is marked as served in the same way.
-        """
-        hashes, previous_turn = request.conversation.hashes, request.conversation.previous_turn()
-        shortest_mark = max(previous_turn - 1, 1)  # the previous request's mark may leave out its last message
-        since_the_previous_mark = range(len(request.conversation), shortest_mark - 1, -1)
-        served, _ = self._last_served(request, since_the_previous_mark)
-        if served is None or served.key or served.carried_over:
-            return False
-        if served.history not in (hashes[-1], hashes[previous_turn]):
-            return False
-        self._mark_served(request, InForce(BLANK))
-        return True
-
     async def find(
-        self,
-        request: ClientRequest,
-        budget: Budget,
-        search: Search,
-        records: tuple[Record | None, Record | None] | None,
+        self, request: ClientRequest, budget: Budget, search: CheckpointSearch, result: SearchResult
     ) -> InForce:
-        """The one lookup of a request's checkpoint.
-
-        `records` is what the store holds at the search's exact keys and span keys. It is None if the store failed.
-        """
-        exact_record, span_record = records or (None, None)
-        copy, store_failed = search.copy, records is None
+        """Decides which checkpoint is in force, from the store's records and this replica's copies."""
+        exact_match = search.local_copy
+        store_failed = result.store_failed
         if not store_failed:
             try:
-                copy = await self._reconciled(request, budget, search, exact_record)
+                exact_match = await self._reconcile_with_store(request, budget, search, result.exact)
             except StoreError:
                 store_failed = True
-        exact = self._put_in_force(request, copy)._replace(store_failed=store_failed)
-        carried = self._carried_over(request, search.span_keys, span_record, newer_than=exact.checkpoint)
-        if not store_failed:  # or a later search would stop short of what the store holds
-            self._mark_served(request, exact, carried_over=carried is not None)
-        return exact._replace(checkpoint=carried or exact.checkpoint)
+
+        checkpoint, key = BLANK, None
+        if exact_match:
+            checkpoint, key = exact_match.checkpoint, exact_match.record.key
+            self._copies.put(request, key, exact_match)
+
+        carried_over = self._carry_over(request, search.span_keys, result.span, newer_than=checkpoint)
+        # Later searches stop at a remembered request. After a failure they would miss what the store holds before it.
+        if not store_failed:
+            self._served.remember(request, checkpoint, key, carried_over=carried_over is not None)
+        return InForce(carried_over or checkpoint, key, store_failed)
 
     async def save(
         self, request: ClientRequest, checkpoint: Checkpoint, portable: Portable | None, earlier_key: str | None
     ) -> InForce:
-        """Rule 4, and rule 2 if the checkpoint is `portable`. `earlier_key` is that of the one in force until now."""
+        """Stores a new checkpoint. Returns it, or the checkpoint of a request that was first (rule 4).
+
+        `portable` is what goes under the span key: the checkpoint, with all that is needed to carry it over. It is None
+        if the checkpoint suits only this very history. `earlier_key` is the key of the checkpoint in force until now.
+        """
         hashes = request.conversation.hashes
-        scope = request.audience.scope_for(forced=checkpoint.forced_at > 0)
+        builds_on_a_forced_fold = checkpoint.forced_at > 0
+        scope = request.audience.scope_for(forced=builds_on_a_forced_fold)
         key = checkpoint_prefix(request, scope) + hashes[checkpoint.covers]
-        mine = recorded(key, checkpoint, self._copies.get(earlier_key) if earlier_key else None)
+        earlier = self._copies.get(earlier_key) if earlier_key else None
+        new = record_checkpoint(key, checkpoint, borrow_from=earlier)
+
         store_failed = False
         try:
-            winner = await self._write(request, mine)
+            winner = await self._winner_in_store(request, new)
         except StoreError:
             store_failed = True
-            rival = self._copies.get(key)
-            winner = rival if rival and rival.record.generation >= checkpoint.generation else mine
+            winner = self._winner_among_copies(new)
 
-        if portable and winner is mine:
-            span_key, value = span_prefix(request, scope) + hashes[checkpoint.start], pack(portable)
-            self._span_copies.put(request, span_key, value)
-            self._store.write_later(request, span_key, value)
-        saved = self._put_in_force(request, winner)._replace(store_failed=store_failed)
-        self._mark_served(request, saved)
-        return saved
+        if portable and winner is new:
+            span_key = span_prefix(request, scope) + hashes[checkpoint.start]
+            span_value = pack(portable)
+            self._span_copies.put(request, span_key, span_value)
+            self._store.write_later(request, span_key, span_value)
+        self._copies.put(request, key, winner)
+        self._served.remember(request, winner.checkpoint, key)
+        return InForce(winner.checkpoint, key, store_failed)
 
-    async def _reconciled(
-        self, request: ClientRequest, budget: Budget, search: Search, record: Record | None
-    ) -> Recorded | None:
-        """Rule 5, given what the store holds at the search's exact keys."""
-        if record is None and not search.seen_before and request.conversation.previous_turn():
-            lengths = possible_lengths(request.conversation, budget.limit)
-            record = await stored_by_earlier_release(self._store, request, lambda one: _exact_keys(one, lengths))
-            if record and request.mode.stores:
-                record = await self._store.write(request, record)
-        mine = search.copy
-        if mine and _store_lacks(mine.record, record) and request.mode.stores:
-            mine = recorded(mine.record.key, mine.checkpoint)  # whole, since its lenders may be lost too
-            record = await self._store.write(request, mine.record)
-        if record is None or (mine and record == mine.record):
-            return mine
-        if record.generation == FORGOTTEN:
-            self._copies.drop(record.key)
-        return await opened(self._store, request, record)
+    async def _reconcile_with_store(
+        self, request: ClientRequest, budget: Budget, search: CheckpointSearch, stored: Record | None
+    ) -> RecordedCheckpoint | None:
+        """Chooses between this replica's copy and the record `stored` at an exact key, by rule 5.
 
-    def _carried_over(
-        self, request: ClientRequest, keys: list[str], record: Record | None, newer_than: Checkpoint
+        None if the history has no usable checkpoint. A request that may store nothing, as in a preview, writes nothing.
+        """
+        has_earlier_turns = request.conversation.previous_turn() > 0
+        if stored is None and has_earlier_turns and not search.seen_before:
+            stored = await self._adopt_from_earlier_release(request, budget)
+
+        copy = search.local_copy
+        if copy and _store_lacks(copy.record, stored) and request.mode.stores:
+            # The new record borrows no texts, since the records that held them may be lost too.
+            copy = record_checkpoint(copy.record.key, copy.checkpoint, borrow_from=None)
+            stored = await self._store.write(request, copy.record)
+
+        if stored is None or (copy and stored == copy.record):
+            return copy
+        if stored.generation == FORGOTTEN:
+            self._copies.drop(stored.key)
+        return await open_checkpoint(self._store, request, stored)
+
+    async def _adopt_from_earlier_release(self, request: ClientRequest, budget: Budget) -> Record | None:
+        """Finds a checkpoint that an earlier release stored under another key, and stores it under today's key."""
+        lengths = possible_lengths(request.conversation, budget.limit)
+        record = await stored_by_earlier_release(self._store, request, keys_of=partial(_exact_keys, lengths=lengths))
+        if record and request.mode.stores:
+            return await self._store.write(request, record)
+        return record
+
+    def _carry_over(
+        self, request: ClientRequest, span_keys: list[str], stored: Record | None, newer_than: Checkpoint
     ) -> Checkpoint | None:
-        """Rule 2, given what the store holds at the span keys."""
-        if record and record.generation == FORGOTTEN:
-            self._span_copies.drop(record.key)
-        value = record.value if record else b""
-        longer_spans = keys[: keys.index(record.key)] if record else keys
-        for key in longer_spans:
-            unwritten = self._span_copies.get(key)
-            if unwritten:
-                value = unwritten
-                break
-        portable = portable_in(value)
+        """The checkpoint at a span key, fitted to this history by rule 2. None if none is new enough and fits."""
+        if stored and stored.generation == FORGOTTEN:
+            self._span_copies.drop(stored.key)
+        portable = self._longest_span(span_keys, stored)
         if portable is None:
             return None
-        would_cover = portable.length - 1  # a checkpoint usually covers all of its history but the last message
+        # `length` is that of the history that it was made for. A checkpoint usually covers all but the last message.
+        would_cover = portable.length - 1
         if would_cover <= newer_than.covers:
             return None
         return rebased(request.conversation, portable)
 
-    async def _write(self, request: ClientRequest, mine: Recorded) -> Recorded:
-        """Returns the winner."""
-        stored = await self._store.write(request, mine.record)
-        if stored == mine.record:
-            return mine
-        theirs = await opened(self._store, request, stored)
-        if theirs is None:  # the record that is there is unreadable, so it is replaced
-            await self._store.write(request, mine.record._replace(generation=stored.generation + 1))
-        return theirs or mine
+    def _longest_span(self, span_keys: list[str], stored: Record | None) -> Portable | None:
+        """What the record `stored` holds, unless this replica has a copy of a longer span that the store lacks."""
+        keys_of_longer_spans = span_keys[: span_keys.index(stored.key)] if stored else span_keys
+        for key in keys_of_longer_spans:
+            copied_value = self._span_copies.get(key)
+            if copied_value:
+                return portable_in(copied_value)
+        return portable_in(stored.value) if stored else None
 
-    def _put_in_force(self, request: ClientRequest, copy: Recorded | None) -> InForce:
-        if copy is None:
-            return InForce(BLANK)
-        self._copies.put(request, copy.record.key, copy)
-        return InForce(copy.checkpoint, copy.record.key)
+    async def _winner_in_store(self, request: ClientRequest, new: RecordedCheckpoint) -> RecordedCheckpoint:
+        """Writes the new checkpoint. Returns it, or the checkpoint that another request wrote to its key first."""
+        stored = await self._store.write(request, new.record)
+        if stored == new.record:
+            return new
+        rival = await open_checkpoint(self._store, request, stored)
+        if rival:
+            return rival
+        # The record that was first is unreadable, so a higher generation replaces it.
+        await self._store.write(request, new.record._replace(generation=stored.generation + 1))
+        return new
 
-    def _last_served(self, request: ClientRequest, lengths: range) -> tuple[_Served | None, int]:
-        """The latest request of this history that this replica has served, and the length at which it is marked."""
-        prefix, hashes = _mark_prefix(request), request.conversation.hashes
-        for length in lengths:
-            served = self._served.get(prefix + hashes[length])
-            if served:
-                return served, length
-        return None, 0
-
-    def _mark_served(self, request: ClientRequest, in_force: InForce, *, carried_over: bool = False) -> None:
-        """The mark leaves out the last message, which a client may change, unless the checkpoint covers that one."""
-        conversation = request.conversation
-        length = max(len(conversation) - 1, in_force.checkpoint.covers)
-        if length and request.mode.stores:
-            served = _Served(conversation.hashes[-1], in_force.key, carried_over)
-            self._served[_mark_prefix(request) + conversation.hashes[length]] = served
-
-
-def _mark_prefix(request: ClientRequest) -> str:
-    """A mark names a checkpoint, so only a request that reads the same scopes may find it."""
-    return checkpoint_prefix(request, "".join(request.audience.readable))
+    def _winner_among_copies(self, new: RecordedCheckpoint) -> RecordedCheckpoint:
+        """Applies rule 4 to this replica's own requests while the store is down."""
+        rival = self._copies.get(new.record.key)
+        if rival and rival.record.generation >= new.record.generation:
+            return rival
+        return new
 
 
 def _exact_keys(request: ClientRequest, lengths: Sequence[int]) -> list[str]:
-    return keys_at(request, [checkpoint_prefix(request, scope) for scope in request.audience.readable], lengths)
+    prefixes = [checkpoint_prefix(request, scope) for scope in request.audience.readable]
+    return keys_at(request, prefixes, lengths)
 
 
 def _span_keys(request: ClientRequest, lengths: range, known: Checkpoint) -> list[str]:
-    """The keys of `known`'s span, and of those that may have been folded since. A span ends where a step does."""
+    """The span keys of the folds that may have been made since the `known` checkpoint, and then its own."""
     messages = request.conversation.messages
-    ends = []
-    for length in lengths[1:]:  # the first length is the whole history, which no fold leaves out
-        starts_a_step = not messages[length].continues
-        if length > known.start and starts_a_step:
-            ends.append(length)
-    ends.append(known.start)
-    return keys_at(request, [span_prefix(request, scope) for scope in request.audience.readable], ends)
+    folded_lengths = []
+    for length in lengths:
+        if known.start < length < len(messages):  # no fold leaves out the whole history
+            next_message_starts_a_step = not messages[length].continues  # a fold cuts only between steps
+            if next_message_starts_a_step:
+                folded_lengths.append(length)
+    folded_lengths.append(known.start)
+    prefixes = [span_prefix(request, scope) for scope in request.audience.readable]
+    return keys_at(request, prefixes, folded_lengths)
 
 
-def _store_lacks(mine: Record, stored: Record | None) -> bool:
+def _store_lacks(copy: Record, stored: Record | None) -> bool:
     """Whether this replica's checkpoint is missing from the store: it was made during an outage, or lost in one."""
     if stored is None:
         return True
     was_erased = stored.generation == FORGOTTEN
-    return stored.key == mine.key and not was_erased and stored.generation < mine.generation
+    return stored.key == copy.key and not was_erased and stored.generation < copy.generation
 
 
-def _weight(copy: Recorded) -> int:
-    """About how many bytes of memory it takes."""
-    return len(copy.record.value) + sum(map(len, copy.checkpoint.texts)) + COPY_OVERHEAD_BYTES
+def bytes_in_memory(copy: RecordedCheckpoint) -> int:
+    """About how much memory a copy takes. It holds the compressed record, and every text in full, even if borrowed."""
+    characters = sum(len(text) for text in copy.checkpoint.texts)
+    return len(copy.record.value) + characters + COPY_OVERHEAD_BYTES

@@ -1,7 +1,9 @@
-"""Notices what a client changes from turn to turn, so that a summary can leave that unread.
+"""Notices what a client changes from turn to turn, so that the planner can keep a summary from reading those parts.
 
-A summary serves only for a history that holds all that it has read, under the same system prompt. But a role-play front
-end adds lore to its system prompt and moves an author's note along near the end, and some apps stamp the last message.
+A summary serves only for a history that still holds all that the summary has read, under the same system prompt. But
+some clients change both. A role-play app adds facts about its world to the system prompt as they come up, and puts a
+standing instruction, its "author's note", a few messages from the end on every turn. Other apps add the time to the
+last message. `state.py` shows each request to the `EditWatcher`, which knows only the requests of this replica.
 """
 
 from typing import NamedTuple
@@ -10,20 +12,20 @@ from cachetools import LRUCache
 
 from foldline.gateway.request import ClientRequest
 
-REMEMBERED_CONVERSATIONS = 5000
-DEEPEST_EDIT = 24  # messages from the end; an author's note is usually four deep
+REMEMBERED_CONVERSATIONS = 5000  # bounds the memory; the least recently used conversation is forgotten first
+DEEPEST_EDIT = 24  # messages from the end within which an edit is noticed; an author's note is usually four deep
 
 
 class _PreviousRequest(NamedTuple):
     system_tokens: int  # a system prompt is compared only by its size, which is already known
-    system_prompt_has_changed: bool
-    length: int
-    last_hashes: tuple[str, ...]  # of the whole history, of all but its last message, and so on
+    system_prompt_has_changed: bool  # at that request or an earlier one
+    length: int  # in messages
+    hash_by_depth: tuple[str, ...]  # at index n, the hash of the history without its last n messages
 
 
 class ClientEdits(NamedTuple):
     system_prompt_has_changed: bool = False  # at any turn that this replica has seen
-    depth: int = 0  # how many of the previous request's last messages have changed; 0 if that is unknown
+    depth: int = 0  # how many of the previous request's last messages have changed; 0 if none have, or it is unknown
 
 
 class EditWatcher:
@@ -31,26 +33,36 @@ class EditWatcher:
         self._previous = LRUCache[str, _PreviousRequest](REMEMBERED_CONVERSATIONS)
 
     def observe(self, request: ClientRequest) -> ClientEdits:
-        """Compares the request with the previous one of its conversation on this replica, and remembers it."""
+        """Compares the request with the previous one of its conversation, and remembers it unless it is a preview."""
         conversation = request.conversation
-        previous = self._previous.get(request.subject.group)
+        system_tokens = conversation.system
+        conversation_key = request.subject.group  # a hash of the caller and the first message
+
         edits = ClientEdits()
+        previous = self._previous.get(conversation_key)
         if previous:
-            has_changed = previous.system_prompt_has_changed or previous.system_tokens != conversation.system
-            edits = ClientEdits(has_changed, _depth_of_edit(previous, conversation.hashes))
+            edits = ClientEdits(
+                system_prompt_has_changed=previous.system_prompt_has_changed or previous.system_tokens != system_tokens,
+                depth=_depth_of_edit(previous, conversation.hashes),
+            )
         if request.mode.stores:
             depths = DEEPEST_EDIT + 1  # from 0, which is no edit, to the deepest
-            last_hashes = tuple(reversed(conversation.hashes[-depths:]))
-            seen = _PreviousRequest(
-                conversation.system, edits.system_prompt_has_changed, len(conversation), last_hashes
+            self._previous[conversation_key] = _PreviousRequest(
+                system_tokens,
+                edits.system_prompt_has_changed,
+                length=len(conversation),
+                hash_by_depth=tuple(reversed(conversation.hashes[-depths:])),
             )
-            self._previous[request.subject.group] = seen
         return edits
 
 
 def _depth_of_edit(previous: _PreviousRequest, hashes: tuple[str, ...]) -> int:
-    for depth, earlier_hash in enumerate(previous.last_hashes):
-        length = previous.length - depth
-        if 0 < length < len(hashes) and hashes[length] == earlier_hash:
+    """How many messages must be taken off the previous request to leave a start that the new one shares; else 0.
+
+    `hashes[n]` is the hash of the new request's first n messages.
+    """
+    for depth, previous_hash in enumerate(previous.hash_by_depth):
+        shared_length = previous.length - depth
+        if 0 < shared_length < len(hashes) and hashes[shared_length] == previous_hash:
             return depth
     return 0

@@ -1,7 +1,10 @@
 """The store as the gateway uses it. Every record is written through here, on behalf of some request.
 
 This is what makes erasing complete: the key of each write is reported under the request's conversation, and no writer
-has to remember to do so. Records also get the tenant's retention here.
+has to remember to do so. A record's *lifetime*, in seconds, is by default the retention of the caller's tenant.
+
+A record has a *generation*, and a write replaces only a record of a lower generation. Every method but `write_later`
+raises `StoreError` if the store fails.
 """
 
 import time
@@ -14,7 +17,10 @@ from foldline.gateway.side.jobs import Jobs
 from foldline.reports.events import Subject
 from foldline.store.protocol import Record, Store
 
-ReportKey = Callable[[Subject, str], None]  # is told of a key that erasing this conversation has to reach
+# Takes a conversation, which a `Subject` identifies, and a key that must be erased together with that conversation.
+ReportKey = Callable[[Subject, str], None]
+
+NANOSECONDS_PER_MICROSECOND = 1000
 
 
 class ConversationStore:
@@ -24,31 +30,35 @@ class ConversationStore:
         self._report_key = report_key
 
     async def read(self, request: ClientRequest, *key_lists: Sequence[str]) -> list[Record | None]:
-        """For each list of keys, the first record that exists. Reading a record renews it."""
+        """For each list of keys, the first record that exists, or None. Each record found starts a new lifetime."""
         return await self._store.read(*key_lists, lifetime=request.caller.retention)
 
     async def peek(self, keys: Sequence[str]) -> Record | None:
-        """The first record that exists, which is not renewed."""
-        (record,) = await self._store.read(keys, lifetime=0)  # a read can only lengthen a record's life
+        """The first record that exists, or None. Its lifetime stays as it is."""
+        (record,) = await self._store.read(keys, lifetime=0)  # a read never shortens a lifetime, so 0 changes nothing
         return record
 
     async def write(self, request: ClientRequest, record: Record, lifetime: float | None = None) -> Record:
-        """Returns what the key then holds, which is another writer's record if that one was first."""
+        """Returns what the key holds afterwards: this record, or the record of a writer that was first."""
         try:
             return await self._store.write(record, lifetime or request.caller.retention)
         finally:
             self._report_key(request.subject, record.key)  # also after a timeout, since the write may yet arrive
 
     def write_later(self, request: ClientRequest, key: str, value: bytes, lifetime: float | None = None) -> None:
-        """A write that no request waits for. The latest value of a key wins, and losing one costs at most a fold."""
-        microseconds = time.time_ns() // 1000
-        record = Record(key, value, generation=microseconds)
+        """Writes in the background. The write may be lost, so this is only for values whose loss costs at most a fold.
+
+        The generation is the present time, so the latest value of a key wins.
+        """
+        record = Record(key, value, generation=time.time_ns() // NANOSECONDS_PER_MICROSECOND)
 
         async def write() -> None:
             with suppress(StoreError):  # the next request's read reports the outage
                 await self.write(request, record, lifetime)
 
-        self._jobs.start(f"{key}:{record.generation}", write)
+        job_name = f"{key}:{record.generation}"  # only one job of a name runs at a time, so each write has its own
+        self._jobs.start(job_name, write)
 
     async def forget(self, key: str) -> None:
+        """Erases a record. An empty one of the generation `FORGOTTEN` takes its place, which other replicas can see."""
         await self._store.forget([key])

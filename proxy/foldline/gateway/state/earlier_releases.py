@@ -1,13 +1,18 @@
-"""Finds what an earlier release stored for a request whose keys have changed since. Two things have changed them:
+"""Finds a checkpoint or a summary that an earlier release stored under another key than today's.
 
-1. The first release told callers apart by their API keys alone, and not also by a gateway's credential. What a later
-   release has stored under those keys is another caller's, and is never returned.
-2. The first two releases left speakers' names out of a history's hash. Such a record may have been made for the same
-   words from other speakers, so it is returned only if it names every speaker whom it stands for.
+It is asked only after today's keys have found nothing. Two changes have moved keys:
+
+1. The first release told callers apart by their API keys alone. Later ones also count the credential that a gateway in
+   front of Foldline sends. What a later release has stored under the API keys alone is another caller's, and is never
+   returned.
+2. The first two releases left speakers' names, as in `{"role": "user", "name": "ann"}`, out of a history's hash. Such a
+   record may have been made for the same words from other speakers. So it is returned only if its text has the name of
+   everyone whose messages it replaces.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from foldline.compaction.commands import without_commands
 from foldline.core.conversation import Conversation
@@ -17,52 +22,74 @@ from foldline.gateway.state.keys import group_of
 from foldline.store.format import checkpoint_in, is_from_first_release, summary_in
 from foldline.store.protocol import Record
 
-KeysOf = Callable[[ClientRequest], Sequence[str]]
+KeysOf = Callable[[ClientRequest], Sequence[str]]  # gives the keys at which to look for a request's record
+
+
+class _FormerRequest(NamedTuple):
+    """A request, changed so that today's code makes the keys for it that an earlier release made."""
+
+    request: ClientRequest
+    first_release_only: bool  # a later release's record at those keys is another caller's
 
 
 async def stored_by_earlier_release(store: ConversationStore, request: ClientRequest, keys_of: KeysOf) -> Record | None:
-    """The first checkpoint or summary that was stored for `keys_of(request)`. It comes back under today's key."""
-    for former, first_release_only in _former_requests(request):
-        former_keys = keys_of(former)
+    """The first record at the former keys, with its key changed to today's. None if there is no usable one."""
+    for former in _former_requests(request):
+        former_keys = keys_of(former.request)
         record = await store.peek(former_keys) if former_keys else None
-        if record is None or (first_release_only and not is_from_first_release(record.value)):
+        if record is None:
+            continue
+        if former.first_release_only and not is_from_first_release(record.value):
             continue
         if _names_its_speakers(record.value, request.conversation):
-            return record._replace(key=keys_of(request)[former_keys.index(record.key)])
+            todays_keys = keys_of(request)  # in the same order as the former ones
+            return record._replace(key=todays_keys[former_keys.index(record.key)])
     return None
 
 
-def _former_requests(request: ClientRequest) -> Iterator[tuple[ClientRequest, bool]]:
-    """The request as earlier releases identified it, each with whether only the first release did so."""
+def _former_requests(request: ClientRequest) -> Iterator[_FormerRequest]:
+    """The request as the second release saw it and then as the first did, each only if that changes its keys."""
+    caller = request.caller
     conversation = request.conversation
     if any(message.name for message in conversation.messages):
-        conversation = _without_names(request)
-        yield _identified_as(request, request.caller.id, conversation), False
-    if request.caller.former_id:
-        yield _identified_as(request, request.caller.former_id, conversation), True
+        conversation = _history_without_names(request)
+        yield _FormerRequest(_with_identity(request, caller.id, conversation), first_release_only=False)
+    if caller.former_id:  # the caller's id by its API keys alone, where that differs from today's
+        yield _FormerRequest(_with_identity(request, caller.former_id, conversation), first_release_only=True)
 
 
-def _without_names(request: ClientRequest) -> Conversation:
+def _history_without_names(request: ClientRequest) -> Conversation:
+    """The request's history, hashed anew without speakers' names. Like today's, it has no `/context` commands."""
     as_sent = request.with_commands or request.conversation
-    nameless = as_sent.first(0).extended([message._replace(name="") for message in as_sent.messages])
+    nameless_messages = [message._replace(name="") for message in as_sent.messages]
+    empty_history = as_sent.first(0)
+    nameless = empty_history.extended(nameless_messages)
     return without_commands(nameless) if request.with_commands else nameless
 
 
-def _identified_as(request: ClientRequest, caller_id: str, conversation: Conversation) -> ClientRequest:
+def _with_identity(request: ClientRequest, caller_id: str, conversation: Conversation) -> ClientRequest:
+    """The request with the two things exchanged from which keys are made: the key's group, and the history."""
     if len(conversation) != len(request.conversation):
-        return request  # the tenant allows other commands than it did, so the old keys cannot be rebuilt
+        # The tenant's settings made today's history keep other `/context` commands, so the old keys cannot be rebuilt.
+        return request
     subject = request.subject._replace(group=group_of(caller_id, conversation))
     return replace(request, subject=subject, parsed=replace(request.parsed, conversation=conversation))
 
 
 def _names_its_speakers(value: bytes, conversation: Conversation) -> bool:
+    """Whether a stored summary or note has the speaker's name of every user message that it replaces."""
     checkpoint = checkpoint_in(value)
     summary = summary_in(value)
-    if summary and summary.text:
-        text, stood_for = summary.text, set(range(summary.through))
+    if summary and summary.text:  # a checkpoint's record opens as a summary too, but as one without text
+        text = summary.text
+        replaced_indices = set(range(summary.through))
     elif checkpoint:
-        text, stood_for = checkpoint.note, set(range(checkpoint.start)) - set(checkpoint.kept)
+        text = checkpoint.note
+        replaced_indices = set(range(checkpoint.start)) - set(checkpoint.kept)
     else:
         return False
-    messages = [conversation.messages[index] for index in stood_for]
-    return all(message.name in text for message in messages if message.role == "user")
+    for index in replaced_indices:
+        message = conversation.messages[index]
+        if message.role == "user" and message.name not in text:
+            return False
+    return True

@@ -1,14 +1,19 @@
 """The keys under which the gateway stores things. They are part of the stored format, and must not change.
 
-    {group}:checkpoint:SHAPE:HASH   the checkpoint that covers the messages with this hash
-    {group}:span:SHAPE:HASH         the latest checkpoint that folded the messages with this hash
-    {group}:summary:HASH            the summary that has read the messages with this hash
-    {group}:turn:SHAPE:ID           the time of a conversation's latest request
-    {group}:lease:NAME:N            see leases.py
-    {caller}:folded:NAME            see rewrites.py
+    {GROUP}:checkpoint:SHAPE:HASH   the checkpoint that covers the messages with this hash
+    {GROUP}:span:SHAPE:HASH         the latest checkpoint that folded the messages with this hash
+    {GROUP}:summary:HASH            the summary that has read the messages with this hash
+    {GROUP}:turn:SHAPE:ID           the time of the latest request of the conversation with this id
+    {GROUP}:fold:ID                 an operator asks for a fold; made by `Subject.fold_key`
+    {GROUP}:lease:NAME:N            made in leases.py
+    {CALLER}:folded:NAME            made in rewrites.py
 
-SHAPE is a hash of the API, the model and the settings that shape a fold. A record that is not for everyone has its
-scope just before its HASH; see audience.py.
+The braces are part of the key: a Redis Cluster keeps keys with the same text in braces on one node, so one read can ask
+for them all. GROUP comes from `group_of`, and a request has it as `subject.group`. SHAPE is a hash of the API, the
+model and the settings that shape a fold.
+
+A *prefix* is a key without its HASH. It ends in a *scope*, which is empty unless the record is only for some end users;
+see audience.py. A *length* is a number of messages from the start, and `conversation.hashes[length]` is their HASH.
 """
 
 import re
@@ -21,16 +26,19 @@ from foldline.core.conversation import Conversation, fingerprint
 from foldline.dialects import content
 from foldline.gateway.request import ClientRequest
 
-MOST_LENGTHS = 5000  # that one read asks about, however many messages a history has
+MOST_LENGTHS = 5000  # that one read asks about, so that its cost is bounded however many messages a history has
+PROMPTS_SEARCHED = 2  # one would do, but the window that Foldline has learned may have changed since a record was made
+SHAPE_CHARACTERS = 16  # that are kept of the hash; part of the stored format
+CACHED_SHAPES = 256  # combinations of API, model and settings; every request needs its shape several times
 
 
 def group_of(caller_id: str, conversation: Conversation) -> str:
-    """The part of a key that chooses its node in a Redis Cluster.
+    """The `{GROUP}` of a conversation's keys.
 
     It includes the first message, so that one busy caller does not put all its traffic on one node.
     """
-    first_message = conversation.hashes[min(len(conversation), 1)]
-    return "{" + fingerprint(caller_id, first_message) + "}"
+    first_message_hash = conversation.hashes[1] if conversation.messages else conversation.hashes[0]
+    return "{" + fingerprint(caller_id, first_message_hash) + "}"
 
 
 def checkpoint_prefix(request: ClientRequest, scope: str) -> str:
@@ -52,28 +60,36 @@ def last_turn_key(request: ClientRequest) -> str:
 def keys_at(request: ClientRequest, prefixes: Sequence[str], lengths: Sequence[int]) -> list[str]:
     """For each length in turn, its key under each prefix."""
     hashes = request.conversation.hashes
-    return [prefix + hashes[length] for length in lengths for prefix in prefixes]
+    keys = []
+    for length in lengths:
+        for prefix in prefixes:
+            keys.append(prefix + hashes[length])
+    return keys
 
 
 def possible_lengths(conversation: Conversation, prompt_tokens: int) -> range:
-    """The lengths of the history for which a record may still be in force, the longest first.
+    """The lengths for which a record may still be in force, from the whole history downwards.
 
-    A record is replaced at the latest when the prompt has grown by `prompt_tokens`. Twice that distance is searched,
-    since the window that Foldline has learned may have changed in between.
+    A record is replaced at the latest when the history has grown by a full prompt, which is `prompt_tokens`. So the
+    search need only go back that far from the previous turn's request.
     """
-    totals = conversation.totals
-    oldest_total = totals[conversation.previous_turn()] - 2 * max(prompt_tokens, 0)
-    # A record is usually for one message less than the request that made it.
-    shortest = max(bisect_left(totals, oldest_total) - 1, 1)
+    tokens_by_length = conversation.totals
+    tokens_at_previous_turn = tokens_by_length[conversation.previous_turn()]
+    tokens_at_oldest_request = tokens_at_previous_turn - PROMPTS_SEARCHED * max(prompt_tokens, 0)
+    length_of_oldest_request = bisect_left(tokens_by_length, tokens_at_oldest_request)
+    shortest = max(length_of_oldest_request - 1, 1)  # a record usually leaves out its request's last message
     return range(len(conversation), shortest - 1, -1)[:MOST_LENGTHS]
 
 
 def system_digest(request: ClientRequest) -> str:
-    """A hash of the system prompt's text, less what the agent changes on every request."""
+    """A hash of the system prompt, which is stored with a summary that has read that prompt.
+
+    It leaves out any part that the agent changes on every request, such as Claude Code's line for billing.
+    """
     texts = content.system_texts(request.parsed)
-    volatile = named(request.conversation.agent).volatile
-    if volatile:
-        texts = [re.sub(volatile, "", text, count=1) for text in texts]
+    changing_part = named(request.conversation.agent).volatile
+    if changing_part:
+        texts = [re.sub(changing_part, "", text, count=1) for text in texts]
     return fingerprint(*texts)
 
 
@@ -82,6 +98,6 @@ def _shaped_prefix(request: ClientRequest, kind: str) -> str:
     return f"{request.subject.group}:{kind}:{shape}:"
 
 
-@lru_cache(256)
-def _shape(*settings: str) -> str:
-    return fingerprint(*settings)[:16]
+@lru_cache(CACHED_SHAPES)
+def _shape(api: str, model: str, fold_settings: str) -> str:
+    return fingerprint(api, model, fold_settings)[:SHAPE_CHARACTERS]

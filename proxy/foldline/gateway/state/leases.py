@@ -1,8 +1,12 @@
-"""A lease is the right to write the next fold's summary. Among all the replicas, one request has it.
+"""Decides which request may have the next fold's summary written, so that replicas do not each pay for one.
 
-A lease is never given back. It runs out, so it also spaces the tries at a summary that keeps failing. It names the
-history that it was taken for, so that a branch or an edit can take one of its own. There are only a few to take, which
-is what keeps a client that rewrites its history from getting a summary on every turn.
+That right is a *lease*. A request takes a lease by being the first to write a *claim* to the lease's key. A claim is
+`LENGTH HASH RANDOM`: a number of messages from the start, the hash of those messages, and a random text by which the
+writer recognises its own claim. Any request that starts with the same messages then leaves the summary to that writer.
+A branch or an edit starts otherwise, and tries the next key. There are only a few keys, which is what keeps a client
+that rewrites its history from getting a summary on every turn.
+
+A lease is never given back. It runs out, so it also spaces the tries at a summary that keeps failing.
 """
 
 import secrets
@@ -19,9 +23,10 @@ from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.rewrites import Rewrites
 from foldline.store.protocol import Record
 
-LEASE_SECONDS = 300
+LEASE_SECONDS = 300  # the time that a summary has before another request may order one
 LEASES_PER_FOLD = 3  # so that a few branches of one conversation each get a summary
-REMEMBERED_LEASES = 10_000
+REMEMBERED_LEASES = 10_000  # bounds this replica's memory; the store still has a claim that is dropped here
+CLAIM_RANDOM_BYTES = 8  # enough that two requests never write the same claim
 # Many people open with the same greeting, and so have one conversation id. After this many tokens, they differ.
 TOKENS_TO_TELL_APART = 300
 
@@ -30,61 +35,88 @@ class Leases:
     def __init__(self, store: ConversationStore, rewrites: Rewrites) -> None:
         self._store = store
         self._rewrites = rewrites
-        self._holders: TTLCache[str, str] = TTLCache(REMEMBERED_LEASES, LEASE_SECONDS)
+        self._claim_by_key: TTLCache[str, str] = TTLCache(REMEMBERED_LEASES, ttl=LEASE_SECONDS)
 
     def is_held(self, request: ClientRequest, keys: list[str]) -> bool:
-        """Whether this replica knows of a lease that was taken for this history."""
-        return any(_was_taken_for(request, self._holders.get(key, "")) for key in keys)
+        """Whether this replica knows of a lease that was taken for this history. The store is not asked."""
+        return any(_was_claimed_for(request, self._claim_by_key.get(key, "")) for key in keys)
 
     async def take(self, request: ClientRequest, keys: list[str], through: int, *, continued: bool) -> bool:
-        """Whether the request has got the lease for a summary of its first `through` messages.
+        """Tries to take one of the leases at `keys`. True if the first `through` messages may now be summarised.
 
         `continued` says that the request is known to extend an earlier one.
         """
-        length = min(through, len(request.conversation) - 1)  # clients decorate the last message for one turn
-        claim = f"{length} {request.conversation.hashes[length]} {secrets.token_hex(8)}"
+        own_claim = _new_claim(request, through)
         for key in keys:
-            holder = await self._first_claim(request, key, claim)
-            if holder == claim:
-                return continued or not await self._slides_its_window(request)
-            if _was_taken_for(request, holder):
+            winning_claim = await self._claim(request, key, own_claim)
+            if winning_claim == own_claim:
+                if continued:
+                    return True
+                return not await self._client_drops_oldest_messages(request)
+            if _was_claimed_for(request, winning_claim):
                 return False
         return False
 
-    async def _slides_its_window(self, request: ClientRequest) -> bool:
-        """Whether the client drops its oldest messages as it adds new ones.
+    async def _client_drops_oldest_messages(self, request: ClientRequest) -> bool:
+        """Whether the client drops its oldest messages as it adds new ones, so that no summary would ever serve.
 
-        Such a client looks like a new conversation on every turn, and would get a new lease each time. No fold has left
-        a mark yet, so this leaves one as if half of the history were folded. The next turn checks that half.
+        Such a client looks like a new conversation on every turn, and would get a new lease each time. `Rewrites` finds
+        it out by checking that the messages folded in the previous turn are still there. Nothing has been folded yet,
+        so this method marks the first half of the history as if it had been, for the next turn to check.
         """
-        rewritten = await self._rewrites.rewritten_length(request)
-        self._rewrites.mark(request, len(request.conversation) // 2)
-        return rewritten > 0
+        previous_mark_failed = await self._rewrites.rewritten_length(request) > 0
+        self._rewrites.mark_fold(request, folded_length=len(request.conversation) // 2)
+        return previous_mark_failed
 
-    async def _first_claim(self, request: ClientRequest, key: str, claim: str) -> str:
-        """Claims the key unless someone has, and returns the claim that holds it."""
-        holder = self._holders.get(key)
-        if holder is None:
-            holder = self._holders[key] = claim  # before the write, or another request here would claim it meanwhile
-            with suppress(StoreError):
-                stored = await self._store.write(request, Record(key, claim.encode()), LEASE_SECONDS)
-                holder = self._holders[key] = stored.value.decode("latin-1")
-        return holder
+    async def _claim(self, request: ClientRequest, key: str, own_claim: str) -> str:
+        """Claims the key unless someone has, and returns the claim that won.
+
+        While the store is down, the first claim on this replica wins.
+        """
+        known_claim = self._claim_by_key.get(key)
+        if known_claim is not None:
+            return known_claim
+        winning_claim = own_claim
+        self._claim_by_key[key] = own_claim  # before the write, or another request here would claim the key meanwhile
+        with suppress(StoreError):
+            stored = await self._store.write(request, Record(key, own_claim.encode()), LEASE_SECONDS)
+            winning_claim = stored.value.decode("latin-1")  # any bytes decode so, even those of a damaged record
+            self._claim_by_key[key] = winning_claim
+        return winning_claim
 
 
 def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system: bool) -> list[str]:
-    """The leases for the fold after `checkpoint`. A summary that must not read the system prompt has its own."""
+    """The keys of the leases for the fold after `checkpoint`. They stay the same on every turn until that fold.
+
+    `without_system` says that the summary must not read the system prompt. Such a summary has leases of its own.
+    """
     conversation = request.conversation
-    last_fold = min(checkpoint.folded_at, checkpoint.covers)
-    distinctive_length = min(bisect_left(conversation.totals, TOKENS_TO_TELL_APART), conversation.previous_turn())
-    history = conversation.hashes[last_fold or distinctive_length]
-    kind = "transcript" if without_system else ""
-    name = fingerprint(request.subject.id, history, request.policy.shape, kind, *request.audience.readable)
+    length_at_last_fold = min(checkpoint.folded_at, checkpoint.covers)  # later turns share only what it covers
+    if length_at_last_fold > 0:
+        stable_length = length_at_last_fold
+    else:
+        length_that_tells_apart = bisect_left(conversation.totals, TOKENS_TO_TELL_APART)
+        stable_length = min(length_that_tells_apart, conversation.previous_turn())
+    summary_reads = "transcript" if without_system else ""  # hashed into the key, so the word must not change
+    name = fingerprint(
+        request.subject.id,
+        conversation.hashes[stable_length],
+        request.policy.shape,
+        summary_reads,
+        *request.audience.readable,
+    )
     return [f"{request.subject.group}:lease:{name}:{number}" for number in range(LEASES_PER_FOLD)]
 
 
-def _was_taken_for(request: ClientRequest, claim: str) -> bool:
-    """Whether the request's history continues the one that made this claim."""
-    length, _, rest = claim.partition(" ")
-    hashes = request.conversation.hashes
-    return length.isdecimal() and int(length) < len(hashes) and rest.startswith(hashes[int(length)])
+def _new_claim(request: ClientRequest, through: int) -> str:
+    """A claim leaves out the last message, to which a client may add something for one turn, such as the time."""
+    length = min(through, len(request.conversation) - 1)
+    return f"{length} {request.conversation.hashes[length]} {secrets.token_hex(CLAIM_RANDOM_BYTES)}"
+
+
+def _was_claimed_for(request: ClientRequest, claim: str) -> bool:
+    """Whether the request starts with the messages that the claim names. False for an empty or damaged claim."""
+    length, _, hash_and_random = claim.partition(" ")
+    if not length.isdecimal() or int(length) > len(request.conversation):
+        return False
+    return hash_and_random.startswith(request.conversation.hashes[int(length)])

@@ -1,4 +1,7 @@
-"""A replica's own copies of what it has stored. None outlasts its record, or it would bring an expired one back."""
+"""A replica's in-memory copies of what it has stored, such as checkpoints. They save reads, and serve in an outage.
+
+No copy lasts longer than its record in the store, or it would bring an expired record back.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,20 +14,23 @@ from foldline.gateway.request import ClientRequest
 Value = TypeVar("Value")
 
 
-class _Expiring(NamedTuple, Generic[Value]):
+class _Copy(NamedTuple, Generic[Value]):
     value: Value
     lifetime: float  # seconds
 
 
 class LocalCopies(Generic[Value]):
-    def __init__(self, capacity: int, retention: float, weight: Callable[[Value], int]) -> None:
-        """The copies' weights add up to at most `capacity`.
+    """Values by their keys in the store. When it is full, the least recently used copy is dropped."""
 
-        `retention` is the server's. No copy lasts longer than that, since the mark of an erased record does not either.
-        """
-        self._retention = retention
-        self._copies: TLRUCache[str, _Expiring[Value]] = TLRUCache(
-            capacity, ttu=lambda _, copy, now: now + copy.lifetime, getsizeof=lambda copy: weight(copy.value)
+    def __init__(self, capacity: int, retention: float, size_of: Callable[[Value], int]) -> None:
+        """`capacity` is in the unit of `size_of`. `retention` is how many seconds the server keeps a record."""
+
+        def expiry_time(_key: str, copy: _Copy[Value], now: float) -> float:
+            return now + copy.lifetime
+
+        self._server_retention = retention
+        self._copies: TLRUCache[str, _Copy[Value]] = TLRUCache(
+            capacity, ttu=expiry_time, getsizeof=lambda copy: size_of(copy.value)
         )
 
     def get(self, key: str) -> Value | None:
@@ -34,9 +40,15 @@ class LocalCopies(Generic[Value]):
         return copy.value if copy else None
 
     def put(self, request: ClientRequest, key: str, value: Value) -> None:
-        lifetime = min(request.caller.retention or self._retention, self._retention)
-        with suppress(ValueError):  # the value is larger than the whole cache
-            self._copies[key] = _Expiring(value, lifetime)
+        """Keeps a copy for the retention of the caller's tenant, but never for longer than the server's.
+
+        The store remembers only for the server's retention that a record was erased. A copy that lasted longer could
+        bring an erased record back.
+        """
+        tenant_retention = request.caller.retention or self._server_retention
+        lifetime = min(tenant_retention, self._server_retention)
+        with suppress(ValueError):  # the value is larger than the whole cache, and gets no copy
+            self._copies[key] = _Copy(value, lifetime)
 
     def drop(self, key: str) -> None:
         self._copies.pop(key, None)

@@ -1,8 +1,9 @@
-"""Noticing a client that rewrites the very messages that a fold leaves out, as one that slides its own window does.
+"""Notices a client that rewrites the very messages that a fold leaves out, such as one that sends only its last 20.
 
-No fold can hold for such a client, and each would be paid for in full. So a request that folds leaves a mark, whose key
-is made from the model's latest answers: the next request will still have those, wherever they then stand. The mark has
-the hash of what was folded. If the next request starts otherwise, that fold did not hold, and neither would another.
+No fold can hold for such a client, and each would be paid for in full. So a request that folds stores a *mark*, which
+has the hash of the folded messages. The mark's key is made from the model's latest answers, since the next request will
+still have those, wherever they then stand. If that request finds the mark but starts with other messages, the fold did
+not hold, and neither would another. The planner asks before it folds, and `leases.py` before a summary is ordered.
 """
 
 from typing import NamedTuple
@@ -12,65 +13,88 @@ from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.conversation_store import ConversationStore
 
-MARKED_ANSWERS = 2  # the very latest answer may be one that the client makes up, and changes
+MARKED_ANSWERS = 2  # a mark is stored under each; the very latest may be one that the client makes up, and changes
 SEARCHED_ANSWERS = 2 * MARKED_ANSWERS  # the next request has newer answers after the marked ones
-MARK_SECONDS = 3600
+MARK_SECONDS = 3600  # how long a mark waits for the next turn; a later turn costs one more fold
+# Stored marks and their keys depend on these two, so they must not change.
+ENDING_MESSAGES = 2  # at the end of a request, which are hashed to recognise that turn
+CALLER_ID_CHARACTERS = 16  # that start a mark's key
 
 
 class _Mark(NamedTuple):
-    folded: int  # how many messages the fold left out
-    folded_hash: str
-    recent: int  # how many it kept
-    ending: str  # a hash of the request's last messages, which tells a later turn from an edit of this one
-    author: str = ""  # a hash of the end user and the conversation's label; earlier releases stored none
+    """It is stored as these fields in order, with spaces between them."""
+
+    folded_length: int  # how many messages the fold left out
+    folded_hash: str  # of those messages
+    recent_length: int  # how many messages came after them
+    ending_hash: str  # see `_ending_hash`
+    sender_hash: str = ""  # see `_sender_hash`; earlier releases stored none
 
 
 class Rewrites:
     def __init__(self, store: ConversationStore) -> None:
         self._store = store
 
-    def mark(self, request: ClientRequest, folded: int) -> None:
-        """Leaves the mark of a fold of the first `folded` messages."""
+    def mark_fold(self, request: ClientRequest, folded_length: int) -> None:
+        """Stores, in the background, the mark of a fold of the first `folded_length` messages."""
         conversation = request.conversation
-        recent = len(conversation) - folded
-        mark = _Mark(folded, conversation.hashes[folded], recent, _ending(conversation), _author(request))
-        value = " ".join(map(str, mark)).encode()
+        mark = _Mark(
+            folded_length,
+            folded_hash=conversation.hashes[folded_length],
+            recent_length=len(conversation) - folded_length,
+            ending_hash=_ending_hash(conversation),
+            sender_hash=_sender_hash(request),
+        )
+        value = " ".join(str(field) for field in mark).encode()
         for key in _mark_keys(request, MARKED_ANSWERS):
             self._store.write_later(request, key, value, MARK_SECONDS)
 
     async def rewritten_length(self, request: ClientRequest) -> int:
-        """If the previous turn's fold did not hold, how many messages a like fold would now leave out. Otherwise 0."""
-        conversation = request.conversation
-        mark = await self._latest_mark(request)
-        if mark is None or mark.ending == _ending(conversation):
-            return 0
-        if mark.author and mark.author != _author(request):
-            return 0  # another conversation has taken the same steps
-        if mark.folded <= len(conversation) and conversation.hashes[mark.folded] == mark.folded_hash:
-            return 0
-        return max(len(conversation) - mark.recent, 1)
+        """0, unless the client has rewritten the messages that the previous turn folded.
 
-    async def _latest_mark(self, request: ClientRequest) -> _Mark | None:
+        If it has, the result is how many messages a fold would now leave out if it kept as many as that one did. That
+        is at least 1.
+        """
+        mark = await self._read_latest_mark(request)
+        if mark is None or not _was_rewritten(mark, request):
+            return 0
+        return max(len(request.conversation) - mark.recent_length, 1)
+
+    async def _read_latest_mark(self, request: ClientRequest) -> _Mark | None:
+        """None if there is no readable mark, or if the store fails."""
         try:
             record = await self._store.peek(_mark_keys(request, SEARCHED_ANSWERS))
             if record is None:
                 return None
-            folded, folded_hash, recent, ending, *author = record.value.decode().split()
-            return _Mark(int(folded), folded_hash, int(recent), ending, "".join(author))
+            folded_length, folded_hash, recent_length, ending_hash, *sender_if_any = record.value.decode().split()
+            return _Mark(int(folded_length), folded_hash, int(recent_length), ending_hash, "".join(sender_if_any))
         except (StoreError, ValueError):  # an erased mark is empty, and so does not parse
             return None
 
 
-def _mark_keys(request: ClientRequest, answers: int) -> list[str]:
-    """A key for each of the latest answers, made from that answer and the message before it.
+def _was_rewritten(mark: _Mark, request: ClientRequest) -> bool:
+    """Whether the request is a later turn of the marked conversation, and yet lacks the messages that were folded."""
+    conversation = request.conversation
+    if mark.ending_hash == _ending_hash(conversation):
+        return False  # this is the marked turn again, retried or with an earlier message edited
+    if mark.sender_hash and mark.sender_hash != _sender_hash(request):
+        return False  # another conversation happens to have the same answers
+    if mark.folded_length > len(conversation):
+        return True
+    return conversation.hashes[mark.folded_length] != mark.folded_hash
 
-    Their group is the caller's and not the conversation's, since the client may have changed the first message.
+
+def _mark_keys(request: ClientRequest, most_answers: int) -> list[str]:
+    """A key for each of the model's latest answers, newest first, made from that answer and the message before it.
+
+    Other keys start with a hash of the history's first message. These start with the caller's id alone, since the
+    client may have changed that message.
     """
     messages = request.conversation.messages
-    group = "{" + request.caller.id[:16] + "}"
+    group = "{" + request.caller.id[:CALLER_ID_CHARACTERS] + "}"
     keys: list[str] = []
-    for index in range(len(messages) - 1, 0, -1):
-        if len(keys) == answers:
+    for index in reversed(range(1, len(messages))):
+        if len(keys) == most_answers:
             break
         if messages[index].role == "assistant":
             name = fingerprint(request.policy.shape, digest_of(messages[index - 1]), digest_of(messages[index]))
@@ -78,22 +102,26 @@ def _mark_keys(request: ClientRequest, answers: int) -> list[str]:
     return keys
 
 
-def _author(request: ClientRequest) -> str:
-    """A hash of the end user and of the label that the client gave the conversation, if it gave one.
+def _sender_hash(request: ClientRequest) -> str:
+    """A hash of the caller, the end user, and the label that the client gave the conversation, if it gave one.
 
-    Otherwise the label is the conversation's id. That is left out, since it follows from the first messages, and so
-    changes as a window slides.
+    A conversation without such a label has Foldline's own id as its label. That id is left out, since it follows from
+    the first messages, and so changes when the client drops them.
     """
     subject = request.subject
+    caller_and_end_user = subject.owner
     clients_label = "" if subject.label == subject.id else subject.label
-    return fingerprint(subject.owner, clients_label)
+    return fingerprint(caller_and_end_user, clients_label)
 
 
-def _ending(conversation: Conversation) -> str:
-    """A hash of the last two messages, apart from system messages, which clients move along."""
+def _ending_hash(conversation: Conversation) -> str:
+    """A hash of the last messages, which tells a later turn from a repeat of this one.
+
+    System messages are skipped, since clients move those to the end on every turn.
+    """
     digests: list[str] = []
     for message in reversed(conversation.messages):
-        if len(digests) == 2:
+        if len(digests) == ENDING_MESSAGES:
             break
         if message.role != "system":
             digests.append(digest_of(message))

@@ -1,136 +1,182 @@
-"""Loads all that is stored about a conversation before it is planned, and commits the plan's writes afterwards.
+"""Loads all that is stored about a conversation before `decide.py` plans, and commits the plan's writes afterwards.
 
-1. A request waits for one read. One that changes its checkpoint also waits for the write that settles a race between
-   replicas. Every other write happens after the request has gone on. A history that is too short to fold waits for
-   no read either, if this replica served its previous turn. An operator's request for a fold then waits until it grows.
-2. A summary that was written under a system prompt may quote it, so it serves only under that prompt. The same goes
-   for a note that holds such a summary.
+1. A request waits for one read of the store. A request that changes its checkpoint also waits for the write that
+   settles a race between replicas. Every other write happens after the request has gone on.
+2. A history that is too short to fold waits for no read either, if this replica served its previous turn without a
+   checkpoint. If an operator has asked for a fold, that is then noticed only once the history has grown.
+3. A summary that was written under a system prompt may quote that prompt, so it serves only under the same prompt. The
+   same goes for a checkpoint whose note holds such a summary.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from foldline.core.budget import Budget, is_too_short_to_fold
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.core.errors import StoreError
 from foldline.gateway.planning.values import StoredState, Writes
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.state.checkpoints import Checkpoints, InForce
+from foldline.gateway.state.checkpoints import Checkpoints, CheckpointSearch, InForce, SearchResult
 from foldline.gateway.state.client_edits import EditWatcher
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.earlier_releases import stored_by_earlier_release
 from foldline.gateway.state.keys import last_turn_key, system_digest
 from foldline.gateway.state.leases import Leases, lease_keys
 from foldline.gateway.state.rewrites import Rewrites
-from foldline.gateway.state.summaries import StoredSummaries, summary_keys
+from foldline.gateway.state.served_requests import ServedRequests
+from foldline.gateway.state.summaries import StoredSummaries, possible_summary_keys
 from foldline.store.protocol import FORGOTTEN, Record
 
+# The state under rule 2: no checkpoint, and a request that only adds messages to the previous turn's.
 _SHORT_AND_UNFOLDED = StoredState(continued=True, only_appended=True, follows_directly=True)
+
+
+class _StoreReading(NamedTuple):
+    """What the store holds for one request. If the store failed, this has what was read before the failure."""
+
+    checkpoints: SearchResult
+    summary_keys: list[str]  # where a summary was looked for; empty if none was
+    summary: Record | None
+    last_turn: Record | None  # its value is the time of the previous request
+    fold_requested: bool  # by an operator
 
 
 class State:
     def __init__(self, store: ConversationStore, retention: float) -> None:
+        """`retention` is how many seconds the server keeps a record."""
         self._store = store
-        self._checkpoints = Checkpoints(store, retention)
-        self.summaries = StoredSummaries(store, retention)
+        self._served = ServedRequests()
+        self._checkpoints = Checkpoints(store, self._served, retention)
         self._edits = EditWatcher()
+        self.summaries = StoredSummaries(store, retention)
         self.rewrites = Rewrites(store)
         self.leases = Leases(store, self.rewrites)
 
     async def load(
         self, request: ClientRequest, budget: Budget, may_need_summary: Callable[[Checkpoint], bool]
     ) -> StoredState:
-        """Summaries take many keys to search for. So `may_need_summary` is asked first, with the likely checkpoint."""
+        """All that the store and this replica know of the conversation. A failure of the store is not raised.
+
+        A search for a summary takes many keys. So it is made only if `may_need_summary` says so of the checkpoint that
+        this replica expects to find.
+        """
         conversation = request.conversation
         is_short = is_too_short_to_fold(conversation.tokens, conversation.fixed, budget.threshold)
-        if is_short and not request.asks_for_fold and self._checkpoints.is_known_to_have_none(request):
+        if is_short and not request.asks_for_fold and self._served.had_no_checkpoint(request):
+            self._served.remember_without_checkpoint(request)
             return _SHORT_AND_UNFOLDED
-        return await self._read(request, budget, may_need_summary)
 
-    async def _read(
-        self, request: ClientRequest, budget: Budget, may_need_summary: Callable[[Checkpoint], bool]
-    ) -> StoredState:
-        search = self._checkpoints.search(request, budget)
-        with_summary = may_need_summary(search.expected)
-        summary_keys_of = partial(summary_keys, budget=budget, known=search.expected.summary)
-        keys_for_summary = summary_keys_of(request) if with_summary else []
-        last_turn_keys = [last_turn_key(request)] if request.policy.threshold == "auto" else []
-
-        checkpoint_records = summary_record = last_turn = None
-        fold_requested = False
-        try:
-            wanted = [search.exact_keys, search.span_keys, keys_for_summary, last_turn_keys, [request.subject.fold_key]]
-            renewed = [[key] for key in search.lender_keys]
-            exact, span, summary_record, last_turn, fold_request, *_ = await self._store.read(
-                request, *wanted, *renewed
-            )
-            if fold_request and fold_request.generation != FORGOTTEN and request.mode.stores:
-                keys_for_summary = summary_keys_of(request)
-                (summary_record,) = await self._store.read(request, keys_for_summary)
-                # The request is removed before the fold. Otherwise a store that takes no writes would fold every turn.
-                await self._store.forget(fold_request.key)
-                fold_requested = True
-            if keys_for_summary and summary_record is None and not search.follows_directly:
-                summary_record = await stored_by_earlier_release(self._store, request, summary_keys_of)
-            checkpoint_records = (exact, span)
-        except StoreError:
-            pass  # `find` then answers from this replica's copies, and says so
-
-        found = await self._checkpoints.find(request, budget, search, checkpoint_records)
+        search = self._checkpoints.plan_search(request, budget)
+        reading = await self._read_store(request, budget, search, with_summary=may_need_summary(search.expected))
+        in_force = await self._checkpoints.find(request, budget, search, reading.checkpoints)
         edits = self._edits.observe(request)
         stored = StoredState(
-            checkpoint=found.checkpoint,
-            key=found.key,
-            summary=found.checkpoint.summary,
+            checkpoint=in_force.checkpoint,
+            key=in_force.key,
+            summary=in_force.checkpoint.summary,
             system_prompt_has_changed=edits.system_prompt_has_changed,
             edit_depth=edits.depth,
-            fold_requested=fold_requested,
-            previous_turn_at=_time_in(last_turn),
-            continued=search.seen_before or not found.checkpoint.blank,
+            fold_requested=reading.fold_requested,
+            previous_turn_at=_time_in(reading.last_turn),
+            continued=search.seen_before or not in_force.checkpoint.blank,
             only_appended=search.only_appended,
             follows_directly=search.follows_directly,
-            store_failed=found.store_failed,
+            store_failed=in_force.store_failed,
         )
-        stored = _with_usable_summary(request, stored, self.summaries.newest(keys_for_summary, summary_record))
-        if not keys_for_summary:
+        stored = _without_unusable_checkpoint(request, stored)
+        if not reading.summary_keys:
             return stored
-        leases = lease_keys(request, stored.checkpoint, without_system=stored.system_prompt_varies)
-        return replace(stored, summary_under_way=self.leases.is_held(request, leases))
+
+        newest_summary = self.summaries.newest(reading.summary_keys, reading.summary)
+        if newest_summary:
+            stored = _with_summary_if_usable(request, stored, newest_summary)
+        keys_of_leases = lease_keys(request, stored.checkpoint, without_system=stored.system_prompt_varies)
+        return replace(stored, summary_under_way=self.leases.is_held(request, keys_of_leases))
+
+    async def _read_store(
+        self, request: ClientRequest, budget: Budget, search: CheckpointSearch, *, with_summary: bool
+    ) -> _StoreReading:
+        """The one read of rule 1. Only an operator's fold, or a summary from an earlier release, takes further ones."""
+        summary_keys_of = partial(possible_summary_keys, budget=budget, newer_than=search.expected.summary)
+        summary_keys = summary_keys_of(request) if with_summary else []
+        # Only the automatic threshold asks whether the provider's cache has expired since the previous request.
+        last_turn_keys = [last_turn_key(request)] if request.policy.threshold == "auto" else []
+        # These records hold texts of the checkpoint. They are read only because a read keeps a record from expiring.
+        keys_to_renew = [[key] for key in search.lender_keys]
+
+        summary = None
+        last_turn = None
+        fold_requested = False
+        try:
+            exact, span, summary, last_turn, fold_request, *_renewed = await self._store.read(
+                request,
+                search.exact_keys,
+                search.span_keys,
+                summary_keys,
+                last_turn_keys,
+                [request.subject.fold_key],
+                *keys_to_renew,
+            )
+            # A fold request that has been carried out stays in the store, with the generation `FORGOTTEN`.
+            if fold_request and fold_request.generation != FORGOTTEN and request.mode.stores:
+                summary_keys = summary_keys_of(request)  # a fold can use a summary, whatever `with_summary` expected
+                (summary,) = await self._store.read(request, summary_keys)
+                # The fold request is erased first. Otherwise a store that takes no writes would make every turn fold.
+                await self._store.forget(fold_request.key)
+                fold_requested = True
+            if summary_keys and summary is None and not search.follows_directly:
+                summary = await stored_by_earlier_release(self._store, request, summary_keys_of)
+            checkpoints = SearchResult(exact, span)
+        except StoreError:
+            checkpoints = SearchResult(store_failed=True)
+        return _StoreReading(checkpoints, summary_keys, summary, last_turn, fold_requested)
 
     async def commit(self, request: ClientRequest, writes: Writes, earlier_key: str | None) -> InForce | None:
-        """If a checkpoint is among the writes, returns the one to forward: it, or that of a request which was first.
+        """Stores a plan's writes. `earlier_key` is the key of the checkpoint that was in force until now.
 
-        `earlier_key` is that of the checkpoint which was in force until now.
+        Returns the checkpoint to forward: the plan's, or that of a request which was first. None if the plan writes no
+        checkpoint.
         """
         if writes.turn_time is not None:
             self._store.write_later(request, last_turn_key(request), b"%d" % writes.turn_time)
         if writes.fold_mark is not None:
-            self.rewrites.mark(request, writes.fold_mark)
+            self.rewrites.mark_fold(request, folded_length=writes.fold_mark)
         if writes.checkpoint is None:
             return None
-        saved = await self._checkpoints.save(request, writes.checkpoint, writes.portable, earlier_key)
-        if _is_from_other_system_prompt(request, saved.checkpoint.summary):
-            return saved._replace(checkpoint=writes.checkpoint)
-        return saved
+        winner = await self._checkpoints.save(request, writes.checkpoint, writes.portable, earlier_key)
+        if _is_from_other_system_prompt(request, winner.checkpoint.summary):  # rule 3
+            return winner._replace(checkpoint=writes.checkpoint)
+        return winner
 
 
-def _with_usable_summary(request: ClientRequest, stored: StoredState, newest: Summary | None) -> StoredState:
-    """Applies rule 2 to the checkpoint, and to the newest summary that is in no note yet."""
-    if _is_from_other_system_prompt(request, stored.checkpoint.summary):
-        # It keeps its place and generation, so that the next checkpoint is saved over it.
-        emptied = Checkpoint(stored.checkpoint.covers, stored.checkpoint.generation)
-        stored = replace(stored, checkpoint=emptied, summary=emptied.summary, system_prompt_varies=True)
-    if newest is None:
+def _without_unusable_checkpoint(request: ClientRequest, stored: StoredState) -> StoredState:
+    """Applies rule 3 to the checkpoint."""
+    checkpoint = stored.checkpoint
+    if not _is_from_other_system_prompt(request, checkpoint.summary):
         return stored
-    if _is_from_other_system_prompt(request, newest):
+    # The stand-in changes no message. It keeps these two fields, so that the next checkpoint is saved over the old one.
+    stand_in = Checkpoint(covers=checkpoint.covers, generation=checkpoint.generation)
+    return replace(stored, checkpoint=stand_in, summary=stand_in.summary, system_prompt_varies=True)
+
+
+def _with_summary_if_usable(request: ClientRequest, stored: StoredState, summary: Summary) -> StoredState:
+    """Takes up a summary that is in no note yet, if rule 3 allows it and it has read more messages than the note's."""
+    if _is_from_other_system_prompt(request, summary):
         return replace(stored, system_prompt_varies=True)
-    return replace(stored, summary=newest) if newest.through > stored.summary.through else stored
+    if summary.through > stored.summary.through:
+        return replace(stored, summary=summary)
+    return stored
 
 
 def _is_from_other_system_prompt(request: ClientRequest, summary: Summary) -> bool:
+    """`summary.system` is the digest of the system prompt that the summary has read. It is empty if it read none."""
     return bool(summary.system) and summary.system != system_digest(request)
 
 
-def _time_in(record: Record | None) -> float | None:
-    return int(record.value) if record and record.value.isdigit() else None
+def _time_in(last_turn: Record | None) -> float | None:
+    """The stored time, in seconds since 1970. None if the record is absent, erased or damaged."""
+    if last_turn is None or not last_turn.value.isdigit():
+        return None
+    return int(last_turn.value)

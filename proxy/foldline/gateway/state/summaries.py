@@ -1,4 +1,8 @@
-"""Summaries that have been written, each under the hash of the history that it has read."""
+"""Saves the summaries that a model has written, and finds them again for the fold that puts one into its note.
+
+A summary has read the first `summary.through` messages of a history, and its key has the hash of those messages. So it
+is found only by a history that starts with all that the summary may quote.
+"""
 
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint, Summary
@@ -10,29 +14,39 @@ from foldline.gateway.state.local_copies import LocalCopies
 from foldline.store.format import pack, summary_in
 from foldline.store.protocol import Record
 
-MOST_UNSAVED = 1000  # summaries that a replica holds for itself while the store is down
+MOST_UNSAVED = 1000  # summaries that a replica holds in memory because the store was down when they were written
+
+# A record replaces one of a lower generation. A summary that has read a system prompt serves only under that prompt, so
+# a summary that has read none replaces it.
+GENERATION_FOR_ONE_SYSTEM_PROMPT = 0
+GENERATION_FOR_ANY_SYSTEM_PROMPT = 1
 
 
 class StoredSummaries:
     def __init__(self, store: ConversationStore, retention: float) -> None:
+        """`retention` is how many seconds the server keeps a record."""
         self._store = store
-        self._unsaved = LocalCopies[Summary](MOST_UNSAVED, retention, weight=lambda _: 1)
+        self._unsaved = LocalCopies[Summary](MOST_UNSAVED, retention, size_of=lambda _summary: 1)
 
-    def newest(self, keys: list[str], record: Record | None) -> Summary | None:
-        """The newest summary at `keys`, given the first record that the store holds there."""
-        if record:  # it may be the mark of an erased summary, which holds for this replica's copies too
-            for older in keys[keys.index(record.key) :]:
-                self._unsaved.drop(older)
+    def newest(self, keys: list[str], stored: Record | None) -> Summary | None:
+        """The newest summary at `keys`, from the store or from those that this replica could not save. None if none.
+
+        `keys` come newest first, and `stored` is the first record that the store has there. Unsaved summaries that are
+        no newer than that record are dropped. That is so even if the record is the empty one that erasing leaves.
+        """
+        if stored:
+            for superseded_key in keys[keys.index(stored.key) :]:
+                self._unsaved.drop(superseded_key)
         for key in keys:
             unsaved = self._unsaved.get(key)
             if unsaved:
                 return unsaved
-        return summary_in(record.value) if record else None
+        return summary_in(stored.value) if stored else None
 
     async def save(self, request: ClientRequest, checkpoint: Checkpoint, summary: Summary) -> None:
-        """`checkpoint` is the one that was in force when the summary was ordered."""
+        """Stores a summary. `checkpoint` is the one that was in force when the summary was ordered."""
         key = summary_key(request, checkpoint, summary.through)
-        generation = 0 if summary.system else 1  # one that serves under any system prompt replaces one that does not
+        generation = GENERATION_FOR_ONE_SYSTEM_PROMPT if summary.system else GENERATION_FOR_ANY_SYSTEM_PROMPT
         try:
             await self._store.write(request, Record(key, pack(summary), generation))
         except StoreError:
@@ -40,13 +54,21 @@ class StoredSummaries:
 
 
 def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) -> str:
-    """Where the summary of the first `through` messages goes. One for a forced fold is under that whole request."""
-    forced_at = len(request.conversation) if request.forces_fold else checkpoint.forced_at
-    scope = request.audience.scope_for(forced=forced_at > 0)
-    return summary_prefix(request, scope) + request.conversation.hashes[max(through, forced_at)]
+    """The key for a summary of the first `through` messages.
+
+    A fold that `X-Compaction-Force` asked for is only for whoever sent that request. So the key of a summary for such a
+    fold, or after one, has the hash of at least that whole request.
+    """
+    forcing_request_length = len(request.conversation) if request.forces_fold else checkpoint.forced_at  # 0 if none
+    scope = request.audience.scope_for(forced=forcing_request_length > 0)
+    hashed_length = max(through, forcing_request_length)
+    return summary_prefix(request, scope) + request.conversation.hashes[hashed_length]
 
 
-def summary_keys(request: ClientRequest, budget: Budget, known: Summary) -> list[str]:
-    """Where a summary may be that is newer than `known`, the newest first."""
-    lengths = [length for length in possible_lengths(request.conversation, budget.threshold) if length > known.through]
-    return keys_at(request, [summary_prefix(request, scope) for scope in request.audience.readable], lengths)
+def possible_summary_keys(request: ClientRequest, budget: Budget, newer_than: Summary) -> list[str]:
+    """The keys at which a summary may be that has read more messages than `newer_than`, the newest first."""
+    # Each fold gets a new summary, and a prompt is folded at the threshold. That bounds how far back the newest lies.
+    lengths = possible_lengths(request.conversation, prompt_tokens=budget.threshold)
+    newer_lengths = [length for length in lengths if length > newer_than.through]
+    prefixes = [summary_prefix(request, scope) for scope in request.audience.readable]
+    return keys_at(request, prefixes, newer_lengths)

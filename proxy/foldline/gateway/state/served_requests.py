@@ -1,0 +1,75 @@
+"""Remembers which checkpoint this replica gave to each recent request, so that `checkpoints.py` can search less.
+
+This is in memory only, and a request that is forgotten costs only a longer search. A request is filed under the hash of
+its history without the last message, since a client may change that message by the next turn. If its checkpoint covers
+the last message, it is filed under the hash of the whole history.
+
+A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.gateway.request import ClientRequest
+from foldline.gateway.state.keys import checkpoint_prefix
+
+REMEMBERED_REQUESTS = 20_000  # bounds the memory; the least recently used request is forgotten first
+
+
+class ServedRequest(NamedTuple):
+    history_hash: str  # of all its messages
+    filed_at: int  # the length under whose hash it is filed
+    checkpoint_key: str | None  # of the checkpoint whose messages it matched exactly; None if there was none
+    carried_over: bool  # it got a newer checkpoint, which was made for a history with other latest messages
+
+    def is_unchanged_in(self, request: ClientRequest) -> bool:
+        """Whether a later request still holds all the messages of this one, the last included."""
+        possible_lengths = slice(self.filed_at, self.filed_at + 2)  # its own is `filed_at`, or one message more
+        return self.history_hash in request.conversation.hashes[possible_lengths]
+
+
+class ServedRequests:
+    def __init__(self) -> None:
+        self._requests = LRUCache[str, ServedRequest](REMEMBERED_REQUESTS)
+
+    def remember(
+        self, request: ClientRequest, checkpoint: Checkpoint, checkpoint_key: str | None, *, carried_over: bool = False
+    ) -> None:
+        """Files a request, unless it may store nothing, as in a preview."""
+        conversation = request.conversation
+        length = max(len(conversation) - 1, checkpoint.covers)
+        if length > 0 and request.mode.stores:
+            served = ServedRequest(conversation.hashes[-1], length, checkpoint_key, carried_over)
+            self._requests[_prefix(request) + conversation.hashes[length]] = served
+
+    def remember_without_checkpoint(self, request: ClientRequest) -> None:
+        self.remember(request, BLANK, checkpoint_key=None)
+
+    def latest(self, request: ClientRequest, lengths: Iterable[int]) -> ServedRequest | None:
+        """The latest request of this history that is filed at one of the `lengths`, which come longest first."""
+        prefix = _prefix(request)
+        hashes = request.conversation.hashes
+        for length in lengths:
+            served = self._requests.get(prefix + hashes[length])
+            if served:
+                return served
+        return None
+
+    def had_no_checkpoint(self, request: ClientRequest) -> bool:
+        """Whether this replica has served this very request, or else the previous turn's, without a checkpoint."""
+        conversation = request.conversation
+        previous_length = conversation.previous_turn()  # how many messages the previous turn's request held
+        shortest = max(previous_length - 1, 1)  # that request may be filed without its last message
+        served = self.latest(request, reversed(range(shortest, len(conversation) + 1)))
+        if served is None or served.checkpoint_key or served.carried_over:
+            return False
+        return served.history_hash in (conversation.hashes[-1], conversation.hashes[previous_length])
+
+
+def _prefix(request: ClientRequest) -> str:
+    """An entry leads to a checkpoint, so only a request that may read the same scopes (`audience.py`) may find it."""
+    all_scopes = "".join(request.audience.readable)
+    return checkpoint_prefix(request, all_scopes)

@@ -23,9 +23,9 @@ count = counter("gpt-4o")
 
 def replaced(history, most=3000, room=100_000):
     conversation = read(history)
-    lookups = answers.unanswered(conversation, Checkpoint(), 10**9)
+    lookups = answers.unanswered_lookups(conversation, Checkpoint(), 10**9)
     index = partial(Indexes().following, "caller", conversation)
-    return answers.answered(conversation, Checkpoint(), lookups, index, most, room).replaced
+    return answers.checkpoint_with_answers(conversation, Checkpoint(), lookups, index, most, room).replaced
 
 
 def echo(query):
@@ -197,13 +197,13 @@ def test_any_query_gets_an_answer(query):
 @pytest.mark.parametrize(
     ("tools", "history", "way"),
     [
-        (["Read", "Bash"], [], methods.SHELL),
-        (["exec"], [], methods.SHELL),
-        (["run_terminal_cmd"], [], methods.SHELL),
-        (["bash", "foldline_recall"], [], methods.TOOL),
-        (["do"], [calls("do", command="ls -l"), result()], methods.SHELL),
-        ([], [assistant("```bash\nls\n```"), user("<returncode>0</returncode>")], methods.SHELL),
-        ([], [assistant("```python\nprint(1)\n```"), user("Observation:\nExecution logs:\n1")], methods.PYTHON),
+        (["Read", "Bash"], [], methods.BY_SHELL),
+        (["exec"], [], methods.BY_SHELL),
+        (["run_terminal_cmd"], [], methods.BY_SHELL),
+        (["bash", "foldline_recall"], [], methods.BY_TOOL),
+        (["do"], [calls("do", command="ls -l"), result()], methods.BY_SHELL),
+        ([], [assistant("```bash\nls\n```"), user("<returncode>0</returncode>")], methods.BY_SHELL),
+        ([], [assistant("```python\nprint(1)\n```"), user("Observation:\nExecution logs:\n1")], methods.BY_PYTHON),
         (["browser"], [calls("browser", command="click"), result()], None),
         (["get_order", "nutshell"], [], None),
         ([], [assistant("```bash\nls\n```"), user("Thanks, that worked.")], None),
@@ -236,7 +236,7 @@ def test_what_became_of_each_lookup_can_be_told_from_the_checkpoint():
     history = [*PAST, *beside, *echo("neptune"), *echo("#7"), *echo("#1")]
     sent = replaced(history[:-2]) | {len(PAST) + 5: "[This result was left out to save room.]"}
     found, *others = answers.lookup_results(read(history), Checkpoint(replaced=sent))
-    assert (found.result, found.queries, found.outcome) == (len(PAST) + 1, ["locker"], "found")
+    assert (found.result_index, found.queries, found.outcome) == (len(PAST) + 1, ["locker"], "found")
     assert found.tokens == pytest.approx(count(answer("locker")), abs=2)
     assert [(other.outcome, other.tokens) for other in others] == [("nothing", 0), ("stubbed", 0), ("unanswered", 0)]
 
@@ -257,7 +257,9 @@ def test_what_became_of_each_lookup_can_be_told_from_the_checkpoint():
 @pytest.mark.parametrize("query", ["locker code", "#7"])
 def test_every_part_of_every_message_can_be_looked_up(message, agent, query):
     conversation = replace(read([*chat(3), message, assistant(), *chat(3), user(), *echo(query)]), agent=agent)
-    lookups = answers.unanswered(conversation, Checkpoint(), 10**9)
+    lookups = answers.unanswered_lookups(conversation, Checkpoint(), 10**9)
     index = partial(Indexes().following, "caller", conversation)
-    (text,) = answers.answered(conversation, Checkpoint(), lookups, index, 3000, 100_000).replaced.values()
+    (text,) = answers.checkpoint_with_answers(
+        conversation, Checkpoint(), lookups, index, 3000, 100_000
+    ).replaced.values()
     assert FACT in text

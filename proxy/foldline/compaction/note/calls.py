@@ -136,7 +136,7 @@ def _newest_first(draft: Draft) -> Iterator[tuple[FoldedCall, str]]:
     next_success: dict[str, int] = {}  # by call, and by what similar calls have in common
     seen: set[tuple[str, str]] = set()
     edited_since = False
-    lookups = {lookup.result for lookup in lookups_in(draft.source.conversation, 0)}
+    lookups = {lookup.result_index for lookup in lookups_in(draft.source.conversation, 0)}
     for age, action in enumerate(reversed(draft.actions[-SHORT_WEIGHED:])):
         result = draft.messages[action.result].text
         if (age > ALL_WEIGHED and len(result) > WHOLE_RESULT) or action.result in lookups:

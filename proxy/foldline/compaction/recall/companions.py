@@ -1,132 +1,156 @@
-"""The passages without which the best match would mislead. They are quoted right after it, whatever their own scores.
+"""Companions: the passages without which the best match of a search would mislead.
 
-- The latest mention of each subject. Five scenes in which a character is alive may all match better than the one in
-  which he dies.
-- The other side of an exchange: an answer's question, or a question's answer. Where both are long, as a text and its
-  translation are, that is the part at the same place.
+Recall and look-ups rank them right behind that match, whatever their own scores. There are two kinds.
+
+- The latest mention of each *subject*, which is a name or the rarest word in what was asked. Five scenes in which a
+  character is alive may all match better than the one in which he dies.
+- The *other side* of an exchange: an answer's request, or a request's answer. Where both are long, as a text and its
+  translation are, only the part at the same place is taken.
+
+A passage's id is its place among all the passages of the history, so the next passage has the next id.
 """
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-from foldline.compaction.recall.passages import Passage, PassageIndex
-from foldline.compaction.recall.ranking import TermMatch, other_end
-from foldline.compaction.recall.terms import names_in, spelling_of
+from foldline.compaction.recall.passages import Passage, PassageIndex, passage_ids_of
+from foldline.compaction.recall.ranking import TermMatch, other_end_of_exchange
+from foldline.compaction.recall.terms import possible_names, spelling_of
 
-MOST_NAMES = 3  # names in one message that are followed to their latest mention
-MENTIONS_CHECKED = 20  # the latest of a word with a capital, to see whether it is a name
-MENTIONS_IN_VIEW = 3  # with so many in the prompt, the model can see how things stand; one may be only in passing
+MOST_NAMES_FOLLOWED = 3  # names in one message that are followed to their latest mention
+MENTIONS_CHECKED_FOR_A_NAME = 20  # a capitalised word's latest mentions that are read, to tell whether it is a name
+# If the prompt holds this many of a subject's latest mentions, the model can see how things stand. One would not do,
+# since it may name the subject only in passing.
+ENOUGH_MENTIONS_IN_PROMPT = 3
 PASSAGES_AT_SAME_PLACE = 3  # the nearest and one on each side, since two languages do not keep exactly in step
 
 
-class Mentioned(NamedTuple):
-    """A subject of a question: a name or a rare word."""
-
+class Subject(NamedTuple):
     spelling: str
-    mentions: Sequence[int]  # the numbers of the passages that hold it, in order
+    mention_ids: Sequence[int]  # of the passages that hold it, oldest first
 
 
-def named_subjects(text: str, index: PassageIndex, among: range) -> list[Mentioned]:
-    """The names in `text` that are mentioned in the passages whose numbers are `among`, the rarest first."""
-    names = names_in(text)
+def named_subjects(text: str, search_index: PassageIndex, searched_ids: range) -> list[Subject]:
+    """The names in `text` that the searched passages mention, the rarest first."""
+    names = possible_names(text)
+    mention_ids_of_names = search_index.ids_holding([name.term for name in names], searched_ids)
     subjects = []
-    for name, mentions in zip(names, index.holding([name.term for name in names], among), strict=True):
-        earlier_texts = [index.passages[number].text for number in mentions[-MENTIONS_CHECKED:]]
-        if mentions and _is_a_name(name.spelling, text, earlier_texts):
-            subjects.append(Mentioned(name.spelling, mentions))
-    subjects.sort(key=lambda subject: len(subject.mentions))
-    return subjects[:MOST_NAMES]
+    for name, mention_ids in zip(names, mention_ids_of_names, strict=True):
+        latest_ids = mention_ids[-MENTIONS_CHECKED_FOR_A_NAME:]
+        earlier_texts = [search_index.passages[passage_id].text for passage_id in latest_ids]
+        if _is_a_name(name.spelling, text, earlier_texts):
+            subjects.append(Subject(name.spelling, mention_ids))
+    subjects.sort(key=lambda subject: len(subject.mention_ids))
+    return subjects[:MOST_NAMES_FOLLOWED]
 
 
-def _is_a_name(spelling: str, text: str, earlier_texts: Sequence[str]) -> bool:
-    """Whether a word is a name, and does not merely have a capital because it starts a sentence.
+def _is_a_name(spelling: str, new_text: str, earlier_texts: Sequence[str]) -> bool:
+    """Whether a word of the new text is a name, and does not merely have a capital because it starts a sentence.
 
-    An earlier text must spell it the same way, and some text must have it with its capital inside a sentence.
+    An earlier text must spell it the same way, and some text must have it inside a sentence, as in "I met Orla".
     """
     if not any(spelling in earlier for earlier in earlier_texts):
         return False
-    if not spelling[0].isupper():  # its script has no capitals
+    if not spelling[0].isupper():  # it is in Japanese katakana, which has no capitals
         return True
     inside_a_sentence = re.compile(rf"[\w,] {re.escape(spelling)}\b")
-    return any(inside_a_sentence.search(one) for one in (text, *earlier_texts))
+    return any(inside_a_sentence.search(text) for text in (new_text, *earlier_texts))
 
 
-def _matched_subjects(matches: Sequence[TermMatch]) -> list[Mentioned]:
-    """The terms that some passage holds, the weightiest first."""
-    by_weight = sorted(matches, key=attrgetter("weight"), reverse=True)
-    return [Mentioned(spelling_of(match.term), match.holders) for match in by_weight if match.holders]
+def _terms_as_subjects(matches: Sequence[TermMatch]) -> list[Subject]:
+    """The search terms that some passage holds, the rarest first."""
+    subjects = []
+    for match in sorted(matches, key=attrgetter("weight"), reverse=True):
+        if match.passage_ids:
+            subjects.append(Subject(spelling_of(match.term), match.passage_ids))
+    return subjects
 
 
 @dataclass(frozen=True)
 class Companions:
-    passages: Sequence[Passage]
-    among: range  # the numbers of the passages that may be quoted
-    is_wanted: Callable[[Passage], bool]  # false for what the model can see anyway
+    """Finds the companions for one search."""
 
-    def added_to(
-        self, ranked: Sequence[Passage], names: Sequence[Mentioned], matches: Sequence[TermMatch]
+    passages: Sequence[Passage]  # all those of the history, by id
+    searched_ids: range
+    is_worth_quoting: Callable[[Passage], bool]  # false for a passage that the model can see anyway
+
+    def merged_into(
+        self, ranked: Sequence[Passage], names: Sequence[Subject], matches: Sequence[TermMatch]
     ) -> list[Passage]:
-        """The ranked passages, with the companions of the best one that is wanted moved in behind it."""
-        best = next(filter(self.is_wanted, ranked), None)
+        """A new ranking: the best passage that is worth quoting, then its companions, then the rest of `ranked`.
+
+        `names` and `matches` are the names and the search terms of what was asked.
+        """
+        best = next(filter(self.is_worth_quoting, ranked), None)
         if best is None:
             return list(ranked)
-        terms = _matched_subjects(matches)
-        leading = [best, *self._other_side(self._number_of(best), [*names, *terms])]
-        for subject in (*names, *terms[:1]):  # the rarest term stands for a subject that no capital marks
-            leading += self.latest_mention(subject)
+        terms = _terms_as_subjects(matches)
+        leading = [best, *self._other_side(self._id_of(best), [*names, *terms])]
+        for name in names:
+            leading += self.around_latest_mention(name)
+        if terms:
+            rarest_term = terms[0]  # it stands for a subject that no capital marks, such as "boiler"
+            leading += self.around_latest_mention(rarest_term)
         return list(dict.fromkeys([*leading, *ranked]))
 
-    def latest_mention(self, subject: Mentioned) -> list[Passage]:
-        """That passage, the next of its message, which may go on with "he" or "it", and the exchange's other side.
+    def around_latest_mention(self, subject: Subject) -> list[Passage]:
+        """The subject's latest mention that is worth quoting, the passage after it, and its exchange's other side.
 
-        There are none if the prompt holds the subject's latest few mentions.
+        The list is empty if the model can see the subject's latest few mentions anyway.
         """
-        for number in reversed(subject.mentions[-MENTIONS_IN_VIEW:]):
-            mention = self.passages[number]
-            if not self.is_wanted(mention):
+        for mention_id in reversed(subject.mention_ids[-ENOUGH_MENTIONS_IN_PROMPT:]):
+            mention = self.passages[mention_id]
+            if not self.is_worth_quoting(mention):
                 continue
-            if mention.speaker is None:  # the next lines of a tool's output are usually about something else
+            if not mention.is_dialogue:  # the next lines of a tool's output are usually about something else
                 return [mention]
-            following = [self.passages[number + 1]] if number + 1 in self._numbers_in(mention.message) else []
-            return [mention, *following, *self._other_side(number, [subject])]
+            found = [mention]
+            next_id = mention_id + 1
+            if next_id in self._ids_in_message_of(mention):  # the message may go on about "he" or "it"
+                found.append(self.passages[next_id])
+            return found + self._other_side(mention_id, [subject])
         return []
 
-    def _other_side(self, number: int, subjects: Sequence[Mentioned]) -> list[Passage]:
-        """The passages of the question that this passage answers, or of the answer to it, at the same place."""
-        opposite = other_end(self.passages, self.among, number)  # the request's last passage, or the answer's first
-        if opposite is None:
-            return []
-        passage = self.passages[number]
-        own_side = self._numbers_in(passage.message)
-        other_side = self._numbers_in(self.passages[opposite].message)
-        if len(own_side) == 1 or len(other_side) == 1:
-            return [self.passages[opposite]]
+    def _other_side(self, passage_id: int, subjects: Sequence[Subject]) -> list[Passage]:
+        """Passages of the request that this passage answers, or of the answer to it. Empty if there is neither.
 
-        share = _offset_of_subject(passage, subjects) / self.passages[own_side[-1]].end
-        same_place = share * self.passages[other_side[-1]].end
-        candidates = [self.passages[other] for other in other_side]
+        If the passage names its subject a third of the way through its message, they are from a third of the way
+        through the other message.
+        """
+        other_end_id = other_end_of_exchange(self.passages, self.searched_ids, passage_id)
+        if other_end_id is None:
+            return []
+        passage, other_end = self.passages[passage_id], self.passages[other_end_id]
+        own_ids = self._ids_in_message_of(passage)
+        other_ids = self._ids_in_message_of(other_end)
+        if len(own_ids) == 1 or len(other_ids) == 1:
+            return [other_end]
+
+        own_length = self.passages[own_ids[-1]].end
+        other_length = self.passages[other_ids[-1]].end
+        share_of_the_way = _offset_of_subject(passage, subjects) / own_length
+        same_place = share_of_the_way * other_length
 
         def distance_from_same_place(other: Passage) -> float:
             return max(other.start - same_place, same_place - other.end)  # negative for the passage that holds it
 
+        candidates = [self.passages[other_id] for other_id in other_ids]
         candidates.sort(key=distance_from_same_place)
         return candidates[:PASSAGES_AT_SAME_PLACE]
 
-    def _numbers_in(self, message: int) -> range:
-        """The numbers of a message's passages."""
-        by_message = attrgetter("message")
-        start = bisect_left(self.passages, message, key=by_message)
-        return range(start, bisect_right(self.passages, message, key=by_message))
+    def _ids_in_message_of(self, passage: Passage) -> range:
+        return passage_ids_of(self.passages, passage.message_index, passage.message_index)
 
-    def _number_of(self, passage: Passage) -> int:
-        return bisect_left(self.passages, (passage.message, passage.start), key=attrgetter("message", "start"))
+    def _id_of(self, passage: Passage) -> int:
+        place = attrgetter("message_index", "start")
+        return bisect_left(self.passages, place(passage), key=place)
 
 
-def _offset_of_subject(passage: Passage, subjects: Sequence[Mentioned]) -> int:
+def _offset_of_subject(passage: Passage, subjects: Sequence[Subject]) -> int:
     """Where in its message the passage names one of the subjects. If it names none, that is the passage's middle."""
     text = passage.text.lower()
     for subject in subjects:

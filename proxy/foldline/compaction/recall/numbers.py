@@ -1,7 +1,8 @@
 """The numbers by which a model names messages, and the queries of look-ups, which may hold them.
 
-A message's number is its place in the client's array, from 1. Anthropic's API puts several results in one item of that
-array: `#12` then names all of them, and `#12.3` the third.
+A message's number is the place of its *item* in the array that the client sent, from 1. It differs from the message's
+index in a `Conversation`, which leaves out the leading system messages and has one message for each result. Anthropic's
+API puts several results in one item: `#12` then names all of them, and `#12.3` the third *part*.
 
 A query is `WORDS`, `#12`, `#12-15 #20`, `#12-40 WORDS`, or `#12 from 4000` for a later page of a long message.
 """
@@ -9,16 +10,15 @@ A query is `WORDS`, `#12`, `#12-15 #20`, `#12-40 WORDS`, or `#12 from 4000` for 
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 from foldline.core.conversation import Conversation, Message
 
 MOST_RANGES = 50  # ranges of numbers that are read in one query; one page could not show more
 
-_NUMBER = r"(\d{1,9})(?:\.(\d{1,4}))?\b"
-_RANGE = re.compile(rf"[\s,]*#{_NUMBER}(?:\s*(?:-|–|\.\.+|to)\s*#?{_NUMBER})?")
-_OFFSET = re.compile(r"\s*from (\d{1,9})\s*")
+_NUMBER = r"(\d{1,9})(?:\.(\d{1,4}))?\b"  # `12` or `12.3`, with the item and the part as groups
+_RANGE = re.compile(rf"[\s,]*#{_NUMBER}(?:\s*(?:-|–|\.\.+|to)\s*#?{_NUMBER})?")  # `#12`, `#12-15`, `#12 to #15`
+_OFFSET = re.compile(r"\s*from (\d{1,9})\s*")  # `from 4000`
 
 
 class MessageNumber(NamedTuple):
@@ -30,8 +30,12 @@ class MessageNumber(NamedTuple):
 
 
 def number_of(message: Message) -> MessageNumber:
-    part = message.part + 1 if message.parts > 1 else 0
-    return MessageNumber(message.position + 1, part)
+    """A `Message` counts its item's position and its own part from 0, and a number counts both from 1."""
+    item = message.position + 1
+    shares_its_item = message.parts > 1
+    if shares_its_item:
+        return MessageNumber(item, message.part + 1)
+    return MessageNumber(item)
 
 
 class NumberRange(NamedTuple):
@@ -42,6 +46,7 @@ class NumberRange(NamedTuple):
         return f"#{self.first}" if self.first == self.last else f"#{self.first}-{self.last}"
 
     def includes(self, number: MessageNumber) -> bool:
+        """A range that ends in a whole item includes all the parts of that item, so `#10-12` includes `#12.3`."""
         if self.last.part:
             return self.first <= number <= self.last
         return self.first <= number and number.item <= self.last.item
@@ -50,34 +55,39 @@ class NumberRange(NamedTuple):
 class LookupQuery(NamedTuple):
     ranges: Sequence[NumberRange] = ()
     offset: int = 0  # characters to skip in the first message
-    words: str = ""
+    words: str = ""  # whatever follows the ranges
 
     def named_messages(self, conversation: Conversation) -> list[int]:
         """The indexes of the messages in the ranges, oldest first."""
         messages = conversation.messages
         named = set()
-        for numbers in self.ranges:
-            start = bisect_left(messages, numbers.first.item - 1, key=attrgetter("position"))
-            stop = bisect_left(messages, numbers.last.item, key=attrgetter("position"))
+        for number_range in self.ranges:
+            start = bisect_left(messages, number_range.first.item, key=_item_of)
+            stop = bisect_left(messages, number_range.last.item + 1, key=_item_of)
             for index in range(start, stop):
-                if numbers.includes(number_of(messages[index])):
+                if number_range.includes(number_of(messages[index])):
                     named.add(index)
         return sorted(named)
 
     def next_page(self, number: MessageNumber, offset: int) -> str:
-        """The query that reads on from this character of this message."""
-        words = []
-        for numbers in self.ranges:
-            if numbers.includes(number):
-                words.append(str(NumberRange(number, numbers.last)))
-            elif numbers.first > number:
-                words.append(str(numbers))
+        """The query that reads on from character `offset` of message `number`, such as `#14-15 #20 from 4000`."""
+        pieces = []
+        for number_range in self.ranges:
+            if number_range.includes(number):
+                pieces.append(str(NumberRange(number, number_range.last)))
+            elif number_range.first > number:
+                pieces.append(str(number_range))
         if offset:
-            words.append(f"from {offset}")
-        return " ".join(words)
+            pieces.append(f"from {offset}")
+        return " ".join(pieces)
+
+
+def _item_of(message: Message) -> int:
+    return number_of(message).item
 
 
 def parse_query(text: str) -> LookupQuery:
+    """Every text is a valid query, since whatever is neither a range nor an offset is taken for words."""
     ranges: list[NumberRange] = []
     position = 0
     while len(ranges) < MOST_RANGES:
@@ -98,6 +108,6 @@ def _range_in(match: re.Match[str]) -> NumberRange:
     if last_item is None:
         return NumberRange(first, first)
     last = MessageNumber(int(last_item), int(last_part or 0))
-    if last.item < first.item:  # written backwards
+    if last.item < first.item:  # written backwards, as in `#15-12`
         return NumberRange(last, first)
     return NumberRange(first, last)

@@ -1,11 +1,15 @@
-"""Passages, the unit of recall: a few lines or sentences of one message.
+"""Passages, the unit in which recall and look-ups search and quote: a few lines or sentences of one message.
 
 The passages of a message join up to its `full_text`, whoever wrote each part of it, so all of a history can be found.
-Where they are cut depends on that message alone, so an index only has to add the passages of new messages.
+Where they are cut depends on that message alone, so a search index only has to add the passages of new messages.
+
+A passage's *id* is its place among all the passages of the history, from 0. So neighbours have consecutive ids.
 """
 
 import json
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple, Protocol
 
 from foldline.agents.calls.arguments import decoded
@@ -14,45 +18,59 @@ from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Call, Conversation, Message
 from foldline.core.text import split_passages
 
-ATTACHMENT = "[with a picture or file]"
+ATTACHMENT_MARK = "[with a picture or file]"  # starts the full text of a message that has an attachment
 
 Speaker = Literal["person", "assistant"]
 
 
 class Passage(NamedTuple):
-    message: int  # the index of its message
+    message_index: int
     start: int  # its offset in that message's `full_text`
     text: str
-    speaker: Speaker | None  # None for what is not dialogue: a call, a result or a client's notice
+    speaker: Speaker | None  # None for a call, a result, an attached document or a client's notice
 
     @property
     def end(self) -> int:
         return self.start + len(self.text)
 
+    @property
+    def is_dialogue(self) -> bool:
+        return self.speaker is not None
+
 
 class PassageIndex(Protocol):
-    """The passages of a history, in order. A passage's number is its place among them."""
+    """A full-text index of a history's passages. `gateway/recall/index.py` implements it with SQLite."""
 
     @property
-    def passages(self) -> Sequence[Passage]: ...
+    def passages(self) -> Sequence[Passage]:
+        """All the passages in order, so that `passages[passage_id]` is the passage with that id."""
 
-    def holding(self, terms: Sequence[str], among: range) -> list[list[int]]:
-        """For each term, the numbers of the passages that hold it, in order. Only those in `among` are searched."""
+    def ids_holding(self, terms: Sequence[str], searched_ids: range) -> list[list[int]]:
+        """For each search term, the ids of the searched passages that hold it, in order."""
+
+
+def passage_ids_of(passages: Sequence[Passage], first_message: int, last_message: int) -> range:
+    """The ids of the passages of the messages with these two indexes, and of all the messages between them."""
+    start = bisect_left(passages, first_message, key=attrgetter("message_index"))
+    stop = bisect_left(passages, last_message + 1, key=attrgetter("message_index"))
+    return range(start, stop)
 
 
 def passages_of(conversation: Conversation, index: int, start: int = 0) -> Iterator[Passage]:
-    """The passages of one message, from the offset `start` in its full text."""
+    """The passages of the message at `index`, from the offset `start` in its full text."""
     message = conversation.messages[index]
     text = full_text(message)
-    calls_start = len(_text_without_calls(message))
+    own_text_end = len(_own_text(message))
     speaker = _speaker_of(conversation, index)
-    for offset, piece in split_passages(text, start, calls_start):
+    for offset, piece in split_passages(text, start, own_text_end):
         yield Passage(index, offset, piece, speaker)
-    for offset, piece in split_passages(text, max(start, calls_start)):
-        yield Passage(index, offset, piece, None)
+    # The rest is the message's calls and documents, which nobody spoke.
+    for offset, piece in split_passages(text, max(start, own_text_end)):
+        yield Passage(index, offset, piece, speaker=None)
 
 
 def _speaker_of(conversation: Conversation, index: int) -> Speaker | None:
+    """None for a message in which neither the assistant nor the person wrote anything."""
     if conversation.messages[index].role == "assistant":
         return "assistant"
     if any(part.author == "person" for part in parts_of(conversation, index)):
@@ -61,15 +79,20 @@ def _speaker_of(conversation: Conversation, index: int) -> Speaker | None:
 
 
 def full_text(message: Message) -> str:
-    """The text of the message, then each of its calls on a new line, and then the text of its documents."""
-    calls = [call_text(call) for call in message.calls]
-    calls += [f"{call_text(hosted.call)} -> {hosted.output}" for hosted in message.hosted]
-    enclosed = [message.enclosed] if message.enclosed else []
-    return "\n".join([_text_without_calls(message), *calls, *enclosed])
+    """All of a message that can be searched and quoted: its own text, its calls, and the text of its documents."""
+    pieces = [_own_text(message)]
+    for call in message.calls:
+        pieces.append(call_text(call))
+    for hosted in message.hosted:  # a call that the provider made itself, whose output is in the same message
+        pieces.append(f"{call_text(hosted.call)} -> {hosted.output}")
+    text_of_documents = message.enclosed
+    if text_of_documents:
+        pieces.append(text_of_documents)
+    return "\n".join(pieces)
 
 
 def call_text(call: Call) -> str:
-    """The call as `name(key=value)`. Its strings are not escaped, so that code reads as it was written."""
+    """The call as `read(path=a.py, limit=20)`. Its strings are not escaped, so that code reads as it was written."""
     arguments = []
     for name, value in decoded(call.arguments).items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -77,18 +100,19 @@ def call_text(call: Call) -> str:
     return f"{call.name}({', '.join(arguments)})"
 
 
-def _text_without_calls(message: Message) -> str:
+def _own_text(message: Message) -> str:
     if has_attachment(message):
-        return f"{ATTACHMENT} {message.text}"
+        return f"{ATTACHMENT_MARK} {message.text}"
     return message.text
 
 
 def has_attachment(message: Message) -> bool:
-    """Whether it holds a picture or a file. An assistant's attachments are opaque items, such as its reasoning."""
+    """Whether the message holds a picture or a file. An assistant's attachments are opaque items, such as reasoning."""
     return bool(message.attachments) and message.role != "assistant"
 
 
-def absent(checkpoint: Checkpoint, index: int) -> bool:
-    """Whether the prompt lacks some of this message: it is folded, or it is sent only in a shorter form."""
-    folded = index < checkpoint.start and index not in checkpoint.kept
-    return folded or index in checkpoint.replaced
+def is_folded_or_replaced(checkpoint: Checkpoint, index: int) -> bool:
+    """Whether the prompt lacks all or some of the message at `index`. A replaced result is sent as a stub, say."""
+    is_before_the_kept_steps = index < checkpoint.start
+    is_folded = is_before_the_kept_steps and index not in checkpoint.kept
+    return is_folded or index in checkpoint.replaced

@@ -1,16 +1,22 @@
-"""Turns passages into the words of a search index, and a question into search terms.
+"""Turns passages into the words of a search index, and what is asked into search terms.
 
-Both go through `index_words`, so that they match. A term is written in the query syntax of SQLite's FTS5.
+Both go through `index_words`, so that they match. A *term* is written in the query syntax of SQLite's FTS5:
+
+    "hotel"      a word, which the index also finds in its other English forms
+    "main ts"    a phrase: these words, one right after the other
+    "гостини"*   any word that starts so
+
+Some scripts are *unspaced*: they do not set their words apart. There, each pair of letters stands in for a word.
 """
 
 import re
 from typing import NamedTuple
 
 MOST_TERMS = 64  # terms in one search, to bound its time
-MOST_NAMES = 16  # at most this many of those terms are whole names such as `A-1004`
+MOST_PHRASES = 16  # phrases of one kind that are taken from a text, such as `main.ts` or `step 3`
 LONGEST_ENDING = 2  # letters that may differ at the end of an inflected word
-CHARACTERS_PER_WORD = 2.5  # a word's length in scripts without spaces: less in Chinese, more in Thai
 SHORTEST_STEM = 4  # letters; fewer would match unrelated words
+CHARACTERS_PER_UNSPACED_WORD = 2.5  # it is less in Chinese, and more in Thai
 # A term with hiragana keeps this share of its weight. Japanese writes its grammar in hiragana, and is indexed as pairs
 # of letters. A question has a dozen pairs of mere grammar, some rare by chance, which would outweigh its one noun.
 HIRAGANA_SHARE = 0.2
@@ -22,7 +28,7 @@ PICTURE_WORDS = (
 
 # Filler says nothing of a topic: grammar, courtesy, and telling the model to go on. It is not searched for. In a
 # language that is not listed here it is searched for, but weighs little because it is common.
-_FILLER = """
+_FILLER_WORDS = """
     a an the and or but so if then than of to in on at for with from by as about into up out not no yes
     am is are was were be been being do does did done has have had can could will would shall should may might
     i you he she it we they me him her us them my your his its our their this that these those there here
@@ -36,114 +42,130 @@ _FILLER = """
     weiter weitermachen danke mach il di che e è puoi continua continuare grazie pode você obrigado sim
     и в на что как это я ты вы мой да ок хорошо можешь дальше продолжай продолжить продолжим спасибо
 """
-FILLER = frozenset(_FILLER.split())
-_UNSPACED_FILLER = """
+_FILLER = frozenset(_FILLER_WORDS.split())
+# The same for Chinese, Japanese and Korean. Each entry is a regular expression, and is removed wherever it stands.
+_UNSPACED_FILLER_PATTERNS = """
     什么 什麼 多少 可以 继续 繼續 谢谢 好的 好吗 告诉 记得 [的了吗嗎呢吧是我你请請]
     続けて ください もらえ でしたか ですか ますか っけ 教えて はい 계속 해줄래 해주세요
 """
-UNSPACED_FILLER = re.compile("|".join(_UNSPACED_FILLER.split()))
+_UNSPACED_FILLER = re.compile("|".join(_UNSPACED_FILLER_PATTERNS.split()))
 
-_ASCII_PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
+_ASCII_PUNCTUATION_TO_SPACE = {code: " " for code in range(128) if not chr(code).isalnum()}
 # Punctuation outside ASCII: Latin-1, Arabic, Hindi, general and East Asian, and also lone surrogates.
 # It is not \W, which would cut Hindi and Thai at every vowel sign.
 _OTHER_PUNCTUATION = re.compile("[\x80-¿،؛؟।\u2000-\u206f\u3000-\u3004\u3008-\u303f\ud800-\udfff！-／：-？]+")
 # Thai, Lao, Burmese, Khmer, kana and Han have no spaces, and Hangul joins particles to its words.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
-_HAN = re.compile("[\u3400-\u9fff]")
-_HIRAGANA = re.compile("[\u3040-\u309f]")
-_KATAKANA_WORD = re.compile("[\u30a1-\u30fa][\u30a1-\u30fa\u30fc]+")
-_WORD = re.compile(r"[^\W\d_]{2,40}")
+_HAN = re.compile("[\u3400-\u9fff]")  # a Chinese character, such as 東
+_HIRAGANA = re.compile("[\u3040-\u309f]")  # such as の
+_KATAKANA_WORD = re.compile("[\u30a1-\u30fa][\u30a1-\u30fa\u30fc]+")  # such as マリア, "Maria"
+_WORD_OF_LETTERS = re.compile(r"[^\W\d_]{2,40}")
 # A word such as `parseConfig` or `HTTPServer`, with the space before it.
 _CAMEL_CASE_WORD = re.compile(r" (?:[A-Z]*+[a-z0-9]++[A-Z]|[A-Z]{2,}+[a-z])[^ ]*+")
-# The place between two parts of such a word.
+# The place between two parts of such a word: before `Config`, and before `Server`.
 _CAMEL_CASE_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 # Words that are joined by punctuation, as in `A-1004` or `src/main.ts`.
-_JOINED_NAME = re.compile(r"[^\W_]{1,40}+(?:[-_./:][^\W_]{1,40}+){1,8}")
-_WORD_AND_NUMBER = re.compile(r"(?<= )([^\W\d]{1,40}) +(\d{1,9})\b")
+_IDENTIFIER = re.compile(r"[^\W_]{1,40}+(?:[-_./:][^\W_]{1,40}+){1,8}")
+_WORD_AND_NUMBER = re.compile(r"(?<= )([^\W\d]{1,40}) +(\d{1,9})\b")  # `step 3`, after a space
+
+
+# Search terms
 
 
 def search_terms(text: str) -> list[str]:
-    """A term for each name such as `A-1004` or `main.ts` as a whole, and one for each word that is not filler."""
+    """A phrase for each identifier such as `A-1004` or `main.ts`, and then a term for each word that is not filler."""
     terms = []
-    for name in _JOINED_NAME.findall(text)[:MOST_NAMES]:
-        phrase = index_words(name).strip().lower()
+    for identifier in _IDENTIFIER.findall(text)[:MOST_PHRASES]:
+        phrase = index_words(identifier).strip().lower()
         terms.append(f'"{phrase}"')
-    without_filler = UNSPACED_FILLER.sub(" ", text)
-    for word in index_words(without_filler).lower().split():
-        if word not in FILLER and any(character.isalnum() for character in word):
+    without_unspaced_filler = _UNSPACED_FILLER.sub(" ", text)
+    for word in index_words(without_unspaced_filler).lower().split():
+        if word not in _FILLER and any(character.isalnum() for character in word):
             terms.append(_term_for(word))
     return list(dict.fromkeys(terms))[:MOST_TERMS]
 
 
-def share_of(term: str) -> float:
-    """How much of its weight a term keeps."""
-    return HIRAGANA_SHARE if _HIRAGANA.search(term) else 1
-
-
-def spelling_of(term: str) -> str:
-    """Its letters, without the syntax of a query."""
-    return term.strip('"*')
-
-
-class Name(NamedTuple):
-    spelling: str
-    term: str
-
-
-def names_in(text: str) -> list[Name]:
-    """The words that may name a person, a place or a thing: those with a capital, and those in katakana.
-
-    Of too many, the longest are taken. Where every noun has a capital, the short ones are the everyday ones.
-    """
-    spellings = {word: None for word in _WORD.findall(text) if word[0].isupper() and word.lower() not in FILLER}
-    names = [Name(word, _term_for(word.lower())) for word in spellings]
-    for word in dict.fromkeys(_KATAKANA_WORD.findall(text)):
-        names.append(Name(word, f'"{index_words(word).strip()}"'))
-    if len(names) > MOST_TERMS:
-        names.sort(key=lambda name: len(name.spelling), reverse=True)
-    return names[:MOST_TERMS]
-
-
-def word_count(text: str) -> float:
-    unspaced_characters = sum(len(run) for run in _UNSPACED.findall(text))
-    spaced_words = _OTHER_PUNCTUATION.sub(" ", _UNSPACED.sub(" ", text)).split()
-    return len(spaced_words) + unspaced_characters / CHARACTERS_PER_WORD
-
-
-def numbered_terms(text: str) -> list[str]:
-    """A term for each name such as `step 3`, whose number alone is found all over a listing or a log."""
+def word_and_number_terms(text: str) -> list[str]:
+    """A phrase for each pair such as `step 3`. The number alone would be found all over a listing or a log."""
     terms = []
     for word, number in _WORD_AND_NUMBER.findall(index_words(text).lower()):
-        if word not in FILLER:
+        if word not in _FILLER:
             terms.append(f'"{word} {number}"')
-    return list(dict.fromkeys(terms))[:MOST_NAMES]
+    return list(dict.fromkeys(terms))[:MOST_PHRASES]
 
 
 def _term_for(word: str) -> str:
-    """The search term for a word. The index stems only English, so a long word with other letters becomes a prefix."""
+    """The search term for a word. The index stems only English, so a long word that is not ASCII becomes a prefix."""
     if word.isascii() or len(word) <= SHORTEST_STEM:
         return f'"{word}"'
     stem = word[: max(len(word) - LONGEST_ENDING, SHORTEST_STEM)]
     return f'"{stem}"*'
 
 
+def weight_for_script(term: str) -> float:
+    """The factor by which ranking multiplies the term's weight. It is 1 for every script but hiragana."""
+    return HIRAGANA_SHARE if _HIRAGANA.search(term) else 1
+
+
+def spelling_of(term: str) -> str:
+    """The term's letters, without the quotes and the `*` of the query syntax."""
+    return term.strip('"*')
+
+
+class PossibleName(NamedTuple):
+    spelling: str  # as the text has it
+    term: str  # the search term that finds it
+
+
+def possible_names(text: str) -> list[PossibleName]:
+    """The words that may name a person, a place or a thing: those with a capital, and those in Japanese katakana.
+
+    Of too many, the longest are taken. In German, where every noun has a capital, the short ones are the everyday ones.
+    """
+    names = []
+    for word in dict.fromkeys(_WORD_OF_LETTERS.findall(text)):
+        if word[0].isupper() and word.lower() not in _FILLER:
+            names.append(PossibleName(word, _term_for(word.lower())))
+    for word in dict.fromkeys(_KATAKANA_WORD.findall(text)):
+        letter_pairs = index_words(word).strip()
+        names.append(PossibleName(word, f'"{letter_pairs}"'))
+    if len(names) > MOST_TERMS:
+        names.sort(key=lambda name: len(name.spelling), reverse=True)
+    return names[:MOST_TERMS]
+
+
+# Words
+
+
+def word_count(text: str) -> float:
+    """How many words the text has. For unspaced text, that is estimated from its length."""
+    unspaced_characters = sum(len(run) for run in _UNSPACED.findall(text))
+    spaced_text = _UNSPACED.sub(" ", text)
+    spaced_words = _OTHER_PUNCTUATION.sub(" ", spaced_text).split()
+    return len(spaced_words) + unspaced_characters / CHARACTERS_PER_UNSPACED_WORD
+
+
 def index_words(text: str) -> str:
-    """Words between spaces. `parseConfig` also gives `parse` and `Config`, and unspaced text gives pairs of letters."""
+    """The text as the index takes it: words that each follow a space, without punctuation.
+
+    `parseConfig()` gives ` parseConfig parse Config`, and unspaced text gives pairs of letters.
+    """
     text = text.replace("\\n", " ")  # a line break inside JSON
-    text = " " + text.translate(_ASCII_PUNCTUATION)
+    text = " " + text.translate(_ASCII_PUNCTUATION_TO_SPACE)
     if not text.isascii():
         text = _OTHER_PUNCTUATION.sub(" ", text)
-        text = _UNSPACED.sub(_as_pairs, text)
-    return _CAMEL_CASE_WORD.sub(_with_its_parts, text)
+        text = _UNSPACED.sub(_as_letter_pairs, text)
+    return _CAMEL_CASE_WORD.sub(_followed_by_its_parts, text)
 
 
-def _with_its_parts(word: re.Match[str]) -> str:
-    return word[0] + _CAMEL_CASE_JOINT.sub(" ", word[0])
+def _followed_by_its_parts(camel_case_word: re.Match[str]) -> str:
+    word = camel_case_word.group()
+    return word + _CAMEL_CASE_JOINT.sub(" ", word)
 
 
-def _as_pairs(match: re.Match[str]) -> str:
-    """A run of text without spaces as its overlapping pairs of letters, which stand in for words."""
-    run = match[0]
+def _as_letter_pairs(unspaced_run: re.Match[str]) -> str:
+    """The run as overlapping pairs of letters: `東京駅` gives `東京 京駅 東 京 駅`. A lone letter stays as it is."""
+    run = unspaced_run.group()
     words = [run[start : start + 2] for start in range(len(run) - 1)]
     words += _HAN.findall(run)  # one Han character is often a word
     return f" {' '.join(words) or run} "

@@ -1,6 +1,7 @@
 """Search by meaning: which passages are embedded, how a vector is stored, and which vectors are nearest.
 
-A stored vector has one byte for each dimension, on a scale that all vectors of its length share.
+`gateway/recall/embeddings.py` calls these, and does the I/O. A stored vector is *quantised*: it has one byte for each
+dimension. All vectors with the same number of dimensions share one scale, so their bytes can be compared as they are.
 """
 
 import heapq
@@ -8,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from foldline.compaction.recall.passages import Passage, absent, passages_of
+from foldline.compaction.recall.passages import Passage, is_folded_or_replaced, passages_of
 from foldline.compaction.recall.ranking import Scores
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
@@ -17,62 +18,65 @@ BATCH_SIZE = 32  # passages; the most that Hugging Face's embedding server takes
 MOST_BATCHES = 300  # about a million tokens; older passages are found by their words alone
 MOST_NEAREST = 40  # passages that score by meaning; about as many as the longest quotation holds
 
-ZERO_BYTE = 128  # stands for a component of 0
-# A component of the usual size (the root mean square) is stored this far from `ZERO_BYTE`. So a byte can hold one of
-# about five times that size (128 / 24), and a larger one is clamped.
-USUAL_BYTE_OFFSET = 24
+LARGEST_BYTE = 255
+BYTE_FOR_ZERO = 128  # a negative component is stored below this, and a positive one above
+# A component of the typical size (the root mean square) is stored this far from `BYTE_FOR_ZERO`. So a byte can hold one
+# of about five times that size (128 / 24), and a larger one is clamped.
+STEPS_PER_TYPICAL_COMPONENT = 24
 
 
 class PassageBatch(NamedTuple):
     """Passages that are embedded in one call, and whose vectors are stored together."""
 
-    numbers: Sequence[int]  # each passage's place among all those of the history
+    passage_ids: Sequence[int]  # each passage's place among all those of the history
     texts: Sequence[str]
-    fingerprint: str  # of the texts
+    fingerprint: str  # a hash of the texts, under which the vectors are stored
 
 
 def batches_to_embed(conversation: Conversation, checkpoint: Checkpoint) -> list[PassageBatch]:
     """The passages that the prompt lacks, newest batch first.
 
-    Batches are counted from the oldest passage, so a later fold fills up the newest batch and adds more after it.
+    Batches are counted from the oldest passage. So a later fold fills up the newest batch and adds more after it, and
+    the stored vectors of the full batches stay valid.
     """
     passages: list[Passage] = []
     for index in range(len(conversation)):
         passages += passages_of(conversation, index)
-    wanted = []
-    for number, passage in enumerate(passages):
-        if absent(checkpoint, passage.message) and passage.text.strip():
-            wanted.append(number)
+    ids_to_embed = []
+    for passage_id, passage in enumerate(passages):
+        if is_folded_or_replaced(checkpoint, passage.message_index) and passage.text.strip():
+            ids_to_embed.append(passage_id)
 
     batches = []
-    starts = range(0, len(wanted), BATCH_SIZE)
-    for start in reversed(starts[-MOST_BATCHES:]):
-        numbers = wanted[start : start + BATCH_SIZE]
-        texts = [passages[number].text for number in numbers]
-        batches.append(PassageBatch(numbers, texts, fingerprint(*texts)))
+    batch_starts = range(0, len(ids_to_embed), BATCH_SIZE)
+    for start in reversed(batch_starts[-MOST_BATCHES:]):
+        passage_ids = ids_to_embed[start : start + BATCH_SIZE]
+        texts = [passages[passage_id].text for passage_id in passage_ids]
+        batches.append(PassageBatch(passage_ids, texts, fingerprint(*texts)))
     return batches
 
 
-def packed(vector: Sequence[float]) -> bytes:
-    """The vector's direction. In a unit vector of n dimensions, the usual size of a component is 1 / sqrt(n)."""
-    length = math.hypot(*vector) or 1
-    scale = USUAL_BYTE_OFFSET * math.sqrt(len(vector))
-    values = [ZERO_BYTE + round(component / length * scale) for component in vector]
-    return bytes(min(max(value, 0), 255) for value in values)
+def quantised(vector: Sequence[float]) -> bytes:
+    """The vector's direction, in one byte for each dimension. Its length is not kept."""
+    length = math.hypot(*vector) or 1  # a vector of zeros stays one
+    # In a vector of length 1 with n dimensions, the typical size of a component is 1 / sqrt(n).
+    scale = STEPS_PER_TYPICAL_COMPONENT * math.sqrt(len(vector))
+    values = [BYTE_FOR_ZERO + round(component / length * scale) for component in vector]
+    return bytes(min(max(value, 0), LARGEST_BYTE) for value in values)
 
 
-def similar(question: bytes, vectors: Iterable[tuple[int, bytes]]) -> Scores:
-    """Scores the passages that are nearest to a question, each by how much nearer it is than the last of them.
+def scores_by_meaning(question_vector: bytes, passage_vectors: Iterable[tuple[int, bytes]]) -> Scores:
+    """By their ids, the scores of the passages nearest to a question: how much nearer each is than the last of them.
 
-    `question` is a packed vector, and `vectors` are passages' numbers with their packed vectors.
+    `passage_vectors` are pairs of a passage's id and its vector. All the vectors are quantised.
     """
-    point = [float(value) for value in question]
+    question_point = [float(value) for value in question_vector]
     distances = []
-    for number, vector in vectors:
-        if len(vector) == len(point):  # the upstream may have changed the model behind the name
-            distances.append((math.dist(point, vector), number))
+    for passage_id, vector in passage_vectors:
+        if len(vector) == len(question_point):  # the upstream may have changed the model behind the name
+            distances.append((math.dist(question_point, vector), passage_id))
     nearest = heapq.nsmallest(MOST_NEAREST, distances)
     if not nearest:
         return {}
-    farthest, _ = nearest[-1]
-    return {number: farthest - distance for distance, number in nearest}
+    last_distance, _ = nearest[-1]
+    return {passage_id: last_distance - distance for distance, passage_id in nearest}

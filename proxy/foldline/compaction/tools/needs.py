@@ -190,13 +190,15 @@ def with_found_tools_announced(context: ToolContext, checkpoint: Checkpoint, bef
         if not found:
             continue
         announcement = NOW_DECLARED.format(names=" ".join(found))
-        result = context.conversation.messages[lookup.result].text
+        result = context.conversation.messages[lookup.result_index].text
         is_only_for_tools = set(lookup.query.replace(",", " ").split()) <= set(found)
-        is_alone = sum(other.result == lookup.result for other in context.lookups) == 1
+        is_alone = sum(other.result_index == lookup.result_index for other in context.lookups) == 1
         if is_only_for_tools and is_alone and len(result) <= LONGEST_BARE_LOOKUP:
-            replaced[lookup.result] = announcement  # what the history says about the tool's name would only be noise
+            replaced[lookup.result_index] = (
+                announcement  # what the history says about the tool's name would only be noise
+            )
         else:
-            replaced[lookup.result] = f"{replaced.get(lookup.result, result)}\n{announcement}"
+            replaced[lookup.result_index] = f"{replaced.get(lookup.result_index, result)}\n{announcement}"
     return replace(checkpoint, replaced=replaced)
 
 

@@ -33,13 +33,15 @@ def with_lookups_answered(situation: Situation, checkpoint: Checkpoint) -> Check
     conversation, policy, budget = situation.request.conversation, situation.request.policy, situation.budget
     if not looks_up(policy):
         return checkpoint
-    lookups = lookup_answers.unanswered(conversation, checkpoint, budget.limit)
+    lookups = lookup_answers.unanswered_lookups(conversation, checkpoint, budget.limit)
     if not lookups:
         return checkpoint
-    searchable = conversation.first(lookups[-1].step)  # a look-up reads only what came before the step that made it
+    searchable = conversation.first(lookups[-1].step_start)  # a look-up reads only what came before its own step
     open_index = partial(situation.open_index, searchable)
     room = budget.threshold - conversation.fixed
-    return lookup_answers.answered(conversation, checkpoint, lookups, open_index, policy.lookup_tokens, room)
+    return lookup_answers.checkpoint_with_answers(
+        conversation, checkpoint, lookups, open_index, policy.lookup_tokens, room
+    )
 
 
 def with_results_taken_in(
@@ -77,7 +79,7 @@ def with_passages_recalled(
     if matches_by_meaning(request) and answers.similarity is None:
         return MatchByMeaning(question)
     with situation.open_index(question.past) as index:
-        return question.answered(index, answers.similarity.scores if answers.similarity else {})
+        return question.checkpoint_with_recall(index, answers.similarity.scores if answers.similarity else {})
 
 
 def matches_by_meaning(request: ClientRequest) -> bool:

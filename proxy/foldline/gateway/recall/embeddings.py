@@ -73,10 +73,11 @@ class Embeddings:
         for batch in await asyncio.to_thread(vectors.batches_to_embed, question.past, question.checkpoint):
             value = self._cached.get(_store_key(request, batch))
             if value:
-                passage_vectors += _numbered_vectors(batch, value)
+                passage_vectors += _vectors_with_ids(batch, value)
             else:
                 complete = False
-        return Similarity(await asyncio.to_thread(vectors.similar, question_vector, passage_vectors), complete)
+        scores = await asyncio.to_thread(vectors.scores_by_meaning, question_vector, passage_vectors)
+        return Similarity(scores, complete)
 
     async def _wait_for_vectors(self, request: ClientRequest, question: Question) -> bytes | None:
         """Gives the question's vector. What is then left of `PATIENCE` is spent waiting for the passages' vectors."""
@@ -84,7 +85,7 @@ class Embeddings:
         vector = None
         with suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE):
-                vector = await self._embed(request, [question.text])
+                vector = await self._embed(request, [question.search_text])
                 if vector and job:
                     await asyncio.wait([job])
         return vector
@@ -121,7 +122,7 @@ class Embeddings:
         return value
 
     async def _embed(self, request: ClientRequest, texts: Sequence[str]) -> bytes | None:
-        """The texts' packed vectors end to end. None if the call fails."""
+        """The texts' quantised vectors end to end. None if the call fails."""
         model = _model(request)
         valid_texts = [text.encode(errors="replace").decode() for text in texts]  # servers refuse half an emoji
         body = wire.encode({"model": model, "input": valid_texts})
@@ -129,7 +130,7 @@ class Embeddings:
         found = await self._side_calls.post(request, "embedding", model, "/embeddings", body, read)
         if not found:
             return None
-        return await asyncio.to_thread(_packed_together, found)
+        return await asyncio.to_thread(_quantised_together, found)
 
 
 def _vectors_in(response: Json, expected: int) -> list[list[float]] | None:
@@ -143,14 +144,17 @@ def _vectors_in(response: Json, expected: int) -> list[list[float]] | None:
     return found if len(found) == expected and len(lengths) == 1 else None
 
 
-def _packed_together(found: Sequence[Sequence[float]]) -> bytes:
-    return b"".join(vectors.packed(vector) for vector in found)
+def _quantised_together(found: Sequence[Sequence[float]]) -> bytes:
+    return b"".join(vectors.quantised(vector) for vector in found)
 
 
-def _numbered_vectors(batch: PassageBatch, value: bytes) -> list[tuple[int, bytes]]:
-    """Each passage's number with its vector."""
-    size = len(value) // len(batch.numbers)
-    return [(number, value[place * size : (place + 1) * size]) for place, number in enumerate(batch.numbers)]
+def _vectors_with_ids(batch: PassageBatch, value: bytes) -> list[tuple[int, bytes]]:
+    """Each passage's id with its vector."""
+    size = len(value) // len(batch.passage_ids)
+    pairs = []
+    for place, passage_id in enumerate(batch.passage_ids):
+        pairs.append((passage_id, value[place * size : (place + 1) * size]))
+    return pairs
 
 
 def _model(request: ClientRequest) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from foldline.compaction.recall.lookups.calls import without_lookups
-from foldline.compaction.recall.passages import ATTACHMENT, Passage, passages_of
+from foldline.compaction.recall.passages import ATTACHMENT_MARK, Passage, passages_of
 from foldline.compaction.recall.terms import PICTURE_WORDS, index_words
 from foldline.core.conversation import Conversation
 
@@ -25,7 +25,7 @@ _SEARCH = """
 
 
 class FullTextIndex:
-    """A `PassageIndex`, for one thread at a time. A row's id is its passage's number."""
+    """A `PassageIndex`, for one thread at a time. A row's id is its passage's id."""
 
     def __init__(self) -> None:
         self.passages: list[Passage] = []
@@ -39,7 +39,7 @@ class FullTextIndex:
     def follow(self, conversation: Conversation) -> None:
         """Drops what this history no longer has, and adds what is new in it."""
         shared_messages = shared_length(self._hashes, conversation.hashes)
-        shared_passages = bisect_left(self.passages, shared_messages, key=attrgetter("message"))
+        shared_passages = bisect_left(self.passages, shared_messages, key=attrgetter("message_index"))
         new: list[Passage] = []
         for index in range(shared_messages, len(conversation)):
             new += passages_of(conversation, index)
@@ -52,13 +52,14 @@ class FullTextIndex:
         self.passages[shared_passages:] = new
         self._hashes = conversation.hashes
 
-    def holding(self, terms: Sequence[str], among: range) -> list[list[int]]:
-        (found,) = self._database.execute(_SEARCH, (among.start, among.stop, json.dumps(terms))).fetchone()
+    def ids_holding(self, terms: Sequence[str], searched_ids: range) -> list[list[int]]:
+        parameters = (searched_ids.start, searched_ids.stop, json.dumps(terms))
+        (found,) = self._database.execute(_SEARCH, parameters).fetchone()
         return list(json.loads(found))
 
 
 def _words_of(passage: Passage) -> str:
-    text = without_lookups(passage.text).replace(ATTACHMENT, PICTURE_WORDS)
+    text = without_lookups(passage.text).replace(ATTACHMENT_MARK, PICTURE_WORDS)
     return index_words(text)
 
 

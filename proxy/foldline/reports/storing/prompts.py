@@ -138,7 +138,7 @@ class _Describer:
     @cached_property
     def _lookups(self) -> dict[int, LookupResult]:
         """By the index of their result."""
-        return {lookup.result: lookup for lookup in lookup_results(self._conversation, self._checkpoint)}
+        return {lookup.result_index: lookup for lookup in lookup_results(self._conversation, self._checkpoint)}
 
     def _start_of(self, index: int, characters: int) -> Excerpt:
         """Of a message that was sent as the client wrote it."""

@@ -1,7 +1,8 @@
 """How a model can ask for a look-up, and the two lines of the note that tell it so.
 
 Foldline adds no tool. An app may declare one named `foldline_recall`. Otherwise the model prints a marked line with the
-shell or the Python that it has, and Foldline replaces that line in the result.
+shell or the Python that it has, as in `echo 'foldline recall: locker code'`. Foldline then replaces that line in the
+result with what it has found.
 """
 
 from collections.abc import Collection
@@ -10,8 +11,8 @@ from typing import NamedTuple
 from foldline.agents.shells import interpreter
 from foldline.core.conversation import Conversation
 
-TOOL_NAME = "foldline_recall"
-MARK = "foldline recall:"  # starts a printed line that is a look-up
+LOOKUP_TOOL_NAME = "foldline_recall"
+LOOKUP_MARK = "foldline recall:"  # starts a printed line that is a look-up
 OFFER = (
     "Nothing is lost: {verb} `{search}` to search all earlier messages by keywords, or `{read}` to read message #123 "
     "in full (a range is #120-125). The text comes back as that call's result.\n"
@@ -25,30 +26,32 @@ class LookupMethod(NamedTuple):
     template: str  # the call, with `{}` in place of its query
 
     def call(self, query: str) -> str:
+        """The text of the call with which the model would look up `query`."""
         return self.template.format(query)
 
     @property
     def offer(self) -> str:
+        """The note's two lines that tell the model how to look things up."""
         return OFFER.format(verb=self.verb, search=self.call("WORDS"), read=self.call("#123"))
 
 
-TOOL = LookupMethod("call", TOOL_NAME + '("{}")')
-SHELL = LookupMethod("in your shell, run", f"echo '{MARK} {{}}'")
-PYTHON = LookupMethod("in your code, run", f"print('{MARK} {{}}')")
+BY_TOOL = LookupMethod(verb="call", template=LOOKUP_TOOL_NAME + '("{}")')
+BY_SHELL = LookupMethod(verb="in your shell, run", template=f"echo '{LOOKUP_MARK} {{}}'")
+BY_PYTHON = LookupMethod(verb="in your code, run", template=f"print('{LOOKUP_MARK} {{}}')")
 
 
 def lookup_method_for(tools: Collection[str], conversation: Conversation) -> LookupMethod | None:
-    """The best method that this model has, given the names of the tools that its client runs."""
+    """The best method that this model has, given the names of the tools that its client runs. None if it has none."""
     if any(is_lookup_tool(name) for name in tools):
-        return TOOL
-    language = interpreter(tools, conversation)
+        return BY_TOOL
+    language = interpreter(tools, conversation)  # from the tools' names, or else from what the model has lately run
     if language == "shell":
-        return SHELL
+        return BY_SHELL
     if language == "python":
-        return PYTHON
+        return BY_PYTHON
     return None
 
 
 def is_lookup_tool(name: str) -> bool:
-    """A client puts a prefix before the names of an MCP server's tools."""
-    return name.endswith(TOOL_NAME)
+    """A client puts a prefix before the names of an MCP server's tools, as in `mcp__memory__foldline_recall`."""
+    return name.endswith(LOOKUP_TOOL_NAME)

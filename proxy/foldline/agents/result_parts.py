@@ -7,7 +7,8 @@ to add it and at the edge where it does.
 import re
 
 from foldline.agents.calls import purposes
-from foldline.agents.calls.arguments import decoded, edits_files, strings_in
+from foldline.agents.calls.arguments import decoded, strings_in
+from foldline.agents.calls.tool_files import edits_files
 from foldline.agents.profile import Agent
 from foldline.agents.text_agents import unlabelled
 from foldline.agents.wrappers import Piece, Wrapper, at_start

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from foldline.agents.calls.results import error_in, has_failed, lines_of
+from foldline.agents.calls.results import command_has_failed, error_in, lines_of
 from tests.histories import big
 
 ERROR = "cat: lost.txt: No such file or directory"
@@ -22,13 +22,13 @@ def qwen(output, status, error="(none)"):
 def test_a_commands_output_and_status_are_read_through_the_agents_wrapping(wrapped):
     output = f"{big(200)}\n{ERROR}"
     assert lines_of(wrapped(output, 0)) == output.split("\n")
-    assert [has_failed(wrapped(output, status), runs=True, edits=False) for status in (0, 1)] == [False, True]
+    assert [command_has_failed(wrapped(output, status)) for status in (0, 1)] == [False, True]
     assert error_in(wrapped(output, 1)) == ERROR
 
 
 def test_a_command_that_could_not_start_has_failed():
     result = qwen("(empty)", "(none)", "spawn bash ENOENT")
-    assert has_failed(result, runs=True, edits=False)
+    assert command_has_failed(result)
     assert error_in(result) == "spawn bash ENOENT"
 
 

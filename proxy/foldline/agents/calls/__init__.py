@@ -1,17 +1,26 @@
-"""What an agent did, recognised from the shape of its calls and their results. This package knows no agent by name.
+"""What an agent did, told from its calls' names, arguments and results. No client has to be configured or identified.
 
-Start at `actions_in`, which turns a history into actions. `files_in`, `errors_in` and `todos_in` sum those up.
+Start at `actions_in`, which turns a history into actions. An action is one call together with its result. `files_in`,
+`errors_in` and `todos_in` sum actions up, mainly for the note's ledger.
 
 | Module | Answers |
 |---|---|
 | `actions` | Which calls were made, and how did each end? |
-| `arguments` | Which command does a call run, and which files does it touch? |
 | `written_calls` | Which calls does an answer make in its text, where the agent has no tool calling? |
-| `results` | Did a call fail, and why? |
-| `purposes`, `effects`, `read_only` | What is a tool for, and does a call change anything? |
-| `shell`, `shell_effects`, `shell_files` | What does a shell script do to files? |
-| `patches`, `programs` | The same, for a patch and for a Python or JavaScript program. |
-| `file_access`, `files`, `todos` | What is the state of each file, and of the to-do list? |
+| `arguments` | What are a call's arguments, and which shell script does the call run? |
+| `results` | Did a call fail, why, and what did the tool itself print? |
+| `purposes` | Is a tool for asking the person, for ending the turn, for planning or for loading a skill? |
+| `effects` | Which kind of thing did a call probably do? |
+| `read_only` | Is it certain that a call changed nothing? |
+| `file_access` | How is one read or change of a file recorded? |
+| `tool_files` | What does a call that runs no shell script do to files? |
+| `shell` | Which commands does a shell script consist of? |
+| `shell_effects` | What does one of those commands do to files? |
+| `shell_files` | What does a whole shell script do to files? |
+| `patches` | Which files does a patch change? |
+| `programs` | Which files does a Python or JavaScript program write? |
+| `files` | What has happened to each file, over all actions? |
+| `todos` | What is on the agent's to-do list? |
 """
 
 from foldline.agents.calls.actions import Action, actions_in, errors_in

@@ -1,37 +1,63 @@
-"""A history as the things that the agent did: each call with its result, be it a tool call or one written as text."""
+"""Turns a history into actions. An action is one call together with its result, and with what the call did to files.
+
+The note, intake and recall all learn from actions what the agent did. A call counts whether the model made it through
+the API's tool calling or wrote it in its answer's text. A call that has no result yet is not an action.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from foldline.agents.calls.arguments import Arguments, accessed_by, command_of, decoded, folder_of, unwrapped
+from foldline.agents.calls.arguments import (
+    Arguments,
+    ToolUse,
+    decoded,
+    shell_script_of,
+    unwrap_call,
+    working_folder_of,
+)
 from foldline.agents.calls.file_access import FileAccess
-from foldline.agents.calls.results import ERROR_EDGE, error_in, file_in_view, has_failed, hides_failure
-from foldline.agents.calls.shell_files import ScriptFollower
+from foldline.agents.calls.results import (
+    command_has_failed,
+    edit_has_failed,
+    error_in,
+    file_open_in_viewer,
+    opens_with_failure,
+    pipe_hides_failed_tests,
+)
+from foldline.agents.calls.shell_files import ShellFileTracker
+from foldline.agents.calls.tool_files import file_accesses_of_tool
 from foldline.agents.calls.written_calls import written_calls, written_edits
 from foldline.core.conversation import Message, pairs_in
 
-READS_PARSED_WITHIN = 300  # messages; to save time, an older command is parsed only if it may have written a file
-VIEWER_EDITS = ("edit", "insert", "create")  # SWE-agent's commands that change the file which is open in its viewer
+# Messages from the end of the history. To save time, an older shell script is parsed only if it may have written a
+# file, so the files that it only read are missed.
+READS_PARSED_WITHIN = 300
+
+# SWE-agent keeps one file open in a viewer. These commands change that file without naming it, as in `edit 12:14`.
+VIEWER_EDIT_COMMANDS = ("edit", "insert", "create")
 
 
 @dataclass(frozen=True, slots=True)
 class Action:
-    index: int  # of the assistant's message
-    result: int  # the index of its result
-    tool: str
+    """One call together with its result."""
+
+    index: int  # the index in the history of the assistant's message that makes the call
+    result: int  # the index in the history of the message that holds the result
+    tool: str  # empty if the call was written as text that names no tool
     arguments: Arguments
-    command: str  # the shell script that it ran, if it ran one
+    command: str  # the shell script that the call ran; empty if it ran none
     failed: bool
-    accesses: tuple[FileAccess, ...]  # only those that happened: a failed edit has none
-    hosted_output: str | None = None  # if the provider made the call; `result` is then the assistant's own message
+    accesses: tuple[FileAccess, ...]  # the reads and changes of files that did happen, so a failed edit has none
+    # The output of a hosted call, which is one that the provider ran. None for a call that the client ran. A hosted
+    # call's output stands in the assistant's own message, so its two indexes are equal.
+    hosted_output: str | None = None
 
 
 class _AnsweredCall(NamedTuple):
-    made: int  # the index of the assistant's message
-    result: int  # the index of its result
-    tool: str
-    arguments: Arguments
+    call_index: int
+    result_index: int
+    use: ToolUse
 
 
 class _CallOutcome(NamedTuple):
@@ -40,84 +66,106 @@ class _CallOutcome(NamedTuple):
 
 
 def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
-    """The calls from the step at `start` on that have been answered, oldest first."""
+    """The calls that the client ran, oldest first. `start` is the index of the first step to look at."""
     actions = []
-    scripts = ScriptFollower()
+    shell = ShellFileTracker()
     for call in _answered_calls(messages, start):
-        tool, arguments = unwrapped(call.tool, call.arguments)
-        result = messages[call.result]
-        command = command_of(tool, arguments)
-        if command:
-            is_recent = len(messages) - call.made <= READS_PARSED_WITHIN
-            failed, accesses = _outcome_of_command(command, folder_of(arguments), result, scripts, reads=is_recent)
+        tool, arguments = unwrap_call(call.use.tool, call.use.arguments)
+        result = messages[call.result_index]
+        script = shell_script_of(tool, arguments)
+        if script:
+            is_recent = len(messages) - call.call_index <= READS_PARSED_WITHIN
+            folder = working_folder_of(arguments)
+            failed, accesses = _outcome_of_script(script, folder, result, shell, wants_reads=is_recent)
         else:
             failed, accesses = _outcome_of_tool(tool, arguments, result)
             for access in accesses:
-                scripts.remember(access)
-        accesses = accesses or _accesses_in_viewer(command or tool, result)
-        actions.append(Action(call.made, call.result, tool, arguments, command, failed, tuple(accesses)))
+                shell.remember_if_runnable(access)
+        if not accesses:
+            accesses = _accesses_in_viewer(script or tool, result)
+        actions.append(Action(call.call_index, call.result_index, tool, arguments, script, failed, tuple(accesses)))
     return actions
 
 
 def hosted_actions(message: Message, index: int) -> Iterator[Action]:
-    """The calls that the provider made within the message at `index`. They touch no file of the client."""
+    """The calls that the provider ran while the model wrote `message`, which is at `index` in the history.
+
+    Such calls go to a remote MCP server, so they touch none of the client's files.
+    """
     for hosted in message.hosted:
-        tool, arguments = unwrapped(hosted.call.name, decoded(hosted.call.arguments))
-        failed = hosted.failed or has_failed(hosted.output, runs=True, edits=False)
-        yield Action(index, index, tool, arguments, "", failed, (), hosted.output)
+        tool, arguments = unwrap_call(hosted.call.name, decoded(hosted.call.arguments))
+        failed = hosted.failed or command_has_failed(hosted.output)
+        yield Action(index, index, tool, arguments, command="", failed=failed, accesses=(), hosted_output=hosted.output)
 
 
 def errors_in(actions: Iterable[Action], messages: Sequence[Message]) -> Iterator[tuple[Action, str]]:
-    """Each failed action whose result says why, with the line that does."""
+    """Each failed action with the line of its result that says why. An action without such a line is left out."""
     for action in actions:
-        error = error_in(messages[action.result].text) if action.failed else ""
+        if not action.failed:
+            continue
+        error = error_in(messages[action.result].text)
         if error:
             yield action, error
 
 
 def _answered_calls(messages: Sequence[Message], start: int) -> Iterator[_AnsweredCall]:
-    pairs = {pair.result: pair for pair in pairs_in(messages, start) if not pair.follow_up}
+    """The tool calls and the calls written as text, in the order of their results."""
+    pairs_by_result = {}
+    for pair in pairs_in(messages, start):  # a pair is a tool call and a result that answers it
+        if not pair.follow_up:  # a background tool may answer one call several times, and only the first counts
+            pairs_by_result[pair.result] = pair
+
     for index in range(start, len(messages)):
-        if index in pairs:
-            pair = pairs[index]
-            yield _AnsweredCall(pair.made, index, pair.call.name, decoded(pair.call.arguments))
+        if index in pairs_by_result:
+            pair = pairs_by_result[index]
+            use = ToolUse(pair.call.name, decoded(pair.call.arguments))
+            yield _AnsweredCall(call_index=pair.made, result_index=index, use=use)
         elif index > start:
-            for tool, arguments in _written_calls_answered(messages[index - 1], messages[index]):
-                yield _AnsweredCall(index - 1, index, tool, arguments)
+            for use in _written_calls_carried_out(messages[index - 1], messages[index]):
+                yield _AnsweredCall(call_index=index - 1, result_index=index, use=use)
 
 
-def _written_calls_answered(answer: Message, reply: Message) -> list[tuple[str, Arguments]]:
-    """The calls in the text of `answer` that were carried out, to judge by the message after it."""
-    if answer.role != "assistant" or reply.call_id is not None:
+def _written_calls_carried_out(answer: Message, next_message: Message) -> list[ToolUse]:
+    """The calls in the text of `answer` that the client carried out, to judge by the message after the answer."""
+    answers_a_tool_call = next_message.call_id is not None
+    if answer.role != "assistant" or answers_a_tool_call:
         return []
-    if reply.role == "tool":
-        return written_calls(answer.text) or [("", {})]  # there is output, so something was called
-    if reply.role == "user":
-        return written_edits(answer.text)
+    if next_message.role == "tool":
+        # There is output, so something was called, even if no call can be made out in the text.
+        return written_calls(answer.text) or [ToolUse(tool="", arguments={})]
+    if next_message.role == "user":
+        return written_edits(answer.text)  # aider applies edits without sending a result
     return []
 
 
-def _outcome_of_command(
-    command: str, folder: str, result: Message, scripts: ScriptFollower, *, reads: bool
+def _outcome_of_script(
+    script: str, folder: str, result: Message, shell: ShellFileTracker, *, wants_reads: bool
 ) -> _CallOutcome:
-    """Whether a shell command failed, and what it did to files. It may have changed some before it failed."""
-    failed = result.failed or has_failed(result.text, runs=True, edits=False)
-    accesses = scripts.accesses_of(command, folder, result.text[:ERROR_EDGE], failed=failed, reads=reads)
-    return _CallOutcome(failed or hides_failure(command, result.text), accesses)
+    """Whether a shell script failed, and what it did to files. A script may have changed files before it failed."""
+    failed = result.failed or command_has_failed(result.text)
+    accesses = shell.accesses_of(script, folder, result.text, failed=failed, wants_reads=wants_reads)
+    return _CallOutcome(failed or pipe_hides_failed_tests(script, result.text), accesses)
 
 
 def _outcome_of_tool(tool: str, arguments: Arguments, result: Message) -> _CallOutcome:
-    """Whether a call that runs no shell command failed, and what it did to files."""
-    accesses = accessed_by(tool, arguments)
-    edits = any(access.how != "read" for access in accesses)
-    if result.failed or has_failed(result.text, runs=not accesses, edits=edits):
-        return _CallOutcome(failed=True, accesses=[])
-    return _CallOutcome(failed=False, accesses=accesses)
+    """Whether a call that runs no shell script failed, and what it did to files. A failed call did nothing to them."""
+    accesses = file_accesses_of_tool(tool, arguments)
+    if result.failed:
+        failed = True
+    elif not accesses:
+        failed = command_has_failed(result.text)  # the tool may run code, and report an exit status or a traceback
+    elif any(access.is_change for access in accesses):
+        failed = edit_has_failed(result.text)
+    else:
+        failed = opens_with_failure(result.text)  # the result is a file's text, in which a traceback means nothing
+    return _CallOutcome(failed, [] if failed else accesses)
 
 
 def _accesses_in_viewer(command: str, result: Message) -> list[FileAccess]:
-    """What a command of SWE-agent's file viewer did. It takes no path, and works on the file that its result names."""
-    path = file_in_view(result.text)
+    """What a command of SWE-agent's file viewer, such as `scroll_down`, did. Only the result names the open file."""
+    path = file_open_in_viewer(result.text)
     if not path:
         return []
-    return [FileAccess(path, "modified" if command.startswith(VIEWER_EDITS) else "read")]
+    if command.startswith(VIEWER_EDIT_COMMANDS):
+        return [FileAccess(path, "modified")]
+    return [FileAccess(path, "read")]

@@ -1,9 +1,9 @@
-"""What kind of thing an action did, so that the note can tell which calls matter most.
+"""Guesses which kind of thing an action did, so that the note can rank the folded calls.
 
-This is a guess from the start of a command or a word in a tool's name, which is good enough for ranking. Whether a
+The guess rests on how a shell script starts, or on a word in a tool's name. That is good enough for ranking. Whether a
 call is safe to make again needs certainty, and `read_only` decides that.
 
-An action that is not recognised counts as one that "acts", since it may have changed something.
+An action that is not recognised gets the effect "acts", since it may have changed something.
 """
 
 import re
@@ -14,38 +14,49 @@ from foldline.agents.calls.purposes import plain_name
 from foldline.agents.calls.todos import only_writes_todos
 
 Effect = Literal[
-    "acts",  # it may have changed something
-    "fetches",  # it got a record or a page from elsewhere
-    "looks",  # it read or searched the files at hand
-    "plans",  # it only ordered the agent's own work
+    "acts",  # the call may have changed something, as `issue_refund` and `make install` do
+    "fetches",  # the call got a record or a page from another system, as `get_order` and `WebFetch` do
+    "looks",  # the call read or searched the client's own files, as `Read` and `grep -r fare .` do
+    "plans",  # the call only organised the agent's own work, as `TodoWrite` and `think` do
 ]
 
-_COMMAND_THAT_LOOKS = re.compile(
+# `git log -3`, or `cd src && grep -r fare .`
+_SCRIPT_THAT_STARTS_BY_LOOKING = re.compile(
     r"""
-    \s* (?: cd[ ][^&;\n]+ (?:&&|;|\n) \s* )?  # It may change the folder first.
+    \s* (?: cd[ ][^&;\n]+ (?:&&|;|\n) \s* )?  # The script may change the folder first.
     (?: ls | cat | nl | head | tail | sed | grep | rg | find | wc | git[ ](?:status|diff|log|show) ) \b
     """,
     re.VERBOSE,
 )
-_TOOL_THAT_SEARCHES_FILES = re.compile(r"grep|glob(?!al)|^ls$|list_(?:dir|files)|(?:search|find)_(?:file|dir)", re.I)
-_TOOL_THAT_FETCHES = re.compile(r"(?:^|[_.-]|web)(?:get|list|search|find|read|view|fetch|query|look)", re.I)
-_TOOL_THAT_PLANS = re.compile(r"^think$|planmode|^task(?:create|update|list)", re.I)
-
-
-def sounds_like_a_fetch(tool: str) -> bool:
-    """Whether any word of its name says so, as in `notion-fetch` and `driveGetFile`."""
-    return bool(_TOOL_THAT_FETCHES.search(plain_name(tool)))
+# `Grep`, `Glob`, `LS`, `list_dir` and `search_files`, but not `set_global`
+_TOOL_THAT_SEARCHES_FILES = re.compile(
+    r"grep|glob(?!al)|^ls$|list_(?:dir|files)|(?:search|find)_(?:file|dir)", re.IGNORECASE
+)
+# A verb of reading that starts the name, or follows a separator or "web": `getOrder`, `notion-fetch`, `WebSearch`
+_TOOL_THAT_FETCHES = re.compile(r"(?:^|[_.-]|web)(?:get|list|search|find|read|view|fetch|query|look)", re.IGNORECASE)
+# `think`, `ExitPlanMode`, `TaskUpdate`
+_TOOL_THAT_PLANS = re.compile(r"^think$|planmode|^task(?:create|update|list)", re.IGNORECASE)
 
 
 def effect_of(action: Action) -> Effect:
-    if any(access.how != "read" for access in action.accesses):
+    """The action's likely effect. The first rule that fits decides."""
+    if any(access.is_change for access in action.accesses):
         return "acts"
     if action.command:
-        return "looks" if _COMMAND_THAT_LOOKS.match(action.command) else "acts"
-    if action.accesses or _TOOL_THAT_SEARCHES_FILES.search(action.tool):
+        return "looks" if _SCRIPT_THAT_STARTS_BY_LOOKING.match(action.command) else "acts"
+    reads_files = bool(action.accesses)  # none of the accesses is a change
+    if reads_files or _TOOL_THAT_SEARCHES_FILES.search(action.tool):
         return "looks"
     if _TOOL_THAT_PLANS.search(action.tool) or only_writes_todos(action):
         return "plans"
     if _TOOL_THAT_FETCHES.search(action.tool):
         return "fetches"
     return "acts"
+
+
+def sounds_like_a_fetch(tool: str) -> bool:
+    """Whether any word of a tool's name is a verb of reading, as in `notion-fetch` and `driveGetFile`.
+
+    Unlike `effect_of`, this function also finds a verb in the middle of a name in camel case.
+    """
+    return bool(_TOOL_THAT_FETCHES.search(plain_name(tool)))

@@ -1,16 +1,29 @@
-"""What one action did to one file, and how to recognise a path and find the file's name in it."""
+"""The record of one read or change of a file, and how to tell a file's path from other text.
+
+The modules that read tools' arguments, shell scripts, patches and programs all report their findings as `FileAccess`.
+Paths are only ever text here: the files are on the client's machine, and Foldline never opens them.
+"""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
-How = Literal["read", "created", "modified", "restored", "deleted"]
+AccessKind = Literal[
+    "read",
+    "created",  # written as a whole; a call does not show whether the file was there before
+    "modified",
+    "restored",  # put back to a version that git holds, as by `git restore a.py`
+    "deleted",
+]
 
-_PATH = re.compile(
-    r"""
-    (?! - | /dev/ | /proc/ | \w+:// | \d+$ )  # It is no option, device, address or number,
-    [^\x00-\x1f*?$`<>|;"]{1,400}              # has nothing that a shell would expand,
-    (?<![./\\])                               # and does not end as a folder does.
+LONGEST_PATH = 400  # characters; a longer text is not taken for a path
+
+# `src/a.py`, but not `-v`, `/dev/null`, `https://example.com`, `12`, `*.py`, `$FILE` or `src/`
+_FILE_PATH = re.compile(
+    rf"""
+    (?! - | /dev/ | /proc/ | \w+:// | \d+$ )    # A path is no option, device, URL or number,
+    [^\x00-\x1f*?$`<>|;"]{{1,{LONGEST_PATH}}}  # has no control character and none that is special to a shell,
+    (?<![./\\])                                # and does not end as a folder does.
     """,
     re.VERBOSE,
 )
@@ -18,21 +31,33 @@ _PATH = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class FileAccess:
-    """One read or change of a file. An edit with neither `old` nor `new` may have changed any line."""
+    """One read or change of a file. A change with neither `old` nor `new` may have changed any line."""
 
     path: str
-    how: How
+    how: AccessKind
     old: str = ""  # the text that was taken out
     new: str = ""  # the text that was put in
-    whole: bool = False  # `new` is all that the file now holds
-    means: str = ""  # how it was done, such as "moved from a.py", where the texts do not show it
+    whole: bool = False  # the whole file was written, so `new` is all that it holds, or is empty if that is unknown
+    means: str = ""  # words for the note on how the change was made, such as "moved from a.py" or "by a script"
+
+    @property
+    def is_change(self) -> bool:
+        return self.how != "read"
+
+
+def accesses_of_move(source: str, destination: str) -> list[FileAccess]:
+    """A move is recorded as deleting one file and creating another."""
+    return [
+        FileAccess(source, "deleted", means=f"moved to {destination}"),
+        FileAccess(destination, "created", whole=True, means=f"moved from {source}"),
+    ]
 
 
 def is_path(text: str) -> bool:
-    """Whether it names one file, and not a device, an address, an option, a pattern or a variable."""
-    return bool(_PATH.fullmatch(text))
+    """Whether the text could be the path of one file."""
+    return bool(_FILE_PATH.fullmatch(text))
 
 
 def name_of(path: str) -> str:
-    """The file's name without its folders, on any system."""
+    """The file's name without its folders, for a Unix or a Windows path."""
     return path.replace("\\", "/").rpartition("/")[2]

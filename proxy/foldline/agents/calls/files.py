@@ -1,72 +1,88 @@
-"""Each file that was accessed, with all that happened to it. One file has one entry however its path was spelled."""
+"""Sums actions up by file, for the note's ledger.
+
+A file has one entry, even if some calls gave its absolute path and others a relative one.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from foldline.agents.calls.actions import Action
-from foldline.agents.calls.file_access import FileAccess, How
-
-_FileHistory = list[tuple[Action, FileAccess]]  # oldest first
+from foldline.agents.calls.file_access import AccessKind, FileAccess
 
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """All that happened to one file."""
+
     path: str
-    how: How  # the net effect
-    changes: tuple[FileAccess, ...]  # oldest first, without the reads
-    messages: tuple[int, ...]  # those that made the changes or, with no change, the result of the latest read
+    how: AccessKind  # the net effect: a file that was created and then modified counts as created
+    changes: tuple[FileAccess, ...]  # oldest first; empty if the file was only read
+    # Indexes in the history: of the message that made each change or, if the file was only read, of the latest
+    # read's result.
+    messages: tuple[int, ...]
+
+
+class _AccessByAction(NamedTuple):
+    action: Action
+    access: FileAccess
 
 
 def files_in(actions: Sequence[Action]) -> list[File]:
     """The files that these actions read or changed. The most recently accessed come last."""
-    accesses: _FileHistory = []
+    all_accesses = []
     for action in actions:
-        accesses += [(action, access) for access in action.accesses]
-    fullest = fullest_paths(access.path for _, access in accesses)
+        for access in action.accesses:
+            all_accesses.append(_AccessByAction(action, access))
+    full_path_of = fullest_paths(access.path for _, access in all_accesses)
 
-    histories: dict[str, _FileHistory] = {}
-    for action, access in accesses:
-        path = fullest[access.path]
-        history = histories.pop(path, [])  # putting it back moves it to the end
-        history.append((action, access))
-        histories[path] = history
-    return [_file(path, history) for path, history in histories.items()]
+    accesses_by_path: dict[str, list[_AccessByAction]] = {}
+    for entry in all_accesses:
+        path = full_path_of[entry.access.path]
+        accesses = accesses_by_path.pop(path, [])  # taking the path out and putting it back moves it to the end
+        accesses.append(entry)
+        accesses_by_path[path] = accesses
+    return [_sum_up_file(path, accesses) for path, accesses in accesses_by_path.items()]
 
 
 def fullest_paths(paths: Iterable[str]) -> dict[str, str]:
-    """Maps each path to the absolute path that ends in it, if there is exactly one, and otherwise to itself."""
-    fullest = {path: path for path in paths}
-    absolute_paths_by_ending: defaultdict[str, list[str]] = defaultdict(list)
-    for path in fullest:
+    """Maps each of the paths to its fullest spelling among them, such as `src/a.py` to `/repo/src/a.py`.
+
+    A path maps to itself unless exactly one of the absolute paths ends in it.
+    """
+    full_path_of = {path: path for path in paths}
+    absolute_paths_ending_in: defaultdict[str, list[str]] = defaultdict(list)
+    for path in full_path_of:
         if not path.startswith("/"):
             continue
-        names = path.split("/")
-        for first in range(1, len(names)):
-            ending = "/".join(names[first:])
-            if ending in fullest:
-                absolute_paths_by_ending[ending].append(path)
+        segments = path.split("/")
+        for first_segment in range(1, len(segments)):
+            relative_path = "/".join(segments[first_segment:])
+            if relative_path in full_path_of:
+                absolute_paths_ending_in[relative_path].append(path)
 
-    for ending, absolute_paths in absolute_paths_by_ending.items():
+    for relative_path, absolute_paths in absolute_paths_ending_in.items():
         if len(absolute_paths) == 1:
-            fullest[ending] = absolute_paths[0]
-    return fullest
+            full_path_of[relative_path] = absolute_paths[0]
+    return full_path_of
 
 
-def _file(path: str, history: _FileHistory) -> File:
+def _sum_up_file(path: str, accesses: list[_AccessByAction]) -> File:
+    """The entry for one file, from its accesses, oldest first."""
     changes = []
-    changed_in = []
-    for action, access in history:
-        if access.how != "read":
+    call_indexes = []
+    for action, access in accesses:
+        if access.is_change:
             changes.append(access)
-            changed_in.append(action.index)
+            call_indexes.append(action.index)
     if not changes:
-        latest_read, _ = history[-1]
-        return File(path, "read", (), (latest_read.result,))
+        latest_read = accesses[-1].action
+        return File(path, "read", changes=(), messages=(latest_read.result,))
 
-    how = changes[-1].how
-    if how in ("created", "modified"):
-        # Writing over a file that was seen before does not create it.
-        _, first_access = history[0]
-        how = "created" if first_access.how == "created" else "modified"
-    return File(path, how, tuple(changes), tuple(changed_in))
+    net_effect = changes[-1].how
+    if net_effect in ("created", "modified"):
+        # The first access tells whether the file is new. Writing over a file that was read before does not create it.
+        is_new = accesses[0].access.how == "created"
+        net_effect = "created" if is_new else "modified"
+    return File(path, net_effect, changes=tuple(changes), messages=tuple(call_indexes))

@@ -1,73 +1,119 @@
-"""Whether a call is known only to read, so that making it again can do no harm. In doubt, it is not."""
+"""Decides whether a call is known only to read. In doubt, the answer is no.
+
+Compaction relies on a yes in two ways. A stub may tell the model to make the call again, and the note may leave the
+call out. Either does harm if the call sent a mail or paid a refund, whereas a wrong no only costs some tokens.
+"""
 
 import re
 
-from foldline.agents.calls import arguments as shapes
-from foldline.agents.calls.arguments import Arguments
+from foldline.agents.calls.arguments import Arguments, decoded, find_text_argument, shell_script_of, unwrap_call
 from foldline.agents.calls.purposes import plain_name
 from foldline.agents.calls.shell import SimpleCommand, commands_in
 from foldline.agents.calls.written_calls import written_calls
 from foldline.core.conversation import Conversation
 
-LONGEST_SCRIPT = 1000  # characters; a script that only looks at files is short, and so it is certain to be parsed whole
-
-_READING_TOOL = re.compile(
-    r"(?:web_?|file_)?(?:read|get|list|ls|view|search|find|grep|glob|fetch|lookup|look_up)(?:_\w+)?"
-)
-_SECOND_VERB = re.compile(r"_(?:and|or|then|replace)(?:_|$)")  # as in `get_or_create_user` and `search_replace`
-_OPERATION_KEY = re.compile(r"command|action|operation|op|method|httpmethod")  # of a tool that can do several things
-_READING_OPERATIONS = ("view", "read", "get", "list")
-
-_READING_PROGRAMS = ("cat", "cd", "echo", "find", "grep", "head", "ls", "nl", "pwd", "rg", "tail", "wc")
-_READING_GIT_VERBS = ("status", "diff", "log", "show", "blame", "grep")
-_OPTION_THAT_ACTS = re.compile(r"-(?:delete|exec|ok|fprint|fls)|--(?:output|pre)\b")  # of find, git and rg
-_PRINTS_LINES = re.compile(r"[\d,$p; ]+")  # the only sed script that counts, such as `10,40p`
-_SUBSTITUTIONS = ("$(", "`", "<(")  # each starts a command inside a command
-
 
 def is_result_of_a_read(conversation: Conversation, index: int) -> bool:
-    """Whether the call that gave this result is known only to read."""
-    pair = conversation.pair_of(index)
-    if pair:
-        return pair.certain and only_reads(pair.call.name, shapes.decoded(pair.call.arguments))
-    if index == 0 or conversation.messages[index].call_id is not None:
+    """Whether the message at `index` is the result of a call that is known only to read."""
+    is_result_of_a_tool_call = conversation.messages[index].call_id is not None
+    if is_result_of_a_tool_call:
+        pair = conversation.pair_of(index)  # the result together with its call; None if the history lacks the call
+        # A pair is not certain if calls of several tools share one id, since the result may then be any of theirs.
+        if pair is None or not pair.certain:
+            return False
+        return only_reads(pair.call.name, decoded(pair.call.arguments))
+
+    # An agent without tool calling writes its calls in the text of the message before their result.
+    if index == 0:
         return False
     calls = written_calls(conversation.messages[index - 1].text)
-    return bool(calls) and all(only_reads(tool, arguments) for tool, arguments in calls)
+    return bool(calls) and all(only_reads(call.tool, call.arguments) for call in calls)
+
+
+# Tools
+
+# The key of the argument by which a tool that can do several things is told which: `editor(command="view")`,
+# `fetch(method="POST")`. That argument's value is the call's *operation*.
+_OPERATION_KEY = re.compile(r"command|action|operation|op|method|httpmethod")
+_READING_OPERATIONS = ("view", "read", "get", "list")
+
+# A name in snake case that starts with a verb of reading: `read`, `get_order`, `web_search`
+_NAME_OF_A_READING_TOOL = re.compile(
+    r"(?:web_?|file_)?(?:read|get|list|ls|view|search|find|grep|glob|fetch|lookup|look_up)(?:_\w+)?"
+)
+# A sign that the tool does a second thing after reading: `get_or_create_user`, `search_replace`
+_SECOND_VERB = re.compile(r"_(?:and|or|then|replace)(?:_|$)")
 
 
 def only_reads(tool: str, arguments: Arguments) -> bool:
-    tool, arguments = shapes.unwrapped(tool, arguments)
-    operation = shapes.text_of(arguments, _OPERATION_KEY)
+    """Whether the call is known only to read, by its operation, or else its shell script, or else its tool's name."""
+    tool, arguments = unwrap_call(tool, arguments)
+    operation = find_text_argument(arguments, _OPERATION_KEY)
     if operation and operation.lower() in _READING_OPERATIONS:
         return True
-    script = shapes.command_of(tool, arguments)
+
+    # A shell tool's `command` is found as an operation too, so its script is judged before other operations are.
+    script = shell_script_of(tool, arguments)
     if script:
         return _script_only_reads(script)
-    for value in arguments.values():
-        if isinstance(value, dict):  # as in `fetch(url, options={"method": "POST"})`
-            inner_operation = shapes.text_of(value, _OPERATION_KEY)
-            if inner_operation and inner_operation.lower() not in _READING_OPERATIONS:
-                return False
+    if operation or _has_nested_operation_that_may_act(arguments):
+        return False
+
     name = plain_name(tool)
-    return not operation and bool(_READING_TOOL.fullmatch(name)) and not _SECOND_VERB.search(name)
+    return bool(_NAME_OF_A_READING_TOOL.fullmatch(name)) and not _SECOND_VERB.search(name)
+
+
+def _has_nested_operation_that_may_act(arguments: Arguments) -> bool:
+    """Whether an object among the arguments names an operation other than a read, as `options={"method": "POST"}`."""
+    for value in arguments.values():
+        if not isinstance(value, dict):
+            continue
+        operation = find_text_argument(value, _OPERATION_KEY)
+        if operation and operation.lower() not in _READING_OPERATIONS:
+            return True
+    return False
+
+
+# Shell scripts
+
+# Characters. `commands_in` ignores whatever follows a script's first 1,000 words and operators, so a longer script
+# could hide a command. Scripts that only look at files are short.
+LONGEST_READING_SCRIPT = 1000
+
+_READING_PROGRAMS = ("cat", "cd", "echo", "find", "grep", "head", "ls", "nl", "pwd", "rg", "tail", "wc")
+_READING_GIT_SUBCOMMANDS = ("status", "diff", "log", "show", "blame", "grep")
+# Options that make one of those write a file or run a program: `find -delete`, `git diff --output=a`, `rg --pre cmd`
+_OPTION_THAT_ACTS = re.compile(r"-(?:delete|exec|ok|fprint|fls)|--(?:output|pre)\b")
+_SED_SCRIPT_THAT_PRINTS_LINES = re.compile(r"[\d,$p; ]+")  # `10,40p`, or `1p;$p`
+# Each of these starts a command inside a command, as in `echo $(./pay)`. `commands_in` may not list the inner one.
+_STARTS_OF_AN_INNER_COMMAND = ("$(", "`", "<(")
 
 
 def _script_only_reads(script: str) -> bool:
-    if len(script) > LONGEST_SCRIPT or any(opening in script for opening in _SUBSTITUTIONS):
+    if len(script) > LONGEST_READING_SCRIPT:
+        return False
+    if any(start in script for start in _STARTS_OF_AN_INNER_COMMAND):
         return False
     commands = commands_in(script)
-    return bool(commands) and all(map(_command_only_reads, commands))
+    return bool(commands) and all(_command_only_reads(command) for command in commands)
 
 
 def _command_only_reads(command: SimpleCommand) -> bool:
-    if any(path != "/dev/null" for _, path in command.outputs):
+    if any(output.path != "/dev/null" for output in command.output_files):
         return False
-    if any(_OPTION_THAT_ACTS.match(word) for word in command.words):
+    if any(_OPTION_THAT_ACTS.match(argument) for argument in command.arguments):
         return False
     if command.program == "git":
-        return bool(command.words) and command.words[0] in _READING_GIT_VERBS
+        return bool(command.arguments) and command.arguments[0] in _READING_GIT_SUBCOMMANDS
     if command.program == "sed":
-        options = [word for word in command.words if word.startswith("-")]
-        return options == ["-n"] and bool(command.operands and _PRINTS_LINES.fullmatch(command.operands[0]))
+        return _sed_only_prints_lines(command)
     return command.program in _READING_PROGRAMS
+
+
+def _sed_only_prints_lines(sed: SimpleCommand) -> bool:
+    """Whether the command has the form `sed -n 10,40p a.py`. Other options and other sed scripts can write files."""
+    options = [argument for argument in sed.arguments if argument.startswith("-")]
+    if options != ["-n"] or not sed.operands:
+        return False
+    sed_script = sed.operands[0]
+    return bool(_SED_SCRIPT_THAT_PRINTS_LINES.fullmatch(sed_script))

@@ -1,125 +1,136 @@
-"""Reading a result: whether the call failed, the error that it reports, and its text without the agent's wrapping.
+"""Reads a call's result: whether the call failed, the line that says why, and the tool's own output.
 
-Only the two ends of a result are read, so the cost does not depend on its size.
+Many clients do not mark a failed call, so `actions` has to tell from the text. The note quotes errors and outputs.
+*Wrapping* is what a client puts around a tool's output, such as the line `Exit code: 0`.
+
+Patterns are searched for only near the two ends of a result, so a large result costs little more than a small one.
 """
 
 import re
 
 from foldline.agents.calls.arguments import decoded
 
-OUTCOME_EDGE = 250  # characters at each end of a result, in which agents state how a call ended
-ERROR_EDGE = 3000  # characters at each end, in which an error is looked for: room for a long traceback
-TEST_SUMMARY_EDGE = 500  # characters at the end, in which a test runner sums up
-BOTH_ERROR_EDGES = 2 * ERROR_EDGE + 1  # with the line break between them
+OUTCOME_WITHIN = 250  # characters at each end of a result, in which clients state how a call ended
+ERROR_WITHIN = 3000  # characters at each end, in which an error is looked for: room for a long traceback
+TEST_SUMMARY_WITHIN = 500  # characters at the end, in which a test runner sums up
+LONGEST_ERROR_SEARCH = 2 * ERROR_WITHIN + 1  # characters: both ends, and a line break between them
 LONGEST_ERROR = 240  # characters of the line that is quoted
 
-WRAPPING_BEFORE = 8  # lines at the start of a result that may be the agent's and not the tool's
-WRAPPING_AFTER = 4  # lines at the end of a result that may be the agent's and not the tool's
-SAMPLED_LINES = 12  # that show whether a result has line numbers
-NUMBERED_SHARE = 0.7  # over this share of those lines must have a number; the rest may be a heading, or wrapped lines
+WRAPPING_LINES_AT_START = 8  # the first lines of a result, among which wrapping is looked for
+WRAPPING_LINES_AT_END = 4  # the last lines, likewise
+SAMPLED_LINES = 12  # the first lines of an output, which show whether it has line numbers
+# Over this share of the sampled lines must have a number. The rest may be a heading, or the ends of long lines.
+NUMBERED_SHARE = 0.7
 
 
 # Whether a call failed. Every pattern here but `_TESTS_FAILED` is matched against text in lower case.
 
+# `exit code: 1`, `exited with status 1`, `"exit_code": 1`, `<returncode>1`
 _EXIT_STATUS = re.compile(r"""(?:exit|return)(?:ed with)?[ _]?(?:code|status)\\?["']?[:=> ]{1,3}(-?\d{1,3})\b""")
-_OPENS_WITH_FAILURE = re.compile(
-    r"\s{0,9}(?:(?:observation|execution result of \[\w+\]|\[[^\n]{1,200}\] result):\s{0,9})?"  # the agent's label
-    r"(?:<(?:tool_use_)?error|\[error"
-    r"|(?:\w{0,30}error|\w{0,30}exception|fatal)(?::| \w+ing\b)"  # "ValueError:", "Error reading"
+_FAILURE_AT_START = re.compile(
+    # A client's label may come first: `observation:`, `execution result of [bash]:` or `[read_file] result:`.
+    r"\s{0,9}(?:(?:observation|execution result of \[\w+\]|\[[^\n]{1,200}\] result):\s{0,9})?"
+    r"(?:<(?:tool_use_)?error|\[error"  # `<tool_use_error>`, `[error]`
+    r"|(?:\w{0,30}error|\w{0,30}exception|fatal)(?::| \w+ing\b)"  # `valueerror:`, `error reading`
     r"|traceback \(|failed\b|(?:could not|unable to|cannot) "
-    r"|(?:the )?(?:user (?:doesn't want|denied|rejected)|tool execution failed)"
-    r"|[\w ]{1,40} failed(?::| with)"
+    r"|(?:the )?(?:user (?:doesn't want|denied|rejected)|tool execution failed)"  # `the user denied this operation`
+    r"|[\w ]{1,40} failed(?::| with)"  # `request failed with status 500`
     r"|no replacement was|permission denied|(?:file|path) (?:not found|does not exist)|enoent|eacces)"
 )
 # An error among a JSON object's first fields. A `status` of "failed" is not one: it may describe, say, a payment.
-_JSON_FAILURE = re.compile(
-    r'\s{0,9}\{[^{\[]{0,100}?"'
-    r'(?:errors?": ?(?:"[^"]|\[?\s{0,9}\{\s{0,9}")'  # an error that is not empty
-    r'|(?:success|ok)": ?false|is_?error": ?true|status": ?"error")'
+_FAILURE_IN_JSON = re.compile(
+    r'\s{0,9}\{[^{\[]{0,100}?"'  # the object's start, up to the quote that opens a key
+    r'(?:errors?": ?(?:"[^"]|\[?\s{0,9}\{\s{0,9}")'  # `"error": "no such id"`, `"errors": [{"code": 4}]`; not if empty
+    r'|(?:success|ok)": ?false|is_?error": ?true|status": ?"error")'  # `"ok": false`, `"isError": true`
 )
 _EDIT_FAILURE = re.compile(
-    r"not found|no (?:such file|match|changes)|not (?:been )?(?:applied|match|unique|appear|exist)"
-    # The bare word, but not in a path, in "0 failed" or in a field such as `"failed": 0`.
+    r"not found|no (?:such file|match|changes)|not (?:been )?(?:applied|match|unique|appear|exist)"  # `did not match`
+    # The bare word, but not in a path such as `src/failed.py`, in "0 failed" or in a field such as `"failed": 0`.
     r"|(?<![\w/.-])(?<!\b0 )(?:failed|denied|rejected)(?![\w/-]|\.\w|\": ?(?:0|false|\[\]))"
-    r"|must (?:read|be unique)|found (?:\d+|multiple) (?:occurrences|matches)"
+    r"|must (?:read|be unique)|found (?:\d+|multiple) (?:occurrences|matches)"  # `found 3 matches`
 )
-_END_OF_AN_EDITS_VERDICT = re.compile(r'\n|"(?:diff|patch|content|snippet)":')  # the file's own text may follow
-_TESTS_FAILED = re.compile(r"^(?:--- )?FAIL(?:ED)?\b|\b[1-9]\d{0,5} fail(?:ed)?\b", re.M)
+# An edit's result first says how the edit went. After a line break, or a key such as `"diff":`, it may quote the file.
+_START_OF_QUOTED_FILE = re.compile(r'\n|"(?:diff|patch|content|snippet)":')
+# `FAILED tests/test_a.py`, `--- FAIL: TestA`, `2 failed`
+_TESTS_FAILED = re.compile(r"^(?:--- )?FAIL(?:ED)?\b|\b[1-9]\d{0,5} fail(?:ed)?\b", re.MULTILINE)
 
 
-def has_failed(result: str, *, runs: bool, edits: bool) -> bool:
-    """Whether the result reports a failure of a call that `runs` a command, `edits` a file, or does neither.
+def opens_with_failure(result: str) -> bool:
+    """Whether the result starts as an error message does. This test suits any tool, even one that returns a file."""
+    start = result[:OUTCOME_WITHIN].lower()
+    return bool(_FAILURE_AT_START.match(start) or _FAILURE_IN_JSON.match(start))
 
-    The result of a read is a file's text, so an exit status or a traceback in it means nothing.
-    """
-    head = result[:OUTCOME_EDGE].lower()
-    if runs:
-        status_says_so = _failed_by_status(result)
-        if status_says_so is not None:
-            return status_says_so
-        if "Traceback (most recent call last)" in result[-ERROR_EDGE:]:
-            return True
-    elif edits:
-        status = _EXIT_STATUS.search(head.partition("\n")[0])
-        if status:
-            return int(status[1]) != 0
-    if _OPENS_WITH_FAILURE.match(head) or _JSON_FAILURE.match(head):
+
+def command_has_failed(result: str) -> bool:
+    """Whether a call that ran a command or a program failed. An exit status decides, if the result states one."""
+    qwen_fields = _qwen_fields_after_output(result)
+    if qwen_fields:
+        return qwen_fields["status"] != "0"
+
+    start = result[:OUTCOME_WITHIN].lower()
+    last_line = result[-OUTCOME_WITHIN:].rstrip().rpartition("\n")[2].lower()
+    exit_status = _EXIT_STATUS.search(start) or _EXIT_STATUS.search(last_line)
+    if exit_status:
+        return int(exit_status[1]) != 0
+    return "Traceback (most recent call last)" in result[-ERROR_WITHIN:] or opens_with_failure(result)
+
+
+def edit_has_failed(result: str) -> bool:
+    """Whether a call that was to change a file failed. Words in the file's own text, if it is quoted, do not count."""
+    start = result[:OUTCOME_WITHIN].lower()
+    first_line = start.partition("\n")[0]
+    exit_status = _EXIT_STATUS.search(first_line)
+    if exit_status:
+        return int(exit_status[1]) != 0
+    if opens_with_failure(result):
         return True
-    if not edits:
-        return False
-    verdict = _END_OF_AN_EDITS_VERDICT.split(head.lstrip())[0]
-    return bool(_EDIT_FAILURE.search(verdict))
+    before_quoted_file = _START_OF_QUOTED_FILE.split(start.lstrip())[0]
+    return bool(_EDIT_FAILURE.search(before_quoted_file))
 
 
-def _failed_by_status(result: str) -> bool | None:
-    """Whether a command's exit status is other than 0. None if the result does not state it."""
-    fields = _qwen_fields_after(result)
-    if fields:
-        return fields["status"] != "0"
-    last_line = result[-OUTCOME_EDGE:].rstrip().rpartition("\n")[2]
-    status = _EXIT_STATUS.search(result[:OUTCOME_EDGE].lower()) or _EXIT_STATUS.search(last_line.lower())
-    return int(status[1]) != 0 if status else None
+def pipe_hides_failed_tests(script: str, result: str) -> bool:
+    """Whether tests failed in a script such as `pytest | tail`, whose exit status is that of `tail` and so is 0."""
+    pipes_tests = "|" in script and "test" in script
+    return pipes_tests and bool(_TESTS_FAILED.search(result[-TEST_SUMMARY_WITHIN:]))
 
 
-def hides_failure(command: str, result: str) -> bool:
-    """Whether tests failed although the exit status is 0, as when they are piped into `tail`."""
-    return "|" in command and "test" in command and bool(_TESTS_FAILED.search(result[-TEST_SUMMARY_EDGE:]))
+# Why a call failed
 
-
-# Why it failed
-
-_NAMES_A_CAUSE = re.compile(
-    r"(?:Error|Exception|ERROR|error|fatal|panic)(?:\[\w+\]| TS\d+)?:"  # also `error[E0308]:` and `error TS2322:`
-    r"|^E  "  # pytest
+_LINE_WITH_A_CAUSE = re.compile(
+    r"(?:Error|Exception|ERROR|error|fatal|panic)(?:\[\w+\]| TS\d+)?:"  # `KeyError:`, `error[E0308]:`, `error TS2322:`
+    r"|^E  "  # pytest's `E   assert 1 == 2`
     r"|\"error\":"
-    r"|^\S{1,200}:\d+:\d+: "  # a compiler's file, line and column
+    r"|^\S{1,200}:\d+:\d+: "  # a compiler's `main.go:12:5: `
 )
-_NAMES_A_SYMPTOM = re.compile(r"FAIL(?:ED)?\b|\(fail\)|ERR!|\[ERROR\]|not found|No such file|denied")
+# Such a line says only that something went wrong: `FAILED tests/test_a.py`, `npm ERR! code 1`.
+_LINE_WITH_A_SYMPTOM = re.compile(r"FAIL(?:ED)?\b|\(fail\)|ERR!|\[ERROR\]|not found|No such file|denied")
 
 
 def error_in(result: str) -> str:
-    """The line of a failed call's result that best says what went wrong."""
-    text = _output_in(result)
-    if len(text) >= 2 * ERROR_EDGE:
-        text = f"{text[:ERROR_EDGE]}\n{text[-ERROR_EDGE:]}"
+    """The line of a failed call's result that best says what went wrong. Empty if no line says anything."""
+    text = _output_among_fields(result)
+    if len(text) >= 2 * ERROR_WITHIN:
+        text = f"{text[:ERROR_WITHIN]}\n{text[-ERROR_WITHIN:]}"
     lines = [line.strip() for line in lines_of(text) if line.strip()]
 
-    errors = _lines_matching(_NAMES_A_CAUSE, lines) or _lines_matching(_NAMES_A_SYMPTOM, lines)
+    errors = _lines_matching(_LINE_WITH_A_CAUSE, lines) or _lines_matching(_LINE_WITH_A_SYMPTOM, lines)
     if not errors:
-        line = _first_sentence(lines)
+        line = _first_line_of_prose(lines)
     elif "Traceback (" in text:
         line = errors[-1]  # a traceback ends in its cause
     else:
         line = errors[0]  # a compiler's first complaint causes the others
-    return line.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")[:LONGEST_ERROR]
+    without_tags = line.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")  # Claude Code's
+    return without_tags[:LONGEST_ERROR]
 
 
 def _lines_matching(pattern: re.Pattern[str], lines: list[str]) -> list[str]:
+    """The lines that match within the part of them that would be quoted."""
     return [line for line in lines if pattern.search(line[:LONGEST_ERROR])]
 
 
-def _first_sentence(lines: list[str]) -> str:
-    """The first line that has several words and is neither a heading nor a rule."""
+def _first_line_of_prose(lines: list[str]) -> str:
+    """The first line that has several words and is no heading, as `Test output:` and `=== tests ===` are."""
     for line in lines:
         if " " in line and not line.endswith((":", "=", "-")):
             return line
@@ -129,76 +140,96 @@ def _first_sentence(lines: list[str]) -> str:
 # The tool's own output
 
 _WRAPPING_LINE = re.compile(
+    # A tag on a line of its own: `<output>`, `</tool_response>`
     r"</?(?:returncode>\d*|output|output_head|output_tail|file|tool_use_error|tool_res\w+|observation)>?"
+    # A field about the run: `Wall time: 0.1 seconds`, `Process exited with code 0`
     r"|(?:Chunk ID|Wall time|Original token count|Total output lines|Exit code|Process (?:exited|running))\b.{0,40}"
-    r"|(?:Output|OBSERVATION|Observation|ERROR):|Here's the result of running .*|<shellId.*"
-    r"|\[(?:Command|The command) .*|<returncode>.*|Command exited .*"
+    # A heading: `Output:`, `Here's the result of running cat -n on a.py:`
+    r"|(?:Output|OBSERVATION|Observation|ERROR):|Here's the result of running .*"
+    # How the command ended: `[Command finished with exit code 0]`, `<returncode>0</returncode>`
+    r"|<shellId.*|\[(?:Command|The command) .*|<returncode>.*|Command exited .*"
 )
-# Codex's script tool prints a command's result as JSON, after lines of its own.
-_BEFORE_JSON_OUTPUT = re.compile(
+# Matches up to the brace of a result such as `{"output": "..."}`. Codex puts three lines of its own ahead of the brace.
+_TEXT_BEFORE_JSON_OUTPUT = re.compile(
     r'(?:Script completed\nWall time .{1,40}\nOutput:\s{1,9})?(?=\{"(?:output|stdout|chunk_id)")'
 )
-# qwen-code puts fields on both sides of a command's output.
+# The client qwen-code puts fields on both sides of a command's output, each on its own line. `Command: ls` and
+# `Directory: (root)` come before `Output: a.py`. After it come `Error: (none)`, `Exit Code: 0`, `Signal: (none)` and
+# `Process Group PGID: 77`.
 _QWEN_FIELDS_BEFORE = re.compile(r"(?:Command: (?s:.*?)\n)?Directory: .*\nOutput: ")
 _QWEN_FIELDS_AFTER = re.compile(
     r"\nError: (?P<error>.*)\nExit Code: (?P<status>\S+)\nSignal: .*\nProcess Group PGID: .*"
 )
-# SWE-agent's viewer heads each view with `[File: a.py (120 lines total)]`.
+# SWE-agent's file viewer heads each view with `[File: a.py (120 lines total)]`. After an edit, a line such as
+# `File updated.` comes first.
 _VIEWER_HEADING = re.compile(
     r"(?:(?:Text replaced|File updated).{0,300}\s{1,9})?\[File: (?P<path>\S{1,300}) \(\d+ lines total"
 )
+# `12` and a tab, `12→`, `12| `, `12: ` or `12-` at the start of a line, or only `12` where the file's line is empty
 _LINE_NUMBER = re.compile(r"^ {0,8}\d{1,7}(?:\t|→|\| ?|[.:] |[:-]|$)")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;?]{0,20}[a-zA-Z]")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;?]{0,20}[a-zA-Z]")  # a terminal's escape sequence, such as ESC `[31m` for red
 
 
-def lines_of(result: str, most: int = BOTH_ERROR_EDGES, *, of_file: bool = False) -> list[str]:
-    """The lines in the first `most` characters, without status lines, colours or line numbers.
+def lines_of(result: str, most_characters: int = LONGEST_ERROR_SEARCH, *, of_file: bool = False) -> list[str]:
+    """The lines at the start of the tool's own output, without wrapping, colours or line numbers.
 
-    With `of_file`, whatever follows the last numbered line is taken for the agent's, and left out too.
+    `of_file` says that the result shows a file. If the file's lines are numbered, any lines after the last numbered
+    one are then the client's remarks, and are left out too.
     """
-    text = _output_in(result)
-    lines = _COLOUR_CODE.sub("", text[:most]).replace("\r", "").split("\n")
-    if len(text) > most and len(lines) > 1:
-        lines.pop()  # it was cut short
-    lines = _without_wrapping(lines[:WRAPPING_BEFORE]) + lines[WRAPPING_BEFORE:]
-    lines = lines[:-WRAPPING_AFTER] + _without_wrapping(lines[-WRAPPING_AFTER:])
+    text = _output_among_fields(result)
+    lines = _COLOUR_CODE.sub("", text[:most_characters]).replace("\r", "").split("\n")
+    if len(text) > most_characters and len(lines) > 1:
+        lines.pop()  # the last line was cut short
+    lines = _without_wrapping(lines[:WRAPPING_LINES_AT_START]) + lines[WRAPPING_LINES_AT_START:]
+    lines = lines[:-WRAPPING_LINES_AT_END] + _without_wrapping(lines[-WRAPPING_LINES_AT_END:])
 
-    sample = lines[:SAMPLED_LINES]
-    numbered = [line for line in sample if _LINE_NUMBER.match(line)]
-    if len(numbered) <= len(sample) * NUMBERED_SHARE:
+    if not _has_line_numbers(lines):
         return lines
-    while of_file and not _LINE_NUMBER.match(lines[-1]):
-        lines.pop()
+    if of_file:
+        while not _LINE_NUMBER.match(lines[-1]):
+            lines.pop()
     return [_LINE_NUMBER.sub("", line, count=1) for line in lines]
 
 
-def file_in_view(result: str) -> str:
-    """The file that a viewer tool reports as open. Empty if the result is no such view."""
+def file_open_in_viewer(result: str) -> str:
+    """The path of the file that SWE-agent's viewer shows in this result. Empty if the result is no such view."""
     heading = _VIEWER_HEADING.match(result)
     return heading["path"] if heading else ""
 
 
+def _has_line_numbers(lines: list[str]) -> bool:
+    sample = lines[:SAMPLED_LINES]
+    numbered = [line for line in sample if _LINE_NUMBER.match(line)]
+    return len(numbered) > len(sample) * NUMBERED_SHARE
+
+
 def _without_wrapping(lines: list[str]) -> list[str]:
-    """The lines without those that an agent puts around a tool's output, such as `Exit code: 0`."""
     return [line for line in lines if not _WRAPPING_LINE.fullmatch(line)]
 
 
-def _output_in(result: str) -> str:
-    """What a command printed, where the agent has put that among other fields. Otherwise the whole result."""
-    before_json = _BEFORE_JSON_OUTPUT.match(result)
+def _output_among_fields(result: str) -> str:
+    """What a command printed, if the result holds that in JSON or among qwen-code's fields. Else the whole result."""
+    before_json = _TEXT_BEFORE_JSON_OUTPUT.match(result)
     if before_json:
         fields = decoded(result[before_json.end() :])
-        values = [fields.get(key) for key in ("output", "stdout", "stderr")]
-        texts = [value for value in values if isinstance(value, str)]
-        return "\n".join(texts) if texts else result
+        outputs = []
+        for key in ("output", "stdout", "stderr"):
+            value = fields.get(key)
+            if isinstance(value, str):
+                outputs.append(value)
+        return "\n".join(outputs) if outputs else result
 
-    after = _qwen_fields_after(result)
-    before = _QWEN_FIELDS_BEFORE.match(result, 0, after.start()) if after else None
-    if before and after:
-        output = result[before.end() : after.start()]
-        return f"{output}\n{after['error']}".removesuffix("\n(none)")
-    return result
+    fields_after = _qwen_fields_after_output(result)
+    if not fields_after:
+        return result
+    fields_before = _QWEN_FIELDS_BEFORE.match(result, 0, fields_after.start())
+    if not fields_before:
+        return result
+    output = result[fields_before.end() : fields_after.start()]
+    error = fields_after["error"]
+    return output if error == "(none)" else f"{output}\n{error}"
 
 
-def _qwen_fields_after(result: str) -> re.Match[str] | None:
-    return _QWEN_FIELDS_AFTER.search(result, max(len(result) - ERROR_EDGE, 0))
+def _qwen_fields_after_output(result: str) -> re.Match[str] | None:
+    search_start = max(len(result) - ERROR_WITHIN, 0)
+    return _QWEN_FIELDS_AFTER.search(result, search_start)

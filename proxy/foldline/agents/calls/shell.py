@@ -1,166 +1,212 @@
-"""Splits a shell script into the simple commands that it runs, in order.
+"""Splits a shell script into the simple commands that it runs, in order. Nothing is executed.
 
-A variable is expanded only if the script itself sets it. A lexer is enough for that, and takes linear time. A parser
-does not: tree-sitter-bash blocks every thread for 30 seconds on a pipeline of 50 KB.
+`shell_files` and `read_only` judge a script by these commands. Pipes, `&&` and `if` only separate commands here, so
+every branch counts as run. A variable is expanded only if the script itself sets it.
+
+A lexer is enough for that, and takes linear time. A parser does not: tree-sitter-bash blocks every thread for 30
+seconds on a pipeline of 50 KB.
 """
 
 import re
+import string
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from foldline.agents.calls.file_access import LONGEST_PATH
 
 # Limits that keep the time for one script short. The rest of a longer script is ignored.
 LONGEST_SCRIPT = 60_000  # characters
 MOST_TOKENS = 1000  # words and operators
 MOST_LOOP_VALUES = 20  # values of a `for` loop's variable that are followed
-LONGEST_PATH = 400  # characters; a longer word is no path, so its variables do not matter
 
+# The next token. `cat "a b" > c;` has the words `cat`, `"a b"` and `c`, the redirection `>` and the separator `;`.
 _TOKEN = re.compile(
     r"""
     (?: [ \t\r] | \\\n | \#[^\n]* )*+  # Spaces, continued lines and comments are skipped.
     (?:
-        (?P<redirect> \d?(?:<<<|<<-?|>>|>[|&]?|<&?) | &>>? )
+        (?P<redirection> \d?(?:<<<|<<-?|>>|>[|&]?|<&?) | &>>? )  # such as <, >>, 2>& and <<
       | (?P<word> (?:
-            '[^']*'
-            # A here-document inside quotes, as in a commit message, may hold quotes of its own.
-          | "(?:\$\(cat\ <<-?\ ?['"]?(?P<mark>\w+).*?(?:\n\t*(?P=mark)\b|\Z)|[^"\\]|\\.)*+"
-          | \$\([^()]*\)    # a command's output
-          | \(\([^()]*\)\)  # arithmetic
-          | \\.
-          | [^ \t\r\n;&|()<>'"\\]
+            '[^']*'  # text in single quotes
+            # Text in double quotes. A here-document in it, as in `git commit -m "$(cat <<EOF`, may hold quotes too.
+          | "(?:\$\(cat\ <<-?\ ?['"]?(?P<delimiter>\w+).*?(?:\n\t*(?P=delimiter)\b|\Z)|[^"\\]|\\.)*+"
+          | \$\([^()]*\)           # a command's output, such as $(date)
+          | \(\([^()]*\)\)         # arithmetic, such as ((i > 1))
+          | \\.                    # an escaped character
+          | [^ \t\r\n;&|()<>'"\\]  # an ordinary character
         )++ )
-      | (?P<end> [\n;&|()] )  # of a command
+      | (?P<separator> [\n;&|()] )  # ends a command
     )
     """,
     re.DOTALL | re.VERBOSE,
 )
-_QUOTED = re.compile(r"""'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*+)"|\\(?P<escaped>.)""", re.DOTALL)
-_ESCAPE_IN_DOUBLE_QUOTES = re.compile(r'\\(["\\$`])')
-# Words that may stand before a program's name, as in `if sudo timeout 30s make`.
-_BEFORE_A_PROGRAM = re.compile(
+# A quoted part of a word: `'a b'`, `"a b"`, or one character after a backslash
+_QUOTED_PART = re.compile(r"""'(?P<single>[^']*)'|"(?P<double>(?:[^"\\]|\\.)*+)"|\\(?P<escaped>.)""", re.DOTALL)
+_ESCAPE_IN_DOUBLE_QUOTES = re.compile(r'\\(["\\$`])')  # `\"` and `\$`, but not `\n`, whose backslash a shell keeps
+# Words that may stand before a program's name, such as all but the last in `if sudo timeout 30s make`.
+_WORD_BEFORE_A_PROGRAM = re.compile(
     r"sudo|env|time|timeout|\d+[sm]?|command|nohup|exec|export|if|then|elif|else|while|until|do|[{!]"
 )
-_ASSIGNMENT = re.compile(r"(?P<name>\w+)=(?P<value>.*)", re.DOTALL)
-_VARIABLE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<braced>\w+)\})")
-_OUTPUT_OPERATORS = (">", ">>", ">|", "&>", "&>>")
-_CONDITIONS = ("[[", "[")  # in these, `>` compares
+_ASSIGNMENT = re.compile(r"(?P<name>\w+)=(?P<value>.*)", re.DOTALL)  # `FILE=a.py`
+_VARIABLE_USE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<braced>\w+)\})")  # `$FILE` or `${FILE}`
+_OUTPUT_REDIRECTIONS = (">", ">>", ">|", "&>", "&>>")
+_HERE_DOCUMENT_REDIRECTIONS = ("<<", "<<-")
+_CONDITION_PROGRAMS = ("[[", "[")  # in `[[ a > b ]]`, the `>` compares and writes no file
+
+
+class OutputFile(NamedTuple):
+    """A file to which a command's output is redirected."""
+
+    path: str
+    appends: bool  # true for `>>`; a plain `>` overwrites
 
 
 @dataclass(slots=True)
 class SimpleCommand:
-    """One program with its arguments and redirections."""
+    """One program with its arguments and redirections, such as `grep -n fare a.py > found.txt`."""
 
-    program: str = ""  # without its folder
-    words: list[str] = field(default_factory=list)
-    outputs: list[tuple[str, str]] = field(default_factory=list)  # each operator, and the file after it
-    stdin: str = ""  # the text of a here-document
+    program: str = ""  # without its folder; empty for a bare redirection such as `> a.txt`
+    arguments: list[str] = field(default_factory=list)  # the words after the program, without their quotes
+    output_files: list[OutputFile] = field(default_factory=list)
+    stdin: str = ""  # the text of a here-document (`<<EOF`) or a here-string (`<<< text`)
     input_file: str = ""  # the file after `<`
 
     @property
     def operands(self) -> list[str]:
-        """Its words without the options."""
-        return [word for word in self.words if word and not word.startswith("-")]
+        """The arguments that are not options. An option's value, such as the 5 in `head -n 5`, is among them."""
+        return [argument for argument in self.arguments if argument and not argument.startswith("-")]
 
 
 def commands_in(script: str) -> list[SimpleCommand]:
     """The script's commands in order, without empty ones and conditions such as `[ -f a.py ]`."""
-    commands = _Lexer(script[:LONGEST_SCRIPT]).commands()
-    return [
-        command for command in commands if (command.program or command.outputs) and command.program not in _CONDITIONS
-    ]
+    commands = []
+    for command in _Lexer(script[:LONGEST_SCRIPT]).read_commands():
+        is_empty = not command.program and not command.output_files
+        if not is_empty and command.program not in _CONDITION_PROGRAMS:
+            commands.append(command)
+    return commands
+
+
+class _AwaitedHereDocument(NamedTuple):
+    """A here-document that a command has announced with `<<EOF`. Its text starts on the script's next line."""
+
+    command: SimpleCommand
+    delimiter: str  # `EOF`
 
 
 class _Lexer:
+    """Reads one script, once, from left to right."""
+
     def __init__(self, script: str) -> None:
         self._script = script
-        self._offset = 0
-        self._commands = [SimpleCommand()]  # the last is the one that is being read
-        self._variables: dict[str, list[str]] = {}  # a loop's variable has several values
-        # The commands of this line whose here-documents start on the next, each with the mark that ends its document.
-        self._awaiting_documents: list[tuple[SimpleCommand, str]] = []
+        self._offset = 0  # of the first character that has not been read
+        self._commands = [SimpleCommand()]  # the last is the command that is being read
+        self._variables: dict[str, list[str]] = {}  # values by name; a loop's variable has several
+        self._awaited_here_documents: list[_AwaitedHereDocument] = []
 
-    def commands(self) -> list[SimpleCommand]:
-        operator = ""  # the redirection just before this token, without its file descriptor
+    def read_commands(self) -> list[SimpleCommand]:
+        redirection = ""  # the previous token, if it was a redirection
         for _ in range(MOST_TOKENS):
             token = _TOKEN.match(self._script, self._offset)
-            if token is None:
+            if token is None:  # the script is at its end, or has a quote that is never closed
                 break
             self._offset = token.end()
+            if token["redirection"]:
+                redirection = token["redirection"].lstrip(string.digits)  # `2>` writes a file just as `>` does
+                continue
             if token["word"]:
-                self._take_word(token["word"], operator)
-            elif token["end"]:
+                self._take_word(token["word"], redirection)
+            else:
                 self._end_command()
-            if token["end"] == "\n":
-                self._take_documents()
-            operator = (token["redirect"] or "").lstrip("0123456789")
+                if token["separator"] == "\n":
+                    self._read_awaited_here_documents()
+            redirection = ""
         return self._commands
 
-    def _take_word(self, word: str, operator: str) -> None:
+    def _take_word(self, word: str, redirection: str) -> None:
+        """Takes a word as a here-document's delimiter, as an assignment, or as a part of the current command."""
         command = self._commands[-1]
-        if operator in ("<<", "<<-"):
-            self._awaiting_documents.append((command, _unquoted(word)))
+        if redirection in _HERE_DOCUMENT_REDIRECTIONS:
+            self._awaited_here_documents.append(_AwaitedHereDocument(command, delimiter=_unquoted(word)))
             return
-        assignment = None if command.program else _ASSIGNMENT.match(word)
-        if assignment:
-            self._variables[assignment["name"]] = self._expanded(assignment["value"])
-            return
-        for value in self._expanded(word):
-            _add_word(command, operator, value)
+        if not command.program:  # after the program, `a=b` is an ordinary argument
+            assignment = _ASSIGNMENT.match(word)
+            if assignment:
+                self._variables[assignment["name"]] = self._expand_variable_in(assignment["value"])
+                return
+        for expanded_word in self._expand_variable_in(word):
+            _add_word(command, redirection, expanded_word)
 
     def _end_command(self) -> None:
+        """Starts the next command. If the one that ends is `for f in a.py b.py`, its variable gets those values."""
         command = self._commands[-1]
-        if command.program == "for" and command.words:
-            variable = command.words[0]
-            values = command.words[2:]  # after `in`
+        if command.program == "for" and command.arguments:
+            variable = command.arguments[0]
+            values = command.arguments[2:]  # after the variable and `in`
             self._variables[variable] = values[:MOST_LOOP_VALUES]
         self._commands.append(SimpleCommand())
 
-    def _take_documents(self) -> None:
-        for command, mark in self._awaiting_documents:
-            command.stdin = self._take_document(mark)
-        self._awaiting_documents = []
+    def _read_awaited_here_documents(self) -> None:
+        for command, delimiter in self._awaited_here_documents:
+            command.stdin = self._read_here_document(delimiter)
+        self._awaited_here_documents = []
 
-    def _take_document(self, mark: str) -> str:
-        """The lines up to the one that holds only `mark`, or up to the end."""
+    def _read_here_document(self, delimiter: str) -> str:
+        """Reads the lines up to the one that holds only the delimiter, or else up to the script's end."""
         start = self._offset
-        mark_line = re.compile(rf"^\t?{re.escape(mark)}$\n?", re.MULTILINE).search(self._script, start)
-        self._offset = mark_line.end() if mark_line else len(self._script)
-        return self._script[start : mark_line.start()] if mark_line else self._script[start:]
+        closing_line = re.compile(rf"^\t?{re.escape(delimiter)}$\n?", re.MULTILINE).search(self._script, start)
+        if closing_line is None:
+            self._offset = len(self._script)
+            return self._script[start:]
+        self._offset = closing_line.end()
+        return self._script[start : closing_line.start()]
 
-    def _expanded(self, word: str) -> list[str]:
-        """One word for each value of its first variable, so that a loop's body stands for every round."""
+    def _expand_variable_in(self, word: str) -> list[str]:
+        """The word without quotes, once for each value of its first variable, or as it is if no value is known.
+
+        So in `for f in a b; do rm $f.py; done`, the loop's body becomes `rm a.py b.py`, which stands for both rounds.
+        """
         text = _unquoted(word)
+        is_too_long_for_a_path = len(word) >= LONGEST_PATH  # variables are expanded only to find paths
         has_single_quotes = "'" in word  # a shell expands nothing inside those
-        if len(word) >= LONGEST_PATH or has_single_quotes:
+        if is_too_long_for_a_path or has_single_quotes:
             return [text]
-        use = _VARIABLE.search(text)
-        values = self._variables.get(use["bare"] or use["braced"]) if use else None
-        if not use or not values:
+        use = _VARIABLE_USE.search(text)
+        if use is None:
             return [text]
-        before, after = text[: use.start()], text[use.end() :]
-        # Cutting a word just past the longest path stops variables that are built from each other from growing.
-        return [f"{before}{value}{after}"[: LONGEST_PATH + 1] for value in values]
+        values = self._variables.get(use["bare"] or use["braced"])
+        if not values:
+            return [text]
+
+        words = []
+        for value in values:
+            expanded = text[: use.start()] + value + text[use.end() :]
+            # Variables that are built from each other could grow without end. A cut word is too long for a path.
+            words.append(expanded[: LONGEST_PATH + 1])
+        return words
 
 
-def _add_word(command: SimpleCommand, operator: str, word: str) -> None:
-    """Files a word under the command as its input, output, argument or program, by the redirection before it."""
-    if operator == "<":
+def _add_word(command: SimpleCommand, redirection: str, word: str) -> None:
+    """Makes a word the command's input, output, argument or program. `redirection` is the one before it, if any."""
+    if redirection == "<":
         command.input_file = word
-    elif operator == "<<<":
+    elif redirection == "<<<":
         command.stdin = word
-    elif operator in _OUTPUT_OPERATORS:
-        command.outputs.append((operator, word))
-    elif operator:
-        return  # a file descriptor, as in `2>&1`
+    elif redirection in _OUTPUT_REDIRECTIONS:
+        command.output_files.append(OutputFile(word, appends=redirection.endswith(">>")))
+    elif redirection:
+        return  # the word is a file descriptor, such as the 1 in `2>&1`
     elif command.program:
-        command.words.append(word)
-    elif not _BEFORE_A_PROGRAM.fullmatch(word):
+        command.arguments.append(word)
+    elif not _WORD_BEFORE_A_PROGRAM.fullmatch(word):
         command.program = word.rpartition("/")[2]
 
 
 def _unquoted(word: str) -> str:
-    return _QUOTED.sub(_content_of_quotes, word)
+    """The word as a program receives it: `"a b".py` is `a b.py`."""
+    return _QUOTED_PART.sub(_text_of_quoted_part, word)
 
 
-def _content_of_quotes(quoted: re.Match[str]) -> str:
-    if quoted["double"]:
-        return _ESCAPE_IN_DOUBLE_QUOTES.sub(r"\1", quoted["double"])
-    return quoted["single"] or quoted["escaped"] or ""
+def _text_of_quoted_part(part: re.Match[str]) -> str:
+    if part["double"]:
+        return _ESCAPE_IN_DOUBLE_QUOTES.sub(r"\1", part["double"])
+    return part["single"] or part["escaped"] or ""

@@ -1,174 +1,218 @@
-"""What the usual Unix programs do to the files that they are given. `_EFFECTS`, at the end, lists the programs."""
+"""What one shell command does to the files that it names, if the command succeeds.
+
+`shell_files` asks this of each command in a script, and afterwards drops whatever is no path, such as the 5 in
+`head -n 5 a.py`. The table at the end lists the known programs. Any other program writes only where its output is
+redirected, as far as this module can tell.
+"""
 
 import posixpath
 import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
-from foldline.agents.calls.file_access import FileAccess, name_of
+from foldline.agents.calls.file_access import FileAccess, accesses_of_move, name_of
 from foldline.agents.calls.shell import SimpleCommand
 
-READERS = frozenset({"cat", "head", "tail", "nl", "less", "more", "bat", "sed"})
-IN_PLACE = re.compile(r"-[a-zA-Z]{0,4}i|--in-place")  # the option that makes sed or perl edit a file
+IN_PLACE_OPTION = re.compile(r"-[a-zA-Z]{0,4}i|--in-place")  # makes sed or perl edit a file: `sed -i`, `perl -pi`
 
-_OPTION_BEFORE_A_SCRIPT = re.compile(r"-\w{0,4}[ef]")  # as in `sed -e` and `perl -pe`
-_EXTENSION = re.compile(r"\.[a-z]+$")
-_GIT_OPTIONS_THAT_SPARE_FILES = frozenset({"-b", "-B", "--staged"})  # of checkout and restore
+_OPTION_BEFORE_A_SCRIPT = re.compile(r"-\w{0,4}[ef]")  # as in `sed -e`, `sed -f` and `perl -pe`
+_FILE_EXTENSION = re.compile(r"\.[a-z]+$")  # `.py`
+# `git checkout -b` starts a branch, and `git restore --staged` changes only git's index.
+_GIT_OPTIONS_THAT_LEAVE_FILES_ALONE = frozenset({"-b", "-B", "--staged"})
 
 
-def effects_of(command: SimpleCommand) -> Iterator[FileAccess]:
+def file_accesses_of_command(command: SimpleCommand) -> Iterator[FileAccess]:
     """What a command does to files, through its program and through its redirections."""
-    if command.program in _EFFECTS:
-        yield from _EFFECTS[command.program](command)
-    for operator, path in command.outputs:
-        yield _written(path, _known_output(command), appends=operator.endswith(">>"))
+    accesses_of_program = _ACCESSES_BY_PROGRAM.get(command.program)
+    if accesses_of_program:
+        yield from accesses_of_program(command)
+    for output in command.output_files:
+        yield _write_access(output.path, _printed_text(command), appends=output.appends)
 
 
-def _known_output(command: SimpleCommand) -> str:
-    """What the command prints, where the script itself shows that."""
+def _printed_text(command: SimpleCommand) -> str:
+    """What the command prints, where the script itself shows that: `echo text` and `cat <<EOF`. Otherwise empty."""
     if command.program == "echo":
-        return " ".join(command.words)
-    return command.stdin if command.program == "cat" else ""
+        return " ".join(command.arguments)
+    if command.program == "cat":
+        return command.stdin
+    return ""
 
 
-def _written(path: str, text: str, *, appends: bool) -> FileAccess:
-    return FileAccess(path, "modified" if appends else "created", new=text, whole=not appends)
+def _write_access(path: str, text: str, *, appends: bool) -> FileAccess:
+    if appends:
+        return FileAccess(path, "modified", new=text)
+    return FileAccess(path, "created", new=text, whole=True)
 
 
 # One function for each kind of program
 
 
-def _read(command: SimpleCommand) -> Iterator[FileAccess]:
+def _accesses_of_viewer(command: SimpleCommand) -> Iterator[FileAccess]:
     for path in command.operands:
         yield FileAccess(path, "read")
 
 
-def _tee(command: SimpleCommand) -> Iterator[FileAccess]:
+def _accesses_of_tee(command: SimpleCommand) -> Iterator[FileAccess]:
     for path in command.operands:
-        yield _written(path, command.stdin, appends="-a" in command.words)
+        yield _write_access(path, command.stdin, appends="-a" in command.arguments)
 
 
-def _stream_edit(command: SimpleCommand) -> Iterator[FileAccess]:
-    """sed and perl take their scripts after an option or else as the first operand. The other operands are files."""
-    scripts = [word for option, word in pairwise(command.words) if _OPTION_BEFORE_A_SCRIPT.fullmatch(option)]
-    scripts = scripts or command.operands[:1]
+def _accesses_of_sed_or_perl(command: SimpleCommand) -> Iterator[FileAccess]:
+    """Both take their scripts after an option or else as the first operand. The other operands are files."""
+    scripts = []
+    for previous, argument in pairwise(command.arguments):
+        if _OPTION_BEFORE_A_SCRIPT.fullmatch(previous):
+            scripts.append(argument)
+    if not scripts:
+        scripts = command.operands[:1]
     paths = [operand for operand in command.operands if operand not in scripts]
     is_sed = command.program == "sed"
+    edits_in_place = any(IN_PLACE_OPTION.match(argument) for argument in command.arguments)
 
-    if any(IN_PLACE.match(word) for word in command.words):
-        old, new = _sed_change(scripts[0]) if is_sed and len(scripts) == 1 else ("", "")
+    if edits_in_place:
+        change = _change_made_by_sed(scripts[0]) if is_sed and len(scripts) == 1 else _UNKNOWN_CHANGE
         for path in paths:
-            yield FileAccess(path, "modified", old, new, means=f"{command.program} {scripts[0]}")
+            yield FileAccess(path, "modified", old=change.old, new=change.new, means=f"{command.program} {scripts[0]}")
     elif is_sed:
         for path in paths:
             yield FileAccess(path, "read")
 
 
-def _line_edit(command: SimpleCommand) -> Iterator[FileAccess]:
-    """ed and ex edit the file that is their last operand."""
+def _accesses_of_ed_or_ex(command: SimpleCommand) -> Iterator[FileAccess]:
+    """Both editors change the file that is their last operand."""
     if command.operands:
         yield FileAccess(command.operands[-1], "modified", means=f"with {command.program}")
 
 
-def _editor(command: SimpleCommand) -> Iterator[FileAccess]:
-    """An agent's editing tool that is run as a program, with a verb and a path."""
+def _accesses_of_str_replace_editor(command: SimpleCommand) -> Iterator[FileAccess]:
+    """Some agents run their editing tool as a program: `str_replace_editor view a.py`."""
     match command.operands:
         case ["view", path, *_]:
             yield FileAccess(path, "read")
         case ["create", path, *_]:
             yield FileAccess(path, "created")
-        case [_, path, *_]:
+        case [_other_operation, path, *_]:
             yield FileAccess(path, "modified")
 
 
-def _remove(command: SimpleCommand) -> Iterator[FileAccess]:
+def _accesses_of_rm(command: SimpleCommand) -> Iterator[FileAccess]:
     for path in command.operands:
-        yield FileAccess(path.rstrip("/"), "deleted")
+        yield FileAccess(path.rstrip("/"), "deleted")  # without its slash, a deleted folder is listed as a file is
 
 
-def _touch(command: SimpleCommand) -> Iterator[FileAccess]:
+def _accesses_of_touch(command: SimpleCommand) -> Iterator[FileAccess]:
     for path in command.operands:
         yield FileAccess(path, "created")
 
 
-def _copy_or_move(command: SimpleCommand) -> Iterator[FileAccess]:
+def _accesses_of_cp_or_mv(command: SimpleCommand) -> Iterator[FileAccess]:
     if not command.operands:
         return
     *sources, target = command.operands
     target_is_a_folder = len(sources) > 1 or target.endswith(("/", "."))
     for source in sources:
-        path = posixpath.join(target, name_of(source)) if target_is_a_folder else target
+        destination = posixpath.join(target, name_of(source)) if target_is_a_folder else target
         if command.program == "mv":
-            yield FileAccess(source, "deleted", means=f"moved to {path}")
-            yield FileAccess(path, "created", whole=True, means=f"moved from {source}")
+            yield from accesses_of_move(source, destination)
         else:
-            yield FileAccess(path, "created", whole=True, means=f"copied from {source}")
+            yield FileAccess(destination, "created", whole=True, means=f"copied from {source}")
 
 
-def _git(command: SimpleCommand) -> Iterator[FileAccess]:
-    if not command.words:
+def _accesses_of_git(command: SimpleCommand) -> Iterator[FileAccess]:
+    """Only the subcommands that name the files which they change are understood."""
+    if not command.arguments:
         return
-    verb, *words = command.words
-    if verb in ("rm", "mv") and "--cached" not in words:
-        yield from _EFFECTS[verb](SimpleCommand(verb, words))
-    elif verb in ("checkout", "restore") and _GIT_OPTIONS_THAT_SPARE_FILES.isdisjoint(words):
-        for path in _paths_given_to_git(words):
+    subcommand, *arguments = command.arguments
+    if subcommand in ("rm", "mv") and "--cached" not in arguments:  # `--cached` changes only git's index
+        without_git = SimpleCommand(program=subcommand, arguments=arguments)
+        yield from file_accesses_of_command(without_git)
+    elif subcommand in ("checkout", "restore") and _GIT_OPTIONS_THAT_LEAVE_FILES_ALONE.isdisjoint(arguments):
+        for path in _paths_restored_by_git(arguments):
             yield FileAccess(path, "restored")
 
 
-def _paths_given_to_git(words: list[str]) -> list[str]:
+def _paths_restored_by_git(arguments: list[str]) -> list[str]:
     """The files among the arguments of `git checkout` or `git restore`."""
-    if "--" in words:
-        return words[words.index("--") + 1 :]
-    return [word for word in words if _EXTENSION.search(word)]  # a word without one is taken for a branch
+    if "--" in arguments:  # as in `git checkout main -- a.py`
+        return arguments[arguments.index("--") + 1 :]
+    # An argument without an extension is taken for a branch.
+    return [argument for argument in arguments if _FILE_EXTENSION.search(argument)]
 
 
-# sed scripts
+# What a sed script changes. The note uses this to tell which lines of an earlier read are out of date.
 
-LONGEST_SED_SCRIPT = 10_000  # characters that are worth matching
+LONGEST_SED_SCRIPT = 10_000  # characters; to save time, a longer script's change counts as unknown
 SHORTEST_LITERAL = 4  # characters of plain text in a pattern; fewer could match any line
 
-_SED_PATTERN = r"(?:[^/\\\n]|\\.){1,500}+"
-_SED_ADDRESS = rf"(?:\d+|\$|/{_SED_PATTERN}/)"
+_SED_PATTERN = r"(?:[^/\\\n]|\\.){1,500}+"  # the text between the slashes of `/^import os/`
+_SED_ADDRESS = rf"(?:\d+|\$|/{_SED_PATTERN}/)"  # which lines are meant: `12`, `$` or `/^import os/`
 _SED_INSERT = re.compile(rf"{_SED_ADDRESS} ?[ai](?:\\\n?| )(?P<text>.*)", re.DOTALL)  # `12a text`
-_SED_DELETE = re.compile(rf"/(?P<pattern>{_SED_PATTERN})/d")
+_SED_DELETE = re.compile(rf"/(?P<pattern>{_SED_PATTERN})/d")  # `/^import os/d`
+# `s/old/new/g`, or `3,9s|old|new|`
 _SED_SUBSTITUTE = re.compile(
-    rf"(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? ?s(?P<slash>[/|#@,])"
-    r"(?P<pattern>(?:(?!(?P=slash))[^\\]|\\.)++)(?P=slash)"
-    r"(?:(?!(?P=slash))[^\\]|\\.)*+(?P=slash)g?"  # the replacement
+    rf"(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? ?s(?P<delimiter>[/|#@,])"  # `3,9s/`
+    r"(?P<pattern>(?:(?!(?P=delimiter))[^\\]|\\.)++)(?P=delimiter)"  # `old/`
+    r"(?:(?!(?P=delimiter))[^\\]|\\.)*+(?P=delimiter)g?"  # `new/g`
 )
-# The parts of a pattern that do not stand for themselves, such as `\w`, `[a-z]`, `x*` and `^`.
-_WILDCARD = re.compile(r"\\[^/*\[\].^$\\]|(?<!\\)(?:\[[^\]]{0,50}\]|.[*+?]|[.^$*(){}])")
+# The parts of a sed pattern that do not stand for themselves, such as `\w`, `[a-z]`, `x*` and `^`.
+_NON_LITERAL_PART = re.compile(r"\\[^/*\[\].^$\\]|(?<!\\)(?:\[[^\]]{0,50}\]|.[*+?]|[.^$*(){}])")
 
 
-def _sed_change(script: str) -> tuple[str, str]:
-    """Text that each changed line held, and text that was added. With neither, any line may have changed."""
+class _SedChange(NamedTuple):
+    old: str = ""  # text that every changed line held
+    new: str = ""  # text that was inserted
+
+
+_UNKNOWN_CHANGE = _SedChange()  # any line may have changed
+
+
+def _change_made_by_sed(script: str) -> _SedChange:
+    """What is known of a script that is one insertion, deletion or substitution."""
     if len(script) >= LONGEST_SED_SCRIPT:
-        return "", ""
-    insert = _SED_INSERT.fullmatch(script)
-    if insert:
-        return "", insert["text"].replace("\\\n", "\n").replace("\\n", "\n")
-    change = _SED_DELETE.fullmatch(script) or _SED_SUBSTITUTE.fullmatch(script)
-    if not change or "|" in change["pattern"]:  # with alternatives, no one text is in every line
-        return "", ""
-    literals = [part.replace("\\", "").strip() for part in _WILDCARD.split(change["pattern"])]
-    longest = max(literals, key=len)
-    return (longest, "") if len(longest) >= SHORTEST_LITERAL else ("", "")
+        return _UNKNOWN_CHANGE
+    insertion = _SED_INSERT.fullmatch(script)
+    if insertion:
+        # sed takes a line break as a backslash at the end of a line, or as `\n`.
+        return _SedChange(new=insertion["text"].replace("\\\n", "\n").replace("\\n", "\n"))
+
+    deletion_or_substitution = _SED_DELETE.fullmatch(script) or _SED_SUBSTITUTE.fullmatch(script)
+    if not deletion_or_substitution:
+        return _UNKNOWN_CHANGE
+    pattern = deletion_or_substitution["pattern"]
+    if "|" in pattern:  # with alternatives, no one text is in every changed line
+        return _UNKNOWN_CHANGE
+    literals = [part.replace("\\", "").strip() for part in _NON_LITERAL_PART.split(pattern)]
+    longest_literal = max(literals, key=len)
+    if len(longest_literal) < SHORTEST_LITERAL:
+        return _UNKNOWN_CHANGE
+    return _SedChange(old=longest_literal)
 
 
-_EFFECTS: dict[str, Callable[[SimpleCommand], Iterator[FileAccess]]] = {
-    **dict.fromkeys(READERS, _read),
-    "sed": _stream_edit,
-    "perl": _stream_edit,
-    "ed": _line_edit,
-    "ex": _line_edit,
-    "str_replace_editor": _editor,
-    "tee": _tee,
-    "rm": _remove,
-    "unlink": _remove,
-    "touch": _touch,
-    "cp": _copy_or_move,
-    "mv": _copy_or_move,
-    "git": _git,
+# The known programs
+
+_VIEWERS = ("cat", "head", "tail", "nl", "less", "more", "bat")
+# These programs usually change a file, whatever their options. With sed, perl and git, that depends on the arguments.
+_ACCESSES_BY_WRITING_PROGRAM = {
+    "ed": _accesses_of_ed_or_ex,
+    "ex": _accesses_of_ed_or_ex,
+    "str_replace_editor": _accesses_of_str_replace_editor,
+    "tee": _accesses_of_tee,
+    "rm": _accesses_of_rm,
+    "unlink": _accesses_of_rm,
+    "touch": _accesses_of_touch,
+    "cp": _accesses_of_cp_or_mv,
+    "mv": _accesses_of_cp_or_mv,
 }
-WRITERS = frozenset(_EFFECTS) - READERS - {"perl", "git"}  # programs that change a file whatever their options
+_ACCESSES_BY_PROGRAM: dict[str, Callable[[SimpleCommand], Iterator[FileAccess]]] = {
+    **dict.fromkeys(_VIEWERS, _accesses_of_viewer),
+    **_ACCESSES_BY_WRITING_PROGRAM,
+    "sed": _accesses_of_sed_or_perl,
+    "perl": _accesses_of_sed_or_perl,
+    "git": _accesses_of_git,
+}
+
+# `shell_files` looks for these names in a script, to decide whether the script is worth parsing.
+PROGRAMS_THAT_READ_FILES = frozenset({*_VIEWERS, "sed"})
+PROGRAMS_THAT_WRITE_FILES = frozenset(_ACCESSES_BY_WRITING_PROGRAM)

@@ -1,6 +1,9 @@
-"""What an agent's shell scripts do to files, including the scripts and patches that it wrote earlier and now runs.
+"""What an agent's shell scripts do to files. `actions` passes each script of a history through one tracker, in order.
 
-Most commands touch no file, so a script is parsed only if one of its words suggests that it does.
+An agent may write `fix.py` in one call and run `python fix.py` in a later one. So the tracker remembers the text of
+each *runnable file* that the agent writes: a shell script, a patch, or a program that writes files.
+
+Most scripts touch no file, so a script is parsed only if one of its words suggests that it does.
 """
 
 import posixpath
@@ -9,122 +12,156 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from foldline.agents.calls.file_access import FileAccess, is_path, name_of
-from foldline.agents.calls.patches import patched
-from foldline.agents.calls.programs import written_by
+from foldline.agents.calls.patches import changes_in_patch
+from foldline.agents.calls.programs import files_written_by, may_write_files
+from foldline.agents.calls.results import ERROR_WITHIN
 from foldline.agents.calls.shell import LONGEST_SCRIPT, SimpleCommand, commands_in
-from foldline.agents.calls.shell_effects import IN_PLACE, READERS, WRITERS, effects_of
+from foldline.agents.calls.shell_effects import (
+    IN_PLACE_OPTION,
+    PROGRAMS_THAT_READ_FILES,
+    PROGRAMS_THAT_WRITE_FILES,
+    file_accesses_of_command,
+)
 
-MOST_NESTED = 3  # scripts that are followed from one command line, since a script may run itself
-SCRIPT_OPERANDS = 3  # the first operands of a command may be its script, as the third is in `uv run python a.py`
+MOST_INNER_SCRIPTS = 3  # further shell scripts that are followed from one call, since a script may run itself
+OPERANDS_THAT_MAY_BE_RUN = 3  # a command's first operands; what it runs is the third in `uv run python a.py`
 
 _PROGRAM_EXTENSIONS = (".py", ".js", ".mjs", ".cjs")
 _SCRIPT_AND_PATCH_EXTENSIONS = (".sh", ".patch", ".diff")
 _SHELLS = frozenset({"sh", "bash", "zsh", "source", "."})
-_INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|uv")
-_DRY_RUN_OPTIONS = frozenset({"--check", "--dry-run", "--stat"})
+_INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|uv")  # `python3.12`
+_DRY_RUN_OPTIONS = frozenset({"--check", "--dry-run", "--stat"})  # with these, `git apply` and `patch` change nothing
 
-_WORDS_THAT_WRITE = WRITERS | {"patch", "apply", "apply_patch", "checkout", "restore"}
-_REDIRECT_TO_A_FILE = re.compile(r">(?! ?/dev/|[&>=])")
-_PUNCTUATION_TO_SPACES = str.maketrans(dict.fromkeys(";&|()'\"/", " "))
+# `apply`, `checkout` and `restore` are git's.
+_WORDS_THAT_WRITE = PROGRAMS_THAT_WRITE_FILES | {"patch", "apply", "apply_patch", "checkout", "restore"}
+_REDIRECTION_TO_A_FILE = re.compile(r">(?! ?/dev/|[&>=])")  # `> a.txt`, but not `>/dev/null`, `2>&1` or `>=`
+_PUNCTUATION_TO_SPACES = str.maketrans(dict.fromkeys(";&|()'\"/", " "))  # so that `ls;/bin/rm` has the word `rm`
 
 
-class ScriptFollower:
-    """Follows one history's commands in order, and remembers the scripts and patches that the agent writes."""
+class ShellFileTracker:
+    """Follows the shell scripts of one history, and remembers the runnable files that the agent writes."""
 
     def __init__(self) -> None:
-        self._scripts: dict[str, str] = {}  # their texts, by file name
-        self._nested = 0  # scripts that have been followed from the current command line
+        self._runnable_files: dict[str, str] = {}  # their texts, by file name without folders
+        self._inner_scripts_followed = 0  # within the current call
 
-    def remember(self, access: FileAccess) -> None:
+    def remember_if_runnable(self, access: FileAccess) -> None:
         """Keeps a file's new text, if running or applying that file later would change other files."""
-        if not access.whole:  # only a part of the file's new text is known
+        if not access.whole:  # the access is a read, or gives only a part of the file's new text
             return
         name = name_of(access.path)
         if name.endswith(_SCRIPT_AND_PATCH_EXTENSIONS):
-            self._scripts[name] = access.new
+            self._runnable_files[name] = access.new
         elif name.endswith(_PROGRAM_EXTENSIONS):
-            self._scripts.pop(name, None)
-            if any(written_by(access.new)):
-                self._scripts[name] = access.new
+            if any(files_written_by(access.new)):
+                self._runnable_files[name] = access.new
+            else:
+                self._runnable_files.pop(name, None)  # an earlier version of the program may have written files
 
-    def accesses_of(self, script: str, folder: str, output: str, *, failed: bool, reads: bool) -> list[FileAccess]:
-        """What a script that is run in `folder` does to files.
+    def accesses_of(
+        self, script: str, folder: str, result: str, *, failed: bool, wants_reads: bool
+    ) -> list[FileAccess]:
+        """What a script did to files when it was run in `folder`, which is empty if unknown.
 
-        The commands that failed are skipped: the last if the script `failed`, and any with an error in `output`.
-        If `reads` is false, a script that can only read is not parsed.
+        The commands that failed are skipped: the last if the script `failed`, and any with an error in `result`.
+        Unless the caller `wants_reads`, a script that cannot have written a file is not parsed, and gives nothing.
         """
         words = set(script[:LONGEST_SCRIPT].translate(_PUNCTUATION_TO_SPACES).split())
-        runs_a_known_script = not words.isdisjoint(self._scripts)
-        may_read = reads and not words.isdisjoint(READERS)
-        if not (runs_a_known_script or may_read or _may_write(script, words)):
+        names_a_runnable_file = not words.isdisjoint(self._runnable_files)
+        may_have_wanted_reads = wants_reads and not words.isdisjoint(PROGRAMS_THAT_READ_FILES)
+        if not (names_a_runnable_file or may_have_wanted_reads or _may_write(script, words)):
             return []
-        self._nested = 0
-        return list(self._accesses(script, folder, output, failed))
+        self._inner_scripts_followed = 0
+        return list(self._follow_script(script, folder, result[:ERROR_WITHIN], failed=failed))
 
-    def _accesses(self, script: str, folder: str, output: str, failed: bool) -> Iterator[FileAccess]:
-        """What each command of the script does to files, following `cd` and the shell scripts that it runs."""
+    def _follow_script(self, script: str, folder: str, output: str, *, failed: bool) -> Iterator[FileAccess]:
+        """What each command of the script does to files, following `cd` and the shell scripts that the script runs."""
         commands = commands_in(script)
         for command in commands:
-            command_failed = (failed and command is commands[-1]) or _reports_error(output, command)
-            is_a_shell = command.program in _SHELLS or command.program.endswith(".sh")
+            is_last = command is commands[-1]  # a script's exit status is that of its last command
+            command_failed = (failed and is_last) or _reports_error_of(output, command)
+            runs_a_shell_script = command.program in _SHELLS or command.program.endswith(".sh")
             if command.program == "cd":
                 folder = _folder_after(command, folder)
-            elif is_a_shell and self._nested < MOST_NESTED:
-                self._nested += 1
-                yield from self._accesses(self._script_of(command), folder, output, command_failed)
+            elif runs_a_shell_script and self._inner_scripts_followed < MOST_INNER_SCRIPTS:
+                self._inner_scripts_followed += 1
+                yield from self._follow_script(self._source_given_to(command), folder, output, failed=command_failed)
             elif not command_failed:
-                for access in (*self._effects_of_its_script(command), *effects_of(command)):
-                    if is_path(access.path):
-                        self.remember(access)
-                        yield replace(access, path=_within(folder, access.path))
+                yield from self._follow_command(command, folder)
 
-    def _effects_of_its_script(self, command: SimpleCommand) -> Iterator[FileAccess]:
-        """The files that are changed by the patch that a command applies, or by the program that it runs."""
+    def _follow_command(self, command: SimpleCommand, folder: str) -> Iterator[FileAccess]:
+        """What a command that succeeded did to files, with each path joined to the working folder."""
+        accesses = [*self._changes_by_patch_or_program(command), *file_accesses_of_command(command)]
+        for access in accesses:
+            if is_path(access.path):
+                self.remember_if_runnable(access)
+                yield replace(access, path=_join_to_folder(folder, access.path))
+
+    def _changes_by_patch_or_program(self, command: SimpleCommand) -> Iterator[FileAccess]:
+        """The changes made by the patch that a command applies, or by the Python or JavaScript that it runs."""
         is_git_apply = command.program == "git" and command.operands[:1] == ["apply"]
         if is_git_apply or command.program in ("patch", "apply_patch"):
-            if _DRY_RUN_OPTIONS.isdisjoint(command.words):
-                yield from patched(self._script_of(command))
-        elif _INTERPRETER.fullmatch(command.program) or command.program in self._scripts:
-            yield from written_by(self._script_of(command))
+            if _DRY_RUN_OPTIONS.isdisjoint(command.arguments):
+                yield from changes_in_patch(self._source_given_to(command))
+        elif _INTERPRETER.fullmatch(command.program) or command.program in self._runnable_files:
+            yield from files_written_by(self._source_given_to(command))
 
-    def _script_of(self, command: SimpleCommand) -> str:
-        """The script or patch that a command is given: inline, or as a file that the agent wrote."""
-        texts = [self._scripts.get(command.program, ""), command.stdin]
-        for word in (*command.operands[:SCRIPT_OPERANDS], command.input_file):
-            inline = word if " " in word else ""  # as in `python -c "import os"`
-            texts.append(self._scripts.get(name_of(word), inline))
+    def _source_given_to(self, command: SimpleCommand) -> str:
+        """The text of the script, program or patch that a command runs or applies. Blank if the text is unknown.
+
+        The text may be in one of several places. Usually only one holds any, so all are joined.
+        """
+        texts = [
+            self._runnable_files.get(command.program, ""),  # `./fix.sh`
+            command.stdin,  # `python <<EOF`
+        ]
+        for word in (*command.operands[:OPERANDS_THAT_MAY_BE_RUN], command.input_file):
+            file_name = name_of(word)
+            if file_name in self._runnable_files:
+                texts.append(self._runnable_files[file_name])  # `python fix.py`, `patch < fix.diff`
+            elif " " in word:
+                texts.append(word)  # `python -c "import os"`
+            else:
+                texts.append("")
         return "\n".join(texts)
 
 
 def _may_write(script: str, words: set[str]) -> bool:
-    """Whether the script could change a file, to judge by its `words` without parsing it."""
-    if not words.isdisjoint(_WORDS_THAT_WRITE) or _REDIRECT_TO_A_FILE.search(script, 0, LONGEST_SCRIPT):
+    """Whether the script could change a file, to judge by its text and its `words` without parsing it."""
+    if not words.isdisjoint(_WORDS_THAT_WRITE) or _REDIRECTION_TO_A_FILE.search(script, 0, LONGEST_SCRIPT):
         return True
-    if ("sed" in words or "perl" in words) and any(IN_PLACE.match(word) for word in words):
+    if ("sed" in words or "perl" in words) and any(IN_PLACE_OPTION.match(word) for word in words):
         return True
-    return "write" in script or "dump" in script  # an inline program may call `file.write` or `json.dump`
+    return may_write_files(script)  # the script may hold a program, as `python -c "..."` does
 
 
-def _reports_error(output: str, command: SimpleCommand) -> bool:
-    """Whether `output` holds an error from this command.
+def _reports_error_of(output: str, command: SimpleCommand) -> bool:
+    """Whether a script's output holds an error from this command.
 
-    Programs start an error with their name, and a shell names the file to which it could not write.
+    A program starts an error's line with its own name: `cp: cannot stat 'a.py'`. A shell names the file to which it
+    could not redirect: `bash: out/a.txt: No such file or directory`.
     """
     if command.program == "rm" and "No such file" in output:
         return False  # the file is gone either way
-    if f"\n{command.program}: " in f"\n{output}":
+    error_start = f"{command.program}: "
+    if output.startswith(error_start) or f"\n{error_start}" in output:
         return True
-    return any(f"sh: {path}: " in output for _, path in command.outputs)
+    return any(f"sh: {file.path}: " in output for file in command.output_files)
 
 
 def _folder_after(cd: SimpleCommand, folder: str) -> str:
-    """The working folder after this `cd`. Empty if it cannot be told, as when it is a variable's value."""
+    """The working folder after this `cd`. Empty if it cannot be told, as after `cd $DIR` or a bare `cd`."""
     if not cd.operands:
         return ""
     destination = cd.operands[0]
-    is_known = is_path(f"{destination}_")  # the suffix lets `..` and `src/` pass for a file's path
-    return _within(folder, destination) if is_known else ""
+    # `is_path` is for files, and refuses `..` and `src/` for their endings. One more character gets around that.
+    if not is_path(f"{destination}_"):
+        return ""
+    return _join_to_folder(folder, destination)
 
 
-def _within(folder: str, path: str) -> str:
-    return path if path.startswith("~") else posixpath.normpath(posixpath.join(folder, path))
+def _join_to_folder(folder: str, path: str) -> str:
+    """`src` and `../a.py` give `a.py`. A path that starts with `/` or `~` does not depend on the folder."""
+    if path.startswith("~"):
+        return path
+    return posixpath.normpath(posixpath.join(folder, path))

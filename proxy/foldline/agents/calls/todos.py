@@ -1,102 +1,128 @@
-"""The agent's to-do list as it last stood. Some tools write the whole list in each call, and others one item."""
+"""The agent's to-do list as it last stood, which the note repeats after a fold.
+
+Some tools write the whole list in each call: `TodoWrite(todos=[{"content": "Fix it", "status": "pending"}])`. Others
+write one item: `TaskCreate(subject="Fix it")`, and later `TaskUpdate(taskId="3", status="completed")`.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from foldline.agents.calls.actions import Action
-from foldline.agents.calls.arguments import Arguments, scalar_of, text_of, value_of
+from foldline.agents.calls.arguments import Arguments, find_argument, find_text_argument
 from foldline.core.conversation import Message
 
-MOST_ITEMS = 200  # items that are read from one list
-LONGEST_CHECKLIST = 20_000  # characters that are read of a list in Markdown
+MOST_ITEMS = 200  # items that are read from one list, to keep the time for one call short
+LONGEST_CHECKLIST = 20_000  # characters that are read of a list in Markdown, for the same reason
 LONGEST_STATUS = 20  # characters; a status is a word or two
 ITEM_NUMBER_WITHIN = 80  # characters at the start of a result, in which a new item's number is given
-MOST_LIST_ARGUMENTS = 2  # of a call that only writes the list: the list itself, and an explanation
+MOST_ARGUMENTS_OF_A_LIST_TOOL = 2  # the list itself, and an explanation
 
-# The keys under which tools take each kind of argument. A key is matched in lower case, without `_` or `-`.
-_LIST = re.compile(r"todos?|todolist|plan|tasks|tasklist|steps|checklist|taskprogress")
-_TEXT = re.compile(r"content|step|title|subject|task|text")
-_DESCRIPTION = re.compile(r"description")
-_STATUS = re.compile(r"status|state|done|completed")
-_ID = re.compile(r"(?:task|todo)?id")
+# Each of these patterns matches the whole key of an argument or a field, in lower case and without `_` or `-`.
+_LIST_KEY = re.compile(r"todos?|todolist|plan|tasks|tasklist|steps|checklist|taskprogress")
+_ITEM_TEXT_KEY = re.compile(r"content|step|title|subject|task|text")
+_ITEM_DESCRIPTION_KEY = re.compile(r"description")  # stands in for the text of an item that has none
+_ITEM_STATUS_KEY = re.compile(r"status|state|done|completed")
+_ITEM_ID_KEY = re.compile(r"(?:task|todo)?id")  # `id`, `taskId`
 
-_TOOL_FOR_ONE_ITEM = re.compile(r"task|todo", re.I)
+_TOOL_FOR_ONE_ITEM = re.compile(r"task|todo", re.IGNORECASE)  # anywhere in the name, as in `TaskUpdate`
 _ITEM_NUMBER = re.compile(r"#(\d{1,9})")  # as in "Task #3 created"
-_CHECKBOX = re.compile(r"^[-* ]{0,9}\[(?P<mark>[ xX-])\] (?P<text>.+)", re.M)
+_CHECKLIST_LINE = re.compile(r"^[-* ]{0,9}\[(?P<mark>[ xX-])\] (?P<text>.+)", re.MULTILINE)  # `- [x] Fix it`
 _STATUS_OF_MARK = {" ": "pending", "-": "in_progress", "x": "completed", "X": "completed"}
 
 
 @dataclass(frozen=True, slots=True)
 class Todo:
     text: str
-    status: str  # in the agent's own word
+    status: str  # as the agent wrote it, such as "pending" or "done"
+
+
+_TodosById = dict[str, Todo]  # in the list's order
 
 
 def todos_in(actions: Sequence[Action], messages: Sequence[Message]) -> list[Todo]:
-    """The to-do list as these actions left it."""
-    todos: dict[str, Todo] = {}  # by id
+    """The to-do list as these actions left it. `messages` is the history that holds their results."""
+    todos: _TodosById = {}
     for action in actions:
         if action.failed:
             continue
-        whole_list = _whole_list(action.arguments)
-        if whole_list is None:
-            todos.update(_one_item(action, messages[action.result].text, todos))
-        elif action.arguments.get("merge") is True:
-            todos.update(whole_list)
+        given_list = _list_given_in(action.arguments)
+        if given_list is None:
+            _update_or_add_one_item(todos, action, messages[action.result].text)
+        elif action.arguments.get("merge") is True:  # the call lists only the items that change
+            todos.update(given_list)
         else:
-            todos = whole_list
+            todos = given_list
     return list(todos.values())
 
 
 def only_writes_todos(action: Action) -> bool:
-    """Whether the action does no more than write the list."""
-    return len(action.arguments) <= MOST_LIST_ARGUMENTS and bool(_whole_list(action.arguments))
+    """Whether the action gives a to-do list with items, and has too few other arguments to be doing anything else."""
+    return len(action.arguments) <= MOST_ARGUMENTS_OF_A_LIST_TOOL and bool(_list_given_in(action.arguments))
 
 
-def _one_item(action: Action, result: str, todos: dict[str, Todo]) -> dict[str, Todo]:
-    """The item that the action updates or creates, if any, by its id."""
+def _update_or_add_one_item(todos: _TodosById, action: Action, result: str) -> None:
+    """Changes `todos` if the action sets a known item's status or creates an item. Most actions do neither."""
     if not _TOOL_FOR_ONE_ITEM.search(action.tool):
-        return {}
-    item_id = scalar_of(action.arguments, _ID)
+        return
+    item_id = _id_of(action.arguments)
     if item_id in todos:
         todo = todos[item_id]
-        return {item_id: replace(todo, status=_status(action.arguments, todo.status))}
-    text = text_of(action.arguments, _TEXT)
-    number = _ITEM_NUMBER.search(result[:ITEM_NUMBER_WITHIN])
+        todos[item_id] = replace(todo, status=_status_of(action.arguments, default=todo.status))
+        return
+    text = find_text_argument(action.arguments, _ITEM_TEXT_KEY)
+    number = _ITEM_NUMBER.search(result[:ITEM_NUMBER_WITHIN])  # later calls use this number as the item's id
     if text and number:
-        return {number[1]: Todo(text, _status(action.arguments))}
-    return {}
+        todos[number[1]] = Todo(text, _status_of(action.arguments))
 
 
-def _whole_list(arguments: Arguments) -> dict[str, Todo] | None:
-    """The items by their ids. None if the call gives no list, and empty if it clears the list."""
-    value = value_of(arguments, _LIST)
-    if isinstance(value, str):
-        return _checklist(value) or None
-    if not isinstance(value, list):
-        return None
-    if not value:
+def _list_given_in(arguments: Arguments) -> _TodosById | None:
+    """The to-do list among a call's arguments. None if the call gives no such list, and empty if it clears the list."""
+    value = find_argument(arguments, _LIST_KEY)
+    if value == []:
         return {}
+    if isinstance(value, str):
+        todos = _todos_in_checklist(value)
+    elif isinstance(value, list):
+        todos = _todos_in_objects(value)
+    else:
+        return None
+    return todos or None  # a `plan` or `steps` without any to-do in it is something else
 
-    items = [item for item in value[:MOST_ITEMS] if isinstance(item, dict) and value_of(item, _STATUS) is not None]
+
+def _todos_in_objects(values: list[object]) -> _TodosById:
+    """The objects that have a status and a text. An item without an id gets its position, from 1."""
+    items = []
+    for value in values[:MOST_ITEMS]:
+        if isinstance(value, dict) and find_argument(value, _ITEM_STATUS_KEY) is not None:
+            items.append(value)
     todos = {}
     for position, item in enumerate(items, start=1):
-        text = text_of(item, _TEXT) or text_of(item, _DESCRIPTION)
+        text = find_text_argument(item, _ITEM_TEXT_KEY) or find_text_argument(item, _ITEM_DESCRIPTION_KEY)
         if text:
-            todos[scalar_of(item, _ID) or str(position)] = Todo(text, _status(item))
-    return todos or None
-
-
-def _checklist(markdown: str) -> dict[str, Todo]:
-    todos = {}
-    for box in _CHECKBOX.finditer(markdown[:LONGEST_CHECKLIST]):
-        todos[box["text"]] = Todo(box["text"], _STATUS_OF_MARK[box["mark"]])
+            item_id = _id_of(item) or str(position)
+            todos[item_id] = Todo(text, _status_of(item))
     return todos
 
 
-def _status(item: Arguments, otherwise: str = "pending") -> str:
-    status = value_of(item, _STATUS)
-    if status is True:
+def _todos_in_checklist(markdown: str) -> _TodosById:
+    """The items of a list in Markdown. They have no ids, so each one's text serves as its id."""
+    todos = {}
+    for line in _CHECKLIST_LINE.finditer(markdown[:LONGEST_CHECKLIST]):
+        todos[line["text"]] = Todo(line["text"], _STATUS_OF_MARK[line["mark"]])
+    return todos
+
+
+def _id_of(item: Arguments) -> str:
+    """The item's id as text, so that 3 and "3" are the same id. Empty if the item has none."""
+    item_id = find_argument(item, _ITEM_ID_KEY)
+    return str(item_id) if isinstance(item_id, str | int) else ""
+
+
+def _status_of(item: Arguments, default: str = "pending") -> str:
+    status = find_argument(item, _ITEM_STATUS_KEY)
+    if status is True:  # as in `{"done": true}`
         return "completed"
-    return status[:LONGEST_STATUS] if isinstance(status, str) else otherwise
+    if isinstance(status, str):
+        return status[:LONGEST_STATUS]
+    return default

@@ -1,225 +1,284 @@
-"""Parses the calls that an agent without tool calling writes as text in its answer.
+"""Parses *written calls*: those that an agent without tool calling has its model write in the text of an answer.
 
-There are three kinds of syntax, from the most certain to the least: one that serves only for calls, one that counts
-only at the end of an answer, and a code block.
+The client finds such a call in the text, runs it, and sends the output as the next message. There are three kinds of
+syntax, from the most certain to the least:
+
+1. A *declared* call is in a syntax that serves only for calls, such as `<function=read>`. It counts wherever it stands.
+2. An *ending* call is a JSON object or an XML element. It counts only at the end of an answer, since either may also be
+   data for a person.
+3. A code block may be a call, or only quoted code.
+
+This module says what the calls would be. Its callers judge from the next message whether the client ran them.
 """
 
 import re
 from collections.abc import Iterator
 from itertools import islice
 
-from foldline.agents.calls.arguments import LONGEST_TEXT, Arguments, decoded, edits_files, strings_in, text_of
-
-Written = tuple[str, Arguments]  # a tool's name, and its arguments
+from foldline.agents.calls.arguments import LONGEST_TEXT, Arguments, ToolUse, decoded, find_text_argument, strings_in
+from foldline.agents.calls.tool_files import edits_files
 
 # Limits that keep the time for one answer short.
 MOST_CALLS = 20  # calls that are read from one answer
 MOST_ARGUMENTS = 20  # arguments that are read from one call
 MOST_BLOCKS = 1000  # code blocks that are read from one answer
+CLOSING_TAG_WITHIN = 60  # characters at the end of an answer in which a tool's closing tag is looked for
+PATH_LINE_WITHIN = 400  # characters above a code block in which its file's name is looked for
 
 MOST_OTHER_BLOCKS = 3  # an answer's last code blocks that count as calls, if none is a shell script or an edit
-LONGEST_CLOSING_TAG = 60  # characters
-LONGEST_PATH_LINE = 400  # characters above a code block in which its file's name is looked for
 
-_SEARCH_LINE_END = " SEARCH\n"  # of `<<<<<<< SEARCH`, the line that opens an edit
+# A code block names no tool, so this module makes up a name for it.
+_SHELL_BLOCK_TOOL = "shell"
+_EDIT_BLOCK_TOOL = "edit"
+
+_SEARCH_LINE_END = " SEARCH\n"  # the end of `<<<<<<< SEARCH`, the line that opens a search-and-replace edit
+# The two keys in `{"name": "read", "arguments": {"path": "a.py"}}`, in their usual spellings
 _TOOL_KEY = re.compile(r"name|tool|action")
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "action_input", "tool_input")
+_ARGUMENTS_KEYS = ("arguments", "parameters", "args", "action_input", "tool_input")
 
 
-def written_calls(text: str) -> list[Written]:
-    """The calls in an answer's text, in the most certain kind of syntax that it uses."""
+def written_calls(text: str) -> list[ToolUse]:
+    """The calls in an answer's text, in the most certain kind of syntax that the answer uses."""
     text = text[-LONGEST_TEXT:]
     calls = declared_calls(text) or ending_calls(text)
     if calls:
         return calls
-    blocks = list(islice(_code_blocks(text), MOST_BLOCKS))
-    # If some blocks are marked as shell or are edits, the other blocks are only quoted code.
-    marked = [(tool, arguments) for tool, arguments in blocks if tool in ("shell", "edit")]
-    return marked[-MOST_CALLS:] or blocks[-MOST_OTHER_BLOCKS:]
+    block_calls = list(islice(_calls_in_code_blocks(text), MOST_BLOCKS))
+    scripts_and_edits = [call for call in block_calls if call.tool in (_SHELL_BLOCK_TOOL, _EDIT_BLOCK_TOOL)]
+    if scripts_and_edits:  # beside those, the other blocks are only quoted code
+        return scripts_and_edits[-MOST_CALLS:]
+    return block_calls[-MOST_OTHER_BLOCKS:]
 
 
-def written_edits(text: str) -> list[Written]:
-    """Edits that an agent applies without sending a result, so the next user message may be a person's."""
-    may_hold_an_edit = _SEARCH_LINE_END in text or text.endswith(">")  # an edit may also be an element
+def written_edits(text: str) -> list[ToolUse]:
+    """The written calls that change a file which they name. A client may apply those without sending any result."""
+    # A quick test: an edit is a search-and-replace block, or an XML element that ends the answer.
+    may_hold_an_edit = _SEARCH_LINE_END in text or text.endswith(">")
     if not may_hold_an_edit:
         return []
     edits = []
-    for tool, arguments in written_calls(text):
-        if "path" in arguments and edits_files(tool, arguments):
-            edits.append((tool, arguments))
+    for call in written_calls(text):
+        if "path" in call.arguments and edits_files(call.tool, call.arguments):
+            edits.append(call)
     return edits
 
 
-def _call_in_json(record: Arguments) -> Written:
-    """The call in `{"name": ..., "arguments": ...}`, under any usual keys. Without those, all fields are arguments."""
-    given: object = record
-    for key in _ARGUMENT_KEYS:
-        if key in record:
-            given = record[key]
+def _call_in_json(json_object: Arguments) -> ToolUse:
+    """The call in `{"name": ..., "arguments": ...}`. If no key holds the arguments, all the fields are arguments."""
+    tool = find_text_argument(json_object, _TOOL_KEY) or ""
+    arguments: object = json_object
+    for key in _ARGUMENTS_KEYS:
+        if key in json_object:
+            arguments = json_object[key]
             break
-    tool = text_of(record, _TOOL_KEY) or ""
-    if isinstance(given, dict):
-        return tool, given
-    arguments_as_text = "".join(strings_in(given))  # JSON inside a string, or free text
-    return tool, decoded(arguments_as_text)
+    if isinstance(arguments, dict):
+        return ToolUse(tool, arguments)
+    arguments_as_text = "".join(strings_in(arguments))  # JSON inside a string, or free text
+    return ToolUse(tool, decoded(arguments_as_text))
 
 
-# Syntaxes that serve only for calls
+# Declared calls
 
+# `<function=read>` or `<invoke name="read">`, and inside it `<parameter=path>` or `<parameter name="path">`
 _FUNCTION_TAG = re.compile(r"""<(?:function=|invoke name=["'])([\w.-]{1,80})["']?>""")
 _PARAMETER_TAG = re.compile(r"""<parameter(?:=| name=["'])([\w-]{1,80})["']?>""")
-_TAG_AROUND_JSON = re.compile(r"<(?:tool_call|function_call|tool_use)>")
-# `Action: search` with `Action Input: ...` below it, or `Action: search[...]`.
-_REACT_ACTION = re.compile(r"^Action: *(?P<tool>[\w.-]{1,80})(?:\s{1,20}Action Input:|(?P<bracket>\[))", re.M)
+# `<tool_call>{"name": "read", "arguments": {"path": "a.py"}}</tool_call>`
+_TAG_BEFORE_JSON = re.compile(r"<(?:tool_call|function_call|tool_use)>")
+# The ReAct style of prompt: `Action: search` with `Action Input: fares` below it, or `Action: search[fares]`
+_REACT_ACTION = re.compile(r"^Action: *(?P<tool>[\w.-]{1,80})(?:\s{1,20}Action Input:|(?P<bracket>\[))", re.MULTILINE)
 
-# smolagents prints its calls as a Python list of dicts, under a heading.
-_PRINTED_HEADING = "Calling tools:\n"
-_PRINTED_NAME = re.compile(r"'name': '([\w.-]{1,80})', 'arguments': ")
-_PRINTED_NEXT_CALL = "}}, {'id'"  # the end of one call's dict, and the start of the next
-_PRINTED_STRING = re.compile(r"""(?:^|'(?P<key>\w{1,40})': ?)(?P<quoted>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
-_ESCAPE = re.compile(r"\\(.)")
-_ESCAPED_CHARACTERS = {"n": "\n", "t": "\t"}
-
-
-def declared_calls(text: str) -> list[Written]:
-    """The calls in a syntax that serves only for calls: function tags, JSON in a tag, ReAct's, or smolagents'."""
-    functions = _named_stretches(_FUNCTION_TAG, text, MOST_CALLS)
-    if functions:
-        return [(tool, _parameters(body)) for tool, body in functions]
-
-    _, *records = _TAG_AROUND_JSON.split(text, MOST_CALLS)
-    if records:
-        calls = []
-        for record in records:
-            without_closing_tag = record.rpartition("}")[0] + "}"
-            calls.append(_call_in_json(decoded(without_closing_tag)))
-        return calls
-
-    action = _REACT_ACTION.search(text) if "Action:" in text else None
-    if action:
-        given = text[action.end() :].strip()
-        if action["bracket"]:
-            given = given.removesuffix("]")
-        return [(action["tool"], decoded(given))]
-
-    if _PRINTED_HEADING in text:
-        printed = _named_stretches(_PRINTED_NAME, text.rpartition(_PRINTED_HEADING)[2], MOST_CALLS)
-        return [(tool, _printed_arguments(body)) for tool, body in printed]
-    return []
+# The library smolagents prints its calls as a Python list of dicts, under a heading:
+#     Calling tools:
+#     [{'id': '1', 'type': 'function', 'function': {'name': 'read', 'arguments': {'path': 'a.py'}}}, {'id': '2', ...
+_SMOLAGENTS_HEADING = "Calling tools:\n"
+_SMOLAGENTS_TOOL_NAME = re.compile(r"'name': '([\w.-]{1,80})', 'arguments': ")
+_SMOLAGENTS_NEXT_CALL = "}}, {'id'"  # the end of one call's dict, and the start of the next
+# `'path': 'a.py'`, or a string without a key at the very start
+_SMOLAGENTS_ARGUMENT = re.compile(r"""(?:^|'(?P<key>\w{1,40})': ?)(?P<quoted>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
+_BACKSLASH_ESCAPE = re.compile(r"\\(.)")  # `\n` or `\'`
+_CHARACTER_OF_ESCAPE = {"n": "\n", "t": "\t"}  # any other escaped character stands for itself
 
 
-def _named_stretches(marker: re.Pattern[str], text: str, most: int) -> list[tuple[str, str]]:
-    """For each marker, the name that it captures and the text up to the next one."""
-    _, *names_and_texts = marker.split(text, most)
-    return list(zip(names_and_texts[::2], names_and_texts[1::2], strict=True))
+def declared_calls(text: str) -> list[ToolUse]:
+    """The calls in the first of these syntaxes that the text uses. Each serves only for calls."""
+    return _function_tag_calls(text) or _tagged_json_calls(text) or _react_calls(text) or _smolagents_calls(text)
 
 
-def _parameters(body: str) -> Arguments:
+def _function_tag_calls(text: str) -> list[ToolUse]:
+    calls = []
+    for tool, body in _names_with_bodies(_FUNCTION_TAG, text, MOST_CALLS):
+        arguments = {}
+        for key, after_tag in _names_with_bodies(_PARAMETER_TAG, body, MOST_ARGUMENTS):
+            arguments[key] = after_tag.partition("</parameter>")[0].strip("\n")
+        calls.append(ToolUse(tool, arguments))
+    return calls
+
+
+def _tagged_json_calls(text: str) -> list[ToolUse]:
+    _before_first_tag, *texts_after_tags = _TAG_BEFORE_JSON.split(text, maxsplit=MOST_CALLS)
+    calls = []
+    for after_tag in texts_after_tags:
+        up_to_last_brace = after_tag.rpartition("}")[0] + "}"  # without the closing tag
+        calls.append(_call_in_json(decoded(up_to_last_brace)))
+    return calls
+
+
+def _react_calls(text: str) -> list[ToolUse]:
+    """An answer in this style makes one call, whose input runs to the end of the text."""
+    if "Action:" not in text:  # a quick test, which spares most answers the pattern
+        return []
+    action = _REACT_ACTION.search(text)
+    if not action:
+        return []
+    action_input = text[action.end() :].strip()
+    if action["bracket"]:
+        action_input = action_input.removesuffix("]")
+    return [ToolUse(action["tool"], decoded(action_input))]
+
+
+def _smolagents_calls(text: str) -> list[ToolUse]:
+    _, heading, printed_list = text.rpartition(_SMOLAGENTS_HEADING)
+    if not heading:
+        return []
+    calls = []
+    for tool, body in _names_with_bodies(_SMOLAGENTS_TOOL_NAME, printed_list, MOST_CALLS):
+        printed_arguments = body.partition(_SMOLAGENTS_NEXT_CALL)[0]
+        calls.append(ToolUse(tool, _smolagents_arguments(printed_arguments)))
+    return calls
+
+
+def _smolagents_arguments(printed: str) -> Arguments:
+    """The string fields of a printed dict. A string in place of the dict is a program, and gets the key `code`."""
     arguments = {}
-    for name, rest in _named_stretches(_PARAMETER_TAG, body, MOST_ARGUMENTS):
-        arguments[name] = rest.partition("</parameter>")[0].strip("\n")
+    for field in islice(_SMOLAGENTS_ARGUMENT.finditer(printed), MOST_ARGUMENTS):
+        without_quotes = field["quoted"][1:-1]
+        arguments[field["key"] or "code"] = _BACKSLASH_ESCAPE.sub(_unescaped_character, without_quotes)
     return arguments
 
 
-def _printed_arguments(body: str) -> Arguments:
-    """The string fields of a printed dict. A bare string is taken as the argument `code`."""
-    printed = body.partition(_PRINTED_NEXT_CALL)[0]
-    arguments = {}
-    for field in islice(_PRINTED_STRING.finditer(printed), MOST_ARGUMENTS):
-        arguments[field["key"] or "code"] = _ESCAPE.sub(_unescaped, field["quoted"][1:-1])
-    return arguments
+def _unescaped_character(escape: re.Match[str]) -> str:
+    character = escape[1]
+    return _CHARACTER_OF_ESCAPE.get(character, character)
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    return _ESCAPED_CHARACTERS.get(escape[1], escape[1])
+def _names_with_bodies(marker: re.Pattern[str], text: str, most_markers: int) -> list[tuple[str, str]]:
+    """For each match of `marker`, the name that its one group captures, and the text up to the next match."""
+    _before_first_marker, *names_and_bodies = marker.split(text, maxsplit=most_markers)  # name, body, name, body...
+    names = names_and_bodies[::2]
+    bodies = names_and_bodies[1::2]
+    return list(zip(names, bodies, strict=True))
 
 
-# Syntaxes that count only at the end of an answer, since they may also be data for a person
+# Ending calls
 
-_CLOSING_TOOL_TAG = re.compile(r"</([a-z]+(?:_[a-z]+)+|execute|bash|command)>$")  # tools are named in snake case
-_OPENING_TAG = re.compile(r"<(\w{1,40})>")
+# `</read_file>` or `</bash>`. Requiring snake case, but for three names, keeps out HTML's tags such as `</div>`.
+_CLOSING_TOOL_TAG = re.compile(r"</(?P<tool>[a-z]+(?:_[a-z]+)+|execute|bash|command)>$")
+_OPENING_TAG = re.compile(r"<(?P<name>\w{1,40})>")  # `<path>`
+_KEYS_THAT_SHOW_A_CALL = (*_ARGUMENTS_KEYS, "command", "commands")  # a JSON object with none of these is only data
 
 
-def ending_calls(text: str) -> list[Written]:
-    """The calls in the JSON object or the element with which an answer ends."""
+def ending_calls(text: str) -> list[ToolUse]:
+    """The calls in the JSON object or the XML element with which an answer ends."""
     text = text.rstrip()
-    if not text.endswith(("}", "}\n```")):
-        return _calls_in_element(text)
-    record = decoded(text.removesuffix("```").rpartition("```json")[2])
-    is_a_call = any(key in record for key in (*_ARGUMENT_KEYS, "command", "commands"))
-    return [_call_in_json(record)] if is_a_call else []
+    if text.endswith(("}", "}\n```")):
+        return _calls_in_ending_json(text)
+    return _calls_in_ending_element(text)
 
 
-def _calls_in_element(text: str) -> list[Written]:
-    """Cline's syntax, such as `<read_file><path>a.py</path></read_file>`."""
-    closing = _CLOSING_TOOL_TAG.search(text[-LONGEST_CLOSING_TAG:])
-    if not closing:
+def _calls_in_ending_json(text: str) -> list[ToolUse]:
+    """The object has to be the whole answer, or else to be in a last code block that is marked as JSON."""
+    json_text = text.removesuffix("```").rpartition("```json")[2]
+    json_object = decoded(json_text)
+    is_a_call = any(key in json_object for key in _KEYS_THAT_SHOW_A_CALL)
+    return [_call_in_json(json_object)] if is_a_call else []
+
+
+def _calls_in_ending_element(text: str) -> list[ToolUse]:
+    """The syntax of the client Cline, such as `<read_file><path>a.py</path></read_file>`."""
+    closing_tag = _CLOSING_TOOL_TAG.search(text[-CLOSING_TAG_WITHIN:])
+    if not closing_tag:
         return []
-    tool = closing[1]
-    _, opened, rest = text.rpartition(f"<{tool}>")
-    if not opened:
+    tool = closing_tag["tool"]
+    _, opening_tag, after_opening_tag = text.rpartition(f"<{tool}>")
+    if not opening_tag:
         return []
-    body = rest.removesuffix(closing[0]).strip()
+    body = after_opening_tag.removesuffix(f"</{tool}>").strip()
 
-    # Roo Code asks for several files at once, as `<args><file>...</file><file>...</file></args>`.
-    files = body.split("<file>", MOST_CALLS)[1:] if body.startswith("<args>") else []
-    call_texts = files or [body]
-    # An element with no elements inside it, such as `<bash>ls</bash>`, has its whole body as its one argument.
-    body_as_argument = {"command" if tool == "command" else "code": body}
-    return [(tool, _elements(call_text.lstrip()) or body_as_argument) for call_text in call_texts]
+    call_bodies = [body]
+    if body.startswith("<args>") and "<file>" in body:
+        # Roo Code names several files at once: `<args><file>...</file><file>...</file></args>`. Each is a call here.
+        call_bodies = body.split("<file>", MOST_CALLS)[1:]
+
+    calls = []
+    for call_body in call_bodies:
+        arguments = _arguments_in_elements(call_body.lstrip())
+        if not arguments:  # as in `<bash>ls</bash>`, where the whole body is the one argument
+            key = "command" if tool == "command" else "code"
+            arguments = {key: body}
+        calls.append(ToolUse(tool, arguments))
+    return calls
 
 
-def _elements(text: str) -> Arguments:
-    """The elements with which the text starts, up to one whose name is repeated."""
+def _arguments_in_elements(text: str) -> Arguments:
+    """`<path>a.py</path>` gives `{"path": "a.py"}`. Reading stops at a repeated name, and at text outside elements."""
     arguments: dict[str, str] = {}
     while len(arguments) < MOST_ARGUMENTS:
         tag = _OPENING_TAG.match(text)
-        if not tag or tag[1] in arguments:
+        if not tag or tag["name"] in arguments:
             break
-        value, _, rest = text[tag.end() :].partition(f"</{tag[1]}>")
-        arguments[tag[1]] = value.strip("\n")
+        name = tag["name"]
+        value, _, rest = text[tag.end() :].partition(f"</{name}>")
+        arguments[name] = value.strip("\n")
         text = rest.lstrip()
     return arguments
 
 
 # Code blocks
 
-_OPENING_FENCE = re.compile(r"^(?P<ticks>`{3,5})(?P<language>[\w+#-]*)[ \t]*\n", re.M)
+# The line that opens a block, such as ```bash
+_OPENING_FENCE = re.compile(r"^(?P<backticks>`{3,5})(?P<language>[\w+#-]*)[ \t]*\n", re.MULTILINE)
 
 
-def _code_blocks(text: str) -> Iterator[Written]:
+def _calls_in_code_blocks(text: str) -> Iterator[ToolUse]:
     """Each closed code block of the text, as the call that it would be."""
     fence = _OPENING_FENCE.search(text)
     while fence:
-        line_break = fence.end() - len("\n")  # in an empty block, the closing fence follows this very line break
-        end = text.find(f"\n{fence['ticks']}", line_break)
-        if end < 0:
+        body_start = fence.end()
+        # The search starts at the opening line's own line break, which in an empty block precedes the closing fence.
+        body_end = text.find(f"\n{fence['backticks']}", body_start - len("\n"))
+        if body_end < 0:
             return
-        body = text[fence.end() : end]
+        body = text[body_start:body_end]
         if _SEARCH_LINE_END in body:
-            above = text[max(fence.start() - LONGEST_PATH_LINE, 0) : fence.end() + body.index(_SEARCH_LINE_END)]
-            yield "edit", {"path": _path_at_the_end(above), "diff": body}
+            above_block = max(fence.start() - PATH_LINE_WITHIN, 0)
+            within_search_line = body_start + body.index(_SEARCH_LINE_END)
+            path = _path_above_search_line(text[above_block:within_search_line])
+            yield ToolUse(_EDIT_BLOCK_TOOL, {"path": path, "diff": body})
         else:
             yield _call_in_block(fence["language"].lower(), body)
-        fence = _OPENING_FENCE.search(text, end + len("\n```"))
+        fence = _OPENING_FENCE.search(text, body_end + len("\n```"))
 
 
-def _path_at_the_end(above: str) -> str:
-    """An edit's file. It is named on the line above `<<<<<<< SEARCH`, inside the fence or outside it."""
-    whole_lines = above.split("\n")[:-1]
-    for line in reversed(whole_lines):
+def _path_above_search_line(text: str) -> str:
+    """An edit's file, from a text that ends within the line `<<<<<<< SEARCH`. Empty if no line is above that one.
+
+    The file is named on the nearest line above that is not the block's fence, so either inside the block or outside.
+    """
+    *lines_above, _search_line = text.split("\n")
+    for line in reversed(lines_above):
         if "```" not in line:
             return line.strip()
     return ""
 
 
-def _call_in_block(language: str, body: str) -> Written:
+def _call_in_block(language: str, body: str) -> ToolUse:
+    """The call that a code block stands for, by the language on its fence."""
     if language in ("diff", "patch"):
-        return "patch", {"patch": body}
+        return ToolUse("patch", {"patch": body})
     if language == "json":
         return _call_in_json(decoded(body))
     if not language:
-        return "", {"command": body}  # no tool is named, since the block may be a command or only quoted text
+        return ToolUse("", {"command": body})  # no tool is named, since the block may be a command or only quoted text
     if language in ("sh", "zsh", "console") or "bash" in language or "shell" in language:
-        return "shell", {"command": body}
-    return language, {"code": body}
+        return ToolUse(_SHELL_BLOCK_TOOL, {"command": body})
+    return ToolUse(language, {"code": body})

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from foldline.agents.calls.results import has_failed
+from foldline.agents.calls.results import opens_with_failure
 from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.lookups.calls import Lookup, lookups_in
 from foldline.compaction.recall.lookups.methods import LookupMethod
@@ -174,7 +174,7 @@ def wanted_whole(context: ToolContext) -> list[str]:
 
 def _reports_a_failure(result: Message) -> bool:
     """It errs towards yes. That makes one tool whole, while a missed failure leaves the model guessing at arguments."""
-    if result.failed or has_failed(result.text, runs=False, edits=False):
+    if result.failed or opens_with_failure(result.text):
         return True
     return bool(_REFUSES_A_CALL.search(result.text[:OPENING_OF_A_RESULT]))
 

@@ -238,5 +238,6 @@ class Gateway:
 
     async def close(self) -> None:
         await self._jobs.close()
+        await self.chains.close()
         await self._windows.close()
         await self.router.close()

@@ -196,6 +196,7 @@ class AnswerForClient:
 
     def __init__(self, parent: str) -> None:
         self.response: Json | None = None  # as the client sees it, once it has all been read
+        self.begun: Json | None = None  # the same, as a stream first states it
         self._parent = parent
         self._id_suffix: str | None = None  # None until the response's id is known
         self._streamed_items: list[Json] = []
@@ -216,6 +217,7 @@ class AnswerForClient:
         shown = dict(data)
         if isinstance(data.get("response"), dict):
             shown["response"] = self._shown_response(data["response"])
+            self.begun = self.begun or shown["response"]
         if isinstance(data.get("item"), dict):
             shown["item"] = self._renamed(data["item"], "id")
         shown = self._renamed(shown, "item_id")

@@ -97,7 +97,10 @@ class Archive:
     async def origins(self, caller: Caller, item_ids: Sequence[str]) -> dict[str, ItemOrigin]:
         """Of those items that are known."""
         keys = [_item_key(caller, item_id) for item_id in item_ids]
-        records = await read_each(self._store, keys, caller.retention)
+        try:
+            records = await read_each(self._store, keys, caller.retention)
+        except StoreError:
+            records = [None] * len(keys)
         found = {}
         for item_id, key, record in zip(item_ids, keys, records, strict=True):
             if record is None and key in self._origins:
@@ -171,16 +174,13 @@ class Archive:
 
 
 async def read_each(store: Store, keys: Sequence[str], lifetime: float | None) -> list[Record | None]:
-    """The record of each key, or None for every key while the store is down.
+    """The record of each key, or None where it has none. Raises `StoreError`.
 
     The keys must start with the same `{group}`, which puts them on one node of a Redis Cluster.
     """
     records: list[Record | None] = []
-    try:
-        for start in range(0, len(keys), KEYS_AT_ONCE):
-            records += await store.read(*([key] for key in keys[start : start + KEYS_AT_ONCE]), lifetime=lifetime)
-    except StoreError:
-        return [None] * len(keys)
+    for start in range(0, len(keys), KEYS_AT_ONCE):
+        records += await store.read(*([key] for key in keys[start : start + KEYS_AT_ONCE]), lifetime=lifetime)
     return records
 
 

@@ -1,7 +1,7 @@
 """The three points at which a request of the Responses API meets its chain: `resolve`, `send` and `reply`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -58,13 +58,13 @@ class Chains:
         self._recorder = ExchangeRecorder(self._archive, self._upstreams)
 
     async def resolve(self, incoming: Incoming, parsed: Request, caller: Caller, route: Route) -> Resolved:
-        """Raises `Refusal` if the request names what is another caller's."""
+        """Raises `Refusal` if the request names what is another caller's, or what may be."""
         parent = stored.parent_of(parsed.fields)
         own = stored.own_input(parsed, self._reader.limits)
         body, references = own.body, list(own.references.values())
         if parent:
-            await self._owners.check(caller, route, [parent], param=stored.PARENT)
-        await self._owners.check(caller, route, references, param="input")
+            await self._owners.check(caller, route, incoming.headers, [parent], param=stored.PARENT)
+        await self._owners.check(caller, route, incoming.headers, references, param="input")
 
         # If the history cannot be assembled, the request is relayed as the client sent it, and is reported as such.
         unresolved = Chain(incoming.body, parent, tuple(body.items), degraded=("chain_relayed",))
@@ -136,7 +136,7 @@ class Chains:
         answer = stored.AnswerForClient(request.chain.parent if request.chain and request.chain.assembled else "")
         keep = partial(self._keep, request, sent)
         if not isinstance(reply.body, bytes):
-            return reply._replace(body=watched(reply.body, answer, keep))
+            return reply._replace(body=watched(reply.body, answer, partial(self._mark, request), keep))
         if request.parsed.stream and sent is None:  # an answer to a command has all its events at once
             body = b"".join(map(answer.event, sse.Splitter().feed(reply.body)))
         else:
@@ -145,22 +145,32 @@ class Chains:
             await keep(answer.response)
         return reply._replace(body=body)
 
-    async def before_relaying(self, method: str, path: str, caller: Caller, route: Route) -> None:
+    async def before_relaying(
+        self, method: str, path: str, headers: Mapping[str, str], caller: Caller, route: Route
+    ) -> None:
         """For the routes that read, cancel or delete a stored response."""
         named = _RESPONSE_IN_PATH.fullmatch(unquote(path))
         if not named:
             return
         response_id, path_below = named.groups(default="")
-        await self._owners.check(caller, route, [response_id], param=None)
+        await self._owners.check(caller, route, headers, [response_id], param=None)
         if method == "DELETE" and not path_below.strip("/"):
             await self._archive.forget(caller, response_id)
+
+    async def close(self) -> None:
+        await self._owners.close()
+
+    async def _mark(self, request: ClientRequest, response: wire.Json) -> None:
+        if stored.is_unstored(request.parsed.fields):
+            return
+        with self._failing_open("chain"):
+            await self._owners.mark(request, response)
 
     async def _keep(self, request: ClientRequest, sent: Outgoing | None, response: wire.Json) -> None:
         if stored.is_unstored(request.parsed.fields) or not stored.id_of(response):
             return
+        await self._mark(request, response)
         with self._failing_open("chain"):
-            if sent is not None:
-                await self._owners.mark(request, response)
             await self._recorder.record(request, sent, response)
 
 

@@ -27,6 +27,8 @@ from foldline.gateway.request import ClientRequest
 REMEMBERED_CALLERS = 16_384
 CALLER_SECONDS = 86_400  # after its latest reference, for which a caller is expected to send more
 
+OnResponse = Callable[[wire.Json], Awaitable[None]]
+
 
 class ExchangeRecorder:
     def __init__(self, archive: Archive, upstreams: StoringUpstreams) -> None:
@@ -105,18 +107,22 @@ def _exchange(request: ClientRequest, sent: Outgoing | None, response: wire.Json
 
 
 async def watched(
-    chunks: AsyncIterator[bytes], answer: stored.AnswerForClient, keep: Callable[[wire.Json], Awaitable[None]]
+    chunks: AsyncIterator[bytes], answer: stored.AnswerForClient, mark: OnResponse, keep: OnResponse
 ) -> AsyncIterator[bytes]:
-    """Passes each event of a stream on as it comes. Only the last waits, until its response has been kept.
+    """Passes each event of a stream on as it comes. Only the first and the last wait.
 
-    A client sends its next request on seeing that event, and another replica may get it.
+    The first shows the response's id, so it waits for `mark`: the provider may keep a response whose stream breaks off.
+    The last waits for `keep`: a client sends its next request on seeing it, and another replica may get that.
     """
     splitter = sse.Splitter()
-    is_kept = False
+    is_marked = is_kept = False
     async for chunk in _with_end_marker(chunks):
         ready = b""
         for event in splitter.feed(chunk):
             shown = answer.event(event)
+            if answer.begun and not is_marked:
+                is_marked = True
+                await mark(answer.begun)
             if answer.response and not is_kept:
                 if ready:
                     yield ready

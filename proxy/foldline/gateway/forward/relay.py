@@ -28,7 +28,7 @@ async def relay(
     model = wire.text(wire.decode(plain).get("model")) or _model_in(path)
     caller = gateway.callers.identify(headers)
     route = gateway.router.route(caller, model, headers)
-    await gateway.chains.before_relaying(method, path, caller, route)
+    await gateway.chains.before_relaying(method, path, headers, caller, route)
     upstream = route.upstream
     response = await upstream.send(method, upstream.url_of(path, query), route.headers, body, decoded=False)
 

@@ -1,7 +1,9 @@
 import pytest
 
+from foldline.agents.calls.effects import effect_of, sounds_like_a_fetch
 from foldline.agents.calls.read_only import only_reads
 from tests.compaction.folding import at_once
+from tests.compaction.note.notes import actions, did, section, word, written
 from tests.histories import assistant, big, calls, chat, result, user
 
 
@@ -44,6 +46,73 @@ def test_the_operation_decides_for_a_tool_that_has_several():
     assert not only_reads("fetch", {"url": "https://example.com", "method": "POST"})
     assert not only_reads("fetch", {"url": "https://example.com", "options": {"method": "POST"}})
     assert only_reads("fetch", {"url": "https://example.com", "options": {"method": "GET"}})
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        "search_delete",
+        "get_and_remove",
+        "mcp__mail__fetchDelete",
+        "list-push",
+        "GET_SET",
+        "read_mark_seen",
+        "find_files_and_frobnicate",
+        "grep_replace",
+        "clear_search",
+    ],
+)
+def test_a_word_of_change_anywhere_in_a_name_outweighs_a_word_of_reading(tool):
+    [action] = actions(did(tool, id="7"))
+    assert not only_reads(tool, action.arguments)
+    assert effect_of(action) == "acts"
+    assert not sounds_like_a_fetch(tool)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("create_webhook", {"method": "GET"}),
+        ("grant_access", {"path": "a.txt", "action": "read"}),
+        ("create_cron_job", {"command": "echo hello"}),
+        ("find_files", {"pattern": "*.tmp", "action": "delete"}),
+        ("api", {"action": "list", "method": "DELETE"}),
+        ("api", {"action": "get", "options": {"method": "POST"}}),
+        ("remote", {"action": "read", "command": "rm a.txt"}),
+    ],
+)
+def test_a_sign_of_a_change_outweighs_an_argument_that_reads(tool, arguments):
+    assert not only_reads(tool, arguments)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("list_deleted_items", {}),
+        ("get_settings", {}),
+        ("get_commit", {}),
+        ("mcp__deploy__get_status", {}),
+        ("str_replace_editor", {"command": "view", "path": "a.py"}),
+        ("str_replace_based_edit_tool", {"command": "view", "path": "a.py"}),
+        ("memory", {"command": "view"}),
+        ("run_terminal_cmd", {"command": "ls"}),
+    ],
+)
+def test_a_read_that_only_resembles_a_change_stays_a_read(tool, arguments):
+    assert only_reads(tool, arguments)
+
+
+def ledger_of_forty(call):
+    history = [user("Do it.")]
+    for n in range(40):
+        history += call(word(n))
+    return section(written(history, tokens=500), "ledger")
+
+
+@pytest.mark.parametrize("tool", ["search_delete", "find_files_and_remove"])
+def test_the_note_keeps_every_call_of_a_tool_that_searches_and_changes(tool):
+    ledger = ledger_of_forty(lambda name: did(tool, big(60), name=name))
+    assert [n for n in range(40) if word(n) not in ledger] == []
 
 
 @pytest.mark.parametrize("strategy", ["smart", "prune_tools"])

@@ -81,6 +81,16 @@ def find_text_argument(arguments: Arguments, key_pattern: re.Pattern[str]) -> st
     return None
 
 
+def find_text_arguments(arguments: Arguments, key_pattern: re.Pattern[str]) -> list[str]:
+    """All the strings whose keys match."""
+    texts = []
+    for key in _matching_keys(arguments, key_pattern):
+        value = arguments[key]
+        if isinstance(value, str):
+            texts.append(value[:LONGEST_TEXT])
+    return texts
+
+
 def _matching_keys(arguments: Arguments, key_pattern: re.Pattern[str]) -> tuple[str, ...]:
     keys = tuple(arguments)
     if len("".join(keys)) >= LONGEST_KEYS:

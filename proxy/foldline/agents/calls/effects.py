@@ -11,6 +11,7 @@ from typing import Literal
 
 from foldline.agents.calls.actions import Action
 from foldline.agents.calls.purposes import plain_name
+from foldline.agents.calls.read_only import shows_a_change
 from foldline.agents.calls.todos import only_writes_todos
 
 Effect = Literal[
@@ -44,11 +45,13 @@ def effect_of(action: Action) -> Effect:
         return "acts"
     if action.command:
         return "looks" if _SCRIPT_THAT_STARTS_BY_LOOKING.match(action.command) else "acts"
+    if _TOOL_THAT_PLANS.search(action.tool) or only_writes_todos(action):
+        return "plans"
+    if shows_a_change(action.tool, action.arguments):  # as `search_delete` does, despite its first word
+        return "acts"
     reads_files = bool(action.accesses)  # none of the accesses is a change
     if reads_files or _TOOL_THAT_SEARCHES_FILES.search(action.tool):
         return "looks"
-    if _TOOL_THAT_PLANS.search(action.tool) or only_writes_todos(action):
-        return "plans"
     if _TOOL_THAT_FETCHES.search(action.tool):
         return "fetches"
     return "acts"
@@ -57,6 +60,9 @@ def effect_of(action: Action) -> Effect:
 def sounds_like_a_fetch(tool: str) -> bool:
     """Whether any word of a tool's name is a verb of reading, as in `notion-fetch` and `driveGetFile`.
 
-    Unlike `effect_of`, this function also finds a verb in the middle of a name in camel case.
+    Unlike `effect_of`, this function also finds a verb in the middle of a name in camel case. A name that also
+    shows a change, such as `fetch_and_delete`, does not count.
     """
+    if shows_a_change(tool, arguments={}):
+        return False
     return bool(_TOOL_THAT_FETCHES.search(plain_name(tool)))

@@ -6,7 +6,14 @@ call out. Either does harm if the call sent a mail or paid a refund, whereas a w
 
 import re
 
-from foldline.agents.calls.arguments import Arguments, decoded, find_text_argument, shell_script_of, unwrap_call
+from foldline.agents.calls.arguments import (
+    Arguments,
+    decoded,
+    find_text_argument,
+    find_text_arguments,
+    shell_script_of,
+    unwrap_call,
+)
 from foldline.agents.calls.purposes import plain_name
 from foldline.agents.calls.shell import SimpleCommand, commands_in
 from foldline.agents.calls.written_calls import written_calls
@@ -33,7 +40,7 @@ def is_result_of_a_read(conversation: Conversation, index: int) -> bool:
 # Tools
 
 # The key of the argument by which a tool that can do several things is told which: `editor(command="view")`,
-# `fetch(method="POST")`. That argument's value is the call's *operation*.
+# `fetch(method="POST")`. That argument's value is an *operation*.
 _OPERATION_KEY = re.compile(r"command|action|operation|op|method|httpmethod")
 _READING_OPERATIONS = ("view", "read", "get", "list")
 
@@ -41,35 +48,55 @@ _READING_OPERATIONS = ("view", "read", "get", "list")
 _NAME_OF_A_READING_TOOL = re.compile(
     r"(?:web_?|file_)?(?:read|get|list|ls|view|search|find|grep|glob|fetch|lookup|look_up)(?:_\w+)?"
 )
-# A sign that the tool does a second thing after reading: `get_or_create_user`, `search_replace`
-_SECOND_VERB = re.compile(r"_(?:and|or|then|replace)(?:_|$)")
+
+# Words in a tool's name. A conjunction announces a second verb, whichever that is, as in `get_and_frobnicate`.
+_CONJUNCTIONS = ("and", "or", "then")
+# A word that can be a verb or a noun is listed if it is mostly a verb, as `update` is. Words that mostly name a record
+# are not: `get_order`, `get_commit` and `get_post` are reads.
+_VERBS_OF_CHANGE = """
+    accept ack acknowledge activate add append apply approve archive assign attach ban buy cancel claim clean cleanup
+    clear clone close confirm consume copy create deactivate decrement del delete deploy dequeue destroy detach disable
+    discard dismiss drop edit enable enqueue erase evict expire fix flush grant import increment insert install
+    invalidate invite kill lock mark merge migrate modify move notify overwrite patch pay pop prune publish purge push
+    put rebuild refresh register reindex reject remove rename renew replace reply reserve reset resolve restart restore
+    revert revoke rewrite rm rotate save send set share stop submit subscribe sync terminate toggle trash trigger trim
+    truncate unassign uninstall unlink unlock unset unsubscribe update upload upsert wipe write
+"""
+_WORDS_OF_CHANGE = frozenset({*_CONJUNCTIONS, *_VERBS_OF_CHANGE.split()})
+# These editors are named after one of their operations, and also have the operation `view`.
+_EDITORS_THAT_ALSO_VIEW = ("str_replace_editor", "str_replace_based_edit_tool")
 
 
 def only_reads(tool: str, arguments: Arguments) -> bool:
-    """Whether the call is known only to read, by its operation, or else its shell script, or else its tool's name."""
+    """Whether nothing in the call shows a change, and its script, operation or tool's name shows a read."""
     tool, arguments = unwrap_call(tool, arguments)
-    operation = find_text_argument(arguments, _OPERATION_KEY)
-    if operation and operation.lower() in _READING_OPERATIONS:
+    if shows_a_change(tool, arguments):
+        return False
+    script = shell_script_of(tool, arguments)
+    # In `memory(command="view")`, what looks like a script of one word is an operation.
+    if script and script.lower() not in _READING_OPERATIONS:
+        return _script_only_reads(script)
+    has_a_reading_operation = bool(find_text_argument(arguments, _OPERATION_KEY))  # any other showed a change above
+    return has_a_reading_operation or bool(_NAME_OF_A_READING_TOOL.fullmatch(plain_name(tool)))
+
+
+def shows_a_change(tool: str, arguments: Arguments) -> bool:
+    """Whether any word of the tool's name, or any operation, says that the call may change something.
+
+    One such sign outweighs every sign of a read. So `search_delete`, `create_webhook(method="GET")` and
+    `fetch(options={"method": "POST"})` are no reads. A call's shell script is not judged here.
+    """
+    name = plain_name(tool)
+    if name not in _EDITORS_THAT_ALSO_VIEW and not _WORDS_OF_CHANGE.isdisjoint(name.split("_")):
         return True
 
-    # A shell tool's `command` is found as an operation too, so its script is judged before other operations are.
-    script = shell_script_of(tool, arguments)
-    if script:
-        return _script_only_reads(script)
-    if operation or _has_nested_operation_that_may_act(arguments):
-        return False
-
-    name = plain_name(tool)
-    return bool(_NAME_OF_A_READING_TOOL.fullmatch(name)) and not _SECOND_VERB.search(name)
-
-
-def _has_nested_operation_that_may_act(arguments: Arguments) -> bool:
-    """Whether an object among the arguments names an operation other than a read, as `options={"method": "POST"}`."""
+    operations = find_text_arguments(arguments, _OPERATION_KEY)
     for value in arguments.values():
-        if not isinstance(value, dict):
-            continue
-        operation = find_text_argument(value, _OPERATION_KEY)
-        if operation and operation.lower() not in _READING_OPERATIONS:
+        if isinstance(value, dict):
+            operations += find_text_arguments(value, _OPERATION_KEY)
+    script = shell_script_of(tool, arguments)  # a shell tool's `command` has an operation's key, but is none
+    for operation in operations:
+        if operation and operation != script and operation.lower() not in _READING_OPERATIONS:
             return True
     return False
 

@@ -115,6 +115,12 @@ def test_the_note_keeps_every_call_of_a_tool_that_searches_and_changes(tool):
     assert [n for n in range(40) if word(n) not in ledger] == []
 
 
+@pytest.mark.parametrize("tool", ["open_ticket", "load_into_warehouse"])
+def test_the_note_keeps_a_call_that_reads_a_file_and_may_do_more(tool):
+    ledger = ledger_of_forty(lambda name: did(tool, big(60), file="orders.csv", customer=name))
+    assert [n for n in range(40) if word(n) not in ledger] == []
+
+
 @pytest.mark.parametrize("strategy", ["smart", "prune_tools"])
 @pytest.mark.parametrize(("tool", "invites"), [("issue_refund", False), ("get_order", True)])
 def test_only_a_read_is_ever_suggested_again(strategy, tool, invites):

@@ -96,11 +96,7 @@ class FoldedCall:
         only_answers = ends_the_turn(action.tool) and len(action.arguments) <= 1
         if not self.is_recognised or only_answers:
             return False
-        effect = effect_of(action)
-        if effect == "plans":  # such as writing a to-do list
-            return False
-        # A command "looks" if its first word does, as in `cat a.txt | mail ann`. So only a tool is trusted on that.
-        if effect == "looks" and not action.command:
+        if effect_of(action) == "plans":  # such as writing a to-do list
             return False
         return changes_files(action) or not self.only_reads
 

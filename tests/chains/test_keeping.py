@@ -11,6 +11,7 @@ from foldline.gateway.access.callers import key_hash
 from foldline.gateway.chains import resolving
 from foldline.store.sqlite.store import SqliteStore
 from tests.chains.provider import App
+from tests.dialects.replies import Reply
 from tests.histories import big, user
 from tests.programs import until
 from tests.redis_server import RedisServer
@@ -48,6 +49,67 @@ def test_a_client_that_sends_whole_items_has_no_text_stored(start, provider, rec
     app.talk(15)
     assert records() == ids_of_the_first_answer
     assert set(records().values()) == {app.answers[0].json()["id"]}
+
+
+@pytest.mark.parametrize("kind", ["ollama", "llama.cpp"])
+@pytest.mark.parametrize("resends", ["the items", "only their text"])
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_first_turn_is_removed_once_the_second_request_holds_it_whole(
+    start, provider, records, kind, resends, stream
+):
+    provider.kind, app = kind, App(start(), start(), style="whole")
+    app.say("My card is 4111.", TRAIN, stream=stream)
+    assert "4111" in "".join(records().values())
+    if resends == "only their text":
+        app.history[1:] = [{"role": "assistant", "content": TRAIN}]
+    app.say("Thanks.")
+    kept = "".join(records(["exchange", "item", "first"]).values())
+    assert not any(text in kept for text in ("4111", "08:12", "Thanks"))
+
+
+def test_a_first_turn_that_was_a_call_is_removed_when_its_output_comes(start, provider, records):
+    provider.kind, app = "llama.cpp", App(start(), style="whole")
+    provider.model = lambda *_: Reply("", "charge", {})
+    call = app.say("My card is 4111.")["output"][-1]
+    assert "4111" in "".join(records().values())
+    app.history.append({"type": "function_call_output", "call_id": call["call_id"], "output": "Paid."})
+    app.say("Thanks.")
+    assert "4111" not in "".join(records().values())
+
+
+@pytest.mark.parametrize("chain_is_first", [False, True])
+def test_a_chain_keeps_its_first_turn_when_another_conversation_has_said_the_same(start, provider, chain_is_first):
+    provider.kind, client = "ollama", start()
+    chain, whole = App(client), App(client, style="whole")
+    for app in (chain, whole) if chain_is_first else (whole, chain):
+        app.say("Which train?", TRAIN)
+    whole.say("Thanks.")
+    chain.replicas = [start()]
+    chain.say("Repeat that.")
+    assert TRAIN in provider.prompts[-1].text
+
+
+def test_a_first_turn_that_a_chain_has_named_stays_when_a_branch_holds_it_whole(start, provider):
+    provider.kind, app = "ollama", App(start())
+    app.say("Which train?", TRAIN)
+    branch = App(*app.replicas, style="whole")
+    branch.history = list(app.history)
+    app.say("Thanks.")
+    branch.say("Is there a later one?")
+    app.replicas = [start()]
+    app.say("Repeat that.")
+    assert TRAIN in provider.prompts[-1].text
+
+
+def test_a_removed_first_turn_can_still_be_named_on_the_replica_that_served_it(start, provider):
+    provider.kind, app = "ollama", App(start(), style="whole")
+    first = app.say("Which train?", TRAIN)
+    app.say("Thanks.")
+    branch = App(*app.replicas)
+    branch.say("Repeat that.", previous_response_id=first["id"])
+    branch.replicas = [start()]
+    branch.say("Once more.")
+    assert TRAIN in provider.prompts[-1].text
 
 
 @pytest.mark.parametrize("content", ["My card is 4111.", [{"type": "input_text", "text": "My card is 4111."}]])

@@ -5,5 +5,5 @@
     recording.py   keeps the answer, for the request that will name it
 
 `chains.py` joins the three for the gateway. They draw on `archive.py` for what Foldline has kept, on `provider.py` for
-what it has not, and on `owners.py` to keep callers apart.
+what it has not, and on `owners.py` to keep callers apart. `first_turns.py` finds what was kept in vain.
 """

@@ -15,7 +15,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -129,9 +129,25 @@ class Archive:
         """Without text, only its ids are stored, by which it can be fetched from the provider."""
         writes = [self._save_origins(request, exchange, PROVISIONAL)]
         if with_text:
-            lifetime = min(request.caller.retention or self._retention, PROVISIONAL_SECONDS)
+            lifetime = self._provisional_lifetime(request.caller)
             writes.append(self._save_exchange(request, exchange, PROVISIONAL, lifetime))
         await asyncio.gather(*writes)
+
+    async def drop_provisional_text(self, request: ClientRequest, response_id: str) -> None:
+        """Takes an exchange's messages out of the store, unless a request has named it.
+
+        Its record stays, without text. A forgotten record would make every replica drop its copy too, and then a
+        client could not branch from this turn as it can from its later ones.
+        """
+        key = _exchange_key(request.caller, response_id)
+        with suppress(StoreError):
+            record = await self._conversation_store.peek([key])
+            exchange = unpack(record.value, _EXCHANGE) if record and record.generation == PROVISIONAL else None
+            if exchange is None or exchange.known_parts == 0:
+                return
+            await self._conversation_store.forget(key)  # a record is not replaced by one of its own generation
+            without_text = replace(exchange, input=None, output=None)
+            await self._save_exchange(request, without_text, PROVISIONAL, self._provisional_lifetime(request.caller))
 
     async def forget(self, caller: Caller, response_id: str) -> None:
         key = _exchange_key(caller, response_id)
@@ -139,6 +155,9 @@ class Archive:
         with suppress(StoreError):
             if await self._store.read([key], lifetime=0) != [None]:  # so that made-up ids leave no marks
                 await self._store.forget([key])
+
+    def _provisional_lifetime(self, caller: Caller) -> float:
+        return min(caller.retention or self._retention, PROVISIONAL_SECONDS)
 
     async def _save_exchange(
         self, request: ClientRequest, exchange: Exchange, generation: int, lifetime: float | None = None

@@ -18,6 +18,7 @@ from foldline.gateway.access import admission
 from foldline.gateway.access.callers import Caller
 from foldline.gateway.access.routing import Route
 from foldline.gateway.chains.archive import Archive
+from foldline.gateway.chains.first_turns import FirstTurns
 from foldline.gateway.chains.owners import Owners
 from foldline.gateway.chains.provider import StoredResponses, StoringUpstreams
 from foldline.gateway.chains.recording import ExchangeRecorder, watched
@@ -55,7 +56,7 @@ class Chains:
         self._archive = Archive(store, conversation_store, settings.retention, memory=settings.cache_size // 2)
         self._owners = Owners(store)
         self._upstreams = StoringUpstreams()
-        self._recorder = ExchangeRecorder(self._archive, self._upstreams)
+        self._recorder = ExchangeRecorder(self._archive, FirstTurns(conversation_store), self._upstreams)
 
     async def resolve(self, incoming: Incoming, parsed: Request, caller: Caller, route: Route) -> Resolved:
         """Raises `Refusal` if the request names what is another caller's, or what may be."""

@@ -7,7 +7,8 @@
     is a conversation's first            its items' ids; its text only if the upstream cannot give that back unchanged
     holds the model's earlier answers    nothing, unless its caller is known to send references
 
-The last two may come from a client that never names anything, so their records are provisional.
+The last two may come from a client that never names anything, so their records are provisional. A first turn's
+text is taken out of the store as soon as a second request holds that turn whole, which shows that no chain follows.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -19,6 +20,7 @@ from foldline.config.settings import RequestLimits
 from foldline.dialects import sse, wire
 from foldline.dialects.responses import stored
 from foldline.gateway.chains.archive import Archive
+from foldline.gateway.chains.first_turns import FirstTurns
 from foldline.gateway.chains.provider import StoringUpstreams
 from foldline.gateway.chains.sending import Outgoing
 from foldline.gateway.chains.values import Exchange, Held, Prefix
@@ -31,8 +33,9 @@ OnResponse = Callable[[wire.Json], Awaitable[None]]
 
 
 class ExchangeRecorder:
-    def __init__(self, archive: Archive, upstreams: StoringUpstreams) -> None:
+    def __init__(self, archive: Archive, first_turns: FirstTurns, upstreams: StoringUpstreams) -> None:
         self._archive = archive
+        self._first_turns = first_turns
         self._upstreams = upstreams
         self._referring_callers: TTLCache[str, bool] = TTLCache(REMEMBERED_CALLERS, CALLER_SECONDS)
 
@@ -48,6 +51,7 @@ class ExchangeRecorder:
         if not request.mode.rewrites:
             return
         if chain is None:
+            await self._drop_first_turn_if_repeated(request)
             await self._save_in_case_it_is_named(request, sent, exchange)
         elif not chain.parent:
             self._referring_callers[request.caller.id] = True
@@ -55,6 +59,11 @@ class ExchangeRecorder:
             await self._archive.save(request, [*chain.unsaved, *finished])
         elif chain.assembled:  # without its ancestors an exchange is of no use
             await self._archive.save(request, [*chain.unsaved, exchange])
+
+    async def _drop_first_turn_if_repeated(self, request: ClientRequest) -> None:
+        response_id = await self._first_turns.repeated_in(request)
+        if response_id:
+            await self._archive.drop_provisional_text(request, response_id)
 
     async def _save_in_case_it_is_named(
         self, request: ClientRequest, sent: Outgoing | None, exchange: Exchange
@@ -67,6 +76,8 @@ class ExchangeRecorder:
         # Storing the input of a client that sends its whole history would store that history again on every turn.
         kept = exchange if is_first else replace(exchange, input=None)
         await self._archive.save_provisionally(request, kept, with_text=not can_be_fetched)
+        if is_first and not can_be_fetched:
+            await self._first_turns.file(request, exchange)
 
 
 def _is_first(request: ClientRequest) -> bool:

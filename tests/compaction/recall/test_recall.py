@@ -264,7 +264,7 @@ def test_a_passage_near_in_meaning_is_recalled_with_no_word_in_common():
 
 
 def test_an_index_is_reused_by_its_own_history_and_caller_alone_until_it_is_evicted():
-    indexes = Indexes(tokens=60_000)
+    indexes = Indexes(capacity_bytes=550_000)  # for three of these
 
     def index_for(caller, history):
         with indexes.following(caller, read(history)) as index:

@@ -30,6 +30,7 @@ from foldline.dialects.parsing.scanner import Scanner
 from foldline.dialects.tools import definitions
 
 MESSAGE_BYTES = 600  # what a remembered message takes beyond its text
+CALL_BYTES = 200  # what a call takes beyond its arguments: its id, its name and its object
 FIXED_CACHE_ENTRIES = 20_000  # one for each system prompt with its tools, and one for each deferred tool
 CACHED_DEFINITIONS = 20_000  # tools, each of up to a kilobyte
 LANDMARK_BITS = 4  # so eight landmarks lie between an offset and its double
@@ -245,10 +246,14 @@ def _size_since(known: _History | None, conversation: Conversation) -> int:
 
 def _size(messages: Iterable[Message]) -> int:
     """In memory, where one emoji makes every character of its text take four bytes."""
-    return sum(
-        MESSAGE_BYTES + sys.getsizeof(message.text) + sum(sys.getsizeof(call.arguments) for call in message.calls)
-        for message in messages
-    )
+    size = 0
+    for message in messages:
+        size += MESSAGE_BYTES + sys.getsizeof(message.text) + sys.getsizeof(message.enclosed)
+        for call in message.calls:
+            size += CALL_BYTES + sys.getsizeof(call.arguments)
+        for hosted in message.hosted:
+            size += CALL_BYTES + sys.getsizeof(hosted.call.arguments) + sys.getsizeof(hosted.output)
+    return size
 
 
 def _landmarks(length: int) -> Iterator[int]:

@@ -38,7 +38,8 @@ PROVISIONAL_SECONDS = 86_400  # a conversation's second turn seldom comes later
 CHECK_AFTER = 0.01  # the share of the retention for which a copy is trusted: 100 minutes by default
 KEYS_AT_ONCE = 1000
 EXCHANGES_AT_ONCE = 20  # that are written side by side
-COPY_OVERHEAD_BYTES = 1000
+COPY_OVERHEAD_BYTES = 1500  # for a copy's key, ids and Python objects
+ITEM_OVERHEAD_BYTES = 50  # for the Python object of each item
 REMEMBERED_ITEMS = 50_000
 
 _EXCHANGE = TypeAdapter(Exchange)
@@ -67,7 +68,7 @@ class Archive:
         self._store = store
         self._conversation_store = conversation_store
         self._retention = retention
-        self._copies = LRUCache[str, Kept](memory, lambda kept: kept.exchange.size + COPY_OVERHEAD_BYTES)
+        self._copies = LRUCache[str, Kept](memory, _bytes_in_memory)
         self._origins = LRUCache[str, str](REMEMBERED_ITEMS)
 
     async def find(self, caller: Caller, response_id: str, *, check: bool) -> Kept | None:
@@ -201,6 +202,12 @@ async def read_each(store: Store, keys: Sequence[str], lifetime: float | None) -
     for start in range(0, len(keys), KEYS_AT_ONCE):
         records += await store.read(*([key] for key in keys[start : start + KEYS_AT_ONCE]), lifetime=lifetime)
     return records
+
+
+def _bytes_in_memory(kept: Kept) -> int:
+    exchange = kept.exchange
+    items = len(exchange.input or ()) + len(exchange.output or ())
+    return exchange.size + items * ITEM_OVERHEAD_BYTES + COPY_OVERHEAD_BYTES
 
 
 def _exchange_key(caller: Caller, response_id: str) -> str:

@@ -18,6 +18,7 @@
 A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash.
 """
 
+import sys
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -88,7 +89,7 @@ class Checkpoints:
         self._served = served
         self._copies = LocalCopies[RecordedCheckpoint](CHECKPOINT_COPIES_BYTES, retention, size_of=bytes_in_memory)
         # No request waits for the write of a span key. The copy serves until that write, and while the store is down.
-        self._span_copies = LocalCopies[bytes](SPAN_COPIES_BYTES, retention, size_of=len)
+        self._span_copies = LocalCopies[bytes](SPAN_COPIES_BYTES, retention, size_of=_packed_bytes_in_memory)
 
     def plan_search(self, request: ClientRequest, budget: Budget) -> CheckpointSearch:
         """The keys that the store must be asked for, by rule 3."""
@@ -278,5 +279,10 @@ def _store_lacks(copy: Record, stored: Record | None) -> bool:
 
 def bytes_in_memory(copy: RecordedCheckpoint) -> int:
     """About how much memory a copy takes. It holds the compressed record, and every text in full, even if borrowed."""
-    characters = sum(len(text) for text in copy.checkpoint.texts)
-    return len(copy.record.value) + characters + COPY_OVERHEAD_BYTES
+    # `len` would not do: with one "…" in it, every character of a text takes two bytes, and with an emoji four.
+    texts = sum(sys.getsizeof(text) for text in copy.checkpoint.texts)
+    return _packed_bytes_in_memory(copy.record.value) + texts
+
+
+def _packed_bytes_in_memory(value: bytes) -> int:
+    return len(value) + COPY_OVERHEAD_BYTES

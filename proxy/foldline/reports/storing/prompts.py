@@ -28,7 +28,7 @@ VERSION = b"\x01"  # opens a record. Its text follows, under zlib.
 OPENING_CHARACTERS = 200  # that are copied of the first recent message; enough to recognise it
 KEPT_CHARACTERS = 4000  # that are copied of a message which a fold kept whole; enough for most requests
 RENEWALS = 100  # times within the retention that a copy in use is written again, so that it does not expire
-REMEMBERED_COPIES = 50_000
+REMEMBERED_COPIES = 10_000  # of about 300 bytes; only those of conversations that are under way are asked for again
 
 
 class PromptCopy(NamedTuple):

@@ -18,7 +18,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from foldline.compaction.intake.repeats import POINTER, without_pointers
-from foldline.compaction.note.quoted import quoted_words
+from foldline.compaction.note.texts import quoted_words
 from foldline.core.checkpoint import Checkpoint, Portable
 from foldline.core.conversation import Call, Conversation, Message, digest_of, fingerprint
 from foldline.core.text import words_in

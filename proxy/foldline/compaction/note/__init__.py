@@ -3,18 +3,35 @@
 It holds what a colleague who took over would want to be told. Code writes it from the client's original messages at
 every fold, so nothing fades from one fold to the next, and the same source always gives the same note.
 
-    writer        shares the room out among the sections, and joins them
-    sections      lists the sections, and which of them each kind of note has
-    draft         gives each section what it is written from
-    gaps          counts the messages and calls that no section shows
-    texts         holds the fixed wording
-    quoted        tells that wording from what a note has taken from the history
+`write` makes a note from a `Source`, which is the history and where it is cut, and from `Sections`, which is one of
+five kinds of note. Every kind has the pins and the instructions that are still in force, and beyond those:
 
-    pins, instructions                                      write what is still in force
-    dialogue, talk, exchanges, repeats, quotes, ranking     write what was said
-    summaries                                               writes what was retold
-    ledger, acts, like_calls, calls, labels                 write what was done
-    excerpts, open_files, names                             write what was read
+    BARE      nothing
+    TASK      the first request, and how it ended
+    STORY     the dialogue and the summary
+    HANDOFF   the dialogue, the summary and the ledger
+    FULL      all those, excerpts of the files being worked on, and names that are nowhere else in the prompt
+
+To read the package, start with the modules that make the whole note:
+
+    writer      shares the room out among the sections, and joins them
+    sections    lists the sections, and which of them each kind of note has
+    draft       gives each section what it is written from
+    gaps        counts the messages and calls that no section shows
+    texts       holds the fixed wording
+
+Each section has a module, and some have helpers:
+
+    pins
+    instructions
+    summaries   writes the model's summary, and any older note that the history holds
+    dialogue    uses talk (what matters), exchanges (what answers what) and repeats (what is said over and over)
+    ledger      uses calls (the list of calls), and that uses acts (the shortest record of what may have changed
+                something), like_calls and call_fields (which calls share a line) and bulk_calls (calls on a list)
+    excerpts    uses open_files (what is known of each file)
+    names
+
+Several sections use quotes (cutting between sentences), ranking (which sentences) and labels (short forms of calls).
 """
 
 from foldline.compaction.note.draft import Source

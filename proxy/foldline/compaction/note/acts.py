@@ -1,275 +1,325 @@
-"""The shortest record of the calls that may have changed something, so that the model does not make one twice.
+"""The shortest record of the *acts*: the calls that may have changed something, which the model must not make twice.
 
-All of them are shortened before any is dropped. Like calls share one line, which says once what they have in common,
-and then what differs:
+`calls` puts this record into the ledger. All acts are shortened before any is dropped, and then the oldest go first.
+Like calls share one line. Its *head* says once what they have in common, and an *entry* for each says what differs:
 
     #5-181 45 × send_mail(to=…, subject=Reminder, body=…) -> status=sent; each by to: ann@a.org; bo@b.org; …
 
-Such a call is an act, and the like calls that share a line are a run.
+Here the head runs from `send_mail` to `each by to:`, and `ann@a.org` is an entry. A *field* is an argument or a part of
+the result, and the *columns* are the fields that every entry shows: here only `to`.
+
 An edit of a file is not told here, since the ledger's list of changed files has it on record.
 """
 
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from foldline.agents.calls import Action
 from foldline.compaction.note import texts
-from foldline.compaction.note.bulk_calls import with_its_items
+from foldline.compaction.note.bulk_calls import with_list_items
+from foldline.compaction.note.call_fields import LONGEST_SHORT_VALUE, LONGEST_TEMPLATE, Field, is_amount_or_nonce
 from foldline.compaction.note.draft import Draft, FoldedCall
-from foldline.compaction.note.labels import (
-    call_label,
-    id_fields_in,
-    number_range,
-    short_command,
-)
-from foldline.compaction.note.like_calls import (
-    LONGEST_TEMPLATE,
-    SHORT_VALUE,
-    SMALLEST_RUN,
-    Field,
-    LikeCalls,
-    gist,
-    groups_of_acts,
-    says_nothing_of_the_subject,
-)
+from foldline.compaction.note.labels import call_label, error_or_first_line, id_fields_in, number_range, short_command
+from foldline.compaction.note.like_calls import FEWEST_TO_SHARE_A_LINE, LikeCalls, grouped_acts
 from foldline.core.text import one_line
 
-COMMANDS_SHARE = 1 / 4  # commands that are no batch may take this share of the room that is left
-SHORTEST_COMMAND = 64  # characters; less does not reach from `git add` to `git commit`
+ROUTINE_SHARE = 1 / 4  # routine commands, such as builds and tests, may take this share of what the other acts leave
+SHORTEST_COMMAND = 64  # characters to which a command is cut; fewer do not reach from `git add` to `git commit`
 MOST_CHOICES = 3  # a field with no more values than this is a choice or a verdict, such as "approve" or "declined"
-KEY_SHARE = 0.9  # a field can identify the calls if it has this share of the values that the most varied field has
+# A field is varied enough to identify the calls if it has this share of the values that the most varied field has.
+IDENTIFYING_SHARE = 0.9
+REPEAT_TOKENS = 1  # that a repeated entry adds, since it only gains a count such as "×2"
+SAMPLE_NUMBERS = "#000-000"  # stands for a shared line's numbers while it is measured, before its calls are known
 
 
 class _Detail(NamedTuple):
-    share: float  # of the room; a record that would take more is written with less detail
-    numbers: bool  # whether each call of a run has its number
-    most_arguments: int  # that are shown for each call of a run
-    results: bool  # whether each call of a run shows what it gave back
-    length: int  # characters of one value
+    """How much the record says of each call."""
+
+    share_of_room: float  # if the record would take more than this, the next lower detail is tried
+    numbers_each_entry: bool
+    most_argument_columns: int
+    shows_results: bool  # of commands, and of each call that shares a line
+    value_length: int  # characters
 
 
-_DETAILS = (
-    _Detail(share=0.25, numbers=True, most_arguments=4, results=True, length=80),
-    _Detail(share=0.9, numbers=True, most_arguments=3, results=False, length=48),
-    _Detail(share=1, numbers=False, most_arguments=1, results=False, length=40),
+_DETAILS_FULLEST_FIRST = (
+    _Detail(share_of_room=0.25, numbers_each_entry=True, most_argument_columns=4, shows_results=True, value_length=80),
+    _Detail(share_of_room=0.9, numbers_each_entry=True, most_argument_columns=3, shows_results=False, value_length=48),
+    _Detail(share_of_room=1, numbers_each_entry=False, most_argument_columns=1, shows_results=False, value_length=40),
 )
 
 
 @dataclass(eq=False)
-class Line:
-    """One call, or a run of like calls."""
+class ActLine:
+    """The line of one call, or the line that like calls share."""
 
-    opening: str  # what stands between the numbers and the entries
-    entries: dict[FoldedCall, str]  # what each call adds, oldest first
-    is_run: bool
-    key: Field | None = None  # the argument that best identifies a call of a run
+    head: str  # of a call by itself, this is all that follows its number
+    entries: dict[FoldedCall, str]  # oldest first; an entry is empty if the head says everything about its call
+    is_shared: bool
+    identifying_field: Field | None = None  # the argument that best tells the calls of a shared line apart
 
 
 @dataclass
 class ActRecord:
     """Lines for all the acts, and which of those acts there is room for."""
 
-    lines: list[Line] = field(default_factory=list)
-    paid: dict[FoldedCall, int] = field(default_factory=dict)  # the calls on record, with the tokens of each entry
-    tokens: int = 0
+    lines: list[ActLine]
+    tokens_by_call: dict[FoldedCall, int]  # only the calls that there is room for, each with the tokens that it adds
+    tokens: int  # of those calls, and of the heads of their shared lines
 
 
-def record(draft: Draft, tokens: int) -> ActRecord:
-    """As many acts as fit, in as much detail as fits.
+def record_within(draft: Draft, tokens: int) -> ActRecord:
+    """As many acts as fit in `tokens`, in as much detail as fits.
 
-    Calls of tools and batches of commands come first. Other commands mostly build and test, and can be run again.
+    The vital acts come first: calls of tools, and commands that work through a list. Other commands can be run again.
     """
-    vital, routine = draft.cached(groups_of_acts)
-    whole = ActRecord()
-    for groups, share in ((vital, 1), (routine, COMMANDS_SHARE)):
-        room = (tokens - whole.tokens) * share
-        for detail in _DETAILS:
-            part = _newest_that_fit(draft, _lines(draft, groups, detail), int(room * detail.share))
-            if len(part.paid) == sum(len(group.calls) for group in groups):
-                break
-        whole.lines += part.lines
-        whole.paid |= part.paid
-        whole.tokens += part.tokens
-    return whole
+    groups = draft.cached(grouped_acts)
+    vital = _fullest_record(draft, groups.vital, tokens)
+    routine = _fullest_record(draft, groups.routine, (tokens - vital.tokens) * ROUTINE_SHARE)
+    return ActRecord(
+        lines=vital.lines + routine.lines,
+        tokens_by_call=vital.tokens_by_call | routine.tokens_by_call,
+        tokens=vital.tokens + routine.tokens,
+    )
 
 
-def least_tokens(draft: Draft) -> int:
-    """The tokens of the barest record of every call of a tool and every batch of commands."""
-    vital, _ = draft.cached(groups_of_acts)
-    return _newest_that_fit(draft, _lines(draft, vital, _DETAILS[-1]), sys.maxsize).tokens
+def needed_tokens(draft: Draft) -> int:
+    """The tokens for all the vital acts, in the lowest detail."""
+    lines = _lines(draft, draft.cached(grouped_acts).vital, _DETAILS_FULLEST_FIRST[-1])
+    return _newest_that_fit(draft, lines, sys.maxsize).tokens
 
 
-def written(draft: Draft, record: ActRecord, told_in_full: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
-    """The record's lines without the calls that have a line of their own, each with the message where it starts."""
+def line_texts(draft: Draft, record: ActRecord, without: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
+    """The text of each line, with the index of its first call. The calls in `without` are told elsewhere."""
     for line in record.lines:
-        calls = [call for call in line.entries if call in record.paid and call not in told_in_full]
+        calls = [call for call in line.entries if call in record.tokens_by_call and call not in without]
         if calls:
-            yield calls[0].cited_index, _text(draft, line, calls)
+            yield calls[0].cited_index, _line_text(draft, line, calls)
 
 
-def with_its_key(record: ActRecord, call: FoldedCall, text: str) -> str:
-    """A call's own line, with what identifies the call in its run if the cutting of long arguments has lost that."""
+def with_identifying_value(record: ActRecord, call: FoldedCall, text: str) -> str:
+    """The `text` that tells of a call in full, and so takes the place of its entry in a shared line.
+
+    Long arguments are cut in that text. If the value that identified the call was lost so, it is added: "(to=ann)".
+    """
+    if call.action.command:
+        return text
     for line in record.lines:
-        if line.key and line.key.is_short and call in line.entries and not call.action.command:
-            own = one_line(line.key.own[call], SHORT_VALUE)
-            if not all(piece.strip() in text for piece in own.split(texts.ELLIPSIS)):
-                return f"{text} ({_named(line.key.name, own)})"
+        field = line.identifying_field
+        if field and field.is_short and call in line.entries:
+            value = one_line(field.own_words[call], LONGEST_SHORT_VALUE)
+            is_in_text = all(phrase.strip() in text for phrase in value.split(texts.ELLIPSIS))
+            if not is_in_text:
+                return f"{text} ({_name_and_value(field.name, value)})"
     return text
 
 
-def _newest_that_fit(draft: Draft, lines: list[Line], tokens: int) -> ActRecord:
+# Fitting the record into its room
+
+
+def _fullest_record(draft: Draft, groups: Sequence[LikeCalls], tokens: float) -> ActRecord:
+    """The record in the highest detail in which all these calls fit. Failing that, the newest in the lowest detail."""
+    all_calls = sum(len(group.calls) for group in groups)
+    for detail in _DETAILS_FULLEST_FIRST:
+        record = _newest_that_fit(draft, _lines(draft, groups, detail), int(tokens * detail.share_of_room))
+        if len(record.tokens_by_call) == all_calls:
+            break
+    return record
+
+
+def _newest_that_fit(draft: Draft, lines: list[ActLine], tokens: int) -> ActRecord:
     """A record of these lines that holds as many of the newest calls as fit in `tokens`."""
     line_of = {}
     for line in lines:
-        line_of.update(dict.fromkeys(line.entries, line))
-    fitting = ActRecord(lines)
-    entered: set[tuple[Line, str]] = set()  # the entries that are already paid for, each with its line
-    opened: set[Line] = set()  # the lines whose start is already paid for
+        for call in line.entries:
+            line_of[call] = line
+
+    record = ActRecord(lines, tokens_by_call={}, tokens=0)
+    counted_entries: dict[ActLine, set[str]] = {}  # for each line that has a call in the record
     for call in sorted(line_of, key=lambda call: -call.cited_index):
         line = line_of[call]
         entry = line.entries[call]
-        if not line.is_run:
-            cost = paid = draft.line_tokens(_text(draft, line, [call]))
+        if not line.is_shared:
+            call_tokens = draft.line_tokens(_line_text(draft, line, [call]))
+        elif entry in counted_entries.get(line, ()):
+            call_tokens = REPEAT_TOKENS if entry else 0
         else:
-            cost = paid = draft.count(f" {entry};")
-            if (line, entry) in entered:
-                cost = paid = 1 if entry else 0  # a repeated entry only gains a count, such as ×2
-            if line not in opened:
-                cost += draft.line_tokens(
-                    texts.NUMBERS_AND_COUNT.format(numbers="#000-000", count=len(line.entries)) + line.opening
-                )
-        if fitting.tokens + cost > tokens:
+            call_tokens = draft.count(f" {entry};")
+        head_tokens = 0
+        if line.is_shared and line not in counted_entries:
+            start = texts.NUMBERS_AND_COUNT.format(numbers=SAMPLE_NUMBERS, count=len(line.entries))
+            head_tokens = draft.line_tokens(start + line.head)
+
+        if record.tokens + head_tokens + call_tokens > tokens:
             break
-        opened.add(line)
-        entered.add((line, entry))
-        fitting.paid[call] = paid
-        fitting.tokens += cost
-    return fitting
+        counted_entries.setdefault(line, set()).add(entry)
+        record.tokens_by_call[call] = call_tokens
+        record.tokens += head_tokens + call_tokens
+    return record
 
 
-def _text(draft: Draft, line: Line, calls: Sequence[FoldedCall]) -> str:
-    if not line.is_run:
-        return f"#{draft.message_number(calls[0].cited_index)} {line.opening}"
-    numbers = number_range(
-        draft.number_without_part(calls[0].cited_index), draft.number_without_part(calls[-1].cited_index)
-    )
-    head = texts.NUMBERS_AND_COUNT.format(numbers=numbers, count=len(calls)) if len(calls) > 1 else f"{numbers} "
+def _line_text(draft: Draft, line: ActLine, calls: Sequence[FoldedCall]) -> str:
+    """The line as the note has it, for these of its calls."""
+    if not line.is_shared:
+        return f"#{draft.message_number(calls[0].cited_index)} {line.head}"
+    first = draft.number_without_part(calls[0].cited_index)
+    last = draft.number_without_part(calls[-1].cited_index)
+    numbers = number_range(first, last)
+    start = texts.NUMBERS_AND_COUNT.format(numbers=numbers, count=len(calls)) if len(calls) > 1 else f"{numbers} "
+
     # An entry that is repeated stands where it was last, so that "on; off; on" does not end in "off".
-    times = Counter(line.entries[call] for call in reversed(calls))
-    entries = [entry if count == 1 else f"{entry} ×{count}" for entry, count in reversed(times.items()) if entry]
-    return f"{head}{line.opening} {'; '.join(entries)}".rstrip(" :")
+    counts_newest_first = Counter(line.entries[call] for call in reversed(calls))
+    entries = []
+    for entry, count in reversed(counts_newest_first.items()):
+        if entry:
+            entries.append(entry if count == 1 else f"{entry} ×{count}")
+    return f"{start}{line.head} {'; '.join(entries)}".rstrip(" :")
 
 
-# How a group of calls is told
+# What the lines say
 
 
-def _lines(draft: Draft, groups: Sequence[LikeCalls], detail: _Detail) -> list[Line]:
+def _lines(draft: Draft, groups: Sequence[LikeCalls], detail: _Detail) -> list[ActLine]:
     lines = []
     for group in groups:
-        if len(group.calls) >= SMALLEST_RUN:
-            lines.append(_run(draft, group, detail))
+        if len(group.calls) >= FEWEST_TO_SHARE_A_LINE:
+            lines.append(_shared_line(draft, group, detail))
         else:
-            lines += [Line(_single(draft, call, detail), {call: ""}, is_run=False) for call in group.calls]
+            lines += [_single_line(draft, call, detail) for call in group.calls]
     return lines
 
 
-def _single(draft: Draft, call: FoldedCall, detail: _Detail) -> str:
-    """One call and its outcome, for a call that is in no run."""
+def _single_line(draft: Draft, call: FoldedCall, detail: _Detail) -> ActLine:
+    """The line of a call by itself, such as `create_ticket(title=Printer) -> id=T-17`."""
     action = call.action
     result = draft.output_of(action)
     if action.command:
-        label = short_command(action.command, max(detail.length, SHORTEST_COMMAND))
-        outcome = gist(call, result, detail.length) if detail.results else ""
+        label = short_command(action.command, max(detail.value_length, SHORTEST_COMMAND))
+        outcome = error_or_first_line(action, result, detail.value_length) if detail.shows_results else ""
     else:
-        label = call_label(action, 2 * detail.length)  # it has a name and several values
-        outcome = ", ".join(id_fields_in(result)) or gist(call, result, detail.length)
-    if action.failed:
-        outcome = f"{texts.FAILED}: {outcome}".rstrip(": ")
-    return with_its_items(action, f"{label} -> {outcome}" if outcome else label)
+        label = call_label(action, 2 * detail.value_length)  # longer than one value, since it has a name and several
+        outcome = ", ".join(id_fields_in(result)) or error_or_first_line(action, result, detail.value_length)
+    head = with_list_items(action, _label_and_outcome(action, label, outcome))
+    return ActLine(head, entries={call: ""}, is_shared=False)
 
 
-def _run(draft: Draft, group: LikeCalls, detail: _Detail) -> Line:
-    """One line for a group of like calls: what they have in common, and an entry for what differs in each."""
-    columns = _columns(group.arguments, detail.most_arguments, needs_key=True)
-    key = columns[0] if columns else None
-    if detail.results:
-        columns += _columns(group.results, 1, needs_key=False)
+def _shared_line(draft: Draft, group: LikeCalls, detail: _Detail) -> ActLine:
+    fields = [*group.arguments, *group.results]
+    columns = _identifying_arguments(group.arguments, detail.most_argument_columns)
+    identifying_field = columns[0] if columns else None
+    if detail.shows_results:
+        varying_results = [field for field in group.results if field.varies and field.is_short]
+        columns += _most_identifying_first(varying_results)[:1]
     # What was chosen or decided is never left out. Otherwise a declined payment would pass for one that was made.
-    for candidate in (*group.arguments, *group.results):
-        if candidate.varies and candidate.is_short and candidate.choices <= MOST_CHOICES and candidate not in columns:
-            columns.append(candidate)
-    others = [other for other in (*group.arguments, *group.results) if other not in columns and other.is_short]
+    for field in fields:
+        if field.varies and field.is_short and _is_a_choice(field) and field not in columns:
+            columns.append(field)
+    other_short_fields = [field for field in fields if field.is_short and field not in columns]
 
-    lists_differ = len({with_its_items(call.action, "") for call in group.calls}) > 1
+    entries = {call: _entry(draft, call, columns, other_short_fields, detail) for call in group.calls}
+    # Where the calls act on lists, and not all on the same, each entry names the items of its list.
+    distinct_lists = {with_list_items(call.action, line="") for call in group.calls}
+    if len(distinct_lists) > 1:
+        entries = {call: with_list_items(call.action, entry) for call, entry in entries.items()}
 
-    entries = {}
-    for call in group.calls:
-        values = [one_line(column.own[call], detail.length) for column in columns]
-        for other in others:
-            if call in other.exceptions or (other.own[call] and not other.varies):
-                values.append(_named(other.name, one_line(other.own[call], detail.length)))
-        number = f"#{draft.message_number(call.cited_index)} " if detail.numbers and any(values) else ""
-        entries[call] = (number + ", ".join(values)).strip()
-        if lists_differ:
-            entries[call] = with_its_items(call.action, entries[call])
-
-    names = ", ".join(filter(None, (column.name for column in columns)))
-    ending = texts.BEFORE_ENTRIES_BY_FIELDS.format(fields=names) if names else texts.BEFORE_ENTRIES
-    return Line(_in_common(group) + (ending if any(entries.values()) else ""), entries, is_run=True, key=key)
+    head = _what_all_share(group)
+    if any(entries.values()):
+        column_names = ", ".join(column.name for column in columns if column.name)
+        head += texts.BEFORE_ENTRIES_BY_FIELDS.format(fields=column_names) if column_names else texts.BEFORE_ENTRIES
+    return ActLine(head, entries, is_shared=True, identifying_field=identifying_field)
 
 
-def _columns(fields: Sequence[Field], most: int, *, needs_key: bool) -> list[Field]:
-    """The fields that tell the calls apart, with the one that best identifies a call first.
+def _entry(
+    draft: Draft, call: FoldedCall, columns: Sequence[Field], other_fields: Sequence[Field], detail: _Detail
+) -> str:
+    """What one call adds to a shared line, such as "#7 bo@b.org, status=bounced".
 
-    With `needs_key`, a long field or more than `most` fields are taken where that is needed to identify each call.
+    That is its value in each column, and then by name any other field in which it stands out from the rest.
     """
-    varying = [candidate for candidate in fields if candidate.varies]
-    short = [candidate for candidate in varying if candidate.is_short]
-    if needs_key and all(candidate.choices <= MOST_CHOICES for candidate in short):
-        short += [candidate for candidate in varying if not candidate.is_short][:1]
-    most_choices = max((candidate.choices for candidate in short), default=0)
-
-    def rank(candidate: Field) -> tuple[bool, bool]:
-        return says_nothing_of_the_subject(candidate.name), candidate.choices < most_choices * KEY_SHARE
-
-    ranked = sorted(short, key=rank)
-    columns = ranked[:most]
-    # One field may not be enough, as where each customer is billed for each of several months.
-    for candidate in ranked[most:] if needs_key else ():
-        if not says_nothing_of_the_subject(candidate.name) and _told_apart([*columns, candidate]) > _told_apart(
-            columns
-        ):
-            columns.append(candidate)
-    return columns
+    values = [one_line(column.own_words[call], detail.value_length) for column in columns]
+    for field in other_fields:
+        own_words = field.own_words[call]
+        is_one_of_few_with_own_words = bool(own_words) and not field.varies
+        if call in field.exceptions or is_one_of_few_with_own_words:
+            values.append(_name_and_value(field.name, one_line(own_words, detail.value_length)))
+    entry = ", ".join(values)
+    if detail.numbers_each_entry and any(values):
+        entry = f"#{draft.message_number(call.cited_index)} {entry}"
+    return entry.strip()
 
 
-def _told_apart(columns: Sequence[Field]) -> int:
-    """How many different entries these columns give."""
-    entries = set()
-    for call in columns[0].own:
-        entries.add(tuple(column.own[call] for column in columns))
-    return len(entries)
-
-
-def _in_common(group: LikeCalls) -> str:
-    """The start of a run's line: the call and its outcome, with a mark in place of whatever differs."""
+def _what_all_share(group: LikeCalls) -> str:
+    """The call and its outcome, with "…" in place of whatever differs between the calls."""
     action = group.calls[0].action
     if action.command:
-        label = f"$ {group.arguments[0].template}"
+        label = f"$ {group.arguments[0].template}"  # a command is compared as one field
     else:
         label = f"{one_line(action.tool, LONGEST_TEMPLATE)}({_templates(group.arguments)})"
-    # Of the result, only what is the same each time says anything.
-    outcome = _templates([result for result in group.results if result.has_a_pattern])
+    outcome = _templates([field for field in group.results if field.has_shared_words])
+    return _label_and_outcome(action, label, outcome)
+
+
+def _templates(fields: Sequence[Field]) -> str:
+    """Such as "subject=Invoice … is due, body=…". A field whose values differ at length shows only "…"."""
+    pieces = []
+    for field in fields:
+        template = field.template if field.is_short else texts.ELLIPSIS
+        pieces.append(_name_and_value(field.name, template))
+    return ", ".join(pieces)
+
+
+def _label_and_outcome(action: Action, label: str, outcome: str) -> str:
     if action.failed:
         outcome = f"{texts.FAILED}: {outcome}".rstrip(": ")
     return f"{label} -> {outcome}" if outcome else label
 
 
-def _templates(fields: Sequence[Field]) -> str:
-    return ", ".join(_named(each.name, each.template if each.is_short else texts.ELLIPSIS) for each in fields)
-
-
-def _named(name: str, value: str) -> str:
+def _name_and_value(name: str, value: str) -> str:
     return f"{name}={value}" if name else value
+
+
+# Choosing the columns
+
+
+def _identifying_arguments(arguments: Sequence[Field], most_columns: int) -> list[Field]:
+    """The arguments that tell the calls apart, best first. There are over `most_columns` only if fewer would not do."""
+    candidates = [field for field in arguments if field.varies and field.is_short]
+    if all(map(_is_a_choice, candidates)):  # no short argument identifies a call, so the start of a long one has to
+        long_arguments = [field for field in arguments if field.varies and not field.is_short]
+        candidates += long_arguments[:1]
+
+    ranked = _most_identifying_first(candidates)
+    columns = ranked[:most_columns]
+    # Those may not be enough, as where each customer is billed for each of several months.
+    for field in ranked[most_columns:]:
+        tells_more_apart = _distinct_entries([*columns, field]) > _distinct_entries(columns)
+        if tells_more_apart and not is_amount_or_nonce(field.name):
+            columns.append(field)
+    return columns
+
+
+def _most_identifying_first(fields: Sequence[Field]) -> list[Field]:
+    """The fields in their own order, except that those with few values come later, and amounts and nonces last."""
+    most_values = max((field.distinct_values for field in fields), default=0)
+
+    def drawbacks(field: Field) -> tuple[bool, bool]:
+        has_few_values = field.distinct_values < most_values * IDENTIFYING_SHARE
+        return is_amount_or_nonce(field.name), has_few_values
+
+    return sorted(fields, key=drawbacks)
+
+
+def _is_a_choice(field: Field) -> bool:
+    return field.distinct_values <= MOST_CHOICES
+
+
+def _distinct_entries(columns: Sequence[Field]) -> int:
+    """How many different entries the calls would have with these columns."""
+    calls = columns[0].own_words.keys()
+    entries = set()
+    for call in calls:
+        entries.add(tuple(column.own_words[call] for column in columns))
+    return len(entries)

@@ -1,7 +1,7 @@
 """Names the items of a call that acts on a whole list at once, such as a payout to twelve people.
 
 Cut like any long argument, the list would show its first item and its last, and the others would seem still to do.
-So each item is named by the one short value that best tells it from the rest:
+So the ledger names each item by the one short value that best tells it from the rest:
 
     batch_pay(items=[{to: Ann, memo: … }]) -> ok (12 items: Ann; Bo; Cy; …)
 """
@@ -11,39 +11,49 @@ from collections.abc import Sequence
 
 from foldline.agents.calls import Action
 from foldline.compaction.note import texts
+from foldline.compaction.note.call_fields import LONGEST_SHORT_VALUE, UNNAMED, flattened, is_amount_or_nonce
 from foldline.compaction.note.labels import value_label
-from foldline.compaction.note.like_calls import SHORT_VALUE, SMALLEST_RUN, flattened, says_nothing_of_the_subject
 
-MOST_NAMED = 50  # items of one call; the line counts the others, since it must fit in a note whole
+FEWEST_ITEMS = 3  # a shorter list has only a first and a last item, and a cut keeps both ends
+MOST_ITEMS_NAMED = 50  # of one call; the others are only counted, since the call's line must fit in a note whole
 
 
-def with_its_items(action: Action, text: str) -> str:
-    """`text` tells of the call. The items of its longest list follow, unless the text names them all already."""
+def with_list_items(action: Action, line: str) -> str:
+    """The `line` that tells of a call, followed by the items of the call's longest list.
+
+    The line stays as it is if the call has no such list, or if the line names all the items already.
+    """
     lists = [value for value in action.arguments.values() if isinstance(value, list)]
     items = max(lists, key=len, default=[])
-    if action.command or len(items) < SMALLEST_RUN:
-        return text
-    names = _names(items[:MOST_NAMED])
-    if len(items) == len(names) and all(name in text for name in names):
-        return text
-    if len(items) > len(names):
-        names.append(texts.AND_MORE.format(count=len(items) - len(names)))
-    return f"{text} ({texts.COUNT_AND_ITEMS.format(count=len(items), names='; '.join(names))})".lstrip()
+    if action.command or len(items) < FEWEST_ITEMS:
+        return line
+
+    names = _item_names(items[:MOST_ITEMS_NAMED])
+    unnamed_items = len(items) - len(names)
+    if unnamed_items == 0 and all(name in line for name in names):
+        return line
+    if unnamed_items > 0:
+        names.append(texts.AND_MORE.format(count=unnamed_items))
+    listing = texts.COUNT_AND_ITEMS.format(count=len(items), names="; ".join(names))
+    return f"{line} ({listing})".lstrip()
 
 
-def _names(items: Sequence[object]) -> list[str]:
+def _item_names(items: Sequence[object]) -> list[str]:
+    """The items' values for the field that best tells them apart. An item that lacks that field gets no name."""
     values_by_field = defaultdict[str, list[str]](list)
     for item in items:
-        fields = flattened(item if isinstance(item, dict) else {"": item})
-        for name, value in fields.items():
+        fields = item if isinstance(item, dict) else {UNNAMED: item}
+        for name, value in flattened(fields).items():
             values_by_field[name].append(value)
-
-    def rank(name: str) -> tuple[bool, bool, int]:
-        values = values_by_field[name]
-        tells_apart = len(set(values)) > 1 and not says_nothing_of_the_subject(name)
-        is_short = max(map(len, values)) <= SHORT_VALUE
-        return tells_apart, is_short, len(set(values))
-
     if not values_by_field:
         return []
-    return [value_label(value, SHORT_VALUE) for value in values_by_field[max(values_by_field, key=rank)]]
+
+    def suitability(field_name: str) -> tuple[bool, bool, int]:
+        values = values_by_field[field_name]
+        distinct_values = len(set(values))
+        tells_items_apart = distinct_values > 1 and not is_amount_or_nonce(field_name)
+        is_short = max(map(len, values)) <= LONGEST_SHORT_VALUE
+        return tells_items_apart, is_short, distinct_values
+
+    best_field = max(values_by_field, key=suitability)
+    return [value_label(value, LONGEST_SHORT_VALUE) for value in values_by_field[best_field]]

@@ -1,21 +1,27 @@
 """The ledger's list of calls, each with what came of it.
 
-The shortest record of every act comes first (see `acts`), and the room that it leaves goes to telling calls in full.
-There a call that changed something or failed goes before one that only looked, a short result before a long one, and
-an unusual call before a routine one. Where there is room to spare, what was cut grows longer.
+    #3 $ pytest -> FAILED (it worked later, at #7): E AssertionError: 10.04 != 10.05
+
+`acts` first gives every call that may have changed something its shortest record. The room that this leaves goes to
+telling calls *in full*, each on a line like the one above. There a call that changed something or failed goes before
+one that only looked, a short result before a long one, and an unusual call before a routine one. Where there is room
+to spare, a line that was cut is replaced by a longer one.
+
+A call's *content* is what it wrote if it is an edit, and otherwise what it gave back.
+A *report* is a result that a model wrote, as a sub-agent does.
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from math import sqrt
-from operator import itemgetter
 from typing import NamedTuple
 
 from foldline.agents.calls import Action
 from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import acts, texts
-from foldline.compaction.note.bulk_calls import with_its_items
+from foldline.compaction.note.bulk_calls import with_list_items
 from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, FoldedCall, SectionBody, freshness_of_a_fact
 from foldline.compaction.note.labels import (
     abridge_lines,
@@ -26,261 +32,317 @@ from foldline.compaction.note.labels import (
     is_edit_by_tool,
 )
 from foldline.compaction.note.quotes import MOST_MISSES, ChosenSentences, Quote, Snippet
-from foldline.compaction.note.ranking import Rarity, rank_written
+from foldline.compaction.note.ranking import Rarity, rank_one_document
 from foldline.compaction.recall.lookups.calls import lookups_in
 from foldline.core.text import stems
 
 # Limits on reading, which bound the time that a fold takes.
-ALL_WEIGHED = 400  # each of this many latest calls is considered for a line
-SHORT_WEIGHED = 1600  # an older call is considered if it is among this many latest, and its result is short
+CALLS_CONSIDERED = 400  # any of this many latest calls may be told in full
+SHORT_CALLS_CONSIDERED = 1600  # so may any of this many latest calls, if its result is short
 
-# The lengths, in characters, to which a result or an edit is cut.
-SHORT, MEDIUM, LONG = 200, 600, 2000
-WHOLE_RESULT = 400  # characters, with the agent's wrapping; a result up to this length is never cut
-CHANGE_LENGTH = 50  # characters; the least that one change in a call of many is given
-SHORTEST_LINE_TOKENS = 12  # tokens; hardly any line is shorter, so with less room left the list is full
-TOKEN_LENGTH = 4  # characters of prose in a token
+# The three lengths, in characters, to which a call's content may be cut.
+SHORT_LENGTH, MEDIUM_LENGTH, LONG_LENGTH = 200, 600, 2000
+LONGEST_SHORT_RESULT = 400  # characters, with whatever the agent wraps it in; a short result is never cut
+LEAST_CHANGE_LENGTH = 50  # characters for each change, where one call makes many
+SHORTEST_LINE_TOKENS = 12  # hardly any line is shorter, so with less room left the list is full
+CHARACTERS_PER_TOKEN = 4  # in prose
 
-# A call that acts must not be made twice. A fetch can be repeated but may give another answer, and a look will not.
+# A call that acts must not be made twice. Fetching a record again may give another answer, and looking at a file again
+# will not. A call with any other effect, such as writing a to-do list, is never told in full.
 EFFECT_WEIGHTS: dict[Effect, float] = {"acts": 1, "fetches": 0.8, "looks": 0.4}
-REPORT_WEIGHT = 2.5  # a sub-agent's report sums up many calls, and is costly to get again
+REPORT_WEIGHT = 2.5  # a report sums up many calls, and is costly to get again
 SELF_CONTAINED_WEIGHT = 1.5  # an error, an edit or a short result says all that it has to say in one entry
-PADDING_WORDS = 10  # added to each call's words, so that a call of one rare word does not win
+PADDING_WORDS = 10  # added to each call's count of words, so that a call of one rare word does not win
 LENGTH_DECAY = 0.4  # the power by which worth falls with length: three times the text is worth a third less a token
 
 SIMILAR_WORDS = 3  # commands that start with so many words in common are similar, such as `go test ./...`
 
-# Choosing the lines of a long result.
-REACTION_WITHIN = 20  # messages after a result, in which the assistant's reaction to it is looked for
-REACTION_READ = 2000  # characters
-COMMON_FROM = 5  # a word that is so many times in a result does not point at a line of it
-ERROR_INTEREST = 9  # against 1 for the first line; the error comes before all else
-MENTION_INTEREST = 0.5  # the interest that a line gains for each of its words that the assistant went on to use
-_LONG_WORD = re.compile(r"[\w-]{5,}")
+# Choosing the lines of a long result. The assistant's *reaction* is its first message after the result.
+REACTION_WITHIN = 20  # messages after a result, in which the reaction is looked for
+REACTION_CHARACTERS_READ = 2000
+COMMON_WORD_COUNT = 5  # a word that is so many times in a result does not point at one line of it
+ERROR_PRIORITY = 9  # of the line that holds the error, against 1 for the first line; it comes before all else
+MENTION_PRIORITY = 0.5  # that a line gains for each of its words that is in the reaction
+_LONG_WORD = re.compile(r"[\w-]{5,}")  # five characters or more, such as "parse_date" or "INV-2041"
+
+
+class _ConsideredCall(NamedTuple):
+    call: FoldedCall
+    after_failure: str = ""  # what to add if the call failed, such as "(it worked later, at #7)"
 
 
 class _Candidate(NamedTuple):
-    """A call, told at one length."""
+    """A line that the list could have: one call, told in full at one length."""
 
     worth: float  # for each token
     call: FoldedCall
-    length: int
-    sequel: str  # what became of the call, if it failed
+    length: int  # characters to which the call's content is cut
+    after_failure: str
 
 
-def body(draft: Draft, tokens: int) -> SectionBody:
-    record = acts.record(draft, tokens)
-    tokens -= record.tokens
-    paid = dict(record.paid)
-    told_in_full: dict[FoldedCall, str] = {}
+def call_list(draft: Draft, tokens: int) -> SectionBody:
+    """The list in about `tokens`, oldest first."""
+    record = acts.record_within(draft, tokens)
+    tokens_left = tokens - record.tokens
+    tokens_by_call = dict(record.tokens_by_call)  # of all the calls that the list shows, in either form
+    full_lines: dict[FoldedCall, str] = {}
     misses = 0
     for candidate in draft.cached(_candidates):
-        if tokens < SHORTEST_LINE_TOKENS:
+        if tokens_left < SHORTEST_LINE_TOKENS:
             break
-        line = acts.with_its_key(record, candidate.call, _line(draft, candidate))
-        cost = draft.line_tokens(line)
-        extra = cost - paid.get(candidate.call, 0)  # a longer line takes the place of a shorter one
-        if extra <= tokens:
-            told_in_full[candidate.call] = line
-            paid[candidate.call] = cost
-            tokens -= extra
+        call = candidate.call
+        line = acts.with_identifying_value(record, call, _full_line(draft, candidate))
+        line_tokens = draft.line_tokens(line)
+        added_tokens = line_tokens - tokens_by_call.get(call, 0)  # the line takes the place of any shorter form
+        if added_tokens <= tokens_left:
+            full_lines[call] = line
+            tokens_by_call[call] = line_tokens
+            tokens_left -= added_tokens
         else:
             misses += 1
             if misses > MOST_MISSES:
                 break
 
-    lines = [(call.cited_index, line) for call, line in told_in_full.items()]
-    lines += acts.written(draft, record, told_in_full)
-    lines.sort(key=itemgetter(0))
-    late_results = [call.cited_index for call in told_in_full if _is_late(call.action)]
-    return SectionBody("\n".join(line for _, line in lines), late_results, paid.keys())
+    indices_and_lines = [(call.cited_index, line) for call, line in full_lines.items()]
+    indices_and_lines += acts.line_texts(draft, record, without=full_lines)
+    indices_and_lines.sort(key=lambda index_and_line: index_and_line[0])
+    text = "\n".join(line for _, line in indices_and_lines)
+    # The account of the gaps counts a result without a call as a message.
+    shown_messages = [call.cited_index for call in full_lines if _is_result_without_a_call(call.action)]
+    return SectionBody(text, shown_messages, shown_calls=tokens_by_call.keys())
 
 
-# Which calls are worth a line
+# Which calls are considered
 
 
-def _candidates(draft: Draft) -> list[_Candidate]:
-    """Each call at each length that shows more of it, best first."""
-    calls = [(call, sequel) for call, sequel in _newest_first(draft) if effect_of(call.action) in EFFECT_WEIGHTS]
-    calls += [(call, "") for call in (*_late_results(draft), *_hosted_calls(draft))]
-    calls.sort(key=lambda entry: -entry[0].action.result)
-    gists = [stems(f"{call_label(call.action)} {_substance(draft, call.action)[:SHORT]}") for call, _ in calls]
-    rarity = Rarity(gists)
-
-    candidates = []
-    for age, ((call, sequel), words) in enumerate(zip(calls, gists, strict=True)):
-        action = call.action
-        substance = _substance(draft, action)
-        mean_rarity = rarity.of(words) / (len(words) + PADDING_WORDS)
-        unusual = sqrt(mean_rarity)
-        worth = EFFECT_WEIGHTS[effect_of(action)] * freshness_of_a_fact(age) * unusual
-        lengths = [SHORT, MEDIUM, LONG]
-        if _is_report(action):
-            worth *= REPORT_WEIGHT
-            lengths = [MEDIUM, LONG]
-        elif action.failed or is_edit_by_tool(action) or _is_short_fact(substance):
-            worth *= SELF_CONTAINED_WEIGHT
-        for length in lengths:
-            candidates.append(_Candidate(worth / length**LENGTH_DECAY, call, length, sequel))
-            if max(len(substance), len(action.command)) <= length:
-                break
-    return sorted(candidates, key=lambda candidate: -candidate.worth)
+def _considered_calls(draft: Draft) -> list[_ConsideredCall]:
+    """All that may be told in full, newest first."""
+    considered = []
+    for entry in _calls_made_by_the_client(draft):
+        if effect_of(entry.call.action) in EFFECT_WEIGHTS:
+            considered.append(entry)
+    considered += map(_ConsideredCall, _results_without_a_call(draft))
+    for call in draft.folded_calls[-CALLS_CONSIDERED:]:
+        made_by_the_provider = call.action.hosted_output is not None
+        if made_by_the_provider and effect_of(call.action) in EFFECT_WEIGHTS:
+            considered.append(_ConsideredCall(call))
+    return sorted(considered, key=lambda entry: -entry.call.action.result)
 
 
-def _newest_first(draft: Draft) -> Iterator[tuple[FoldedCall, str]]:
-    """The folded calls, each with what became of it if it failed.
+def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
+    """The latest folded calls, newest first. A call that was made again with the same result counts once.
 
-    A call that gave the same again counts once. A read of a file is left out, since the excerpts show what it held.
+    Reads of files are left out, since the excerpts show what they held. So are the model's look-ups of folded text.
     """
-    folded = {call.action.result: call for call in draft.folded_calls}
-    next_success: dict[str, int] = {}  # by call, and by what similar calls have in common
-    seen: set[tuple[str, str]] = set()
-    edited_since = False
-    lookups = {lookup.result_index for lookup in lookups_in(draft.source.conversation, 0)}
-    for age, action in enumerate(reversed(draft.actions[-SHORT_WEIGHED:])):
+    folded_by_result = {call.action.result: call for call in draft.folded_calls}
+    lookup_results = {lookup.result_index for lookup in lookups_in(draft.source.conversation, 0)}
+    later = _LaterCalls()
+    for age, action in enumerate(reversed(draft.actions[-SHORT_CALLS_CONSIDERED:])):
         result = draft.messages[action.result].text
-        if (age > ALL_WEIGHED and len(result) > WHOLE_RESULT) or action.result in lookups:
+        is_old_and_long = age > CALLS_CONSIDERED and len(result) > LONGEST_SHORT_RESULT
+        if is_old_and_long or action.result in lookup_results:
             continue
-        label = call_label(action, MEDIUM)
-        fetches = effect_of(action) == "fetches"
-        similar = action.tool if fetches else _start_of_last_command(label)
+        label = call_label(action, MEDIUM_LENGTH)
         reads_a_file = bool(action.accesses) and not changes_files(action) and not action.failed
-        if action.result in folded and not reads_a_file and (label, result) not in seen:
-            sequel = ""
-            if label in next_success:
-                sequel = texts.WORKED_LATER.format(number=draft.message_number(next_success[label]))
-            elif similar in next_success:
-                sequel = texts.SIMILAR_WORKED_LATER.format(number=draft.message_number(next_success[similar]))
-            elif edited_since and not fetches:  # what a fetch gives does not depend on the files
-                sequel = texts.FILES_CHANGED_SINCE
-            yield folded[action.result], sequel
-        seen.add((label, result))
-        if not action.failed:
-            next_success[label] = next_success[similar] = action.result
-            edited_since |= changes_files(action)
+        is_repeated_later = (label, result) in later.labels_and_results
+        if action.result in folded_by_result and not reads_a_file and not is_repeated_later:
+            yield _ConsideredCall(folded_by_result[action.result], later.after_failure_of(draft, action, label))
+        later.add(action, label, result)
 
 
-def _late_results(draft: Draft) -> list[FoldedCall]:
-    """The latest folded results that answer no call.
+@dataclass
+class _LaterCalls:
+    """What a walk from the newest call to the oldest has passed so far. It tells whether a failure still stands."""
 
-    Each stands as the result of a call without a name, so that it is ranked and cut like any other.
-    """
-    late = []
-    for index in range(draft.source.start):
-        if draft.is_folded_or_replaced(index) and draft.result_without_a_call(index):
-            late.append(FoldedCall(Action(index, index, tool="", arguments={}, command="", failed=False, accesses=())))
-    return late[-ALL_WEIGHED:]
+    labels_and_results: set[tuple[str, str]] = field(default_factory=set)
+    # The index of the earliest result that worked, under its call's label and also under its `_similarity_key`.
+    next_success: dict[str, int] = field(default_factory=dict)
+    changed_files: bool = False
+
+    def add(self, action: Action, label: str, result: str) -> None:
+        self.labels_and_results.add((label, result))
+        if action.failed:
+            return
+        self.next_success[label] = action.result
+        self.next_success[_similarity_key(action, label)] = action.result
+        if changes_files(action):
+            self.changed_files = True
+
+    def after_failure_of(self, draft: Draft, action: Action, label: str) -> str:
+        """What has happened since this earlier call that would put its failure in doubt. Empty if nothing has."""
+        if label in self.next_success:
+            return texts.WORKED_LATER.format(number=draft.message_number(self.next_success[label]))
+        key = _similarity_key(action, label)
+        if key in self.next_success:
+            return texts.SIMILAR_WORKED_LATER.format(number=draft.message_number(self.next_success[key]))
+        if self.changed_files and effect_of(action) != "fetches":  # what a fetch gives does not depend on the files
+            return texts.FILES_CHANGED_SINCE
+        return ""
 
 
-def _hosted_calls(draft: Draft) -> list[FoldedCall]:
-    """The latest folded calls that the provider made itself."""
-    hosted = [call for call in draft.folded_calls[-ALL_WEIGHED:] if call.action.hosted_output is not None]
-    return [call for call in hosted if effect_of(call.action) in EFFECT_WEIGHTS]
-
-
-def _is_late(action: Action) -> bool:
-    """Whether the action stands for a result that answers no call. `_late_results` gives it one index for both."""
-    return action.index == action.result and action.hosted_output is None
-
-
-def _start_of_last_command(label: str) -> str:
+def _similarity_key(action: Action, label: str) -> str:
+    """What similar calls have in common: the tool of a fetch, or "go test ./..." for `$ cd a && go test ./... -v`."""
+    if effect_of(action) == "fetches":
+        return action.tool
     last_command = label.rpartition("&& ")[2].removeprefix("$ ")
     return " ".join(last_command.split()[:SIMILAR_WORDS])
 
 
+def _results_without_a_call(draft: Draft) -> list[FoldedCall]:
+    """The latest folded results that answer no call, such as the report of a sub-agent in the background.
+
+    Each is given a stand-in call without a name, at its own index, so that it is ranked and cut like any other.
+    """
+    stand_ins = []
+    for index in draft.indices_left_to_the_note:
+        if draft.result_without_a_call(index):
+            action = Action(index, index, tool="", arguments={}, command="", failed=False, accesses=())
+            stand_ins.append(FoldedCall(action))
+    return stand_ins[-CALLS_CONSIDERED:]
+
+
+def _is_result_without_a_call(action: Action) -> bool:
+    """Whether the action is a stand-in. The only other call that shares a message with its result is the provider's."""
+    return action.index == action.result and action.hosted_output is None
+
+
+# What each line is worth
+
+
+def _candidates(draft: Draft) -> list[_Candidate]:
+    """Each call at each length that shows more of it, best first."""
+    considered = _considered_calls(draft)
+    words_of_each_call = []
+    for call, _ in considered:
+        start_of_content = _content(draft, call.action)[:SHORT_LENGTH]
+        words_of_each_call.append(stems(f"{call_label(call.action)} {start_of_content}"))
+    rarity = Rarity(words_of_each_call)
+
+    candidates = []
+    for age, (call, after_failure) in enumerate(considered):
+        action = call.action
+        content = _content(draft, action)
+        words = words_of_each_call[age]
+        mean_rarity = rarity.sum_over(words) / (len(words) + PADDING_WORDS)
+        worth = EFFECT_WEIGHTS[effect_of(action)] * freshness_of_a_fact(age) * sqrt(mean_rarity)
+        lengths = [SHORT_LENGTH, MEDIUM_LENGTH, LONG_LENGTH]
+        if _is_report(action):
+            worth *= REPORT_WEIGHT
+            lengths = [MEDIUM_LENGTH, LONG_LENGTH]
+        elif action.failed or is_edit_by_tool(action) or _is_short_but_not_empty(content):
+            worth *= SELF_CONTAINED_WEIGHT
+
+        for length in lengths:
+            candidates.append(_Candidate(worth / length**LENGTH_DECAY, call, length, after_failure))
+            shows_everything = max(len(content), len(action.command)) <= length
+            if shows_everything:
+                break
+    return sorted(candidates, key=lambda candidate: -candidate.worth)
+
+
 def _is_report(action: Action) -> bool:
-    """Whether a model wrote the result, as a sub-agent does."""
-    if _is_late(action):
+    """A call that takes a prompt, such as `Task(prompt="Find the bug")`, is taken to start a sub-agent."""
+    if _is_result_without_a_call(action):
         return True
     return "prompt" in action.arguments and not (action.failed or action.command or action.accesses)
 
 
-def _is_short_fact(result: str) -> bool:
-    return len(result) <= WHOLE_RESULT and any(map(str.strip, lines_of(result)))
+def _is_short_but_not_empty(result: str) -> bool:
+    return len(result) <= LONGEST_SHORT_RESULT and any(line.strip() for line in lines_of(result))
 
 
-def _substance(draft: Draft, action: Action) -> str:
-    """What an edit wrote, or what another call gave back."""
-    if is_edit_by_tool(action):
-        return "\n".join(access.new or access.old for access in action.accesses)
-    return draft.result_without_a_call(action.result) if _is_late(action) else draft.output_of(action)
+def _content(draft: Draft, action: Action) -> str:
+    if is_edit_by_tool(action):  # an edit that put in no `new` text is known by the `old` text that it took out
+        return "\n".join(change.new or change.old for change in action.accesses)
+    if _is_result_without_a_call(action):
+        return draft.result_without_a_call(action.result)
+    return draft.output_of(action)
 
 
-# How a call is told
+# How a call is told in full
 
 
-def _line(draft: Draft, candidate: _Candidate) -> str:
-    _, call, length, sequel = candidate
+def _full_line(draft: Draft, candidate: _Candidate) -> str:
+    """The call's number, the call and its outcome. Any further lines of that outcome start with a space."""
+    call, length = candidate.call, candidate.length
     action = call.action
+    number = draft.message_number(call.cited_index)
     if is_edit_by_tool(action):
-        return f"#{draft.message_number(action.index)} {_edit(draft, action, length)}"
+        return f"#{number} {_abridged_edit(draft, action, length)}"
+
     if _is_report(action):
-        label = texts.RESULT_WITHOUT_A_CALL if _is_late(action) else call_label(action, SHORT)
-        outcome = _findings(draft, action, length) or _outcome(draft, action, length, sequel)
+        label = texts.RESULT_WITHOUT_A_CALL if _is_result_without_a_call(action) else call_label(action, SHORT_LENGTH)
+        outcome = _abridged_report(draft, action, length) or _outcome(draft, candidate)
     else:
-        label = call_label(action, min(length, MEDIUM))
-        outcome = _outcome(draft, action, length, sequel)
-    if call.may_change_something and not action.command:
+        label = call_label(action, min(length, MEDIUM_LENGTH))
+        outcome = _outcome(draft, candidate)
+    if not call.may_change_something:
+        return f"#{number} {label} -> {outcome}"
+
+    if not action.command:
         # The id of what a call made may be anywhere in its result, and the next call needs it.
-        for field in id_fields_in(_substance(draft, action)):
-            if field.partition("=")[2] not in outcome:
-                outcome += f" {field}"
-    line = f"#{draft.message_number(action.result)} {label} -> {outcome}"
-    return with_its_items(action, line) if call.may_change_something else line
+        for id_field in id_fields_in(_content(draft, action)):  # such as "id=T-17"
+            _, _, value = id_field.partition("=")
+            if value not in outcome:
+                outcome += f" {id_field}"
+    return with_list_items(action, f"#{number} {label} -> {outcome}")
 
 
-def _edit(draft: Draft, action: Action, length: int) -> str:
-    """What an edit changed in each file, in about `length` characters."""
-    changes = action.accesses[: length // CHANGE_LENGTH]
-    told = []
+def _abridged_edit(draft: Draft, action: Action, length: int) -> str:
+    """Such as "modified fares.py", and then the lines taken out and put in. All files share `length` characters."""
+    changes = action.accesses[: length // LEAST_CHANGE_LENGTH]
+    descriptions = []
     for change in changes:
         text = f"{change.how} {draft.file_names[change.path]} {change_label(change, length // len(changes))}"
-        told.append(text.replace(" \n", "\n"))
-    more = f" {texts.ELLIPSIS}" if len(changes) < len(action.accesses) else ""
-    return "\n ".join(told).rstrip() + more
+        descriptions.append(text.replace(" \n", "\n"))
+    text = "\n ".join(descriptions).rstrip()
+    if len(changes) < len(action.accesses):
+        text += f" {texts.ELLIPSIS}"
+    return text
 
 
-def _findings(draft: Draft, action: Action, length: int) -> str:
-    """A sub-agent's report in about `length` characters. It is cut as an answer is: to what it lists and concludes."""
-    tokens = length // TOKEN_LENGTH
-    chosen = ChosenSentences(draft.count, tokens)
-    chosen.add(draft.cached(_ranked_report, _substance(draft, action)), tokens)
-    text = "".join(chosen.lines(chosen.kept))
+def _abridged_report(draft: Draft, action: Action, length: int) -> str:
+    """A report cut to what it lists and concludes, in about `length` characters. Empty if no sentence fits."""
+    chosen = ChosenSentences(draft.count, tokens=length // CHARACTERS_PER_TOKEN)
+    chosen.add_those_that_fit(draft.cached(_report_snippets, _content(draft, action)))
+    text = "".join(chosen.quotations(chosen.by_quote))
     return "\n ".join(line for line in text.split("\n") if line.strip())
 
 
-def _ranked_report(draft: Draft, text: str) -> list[Snippet]:
-    """The report's snippets, best first. `draft` is taken only so that `Draft.once` can cache them."""
-    report = Quote(index=0, label="", text=text.strip(), edge=MOST_CHARACTERS_READ // 2)
-    return rank_written({report: 1})
+def _report_snippets(draft: Draft, text: str) -> list[Snippet]:
+    """The report's sentences and lists, best first. `draft` is taken only so that `Draft.cached` can call this."""
+    report = Quote(index=0, label="", text=text.strip(), characters_per_end=MOST_CHARACTERS_READ // 2)
+    return rank_one_document(report)
 
 
-def _outcome(draft: Draft, action: Action, length: int, sequel: str) -> str:
-    """What came of a call, in about `length` characters: the lines that matter most, and whether it failed."""
-    result = _substance(draft, action)
+def _outcome(draft: Draft, candidate: _Candidate) -> str:
+    """What came of a call: whether it failed, and the lines of its result that matter most."""
+    action = candidate.call.action
+    result = _content(draft, action)
     error = error_in(result) if action.failed else ""
-    if action.failed and not error and effect_of(action) == "looks":
+    if action.failed and not error and effect_of(action) == "looks":  # `grep` fails silently if it finds nothing
         return texts.NO_MATCH
-    mentioned = _mentioned_words(draft, action, result)
+    mentioned_words = _words_in_the_reaction(draft, action, result)
 
-    def interest(line: str) -> float:
-        mentions = sum(word in line for word in mentioned) * MENTION_INTEREST
-        return ERROR_INTEREST + mentions if error and error in line else mentions
+    def priority(line: str) -> float:
+        for_mentions = sum(word in line for word in mentioned_words) * MENTION_PRIORITY
+        holds_the_error = bool(error) and error in line
+        return ERROR_PRIORITY + for_mentions if holds_the_error else for_mentions
 
-    if len(result) <= WHOLE_RESULT:
-        length = WHOLE_RESULT
-    outcome = abridge_lines(lines_of(result, MOST_CHARACTERS_READ), length, interest)
+    length = LONGEST_SHORT_RESULT if len(result) <= LONGEST_SHORT_RESULT else candidate.length
+    outcome = abridge_lines(lines_of(result, MOST_CHARACTERS_READ), length, priority)
+    # The result of a call that the provider made is in the assistant's message, whose attachments are not the result's.
     if draft.messages[action.result].attachments and action.hosted_output is None:
         outcome = f"{texts.ATTACHMENT_LEFT_OUT} {outcome}".strip()
     if not action.failed:
         return outcome or texts.OK_WITHOUT_OUTPUT
-    failed = f"{texts.FAILED} {sequel}".strip()
-    return f"{failed}: {outcome}" if outcome else failed
+    failure = f"{texts.FAILED} {candidate.after_failure}".strip()
+    return f"{failure}: {outcome}" if outcome else failure
 
 
-def _mentioned_words(draft: Draft, action: Action, result: str) -> set[str]:
+def _words_in_the_reaction(draft: Draft, action: Action, result: str) -> set[str]:
     """The result's uncommon words that the assistant went on to use. They point at the lines that mattered."""
     following = draft.messages[action.result : action.result + REACTION_WITHIN]
     reaction = next((message.text for message in following if message.role == "assistant"), "")
-    words = set(_LONG_WORD.findall(reaction[:REACTION_READ]))
-    return {word for word in words if 0 < result.count(word, 0, MOST_CHARACTERS_READ) < COMMON_FROM}
+    words = set(_LONG_WORD.findall(reaction[:REACTION_CHARACTERS_READ]))
+    return {word for word in words if 0 < result.count(word, 0, MOST_CHARACTERS_READ) < COMMON_WORD_COUNT}

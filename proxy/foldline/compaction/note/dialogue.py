@@ -2,11 +2,15 @@
 
 Room goes first to all that the person typed; then to the answers that the next request may refer to; then to the
 latest answers; and last to the best of older answers and of pastes. Where not even the typed messages fit, the task
-and the answers that may be referred to get a share, and the person's best sentences get the rest.
+and the answers that may be referred to get a share, and the person's best sentences get the rest. `Talk` finds all
+those, and this module shares the room out among them.
 
-A message of the person's counts as typed if it is short, and as a paste otherwise. The task is what the person said
-before the first answer. Like messages differ only in their figures, such as an order's number. Only the latest of them
-is quoted, with a list of the others' figures. A timer's messages are like messages that differ in a time or a date.
+A message of the person's counts as *typed* if it is short, and as a *paste* otherwise. The *task* is what the person
+said before the first answer. *Like messages* differ only in their figures, such as an order's number, or a time if a
+timer sends them. Where they are many, only the latest is quoted, below a line with the figures of the others:
+
+    (Earlier copies of the next message had these figures instead: #3 1001; #5 1002; #7 1003)
+    [#9 user, 4 times since #3] Refund order 1004.
 """
 
 import sys
@@ -18,179 +22,229 @@ from foldline.compaction.note.quotes import ChosenSentences, Quote, Snippet
 from foldline.compaction.note.repeats import Repeats
 from foldline.compaction.note.talk import Talk
 
-# The task and the answers that may be referred to each take up to a share of the room that the typed messages leave.
-# If the typed messages do not fit anyway, each takes up to its least share of all the room.
-TASK_SHARE, LEAST_TASK_SHARE = 1 / 2, 1 / 8  # the first request says what the whole is for
-REFERRED_SHARE, LEAST_REFERRED_SHARE = 2 / 3, 1 / 3  # "do the second one" means nothing without that answer
-LEAST_FIGURES_SHARE = 1 / 3  # the figures of like messages may take this share, or all that typed messages leave
+LEAST_FIGURES_SHARE = 1 / 3  # of the section; the figures of like messages may take this, or all that typed ones leave
 
-# Shares of what is left once the typed messages are in, in this order.
-CHOICES_SHARE = 1 / 3  # the lists from which the person chose may take this share of what is left
-PASTE_EDGES_SHARE = 1 / 10  # people type their request just before or after what they paste
+# If all the typed messages fit, each of these may take its share of what is left when its turn comes, in this order.
+TASK_SHARE = 1 / 2  # the first request says what the whole is for
+REFERRED_SHARE = 2 / 3  # "do the second one" means nothing without the answer that it refers to
+CHOSEN_LISTS_SHARE = 1 / 3  # the lists from which the person chose
+PASTE_ENDS_SHARE = 1 / 10  # people type their request just before or after what they paste
 LATEST_ANSWERS_SHARE = 1 / 2
 
+# If they do not all fit, these two come before them, and each may take its share of the room.
+TIGHT_TASK_SHARE = 1 / 8
+TIGHT_REFERRED_SHARE = 1 / 3
+
 LATEST_ANSWERS = 2  # the next request is most often about one of these
-MOST_FIGURES = 2000  # the latest copies of one message whose figures are listed, which bounds the time of a fold
-FIGURES_MARGIN = 5  # tokens by which such a list is overestimated while it is being filled
-ENDING_TOKENS = 100  # tokens quoted from the answer to the task, to show whether the task was finished
-LONGEST_AWAITING_REPLY = 400  # tokens that are needed of an answer which asks the person to reply or choose
-LEAST_OF_THE_TASK = 300  # tokens that are needed of a first request which is too long to count as typed
+MOST_COPIES_LISTED = 2000  # the latest copies of one message whose figures are listed, which bounds a fold's time
+FIGURES_MARGIN_TOKENS = 5  # by which a line of figures is overestimated while it is being filled
+TASK_ENDING_TOKENS = 100  # that are quoted from the answer to the task, to show whether the task was finished
+MOST_NEEDED_OF_AN_ANSWER = 400  # tokens that the section asks for, of an answer that awaits a reply or offered a choice
+NEEDED_OF_A_LONG_TASK = 300  # tokens that the section asks for, of a task that is too long to count as typed
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
     talk = draft.cached(Talk)
-    # The figures in which like messages differ are the person's words too.
-    room = max(tokens - talk.typed_tokens, int(tokens * LEAST_FIGURES_SHARE))
-    figures = _figures(draft, _typed_alike(talk), room)
-    tokens -= sum(map(draft.line_tokens, figures.values()))
+    # The figures in which like messages differ are the person's words too, so they get their room first.
+    room_for_figures = max(tokens - talk.typed_tokens, int(tokens * LEAST_FIGURES_SHARE))
+    figure_lines = _figure_lines(draft, _like_messages_typed_by_hand(talk), room_for_figures)
+    room = tokens - sum(map(draft.line_tokens, figure_lines.values()))
 
-    chosen = ChosenSentences(draft.count, tokens)
-    if talk.typed_tokens <= tokens:
-        _all_that_was_typed(draft, chosen)
+    chosen = ChosenSentences(draft.count, room)
+    if talk.typed_tokens <= room:
+        _choose_with_all_that_was_typed(draft, chosen)
     else:
-        chosen.add(_edges_first(talk.task), int(tokens * LEAST_TASK_SHARE), skipping=False)
-        awaited = [*talk.referred, talk.awaiting_reply] if talk.awaiting_reply else talk.referred
-        chosen.add(_whole_or_best(talk, awaited), int(tokens * LEAST_REFERRED_SHARE))
-        # Stop at the first sentence that does not fit. It may take back an instruction that ranks below it, and
-        # that instruction must not be quoted alone.
-        chosen.add(talk.persons_sentences, tokens, skipping=False)
+        _choose_in_tight_room(talk, chosen)
 
-    # An answer is kept only with the request that it answers.
-    quoted = _messages_in(chosen)
-    orphans = {answer for answer, request in talk.exchanges.request_of.items() if request.index not in quoted}
-    chosen.add((snippet for snippet in talk.answer_and_paste_snippets if snippet.quote not in orphans), chosen.left)
+    # The best of the other answers and of the pastes fill the room. An answer is only quoted with its request.
+    quoted_messages = _quoted_messages(chosen)
+    answers_without_request = set()
+    for answer, request in talk.exchanges.request_of.items():
+        if request.index not in quoted_messages:
+            answers_without_request.add(answer)
+    ranked = talk.ranked_answer_and_paste_snippets
+    chosen.add_those_that_fit(snippet for snippet in ranked if snippet.quote not in answers_without_request)
 
     # The times of a timer's messages matter least of all.
-    timers = [
-        group for group in talk.exchanges.repeated_requests if group.differs_in_time and group.latest in chosen.kept
-    ]
-    return _written(talk, chosen, figures | _figures(draft, timers, chosen.left))
+    repeated = talk.exchanges.repeated_requests
+    quoted_timers = [group for group in repeated if group.is_from_a_timer and group.latest in chosen.by_quote]
+    figure_lines |= _figure_lines(draft, quoted_timers, chosen.tokens_left)
+    return _section_body(talk, chosen, figure_lines)
 
 
 def body_with_only_the_task(draft: Draft, tokens: int) -> SectionBody:
-    """Only what was asked first and how that ended."""
+    """Only what was asked first, and the last answer to it."""
     talk = draft.cached(Talk)
     chosen = ChosenSentences(draft.count, tokens)
-    chosen.add(_edges_first(talk.task), tokens, skipping=False)
+    chosen.add_while_they_fit(_sentences_from_the_ends(talk.task))
     answers = [answer for answer in talk.answers if talk.exchanges.request_of.get(answer) in talk.task]
-    chosen.add(_edges_first(answers[-1:]), ENDING_TOKENS, skipping=False)
-    return _written(talk, chosen, {})
+    chosen.add_while_they_fit(_sentences_from_the_ends(answers[-1:]), TASK_ENDING_TOKENS)
+    return _section_body(talk, chosen, figure_lines={})
+
+
+# What the section needs
 
 
 def needed_tokens(draft: Draft) -> int:
     """The tokens for all that the person typed, the two ends of a long task, an open question and the latest choice."""
     talk = draft.cached(Talk)
-    figures = _figures(draft, _typed_alike(talk), sys.maxsize)
-    words = talk.typed_tokens + sum(draft.line_tokens(line) + FIGURES_MARGIN for line in figures.values())
-    return words + _long_task_tokens(talk) + _awaiting_reply_tokens(draft) + _choice_tokens(draft)
+    tokens = talk.typed_tokens
+    for line in _figure_lines(draft, _like_messages_typed_by_hand(talk), sys.maxsize).values():
+        tokens += draft.line_tokens(line) + FIGURES_MARGIN_TOKENS
+    tokens += _needed_of_a_long_task(talk)
+    if talk.answer_awaiting_reply:
+        tokens += _needed_of_an_answer(draft, talk.answer_awaiting_reply.whole_snippet())
+    if talk.lists_chosen_from:
+        tokens += _needed_of_an_answer(draft, talk.lists_chosen_from[0])
+    return tokens
 
 
-def _awaiting_reply_tokens(draft: Draft) -> int:
-    answer = draft.cached(Talk).awaiting_reply
-    return _capped_tokens(draft, answer.whole()) if answer else 0
+def _needed_of_a_long_task(talk: Talk) -> int:
+    """0 if the task is short, since it is then among the typed messages."""
+    is_long = any(quote in talk.pasted for quote in talk.task)
+    return NEEDED_OF_A_LONG_TASK if is_long else 0
 
 
-def _choice_tokens(draft: Draft) -> int:
-    """The tokens for the latest list from which the person chose."""
-    choices = draft.cached(Talk).choices
-    return _capped_tokens(draft, choices[0]) if choices else 0
+def _needed_of_an_answer(draft: Draft, snippet: Snippet) -> int:
+    """The tokens of the snippet if it is quoted by itself with its label, up to `MOST_NEEDED_OF_AN_ANSWER`."""
+    nothing_chosen = ChosenSentences(draft.count, tokens=0)
+    return min(nothing_chosen.tokens_added_by(snippet), MOST_NEEDED_OF_AN_ANSWER)
 
 
-def _capped_tokens(draft: Draft, snippet: Snippet) -> int:
-    """The tokens of a snippet that is quoted by itself with its label, up to `LONGEST_AWAITING_REPLY`."""
-    nothing_chosen = ChosenSentences(draft.count, 0)
-    return min(nothing_chosen.cost(snippet), LONGEST_AWAITING_REPLY)
+# Choosing the sentences
 
 
-def _long_task_tokens(talk: Talk) -> int:
-    return LEAST_OF_THE_TASK if any(quote in talk.pasted for quote in talk.task) else 0
-
-
-def _all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> None:
-    """Adds every typed message, and then what is needed to understand those and the next one."""
+def _choose_with_all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> None:
+    """Adds every typed message, and then what is needed to understand those and the next request."""
     talk = draft.cached(Talk)
-    with_their_questions = (quote.whole()._replace(needs=talk.question(quote)) for quote in talk.typed)
-    chosen.add(with_their_questions, chosen.left)
-    room = max(int(chosen.left * TASK_SHARE), _long_task_tokens(talk))
-    chosen.add(_edges_first(talk.task), room, skipping=False)
-    if talk.awaiting_reply:
-        chosen.add(_whole_or_best(talk, [talk.awaiting_reply]), _awaiting_reply_tokens(draft))
-    chosen.add(talk.choices[:1], _choice_tokens(draft))
-    chosen.add(_whole_or_best(talk, talk.referred), int(chosen.left * REFERRED_SHARE))
-    chosen.add(talk.choices, int(chosen.left * CHOICES_SHARE))
-    chosen.add(_edges_first(talk.pasted), int(chosen.left * PASTE_EDGES_SHARE), skipping=False)
-    chosen.add(_whole_or_best(talk, _latest_answers(draft)), int(chosen.left * LATEST_ANSWERS_SHARE))
+
+    def share_of_the_rest(share: float) -> int:
+        return int(chosen.tokens_left * share)
+
+    typed = (quote.whole_snippet()._replace(context=talk.question_answered_by(quote)) for quote in talk.typed)
+    chosen.add_those_that_fit(typed)
+    room_for_task = max(share_of_the_rest(TASK_SHARE), _needed_of_a_long_task(talk))
+    chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), room_for_task)
+    if talk.answer_awaiting_reply:
+        needed = _needed_of_an_answer(draft, talk.answer_awaiting_reply.whole_snippet())
+        chosen.add_those_that_fit(_whole_or_best_parts(talk, [talk.answer_awaiting_reply]), needed)
+    if talk.lists_chosen_from:
+        latest_list = talk.lists_chosen_from[0]
+        chosen.add_those_that_fit([latest_list], _needed_of_an_answer(draft, latest_list))
+
+    latest_answers = _latest_answers(draft)
+    chosen.add_those_that_fit(_whole_or_best_parts(talk, talk.answers_referred_to), share_of_the_rest(REFERRED_SHARE))
+    chosen.add_those_that_fit(talk.lists_chosen_from, share_of_the_rest(CHOSEN_LISTS_SHARE))
+    chosen.add_while_they_fit(_sentences_from_the_ends(talk.pasted), share_of_the_rest(PASTE_ENDS_SHARE))
+    chosen.add_those_that_fit(_whole_or_best_parts(talk, latest_answers), share_of_the_rest(LATEST_ANSWERS_SHARE))
+
+
+def _choose_in_tight_room(talk: Talk, chosen: ChosenSentences) -> None:
+    """Adds some of the task, some of the answers that the next request may refer to, and the person's best words."""
+    room = chosen.tokens_left
+    chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), int(room * TIGHT_TASK_SHARE))
+    answers = list(talk.answers_referred_to)
+    if talk.answer_awaiting_reply:
+        answers.append(talk.answer_awaiting_reply)
+    chosen.add_those_that_fit(_whole_or_best_parts(talk, answers), int(room * TIGHT_REFERRED_SHARE))
+    # No sentence is skipped. It may take back a rule that ranks below it, and that rule must not be quoted alone.
+    chosen.add_while_they_fit(talk.ranked_sentences_of_the_person)
 
 
 def _latest_answers(draft: Draft) -> list[Quote]:
-    """The last few answers, and any others that are too new for the summary."""
+    """The last few answers, and any others that came after the last message which the summary has read."""
     answers = draft.cached(Talk).answers
     summary = draft.source.summary
-    too_new = sum(answer.index >= summary.through for answer in answers) if summary.text else 0
-    return answers[-max(LATEST_ANSWERS, too_new) :]
+    newer_than_the_summary = sum(answer.index >= summary.through for answer in answers) if summary.text else 0
+    return answers[-max(LATEST_ANSWERS, newer_than_the_summary) :]
 
 
-def _typed_alike(talk: Talk) -> list[Repeats]:
-    """The groups of the person's messages that differ only in figures other than a time or a date."""
-    return [group for group in talk.exchanges.repeated_requests if group.differences and not group.differs_in_time]
+def _whole_or_best_parts(talk: Talk, answers: Sequence[Quote]) -> list[Snippet]:
+    """Each answer whole, the last first. Then come their best snippets, in case an answer is too long to fit whole."""
+    whole = [answer.whole_snippet() for answer in reversed(answers)]
+    best_parts = [snippet for snippet in talk.ranked_answer_and_paste_snippets if snippet.quote in answers]
+    return whole + best_parts
 
 
-def _figures(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repeats, str]:
-    """For each group, a line with the figures of its earlier copies, or of the latest of those."""
+def _sentences_from_the_ends(quotes: Iterable[Quote]) -> list[Snippet]:
+    """Single sentences from both ends of each quote inwards, two from its start for each one from its end.
+
+    The quotes take turns, the latest first, so that each gets some room.
+    """
+
+    def turn(sentence: Snippet) -> tuple[int, int]:
+        from_start = sentence.positions[0]
+        from_end = len(sentence.quote.sentences) - 1 - from_start
+        # From the start the turns are 0, 1, 2 and so on, and from the end they are 1, 3, 5.
+        return min(from_start, 2 * from_end + 1), -sentence.quote.index
+
+    sentences = []
+    for quote in quotes:
+        for position in quote.whole_snippet().positions:
+            sentences.append(Snippet(quote, (position,)))
+    return sorted(sentences, key=turn)
+
+
+# The figures of like messages
+
+
+def _like_messages_typed_by_hand(talk: Talk) -> list[Repeats]:
+    """The groups of the person's messages that are quoted once, and differ in figures other than a time or a date."""
+    repeated = talk.exchanges.repeated_requests
+    return [group for group in repeated if group.differing_figures and not group.is_from_a_timer]
+
+
+def _figure_lines(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repeats, str]:
+    """A line of figures for each group that has room for one.
+
+    The groups share `tokens` evenly. The smallest come first, so that what they do not use goes to the larger ones.
+    """
     lines = {}
-    for done, group in enumerate(sorted(groups, key=lambda group: len(group.quotes))):
-        groups_left = len(groups) - done  # they share the room evenly, and a small group leaves more for the next
-        room = tokens // groups_left - draft.line_tokens(texts.FIGURES_OF_EARLIER_COPIES.format(figures=texts.ELLIPSIS))
-        fitting = []
-        for quote in reversed(group.earlier[-MOST_FIGURES:]):
-            entry = f"#{draft.message_number(quote.index)} {group.differences[quote]};"
-            room -= draft.count(f" {entry}")
-            if room < 0:
-                break
-            fitting.append(entry)
-        if not fitting:
-            continue
-        if len(fitting) < len(group.earlier):
-            fitting.append(texts.ELLIPSIS)
-        lines[group] = texts.FIGURES_OF_EARLIER_COPIES.format(figures=" ".join(reversed(fitting)).rstrip(";"))
-        tokens -= draft.line_tokens(lines[group])
+    tokens_left = tokens
+    groups_left = len(groups)
+    for group in sorted(groups, key=lambda group: len(group.quotes)):
+        line = _figure_line(draft, group, tokens_left // groups_left)
+        groups_left -= 1
+        if line:
+            lines[group] = line
+            tokens_left -= draft.line_tokens(line)
     return lines
 
 
-def _written(talk: Talk, chosen: ChosenSentences, figures: dict[Repeats, str]) -> SectionBody:
+def _figure_line(draft: Draft, group: Repeats, tokens: int) -> str:
+    """The figures of as many of the latest earlier copies as fit in `tokens`. Empty if none fits."""
+    room = tokens - draft.line_tokens(texts.FIGURES_OF_EARLIER_COPIES.format(figures=texts.ELLIPSIS))
+    newest_first = []
+    for quote in reversed(group.earlier[-MOST_COPIES_LISTED:]):
+        entry = f"#{draft.message_number(quote.index)} {group.differing_figures[quote]};"
+        room -= draft.count(f" {entry}")
+        if room < 0:
+            break
+        newest_first.append(entry)
+    if not newest_first:
+        return ""
+    if len(newest_first) < len(group.earlier):
+        newest_first.append(texts.ELLIPSIS)
+    figures = " ".join(reversed(newest_first)).rstrip(";")
+    return texts.FIGURES_OF_EARLIER_COPIES.format(figures=figures)
+
+
+# The text
+
+
+def _section_body(talk: Talk, chosen: ChosenSentences, figure_lines: dict[Repeats, str]) -> SectionBody:
     """The chosen sentences in order, with each line of figures above the message that it is about."""
     lines = []
     for quote in talk.quotes:
-        if quote not in chosen.kept:
-            continue
-        lines += [line for group, line in figures.items() if group.latest is quote]
-        lines += chosen.lines([quote])
-    return SectionBody("\n".join(lines), _messages_in(chosen))
+        if quote in chosen.by_quote:
+            lines += [line for group, line in figure_lines.items() if group.latest is quote]
+            lines.append(quote.quotation(chosen.by_quote[quote]))
+    return SectionBody("\n".join(lines), shown_messages=_quoted_messages(chosen))
 
 
-def _messages_in(chosen: ChosenSentences) -> set[int]:
-    messages: set[int] = set()
-    for quote in chosen.kept:
-        messages.update((quote.index, *quote.copies))
-    return messages
-
-
-def _whole_or_best(talk: Talk, quotes: Sequence[Quote]) -> list[Snippet]:
-    """Each quote whole, the last first, and then their best snippets, for those that were too long."""
-    whole = [quote.whole() for quote in reversed(quotes)]
-    return whole + [snippet for snippet in talk.answer_and_paste_snippets if snippet.quote in quotes]
-
-
-def _edges_first(quotes: Iterable[Quote]) -> list[Snippet]:
-    """Sentences from the two ends inwards, two of the head for one of the tail, and evenly from all the quotes."""
-
-    def depth(snippet: Snippet) -> tuple[int, int]:
-        from_start = snippet.places[0]
-        from_end = len(snippet.quote.sentences) - 1 - from_start
-        turn_from_end = 2 * from_end + 1  # the tail's sentences come at half the pace of the head's
-        return min(from_start, turn_from_end), -snippet.quote.index
-
-    sentences: list[Snippet] = []
-    for quote in quotes:
-        sentences.extend(Snippet(quote, (place,)) for place in quote.whole().places)
-    return sorted(sentences, key=depth)
+def _quoted_messages(chosen: ChosenSentences) -> set[int]:
+    """The indices of the messages from which anything is chosen, and of the earlier copies that those stand for."""
+    indices: set[int] = set()
+    for quote in chosen.by_quote:
+        indices.update((quote.index, *quote.copies))
+    return indices

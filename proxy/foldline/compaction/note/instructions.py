@@ -1,10 +1,14 @@
 """The section that keeps what is still in force: instructions, skills, an approved plan and protected results.
 
-The short ones stay whole, the long ones share what is left, and the oldest are the first to go. What came inside
-a result goes before any of the client's own, and never stands in for a line of those.
+The short ones stay whole, the long ones share what is left, and the oldest are the first to go. An instruction that
+came inside a result goes before any that the client sent itself, and never stands in for a line of those.
+
+An instruction is a `Part` of a message. Its `topic` says what it is, such as "plan" or "skill pdf", and may be empty.
+Its `origin` is the tool in whose result it came, and is empty if the client sent it directly.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from foldline.agents import in_hand
 from foldline.agents.speakers import Part
@@ -12,140 +16,183 @@ from foldline.compaction.note import texts
 from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, SectionBody
 from foldline.compaction.note.labels import call_label
 from foldline.compaction.note.quotes import CUT_MARK_TOKENS, ChosenSentences, Quote
-from foldline.compaction.note.ranking import rank_written
+from foldline.compaction.note.ranking import is_outline, rank_one_document
 from foldline.core.text import stems
 
-LEAST_TOKENS = 40  # the fewest tokens to which an instruction is cut; fewer would say nothing
-SHORTEST_REPEAT = 25  # characters; a shorter line, such as a heading, may mean something else each time
-READ_PER_TOKEN = 10  # characters that are read at each end of an instruction, for each token of room
+LEAST_TOKENS_EACH = 40  # to which an instruction is cut; fewer would say nothing
+SHORTEST_REPEATED_LINE = 25  # characters; a shorter line, such as a heading, may mean something else each time
+CHARACTERS_READ_PER_TOKEN = 10  # at each end of an instruction, for each token of the section's room
 ORIGIN_LENGTH = 60  # characters of the call that an instruction came from; its arguments may be a whole plan
 MOST_CITED = 8  # instructions that are left out and named by their numbers
 
 # Telling when the task of a plan or a skill has ended.
-FOR_ONE_TASK = ("plan", "skill")  # the first words of such instructions' topics
-OTHER_TASKS = 4  # later requests about something else; fewer may be asides, after which the work goes on
-SHORTEST_TASK = 3  # long words; a shorter request, such as "go on" or "next step", belongs to the task in hand
-LONG_WORD_LETTERS = 4  # a shorter word is in every text, at least in English
-CHANCE_OVERLAP = 1 / 3  # any long text has this share of a request's long words by chance
-REQUEST_COMPARED = 1000  # characters at the start of a request that are compared with a plan or a skill
+TOPICS_FOR_ONE_TASK = ("plan", "skill")  # the first word of the topic
+OTHER_REQUESTS_TO_END_A_TASK = 4  # fewer requests about something else may be asides, after which the work goes on
+LEAST_SUBJECT_WORDS = 3  # a request with fewer, such as "go on" or "next step", belongs to the task in hand
+SHORTEST_SUBJECT_WORD = 4  # letters; a shorter word is in every text, at least in English
+CHANCE_OVERLAP = 1 / 3  # any long text has this share of a request's subject words by chance
+REQUEST_CHARACTERS_COMPARED = 1000  # at the start of a request
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    edge = max(tokens * READ_PER_TOKEN, MOST_CHARACTERS_READ)
-    every_quote = [*_instructions(draft, edge), *_protected_results(draft, edge), *_missing_material(draft, edge)]
-    quotes = sorted((quote for quote in every_quote if quote.text), key=lambda quote: quote.index)
-    sizes = _admitted(draft, quotes, tokens)
-    dropped = [quote.index for quote in quotes if quote not in sizes]
-    gone = texts.INSTRUCTIONS_LEFT_OUT.format(numbers=draft.citations(dropped[-MOST_CITED:])) if dropped else ""
+    characters_per_end = max(tokens * CHARACTERS_READ_PER_TOKEN, MOST_CHARACTERS_READ)
+    quotes = [
+        *_folded_instructions(draft, characters_per_end),
+        *_protected_results(draft, characters_per_end),
+        *_notices_of_missing_material(draft, characters_per_end),
+    ]
+    quotes = sorted((quote for quote in quotes if quote.text), key=lambda quote: quote.index)
+    whole_tokens_of = _quotes_with_room(draft, quotes, tokens)
+    left_out = [quote.index for quote in quotes if quote not in whole_tokens_of]
+    left_out_line = ""
+    if left_out:
+        left_out_line = texts.INSTRUCTIONS_LEFT_OUT.format(numbers=draft.citations(left_out[-MOST_CITED:]))
 
-    chosen = ChosenSentences(draft.count, tokens - draft.line_tokens(gone))
-    for done, quote in enumerate(sorted(sizes, key=sizes.__getitem__)):
-        quotes_left = len(sizes) - done  # they share the room evenly, and a short one leaves more for the next
-        share = chosen.left // quotes_left
-        chosen.add([quote.whole()], share)
-        if quote not in chosen.kept:
-            # Its outline comes first: what stands under each heading, and the items of each list.
-            # Those are the snippets of more than one sentence.
-            outline_first = sorted(rank_written({quote: 1}), key=lambda snippet: len(snippet.places) == 1)
-            chosen.add(outline_first, share)
-    text = "\n".join(filter(None, (gone, *chosen.lines(quotes))))
-    return SectionBody(text, [quote.index for quote in chosen.kept])
+    # The quotes share the room evenly. The shortest come first, so that what they do not use goes to the longer ones.
+    chosen = ChosenSentences(draft.count, tokens - draft.line_tokens(left_out_line))
+    quotes_left = len(whole_tokens_of)
+    for quote in sorted(whole_tokens_of, key=lambda quote: whole_tokens_of[quote]):
+        room = chosen.tokens_left // quotes_left
+        quotes_left -= 1
+        chosen.add_those_that_fit([quote.whole_snippet()], room)
+        if quote not in chosen.by_quote:  # it is too long, so its headings and lists come first
+            outline_first = sorted(rank_one_document(quote), key=lambda snippet: not is_outline(snippet))
+            chosen.add_those_that_fit(outline_first, room)
+
+    lines = [left_out_line] if left_out_line else []
+    lines += chosen.quotations(quotes)
+    return SectionBody("\n".join(lines), shown_messages=[quote.index for quote in chosen.by_quote])
 
 
-def _admitted(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int]:
-    """As many of the quotes as can each have `LEAST_TOKENS`, with the tokens that each would take whole."""
-    in_results = {part.index for part in draft.speakers.instructions if part.origin}
-    sizes: dict[Quote, int] = {}
-    left = tokens - LEAST_TOKENS
+def _quotes_with_room(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int]:
+    """As many of the quotes as can each have `LEAST_TOKENS_EACH`, with the tokens that each would take whole.
+
+    The newest are taken first, and those inside results last. One quote is taken however little room there is.
+    """
+    inside_results = {part.index for part in draft.speakers.instructions if part.origin}
     newest_first = quotes[::-1]
-    for quote in sorted(newest_first, key=lambda quote: quote.index in in_results):
-        size = draft.line_tokens(quote.label + quote.text[: 2 * quote.edge]) + 2 * CUT_MARK_TOKENS
-        left -= min(size, LEAST_TOKENS)
-        if left < 0 and sizes:
+    whole_tokens_of: dict[Quote, int] = {}
+    tokens_left = tokens - LEAST_TOKENS_EACH  # so much stays free for the line that cites those left out
+    for quote in sorted(newest_first, key=lambda quote: quote.index in inside_results):
+        quotable_text = quote.text[: 2 * quote.characters_per_end]
+        whole_tokens = draft.line_tokens(quote.label + quotable_text) + 2 * CUT_MARK_TOKENS
+        tokens_left -= min(whole_tokens, LEAST_TOKENS_EACH)
+        if tokens_left < 0 and whole_tokens_of:
             break
-        sizes[quote] = size
-    return sizes
+        whole_tokens_of[quote] = whole_tokens
+    return whole_tokens_of
 
 
-def _instructions(draft: Draft, edge: int) -> list[Quote]:
+# What the section may quote
+
+
+def _folded_instructions(draft: Draft, characters_per_end: int) -> list[Quote]:
     """The instructions in force that the prompt would lack, oldest first.
 
-    A reminder that is sent again with one line changed takes its room only once, where it was sent last.
+    A client may send a reminder again with one line changed. Each line is then quoted only where it was sent last.
     """
-    always_sent = {message.text for message in draft.source.conversation.leading}
+    always_sent = {message.text for message in draft.source.conversation.leading}  # the system prompt
     always_sent.update(draft.source.opening_texts)
-    sent_later: set[tuple[str, str, str]] = set()  # the topic, the origin and the text of each line
+    later_lines: dict[tuple[str, str], set[str]] = {}  # by topic and origin
     newest_first = []
     for part in reversed(draft.speakers.instructions):
         lines = part.text.strip().split("\n")
-        kind = (part.topic, part.origin)
-        own_lines = [line for line in lines if len(line) < SHORTEST_REPEAT or (*kind, line) not in sent_later]
-        sent_later.update((*kind, line) for line in lines)
-        if draft.is_folded_or_replaced(part.index) and part.text not in always_sent:
-            label = draft.quote_label(part.index, part.topic or texts.INSTRUCTION_SPEAKER, part.origin, ORIGIN_LENGTH)
-            text = texts.LEFT_OUT_AS_TASK_ENDED if part in draft.cached(outlived) else "\n".join(own_lines).strip()
-            newest_first.append(Quote(part.index, label, text, edge))
+        sent_later = later_lines.setdefault((part.topic, part.origin), set())
+        own_lines = [line for line in lines if len(line) < SHORTEST_REPEATED_LINE or line not in sent_later]
+        sent_later.update(lines)
+        if not draft.is_folded_or_replaced(part.index) or part.text in always_sent:
+            continue
+
+        if part in draft.cached(instructions_for_ended_tasks):
+            text = texts.LEFT_OUT_AS_TASK_ENDED
+        else:
+            text = "\n".join(own_lines).strip()
+        label = draft.quote_label(part.index, part.topic or texts.INSTRUCTION_SPEAKER, part.origin, ORIGIN_LENGTH)
+        newest_first.append(Quote(part.index, label, text, characters_per_end))
     return newest_first[::-1]
 
 
-def outlived(draft: Draft) -> list[Part]:
-    """The folded plans and skills whose task has ended, since the person has gone on to ask for several other things.
-
-    A request is about something else if few of its words are in the plan. One that names the plan or the
-    skill brings it back into force.
-    """
-    ended = []
-    for part in draft.speakers.instructions:
-        if part.topic.partition(" ")[0] not in FOR_ONE_TASK or not draft.is_folded_or_replaced(part.index):
-            continue
-        names = stems(part.topic)
-        subject = stems(part.text[:MOST_CHARACTERS_READ])
-        other_tasks = 0
-        for index, words in draft.cached(_requests_newest_first):
-            if index <= part.index or words & names:
-                break
-            long_words = set(filter(_names_a_subject, words))
-            if len(long_words) >= SHORTEST_TASK and len(long_words & subject) <= len(long_words) * CHANCE_OVERLAP:
-                other_tasks += 1
-            if other_tasks == OTHER_TASKS:
-                ended.append(part)
-                break
-    return ended
-
-
-def _names_a_subject(word: str) -> bool:
-    """Hiragana spell the grammar of Japanese, so like short English words they are in every text."""
-    if word.isascii():
-        return len(word) >= LONG_WORD_LETTERS
-    return not "ぁ" <= word <= "ゟ"
-
-
-def _requests_newest_first(draft: Draft) -> list[tuple[int, set[str]]]:
-    """The index and the words of each request. One that is sent again and again, as by a timer, counts once."""
-    requests: dict[frozenset[str], tuple[int, set[str]]] = {}
-    for index in draft.speakers.requests_before(len(draft.messages)):
-        words = stems(draft.speakers.text(index, "person")[:REQUEST_COMPARED])
-        requests.setdefault(frozenset(filter(str.isalpha, words)), (index, words))
-    return list(requests.values())
-
-
-def _protected_results(draft: Draft, edge: int) -> Iterator[Quote]:
-    """The latest result of each distinct call to a protected tool."""
-    latest = {}
+def _protected_results(draft: Draft, characters_per_end: int) -> Iterator[Quote]:
+    """The latest result of each distinct call to one of the policy's `protected_tools`, if the prompt would lack it."""
+    latest_by_call = {}
     for action in draft.actions:
         if action.tool in draft.source.protected_tools and not action.failed:
-            latest[call_label(action)] = action
-    for action in latest.values():
+            latest_by_call[call_label(action)] = action
+    for action in latest_by_call.values():
         if draft.is_folded_or_replaced(action.result):
-            label = draft.quote_label(action.result, texts.PROTECTED_RESULT_SPEAKER, action.tool)
-            yield Quote(action.result, label, draft.speakers.text(action.result, "result").strip(), edge)
+            label = draft.quote_label(action.result, texts.PROTECTED_RESULT_SPEAKER, origin=action.tool)
+            text = draft.speakers.text(action.result, "result").strip()
+            yield Quote(action.result, label, text, characters_per_end)
 
 
-def _missing_material(draft: Draft, edge: int) -> Iterator[Quote]:
-    """Says which files in hand are gone. The model's "I have it" may remain, and it may have no tool to read them."""
-    for index, *_ in in_hand.material(draft.speakers):
+def _notices_of_missing_material(draft: Draft, characters_per_end: int) -> Iterator[Quote]:
+    """A notice for each file that the client sent for the model to work from, and that was too large to stay.
+
+    Without it the model might find its own "I have the file", and have no tool with which to read that file again.
+    """
+    for indices in in_hand.material(draft.speakers):
+        index = indices[0]  # the message with the files; any other is the assistant's acknowledgement
         if not draft.is_folded_or_replaced(index):
             continue
         for part in draft.speakers.parts(index):
             if part.author == "material" and part.topic:
-                yield Quote(index, draft.quote_label(index, part.topic), texts.LEFT_OUT_AS_TOO_LARGE, edge)
+                label = draft.quote_label(index, part.topic)
+                yield Quote(index, label, texts.LEFT_OUT_AS_TOO_LARGE, characters_per_end)
+
+
+# When a plan or a skill is no longer in force
+
+
+class _Request(NamedTuple):
+    message_index: int
+    words: set[str]
+
+
+def instructions_for_ended_tasks(draft: Draft) -> list[Part]:
+    """The folded plans and skills whose task has ended."""
+    ended = []
+    for part in draft.speakers.instructions:
+        is_for_one_task = part.topic.partition(" ")[0] in TOPICS_FOR_ONE_TASK
+        if is_for_one_task and draft.is_folded_or_replaced(part.index) and _task_has_ended(draft, part):
+            ended.append(part)
+    return ended
+
+
+def _task_has_ended(draft: Draft, instruction: Part) -> bool:
+    """Whether the person has gone on to ask for several other things since the plan or the skill was last named.
+
+    A request is about something else if few of its words are in the instruction. One that has a word of the topic,
+    such as "plan" or the skill's name, brings the instruction back into force.
+    """
+    topic_words = stems(instruction.topic)
+    instruction_words = stems(instruction.text[:MOST_CHARACTERS_READ])
+    other_requests = 0
+    for request in draft.cached(_requests_newest_first):
+        if request.message_index <= instruction.index or request.words & topic_words:
+            return False
+        subject_words = {word for word in request.words if _is_a_subject_word(word)}
+        has_a_subject = len(subject_words) >= LEAST_SUBJECT_WORDS
+        if has_a_subject and len(subject_words & instruction_words) <= len(subject_words) * CHANCE_OVERLAP:
+            other_requests += 1
+        if other_requests == OTHER_REQUESTS_TO_END_A_TASK:
+            return True
+    return False
+
+
+def _is_a_subject_word(word: str) -> bool:
+    """Whether the word can tell what a text is about. Short English words cannot, and nor can Japanese grammar."""
+    if word.isascii():
+        return len(word) >= SHORTEST_SUBJECT_WORD
+    # `stems` gives each character of Japanese as a word. Those of the hiragana script spell the grammar.
+    is_hiragana = "ぁ" <= word <= "ゟ"
+    return not is_hiragana
+
+
+def _requests_newest_first(draft: Draft) -> list[_Request]:
+    """The person's messages. One that is sent again and again with other figures, as by a timer, counts once."""
+    latest_by_wording: dict[frozenset[str], _Request] = {}
+    for index in draft.speakers.requests_before(len(draft.messages)):
+        words = stems(draft.speakers.text(index, "person")[:REQUEST_CHARACTERS_COMPARED])
+        words_without_figures = frozenset(word for word in words if word.isalpha())
+        latest_by_wording.setdefault(words_without_figures, _Request(index, words))
+    return list(latest_by_wording.values())

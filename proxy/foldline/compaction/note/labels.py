@@ -1,4 +1,9 @@
-"""Short forms of a call, an edit and a result, each cut to a given number of characters."""
+"""Short forms of a call, an edit and a result, for the lines of the ledger and the labels of quotations.
+
+Every `length` here is in characters, and is kept to only roughly.
+An `Action` is a call with its result. Its `command` is the shell script that it ran, if it ran one, and its `accesses`
+are its reads and changes of files.
+"""
 
 import json
 import re
@@ -8,24 +13,30 @@ from itertools import groupby, islice
 
 from foldline.agents.calls import Action, FileAccess
 from foldline.agents.calls.file_access import is_path, name_of
+from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import texts
 from foldline.core.text import one_line
 
-USUAL_CALL_LENGTH = 200  # characters
-MOST_ARGUMENTS = 8  # arguments of one call that a label considers; the first ones say what the call is about
-LONGEST_PATH = 40  # characters; of a longer absolute path only the file's name is shown
-LONGEST_CHANGE = 20_000  # characters of an edit that are read
+USUAL_CALL_LENGTH = 200  # characters of a call's label, unless the caller asks for another length
+MOST_ARGUMENTS = 8  # of one call that its label considers; the first ones say what the call is about
+LONGEST_WHOLE_PATH = 40  # characters; of a longer absolute path only the file's name is shown
 MOST_DEFINITIONS = 6  # that are named as added to one file, and as many as removed
-SHORTEST_LINE = 100  # characters; a line that is cut shorter says too little
-FEWEST_PIECES = 3  # one long value or line takes at most a third of the length, where there are others to show
+MOST_IDS = 3  # that are shown from one result
+SHORTEST_CUT_LINE = 100  # characters; a line that is cut shorter says too little
+MOST_SHARERS = 3  # several values or lines divide a length by at most this, so that a long one may take a third
+REMOVED_LINES_DIVISOR = 3  # removed lines get a third of the length, since what the file says now matters more
 
-LONGEST_COMMAND = 600  # characters of a command that are read for its short form
-IDS_WITHIN = 4000  # characters at the start of a result that are searched for ids
-MOST_IDS = 3  # ids that a label shows from one result
+# Limits on reading, in characters, which bound the time that a fold takes.
+CHANGE_CHARACTERS_READ = 20_000  # of the text that an edit took out, and as many of the text that it put in
+COMMAND_CHARACTERS_READ = 600
+IDS_WITHIN = 4000  # at the start of a result
 
-_FOLDERS = re.compile(r"(?<!\S)/?(?:[\w.-]+/){3,}(?=[\w-]+\.\w)")  # three or more, before a file's name
+# Three or more folders before a file's name, such as the "/repo/src/billing/" of "/repo/src/billing/tax.py".
+_DEEP_FOLDERS = re.compile(r"(?<!\S)/?(?:[\w.-]+/){3,}(?=[\w-]+\.\w)")
+# The "cd /repo && " of "cd /repo && make".
 _LEADING_CD = re.compile(r"\A\s*cd [^&;\n]+(?:&&|;|\n)\s*")
-# A field such as `"ticket_id": "T-17"`, also where its JSON is inside a string.
+# A field such as `"ticket_id": "T-17"`, `"orderId": 7` or `"status": "open"`. If its JSON is inside a string, its
+# quotation marks follow backslashes.
 _ID_FIELD = re.compile(
     r"""
     " (?P<name> (?:\w{1,30}_)?(?:id|number) | [a-z]{1,30}I[dD] | ID | identifier | key | status ) \\?"
@@ -33,6 +44,8 @@ _ID_FIELD = re.compile(
     """,
     re.VERBOSE,
 )
+# A line that defines a function or a type, such as "export async function total(" or "func (c *Cart) Total(".
+# The only group is the name.
 _DEFINITION = re.compile(
     r"^[ \t]{0,12}(?:(?:export|default|pub|public|private|protected|static|async|final) ){0,4}"
     r"(?:def|class|func(?: \([^)\n]{1,80}\))?|function|fn|interface|struct|enum|type|trait) (\w{1,80})\b(?!\.)",
@@ -40,20 +53,24 @@ _DEFINITION = re.compile(
 )
 
 
+# Calls
+
+
 def changes_files(action: Action) -> bool:
     return any(access.how != "read" for access in action.accesses)
 
 
 def is_edit_by_tool(action: Action) -> bool:
-    """Whether the call's arguments are the change itself, so that its result says nothing more."""
+    """Whether the call changes files without a shell. Its arguments are then the change, and its result says little."""
     return not action.command and changes_files(action)
 
 
 def tool_or_program(action: Action, words: int = 1) -> str:
-    """The tool's name, or the first words of a command, such as `$ git`."""
+    """The tool's name, or the first `words` of a command, such as `$ git` or `$ git push`."""
     if not action.command:
         return action.tool
-    return " ".join(("$", *without_cd(action.command).split(maxsplit=words)[:words]))
+    first_words = without_cd(action.command).split(maxsplit=words)[:words]
+    return " ".join(("$", *first_words))
 
 
 def without_cd(command: str) -> str:
@@ -61,76 +78,75 @@ def without_cd(command: str) -> str:
 
 
 def short_command(command: str, length: int) -> str:
-    """The start of a command, which says what it does, without the folders of its paths."""
-    start = one_line(_FOLDERS.sub(f"{texts.ELLIPSIS}/", without_cd(command)[:LONGEST_COMMAND]))
-    return f"$ {start}" if len(start) <= length else f"$ {start[:length]}{texts.ELLIPSIS}"
-
-
-def id_fields_in(result: str) -> list[str]:
-    """The fields of a JSON result that say what the call made and how that stands, such as `id=T-17`."""
-    by_depth = defaultdict[int, dict[str, str]](dict)
-    for found in _ID_FIELD.finditer(result, 0, IDS_WITHIN):
-        depth = result.count("{", 0, found.start()) - result.count("}", 0, found.start())
-        by_depth[depth].setdefault(found["name"], found["value"])
-    if not by_depth:
-        return []
-    outermost = by_depth[min(by_depth)]  # deeper fields are of something else, such as an order's items
-    return [f"{name}={value}" for name, value in islice(outermost.items(), MOST_IDS)]
-
-
-def number_range(first: int, last: int) -> str:
-    return f"#{first}" if first == last else f"#{first}-{last}"
+    """The start of a command, which says what it does, without the folders of long paths: `$ pytest …/test_tax.py`."""
+    start = without_cd(command)[:COMMAND_CHARACTERS_READ]
+    start = one_line(_DEEP_FOLDERS.sub(f"{texts.ELLIPSIS}/", start))
+    if len(start) > length:
+        start = start[:length] + texts.ELLIPSIS
+    return f"$ {start}"
 
 
 def call_label(action: Action, length: int = USUAL_CALL_LENGTH) -> str:
-    """`$ make test` for a command, and `refund(order=7)` for any other call."""
+    """`$ make test` for a command, and `refund(order=7)` for any other call. A flag that is off is left out."""
     if action.command:
         return f"$ {one_line(action.command, length)}"
     first_arguments = islice(action.arguments.items(), MOST_ARGUMENTS)
-    given = {name: value for name, value in first_arguments if value is not False}
-    each = _length_of_each(length, len(given))
-    arguments = ", ".join(f"{name}={value_label(value, each)}" for name, value in given.items())
+    shown = {name: value for name, value in first_arguments if value is not False}
+    value_length = _length_of_each(length, len(shown))
+    arguments = ", ".join(f"{name}={value_label(value, value_length)}" for name, value in shown.items())
     return one_line(f"{action.tool}({arguments})", length)
 
 
 def value_label(value: object, length: int) -> str:
+    """A JSON value on one line, without the quotation marks of JSON."""
     if not isinstance(value, str):
         return one_line(json.dumps(value, ensure_ascii=False).replace('"', ""), length)
-    if len(value) > LONGEST_PATH and value.startswith("/") and is_path(value):
+    if len(value) > LONGEST_WHOLE_PATH and value.startswith("/") and is_path(value):
         return f"{texts.ELLIPSIS}/{name_of(value)}"
     return one_line(value, length)
 
 
+def number_range(first: int, last: int) -> str:
+    """The numbers of messages as the model knows them: "#3" or "#3-9"."""
+    return f"#{first}" if first == last else f"#{first}-{last}"
+
+
+# Files and edits
+
+
 def shortest_distinct_names(paths: Iterable[str]) -> dict[str, str]:
-    """Each path's file name, with as many of its folders as tell it from the others, such as `cart/page.tsx`."""
-    steps = {path: path.replace("\\", "/").split("/") for path in paths}
+    """For each path, its file's name with as many of its folders as tell it from the others: `cart/page.tsx`."""
+    components_of = {path: path.replace("\\", "/").split("/") for path in paths}
     names: dict[str, str] = {}
-    depth = 1
-    while len(names) < len(steps):
-        endings = {path: "/".join(steps[path][-depth:]) for path in steps if path not in names}
-        uses = Counter(endings.values())
+    depth = 1  # how many of its last components each path that still lacks a name is tried with
+    while len(names) < len(components_of):
+        endings = {path: "/".join(components_of[path][-depth:]) for path in components_of if path not in names}
+        paths_with_ending = Counter(endings.values())
         for path, ending in endings.items():
-            if uses[ending] == 1 or depth >= len(steps[path]):
+            is_whole_path = depth >= len(components_of[path])
+            if paths_with_ending[ending] == 1 or is_whole_path:
                 names[path] = ending
         depth += 1
     return names
 
 
 def definitions_changed(changes: Iterable[FileAccess]) -> str:
-    """The functions and types that the changes added and removed, all told."""
-    verbs: dict[str, str] = {}  # by the definition's name
+    """The net effect of these changes on a file's functions and types, such as "added total, tax; removed sum"."""
+    verb_by_name: dict[str, str] = {}
     for change in changes:
-        old = dict.fromkeys(_DEFINITION.findall(change.old[:LONGEST_CHANGE]))
-        new = dict.fromkeys(_DEFINITION.findall(change.new[:LONGEST_CHANGE]))
-        added = {name: "added" for name in new if name not in old}
-        removed = {name: "removed" for name in old if name not in new}
+        old_names = dict.fromkeys(_DEFINITION.findall(change.old[:CHANGE_CHARACTERS_READ]))
+        new_names = dict.fromkeys(_DEFINITION.findall(change.new[:CHANGE_CHARACTERS_READ]))
+        added = {name: "added" for name in new_names if name not in old_names}
+        removed = {name: "removed" for name in old_names if name not in new_names}
         for name, verb in (added | removed).items():
-            if verbs.setdefault(name, verb) != verb:
-                del verbs[name]  # the two changes cancel out
+            if name not in verb_by_name:
+                verb_by_name[name] = verb
+            elif verb_by_name[name] != verb:  # this change undoes an earlier one
+                del verb_by_name[name]
 
     phrases = []
     for verb in ("added", "removed"):
-        names = [name for name in verbs if verbs[name] == verb]
+        names = [name for name in verb_by_name if verb_by_name[name] == verb]
         if names:
             more = f" {texts.ELLIPSIS}" if len(names) > MOST_DEFINITIONS else ""
             phrases.append(f"{verb} {', '.join(names[:MOST_DEFINITIONS])}{more}")
@@ -138,48 +154,87 @@ def definitions_changed(changes: Iterable[FileAccess]) -> str:
 
 
 def change_label(change: FileAccess, length: int) -> str:
-    """What one edit did, as the lines that it took out and put in. Each starts on a new line."""
+    """What one edit did: each line that it took out after " - ", and each that it put in after " + ".
+
+    Each of those starts on a new line. An edit whose lines do not show what it did is told by its `means` instead, such
+    as "moved from a.py".
+    """
     if change.means.strip():
         return one_line(change.means, length)
-    old = [line.strip() for line in change.old[:LONGEST_CHANGE].split("\n")]
-    new = [line.strip() for line in change.new[:LONGEST_CHANGE].split("\n")]
-    unchanged = {"", *(set(old) & set(new))}
-    removed = [line for line in old if line not in unchanged]
-    added = [line for line in new if line not in unchanged]
+    old_lines = [line.strip() for line in change.old[:CHANGE_CHARACTERS_READ].split("\n")]
+    new_lines = [line.strip() for line in change.new[:CHANGE_CHARACTERS_READ].split("\n")]
+    unchanged = set(old_lines) & set(new_lines)
+    removed = [line for line in old_lines if line and line not in unchanged]
+    added = [line for line in new_lines if line and line not in unchanged]
 
-    removed_length = length // 3 if added else length  # what the file says now matters more than what it said
-    label = ""
-    for sign, text in (("-", abridge_lines(removed, removed_length)), ("+", abridge_lines(added, length))):
-        if text:
-            label += f"\n {text}".replace("\n ", f"\n {sign} ")
-    return label
+    removed_length = length // REMOVED_LINES_DIVISOR if added else length
+    return _with_sign("-", abridge_lines(removed, removed_length)) + _with_sign("+", abridge_lines(added, length))
 
 
-def abridge_lines(lines: Sequence[str], length: int, interest: Callable[[str], float] = lambda line: 0) -> str:
-    """The distinct lines if they fit in `length` characters. Else those of most `interest`, and those at the ends."""
-    lines = list(dict.fromkeys(filter(None, map(str.strip, lines))))
+def _with_sign(sign: str, abridged_lines: str) -> str:
+    if not abridged_lines:
+        return ""
+    return "".join(f"\n {sign} {line}" for line in abridged_lines.split("\n "))
+
+
+# Results
+
+
+def error_or_first_line(action: Action, result: str, length: int) -> str:
+    """The line that says why the call failed, or else the first line of its result that is not blank."""
+    error = error_in(result) if action.failed else ""
+    if error:
+        return one_line(error, length)
+    first_line = next((line for line in lines_of(result) if line.strip()), "")
+    return one_line(first_line, length)
+
+
+def id_fields_in(result: str) -> list[str]:
+    """The fields of a JSON result that say what the call made and how that stands, such as "id=T-17", "status=open"."""
+    fields_by_depth = defaultdict[int, dict[str, str]](dict)
+    for match in _ID_FIELD.finditer(result, 0, IDS_WITHIN):
+        open_braces = result.count("{", 0, match.start()) - result.count("}", 0, match.start())
+        fields_by_depth[open_braces].setdefault(match["name"], match["value"])
+    if not fields_by_depth:
+        return []
+    outermost = fields_by_depth[min(fields_by_depth)]  # deeper fields are of something else, such as an order's items
+    return [f"{name}={value}" for name, value in islice(outermost.items(), MOST_IDS)]
+
+
+def abridge_lines(lines: Sequence[str], length: int, priority: Callable[[str], float] = lambda line: 0) -> str:
+    """As many of the distinct lines as fit in `length`, in their order, with "…" where others are left out.
+
+    Lines are chosen by their `priority` and by how near they are to either end. Nearness adds 1 for the first line, and
+    less for any other. In the text, each further line starts with a space.
+    """
+    stripped = [line.strip() for line in lines]
+    lines = list(dict.fromkeys(line for line in stripped if line))
     all_fit = sum(map(len, lines)) <= length
-    longest = length if all_fit else max(_length_of_each(length, len(lines)), SHORTEST_LINE)
+    longest_line = length if all_fit else max(_length_of_each(length, len(lines)), SHORTEST_CUT_LINE)
 
-    def priority(place: int) -> float:
+    def worth(position: int) -> float:
         # The half makes the two ends take turns: the first line, the last, the second, and so on.
-        from_an_end = min(place, len(lines) - place - 0.5)
-        return interest(lines[place]) + 1 / (1 + from_an_end)
+        distance_from_an_end = min(position, len(lines) - position - 0.5)
+        return priority(lines[position]) + 1 / (1 + distance_from_an_end)
 
-    chosen: dict[int, str] = {}
-    for place in sorted(range(len(lines)), key=priority, reverse=True):
-        line = one_line(lines[place], longest)
-        length -= len(line)
-        if length < 0 and chosen:
+    chosen: dict[int, str] = {}  # by position
+    length_left = length
+    for position in sorted(range(len(lines)), key=worth, reverse=True):
+        line = one_line(lines[position], longest_line)
+        length_left -= len(line)
+        if length_left < 0 and chosen:  # the best line stays even if it is too long
             break
-        chosen[place] = line
+        chosen[position] = line
 
     pieces = []
-    for kept, places in groupby(range(len(lines)), chosen.__contains__):
-        pieces.append("\n ".join(chosen[place] for place in places) if kept else texts.ELLIPSIS)
+    for are_chosen, positions in groupby(range(len(lines)), lambda position: position in chosen):
+        if are_chosen:
+            pieces.append("\n ".join(chosen[position] for position in positions))
+        else:
+            pieces.append(texts.ELLIPSIS)
     return " ".join(pieces)
 
 
 def _length_of_each(length: int, pieces: int) -> int:
     """The characters that one of several values or lines may take, of `length` for them all."""
-    return length // min(max(pieces, 1), FEWEST_PIECES)
+    return length // min(max(pieces, 1), MOST_SHARERS)

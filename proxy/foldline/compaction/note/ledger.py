@@ -1,134 +1,175 @@
-"""The section that records what the agent did: the files that it changed, its to-do list, its calls and its reads."""
+"""The ledger: the section that records what the agent did. It has up to four lists, each under a title.
+
+    Files changed:          billing/invoice.py (#4; added total)
+    To-do list:             [pending] Tell the customers
+    Calls, oldest first:    #7 $ pytest -> 4 passed
+    Files read:             billing/: tax.py (#2), rates.py (#3)
+
+This module shares the ledger's room out among them, and writes all but the calls, which `calls` writes.
+An *act* is a call that may have changed something. The ledger needs room for the shortest record of the acts, and for
+the name of every changed file.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
 
 from foldline.agents.calls import File, files_in, todos_in
 from foldline.agents.calls.file_access import name_of
-from foldline.compaction.note import acts, calls, texts
+from foldline.compaction.note import acts, texts
+from foldline.compaction.note.calls import call_list
 from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import definitions_changed, is_edit_by_tool
 from foldline.core.text import escape_labels, one_line
 
 # Each list's share of what the lists before it have left.
-CHANGED_SHARE = 1 / 3
+CHANGED_FILES_SHARE = 1 / 3
 TODOS_SHARE = 1 / 3
 LEAST_TODOS_SHARE = 1 / 8  # the to-do list gets this much even where the record of acts needs all the room
 CALLS_SHARE = 0.9  # the files that were only read get the rest
 
 CITED_CHANGES = 3  # the latest changes of a file, whose numbers are shown
-DESCRIBED_CHANGES = 20  # the latest changes of a file, in which definitions are looked for
+DESCRIBED_CHANGES = 20  # the latest changes of a file, in which added and removed definitions are looked for
 STATUS_LENGTH = 20  # characters of a to-do's status
 TODO_LENGTH = 200  # characters of its text
 
-_ENTRY_END = re.compile(r"\n(?! )")
-_FINISHED = frozenset({"completed", "done", "cancelled"})
+# The line break between two entries of a list. The further lines of one entry start with a space.
+_BETWEEN_ENTRIES = re.compile(r"\n(?! )")
+_FINISHED_STATUSES = frozenset({"completed", "done", "cancelled"})
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    changed = [file for file in draft.cached(_files) if file.changes]
-    read = [file for file in draft.cached(_files) if not file.changes]
-    for_acts = draft.cached(_acts_need)
-    lists: dict[str, SectionBody] = {}  # by title
+    files = draft.cached(_files_latest_first)
+    changed_files = [file for file in files if file.changes]
+    read_files = [file for file in files if not file.changes]
+    needed_for_acts = draft.cached(_tokens_for_acts)
+    free = tokens
 
-    def add(title: str, write: Callable[[int], SectionBody], room: float) -> int:
-        """Writes one list, and returns the tokens that it takes."""
-        written = write(int(min(room, tokens)) - draft.line_tokens(title))
-        if not written.text:
-            return 0
-        lists[title] = written
-        return draft.line_tokens(title) + _cost(draft, written.text)
+    def room_under(title: str, wanted: float) -> int:
+        """The tokens for a list's entries, if the list wants so many of those that are now free."""
+        return int(min(wanted, free)) - draft.line_tokens(title)
 
-    room = max(tokens * CHANGED_SHARE, _changed_files_need(draft))
-    tokens -= add(texts.CHANGED_FILES_TITLE, partial(_file_list, draft, changed), room)
-    room = min(tokens * TODOS_SHARE, max(tokens - for_acts, tokens * LEAST_TODOS_SHARE))
-    tokens -= add(texts.TODOS_TITLE, partial(_todo_list, draft), room)
-    room = max(tokens * CALLS_SHARE, for_acts) if read else tokens
-    tokens -= add(texts.CALLS_TITLE, partial(calls.body, draft), room)
-    add(texts.READ_FILES_TITLE, partial(_file_list, draft, read), tokens)
+    wanted = max(free * CHANGED_FILES_SHARE, _tokens_for_changed_names(draft))
+    changed = _file_list(draft, changed_files, room_under(texts.CHANGED_FILES_TITLE, wanted))
+    free -= _list_tokens(draft, texts.CHANGED_FILES_TITLE, changed)
 
-    lines: list[str] = []
-    shown_messages: list[int] = []
-    shown_calls: list[FoldedCall] = []
-    for title, written in lists.items():
-        lines += (title, written.text)
-        shown_messages += written.shown_messages
-        shown_calls += written.shown_calls
-    return SectionBody(escape_labels("\n".join(lines)), shown_messages, shown_calls)
+    wanted = min(free * TODOS_SHARE, max(free - needed_for_acts, free * LEAST_TODOS_SHARE))
+    todos = _todo_list(draft, room_under(texts.TODOS_TITLE, wanted))
+    free -= _list_tokens(draft, texts.TODOS_TITLE, todos)
 
+    wanted = max(free * CALLS_SHARE, needed_for_acts) if read_files else free
+    calls = call_list(draft, room_under(texts.CALLS_TITLE, wanted))
+    free -= _list_tokens(draft, texts.CALLS_TITLE, calls)
 
-def _cost(draft: Draft, text: str) -> int:
-    """The tokens of a list, added up from its entries' cached counts. An entry's further lines start with a space."""
-    return sum(map(draft.line_tokens, _ENTRY_END.split(text)))
+    read = _file_list(draft, read_files, room_under(texts.READ_FILES_TITLE, free))
+    return _joined(
+        [
+            (texts.CHANGED_FILES_TITLE, changed),
+            (texts.TODOS_TITLE, todos),
+            (texts.CALLS_TITLE, calls),
+            (texts.READ_FILES_TITLE, read),
+        ]
+    )
 
 
 def needed_tokens(draft: Draft) -> int:
-    """The tokens for the name of every changed file, and for the barest record of the acts."""
-    return _changed_files_need(draft) + draft.cached(_acts_need)
+    """The tokens for the name of every changed file, and for the shortest record of the acts."""
+    return _tokens_for_changed_names(draft) + draft.cached(_tokens_for_acts)
 
 
-def _changed_files_need(draft: Draft) -> int:
-    names = [draft.file_names[file.path] for file in draft.cached(_files) if file.changes]
+def _tokens_for_changed_names(draft: Draft) -> int:
+    names = [draft.file_names[file.path] for file in draft.cached(_files_latest_first) if file.changes]
     if not names:
         return 0
     return draft.line_tokens(texts.CHANGED_FILES_TITLE) + draft.line_tokens(", ".join(names))
 
 
-def _acts_need(draft: Draft) -> int:
-    tokens = acts.least_tokens(draft)
-    return draft.line_tokens(texts.CALLS_TITLE) + tokens if tokens else 0
+def _tokens_for_acts(draft: Draft) -> int:
+    tokens = acts.needed_tokens(draft)
+    if not tokens:
+        return 0
+    return draft.line_tokens(texts.CALLS_TITLE) + tokens
 
 
-def _files(draft: Draft) -> list[File]:
-    """The files that the folded calls read or changed, the latest first."""
+def _list_tokens(draft: Draft, title: str, written: SectionBody) -> int:
+    """The tokens of a list with its title. They are added up by entry, since most entries have been counted before."""
+    if not written.text:
+        return 0
+    entries = _BETWEEN_ENTRIES.split(written.text)
+    return draft.line_tokens(title) + sum(map(draft.line_tokens, entries))
+
+
+def _joined(titles_and_lists: Sequence[tuple[str, SectionBody]]) -> SectionBody:
+    """The lists that are not empty, each under its title."""
+    lines: list[str] = []
+    shown_messages: list[int] = []
+    shown_calls: list[FoldedCall] = []
+    for title, written in titles_and_lists:
+        if written.text:
+            lines += (title, written.text)
+            shown_messages += written.shown_messages
+            shown_calls += written.shown_calls
+    return SectionBody(escape_labels("\n".join(lines)), shown_messages, shown_calls)
+
+
+# The lists of files
+
+
+def _files_latest_first(draft: Draft) -> list[File]:
+    """The files that the folded calls read or changed."""
     return files_in(draft.folded_actions)[::-1]
 
 
 def _file_list(draft: Draft, files: list[File], tokens: int) -> SectionBody:
-    """The fullest form that fits: by folder with what was done to each file, by folder, or by name alone."""
+    """The fullest form that fits: by folder with details, by folder, by name alone, or only the first names."""
     names = [draft.file_names[file.path] for file in files]
     for text in (_by_folder(draft, files, detailed=True), _by_folder(draft, files, detailed=False), ", ".join(names)):
         if draft.line_tokens(text) <= tokens:
-            return SectionBody(text, shown_calls=_calls_on(draft, files))
+            return SectionBody(text, shown_calls=_calls_covered_by(draft, files))
 
-    fitting = list(draft.lines_that_fit((f"{name}," for name in names), tokens - draft.line_tokens(texts.AND_MORE)))
-    if not fitting:
+    room_for_names = tokens - draft.line_tokens(texts.AND_MORE)
+    first_names = list(draft.lines_that_fit((f"{name}," for name in names), room_for_names))
+    if not first_names:
         return SectionBody("")
-    text = " ".join((*fitting, texts.AND_MORE.format(count=len(files) - len(fitting))))
-    return SectionBody(text, shown_calls=_calls_on(draft, files[: len(fitting)]))
+    and_more = texts.AND_MORE.format(count=len(files) - len(first_names))
+    text = " ".join((*first_names, and_more))
+    return SectionBody(text, shown_calls=_calls_covered_by(draft, files[: len(first_names)]))
 
 
-def _calls_on(draft: Draft, files: list[File]) -> list[FoldedCall]:
-    """The calls that a list of these files puts on record: those that did nothing but edit or read them."""
-    changed = {draft.file_names[file.path] for file in files if file.changes}
-    listed = {draft.file_names[file.path] for file in files}
-    on_record = []
+def _calls_covered_by(draft: Draft, listed_files: list[File]) -> list[FoldedCall]:
+    """The calls that count as shown once these files are listed: those that did nothing but edit or read them."""
+    listed = {draft.file_names[file.path] for file in listed_files}
+    listed_as_changed = {draft.file_names[file.path] for file in listed_files if file.changes}
+    covered = []
     for call in draft.folded_calls:
-        names = {draft.file_names[access.path] for access in call.action.accesses}
+        accessed = {draft.file_names[access.path] for access in call.action.accesses}
         if is_edit_by_tool(call.action):
-            if names <= changed:
-                on_record.append(call)
-        elif names and names <= listed and not call.may_change_something:
-            on_record.append(call)
-    return on_record
+            is_covered = accessed <= listed_as_changed
+        else:
+            is_covered = bool(accessed) and accessed <= listed and not call.may_change_something
+        if is_covered:
+            covered.append(call)
+    return covered
 
 
-def _by_folder(draft: Draft, files: list[File], detailed: bool) -> str:
-    folders = defaultdict[str, list[str]](list)
+def _by_folder(draft: Draft, files: list[File], *, detailed: bool) -> str:
+    """A line for each folder: "src/a.py" if it has one file, and "src/: a.py, b.py" if it has more."""
+    entries_by_folder = defaultdict[str, list[str]](list)
     for file in files:
         folder = file.path.removesuffix(name_of(file.path))
-        folders[folder].append(_described(draft, file, detailed))
+        entries_by_folder[folder].append(_file_entry(draft, file, detailed=detailed))
     lines = []
-    for folder, entries in folders.items():
+    for folder, entries in entries_by_folder.items():
         separator = ": " if folder and len(entries) > 1 else ""
         lines.append(folder + separator + ", ".join(entries))
     return "\n".join(lines)
 
 
-def _described(draft: Draft, file: File, detailed: bool) -> str:
-    """A file's entry in its list, such as `fares.py (created; #4 #9; added total)`."""
+def _file_entry(draft: Draft, file: File, *, detailed: bool) -> str:
+    """Such as "fares.py (created)", or in detail "fares.py (created; #4 #9; added total)".
+
+    The numbers are those of the messages that changed the file or, if none did, of its latest read.
+    """
     facts: list[str] = []
     if file.how not in ("read", "modified"):  # those two go without saying, under their list's title
         facts.append(file.how)
@@ -139,19 +180,22 @@ def _described(draft: Draft, file: File, detailed: bool) -> str:
             facts.append(definitions_changed(file.changes[-DESCRIBED_CHANGES:]))
     if not facts:
         return name_of(file.path)
-    return f"{name_of(file.path)} ({'; '.join(filter(None, facts))})"
+    return f"{name_of(file.path)} ({'; '.join(fact for fact in facts if fact)})"
+
+
+# The to-do list
 
 
 def _todo_list(draft: Draft, tokens: int) -> SectionBody:
-    """The to-do list in its own order. Where not all items fit, the finished ones are left out first."""
-    lines = {}
+    """The to-do list as the folded calls left it. Where not all items fit, the finished ones are left out first."""
+    line_of = {}
     for todo in todos_in(draft.folded_actions, draft.messages):
-        lines[todo] = f"[{one_line(todo.status, STATUS_LENGTH)}] {one_line(todo.text, TODO_LENGTH)}"
-    open_first = sorted(lines, key=lambda todo: todo.status in _FINISHED)
-    fitting = set(
-        draft.lines_that_fit((lines[todo] for todo in open_first), tokens - draft.line_tokens(texts.AND_MORE))
-    )
-    shown = [line for line in lines.values() if line in fitting]
-    if shown and len(shown) < len(lines):
-        shown.append(texts.AND_MORE.format(count=len(lines) - len(shown)))
-    return SectionBody("\n".join(shown))
+        line_of[todo] = f"[{one_line(todo.status, STATUS_LENGTH)}] {one_line(todo.text, TODO_LENGTH)}"
+    unfinished_first = sorted(line_of, key=lambda todo: todo.status in _FINISHED_STATUSES)
+    room_for_items = tokens - draft.line_tokens(texts.AND_MORE)
+    fitting = set(draft.lines_that_fit((line_of[todo] for todo in unfinished_first), room_for_items))
+
+    lines = [line for line in line_of.values() if line in fitting]  # in the list's own order again
+    if lines and len(lines) < len(line_of):
+        lines.append(texts.AND_MORE.format(count=len(line_of) - len(lines)))
+    return SectionBody("\n".join(lines))

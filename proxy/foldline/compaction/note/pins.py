@@ -1,39 +1,52 @@
-"""The section that keeps text which a person put between <pin> and </pin>, for as long as the window has room."""
+"""The section that keeps pins word for word, for as long as the window has room.
+
+A pin is text that the person put between two tags:
+
+    Use the staging database. <pin>Never push to main.</pin>
+
+Only the person can pin. The same tags in an answer or inside a tool's result do nothing.
+"""
 
 from collections.abc import Iterator
 
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, SectionBody
 
-OPEN, CLOSE = "<pin>", "</pin>"
-LONGEST_REPEATED = 200  # characters; a pin up to this length also stays in its sentence in the dialogue
+OPENING_TAG = "<pin>"
+CLOSING_TAG = "</pin>"
+LONGEST_QUOTED_TWICE = 200  # characters; a pin up to this length also stays in its sentence in the dialogue
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    pins: dict[str, None] = {}
+    """Each distinct pin in the folded messages, oldest first. If they exceed `tokens`, the middle is cut."""
+    pins: dict[str, None] = {}  # a set that keeps its order
     for part in draft.spoken_parts:
-        if part.author != "person" or part.origin:  # a page or a file can imitate words inside a result
+        came_inside_a_result = bool(part.origin)  # where a page or a file can imitate the person
+        if part.author != "person" or came_inside_a_result:
             continue
-        for pin in filter(None, map(str.strip, pins_in(part.text))):
+        for pin in _pins_in(part.text):
             pins.pop(pin, None)  # a pin that is repeated stands where it was said last
             pins[pin] = None
     return SectionBody(draft.clip("\n".join(pins), tokens))
 
 
-def pins_in(text: str) -> Iterator[str]:
-    for stretch in text.split(CLOSE)[:-1]:
-        _, opened, pin = stretch.partition(OPEN)
-        if opened:
-            yield pin
+def _pins_in(text: str) -> Iterator[str]:
+    """The pins that are closed and not blank."""
+    *before_each_closing_tag, _after_the_last = text.split(CLOSING_TAG)
+    for piece in before_each_closing_tag:
+        _, _, pin = piece.partition(OPENING_TAG)
+        if pin.strip():
+            yield pin.strip()
 
 
 def without_long_pins(text: str) -> str:
-    """A message as the dialogue quotes it, with a short mark in place of each long pin."""
-    if OPEN not in text:
-        return text
-    *stretches, rest = text.split(CLOSE)
+    """A message as the dialogue quotes it, with "[pinned above]" in place of each long pin."""
+    *before_each_closing_tag, after_the_last = text.split(CLOSING_TAG)
     pieces = []
-    for stretch in stretches:
-        before, _, pin = stretch.partition(OPEN)
-        pieces.append(before + texts.PINNED_ABOVE if len(pin) > LONGEST_REPEATED else stretch + CLOSE)
-    return "".join(pieces) + rest
+    for piece in before_each_closing_tag:
+        before_the_pin, _, pin = piece.partition(OPENING_TAG)
+        if len(pin) > LONGEST_QUOTED_TWICE:
+            pieces.append(before_the_pin + texts.PINNED_ABOVE)
+        else:
+            pieces.append(piece + CLOSING_TAG)
+    return "".join(pieces) + after_the_last

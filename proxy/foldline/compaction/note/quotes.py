@@ -1,4 +1,12 @@
-"""Quotations that are cut only between sentences, and a selection of their sentences within a number of tokens."""
+"""Quotations that are cut only between sentences, and a choice of their sentences within a number of tokens.
+
+A section makes a `Quote` of each text that it may show, ranks `Snippet`s of those, and offers them to a
+`ChosenSentences`, best first. What is chosen is written in its original order, with a mark at each cut:
+
+    [#8 assistant] Fixed: round() sends halves to the even cent. […] Shall I change credit notes too?
+
+A *position* is a sentence's place in `Quote.sentences`.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -9,7 +17,7 @@ from typing import NamedTuple
 from foldline.core.conversation import Count
 from foldline.core.text import GAP, escape_labels, split_sentences
 
-CUT_MARK_TOKENS = 2  # what the mark of a cut takes
+CUT_MARK_TOKENS = 2  # that `GAP`, the mark "[…]", takes
 MOST_MISSES = 20  # candidates that do not fit, after which the room counts as full
 
 
@@ -18,34 +26,36 @@ class Quote:
     """A text that the note may quote, in whole or in part."""
 
     index: int  # of its message
-    label: str
+    label: str  # stands before the quotation, such as "[#8 assistant] "
     text: str
-    edge: int  # characters at each end of the text that can be quoted; the middle of a longer text is not read
-    copies: tuple[int, ...] = ()  # the earlier messages that said the same, for which it stands too
-
-    def leave_out(self, places: Iterable[int]) -> None:
-        """Makes sure that these sentences are never quoted."""
-        for place in places:
-            self.sentences[place] = ""
+    characters_per_end: int  # only so much of each end can be quoted; the middle of a longer text is not read
+    copies: tuple[int, ...] = ()  # the indices of earlier messages that said the same, for which it stands too
 
     @cached_property
     def sentences(self) -> list[str]:
         """Each with the space that follows it. An empty one stands for text that cannot be quoted."""
-        if len(self.text) <= 2 * self.edge:
+        if len(self.text) <= 2 * self.characters_per_end:
             return split_sentences(self.text)
-        head = split_sentences(self.text[: self.edge])
-        tail = split_sentences(self.text[-self.edge :])
-        # The sentences that an edge cuts in two are dropped, unless there are no others.
+        head = split_sentences(self.text[: self.characters_per_end])
+        tail = split_sentences(self.text[-self.characters_per_end :])
+        # The last sentence of the head and the first of the tail are incomplete. They stay only if there is no other.
         return [*(head[:-1] or head), "", *(tail[1:] or tail)]
 
-    def whole(self) -> "Snippet":
-        return Snippet(self, tuple(place for place, sentence in enumerate(self.sentences) if sentence))
+    def never_quote(self, positions: Iterable[int]) -> None:
+        for position in positions:
+            self.sentences[position] = ""
 
-    def showing(self, kept: Collection[int]) -> str:
-        """The quotation with the sentences at these places, and a mark wherever others are left out."""
+    def whole_snippet(self) -> "Snippet":
+        """All the sentences that can be quoted."""
+        positions = [position for position, sentence in enumerate(self.sentences) if sentence]
+        return Snippet(self, tuple(positions))
+
+    def quotation(self, chosen_positions: Collection[int]) -> str:
+        """The label and the chosen sentences, with a mark wherever others are left out."""
         pieces = []
-        for shown, places in groupby(range(len(self.sentences)), kept.__contains__):
-            text = "".join(self.sentences[place] for place in places) if shown else GAP
+        all_positions = range(len(self.sentences))
+        for are_chosen, positions in groupby(all_positions, lambda position: position in chosen_positions):
+            text = "".join(self.sentences[position] for position in positions) if are_chosen else GAP
             pieces.append(text.strip())
         return self.label + escape_labels(" ".join(pieces))
 
@@ -54,13 +64,13 @@ class Snippet(NamedTuple):
     """Sentences of one quote that stay or go together."""
 
     quote: Quote
-    places: tuple[int, ...]  # in `quote.sentences`
+    positions: tuple[int, ...]
     worth: float = 0  # for each token that it takes
-    needs: "Snippet | None" = None  # what it cannot be understood without
+    context: "Snippet | None" = None  # is chosen with it, as a question is with the "Yes." that answers it
 
     @property
     def text(self) -> str:
-        return "".join([self.quote.sentences[place] for place in self.places])
+        return "".join([self.quote.sentences[position] for position in self.positions])
 
 
 class ChosenSentences:
@@ -68,44 +78,55 @@ class ChosenSentences:
 
     def __init__(self, count: Count, tokens: int) -> None:
         self._count = count
-        self.left = tokens
-        self.kept: dict[Quote, set[int]] = {}
+        self.tokens_left = tokens
+        self.by_quote: dict[Quote, set[int]] = {}  # the positions that are chosen, for each quote that has any
 
-    def add(self, snippets: Iterable[Snippet], tokens: int, *, skipping: bool = True) -> None:
-        """Adds the snippets that fit in `tokens`, in order. Unless `skipping`, it stops at the first that does not."""
-        floor = max(self.left - tokens, 0)
-        misses_left = MOST_MISSES if skipping else 0
+    def add_those_that_fit(self, snippets: Iterable[Snippet], tokens: int | None = None) -> None:
+        """Adds snippets in order, and skips any that is too long. They may take `tokens`, or else all that is left."""
+        self._add(snippets, tokens, misses_allowed=MOST_MISSES)
+
+    def add_while_they_fit(self, snippets: Iterable[Snippet], tokens: int | None = None) -> None:
+        """Like `add_those_that_fit`, but stops at the first snippet that is too long."""
+        self._add(snippets, tokens, misses_allowed=0)
+
+    def _add(self, snippets: Iterable[Snippet], tokens: int | None, misses_allowed: int) -> None:
+        room = self.tokens_left if tokens is None else min(tokens, self.tokens_left)
+        misses = 0
         for snippet in snippets:
-            if self.left - floor <= CUT_MARK_TOKENS:
+            if room <= CUT_MARK_TOKENS:
                 return
-            together = (snippet, snippet.needs) if snippet.needs else (snippet,)
-            cost = sum(map(self.cost, together))
-            if self.left - cost >= floor:
-                self.left -= cost
-                for added in together:
-                    self.kept.setdefault(added.quote, set()).update(added.places)
-            elif misses_left:
-                misses_left -= 1
-            else:
-                return
-
-    def lines(self, quotes: Iterable[Quote]) -> list[str]:
-        return [quote.showing(self.kept[quote]) for quote in quotes if quote in self.kept]
-
-    def cost(self, snippet: Snippet) -> int:
-        """The tokens that the snippet adds to what is already kept of its quote."""
-        quote = snippet.quote
-        kept = self.kept.get(quote, set())
-        cost = 0 if kept else self._count(quote.label) + CUT_MARK_TOKENS
-        added: set[int] = set()
-        for place in snippet.places:
-            if place in kept:
+            together = [snippet, snippet.context] if snippet.context else [snippet]
+            added_tokens = sum(map(self.tokens_added_by, together))
+            if added_tokens > room:
+                misses += 1
+                if misses > misses_allowed:
+                    return
                 continue
-            # With no neighbour missing, the sentence closes a gap. With both missing, it splits a gap in two.
-            missing_neighbours = 0
-            for neighbour in (place - 1, place + 1):
-                if 0 <= neighbour < len(quote.sentences) and neighbour not in kept and neighbour not in added:
-                    missing_neighbours += 1
-            cost += self._count(quote.sentences[place].rstrip(" ")) + (missing_neighbours - 1) * CUT_MARK_TOKENS
-            added.add(place)
-        return cost
+            room -= added_tokens
+            self.tokens_left -= added_tokens
+            for added in together:
+                self.by_quote.setdefault(added.quote, set()).update(added.positions)
+
+    def quotations(self, quotes: Iterable[Quote]) -> list[str]:
+        """The text for each of these quotes from which anything is chosen."""
+        return [quote.quotation(self.by_quote[quote]) for quote in quotes if quote in self.by_quote]
+
+    def tokens_added_by(self, snippet: Snippet) -> int:
+        """The tokens by which the snippet, without its context, would lengthen the quotation of its quote."""
+        quote = snippet.quote
+        already_chosen = self.by_quote.get(quote, set())
+        # A quotation starts out as its label and one mark, which stands for its whole text.
+        tokens = 0 if already_chosen else self._count(quote.label) + CUT_MARK_TOKENS
+        added: set[int] = set()
+        for position in snippet.positions:
+            if position in already_chosen:
+                continue
+            # The sentence takes the place of one mark, and needs a new mark on each side where a sentence is missing.
+            added_marks = -1
+            for neighbour in (position - 1, position + 1):
+                exists = 0 <= neighbour < len(quote.sentences)
+                if exists and neighbour not in already_chosen and neighbour not in added:
+                    added_marks += 1
+            tokens += self._count(quote.sentences[position].rstrip(" ")) + added_marks * CUT_MARK_TOKENS
+            added.add(position)
+        return tokens

@@ -1,10 +1,12 @@
 """Ranks sentences by what they are worth for the room that they take.
 
-The ranking goes by place, layout and rare words, which hold in any language. The few words that mark an order are only
-a hint. An order is a sentence in which the person sets a rule, and its withdrawal is one that takes the rule back.
+There are two rankings: one for what the person typed, and one for *documents*, which are answers, pastes, reports and
+instructions. Both go by position, layout and rare words, which hold in any language. A worth means something only
+beside the others of its ranking.
 
-An order is never worth more than a later order, or than a later sentence on its subject. So where an order is kept, its
-withdrawal is kept too.
+A *rule* is a sentence in which the person says how things are to be, such as "Never push to main." A later sentence may
+take it back. So a rule is never worth more than a later sentence that may have done that, and wherever a rule is kept,
+its withdrawal is kept too.
 """
 
 import re
@@ -17,201 +19,247 @@ from typing import NamedTuple
 from foldline.compaction.note.quotes import Quote, Snippet
 from foldline.core.text import CODE_FENCE, is_question, stems
 
-SHORT_MESSAGE = 160  # bytes of a message that says little by itself, such as "Yes." or "Understood."
+SHORT_MESSAGE_BYTES = 160  # a message up to this size says little by itself, such as "Yes." or "Understood."
 
 
 class Rarity:
-    """How much a word tells, from how few of some texts have it."""
+    """How much a word tells, from how few of some texts have it. Each text is given as the set of its words."""
 
     def __init__(self, texts: Iterable[set[str]]) -> None:
-        self.spread = Counter(chain.from_iterable(texts))  # in how many of the texts each word is
+        self.texts_with_word = Counter(chain.from_iterable(texts))
 
-    def of(self, words: Iterable[str]) -> float:
-        """1 for each word that only one text has, a half for one that four have, and so on."""
-        return fsum([self.spread[word] ** -0.5 for word in words])
+    def sum_over(self, words: Iterable[str]) -> float:
+        """1 for each word that only one text has, a half for each that four texts have, and so on."""
+        return fsum([self.texts_with_word[word] ** -0.5 for word in words])
 
 
 def byte_size(text: str) -> int:
-    """Across scripts, bytes follow tokens more closely than characters do."""
+    """The size in UTF-8. Across scripts, bytes follow tokens more closely than characters do."""
     return len(text.encode(errors="replace"))
 
 
-def best_first(snippets: Iterable[Snippet]) -> list[Snippet]:
+def _best_first(snippets: Iterable[Snippet]) -> list[Snippet]:
     return sorted(snippets, key=lambda snippet: -snippet.worth)
 
 
-# What a person typed. Each weight is against 1 for a plain statement that opens a message.
+# What the person typed. Each weight is against 1 for a plain statement that opens a message.
 
 ACKNOWLEDGED_WEIGHT = 2.5  # a message that got only a brief reply set a rule or gave a fact, in whatever language
-ORDER_WEIGHT = 1.4  # a word such as "never" often marks a rule, but also turns up in small talk
+RULE_WORD_WEIGHT = 1.4  # a word such as "never" often marks a rule, but also turns up in small talk
 LATER_SENTENCE_WEIGHT = 0.7  # a message's first sentence mostly says what the rest is about
 QUESTION_WEIGHT = 0.6  # an old question has had its answer
 
 WORDLESS_RARITY = 0.1  # so that a sentence without words, such as an emoji, can be ranked at all
-PADDING_WORDS = 2  # added to each sentence's length, so that one rare word alone does not win
-OLDEST_WEIGHT = 2  # of the oldest sentence; the weight rises evenly to 3 for the newest
-MOST_ORDERS = 200  # the latest orders, with which each sentence is compared
-SUBJECT_SPREAD = 4  # a word can be an order's subject if it is in at most so many sentences ...
-SENTENCES_PER_SPREAD = 100  # ... and in one more for each so many that the person typed
+PADDING_WORDS = 2  # added to each sentence's count of words, so that one rare word alone does not win
+OLDEST_RECENCY = 2  # the factor for the oldest sentence; it rises evenly to 3 for the newest
+MOST_RULES = 200  # the latest rules, with which each sentence is compared
+# A word can be a rule's subject if it is rare: if it is in at most 4 sentences, and 1 more for each 100 that there are.
+MOST_SENTENCES_WITH_A_SUBJECT = 4
+SENTENCES_PER_FURTHER_ONE = 100
 
-_ORDER = re.compile(
+# Matches lower-case text. "never", "always", "don't", "stop" and "only" count where they start a clause or follow
+# "please" or "should", so "never push to main" is a rule and "i have never been there" is none. "must" counts unless
+# it is "must have". The rest are "from now", and words for never, always, must and don't in other languages.
+_RULE_WORD = re.compile(
     r"(?:^\W*|[,;:] |\b(?:please|should) )(?:never|always|don.?t|do not|stop|only)\b|\b(?:must(?!.have)"
     r"|from now|nunca|siempre|sempre|jamais|toujours|niemals|immer|nooit|altijd|nigdy|zawsze|никогда|всегда)\b"
     r"|不要|必须|永远|絶対|必ず|절대|항상"
 )
 
 
-class _Order(NamedTuple):
-    unusual: float  # how rare its words are, for its length
+class _TypedSentence(NamedTuple):
+    quote: Quote
+    position: int  # among the sentences of that quote
+    words: set[str]
+
+
+class _Rule(NamedTuple):
+    base_worth: float  # from the rarity of its words, its length and its age, before any weight
     worth: float
     subject: set[str]  # its rare words
 
 
-def rank_typed(quotes: Sequence[Quote], acknowledged: Collection[Quote], meant: Mapping[Quote, str]) -> list[Snippet]:
-    """The sentences that a person typed, best first: the openings of many messages come before the whole of a few.
+def rank_typed(
+    quotes: Sequence[Quote], acknowledged: Collection[Quote], implied_text: Mapping[Quote, str]
+) -> list[Snippet]:
+    """The sentences of the person's messages, best first: the openings of many come before the whole of a few.
 
-    A reply such as "2, please" is ranked as if it had the words that are `meant` by it.
+    `quotes` are those messages, oldest first. The `acknowledged` ones got only a brief reply, such as "Understood."
+    A reply such as "2, please" is ranked as if it also had the words of its `implied_text`, the item that it picks.
     """
     sentences = []
     for quote in quotes:
-        for place in quote.whole().places:
-            sentences.append((quote, place, stems(quote.sentences[place]) | stems(meant.get(quote, ""))))
-    rarity = Rarity(words for _, _, words in sentences)
-    subject_spread = SUBJECT_SPREAD + len(sentences) // SENTENCES_PER_SPREAD
+        implied_words = stems(implied_text.get(quote, ""))
+        for position in quote.whole_snippet().positions:
+            sentences.append(_TypedSentence(quote, position, stems(quote.sentences[position]) | implied_words))
+    rarity = Rarity(sentence.words for sentence in sentences)
+    most_with_a_subject = MOST_SENTENCES_WITH_A_SUBJECT + len(sentences) // SENTENCES_PER_FURTHER_ONE
 
-    ranked = []
-    orders = deque[_Order](maxlen=MOST_ORDERS)
-    for position, (quote, place, words) in enumerate(sentences):
-        text = quote.sentences[place]
-        asks = is_question(text)
-        mean_rarity = (WORDLESS_RARITY + rarity.of(words)) / (len(words) + PADDING_WORDS)
-        recency = OLDEST_WEIGHT + position / len(sentences)
-        unusual = mean_rarity / sqrt(byte_size(text) + SHORT_MESSAGE) * recency
+    snippets = []
+    earlier_rules = deque[_Rule](maxlen=MOST_RULES)
+    for sentences_before, (quote, position, words) in enumerate(sentences):
+        text = quote.sentences[position]
+        mean_rarity = (WORDLESS_RARITY + rarity.sum_over(words)) / (len(words) + PADDING_WORDS)
+        recency = OLDEST_RECENCY + sentences_before / len(sentences)
+        padded_size = byte_size(text) + SHORT_MESSAGE_BYTES  # so that scraps do not win
+        base_worth = mean_rarity / sqrt(padded_size) * recency
 
-        order_weight = _weight_as_an_order(text, quote in acknowledged)
-        if order_weight:
-            worth = as_withdrawal = unusual * order_weight
+        rule_weight = _weight_as_a_rule(text, is_acknowledged=quote in acknowledged)
+        own_worth = base_worth * (rule_weight or _weight_of_a_plain_sentence(text, position))
+        # A new rule may take back an old one without sharing a word with it. So may a message that is one bare
+        # statement, such as "Back to English." Either is taken to do so if it stands out as much as that rule did.
+        if rule_weight:
+            worth_as_a_withdrawal = own_worth
+        elif len(quote.sentences) == 1 and not is_question(text):
+            worth_as_a_withdrawal = base_worth * RULE_WORD_WEIGHT
         else:
-            worth = unusual * _plain_weight(place, asks)
-            # A bare statement such as "Back to English." may take an order back without sharing a word with it.
-            bare_statement = len(quote.sentences) == 1 and not asks
-            as_withdrawal = unusual * ORDER_WEIGHT if bare_statement else 0
-        # A sentence that may withdraw an earlier order is worth at least as much as that order.
-        for order in orders:
-            if order.worth > worth and (order.unusual <= as_withdrawal or order.subject & words):
-                worth = order.worth
-        ranked.append(Snippet(quote, (place,), worth))
+            worth_as_a_withdrawal = 0
 
-        if order_weight:
-            subject = {word for word in words if rarity.spread[word] <= subject_spread}
-            orders.append(_Order(unusual, unusual * order_weight, subject))
-    return best_first(reversed(ranked))  # of equals, the later comes first
+        worth = own_worth
+        for rule in earlier_rules:
+            if rule.worth <= worth:
+                continue
+            may_withdraw_it = worth_as_a_withdrawal >= rule.base_worth or bool(rule.subject & words)
+            if may_withdraw_it:
+                worth = rule.worth
+        snippets.append(Snippet(quote, (position,), worth))
+
+        if rule_weight:
+            subject = {word for word in words if rarity.texts_with_word[word] <= most_with_a_subject}
+            earlier_rules.append(_Rule(base_worth, own_worth, subject))
+    return _best_first(reversed(snippets))  # of equals the later comes first, and so a withdrawal before its rule
 
 
-def _weight_as_an_order(sentence: str, acknowledged: bool) -> float:
-    """0 for a sentence that shows no sign of being an order."""
-    if acknowledged:
+def _weight_as_a_rule(sentence: str, *, is_acknowledged: bool) -> float:
+    """0 for a sentence that shows no sign of being a rule."""
+    if is_acknowledged:
         return ACKNOWLEDGED_WEIGHT
-    if not is_question(sentence) and _ORDER.search(sentence.lower()):
-        return ORDER_WEIGHT
+    if not is_question(sentence) and _RULE_WORD.search(sentence.lower()):
+        return RULE_WORD_WEIGHT
     return 0
 
 
-def _plain_weight(place: int, asks: bool) -> float:
-    """The weight of a sentence that is no order, by its place in its message and whether it asks something."""
-    weight = 1 if place == 0 else LATER_SENTENCE_WEIGHT
-    return weight * QUESTION_WEIGHT if asks else weight
+def _weight_of_a_plain_sentence(sentence: str, position: int) -> float:
+    weight = 1 if position == 0 else LATER_SENTENCE_WEIGHT
+    if is_question(sentence):
+        weight *= QUESTION_WEIGHT
+    return weight
 
 
-# Answers and documents. Each weight is against 1 for a plain sentence in the middle of a text.
+# Documents. Each weight is against 1 for a plain sentence in the middle of a text.
 
 OUTLINE_WEIGHT = 1.5  # a list, or a heading with its first sentence, is what later messages refer to
-EDGE_WEIGHT = 1.2  # the first sentence states the subject, and the last the conclusion
+FIRST_OR_LAST_WEIGHT = 1.2  # the first sentence states the subject, and the last the conclusion
 FIGURE_WEIGHT = 1.3  # a figure or a name in backticks cannot be guessed again
-CODE_WEIGHT = 0.8  # code that mattered is in a file, where the excerpts find it
-ANNOUNCEMENT_WEIGHT = 0.5  # a sentence that ends in a colon only announces a call
+CODE_WEIGHT = 0.8  # code that mattered is in a file, where the note's excerpts find it
+ANNOUNCEMENT_WEIGHT = 0.5  # a sentence such as "Let me run the tests:" only announces a call
 
 PADDING_BYTES = 40  # added to each snippet's size, for the marks of the cuts around it and so that scraps do not win
-SATED_BYTES = 400  # once so much of a text is kept, the rest of it is worth a quarter less ...
-SATED_DECAY = 0.4  # ... and falls further by this power, so that each text gets some room
+# So that each document gets some room, a snippet is worth less the more of its own document ranks above it. With these
+# two figures it is worth a quarter less below 400 bytes of better snippets, and half as much below about 1,900.
+DIMINISHING_BYTES = 400
+DIMINISHING_EXPONENT = 0.4
 LONGEST_LIST = 16  # items that stay or go together
 
+# The start of an item of a list or of a row of a table: "- ", "* ", "• ", "|", "1. ", "b) " or "**2. ".
 _LIST_ITEM = re.compile(r"[-*•] |\||\W{0,6}\w{1,2}[.)] ")
-_FIGURE = re.compile(r"[\d`]")
+_DIGIT_OR_BACKTICK = re.compile(r"[\d`]")
 
 
-def rank_written(weights: Mapping[Quote, float]) -> list[Snippet]:
-    """The snippets of answers and documents, best first: what they list and conclude, and some of each text."""
-    snippets = {quote: list(_snippets(quote)) for quote in weights}
-    words = {snippet: stems(snippet.text) for snippet in chain.from_iterable(snippets.values())}
-    rarity = Rarity(words.values())
+def rank_documents(weights: Mapping[Quote, float]) -> list[Snippet]:
+    """The snippets of these documents, best first: what they list and conclude, and some of each document.
+
+    The worth of each snippet is multiplied by the weight that is given for its document.
+    """
+    snippets_of = {quote: list(_snippets(quote)) for quote in weights}
+    words_of = {snippet: stems(snippet.text) for snippet in chain.from_iterable(snippets_of.values())}
+    rarity = Rarity(words_of.values())
 
     ranked = []
-    for quote, own in snippets.items():
+    for quote, snippets in snippets_of.items():
         weighed = []
-        for snippet in own:
-            density = sqrt(rarity.of(words[snippet]) / (byte_size(snippet.text) + PADDING_BYTES))
-            at_edge = snippet in (own[0], own[-1])
-            weighed.append(snippet._replace(worth=_by_form(density, snippet, at_edge)))
-        kept_bytes = 0
-        for snippet in best_first(weighed):
-            sated = (1 + kept_bytes / SATED_BYTES) ** SATED_DECAY
-            ranked.append(snippet._replace(worth=snippet.worth * weights[quote] / sated))
-            kept_bytes += byte_size(snippet.text)
-    return best_first(ranked)
+        for snippet in snippets:
+            rarity_per_byte = rarity.sum_over(words_of[snippet]) / (byte_size(snippet.text) + PADDING_BYTES)
+            is_first_or_last = snippet in (snippets[0], snippets[-1])
+            worth = _weighted_by_form(sqrt(rarity_per_byte), snippet, is_first_or_last)
+            weighed.append(snippet._replace(worth=worth))
+
+        bytes_of_better_snippets = 0
+        for snippet in _best_first(weighed):
+            diminution = (1 + bytes_of_better_snippets / DIMINISHING_BYTES) ** DIMINISHING_EXPONENT
+            ranked.append(snippet._replace(worth=snippet.worth * weights[quote] / diminution))
+            bytes_of_better_snippets += byte_size(snippet.text)
+    return _best_first(ranked)
 
 
-def _by_form(worth: float, snippet: Snippet, at_edge: bool) -> float:
-    """`worth`, weighted for the snippet's form: an outline, a text's first or last, code, a figure, an announcement."""
+def rank_one_document(quote: Quote) -> list[Snippet]:
+    return rank_documents({quote: 1})
+
+
+def is_outline(snippet: Snippet) -> bool:
+    """Whether a document's snippet is a list, or a heading with its first sentence. Any other is a single sentence."""
+    return len(snippet.positions) > 1
+
+
+def _weighted_by_form(worth: float, snippet: Snippet, is_first_or_last: bool) -> float:
     text = snippet.text
-    if len(snippet.places) > 1:
+    if is_outline(snippet):
         worth *= OUTLINE_WEIGHT
-    elif at_edge:
-        worth *= EDGE_WEIGHT
+    elif is_first_or_last:
+        worth *= FIRST_OR_LAST_WEIGHT
     if CODE_FENCE in text:
         worth *= CODE_WEIGHT
-    elif _FIGURE.search(text):
+    elif _DIGIT_OR_BACKTICK.search(text):
         worth *= FIGURE_WEIGHT
     if text.rstrip().endswith(":"):
         worth *= ANNOUNCEMENT_WEIGHT
     return worth
 
 
-def list_items(quote: Quote) -> list[int]:
-    """The places of the sentences that start an item of a list."""
-    items = []
-    for place, text in enumerate(quote.sentences):
-        if _starts_line(quote, place) and _LIST_ITEM.match(text):
-            items.append(place)
-    return items
+def list_item_positions(quote: Quote) -> list[int]:
+    """The positions of the sentences that start an item of a list."""
+    positions = []
+    for position, text in enumerate(quote.sentences):
+        if _starts_line(quote, position) and _LIST_ITEM.match(text):
+            positions.append(position)
+    return positions
 
 
-def _starts_line(quote: Quote, place: int) -> bool:
-    return place == 0 or quote.sentences[place - 1].endswith("\n")
+def _starts_line(quote: Quote, position: int) -> bool:
+    return position == 0 or quote.sentences[position - 1].endswith("\n")
 
 
 def _snippets(quote: Quote) -> Iterator[Snippet]:
-    """Single sentences, but a heading goes with what follows it, and a list is the first sentence of every item."""
-    outline: list[int] = []  # the headings and the items' first sentences that are waiting for their end
-    details: list[int] = []  # the rest of the items, which make no sense without the list
+    """Divides a document into the pieces that stay or go together.
+
+    - A list is one snippet: its heading, if it has one, and the first sentence of every item.
+    - Each further sentence of an item is a snippet, which is only chosen together with its list.
+    - Any other sentence is a snippet, together with the headings just before it.
+    """
+    outline: list[int] = []  # the positions of the headings and of the items' first sentences since the last snippet
+    item_details: list[int] = []  # the positions of those items' further sentences
     in_list = False
-    for place, text in enumerate((*quote.sentences, "")):
-        starts_line = _starts_line(quote, place)
+    # An empty sentence stands for text that cannot be quoted, and ends any outline. One is added to end the last.
+    for position, text in enumerate((*quote.sentences, "")):
+        starts_line = _starts_line(quote, position)
         is_item = starts_line and bool(_LIST_ITEM.match(text))
+        # Such as "## Causes", "The causes are:" or "**Causes**".
         is_heading = starts_line and (text.startswith("#") or text.rstrip().endswith((":", "：", "**")))
         ends_list = in_list and starts_line and (not is_item or len(outline) > LONGEST_LIST)
         if outline and (ends_list or not text):
             whole_list = Snippet(quote, tuple(outline))
             yield whole_list
-            for detail in details:
-                yield Snippet(quote, (detail,), needs=whole_list)
-            outline, details, in_list = [], [], False
+            for detail in item_details:
+                yield Snippet(quote, (detail,), context=whole_list)
+            outline = []
+            item_details = []
+            in_list = False
 
         if is_item or is_heading:
-            outline.append(place)
+            outline.append(position)
             in_list = is_item
         elif in_list:
-            details.append(place)
+            item_details.append(position)
         elif text:
-            yield Snippet(quote, (*outline, place))
+            yield Snippet(quote, (*outline, position))
             outline = []

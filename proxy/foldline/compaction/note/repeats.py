@@ -1,12 +1,16 @@
 """Finds what is said over and over, so that the note can say it once: a timer's messages, "Go on.", a template.
 
-Messages are alike if they differ only in their figures, such as a time or an id. The latest of them is quoted, and says
-how often it was sent. The figures of the others are listed beside it, as far as there is room.
+A *figure* is a word with a digit in it, or a word of a date. Messages are *alike* if they differ only in their figures,
+as "Refund order 1001" and "Refund order 1002" do. The dialogue quotes the latest of them, says how often it was sent,
+and lists the figures of the others as far as there is room.
+
+Two messages are only compared if the caller gives them the same *circumstances*, such as who spoke and in reply to
+what. One person's "Yes." is no repeat of another's.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,12 +18,13 @@ from foldline.compaction.note.quotes import Quote
 
 SMALLEST_GROUP = 4  # like messages; fewer take little room, and may each mean something else
 LONG_TEXT = 320  # characters; of a longer text even a second copy is a waste
-LONGEST_FORM = 4000  # characters; a longer text is a paste, and is only compared as it is
+LONGEST_NORMALISED = 4000  # characters; a longer text is a paste, and is only compared as it is
 SHORTEST_BOILERPLATE = 30  # characters; a shorter sentence, such as "Thanks.", takes hardly more than the mark of a cut
 
-# A word with a digit in it, with whatever makes it one time, date, amount or id.
+# A word with a digit in it, with whatever makes it one time, date, amount or id: "10:05", "-1,200.50" or "a7f3".
 _WORD_WITH_A_DIGIT = r"-?\b\w*\d\w*(?:[-:.,/]\w*\d\w*)*"
-# The words in a date that a program has written, such as "Wed, 17 February 10:00 PM".
+# The words in a date that a program has written, such as "Wed, 17 February 10:00 PM". The last line has the days of
+# the week in Japanese and Chinese.
 _WORD_OF_A_DATE = r"""
     \b (?: (?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day | Mon | Tue | Wed | Thu | Fri | Sat | Sun | AM | PM
          | Jan(?:uary)? | Feb(?:ruary)? | Mar(?:ch)? | Apr(?:il)? | May | June? | July? | Aug(?:ust)?
@@ -28,11 +33,13 @@ _WORD_OF_A_DATE = r"""
     | [月火水木金土日]曜日 | 星期[一二三四五六日天]
 """
 _FIGURE = re.compile(f"{_WORD_WITH_A_DIGIT} | {_WORD_OF_A_DATE}", re.ASCII | re.VERBOSE)
-_TIME_OR_DATE = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d")
+_TIME_OR_DATE = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d")  # such as "9:30" or "2025-02-17"
 
 
 @dataclass(eq=False)
 class Repeats:
+    """A group of messages that are identical or alike."""
+
     quotes: list[Quote]  # oldest first
 
     @property
@@ -44,65 +51,76 @@ class Repeats:
         return self.quotes[:-1]
 
     @cached_property
-    def differs_in_time(self) -> bool:
-        """Whether a time or a date is among what differs. Other figures, such as an order's number, are the point."""
-        return any(_TIME_OR_DATE.search(figures) for figures in self.differences.values())
+    def is_from_a_timer(self) -> bool:
+        """Whether a time or a date is among what differs. Other figures, such as an order's number, matter more."""
+        return any(_TIME_OR_DATE.search(figures) for figures in self.differing_figures.values())
 
     @cached_property
-    def differences(self) -> dict[Quote, str]:
-        """The figures of each earlier message, without those that all share. Empty if the messages are the same."""
-        if len({quote.text for quote in self.quotes}) == 1:
+    def differing_figures(self) -> dict[Quote, str]:
+        """For each earlier message, its figures without those that all the messages share. Empty if none differs."""
+        if _are_identical(self.quotes):
             return {}
-        figures = {quote: _FIGURE.findall(quote.text) for quote in self.quotes}
-        varying = [len(set(values)) > 1 for values in zip(*figures.values(), strict=False)]
-        if not any(varying):
+        figures_of = {quote: _FIGURE.findall(quote.text) for quote in self.quotes}
+        # The first figures of all the messages are compared, then the second figures, and so on.
+        varying_positions = []
+        for position, figures in enumerate(zip(*figures_of.values(), strict=False)):
+            if len(set(figures)) > 1:
+                varying_positions.append(position)
+        if not varying_positions:
             return {}
-        differences = {}
+
+        differing = {}
         for quote in self.earlier:
-            own = [figure for figure, varies in zip(figures[quote], varying, strict=False) if varies]
-            differences[quote] = " ".join(own)
-        return differences
+            differing[quote] = " ".join(figures_of[quote][position] for position in varying_positions)
+        return differing
 
 
-def alike(contexts: Mapping[Quote, str]) -> list[Repeats]:
-    """The groups of quotes that differ at most in their figures, and have one context, such as speaker and question."""
-    return _grouped(contexts, lambda text: _FIGURE.sub("0", text).casefold().rstrip(".!。！ "))
+def groups_of_like_quotes(circumstances: Mapping[Quote, Hashable]) -> list[Repeats]:
+    """The groups of these quotes that differ at most in their figures, their case and their closing punctuation."""
+    return _groups(circumstances, normalise=lambda text: _FIGURE.sub("0", text).casefold().rstrip(".!。！ "))
 
 
-def identical(contexts: Mapping[Quote, str]) -> list[Repeats]:
-    return _grouped(contexts, lambda text: text)
+def groups_of_identical_quotes(circumstances: Mapping[Quote, Hashable]) -> list[Repeats]:
+    return _groups(circumstances, normalise=lambda text: text)
 
 
-def _grouped(contexts: Mapping[Quote, str], form_of: Callable[[str], str]) -> list[Repeats]:
-    """The groups of quotes that have the same context and the same `form_of` their text, if worth quoting once."""
-    groups = defaultdict[tuple[str, str], list[Quote]](list)
-    for quote, context in contexts.items():
-        text = quote.text
-        groups[context, form_of(text) if len(text) <= LONGEST_FORM else text].append(quote)
-    repeats = []
-    for quotes in groups.values():
-        are_identical = len({quote.text for quote in quotes}) == 1
-        long_copies = len(quotes) > 1 and len(quotes[0].text) > LONG_TEXT and are_identical
-        if len(quotes) >= SMALLEST_GROUP or long_copies:
-            repeats.append(Repeats(quotes))
-    return repeats
+def _groups(circumstances: Mapping[Quote, Hashable], normalise: Callable[[str], str]) -> list[Repeats]:
+    """Groups the quotes by their circumstances and their normalised text. Only groups that waste room are returned."""
+    quotes_by_key = defaultdict[tuple[Hashable, str], list[Quote]](list)
+    for quote, circumstance in circumstances.items():
+        text = normalise(quote.text) if len(quote.text) <= LONGEST_NORMALISED else quote.text
+        quotes_by_key[circumstance, text].append(quote)
+
+    groups = []
+    for quotes in quotes_by_key.values():
+        are_long_copies = len(quotes) > 1 and len(quotes[0].text) > LONG_TEXT and _are_identical(quotes)
+        if len(quotes) >= SMALLEST_GROUP or are_long_copies:
+            groups.append(Repeats(quotes))
+    return groups
 
 
-def boilerplate(quotes: Sequence[Quote]) -> dict[Quote, set[int]]:
-    """The quotes with sentences that many others have too, each with the places of those that a later one repeats.
+def _are_identical(quotes: Sequence[Quote]) -> bool:
+    return len({quote.text for quote in quotes}) == 1
 
-    An app may wrap each question in the same instructions, which need to be quoted only once.
+
+def repeated_boilerplate(quotes: Sequence[Quote]) -> dict[Quote, set[int]]:
+    """For each quote that has boilerplate, the positions in `Quote.sentences` that need not be quoted.
+
+    Boilerplate is a sentence that many of the quotes have, as when an app starts each question with "Answer from the
+    context below, and cite it." Only its latest copy is needed. A quote that would lose every sentence loses none.
     """
-    spread = Counter[str]()
+    quotes_with_sentence = Counter[str]()
     for quote in quotes:
-        spread.update({text for text in map(str.strip, quote.sentences) if len(text) >= SHORTEST_BOILERPLATE})
+        distinct_sentences = {sentence.strip() for sentence in quote.sentences}
+        quotes_with_sentence.update(text for text in distinct_sentences if len(text) >= SHORTEST_BOILERPLATE)
+
     said_later: set[str] = set()
-    places: dict[Quote, set[int]] = {}
+    needless_positions: dict[Quote, set[int]] = {}
     for quote in reversed(quotes):
-        sentences = [text.strip() for text in quote.sentences]
-        common = {text for text in sentences if spread[text] >= SMALLEST_GROUP}
-        if common:
-            repeated = {place for place, text in enumerate(sentences) if text in said_later}
-            places[quote] = repeated if len(repeated) < len(sentences) else set()
-            said_later |= common
-    return places
+        sentences = [sentence.strip() for sentence in quote.sentences]
+        boilerplate = {text for text in sentences if quotes_with_sentence[text] >= SMALLEST_GROUP}
+        if boilerplate:
+            repeated = {position for position, text in enumerate(sentences) if text in said_later}
+            needless_positions[quote] = repeated if len(repeated) < len(sentences) else set()
+            said_later |= boilerplate
+    return needless_positions

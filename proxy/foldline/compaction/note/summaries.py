@@ -1,18 +1,21 @@
 """The two sections that retell what was folded: a model's summary, and an older note that the history opens with.
 
-A history holds an older note where it was compacted for the client, or was fetched back from the provider. The turns
-that it stands for are gone, so it is carried on. It came in the user role, but it is never quoted as the user's.
+An *older note* is one that Foldline wrote earlier, and that has become a message of the client's history. That happens
+where Foldline compacted the history for the client to keep, or where the history was fetched back from the provider.
+The turns that an older note stands for are gone, so the new note carries it on. It came in the user role, but it is
+never quoted as the user's.
 """
 
 from foldline.agents.speakers import Part
 from foldline.compaction.note.draft import Draft, SectionBody
 from foldline.core.text import escape_labels
 
-OLDER_NOTE_SHARE = 1 / 3  # the largest share of the new note that an older note can claim as its need
-OLDER_NOTE_WITHIN = 16  # messages from the start; only the client's opening instructions come before it
+OLDER_NOTE_SHARE = 1 / 3  # of the new note; an older note is never said to need more, though it may get more
+OLDER_NOTE_WITHIN = 16  # messages from the start; only the client's opening instructions come before an older note
 
 
 def summary_body(draft: Draft, tokens: int) -> SectionBody:
+    """The summary, without its middle if it is longer than `tokens`."""
     return SectionBody(draft.clip(_summary_text(draft), tokens))
 
 
@@ -25,10 +28,12 @@ def summary_needed_tokens(draft: Draft) -> int:
 
 
 def _summary_text(draft: Draft) -> str:
+    """The summary, escaped so that no line of it can pass for a quotation such as "[#12 user] …"."""
     return escape_labels(draft.source.summary.text.strip())
 
 
 def older_note_body(draft: Draft, tokens: int) -> SectionBody:
+    """The older notes, without their middle if they are longer than `tokens`."""
     notes = _older_notes(draft)
     # A message that also holds the person's words does not count as shown here. The dialogue section accounts for it.
     shown_messages = [part.index for part in notes if not draft.speakers.wrote(part.index, "person")]
@@ -36,11 +41,12 @@ def older_note_body(draft: Draft, tokens: int) -> SectionBody:
 
 
 def older_note_needed_tokens(draft: Draft) -> int:
-    return min(draft.count(_older_text(_older_notes(draft))), int(draft.note_tokens * OLDER_NOTE_SHARE))
+    whole_tokens = draft.count(_older_text(_older_notes(draft)))
+    return min(whole_tokens, int(draft.note_tokens * OLDER_NOTE_SHARE))
 
 
 def _older_notes(draft: Draft) -> list[Part]:
-    """The notes in those of the history's first messages that are no longer sent whole."""
+    """The older notes that this fold takes out of the prompt. Most histories have none."""
     notes: list[Part] = []
     for index in range(min(draft.source.start, OLDER_NOTE_WITHIN)):
         if draft.is_folded_or_replaced(index):
@@ -51,7 +57,7 @@ def _older_notes(draft: Draft) -> list[Part]:
 def _older_text(notes: list[Part]) -> str:
     """The older notes' text, without their prefaces.
 
-    Their excerpts and names are dropped too, since the files may have changed, and can be read again.
+    Their sections of excerpts and of names are dropped too, since the files may have changed, and can be read again.
     """
     pieces = []
     for part in notes:
@@ -63,6 +69,7 @@ def _older_text(notes: list[Part]) -> str:
 
 
 def _without_preface(note: str) -> str:
+    """The note from its first section on. Every section's tag starts alike, as `<past_dialogue>` does."""
     first_section = note.find("<past_")
     return note[first_section:] if first_section >= 0 else note
 

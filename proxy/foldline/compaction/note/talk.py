@@ -1,4 +1,11 @@
-"""Finds what matters in the folded dialogue: the task, an open question, what a reply refers to, the best sentences."""
+"""Finds what matters in the folded dialogue: the task, an open question, what a reply refers to, the best sentences.
+
+`dialogue` decides how much of each there is room for. Nothing here depends on that room, so it is worked out once.
+
+A message of the person's counts as *typed* if it is short, and as a *paste* otherwise. A *remark* is what the assistant
+says on its way to a call, and an *answer* ends its turn. A *routine* request follows a pattern, as a timer's does.
+A `Snippet` is some sentences of one `Quote`, which it names by their positions in `Quote.sentences`.
+"""
 
 import re
 from functools import cached_property
@@ -6,43 +13,49 @@ from statistics import median
 
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, freshness_of_a_fact
-from foldline.compaction.note.exchanges import ANSWER_EDGE, BARE_REPLY, READ_IN_ALL, SHORT_REPLY, Exchanges
-from foldline.compaction.note.instructions import outlived
+from foldline.compaction.note.exchanges import (
+    ANSWER_CHARACTERS_PER_END,
+    BARE_REPLY_BYTES,
+    CHARACTERS_READ_PER_SIDE,
+    SHORT_REPLY_BYTES,
+    Exchanges,
+)
+from foldline.compaction.note.instructions import instructions_for_ended_tasks
 from foldline.compaction.note.quotes import CUT_MARK_TOKENS, Quote, Snippet
 from foldline.compaction.note.ranking import (
     LONGEST_LIST,
-    SHORT_MESSAGE,
+    SHORT_MESSAGE_BYTES,
     Rarity,
     byte_size,
-    list_items,
+    list_item_positions,
+    rank_documents,
     rank_typed,
-    rank_written,
 )
-from foldline.compaction.note.repeats import boilerplate
+from foldline.compaction.note.repeats import repeated_boilerplate
 from foldline.core.text import is_question, stems
 
 LONGEST_TYPED = 500  # tokens; a longer message is mostly pasted
 MOST_TASK_MESSAGES = 3  # messages before the first answer that count as the task
 
 # Limits on reading, which bound the time that a fold takes however long the history is.
-MEASURED = 5000  # characters of a message that are counted to tell whether it was typed
-MOST_QUESTIONS = 1000  # the latest messages whose questions are counted
+CHARACTERS_COUNTED = 5000  # at the start of a message, whose tokens tell whether it was typed
+MOST_REPLIES_EXAMINED = 1000  # the latest typed messages, for which the question that each answers is looked for
 
 # Weights against 1 for an answer.
 PASTE_WEIGHT = 0.8  # the assistant's answer mostly repeats what mattered in a paste
-REMARK_WEIGHT = 0.7  # what the assistant says on its way to a call is soon overtaken
-IDLE_WEIGHT = 0.5  # an answer to a timer mostly says that nothing has happened
+REMARK_WEIGHT = 0.7  # a remark is soon overtaken
+ROUTINE_ANSWER_WEIGHT = 0.5  # an answer to a timer mostly says that nothing has happened
 
 BRIEF_REPLY_SHARE = 1 / 3  # a reply of at most this share of the usual reply's size is only an acknowledgement
-ITEM_NUMBER_WITHIN = 8  # characters at the start of a list's item
+ITEM_NUMBER_WITHIN = 8  # characters at the start of a list's item, in which its number is looked for
 QUESTION_WITHIN = 6  # sentences from the end of a message, in which its questions are looked for
 
-# Finding the answer that the live request refers to.
-REFERABLE_ANSWERS = 30  # the latest answers
-REQUEST_COMPARED = 1000  # characters at the start of the request that are compared
-ANSWER_COMPARED = 3000  # characters at the start of each answer that are compared
-RARE_SPREAD = 2  # a word is rare if at most so many of those answers have it
-LEAST_SHARED = 2  # rare words; one may be shared by chance
+# Finding the answer that the live request refers to, by the rare words that they share.
+ANSWERS_COMPARED = 30  # the latest
+REQUEST_CHARACTERS_COMPARED = 1000  # at the start of the request
+ANSWER_CHARACTERS_COMPARED = 3000  # at the start of each answer
+MOST_ANSWERS_WITH_A_RARE_WORD = 2
+LEAST_RARE_WORDS_SHARED = 2  # one may be shared by chance
 
 _NUMBER = re.compile(r"\d+")
 
@@ -51,31 +64,40 @@ class Talk:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self.exchanges = exchanges = Exchanges(draft)
-        self.answers = [quote for quote in exchanges.by_assistant if quote.index not in exchanges.remarks]
-        self._plans = _earlier_plans(draft)
-        self.quotes = sorted((*exchanges.quotes, *self._plans), key=lambda quote: quote.index)
+        self.answers = [quote for quote in exchanges.by_assistant if quote.index not in exchanges.remark_indices]
+        self._earlier_plans = _earlier_plans(draft)
+        # All that the section could quote, oldest first.
+        self.quotes = sorted((*exchanges.quotes, *self._earlier_plans), key=lambda quote: quote.index)
 
-        self._tokens = {quote: draft.line_tokens(quote.text[:MEASURED]) for quote in exchanges.by_person}
-        self.typed = [quote for quote in exchanges.by_person if self._tokens[quote] <= LONGEST_TYPED]
-        self.pasted = [quote for quote in exchanges.by_person if self._tokens[quote] > LONGEST_TYPED]
-        for quote, places in boilerplate(self.typed).items():
-            quote.leave_out(places)
-            exchanges.routine.add(quote)
-            self._tokens[quote] = draft.line_tokens(quote.whole().text) + CUT_MARK_TOKENS
+        self._tokens_of = {quote: draft.line_tokens(quote.text[:CHARACTERS_COUNTED]) for quote in exchanges.by_person}
+        self.typed = [quote for quote in exchanges.by_person if self._tokens_of[quote] <= LONGEST_TYPED]
+        self.pasted = [quote for quote in exchanges.by_person if self._tokens_of[quote] > LONGEST_TYPED]
+        # An app may wrap each message in the same sentences. Those are quoted only where they were said last.
+        for quote, positions in repeated_boilerplate(self.typed).items():
+            quote.never_quote(positions)
+            exchanges.routine_requests.add(quote)
+            self._tokens_of[quote] = draft.line_tokens(quote.whole_snippet().text) + CUT_MARK_TOKENS
+
+    # What the person said
 
     @cached_property
     def task(self) -> list[Quote]:
-        """What the person said before the first answer, even if it is quoted where it was said again."""
-        first_answer = next((i for i, message in enumerate(self._draft.messages) if message.role == "assistant"), 0)
-        task = [quote for quote in self.exchanges.by_person if min((quote.index, *quote.copies)) < first_answer]
+        """What the person said before the assistant first spoke."""
+        messages = self._draft.messages
+        first_answer = next((index for index, message in enumerate(messages) if message.role == "assistant"), 0)
+        task = []
+        for quote in self.exchanges.by_person:
+            first_said = min((quote.index, *quote.copies))  # a repeated message is quoted where it was said last
+            if first_said < first_answer:
+                task.append(quote)
         return task[:MOST_TASK_MESSAGES]
 
     @cached_property
     def typed_tokens(self) -> int:
-        """The tokens of all that the person typed, with the questions that it answers."""
-        tokens = sum(self._tokens[quote] + self._label_tokens(quote) for quote in self.typed)
-        for quote in self.typed[-MOST_QUESTIONS:]:
-            question = self.question(quote)
+        """The tokens for quoting all that the person typed, with the questions that it answers."""
+        tokens = sum(self._tokens_of[quote] + self._label_tokens(quote) for quote in self.typed)
+        for quote in self.typed[-MOST_REPLIES_EXAMINED:]:
+            question = self.question_answered_by(quote)
             if question:
                 tokens += self._draft.line_tokens(question.text) + self._label_tokens(question.quote)
         return tokens
@@ -84,145 +106,171 @@ class Talk:
         return self._draft.count(quote.label) + CUT_MARK_TOKENS
 
     @cached_property
-    def persons_sentences(self) -> list[Snippet]:
-        """The person's sentences, best first, each with the question that it answers."""
-        meant = {}
-        for quote, prompt in self.exchanges.prompt_of.items():
-            meant[quote] = Snippet(prompt, tuple(_items_named(prompt, quote.text))).text
-        ranked = rank_typed(self.exchanges.by_person, self._acknowledged(), meant)
-        return [snippet._replace(needs=self.question(snippet.quote)) for snippet in ranked]
+    def ranked_sentences_of_the_person(self) -> list[Snippet]:
+        """The person's sentences, best first, each with the question that it answers as its context."""
+        picked_items = {}
+        for request, before in self.exchanges.assistant_before.items():
+            picked_items[request] = Snippet(before, tuple(_positions_of_picked_items(before, request.text))).text
+        ranked = rank_typed(self.exchanges.by_person, self._only_acknowledged(), implied_text=picked_items)
+        return [snippet._replace(context=self.question_answered_by(snippet.quote)) for snippet in ranked]
 
-    def _acknowledged(self) -> set[Quote]:
-        """The typed messages that got far less of a reply than is usual here, as an order does."""
-        reply_to = self.exchanges.reply_to
+    def _only_acknowledged(self) -> set[Quote]:
+        """The typed messages that got a far shorter answer than is usual here, as "Always use metres." does."""
+        reply_to = self.exchanges.assistant_after
         reply_sizes = {quote: byte_size(reply_to[quote].text) for quote in self.typed if quote in reply_to}
         if not reply_sizes:
             return set()
-        brief = min(SHORT_MESSAGE, median(reply_sizes.values()) * BRIEF_REPLY_SHARE)
+        brief_size = min(SHORT_MESSAGE_BYTES, median(reply_sizes.values()) * BRIEF_REPLY_SHARE)
         acknowledged = set()
         for quote, size in reply_sizes.items():
-            if size <= brief and reply_to[quote].index not in self.exchanges.remarks:
+            if size <= brief_size and reply_to[quote].index not in self.exchanges.remark_indices:
                 acknowledged.add(quote)
         return acknowledged
 
-    @cached_property
-    def answer_and_paste_snippets(self) -> list[Snippet]:
-        """The snippets of pastes, answers and remarks, best first."""
-        replied_to = set(self.exchanges.prompt_of.values())
-        # A remark counts as an answer if the person replied to it, or had asked a question.
-        answers = {*self.answers, *replied_to}
-        for request, reply in self.exchanges.reply_to.items():
-            if any(map(is_question, request.sentences)):
-                answers.add(reply)
+    # What the person's short replies depend on
 
-        weights = dict.fromkeys((*self.pasted, *self._plans), PASTE_WEIGHT)
-        unread = READ_IN_ALL
-        age = 0  # in exchanges
+    def question_answered_by(self, reply: Quote) -> Snippet | None:
+        """The assistant's sentences without which a short reply makes no sense. None if the reply stands by itself.
+
+        Those are the questions that end the message before it and, for a reply such as "2, please", the item of that
+        number. A bare "Yes." that follows no question gets the last sentence of that message.
+        """
+        size = byte_size(reply.text)
+        before = self.exchanges.assistant_before.get(reply)
+        if size > SHORT_MESSAGE_BYTES or before is None:
+            return None
+        positions = _positions_of_closing_questions(before) + _positions_of_picked_items(before, reply.text)
+        if positions:
+            return Snippet(before, tuple(sorted(set(positions))))
+        is_bare = size <= BARE_REPLY_BYTES and reply not in self.exchanges.routine_requests
+        last_position = len(before.sentences) - 1
+        if is_bare and byte_size(before.sentences[last_position]) <= SHORT_MESSAGE_BYTES:
+            return Snippet(before, (last_position,))
+        return None
+
+    @cached_property
+    def lists_chosen_from(self) -> list[Snippet]:
+        """The lists that the person answered in a few words, such as "the second one", the latest first."""
+        lists = []
+        for reply in reversed(self.typed[-MOST_REPLIES_EXAMINED:]):
+            before = self.exchanges.assistant_before.get(reply)
+            if before and byte_size(reply.text) <= SHORT_REPLY_BYTES and _positions_of_closing_questions(before):
+                items = list_item_positions(before)[-LONGEST_LIST:]
+                if len(items) > 1:
+                    lists.append(Snippet(before, tuple(items)))
+        return lists
+
+    # What the assistant said
+
+    @cached_property
+    def ranked_answer_and_paste_snippets(self) -> list[Snippet]:
+        """The snippets of answers, remarks, pastes and earlier plans, best first."""
+        replied_to = set(self.exchanges.assistant_before.values())
+        # A remark counts as an answer if the person replied to it, or had asked a question.
+        counted_as_answers = {*self.answers, *replied_to}
+        for request, reply in self.exchanges.assistant_after.items():
+            if any(map(is_question, request.sentences)):
+                counted_as_answers.add(reply)
+
+        weights = dict.fromkeys((*self.pasted, *self._earlier_plans), PASTE_WEIGHT)
+        characters_left = CHARACTERS_READ_PER_SIDE
+        age = 0  # how many later messages of the assistant's the person has replied to, apart from routine ones
         for quote in reversed(self.exchanges.by_assistant):
-            weights[quote] = freshness_of_a_fact(age) * (1 if quote in answers else REMARK_WEIGHT)
-            if self.exchanges.is_idle(quote):
-                weights[quote] *= IDLE_WEIGHT
+            weight = freshness_of_a_fact(age)
+            if quote not in counted_as_answers:
+                weight *= REMARK_WEIGHT
+            if self.exchanges.is_routine_answer(quote):
+                weight *= ROUTINE_ANSWER_WEIGHT
             elif quote in replied_to:
                 age += 1
-            unread -= min(len(quote.text), 2 * quote.edge)
-            if unread < 0:
+            weights[quote] = weight
+            characters_left -= min(len(quote.text), 2 * quote.characters_per_end)
+            if characters_left < 0:
                 break
-        return rank_written(weights)
+        return rank_documents(weights)
 
     @cached_property
-    def referred(self) -> list[Quote]:
+    def answers_referred_to(self) -> list[Quote]:
         """What the live request may refer to: the answer that is closest in words, and the one just before it."""
-        live = self._draft.speakers.live
-        if live is None:
+        live_index = self._draft.speakers.live
+        if live_index is None:
             return []
-        messages = self._draft.messages
-        previous = next((i for i in range(live, -1, -1) if messages[i].role == "assistant"), None)
-        previous_answer = [quote for quote in self.exchanges.by_assistant if quote.index == previous]
-        return [*self._closest_answer(live), *previous_answer]
+        closest = self._answer_closest_to(live_index)
+        referred = [closest] if closest else []
+        for index in range(live_index, -1, -1):
+            if self._draft.messages[index].role == "assistant":  # it has a quote only if it is folded
+                referred += [quote for quote in self.exchanges.by_assistant if quote.index == index]
+                break
+        return referred
 
-    def _closest_answer(self, live: int) -> list[Quote]:
-        """The answer that shares the most rare words with the live request, if any does. Of equals, the latest."""
-        wanted = stems(self._draft.speakers.text(live, "person")[:REQUEST_COMPARED])
-        shared = {}
-        for quote in reversed(self.answers[-REFERABLE_ANSWERS:]):
-            if quote.index < live:
-                shared[quote] = wanted & stems(quote.text[:ANSWER_COMPARED])
-        spread = Rarity(shared.values()).spread
-        closest, most = [], LEAST_SHARED - 1
-        for quote, words in shared.items():
-            rare = sum(spread[word] <= RARE_SPREAD for word in words)
-            if rare > most:
-                closest, most = [quote], rare
+    def _answer_closest_to(self, request_index: int) -> Quote | None:
+        """The earlier answer that shares the most rare words with a request. None if none shares enough."""
+        request_words = stems(self._draft.speakers.text(request_index, "person")[:REQUEST_CHARACTERS_COMPARED])
+        shared_words = {}
+        for answer in reversed(self.answers[-ANSWERS_COMPARED:]):  # so that of equals the latest wins
+            if answer.index < request_index:
+                shared_words[answer] = request_words & stems(answer.text[:ANSWER_CHARACTERS_COMPARED])
+        answers_with_word = Rarity(shared_words.values()).texts_with_word
+
+        closest = None
+        most_rare_words = 0
+        for answer, words in shared_words.items():
+            rare_words = sum(answers_with_word[word] <= MOST_ANSWERS_WITH_A_RARE_WORD for word in words)
+            if rare_words >= LEAST_RARE_WORDS_SHARED and rare_words > most_rare_words:
+                closest = answer
+                most_rare_words = rare_words
         return closest
 
     @cached_property
-    def awaiting_reply(self) -> Quote | None:
-        """The answer that the person has yet to reply to, if it asks something or if only a timer has spoken since."""
-        is_idle = self.exchanges.is_idle
-        awaiting = []  # the answers since the person last said something new, the latest first
-        for answer in reversed(self.answers):
-            if not answer.copies:
-                awaiting.append(answer)
-            if not is_idle(answer):
-                break
-        for answer in awaiting:
-            if _questions_in(answer):
-                return answer
-        if awaiting and is_idle(self.answers[-1]) and not is_idle(awaiting[-1]):
-            return awaiting[-1]
-        return None
+    def answer_awaiting_reply(self) -> Quote | None:
+        """The answer that the person may still reply to, or None.
 
-    @cached_property
-    def choices(self) -> list[Snippet]:
-        """The lists that the person answered in a few words, such as "the second one", the latest first."""
-        choices = []
-        for quote in reversed(self.typed[-MOST_QUESTIONS:]):
-            prompt = self.exchanges.prompt_of.get(quote)
-            if prompt and byte_size(quote.text) <= SHORT_REPLY and _questions_in(prompt):
-                items = list_items(prompt)[-LONGEST_LIST:]
-                if len(items) > 1:
-                    choices.append(Snippet(prompt, tuple(items)))
-        return choices
-
-    def question(self, quote: Quote) -> Snippet | None:
-        """What a short message answers: the questions that end the message before it, or else its last sentence.
-
-        A reply such as "2, please" also needs the item of that number.
+        Only the last answer to a real request can be that, or an answer to a timer since then. The latest of those that
+        asks something is taken. If none asks, and a timer has spoken since, it is that last real answer.
         """
-        size = byte_size(quote.text)
-        prompt = self.exchanges.prompt_of.get(quote)
-        if size > SHORT_MESSAGE or prompt is None:
+        is_routine = self.exchanges.is_routine_answer
+        candidates = []  # the latest first
+        for answer in reversed(self.answers):
+            if not answer.copies:  # an answer that is given again and again awaits nothing
+                candidates.append(answer)
+            if not is_routine(answer):
+                break
+        if not candidates:
             return None
-        places = _questions_in(prompt) + _items_named(prompt, quote.text)
-        if places:
-            return Snippet(prompt, tuple(sorted(set(places))))
-        is_bare = size <= BARE_REPLY and quote not in self.exchanges.routine
-        if is_bare and byte_size(prompt.sentences[-1]) <= SHORT_MESSAGE:
-            return Snippet(prompt, (len(prompt.sentences) - 1,))
-        return None
+        for answer in candidates:
+            if _positions_of_closing_questions(answer):
+                return answer
+        oldest = candidates[-1]
+        timer_spoke_last = is_routine(self.answers[-1])
+        return oldest if timer_spoke_last and not is_routine(oldest) else None
 
 
-def _questions_in(answer: Quote) -> list[int]:
-    """The places of the questions near its end."""
-    ending = range(len(answer.sentences))[-QUESTION_WITHIN:]
-    return [place for place in ending if is_question(answer.sentences[place])]
+def _positions_of_closing_questions(answer: Quote) -> list[int]:
+    last_positions = range(len(answer.sentences))[-QUESTION_WITHIN:]
+    return [position for position in last_positions if is_question(answer.sentences[position])]
 
 
-def _items_named(answer: Quote, reply: str) -> list[int]:
-    """The places of the items of the answer's lists whose numbers a short reply has."""
-    numbers = _NUMBER.findall(reply) if byte_size(reply) <= SHORT_REPLY else []
-    named = []
-    for place in list_items(answer) if numbers else ():
-        number = _NUMBER.search(answer.sentences[place], 0, ITEM_NUMBER_WITHIN)
-        if number and number[0] in numbers:
-            named.append(place)
-    return named
+def _positions_of_picked_items(answer: Quote, reply: str) -> list[int]:
+    """The items of the answer's lists that a short reply picks by number, as "2, please" picks "2. By train"."""
+    if byte_size(reply) > SHORT_REPLY_BYTES:
+        return []
+    picked_numbers = _NUMBER.findall(reply)
+    if not picked_numbers:
+        return []
+    positions = []
+    for position in list_item_positions(answer):
+        item_number = _NUMBER.search(answer.sentences[position], 0, ITEM_NUMBER_WITHIN)
+        if item_number and item_number.group() in picked_numbers:
+            positions.append(position)
+    return positions
 
 
 def _earlier_plans(draft: Draft) -> list[Quote]:
-    """The plans that are no longer in force. They still say what was built, and why."""
-    plans = [part for part in draft.cached(outlived) if part.topic == "plan" and not part.origin]
-    return [
-        Quote(part.index, draft.quote_label(part.index, texts.EARLIER_PLAN_SPEAKER), part.text.strip(), ANSWER_EDGE)
-        for part in plans
-    ]
+    """The assistant's plans that are no longer in force. They still say what was built, and why."""
+    plans = []
+    for part in draft.cached(instructions_for_ended_tasks):
+        came_inside_a_result = bool(part.origin)
+        if part.topic == "plan" and not came_inside_a_result:
+            label = draft.quote_label(part.index, texts.EARLIER_PLAN_SPEAKER)
+            plans.append(Quote(part.index, label, part.text.strip(), ANSWER_CHARACTERS_PER_END))
+    return plans

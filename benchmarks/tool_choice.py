@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from statistics import mean
 
-from foldline.compaction.tools.choice import choose
+from foldline.compaction.tools.choice import choose_forms
 from foldline.compaction.tools.needs import ToolContext
 from foldline.config.settings import RequestLimits
 from foldline.core.tools import ALL_WHOLE
@@ -34,7 +34,7 @@ def main() -> None:
                 "messages": [{"role": "user", "content": task["request"]}],
             }
             conversation = reader.read(chat, json.dumps(body).encode()).conversation
-            forms = choose(ToolContext(conversation), ALL_WHOLE, window - OUTPUT_LIMIT)
+            forms = choose_forms(ToolContext(conversation), ALL_WHOLE, window - OUTPUT_LIMIT)
             tokens.append(conversation.with_tool_forms(forms).tools)
             declared.append(len(catalogue["tools"]) - len(forms.listed))
             shares.append(mean(forms.form_of(name) != "listed" for name in task["needs"]))

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from foldline.compaction.tools.choice import choose
-from foldline.compaction.tools.matching import named_in
+from foldline.compaction.tools.choice import choose_forms
+from foldline.compaction.tools.matching import tools_named_in
 from foldline.compaction.tools.needs import ToolContext
 from foldline.core.tools import ALL_WHOLE
 from foldline.dialects.tools import definitions
@@ -30,7 +30,7 @@ NAMES = {"search", "Read", "get_user", "get_user_id", "get-news", "WebFetch", "m
     ],
 )
 def test_a_name_counts_where_it_is_used_as_one(text, named):
-    assert named_in(text, NAMES) == named
+    assert tools_named_in(text, NAMES) == named
 
 
 def test_most_tools_that_real_tasks_need_can_be_called():
@@ -38,7 +38,7 @@ def test_most_tools_that_real_tasks_need_can_be_called():
     known, shares = definitions.read(catalogue, "m"), []
     for task in catalogue["tasks"]:
         conversation = read([user(task["request"])]).with_fixed(0, known.tokens(), known)
-        forms = choose(ToolContext(conversation), ALL_WHOLE, limit=60_000)
+        forms = choose_forms(ToolContext(conversation), ALL_WHOLE, limit=60_000)
         assert conversation.with_tool_forms(forms).tools <= 20_000
         shares.append(sum(forms.form_of(name) != "listed" for name in task["needs"]) / len(task["needs"]))
     assert sum(shares) / len(shares) > 0.8
@@ -46,4 +46,4 @@ def test_most_tools_that_real_tasks_need_can_be_called():
 
 @pytest.mark.parametrize("text", ["Call functions.run now.", "Call functions.functions.run now."])
 def test_a_tools_own_name_may_start_with_openais_prefix(text):
-    assert named_in(text, {"functions.run", "run"}) == ["functions.run"]
+    assert tools_named_in(text, {"functions.run", "run"}) == ["functions.run"]

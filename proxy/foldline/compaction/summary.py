@@ -1,7 +1,11 @@
 """The words of a summary: what a model is asked, and how its answer joins the summary so far.
 
-In anchored mode the model writes only about what is new, and code merges that in. An early decision is thus carried
-word for word, where a summary of a summary would wear it away.
+`gateway/side/summariser.py` makes the calls. It asks either at the end of the prompt that was just forwarded, which the
+provider has in its cache, or with the messages written out as a *transcript*. The *allowance* is the tokens that a
+summary may take, and a `Count` is a function that gives the tokens of a text.
+
+Under `summary_mode: anchored` the model writes only about what is new, and code adds that to the summary so far. An
+early decision is thus carried word for word, where a summary of a summary would wear it away.
 """
 
 import re
@@ -13,7 +17,7 @@ from foldline.core.budget import Budget
 from foldline.core.conversation import Conversation, Count, Message
 from foldline.core.text import clip, escape_tags, one_line, quote_lines
 
-# The two forms of summary
+# The two forms of summary: one for an agent's work with tools and code, and one for talk, such as a chat or a story
 
 WORK_INSTRUCTION = """\
 Older turns of this conversation are about to be removed. Write a summary from which the work can go on, in short
@@ -53,28 +57,30 @@ add nothing that was not said. Keep the headings in English, and write the rest 
 
 class SummaryForm(NamedTuple):
     instruction: str
-    reminder: str  # for an answer that is added to the summary so far: which headings it replaces
-    target_share: float  # of the tokens that a fold keeps, that the summary may take
-    longest: int  # tokens
+    reminder: str  # tells a model that adds to the summary so far which heading it has to write out in full
+    target_share: float  # the summary may take this share of the history's tokens that a fold keeps
+    most_tokens: int  # however large that share is
 
 
-# The rest of an agent's note holds exact text, which a summary cannot replace. Agents' own are about this long.
+# Most of an agent's note is left for exact text, which a summary cannot replace. The summaries that agents write for
+# themselves are about as long as `most_tokens`.
 WORK = SummaryForm(
     WORK_INSTRUCTION,
     reminder="Your standing orders replace the earlier ones, so list all that still hold, or write None.",
     target_share=0.2,
-    longest=1200,
+    most_tokens=1200,
 )
-# Picking sentences cannot retell prose, so here the summary is most of the note. Few models will write a longer one.
+# The rest of the note only quotes sentences, which cannot retell prose, so here the summary is most of the note. Few
+# models will write more than `most_tokens`.
 TALK = SummaryForm(
     TALK_INSTRUCTION,
     reminder="Your open threads replace the earlier ones, so list all that are still open, or write None.",
     target_share=0.45,
-    longest=3000,
+    most_tokens=3000,
 )
 
-SAMPLED_MESSAGES = 100  # the latest, which decide the form
-SAMPLED_LENGTH = 2000  # characters of each
+SAMPLED_MESSAGES = 100  # this many of the latest messages decide the form
+SAMPLED_LENGTH = 2000  # characters that are read of each of them
 LEAST_PROSE_SHARE = 2 / 3  # a conversation counts as talk if more than this share of the sampled tokens are prose
 # In prose, at most this share of the characters are symbols. Code, logs and tables have several times as many.
 MOST_SYMBOL_SHARE = 0.02
@@ -84,7 +90,8 @@ _SYMBOL = re.compile(r"[{}<>=_/\\|`]")  # not `*`, `#` or square brackets, which
 def form_for(conversation: Conversation, start: int) -> SummaryForm:
     """`TALK` if the messages from `start` on are mostly prose that the person and the assistant wrote, else `WORK`."""
     first = max(start, len(conversation) - SAMPLED_MESSAGES)
-    all_tokens = conversation.totals[-1] - conversation.totals[first]
+    tokens_before = conversation.totals  # for each index, the tokens of the messages before it
+    all_tokens = tokens_before[-1] - tokens_before[first]
     prose_tokens = sum(message.tokens for message in conversation.messages[first:] if _is_prose(message))
     return TALK if prose_tokens > all_tokens * LEAST_PROSE_SHARE else WORK
 
@@ -98,146 +105,168 @@ def _is_prose(message: Message) -> bool:
 
 # What the model is asked
 
-PAUSE = "[This message is from the context manager, not the user. Do not go on with the task, and call no tool.]"
-ONLY_NEW = "The summary so far is kept, and yours is added to it. Record only what happened since{since}."
-WHOLE = "Yours replaces the summary so far, so carry over all of it that still matters."
-FOCUS = "Dwell on this: {focus}"
-LENGTH = "Answer with the summary alone, in at most {words} words."
+# The summariser puts these ahead of the instruction: the first two after a forwarded prompt, or else the third.
+PAUSE_THE_TASK = (
+    "[This message is from the context manager, not the user. Do not go on with the task, and call no tool.]"
+)
+MISSED_TURNS = "Turns that were removed before they were summarised:\n<transcript>\n{text}\n</transcript>"
+TRANSCRIPT = "Part of a conversation, for you to summarise:\n<transcript>\n{text}\n</transcript>"
+
+# The paragraphs that `instruction` puts around a form's own.
 SO_FAR = "The summary so far:\n<summary>\n{text}\n</summary>"
 SO_FAR_IN_PROMPT = "The summary so far is the one in the record of earlier turns, above."
-MISSED = "Turns that were removed before they were summarised:\n<transcript>\n{text}\n</transcript>"
-TRANSCRIPT = "Part of a conversation, for you to summarise:\n<transcript>\n{text}\n</transcript>"
+ADD_TO_SO_FAR = "The summary so far is kept, and yours is added to it. Record only what happened since{which_turn}."
+REPLACE_SO_FAR = "Yours replaces the summary so far, so carry over all of it that still matters."
+FOCUS = "Dwell on this: {focus}"
+LENGTH_LIMIT = "Answer with the summary alone, in at most {words} words."
 _TAGS = ("summary", "transcript")  # those above, which the text inside them must not be able to close
 
 SHORTEST_SUMMARY = 100  # tokens; the headings and a line under each
 WORDS_PER_TOKEN = 0.6  # English has about 0.75, and bullets and names take the difference
-FULL_FROM = 0.8  # a summary that fills this share of its allowance has no room for an addition, and is condensed
-OPENING_LENGTH = 80  # characters by which the model is shown the first turn that is new
+FULL_SHARE = 0.8  # a summary that fills this share of its allowance has no room for an addition, and is written anew
+QUOTED_OF_FIRST_NEW_TURN = 80  # characters from its start, by which the model can tell where to begin
 
 
 def allowance(form: SummaryForm, conversation: Conversation, budget: Budget) -> int:
     """The tokens that a summary may take."""
-    share = int((budget.target - conversation.fixed) * form.target_share)
-    return max(min(share, form.longest), SHORTEST_SUMMARY)
+    history_kept_by_a_fold = budget.target - conversation.fixed  # the fixed part is the system messages and the tools
+    share = int(history_kept_by_a_fold * form.target_share)
+    return max(min(share, form.most_tokens), SHORTEST_SUMMARY)
 
 
-def adds_to(so_far: str, policy: Policy, tokens: int, count: Count) -> bool:
+def adds_to(so_far: str, policy: Policy, allowed_tokens: int, count: Count) -> bool:
     """Whether the next answer is added to the summary so far. If not, it replaces that summary."""
-    return bool(so_far) and policy.summary_mode == "anchored" and count(so_far) < tokens * FULL_FROM
+    if not so_far or policy.summary_mode != "anchored":
+        return False
+    return count(so_far) < allowed_tokens * FULL_SHARE
 
 
 def instruction(
     form: SummaryForm,
     policy: Policy,
     so_far: str,
-    tokens: int,
+    allowed_tokens: int,
     *,
     adding: bool,
-    since: str = "",
-    is_in_prompt: bool = False,
+    first_new_turn: str = "",
+    so_far_is_in_prompt: bool = False,
 ) -> str:
-    """Asks for a summary of `tokens`.
+    """The text that asks for a summary or, with `adding`, for an addition to the summary `so_far`.
 
-    `since` is the text of the first turn that the summary so far has not read. If that summary `is_in_prompt` already,
-    it is not sent a second time.
+    `first_new_turn` is the text of the first message that the summary so far has not read. It is empty where the model
+    is given a transcript that starts there. A summary that the prompt holds already is not sent a second time.
     """
     paragraphs = []
-    if so_far and is_in_prompt:
+    if so_far and so_far_is_in_prompt:
         paragraphs.append(SO_FAR_IN_PROMPT)
     elif so_far:
         paragraphs.append(SO_FAR.format(text=escape_tags(so_far, _TAGS)))
     paragraphs.append(policy.summary_prompt or form.instruction)
 
-    words = int(tokens * WORDS_PER_TOKEN)
+    words = int(allowed_tokens * WORDS_PER_TOKEN)
     if adding:
         words //= 2  # an addition gets half of the allowance, since the summary so far stays
-        opening = escape_tags(one_line(since)[:OPENING_LENGTH], _TAGS)
-        paragraphs.append(ONLY_NEW.format(since=f" the turn that begins {opening!r}" if opening else ""))
-        if not policy.summary_prompt:
+        start_of_turn = escape_tags(one_line(first_new_turn)[:QUOTED_OF_FIRST_NEW_TURN], _TAGS)
+        which_turn = f" the turn that begins {start_of_turn!r}" if start_of_turn else ""
+        paragraphs.append(ADD_TO_SO_FAR.format(which_turn=which_turn))
+        if not policy.summary_prompt:  # the policy's own prompt need not have the heading that the reminder names
             paragraphs.append(form.reminder)
     elif so_far:
-        paragraphs.append(WHOLE)
+        paragraphs.append(REPLACE_SO_FAR)
 
     if policy.summary_focus:
         paragraphs.append(FOCUS.format(focus=policy.summary_focus))
-    paragraphs.append(LENGTH.format(words=words))
+    paragraphs.append(LENGTH_LIMIT.format(words=words))
     return "\n\n".join(paragraphs)
 
 
 # Transcripts, for a model that does not have the conversation in its cache
 
-RESULT_TOKENS = 300  # tokens shown of a result or a call; its two ends tell what it was and how it came out
-MESSAGE_TOKENS = 1500  # tokens shown of any other message; a longer one is mostly something pasted
-_SPEAKERS = {"system": "System", "user": "User", "assistant": "Assistant", "tool": "Tool result"}
+SHOWN_OF_A_RESULT_OR_CALL = 300  # tokens; its two ends tell what it was and how it came out
+SHOWN_OF_A_MESSAGE = 1500  # tokens of any other message; a longer one is mostly something pasted
+LINE_BREAK_TOKENS = 1
+_SPEAKER_BY_ROLE = {"system": "System", "user": "User", "assistant": "Assistant", "tool": "Tool result"}
 
 
 class Chunk(NamedTuple):
+    """As much of a transcript as one call can read."""
+
     text: str
     through: int  # the index after its last message
 
 
-def transcript(conversation: Conversation, start: int, end: int, tokens: int) -> Iterator[Chunk]:
-    """The messages from `start` up to `end` as plain text, in chunks of at most `tokens`."""
+def transcript(conversation: Conversation, start: int, end: int, chunk_tokens: int) -> Iterator[Chunk]:
+    """The messages from `start` up to `end` as plain text, in chunks of at most `chunk_tokens`."""
     count = conversation.count
     entries: list[str] = []
-    used = 0
+    used_tokens = 0
     for index in range(start, end):
-        entry = clip(_transcribed(conversation.messages[index], count), tokens - 1, count)
-        size = count(entry) + 1  # with its line break
-        if entries and used + size > tokens:
-            yield Chunk("\n".join(entries), index)
+        entry = clip(_transcribed(conversation.messages[index], count), chunk_tokens - LINE_BREAK_TOKENS, count)
+        entry_tokens = count(entry) + LINE_BREAK_TOKENS
+        if entries and used_tokens + entry_tokens > chunk_tokens:
+            yield Chunk("\n".join(entries), through=index)
             entries = []
-            used = 0
+            used_tokens = 0
         entries.append(entry)
-        used += size
+        used_tokens += entry_tokens
     if entries:
-        yield Chunk("\n".join(entries), end)
+        yield Chunk("\n".join(entries), through=end)
 
 
 def _transcribed(message: Message, count: Count) -> str:
+    """The message as `Assistant: its text`, with a line such as `(calls read {"path": "a.py"})` for each call."""
     lines = []
     if message.text:
-        lines.append(clip(message.text, RESULT_TOKENS if message.role == "tool" else MESSAGE_TOKENS, count))
+        shown_tokens = SHOWN_OF_A_RESULT_OR_CALL if message.role == "tool" else SHOWN_OF_A_MESSAGE
+        lines.append(clip(message.text, shown_tokens, count))
     for call in message.calls:
-        lines.append(f"(calls {call.name} {clip(call.arguments, RESULT_TOKENS, count)})")
-    # Indented, so that no line of a message can pass for another speaker's.
+        lines.append(f"(calls {call.name} {clip(call.arguments, SHOWN_OF_A_RESULT_OR_CALL, count)})")
+    # Each line after the first is indented, so that no line of a message can pass for another speaker's.
     text = quote_lines("\n".join(lines), "  ", _TAGS)
-    return f"{_SPEAKERS[message.role]}: {text}"
+    return f"{_SPEAKER_BY_ROLE[message.role]}: {text}"
 
 
 # Reading the answer
 
-LONGEST_ANSWER = 2  # a model that writes more than this many times the allowance has not summarised
-LONGEST_MERGED = 1.5  # a merged summary is clipped at this many times the allowance; the next one condenses the excess
-NO_HEADING = ""  # holds the lines of an answer that ignores the headings
+LONGEST_ANSWER_FACTOR = 2  # a model that writes more than this many times the allowance has not summarised
+# A merged summary is clipped at this many times the allowance. The next summary is then written anew, and is shorter.
+LONGEST_MERGED_FACTOR = 1.5
+CLIPPED_LINE = "\n[…]\n"  # stands for the middle of a clipped summary
+NO_HEADING = ""  # the lines ahead of a text's first heading are kept under this
 
 WORK_HEADINGS = ("Intent", "Standing orders", "File modifications", "Decisions", "Next steps")
 TALK_HEADINGS = ("People", "Facts", "Events", "Promises", "Open threads")
-_HEADINGS = (*WORK_HEADINGS, *TALK_HEADINGS)  # a conversation may turn from the one to the other
-# These describe the present, so new lines replace the old ones. Under the other headings they are added.
-_PRESENT_HEADINGS = ("Intent", "Standing orders", "Next steps", "Open threads")
-# Models also write `**Intent**`, `1. Intent` and `Intent: the first line`.
+_HEADINGS = (*WORK_HEADINGS, *TALK_HEADINGS)  # a conversation may turn from the one form to the other
+# These describe the present, so new lines replace the old ones. Under the other headings, new lines are added.
+_REPLACED_HEADINGS = ("Intent", "Standing orders", "Next steps", "Open threads")
+# `## Intent`. Models also write `**Intent**`, `1. Intent` and `Intent: the first line`.
 _HEADING = re.compile(rf"[#* \d.]{{0,10}}(?P<name>{'|'.join(_HEADINGS)})\b[* ]*(?::[* ]*(?P<rest>.*))?", re.I)
+# Some models start an answer with `<think>their reasoning</think>`, or put it in `<summary>` tags.
 _REASONING_OR_TAG = re.compile(r"^\s*<think>.*?</think>|</?summary>", re.S)
 
 Sections = dict[str, list[str]]  # the lines under each heading
 
 
-def merged(so_far: str, answer: str, tokens: int, count: Count) -> str | None:
-    """The summary so far with a model's answer added. None if the answer is empty, or far longer than `tokens`."""
-    new = _sections_of(_REASONING_OR_TAG.sub("", answer))
-    if not any(new.values()) or count(_text_of(new)) > LONGEST_ANSWER * tokens:
+def merged(so_far: str, answer: str, allowed_tokens: int, count: Count) -> str | None:
+    """The summary so far with a model's answer added. None if the answer is empty, or far over the allowance.
+
+    For an answer that replaces the summary, `so_far` is empty.
+    """
+    new_sections = _sections_of(_REASONING_OR_TAG.sub("", answer))
+    new_text = _text_of(new_sections)
+    if not new_text or count(new_text) > LONGEST_ANSWER_FACTOR * allowed_tokens:
         return None
     sections = _sections_of(so_far)
-    for heading, lines in new.items():
-        if lines and heading in _PRESENT_HEADINGS:
-            sections[heading] = lines
+    for heading, new_lines in new_sections.items():
+        if new_lines and heading in _REPLACED_HEADINGS:
+            sections[heading] = new_lines
         else:
-            sections[heading] += lines
-    return clip(_text_of(sections), int(tokens * LONGEST_MERGED), count, "\n[…]\n")
+            sections[heading] += new_lines
+    return clip(_text_of(sections), int(allowed_tokens * LONGEST_MERGED_FACTOR), count, CLIPPED_LINE)
 
 
 def _sections_of(text: str) -> Sections:
+    """The text's lines by heading, without blank ones. Every known heading is a key, even if it has no lines."""
     sections: Sections = {heading: [] for heading in (NO_HEADING, *_HEADINGS)}
     heading = NO_HEADING
     for line in text.splitlines():
@@ -251,10 +280,10 @@ def _sections_of(text: str) -> Sections:
 
 
 def _text_of(sections: Sections) -> str:
-    """A line that is repeated under one heading is written once."""
-    text = []
+    """The sections as Markdown. A heading without lines is left out, and a line repeated under one is written once."""
+    all_lines = []
     for heading, lines in sections.items():
         if lines and heading != NO_HEADING:
-            text.append(f"## {heading}")
-        text += dict.fromkeys(lines)
-    return "\n".join(text)
+            all_lines.append(f"## {heading}")
+        all_lines += dict.fromkeys(lines)
+    return "\n".join(all_lines)

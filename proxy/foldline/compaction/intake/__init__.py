@@ -7,7 +7,7 @@ repeats       points to an identical result that the prompt already holds
 delegation    asks a model to read a result, and shows its report
 """
 
-from foldline.compaction.intake.selection import arrivals
-from foldline.compaction.intake.slim import slimmed
+from foldline.compaction.intake.selection import new_large_results
+from foldline.compaction.intake.slim import with_new_results_shortened
 
-__all__ = ["arrivals", "slimmed"]
+__all__ = ["new_large_results", "with_new_results_shortened"]

@@ -1,6 +1,7 @@
-"""A result that repeats one in the prompt is sent as a pointer to that one, which is called its twin.
+"""A result that repeats one in the prompt is sent as a pointer to that earlier one, which is called its *twin*.
 
-A fold may drop or prune the twin, so every fold starts by undoing the pointers.
+A pointer must never outlast its twin. A fold may drop the twin or replace it with a stub, so every fold starts with
+`without_pointers`. The text that is sent in a result's place is in the checkpoint's `replaced`, by the result's index.
 """
 
 from collections.abc import Callable
@@ -13,43 +14,50 @@ from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import escape_tags, one_line
 
+# Every pointer starts so, and is recognised by that.
 POINTER = "[This result is the same, word for word, as an earlier one above, so it is not shown twice. "
-OPENING_LENGTH = 80  # characters of the twin that a pointer quotes, so that the model can find it
+QUOTED_OF_TWIN = 80  # characters from the twin's start that a pointer quotes, so that the model can find the twin
 MOST_SEARCHED = 2000  # messages that are searched for a twin, to bound the time
 
 
-def pointer(
+def pointer_to_twin(
     conversation: Conversation,
     checkpoint: Checkpoint,
     index: int,
-    sent_as: Callable[[int], str],
+    text_to_send: Callable[[int], str],
     lookup_method: LookupMethod | None,
 ) -> str | None:
-    """What to send for a result that has a twin. `sent_as` gives the text that intake would send for a result."""
-    twin = _twin(conversation, checkpoint, index)
-    if twin is None:
+    """The pointer for the result at `index`. None if the result has no twin that will do, or a pointer saves nothing.
+
+    `text_to_send` takes a result's index, and gives what intake would send for it without a pointer. A twin will do
+    only if the prompt holds just that for it. A stub or a sub-agent's report would tell the model less.
+    """
+    twin_index = _find_twin(conversation, checkpoint, index)
+    if twin_index is None:
         return None
-    in_prompt = checkpoint.replaced.get(twin, conversation.messages[twin].text)
-    if in_prompt != sent_as(twin):  # a fold has pruned it, or a sub-agent has read it
+    twin_in_prompt = checkpoint.replaced.get(twin_index, conversation.messages[twin_index].text)
+    if twin_in_prompt != text_to_send(twin_index):
         return None
 
-    opening = escape_tags(one_line(in_prompt[:OPENING_LENGTH]))
-    text = f"{POINTER}It starts: {opening}]"
-    if lookup_method:
-        text += texts.marker(texts.SHORTENED, conversation, index, lookup_method)
-    text += Speakers(conversation).appended(index)
-    return text if len(text) < len(in_prompt) else None
+    start_of_twin = escape_tags(one_line(twin_in_prompt[:QUOTED_OF_TWIN]))
+    pointer = f"{POINTER}It starts: {start_of_twin}]"
+    if lookup_method:  # the model can ask for the full text, and the marker says how
+        pointer += texts.marker(texts.SHORTENED, conversation, index, lookup_method)
+    pointer += Speakers(conversation).appended(index)  # a person's words or an instruction after the output must stay
+    return pointer if len(pointer) < len(twin_in_prompt) else None
 
 
 def without_pointers(conversation: Conversation, checkpoint: Checkpoint) -> Checkpoint:
-    """The checkpoint that sends each repeat in the same form as its twin."""
+    """The checkpoint that sends each repeated result in the same form as its twin, in place of a pointer."""
     replaced = dict(checkpoint.replaced)
     for index in checkpoint.replaced:
-        twin = _twin(conversation, checkpoint, index) if is_pointer(checkpoint, index) else None
-        if twin is None:
+        if not is_pointer(checkpoint, index):
             continue
-        if twin in checkpoint.replaced:
-            replaced[index] = checkpoint.replaced[twin]
+        twin_index = _find_twin(conversation, checkpoint, index)
+        if twin_index is None:
+            continue
+        if twin_index in checkpoint.replaced:
+            replaced[index] = checkpoint.replaced[twin_index]
         else:
             del replaced[index]
     return replace(checkpoint, replaced=replaced)
@@ -59,10 +67,11 @@ def is_pointer(checkpoint: Checkpoint, index: int) -> bool:
     return checkpoint.replaced.get(index, "").startswith(POINTER)
 
 
-def _twin(conversation: Conversation, checkpoint: Checkpoint, index: int) -> int | None:
-    """The latest earlier result in the prompt that has the same text, and is not itself a pointer."""
+def _find_twin(conversation: Conversation, checkpoint: Checkpoint, index: int) -> int | None:
+    """The index of the latest earlier result that has the same text, and is neither folded nor itself a pointer."""
     text = conversation.messages[index].text
-    for earlier in reversed(range(max(checkpoint.start, index - MOST_SEARCHED), index)):
+    first_unfolded = checkpoint.start
+    for earlier in reversed(range(max(first_unfolded, index - MOST_SEARCHED), index)):
         message = conversation.messages[earlier]
         if message.role == "tool" and message.text == text and not is_pointer(checkpoint, earlier):
             return earlier

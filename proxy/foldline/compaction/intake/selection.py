@@ -1,7 +1,7 @@
-"""Which results intake may change.
+"""Which results intake may change. `slim` and `delegation` ask here.
 
-It considers only large results that are new in this request. Of those, one that shows a file stays exact, because the
-agent may go on to edit that file, and an edit has to quote it.
+Intake considers only large results that are new in this request. Of those, one that shows source code stays exact,
+because the agent may go on to edit that code, and an edit has to quote it.
 """
 
 import re
@@ -13,56 +13,63 @@ from foldline.config.policy import Policy
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 
-LARGE_RESULT = 200  # tokens; a smaller one could not save much more than the marker that would follow it
-SEARCHED_LENGTH = 10_000  # characters at the start of a result, in which a diff would have begun
+LARGE_RESULT = 200  # tokens; a smaller result could not save much more than the line that says it was shortened
+SEARCHED_FOR_A_DIFF = 10_000  # characters at the start of a result, in which a diff would have begun
 
-# Files that programs write and agents only read. Any other may be source.
+# Files that programs write and agents only read, such as `build.log`, `app.log.1` and `/var/log/syslog`. Any other file
+# may be source.
 _OUTPUT_FILE = re.compile(r"(?:\.(?:log|out|err|output|trace|jsonl|ndjson|har)(?:\.\d+)?|(?:^|/)var/log/.*)\Z", re.I)
-# Code can also be shown without its file being read.
-_DIFF_OR_CONFLICT = re.compile(r"^(?:diff --git |@@ -\d|<{7} )", re.M)
-_GIT_SHOWS_CODE = re.compile(r"\bgit (?:show|blame|cat-file)\b")
+# Code can also be shown without its file being read: in a diff, in a merge conflict, or by a command of git's.
+_DIFF_OR_CONFLICT = re.compile(r"^(?:diff --git |@@ -\d|<{7} )", re.M)  # `@@ -12,4 +12,5 @@`, or seven `<` and `HEAD`
+_GIT_SHOWS_CODE = re.compile(r"\bgit (?:show|blame|cat-file)\b")  # `git show HEAD:main.py`
 
 
-def arrivals(conversation: Conversation, checkpoint: Checkpoint, policy: Policy) -> Iterator[int]:
+def new_large_results(conversation: Conversation, checkpoint: Checkpoint, policy: Policy) -> Iterator[int]:
     """The indexes of the large results that are new in this request, and hold nothing but a tool's output."""
     speakers = Speakers(conversation)
+    # A message has been forwarded if the request before held it, or if an earlier try of this request has stored a
+    # checkpoint that covers it.
     first_new = max(conversation.previous_turn(), checkpoint.covers)
+    # A result over the policy's cap has to be clipped, so it counts as large however low the cap is.
+    most_tokens_left_alone = min(LARGE_RESULT, policy.intake_cap)
     for index in range(first_new, len(conversation)):
         message = conversation.messages[index]
-        if message.role != "tool" or message.tokens <= min(LARGE_RESULT, policy.intake_cap):
+        if message.role != "tool" or message.tokens <= most_tokens_left_alone:
             continue
         if message.attachments:  # a replacement is text alone, and would lose them
             continue
-        if index in checkpoint.replaced or _is_protected(conversation, index, policy):
+        if index in checkpoint.replaced:  # it is the answer to a look-up, for example
             continue
-        if speakers.only_output(index):
+        if not _is_from_protected_tool(conversation, index, policy) and speakers.only_output(index):
             yield index
 
 
-def _is_protected(conversation: Conversation, index: int, policy: Policy) -> bool:
+def _is_from_protected_tool(conversation: Conversation, index: int, policy: Policy) -> bool:
     if not policy.protected_tools:  # `call_of` is slow, since it matches every result with its call
         return False
     call = conversation.call_of(index)
     return call is not None and call.name in policy.protected_tools
 
 
-def showing_source(conversation: Conversation, results: Sequence[int]) -> set[int]:
-    """Those of these recent results that show source code."""
-    if not results:
+def results_showing_source(conversation: Conversation, result_indexes: Sequence[int]) -> set[int]:
+    """Those of these indexes whose result shows source code."""
+    if not result_indexes:
         return set()
-    first_step = conversation.step(min(results))
-    actions = actions_in(conversation.messages, first_step.start)
-    showing = {action.result for action in actions if _shows_a_source_file(action)}
-    for index in results:
-        if _DIFF_OR_CONFLICT.search(conversation.messages[index].text, 0, SEARCHED_LENGTH):
+    showing = set()
+    first_step = conversation.step(min(result_indexes))
+    for action in actions_in(conversation.messages, first_step.start):  # each is one call with its result
+        if _shows_a_source_file(action):
+            showing.add(action.result)
+    for index in result_indexes:
+        if _DIFF_OR_CONFLICT.search(conversation.messages[index].text[:SEARCHED_FOR_A_DIFF]):
             showing.add(index)
-    return showing.intersection(results)
+    return showing.intersection(result_indexes)
 
 
 def _shows_a_source_file(action: Action) -> bool:
-    for access in action.accesses:
+    is_shell_command = bool(action.command)
+    for access in action.accesses:  # each is a read or a change of one file
         # A shell command that writes a file prints something else. An editing tool prints the file as it now is.
-        is_shell_command = bool(action.command)
         is_shown = access.how == "read" or not is_shell_command
         if is_shown and not _OUTPUT_FILE.search(access.path):
             return True

@@ -1,53 +1,65 @@
-"""Decides what is sent for each result that has just arrived: a pointer, a smaller form, or the result as it is."""
+"""Decides what is sent for each large result that has just arrived. The planner calls it unless `intake` is `keep`.
+
+A result that repeats an earlier one is sent as a pointer to it. Otherwise source code is sent as it is, and any other
+output is *slimmed*: rid of mere formatting, and clipped to the policy's `intake_cap`.
+
+The *lookup method* is the way in which this model can ask for a result's full text, or None if it has none.
+"""
 
 from dataclasses import replace
 from functools import partial
 
 from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
-from foldline.compaction.intake.formats import capped, cleaned
-from foldline.compaction.intake.repeats import pointer
-from foldline.compaction.intake.selection import arrivals, showing_source
+from foldline.compaction.intake.formats import clipped_keeping_errors, without_formatting
+from foldline.compaction.intake.repeats import pointer_to_twin
+from foldline.compaction.intake.selection import new_large_results, results_showing_source
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.config.policy import Policy
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 
-LEAST_GAIN = 0.05  # slimming must save this share of a result's tokens; for less, the original serves better
+LEAST_SAVED_SHARE = 0.05  # slimming must save this share of a result's tokens; for less, the original serves better
 
 
-def slimmed(
+def with_new_results_shortened(
     conversation: Conversation, checkpoint: Checkpoint, policy: Policy, lookup_method: LookupMethod | None = None
 ) -> Checkpoint:
     """The checkpoint with a replacement for each new result that can be made smaller."""
-    new_results = list(arrivals(conversation, checkpoint, policy))
-    sources = showing_source(conversation, new_results)
+    new_results = list(new_large_results(conversation, checkpoint, policy))
+    source_results = results_showing_source(conversation, new_results)
 
-    def as_it_is(index: int) -> str:
+    def original_text(index: int) -> str:
         return conversation.messages[index].text
 
+    slimmed_text = partial(_slimmed_text, conversation, policy.intake_cap, lookup_method)
     for index in new_results:
-        sent_as = as_it_is if index in sources else partial(_smaller, conversation, policy.intake_cap, lookup_method)
-        text = pointer(conversation, checkpoint, index, sent_as, lookup_method) or sent_as(index)
-        if text != as_it_is(index):
+        text_to_send = original_text if index in source_results else slimmed_text
+        text = pointer_to_twin(conversation, checkpoint, index, text_to_send, lookup_method)
+        if text is None:
+            text = text_to_send(index)
+        if text != original_text(index):
             checkpoint = replace(checkpoint, replaced={**checkpoint.replaced, index: text})
     return checkpoint
 
 
-def _smaller(conversation: Conversation, cap: int, lookup_method: LookupMethod | None, index: int) -> str:
-    """The result's output, cleaned and within `cap` tokens, followed by whatever the client has appended to it."""
-    whole, count = conversation.messages[index].text, conversation.count
-    appended = Speakers(conversation).appended(index)
-    output = whole.removesuffix(appended)
-    clean = cleaned(output)
-    if not clean.strip():
-        return whole
+def _slimmed_text(conversation: Conversation, cap_tokens: int, lookup_method: LookupMethod | None, index: int) -> str:
+    """The slimmed form of the result at `index`, or its original text if slimming gains too little."""
+    count = conversation.count
+    original = conversation.messages[index].text
+    appended_by_client = Speakers(conversation).appended(index)  # a person's words or an instruction, which must stay
+    output = original.removesuffix(appended_by_client)
+    plain = without_formatting(output)
+    if not plain.strip():  # as for a web page that is all script
+        return original
 
-    text = capped(clean, cap, count, texts.marker(texts.CLIPPED, conversation, index, lookup_method))
-    was_clipped = text != clean
-    if lookup_method and not was_clipped:  # the marker of a clipped result already says how to look it up
-        text += texts.marker(texts.SHORTENED, conversation, index, lookup_method)
-    gains_enough = count(text) < count(output) * (1 - LEAST_GAIN)
-    if gains_enough or count(output) > cap:
-        return text + appended
-    return whole
+    # A marker tells the model that the result was clipped or shortened, and how to get the whole of it.
+    clipped_marker = texts.marker(texts.CLIPPED, conversation, index, lookup_method)
+    slimmed = clipped_keeping_errors(plain, cap_tokens, count, clipped_marker)
+    was_clipped = slimmed != plain
+    if lookup_method and not was_clipped:
+        slimmed += texts.marker(texts.SHORTENED, conversation, index, lookup_method)
+    saves_enough = count(slimmed) < count(output) * (1 - LEAST_SAVED_SHARE)
+    if saves_enough or count(output) > cap_tokens:
+        return slimmed + appended_by_client
+    return original

@@ -1,7 +1,7 @@
-"""Chooses the form of each tool, so that all of them together fit an allowance of tokens.
+"""Chooses the form of each tool, so that all of them together fit an *allowance* of tokens.
 
 A tool is *whole* (as the client wrote it), *terse* (its first sentence, and its schema without prose) or *listed* (not
-declared, and only named in a notice). Room is given out in this order:
+declared, and only named in a notice to the model). The allowance is given out in this order:
 
 1. Whole, whatever that takes: what cannot be shortened, `protected_tools`, and what the latest turn needs whole.
 2. At least terse, whatever that takes: what the history calls, `tool_choice` allows or the latest turn asks for, and
@@ -12,6 +12,7 @@ declared, and only named in a notice). Room is given out in this order:
    tools serve it better than a few whole ones.
 
 What is left is listed. The choice follows from the request alone, so every replica makes the same one.
+`gateway/planning/tools.py` decides when a choice is made. Throughout, `limit` is the budget's limit in tokens.
 """
 
 from collections.abc import Iterable
@@ -20,165 +21,203 @@ from typing import NamedTuple
 
 from foldline.compaction.recall.lookups.methods import LookupMethod, lookup_method_for
 from foldline.compaction.tools import needs
-from foldline.compaction.tools.matching import best_of, named_in, with_neighbours
+from foldline.compaction.tools.matching import best_scoring, raised_by_neighbours, tools_named_in
 from foldline.compaction.tools.needs import ToolContext
 from foldline.core.conversation import Conversation
-from foldline.core.tools import ALL_WHOLE, NAMES_PLACE, NOTICE_CLOSING, NOTICE_OPENING, Definition, ToolForm, ToolForms
+from foldline.core.tools import (
+    ALL_WHOLE,
+    NAMES_PLACEHOLDER,
+    NOTICE_CLOSING,
+    NOTICE_OPENING,
+    Definition,
+    ToolForm,
+    ToolForms,
+)
 
+# The notice. Each `{how}` is one of the two sentences below it: for a model that can make look-ups, or one that cannot.
 TERSE_NOTICE = "To save room, most tools are described only by their first sentence. {how}"
 TERSE_BY_LOOKUP = "For a tool's full description, {verb} `{call}`."
 TERSE_BY_FAILURE = "A tool is described in full once a call to it has failed."
-LISTED_NOTICE = f"These further tools exist, but are not declared yet. {{how}}\n{NAMES_PLACE}"
+LISTED_NOTICE = "These further tools exist, but are not declared yet. {how}"
 LISTED_BY_LOOKUP = "To declare one, {verb} `{call}`. Prefer that to making do with a worse tool."
 LISTED_BY_NAMING = "To use one, write its exact name in your reply, and it is declared from the next message on."
+NOTICE_TOKENS = 110  # without the names of the listed tools
 
 CROWDING_SHARE = 1 / 2  # tools that take more than this share of the limit leave too little for the history
 CROWDING_SHARE_OF_REST = 3 / 4  # so do tools that take more than this share of what the system prompt leaves
-# Shortened tools get a third of what the system prompt leaves of the budget, which leaves room for some to come back.
-# A third of a small budget would not hold a few dozen terse tools, so there they get up to half.
-ALLOWED_SHARE = 1 / 3
-ALLOWED_SHARE_IF_SMALL = 1 / 2
-SMALL_ALLOWANCE = 8000  # tokens; about a hundred terse tools
-OUTGROWN = 1.25  # tools that have come back may take this many times the allowance before a fold chooses anew
-LEAST_SAVING = 200  # tokens; the notice takes up to half of that
-NOTICE_TOKENS = 110  # without the names
 
-KEPT_FOR_TERSE = 1 / 2  # rule 3 leaves up to this share of the allowance for the terse definitions of rule 4
-BEST_MATCHES = 5  # tools that may be whole because they match the request
-# The best matches get this share of the allowance, or of all the definitions if those are smaller.
+# The allowance is a third of what the system prompt leaves of the limit, which leaves room for some tools to come back.
+# A third of a small limit would not hold a few dozen terse tools, so there it is half, up to `SMALL_ALLOWANCE`.
+ALLOWANCE_SHARE = 1 / 3
+ALLOWANCE_SHARE_IF_SMALL = 1 / 2
+SMALL_ALLOWANCE = 8000  # tokens; about a hundred terse tools
+MOST_GROWTH_FACTOR = 1.25  # as tools come back, all may take this many times the allowance before a fold chooses anew
+LEAST_SAVING = 200  # tokens; to save fewer, no tool is shortened, since the notice alone takes up to half of that
+
+SHARE_KEPT_FOR_TERSE = 1 / 2  # rule 3 leaves up to this share of the allowance for the terse definitions of rule 4
+MOST_BEST_MATCHES = 5  # tools that may be whole because they match the request
+# Making those whole may take this share of the allowance, or of all the whole definitions if they are smaller.
 BEST_MATCHES_SHARE = 1 / 8
-REQUESTS_MATCHED = 3  # the person's latest messages; the last one may only say "go on"
-TASK_OVER_GREETING = 1.5  # a message that matches this many times better than all before it is the first real request
+REQUESTS_MATCHED = 3  # the person's latest messages that are matched with the tools; the last may only say "go on"
+FIRST_TASK_FACTOR = 1.5  # a message that matches this many times better than all before it is the first real request
 BASE_SCORE = 1.0  # every tool starts with this score, so that of two which match nothing, the smaller is declared
 
 
-class _Wishes(NamedTuple):
-    """The tools that each rule is about, the most important first."""
+class _Priorities(NamedTuple):
+    """The names of the tools that each of the module's rules is about, the most important first."""
 
-    whole: list[str]  # rule 1
-    declared: list[str]  # rule 2
-    named: list[str]  # by the system prompt
-    best: list[str]  # the few that best match the person's requests
-    ranked: list[str]  # all of them
-    matched_words: str  # the person's words that swayed the ranking; the choice may not hold once they are edited
+    must_be_whole: list[str]  # rule 1
+    must_be_declared: list[str]  # rule 2
+    named_by_system_prompt: list[str]  # rule 3
+    best_matches: list[str]  # rule 3
+    likeliest_first: list[str]  # rule 4; it has all the tools
 
 
 def are_crowding(conversation: Conversation, limit: int) -> bool:
-    """Whether the whole definitions take too much of a budget of `limit` tokens."""
-    most = min(limit * CROWDING_SHARE, (limit - conversation.system) * CROWDING_SHARE_OF_REST)
-    return conversation.with_tool_forms(ALL_WHOLE).tools > most
+    """Whether the tools, if they are whole, leave too little of the limit for the history."""
+    most_tokens = min(limit * CROWDING_SHARE, _left_by_system_prompt(conversation, limit) * CROWDING_SHARE_OF_REST)
+    return _tokens_in(conversation, ALL_WHOLE) > most_tokens
 
 
 def states_the_task(context: ToolContext) -> bool:
     """Whether the person has only now said what they want, after a greeting that told nothing about the tools."""
     if not context.new_request:
         return False
-    requests = _latest_requests(context, REQUESTS_MATCHED + 1)
-    if not 1 < len(requests) <= REQUESTS_MATCHED:
-        return False  # it is the first message, or the conversation is past its opening
-    newest, *earlier = [max(context.index.scores(request).values()) for request in requests]
-    return newest > TASK_OVER_GREETING * max(earlier)
+    requests = _latest_requests(context, most=REQUESTS_MATCHED + 1)
+    is_the_first_message = len(requests) <= 1
+    is_past_the_first_few = len(requests) > REQUESTS_MATCHED
+    if is_the_first_message or is_past_the_first_few:
+        return False
+    best_scores = [max(context.tool_index.scores(request).values()) for request in requests]
+    newest_score, *earlier_scores = best_scores
+    return newest_score > FIRST_TASK_FACTOR * max(earlier_scores)
 
 
-def choose(context: ToolContext, previous: ToolForms, limit: int) -> ToolForms:
-    """The forms for a budget of `limit` tokens. A change loses the cache, so `previous` stays while it will do."""
+def choose_forms(context: ToolContext, previous: ToolForms, limit: int) -> ToolForms:
+    """The forms for the request's tools. A change loses the provider's cache, so `previous` stays while it will do."""
     conversation, definitions = context.conversation, context.definitions
-    if not definitions.digest:
+    if not definitions.can_shorten_any:
         return ALL_WHOLE
-    whole_tokens = conversation.with_tool_forms(ALL_WHOLE).tools
-    framing = whole_tokens - definitions.tokens()  # the output schema, and what the provider adds
-    allowance = _allowance(limit - conversation.system)
+    whole_tokens = _tokens_in(conversation, ALL_WHOLE)
+    overhead = whole_tokens - definitions.tokens()  # the output schema, and the provider's words around the tools
+    allowance = _allowance(conversation, limit)
 
-    wishes = _wishes(context, previous)
-    forms = _Allotment(context, allowance - framing - NOTICE_TOKENS).give_out(wishes)
-    terse = tuple(name for name, form in forms.items() if form == "terse")
-    listed = tuple(name for name, form in forms.items() if form == "listed")
+    requests = _latest_requests(context, most=REQUESTS_MATCHED)
+    priorities = _priorities(context, previous, requests)
+    form_by_name = _Allotment(context, allowance - overhead - NOTICE_TOKENS).give_out(priorities)
+    terse = tuple(name for name, form in form_by_name.items() if form == "terse")
+    listed = tuple(name for name, form in form_by_name.items() if form == "listed")
+    matched_words = context.tool_index.words_that_match("\n".join(requests))
     chosen = ToolForms(
         chosen_from=definitions.digest,
         terse=terse,
         listed=listed,
         notice=_notice(context.lookup_method, has_listed=bool(listed)),
         refuses_additions=previous.refuses_additions,
-        matched_words=wishes.matched_words,
+        matched_words=" ".join(matched_words),
     )
-    chosen_tokens = conversation.with_tool_forms(chosen).tools
-    if _will_do(context, previous, chosen, wishes, most=max(allowance * OUTGROWN, chosen_tokens)):
-        # Tools that were declared inside the history move into the `tools` field.
-        return needs.declared_whole(previous) if previous.added else previous
+    chosen_tokens = _tokens_in(conversation, chosen)
+
+    most_tokens_of_previous = max(allowance * MOST_GROWTH_FACTOR, chosen_tokens)
+    if _previous_will_do(conversation, previous, chosen, priorities, most_tokens_of_previous):
+        if previous.added:  # these tools were declared inside the history, and now move into the `tools` field
+            return needs.declared_whole(previous)
+        return previous
     if whole_tokens - chosen_tokens < LEAST_SAVING:
-        return ToolForms(chosen_from=definitions.digest)
+        return ToolForms(chosen_from=definitions.digest)  # all are whole, but the choice counts as made
     return chosen
 
 
-def _allowance(room: int) -> int:
-    if_small = min(room * ALLOWED_SHARE_IF_SMALL, SMALL_ALLOWANCE)
-    return int(max(room * ALLOWED_SHARE, if_small))
+def _tokens_in(conversation: Conversation, forms: ToolForms) -> int:
+    """The tokens of the request's tools in these forms, with the notice and the overhead."""
+    return conversation.with_tool_forms(forms).tools
 
 
-def _will_do(context: ToolContext, previous: ToolForms, chosen: ToolForms, wishes: _Wishes, most: float) -> bool:
-    """Whether the previous forms are small enough, and lack nothing important that the chosen ones have."""
-    if previous.chosen_from != chosen.chosen_from or context.conversation.with_tool_forms(previous).tools > most:
+def _left_by_system_prompt(conversation: Conversation, limit: int) -> int:
+    return limit - conversation.system
+
+
+def _allowance(conversation: Conversation, limit: int) -> int:
+    room = _left_by_system_prompt(conversation, limit)
+    allowance_if_small = min(room * ALLOWANCE_SHARE_IF_SMALL, SMALL_ALLOWANCE)
+    return int(max(room * ALLOWANCE_SHARE, allowance_if_small))
+
+
+def _previous_will_do(
+    conversation: Conversation, previous: ToolForms, chosen: ToolForms, priorities: _Priorities, most_tokens: float
+) -> bool:
+    """Whether the previous forms are small enough, and lack nothing important that the newly chosen ones have."""
+    is_for_other_tools = previous.chosen_from != chosen.chosen_from
+    if is_for_other_tools or _tokens_in(conversation, previous) > most_tokens:
         return False
-    for name in (*wishes.whole, *wishes.declared):
+    for name in (*priorities.must_be_whole, *priorities.must_be_declared):
         if chosen.form_of(name) == "whole" and previous.form_of(name) != "whole":
             return False
-    for name in (*wishes.declared, *wishes.best):
+    for name in (*priorities.must_be_declared, *priorities.best_matches):
         if chosen.form_of(name) != "listed" and previous.form_of(name) == "listed":
             return False
     return True
 
 
-def _wishes(context: ToolContext, previous: ToolForms) -> _Wishes:
-    conversation, by_name = context.conversation, context.definitions.by_name
+def _priorities(context: ToolContext, previous: ToolForms, requests: list[str]) -> _Priorities:
+    """`requests` are the texts of the person's latest messages, newest first."""
+    by_name = context.definitions.by_name
 
-    def known(*names: str) -> list[str]:
+    def existing(names: list[str]) -> list[str]:
+        """Each name once, if the request has such a tool. The policy and the history may name others."""
         return [name for name in dict.fromkeys(names) if name in by_name]
 
-    cannot_shorten = [name for name, definition in by_name.items() if not definition.can_shorten]
-    whole = known(*cannot_shorten, *context.protected, *needs.wanted_whole(context))
-    asked_for = needs.asked_for(context, previous)
-    declared = known(*asked_for, *needs.called_tools(conversation), *context.demanded, *_lookup_tool(context))
+    must_be_whole = [name for name, definition in by_name.items() if not definition.can_shorten]
+    must_be_whole += context.protected
+    must_be_whole += needs.tools_needed_whole(context)
 
-    requests = _latest_requests(context, REQUESTS_MATCHED)
+    must_be_declared = needs.tools_asked_for(context, previous)
+    must_be_declared += needs.called_tools(context.conversation)
+    must_be_declared += context.demanded
+    lookup_tool = _lookup_tool(context)
+    if lookup_tool is not None:
+        must_be_declared.append(lookup_tool)
+
     scores = dict.fromkeys(by_name, 0.0)
-    for age, request in enumerate(requests):
-        for name, score in context.index.scores(request).items():
-            scores[name] += score / (age + 1)
-    return _Wishes(
-        whole=whole,
-        declared=declared,
-        named=named_in(context.system_prompt, by_name),
-        best=best_of(scores, BEST_MATCHES),
-        ranked=_by_worth(by_name.values(), with_neighbours(list(scores.values()))),
-        matched_words=" ".join(context.index.words_that_match("\n".join(requests))),
+    for place, request in enumerate(requests, 1):  # the newest counts in full, the next by half, the third by a third
+        for name, score in context.tool_index.scores(request).items():
+            scores[name] += score / place
+    return _Priorities(
+        must_be_whole=existing(must_be_whole),
+        must_be_declared=existing(must_be_declared),
+        named_by_system_prompt=tools_named_in(context.system_prompt, by_name),
+        best_matches=best_scoring(scores, MOST_BEST_MATCHES),
+        likeliest_first=_by_score_per_token(by_name.values(), raised_by_neighbours(scores)),
     )
 
 
 def _latest_requests(context: ToolContext, most: int) -> list[str]:
-    """Newest first."""
-    indices = context.speakers.requests_before(len(context.conversation))
-    return [context.said_by_the_person(index) for index in islice(indices, most)]
+    """The texts of the person's latest messages, newest first."""
+    indexes = context.speakers.requests_before(len(context.conversation))
+    return [context.said_by_the_person(index) for index in islice(indexes, most)]
 
 
-def _by_worth(definitions: Iterable[Definition], scores: list[float]) -> list[str]:
-    """The names, by how much match each token of a terse definition buys."""
-    worth = {}
-    for definition, score in zip(definitions, scores, strict=True):
-        worth[definition.name] = (BASE_SCORE + score) / max(definition.terse_tokens, 1)
-    return sorted(worth, key=lambda name: -worth[name])
+def _by_score_per_token(definitions: Iterable[Definition], scores: dict[str, float]) -> list[str]:
+    """The tools' names, by the score that each token of a terse definition buys, highest first."""
+    per_token = {}
+    for definition in definitions:
+        per_token[definition.name] = (BASE_SCORE + scores[definition.name]) / max(definition.terse_tokens, 1)
+    return sorted(per_token, key=lambda name: -per_token[name])
 
 
-def _lookup_tool(context: ToolContext) -> list[str]:
-    """The name of the tool through which the notice tells the model to look things up, as a list of one.
+def _lookup_tool(context: ToolContext) -> str | None:
+    """The name of the tool through which the notice tells the model to look things up, such as `bash`.
 
-    The list is empty if no tool's name shows that it serves for that. A tool that only its calls show to be a shell is
-    declared anyway, since the history calls it.
+    None if no tool's name shows that it serves for that. A tool that only its calls show to be a shell is declared
+    anyway, since the history calls it.
     """
+    if context.lookup_method is None:
+        return None
     no_history = context.conversation.first(0)
     for name in context.definitions.by_name:
-        if context.lookup_method and lookup_method_for([name], no_history) == context.lookup_method:
-            return [name]
-    return []
+        if lookup_method_for([name], no_history) == context.lookup_method:
+            return name
+    return None
 
 
 class _Allotment:
@@ -189,53 +228,66 @@ class _Allotment:
         self._count = context.conversation.count
         self._allowance = allowance
         self._forms: dict[str, ToolForm] = dict.fromkeys(self._definitions, "listed")
-        self._used = sum(self._tokens(name, "listed") for name in self._definitions)
+        self._used_tokens = sum(self._tokens(name, "listed") for name in self._definitions)
 
-    def give_out(self, wishes: _Wishes) -> dict[str, ToolForm]:
-        self._promote(wishes.whole, "whole")
-        self._promote(wishes.declared, "terse")
-        self._promote(wishes.ranked[:1], "terse")  # providers refuse `tool_choice` beside an empty `tools`
-        self._promote([*wishes.named, *wishes.best], "terse", up_to=self._allowance)
+    def give_out(self, priorities: _Priorities) -> dict[str, ToolForm]:
+        """The form of each tool, by its name."""
+        named, best_matches = priorities.named_by_system_prompt, priorities.best_matches
 
-        self._promote([*wishes.declared, *wishes.named], "whole", up_to=self._ceiling_for_whole())
-        all_whole = sum(definition.tokens for definition in self._definitions.values())
-        for_best = min(self._allowance, all_whole) * BEST_MATCHES_SHARE
-        self._promote(wishes.best, "whole", up_to=min(self._used + for_best, self._ceiling_for_whole()))
+        # Rules 1 and 2. At least one tool is always declared, since providers refuse `tool_choice` with no `tools`.
+        self._promote(priorities.must_be_whole, "whole")
+        self._promote(priorities.must_be_declared, "terse")
+        self._promote(priorities.likeliest_first[:1], "terse")
 
-        self._promote(wishes.ranked, "terse", up_to=self._allowance)
+        # Rule 3. Its tools become terse first, so that a large whole one cannot leave another of them listed.
+        self._promote([*named, *best_matches], "terse", up_to=self._allowance)
+        self._promote([*priorities.must_be_declared, *named], "whole", up_to=self._ceiling_for_whole())
+        tokens_if_all_whole = sum(definition.tokens for definition in self._definitions.values())
+        for_best_matches = min(self._allowance, tokens_if_all_whole) * BEST_MATCHES_SHARE
+        self._promote(best_matches, "whole", up_to=min(self._used_tokens + for_best_matches, self._ceiling_for_whole()))
+
+        # Rule 4.
+        self._promote(priorities.likeliest_first, "terse", up_to=self._allowance)
         return self._forms
 
     def _ceiling_for_whole(self) -> float:
-        """The tokens up to which rule 3 may go. It keeps back what the listed tools need to be terse, or a share."""
-        listed = [name for name, form in self._forms.items() if form == "listed"]
-        needed = sum(self._tokens(name, "terse") - self._tokens(name, "listed") for name in listed)
-        return self._allowance - min(needed, self._allowance * KEPT_FOR_TERSE)
+        """The total of tokens up to which rule 3 may go. The rest is kept for making the listed tools terse."""
+        to_make_all_terse = 0
+        for name, form in self._forms.items():
+            if form == "listed":
+                to_make_all_terse += self._tokens(name, "terse") - self._tokens(name, "listed")
+        return self._allowance - min(to_make_all_terse, self._allowance * SHARE_KEPT_FOR_TERSE)
 
     def _promote(self, names: Iterable[str], wanted: ToolForm, up_to: float | None = None) -> None:
-        """Gives each tool at least the `wanted` form, unless that would take the total beyond `up_to`."""
+        """Gives each tool at least the `wanted` form, unless that would take the total of tokens beyond `up_to`."""
         for name in names:
-            definition, present = self._definitions[name], self._forms[name]
-            form = "whole" if definition.terse_tokens >= definition.tokens else wanted
-            if present in (form, "whole"):
+            definition, present_form = self._definitions[name], self._forms[name]
+            terse_saves_nothing = definition.terse_tokens >= definition.tokens
+            new_form = "whole" if terse_saves_nothing else wanted
+            if present_form in (new_form, "whole"):
                 continue
-            used = self._used - self._tokens(name, present) + self._tokens(name, form)
-            if up_to is None or used <= up_to:
-                self._forms[name] = form
-                self._used = used
+            new_total = self._used_tokens - self._tokens(name, present_form) + self._tokens(name, new_form)
+            if up_to is None or new_total <= up_to:
+                self._forms[name] = new_form
+                self._used_tokens = new_total
 
     def _tokens(self, name: str, form: ToolForm) -> int:
         if form == "listed":
-            return self._count(f" {name}")
+            return self._count(f" {name}")  # as it stands in the notice
         definition = self._definitions[name]
         return definition.terse_tokens if form == "terse" else definition.tokens
 
 
 def _notice(method: LookupMethod | None, *, has_listed: bool) -> str:
-    for_terse, for_listed = TERSE_BY_FAILURE, LISTED_BY_NAMING
+    """The notice as it is stored, with a placeholder for the names of the listed tools."""
     if method:
-        for_terse = TERSE_BY_LOOKUP.format(verb=method.verb, call=method.call("TOOL_NAME"))
-        for_listed = LISTED_BY_LOOKUP.format(verb=method.verb, call=method.call("TOOL_NAME"))
-    text = TERSE_NOTICE.format(how=for_terse)
+        call = method.call("TOOL_NAME")
+        how_for_terse = TERSE_BY_LOOKUP.format(verb=method.verb, call=call)
+        how_for_listed = LISTED_BY_LOOKUP.format(verb=method.verb, call=call)
+    else:
+        how_for_terse = TERSE_BY_FAILURE
+        how_for_listed = LISTED_BY_NAMING
+    lines = [TERSE_NOTICE.format(how=how_for_terse)]
     if has_listed:
-        text += "\n" + LISTED_NOTICE.format(how=for_listed, names=NAMES_PLACE)
-    return NOTICE_OPENING + text + NOTICE_CLOSING
+        lines += [LISTED_NOTICE.format(how=how_for_listed), NAMES_PLACEHOLDER]
+    return NOTICE_OPENING + "\n".join(lines) + NOTICE_CLOSING

@@ -1,70 +1,69 @@
-"""Finds the tools that a text names, and ranks the tools by how well they match it."""
+"""Finds the tools that a text names, and scores the tools by how well they match it. `choice` and `needs` ask here.
+
+A text *names* a tool if it has the tool's name, as in "call get_weather". It *describes* the tool if it has the telling
+words of that name, as in "what is the weather?". Scores are made of *terms*, which are the stems of words.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from math import log
 
 from foldline.core.text import stems, words_in
 from foldline.core.tools import Definition
 
-NAME_WEIGHT = 2  # a word in a tool's name weighs this much, against 1 for a word in its description
-# A server's tools stand together in the list, and a task that needs one often needs the next. So a tool also scores
-# this share of each neighbour's score, which falls with their distance.
-NEIGHBOUR_SHARE = 0.3
-FARTHEST_NEIGHBOUR = 6  # tools; about half of a typical server
-# A text describes a tool if it has this share of the weight of the name's words. So "weather" alone describes
-# `get_weather`.
-DESCRIBED_SHARE = 0.7
+# Naming
 
-_WORD = re.compile(r"[^\W\d_]+")  # no digits, since a client's clock must not sway a choice
-_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_NAME = re.compile(r"[\w-]+(?:[.:/][\w-]+)*", re.ASCII)
-_JOINER = re.compile(r"__|--|[.:/]")  # between a server's name and its tool's, or between a name and the next word
-_ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]*")
+# Whatever could be a tool's name in a text: `search`, `get-news`, `mcp__git__log` or `functions.get_user`.
+_POSSIBLE_NAME = re.compile(r"[\w-]+(?:[.:/][\w-]+)*", re.ASCII)
+# Between a server's name and its tool's, as in `git__log`, or between a name and the next word, as in `get_user--then`.
+_SEPARATOR = re.compile(r"__|--|[.:/]")
+_ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]*")  # `search` or `Read`, but not `get_user` or `WebFetch`
 # Cues that an ordinary word is meant as a tool's name, as in "use search", "search(" and "the search tool".
 _CUE_BEFORE = re.compile(r"(?:[`'\"*]|\b(?:use|using|call|tool:?) )\Z", re.IGNORECASE)
 _CUE_AFTER = re.compile(r"\(| tools?\b")
-_INSIDE_A_SENTENCE = re.compile(r"[a-z,] \(?\Z")  # a capital letter there is a cue too, as in "prefer Read"
+_INSIDE_A_SENTENCE = re.compile(r"[a-z,] \(?\Z")  # a capital letter after this is a cue too, as in "prefer Read"
 LONGEST_CUE = 8  # characters before a word that are searched for a cue
 
 
-def named_in(text: str, names: Collection[str]) -> list[str]:
+def tools_named_in(text: str, tool_names: Collection[str]) -> list[str]:
     """The tools that the text names, in its order. A name such as `search` counts only where it is used as a name."""
     found: list[str] = []
-    by_own_name = _by_own_name(names)
-    text = text.replace("\\_", "_")  # as Markdown escapes it
-    for match in _NAME.finditer(text):
-        word = match[0]
-        if word in names:
-            if word == text.strip() or _is_used_as_a_name(text, match):
+    by_short_name = _by_short_name(tool_names)
+    text = text.replace("\\_", "_")  # Markdown writes `get\_user`
+    for match in _POSSIBLE_NAME.finditer(text):
+        word = match.group()
+        unprefixed = word.removeprefix("functions.")  # OpenAI's models know `get_user` as `functions.get_user`
+        if word in tool_names:
+            if _is_used_as_a_name(text, match):
                 found.append(word)
-            continue
-        word = word.removeprefix("functions.")  # as OpenAI's models know their tools
-        if word in names:
-            found.append(word)
-            continue
-        for piece in _JOINER.split(word):
-            found += by_own_name.get(piece.strip("_-").lower(), [])
+        elif unprefixed in tool_names:
+            found.append(unprefixed)
+        else:
+            for piece in _SEPARATOR.split(unprefixed):
+                short_name = piece.strip("_-").lower()  # Markdown writes `_get-news_` for emphasis
+                found += by_short_name.get(short_name, [])
     return list(dict.fromkeys(found))
 
 
-def _by_own_name(names: Iterable[str]) -> dict[str, list[str]]:
+def _by_short_name(tool_names: Iterable[str]) -> dict[str, list[str]]:
     """The tools by their names in lower case, without the server's name that a client has put in front.
 
-    A person knows `mcp__github__create_issue` as `create_issue`. Names that are ordinary words are left out.
+    A person knows `mcp__github__create_issue` as `create_issue`. Short names that are ordinary words are left out.
     """
-    by_own_name: dict[str, list[str]] = {}
-    for name in names:
-        own_name = _JOINER.split(name)[-1]
-        if own_name and not _ORDINARY_WORD.fullmatch(own_name):
-            by_own_name.setdefault(own_name.lower(), []).append(name)
-    return by_own_name
+    by_short_name: dict[str, list[str]] = {}
+    for name in tool_names:
+        short_name = _SEPARATOR.split(name)[-1]
+        if short_name and not _ORDINARY_WORD.fullmatch(short_name):
+            by_short_name.setdefault(short_name.lower(), []).append(name)
+    return by_short_name
 
 
 def _is_used_as_a_name(text: str, match: re.Match[str]) -> bool:
-    word = match[0]
-    if not _ORDINARY_WORD.fullmatch(word):
+    """Whether the matched word, which is spelt like a tool's name, is meant as one. An ordinary word needs a cue."""
+    word = match.group()
+    is_the_whole_text = word == text.strip()
+    if is_the_whole_text or not _ORDINARY_WORD.fullmatch(word):
         return True
     before = text[max(match.start() - LONGEST_CUE, 0) : match.start()]
     if _CUE_BEFORE.search(before) or _CUE_AFTER.match(text, match.end()):
@@ -72,38 +71,51 @@ def _is_used_as_a_name(text: str, match: re.Match[str]) -> bool:
     return word.istitle() and bool(_INSIDE_A_SENTENCE.search(before))
 
 
-def terms_of(text: str) -> set[str]:
-    """The stems of the words, also of those inside names such as `getUser` and `list_files`."""
-    words = []
-    for word in _WORD.findall(text):
-        words += [part.removesuffix("s") for part in _CAMEL_CASE_BOUNDARY.split(word)]
-    return stems(" ".join(words))
+# Scoring
+
+NAME_WEIGHT = 2  # a word in a tool's name weighs this much, against 1 for a word in its description
+# A text describes a tool if it has this share of the weight of the name's words. So "weather" alone describes
+# `get_weather`.
+DESCRIBED_SHARE = 0.7
+# A server's tools stand together in the client's list, and a task that needs one often needs the next. So a tool also
+# scores this share of a neighbour's score, and less as their distance grows.
+NEIGHBOUR_SHARE = 0.3
+FARTHEST_NEIGHBOUR = 6  # tools; about half of a typical server
+
+# No digits, since the time that a client puts in its prompt must not sway a choice.
+_WORD_OF_LETTERS = re.compile(r"[^\W\d_]+")
+_CAMEL_CASE_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")  # in `getUser`, and in `HTTPServer`
 
 
 class ToolIndex:
-    """A term weighs by how few tools hold it, so that "get" and "the" count for next to nothing."""
+    """The terms of a request's tools. A term weighs by how few tools hold it, so "get" counts for next to nothing."""
 
     def __init__(self, definitions: Iterable[Definition]) -> None:
+        # Both are kept by a tool's name: the terms of that name, and those of the name and the description together.
         self._name_terms: dict[str, set[str]] = {}
         self._all_terms: dict[str, set[str]] = {}
-        holders = Counter[str]()
+        tools_per_term = Counter[str]()
         for definition in definitions:
-            name_terms = terms_of(definition.name)
-            all_terms = name_terms | terms_of(definition.about)
+            name_terms = _terms_of(definition.name)
+            all_terms = name_terms | _terms_of(definition.about)
             self._name_terms[definition.name] = name_terms
             self._all_terms[definition.name] = all_terms
-            holders.update(all_terms)
-        tools = len(self._all_terms)
-        self._weights = {term: log((tools + 1) / count) for term, count in holders.items()}
+            tools_per_term.update(all_terms)
+
+        tool_count = len(self._all_terms)
+        self._weight_by_term: dict[str, float] = {}
+        for term, tools_with_term in tools_per_term.items():
+            # The inverse document frequency. The 1 keeps it above 0 for a term that every tool holds.
+            self._weight_by_term[term] = log((tool_count + 1) / tools_with_term)
 
     def scores(self, text: str) -> dict[str, float]:
-        """By each tool's name, in the client's order. A tool that shares no word with the text scores 0."""
-        terms = terms_of(text)
+        """Each tool's score by its name, in the client's order. A tool that shares no term with the text scores 0."""
+        terms = _terms_of(text)
         scores = {}
         for name, all_terms in self._all_terms.items():
             in_name = terms & self._name_terms[name]
-            elsewhere = (terms & all_terms) - in_name
-            scores[name] = NAME_WEIGHT * self._weight(in_name) + self._weight(elsewhere)
+            only_in_description = (terms & all_terms) - in_name
+            scores[name] = NAME_WEIGHT * self._total_weight(in_name) + self._total_weight(only_in_description)
         return scores
 
     def is_described_by(self, name: str, text: str) -> bool:
@@ -111,33 +123,50 @@ class ToolIndex:
         if _ORDINARY_WORD.fullmatch(name):
             return False  # "I think so" does not mean the tool `think`
         name_terms = self._name_terms[name]
-        shared = self._weight(name_terms & terms_of(text))
-        return shared > 0 and shared >= DESCRIBED_SHARE * self._weight(name_terms)
+        shared_weight = self._total_weight(name_terms & _terms_of(text))
+        return shared_weight > 0 and shared_weight >= DESCRIBED_SHARE * self._total_weight(name_terms)
 
     def words_that_match(self, text: str) -> list[str]:
-        """The text's words that match some tool's name or description, and so count towards its score."""
-        words = words_in(text)
-        return sorted(word for word in words if not terms_of(word).isdisjoint(self._weights))
+        """The text's words that match some tool's name or description, and so count towards its score. Sorted."""
+        matching = []
+        for word in words_in(text):
+            if any(term in self._weight_by_term for term in _terms_of(word)):
+                matching.append(word)
+        return sorted(matching)
 
-    def _weight(self, terms: Iterable[str]) -> float:
+    def _total_weight(self, terms: Iterable[str]) -> float:
         # In a fixed order, since a sum of floats depends on it, and every replica must reach the same ranking.
-        return sum(self._weights[term] for term in sorted(terms))
+        return sum(self._weight_by_term[term] for term in sorted(terms))
 
 
-def with_neighbours(scores: Sequence[float]) -> list[float]:
-    """The scores of the tools in the client's order, each raised by the best of its neighbours."""
-    raised = []
-    for index, score in enumerate(scores):
-        lift = 0.0
-        for other in range(max(index - FARTHEST_NEIGHBOUR, 0), min(index + FARTHEST_NEIGHBOUR + 1, len(scores))):
-            if other != index:
-                nearness = 1 - (abs(other - index) - 1) / FARTHEST_NEIGHBOUR
-                lift = max(lift, scores[other] * NEIGHBOUR_SHARE * nearness)
-        raised.append(score + lift)
+def _terms_of(text: str) -> set[str]:
+    """The stems of the words, also of those inside names such as `getUser` and `list_files`."""
+    singulars = []
+    for word in _WORD_OF_LETTERS.findall(text):
+        for part in _CAMEL_CASE_JOINT.split(word):
+            singulars.append(part.removesuffix("s"))  # a stem is a word's first letters, which would keep "tags" whole
+    return stems(" ".join(singulars))
+
+
+def raised_by_neighbours(scores: dict[str, float]) -> dict[str, float]:
+    """Each tool's score, plus the most that one of its neighbours lends it. `scores` must be in the client's order."""
+    names = list(scores)
+    raised = {}
+    for place, name in enumerate(names):
+        start = max(place - FARTHEST_NEIGHBOUR, 0)
+        stop = min(place + FARTHEST_NEIGHBOUR + 1, len(names))
+        most_lent = 0.0
+        for other_place in range(start, stop):
+            if other_place == place:
+                continue
+            tools_between = abs(other_place - place) - 1
+            nearness = 1 - tools_between / FARTHEST_NEIGHBOUR
+            most_lent = max(most_lent, scores[names[other_place]] * NEIGHBOUR_SHARE * nearness)
+        raised[name] = scores[name] + most_lent
     return raised
 
 
-def best_of(scores: dict[str, float], most: int) -> list[str]:
-    """The tools with the highest scores, best first. Of equals, the one that the client lists first comes first."""
+def best_scoring(scores: dict[str, float], most: int) -> list[str]:
+    """The tools with the highest scores above 0, best first. Of equals, the one that the client lists first wins."""
     matching = [name for name, score in scores.items() if score > 0]
     return sorted(matching, key=lambda name: -scores[name])[:most]

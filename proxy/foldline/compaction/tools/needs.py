@@ -1,10 +1,16 @@
-"""Finds the shortened tools that the latest turn needs, and brings them back whole. The rules:
+"""Finds the shortened tools that the latest turn needs, and brings them back whole.
+
+`gateway/planning/tools.py` does that on every request. A shortened tool is *terse* (declared with only its first
+sentence and its schema) or *listed* (not declared, and only named in a notice). The rules:
 
 1. A listed tool comes back when the model calls it, when the model, the person, a system message or a look-up names
-   it, or when the person's message or a look-up describes it.
+   it, or when the person's message or a look-up describes it, as "the weather" describes `get_weather`.
 2. A terse tool becomes whole when a call to it has failed, or a look-up names it.
-3. A tool that `tool_choice` demands comes back at once.
+3. A listed tool comes back when `tool_choice` forces or allows it. A terse one does so if no other tool is allowed.
 4. Nothing inside a result brings a tool back. A web page could otherwise empty the provider's cache on every turn.
+
+A tool comes back in the request's `tools` field, which loses that cache. Where the API lets a tool be declared inside
+the history, it is *added* there instead, after the last message, and the cache is kept.
 """
 
 import re
@@ -16,7 +22,7 @@ from foldline.agents.calls.results import opens_with_failure
 from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.lookups.calls import Lookup, lookups_in
 from foldline.compaction.recall.lookups.methods import LookupMethod
-from foldline.compaction.tools.matching import ToolIndex, best_of, named_in
+from foldline.compaction.tools.matching import ToolIndex, best_scoring, tools_named_in
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, Message
 from foldline.core.tools import Definitions, ToolForms
@@ -26,10 +32,11 @@ NOW_DECLARED = "[Now declared in full, and ready to call: {names}]"
 MOST_NAMED = 8  # tools that one text brings back; a text that names more is reciting the list
 MOST_DESCRIBED = 3  # this many of the tools that best match a text may come back because it describes them
 LONGEST_REQUEST = 4000  # characters of a person's message that are matched; more is pasted material
-LONGEST_BARE_LOOKUP = 500  # characters of a result that holds one look-up and what a client wraps it in
-OPENING_OF_A_RESULT = 200  # characters, in which a result says that the call was refused
+LONGEST_BARE_LOOKUP = 500  # characters of a result that holds only one look-up's line and what a client wraps it in
+SEARCHED_FOR_A_REFUSAL = 200  # characters at the start of a result, in which it would say that the call was refused
 
-# How frameworks, validators and web APIs refuse a call, most often for its arguments.
+# How frameworks, validators and web APIs refuse a call, most often for its arguments: `Missing required parameter`,
+# `1 validation error`, `'id' is a required property`, `MCP error -32602` or `{"status": 422}`.
 _REFUSES_A_CALL = re.compile(
     r"\b(?:invalid|missing|unexpected|unknown)[ _](?:\w+ )?(?:argument|param|input|field|value|type)"
     r"|\bvalidation[ _]?(?:error|failed)|\b(?:is|field) required|\bis a required|\b(?:did|does) not match .{0,20}schema"
@@ -47,7 +54,7 @@ class ToolContext:
     system_prompt: str = ""
     demanded: Sequence[str] = ()  # the tools that `tool_choice` forces or allows
     protected: Sequence[str] = ()  # the policy's `protected_tools`
-    lookup_method: LookupMethod | None = None
+    lookup_method: LookupMethod | None = None  # how the model can make a look-up; None if it cannot
 
     @property
     def definitions(self) -> Definitions:
@@ -58,25 +65,30 @@ class ToolContext:
         return Speakers(self.conversation)
 
     @cached_property
-    def index(self) -> ToolIndex:
+    def tool_index(self) -> ToolIndex:
+        """Scores the tools against a text. It is built only when it is first needed."""
         return ToolIndex(self.definitions.by_name.values())
 
     @cached_property
     def latest_turn(self) -> range:
-        """The model's latest answer, and the messages after it."""
+        """The indexes of the model's latest answer, and of the messages after it."""
         return range(self.conversation.previous_turn(), len(self.conversation))
 
     @cached_property
     def new_request(self) -> str:
-        """What the person has said since the model's latest answer."""
-        return "\n".join(filter(None, map(self.said_by_the_person, self.latest_turn)))
+        """What the person has said since the model's latest answer. Empty if they have said nothing."""
+        texts = [self.said_by_the_person(index) for index in self.latest_turn]
+        return "\n".join(text for text in texts if text)
 
     @cached_property
     def lookups(self) -> list[Lookup]:
-        """Those of the model's latest answer."""
-        return list(lookups_in(self.conversation, self.latest_turn.start)) if self.lookup_method else []
+        """The look-ups that the model made in its latest answer."""
+        if self.lookup_method is None:
+            return []
+        return list(lookups_in(self.conversation, self.latest_turn.start))
 
     def said_by_the_person(self, index: int) -> str:
+        """The person's words in the user message at `index`, without the middle of a long paste. Empty if none."""
         if self.conversation.messages[index].role != "user":
             return ""
         text = self.speakers.text(index, "person")
@@ -86,41 +98,121 @@ class ToolContext:
         return f"{text[:each_end]}\n{text[-each_end:]}"
 
 
+# Which tools are needed
+
+
 def needed_tools(context: ToolContext, forms: ToolForms) -> list[str]:
-    """The shortened tools that have to come back now."""
+    """The names of the tools that are shortened under `forms`, and have to come back now."""
     needed = []
-    for name in (*context.demanded, *called_tools(context.conversation), *asked_for(context, forms)):
+    for name in (*context.demanded, *called_tools(context.conversation), *tools_asked_for(context, forms)):
         if context.definitions.form_of(name, forms) == "listed":
             needed.append(name)
-    for name in wanted_whole(context):
+    for name in tools_needed_whole(context):
         if context.definitions.form_of(name, forms) != "whole":
             needed.append(name)
     return list(dict.fromkeys(needed))
 
 
-def may_be_added(context: ToolContext, forms: ToolForms, needed: Sequence[str]) -> bool:
-    """Whether it would be valid to declare these tools only after the history's last message.
+def called_tools(conversation: Conversation) -> list[str]:
+    """The tools that the history calls or refers to, the latest first. Some providers insist that they be declared."""
+    names = []
+    for message in reversed(conversation.messages):
+        for call in message.calls:
+            names.append(call.name)
+        names += message.loads  # the tools that it makes available, as the result of a search for tools does
+    return list(dict.fromkeys(names))
 
-    It is not for a terse tool, which is declared already, nor for one that an earlier call or `tool_choice` names.
-    """
-    if forms.refuses_additions or any(forms.form_of(name) != "listed" for name in needed):
+
+def tools_asked_for(context: ToolContext, forms: ToolForms) -> list[str]:
+    """The tools that the latest turn names or describes, by rule 1."""
+    found = []
+    for index in context.latest_turn:
+        message = context.conversation.messages[index]
+        # Rule 4. Some results, such as a screenshot or a list of tools, have the assistant's role.
+        is_a_result = message.call_id is not None
+        if message.role in ("assistant", "system") and not is_a_result:
+            found += _named_by(context, message.text)
+    if context.new_request:
+        found += _named_by(context, context.new_request)
+    if forms.listed:  # a description brings back only listed tools, so without any the tool index is not built
+        found += _described_by(context, context.new_request)
+        for lookup in context.lookups:
+            found += _found_by(context, lookup)
+    return found
+
+
+def tools_needed_whole(context: ToolContext) -> list[str]:
+    """The tools for which the terse form is not enough, by rules 2 and 3."""
+    conversation = context.conversation
+    names: list[str] = []
+    allows_only_one_tool = len(context.demanded) == 1
+    if allows_only_one_tool:
+        names += context.demanded
+    for index in context.latest_turn:
+        answered_call = conversation.call_of(index)  # None unless the message is a result
+        if answered_call and _reports_a_failure(conversation.messages[index]):
+            names.append(answered_call.name)
+    for lookup in context.lookups:
+        names += _named_by(context, lookup.query)
+    return names
+
+
+def _reports_a_failure(result: Message) -> bool:
+    """It errs towards yes. That makes one tool whole, while a missed failure leaves the model guessing at arguments."""
+    if result.failed or opens_with_failure(result.text):
+        return True
+    return bool(_REFUSES_A_CALL.search(result.text[:SEARCHED_FOR_A_REFUSAL]))
+
+
+def _found_by(context: ToolContext, lookup: Lookup) -> list[str]:
+    return _named_by(context, lookup.query) or _described_by(context, lookup.query)
+
+
+def _named_by(context: ToolContext, text: str) -> list[str]:
+    return tools_named_in(text, context.definitions.by_name)[:MOST_NAMED]
+
+
+def _described_by(context: ToolContext, text: str) -> list[str]:
+    if not text:
+        return []
+    best_matches = best_scoring(context.tool_index.scores(text), MOST_DESCRIBED)
+    return [name for name in best_matches if context.tool_index.is_described_by(name, text)]
+
+
+# Bringing them back
+
+
+def may_be_added(context: ToolContext, forms: ToolForms, needed: Sequence[str]) -> bool:
+    """Whether it would be valid to declare all the `needed` tools inside the history, after its last message."""
+    if forms.refuses_additions:  # the upstream has refused that before
         return False
-    return set(needed).isdisjoint((*context.demanded, *called_tools(context.conversation)))
+    must_be_declared_earlier = {*context.demanded, *called_tools(context.conversation)}
+    for name in needed:
+        is_declared_already = forms.form_of(name) != "listed"
+        if is_declared_already or name in must_be_declared_earlier:
+            return False
+    return True
 
 
 def brought_back(context: ToolContext, forms: ToolForms, needed: Sequence[str], *, in_history: bool) -> ToolForms:
-    """The forms with these tools whole. With `in_history`, they are declared there, and `tools` stays as it is."""
-    words = {*forms.matched_words.split(), *context.index.words_that_match(context.new_request)}
+    """The forms with the `needed` tools whole: added inside the history if `in_history`, and else in `tools`."""
+    # The forms record which of the person's words have swayed them, and the new request's now have too.
+    words = {*forms.matched_words.split(), *context.tool_index.words_that_match(context.new_request)}
     forms = replace(forms, matched_words=" ".join(sorted(words)))
-    if in_history:
-        answers_so_far = len(context.conversation.answer_starts())  # the tools are declared after this many answers
-        added = dict.fromkeys(needed, answers_so_far)
-        return replace(forms, added={**forms.added, **added})
-    return declared_whole(forms, needed)
+    if not in_history:
+        return declared_whole(forms, needed)
+    answers_so_far = len(context.conversation.answer_starts())
+    added = dict(forms.added)  # by a tool's name, the number of the model's answers after which it is declared
+    for name in needed:
+        added[name] = answers_so_far
+    return replace(forms, added=added)
 
 
 def declared_whole(forms: ToolForms, names: Sequence[str] = ()) -> ToolForms:
-    """The forms with these tools whole in `tools`. That loses the cache, so the added ones move there too."""
+    """The forms with these tools whole in the `tools` field, and with no tool left inside the history.
+
+    A change to that field loses the cache anyway, so the tools that were added inside the history move there too.
+    """
     whole = {*names, *forms.added}
     return replace(
         forms,
@@ -130,59 +222,11 @@ def declared_whole(forms: ToolForms, names: Sequence[str] = ()) -> ToolForms:
     )
 
 
-def called_tools(conversation: Conversation) -> list[str]:
-    """The tools that the history calls or refers to, the latest first. Some providers insist that they be declared."""
-    names = []
-    for message in reversed(conversation.messages):
-        for call in message.calls:
-            names.append(call.name)
-        names += message.loads  # the deferred tools that the message makes available
-    return list(dict.fromkeys(names))
-
-
-def asked_for(context: ToolContext, forms: ToolForms) -> list[str]:
-    """The tools that the latest turn names or describes, by rule 1."""
-    names = context.definitions.by_name
-    found = []
-    for index in context.latest_turn:
-        message = context.conversation.messages[index]
-        is_a_result = message.call_id is not None  # a screenshot or a list of tools has the assistant's role
-        if message.role in ("assistant", "system") and not is_a_result:
-            found += named_in(message.text, names)[:MOST_NAMED]
-    if context.new_request:
-        found += named_in(context.new_request, names)[:MOST_NAMED]
-    if forms.listed:  # a description brings back only listed tools, so without any the index is not built
-        found += _described_by(context, context.new_request)
-        for lookup in context.lookups:
-            found += _found_by(context, lookup)
-    return found
-
-
-def wanted_whole(context: ToolContext) -> list[str]:
-    """The tools for which the terse form is not enough, by rules 2 and 3."""
-    conversation = context.conversation
-    names = list(context.demanded) if len(context.demanded) == 1 else []
-    for index in context.latest_turn:
-        result = conversation.messages[index]
-        call = conversation.call_of(index)
-        if call and _reports_a_failure(result):
-            names.append(call.name)
-    for lookup in context.lookups:
-        names += named_in(lookup.query, context.definitions.by_name)[:MOST_NAMED]
-    return names
-
-
-def _reports_a_failure(result: Message) -> bool:
-    """It errs towards yes. That makes one tool whole, while a missed failure leaves the model guessing at arguments."""
-    if result.failed or opens_with_failure(result.text):
-        return True
-    return bool(_REFUSES_A_CALL.search(result.text[:OPENING_OF_A_RESULT]))
-
-
 def with_found_tools_announced(context: ToolContext, checkpoint: Checkpoint, before: ToolForms) -> Checkpoint:
     """The checkpoint in which each look-up's answer names the tools that the look-up has brought back.
 
-    `before` holds the forms that the tools had when the model made the look-ups.
+    `before` holds the forms that the tools had when the model made the look-ups. Their answers, which quote what the
+    history has for the query, are already in the checkpoint's `replaced`.
     """
     replaced = dict(checkpoint.replaced)
     for lookup in context.lookups:
@@ -190,25 +234,18 @@ def with_found_tools_announced(context: ToolContext, checkpoint: Checkpoint, bef
         if not found:
             continue
         announcement = NOW_DECLARED.format(names=" ".join(found))
-        result = context.conversation.messages[lookup.result_index].text
-        is_only_for_tools = set(lookup.query.replace(",", " ").split()) <= set(found)
-        is_alone = sum(other.result_index == lookup.result_index for other in context.lookups) == 1
-        if is_only_for_tools and is_alone and len(result) <= LONGEST_BARE_LOOKUP:
-            replaced[lookup.result_index] = (
-                announcement  # what the history says about the tool's name would only be noise
-            )
+        index = lookup.result_index
+        if _is_only_for_tools(context, lookup, found):
+            replaced[index] = announcement  # what the history says about the tools' names would only be noise
         else:
-            replaced[lookup.result_index] = f"{replaced.get(lookup.result_index, result)}\n{announcement}"
+            answer = replaced.get(index, context.conversation.messages[index].text)
+            replaced[index] = f"{answer}\n{announcement}"
     return replace(checkpoint, replaced=replaced)
 
 
-def _found_by(context: ToolContext, lookup: Lookup) -> list[str]:
-    named = named_in(lookup.query, context.definitions.by_name)[:MOST_NAMED]
-    return named or _described_by(context, lookup.query)
-
-
-def _described_by(context: ToolContext, text: str) -> list[str]:
-    if not text:
-        return []
-    best = best_of(context.index.scores(text), MOST_DESCRIBED)
-    return [name for name in best if context.index.is_described_by(name, text)]
+def _is_only_for_tools(context: ToolContext, lookup: Lookup, found: Sequence[str]) -> bool:
+    """Whether the query is just the names of the `found` tools, and the look-up's result holds nothing else."""
+    query_words = set(lookup.query.replace(",", " ").split())
+    lookups_in_result = [other for other in context.lookups if other.result_index == lookup.result_index]
+    result_text = context.conversation.messages[lookup.result_index].text
+    return query_words.issubset(found) and len(lookups_in_result) == 1 and len(result_text) <= LONGEST_BARE_LOOKUP

@@ -4,7 +4,7 @@ import re
 
 from cachetools import LRUCache
 
-from foldline.compaction.summary import LENGTH, WORK_HEADINGS
+from foldline.compaction.summary import LENGTH_LIMIT, WORK_HEADINGS
 from foldline.config.settings import RequestLimits
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage
@@ -18,7 +18,7 @@ UNSTATED_WORDS = 200  # of a side call's answer, if its prompt asks for no lengt
 INSTRUCTION_TAIL = 200  # characters at the end of a prompt, where a summary's instruction gives the length
 READER_BYTES = 64 << 20  # for histories that were parsed before
 REMEMBERED_PREFIXES = 200_000
-_LENGTH = re.compile(LENGTH.format(words=r"(\d{1,6})"))
+_LENGTH = re.compile(LENGTH_LIMIT.format(words=r"(\d{1,6})"))
 
 
 class Meter:

@@ -52,12 +52,12 @@ def with_results_taken_in(
     conversation, policy = request.conversation, request.policy
     if policy.intake == "keep":
         return checkpoint
-    arrivals = list(intake.arrivals(conversation, checkpoint, policy))
-    if not arrivals:
+    new_results = list(intake.new_large_results(conversation, checkpoint, policy))
+    if not new_results:
         return checkpoint
-    slimmed = intake.slimmed(conversation, checkpoint, policy, lookup_method(request))
+    slimmed = intake.with_new_results_shortened(conversation, checkpoint, policy, lookup_method(request))
 
-    largest = [index for index in arrivals if conversation.messages[index].tokens > policy.intake_cap]
+    largest = [index for index in new_results if conversation.messages[index].tokens > policy.intake_cap]
     delegates = policy.intake == "delegate" and policy.summary_model != "none" and request.mode.calls
     if not (delegates and largest):
         return slimmed

@@ -49,13 +49,13 @@ def between_folds(situation: Situation, checkpoint: Checkpoint, method: LookupMe
 def at_a_fold(situation: Situation, checkpoint: Checkpoint, method: LookupMethod | None) -> Checkpoint:
     """The checkpoint with the forms that the tools are to have after this fold."""
     request = situation.request
-    if request.policy.fold_tools == "off" or not request.conversation.definitions.digest:
+    if request.policy.fold_tools == "off" or not request.conversation.definitions.can_shorten_any:
         return checkpoint
     return replace(checkpoint, tools=_chosen(situation, _context(request, method), checkpoint.tools))
 
 
 def are_due_at_once(request: ClientRequest) -> bool:
-    return request.policy.fold_tools == "always" and bool(request.conversation.definitions.digest)
+    return request.policy.fold_tools == "always" and request.conversation.definitions.can_shorten_any
 
 
 def changes_the_prefix(before: ToolForms, after: ToolForms) -> bool:
@@ -66,7 +66,7 @@ def changes_the_prefix(before: ToolForms, after: ToolForms) -> bool:
 def _chosen(situation: Situation, context: ToolContext, previous: ToolForms) -> ToolForms:
     limit = situation.budget.limit
     if are_due_at_once(situation.request) or choice.are_crowding(context.conversation, limit):
-        return choice.choose(context, previous, limit)
+        return choice.choose_forms(context, previous, limit)
     return ALL_WHOLE
 
 

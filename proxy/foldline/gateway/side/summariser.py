@@ -125,24 +125,24 @@ class Summariser:
         anchor = self.order.anchor
         missed = []
         for chunk in wording.transcript(self.conversation, self._first_unread(), forwarded.start, UNLIMITED):
-            missed.append(wording.MISSED.format(text=chunk.text))
+            missed.append(wording.MISSED_TURNS.format(text=chunk.text))
         instruction = wording.instruction(
             self.order.form,
             self.policy,
             anchor.text,
             self.allowance,
             adding=self._adds_to(anchor.text),
-            since="" if missed else self.conversation.messages[anchor.through].text,
-            is_in_prompt=anchor.text in forwarded.note,
+            first_new_turn="" if missed else self.conversation.messages[anchor.through].text,
+            so_far_is_in_prompt=anchor.text in forwarded.note,
         )
-        return "\n\n".join((wording.PAUSE, *missed, instruction))
+        return "\n\n".join((wording.PAUSE_THE_TASK, *missed, instruction))
 
     # Transcripts
 
     async def _from_transcript(self, attempts: int) -> Summary | None:
         """Each chunk's answer builds on the one before. If a chunk fails, the summary ends where that chunk starts."""
         window = window_of(await self.side_calls.limits(self.request, self.model, self.situation.limits))
-        so_far_tokens = min(int(self.allowance * wording.LONGEST_MERGED), int(window * SO_FAR_SHARE))
+        so_far_tokens = min(int(self.allowance * wording.LONGEST_MERGED_FACTOR), int(window * SO_FAR_SHARE))
         chunks = await asyncio.to_thread(self._chunks, window, so_far_tokens)
 
         summary = None
@@ -163,7 +163,7 @@ class Summariser:
         """Each leaves room for the instruction, the summary so far, and the longest answer that is accepted."""
         conversation = self.conversation
         instruction = wording.instruction(self.order.form, self.policy, ".", self.allowance, adding=True)
-        answer_tokens = wording.LONGEST_ANSWER * so_far_tokens
+        answer_tokens = wording.LONGEST_ANSWER_FACTOR * so_far_tokens
         room = window - conversation.count(instruction) - so_far_tokens - answer_tokens - TRANSCRIPT_FRAME
         tokens = max(int(room * CHUNK_SHARE), SMALLEST_CHUNK)
         return list(wording.transcript(conversation, self._first_unread(), len(conversation), tokens))
@@ -209,4 +209,4 @@ class Summariser:
 
     def _ample_output(self) -> int:
         """An output limit with room for reasoning, and in any case for the longest answer that is accepted."""
-        return max(ample_output(self.request.parsed, self.model), wording.LONGEST_ANSWER * self.allowance)
+        return max(ample_output(self.request.parsed, self.model), wording.LONGEST_ANSWER_FACTOR * self.allowance)

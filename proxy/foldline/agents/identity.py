@@ -1,4 +1,7 @@
-"""Finds which agent a request is from, and the id that the agent has for its conversation."""
+"""Finds which agent a request is from, and the id that the agent has for its conversation.
+
+The gateway asks both as it admits a request. What marks each agent is in its profile, in `profiles/`.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,50 +10,60 @@ from typing import Any
 from foldline.agents.profile import Agent, IdField
 from foldline.agents.profiles import AGENTS, UNKNOWN
 
-PROMPT_EDGE = 1000  # characters at the top of a block of the system prompt in which an agent introduces itself
-LONGEST_ID_FIELD = 1000  # characters that are searched for an id
+# Limits that keep the time for one request short.
+INTRODUCTION_CHARACTERS = 1000  # read at the top of each block of the system prompt, where an agent introduces itself
+ID_FIELD_CHARACTERS = 1000  # of a body's field that are searched for an id
 
-_USABLE_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)  # the id goes back to the client in a header
+# An id such as `ses_3` or a UUID. It goes back to the client in a header, so it must be short and plain.
+_USABLE_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 
 
 def identify(headers: Mapping[str, str], system_blocks: Sequence[str]) -> Agent:
-    """The agent that sent a request, by its User-Agent or, since a gateway may drop that, by its system prompt."""
+    """The agent that sent a request, or `UNKNOWN`.
+
+    The User-Agent decides. A gateway may drop that header, so a line of the system prompt such as "You are Cline" is
+    tried next.
+    """
     user_agent = headers.get("user-agent", "")
     for agent in AGENTS.values():
         if user_agent.startswith(agent.user_agents):
             return agent
     for block in system_blocks:
-        for line in block[:PROMPT_EDGE].split("\n"):
+        for line in block[:INTRODUCTION_CHARACTERS].split("\n"):
             for agent in AGENTS.values():
-                if line.startswith(agent.prompts):
+                if line.startswith(agent.introductions):
                     return agent
     return UNKNOWN
 
 
-def conversation_id(agent: Agent, headers: Mapping[str, str], fields: Mapping[str, Any]) -> str:
-    """The agent's id for the conversation, or an empty one. A sub-agent's is its session's id, a colon, and its own."""
-    session = _session_id(agent, headers, fields)
+def conversation_id(agent: Agent, headers: Mapping[str, str], body: Mapping[str, Any]) -> str:
+    """The agent's id for the conversation, or "" if it sends none.
+
+    A sub-agent has a history of its own within its parent's session, so its id is `SESSION:SUB_AGENT`.
+    """
+    session = _session_id(agent, headers, body)
     sub_agent = headers.get(agent.sub_agent_header, "")
     if session and _USABLE_ID.fullmatch(sub_agent):
         return f"{session}:{sub_agent}"
     return session
 
 
-def _session_id(agent: Agent, headers: Mapping[str, str], fields: Mapping[str, Any]) -> str:
+def _session_id(agent: Agent, headers: Mapping[str, str], body: Mapping[str, Any]) -> str:
+    """The first usable id in the agent's headers, or else in the body. "" if there is none."""
     candidates = [headers.get(name, "") for name in agent.id_headers]
     if agent.id_field:
-        candidates.append(_id_in_body(agent.id_field, fields))
+        candidates.append(_id_in_body(agent.id_field, body))
     for candidate in candidates:
         if _USABLE_ID.fullmatch(candidate):
             return candidate
     return ""
 
 
-def _id_in_body(id_field: IdField, fields: Mapping[str, Any]) -> str:
-    value: Any = fields
-    for name in id_field.path:
-        value = value.get(name) if isinstance(value, Mapping) else None
+def _id_in_body(id_field: IdField, body: Mapping[str, Any]) -> str:
+    value: Any = body
+    for key in id_field.path:
+        value = value.get(key) if isinstance(value, Mapping) else None
     if not isinstance(value, str):
         return ""
-    found = re.search(id_field.pattern, value[:LONGEST_ID_FIELD])
-    return found[1] if found else ""
+    match = re.search(id_field.pattern, value[:ID_FIELD_CHARACTERS])
+    return match["id"] if match else ""

@@ -1,6 +1,13 @@
-"""What the model is working from: the open requests, and the material in hand.
+"""Finds what the model is working from. `compaction/held.py` keeps those messages whole through a fold, if they fit.
 
-Both come as groups of messages that make sense only together, the most needed group first.
+- The *open requests* are the live request and, if that only adds to work in progress, the request that began the work.
+- *Material* is a file or a picture to work from. A *document* is material that came as a message of its own, and that
+  the model only *acknowledged*, with "Got it" or the like.
+- A *paste* is a long message of the person's, such as an interview that a later request asks about.
+
+A message is named by its index in the history. A `Group` is a few messages that make sense only together. A function
+that gives several groups gives the most needed first.
+The note stands in for any folded message that is not found here.
 """
 
 from collections import Counter, defaultdict
@@ -8,78 +15,115 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from foldline.agents.calls.purposes import ends_the_turn
-from foldline.agents.parts import acknowledges
+from foldline.agents.parts import is_acknowledgement
 from foldline.agents.speakers import Speakers
 from foldline.core.conversation import pairs_in
 from foldline.core.text import STEM_LENGTH, stems
 
 Group = Sequence[int]  # the indices of its messages
 
-LONGEST_RUN = 8  # user messages in a row that count as sent together
-FOLLOW_UPS = 4  # later requests that may still be about an attachment or a paste without naming it
+EXCHANGE = 2  # messages: a user message and its answer. While roles alternate, user messages lie so far apart
+
+# Requests
+MOST_SENT_TOGETHER = 8  # user messages on each side of a request that count as sent with it
+LONGEST_SHORT_REPLY = 100  # tokens; a longer request mostly explains itself, without the answer before it
+LEAST_HABITUAL_USES = 2  # of a tool or a word; one use alone shows no habit
+
+# Material and pastes
+MOST_FOLLOW_UPS = 4  # later requests that may still be about an attachment or a paste without naming it
 MOST_MATERIAL = 20  # messages; fitting each one in takes time, and more seldom fit
+MOST_DOCUMENTS = 4  # in a row; more than this are a conversation about documents
+SHORTEST_REAL_ANSWER = 25  # characters; a shorter answer only acknowledges a document, in whatever language
+SMALLEST_PASTE = 500  # tokens; a shorter message fits in the note whole
 REQUESTS_SEARCHED = 50  # earlier requests that are searched for a paste that the open request names
 LONGEST_LEAD_IN = 200  # characters with which a person says what they are pasting
-BRIEF_ANSWER_SHARE = 1 / 4  # an answer longer than this share of a paste has already worked the paste through
-SMALLEST_DOCUMENT = 500  # tokens; a shorter message fits in the note whole
-MOST_DOCUMENTS = 4  # documents in a row; more than this are a conversation about documents
-SHORTEST_ANSWER = 25  # characters; a shorter answer only acknowledges a document, in whatever language
-LONGEST_REPLY = 100  # tokens; a longer request mostly explains itself
-LEAST_HABITUAL_USES = 2  # uses of a tool or a word; one alone shows no habit
-HABITUAL_SHARE = 1 / 3  # a word in more than this share of the person's messages, such as "please", names nothing
+BRIEF_ANSWER_SHARE = 1 / 4  # of a paste's tokens; a longer answer has already worked the paste through
+HABITUAL_SHARE = 1 / 3  # a word in this share of the person's messages or more, such as "please", names nothing
 
 
 # Requests
 
 
 def open_requests(speakers: Speakers) -> list[int]:
-    """The live request and then, if that only adds to the work in progress, the request that began the work."""
+    """The live request and then, if that only adds to the work in progress, the request that began the work.
+
+    Empty if the person has sent nothing.
+    """
     live = speakers.live
     if live is None:
         return []
+    # Finding the answering tools reads the whole history. They can only turn a yes into a no, so most requests are
+    # settled without them.
     if not _adds_to_the_work(speakers, live, answering_tools=set()):
         return [live]
     answering_tools = _answering_tools(speakers)
-    for index in speakers.requests_before(live + 1):
-        if not _adds_to_the_work(speakers, index, answering_tools):
-            return [live] if index == live else [live, index]
+    if not _adds_to_the_work(speakers, live, answering_tools):
+        return [live]
+    for earlier in speakers.requests_before(live):
+        if not _adds_to_the_work(speakers, earlier, answering_tools):
+            return [live, earlier]
     return [live]
 
 
 def request_groups(speakers: Speakers) -> Iterator[Group]:
-    """The open requests, and then the messages that each of them came with."""
+    """The open requests, and then the other words and material that the person sent together with each."""
     requests = open_requests(speakers)
-    for index in requests:
-        yield with_its_call(speakers, index)
-    for index in requests:
-        for other in _sent_with(speakers, index):
-            if _is_from_the_person(speakers, other):
-                yield [other]
+    for request in requests:
+        yield with_its_call(speakers, request)
+    for request in requests:
+        for neighbour in _sent_together_with(speakers, request):
+            if _has_words_or_material(speakers, neighbour):
+                yield [neighbour]
 
 
 def with_its_call(speakers: Speakers, index: int) -> Group:
-    """A message or, if it holds a result, its whole step."""
+    """A message alone or, if it holds a result, its whole step. A result cannot be sent without its call."""
     message = speakers.conversation.messages[index]
-    if message.call_id is not None or (message.role == "tool" and message.part == 0):
+    answers_a_tool_call = message.call_id is not None
+    # A later part of a wire message may have the role `tool` too, but holds only the client's reminders.
+    answers_a_call_written_as_text = message.role == "tool" and message.part == 0
+    if answers_a_tool_call or answers_a_call_written_as_text:
         return speakers.conversation.step(index)
     return [index]
 
 
-def _adds_to_the_work(speakers: Speakers, index: int, answering_tools: set[str]) -> bool:
-    """Whether a request has no words, or came while the model was at work and had not turned to the person.
+def answer_replied_to(speakers: Speakers) -> Group:
+    """The answer just before a short request that the model has yet to read. Empty if there is no such answer.
 
-    A client that we do not know may have written such a message itself, so it must not push the task out.
+    A request such as "Option 2, please" means nothing without that answer.
     """
     conversation = speakers.conversation
-    message = conversation.messages[index]
-    if index == 0 or len(with_its_call(speakers, index)) > 1:
+    live = speakers.live
+    model_has_answered = speakers.unread > 0
+    if live is None or not model_has_answered or live < speakers.unread:
+        return []
+    request_tokens = conversation.count(speakers.text(live, "person"))
+    if request_tokens > LONGEST_SHORT_REPLY:
+        return []
+    answer = speakers.unread - 1
+    calls = conversation.messages[answer].calls
+    if calls and not ends_the_turn(calls[-1].name):
+        return []  # the model had not turned to the person, who has broken into its work
+    return conversation.step(answer)
+
+
+def _adds_to_the_work(speakers: Speakers, request: int, answering_tools: set[str]) -> bool:
+    """Whether a request has no words, or came while the model was at work and had not turned to the person.
+
+    An example is "Also update the docs", sent right after a tool's result. A client that we do not know may have
+    written such a message itself, so it must not take the place of the task.
+    """
+    conversation = speakers.conversation
+    is_the_result_of_a_call = len(with_its_call(speakers, request)) > 1  # a call that asked for the next request
+    if request == 0 or is_the_result_of_a_call:
         return False
-    if message.role != "user" or not speakers.text(index, "person"):
+    if conversation.messages[request].role != "user" or not speakers.text(request, "person"):
         return True
-    before = index - 1
+
+    before = request - 1
     while before > 0 and conversation.messages[before].role == "user" and _is_only_words(speakers, before):
         before -= 1  # messages that the person sent in a row arrived together
-    call = conversation.call_of(before)
+    call = conversation.call_of(before)  # None unless that message is a result
     if call and (ends_the_turn(call.name) or call.name in answering_tools):
         return False
     return speakers.wrote(before, "result")
@@ -90,198 +134,227 @@ def _is_only_words(speakers: Speakers, index: int) -> bool:
 
 
 def _answering_tools(speakers: Speakers) -> set[str]:
-    """The tools that this client uses to take the model's answer, as structured output does under any name.
+    """The tools through which the model gives its answer in this app, whatever their names, as for structured output.
 
-    The person speaks after every call of such a tool. That is also so for a client that adds a notice to every step,
-    so there must be another tool that is not followed by the person, or else the result must be a fixed receipt.
+    The person speaks after every call of such a tool. But a client that adds a message of its own to every step makes
+    every tool look so. Therefore one more sign is needed: there is another tool after which the person does not always
+    speak, or this tool's result is always the same text, such as "Done."
     """
     messages = speakers.conversation.messages
-    followed = Counter[str]()  # by tool, how often the person spoke right after its result
+    times_followed_by_person = Counter[str]()
     not_always_followed = set()
-    results = defaultdict[str, set[str]](set)
-    for pair in pairs_in(messages[:-1]):
-        after = pair.result + 1
-        if messages[after].call_id is not None:
+    result_texts = defaultdict[str, set[str]](set)
+    for pair in pairs_in(messages[:-1]):  # each call with its result, if some message follows that result
+        tool = pair.call.name
+        after_result = pair.result + 1
+        if messages[after_result].call_id is not None:
             continue  # more results of the same step follow
-        if speakers.is_request(after):
-            followed[pair.call.name] += 1
-            results[pair.call.name].add(messages[pair.result].text)
+        if speakers.is_request(after_result):
+            times_followed_by_person[tool] += 1
+            result_texts[tool].add(messages[pair.result].text)
         else:
-            not_always_followed.add(pair.call.name)
+            not_always_followed.add(tool)
 
-    answering = set()
-    for tool, times in followed.items():
-        gives_a_fixed_receipt = len(results[tool]) == 1  # the same text every time, such as "Done."
-        stands_out = bool(not_always_followed) or gives_a_fixed_receipt
-        if times >= LEAST_HABITUAL_USES and tool not in not_always_followed and stands_out:
-            answering.add(tool)
-    return answering
+    answering_tools = set()
+    for tool, times in times_followed_by_person.items():
+        if times < LEAST_HABITUAL_USES or tool in not_always_followed:
+            continue
+        another_tool_differs = bool(not_always_followed)
+        result_is_always_the_same = len(result_texts[tool]) == 1
+        if another_tool_differs or result_is_always_the_same:
+            answering_tools.add(tool)
+    return answering_tools
 
 
-def _sent_with(speakers: Speakers, index: int) -> Iterator[int]:
-    """The user messages on both sides of this one, with no answer in between."""
+def _sent_together_with(speakers: Speakers, index: int) -> Iterator[int]:
+    """The user messages on both sides of this one, with no answer in between. On each side the nearest comes first."""
     messages = speakers.conversation.messages
     before = range(index - 1, -1, -1)
     after = range(index + 1, len(messages))
     for side in (before, after):
-        for other in side[:LONGEST_RUN]:
+        for other in side[:MOST_SENT_TOGETHER]:
             if messages[other].role != "user":
                 break
             yield other
+
+
+def _has_words_or_material(speakers: Speakers, index: int) -> bool:
+    return speakers.wrote(index, "person") or speakers.wrote(index, "material")
 
 
 # Material
 
 
 def material(speakers: Speakers) -> Iterator[Group]:
-    """Files and pictures that came as messages of their own, each with its acknowledgement, and the last attachment.
+    """The material that came as messages of its own, each with its acknowledgement, and then the latest attachment.
 
-    The latest come first, so the files to edit come before those that are only read.
+    Later material comes first. aider, for one, sends the files to edit after those that are only to be read.
     """
-    messages = speakers.conversation.messages
-    # Every second message back from the live request, since each document is followed by its acknowledgement.
-    before_the_request = range((speakers.live or 0) - 2, -1, -2)
     found = {
-        *_latest_on_each_topic(speakers),
-        *_documents(speakers, before_the_request),
-        *_documents(speakers, _first_user_turns(speakers)),
+        *_latest_material_on_each_topic(speakers),
+        *_run_of_documents(speakers, _user_turns_before_the_request(speakers)),
+        *_run_of_documents(speakers, _user_turns_from_the_start(speakers)),
     }
     for index in sorted(found, reverse=True)[:MOST_MATERIAL]:
         if _was_only_acknowledged(speakers, index):
-            yield [index, *speakers.conversation.step(index + 1)]
+            acknowledgement = speakers.conversation.step(index + 1)
+            yield [index, *acknowledgement]
         else:
             yield [index]
 
-    for index in islice(speakers.requests_before(len(messages)), 1 + FOLLOW_UPS):
-        if messages[index].attachments and messages[index].role == "user":
-            yield [index]
-            break
-
-
-def answer_replied_to(speakers: Speakers) -> Group:
-    """The answer just before a short request that the model has yet to read. "Option 2, please" is nothing alone."""
-    live = speakers.live
-    messages = speakers.conversation.messages
-    if not live or live < speakers.unread or speakers.unread == 0:
-        return []
-    if speakers.conversation.count(speakers.text(live, "person")) > LONGEST_REPLY:
-        return []
-    answer = speakers.unread - 1
-    if messages[answer].calls and not ends_the_turn(messages[answer].calls[-1].name):
-        return []  # the person has broken into the model's work
-    return speakers.conversation.step(answer)
+    attachment = _latest_request_with_attachment(speakers)
+    if attachment is not None:
+        yield [attachment]
 
 
 def opening_documents(speakers: Speakers) -> list[range]:
-    """For each document with which the history opens, the messages from the start to its acknowledgement."""
-    documents = _documents(speakers, _first_user_turns(speakers))
-    return [range(speakers.conversation.step(index + 1).stop) for index in documents]
+    """For each document with which the history opens, the messages from the start through its acknowledgement."""
+    stretches = []
+    for document in _run_of_documents(speakers, _user_turns_from_the_start(speakers)):
+        acknowledgement = speakers.conversation.step(document + 1)
+        stretches.append(range(acknowledgement.stop))
+    return stretches
 
 
-def _latest_on_each_topic(speakers: Speakers) -> list[int]:
-    """The material that a known client sends again whenever it changes, such as the files to edit."""
-    latest = {}
+def _latest_material_on_each_topic(speakers: Speakers) -> list[int]:
+    """The material that a known client sends again whenever it changes, such as aider's files to edit."""
+    latest_by_topic = {}
     for index, message in enumerate(speakers.conversation.messages):
         if message.role == "user":
             for part in speakers.parts(index):
                 if part.author == "material" and part.topic:
-                    latest[part.topic] = index
-    return list(latest.values())
+                    latest_by_topic[part.topic] = index
+    return list(latest_by_topic.values())
 
 
-def _first_user_turns(speakers: Speakers) -> range:
-    """Every second message from the start, short of the last two. These are the user's while roles alternate."""
-    return range(0, len(speakers.conversation) - 2, 2)
+def _latest_request_with_attachment(speakers: Speakers) -> int | None:
+    """None if there is none, or if more than `MOST_FOLLOW_UPS` requests have come since."""
+    messages = speakers.conversation.messages
+    for follow_ups, index in enumerate(speakers.requests_before(len(messages))):
+        if messages[index].attachments and messages[index].role == "user":
+            return index
+        if follow_ups == MOST_FOLLOW_UPS:
+            break
+    return None
 
 
-def _documents(speakers: Speakers, turns: range) -> Iterator[int]:
-    """The attachments and pastes at the start of `turns` that the model only acknowledged, from any client."""
-    for index in turns[:MOST_DOCUMENTS]:
+def _user_turns_from_the_start(speakers: Speakers) -> range:
+    """Where the user messages are if roles alternate, oldest first. A request must still follow the answer to each."""
+    return range(0, len(speakers.conversation) - EXCHANGE, EXCHANGE)
+
+
+def _user_turns_before_the_request(speakers: Speakers) -> range:
+    """Where the user messages before the live request are if roles alternate, newest first."""
+    if speakers.live is None:
+        return range(0)
+    return range(speakers.live - EXCHANGE, -1, -EXCHANGE)
+
+
+def _run_of_documents(speakers: Speakers, user_turns: range) -> Iterator[int]:
+    """The documents with which `user_turns` begin, whichever client sent them.
+
+    The run ends at a message that got a real answer, or at ordinary words of the person's. A client's own acknowledged
+    message, such as a notice, does not end it.
+    """
+    for index in user_turns[:MOST_DOCUMENTS]:
         if not _was_only_acknowledged(speakers, index):
             return
-        message = speakers.conversation.messages[index]
-        precedes_the_request = index + 2 == speakers.live  # only its acknowledgement lies between them
-        meant_for_use = "```" in message.text or precedes_the_request
-        is_document = bool(message.attachments) or (meant_for_use and _is_paste(speakers, index))
-        if is_document and _is_from_the_person(speakers, index):
+        if _looks_like_a_document(speakers, index) and _has_words_or_material(speakers, index):
             yield index
         elif speakers.wrote(index, "person"):
             return
 
 
+def _looks_like_a_document(speakers: Speakers, index: int) -> bool:
+    """Whether a message has an attachment, or is a paste that has a code block or comes just before the request."""
+    message = speakers.conversation.messages[index]
+    if message.attachments:
+        return True
+    precedes_the_request = index + EXCHANGE == speakers.live
+    return ("```" in message.text or precedes_the_request) and _is_paste(speakers, index)
+
+
 def _was_only_acknowledged(speakers: Speakers, index: int) -> bool:
-    """Whether this is a user message that the model answered with no more than "Got it" or the like."""
+    """Whether this is a user message that the model answered with no call, and no more than "Got it" or the like."""
     messages = speakers.conversation.messages
-    if index + 1 == len(messages) or messages[index].role != "user" or messages[index + 1].role != "assistant":
+    if index + 1 == len(messages):
         return False
-    for other in speakers.conversation.step(index + 1):
-        if messages[other].calls or messages[other].role == "tool":
-            return False
     answer = messages[index + 1]
-    return acknowledges(answer) or 0 < len(answer.text) < SHORTEST_ANSWER
-
-
-def _is_from_the_person(speakers: Speakers, index: int) -> bool:
-    return speakers.wrote(index, "person") or speakers.wrote(index, "material")
+    if messages[index].role != "user" or answer.role != "assistant":
+        return False
+    for in_answers_step in speakers.conversation.step(index + 1):
+        if messages[in_answers_step].calls or messages[in_answers_step].role == "tool":
+            return False
+    return is_acknowledgement(answer) or 0 < len(answer.text) < SHORTEST_REAL_ANSWER
 
 
 # Pastes
 
 
 def pastes(speakers: Speakers) -> Iterator[int]:
-    """The person's long messages that the open request is likely about, the latest first.
+    """The earlier pastes that the task is likely about, the latest first. The task is the oldest open request.
 
-    That is so if the request names one, or if one came shortly before it and the model has done little with it yet.
+    That is so if the task names a paste: "Sum up the interview" names one that starts "Here is the interview:". It is
+    also so if a paste came shortly before the task, and the model has done little with it yet.
     """
     requests = open_requests(speakers)
     if not requests:
         return
-    request = requests[-1]
-    earlier = list(islice(speakers.requests_before(request), REQUESTS_SEARCHED))
-    typed = [index for index in earlier if not _is_paste(speakers, index)]
-    brings_its_own = _is_paste(speakers, request)  # as each turn of a translation does
-    names = set() if brings_its_own else _distinctive_words(speakers, request, typed)
+    task = requests[-1]
+    earlier_requests = list(islice(speakers.requests_before(task), REQUESTS_SEARCHED))
+    typed_requests = [index for index in earlier_requests if not _is_paste(speakers, index)]
+    # A task that is itself a paste, as each turn of a translation is, names no other and is about its own text.
+    task_is_a_paste = _is_paste(speakers, task)
+    naming_stems = set() if task_is_a_paste else _distinctive_stems(speakers, task, typed_requests)
 
-    follow_ups = 0
-    next_request = request
-    for index in earlier:
-        if index in typed:
+    follow_ups = 0  # typed requests between the message at hand and the task
+    next_request = task
+    for index in earlier_requests:
+        if index in typed_requests:
             follow_ups += 1
-        elif not names.isdisjoint(stems(_lead_in(speakers, index))):
+        elif naming_stems & stems(_lead_in(speakers, index)):
             yield index
-        elif follow_ups <= FOLLOW_UPS:
-            awaits_use = not brings_its_own and _was_answered_briefly(speakers, index, next_request)
+        elif follow_ups <= MOST_FOLLOW_UPS:
+            awaits_use = not task_is_a_paste and _was_answered_briefly(speakers, index, next_request)
             if awaits_use or _was_only_acknowledged(speakers, index):
                 yield index
         next_request = index
 
 
 def _is_paste(speakers: Speakers, index: int) -> bool:
+    """Whether a user message is long even without the client's reminders and instructions in it."""
     conversation = speakers.conversation
     message = conversation.messages[index]
-    if message.role != "user" or message.tokens < SMALLEST_DOCUMENT:
+    if message.role != "user" or message.tokens < SMALLEST_PASTE:
         return False
-    return conversation.count(speakers.text(index, "person", "material")) >= SMALLEST_DOCUMENT
+    own_tokens = conversation.count(speakers.text(index, "person", "material"))
+    return own_tokens >= SMALLEST_PASTE
 
 
 def _was_answered_briefly(speakers: Speakers, paste: int, next_request: int) -> bool:
     """Whether all that lies between a paste and the next request is short beside the paste."""
-    totals = speakers.conversation.totals
-    answered_in = totals[next_request] - totals[paste + 1]
-    return answered_in <= speakers.conversation.messages[paste].tokens * BRIEF_ANSWER_SHARE
+    tokens_before = speakers.conversation.totals  # by index, the tokens of all the messages before that one
+    tokens_between = tokens_before[next_request] - tokens_before[paste + 1]
+    return tokens_between <= speakers.conversation.messages[paste].tokens * BRIEF_ANSWER_SHARE
 
 
 def _lead_in(speakers: Speakers, paste: int) -> str:
-    """A paste's first line, such as "Here is the interview:". Empty if it is long, and so already pasted text."""
+    """A paste's first line, such as "Here is the interview:". Empty if the line is long, and so already pasted text."""
     first_line = speakers.text(paste, "person").lstrip().partition("\n")[0]
     return first_line if len(first_line) <= LONGEST_LEAD_IN else ""
 
 
-def _distinctive_words(speakers: Speakers, request: int, others: Sequence[int]) -> set[str]:
-    """The stems of the request's long words, less those that the person uses so often that they name nothing."""
-    uses = Counter[str]()
-    for index in others:
-        uses.update(stems(speakers.text(index, "person")))
-    habitual = max(len(others) * HABITUAL_SHARE, LEAST_HABITUAL_USES)
-    words = stems(speakers.text(request, "person"))
-    return {word for word in words if len(word) == STEM_LENGTH and uses[word] < habitual}
+def _distinctive_stems(speakers: Speakers, request: int, other_requests: Sequence[int]) -> set[str]:
+    """The stems of the request's long words, less those that the person uses so often that they name nothing.
+
+    A stem is a word's first `STEM_LENGTH` letters, so a shorter stem is a short word such as "the".
+    """
+    requests_using = Counter[str]()
+    for index in other_requests:
+        requests_using.update(stems(speakers.text(index, "person")))
+    habitual_uses = max(len(other_requests) * HABITUAL_SHARE, LEAST_HABITUAL_USES)
+    distinctive = set()
+    for stem in stems(speakers.text(request, "person")):
+        if len(stem) == STEM_LENGTH and requests_using[stem] < habitual_uses:
+            distinctive.add(stem)
+    return distinctive

@@ -1,7 +1,10 @@
 """Splits one message into parts, and says who wrote each. This is the only place that decides it.
 
+`speakers.py` asks here and keeps the answers. The helper modules give a `Piece`: a text with its author and topic. A
+`Part` is a piece together with its place in the history.
+
 The verdict on a message reads that message, its call and its near neighbours. In doubt, text in the user role is the
-person's, and text in a result is the tool's.
+person's, and text in a result is the tool's. An *answer* is a message in the assistant role.
 """
 
 import re
@@ -10,15 +13,25 @@ from dataclasses import dataclass
 from foldline.agents import result_parts, text_agents
 from foldline.agents.calls import purposes
 from foldline.agents.calls.arguments import decoded
-from foldline.agents.profiles import named, user_role_wrappers
+from foldline.agents.profiles import profile_named, user_role_wrappers
 from foldline.agents.screenshots import is_screenshot
-from foldline.agents.wrappers import Author, Piece, at_end, at_start, split
+from foldline.agents.wrappers import (
+    Author,
+    Piece,
+    TrailingPieces,
+    element,
+    elements_at_end,
+    piece_at_start,
+    split_by_wrappers,
+)
 from foldline.core.conversation import Call, Conversation, Message, pairs_in
 
 NEIGHBOURS = 12  # messages on each side that a verdict may read, so that its cost does not grow with the history
 LONGEST_ACKNOWLEDGEMENT = 160  # characters; a longer answer says something of its own
+# Stands in where it is not certain which call a result answers. The note may quote its name as an origin.
 UNKNOWN_CALL = Call(id="", name="a command", arguments="")
 
+# The start of an answer such as aider's made-up "Ok, any changes I propose will be to those files."
 _ACKNOWLEDGEMENT = re.compile(r"(?:ok|okay|got it|understood|noted|thanks|I (?:have read|understand))\b", re.I)
 
 
@@ -33,7 +46,7 @@ class Part:
     # For a person's words or an instruction that were found inside a result: the name of that result's tool. A page
     # or a file can imitate such a part, so it is only ever quoted with its origin, and it pins and replaces nothing.
     origin: str = ""
-    topic: str = ""  # a later instruction or later material on the same topic takes this part's place
+    topic: str = ""  # such as "mode"; a later instruction or later material on the same topic takes this part's place
 
 
 def parts_of(conversation: Conversation, index: int) -> tuple[Part, ...]:
@@ -42,31 +55,28 @@ def parts_of(conversation: Conversation, index: int) -> tuple[Part, ...]:
     Attachments belong to the person if any part does, and else to the first part.
     """
     message = conversation.messages[index]
-    if index < _example_turns(conversation):
-        pieces = [Piece("notice", message.text)]
-    elif is_result(conversation, index):
+    if index < _count_example_messages(conversation):
+        return (Part("notice", message.text, index, message.name),)
+    if _is_result(conversation, index):
         return _parts_of_result(conversation, index)
-    elif message.role == "assistant":
-        author: Author = "notice" if _is_made_up(conversation, index) else "assistant"
-        pieces = [Piece(author, message.text), *_approved_plans(conversation, index)]
-    else:
-        pieces = _client_pieces(conversation, index)
-    return tuple(Part(piece.author or "result", piece.text, index, message.name, "", piece.topic) for piece in pieces)
+    if message.role == "assistant":
+        return _parts_of_answer(conversation, index)
+    return _parts_from_client(conversation, index)
 
 
-def acknowledges(answer: Message) -> bool:
+def is_acknowledgement(answer: Message) -> bool:
     """Whether an answer says no more than that something has arrived."""
     if answer.role != "assistant" or answer.calls or len(answer.text) > LONGEST_ACKNOWLEDGEMENT:
         return False
     return bool(_ACKNOWLEDGEMENT.match(answer.text))
 
 
-def _example_turns(conversation: Conversation) -> int:
-    """How many messages at the start are examples that the client made up."""
-    closing_words = named(conversation.agent).examples_end
-    if closing_words:
+def _count_example_messages(conversation: Conversation) -> int:
+    """How many messages at the start are made-up turns, with which a client such as aider shows how to answer."""
+    words_after_examples = profile_named(conversation.agent).first_words_after_examples
+    if words_after_examples:
         for index, message in enumerate(conversation.messages[:NEIGHBOURS]):
-            if message.text.startswith(closing_words):
+            if message.text.startswith(words_after_examples):
                 return index
     return 0
 
@@ -74,7 +84,7 @@ def _example_turns(conversation: Conversation) -> int:
 # Results
 
 
-def is_result(conversation: Conversation, index: int) -> bool:
+def _is_result(conversation: Conversation, index: int) -> bool:
     """Whether the message answers a call, be that a tool call or one that the model wrote as text."""
     message = conversation.messages[index]
     if message.role == "user":
@@ -82,31 +92,38 @@ def is_result(conversation: Conversation, index: int) -> bool:
         return text_agents.answers_a_call(message.text, earlier)
     if message.call_id is not None:
         return True
-    # Reminders that follow the results in one wire message have the role `tool` too, but the client wrote them.
-    return message.role == "tool" and message.part == 0
+    # Without a call's id, the role `tool` has two uses. The output of a call that was written as text is a message of
+    # its own on the wire. The client's reminders come after results in the same wire message, and are no result.
+    starts_a_wire_message = message.part == 0
+    return message.role == "tool" and starts_a_wire_message
 
 
-def added_to_result(conversation: Conversation, index: int) -> tuple[int, list[Piece]]:
-    """Where the tool's own output ends in a result's text, and the pieces that the client has put after it."""
-    text = conversation.messages[index].text
+def added_to_result(conversation: Conversation, index: int) -> TrailingPieces:
+    """What the client has put after the tool's own output in a result: reminders, or the person's next task."""
     task = _next_task(conversation, index)
     if task:
-        return task.start, [Piece("person", task.words)]
-    return at_end(text, named(conversation.agent).appended)
+        return TrailingPieces(task.start, [Piece("person", task.words)])
+    wrappers = profile_named(conversation.agent).appended_to_results
+    return elements_at_end(conversation.messages[index].text, wrappers)
 
 
 def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]:
     message = conversation.messages[index]
     call = _call_answered(conversation, index)
-    end, added = added_to_result(conversation, index)
-    output = result_parts.split_output(message.text[:end].rstrip(), message.failed, call, named(conversation.agent))
+    added = added_to_result(conversation, index)
+    output = message.text[: added.start].rstrip()
+    output_pieces = result_parts.split_output(output, call, profile_named(conversation.agent), failed=message.failed)
 
+    tool = call.name or UNKNOWN_CALL.name
     parts = []
-    for piece in (*output, *added):
-        origin = "" if piece.author == "result" else call.name or UNKNOWN_CALL.name
-        parts.append(Part(piece.author or "result", piece.text, index, message.name, origin, piece.topic))
+    for piece in (*output_pieces, *added.pieces):
+        author = piece.author or "result"
+        origin = "" if author == "result" else tool
+        parts.append(Part(author, piece.text, index, message.name, origin, piece.topic))
+
+    # A next task is the last part. If the output cannot have imitated it, it has no origin, and so counts as a request.
     task = _next_task(conversation, index)
-    if task and task.certain:  # these words only share a message with the result, and are no part of it
+    if task and task.certain:
         parts[-1] = Part("person", task.words, index, message.name)
     return tuple(parts)
 
@@ -120,32 +137,39 @@ def _next_task(conversation: Conversation, index: int) -> text_agents.NextTask |
 
 
 def _call_answered(conversation: Conversation, index: int) -> Call:
-    """The call that a result answers. Its tool decides who wrote the result, so one in doubt counts as unknown."""
+    """The call that a result answers. Its tool decides who wrote the result, so a call in doubt is `UNKNOWN_CALL`."""
     if conversation.messages[index].call_id is not None:
         pair = conversation.pair_of(index)
-        return pair.call if pair and pair.certain else UNKNOWN_CALL
+        return pair.call if pair and pair.certain else UNKNOWN_CALL  # calls of two tools may share one id
+
+    # The result names no call, so it answers the message before it.
     before = conversation.messages[max(index - 1, 0)]
     if before.calls:
-        one_tool = len({call.name for call in before.calls}) == 1
-        return before.calls[-1] if one_tool else UNKNOWN_CALL
+        all_call_one_tool = len({call.name for call in before.calls}) == 1
+        return before.calls[-1] if all_call_one_tool else UNKNOWN_CALL
     if before.role == "assistant":
-        return text_agents.called_in(before.text) or UNKNOWN_CALL
+        return text_agents.last_written_call(before.text) or UNKNOWN_CALL
     return UNKNOWN_CALL
 
 
 # The client's own messages
 
 
-def _client_pieces(conversation: Conversation, index: int) -> list[Piece]:
-    """The pieces of a user or system message that is not a result. Each has an author."""
+def _parts_from_client(conversation: Conversation, index: int) -> tuple[Part, ...]:
+    """The parts of a message that is neither a result nor an answer."""
     message = conversation.messages[index]
-    pieces = split(message.text, message.breaks, user_role_wrappers(conversation.agent))
-    # A picture that comes with nothing but reminders is still the person's.
-    only_reminders = all(piece.author in ("notice", "instruction") for piece in pieces)
-    if not pieces or (message.attachments and only_reminders):
-        pieces.append(Piece(None, ""))
-    unwrapped = _author_of_unwrapped_text(conversation, index)
-    return [piece._replace(author=piece.author or unwrapped) for piece in pieces]
+    pieces = split_by_wrappers(message.text, message.breaks, user_role_wrappers(conversation.agent))
+    # An empty piece outside the wrappers gives an author to a message without text, and to a picture that comes with
+    # nothing but reminders.
+    has_only_reminders = all(piece.author in ("notice", "instruction") for piece in pieces)
+    if not pieces or (message.attachments and has_only_reminders):
+        pieces.append(Piece(author=None, text=""))
+
+    unwrapped_author = _author_of_unwrapped_text(conversation, index)
+    parts = []
+    for piece in pieces:
+        parts.append(Part(piece.author or unwrapped_author, piece.text, index, message.name, topic=piece.topic))
+    return tuple(parts)
 
 
 def _author_of_unwrapped_text(conversation: Conversation, index: int) -> Author:
@@ -154,57 +178,66 @@ def _author_of_unwrapped_text(conversation: Conversation, index: int) -> Author:
         return "result" if is_screenshot(conversation.messages, index) else "person"
     if message.role == "system" and message.text:
         return "instruction"
-    return "notice"
+    return "notice"  # a system message without text, or reminders in the role `tool`
 
 
 # The assistant's messages
 
 
+def _parts_of_answer(conversation: Conversation, index: int) -> tuple[Part, ...]:
+    """The answer's text, and then each plan in it that the person went on to approve, as an instruction."""
+    message = conversation.messages[index]
+    author: Author = "notice" if _is_made_up(conversation, index) else "assistant"
+    parts = [Part(author, message.text, index, message.name)]
+    for plan in (*_approved_plans_in_calls(conversation, index), *_approved_plans_in_text(conversation, index)):
+        parts.append(Part("instruction", plan, index, message.name, topic="plan"))
+    return tuple(parts)
+
+
 def _is_made_up(conversation: Conversation, index: int) -> bool:
     """Whether the client wrote this answer to a message of its own, so that roles alternate."""
     messages = conversation.messages
-    if index == 0 or not acknowledges(messages[index]) or messages[index - 1].role != "user":
+    if index == 0 or not is_acknowledgement(messages[index]) or messages[index - 1].role != "user":
         return False
-    return all(piece.author != "person" for piece in _client_pieces(conversation, index - 1))
+    return all(part.author != "person" for part in _parts_from_client(conversation, index - 1))
 
 
-def _approved_plans(conversation: Conversation, index: int) -> list[Piece]:
-    """The plans that this answer puts forward and that the person went on to approve."""
-    return [*_plans_in_calls(conversation, index), *_plans_in_text(conversation, index)]
-
-
-def _plans_in_calls(conversation: Conversation, index: int) -> list[Piece]:
-    """The plans that are arguments of this answer's calls, and that those calls' results approve."""
+def _approved_plans_in_calls(conversation: Conversation, index: int) -> list[str]:
+    """The plans in this answer's calls, such as `ExitPlanMode(plan="1. Add a column.")`, whose results approve them."""
     messages = conversation.messages
     if not any(purposes.leaves_planning(call.name) for call in messages[index].calls):
         return []
     plans = []
-    for pair in pairs_in(messages, index, index + 1 + NEIGHBOURS):
+    for pair in pairs_in(messages, start=index, end=index + 1 + NEIGHBOURS):
         result = messages[pair.result]
-        if pair.made != index or not pair.certain or result.failed:
+        answers_this_message = pair.made == index and pair.certain
+        if not answers_this_message or result.failed:
             continue
         plan = decoded(pair.call.arguments).get("plan")
-        if isinstance(plan, str) and result_parts.approves(result.text, pair.call):
-            plans.append(Piece("instruction", plan, "plan"))
+        if isinstance(plan, str) and result_parts.approves_plan(result.text, pair.call):
+            plans.append(plan)
     return plans
 
 
-def _plans_in_text(conversation: Conversation, index: int) -> list[Piece]:
-    """The plan that is written in this answer, if a change of mode approves it before the next answer."""
-    messages = conversation.messages
-    wrapper = named(conversation.agent).proposal
-    start = messages[index].text.find(f"<{wrapper.tag}>") if wrapper else -1
-    if wrapper is None or start < 0:
+def _approved_plans_in_text(conversation: Conversation, index: int) -> list[str]:
+    """The plan in this answer's text, such as Codex's `<proposed_plan>`, if a change of mode approves it. Else none."""
+    tag = profile_named(conversation.agent).proposed_plan_tag
+    if not tag:
         return []
-    for later in range(index + 1, min(index + 1 + NEIGHBOURS, len(messages))):
-        if messages[later].role == "assistant":
-            break
-        if is_result(conversation, later):
+    text = conversation.messages[index].text
+    start = text.find(f"<{tag}>")
+    if start < 0 or not _mode_changes_before_next_answer(conversation, index):
+        return []
+    plan = piece_at_start(text, [element("instruction", tag)], start)
+    return [plan.piece.text] if plan else []
+
+
+def _mode_changes_before_next_answer(conversation: Conversation, index: int) -> bool:
+    for later in range(index + 1, len(conversation))[:NEIGHBOURS]:
+        if conversation.messages[later].role == "assistant":
+            return False
+        if _is_result(conversation, later):
             continue
-        if any(piece.topic == "mode" for piece in _client_pieces(conversation, later)):
-            found = at_start(messages[index].text, [wrapper], start)
-            if found is None:
-                return []
-            plan, _ = found
-            return [plan]
-    return []
+        if any(part.topic == "mode" for part in _parts_from_client(conversation, later)):
+            return True
+    return False

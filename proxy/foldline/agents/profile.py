@@ -1,7 +1,8 @@
 """What a profile declares about one agent. The profiles are in `profiles/`, where `openhands.py` is a short one.
 
 Only `name` is required. An agent without a profile still works: all that it sends in the user role then counts as the
-person's words, unless it uses another agent's unmistakable wrappers.
+person's words, unless it uses another agent's unmistakable wrappers. A *wrapper* is a way in which an agent marks a
+text that it adds, such as `<system-reminder>...</system-reminder>`; see `wrappers.py`.
 """
 
 from dataclasses import dataclass
@@ -10,48 +11,45 @@ from typing import NamedTuple
 from foldline.agents.wrappers import Wrapper
 
 
-class ShellTool(NamedTuple):
-    """A tool with which the agent runs shell commands."""
-
-    tool: str
-    argument: str = "command"  # the one that takes the command
-    script: str = ""  # for a tool that takes a program: one that runs `{command}`, which is a JSON string
-
-
 class IdField(NamedTuple):
     """Where a request's body holds the id of its conversation."""
 
-    path: tuple[str, ...]  # the keys that lead to a string
-    pattern: str = "(.+)"  # its group is the id within that string
+    path: tuple[str, ...]  # the keys that lead to a string, such as ("metadata", "user_id")
+    pattern: str = "(?P<id>.+)"  # is searched for in that string; by default the whole string is the id
 
 
 @dataclass(frozen=True)
 class Agent:
     name: str
 
-    # How it is recognised. Either is enough.
-    user_agents: tuple[str, ...] = ()  # how its User-Agent starts
-    prompts: tuple[str, ...] = ()  # how a line near the top of its system prompt starts
+    # How the agent is recognised. One match is enough.
+    user_agents: tuple[str, ...] = ()  # how its User-Agent starts, such as "claude-cli/"
+    introductions: tuple[str, ...] = ()  # how a line near the top of its system prompt starts, such as "You are Cline"
 
-    # The size of the prompt at which it compacts for itself, where that does not follow the provider's window.
+    # The tokens of a prompt at which the agent compacts its own history. None if that follows the provider's window.
     compacts_at: int | None = None
-    large_window_beta: str = ""  # its `anthropic-beta` header names this if the person has chosen the whole window
+    # `compacts_at` does not hold if the `anthropic-beta` header has this text: the person has chosen a larger window.
+    large_window_beta: str = ""
 
-    # How it names a conversation.
-    id_headers: tuple[str, ...] = ()  # in lower case, the best first
-    id_field: IdField | None = None  # where the body has that id too, since a gateway may drop headers
+    # Where the agent sends its id for a conversation.
+    id_headers: tuple[str, ...] = ()  # in lower case, in the order in which they are tried
+    id_field: IdField | None = None  # is tried last, since a gateway may drop headers
     sub_agent_header: str = ""  # names a sub-agent, which has a history of its own under the same id
 
-    volatile: str = ""  # a pattern for a part of its system prompt that changes with every request and tells nothing
-    shells: tuple[ShellTool, ...] = ()
+    # A pattern for a part of the system prompt that changes with every request. Prompts are compared without that part.
+    volatile_prompt_part: str = ""
+    shell_tools: tuple[str, ...] = ()  # the names of the tools with which it runs shell commands
 
-    # What it puts in the user role. The first that matches holds.
-    wrappers: tuple[Wrapper, ...] = ()  # unmistakable, so they also count where the agent is not known
-    phrases: tuple[Wrapper, ...] = ()  # a person might write the same, so they count only from this agent
-    examples_end: str = ""  # if it opens with made-up example turns: how the user message after them starts
+    # What the agent puts in user and system messages. The first wrapper that matches holds.
+    wrappers: tuple[Wrapper, ...] = ()  # unmistakable, so they also count where the agent is not recognised
+    ambiguous_wrappers: tuple[Wrapper, ...] = ()  # a person might write the same, so they count only from this agent
+    # If the agent opens a history with made-up example turns: how the first message after the examples starts.
+    first_words_after_examples: str = ""
 
-    # What it puts in a result. A file or a page can imitate these, so they count only from this agent.
-    appended: tuple[Wrapper, ...] = ()  # elements at the end
-    refusals: tuple[Wrapper, ...] = ()  # at the start, around the person's comment on a call that they turned down
+    # What the agent puts in a result. A file or a page can imitate these, so they count only from this agent.
+    appended_to_results: tuple[Wrapper, ...] = ()  # elements after the tool's output
+    # At the start of a result, around what the person typed as they refused the call or let it run.
+    comments_on_calls: tuple[Wrapper, ...] = ()
 
-    proposal: Wrapper | None = None  # around a plan in the model's answer, which a change of mode approves
+    # The tag around a plan that the model writes into its answer. The person approves the plan by changing the mode.
+    proposed_plan_tag: str = ""

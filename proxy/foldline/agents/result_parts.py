@@ -1,7 +1,10 @@
-"""Finds the parts of a result that the tool did not write: a person's reply, an approval of a plan, or a skill.
+"""Finds what a result holds that the tool did not write: a person's reply, an approval of a plan, or a skill.
 
-Output can imitate anything. So such a part counts only by the call that the model made, or from the agent that is known
-to add it and at the edge where it does.
+`parts.py` asks here about each result. A *skill* is a set of instructions that the model loads with a call. In *plan
+mode* a client forbids edits until the person has approved the model's plan.
+
+Output can imitate anything. So text counts as more than output only if the tool that the model called is meant to
+return such text, or if the agent is known to put it at that very edge of a result.
 """
 
 import re
@@ -10,83 +13,100 @@ from foldline.agents.calls import purposes
 from foldline.agents.calls.arguments import decoded, strings_in
 from foldline.agents.calls.tool_files import edits_files
 from foldline.agents.profile import Agent
-from foldline.agents.text_agents import unlabelled
-from foldline.agents.wrappers import Piece, Wrapper, at_start
+from foldline.agents.text_agents import without_programs_mark
+from foldline.agents.wrappers import Piece, Wrapper, piece_at_start
 from foldline.core.conversation import Call
 
 SHORTEST_SKILL = 100  # characters; a shorter result only says that the skill is being loaded, or is missing
-VERDICT_EDGE = 200  # characters at the start of a result that say whether a plan was approved
+VERDICT_CHARACTERS = 200  # at the start of a result, which say whether a plan was approved; the plan itself may follow
 
-_REPLY_TAG = re.compile(r"<(feedback|answer|user_message)>")  # Cline's, around what the person typed
+# Cline puts what the person typed in one of these elements: "<answer>\nUse the second.\n</answer>".
+_REPLY_TAG = re.compile(r"<(?P<tag>feedback|answer|user_message)>")
+# The start of a person's comment in any agent's wording, such as "The user doesn't want ... the user said:\nUse tabs."
 _ANY_AGENTS_COMMENT = Wrapper(
     "person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", postscript="</feedback>"
 )
+# A yes, such as "User has approved your plan."
 _APPROVED = re.compile(r"\b(?:approved|accepted)\b", re.I)
+# A no, which may hold the same words: "It was not approved." or "The user doesn't want to proceed."
 _REFUSED = re.compile(r"(?:\bnot|n't)(?: \w+)? (?:approved|accepted)|reject|denied|declined|doesn't want", re.I)
+# The line "## Approved Plan:", below which Claude Code repeats the plan.
 _APPROVED_PLAN_HEADING = re.compile(r"^## Approved Plan[^\n]*\n", re.M)
 
 
-def split_output(text: str, failed: bool, call: Call, agent: Agent) -> list[Piece]:
-    """The pieces of a result's text, from which whatever the agent appended has been taken off."""
-    body = unlabelled(text).strip()
-    comment = _persons_comment(body, call, agent)
+def split_output(text: str, call: Call, agent: Agent, *, failed: bool) -> list[Piece]:
+    """The pieces of the result of `call`. For most results that is one piece, the tool's output.
+
+    `text` is without the elements that the agent has appended. `failed` says that the result is marked as an error.
+    """
+    content = without_programs_mark(text).strip()
+    comment = _persons_comment(content, call, agent)
     if comment:
-        introduction = body[: body.find(comment.text)]
+        introduction = content[: content.find(comment.text)]
         return [Piece("result", introduction.strip()), comment]
-    pieces = _pieces_by_purpose(body, call) if body and not failed else []
-    return pieces or [Piece("result", text)]
+    if content and not failed:
+        pieces = _pieces_by_purpose(content, call)
+        if pieces:
+            return pieces
+    return [Piece("result", text)]
 
 
-def approves(result: str, call: Call) -> bool:
-    """Whether the call puts a plan to the person, and its result says yes."""
+def approves_plan(result: str, call: Call) -> bool:
+    """Whether the call puts a plan to the person, and the first paragraph of its result says yes."""
     if not purposes.leaves_planning(call.name):
         return False
-    verdict = result[:VERDICT_EDGE].partition("\n\n")[0]
-    return bool(_APPROVED.search(verdict)) and not _REFUSED.search(verdict)
+    first_paragraph = result[:VERDICT_CHARACTERS].partition("\n\n")[0]
+    return bool(_APPROVED.search(first_paragraph)) and not _REFUSED.search(first_paragraph)
 
 
-def _persons_comment(body: str, call: Call, agent: Agent) -> Piece | None:
-    """What the person typed as they turned a call down, or let it pass."""
-    found = at_start(body, agent.refusals)
-    if found:
-        comment, _ = found
-        return comment
+def _persons_comment(content: str, call: Call, agent: Agent) -> Piece | None:
+    """What the person typed as they refused the call or let it run. None if the result has no such words."""
+    comment = piece_at_start(content, agent.comments_on_calls)
+    if comment:
+        return comment.piece
+    comment = piece_at_start(content, [_ANY_AGENTS_COMMENT])
+    if comment is None:
+        return None
     # An edit or a plan has no output of its own that could imitate a comment, so any agent's wording counts there.
-    found = at_start(body, [_ANY_AGENTS_COMMENT])
-    if found and (purposes.leaves_planning(call.name) or edits_files(call.name, decoded(call.arguments))):
-        comment, _ = found
-        return comment
-    return None
+    has_no_output = purposes.leaves_planning(call.name) or edits_files(call.name, decoded(call.arguments))
+    return comment.piece if has_no_output else None
 
 
-def _pieces_by_purpose(body: str, call: Call) -> list[Piece]:
+def _pieces_by_purpose(content: str, call: Call) -> list[Piece]:
     """The pieces of a result whose tool asks the person, loads a skill or changes the mode. Empty for other tools."""
     if purposes.asks_the_person(call.name):
-        return [Piece("person", _tagged_reply(body) or body)]
-    if purposes.hands_over(call.name):
-        reply = _tagged_reply(body)
+        return [Piece("person", _tagged_reply(content) or content)]
+    if purposes.hands_over(call.name):  # such as Cline's `attempt_completion`, to which the person may reply
+        reply = _tagged_reply(content)
         return [Piece("person", reply)] if reply else []
-    if purposes.loads_a_skill(call.name) and len(body) >= SHORTEST_SKILL:
-        skill = next(strings_in(decoded(call.arguments)), "")
-        return [Piece("instruction", body, f"skill {skill}")]
+    if purposes.loads_a_skill(call.name) and len(content) >= SHORTEST_SKILL:
+        skill_name = next(strings_in(decoded(call.arguments)), "")  # the first string, as in `{"skill": "release"}`
+        return [Piece("instruction", content, topic=f"skill {skill_name}")]
     if purposes.starts_planning(call.name):
-        return [Piece("instruction", body, "mode")]
-    if approves(body, call):
-        return _pieces_of_an_approval(body)
+        return [Piece("instruction", content, topic="mode")]
+    if approves_plan(content, call):
+        return _pieces_of_an_approval(content)
     return []
 
 
-def _pieces_of_an_approval(body: str) -> list[Piece]:
-    """The approval, and the plan if Claude Code repeats it below, since the person may have edited it."""
-    heading = _APPROVED_PLAN_HEADING.search(body)
+def _pieces_of_an_approval(content: str) -> list[Piece]:
+    """The approval, whose topic makes it replace the instruction that began plan mode.
+
+    If Claude Code repeats the plan below, that is a second piece. The person may have edited the plan, so it can differ
+    from the one in the call.
+    """
+    heading = _APPROVED_PLAN_HEADING.search(content)
     if heading is None:
-        return [Piece("instruction", body, "mode")]
-    approval, plan = body[: heading.start()], body[heading.end() :]
-    return [Piece("instruction", approval.strip(), "mode"), Piece("instruction", plan, "plan")]
+        return [Piece("instruction", content, topic="mode")]
+    approval = content[: heading.start()].strip()
+    plan = content[heading.end() :]
+    return [Piece("instruction", approval, topic="mode"), Piece("instruction", plan, topic="plan")]
 
 
-def _tagged_reply(body: str) -> str:
-    tag = _REPLY_TAG.search(body)
-    if tag is None:
+def _tagged_reply(content: str) -> str:
+    """The text in the first element that `_REPLY_TAG` opens, or "" if there is none."""
+    opening_tag = _REPLY_TAG.search(content)
+    if opening_tag is None:
         return ""
-    return body[tag.end() :].partition(f"</{tag[1]}>")[0].strip()
+    reply, _, _ = content[opening_tag.end() :].partition(f"</{opening_tag['tag']}>")
+    return reply.strip()

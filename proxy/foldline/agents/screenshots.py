@@ -1,4 +1,8 @@
-"""Tells a tool's picture from a person's. Chat Completions can carry either only in a user message."""
+"""Tells a tool's picture from a person's, for `parts.py`.
+
+Chat Completions can carry a picture only in a user message. So an agent that takes a screenshot after each call sends
+it as the user, with at most a short text of its own, the *caption*. Such a message must not count as a new request.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,27 +10,29 @@ from collections.abc import Sequence
 from foldline.agents.text_agents import waits_for_output
 from foldline.core.conversation import Message
 
-NEIGHBOURS = 8  # messages on each side in which a client's habit shows
-LONGEST_CAPTION = 300  # characters; a client's caption is one short line, so the rest of a text is not read
-OPENING_WORDS = 2  # words at their start that two captions must share to come from one template
+NEIGHBOURS = 8  # messages on each side that are searched for the call, and for pictures with a like caption
+# A client's caption is one short line, so only the start of a long text is read. The exact figures do not matter.
+CHARACTERS_MATCHED = 301  # against the two patterns below
+CHARACTERS_SPLIT_INTO_WORDS = 300  # to compare one caption with another
+FIRST_WORDS_COMPARED = 2  # two captions that share so many come from one template of the client's
 
 _CLIENTS_CAPTION = re.compile(
     r"(?:screenshot|image|picture)s?(?: \S{1,40})?:?\Z"  # "Screenshot 3:"
     r"|.*\b(?:tool|function|call_\w+)\b.*:\Z"  # "Image for call_7:"
-    r"|.*\b(?:returned by|from|result of|output of) (?:the )?(?:\w+ )?(?:tool|function)\b",
+    r"|.*\b(?:returned by|from|result of|output of) (?:the )?(?:\w+ )?(?:tool|function)\b",  # "From the browser tool"
     re.I,
 )
-# What a client leaves in place of an old picture, such as "[screenshot omitted]".
+# What a client leaves in place of an old picture, such as "[screenshot omitted]" or "<image removed>".
 _PLACEHOLDER = re.compile(r"[\[(<][^\n]{0,80}(?:screenshot|image|picture)[^\n]{0,80}[\])>]", re.I)
-_DIGITS = re.compile(r"\d+")
+_NUMBER = re.compile(r"\d+")
 
 
 def is_screenshot(messages: Sequence[Message], index: int) -> bool:
-    """Whether a user message shows what a call did, or stands where such a picture was."""
+    """Whether a user message shows what a call did, or stands where the client has since removed such a picture."""
     if not _follows_a_call(messages, index):
         return False
     message = messages[index]
-    caption = message.text[: LONGEST_CAPTION + 1].strip()
+    caption = message.text[:CHARACTERS_MATCHED].strip()
     if not message.attachments:
         last_line = caption.rpartition("\n")[2]
         return bool(_PLACEHOLDER.fullmatch(last_line))
@@ -39,8 +45,9 @@ def _follows_a_call(messages: Sequence[Message], index: int) -> bool:
     """Whether a call or its result comes just before. The pictures of parallel calls may stand in between."""
     for before in reversed(messages[max(index - NEIGHBOURS, 0) : index]):
         if before.role == "assistant":
-            # A result that no stub may replace, such as a computer call's screenshot, has this role and a `call_id`.
-            return bool(before.calls or before.call_id) or waits_for_output(before.text)
+            # A result that no stub may replace, such as the screenshot of a Responses `computer_call`, has this role.
+            is_such_a_result = bool(before.call_id)
+            return bool(before.calls) or is_such_a_result or waits_for_output(before.text)
         if before.role == "tool":
             return True
         if before.role == "user" and not before.attachments:
@@ -50,16 +57,19 @@ def _follows_a_call(messages: Sequence[Message], index: int) -> bool:
 
 def _has_a_neighbour_like_it(messages: Sequence[Message], index: int) -> bool:
     """Whether a nearby picture's caption starts alike. A client repeats its caption, and a person does not."""
-    opening = _opening(messages[index])
-    for other in range(max(index - NEIGHBOURS, 0), min(index + NEIGHBOURS + 1, len(messages))):
+    first_words = _first_words(messages[index])
+    before = range(max(index - NEIGHBOURS, 0), index)
+    after = range(index + 1, len(messages))[:NEIGHBOURS]
+    for other in (*before, *after):
         neighbour = messages[other]
-        if other == index or neighbour.role != "user" or not neighbour.attachments:
+        if neighbour.role != "user" or not neighbour.attachments:
             continue
-        if _opening(neighbour) == opening and _follows_a_call(messages, other):
+        if _first_words(neighbour) == first_words and _follows_a_call(messages, other):
             return True
     return False
 
 
-def _opening(message: Message) -> list[str]:
-    """The first words of its caption, with every number the same."""
-    return _DIGITS.sub("0", message.text[:LONGEST_CAPTION]).split()[:OPENING_WORDS]
+def _first_words(message: Message) -> list[str]:
+    """The first words of a caption. Every number becomes 0, so that "Step 3" and "Step 4" are alike."""
+    caption = _NUMBER.sub("0", message.text[:CHARACTERS_SPLIT_INTO_WORDS])
+    return caption.split()[:FIRST_WORDS_COMPARED]

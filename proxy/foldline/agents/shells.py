@@ -1,4 +1,8 @@
-"""Finds whether an agent can run a command or a program. If so, the model can print a line to ask for a look-up."""
+"""Finds whether the model can run a shell command or a Python program.
+
+If it can, it can ask for a look-up without any tool of Foldline's, by printing a line that Foldline then finds in the
+result. `compaction/recall/lookups/` asks here, so that the note offers a way that this model really has.
+"""
 
 import re
 from collections.abc import Collection
@@ -6,38 +10,44 @@ from itertools import islice
 from typing import Literal
 
 from foldline.agents.calls import actions_in
-from foldline.agents.profiles import shell_among
+from foldline.agents.profiles import SHELL_TOOLS
 from foldline.core.conversation import Conversation
 
 Language = Literal["shell", "python"]
 
-RECENT_STEPS = 30  # an agent that has a shell uses it within so many steps
+RECENT_STEPS = 30  # that are searched for a command; an agent that has a shell uses it within so many steps
 
+# Part of a tool's name, as in `execute_bash`, `PowerShell`, `run_terminal_cmd` or `runCommand`.
 _SHELL_NAME = re.compile(r"(?:^|[^a-z])(?:bash|(?:power)?shell|terminal|(?:exec|execute|run)_?(?:cmd|command))", re.I)
-# An option, `&&` or a pipe. Without one, a "command" may be some other tool's verb, as in `{"command": "click"}`.
+# An option, `&&` or a pipe, as in `ls -l | head`. Without one, a "command" may be some other tool's verb, as in
+# `{"command": "click"}`.
 _SHELL_SYNTAX = re.compile(r" -\w| && | \| ")
 
 
 def interpreter(tools: Collection[str], conversation: Conversation) -> Language | None:
-    """The language in which the model can run code, if any.
+    """The language in which the model can run code, with a shell preferred. None if it can run none.
 
-    `tools` are the names of those that the client runs. If none is named like a shell, the history may show one.
+    `tools` are the names of the tools that the client runs. If none is named like a shell, the history may show one.
     """
-    if shell_among(tools) or any(_SHELL_NAME.search(tool) for tool in tools):
-        return "shell"
+    for tool in tools:
+        if tool in SHELL_TOOLS or _SHELL_NAME.search(tool):
+            return "shell"
     return _language_lately_run(tools, conversation)
 
 
 def _language_lately_run(tools: Collection[str], conversation: Conversation) -> Language | None:
-    start = min(islice(conversation.steps_back(), RECENT_STEPS), default=0)
+    """The language of the code that the model has run in its recent steps, by a means that it still has."""
+    recent_step_starts = islice(conversation.steps_back(), RECENT_STEPS)
+    first_recent_message = min(recent_step_starts, default=0)
     language: Language | None = None
-    for action in actions_in(conversation.messages, start):
+    for action in actions_in(conversation.messages, first_recent_message):  # an action is a call with its result
         result = conversation.messages[action.result]
+        # Some agents have no tools, and run what the model writes in its answer. Their results name no call.
         was_written_as_text = result.role == "tool" and result.call_id is None
         if not was_written_as_text and action.tool not in tools:
             continue  # the model no longer has this tool
         if action.command and (was_written_as_text or _SHELL_SYNTAX.search(action.command)):
             return "shell"
-        if "python" in action.tool.lower() or action.tool == "py":
+        if "python" in action.tool.lower() or action.tool == "py":  # a code block's language counts as its tool
             language = "python"
     return language

@@ -1,7 +1,11 @@
 """Who is speaking in a history: the author of each part, the live request, what is unread and what is in force.
 
-Folds, the note and recall ask here, and have no patterns of their own. Nothing is worked out until it is asked for,
-and nothing that is worked out here goes into a hash.
+Folds, the note and recall ask here, and have no patterns of their own. A message is named by its index in the history.
+A `Part` is a stretch of a message that has one author. A part that was found inside a result, but is not the tool's
+output, has that tool's name as its `origin`. A file or a page may have imitated such a part, so it is trusted less.
+
+Nothing is worked out until it is asked for. Nothing that is worked out here goes into a hash, so the verdicts can be
+improved without moving any key in the store.
 """
 
 from collections.abc import Iterator
@@ -12,52 +16,62 @@ from foldline.agents.parts import Part, added_to_result, parts_of
 from foldline.agents.wrappers import Author
 from foldline.core.conversation import Conversation
 
-__all__ = ["Author", "Part", "Speakers"]
+__all__ = ["Author", "Part", "Speakers"]  # other packages import all three from here
 
-SUMMARY_WITHIN = 16  # messages from the start; a client's own summary follows only its opening instructions
+# Messages at the start that are searched for a client's own summary, which only its opening instructions precede.
+MESSAGES_SEARCHED_FOR_SUMMARY = 16
 
 
 class Speakers:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
         self._messages = conversation.messages
-        self._parts: dict[int, tuple[Part, ...]] = {}
+        self._parts_by_index: dict[int, tuple[Part, ...]] = {}
 
     def parts(self, index: int) -> tuple[Part, ...]:
-        if index not in self._parts:
-            self._parts[index] = parts_of(self.conversation, index)
-        return self._parts[index]
+        """The parts of a message in order. There is at least one."""
+        if index not in self._parts_by_index:
+            self._parts_by_index[index] = parts_of(self.conversation, index)
+        return self._parts_by_index[index]
 
     def text(self, index: int, *authors: Author) -> str:
-        """What these authors wrote in the message."""
+        """What these authors wrote in the message, with a line break between parts."""
         return "\n".join(part.text for part in self.parts(index) if part.author in authors and part.text)
 
     def wrote(self, index: int, author: Author) -> bool:
+        """Whether any part of the message has this author."""
         return any(part.author == author for part in self.parts(index))
 
     def only_output(self, index: int) -> bool:
-        """Whether a stub may replace a result: it holds only a tool's output, apart from what is `appended`."""
+        """Whether a result holds only a tool's output and notices, so that a stub may replace it.
+
+        What the client has put after the output does not count, since a stub keeps that; see `appended`.
+        """
         if self._messages[index].attachments and self.is_request(index):
             return False  # a stub would take the person's pictures with it
         parts = self.parts(index)
-        _, added = added_to_result(self.conversation, index)
-        own = parts[: len(parts) - len(added)]
-        return bool(own) and all(part.author in ("result", "notice") for part in own)
+        added_count = len(added_to_result(self.conversation, index).pieces)
+        output_parts = parts[: len(parts) - added_count]
+        return bool(output_parts) and all(part.author in ("result", "notice") for part in output_parts)
 
     def appended(self, index: int) -> str:
-        """The end of a result's text, as it was sent, if the client has put a person's words or an instruction there.
+        """What the client has put after a result's output, exactly as sent. Whatever shortens the result must keep it.
 
-        Whatever shortens the result must keep this.
+        It is "" if there is nothing, or only notices. So it is for a person's words, an instruction or a report.
         """
-        text = self._messages[index].text
-        end, added = added_to_result(self.conversation, index)
-        if all(piece.author == "notice" for piece in added):
+        added = added_to_result(self.conversation, index)
+        if all(piece.author == "notice" for piece in added.pieces):
             return ""
-        output = text[:end].rstrip()
+        text = self._messages[index].text
+        output = text[: added.start].rstrip()
         return text[len(output) :]
 
     def is_request(self, index: int) -> bool:
-        """Whether the person sent this message. Words that were found inside a result do not make it one."""
+        """Whether the person sent this message.
+
+        Words that were found inside a result do not make it a request, unless the tool exists to return the next
+        request, as Cline's `attempt_completion` does.
+        """
         if self._messages[index].role == "assistant":
             return False
         for part in self.parts(index):
@@ -66,20 +80,22 @@ class Speakers:
         return False
 
     def requests_before(self, end: int) -> Iterator[int]:
-        """The person's messages before `end`, newest first."""
-        return filter(self.is_request, reversed(range(end)))
+        """The indices of the person's messages before the index `end`, newest first."""
+        for index in reversed(range(end)):
+            if self.is_request(index):
+                yield index
 
     @cached_property
     def live(self) -> int | None:
-        """The person's latest message."""
+        """The index of the live request, which is the person's latest message. None if the person has sent none."""
         return next(self.requests_before(len(self._messages)), None)
 
     @cached_property
     def unread(self) -> int:
-        """The first message after the model's latest answer.
+        """The index of the first message that the model has not read: the one after its latest answer, or else 0.
 
-        An answer that the client made up does not count. Nor does one that ends the history, since the client has only
-        begun that one for the model to finish.
+        An answer that the client made up does not count. Nor does an answer that ends the history, since the client has
+        only begun it for the model to finish.
         """
         end = len(self._messages)
         while end > 0 and self._is_answer(end - 1):
@@ -91,35 +107,41 @@ class Speakers:
 
     @cached_property
     def instructions(self) -> tuple[Part, ...]:
-        """Those in force, oldest first: the latest on each topic, and of a repeated one the last.
+        """The instructions in force, oldest first.
 
-        An instruction that was found inside a result takes the place of nothing but a copy of itself.
+        An instruction is replaced by a later one that the client wrote on the same topic, such as "mode". It is also
+        replaced by a later copy of itself, provided that both or neither were found inside a result.
         """
-        replaced_topics: set[str] = set()
-        seen: set[tuple[bool, str]] = set()
+        replaced_topics = set()
+        texts_from_results: set[str] = set()
+        other_texts: set[str] = set()
         newest_first = []
-        for index in reversed(range(len(self._messages))):
-            for part in reversed(self.parts(index)):
-                if part.author != "instruction":
-                    continue
-                identity = (bool(part.origin), part.text)
-                if part.topic in replaced_topics or identity in seen:
-                    continue
-                newest_first.append(part)
-                seen.add(identity)
-                if part.topic and _is_the_clients_own(part):
-                    replaced_topics.add(part.topic)
+        for part in self._instructions_newest_first():
+            later_texts = texts_from_results if part.origin else other_texts
+            if part.topic in replaced_topics or part.text in later_texts:
+                continue
+            newest_first.append(part)
+            later_texts.add(part.text)
+            if part.topic and _is_the_clients_own(part):
+                replaced_topics.add(part.topic)
         return tuple(reversed(newest_first))
 
     @property
     def compacted_by_client(self) -> bool:
         """Whether the history opens with the client's own summary of an earlier one."""
-        for index, message in enumerate(self._messages[:SUMMARY_WITHIN]):
+        for index, message in enumerate(self._messages[:MESSAGES_SEARCHED_FOR_SUMMARY]):
             if message.role == "user" and any(part.topic == "summary" for part in self.parts(index)):
                 return True
         return False
 
+    def _instructions_newest_first(self) -> Iterator[Part]:
+        for index in reversed(range(len(self._messages))):
+            for part in reversed(self.parts(index)):
+                if part.author == "instruction":
+                    yield part
+
     def _is_answer(self, index: int) -> bool:
+        """A result that no stub may replace, such as a screenshot, has the assistant's role too, but names a call."""
         message = self._messages[index]
         return message.role == "assistant" and message.call_id is None
 
@@ -127,6 +149,7 @@ class Speakers:
 def _is_the_clients_own(instruction: Part) -> bool:
     """Whether the client wrote the instruction, so that no page or file can have.
 
-    That is so outside a result, and in the result of the client's own switch of mode, which runs no tool.
+    That is so outside a result. It is also so in the result of a tool such as `ExitPlanMode`, which only switches the
+    client's mode and reads nothing from outside.
     """
     return not instruction.origin or purposes.switches_the_clients_mode(instruction.origin)

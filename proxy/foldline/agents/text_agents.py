@@ -1,11 +1,16 @@
 """Tells a person's words from the command output that an agent without tool calls sends in the user role.
 
-The verdict depends only on the message and those before it, so it never changes as a history grows. In doubt it is a
-person: output taken for words costs some room, but words taken for output are forgotten. So a code block followed by
+Such an agent has the model write a call as text in its *answer*, runs that call, and sends the output as the next user
+message, the *reply*. The *head* and the *tail* of a reply are its first and last characters.
+
+The verdict depends only on the reply and the messages before it, so it never changes as a history grows. In doubt it is
+a person: output taken for words costs some room, but words taken for output are forgotten. So a code block followed by
 something that looks like output is never enough, since people run code and paste what it printed.
 
 There are two verdicts. `is_output` gives a message its role when it is parsed. Roles are hashed into the store's keys,
 so that verdict must stay as it is. `answers_a_call` is asked later, stores nothing, and is the one to improve.
+
+In a `Message`, `calls` are the real tool calls that it makes, and `call_id` is set if it is the result of such a call.
 """
 
 import json
@@ -17,176 +22,207 @@ from foldline.agents.calls.purposes import ends_the_turn
 from foldline.agents.calls.written_calls import declared_calls, ending_calls, written_calls
 from foldline.core.conversation import Call, Message
 
-REPLY_EDGE = 600  # characters that are read at each end of a reply, which is where agents mark their output
-ANSWER_EDGE = 50_000  # characters that are read at the end of an answer; a call may hold a whole file
+HEAD_AND_TAIL_CHARACTERS = 600  # that are read at each end of a reply, which is where agents mark their output
+ANSWER_END_CHARACTERS = 50_000  # that are read at the end of an answer; a call may hold a whole file
 LEAST_LABELLED_REPLIES = 2  # earlier replies in a row that must share a label for it to count as an agent's
 
 _OUTPUT_WORD = r"(?:output|result|observation|response|stdout|stderr|return_?code|exit[ _]?(?:code|status))s?"
 
-# Marks that a program writes and a person does not. Each is enough by itself.
-_PROGRAMS_OPENING = re.compile(
-    r"<(?:returncode|exit_code|tool_(?:res|out|use_)\w+|function_res\w+|observation)\b"
-    r"|OBSERVATION:\s*?\n|EXECUTION RESULT of \["  # SWE-agent and OpenHands
-    r"|exitcode: -?\d+ \(execution "  # AutoGen
-    r"|\[\w+(?: for [^\n]{1,300})?\] Result:"  # Cline
+# Marks that a program writes and a person does not. Each is enough by itself. The first must start the reply.
+_PROGRAMS_MARK = re.compile(
+    r"<(?:returncode|exit_code|tool_(?:res|out|use_)\w+|function_res\w+|observation)\b"  # `<returncode>0</returncode>`
+    r"|OBSERVATION:\s*?\n|EXECUTION RESULT of \["  # SWE-agent, and OpenHands: `EXECUTION RESULT of [execute_bash]:`
+    r"|exitcode: -?\d+ \(execution "  # AutoGen: `exitcode: 0 (execution succeeded)`
+    r"|\[\w+(?: for [^\n]{1,300})?\] Result:"  # Cline: `[read_file for 'a.py'] Result:`
     r"|Observation:\s*?\n(?:Execution logs|Last output)|Call id: \S+\s+(?:Observation|Error):"  # smolagents
     r"|Your command ran successfully"
 )
+# What a browsing agent says of a page: "The viewport shows 20% of the webpage."
 _BROWSER_STATE = re.compile(r"viewport shows \d+% of|^Viewport position: |^Interactive elements\b.{0,60}:", re.M)
+# The end of SWE-agent's output: "(Current directory: /repo)\nbash-$".
 _SHELL_PROMPT = re.compile(r"^\(Current directory: .*\nbash-\$\Z", re.M)
 
 # Marks that a person might write too. They count only after a call.
 _OUTPUT_ELEMENT = re.compile(rf"<(?:[a-z]{{1,20}}[_-]){{0,2}}{_OUTPUT_WORD}[ >]", re.I)  # `<command_output>`
-_OUTPUT_FIELD = re.compile(r'"(?:stdout|exit_?code|return_?code|observation|tool_(?:name|result|output))":', re.I)
+_OUTPUT_FIELD = re.compile(  # `{"exit_code": 0, "stdout": "a.py"}`
+    r'"(?:stdout|exit_?code|return_?code|observation|tool_(?:name|result|output))":', re.I
+)
 _OUTPUT_LABEL = re.compile(  # `Output:`, `## Command result (1):`
     rf"[#\[*= -]{{0,6}}(?:\w{{1,20}} ){{0,3}}{_OUTPUT_WORD}\b[\w ()]{{0,30}}[:\]=*-]", re.I
 )
-_DIGITS = re.compile(r"\d+")
+_NUMBER = re.compile(r"\d+")
 
 
 # The verdict that is hashed
 
 # These two patterns match too much, but a change would give stored conversations other hashes.
+# Cline's elements around what the person typed: `<feedback>Never read that.</feedback>`.
 _TAGGED_AS_WORDS = re.compile(r"^<(?:feedback|answer|user_message)>", re.M)
+# Part of the name of a tool to which the person replies, such as `ask_user` or `attempt_completion`.
 _TOOL_FOR_THE_PERSON = re.compile(r"(?<![a-z])ask|question|respond|finish|final|complet|user$", re.I)
 
 
-def is_output(text: str, earlier: Sequence[Message]) -> bool:
-    """Whether a user message gets the role `tool`."""
+def is_output(reply: str, earlier: Sequence[Message]) -> bool:
+    """Whether a user message gets the role `tool`. `earlier` are the messages before it."""
     if not earlier:
         return False
     previous = earlier[-1]
-    if previous.role not in ("assistant", "tool") or previous.calls or previous.call_id:
+    uses_real_tool_calls = bool(previous.calls or previous.call_id)
+    if previous.role not in ("assistant", "tool") or uses_real_tool_calls:
         return False
-    if _TAGGED_AS_WORDS.search(_head(text)):
+    if _TAGGED_AS_WORDS.search(_head(reply)):
         return False
-    return _follows_as_output(text, earlier, _TOOL_FOR_THE_PERSON.search)
+    return _is_output_of_written_call(reply, earlier, person_replies_to=_TOOL_FOR_THE_PERSON.search)
 
 
 def only_reminders(blocks: Iterable[str]) -> bool:
-    """Whether the text blocks that share a message with results get the role `tool` too."""
-    return all(not text or text.startswith("<system-reminder>") for text in map(str.strip, blocks))
+    """Whether each text block is empty or a reminder. If they follow results in a message, they get the role `tool`."""
+    for block in blocks:
+        text = block.strip()
+        if text and not text.startswith("<system-reminder>"):
+            return False
+    return True
 
 
 # The verdict that is not hashed
 
 
-def answers_a_call(text: str, earlier: Sequence[Message]) -> bool:
+def answers_a_call(reply: str, earlier: Sequence[Message]) -> bool:
     """Whether a message is output although `is_output` left it in the user role."""
     if not earlier or earlier[-1].role not in ("assistant", "tool"):
         return False
-    head = _head(text)
-    if earlier[-1].calls:
-        return bool(_PROGRAMS_OPENING.match(head) or _OUTPUT_ELEMENT.match(head) or _OUTPUT_LABEL.match(head))
-    if earlier[-1].call_id:
-        return bool(_PROGRAMS_OPENING.match(head))
-    return _follows_as_output(text, earlier, ends_the_turn)
+    previous = earlier[-1]
+    head = _head(reply)
+    if previous.calls:  # a real call still lacks its result, which a client such as Cline sends as plain text
+        return bool(_PROGRAMS_MARK.match(head) or _OUTPUT_ELEMENT.match(head) or _OUTPUT_LABEL.match(head))
+    if previous.call_id:  # a real call has had its result, so only an unmistakable mark counts
+        return bool(_PROGRAMS_MARK.match(head))
+    return _is_output_of_written_call(reply, earlier, person_replies_to=ends_the_turn)
 
 
 # What both verdicts share
 
 
-def _follows_as_output(text: str, earlier: Sequence[Message], turns_to_the_person: Callable[[str], object]) -> bool:
-    """Whether `text` is the output of a call that the last of the `earlier` messages wrote as text.
+def _is_output_of_written_call(
+    reply: str, earlier: Sequence[Message], person_replies_to: Callable[[str], object]
+) -> bool:
+    """Whether `reply` is the output of a call that the last of the `earlier` messages wrote as text.
 
-    `turns_to_the_person` says of a tool's name whether a reply to it is the person's.
+    `person_replies_to` takes a tool's name. Its result is true if the reply to that tool is the person's.
     """
-    head = _head(text)
-    tail = text[-REPLY_EDGE:].rstrip()
-    if _PROGRAMS_OPENING.match(head) or _BROWSER_STATE.search(head) or _SHELL_PROMPT.search(tail):
+    head = _head(reply)
+    tail = reply[-HEAD_AND_TAIL_CHARACTERS:].rstrip()
+    if _PROGRAMS_MARK.match(head) or _BROWSER_STATE.search(head) or _SHELL_PROMPT.search(tail):
         return True
-    # An agent that marks its output marks all of it, so an unmarked message is a person who broke in.
-    previous_reply_was_marked = len(earlier) > 1 and _PROGRAMS_OPENING.match(_head(earlier[-2].text))
-    if earlier[-1].role == "tool" or previous_reply_was_marked:
+    if earlier[-1].role == "tool":
+        return False  # the call has had its output
+    # An agent that marks its output marks all of it, so an unmarked reply after a marked one is a person who broke in.
+    previous_reply = earlier[-2].text if len(earlier) > 1 else ""
+    if _PROGRAMS_MARK.match(_head(previous_reply)):
         return False
 
-    # The less certain the call is, the more the reply must look like output.
+    # The less certain the call is, the more the reply must look like output. A certain call needs no sign at all.
     answer = _end_of(earlier[-1].text)
-    awaited = _awaited_tools(answer)
-    if awaited:
-        return not turns_to_the_person(awaited[-1])
+    awaited_tools = _awaited_tools(answer)
+    if awaited_tools:
+        return not person_replies_to(awaited_tools[-1])
+
+    # An element or a JSON object at the end of an answer may be a call, or data for the person.
     possible_calls = ending_calls(answer)
     if possible_calls:
-        tool, _ = possible_calls[-1]
-        looks_like_output = _is_enclosed(head, tail) or bool(_OUTPUT_LABEL.match(head))
-        return looks_like_output and not turns_to_the_person(tool)
+        tool, _arguments = possible_calls[-1]
+        looks_like_output = _is_enclosed_as_output(head, tail) or bool(_OUTPUT_LABEL.match(head))
+        return looks_like_output and not person_replies_to(tool)
+
+    # A code block is the least certain. A person who pastes what it printed often ends with a question.
     if "```" not in answer:
         return False
-    return _is_enclosed(head, tail) or (not tail.endswith("?") and _has_the_usual_label(head, earlier))
+    if _is_enclosed_as_output(head, tail):
+        return True
+    return not tail.endswith("?") and _has_the_usual_label(head, earlier)
 
 
 def _awaited_tools(answer: str) -> list[str]:
-    """The tools that an answer calls and then waits for. An answer that explains a syntax goes on, or fences it."""
+    """The tools that an answer calls in a syntax that serves only for calls, if the answer then stops to wait.
+
+    An answer that only explains such a syntax goes on after it, or puts it in a code block.
+    """
     last_line = answer.rpartition("\n")[2]
-    # A call ends in a closing tag, in the list that smolagents prints, in ReAct's `Action` line, or in a JSON object.
-    ends_in_a_call = last_line.endswith((">", "}}]")) or last_line.startswith(("Action", "}"))
-    return [tool for tool, _ in declared_calls(answer)] if ends_in_a_call else []
+    ends_a_tag_or_list = last_line.endswith((">", "}}]"))  # `</function>`, or the list of calls that smolagents prints
+    ends_an_action_or_json = last_line.startswith(("Action", "}"))  # the ReAct format's `Action Input: cats`, or `}`
+    if not (ends_a_tag_or_list or ends_an_action_or_json):
+        return []
+    return [tool for tool, _arguments in declared_calls(answer)]
 
 
-def _is_enclosed(head: str, tail: str) -> bool:
-    """Whether the whole reply is an element or a JSON object that is named for output."""
+def _is_enclosed_as_output(head: str, tail: str) -> bool:
+    """Whether the whole reply is an element such as `<shell_output>`, or a JSON object with a field like "stdout"."""
     if _OUTPUT_ELEMENT.match(head) and tail.endswith(">"):
         return True
     return head.startswith("{") and tail.endswith("}") and bool(_OUTPUT_FIELD.search(head))
 
 
 def _has_the_usual_label(head: str, earlier: Sequence[Message]) -> bool:
-    """Whether this reply and the latest ones all open with one label, each after a code block."""
+    """Whether this reply and the latest ones all start with one label, and each follows a closing code block."""
     label = _label_of(head)
-    newest_first = earlier[-2 * LEAST_LABELLED_REPLIES - 1 :][::-1]  # answer, reply, answer, reply, answer
-    answers, replies = newest_first[::2], newest_first[1::2]
-    if not label or len(answers) <= LEAST_LABELLED_REPLIES:
+    needed_messages = 1 + 2 * LEAST_LABELLED_REPLIES  # this reply's answer, and each earlier reply with its answer
+    if not label or len(earlier) < needed_messages:
         return False
-    same_label = all(_label_of(_head(reply.text)) == label for reply in replies)
-    return same_label and all(answer.text.rstrip().endswith("```") for answer in answers)
+    recent = earlier[-needed_messages:]  # answer, reply, answer, reply, answer
+    answers = recent[0::2]
+    replies = recent[1::2]
+    have_the_same_label = all(_label_of(_head(reply.text)) == label for reply in replies)
+    return have_the_same_label and all(answer.text.rstrip().endswith("```") for answer in answers)
 
 
 def _label_of(head: str) -> str:
-    """The output's label without its numbers, which change from one reply to the next."""
+    """The label with which a reply starts, or "". Every number becomes 0, as in "Terminal output (status 0):"."""
     label = _OUTPUT_LABEL.match(head)
-    return _DIGITS.sub("0", label[0]) if label else ""
+    return _NUMBER.sub("0", label.group()) if label else ""
 
 
 def _head(reply: str) -> str:
-    return reply[:REPLY_EDGE].lstrip()
+    return reply[:HEAD_AND_TAIL_CHARACTERS].lstrip()
 
 
 def _end_of(answer: str) -> str:
-    return answer[-ANSWER_EDGE:].rstrip()
+    return answer[-ANSWER_END_CHARACTERS:].rstrip()
 
 
 # Reading an answer and its output
 
 
-def called_in(answer: str) -> Call | None:
-    """The last call that an answer makes in its text."""
+def last_written_call(answer: str) -> Call | None:
+    """The last call that an answer makes in its text. None if it makes none, or if that call names no tool."""
     calls = written_calls(_end_of(answer))
     if not calls:
         return None
     tool, arguments = calls[-1]
-    return Call("", tool, json.dumps(arguments)) if tool else None
+    return Call(id="", name=tool, arguments=json.dumps(arguments)) if tool else None
 
 
 def waits_for_output(answer: str) -> bool:
-    """Whether an answer ends in a call that is written as text."""
+    """Whether an answer ends in a call that is written as text, be that only a last line such as `Action: click`."""
     answer = _end_of(answer)
     last_line = answer.rpartition("\n")[2]
     return bool(_awaited_tools(answer) or ending_calls(answer) or last_line.startswith("Action:"))
 
 
-def unlabelled(output: str) -> str:
-    """Output without the agent's opening, such as the name of its call."""
-    opening = _PROGRAMS_OPENING.match(output)
-    return output[opening.end() :] if opening else output
+def without_programs_mark(output: str) -> str:
+    """Output without the mark that the agent has put before it, such as `[read_file for 'a.py'] Result:`."""
+    mark = _PROGRAMS_MARK.match(output)
+    return output[mark.end() :] if mark else output
 
 
 # smolagents joins the person's next task to the output of the last one, in one text.
+# An example is "Observation:\nExecution logs:\n42\nNew task:\nNow double it."
 
-_NEXT_TASK = "\nNew task:\n"
+_NEW_TASK_LABEL = "\nNew task:\n"
 _SMOLAGENTS_OUTPUT = re.compile(r"\s*(?:Call id: |Observation:\s*?\n(?:Execution logs|Last output))")
-# A call of `final_answer` that is not indented, so that no condition guards it.
-_ALWAYS_ANSWERS = re.compile(r"^(?:<code>)?final_answer\(|'arguments': ['\"](?:.*\\n)?final_answer\(", re.M)
-_STEP_FAILED = "\nNow let's retry"
+# Code that ends the task whatever happens: `final_answer(42)` is not indented, so no condition guards it. The code is
+# in the answer itself, or in the list of calls that smolagents prints: `'arguments': 'x = 42\nfinal_answer(x)'`.
+_UNCONDITIONAL_FINAL_ANSWER = re.compile(r"^(?:<code>)?final_answer\(|'arguments': ['\"](?:.*\\n)?final_answer\(", re.M)
+_AFTER_AN_ERROR = "\nNow let's retry"  # smolagents adds this if the code failed, in which case the task has not ended
 
 
 class NextTask(NamedTuple):
@@ -194,19 +230,25 @@ class NextTask(NamedTuple):
 
     start: int  # the offset in the message at which the output ends
     words: str
-    # True if the answer before it ended the previous task. The agent then calls the model again only for a new task, so
-    # the last such label is its own. Otherwise the output itself may have printed the label.
+    # True if the previous task has ended. The agent then calls the model again only for a new task, so the last "New
+    # task:" is the agent's own. Otherwise the output itself may have printed that label.
     certain: bool
 
 
 def next_task_in(output: str, answer: str) -> NextTask | None:
     """The person's new task at the end of `output`, if any. `answer` is the text of the message before the output."""
-    start = output.rfind(_NEXT_TASK)
+    start = output.rfind(_NEW_TASK_LABEL)
     if start < 0:
         return None
-    call = called_in(answer)
-    answered = bool(call and ends_the_turn(call.name)) or bool(_ALWAYS_ANSWERS.search(answer[-ANSWER_EDGE:]))
-    if not answered and not _SMOLAGENTS_OUTPUT.match(output):
+    gave_final_answer = _gives_final_answer(answer)
+    if not gave_final_answer and not _SMOLAGENTS_OUTPUT.match(output):
         return None
-    words = output[start + len(_NEXT_TASK) :].strip()
-    return NextTask(start, words, certain=answered and _STEP_FAILED not in output)
+    words = output[start + len(_NEW_TASK_LABEL) :].strip()
+    return NextTask(start, words, certain=gave_final_answer and _AFTER_AN_ERROR not in output)
+
+
+def _gives_final_answer(answer: str) -> bool:
+    call = last_written_call(answer)
+    if call and ends_the_turn(call.name):
+        return True
+    return bool(_UNCONDITIONAL_FINAL_ANSWER.search(answer[-ANSWER_END_CHARACTERS:]))

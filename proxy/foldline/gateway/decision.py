@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from foldline.agents.profiles import named
+from foldline.agents.profiles import profile_named
 from foldline.compaction.recall.lookups.answers import just_answered
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
@@ -167,7 +167,7 @@ def _action(request: ClientRequest, decision: Decision) -> Action:
 
 
 def _where_the_client_compacts(request: ClientRequest) -> int | None:
-    agent = named(request.conversation.agent)
+    agent = profile_named(request.conversation.agent)
     betas = request.incoming.headers.get(tools.BETA_HEADER, "")
     return None if agent.large_window_beta and agent.large_window_beta in betas else agent.compacts_at
 

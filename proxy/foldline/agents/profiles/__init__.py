@@ -1,18 +1,21 @@
-"""The agents that Foldline knows. To add one, write a module here that defines `AGENT`, and list it in `_PROFILES`."""
+"""The agents that Foldline knows. To add one, write a module here that defines `AGENT`, and list it in `_PROFILES`.
 
-from collections.abc import Collection
+A *wrapper* is a way in which an agent marks a text that it adds, such as `<system-reminder>`; see `agents/wrappers.py`.
+"""
+
 from functools import cache
 
-from foldline.agents.profile import Agent, ShellTool
+from foldline.agents.profile import Agent
 from foldline.agents.profiles import aider, claude_code, cline, codex, opencode, openhands, qwen_code
 from foldline.agents.wrappers import Wrapper, element
 
 _PROFILES = (claude_code, codex, opencode, qwen_code, aider, cline, openhands)
 AGENTS: dict[str, Agent] = {profile.AGENT.name: profile.AGENT for profile in _PROFILES}
 
-_NAMES_A_MODE = r"(?i:[^\n]{0,80}?\b(?:plan(?:ning)?|read-only|operational|auto) mode\b)"  # in its first line
+# A first line that names a mode, such as "Plan mode is active." or "You are in read-only mode."
+_NAMES_A_MODE = r"(?i:[^\n]{0,80}?\b(?:plan(?:ning)?|read-only|operational|auto) mode\b)"
 # Wrappers that many agents share. They are tried after an agent's own.
-_COMMON = (
+_COMMON_WRAPPERS = (
     element("instruction", "system-reminder", _NAMES_A_MODE, topic="mode"),
     element("instruction", "system_reminder", _NAMES_A_MODE, topic="mode"),
     element("notice", "system-reminder"),
@@ -27,34 +30,36 @@ _COMMON = (
 def _unknown_agent() -> Agent:
     """The profile of a client that is not recognised.
 
-    It may be a known agent behind a gateway, or a fork of one, so it has what is unmistakable about each.
+    Such a client may be a known agent behind a gateway, or a fork of one. So the profile has each agent's unmistakable
+    wrappers, and the first of each agent's id headers. The later ones, such as `x-session-id`, have common names, and
+    other clients share their values between conversations.
     """
     id_headers: list[str] = []
     wrappers: list[Wrapper] = []
     for agent in AGENTS.values():
         id_headers += agent.id_headers[:1]
         wrappers += agent.wrappers
-    return Agent("", id_headers=tuple(id_headers), wrappers=tuple(wrappers))
+    return Agent(name="", id_headers=tuple(id_headers), wrappers=tuple(wrappers))
+
+
+def _shell_tools() -> frozenset[str]:
+    names: list[str] = []
+    for agent in AGENTS.values():
+        names += agent.shell_tools
+    return frozenset(names)
 
 
 UNKNOWN = _unknown_agent()
+SHELL_TOOLS = _shell_tools()  # the names of all the known agents' tools that run shell commands
 
 
-def named(name: str) -> Agent:
+def profile_named(name: str) -> Agent:
+    """The profile with this name, which a history has as `conversation.agent`. `UNKNOWN` for any other name."""
     return AGENTS.get(name, UNKNOWN)
 
 
 @cache
-def user_role_wrappers(name: str) -> tuple[Wrapper, ...]:
-    """All that count in this agent's user and system messages, in the order in which they are tried."""
-    agent = named(name)
-    return (*agent.wrappers, *agent.phrases, *_COMMON)
-
-
-def shell_among(tools: Collection[str]) -> ShellTool | None:
-    """The first of these tools that some known agent uses as its shell."""
-    for agent in AGENTS.values():
-        for shell in agent.shells:
-            if shell.tool in tools:
-                return shell
-    return None
+def user_role_wrappers(agent_name: str) -> tuple[Wrapper, ...]:
+    """The wrappers that count in this agent's user and system messages, in the order in which they are tried."""
+    agent = profile_named(agent_name)
+    return (*agent.wrappers, *agent.ambiguous_wrappers, *_COMMON_WRAPPERS)

@@ -1,32 +1,43 @@
-"""Cline, and its forks Roo Code and Kilo Code."""
+"""Cline, and its forks Roo Code and Kilo Code. They put even the person's own words in an element, such as `<task>`.
 
-from foldline.agents.profile import Agent, ShellTool
+Each wrapper names the author of a text that Cline adds, and then its tag or a pattern for its first words.
+`agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
+"""
+
+from foldline.agents.profile import Agent
 from foldline.agents.wrappers import Wrapper, element
 
-_SURROUNDINGS = element("notice", "environment_details")
+# The open tabs and the like, which Cline adds to every user message and result.
+_ENVIRONMENT_DETAILS = element("notice", "environment_details")
+# For example, "The user denied this operation and provided the following feedback:\n<feedback>Leave it.</feedback>".
 _FEEDBACK = r"The user (?:denied this operation|approved this operation|provided the following)[^<]{0,120}<feedback>"
 
 AGENT = Agent(
     "cline",
     user_agents=("Cline/", "RooCode/", "Kilo-Code/"),
-    prompts=("You are Cline", "You are Roo", "You are Kilo Code"),
-    shells=(ShellTool("execute_command"),),
+    introductions=("You are Cline", "You are Roo", "You are Kilo Code"),
+    shell_tools=("execute_command",),
     wrappers=(
-        _SURROUNDINGS,
+        _ENVIRONMENT_DETAILS,
         element("material", "file_content"),
         element("material", "folder_content"),
         element("material", "url_content"),
         element("instruction", "explicit_instructions"),
         Wrapper("notice", r"\[ERROR\] You did not use a tool in your previous response"),
-        Wrapper("notice", r"\[TASK RESUMPTION\](?=(?s:.){0,2000}<user_message>)", closes=":\n"),
-        Wrapper("notice", r"\[TASK RESUMPTION\]|# (?:TODO LIST|task_progress)\b[^\n]{0,40}(?:RECOMMENDED|REQUIRED)"),
+        # A person who resumes a task may add a `<user_message>`. The notice then ends at the colon which introduces
+        # that element. Without one, the next wrapper takes the whole block.
+        Wrapper("notice", r"\[TASK RESUMPTION\](?=(?s:.){0,2000}<user_message>)", ends_with=":\n"),
+        Wrapper("notice", r"\[TASK RESUMPTION\]"),
+        # A reminder to keep a list of tasks, such as "# task_progress RECOMMENDED".
+        Wrapper("notice", r"# (?:TODO LIST|task_progress)\b[^\n]{0,40}(?:RECOMMENDED|REQUIRED)"),
     ),
-    phrases=(
+    ambiguous_wrappers=(
         element("person", "task"),
         element("person", "feedback"),
         element("person", "user_message"),
-        Wrapper("notice", r"New (?:instructions for task continuation|message to respond to)", closes=":\n"),
+        # The line that introduces a `<user_message>`, up to its colon.
+        Wrapper("notice", r"New (?:instructions for task continuation|message to respond to)", ends_with=":\n"),
     ),
-    appended=(_SURROUNDINGS,),
-    refusals=(Wrapper("person", _FEEDBACK, closes="</feedback>"),),
+    appended_to_results=(_ENVIRONMENT_DETAILS,),
+    comments_on_calls=(Wrapper("person", _FEEDBACK, ends_with="</feedback>"),),
 )

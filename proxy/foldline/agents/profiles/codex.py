@@ -1,24 +1,27 @@
-"""Codex. It sends its settings and the project's rules as messages, each in an element of its own."""
+"""Codex. It sends its settings and the project's rules as messages, each in an element of its own.
 
-from foldline.agents.profile import Agent, IdField, ShellTool
+Each wrapper names the author of a text that Codex adds, and then its tag or a pattern for its first words.
+`agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
+"""
+
+from foldline.agents.profile import Agent, IdField
 from foldline.agents.wrappers import Wrapper, element
 
 AGENT = Agent(
     "codex",
     user_agents=("codex_", "codex-", "Codex "),
-    prompts=("You are Codex", "You are a coding agent running in the Codex CLI"),
-    compacts_at=244_800,  # nine tenths of the 272,000 that its own list of models gives
+    introductions=("You are Codex", "You are a coding agent running in the Codex CLI"),
+    compacts_at=244_800,  # tokens: nine tenths of the window of 272,000 that its own list of models gives
     id_headers=("thread-id", "session-id", "session_id"),
-    id_field=IdField(("prompt_cache_key",)),
-    shells=(
-        ShellTool("exec_command", "cmd"),
-        ShellTool("shell_command"),
-        ShellTool("exec", argument="", script="text(await tools.exec_command({{cmd: {command}}}))"),
-    ),
+    id_field=IdField(path=("prompt_cache_key",)),
+    shell_tools=("exec_command", "shell_command", "exec"),  # `exec` takes a script, which can run commands
     wrappers=(
-        Wrapper("instruction", r"# AGENTS\.md instructions", topic="rules", closes="</INSTRUCTIONS>"),
+        # "# AGENTS.md instructions for /repo\n\n<INSTRUCTIONS>\nUse tabs.\n</INSTRUCTIONS>"
+        Wrapper("instruction", r"# AGENTS\.md instructions", topic="rules", ends_with="</INSTRUCTIONS>"),
         element("instruction", "user_instructions", topic="rules"),
-        element("instruction", "skill", r"<name>(?P<subject>[^<]{1,200})</name>\s*<path>", "skill"),
+        # `<skill><name>release</name><path>...` has the topic "skill release".
+        element("instruction", "skill", r"<name>(?P<subject>[^<]{1,200})</name>\s*<path>", topic="skill"),
+        # Codex sends a setting again when it changes, so each has a topic, by which the latest replaces the others.
         element("instruction", "collaboration_mode", topic="mode"),
         element("instruction", "permissions instructions", topic="permissions instructions"),
         element("instruction", "skills_instructions", topic="skills_instructions"),
@@ -26,15 +29,19 @@ AGENT = Agent(
         element("instruction", "plugins_instructions", topic="plugins_instructions"),
         element("instruction", "model_switch", topic="model_switch"),
         element("instruction", "personality_spec", topic="personality_spec"),
-        element("instruction", "environment_context"),  # a later one holds only what has changed
+        element("instruction", "environment_context"),  # no topic, since a later one holds only what has changed
         element("notice", "turn_aborted"),
         element("notice", "codex_internal_context"),
         element("notice", "recommended_plugins"),
         element("result", "user_shell_command"),
         element("result", "subagent_notification", topic="report"),
-        Wrapper("notice", r"# Context from my IDE setup:", closes="## My request for Codex:"),
+        # The editor's open files. The person's own words follow the closing heading.
+        Wrapper("notice", r"# Context from my IDE setup:", ends_with="## My request for Codex:"),
+        # The summary with which Codex has replaced the earlier turns.
         Wrapper("instruction", "Another language model started to solve this problem", topic="summary"),
     ),
-    phrases=(Wrapper("notice", r"Warning: (?:apply_patch was requested|The maximum number of unified exec)"),),
-    proposal=element("instruction", "proposed_plan", topic="plan"),
+    ambiguous_wrappers=(
+        Wrapper("notice", r"Warning: (?:apply_patch was requested|The maximum number of unified exec)"),
+    ),
+    proposed_plan_tag="proposed_plan",
 )

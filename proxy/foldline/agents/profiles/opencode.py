@@ -1,24 +1,37 @@
-"""opencode. It shows a file that the person mentions as if the model had called the Read tool for it."""
+"""opencode. It shows a file that the person mentions as if the model had called the Read tool for it.
 
-from foldline.agents.profile import Agent, ShellTool
+Each wrapper names the author of a text that opencode adds, and then its tag or a pattern for its first words.
+`agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
+"""
+
+from foldline.agents.profile import Agent
 from foldline.agents.wrappers import Wrapper, element
 
 AGENT = Agent(
     "opencode",
     user_agents=("opencode/",),
-    prompts=("You are opencode", "You are OpenCode"),
+    introductions=("You are opencode", "You are OpenCode"),
     id_headers=("x-opencode-session-id", "x-opencode-session", "x-session-id"),
-    shells=(ShellTool("bash"),),
+    shell_tools=("bash",),
     wrappers=(
+        # The caption of a tool's pictures, which only a user message can carry.
         Wrapper("result", r"Attached (?:media|image\(s\)) from tool result:"),
-        Wrapper("notice", r"Called the Read tool with the following input: ", closes="}"),
+        # A mentioned file: this phrase with `{"filePath": "a.py"}`, and then `<path>a.py</path>\n<type>file</type>`.
+        Wrapper("notice", r"Called the Read tool with the following input: ", ends_with="}"),
         Wrapper("material", r"<path>[^\n]{1,1000}</path>\s*<type>"),
         Wrapper("instruction", r"The plan at [^\n]{1,500} has been approved, you can now edit files", topic="mode"),
     ),
-    phrases=(
+    ambiguous_wrappers=(
         Wrapper("notice", "The following tool was executed by the user|Continue if you have next steps"),
-        Wrapper("notice", r"What did we do so far\?\s*\Z", topic="summary"),  # the answer to it is the summary
+        # When opencode compacts, it starts the history with this question, and its summary stands as the answer.
+        Wrapper("notice", r"What did we do so far\?\s*\Z", topic="summary"),
     ),
-    appended=(element("instruction", "system-reminder", r"Instructions from: (?P<subject>[^\n]+)", "folder rules"),),
-    refusals=(Wrapper("person", r"(?:Error: )?The user rejected permission [^\n]{0,60} following feedback: "),),
+    # "Instructions from: /repo/db/AGENTS.md". The path joins the topic, so each file replaces only itself.
+    appended_to_results=(
+        element("instruction", "system-reminder", r"Instructions from: (?P<subject>[^\n]+)", topic="folder rules"),
+    ),
+    # For example, "The user rejected permission to use this specific tool call with the following feedback: Use tabs."
+    comments_on_calls=(
+        Wrapper("person", r"(?:Error: )?The user rejected permission [^\n]{0,60} following feedback: "),
+    ),
 )

@@ -1,22 +1,28 @@
-"""OpenHands. It adds the repository's instructions to the first request, and a skill to any that names its keyword."""
+"""OpenHands. It adds the repository's instructions to the first request, and a skill to any that names its keyword.
 
-from foldline.agents.profile import Agent, ShellTool
+Each wrapper names the author of a text that OpenHands adds, and then its tag or a pattern for its first words.
+`agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
+"""
+
+from foldline.agents.profile import Agent
 from foldline.agents.wrappers import Wrapper, element
 
-_KNOWLEDGE = r'The following information has been included based on a keyword match for "(?P<subject>[^"\n]{1,200})"'
+# The start of a skill, ending in `for "github"`. The keyword joins the topic, so each skill replaces only itself.
+_SKILL = r'The following information has been included based on a keyword match for "(?P<subject>[^"\n]{1,200})"'
 
 AGENT = Agent(
     "openhands",
-    prompts=("You are OpenHands",),
-    shells=(ShellTool("execute_bash"), ShellTool("terminal")),
+    introductions=("You are OpenHands",),
+    shell_tools=("execute_bash", "terminal"),
     wrappers=(
         element("instruction", "REPOSITORY_INSTRUCTIONS", topic="rules"),
         element("instruction", "CONVERSATION_INSTRUCTIONS"),
-        element("instruction", "EXTRA_INFO", _KNOWLEDGE, "skill"),
+        element("instruction", "EXTRA_INFO", _SKILL, topic="skill"),
         element("notice", "REPOSITORY_INFO"),
         element("notice", "RUNTIME_INFORMATION"),
-        # It also says how to finish, and not to ask for help.
+        # An unattended run sends this when the model turns to the person. It is an instruction, since the rest of the
+        # message says how to finish, and not to ask for help.
         Wrapper("instruction", "Please continue working on the task on whatever approach you think is suitable"),
-        Wrapper("notice", r"ENVIRONMENT REMINDER: You have \d+ turns left", trailing=True),
+        Wrapper("notice", r"ENVIRONMENT REMINDER: You have \d+ turns left", is_trailer=True),
     ),
 )

@@ -1,29 +1,36 @@
-"""qwen-code, which is a fork of Gemini CLI and shares its wording."""
+"""qwen-code, which is a fork of Gemini CLI and shares its wording.
 
-from foldline.agents.profile import Agent, ShellTool
+Each wrapper names the author of a text that qwen-code adds, and then its tag or a pattern for its first words.
+`agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
+"""
+
+from foldline.agents.profile import Agent
 from foldline.agents.wrappers import Wrapper, element
 
 _REMINDER = "system-reminder"
+# The message that opens a history, alone or in a reminder: "This is the Qwen Code. We are setting up the context".
 _SETUP = r"This is the (?:Qwen Code|Gemini CLI)\. We are setting up"
-# qwen-code announces its tools, skills and sub-agents only once, so that must outlast a fold.
+# qwen-code announces its tools, skills and sub-agents only once, so that must outlast a fold:
+# "The following tools are reachable through `tool_search`."
 _ANNOUNCEMENT = r"The following (?:(?:MCP )?tools|skills(?:/commands)?|(?:Agent tool )?subagent types) (?:are|became) "
 
 AGENT = Agent(
     "qwen",
     user_agents=("QwenCode/",),
-    prompts=("You are Qwen Code",),
-    shells=(ShellTool("run_shell_command"),),
+    introductions=("You are Qwen Code",),
+    shell_tools=("run_shell_command",),
     wrappers=(
         Wrapper("instruction", _SETUP, topic="environment"),
-        element("instruction", _REMINDER, _SETUP, "environment"),
+        element("instruction", _REMINDER, _SETUP, topic="environment"),
         element("instruction", _REMINDER, _ANNOUNCEMENT),
-        element("instruction", _REMINDER, "The approval mode changed outside", "mode"),
+        element("instruction", _REMINDER, "The approval mode changed outside", topic="mode"),
         element("notice", "qwen:user-prompt-submit-context"),
         element("result", "task-notification", topic="report"),
         Wrapper("notice", r"Here is (?:the|a summary of changes in the) user's editor context"),
         Wrapper("person", r"\[User message received during tool execution\]: "),
-        element("instruction", "state_snapshot", topic="summary"),
-        Wrapper("material", "--- Content from referenced files ---", trailing=True),
+        element("instruction", "state_snapshot", topic="summary"),  # its own summary of the earlier turns
+        # The files that the person has mentioned, below their words.
+        Wrapper("material", "--- Content from referenced files ---", is_trailer=True),
     ),
-    phrases=(Wrapper("notice", r"(?:System: )?Please continue\.\s*\Z"),),
+    ambiguous_wrappers=(Wrapper("notice", r"(?:System: )?Please continue\.\s*\Z"),),
 )

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from yarl import URL
 
-from foldline.agents.profiles import named
+from foldline.agents.profiles import profile_named
 from foldline.compaction.trigger import Cause
 from foldline.config.policy import Policy
 from foldline.config.settings import ModelSettings, Price, Settings
@@ -73,7 +73,7 @@ class Playback:
         self._usage = Usage()  # of the latest turn
         self._failure: InputError | None = None
         self._copied = False  # whether the turn in hand is billed in another log
-        self._headers = {"user-agent": next(iter(named(recording.client.agent).user_agents), "")}
+        self._headers = {"user-agent": next(iter(profile_named(recording.client.agent).user_agents), "")}
         self._now = next((turn.time for turn in recording.logged.values() if turn.time), 0)
         self._lifetime = recording.client.cache_seconds or policy.cache_lifetime
 

@@ -21,7 +21,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
 
-from foldline.agents.profiles import named
+from foldline.agents.profiles import profile_named
 from foldline.core.conversation import Conversation, fingerprint
 from foldline.dialects import content
 from foldline.gateway.request import ClientRequest
@@ -87,7 +87,7 @@ def system_digest(request: ClientRequest) -> str:
     It leaves out any part that the agent changes on every request, such as Claude Code's line for billing.
     """
     texts = content.system_texts(request.parsed)
-    changing_part = named(request.conversation.agent).volatile
+    changing_part = profile_named(request.conversation.agent).volatile_prompt_part
     if changing_part:
         texts = [re.sub(changing_part, "", text, count=1) for text in texts]
     return fingerprint(*texts)

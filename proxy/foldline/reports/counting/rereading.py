@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from foldline.agents.profiles import named
+from foldline.agents.profiles import profile_named
 from foldline.compaction.rereads import tokens_reread_after_fold
 from foldline.reports.events import Turn
 
@@ -37,7 +37,7 @@ class RereadCounter:
         conversation, checkpoint = turn.conversation, turn.checkpoint
         if not (conversation and checkpoint and checkpoint.folded_at and turn.served) or turn.shadow:
             return RereadTokens()
-        if not named(conversation.agent).shells:
+        if not profile_named(conversation.agent).shell_tools:
             return RereadTokens()  # only a coding agent is worth a search of its whole history on every turn
 
         earlier = self._counts.get(turn.subject.id, _Count())

@@ -83,7 +83,7 @@ def test_words_at_the_end_of_a_result_are_the_persons_and_keep_their_origin(dial
         ("result", "a.py", ""),
         ("person", TYPED, "Bash"),
     ]
-    assert (speakers.live, speakers.appended(2), speakers.only_output(2)) == (0, appended, True)
+    assert (speakers.live_request, speakers.appended(2), speakers.holds_only_output(2)) == (0, appended, True)
 
 
 @every_api
@@ -162,7 +162,7 @@ def test_plain_text_that_answers_a_call_is_its_result(agent, call, output, autho
 @every_api
 @pytest.mark.parametrize("caption", [[], [text("Image returned by the tool:")], [text("Screenshot 3:")]])
 def test_a_screenshot_is_not_the_request(dialect, caption):
-    assert speakers_in(dialect, [TASK, calls("click"), result(), user([*caption, picture("screen")])]).live == 0
+    assert speakers_in(dialect, [TASK, calls("click"), result(), user([*caption, picture("screen")])]).live_request == 0
 
 
 @every_api
@@ -189,7 +189,7 @@ def test_a_reminder_in_the_system_role_is_no_instruction(dialect):
     ],
 )
 def test_what_is_unread_follows_the_models_own_latest_answer(later, unread):
-    assert speakers_in(chat, [TASK, assistant("Which one?"), *later], "aider").unread == unread
+    assert speakers_in(chat, [TASK, assistant("Which one?"), *later], "aider").first_unread == unread
 
 
 @pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.NAME)
@@ -203,6 +203,6 @@ def test_a_background_report_is_a_result_wherever_it_arrives(dialect, heading, p
         "after a result": [calls("Read", path="a.py"), result(f"x = 1\n\n{reminder(report)}")],
     }
     speakers = speakers_in(dialect, [user("Find the leak."), *arrival[place]], "claude")
-    assert speakers.live == 0
+    assert speakers.live_request == 0
     assert [part.author for part in speakers.parts(2) if part.topic == "report"] == ["result"]
     assert "The leak is in connect." in speakers.text(2, "result")

@@ -49,7 +49,7 @@ def open_requests(speakers: Speakers) -> list[int]:
 
     Empty if the person has sent nothing.
     """
-    live = speakers.live
+    live = speakers.live_request
     if live is None:
         return []
     # Finding the answering tools reads the whole history. They can only turn a yes into a no, so most requests are
@@ -93,14 +93,14 @@ def answer_replied_to(speakers: Speakers) -> Group:
     A request such as "Option 2, please" means nothing without that answer.
     """
     conversation = speakers.conversation
-    live = speakers.live
-    model_has_answered = speakers.unread > 0
-    if live is None or not model_has_answered or live < speakers.unread:
+    live = speakers.live_request
+    model_has_answered = speakers.first_unread > 0
+    if live is None or not model_has_answered or live < speakers.first_unread:
         return []
     request_tokens = conversation.count(speakers.text(live, "person"))
     if request_tokens > LONGEST_SHORT_REPLY:
         return []
-    answer = speakers.unread - 1
+    answer = speakers.first_unread - 1
     calls = conversation.messages[answer].calls
     if calls and not ends_the_turn(calls[-1].name):
         return []  # the model had not turned to the person, who has broken into its work
@@ -245,9 +245,9 @@ def _user_turns_from_the_start(speakers: Speakers) -> range:
 
 def _user_turns_before_the_request(speakers: Speakers) -> range:
     """Where the user messages before the live request are if roles alternate, newest first."""
-    if speakers.live is None:
+    if speakers.live_request is None:
         return range(0)
-    return range(speakers.live - EXCHANGE, -1, -EXCHANGE)
+    return range(speakers.live_request - EXCHANGE, -1, -EXCHANGE)
 
 
 def _run_of_documents(speakers: Speakers, user_turns: range) -> Iterator[int]:
@@ -270,7 +270,7 @@ def _looks_like_a_document(speakers: Speakers, index: int) -> bool:
     message = speakers.conversation.messages[index]
     if message.attachments:
         return True
-    precedes_the_request = index + EXCHANGE == speakers.live
+    precedes_the_request = index + EXCHANGE == speakers.live_request
     return ("```" in message.text or precedes_the_request) and _is_paste(speakers, index)
 
 

@@ -24,7 +24,7 @@ _SHELL_NAME = re.compile(r"(?:^|[^a-z])(?:bash|(?:power)?shell|terminal|(?:exec|
 _SHELL_SYNTAX = re.compile(r" -\w| && | \| ")
 
 
-def interpreter(tools: Collection[str], conversation: Conversation) -> Language | None:
+def runnable_language(tools: Collection[str], conversation: Conversation) -> Language | None:
     """The language in which the model can run code, with a shell preferred. None if it can run none.
 
     `tools` are the names of the tools that the client runs. If none is named like a shell, the history may show one.

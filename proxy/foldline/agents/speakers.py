@@ -42,7 +42,7 @@ class Speakers:
         """Whether any part of the message has this author."""
         return any(part.author == author for part in self.parts(index))
 
-    def only_output(self, index: int) -> bool:
+    def holds_only_output(self, index: int) -> bool:
         """Whether a result holds only a tool's output and notices, so that a stub may replace it.
 
         What the client has put after the output does not count, since a stub keeps that; see `appended`.
@@ -86,12 +86,12 @@ class Speakers:
                 yield index
 
     @cached_property
-    def live(self) -> int | None:
+    def live_request(self) -> int | None:
         """The index of the live request, which is the person's latest message. None if the person has sent none."""
         return next(self.requests_before(len(self._messages)), None)
 
     @cached_property
-    def unread(self) -> int:
+    def first_unread(self) -> int:
         """The index of the first message that the model has not read: the one after its latest answer, or else 0.
 
         An answer that the client made up does not count. Nor does an answer that ends the history, since the client has

@@ -7,8 +7,8 @@ The verdict depends only on the reply and the messages before it, so it never ch
 a person: output taken for words costs some room, but words taken for output are forgotten. So a code block followed by
 something that looks like output is never enough, since people run code and paste what it printed.
 
-There are two verdicts. `is_output` gives a message its role when it is parsed. Roles are hashed into the store's keys,
-so that verdict must stay as it is. `answers_a_call` is asked later, stores nothing, and is the one to improve.
+There are two verdicts. `gets_tool_role` gives a message its role when it is parsed. Roles are hashed into the store's
+keys, so that verdict must stay as it is. `answers_a_call` is asked later, stores nothing, and is the one to improve.
 
 In a `Message`, `calls` are the real tool calls that it makes, and `call_id` is set if it is the result of such a call.
 """
@@ -62,7 +62,7 @@ _TAGGED_AS_WORDS = re.compile(r"^<(?:feedback|answer|user_message)>", re.M)
 _TOOL_FOR_THE_PERSON = re.compile(r"(?<![a-z])ask|question|respond|finish|final|complet|user$", re.I)
 
 
-def is_output(reply: str, earlier: Sequence[Message]) -> bool:
+def gets_tool_role(reply: str, earlier: Sequence[Message]) -> bool:
     """Whether a user message gets the role `tool`. `earlier` are the messages before it."""
     if not earlier:
         return False
@@ -75,7 +75,7 @@ def is_output(reply: str, earlier: Sequence[Message]) -> bool:
     return _is_output_of_written_call(reply, earlier, person_replies_to=_TOOL_FOR_THE_PERSON.search)
 
 
-def only_reminders(blocks: Iterable[str]) -> bool:
+def are_only_reminders(blocks: Iterable[str]) -> bool:
     """Whether each text block is empty or a reminder. If they follow results in a message, they get the role `tool`."""
     for block in blocks:
         text = block.strip()
@@ -88,7 +88,7 @@ def only_reminders(blocks: Iterable[str]) -> bool:
 
 
 def answers_a_call(reply: str, earlier: Sequence[Message]) -> bool:
-    """Whether a message is output although `is_output` left it in the user role."""
+    """Whether a message is output although `gets_tool_role` left it in the user role."""
     if not earlier or earlier[-1].role not in ("assistant", "tool"):
         return False
     previous = earlier[-1]

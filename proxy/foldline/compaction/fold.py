@@ -83,7 +83,7 @@ class Fold:
                 break
             start = step
             counted_from = step
-            if step <= self.speakers.unread:
+            if step <= self.speakers.first_unread:
                 break
         return max(start, self.previous.start)
 

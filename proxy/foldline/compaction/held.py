@@ -139,7 +139,7 @@ class _Holder:
         self._messages = conversation.messages
         self._room = room
         self._newest_step = conversation.step(len(conversation) - 1) if conversation.messages else range(0)
-        self._is_at_work = any(message.role == "tool" for message in self._messages[speakers.live or 0 :])
+        self._is_at_work = any(message.role == "tool" for message in self._messages[speakers.live_request or 0 :])
         self._chosen: set[int] = set()  # `whole`, less the turns that are there only for roles to alternate
         self.permanent = {index for index, message in enumerate(self._messages) if message.permanent}
         self.whole = set(self.permanent)  # those that follow the note
@@ -149,7 +149,7 @@ class _Holder:
 
     def hold_if_just_sent(self) -> None:
         """Holds a request that the model has yet to read, whatever its size. If it cannot fit, the client is told."""
-        live = self._speakers.live
+        live = self._speakers.live_request
         if live is not None and self._is_just_sent():
             self._chosen.add(live)
             self.whole.add(live)
@@ -175,7 +175,7 @@ class _Holder:
 
     def hold_ahead_of_the_note(self, messages: range) -> None:
         """Holds the history's first `messages` as its opening, unless the live request is one or they do not fit."""
-        live = self._speakers.live
+        live = self._speakers.live_request
         if (live is None or live >= messages.stop) and self._fits(self.whole.union(messages)):
             self.opening = Opening(messages.stop)
 
@@ -205,14 +205,14 @@ class _Holder:
 
     def newest_step_is_too_large(self) -> bool:
         """Whether it cannot fit beside a quote of the request even with its results clipped, and restating helps."""
-        if self._is_just_sent() and self._speakers.live in self._newest_step:
+        if self._is_just_sent() and self._speakers.live_request in self._newest_step:
             return False
         smallest = self._smallest_newest_step(self.permanent)
         restating_helps = smallest > 2 * SHORTEST_QUOTE  # it takes a quote of the call and one of the result
         return restating_helps and smallest + self.tokens(self.permanent) + SHORTEST_QUOTE > self._room
 
     def _is_just_sent(self) -> bool:
-        live = self._speakers.live
+        live = self._speakers.live_request
         return live is not None and not self._is_at_work and len(self._messages) - live <= JUST_SENT
 
     def _fits(self, whole: set[int], beside: int = 0) -> bool:

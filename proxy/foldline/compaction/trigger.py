@@ -215,7 +215,7 @@ def _patience(conversation: Conversation) -> float:
     """How many times a fold's price the waste must reach, given what the agent is doing (rule 2)."""
     if not _has_used_tools(conversation):
         return USUALLY  # in a chat, every turn brings a request
-    request = Speakers(conversation).live
+    request = Speakers(conversation).live_request
     if request is None:
         return USUALLY
     turns_since = sum(_starts_an_answer(conversation, index) for index in range(request, len(conversation)))

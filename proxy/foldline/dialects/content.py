@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from foldline.agents.text_agents import answers_a_call, is_output
+from foldline.agents.text_agents import answers_a_call, gets_tool_role
 from foldline.core.checkpoint import FRAMING
 from foldline.core.conversation import Message, Role, fingerprint
 from foldline.core.tokens import counter
@@ -48,7 +48,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
             if role == "tool" and _lasts(part):
                 lasting += size.tokens
     text = "\n".join(texts)
-    if role == "user" and is_output(text, earlier):
+    if role == "user" and gets_tool_role(text, earlier):
         role = "tool"
     command = command_in(texts[-1]) if role == "user" and texts else None
     if command and answers_a_call(text, earlier):

@@ -192,7 +192,7 @@ class Talk:
     @cached_property
     def answers_referred_to(self) -> list[Quote]:
         """What the live request may refer to: the answer that is closest in words, and the one just before it."""
-        live_index = self._draft.speakers.live
+        live_index = self._draft.speakers.live_request
         if live_index is None:
             return []
         closest = self._answer_closest_to(live_index)

@@ -5,7 +5,7 @@ Each result and each native compaction block is a part of its own, and all the o
 
 from collections.abc import Sequence
 
-from foldline.agents.text_agents import only_reminders
+from foldline.agents.text_agents import are_only_reminders
 from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Call, HostedCall, Message
 from foldline.dialects import content, wire
@@ -31,7 +31,7 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
             messages.append(_system_message(item, rest, position, before, model))
         else:
             # A client's reminders after its results belong to those, and start no turn of the user's.
-            with_results = apart and only_reminders(wire.text(block.get("text")) for block in rest)
+            with_results = apart and are_only_reminders(wire.text(block.get("text")) for block in rest)
             messages.append(content.read("tool" if with_results else "user", rest, position, before, model))
     if len(messages) == 1:
         return messages

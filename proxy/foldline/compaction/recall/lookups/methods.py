@@ -8,7 +8,7 @@ result with what it has found.
 from collections.abc import Collection
 from typing import NamedTuple
 
-from foldline.agents.shells import interpreter
+from foldline.agents.shells import runnable_language
 from foldline.core.conversation import Conversation
 
 LOOKUP_TOOL_NAME = "foldline_recall"
@@ -44,7 +44,9 @@ def lookup_method_for(tools: Collection[str], conversation: Conversation) -> Loo
     """The best method that this model has, given the names of the tools that its client runs. None if it has none."""
     if any(is_lookup_tool(name) for name in tools):
         return BY_TOOL
-    language = interpreter(tools, conversation)  # from the tools' names, or else from what the model has lately run
+    language = runnable_language(
+        tools, conversation
+    )  # from the tools' names, or else from what the model has lately run
     if language == "shell":
         return BY_SHELL
     if language == "python":

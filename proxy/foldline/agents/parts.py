@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from foldline.agents import result_parts, text_agents
 from foldline.agents.calls import purposes
-from foldline.agents.calls.arguments import decoded
+from foldline.agents.calls.arguments import decode_arguments
 from foldline.agents.profiles import profile_named, user_role_wrappers
 from foldline.agents.screenshots import is_screenshot
 from foldline.agents.wrappers import (
@@ -213,7 +213,7 @@ def _approved_plans_in_calls(conversation: Conversation, index: int) -> list[str
         answers_this_message = pair.made == index and pair.certain
         if not answers_this_message or result.failed:
             continue
-        plan = decoded(pair.call.arguments).get("plan")
+        plan = decode_arguments(pair.call.arguments).get("plan")
         if isinstance(plan, str) and result_parts.approves_plan(result.text, pair.call):
             plans.append(plan)
     return plans

@@ -10,7 +10,7 @@ return such text, or if the agent is known to put it at that very edge of a resu
 import re
 
 from foldline.agents.calls import purposes
-from foldline.agents.calls.arguments import decoded, strings_in
+from foldline.agents.calls.arguments import decode_arguments, strings_in
 from foldline.agents.calls.tool_files import edits_files
 from foldline.agents.profile import Agent
 from foldline.agents.text_agents import without_programs_mark
@@ -68,7 +68,7 @@ def _persons_comment(content: str, call: Call, agent: Agent) -> Piece | None:
     if comment is None:
         return None
     # An edit or a plan has no output of its own that could imitate a comment, so any agent's wording counts there.
-    has_no_output = purposes.leaves_planning(call.name) or edits_files(call.name, decoded(call.arguments))
+    has_no_output = purposes.leaves_planning(call.name) or edits_files(call.name, decode_arguments(call.arguments))
     return comment.piece if has_no_output else None
 
 
@@ -80,7 +80,9 @@ def _pieces_by_purpose(content: str, call: Call) -> list[Piece]:
         reply = _tagged_reply(content)
         return [Piece("person", reply)] if reply else []
     if purposes.loads_a_skill(call.name) and len(content) >= SHORTEST_SKILL:
-        skill_name = next(strings_in(decoded(call.arguments)), "")  # the first string, as in `{"skill": "release"}`
+        skill_name = next(
+            strings_in(decode_arguments(call.arguments)), ""
+        )  # the first string, as in `{"skill": "release"}`
         return [Piece("instruction", content, topic=f"skill {skill_name}")]
     if purposes.starts_planning(call.name):
         return [Piece("instruction", content, topic="mode")]

@@ -41,7 +41,7 @@ def _language_lately_run(tools: Collection[str], conversation: Conversation) -> 
     first_recent_message = min(recent_step_starts, default=0)
     language: Language | None = None
     for action in actions_in(conversation.messages, first_recent_message):  # an action is a call with its result
-        result = conversation.messages[action.result]
+        result = conversation.messages[action.result_index]
         # Some agents have no tools, and run what the model writes in its answer. Their results name no call.
         was_written_as_text = result.role == "tool" and result.call_id is None
         if not was_written_as_text and action.tool not in tools:

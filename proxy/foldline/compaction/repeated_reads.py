@@ -12,7 +12,7 @@ from itertools import islice
 
 from foldline.agents import in_hand
 from foldline.agents.calls import actions_in
-from foldline.agents.calls.arguments import decoded
+from foldline.agents.calls.arguments import decode_arguments
 from foldline.agents.calls.effects import sounds_like_a_fetch
 from foldline.agents.calls.file_access import name_of
 from foldline.agents.calls.read_only import is_result_of_a_read
@@ -94,10 +94,10 @@ def _result_pointed_at(conversation: Conversation, checkpoint: Checkpoint, index
     if call is None or not (is_result_of_a_read(conversation, index) or sounds_like_a_fetch(call.name)):
         return None
 
-    arguments = decoded(call.arguments)
+    arguments = decode_arguments(call.arguments)
     for earlier in reversed(range(index)):
         other = conversation.call_of(earlier)
-        if other is None or other.name != call.name or decoded(other.arguments) != arguments:
+        if other is None or other.name != call.name or decode_arguments(other.arguments) != arguments:
             continue
         if texts.EARLIER_RESULT_OPENS in checkpoint.replaced.get(earlier, ""):
             return None  # it has been given back once, and is still in the prompt
@@ -117,5 +117,5 @@ def _outdated_results(conversation: Conversation, start: int) -> set[int]:
             if access.how != "read":
                 changed_later.add(name_of(access.path))
             elif name_of(access.path) in changed_later:
-                outdated.add(action.result)
+                outdated.add(action.result_index)
     return outdated

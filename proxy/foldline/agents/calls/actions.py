@@ -11,7 +11,7 @@ from typing import NamedTuple
 from foldline.agents.calls.arguments import (
     Arguments,
     ToolUse,
-    decoded,
+    decode_arguments,
     shell_script_of,
     unwrap_call,
     working_folder_of,
@@ -42,8 +42,8 @@ VIEWER_EDIT_COMMANDS = ("edit", "insert", "create")
 class Action:
     """One call together with its result."""
 
-    index: int  # the index in the history of the assistant's message that makes the call
-    result: int  # the index in the history of the message that holds the result
+    call_index: int  # in the history, of the assistant's message that makes the call
+    result_index: int  # in the history, of the message that holds the result
     tool: str  # empty if the call was written as text that names no tool
     arguments: Arguments
     command: str  # the shell script that the call ran; empty if it ran none
@@ -93,7 +93,7 @@ def hosted_actions(message: Message, index: int) -> Iterator[Action]:
     Such calls go to a remote MCP server, so they touch none of the client's files.
     """
     for hosted in message.hosted:
-        tool, arguments = unwrap_call(hosted.call.name, decoded(hosted.call.arguments))
+        tool, arguments = unwrap_call(hosted.call.name, decode_arguments(hosted.call.arguments))
         failed = hosted.failed or command_has_failed(hosted.output)
         yield Action(index, index, tool, arguments, command="", failed=failed, accesses=(), hosted_output=hosted.output)
 
@@ -103,7 +103,7 @@ def errors_in(actions: Iterable[Action], messages: Sequence[Message]) -> Iterato
     for action in actions:
         if not action.failed:
             continue
-        error = error_in(messages[action.result].text)
+        error = error_in(messages[action.result_index].text)
         if error:
             yield action, error
 
@@ -118,7 +118,7 @@ def _answered_calls(messages: Sequence[Message], start: int) -> Iterator[_Answer
     for index in range(start, len(messages)):
         if index in pairs_by_result:
             pair = pairs_by_result[index]
-            use = ToolUse(pair.call.name, decoded(pair.call.arguments))
+            use = ToolUse(pair.call.name, decode_arguments(pair.call.arguments))
             yield _AnsweredCall(call_index=pair.made, result_index=index, use=use)
         elif index > start:
             for use in _written_calls_carried_out(messages[index - 1], messages[index]):

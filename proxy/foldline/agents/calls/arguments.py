@@ -31,7 +31,7 @@ PATH_KEY = re.compile(
     r"(?:target|out(?:put)?|abs(?:olute)?|rel(?:ative)?|full|notebook)?(?:workspace)?"
     r"(?:file|path|filepath|filename)s?|uri"
 )
-# A program's source, as in `python(code="print(1)")`. `input` is also the key under which `decoded` puts free text.
+# A program's source, as in `python(code="print(1)")`. `decode_arguments` also puts free text under `input`.
 CODE_KEY = re.compile(r"code|input")
 
 
@@ -45,7 +45,7 @@ class ToolUse(NamedTuple):
 # Reading arguments
 
 
-def decoded(text: str) -> Arguments:
+def decode_arguments(text: str) -> Arguments:
     """The arguments in the JSON object `text`. Some tools take free text instead, which becomes `{"input": text}`."""
     try:
         value = json.loads(text[:LONGEST_JSON])
@@ -126,7 +126,7 @@ def unwrap_call(tool: str, arguments: Arguments) -> ToolUse:
         return ToolUse(tool, arguments)
     inner_tool = find_text_argument(arguments, _INNER_TOOL_KEY)
     if isinstance(inner_arguments, str) and inner_tool:
-        return ToolUse(inner_tool, decoded(inner_arguments))
+        return ToolUse(inner_tool, decode_arguments(inner_arguments))
     if isinstance(inner_arguments, dict):
         other_arguments = {key: value for key, value in arguments.items() if value is not inner_arguments}
         return ToolUse(inner_tool or tool, other_arguments | inner_arguments)
@@ -189,5 +189,5 @@ def _commands_in_codex_program(code: str) -> str:
     for literal in _COMMAND_LITERAL.findall(code):
         # Reading the literal as JSON undoes its escapes. A literal that is not valid JSON gives None, and is skipped.
         json_object = '{"cmd": ' + literal + "}"
-        commands.append(decoded(json_object).get("cmd"))
+        commands.append(decode_arguments(json_object).get("cmd"))
     return "\n".join(strings_in(commands))

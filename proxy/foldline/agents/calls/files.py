@@ -75,10 +75,10 @@ def _sum_up_file(path: str, accesses: list[_AccessByAction]) -> File:
     for action, access in accesses:
         if access.is_change:
             changes.append(access)
-            call_indexes.append(action.index)
+            call_indexes.append(action.call_index)
     if not changes:
         latest_read = accesses[-1].action
-        return File(path, "read", changes=(), messages=(latest_read.result,))
+        return File(path, "read", changes=(), messages=(latest_read.result_index,))
 
     net_effect = changes[-1].how
     if net_effect in ("created", "modified"):

@@ -8,7 +8,7 @@ import re
 
 from foldline.agents.calls.arguments import (
     Arguments,
-    decoded,
+    decode_arguments,
     find_text_argument,
     find_text_arguments,
     shell_script_of,
@@ -28,7 +28,7 @@ def is_result_of_a_read(conversation: Conversation, index: int) -> bool:
         # A pair is not certain if calls of several tools share one id, since the result may then be any of theirs.
         if pair is None or not pair.certain:
             return False
-        return only_reads(pair.call.name, decoded(pair.call.arguments))
+        return only_reads(pair.call.name, decode_arguments(pair.call.arguments))
 
     # An agent without tool calling writes its calls in the text of the message before their result.
     if index == 0:

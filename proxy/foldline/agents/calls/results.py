@@ -8,7 +8,7 @@ Patterns are searched for only near the two ends of a result, so a large result 
 
 import re
 
-from foldline.agents.calls.arguments import decoded
+from foldline.agents.calls.arguments import decode_arguments
 
 OUTCOME_WITHIN = 250  # characters at each end of a result, in which clients state how a call ended
 ERROR_WITHIN = 3000  # characters at each end, in which an error is looked for: room for a long traceback
@@ -211,7 +211,7 @@ def _output_among_fields(result: str) -> str:
     """What a command printed, if the result holds that in JSON or among qwen-code's fields. Else the whole result."""
     before_json = _TEXT_BEFORE_JSON_OUTPUT.match(result)
     if before_json:
-        fields = decoded(result[before_json.end() :])
+        fields = decode_arguments(result[before_json.end() :])
         outputs = []
         for key in ("output", "stdout", "stderr"):
             value = fields.get(key)

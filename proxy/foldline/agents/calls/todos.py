@@ -48,7 +48,7 @@ def todos_in(actions: Sequence[Action], messages: Sequence[Message]) -> list[Tod
             continue
         given_list = _list_given_in(action.arguments)
         if given_list is None:
-            _update_or_add_one_item(todos, action, messages[action.result].text)
+            _update_or_add_one_item(todos, action, messages[action.result_index].text)
         elif action.arguments.get("merge") is True:  # the call lists only the items that change
             todos.update(given_list)
         else:

@@ -15,7 +15,14 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from foldline.agents.calls.arguments import LONGEST_TEXT, Arguments, ToolUse, decoded, find_text_argument, strings_in
+from foldline.agents.calls.arguments import (
+    LONGEST_TEXT,
+    Arguments,
+    ToolUse,
+    decode_arguments,
+    find_text_argument,
+    strings_in,
+)
 from foldline.agents.calls.tool_files import edits_files
 
 # Limits that keep the time for one answer short.
@@ -74,7 +81,7 @@ def _call_in_json(json_object: Arguments) -> ToolUse:
     if isinstance(arguments, dict):
         return ToolUse(tool, arguments)
     arguments_as_text = "".join(strings_in(arguments))  # JSON inside a string, or free text
-    return ToolUse(tool, decoded(arguments_as_text))
+    return ToolUse(tool, decode_arguments(arguments_as_text))
 
 
 # Declared calls
@@ -119,7 +126,7 @@ def _tagged_json_calls(text: str) -> list[ToolUse]:
     calls = []
     for after_tag in texts_after_tags:
         up_to_last_brace = after_tag.rpartition("}")[0] + "}"  # without the closing tag
-        calls.append(_call_in_json(decoded(up_to_last_brace)))
+        calls.append(_call_in_json(decode_arguments(up_to_last_brace)))
     return calls
 
 
@@ -133,7 +140,7 @@ def _react_calls(text: str) -> list[ToolUse]:
     action_input = text[action.end() :].strip()
     if action["bracket"]:
         action_input = action_input.removesuffix("]")
-    return [ToolUse(action["tool"], decoded(action_input))]
+    return [ToolUse(action["tool"], decode_arguments(action_input))]
 
 
 def _smolagents_calls(text: str) -> list[ToolUse]:
@@ -188,7 +195,7 @@ def ending_calls(text: str) -> list[ToolUse]:
 def _calls_in_ending_json(text: str) -> list[ToolUse]:
     """The object has to be the whole answer, or else to be in a last code block that is marked as JSON."""
     json_text = text.removesuffix("```").rpartition("```json")[2]
-    json_object = decoded(json_text)
+    json_object = decode_arguments(json_text)
     is_a_call = any(key in json_object for key in _KEYS_THAT_SHOW_A_CALL)
     return [_call_in_json(json_object)] if is_a_call else []
 
@@ -276,7 +283,7 @@ def _call_in_block(language: str, body: str) -> ToolUse:
     if language in ("diff", "patch"):
         return ToolUse("patch", {"patch": body})
     if language == "json":
-        return _call_in_json(decoded(body))
+        return _call_in_json(decode_arguments(body))
     if not language:
         return ToolUse("", {"command": body})  # no tool is named, since the block may be a command or only quoted text
     if language in ("sh", "zsh", "console") or "bash" in language or "shell" in language:

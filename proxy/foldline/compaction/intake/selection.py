@@ -59,7 +59,7 @@ def results_showing_source(conversation: Conversation, result_indexes: Sequence[
     first_step = conversation.step(min(result_indexes))
     for action in actions_in(conversation.messages, first_step.start):  # each is one call with its result
         if _shows_a_source_file(action):
-            showing.add(action.result)
+            showing.add(action.result_index)
     for index in result_indexes:
         if _DIFF_OR_CONFLICT.search(conversation.messages[index].text[:SEARCHED_FOR_A_DIFF]):
             showing.add(index)

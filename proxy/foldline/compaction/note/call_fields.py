@@ -16,7 +16,7 @@ from functools import cached_property
 from itertools import groupby, islice
 from statistics import median
 
-from foldline.agents.calls.arguments import Arguments, decoded
+from foldline.agents.calls.arguments import Arguments, decode_arguments
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall
 from foldline.compaction.note.labels import error_or_first_line, value_label, without_cd
@@ -134,8 +134,8 @@ def _inner_fields(value: object) -> Arguments | None:
 
 
 def _json_object(text: str) -> Arguments | None:
-    """The object that the text holds. None for other text, which `decoded` gives back under the name "input"."""
-    fields = decoded(text)
+    """The object that the text holds. None for other text, which `decode_arguments` returns under the key "input"."""
+    fields = decode_arguments(text)
     return None if fields == {"input": text} else fields
 
 

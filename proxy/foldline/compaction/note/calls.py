@@ -126,7 +126,7 @@ def _considered_calls(draft: Draft) -> list[_ConsideredCall]:
         made_by_the_provider = call.action.hosted_output is not None
         if made_by_the_provider and effect_of(call.action) in EFFECT_WEIGHTS:
             considered.append(_ConsideredCall(call))
-    return sorted(considered, key=lambda entry: -entry.call.action.result)
+    return sorted(considered, key=lambda entry: -entry.call.action.result_index)
 
 
 def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
@@ -134,19 +134,19 @@ def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
 
     Reads of files are left out, since the excerpts show what they held. So are the model's look-ups of folded text.
     """
-    folded_by_result = {call.action.result: call for call in draft.folded_calls}
+    folded_by_result = {call.action.result_index: call for call in draft.folded_calls}
     lookup_results = {lookup.result_index for lookup in lookups_in(draft.source.conversation, 0)}
     later = _LaterCalls()
     for age, action in enumerate(reversed(draft.actions[-SHORT_CALLS_CONSIDERED:])):
-        result = draft.messages[action.result].text
+        result = draft.messages[action.result_index].text
         is_old_and_long = age > CALLS_CONSIDERED and len(result) > LONGEST_SHORT_RESULT
-        if is_old_and_long or action.result in lookup_results:
+        if is_old_and_long or action.result_index in lookup_results:
             continue
         label = call_label(action, MEDIUM_LENGTH)
         reads_a_file = bool(action.accesses) and not changes_files(action) and not action.failed
         is_repeated_later = (label, result) in later.labels_and_results
-        if action.result in folded_by_result and not reads_a_file and not is_repeated_later:
-            yield _ConsideredCall(folded_by_result[action.result], later.after_failure_of(draft, action, label))
+        if action.result_index in folded_by_result and not reads_a_file and not is_repeated_later:
+            yield _ConsideredCall(folded_by_result[action.result_index], later.after_failure_of(draft, action, label))
         later.add(action, label, result)
 
 
@@ -163,8 +163,8 @@ class _LaterCalls:
         self.labels_and_results.add((label, result))
         if action.failed:
             return
-        self.next_success[label] = action.result
-        self.next_success[_similarity_key(action, label)] = action.result
+        self.next_success[label] = action.result_index
+        self.next_success[_similarity_key(action, label)] = action.result_index
         if changes_files(action):
             self.changed_files = True
 
@@ -203,7 +203,7 @@ def _results_without_a_call(draft: Draft) -> list[FoldedCall]:
 
 def _is_result_without_a_call(action: Action) -> bool:
     """Whether the action is a stand-in. The only other call that shares a message with its result is the provider's."""
-    return action.index == action.result and action.hosted_output is None
+    return action.call_index == action.result_index and action.hosted_output is None
 
 
 # What each line is worth
@@ -255,7 +255,7 @@ def _content(draft: Draft, action: Action) -> str:
     if is_edit_by_tool(action):  # an edit that put in no `new` text is known by the `old` text that it took out
         return "\n".join(change.new or change.old for change in action.accesses)
     if _is_result_without_a_call(action):
-        return draft.result_without_a_call(action.result)
+        return draft.result_without_a_call(action.result_index)
     return draft.output_of(action)
 
 
@@ -332,7 +332,7 @@ def _outcome(draft: Draft, candidate: _Candidate) -> str:
     length = LONGEST_SHORT_RESULT if len(result) <= LONGEST_SHORT_RESULT else candidate.length
     outcome = abridge_lines(lines_of(result, MOST_CHARACTERS_READ), length, priority)
     # The result of a call that the provider made is in the assistant's message, whose attachments are not the result's.
-    if draft.messages[action.result].attachments and action.hosted_output is None:
+    if draft.messages[action.result_index].attachments and action.hosted_output is None:
         outcome = f"{texts.ATTACHMENT_LEFT_OUT} {outcome}".strip()
     if not action.failed:
         return outcome or texts.OK_WITHOUT_OUTPUT
@@ -342,7 +342,7 @@ def _outcome(draft: Draft, candidate: _Candidate) -> str:
 
 def _words_in_the_reaction(draft: Draft, action: Action, result: str) -> set[str]:
     """The result's uncommon words that the assistant went on to use. They point at the lines that mattered."""
-    following = draft.messages[action.result : action.result + REACTION_WITHIN]
+    following = draft.messages[action.result_index : action.result_index + REACTION_WITHIN]
     reaction = next((message.text for message in following if message.role == "assistant"), "")
     words = set(_LONG_WORD.findall(reaction[:REACTION_CHARACTERS_READ]))
     return {word for word in words if 0 < result.count(word, 0, MOST_CHARACTERS_READ) < COMMON_WORD_COUNT}

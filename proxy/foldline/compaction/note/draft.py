@@ -4,8 +4,7 @@
 original messages, so no fold builds on another.
 
 An *index* is a message's place in `Conversation.messages`. A *number*, such as #12, is what the model knows it by.
-An `Action` is an answered call: `action.index` is the index of the message that made it, `action.result` is the index
-of its result, and `action.accesses` are the reads and changes of files that it made.
+An `Action` is an answered call, and `action.accesses` are the reads and changes of files that the call made.
 A *hosted* call is one that the provider made itself. It stands in the assistant's message, together with its output.
 """
 
@@ -17,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from foldline.agents.calls import Action, actions_in
 from foldline.agents.calls.actions import hosted_actions
-from foldline.agents.calls.arguments import decoded, strings_in
+from foldline.agents.calls.arguments import decode_arguments, strings_in
 from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.files import fullest_paths
 from foldline.agents.calls.purposes import asks_the_person, ends_the_turn
@@ -76,7 +75,7 @@ class FoldedCall:
     @property
     def cited_index(self) -> int:
         """The message whose number the note gives for the call: an edit's own message, and any other call's result."""
-        return self.action.index if is_edit_by_tool(self.action) else self.action.result
+        return self.action.call_index if is_edit_by_tool(self.action) else self.action.result_index
 
     @property
     def is_recognised(self) -> bool:
@@ -166,12 +165,12 @@ class Draft:
     @cached_property
     def action_by_result(self) -> dict[int, Action]:
         """Each action under the index of its result."""
-        return {action.result: action for action in self.actions}
+        return {action.result_index: action for action in self.actions}
 
     @cached_property
     def folded_actions(self) -> list[Action]:
         """The answered calls before the recent steps."""
-        return [action for action in self.actions if action.index < self.source.start]
+        return [action for action in self.actions if action.call_index < self.source.start]
 
     @cached_property
     def folded_calls(self) -> list[FoldedCall]:
@@ -181,17 +180,17 @@ class Draft:
             for action in hosted_actions(self.messages[index], index):
                 calls.append(FoldedCall(action))
         for action in self.folded_actions:
-            if not self.is_folded_or_replaced(action.index):
+            if not self.is_folded_or_replaced(action.call_index):
                 continue
             # A result that holds only the person's words or an instruction belongs to the section for those.
-            has_tool_output = self.speakers.wrote(action.result, "result")
+            has_tool_output = self.speakers.wrote(action.result_index, "result")
             if has_tool_output and not self._only_approves_a_hosted_call(action):
                 calls.append(FoldedCall(action))
-        return sorted(calls, key=lambda call: call.action.result)
+        return sorted(calls, key=lambda call: call.action.result_index)
 
     def _only_approves_a_hosted_call(self, action: Action) -> bool:
         """A provider may ask for approval before a hosted call. The call that it then made stands for both."""
-        call = self.source.conversation.call_of(action.result)
+        call = self.source.conversation.call_of(action.result_index)
         return call is not None and call.id in self._hosted_call_ids
 
     @cached_property
@@ -225,7 +224,7 @@ class Draft:
         """What a call gave back, be it the client's or a hosted one."""
         if action.hosted_output is not None:
             return action.hosted_output
-        return self.tool_output(action.result)
+        return self.tool_output(action.result_index)
 
     def result_without_a_call(self, index: int) -> str:
         """Output in the message that answers no call, such as a background sub-agent's report. Empty if it has none."""
@@ -260,10 +259,10 @@ class Draft:
         """The folded messages that make a call in their text, unless that call only turns to the person."""
         indices = set()
         for call in self.folded_calls:
-            message = self.messages[call.action.index]
+            message = self.messages[call.action.call_index]
             has_tool_calls = bool(message.calls or message.hosted)
             if call.is_recognised and not has_tool_calls and not ends_the_turn(call.action.tool):
-                indices.add(call.action.index)
+                indices.add(call.action.call_index)
         return indices
 
     def _answers_given_to_tools(self, index: int) -> Iterator[Part]:
@@ -271,7 +270,7 @@ class Draft:
         message = self.messages[index]
         for call in message.calls:
             if ends_the_turn(call.name) and not asks_the_person(call.name):
-                answer = max(strings_in(decoded(call.arguments)), key=len, default="")
+                answer = max(strings_in(decode_arguments(call.arguments)), key=len, default="")
                 yield Part("assistant", answer, index, message.name)
 
     # The rest of the prompt
@@ -353,7 +352,7 @@ class Draft:
 def argument_strings(message: Message) -> Iterator[str]:
     """The strings among the arguments of the message's calls."""
     for call in message.calls:
-        yield from strings_in(decoded(call.arguments))
+        yield from strings_in(decode_arguments(call.arguments))
 
 
 def freshness(age: int) -> float:

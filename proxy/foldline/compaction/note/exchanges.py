@@ -162,9 +162,9 @@ def _remark_indices(draft: Draft) -> set[int]:
     indices = set()
     for action in draft.actions:
         # Where an edit is only written in an answer, the message after it is the person's, and no tool's result.
-        got_a_result = draft.messages[action.result].role == "tool"
+        got_a_result = draft.messages[action.result_index].role == "tool"
         if got_a_result and not ends_the_turn(action.tool):
-            indices.add(action.index)
+            indices.add(action.call_index)
     return indices
 
 

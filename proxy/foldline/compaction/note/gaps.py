@@ -91,7 +91,9 @@ def _folded_items(draft: Draft) -> dict[str, list[_Item]]:
     items: dict[str, list[_Item]] = {name: [] for name in (*VITAL_KINDS, *OTHER_KINDS)}
     for call in draft.folded_calls:
         kind = texts.MISSING_ACTS if call.may_change_something else texts.MISSING_CALLS
-        numbers = _Numbers(draft.number_without_part(call.action.index), draft.number_without_part(call.action.result))
+        numbers = _Numbers(
+            draft.number_without_part(call.action.call_index), draft.number_without_part(call.action.result_index)
+        )
         items[kind].append(_Item(call, numbers, tool_or_program(call.action)))
     for index in _folded_messages(draft):
         kind = texts.MISSING_REQUESTS if draft.speakers.wrote(index, "person") else texts.MISSING_MESSAGES
@@ -104,7 +106,7 @@ def _folded_messages(draft: Draft) -> list[int]:
     """The indices of the messages that are items of their own. One that holds only a call or its result is none."""
     of_calls: set[int] = set()
     for call in draft.folded_calls:
-        of_calls.update((call.action.index, call.action.result))
+        of_calls.update((call.action.call_index, call.action.result_index))
 
     indices = []
     for index in draft.indices_left_to_the_note:

@@ -119,10 +119,10 @@ def _protected_results(draft: Draft, characters_per_end: int) -> Iterator[Quote]
         if action.tool in draft.source.protected_tools and not action.failed:
             latest_by_call[call_label(action)] = action
     for action in latest_by_call.values():
-        if draft.is_folded_or_replaced(action.result):
-            label = draft.quote_label(action.result, texts.PROTECTED_RESULT_SPEAKER, origin=action.tool)
-            text = draft.speakers.text(action.result, "result").strip()
-            yield Quote(action.result, label, text, characters_per_end)
+        if draft.is_folded_or_replaced(action.result_index):
+            label = draft.quote_label(action.result_index, texts.PROTECTED_RESULT_SPEAKER, origin=action.tool)
+            text = draft.speakers.text(action.result_index, "result").strip()
+            yield Quote(action.result_index, label, text, characters_per_end)
 
 
 def _notices_of_missing_material(draft: Draft, characters_per_end: int) -> Iterator[Quote]:

@@ -88,21 +88,21 @@ def open_files(draft: Draft) -> list[OpenFile]:
             file = files.setdefault(path, OpenFile(path))
             if access.how != "read":
                 file.apply_edit(access)
-                file.last_edit = action.index
+                file.last_edit = action.call_index
                 file.add_attention(access.new[:MOST_CHARACTERS_READ], WRITTEN_WEIGHT * weight)
-                file.sources.append(action.index)
+                file.sources.append(action.call_index)
                 continue
 
             if len(set(action.accesses)) > 1:  # in the output of `cat a.py b.py`, no line says which file it is from
                 continue
             most_characters = MOST_CHARACTERS_IF_EDITED if path in edited_paths else MOST_CHARACTERS_READ
-            lines = lines_of(draft.tool_output(action.result), most_characters, of_file=True)
+            lines = lines_of(draft.tool_output(action.result_index), most_characters, of_file=True)
             if _lists_a_folder(access.path, lines):
                 continue
             text = "\n".join(lines)
             file.add_part(text)
             file.add_attention(text, weight)
-            file.sources.append(action.result)
+            file.sources.append(action.result_index)
     return list(files.values())
 
 

@@ -88,13 +88,13 @@ def later_edit(conversation: Conversation, index: int) -> LaterEdit | None:
     own_step = conversation.step(index)
     own_actions = []
     for action in _actions_of(conversation, own_step):
-        call_index, result_index = action.index, action.result
+        call_index, result_index = action.call_index, action.result_index
         if index in (call_index, result_index):
             own_actions.append(action)
     paths = _paths_accessed_by(own_actions)[:MOST_FILES]
     if not paths:
         return None
-    last_own_result = max(action.result for action in own_actions)
+    last_own_result = max(action.result_index for action in own_actions)
     file_names = [name_of(path) for path in paths]
 
     steps_parsed = 0
@@ -104,8 +104,8 @@ def later_edit(conversation: Conversation, index: int) -> LaterEdit | None:
             continue
         for action in reversed(_actions_of(conversation, conversation.step(later))):
             edited_path = _edited_path(action, paths)
-            if edited_path and action.result > last_own_result:
-                return LaterEdit(name_of(edited_path), call_index=action.index)
+            if edited_path and action.result_index > last_own_result:
+                return LaterEdit(name_of(edited_path), call_index=action.call_index)
         steps_parsed += 1
         if steps_parsed == MOST_STEPS_PARSED:
             break

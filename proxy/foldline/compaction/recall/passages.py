@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Literal, NamedTuple, Protocol
 
-from foldline.agents.calls.arguments import decoded
+from foldline.agents.calls.arguments import decode_arguments
 from foldline.agents.parts import parts_of
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Call, Conversation, Message
@@ -94,7 +94,7 @@ def full_text(message: Message) -> str:
 def call_text(call: Call) -> str:
     """The call as `read(path=a.py, limit=20)`. Its strings are not escaped, so that code reads as it was written."""
     arguments = []
-    for name, value in decoded(call.arguments).items():
+    for name, value in decode_arguments(call.arguments).items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         arguments.append(f"{name}={text}")
     return f"{call.name}({', '.join(arguments)})"

@@ -65,9 +65,9 @@ class Facts:
         return checks
 
     def _facts(self, about: int, asked: int) -> Mapping[str, Iterable[str]]:
-        actions = [action for action in self._actions if action.result < about]
+        actions = [action for action in self._actions if action.result_index < about]
         # A list that was replaced after the first `about` messages is rightly gone.
-        todos = todos_in([action for action in self._actions if action.result < asked], self._messages)
+        todos = todos_in([action for action in self._actions if action.result_index < asked], self._messages)
         return {
             "user": self._typed_sentences(about),
             "files": [_PATH_SEPARATOR.split(file.path)[-1] for file in files_in(actions) if file.changes],

@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from foldline.agents.calls.arguments import ToolUse, decoded, strings_in
+from foldline.agents.calls.arguments import ToolUse, decode_arguments, strings_in
 from foldline.agents.calls.written_calls import written_calls
 from foldline.compaction.recall.lookups.methods import (
     BY_PYTHON,
@@ -163,7 +163,7 @@ def _results_with_calls(messages: Sequence[Message], step: range) -> Iterator[tu
 
 
 def _name_and_arguments(call: Call) -> ToolUse:
-    return ToolUse(call.name, decoded(call.arguments))
+    return ToolUse(call.name, decode_arguments(call.arguments))
 
 
 def _echoes(step_start: int, result_index: int, *, script: str, output: str) -> Iterator[Lookup]:
@@ -214,7 +214,7 @@ def _printed_lines(output: str) -> list[_PrintedLine]:
 
 def _json_unescaped(escaped: str) -> str:
     """The text that the inside of a JSON string stands for. Empty if its escapes are not valid."""
-    as_arguments = decoded(f'{{"text": "{escaped}"}}')
+    as_arguments = decode_arguments(f'{{"text": "{escaped}"}}')
     return "".join(strings_in(as_arguments.get("text")))
 
 

@@ -44,9 +44,8 @@ def lookup_method_for(tools: Collection[str], conversation: Conversation) -> Loo
     """The best method that this model has, given the names of the tools that its client runs. None if it has none."""
     if any(is_lookup_tool(name) for name in tools):
         return BY_TOOL
-    language = runnable_language(
-        tools, conversation
-    )  # from the tools' names, or else from what the model has lately run
+    # The tools' names tell the language, or else what the model has lately run does.
+    language = runnable_language(tools, conversation)
     if language == "shell":
         return BY_SHELL
     if language == "python":

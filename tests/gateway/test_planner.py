@@ -82,7 +82,7 @@ def test_a_fold_is_written_with_its_span_and_its_mark():
     checkpoint = planned.checkpoint
     assert (planned.cause, planned.size_before_fold) == ("threshold", given.request.conversation.tokens)
     assert (planned.writes.checkpoint, planned.writes.portable.checkpoint) == (checkpoint, checkpoint)
-    assert planned.writes.fold_mark == checkpoint.start > 0
+    assert planned.writes.folded_length_to_mark == checkpoint.start > 0
     assert checkpoint.covers == len(given.request.conversation) - 1
 
 
@@ -114,7 +114,8 @@ def test_a_fold_asks_first_whether_the_last_one_held_unless_that_is_known():
 
 def test_a_history_that_the_client_rewrites_is_folded_only_if_it_does_not_fit():
     fitting = plan(situation(DUE), Answers(rewritten_length=6))
-    assert (fitting.checkpoint, fitting.writes.fold_mark, fitting.degraded) == (BLANK, 6, ("history_rewritten",))
+    assert (fitting.checkpoint, fitting.degraded) == (BLANK, ("history_rewritten",))
+    assert fitting.writes.folded_length_to_mark == 6
     assert plan(situation(TOO_LONG), Answers(rewritten_length=6)).cause == "threshold"
 
 

@@ -94,7 +94,7 @@ def test_a_fold_that_stays_above_the_threshold_is_only_for_this_very_history(fol
 def test_a_search_goes_back_twice_a_prompts_size_before_the_previous_request():
     conversation = read([*chat(30), user()])
     lengths = possible_lengths(conversation, 300)
-    grown = conversation.totals[conversation.previous_turn()] - conversation.totals[lengths[-1]]
+    grown = conversation.totals[conversation.previous_request_length()] - conversation.totals[lengths[-1]]
     assert lengths[0] == len(conversation)
     assert 600 < grown < 600 + 120  # by at most one message more
     assert possible_lengths(conversation, 10**6)[-1] == 1

@@ -45,7 +45,7 @@ class Speakers:
     def holds_only_output(self, index: int) -> bool:
         """Whether a result holds only a tool's output and notices, so that a stub may replace it.
 
-        What the client has put after the output does not count, since a stub keeps that; see `appended`.
+        What the client has put after the output does not count, since a stub keeps that; see `appended_by_client`.
         """
         if self._messages[index].attachments and self.is_request(index):
             return False  # a stub would take the person's pictures with it
@@ -54,7 +54,7 @@ class Speakers:
         output_parts = parts[: len(parts) - added_count]
         return bool(output_parts) and all(part.author in ("result", "notice") for part in output_parts)
 
-    def appended(self, index: int) -> str:
+    def appended_by_client(self, index: int) -> str:
         """What the client has put after a result's output, exactly as sent. Whatever shortens the result must keep it.
 
         It is "" if there is nothing, or only notices. So it is for a person's words, an instruction or a report.

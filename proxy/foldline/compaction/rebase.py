@@ -76,7 +76,7 @@ def rebased(conversation: Conversation, stored: Portable) -> Checkpoint | None:
 
     checkpoint = replace(
         old,
-        covers=max(conversation.previous_turn(), old.start),  # the messages that are new in this request are undecided
+        covers=max(conversation.previous_request_length(), old.start),  # this request's new messages are undecided
         generation=0,  # it counts the rewrites of one stored record, and this checkpoint has none yet
         replaced=replaced,
         inserted=inserted,

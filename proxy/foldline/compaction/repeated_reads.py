@@ -57,7 +57,7 @@ def steps_read_again(speakers: Speakers, previous: Checkpoint) -> list[range]:
 
 def with_earlier_results(conversation: Conversation, checkpoint: Checkpoint, limit: int) -> Checkpoint:
     """Adds earlier results between two folds. Only this request's new results change, so the prefix stays still."""
-    first_new = max(conversation.previous_turn(), checkpoint.covers)
+    first_new = max(conversation.previous_request_length(), checkpoint.covers)
     for index in range(first_new, len(conversation)):
         # The prompt may pass the limit here. A fold then follows, and clips the result if it still has to.
         checkpoint = with_earlier_result(conversation, checkpoint, index, limit - conversation.fixed)

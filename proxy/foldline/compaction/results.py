@@ -30,7 +30,8 @@ def is_protected(fold: Fold, index: int) -> bool:
 
 
 def stub(fold: Fold, index: int) -> str:
-    return texts.marker(texts.PRUNED, fold.conversation, index, fold.lookup_method) + fold.speakers.appended(index)
+    marker = texts.marker(texts.PRUNED, fold.conversation, index, fold.lookup_method)
+    return marker + fold.speakers.appended_by_client(index)
 
 
 def clip_results(fold: Fold, start: int, replaced: Mapping[int, str], excess: int) -> dict[int, str]:
@@ -77,7 +78,7 @@ def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
     """
     conversation = fold.conversation
     count = conversation.count
-    appended = fold.speakers.appended(index)
+    appended = fold.speakers.appended_by_client(index)
     if not text.endswith(appended):
         appended = ""
     output = text.removesuffix(appended)

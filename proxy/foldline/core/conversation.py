@@ -152,7 +152,7 @@ class Conversation:
                 return index
         return None
 
-    def previous_turn(self) -> int:
+    def previous_request_length(self) -> int:
         """How many messages the request before this one held: all those before the model's latest answer."""
         for index in range(len(self.messages) - 1, 0, -1):
             message = self.messages[index]

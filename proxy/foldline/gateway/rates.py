@@ -73,7 +73,7 @@ class ModelRates:
             previous_turn_at = situation.stored.previous_turn_at
             pause = 0 if previous_turn_at is None else situation.now - previous_turn_at
             expired = pause > situation.rates.lifetime
-            has_just_folded = decision.checkpoint.folded_at > request.conversation.previous_turn()
+            has_just_folded = decision.checkpoint.folded_at > request.conversation.previous_request_length()
             if request.mode.rewrites and has_just_folded:
                 if not expired:
                     observed = observed.after_a_fold(prompt, usage)
@@ -119,6 +119,6 @@ def _sent_prompt(decision: Decision) -> SentPrompt:
     request = decision.request
     conversation = request.conversation
     checkpoint = decision.checkpoint if request.mode.rewrites else BLANK
-    first_new = max(conversation.previous_turn(), checkpoint.start)
+    first_new = max(conversation.previous_request_length(), checkpoint.start)
     new = sum(checkpoint.tokens_of(conversation, index) for index in range(first_new, len(conversation)))
     return SentPrompt(conversation.fixed, forwarded_size(request, decision) - conversation.fixed - new, new)

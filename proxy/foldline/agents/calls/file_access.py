@@ -38,7 +38,7 @@ class FileAccess:
     old: str = ""  # the text that was taken out
     new: str = ""  # the text that was put in
     whole: bool = False  # the whole file was written, so `new` is all that it holds, or is empty if that is unknown
-    means: str = ""  # words for the note on how the change was made, such as "moved from a.py" or "by a script"
+    method: str = ""  # words for the note on how the change was made, such as "moved from a.py" or "by a script"
 
     @property
     def is_change(self) -> bool:
@@ -48,8 +48,8 @@ class FileAccess:
 def accesses_of_move(source: str, destination: str) -> list[FileAccess]:
     """A move is recorded as deleting one file and creating another."""
     return [
-        FileAccess(source, "deleted", means=f"moved to {destination}"),
-        FileAccess(destination, "created", whole=True, means=f"moved from {source}"),
+        FileAccess(source, "deleted", method=f"moved to {destination}"),
+        FileAccess(destination, "created", whole=True, method=f"moved from {source}"),
     ]
 
 

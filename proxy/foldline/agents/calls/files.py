@@ -21,7 +21,7 @@ class File:
     changes: tuple[FileAccess, ...]  # oldest first; empty if the file was only read
     # Indexes in the history: of the message that made each change or, if the file was only read, of the latest
     # read's result.
-    messages: tuple[int, ...]
+    message_indices: tuple[int, ...]
 
 
 class _AccessByAction(NamedTuple):
@@ -78,11 +78,11 @@ def _sum_up_file(path: str, accesses: list[_AccessByAction]) -> File:
             call_indexes.append(action.call_index)
     if not changes:
         latest_read = accesses[-1].action
-        return File(path, "read", changes=(), messages=(latest_read.result_index,))
+        return File(path, "read", changes=(), message_indices=(latest_read.result_index,))
 
     net_effect = changes[-1].how
     if net_effect in ("created", "modified"):
         # The first access tells whether the file is new. Writing over a file that was read before does not create it.
         is_new = accesses[0].access.how == "created"
         net_effect = "created" if is_new else "modified"
-    return File(path, net_effect, changes=tuple(changes), messages=tuple(call_indexes))
+    return File(path, net_effect, changes=tuple(changes), message_indices=tuple(call_indexes))

@@ -103,7 +103,7 @@ def _delegation(
     quoted_task = clip(escape_tags(task, _TAGS), task_tokens, count)
     quoted_call = clip(escape_tags(_call(conversation, index), _TAGS), call_tokens, count)
 
-    appended_by_client = Speakers(conversation).appended(index)
+    appended_by_client = Speakers(conversation).appended_by_client(index)
     output = conversation.messages[index].text.removesuffix(appended_by_client)
     room_for_part = int(window * QUESTION_SHARE) - task_tokens - call_tokens - count(QUESTION)
     clipped_marker = texts.marker(texts.CLIPPED, conversation, index, lookup_method=None)  # a sub-agent has no tools
@@ -154,7 +154,7 @@ def _call(conversation: Conversation, index: int) -> str:
     An agent without tool calls writes its call in that text.
     """
     lines = []
-    latest_answer = conversation.previous_turn()
+    latest_answer = conversation.previous_request_length()
     for message in conversation.messages[latest_answer:index]:
         if message.role == "assistant" and message.text:
             lines.append(message.text)

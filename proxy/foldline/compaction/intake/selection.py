@@ -29,7 +29,7 @@ def new_large_results(conversation: Conversation, checkpoint: Checkpoint, policy
     speakers = Speakers(conversation)
     # A message has been forwarded if the request before held it, or if an earlier try of this request has stored a
     # checkpoint that covers it.
-    first_new = max(conversation.previous_turn(), checkpoint.covers)
+    first_new = max(conversation.previous_request_length(), checkpoint.covers)
     # A result over the policy's cap has to be clipped, so it counts as large however low the cap is.
     most_tokens_left_alone = min(LARGE_RESULT, policy.intake_cap)
     for index in range(first_new, len(conversation)):

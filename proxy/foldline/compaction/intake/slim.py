@@ -47,7 +47,7 @@ def _slimmed_text(conversation: Conversation, cap_tokens: int, lookup_method: Lo
     """The slimmed form of the result at `index`, or its original text if slimming gains too little."""
     count = conversation.count
     original = conversation.messages[index].text
-    appended_by_client = Speakers(conversation).appended(index)  # a person's words or an instruction, which must stay
+    appended_by_client = Speakers(conversation).appended_by_client(index)  # such as a person's words, which must stay
     output = original.removesuffix(appended_by_client)
     plain = without_formatting(output)
     if not plain.strip():  # as for a web page that is all script

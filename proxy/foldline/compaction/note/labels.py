@@ -156,11 +156,11 @@ def definitions_changed(changes: Iterable[FileAccess]) -> str:
 def change_label(change: FileAccess, length: int) -> str:
     """What one edit did: each line that it took out after " - ", and each that it put in after " + ".
 
-    Each of those starts on a new line. An edit whose lines do not show what it did is told by its `means` instead, such
+    Each of those starts on a new line. An edit whose lines do not show what it did is told by its `method`, such
     as "moved from a.py".
     """
-    if change.means.strip():
-        return one_line(change.means, length)
+    if change.method.strip():
+        return one_line(change.method, length)
     old_lines = [line.strip() for line in change.old[:CHANGE_CHARACTERS_READ].split("\n")]
     new_lines = [line.strip() for line in change.new[:CHANGE_CHARACTERS_READ].split("\n")]
     unchanged = set(old_lines) & set(new_lines)

@@ -55,8 +55,8 @@ class OpenFile:
         if rewrites_the_file or has_unknown_extent:
             self.parts = []
         elif old:
-            # An edit has `means` if it was made in some other way, as by sed. `old` may then be a pattern.
-            old_is_exact = not edit.means
+            # An edit has `method` if it was made in some other way, as by sed. `old` may then be a pattern.
+            old_is_exact = not edit.method
             edited_parts = []
             for part in self.parts:
                 if old_is_exact and old in part:

@@ -239,7 +239,7 @@ class Question:
 def _new_message_of_person(speakers: Speakers, checkpoint: Checkpoint) -> int | None:
     """The index of the person's latest message. None if that message has been forwarded before."""
     conversation = speakers.conversation
-    first_new = conversation.previous_turn()  # the request before this one held all the messages before this index
+    first_new = conversation.previous_request_length()
     # A retried request has been forwarded too, and the checkpoint then covers its messages. But if the retry has
     # folded, the fold may have dropped what the first try recalled, and the cache is lost anyway. So it recalls again.
     has_just_folded = checkpoint.folded_at == len(conversation)

@@ -21,7 +21,7 @@ from math import log
 from typing import NamedTuple
 
 from foldline.compaction.recall.passages import Passage, PassageIndex
-from foldline.compaction.recall.terms import weight_for_script
+from foldline.compaction.recall.terms import weight_for_writing_system
 
 Scores = Mapping[int, float]  # by a passage's id
 
@@ -59,7 +59,7 @@ class TermMatch(NamedTuple):
 def match_terms(search_index: PassageIndex, terms: Sequence[str], searched_ids: range) -> list[TermMatch]:
     matches = []
     for term, passage_ids in zip(terms, search_index.ids_holding(terms, searched_ids), strict=True):
-        weight = term_weight(holding=len(passage_ids), searched=len(searched_ids)) * weight_for_script(term)
+        weight = term_weight(holding=len(passage_ids), searched=len(searched_ids)) * weight_for_writing_system(term)
         matches.append(TermMatch(term, weight, passage_ids))
     return matches
 

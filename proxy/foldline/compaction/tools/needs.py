@@ -72,7 +72,7 @@ class ToolContext:
     @cached_property
     def latest_turn(self) -> range:
         """The indexes of the model's latest answer, and of the messages after it."""
-        return range(self.conversation.previous_turn(), len(self.conversation))
+        return range(self.conversation.previous_request_length(), len(self.conversation))
 
     @cached_property
     def new_request(self) -> str:

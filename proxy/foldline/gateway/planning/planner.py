@@ -119,7 +119,7 @@ def plan_for(
 
     if request.mode.stores:
         # A fold that has only replaced results depends on the messages before the first of them.
-        writes = writes._replace(fold_mark=checkpoint.start or min(checkpoint.replaced, default=0))
+        writes = writes._replace(folded_length_to_mark=checkpoint.start or min(checkpoint.replaced, default=0))
     return Plan(
         checkpoint,
         writes,
@@ -136,7 +136,7 @@ def _stepping_aside(situation: Situation, answers: Answers, rewritten_length: in
     unchanged = plan_for(situation, answers, situation.stored.checkpoint)
     if not situation.request.mode.stores:
         return unchanged
-    return replace(unchanged, writes=unchanged.writes._replace(fold_mark=rewritten_length))
+    return replace(unchanged, writes=unchanged.writes._replace(folded_length_to_mark=rewritten_length))
 
 
 def _is_fold_asked_for(situation: Situation) -> bool:

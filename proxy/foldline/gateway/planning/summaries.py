@@ -37,7 +37,7 @@ def is_near_a_fold(request: ClientRequest, checkpoint: Checkpoint, next_fold_at:
     conversation = request.conversation
     whole_way = next_fold_at - conversation.fixed
     gone = checkpoint.size(conversation) - conversation.fixed
-    latest_turn = conversation.totals[-1] - conversation.totals[conversation.previous_turn()]
+    latest_turn = conversation.totals[-1] - conversation.totals[conversation.previous_request_length()]
     in_good_time = min(whole_way * LATEST_START, whole_way - TURNS_TO_WRITE * latest_turn)
     return gone >= int(max(whole_way * EARLIEST_START, in_good_time))
 
@@ -54,7 +54,7 @@ def background_summary(
         return None
     if stored.summary_under_way or _is_newer_than_the_fold(stored.summary, checkpoint):
         return None
-    if conversation.previous_turn() == 0:
+    if conversation.previous_request_length() == 0:
         return None  # a lone request may be the last
     through = _settled_length(conversation, checkpoint, stored.edit_depth)
     if stored.summary.through >= through or conversation.fixed >= situation.budget.threshold:

@@ -37,7 +37,7 @@ class StoredState:
     key: str | None = None  # of that checkpoint's record
     summary: Summary = BLANK.summary  # the newest, which may not be in a note yet
     summary_under_way: bool = False  # some request has the lease for the next fold's summary
-    system_prompt_varies: bool = False  # a summary was passed over, since it had read another system prompt
+    found_summary_of_other_prompt: bool = False  # a summary was passed over, since it had read another system prompt
     system_prompt_has_changed: bool = False  # at some earlier turn, so that may happen to the next summary
     edit_depth: int = 0  # the client changed so many of the previous request's last messages, and may do so again
     fold_requested: bool = False  # an operator has asked for a fold
@@ -119,7 +119,7 @@ class Answers(NamedTuple):
 class Writes(NamedTuple):
     checkpoint: Checkpoint | None = None
     portable: Portable | None = None  # the same checkpoint, for a history whose latest messages have changed
-    fold_mark: int | None = None  # how many messages were folded; see state/rewrites.py
+    folded_length_to_mark: int | None = None  # how many messages were folded; see state/rewrites.py
     turn_time: float | None = None  # from which the next turn can tell whether the provider's cache has expired
 
 

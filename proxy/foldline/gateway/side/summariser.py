@@ -89,7 +89,7 @@ class Summariser:
         if self.model != self.request.model or self.policy.summary_upstream:
             return None
         # A summary that had read this system prompt would not serve under the next.
-        if self.order.without_system_prompt or self.situation.stored.system_prompt_varies:
+        if self.order.without_system_prompt or self.situation.stored.found_summary_of_other_prompt:
             return None
         return await asyncio.to_thread(self._cached_call)
 
@@ -114,7 +114,7 @@ class Summariser:
 
     def _forwarded_part(self) -> Checkpoint:
         """The checkpoint as far as the summary reads. The latest recall is left out, or it would be read as news."""
-        checkpoint, latest_turn = self.order.checkpoint, self.conversation.previous_turn()
+        checkpoint, latest_turn = self.order.checkpoint, self.conversation.previous_request_length()
         inserted = {index: text for index, text in checkpoint.inserted.items() if index < latest_turn}
         replaced = {index: text for index, text in checkpoint.replaced.items() if index < self.order.through}
         pictures = {index: source for index, source in checkpoint.pictures.items() if index in inserted}

@@ -107,7 +107,7 @@ class Checkpoints:
             if served.checkpoint_key not in exact_keys:
                 exact_keys.append(served.checkpoint_key)
 
-        was_the_previous_turn = served.history_hash == conversation.hashes[conversation.previous_turn()]
+        was_the_previous_turn = served.history_hash == conversation.hashes[conversation.previous_request_length()]
         follows_directly = was_the_previous_turn and not served.carried_over
         span_keys = []
         if not follows_directly:
@@ -182,7 +182,7 @@ class Checkpoints:
 
         None if the history has no usable checkpoint. A request that may store nothing, as in a preview, writes nothing.
         """
-        has_earlier_turns = request.conversation.previous_turn() > 0
+        has_earlier_turns = request.conversation.previous_request_length() > 0
         if stored is None and has_earlier_turns and not search.seen_before:
             stored = await self._adopt_from_earlier_release(request, budget)
 

@@ -74,7 +74,7 @@ def possible_lengths(conversation: Conversation, prompt_tokens: int) -> range:
     search need only go back that far from the previous turn's request.
     """
     tokens_by_length = conversation.totals
-    tokens_at_previous_turn = tokens_by_length[conversation.previous_turn()]
+    tokens_at_previous_turn = tokens_by_length[conversation.previous_request_length()]
     tokens_at_oldest_request = tokens_at_previous_turn - PROMPTS_SEARCHED * max(prompt_tokens, 0)
     length_of_oldest_request = bisect_left(tokens_by_length, tokens_at_oldest_request)
     shortest = max(length_of_oldest_request - 1, 1)  # a record usually leaves out its request's last message

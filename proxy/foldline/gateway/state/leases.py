@@ -96,7 +96,7 @@ def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system
         stable_length = length_at_last_fold
     else:
         length_that_tells_apart = bisect_left(conversation.totals, TOKENS_TO_TELL_APART)
-        stable_length = min(length_that_tells_apart, conversation.previous_turn())
+        stable_length = min(length_that_tells_apart, conversation.previous_request_length())
     summary_reads = "transcript" if without_system else ""  # hashed into the key, so the word must not change
     name = fingerprint(
         request.subject.id,

@@ -61,7 +61,7 @@ class ServedRequests:
     def had_no_checkpoint(self, request: ClientRequest) -> bool:
         """Whether this replica has served this very request, or else the previous turn's, without a checkpoint."""
         conversation = request.conversation
-        previous_length = conversation.previous_turn()  # how many messages the previous turn's request held
+        previous_length = conversation.previous_request_length()
         shortest = max(previous_length - 1, 1)  # that request may be filed without its last message
         served = self.latest(request, reversed(range(shortest, len(conversation) + 1)))
         if served is None or served.checkpoint_key or served.carried_over:

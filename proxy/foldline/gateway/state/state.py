@@ -92,7 +92,7 @@ class State:
         newest_summary = self.summaries.newest(reading.summary_keys, reading.summary)
         if newest_summary:
             stored = _with_summary_if_usable(request, stored, newest_summary)
-        keys_of_leases = lease_keys(request, stored.checkpoint, without_system=stored.system_prompt_varies)
+        keys_of_leases = lease_keys(request, stored.checkpoint, without_system=stored.found_summary_of_other_prompt)
         return replace(stored, summary_under_way=self.leases.is_held(request, keys_of_leases))
 
     async def _read_store(
@@ -141,8 +141,8 @@ class State:
         """
         if writes.turn_time is not None:
             self._store.write_later(request, last_turn_key(request), b"%d" % writes.turn_time)
-        if writes.fold_mark is not None:
-            self.rewrites.mark_fold(request, folded_length=writes.fold_mark)
+        if writes.folded_length_to_mark is not None:
+            self.rewrites.mark_fold(request, folded_length=writes.folded_length_to_mark)
         if writes.checkpoint is None:
             return None
         winner = await self._checkpoints.save(request, writes.checkpoint, writes.portable, earlier_key)
@@ -158,13 +158,13 @@ def _without_unusable_checkpoint(request: ClientRequest, stored: StoredState) ->
         return stored
     # The stand-in changes no message. It keeps these two fields, so that the next checkpoint is saved over the old one.
     stand_in = Checkpoint(covers=checkpoint.covers, generation=checkpoint.generation)
-    return replace(stored, checkpoint=stand_in, summary=stand_in.summary, system_prompt_varies=True)
+    return replace(stored, checkpoint=stand_in, summary=stand_in.summary, found_summary_of_other_prompt=True)
 
 
 def _with_summary_if_usable(request: ClientRequest, stored: StoredState, summary: Summary) -> StoredState:
     """Takes up a summary that is in no note yet, if rule 3 allows it and it has read more messages than the note's."""
     if _is_from_other_system_prompt(request, summary):
-        return replace(stored, system_prompt_varies=True)
+        return replace(stored, found_summary_of_other_prompt=True)
     if summary.through > stored.summary.through:
         return replace(stored, summary=summary)
     return stored

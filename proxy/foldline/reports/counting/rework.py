@@ -43,7 +43,7 @@ class Rework:
         if not known or not known.leads_to(conversation):
             known = _KnownHistory()
 
-        answer = conversation.previous_turn()
+        answer = conversation.previous_request_length()
         # If this request folded, the model wrote its answer under the checkpoint before.
         shown = checkpoint if checkpoint.folded_at <= answer else known.checkpoint
         answered_calls = {pair.result: pair.call for pair in pairs_in(conversation.messages, known.length)}

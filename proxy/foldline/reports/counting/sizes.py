@@ -28,7 +28,7 @@ def sizes_of(turn: Turn, reread: RereadTokens) -> Sizes:
     conversation = turn.conversation
     if conversation:
         scale = turn.before / max(conversation.tokens, 1)
-        answer = conversation.previous_turn()
+        answer = conversation.previous_request_length()
         fixed = own_fixed = round(scale * conversation.fixed)
         if turn.checkpoint:
             fixed = round(scale * conversation.with_tool_forms(turn.checkpoint.tools).fixed)

@@ -42,7 +42,7 @@ class ToolCounter:
             sums["dollars"] = _cost_of_prefix(toolset.tokens, turn, turn_sums)
         if turn.conversation:
             # A history that is new to this process may hold calls that were never reported.
-            start = turn.conversation.previous_turn() if turn.subject.id in self._seen else 0
+            start = turn.conversation.previous_request_length() if turn.subject.id in self._seen else 0
             self._seen[turn.subject.id] = True
             for message in turn.conversation.messages[start:]:
                 for call in message.calls:

@@ -65,7 +65,7 @@ def unanswered_lookups(conversation: Conversation, checkpoint: Checkpoint, most_
     """
     tokens_before = conversation.totals  # for each index, the tokens of the messages before it
     first_recent = bisect_left(tokens_before, tokens_before[-1] - most_tokens_back)
-    latest_answer = conversation.previous_turn()
+    latest_answer = conversation.previous_request_length()
     first_unfolded = checkpoint.start
     start = max(first_unfolded, min(first_recent, latest_answer))
     return [lookup for lookup in lookups_in(conversation, start) if lookup.result_index not in checkpoint.replaced]
@@ -75,7 +75,7 @@ def just_answered(conversation: Conversation, checkpoint: Checkpoint) -> list[Lo
     """The look-ups in the model's latest answer to which the checkpoint holds an answer."""
     if not checkpoint.replaced:
         return []
-    latest_answer = conversation.previous_turn()
+    latest_answer = conversation.previous_request_length()
     lookups = lookups_in(conversation, start=latest_answer)
     return [lookup for lookup in lookups if lookup.result_index in checkpoint.replaced]
 

@@ -26,7 +26,8 @@ class Agent:
     user_agents: tuple[str, ...] = ()  # how its User-Agent starts, such as "claude-cli/"
     introductions: tuple[str, ...] = ()  # how a line near the top of its system prompt starts, such as "You are Cline"
 
-    # The tokens of a prompt at which the agent compacts its own history. None if that follows the provider's window.
+    # The tokens of a prompt at which the agent would compact its own history, for the reports' comparison with a run
+    # without Foldline. None if the agent has no fixed figure, in which case the reports go by Foldline's own budget.
     compacts_at: int | None = None
     # `compacts_at` does not hold if the `anthropic-beta` header has this text: the person has chosen a larger window.
     large_window_beta: str = ""
@@ -51,5 +52,6 @@ class Agent:
     # At the start of a result, around what the person typed as they refused the call or let it run.
     comments_on_calls: tuple[Wrapper, ...] = ()
 
-    # The tag around a plan that the model writes into its answer. The person approves the plan by changing the mode.
+    # The tag around a plan that the model writes into its answer, such as "proposed_plan". The person approves that
+    # plan by switching the agent out of plan mode, in which it may not edit.
     proposed_plan_tag: str = ""

@@ -3,6 +3,9 @@
 `parts.py` asks here about each result. A *skill* is a set of instructions that the model loads with a call. In *plan
 mode* a client forbids edits until the person has approved the model's plan.
 
+A `Piece` is a text with its author, of which `parts.py` makes a `Part`. An instruction may also have a *topic*, and
+then replaces any earlier instruction on that topic.
+
 Output can imitate anything. So text counts as more than output only if the tool that the model called is meant to
 return such text, or if the agent is known to put it at that very edge of a result.
 """
@@ -61,15 +64,16 @@ def approves_plan(result: str, call: Call) -> bool:
 
 def _persons_comment(content: str, call: Call, agent: Agent) -> Piece | None:
     """What the person typed as they refused the call or let it run. None if the result has no such words."""
-    comment = piece_at_start(content, agent.comments_on_calls)
-    if comment:
-        return comment.piece
-    comment = piece_at_start(content, [_ANY_AGENTS_COMMENT])
-    if comment is None:
+    in_own_wording = piece_at_start(content, agent.comments_on_calls)
+    if in_own_wording:
+        return in_own_wording.piece
+    in_any_wording = piece_at_start(content, [_ANY_AGENTS_COMMENT])
+    if in_any_wording is None:
         return None
-    # An edit or a plan has no output of its own that could imitate a comment, so any agent's wording counts there.
-    has_no_output = purposes.leaves_planning(call.name) or edits_files(call.name, decode_arguments(call.arguments))
-    return comment.piece if has_no_output else None
+    # The result of an edit or of a plan does not start with text from a file or a page, which could imitate a comment.
+    if purposes.leaves_planning(call.name) or edits_files(call.name, decode_arguments(call.arguments)):
+        return in_any_wording.piece
+    return None
 
 
 def _pieces_by_purpose(content: str, call: Call) -> list[Piece]:
@@ -80,9 +84,8 @@ def _pieces_by_purpose(content: str, call: Call) -> list[Piece]:
         reply = _tagged_reply(content)
         return [Piece("person", reply)] if reply else []
     if purposes.loads_a_skill(call.name) and len(content) >= SHORTEST_SKILL:
-        skill_name = next(
-            strings_in(decode_arguments(call.arguments)), ""
-        )  # the first string, as in `{"skill": "release"}`
+        arguments = decode_arguments(call.arguments)
+        skill_name = next(strings_in(arguments), "")  # the first string, as in `{"skill": "release"}`
         return [Piece("instruction", content, topic=f"skill {skill_name}")]
     if purposes.starts_planning(call.name):
         return [Piece("instruction", content, topic="mode")]

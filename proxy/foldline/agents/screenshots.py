@@ -45,9 +45,10 @@ def _follows_a_call(messages: Sequence[Message], index: int) -> bool:
     """Whether a call or its result comes just before. The pictures of parallel calls may stand in between."""
     for before in reversed(messages[max(index - NEIGHBOURS, 0) : index]):
         if before.role == "assistant":
-            # A result that no stub may replace, such as the screenshot of a Responses `computer_call`, has this role.
-            is_such_a_result = bool(before.call_id)
-            return bool(before.calls) or is_such_a_result or waits_for_output(before.text)
+            # Foldline parses a result as an assistant message if no text may ever replace it, as with the screenshot
+            # that answers a `computer_call` in the Responses API.
+            is_a_result = bool(before.call_id)
+            return bool(before.calls) or is_a_result or waits_for_output(before.text)
         if before.role == "tool":
             return True
         if before.role == "user" and not before.attachments:

@@ -57,9 +57,9 @@ add nothing that was not said. Keep the headings in English, and write the rest 
 
 class SummaryForm(NamedTuple):
     instruction: str
-    reminder: str  # tells a model that adds to the summary so far which heading it has to write out in full
-    target_share: float  # the summary may take this share of the history's tokens that a fold keeps
-    most_tokens: int  # however large that share is
+    reminder: str  # is added to the instruction where the model is asked only for what is new
+    share_of_kept_history: float  # the summary may take this share of the tokens that a fold leaves for the history
+    most_tokens: int  # that the summary may take, however large that share is
 
 
 # Most of an agent's note is left for exact text, which a summary cannot replace. The summaries that agents write for
@@ -67,7 +67,7 @@ class SummaryForm(NamedTuple):
 WORK = SummaryForm(
     WORK_INSTRUCTION,
     reminder="Your standing orders replace the earlier ones, so list all that still hold, or write None.",
-    target_share=0.2,
+    share_of_kept_history=0.2,
     most_tokens=1200,
 )
 # The rest of the note only quotes sentences, which cannot retell prose, so here the summary is most of the note. Few
@@ -75,7 +75,7 @@ WORK = SummaryForm(
 TALK = SummaryForm(
     TALK_INSTRUCTION,
     reminder="Your open threads replace the earlier ones, so list all that are still open, or write None.",
-    target_share=0.45,
+    share_of_kept_history=0.45,
     most_tokens=3000,
 )
 
@@ -105,7 +105,8 @@ def _is_prose(message: Message) -> bool:
 
 # What the model is asked
 
-# The summariser puts these ahead of the instruction: the first two after a forwarded prompt, or else the third.
+# The summariser puts these ahead of the instruction. After a forwarded prompt it uses `PAUSE_THE_TASK`, and also
+# `MISSED_TURNS` if that prompt lacks messages which no summary has read. Without such a prompt it uses `TRANSCRIPT`.
 PAUSE_THE_TASK = (
     "[This message is from the context manager, not the user. Do not go on with the task, and call no tool.]"
 )
@@ -129,9 +130,9 @@ QUOTED_OF_FIRST_NEW_TURN = 80  # characters from its start, by which the model c
 
 def allowance(form: SummaryForm, conversation: Conversation, budget: Budget) -> int:
     """The tokens that a summary may take."""
-    history_kept_by_a_fold = budget.target - conversation.fixed  # the fixed part is the system messages and the tools
-    share = int(history_kept_by_a_fold * form.target_share)
-    return max(min(share, form.most_tokens), SHORTEST_SUMMARY)
+    history_kept_by_a_fold = budget.target - conversation.fixed
+    tokens = int(history_kept_by_a_fold * form.share_of_kept_history)
+    return max(min(tokens, form.most_tokens), SHORTEST_SUMMARY)
 
 
 def adds_to(so_far: str, policy: Policy, allowed_tokens: int, count: Count) -> bool:
@@ -244,7 +245,7 @@ _HEADING = re.compile(rf"[#* \d.]{{0,10}}(?P<name>{'|'.join(_HEADINGS)})\b[* ]*(
 # Some models start an answer with `<think>their reasoning</think>`, or put it in `<summary>` tags.
 _REASONING_OR_TAG = re.compile(r"^\s*<think>.*?</think>|</?summary>", re.S)
 
-Sections = dict[str, list[str]]  # the lines under each heading
+LinesByHeading = dict[str, list[str]]
 
 
 def merged(so_far: str, answer: str, allowed_tokens: int, count: Count) -> str | None:
@@ -265,9 +266,9 @@ def merged(so_far: str, answer: str, allowed_tokens: int, count: Count) -> str |
     return clip(_text_of(sections), int(allowed_tokens * LONGEST_MERGED_FACTOR), count, CLIPPED_LINE)
 
 
-def _sections_of(text: str) -> Sections:
+def _sections_of(text: str) -> LinesByHeading:
     """The text's lines by heading, without blank ones. Every known heading is a key, even if it has no lines."""
-    sections: Sections = {heading: [] for heading in (NO_HEADING, *_HEADINGS)}
+    sections: LinesByHeading = {heading: [] for heading in (NO_HEADING, *_HEADINGS)}
     heading = NO_HEADING
     for line in text.splitlines():
         match = _HEADING.fullmatch(line.strip())
@@ -279,7 +280,7 @@ def _sections_of(text: str) -> Sections:
     return sections
 
 
-def _text_of(sections: Sections) -> str:
+def _text_of(sections: LinesByHeading) -> str:
     """The sections as Markdown. A heading without lines is left out, and a line repeated under one is written once."""
     all_lines = []
     for heading, lines in sections.items():

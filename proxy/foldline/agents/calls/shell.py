@@ -27,8 +27,11 @@ _TOKEN = re.compile(
         (?P<redirection> \d?(?:<<<|<<-?|>>|>[|&]?|<&?) | &>>? )  # such as <, >>, 2>& and <<
       | (?P<word> (?:
             '[^']*'  # text in single quotes
-            # Text in double quotes. A here-document in it, as in `git commit -m "$(cat <<EOF`, may hold quotes too.
-          | "(?:\$\(cat\ <<-?\ ?['"]?(?P<delimiter>\w+).*?(?:\n\t*(?P=delimiter)\b|\Z)|[^"\\]|\\.)*+"
+          | "(?:     # text in double quotes, which is made of:
+                \$\(cat\ <<-?\ ?['"]?(?P<delimiter>\w+)  # a here-document, as in `git commit -m "$(cat <<EOF`,
+                .*?(?:\n\t*(?P=delimiter)\b|\Z)          # with any quotes in it, up to its closing `EOF`,
+              | [^"\\] | \\.                             # or ordinary and escaped characters
+            )*+"
           | \$\([^()]*\)           # a command's output, such as $(date)
           | \(\([^()]*\)\)         # arithmetic, such as ((i > 1))
           | \\.                    # an escaped character
@@ -180,7 +183,8 @@ class _Lexer:
         words = []
         for value in values:
             expanded = text[: use.start()] + value + text[use.end() :]
-            # Variables that are built from each other could grow without end. A cut word is too long for a path.
+            # Variables that are built from each other could grow without end, so a long word is cut. It keeps one
+            # character more than a path may have, so that its start is not taken for a path.
             words.append(expanded[: LONGEST_PATH + 1])
         return words
 

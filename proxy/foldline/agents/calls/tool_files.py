@@ -47,8 +47,9 @@ _READING_VERB = re.compile(
 _SEARCHING_VERB = re.compile(r"list|glob|grep|search|find|tree|dir|folder|(?<![a-z])ls(?![a-z])")  # `list_dir`, `ls`
 _VERB_ABOUT_FILES = re.compile(r"(?<!pro)file")  # `open_file`, but not `get_profile`
 
-_NAME_WITH_EXTENSION = re.compile(r"[\w./~-]{1,300}\.[a-z]{1,5}")  # `src/a.py`, but also `example.com`
-_LONGEST_EXTENSION = 6  # characters that the pattern above allows, with the dot
+_LONGEST_EXTENSION = 5  # letters after the dot, as in `a.swift`
+# `src/a.py`, but also `example.com`
+_NAME_WITH_EXTENSION = re.compile(rf"[\w./~-]{{1,300}}\.[a-z]{{1,{_LONGEST_EXTENSION}}}")
 
 
 def file_accesses_of_tool(tool: str, arguments: Arguments) -> list[FileAccess]:
@@ -130,12 +131,14 @@ def _paths_named(verb: str, arguments: Arguments) -> list[str]:
 def _path_under_unknown_key(verb: str, arguments: Arguments) -> str | None:
     """The first value that looks like a file's name, as in `open_file(name="a.py")`.
 
-    None if there is no such value, or if the verb leaves open that the value is something else, such as a domain.
+    None if there is no such value. `lookup(name="example.com")` looks the same, so the verb must also speak of a file,
+    or else be an operation on files while the value has a folder.
     """
     for value in arguments.values():
         if not isinstance(value, str):
             continue
-        may_have_extension = "." in value[-_LONGEST_EXTENSION:]  # a quick test, which spares most values the pattern
+        ending = value[-(len(".") + _LONGEST_EXTENSION) :]
+        may_have_extension = "." in ending  # a quick test, which spares most values the pattern
         if may_have_extension and _NAME_WITH_EXTENSION.fullmatch(value):
             is_file = _VERB_ABOUT_FILES.search(verb) or ("/" in value and _is_file_operation(verb))
             return value if is_file else None

@@ -1,6 +1,9 @@
 """qwen-code, which is a fork of Gemini CLI and shares its wording.
 
-Each wrapper names the author of a text that qwen-code adds, and then its tag or a pattern for its first words.
+A `Wrapper` names the author of a text that qwen-code adds, and then a pattern for the text's first words. An `element`
+names the author, the tag around the text, and perhaps such a pattern. A later instruction replaces an earlier one with
+the same `topic`.
+
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
 """
 
@@ -25,11 +28,11 @@ AGENT = Agent(
         element("instruction", _REMINDER, _ANNOUNCEMENT),
         element("instruction", _REMINDER, "The approval mode changed outside", topic="mode"),
         element("notice", "qwen:user-prompt-submit-context"),
-        element("result", "task-notification", topic="report"),
+        element("result", "task-notification", topic="report"),  # a sub-agent's report, which answers no call
         Wrapper("notice", r"Here is (?:the|a summary of changes in the) user's editor context"),
         Wrapper("person", r"\[User message received during tool execution\]: "),
         element("instruction", "state_snapshot", topic="summary"),  # its own summary of the earlier turns
-        # The files that the person has mentioned, below their words.
+        # The files that the person has mentioned. They run from this line, below the person's words, to the end.
         Wrapper("material", "--- Content from referenced files ---", is_trailer=True),
     ),
     ambiguous_wrappers=(Wrapper("notice", r"(?:System: )?Please continue\.\s*\Z"),),

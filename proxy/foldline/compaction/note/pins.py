@@ -5,6 +5,8 @@ A pin is text that the person put between two tags:
     Use the staging database. <pin>Never push to main.</pin>
 
 Only the person can pin. The same tags in an answer or inside a tool's result do nothing.
+
+The note's *dialogue* section, further down, quotes the same messages. It leaves the long pins to this section.
 """
 
 from collections.abc import Iterator
@@ -20,7 +22,7 @@ LONGEST_QUOTED_TWICE = 200  # characters; a pin up to this length also stays in 
 def body(draft: Draft, tokens: int) -> SectionBody:
     """Each distinct pin in the folded messages, oldest first. If they exceed `tokens`, the middle is cut."""
     pins: dict[str, None] = {}  # a set that keeps its order
-    for part in draft.spoken_parts:
+    for part in draft.spoken_parts:  # what the person and the assistant said in the folded messages
         came_inside_a_result = bool(part.origin)  # where a page or a file can imitate the person
         if part.author != "person" or came_inside_a_result:
             continue
@@ -34,7 +36,7 @@ def _pins_in(text: str) -> Iterator[str]:
     """The pins that are closed and not blank."""
     *before_each_closing_tag, _after_the_last = text.split(CLOSING_TAG)
     for piece in before_each_closing_tag:
-        _, _, pin = piece.partition(OPENING_TAG)
+        _before_the_pin, _opening_tag, pin = piece.partition(OPENING_TAG)
         if pin.strip():
             yield pin.strip()
 
@@ -44,7 +46,7 @@ def without_long_pins(text: str) -> str:
     *before_each_closing_tag, after_the_last = text.split(CLOSING_TAG)
     pieces = []
     for piece in before_each_closing_tag:
-        before_the_pin, _, pin = piece.partition(OPENING_TAG)
+        before_the_pin, _opening_tag, pin = piece.partition(OPENING_TAG)
         if len(pin) > LONGEST_QUOTED_TWICE:
             pieces.append(before_the_pin + texts.PINNED_ABOVE)
         else:

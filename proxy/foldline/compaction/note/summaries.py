@@ -4,13 +4,16 @@ An *older note* is one that Foldline wrote earlier, and that has become a messag
 where Foldline compacted the history for the client to keep, or where the history was fetched back from the provider.
 The turns that an older note stands for are gone, so the new note carries it on. It came in the user role, but it is
 never quoted as the user's.
+
+`sections.py` names two functions for each section: one writes its body, and one says how many tokens it asks for.
+`draft.source` is what the fold has handed to the note's writer, such as the summary and the `start` of the kept steps.
 """
 
 from foldline.agents.speakers import Part
 from foldline.compaction.note.draft import Draft, SectionBody
 from foldline.core.text import escape_labels
 
-OLDER_NOTE_SHARE = 1 / 3  # of the new note; an older note is never said to need more, though it may get more
+OLDER_NOTE_SHARE = 1 / 3  # of the new note; an older note asks for no more, though it may get more if room is left
 OLDER_NOTE_WITHIN = 16  # messages from the start; only the client's opening instructions come before an older note
 
 
@@ -50,7 +53,10 @@ def _older_notes(draft: Draft) -> list[Part]:
     notes: list[Part] = []
     for index in range(min(draft.source.start, OLDER_NOTE_WITHIN)):
         if draft.is_folded_or_replaced(index):
-            notes += [part for part in draft.speakers.parts(index) if part.topic == "note"]
+            for part in draft.speakers.parts(index):
+                was_written_by_foldline = part.topic == "note"
+                if was_written_by_foldline:
+                    notes.append(part)
     return notes
 
 

@@ -1,10 +1,14 @@
 """Finds what matters in the folded dialogue: the task, an open question, what a reply refers to, the best sentences.
 
-`dialogue` decides how much of each there is room for. Nothing here depends on that room, so it is worked out once.
+`dialogue.py` writes the note's section from these findings, and decides how much of each there is room for.
 
-A message of the person's counts as *typed* if it is short, and as a *paste* otherwise. A *remark* is what the assistant
-says on its way to a call, and an *answer* ends its turn. A *routine* request follows a pattern, as a timer's does.
-A `Snippet` is some sentences of one `Quote`, which it names by their positions in `Quote.sentences`.
+A *request* is any message of the person's. It counts as *typed* if it is short, and as a *paste* otherwise. It is
+*routine* if others differ from it only in their figures, as those do that a *timer* sends in the person's place:
+"It is 09:30. Check the queue." Of the assistant's messages, a *remark* is on its way to a call, and only one that
+ends its turn is an *answer* here.
+
+A `Quote` is the text of one message, which the note may quote. A `Snippet` is some of its sentences, which it names by
+their positions in `Quote.sentences`. A message that is repeated may be quoted only once, where it was said last.
 """
 
 import re
@@ -46,7 +50,7 @@ PASTE_WEIGHT = 0.8  # the assistant's answer mostly repeats what mattered in a p
 REMARK_WEIGHT = 0.7  # a remark is soon overtaken
 ROUTINE_ANSWER_WEIGHT = 0.5  # an answer to a timer mostly says that nothing has happened
 
-BRIEF_REPLY_SHARE = 1 / 3  # a reply of at most this share of the usual reply's size is only an acknowledgement
+BRIEF_ANSWER_SHARE = 1 / 3  # an answer of at most this share of the usual answer's size is only an acknowledgement
 ITEM_NUMBER_WITHIN = 8  # characters at the start of a list's item, in which its number is looked for
 QUESTION_WITHIN = 6  # sentences from the end of a message, in which its questions are looked for
 
@@ -61,14 +65,17 @@ _NUMBER = re.compile(r"\d+")
 
 
 class Talk:
+    """The findings for one note. They do not depend on the section's room, so each is worked out only once."""
+
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self.exchanges = exchanges = Exchanges(draft)
         self.answers = [quote for quote in exchanges.by_assistant if quote.index not in exchanges.remark_indices]
         self._earlier_plans = _earlier_plans(draft)
-        # All that the section could quote, oldest first.
+        # All that the dialogue section could quote, oldest first.
         self.quotes = sorted((*exchanges.quotes, *self._earlier_plans), key=lambda quote: quote.index)
 
+        # For each request, the tokens of the line that would quote it, without its label.
         self._tokens_of = {quote: draft.line_tokens(quote.text[:CHARACTERS_COUNTED]) for quote in exchanges.by_person}
         self.typed = [quote for quote in exchanges.by_person if self._tokens_of[quote] <= LONGEST_TYPED]
         self.pasted = [quote for quote in exchanges.by_person if self._tokens_of[quote] > LONGEST_TYPED]
@@ -107,8 +114,8 @@ class Talk:
 
     @cached_property
     def ranked_sentences_of_the_person(self) -> list[Snippet]:
-        """The person's sentences, best first, each with the question that it answers as its context."""
-        picked_items = {}
+        """The person's sentences, best first, each with the question that it answers, which is quoted along with it."""
+        picked_items = {}  # a reply such as "2, please" is ranked by the words of the item that it picks
         for request, before in self.exchanges.assistant_before.items():
             picked_items[request] = Snippet(before, tuple(_positions_of_picked_items(before, request.text))).text
         ranked = rank_typed(self.exchanges.by_person, self._only_acknowledged(), implied_text=picked_items)
@@ -116,14 +123,14 @@ class Talk:
 
     def _only_acknowledged(self) -> set[Quote]:
         """The typed messages that got a far shorter answer than is usual here, as "Always use metres." does."""
-        reply_to = self.exchanges.assistant_after
-        reply_sizes = {quote: byte_size(reply_to[quote].text) for quote in self.typed if quote in reply_to}
-        if not reply_sizes:
+        answer_to = self.exchanges.assistant_after
+        answer_sizes = {quote: byte_size(answer_to[quote].text) for quote in self.typed if quote in answer_to}
+        if not answer_sizes:
             return set()
-        brief_size = min(SHORT_MESSAGE_BYTES, median(reply_sizes.values()) * BRIEF_REPLY_SHARE)
+        brief_size = min(SHORT_MESSAGE_BYTES, median(answer_sizes.values()) * BRIEF_ANSWER_SHARE)
         acknowledged = set()
-        for quote, size in reply_sizes.items():
-            if size <= brief_size and reply_to[quote].index not in self.exchanges.remark_indices:
+        for quote, size in answer_sizes.items():
+            if size <= brief_size and answer_to[quote].index not in self.exchanges.remark_indices:
                 acknowledged.add(quote)
         return acknowledged
 
@@ -150,7 +157,7 @@ class Talk:
 
     @cached_property
     def lists_chosen_from(self) -> list[Snippet]:
-        """The lists that the person answered in a few words, such as "the second one", the latest first."""
+        """The lists from which the person chose with a reply such as "the second one". The latest list comes first."""
         lists = []
         for reply in reversed(self.typed[-MOST_REPLIES_EXAMINED:]):
             before = self.exchanges.assistant_before.get(reply)
@@ -168,13 +175,15 @@ class Talk:
         replied_to = set(self.exchanges.assistant_before.values())
         # A remark counts as an answer if the person replied to it, or had asked a question.
         counted_as_answers = {*self.answers, *replied_to}
-        for request, reply in self.exchanges.assistant_after.items():
+        for request, said_next in self.exchanges.assistant_after.items():
             if any(map(is_question, request.sentences)):
-                counted_as_answers.add(reply)
+                counted_as_answers.add(said_next)
 
         weights = dict.fromkeys((*self.pasted, *self._earlier_plans), PASTE_WEIGHT)
         characters_left = CHARACTERS_READ_PER_SIDE
-        age = 0  # how many later messages of the assistant's the person has replied to, apart from routine ones
+        # A message's weight falls with its age. That is counted in exchanges with the person, so that neither a long
+        # run of calls nor a timer makes a message old.
+        age = 0
         for quote in reversed(self.exchanges.by_assistant):
             weight = freshness_of_a_fact(age)
             if quote not in counted_as_answers:
@@ -225,8 +234,9 @@ class Talk:
     def answer_awaiting_reply(self) -> Quote | None:
         """The answer that the person may still reply to, or None.
 
-        Only the last answer to a real request can be that, or an answer to a timer since then. The latest of those that
-        asks something is taken. If none asks, and a timer has spoken since, it is that last real answer.
+        The candidates are the last answer to a request that was not routine, and all the routine answers after it. The
+        latest candidate that asks a question is taken. If none asks, and routine answers have buried the last other
+        answer, that buried answer is taken.
         """
         is_routine = self.exchanges.is_routine_answer
         candidates = []  # the latest first
@@ -241,8 +251,8 @@ class Talk:
             if _positions_of_closing_questions(answer):
                 return answer
         oldest = candidates[-1]
-        timer_spoke_last = is_routine(self.answers[-1])
-        return oldest if timer_spoke_last and not is_routine(oldest) else None
+        is_buried = not is_routine(oldest) and is_routine(self.answers[-1])
+        return oldest if is_buried else None
 
 
 def _positions_of_closing_questions(answer: Quote) -> list[int]:

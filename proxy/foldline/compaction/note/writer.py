@@ -4,10 +4,11 @@
 
     preface | offer of look-ups | pins | instructions | the sections on the history | the account of the gaps
 
-Pins and instructions are written first, in room of their own. The sections on the history share the note's size:
+A note has a *size* that it is meant to have, and a *ceiling*, which is the most that the prompt has room for.
+Pins and instructions are written first, and come on top of the size. The sections on the history share the size:
 
 1. Each is granted what it *needs*, such as the person's words or a record of the calls that may have changed something.
-2. Each in turn is written, in its grant or in its share of the room that is still free, whichever is more.
+2. Each in turn is written, in its grant or in its `share` of the room that is still free, whichever is more.
 3. What is free at the end goes to the sections that can grow.
 
 A note is *explained* if it has room for its full preface and headings. Any other note has their short forms.
@@ -22,29 +23,28 @@ from foldline.core.text import escape_tags
 TINY_NOTE = 200  # tokens; the preface of a smaller note says only that it is history
 SMALL_NOTE = 1500  # tokens; a smaller note has none to spare for explanations
 LARGE_NOTE = 4000  # tokens; in a larger note explanations take too little to crowd anything out
-# A small note may stretch into this share of the room between its size and its ceiling. More would bring the next
-# fold near.
+# A small note may exceed its size by this share of the way to its ceiling. More would bring the next fold near.
 MOST_STRETCH = 1 / 3
-INSTRUCTIONS_ALLOWANCE = 1000  # tokens that instructions may take even where the note is meant to be smaller
-MOST_ALLOWANCE_SHARE = 1 / 2  # of the ceiling, which `INSTRUCTIONS_ALLOWANCE` never exceeds
+# However small a note is, its instructions may take so many tokens, or this share of the ceiling if that is less.
+LEAST_INSTRUCTION_TOKENS = 1000
+LEAST_INSTRUCTION_SHARE = 1 / 2
 MOST_OFFER_SHARE = 1 / 3  # of the ceiling; a larger offer of look-ups would crowd out the history
 LEAST_GROWTH = 1 / 20  # a section is written again only if it can grow by more than this share of its size
 MARGIN_GROWTH = 4  # a section that came out too long is tried again with a margin of 1 token, then 4, then 16
 
 
 def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
-    """A note of about `tokens` at most. Empty if not even its preface and its account of the gaps fit.
+    """A note whose size is `tokens`. Empty if not even its preface and its account of the gaps fit.
 
-    Pins, instructions and the offer of look-ups come on top of `tokens`, and a small note may stretch to hold what its
-    sections need. Nothing takes the note past `ceiling` tokens.
+    `source` is the history, and how the fold divides it. A small note may stretch to hold what its sections need.
+    Nothing takes the note past `ceiling` tokens.
     """
     draft = Draft(source, note_tokens=min(tokens, ceiling))
     instructions, history_sections = sections[0], sections[1:]  # every kind of note starts with the instructions
     explained = _is_explained(draft, history_sections)
     offer = _lookup_offer(draft, ceiling)
-    if not explained:  # an explained note has room for the offer within its own size
-        tokens += draft.count(offer)
-    tokens = min(tokens, ceiling)
+    added_for_offer = 0 if explained else draft.count(offer)  # an explained note has room for the offer within its size
+    planned_size = min(tokens + added_for_offer, ceiling)
 
     head = f"<{texts.NOTE_TAG}>\n{_preface(draft, explained)}\n{offer}"
     tail = f"</{texts.NOTE_TAG}>"
@@ -53,27 +53,29 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     overhead = frame_tokens + gaps.tokens_to_reserve(draft, explained)
 
     pin_tokens = _write_section(draft, PINS, ceiling - overhead, explained)
-    instruction_room = min(_most_instruction_tokens(instructions, tokens, ceiling), ceiling - overhead - pin_tokens)
-    tokens_on_top = pin_tokens + _write_section(draft, instructions, instruction_room, explained)
+    room_after_pins = ceiling - overhead - pin_tokens
+    instruction_room = min(_most_instruction_tokens(instructions, planned_size, ceiling), room_after_pins)
+    instruction_tokens = _write_section(draft, instructions, instruction_room, explained)
+    tokens_on_top = pin_tokens + instruction_tokens
 
     needs = _needs(draft, history_sections, explained)
-    tokens = _stretched(tokens, needed=overhead + sum(needs.values()), most=ceiling - tokens_on_top)
-    limit = min(tokens + tokens_on_top, ceiling)
-    _share_out(draft, needs, limit - tokens_on_top - overhead, explained)
+    size = _stretched(planned_size, needed=overhead + sum(needs.values()), most=ceiling - tokens_on_top)
+    most_in_all = min(size + tokens_on_top, ceiling)
+    _share_out(draft, needs, most_in_all - tokens_on_top - overhead, explained)
 
     # The counts of the parts need not add up to the count of the whole, so the last sections may have to go after all.
     written = [draft.written[section.tag] for section in (PINS, *sections) if section.tag in draft.written]
     while True:
-        room_for_gaps = limit - frame_tokens - sum(section.tokens for section in written)
+        room_for_gaps = most_in_all - frame_tokens - sum(section.tokens for section in written)
         account_of_gaps = gaps.account(draft, [section.body for section in written], room_for_gaps)
         note = head + "".join(section.text for section in written) + account_of_gaps + tail
-        if source.conversation.count(note) <= limit:
+        if source.conversation.count(note) <= most_in_all:
             return note
         if not written:
             return ""
         written.pop()
         if not written:  # the pins and instructions are gone, and so is the room that they had on top
-            limit = tokens
+            most_in_all = size
 
 
 # The text around the sections
@@ -115,10 +117,13 @@ def _lookup_offer(draft: Draft, ceiling: int) -> str:
 # Sharing out the room
 
 
-def _most_instruction_tokens(instructions: Section, note_tokens: int, ceiling: int) -> int:
-    """A client's reminders pile up without end. If they could fill the window, every turn would be a fold."""
-    allowance = min(INSTRUCTIONS_ALLOWANCE, int(ceiling * MOST_ALLOWANCE_SHARE))
-    return max(int(note_tokens * instructions.share), allowance)
+def _most_instruction_tokens(instructions: Section, note_size: int, ceiling: int) -> int:
+    """The tokens that the client's instructions may take. Their `share` is one of the note's size, not of free room.
+
+    A client's reminders pile up without end. If they could fill the window, every turn would be a fold.
+    """
+    least = min(LEAST_INSTRUCTION_TOKENS, int(ceiling * LEAST_INSTRUCTION_SHARE))
+    return max(int(note_size * instructions.share), least)
 
 
 def _needs(draft: Draft, sections: Sections, explained: bool) -> dict[Section, int]:
@@ -132,19 +137,19 @@ def _needs(draft: Draft, sections: Sections, explained: bool) -> dict[Section, i
     return needs
 
 
-def _stretched(tokens: int, *, needed: int, most: int) -> int:
-    """The size of a note that is meant to have `tokens`, and could have `most`. It stretches only to fit all needs."""
-    largest_stretched = min(SMALL_NOTE, tokens + (most - tokens) * MOST_STRETCH)
-    if tokens < needed <= largest_stretched:
+def _stretched(size: int, *, needed: int, most: int) -> int:
+    """`needed` if a small note can stretch that far towards `most` tokens. Otherwise the note keeps its `size`."""
+    largest_stretched = min(SMALL_NOTE, size + (most - size) * MOST_STRETCH)
+    if size < needed <= largest_stretched:
         return needed
-    return tokens
+    return size
 
 
 def _grants(needs: dict[Section, int], room: int) -> dict[Section, int]:
     """The tokens of `room` that each section gets towards its needs.
 
-    First each section's `assured_share` is set aside, so that an early section cannot take everything. The rest goes to
-    the sections in order, until their needs are met.
+    First each section gets what it needs up to its `assured_share` of the free room, so that an early section cannot
+    take everything. The rest goes to the sections in order, until their needs are met.
     """
     grants = dict.fromkeys(needs, 0)
     free = room

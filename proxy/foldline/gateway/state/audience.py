@@ -1,4 +1,4 @@
-"""Says who may use a stored checkpoint or summary. A request gets its `Audience` when it is admitted.
+"""Says who may use a stored checkpoint or summary. A request gets its `Audience` before anything is loaded.
 
 An ordinary fold follows from the messages alone, so it serves every request of the caller that starts with them. But
 many end users can share one API key and the same first messages. A fold that one of them asked for, or whose summary
@@ -36,14 +36,14 @@ class Audience(NamedTuple):
     def scope_for(self, *, forced: bool) -> str:
         """The scope in which the request stores a new record.
 
-        `forced` says that the record is, or builds on, a fold that `X-Compaction-Force` asked for. Later requests do
-        not repeat that header, so the end user is all that they share with this one. If no end user is named, the
-        record is in the shared scope. Its key then has the hash of the whole request that forced the fold, so only a
-        history that continues that very request finds it.
+        `forced` says that the record is, or builds on, a fold that the header `X-Compaction-Force` asked for.
         """
         if self.commands:
             return self.commands[0]
         if forced:
+            # Later requests do not repeat the header, so only the end user's scope lets them find the record. If no end
+            # user is named, that scope is the shared one. The record's key then has the hash of the whole request that
+            # forced the fold, so only a history that continues that very request finds it.
             return self.user
         return self.steering
 

@@ -1,19 +1,20 @@
 """The keys under which the gateway stores things. They are part of the stored format, and must not change.
 
-    {GROUP}:checkpoint:SHAPE:HASH   the checkpoint that covers the messages with this hash
-    {GROUP}:span:SHAPE:HASH         the latest checkpoint that folded the messages with this hash
-    {GROUP}:summary:HASH            the summary that has read the messages with this hash
-    {GROUP}:turn:SHAPE:ID           the time of the latest request of the conversation with this id
-    {GROUP}:fold:ID                 an operator asks for a fold; made by `Subject.fold_key`
-    {GROUP}:lease:NAME:N            made in leases.py
-    {CALLER}:folded:NAME            made in rewrites.py
+    {GROUP}:checkpoint:SHAPE:[SCOPE]HASH   the checkpoint that covers the messages with this hash
+    {GROUP}:span:SHAPE:[SCOPE]HASH         the latest checkpoint whose *span*, the messages it folded, has this hash
+    {GROUP}:summary:[SCOPE]HASH            the summary that has read the messages with this hash
+    {GROUP}:turn:SHAPE:ID                  the time of the latest request of the conversation with this id
+    {GROUP}:fold:ID                        an operator asks for a fold; made by `Subject.fold_key`
+    {GROUP}:lease:NAME:N                   made in leases.py
+    {CALLER}:folded:NAME                   made in rewrites.py
 
 The braces are part of the key: a Redis Cluster keeps keys with the same text in braces on one node, so one read can ask
-for them all. GROUP comes from `group_of`, and a request has it as `subject.group`. SHAPE is a hash of the API, the
-model and the settings that shape a fold.
+for them all. A request's `subject` identifies its conversation, and holds the ID and the GROUP that `group_of` gave.
+SHAPE is a hash of the API, the model and the settings that shape a fold. SCOPE is empty unless the record is only for
+some end users; see audience.py.
 
-A *prefix* is a key without its HASH. It ends in a *scope*, which is empty unless the record is only for some end users;
-see audience.py. A *length* is a number of messages from the start, and `conversation.hashes[length]` is their HASH.
+A *prefix* is a key without its HASH. A *length* is a number of messages from the start, and
+`conversation.hashes[length]` is their HASH.
 """
 
 import re
@@ -27,7 +28,9 @@ from foldline.dialects import content
 from foldline.gateway.request import ClientRequest
 
 MOST_LENGTHS = 5000  # that one read asks about, so that its cost is bounded however many messages a history has
-PROMPTS_SEARCHED = 2  # one would do, but the window that Foldline has learned may have changed since a record was made
+# How far a search goes back in a history, in full prompts. One would do, but the window that Foldline has learned may
+# have changed since a record was made.
+PROMPTS_SEARCHED = 2
 SHAPE_CHARACTERS = 16  # that are kept of the hash; part of the stored format
 CACHED_SHAPES = 256  # combinations of API, model and settings; every request needs its shape several times
 
@@ -70,8 +73,8 @@ def keys_at(request: ClientRequest, prefixes: Sequence[str], lengths: Sequence[i
 def possible_lengths(conversation: Conversation, prompt_tokens: int) -> range:
     """The lengths for which a record may still be in force, from the whole history downwards.
 
-    A record is replaced at the latest when the history has grown by a full prompt, which is `prompt_tokens`. So the
-    search need only go back that far from the previous turn's request.
+    A record is replaced at the latest when the history has grown by a full prompt. `prompt_tokens` is the size of that,
+    such as the budget's limit. So the search need only go back that far from the previous turn's request.
     """
     tokens_by_length = conversation.totals
     tokens_at_previous_turn = tokens_by_length[conversation.previous_request_length()]

@@ -52,8 +52,8 @@ class Rewrites:
     async def rewritten_length(self, request: ClientRequest) -> int:
         """0, unless the client has rewritten the messages that the previous turn folded.
 
-        If it has, the result is how many messages a fold would now leave out if it kept as many as that one did. That
-        is at least 1.
+        If the client has, the result is at least 1, and is the `folded_length` to mark for the next turn. It leaves as
+        many recent messages unfolded as the previous mark did.
         """
         mark = await self._read_latest_mark(request)
         if mark is None or not _was_rewritten(mark, request):
@@ -63,7 +63,8 @@ class Rewrites:
     async def _read_latest_mark(self, request: ClientRequest) -> _Mark | None:
         """None if there is no readable mark, or if the store fails."""
         try:
-            record = await self._store.peek(_mark_keys(request, SEARCHED_ANSWERS))
+            keys = _mark_keys(request, SEARCHED_ANSWERS)
+            record = await self._store.peek(keys)  # the first that exists; unlike `read`, this does not renew it
             if record is None:
                 return None
             folded_length, folded_hash, recent_length, ending_hash, *sender_if_any = record.value.decode().split()
@@ -91,14 +92,14 @@ def _mark_keys(request: ClientRequest, most_answers: int) -> list[str]:
     client may have changed that message.
     """
     messages = request.conversation.messages
-    group = "{" + request.caller.id[:CALLER_ID_CHARACTERS] + "}"
+    caller = "{" + request.caller.id[:CALLER_ID_CHARACTERS] + "}"  # keys.py explains the braces
     keys: list[str] = []
     for index in reversed(range(1, len(messages))):
         if len(keys) == most_answers:
             break
         if messages[index].role == "assistant":
             name = fingerprint(request.policy.shape, digest_of(messages[index - 1]), digest_of(messages[index]))
-            keys.append(f"{group}:folded:{name}")
+            keys.append(f"{caller}:folded:{name}")
     return keys
 
 
@@ -108,9 +109,9 @@ def _sender_hash(request: ClientRequest) -> str:
     A conversation without such a label has Foldline's own id as its label. That id is left out, since it follows from
     the first messages, and so changes when the client drops them.
     """
-    subject = request.subject
-    caller_and_end_user = subject.owner
-    clients_label = "" if subject.label == subject.id else subject.label
+    identity = request.subject  # of the conversation
+    caller_and_end_user = identity.owner
+    clients_label = "" if identity.label == identity.id else identity.label
     return fingerprint(caller_and_end_user, clients_label)
 
 

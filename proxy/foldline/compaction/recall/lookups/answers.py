@@ -5,6 +5,8 @@ The answer takes the place of that line, and the result's new text goes into the
 never sees an answer, so its history goes on holding the placeholder. The rest of the result, such as an exit status
 that the client has added, is called the *wrapping*, and stays as it is.
 
+In this module an *answer* is always Foldline's to a look-up, and never a message from the model.
+
 The planner calls `unanswered_lookups` and `checkpoint_with_answers`. Logs and reports use the other public functions.
 """
 
@@ -43,7 +45,7 @@ NO_HISTORY = "[There are no earlier messages.]"
 NO_TEXT = "[There is no text at that place.]"
 _NOTHING_FOUND_SENTENCES = [text.partition(".")[0] for text in (NO_MATCH, NO_MESSAGE, NO_HISTORY, NO_TEXT)]
 
-ONE_STEPS_SHARE = 0.25  # the look-ups of one step together take this share of the room for messages
+SHARE_PER_STEP = 0.25  # of the prompt's room for messages, which the answers to one step's look-ups take together
 SMALLEST_ANSWER = 200  # tokens, however many look-ups share that; fewer would not hold one passage
 LAST_LINE_TOKENS = 50  # kept free for an answer's last line
 LEAST_SHARE_OF_BEST_SCORE = 0.35  # that a passage needs; it is high, since the model chose its words and can ask again
@@ -61,22 +63,21 @@ OpenIndex = Callable[[], AbstractContextManager[PassageIndex]]
 def unanswered_lookups(conversation: Conversation, checkpoint: Checkpoint, most_tokens_back: int) -> list[Lookup]:
     """The look-ups in the prompt whose result is still the placeholder.
 
-    Only the history's last `most_tokens_back` are searched, but those always include the model's latest answer.
+    The search goes back `most_tokens_back` from the history's end, and at least to the model's latest message.
     """
     tokens_before = conversation.totals  # for each index, the tokens of the messages before it
     first_recent = bisect_left(tokens_before, tokens_before[-1] - most_tokens_back)
-    latest_answer = conversation.previous_request_length()
+    first_of_this_turn = conversation.previous_request_length()
     first_unfolded = checkpoint.start
-    start = max(first_unfolded, min(first_recent, latest_answer))
+    start = max(first_unfolded, min(first_recent, first_of_this_turn))
     return [lookup for lookup in lookups_in(conversation, start) if lookup.result_index not in checkpoint.replaced]
 
 
 def just_answered(conversation: Conversation, checkpoint: Checkpoint) -> list[Lookup]:
-    """The look-ups in the model's latest answer to which the checkpoint holds an answer."""
+    """The look-ups in the model's latest message to which the checkpoint holds an answer."""
     if not checkpoint.replaced:
         return []
-    latest_answer = conversation.previous_request_length()
-    lookups = lookups_in(conversation, start=latest_answer)
+    lookups = lookups_in(conversation, start=conversation.previous_request_length())
     return [lookup for lookup in lookups if lookup.result_index in checkpoint.replaced]
 
 
@@ -131,13 +132,16 @@ def checkpoint_with_answers(
     lookup_tokens: int,
     room: int,
 ) -> Checkpoint:
-    """`lookup_tokens` is the policy's limit on one answer. `room` is the tokens that the prompt has for messages."""
+    """The checkpoint, with an answer in place of the placeholder of each of these look-ups.
+
+    `lookup_tokens` is the policy's limit on one answer. `room` is the tokens that the prompt has for messages.
+    """
     writer = _AnswerWriter(conversation, open_index)
     lookups_per_step = Counter(lookup.step_start for lookup in lookups)
     new_texts: dict[int, str] = {}  # by the index of a result
     # The last comes first, so that an answer does not move the spans that are still to be replaced.
     for lookup in sorted(lookups, key=attrgetter("step_start", "result_index", "span"), reverse=True):
-        own_room = room * ONE_STEPS_SHARE / lookups_per_step[lookup.step_start]
+        own_room = room * SHARE_PER_STEP / lookups_per_step[lookup.step_start]
         answer = writer.answer(lookup, _answer_tokens(lookup_tokens, own_room))
         if lookup.in_json:
             answer = _json_escaped(answer)
@@ -188,7 +192,10 @@ class _AnswerWriter:
         return "\n".join(answers)
 
     def _originals_of(self, lookup: Lookup) -> list[Lookup]:
-        """Usually that is the look-up itself. A chain also ends at a result that holds several look-ups."""
+        """The look-ups to answer in place of this one, which is usually just the look-up itself.
+
+        A chain ends at a look-up that names no earlier look-up's result, or at a result that holds several look-ups.
+        """
         followed = []
         current = lookup
         while current not in self._originals:
@@ -238,7 +245,8 @@ def _answer(past: Conversation, lookup: Lookup, open_index: OpenIndex, tokens: i
     words = query.words
     if words and not named:
         words = lookup.query  # in `#4711 refund`, a number that names no message may be a ticket's
-    terms = list(dict.fromkeys(word_and_number_terms(words) + search_terms(words)))
+    phrases = word_and_number_terms(words)  # such as "step 3", whose number alone would be found all over a log
+    terms = list(dict.fromkeys(phrases + search_terms(words)))
     searched_messages = range(named[0], named[-1] + 1) if named else range(len(past))
     best_first = _best_passages(past, open_index, words, terms, searched_messages) if terms else []
     if best_first:
@@ -249,6 +257,7 @@ def _answer(past: Conversation, lookup: Lookup, open_index: OpenIndex, tokens: i
     if named:
         return _page(past, query, named, quotation, lookup.method)
 
+    # A range is given in whole numbers: #12, even for #12.3, which is the third result in one message of the client.
     first = number_of(past.messages[0]).item
     last = number_of(past.messages[-1]).item
     if query.ranges and not terms:
@@ -280,6 +289,8 @@ def _best_passages(
         ranked = rank(
             passages, searched_ids, by_words=scores, by_meaning={}, least_share_of_best=LEAST_SHARE_OF_BEST_SCORE
         )
+        # The best match alone may mislead. So its *companions* come right behind it: the other side of its exchange,
+        # and the latest mention of each name in the query, such as "Orla".
         names = named_subjects(words, search_index, searched_ids)
         return Companions(passages, searched_ids, is_worth_quoting).merged_into(ranked, names, matches)
 
@@ -310,7 +321,9 @@ def _page(
 
 
 def _add_if_first_or_fitting(quotation: Quotation, passage: Passage, *, with_headings: bool) -> bool:
-    """Says whether the passage was added. An answer holds at least one, so the first may exceed the room."""
-    if quotation.is_empty:
-        return quotation.add(passage, with_headings=with_headings, keep_free=-math.inf)
-    return quotation.add(passage, with_headings=with_headings)
+    """Says whether the passage was added. An answer holds at least one, so the first may exceed the room.
+
+    `with_headings` also quotes the heading and the date that the passage stood under in the history.
+    """
+    allowed_excess = math.inf if quotation.is_empty else 0  # tokens
+    return quotation.add(passage, with_headings=with_headings, keep_free=-allowed_excess)

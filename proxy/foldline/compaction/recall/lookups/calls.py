@@ -33,9 +33,11 @@ SEARCHED_FOR_A_DENIAL = 200  # characters at the start of a result, in which a c
 
 # In a call. An echo is a command that prints, its flags or format, its opening quotes and brackets, and the mark:
 # `echo -e "foldline recall:`, `printf '%s\n' 'foldline recall:` or `console.log("foldline recall:`.
+# Codex's script tool prints with `text(...)`, and PowerShell with `Write-Output`.
 _PRINT_COMMAND = r"\b(echo|printf?|text|log|Write-\w+)\b"
 _FLAG_OR_FORMAT = r"(?: -\w+| ['\"]%s(?:\\+n)?['\"])"
-_ECHO = re.compile(rf"{_PRINT_COMMAND}{_FLAG_OR_FORMAT}*[ ($f\\'\"`]{{1,6}}{LOOKUP_MARK}")
+_START_OF_A_STRING = r"[ ($f\\'\"`]{1,6}"  # such as ` '`, `("`, Python's `(f"`, bash's ` $'`, or an escaped ` \"`
+_ECHO = re.compile(f"{_PRINT_COMMAND}{_FLAG_OR_FORMAT}*{_START_OF_A_STRING}{LOOKUP_MARK}")
 _MESSAGE_NUMBERS = re.compile(r" *(#\d[\d #,.-]*(?:from \d+)?)")  # `#12-15 #20`, or `#12 from 4000`
 
 # In a result. The mark starts a line, or follows the label that a client puts before a command's output. The line may
@@ -151,13 +153,14 @@ def _results_with_calls(messages: Sequence[Message], step: range) -> Iterator[tu
 
     stop = min(step.stop + 1, len(messages))  # output in the user role may start a step of its own
     for index in range(step.start, stop):
+        if index in call_by_result:
+            yield index, [_name_and_arguments(call_by_result[index])]
+            continue
         message = messages[index]
         previous = messages[max(index - 1, step.start)]
         # A user message without the mark may be from a person who interrupted the agent, and must not be replaced.
         is_output = message.role == "tool" or (message.role == "user" and LOOKUP_MARK in message.text)
-        if index in call_by_result:
-            yield index, [_name_and_arguments(call_by_result[index])]
-        elif is_output and previous.role == "assistant":
+        if is_output and previous.role == "assistant":
             calls = [_name_and_arguments(call) for call in previous.calls]
             yield index, calls or written_calls(previous.text)
 

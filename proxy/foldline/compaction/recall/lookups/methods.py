@@ -44,7 +44,7 @@ def lookup_method_for(tools: Collection[str], conversation: Conversation) -> Loo
     """The best method that this model has, given the names of the tools that its client runs. None if it has none."""
     if any(is_lookup_tool(name) for name in tools):
         return BY_TOOL
-    # The tools' names tell the language, or else what the model has lately run does.
+    # The language is told from the tools' names or, failing that, from the model's latest calls.
     language = runnable_language(tools, conversation)
     if language == "shell":
         return BY_SHELL

@@ -11,8 +11,8 @@ from foldline.agents.profile import Agent, IdField
 from foldline.agents.profiles import AGENTS, UNKNOWN
 
 # Limits that keep the time for one request short.
-INTRODUCTION_CHARACTERS = 1000  # read at the top of each block of the system prompt, where an agent introduces itself
-ID_FIELD_CHARACTERS = 1000  # of a body's field that are searched for an id
+INTRODUCTION_CHARACTERS = 1000  # at the top of each block of the system prompt, where an agent introduces itself
+ID_FIELD_CHARACTERS = 1000  # at the start of the body's field in which an agent sends its id
 
 # An id such as `ses_3` or a UUID. It goes back to the client in a header, so it must be short and plain.
 _USABLE_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)

@@ -9,6 +9,8 @@ syntax, from the most certain to the least:
 3. A code block may be a call, or only quoted code.
 
 This module says what the calls would be. Its callers judge from the next message whether the client ran them.
+Each call is a `ToolUse`, which is a tool's name and its arguments. Where the arguments should be a JSON object and are
+not, `decode_arguments` gives `{"input": text}`.
 """
 
 import re
@@ -32,7 +34,8 @@ MOST_BLOCKS = 1000  # code blocks that are read from one answer
 CLOSING_TAG_WITHIN = 60  # characters at the end of an answer in which a tool's closing tag is looked for
 PATH_LINE_WITHIN = 400  # characters above a code block in which its file's name is looked for
 
-MOST_OTHER_BLOCKS = 3  # an answer's last code blocks that count as calls, if none is a shell script or an edit
+# If no code block of an answer is a shell script or an edit, this many of its last blocks count as calls.
+MOST_OTHER_BLOCKS = 3
 
 # A code block names no tool, so this module makes up a name for it.
 _SHELL_BLOCK_TOOL = "shell"
@@ -178,7 +181,7 @@ def _names_with_bodies(marker: re.Pattern[str], text: str, most_markers: int) ->
 
 # Ending calls
 
-# `</read_file>` or `</bash>`. Requiring snake case, but for three names, keeps out HTML's tags such as `</div>`.
+# `</read_file>` or `</bash>`. The name must have a `_` or be one of the three listed, so HTML's `</div>` is no call.
 _CLOSING_TOOL_TAG = re.compile(r"</(?P<tool>[a-z]+(?:_[a-z]+)+|execute|bash|command)>$")
 _OPENING_TAG = re.compile(r"<(?P<name>\w{1,40})>")  # `<path>`
 _KEYS_THAT_SHOW_A_CALL = (*_ARGUMENTS_KEYS, "command", "commands")  # a JSON object with none of these is only data
@@ -257,9 +260,9 @@ def _calls_in_code_blocks(text: str) -> Iterator[ToolUse]:
             return
         body = text[body_start:body_end]
         if _SEARCH_LINE_END in body:
-            above_block = max(fence.start() - PATH_LINE_WITHIN, 0)
-            within_search_line = body_start + body.index(_SEARCH_LINE_END)
-            path = _path_above_search_line(text[above_block:within_search_line])
+            offset_above_block = max(fence.start() - PATH_LINE_WITHIN, 0)
+            offset_in_search_line = body_start + body.index(_SEARCH_LINE_END)
+            path = _path_above_search_line(text[offset_above_block:offset_in_search_line])
             yield ToolUse(_EDIT_BLOCK_TOOL, {"path": path, "diff": body})
         else:
             yield _call_in_block(fence["language"].lower(), body)

@@ -11,7 +11,8 @@ AGENT = Agent(
     "codex",
     user_agents=("codex_", "codex-", "Codex "),
     introductions=("You are Codex", "You are a coding agent running in the Codex CLI"),
-    compacts_at=244_800,  # tokens: nine tenths of the window of 272,000 that its own list of models gives
+    # Codex compacts its own history at nine tenths of the 272,000 tokens that its list of models gives as the window.
+    compacts_at=244_800,
     id_headers=("thread-id", "session-id", "session_id"),
     id_field=IdField(path=("prompt_cache_key",)),
     shell_tools=("exec_command", "shell_command", "exec"),  # `exec` takes a script, which can run commands
@@ -20,7 +21,7 @@ AGENT = Agent(
         Wrapper("instruction", r"# AGENTS\.md instructions", topic="rules", ends_with="</INSTRUCTIONS>"),
         element("instruction", "user_instructions", topic="rules"),
         # `<skill><name>release</name><path>...` has the topic "skill release".
-        element("instruction", "skill", r"<name>(?P<subject>[^<]{1,200})</name>\s*<path>", topic="skill"),
+        element("instruction", "skill", starts_with=r"<name>(?P<subject>[^<]{1,200})</name>\s*<path>", topic="skill"),
         # Codex sends a setting again when it changes, so each has a topic, by which the latest replaces the others.
         element("instruction", "collaboration_mode", topic="mode"),
         element("instruction", "permissions instructions", topic="permissions instructions"),
@@ -40,8 +41,9 @@ AGENT = Agent(
         # The summary with which Codex has replaced the earlier turns.
         Wrapper("instruction", "Another language model started to solve this problem", topic="summary"),
     ),
+    # A person might type these words too, so they count only in a request that is known to be from Codex.
     ambiguous_wrappers=(
         Wrapper("notice", r"Warning: (?:apply_patch was requested|The maximum number of unified exec)"),
     ),
-    proposed_plan_tag="proposed_plan",
+    proposed_plan_tag="proposed_plan",  # in plan mode, the model answers with `<proposed_plan>...</proposed_plan>`
 )

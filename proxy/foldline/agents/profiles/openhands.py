@@ -17,7 +17,7 @@ AGENT = Agent(
     wrappers=(
         element("instruction", "REPOSITORY_INSTRUCTIONS", topic="rules"),
         element("instruction", "CONVERSATION_INSTRUCTIONS"),
-        element("instruction", "EXTRA_INFO", _SKILL, topic="skill"),
+        element("instruction", "EXTRA_INFO", starts_with=_SKILL, topic="skill"),
         element("notice", "REPOSITORY_INFO"),
         element("notice", "RUNTIME_INFORMATION"),
         # An unattended run sends this when the model turns to the person. It is an instruction, since the rest of the

@@ -21,7 +21,8 @@ MOST_ITEMS_NAMED = 50  # of one call; the others are only counted, since the cal
 def with_list_items(action: Action, line: str) -> str:
     """The `line` that tells of a call, followed by the items of the call's longest list.
 
-    The line stays as it is if the call has no such list, or if the line names all the items already.
+    The line stays as it is if the call runs a shell command, if it has no list of `FEWEST_ITEMS`, or if the line names
+    all the items already. An empty `line` gives the items alone.
     """
     lists = [value for value in action.arguments.values() if isinstance(value, list)]
     items = max(lists, key=len, default=[])

@@ -1,6 +1,7 @@
 """Compares like calls field by field, to find what they all share and what is each call's own.
 
-A *field* is one argument of a call, or one part of its result. Given three calls to `send_mail`:
+*Like calls* are the calls of one tool, or shell commands that run the same program. A *field* is one argument of a
+call, or one part of its result. Given three calls to `send_mail`:
 
     subject="Invoice 17 is due"    subject="Invoice 18 is due"    subject="Invoice 19 is due"
 
@@ -26,11 +27,12 @@ from foldline.core.text import one_line
 LONGEST_VALUE = 400  # characters of a field that are compared
 MOST_FIELDS_READ = 60  # of one call
 MOST_INNER_FIELDS = 12  # that are read of one object inside a field
-FIELDS_ALWAYS_KEPT = 12  # the commonest fields, which are kept even if they are the same in every call
-MOST_FIELDS_KEPT = 24  # up to this many, a further field is kept if it differs between calls
+MOST_FIELDS_KEPT = 24  # of all the calls together; the commonest fields come first
+FIELDS_ALWAYS_KEPT = 12  # after this many, a field is kept only if it differs between the calls
 LONGEST_TEMPLATE = 120  # characters
+LONGEST_RESULT_LINE = 120  # characters of a plain result's first line, and of all its further lines together
 
-LONGEST_SHORT_VALUE = 48  # characters; a field that differs by more is a body or a hash, by which nobody knows a call
+LONGEST_SHORT_VALUE = 48  # characters; a longer value is a body or a hash, by which nobody recognises a call
 # A word belongs to the template if this share of the calls have it. The same share must have all the template's words.
 TEMPLATE_SHARE = 0.8
 UNNAMED = ""  # the name of a field that has none: a whole command, the first line of a result, a plain item of a list
@@ -104,9 +106,9 @@ def _result_values(draft: Draft, call: FoldedCall) -> dict[str, str]:
     if json_fields:
         return flattened(json_fields)
 
-    values = {UNNAMED: error_or_first_line(call.action, result, LONGEST_TEMPLATE)}
+    values = {UNNAMED: error_or_first_line(call.action, result, LONGEST_RESULT_LINE)}
     _, _, further_lines = result.partition("\n")
-    if further_lines and len(further_lines) <= LONGEST_TEMPLATE:  # a receipt may say "declined" on any of its lines
+    if further_lines and len(further_lines) <= LONGEST_RESULT_LINE:  # a receipt may say "declined" on any line
         values[texts.FIELD_FOR_FURTHER_LINES] = one_line(further_lines)
     return values
 

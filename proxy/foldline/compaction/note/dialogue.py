@@ -1,16 +1,19 @@
 """The section that quotes what the person said and what the assistant answered, word for word and in order.
 
-Room goes first to all that the person typed; then to the answers that the next request may refer to; then to the
-latest answers; and last to the best of older answers and of pastes. Where not even the typed messages fit, the task
-and the answers that may be referred to get a share, and the person's best sentences get the rest. `Talk` finds all
-those, and this module shares the room out among them.
-
 A message of the person's counts as *typed* if it is short, and as a *paste* otherwise. The *task* is what the person
 said before the first answer. *Like messages* differ only in their figures, such as an order's number, or a time if a
 timer sends them. Where they are many, only the latest is quoted, below a line with the figures of the others:
 
     (Earlier copies of the next message had these figures instead: #3 1001; #5 1002; #7 1003)
     [#9 user, 4 times since #3] Refund order 1004.
+
+Room goes first to all that the person typed; then to the answers that the live request may refer to; then to the
+latest answers; and last to the best of older answers and of pastes. Where not even the typed messages fit, the task
+and the answers that may be referred to get a share, and the person's best sentences get the rest. `Talk` finds all
+those, and this module shares the room out among them.
+
+A `Quote` is what one speaker said in one message. A `Snippet` is some of a quote's sentences, which are chosen together
+or not at all. `ChosenSentences` takes snippets while it has room. Each addition may have a lower limit in tokens.
 """
 
 import sys
@@ -22,25 +25,26 @@ from foldline.compaction.note.quotes import ChosenSentences, Quote, Snippet
 from foldline.compaction.note.repeats import Repeats
 from foldline.compaction.note.talk import Talk
 
-LEAST_FIGURES_SHARE = 1 / 3  # of the section; the figures of like messages may take this, or all that typed ones leave
+# The lines of figures may take all the room that the typed messages leave, and at least this share of the section.
+LEAST_FIGURES_SHARE = 1 / 3
 
-# If all the typed messages fit, each of these may take its share of what is left when its turn comes, in this order.
+# If all the typed messages fit, these follow in order. Each may take its share of the room that is still left.
 TASK_SHARE = 1 / 2  # the first request says what the whole is for
 REFERRED_SHARE = 2 / 3  # "do the second one" means nothing without the answer that it refers to
-CHOSEN_LISTS_SHARE = 1 / 3  # the lists from which the person chose
+CHOSEN_LISTS_SHARE = 1 / 3  # the lists in answers from which the person picked, as by "the second one"
 PASTE_ENDS_SHARE = 1 / 10  # people type their request just before or after what they paste
 LATEST_ANSWERS_SHARE = 1 / 2
 
-# If they do not all fit, these two come before them, and each may take its share of the room.
+# If the typed messages do not all fit, these two are chosen first. Each may take its share of the whole room.
 TIGHT_TASK_SHARE = 1 / 8
 TIGHT_REFERRED_SHARE = 1 / 3
 
 LATEST_ANSWERS = 2  # the next request is most often about one of these
 MOST_COPIES_LISTED = 2000  # the latest copies of one message whose figures are listed, which bounds a fold's time
-FIGURES_MARGIN_TOKENS = 5  # by which a line of figures is overestimated while it is being filled
+FIGURES_MARGIN_TOKENS = 5  # `_figure_line` counts a line piece by piece, and so needs a little more than its size
 TASK_ENDING_TOKENS = 100  # that are quoted from the answer to the task, to show whether the task was finished
-MOST_NEEDED_OF_AN_ANSWER = 400  # tokens that the section asks for, of an answer that awaits a reply or offered a choice
-NEEDED_OF_A_LONG_TASK = 300  # tokens that the section asks for, of a task that is too long to count as typed
+MOST_NEEDED_OF_AN_ANSWER = 400  # tokens of an answer that awaits a reply, or of a list that the person picked from
+NEEDED_OF_A_LONG_TASK = 300  # tokens of a task that is too long to count as typed
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
@@ -86,7 +90,11 @@ def body_with_only_the_task(draft: Draft, tokens: int) -> SectionBody:
 
 
 def needed_tokens(draft: Draft) -> int:
-    """The tokens for all that the person typed, the two ends of a long task, an open question and the latest choice."""
+    """The room that the section asks of `writer`, even if its share of the note is less.
+
+    That is enough for all that the person typed, the two ends of a long task, an answer that awaits a reply, and the
+    latest list that the person picked from.
+    """
     talk = draft.cached(Talk)
     tokens = talk.typed_tokens
     for line in _figure_lines(draft, _like_messages_typed_by_hand(talk), sys.maxsize).values():
@@ -95,7 +103,8 @@ def needed_tokens(draft: Draft) -> int:
     if talk.answer_awaiting_reply:
         tokens += _needed_of_an_answer(draft, talk.answer_awaiting_reply.whole_snippet())
     if talk.lists_chosen_from:
-        tokens += _needed_of_an_answer(draft, talk.lists_chosen_from[0])
+        latest_list = talk.lists_chosen_from[0]
+        tokens += _needed_of_an_answer(draft, latest_list)
     return tokens
 
 
@@ -140,14 +149,15 @@ def _choose_with_all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> No
 
 
 def _choose_in_tight_room(talk: Talk, chosen: ChosenSentences) -> None:
-    """Adds some of the task, some of the answers that the next request may refer to, and the person's best words."""
+    """Adds some of the task, some of the answers that the live request may refer to, and the person's best words."""
     room = chosen.tokens_left
     chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), int(room * TIGHT_TASK_SHARE))
     answers = list(talk.answers_referred_to)
     if talk.answer_awaiting_reply:
         answers.append(talk.answer_awaiting_reply)
     chosen.add_those_that_fit(_whole_or_best_parts(talk, answers), int(room * TIGHT_REFERRED_SHARE))
-    # No sentence is skipped. It may take back a rule that ranks below it, and that rule must not be quoted alone.
+    # This stops at the first sentence that does not fit. That sentence may cancel a rule that ranks lower, as
+    # "Use spaces after all." cancels "Use tabs.", and the rule must not be quoted without it.
     chosen.add_while_they_fit(talk.ranked_sentences_of_the_person)
 
 
@@ -155,7 +165,8 @@ def _latest_answers(draft: Draft) -> list[Quote]:
     """The last few answers, and any others that came after the last message which the summary has read."""
     answers = draft.cached(Talk).answers
     summary = draft.source.summary
-    newer_than_the_summary = sum(answer.index >= summary.through for answer in answers) if summary.text else 0
+    messages_summarised = summary.through
+    newer_than_the_summary = sum(answer.index >= messages_summarised for answer in answers) if summary.text else 0
     return answers[-max(LATEST_ANSWERS, newer_than_the_summary) :]
 
 
@@ -169,20 +180,20 @@ def _whole_or_best_parts(talk: Talk, answers: Sequence[Quote]) -> list[Snippet]:
 def _sentences_from_the_ends(quotes: Iterable[Quote]) -> list[Snippet]:
     """Single sentences from both ends of each quote inwards, two from its start for each one from its end.
 
-    The quotes take turns, the latest first, so that each gets some room.
+    The sentences come in rounds over all the quotes, the latest quote first, so that each quote gets some room.
     """
 
-    def turn(sentence: Snippet) -> tuple[int, int]:
+    def round_and_age(sentence: Snippet) -> tuple[int, int]:
         from_start = sentence.positions[0]
         from_end = len(sentence.quote.sentences) - 1 - from_start
-        # From the start the turns are 0, 1, 2 and so on, and from the end they are 1, 3, 5.
+        # From the start the rounds are 0, 1, 2 and so on, and from the end they are 1, 3, 5.
         return min(from_start, 2 * from_end + 1), -sentence.quote.index
 
     sentences = []
     for quote in quotes:
         for position in quote.whole_snippet().positions:
             sentences.append(Snippet(quote, (position,)))
-    return sorted(sentences, key=turn)
+    return sorted(sentences, key=round_and_age)
 
 
 # The figures of like messages

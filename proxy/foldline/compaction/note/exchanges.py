@@ -1,7 +1,8 @@
 """The folded dialogue as quotations, and how they belong together: which answers which, and which repeats which.
 
 `talk` finds what matters in these, and `dialogue` writes the section. A *request* is any message of the person's.
-A *remark* is what the assistant says on its way to a call, such as "Let me check." An *answer* ends its turn.
+A *remark* is what the assistant says on its way to a call, such as "Let me check." Here, only a message with which the
+assistant hands back to the person is called an *answer*. A `Quote` is what one speaker said in one message.
 
 Messages are *alike* if they differ only in their figures, as "Refund order 1001" and "Refund order 1002" do. Of
 messages that are identical or alike, the latest may stand for all, with a label such as "[#9 user, 4 times since #3]".
@@ -29,6 +30,7 @@ LEAST_CHARACTERS_PER_END = 2 * SHORT_MESSAGE_BYTES  # of one request, however ma
 LONGEST_READ_WHOLE = 2500
 TOO_MANY_TO_READ_WHOLE = 500
 
+# Short messages are measured in UTF-8 bytes, which follow tokens across scripts more closely than characters do.
 BARE_REPLY_BYTES = 20  # the size of a message such as "Yes.", which means nothing without what it answers
 SHORT_REPLY_BYTES = 60  # the size of a message such as "The second one, please.", which may pick from a list
 
@@ -66,25 +68,22 @@ class Exchanges:
             elif earlier in self.request_of:  # the assistant goes on speaking
                 self.request_of[later] = self.request_of[earlier]
 
-        by_person = [quote for quote in self.quotes if self._is_by_person(quote)]
-        by_assistant = [quote for quote in self.quotes if not self._is_by_person(quote)]
-        # A request repeats another only if the same speaker sent it in reply to the same question.
-        circumstances = {quote: (self._speaker_of[quote], self._question_before(quote)) for quote in by_person}
+        all_by_person = [quote for quote in self.quotes if self._is_by_person(quote)]
+        all_by_assistant = [quote for quote in self.quotes if not self._is_by_person(quote)]
+        # Only requests with equal circumstances are grouped: the same speaker sent them in reply to the same question.
+        circumstances = {quote: (self._speaker_of[quote], self._question_before(quote)) for quote in all_by_person}
         like_requests = groups_of_like_quotes(circumstances)
-        self.routine_requests: set[Quote] = set()  # those that follow a pattern, whether or not each is quoted
-        for group in like_requests:
-            self.routine_requests.update(group.quotes)
+        self.routine_requests = _quotes_in(like_requests)  # those that follow a pattern, whether or not each is quoted
 
         # The groups of requests of which only the latest is quoted: like ones if they are too many, and identical ones.
-        self.repeated_requests = self._too_large_to_quote_each(like_requests)
-        for group in self.repeated_requests:
-            for quote in group.quotes:
-                del circumstances[quote]
-        self.repeated_requests += groups_of_identical_quotes(circumstances)
+        large_groups = self._too_large_to_quote_each(like_requests)
+        in_large_groups = _quotes_in(large_groups)
+        ungrouped = {quote: circumstances[quote] for quote in all_by_person if quote not in in_large_groups}
+        self.repeated_requests = large_groups + groups_of_identical_quotes(ungrouped)
 
         # What may be quoted of each side, oldest first.
-        self.by_person = self._collapse_repeats(by_person, self.repeated_requests)
-        self.by_assistant = self._collapse_repeats(by_assistant, self._repeated_answers(by_assistant))
+        self.by_person = self._collapse_repeats(all_by_person, self.repeated_requests)
+        self.by_assistant = self._collapse_repeats(all_by_assistant, self._repeated_answers(all_by_assistant))
 
     def is_routine_answer(self, answer: Quote) -> bool:
         """Whether it answers a routine request, such as a timer's. A long answer to "Go on." is real work, though."""
@@ -124,14 +123,17 @@ class Exchanges:
         first_of_its_group: dict[Quote, Quote] = {}
         for group in self.repeated_requests:
             if not group.differing_figures or self._mostly_got_one_answer(group):
-                for request in group.quotes:
-                    first_of_its_group[request] = group.quotes[0]
+                for copy in group.quotes:
+                    first_of_its_group[copy] = group.quotes[0]
 
         circumstances: dict[Quote, Hashable] = {}
         for answer in by_assistant:
-            request_index = None
-            if byte_size(answer.text) <= SHORT_MESSAGE_BYTES:
-                request = self.request_of.get(answer, answer)  # an answer that follows no request stands alone
+            request = self.request_of.get(answer)
+            if byte_size(answer.text) > SHORT_MESSAGE_BYTES:
+                request_index = None  # a long answer is a repeat whatever it answers
+            elif request is None:
+                request_index = answer.index  # no other message has this index, so the answer repeats none
+            else:
                 request_index = first_of_its_group.get(request, request).index
             circumstances[answer] = (self._speaker_of[answer], request_index)
         return groups_of_identical_quotes(circumstances)
@@ -157,6 +159,13 @@ class Exchanges:
         return [quote for quote in quotes if quote not in earlier_copies]
 
 
+def _quotes_in(groups: list[Repeats]) -> set[Quote]:
+    quotes: set[Quote] = set()
+    for group in groups:
+        quotes.update(group.quotes)
+    return quotes
+
+
 def _remark_indices(draft: Draft) -> set[int]:
     """The indices of the messages in which the assistant makes a call, and so has not finished its turn."""
     indices = set()
@@ -180,7 +189,7 @@ def _quotes_with_speakers(draft: Draft) -> dict[Quote, _Speaker]:
                 continue
             if not origin:  # words that were found inside a result have no attachments and no pins
                 attachment_notice = texts.ATTACHMENT_LEFT_OUT if draft.messages[index].attachments else ""
-                text = without_long_pins(f"{attachment_notice} {text}".strip())
+                text = without_long_pins(f"{attachment_notice} {text}".strip())  # the section for pins has those
             speaker = _Speaker(is_person=True, name=f"user {name}".strip(), origin=origin)
             characters_per_end = _request_characters_per_end(text, request_count)
         else:

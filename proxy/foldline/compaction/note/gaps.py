@@ -7,7 +7,7 @@
 "At" means every item of that kind in the range, and "among" means some of them. An *item* is a folded call with its
 result, or a folded message.
 
-Every section says what it shows, and `writer` has whatever is shown by none counted here. So a section may choose
+Every section says what it shows. `writer` passes that to `account`, which counts all the rest. So a section may choose
 freely, and still nothing is dropped without a trace.
 """
 
@@ -51,7 +51,8 @@ class _Kind(NamedTuple):
 def tokens_to_reserve(draft: Draft, explained: bool) -> int:
     """The tokens to set aside before the sections are written: enough for the case that they show nothing.
 
-    An `explained` note has room for its full preface and headings, and so for a line on each kind of item.
+    `explained` says that the note is large enough for its full preface and headings. Such a note gets a line for each
+    kind of item, and any other gets one line in all.
     """
     kinds = _kinds_with_gaps(draft, bodies=())
     return draft.count(_line_for_each_kind(kinds, most_ranges=1) if explained else _in_one_line(kinds))
@@ -103,10 +104,10 @@ def _folded_items(draft: Draft) -> dict[str, list[_Item]]:
 
 
 def _folded_messages(draft: Draft) -> list[int]:
-    """The indices of the messages that are items of their own. One that holds only a call or its result is none."""
-    of_calls: set[int] = set()
+    """The indices of the messages that are items of their own. Those that hold only a call or its result are not."""
+    in_a_call_item: set[int] = set()
     for call in draft.folded_calls:
-        of_calls.update((call.action.call_index, call.action.result_index))
+        in_a_call_item.update((call.action.call_index, call.action.result_index))
 
     indices = []
     for index in draft.indices_left_to_the_note:
@@ -117,7 +118,8 @@ def _folded_messages(draft: Draft) -> list[int]:
         if is_sent_ahead_of_the_note:
             continue
         has_words = draft.speakers.text(index, "person", "assistant", "instruction").strip()
-        if has_words or index not in of_calls or draft.result_without_a_call(index):
+        # A client may append other output to a call's result, such as the report of a sub-agent.
+        if has_words or index not in in_a_call_item or draft.result_without_a_call(index):
             indices.append(index)
     return indices
 
@@ -197,9 +199,9 @@ def _merged(ranges: Sequence[_Numbers], most_ranges: int) -> list[_Numbers]:
     whole_span = _spanning(ranges)
     merged = []
     first = whole_span.first
-    for last, next_first in sorted(widest_breaks):
-        merged.append(_Numbers(first, last))
-        first = next_first
+    for wide_break in sorted(widest_breaks):
+        merged.append(_Numbers(first, last=wide_break.first))
+        first = wide_break.last
     merged.append(_Numbers(first, whole_span.last))
     return merged
 

@@ -1,7 +1,7 @@
 """The section that keeps what is still in force: instructions, skills, an approved plan and protected results.
 
-The short ones stay whole, the long ones share what is left, and the oldest are the first to go. An instruction that
-came inside a result goes before any that the client sent itself, and never stands in for a line of those.
+The short ones stay whole, and the long ones share what is left. If room runs out, the instructions that came inside a
+result are dropped first, and then the oldest. A line inside a result never replaces one that the client sent itself.
 
 An instruction is a `Part` of a message. Its `topic` says what it is, such as "plan" or "skill pdf", and may be empty.
 Its `origin` is the tool in whose result it came, and is empty if the client sent it directly.
@@ -22,6 +22,7 @@ from foldline.core.text import stems
 LEAST_TOKENS_EACH = 40  # to which an instruction is cut; fewer would say nothing
 SHORTEST_REPEATED_LINE = 25  # characters; a shorter line, such as a heading, may mean something else each time
 CHARACTERS_READ_PER_TOKEN = 10  # at each end of an instruction, for each token of the section's room
+LEAST_CHARACTERS_PER_END = 30_000  # that are read at each end of an instruction, however small the room is
 ORIGIN_LENGTH = 60  # characters of the call that an instruction came from; its arguments may be a whole plan
 MOST_CITED = 8  # instructions that are left out and named by their numbers
 
@@ -35,14 +36,14 @@ REQUEST_CHARACTERS_COMPARED = 1000  # at the start of a request
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    characters_per_end = max(tokens * CHARACTERS_READ_PER_TOKEN, MOST_CHARACTERS_READ)
+    characters_per_end = max(tokens * CHARACTERS_READ_PER_TOKEN, LEAST_CHARACTERS_PER_END)
     quotes = [
         *_folded_instructions(draft, characters_per_end),
         *_protected_results(draft, characters_per_end),
         *_notices_of_missing_material(draft, characters_per_end),
     ]
     quotes = sorted((quote for quote in quotes if quote.text), key=lambda quote: quote.index)
-    whole_tokens_of = _quotes_with_room(draft, quotes, tokens)
+    whole_tokens_of = _sizes_of_quotes_with_room(draft, quotes, tokens)
     left_out = [quote.index for quote in quotes if quote not in whole_tokens_of]
     left_out_line = ""
     if left_out:
@@ -56,7 +57,8 @@ def body(draft: Draft, tokens: int) -> SectionBody:
         quotes_left -= 1
         chosen.add_those_that_fit([quote.whole_snippet()], room)
         if quote not in chosen.by_quote:  # it is too long, so its headings and lists come first
-            outline_first = sorted(rank_one_document(quote), key=lambda snippet: not is_outline(snippet))
+            best_first = rank_one_document(quote)
+            outline_first = sorted(best_first, key=lambda snippet: not is_outline(snippet))
             chosen.add_those_that_fit(outline_first, room)
 
     lines = [left_out_line] if left_out_line else []
@@ -64,8 +66,8 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     return SectionBody("\n".join(lines), shown_messages=[quote.index for quote in chosen.by_quote])
 
 
-def _quotes_with_room(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int]:
-    """As many of the quotes as can each have `LEAST_TOKENS_EACH`, with the tokens that each would take whole.
+def _sizes_of_quotes_with_room(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int]:
+    """The tokens that each quote would take whole, for as many of the quotes as can each have `LEAST_TOKENS_EACH`.
 
     The newest are taken first, and those inside results last. One quote is taken however little room there is.
     """
@@ -135,7 +137,9 @@ def _notices_of_missing_material(draft: Draft, characters_per_end: int) -> Itera
         if not draft.is_folded_or_replaced(index):
             continue
         for part in draft.speakers.parts(index):
-            if part.author == "material" and part.topic:
+            if (
+                part.author == "material" and part.topic
+            ):  # the topic says what the material is, such as "read-only files"
                 label = draft.quote_label(index, part.topic)
                 yield Quote(index, label, texts.LEFT_OUT_AS_TOO_LARGE, characters_per_end)
 

@@ -2,6 +2,9 @@
 
 Without the date and the heading that the passage stood under, "yesterday" or "the limit" means nothing. And the text of
 a file misleads if the file has been edited since.
+
+A passage's `start` is an offset in its message's `full_text`, which is the message's text with its calls and documents.
+A passage `is_dialogue` if the person or the assistant said it. A call, a result or a document has no `speaker`.
 """
 
 import re
@@ -71,7 +74,7 @@ def _date_of_earlier_message(conversation: Conversation, index: int) -> Passage 
     return None
 
 
-# Later edits. An `Action` is one call with its result, and its `accesses` are the reads and changes of files it made.
+# Later edits
 
 # These two bound the time that the search for a later edit takes.
 MOST_FILES = 5  # files that are considered for one message
@@ -88,8 +91,7 @@ def later_edit(conversation: Conversation, index: int) -> LaterEdit | None:
     own_step = conversation.step(index)
     own_actions = []
     for action in _actions_of(conversation, own_step):
-        call_index, result_index = action.call_index, action.result_index
-        if index in (call_index, result_index):
+        if index in (action.call_index, action.result_index):
             own_actions.append(action)
     paths = _paths_accessed_by(own_actions)[:MOST_FILES]
     if not paths:
@@ -135,7 +137,7 @@ def _calls_mention(message: Message, file_names: Sequence[str]) -> bool:
 def _edited_path(action: Action, paths: Sequence[str]) -> str | None:
     """The first of these files that the action changed, as the action spells it. None if it changed none of them."""
     for access in action.accesses:
-        if access.how != "read" and any(_is_same_file(access.path, path) for path in paths):
+        if access.is_change and any(_is_same_file(access.path, path) for path in paths):
             return access.path
     return None
 

@@ -31,7 +31,10 @@ MARGIN_TOKENS = 1  # of the `MARGIN` that follows a label
 
 
 class Quotation:
-    """Collects passages for as long as they fit in `tokens`. The caller keeps room for the closing line itself."""
+    """Collects passages for as long as they fit in `tokens`.
+
+    The caller supplies the *closing line*, which says for example how to get the next page. `tokens` does not cover it.
+    """
 
     def __init__(self, conversation: Conversation, tokens: int) -> None:
         self._conversation = conversation
@@ -50,7 +53,8 @@ class Quotation:
     def add(self, passage: Passage, *, with_headings: bool = True, keep_free: float = 0) -> bool:
         """Adds the passage if `keep_free` tokens are still left afterwards. Says whether the quotation now holds it.
 
-        `with_headings` also adds the date and the heading that the passage stood under.
+        With a `keep_free` of `-math.inf`, the passage is added even if it does not fit. `with_headings` also adds the
+        date and the heading that the passage stood under.
         """
         if passage in self._passages:
             return True

@@ -4,9 +4,10 @@
    checkpoints that match a history, the one that covers most is in force.
 2. It is stored again under its *span key*, which has the hash of only the messages that it folded: the first
    `checkpoint.start`. That key finds it for a client that has changed its latest messages. It is then *carried over* to
-   the changed history, if `compaction/rebase.py` can do so and rule 1 finds nothing as new.
-3. A search asks for every length that the history has had, the longest first. It stops at the last request of this
-   history that this replica served, since that request's checkpoint is known.
+   the changed history, if `compaction/rebase.py` can do so and it would cover more than the one that rule 1 finds.
+3. A search asks for every length that the history has had, the longest first. It goes back only as far as a checkpoint
+   can have lasted without the prompt passing the limit (`possible_lengths`). It stops sooner at the last request of
+   this history that this replica served, since that request's checkpoint is known.
 4. A record has a *generation*, and only a higher generation replaces it. So the first write wins, the loser forwards
    the winner's checkpoint, and replicas that fold at once send the same bytes. A checkpoint that has proved too large
    is replaced by one of a higher generation.
@@ -15,7 +16,9 @@
    erased record stays in the store, empty and with the generation `FORGOTTEN`.
 6. A store that fails never fails the request. The result only has `store_failed` set.
 
-A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash.
+A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash. A key also
+has a *scope*, which keeps a fold that one end user asked for from the others. `request.audience` says in which scopes a
+request may read, and in which it writes.
 """
 
 import sys
@@ -48,10 +51,12 @@ class CheckpointSearch(NamedTuple):
 
     exact_keys: list[str]  # the longest length first
     span_keys: list[str]  # likewise
-    seen_before: bool = False  # this replica has served a request of this history; the fields below are about that one
-    local_copy: RecordedCheckpoint | None = None  # of its checkpoint
-    only_appended: bool = False  # the client has changed none of its messages
-    follows_directly: bool = False  # it was the previous turn's, and its checkpoint was not carried over
+    seen_before: bool = False  # this replica has served a request of this history
+    # The other fields are about the latest such request.
+    local_copy: RecordedCheckpoint | None = None  # of that request's checkpoint
+    only_appended: bool = False  # the client has changed none of that request's messages, so the provider's cache holds
+    # That request was the previous turn's, and its checkpoint was not carried over. So no span key need be read.
+    follows_directly: bool = False
 
     @property
     def expected(self) -> Checkpoint:
@@ -94,7 +99,7 @@ class Checkpoints:
     def plan_search(self, request: ClientRequest, budget: Budget) -> CheckpointSearch:
         """The keys that the store must be asked for, by rule 3."""
         conversation = request.conversation
-        lengths = possible_lengths(conversation, budget.limit)
+        lengths = possible_lengths(conversation, prompt_tokens=budget.limit)
         served = self._served.latest(request, lengths)
         if served is None:
             return CheckpointSearch(_exact_keys(request, lengths), _span_keys(request, lengths, known=BLANK))
@@ -153,7 +158,7 @@ class Checkpoints:
         if the checkpoint suits only this very history. `earlier_key` is the key of the checkpoint in force until now.
         """
         hashes = request.conversation.hashes
-        builds_on_a_forced_fold = checkpoint.forced_at > 0
+        builds_on_a_forced_fold = checkpoint.forced_at > 0  # one that the header `X-Compaction-Force` asked for
         scope = request.audience.scope_for(forced=builds_on_a_forced_fold)
         key = checkpoint_prefix(request, scope) + hashes[checkpoint.covers]
         earlier = self._copies.get(earlier_key) if earlier_key else None
@@ -192,7 +197,8 @@ class Checkpoints:
             copy = record_checkpoint(copy.record.key, copy.checkpoint, borrow_from=None)
             stored = await self._store.write(request, copy.record)
 
-        if stored is None or (copy and stored == copy.record):
+        store_confirms_the_copy = copy is not None and stored == copy.record
+        if stored is None or store_confirms_the_copy:
             return copy
         if stored.generation == FORGOTTEN:
             self._copies.drop(stored.key)
@@ -200,7 +206,7 @@ class Checkpoints:
 
     async def _adopt_from_earlier_release(self, request: ClientRequest, budget: Budget) -> Record | None:
         """Finds a checkpoint that an earlier release stored under another key, and stores it under today's key."""
-        lengths = possible_lengths(request.conversation, budget.limit)
+        lengths = possible_lengths(request.conversation, prompt_tokens=budget.limit)
         record = await stored_by_earlier_release(self._store, request, keys_of=partial(_exact_keys, lengths=lengths))
         if record and request.mode.stores:
             return await self._store.write(request, record)
@@ -215,8 +221,8 @@ class Checkpoints:
         portable = self._longest_span(span_keys, stored)
         if portable is None:
             return None
-        # `length` is that of the history that it was made for. A checkpoint usually covers all but the last message.
-        would_cover = portable.length - 1
+        original_history_length = portable.length
+        would_cover = original_history_length - 1  # a checkpoint usually covers all but the last message
         if would_cover <= newer_than.covers:
             return None
         return rebased(request.conversation, portable)

@@ -53,9 +53,9 @@ def _former_requests(request: ClientRequest) -> Iterator[_FormerRequest]:
     conversation = request.conversation
     if any(message.name for message in conversation.messages):
         conversation = _history_without_names(request)
-        yield _FormerRequest(_with_identity(request, caller.id, conversation), first_release_only=False)
+        yield _FormerRequest(_as_if_sent(request, caller.id, conversation), first_release_only=False)
     if caller.former_id:  # the caller's id by its API keys alone, where that differs from today's
-        yield _FormerRequest(_with_identity(request, caller.former_id, conversation), first_release_only=True)
+        yield _FormerRequest(_as_if_sent(request, caller.former_id, conversation), first_release_only=True)
 
 
 def _history_without_names(request: ClientRequest) -> Conversation:
@@ -67,10 +67,11 @@ def _history_without_names(request: ClientRequest) -> Conversation:
     return without_commands(nameless) if request.with_commands else nameless
 
 
-def _with_identity(request: ClientRequest, caller_id: str, conversation: Conversation) -> ClientRequest:
-    """The request with the two things exchanged from which keys are made: the key's group, and the history."""
+def _as_if_sent(request: ClientRequest, caller_id: str, conversation: Conversation) -> ClientRequest:
+    """The request as if this caller had sent this history. Every key starts with its `subject.group`."""
     if len(conversation) != len(request.conversation):
-        # The tenant's settings made today's history keep other `/context` commands, so the old keys cannot be rebuilt.
+        # `conversation` has lost every `/context` command, but today's history keeps those that the policy turns off.
+        # The two do not line up, so the old keys cannot be rebuilt.
         return request
     subject = request.subject._replace(group=group_of(caller_id, conversation))
     return replace(request, subject=subject, parsed=replace(request.parsed, conversation=conversation))

@@ -64,9 +64,9 @@ class Leases:
         it out by checking that the messages folded in the previous turn are still there. Nothing has been folded yet,
         so this method marks the first half of the history as if it had been, for the next turn to check.
         """
-        previous_mark_failed = await self._rewrites.rewritten_length(request) > 0
+        marked_messages_are_gone = await self._rewrites.rewritten_length(request) > 0
         self._rewrites.mark_fold(request, folded_length=len(request.conversation) // 2)
-        return previous_mark_failed
+        return marked_messages_are_gone
 
     async def _claim(self, request: ClientRequest, key: str, own_claim: str) -> str:
         """Claims the key unless someone has, and returns the claim that won.
@@ -97,13 +97,13 @@ def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system
     else:
         length_that_tells_apart = bisect_left(conversation.totals, TOKENS_TO_TELL_APART)
         stable_length = min(length_that_tells_apart, conversation.previous_request_length())
-    summary_reads = "transcript" if without_system else ""  # hashed into the key, so the word must not change
+    without_system_mark = "transcript" if without_system else ""  # any word would do, but stored keys have this one
     name = fingerprint(
         request.subject.id,
         conversation.hashes[stable_length],
         request.policy.shape,
-        summary_reads,
-        *request.audience.readable,
+        without_system_mark,
+        *request.audience.readable,  # so an end user who steers the summary has leases of their own
     )
     return [f"{request.subject.group}:lease:{name}:{number}" for number in range(LEASES_PER_FOLD)]
 

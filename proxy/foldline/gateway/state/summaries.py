@@ -31,8 +31,8 @@ class StoredSummaries:
     def newest(self, keys: list[str], stored: Record | None) -> Summary | None:
         """The newest summary at `keys`, from the store or from those that this replica could not save. None if none.
 
-        `keys` come newest first, and `stored` is the first record that the store has there. Unsaved summaries that are
-        no newer than that record are dropped. That is so even if the record is the empty one that erasing leaves.
+        `keys` come newest first, and `stored` is the first record that the store has there. This replica drops its
+        unsaved summaries at that key and at older ones. So the empty record that erasing leaves removes them too.
         """
         if stored:
             for superseded_key in keys[keys.index(stored.key) :]:
@@ -46,7 +46,8 @@ class StoredSummaries:
     async def save(self, request: ClientRequest, checkpoint: Checkpoint, summary: Summary) -> None:
         """Stores a summary. `checkpoint` is the one that was in force when the summary was ordered."""
         key = summary_key(request, checkpoint, summary.through)
-        generation = GENERATION_FOR_ONE_SYSTEM_PROMPT if summary.system else GENERATION_FOR_ANY_SYSTEM_PROMPT
+        has_read_a_system_prompt = bool(summary.system)
+        generation = GENERATION_FOR_ONE_SYSTEM_PROMPT if has_read_a_system_prompt else GENERATION_FOR_ANY_SYSTEM_PROMPT
         try:
             await self._store.write(request, Record(key, pack(summary), generation))
         except StoreError:
@@ -56,8 +57,8 @@ class StoredSummaries:
 def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) -> str:
     """The key for a summary of the first `through` messages.
 
-    A fold that `X-Compaction-Force` asked for is only for whoever sent that request. So the key of a summary for such a
-    fold, or after one, has the hash of at least that whole request.
+    The *forcing request* is the latest one that asked for a fold by `X-Compaction-Force`. That fold, and all summaries
+    from then on, are only for its sender. So their keys have the hash of at least the whole forcing request.
     """
     forcing_request_length = len(request.conversation) if request.forces_fold else checkpoint.forced_at  # 0 if none
     scope = request.audience.scope_for(forced=forcing_request_length > 0)

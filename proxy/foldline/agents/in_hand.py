@@ -81,7 +81,7 @@ def with_its_call(speakers: Speakers, index: int) -> Group:
     message = speakers.conversation.messages[index]
     answers_a_tool_call = message.call_id is not None
     # A later part of a wire message may have the role `tool` too, but holds only the client's reminders.
-    answers_a_call_written_as_text = message.role == "tool" and message.part == 0
+    answers_a_call_written_as_text = message.role == "tool" and message.place_in_item == 0
     if answers_a_tool_call or answers_a_call_written_as_text:
         return speakers.conversation.step(index)
     return [index]

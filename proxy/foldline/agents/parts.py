@@ -94,7 +94,7 @@ def _is_result(conversation: Conversation, index: int) -> bool:
         return True
     # Without a call's id, the role `tool` has two uses. The output of a call that was written as text is a message of
     # its own on the wire. The client's reminders come after results in the same wire message, and are no result.
-    starts_a_wire_message = message.part == 0
+    starts_a_wire_message = message.place_in_item == 0
     return message.role == "tool" and starts_a_wire_message
 
 

@@ -16,7 +16,7 @@ from foldline.agents.calls import purposes
 from foldline.agents.calls.arguments import decode_arguments, strings_in
 from foldline.agents.calls.tool_files import edits_files
 from foldline.agents.profile import Agent
-from foldline.agents.text_agents import without_programs_mark
+from foldline.agents.text_agents import without_output_mark
 from foldline.agents.wrappers import Piece, Wrapper, piece_at_start
 from foldline.core.conversation import Call
 
@@ -27,7 +27,7 @@ VERDICT_CHARACTERS = 200  # at the start of a result, which say whether a plan w
 _REPLY_TAG = re.compile(r"<(?P<tag>feedback|answer|user_message)>")
 # The start of a person's comment in any agent's wording, such as "The user doesn't want ... the user said:\nUse tabs."
 _ANY_AGENTS_COMMENT = Wrapper(
-    "person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", postscript="</feedback>"
+    "person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", cut_at="</feedback>"
 )
 # A yes, such as "User has approved your plan."
 _APPROVED = re.compile(r"\b(?:approved|accepted)\b", re.I)
@@ -42,7 +42,7 @@ def split_output(text: str, call: Call, agent: Agent, *, failed: bool) -> list[P
 
     `text` is without the elements that the agent has appended. `failed` says that the result is marked as an error.
     """
-    content = without_programs_mark(text).strip()
+    content = without_output_mark(text).strip()
     comment = _persons_comment(content, call, agent)
     if comment:
         introduction = content[: content.find(comment.text)]
@@ -80,7 +80,7 @@ def _pieces_by_purpose(content: str, call: Call) -> list[Piece]:
     """The pieces of a result whose tool asks the person, loads a skill or changes the mode. Empty for other tools."""
     if purposes.asks_the_person(call.name):
         return [Piece("person", _tagged_reply(content) or content)]
-    if purposes.hands_over(call.name):  # such as Cline's `attempt_completion`, to which the person may reply
+    if purposes.presents_finished_work(call.name):  # as Cline's `attempt_completion` does; the person may reply
         reply = _tagged_reply(content)
         return [Piece("person", reply)] if reply else []
     if purposes.loads_a_skill(call.name) and len(content) >= SHORTEST_SKILL:

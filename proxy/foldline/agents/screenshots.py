@@ -7,7 +7,7 @@ it as the user, with at most a short text of its own, the *caption*. Such a mess
 import re
 from collections.abc import Sequence
 
-from foldline.agents.text_agents import waits_for_output
+from foldline.agents.text_agents import ends_in_a_written_call
 from foldline.core.conversation import Message
 
 NEIGHBOURS = 8  # messages on each side that are searched for the call, and for pictures with a like caption
@@ -48,7 +48,7 @@ def _follows_a_call(messages: Sequence[Message], index: int) -> bool:
             # Foldline parses a result as an assistant message if no text may ever replace it, as with the screenshot
             # that answers a `computer_call` in the Responses API.
             is_a_result = bool(before.call_id)
-            return bool(before.calls) or is_a_result or waits_for_output(before.text)
+            return bool(before.calls) or is_a_result or ends_in_a_written_call(before.text)
         if before.role == "tool":
             return True
         if before.role == "user" and not before.attachments:

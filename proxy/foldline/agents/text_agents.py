@@ -201,14 +201,14 @@ def last_written_call(answer: str) -> Call | None:
     return Call(id="", name=tool, arguments=json.dumps(arguments)) if tool else None
 
 
-def waits_for_output(answer: str) -> bool:
+def ends_in_a_written_call(answer: str) -> bool:
     """Whether an answer ends in a call that is written as text, be that only a last line such as `Action: click`."""
     answer = _end_of(answer)
     last_line = answer.rpartition("\n")[2]
     return bool(_awaited_tools(answer) or ending_calls(answer) or last_line.startswith("Action:"))
 
 
-def without_programs_mark(output: str) -> str:
+def without_output_mark(output: str) -> str:
     """Output without the mark that the agent has put before it, such as `[read_file for 'a.py'] Result:`."""
     mark = _PROGRAMS_MARK.match(output)
     return output[mark.end() :] if mark else output

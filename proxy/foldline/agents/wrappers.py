@@ -42,13 +42,14 @@ class Wrapper:
     # has a group named `subject`, its match is added, so that "skill release" does not replace "skill review".
     topic: str = ""
     ends_with: str = ""  # plain text that ends a phrase's piece; without it, the piece runs to the end of its block
-    postscript: str = ""  # a pattern for what the agent adds after a person's words; the piece is cut off there
-    is_trailer: bool = False  # the phrase may start any line, and its piece runs to the end of the whole message
+    cut_at: str = ""  # a pattern, such as "</feedback>"; its first match and all that follows are left out of the piece
+    # The phrase may start any line, and its piece takes all the rest of the message. Such a piece is a *trailer*.
+    runs_to_message_end: bool = False
 
     @cached_property
     def start_pattern(self) -> re.Pattern[str]:
         """Matches the opening tag, if there is one, and then `starts_with` as the group `first_words`."""
-        line_start = "(?m:^)" if self.is_trailer else ""
+        line_start = "(?m:^)" if self.runs_to_message_end else ""
         opening_tag = rf"<{self.tag}{_ATTRIBUTES}>\s*+" if self.tag else ""
         return re.compile(f"{line_start}{opening_tag}(?P<first_words>{self.starts_with})")
 
@@ -131,13 +132,13 @@ def elements_at_end(text: str, wrappers: Sequence[Wrapper]) -> TrailingPieces:
 
 
 def _trailers(text: str, wrappers: Sequence[Wrapper]) -> TrailingPieces:
-    """The pieces of the wrappers that have `is_trailer`, such as the rules that aider repeats below each request."""
+    """The pieces that run to the message's end, such as the rules that aider repeats below each request."""
     # A wrapped file or output at the start may hold what looks like a trailer, so the search starts after that.
     leading = piece_at_start(text, wrappers)
     search_from = leading.end if leading else 0
     pieces: list[Piece] = []
     for wrapper in wrappers:
-        if not wrapper.is_trailer:
+        if not wrapper.runs_to_message_end:
             continue
         match = wrapper.start_pattern.search(text, search_from)
         if match:
@@ -231,8 +232,8 @@ def _piece(wrapper: Wrapper, match: re.Match[str], end: int) -> Piece:
     """
     start = match.end() if wrapper.author == "person" else match.start("first_words")
     text = match.string[start:end]
-    if wrapper.postscript:
-        text = re.split(wrapper.postscript, text, maxsplit=1)[0]
+    if wrapper.cut_at:
+        text = re.split(wrapper.cut_at, text, maxsplit=1)[0]
     subject = match.groupdict().get("subject") or ""
     topic = f"{wrapper.topic} {subject}".strip()
     return Piece(wrapper.author, text.strip(), topic)

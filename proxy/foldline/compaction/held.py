@@ -243,7 +243,7 @@ class _Holder:
         conversation = self._speakers.conversation
         whole = chosen | self.permanent
         for earlier, later in pairwise(sorted(chosen - self.permanent)):
-            if self._messages[later].part or self._messages[later].role == "system":
+            if self._messages[later].place_in_item or self._messages[later].role == "system":
                 continue  # the rest of a wire message, or a system message, may follow any turn
             start = later
             while start > earlier + 1 and are_on_one_side(self._speakers, earlier, start):

@@ -43,9 +43,9 @@ class Message(NamedTuple):
     role: Role
     text: str
     tokens: int
-    position: int = 0  # the index of its wire message
-    part: int = 0  # its place among the Messages of that wire message, from 0
-    parts: int = 1  # how many Messages that wire message has
+    position: int = 0  # the index of its wire message, which is an *item* of the client's array
+    place_in_item: int = 0  # its place among the Messages of that item, from 0
+    messages_in_item: int = 1  # how many Messages that item has
     calls: tuple[Call, ...] = ()
     call_id: str | None = None  # of the call that a result answers; None for a text-only agent's
     failed: bool = False  # the wire format marks this result as an error
@@ -62,7 +62,7 @@ class Message(NamedTuple):
     unsized: bool = False  # it holds something whose size the request does not show, so `tokens` is only a guess
     lasting: int = 0  # how many of a result's tokens are in parts that stay when its text is replaced
     hosted: tuple[HostedCall, ...] = ()  # `attachments` has their fingerprints, so a hash covers them
-    enclosed: str = ""  # the text inside its attached documents and search results, which a hash covers likewise
+    document_text: str = ""  # from its attached documents and search results, which a hash covers likewise
 
 
 class Pair(NamedTuple):

@@ -30,7 +30,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
     """The message that holds just this content. Thinking takes up room, but is neither text nor attachment."""
     texts: list[str] = []
     fingerprints: list[str] = []
-    enclosed: list[str] = []
+    document_texts: list[str] = []
     tokens = FRAMING
     lasting = 0
     unsized = False
@@ -41,7 +41,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
             texts.append(part["text"])
         else:
             fingerprints.append(fingerprint(json.dumps(wire.without(part, *markers.NAMES), sort_keys=True)))
-            enclosed.append(_text_inside(part))
+            document_texts.append(_text_inside(part))
             size = attachments.size_of(part, model)
             tokens += size.tokens
             unsized = unsized or size.unsized or (role in ("user", "tool") and _is_unknown(part))
@@ -59,7 +59,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
         tokens + counter(model)(text),
         position,
         attachments=tuple(fingerprints),
-        enclosed="\n".join(filter(None, enclosed)),
+        document_text="\n".join(filter(None, document_texts)),
         unsized=unsized,
         lasting=lasting,
         continues=role in ("tool", "system"),

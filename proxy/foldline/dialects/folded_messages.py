@@ -24,14 +24,14 @@ def callers_of_late_results(conversation: Conversation, entries: Iterable[Entry]
     parted = set()
     for index, message in enumerate(messages):
         if message.call_id and index not in paired and not message.permanent:
-            parted.add((message.position, message.part))
+            parted.add((message.position, message.place_in_item))
     if not parted:
         return {}
 
     callers: dict[str, Message] = {}
     for pair in pairs_in(conversation.messages):
         result = conversation.messages[pair.result]
-        if (result.position, result.part) in parted:
+        if (result.position, result.place_in_item) in parted:
             callers.setdefault(pair.call.id, conversation.messages[pair.made])
     return callers
 

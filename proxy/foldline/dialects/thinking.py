@@ -112,7 +112,7 @@ def _opening(newest_first: Iterable[Entry]) -> Entry | None:
 
 def starts_a_turn(message: Message) -> bool:
     """Whether the provider sees a user message that holds no result, whoever wrote it."""
-    return message.role in ("user", "tool") and message.call_id is None and not message.part
+    return message.role in ("user", "tool") and message.call_id is None and not message.place_in_item
 
 
 def output_limit(fields: Mapping[str, Any], answer: int, clients_limit: int | None) -> int:

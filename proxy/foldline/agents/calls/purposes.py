@@ -53,19 +53,19 @@ def asks_the_person(tool: str) -> bool:
     return tool.lower() in _OWN_ASKING_TOOLS or bool(_ASKING_TOOL.fullmatch(plain_name(tool)))
 
 
-def hands_over(tool: str) -> bool:
+def presents_finished_work(tool: str) -> bool:
     """Whether the tool hands the finished work to the person, so that its result is what the person says next."""
     return bool(_HANDOVER_TOOL.fullmatch(plain_name(tool)))
 
 
 def returns_the_next_request(tool: str) -> bool:
     """Whether the tool's result holds the person's next request. Only a client's own tool is trusted with that."""
-    return hands_over(tool) and _is_the_clients_own(tool)
+    return presents_finished_work(tool) and _is_the_clients_own(tool)
 
 
 def ends_the_turn(tool: str) -> bool:
     """Whether the model calls the tool to address the person, with a question or with its answer."""
-    return asks_the_person(tool) or hands_over(tool) or bool(_ANSWERING_TOOL.fullmatch(plain_name(tool)))
+    return asks_the_person(tool) or presents_finished_work(tool) or bool(_ANSWERING_TOOL.fullmatch(plain_name(tool)))
 
 
 def starts_planning(tool: str) -> bool:

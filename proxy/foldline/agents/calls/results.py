@@ -11,9 +11,9 @@ import re
 from foldline.agents.calls.arguments import decode_arguments
 
 OUTCOME_WITHIN = 250  # characters at each end of a result, in which clients state how a call ended
-ERROR_WITHIN = 3000  # characters at each end, in which an error is looked for: room for a long traceback
+ERROR_SEARCH_CHARACTERS = 3000  # characters at each end, in which an error is looked for: room for a long traceback
 TEST_SUMMARY_WITHIN = 500  # characters at the end, in which a test runner sums up
-LONGEST_ERROR_SEARCH = 2 * ERROR_WITHIN + 1  # characters: both ends, and a line break between them
+LONGEST_ERROR_SEARCH = 2 * ERROR_SEARCH_CHARACTERS + 1  # characters: both ends, and a line break between them
 LONGEST_ERROR = 240  # characters of the line that is quoted
 
 WRAPPING_LINES_AT_START = 8  # the first lines of a result, among which wrapping is looked for
@@ -72,7 +72,7 @@ def command_has_failed(result: str) -> bool:
     exit_status = _EXIT_STATUS.search(start) or _EXIT_STATUS.search(last_line)
     if exit_status:
         return int(exit_status[1]) != 0
-    return "Traceback (most recent call last)" in result[-ERROR_WITHIN:] or opens_with_failure(result)
+    return "Traceback (most recent call last)" in result[-ERROR_SEARCH_CHARACTERS:] or opens_with_failure(result)
 
 
 def edit_has_failed(result: str) -> bool:
@@ -109,8 +109,8 @@ _LINE_WITH_A_SYMPTOM = re.compile(r"FAIL(?:ED)?\b|\(fail\)|ERR!|\[ERROR\]|not fo
 def error_in(result: str) -> str:
     """The line of a failed call's result that best says what went wrong. Empty if no line says anything."""
     text = _output_among_fields(result)
-    if len(text) >= 2 * ERROR_WITHIN:
-        text = f"{text[:ERROR_WITHIN]}\n{text[-ERROR_WITHIN:]}"
+    if len(text) >= 2 * ERROR_SEARCH_CHARACTERS:
+        text = f"{text[:ERROR_SEARCH_CHARACTERS]}\n{text[-ERROR_SEARCH_CHARACTERS:]}"
     lines = [line.strip() for line in lines_of(text) if line.strip()]
 
     errors = _lines_matching(_LINE_WITH_A_CAUSE, lines) or _lines_matching(_LINE_WITH_A_SYMPTOM, lines)
@@ -231,5 +231,5 @@ def _output_among_fields(result: str) -> str:
 
 
 def _qwen_fields_after_output(result: str) -> re.Match[str] | None:
-    search_start = max(len(result) - ERROR_WITHIN, 0)
+    search_start = max(len(result) - ERROR_SEARCH_CHARACTERS, 0)
     return _QWEN_FIELDS_AFTER.search(result, search_start)

@@ -14,7 +14,7 @@ from dataclasses import replace
 from foldline.agents.calls.file_access import FileAccess, is_path, name_of
 from foldline.agents.calls.patches import changes_in_patch
 from foldline.agents.calls.programs import files_written_by, may_write_files
-from foldline.agents.calls.results import ERROR_WITHIN
+from foldline.agents.calls.results import ERROR_SEARCH_CHARACTERS
 from foldline.agents.calls.shell import LONGEST_SCRIPT, SimpleCommand, commands_in
 from foldline.agents.calls.shell_effects import (
     IN_PLACE_OPTION,
@@ -72,7 +72,7 @@ class ShellFileTracker:
         if not (names_a_runnable_file or may_have_wanted_reads or _may_write(script, words)):
             return []
         self._inner_scripts_followed = 0
-        return list(self._follow_script(script, folder, result[:ERROR_WITHIN], failed=failed))
+        return list(self._follow_script(script, folder, result[:ERROR_SEARCH_CHARACTERS], failed=failed))
 
     def _follow_script(self, script: str, folder: str, output: str, *, failed: bool) -> Iterator[FileAccess]:
         """What each command of the script does to files, following `cd` and the shell scripts that the script runs."""

@@ -42,7 +42,7 @@ AGENT = Agent(
         Wrapper("result", r"I ran this command:\n|# Fix any errors below|# \d+ SEARCH/REPLACE blocks? failed to match"),
         # aider's own summary of the earlier turns.
         Wrapper("instruction", "I spoke to you previously about a number of things", topic="summary"),
-        Wrapper("instruction", _EDIT_RULES, topic="edit format", is_trailer=True),
+        Wrapper("instruction", _EDIT_RULES, topic="edit format", runs_to_message_end=True),
     ),
     first_words_after_examples="I switched to a new code base.",
 )

@@ -15,7 +15,7 @@ _BEFORE_TYPED_WORDS = r"The user sent (?:a new message while you were working|th
 _AFTER_TYPED_WORDS = (
     r"\n\n(?:This is how Claude Code surfaces|IMPORTANT: After completing your current|Please address this mess)"
 )
-_TYPED_DURING_WORK = Wrapper("person", _BEFORE_TYPED_WORDS, tag=_REMINDER, postscript=_AFTER_TYPED_WORDS)
+_TYPED_DURING_WORK = Wrapper("person", _BEFORE_TYPED_WORDS, tag=_REMINDER, cut_at=_AFTER_TYPED_WORDS)
 
 # A background task reports in a `<task-notification>`, alone or below this heading. Either may be inside a reminder.
 _NOT_THE_USER = r"\[SYSTEM NOTIFICATION - NOT USER INPUT\]"
@@ -51,7 +51,7 @@ AGENT = Agent(
     wrappers=(
         _TYPED_DURING_WORK,
         _REPORT_IN_A_REMINDER,
-        Wrapper("person", _BEFORE_TYPED_WORDS, postscript=_AFTER_TYPED_WORDS),  # as a system message
+        Wrapper("person", _BEFORE_TYPED_WORDS, cut_at=_AFTER_TYPED_WORDS),  # as a system message
         element("instruction", _REMINDER, _RULES_FILE, topic="rules"),
         element("instruction", _REMINDER, _PROJECT_RULES, topic="rules"),
         element("instruction", _REMINDER, "The following skills were invoked", topic="skills"),

@@ -23,6 +23,6 @@ AGENT = Agent(
         # An unattended run sends this when the model turns to the person. It is an instruction, since the rest of the
         # message says how to finish, and not to ask for help.
         Wrapper("instruction", "Please continue working on the task on whatever approach you think is suitable"),
-        Wrapper("notice", r"ENVIRONMENT REMINDER: You have \d+ turns left", is_trailer=True),
+        Wrapper("notice", r"ENVIRONMENT REMINDER: You have \d+ turns left", runs_to_message_end=True),
     ),
 )

@@ -33,7 +33,7 @@ AGENT = Agent(
         Wrapper("person", r"\[User message received during tool execution\]: "),
         element("instruction", "state_snapshot", topic="summary"),  # its own summary of the earlier turns
         # The files that the person has mentioned. They run from this line, below the person's words, to the end.
-        Wrapper("material", "--- Content from referenced files ---", is_trailer=True),
+        Wrapper("material", "--- Content from referenced files ---", runs_to_message_end=True),
     ),
     ambiguous_wrappers=(Wrapper("notice", r"(?:System: )?Please continue\.\s*\Z"),),
 )

@@ -32,9 +32,9 @@ class MessageNumber(NamedTuple):
 def number_of(message: Message) -> MessageNumber:
     """A `Message` counts its item's position and its own part from 0, and a number counts both from 1."""
     item = message.position + 1
-    shares_its_item = message.parts > 1
+    shares_its_item = message.messages_in_item > 1
     if shares_its_item:
-        return MessageNumber(item, message.part + 1)
+        return MessageNumber(item, message.place_in_item + 1)
     return MessageNumber(item)
 
 

@@ -85,7 +85,7 @@ def full_text(message: Message) -> str:
         pieces.append(call_text(call))
     for hosted in message.hosted:  # a call that the provider made itself, whose output is in the same message
         pieces.append(f"{call_text(hosted.call)} -> {hosted.output}")
-    text_of_documents = message.enclosed
+    text_of_documents = message.document_text
     if text_of_documents:
         pieces.append(text_of_documents)
     return "\n".join(pieces)

@@ -173,7 +173,7 @@ def _priorities(context: ToolContext, previous: ToolForms, requests: list[str]) 
 
     must_be_declared = needs.tools_asked_for(context, previous)
     must_be_declared += needs.called_tools(context.conversation)
-    must_be_declared += context.demanded
+    must_be_declared += context.in_tool_choice
     lookup_tool = _lookup_tool(context)
     if lookup_tool is not None:
         must_be_declared.append(lookup_tool)

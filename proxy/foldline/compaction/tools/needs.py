@@ -52,7 +52,7 @@ class ToolContext:
 
     conversation: Conversation
     system_prompt: str = ""
-    demanded: Sequence[str] = ()  # the tools that `tool_choice` forces or allows
+    in_tool_choice: Sequence[str] = ()  # the tools that `tool_choice` forces or allows
     protected: Sequence[str] = ()  # the policy's `protected_tools`
     lookup_method: LookupMethod | None = None  # how the model can make a look-up; None if it cannot
 
@@ -104,7 +104,7 @@ class ToolContext:
 def needed_tools(context: ToolContext, forms: ToolForms) -> list[str]:
     """The names of the tools that are shortened under `forms`, and have to come back now."""
     needed = []
-    for name in (*context.demanded, *called_tools(context.conversation), *tools_asked_for(context, forms)):
+    for name in (*context.in_tool_choice, *called_tools(context.conversation), *tools_asked_for(context, forms)):
         if context.definitions.form_of(name, forms) == "listed":
             needed.append(name)
     for name in tools_needed_whole(context):
@@ -145,9 +145,9 @@ def tools_needed_whole(context: ToolContext) -> list[str]:
     """The tools for which the terse form is not enough, by rules 2 and 3."""
     conversation = context.conversation
     names: list[str] = []
-    allows_only_one_tool = len(context.demanded) == 1
+    allows_only_one_tool = len(context.in_tool_choice) == 1
     if allows_only_one_tool:
-        names += context.demanded
+        names += context.in_tool_choice
     for index in context.latest_turn:
         answered_call = conversation.call_of(index)  # None unless the message is a result
         if answered_call and _reports_a_failure(conversation.messages[index]):
@@ -186,7 +186,7 @@ def may_be_added(context: ToolContext, forms: ToolForms, needed: Sequence[str]) 
     """Whether it would be valid to declare all the `needed` tools inside the history, after its last message."""
     if forms.refuses_additions:  # the upstream has refused that before
         return False
-    must_be_declared_earlier = {*context.demanded, *called_tools(context.conversation)}
+    must_be_declared_earlier = {*context.in_tool_choice, *called_tools(context.conversation)}
     for name in needed:
         is_declared_already = forms.form_of(name) != "listed"
         if is_declared_already or name in must_be_declared_earlier:

@@ -35,7 +35,8 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> l
             messages.append(content.read("tool" if with_results else "user", rest, position, before, model))
     if len(messages) == 1:
         return messages
-    return [message._replace(part=part, parts=len(messages)) for part, message in enumerate(messages)]
+    count = len(messages)
+    return [message._replace(place_in_item=place, messages_in_item=count) for place, message in enumerate(messages)]
 
 
 def _split(item: Json) -> tuple[list[Json], list[Json]]:
@@ -130,7 +131,7 @@ def edited(item: Json, entries: Sequence[Entry]) -> Json:
         return item | {"content": content.edited(item.get("content"), entries[0].before, entries[0].text)}
     blocks = []
     for entry in entries:
-        part = entry.message.part if entry.message else 0
+        part = entry.message.place_in_item if entry.message else 0
         if part == len(apart):
             blocks += wire.parts(content.edited(rest, entry.before, entry.text))
         elif entry.text is None:

@@ -87,7 +87,7 @@ def _write(request: Request, entries: Sequence[Entry], folded_calls: Mapping[str
         return wire.encode({"role": "user", "content": entries[0].before})
     raw = request.item(first.position)
     is_edited = any(entry.before or entry.text is not None for entry in entries)
-    if is_edited or len(entries) < first.parts:
+    if is_edited or len(entries) < first.messages_in_item:
         item = wire.decode(folded_messages.with_pictures(request, entries[-1], raw))
         raw = wire.encode(blocks.edited(item, entries))
     if folded_calls and any(entry.message and entry.message.call_id in folded_calls for entry in entries):

@@ -248,7 +248,7 @@ def _size(messages: Iterable[Message]) -> int:
     """In memory, where one emoji makes every character of its text take four bytes."""
     size = 0
     for message in messages:
-        size += MESSAGE_BYTES + sys.getsizeof(message.text) + sys.getsizeof(message.enclosed)
+        size += MESSAGE_BYTES + sys.getsizeof(message.text) + sys.getsizeof(message.document_text)
         for call in message.calls:
             size += CALL_BYTES + sys.getsizeof(call.arguments)
         for hosted in message.hosted:

@@ -156,7 +156,7 @@ def _is_hosted_shell(tool: Json) -> bool:
     return wire.text(environment.get("type")).startswith("container")
 
 
-def demanded(fields: Mapping[str, Any]) -> list[str]:
+def names_in_tool_choice(fields: Mapping[str, Any]) -> list[str]:
     """The names of the tools that `tool_choice` forces or allows. The provider refuses it if one is not declared."""
     choice = wire.mapping(fields.get("tool_choice") or fields.get("function_call"))
     allowed = wire.mapping(choice.get("allowed_tools")) or choice  # Chat Completions nests the list one level deeper

@@ -75,7 +75,7 @@ def _context(request: ClientRequest, method: LookupMethod | None) -> ToolContext
     return ToolContext(
         conversation,
         system_prompt="\n".join(content.system_texts(request.parsed)),
-        demanded=definitions.demanded(fields),
+        in_tool_choice=definitions.names_in_tool_choice(fields),
         protected=request.policy.protected_tools,
         lookup_method=method,
     )

@@ -26,7 +26,8 @@ from foldline.agents.wrappers import (
 )
 from foldline.core.conversation import Call, Conversation, Message, pairs_in
 
-NEIGHBOURS = 12  # messages on each side that a verdict may read, so that its cost does not grow with the history
+# A verdict reads at most this many messages on each side, so that its cost does not grow with the history.
+MOST_NEIGHBOURS = 12
 LONGEST_ACKNOWLEDGEMENT = 160  # characters; a longer answer says something of its own
 # Stands in where it is not certain which call a result answers. The note may quote its name as an origin.
 UNKNOWN_CALL = Call(id="", name="a command", arguments="")
@@ -75,7 +76,7 @@ def _count_example_messages(conversation: Conversation) -> int:
     """How many messages at the start are made-up turns, with which a client such as aider shows how to answer."""
     words_after_examples = profile_named(conversation.agent).first_words_after_examples
     if words_after_examples:
-        for index, message in enumerate(conversation.messages[:NEIGHBOURS]):
+        for index, message in enumerate(conversation.messages[:MOST_NEIGHBOURS]):
             if message.text.startswith(words_after_examples):
                 return index
     return 0
@@ -88,14 +89,14 @@ def _is_result(conversation: Conversation, index: int) -> bool:
     """Whether the message answers a call, be that a tool call or one that the model wrote as text."""
     message = conversation.messages[index]
     if message.role == "user":
-        earlier = conversation.messages[max(index - NEIGHBOURS, 0) : index]
+        earlier = conversation.messages[max(index - MOST_NEIGHBOURS, 0) : index]
         return text_agents.answers_a_call(message.text, earlier)
     if message.call_id is not None:
         return True
-    # Without a call's id, the role `tool` has two uses. The output of a call that was written as text is a message of
-    # its own on the wire. The client's reminders come after results in the same wire message, and are no result.
-    starts_a_wire_message = message.place_in_item == 0
-    return message.role == "tool" and starts_a_wire_message
+    # Without a call's id, the role `tool` has two uses. The output of a call that was written as text is an item of its
+    # own in the client's array. The client's reminders follow results within one item, and are not results themselves.
+    starts_an_item = message.place_in_item == 0
+    return message.role == "tool" and starts_an_item
 
 
 def added_to_result(conversation: Conversation, index: int) -> TrailingPieces:
@@ -121,7 +122,8 @@ def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]
         origin = "" if author == "result" else tool
         parts.append(Part(author, piece.text, index, message.name, origin, piece.topic))
 
-    # A next task is the last part. If the output cannot have imitated it, it has no origin, and so counts as a request.
+    # `added_to_result` has made any next task the last part, and the loop has given that part an origin. A task that
+    # the output cannot have imitated loses the origin again, so that it counts as the person's request.
     task = _next_task(conversation, index)
     if task and task.certain:
         parts[-1] = Part("person", task.words, index, message.name)
@@ -208,7 +210,7 @@ def _approved_plans_in_calls(conversation: Conversation, index: int) -> list[str
     if not any(purposes.leaves_planning(call.name) for call in messages[index].calls):
         return []
     plans = []
-    for pair in pairs_in(messages, start=index, end=index + 1 + NEIGHBOURS):
+    for pair in pairs_in(messages, start=index, end=index + 1 + MOST_NEIGHBOURS):
         result = messages[pair.result]
         answers_this_message = pair.made == index and pair.certain
         if not answers_this_message or result.failed:
@@ -233,7 +235,7 @@ def _approved_plans_in_text(conversation: Conversation, index: int) -> list[str]
 
 
 def _mode_changes_before_next_answer(conversation: Conversation, index: int) -> bool:
-    for later in range(index + 1, len(conversation))[:NEIGHBOURS]:
+    for later in range(index + 1, len(conversation))[:MOST_NEIGHBOURS]:
         if conversation.messages[later].role == "assistant":
             return False
         if _is_result(conversation, later):

@@ -15,7 +15,7 @@ from foldline.core.conversation import Conversation
 
 Language = Literal["shell", "python"]
 
-RECENT_STEPS = 30  # that are searched for a command; an agent that has a shell uses it within so many steps
+STEPS_SEARCHED = 30  # an agent that has a shell is expected to use it at least once in this many steps
 
 # Part of a tool's name, as in `execute_bash`, `PowerShell`, `run_terminal_cmd` or `runCommand`.
 _SHELL_NAME = re.compile(r"(?:^|[^a-z])(?:bash|(?:power)?shell|terminal|(?:exec|execute|run)_?(?:cmd|command))", re.I)
@@ -37,7 +37,7 @@ def runnable_language(tools: Collection[str], conversation: Conversation) -> Lan
 
 def _language_lately_run(tools: Collection[str], conversation: Conversation) -> Language | None:
     """The language of the code that the model has run in its recent steps, by a means that it still has."""
-    recent_step_starts = islice(conversation.steps_back(), RECENT_STEPS)
+    recent_step_starts = islice(conversation.steps_back(), STEPS_SEARCHED)
     first_recent_message = min(recent_step_starts, default=0)
     language: Language | None = None
     for action in actions_in(conversation.messages, first_recent_message):  # an action is a call with its result

@@ -10,7 +10,9 @@ something that looks like output is never enough, since people run code and past
 There are two verdicts. `gets_tool_role` gives a message its role when it is parsed. Roles are hashed into the store's
 keys, so that verdict must stay as it is. `answers_a_call` is asked later, stores nothing, and is the one to improve.
 
-In a `Message`, `calls` are the real tool calls that it makes, and `call_id` is set if it is the result of such a call.
+`written_calls` finds the calls in an answer. Its `declared_calls` are in a syntax that serves only for calls, such as
+`<function=read>`. Its `ending_calls` are in a JSON object or an XML element that ends the answer, and may be mere data.
+A *real* call is one that is made through the API's tool calling, and so is among a `Message`'s `calls`.
 """
 
 import json
@@ -22,14 +24,16 @@ from foldline.agents.calls.purposes import ends_the_turn
 from foldline.agents.calls.written_calls import declared_calls, ending_calls, written_calls
 from foldline.core.conversation import Call, Message
 
-HEAD_AND_TAIL_CHARACTERS = 600  # that are read at each end of a reply, which is where agents mark their output
-ANSWER_END_CHARACTERS = 50_000  # that are read at the end of an answer; a call may hold a whole file
+HEAD_AND_TAIL_CHARACTERS = 600  # only the ends of a reply are read, since agents mark their output there
+ANSWER_END_CHARACTERS = 50_000  # this much of an answer's end is searched for a call, which may hold a whole file
 LEAST_LABELLED_REPLIES = 2  # earlier replies in a row that must share a label for it to count as an agent's
 
 _OUTPUT_WORD = r"(?:output|result|observation|response|stdout|stderr|return_?code|exit[ _]?(?:code|status))s?"
 
-# Marks that a program writes and a person does not. Each is enough by itself. The first must start the reply.
-_PROGRAMS_MARK = re.compile(
+# The next three patterns match what a program writes and a person does not, so a match is enough by itself.
+
+# How agents start a reply that holds output.
+_CERTAIN_OUTPUT_MARK = re.compile(
     r"<(?:returncode|exit_code|tool_(?:res|out|use_)\w+|function_res\w+|observation)\b"  # `<returncode>0</returncode>`
     r"|OBSERVATION:\s*?\n|EXECUTION RESULT of \["  # SWE-agent, and OpenHands: `EXECUTION RESULT of [execute_bash]:`
     r"|exitcode: -?\d+ \(execution "  # AutoGen: `exitcode: 0 (execution succeeded)`
@@ -53,7 +57,7 @@ _OUTPUT_LABEL = re.compile(  # `Output:`, `## Command result (1):`
 _NUMBER = re.compile(r"\d+")
 
 
-# The verdict that is hashed
+# Giving a message its role, which is hashed
 
 # These two patterns match too much, but a change would give stored conversations other hashes.
 # Cline's elements around what the person typed: `<feedback>Never read that.</feedback>`.
@@ -76,7 +80,7 @@ def gets_tool_role(reply: str, earlier: Sequence[Message]) -> bool:
 
 
 def are_only_reminders(blocks: Iterable[str]) -> bool:
-    """Whether each text block is empty or a reminder. If they follow results in a message, they get the role `tool`."""
+    """Whether each text block is empty or a reminder. Such blocks get the role `tool` where they follow results."""
     for block in blocks:
         text = block.strip()
         if text and not text.startswith("<system-reminder>"):
@@ -84,7 +88,7 @@ def are_only_reminders(blocks: Iterable[str]) -> bool:
     return True
 
 
-# The verdict that is not hashed
+# Finding the output that was left in the user role
 
 
 def answers_a_call(reply: str, earlier: Sequence[Message]) -> bool:
@@ -94,13 +98,13 @@ def answers_a_call(reply: str, earlier: Sequence[Message]) -> bool:
     previous = earlier[-1]
     head = _head(reply)
     if previous.calls:  # a real call still lacks its result, which a client such as Cline sends as plain text
-        return bool(_PROGRAMS_MARK.match(head) or _OUTPUT_ELEMENT.match(head) or _OUTPUT_LABEL.match(head))
+        return bool(_CERTAIN_OUTPUT_MARK.match(head) or _OUTPUT_ELEMENT.match(head) or _OUTPUT_LABEL.match(head))
     if previous.call_id:  # a real call has had its result, so only an unmistakable mark counts
-        return bool(_PROGRAMS_MARK.match(head))
+        return bool(_CERTAIN_OUTPUT_MARK.match(head))
     return _is_output_of_written_call(reply, earlier, person_replies_to=ends_the_turn)
 
 
-# What both verdicts share
+# What both verdicts share. A change here, or in the patterns at the top, changes roles and so hashes.
 
 
 def _is_output_of_written_call(
@@ -112,13 +116,13 @@ def _is_output_of_written_call(
     """
     head = _head(reply)
     tail = reply[-HEAD_AND_TAIL_CHARACTERS:].rstrip()
-    if _PROGRAMS_MARK.match(head) or _BROWSER_STATE.search(head) or _SHELL_PROMPT.search(tail):
+    if _CERTAIN_OUTPUT_MARK.match(head) or _BROWSER_STATE.search(head) or _SHELL_PROMPT.search(tail):
         return True
     if earlier[-1].role == "tool":
         return False  # the call has had its output
     # An agent that marks its output marks all of it, so an unmarked reply after a marked one is a person who broke in.
     previous_reply = earlier[-2].text if len(earlier) > 1 else ""
-    if _PROGRAMS_MARK.match(_head(previous_reply)):
+    if _CERTAIN_OUTPUT_MARK.match(_head(previous_reply)):
         return False
 
     # The less certain the call is, the more the reply must look like output. A certain call needs no sign at all.
@@ -149,8 +153,8 @@ def _awaited_tools(answer: str) -> list[str]:
     """
     last_line = answer.rpartition("\n")[2]
     ends_a_tag_or_list = last_line.endswith((">", "}}]"))  # `</function>`, or the list of calls that smolagents prints
-    ends_an_action_or_json = last_line.startswith(("Action", "}"))  # the ReAct format's `Action Input: cats`, or `}`
-    if not (ends_a_tag_or_list or ends_an_action_or_json):
+    is_an_action_or_brace = last_line.startswith(("Action", "}"))  # ReAct's `Action Input: cats`, or the end of JSON
+    if not (ends_a_tag_or_list or is_an_action_or_brace):
         return []
     return [tool for tool, _arguments in declared_calls(answer)]
 
@@ -210,7 +214,7 @@ def ends_in_a_written_call(answer: str) -> bool:
 
 def without_output_mark(output: str) -> str:
     """Output without the mark that the agent has put before it, such as `[read_file for 'a.py'] Result:`."""
-    mark = _PROGRAMS_MARK.match(output)
+    mark = _CERTAIN_OUTPUT_MARK.match(output)
     return output[mark.end() :] if mark else output
 
 

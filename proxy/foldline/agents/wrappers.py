@@ -23,7 +23,7 @@ Author = Literal[
     "result",  # the output of a tool, a command or a sub-agent
 ]
 
-MOST_PIECES_PER_EDGE = 100  # that are taken off one edge of a block, so that the time for a block stays short
+MOST_PIECES_PER_EDGE = 100  # no more are taken off one edge of a block, so that the time for a block stays short
 
 # What may follow the name in an opening tag, as in `<file_content path="a.py">`. The bound keeps a failed match quick.
 _ATTRIBUTES = r"(?: [^<>\n]{0,500})?"
@@ -110,8 +110,8 @@ def piece_at_start(text: str, wrappers: Sequence[Wrapper], start: int = 0) -> Le
         if closing_start is None:
             continue
         wrapper_end = closing_start + len(wrapper.closing)
-        # An instruction's phrase stays in its text, so its closing stays too. Codex's rules would otherwise be left
-        # with `<INSTRUCTIONS>` and without `</INSTRUCTIONS>`.
+        # The piece of an instruction includes the opening phrase, so it has to include `ends_with` too. Codex's rules
+        # would otherwise have `<INSTRUCTIONS>` and lack `</INSTRUCTIONS>`.
         keeps_closing = wrapper.author == "instruction" and not wrapper.tag
         piece = _piece(wrapper, match, end=wrapper_end if keeps_closing else closing_start)
         return LeadingPiece(piece, wrapper_end)

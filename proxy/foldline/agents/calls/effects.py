@@ -60,8 +60,8 @@ def effect_of(action: Action) -> Effect:
 def sounds_like_a_fetch(tool: str) -> bool:
     """Whether any word of a tool's name is a verb of reading, as in `notion-fetch` and `driveGetFile`.
 
-    Unlike `effect_of`, this function also finds a verb in the middle of a name in camel case. A name that also
-    shows a change, such as `fetch_and_delete`, does not count.
+    This is for `compaction/repeated_reads.py`, where a guess will do. `effect_of` would miss the verb in the
+    middle of `driveGetFile`. A name that also shows a change, such as `fetch_and_delete`, does not count.
     """
     if shows_a_change(tool, arguments={}):
         return False

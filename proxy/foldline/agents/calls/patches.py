@@ -13,7 +13,8 @@ from foldline.agents.calls.file_access import AccessKind, FileAccess
 _CODEX_FILE_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?(?:\*\*\* Move to: (.+)\n?)?", re.MULTILINE)
 _KIND_OF_CODEX_VERB: dict[str, AccessKind] = {"Add": "created", "Update": "modified", "Delete": "deleted"}
 # A patch may be a string literal in a program, with its line breaks escaped: "*** Begin Patch\n*** Add File: a.py".
-_ESCAPED_CODEX_START = "Patch\\n*** "
+# The text around the first of those escapes shows that.
+_ESCAPED_FIRST_LINE_BREAK = "Patch\\n*** "
 
 # A unified diff has the lines `--- a/old.py` and `+++ b/new.py` ahead of each file's hunks. A tab and a date may
 # follow either path.
@@ -31,7 +32,7 @@ _REPLACE_LINE = re.compile(r"^[>+]{5,9} REPLACE", re.MULTILINE)
 
 def changes_in_patch(patch: str, default_path: str = "") -> Iterator[FileAccess]:
     """The changes in a patch. Search-and-replace blocks name no file, so they count only with a `default_path`."""
-    if _ESCAPED_CODEX_START in patch:
+    if _ESCAPED_FIRST_LINE_BREAK in patch:
         unescaped = patch.replace("\\n", "\n").replace('\\"', '"')
         yield from _changes_in_codex_patch(unescaped)
     elif "*** " in patch and _CODEX_FILE_HEADER.search(patch):  # the first test is only there to save time
@@ -73,17 +74,17 @@ def _changes_in_search_blocks(patch: str, path: str) -> Iterator[FileAccess]:
             yield FileAccess(path, "modified", old=block)
 
 
-def _changes_in_hunks(path: str, how: AccessKind, body: str) -> Iterator[FileAccess]:
+def _changes_in_hunks(path: str, kind: AccessKind, body: str) -> Iterator[FileAccess]:
     """One change for each hunk that alters a modified file, or a single change for a created or deleted file."""
-    hunks = _HUNK_HEADER.split(body) if how == "modified" else [body]
+    hunks = _HUNK_HEADER.split(body) if kind == "modified" else [body]
     for hunk in hunks:
         # A line's first character says whether the line is removed (-), added (+) or unchanged (a space).
         lines = hunk.split("\n")
         old = "\n".join(line[1:] for line in lines if line.startswith((" ", "-")))
         new = "\n".join(line[1:] for line in lines if line.startswith((" ", "+")))
-        if how == "modified" and old == new:
+        if kind == "modified" and old == new:
             continue
-        yield FileAccess(path, how, old=old, new=new, whole=how == "created")
+        yield FileAccess(path, kind, old=old, new=new, whole=kind == "created")
 
 
 def _headers_with_bodies(header_pattern: re.Pattern[str], patch: str) -> Iterator[tuple[re.Match[str], str]]:

@@ -27,7 +27,7 @@ _ASKING_TOOL = re.compile(
     re.VERBOSE,
 )
 # Cline's `attempt_completion` and `plan_mode_respond`
-_HANDOVER_TOOL = re.compile(r"attempt_completion|plan_mode_respon(?:d|se)")
+_TOOL_THAT_PRESENTS_WORK = re.compile(r"attempt_completion|plan_mode_respon(?:d|se)")
 _ANSWERING_TOOL = re.compile(
     r"""
       (?:finish|complete|end)(?:_(?:task|turn))? | task_complete         # finish, end_turn
@@ -54,12 +54,12 @@ def asks_the_person(tool: str) -> bool:
 
 
 def presents_finished_work(tool: str) -> bool:
-    """Whether the tool hands the finished work to the person, so that its result is what the person says next."""
-    return bool(_HANDOVER_TOOL.fullmatch(plain_name(tool)))
+    """Whether the tool shows the finished work to the person, whose reply is then the tool's result."""
+    return bool(_TOOL_THAT_PRESENTS_WORK.fullmatch(plain_name(tool)))
 
 
 def returns_the_next_request(tool: str) -> bool:
-    """Whether the tool's result holds the person's next request. Only a client's own tool is trusted with that."""
+    """Whether the reply in the tool's result counts as a new request. A server's tool could make such a reply up."""
     return presents_finished_work(tool) and _is_the_clients_own(tool)
 
 

@@ -69,14 +69,15 @@ _EDITORS_THAT_ALSO_VIEW = ("str_replace_editor", "str_replace_based_edit_tool")
 
 def only_reads(tool: str, arguments: Arguments) -> bool:
     """Whether nothing in the call shows a change, and its script, operation or tool's name shows a read."""
-    tool, arguments = unwrap_call(tool, arguments)
+    tool, arguments = unwrap_call(tool, arguments)  # `use_tool(tool="read", arguments=...)` is judged as `read`
     if shows_a_change(tool, arguments):
         return False
     script = shell_script_of(tool, arguments)
     # In `memory(command="view")`, what looks like a script of one word is an operation.
     if script and script.lower() not in _READING_OPERATIONS:
         return _script_only_reads(script)
-    has_a_reading_operation = bool(find_text_argument(arguments, _OPERATION_KEY))  # any other showed a change above
+    # `shows_a_change` has ruled out every operation that does not read.
+    has_a_reading_operation = bool(find_text_argument(arguments, _OPERATION_KEY))
     return has_a_reading_operation or bool(_NAME_OF_A_READING_TOOL.fullmatch(plain_name(tool)))
 
 
@@ -94,7 +95,7 @@ def shows_a_change(tool: str, arguments: Arguments) -> bool:
     for value in arguments.values():
         if isinstance(value, dict):
             operations += find_text_arguments(value, _OPERATION_KEY)
-    script = shell_script_of(tool, arguments)  # a shell tool's `command` has an operation's key, but is none
+    script = shell_script_of(tool, arguments)  # in `bash(command="ls")`, the `command` is not an operation
     for operation in operations:
         if operation and operation != script and operation.lower() not in _READING_OPERATIONS:
             return True
@@ -142,5 +143,5 @@ def _sed_only_prints_lines(sed: SimpleCommand) -> bool:
     options = [argument for argument in sed.arguments if argument.startswith("-")]
     if options != ["-n"] or not sed.operands:
         return False
-    sed_script = sed.operands[0]
+    sed_script = sed.operands[0]  # the first argument that is not an option
     return bool(_SED_SCRIPT_THAT_PRINTS_LINES.fullmatch(sed_script))

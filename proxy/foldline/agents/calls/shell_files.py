@@ -24,7 +24,9 @@ from foldline.agents.calls.shell_effects import (
 )
 
 MOST_INNER_SCRIPTS = 3  # further shell scripts that are followed from one call, since a script may run itself
-OPERANDS_THAT_MAY_BE_RUN = 3  # a command's first operands; what it runs is the third in `uv run python a.py`
+# An *operand* is an argument that is not an option. The file that a command runs is looked for among this many of its
+# first operands, since the file is the third in `uv run python a.py`.
+OPERANDS_SEARCHED = 3
 
 _PROGRAM_EXTENSIONS = (".py", ".js", ".mjs", ".cjs")
 _SCRIPT_AND_PATCH_EXTENSIONS = (".sh", ".patch", ".diff")
@@ -115,15 +117,16 @@ class ShellFileTracker:
             self._runnable_files.get(command.program, ""),  # `./fix.sh`
             command.stdin,  # `python <<EOF`
         ]
-        for word in (*command.operands[:OPERANDS_THAT_MAY_BE_RUN], command.input_file):
-            file_name = name_of(word)
-            if file_name in self._runnable_files:
-                texts.append(self._runnable_files[file_name])  # `python fix.py`, `patch < fix.diff`
-            elif " " in word:
-                texts.append(word)  # `python -c "import os"`
-            else:
-                texts.append("")
+        for word in (*command.operands[:OPERANDS_SEARCHED], command.input_file):
+            texts.append(self._source_behind(word))
         return "\n".join(texts)
+
+    def _source_behind(self, word: str) -> str:
+        """The text of the runnable file that a word names, or the word itself if it could be code. Else empty."""
+        file_name = name_of(word)
+        if file_name in self._runnable_files:
+            return self._runnable_files[file_name]  # `python fix.py`, `patch < fix.diff`
+        return word if " " in word else ""  # `python -c "import os"`
 
 
 def _may_write(script: str, words: set[str]) -> bool:

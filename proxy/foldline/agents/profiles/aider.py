@@ -16,7 +16,7 @@ _EDIT_RULES = (
 AGENT = Agent(
     "aider",
     user_agents=("Aider/",),
-    introductions=(
+    introductions=(  # the first words of its system prompts
         "Act as an expert software developer",
         "Act as an expert code analyst",
         "Act as an expert architect engineer",
@@ -30,7 +30,7 @@ AGENT = Agent(
         Wrapper("notice", r"I committed the changes with git hash \w+ & commit msg"),
         Wrapper("notice", r"I switched to a new code base\. Please don't consider the above files"),
     ),
-    ambiguous_wrappers=(
+    ambiguous_wrappers=(  # a person might write these too, so they count only once the client is known to be aider
         Wrapper("material", "Here is the current content of the file", topic="files"),
         Wrapper("material", "Here is the content of https?://"),
         # "Image file: logo.png" has the topic "picture logo.png".

@@ -1,4 +1,6 @@
-"""Makes a large tool result smaller, once, as it arrives. What an agent may edit, or has been sent, never changes.
+"""Makes a large tool result smaller, once, as it arrives.
+
+Intake never changes a result that the model has already been sent, or source code that the agent may go on to edit.
 
 selection     finds the results that have just arrived, and those among them that must stay exact
 slim          decides what is sent for each of them

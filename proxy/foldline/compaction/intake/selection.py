@@ -69,7 +69,7 @@ def results_showing_source(conversation: Conversation, result_indexes: Sequence[
 def _shows_a_source_file(action: Action) -> bool:
     is_shell_command = bool(action.command)
     for access in action.accesses:  # each is a read or a change of one file
-        # A shell command that writes a file prints something else. An editing tool prints the file as it now is.
+        # An editing tool's result shows the changed file. A shell command that writes a file does not print that file.
         is_shown = access.how == "read" or not is_shell_command
         if is_shown and not _OUTPUT_FILE.search(access.path):
             return True

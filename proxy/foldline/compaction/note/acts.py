@@ -1,6 +1,8 @@
 """The shortest record of the *acts*: the calls that may have changed something, which the model must not make twice.
 
-`calls` puts this record into the ledger. All acts are shortened before any is dropped, and then the oldest go first.
+`note/calls.py` puts this record into the ledger. Where room is short, every act is first told in less detail. Only then
+are acts dropped, starting with the oldest.
+
 Like calls share one line. Its *head* says once what they have in common, and an *entry* for each says what differs:
 
     #5-181 45 × send_mail(to=…, subject=Reminder, body=…) -> status=sent; each by to: ann@a.org; bo@b.org; …
@@ -8,6 +10,11 @@ Like calls share one line. Its *head* says once what they have in common, and an
 Here the head runs from `send_mail` to `each by to:`, and `ann@a.org` is an entry. A *field* is an argument or a part of
 the result, and the *columns* are the fields that every entry shows: here only `to`.
 
+`call_fields.py` compares the calls in each `Field`. Its `template` is what the calls share, such as "Invoice … is due",
+and a call's `own_words` are what that call has in place of "…". A field `varies` if at least half of the calls have own
+words. Its `exceptions` are the calls that do not fit the template.
+
+This record cites a call by the number of its result, and `cited_index` is that message's index.
 An edit of a file is not told here, since the ledger's list of changed files has it on record.
 """
 
@@ -29,16 +36,16 @@ from foldline.core.text import one_line
 ROUTINE_SHARE = 1 / 4  # routine commands, such as builds and tests, may take this share of what the other acts leave
 SHORTEST_COMMAND = 64  # characters to which a command is cut; fewer do not reach from `git add` to `git commit`
 MOST_CHOICES = 3  # a field with no more values than this is a choice or a verdict, such as "approve" or "declined"
-# A field is varied enough to identify the calls if it has this share of the values that the most varied field has.
+# A field ranks lower as a column if it has fewer distinct values than this share of the most that any field has.
 IDENTIFYING_SHARE = 0.9
-REPEAT_TOKENS = 1  # that a repeated entry adds, since it only gains a count such as "×2"
+TOKENS_PER_REPEAT = 1  # a repeated entry is not written again, and only gains a count such as "×2"
 SAMPLE_NUMBERS = "#000-000"  # stands for a shared line's numbers while it is measured, before its calls are known
 
 
 class _Detail(NamedTuple):
     """How much the record says of each call."""
 
-    share_of_room: float  # if the record would take more than this, the next lower detail is tried
+    share_of_room: float  # this detail is used only if all the calls then fit in this share of the room
     numbers_each_entry: bool
     most_argument_columns: int
     shows_results: bool  # of commands, and of each call that shares a line
@@ -71,14 +78,14 @@ class ActRecord:
     tokens: int  # of those calls, and of the heads of their shared lines
 
 
-def record_within(draft: Draft, tokens: int) -> ActRecord:
-    """As many acts as fit in `tokens`, in as much detail as fits.
+def record_within(draft: Draft, room: int) -> ActRecord:
+    """As many acts as fit in the `room`, in as much detail as fits.
 
     The vital acts come first: calls of tools, and commands that work through a list. Other commands can be run again.
     """
     groups = draft.cached(grouped_acts)
-    vital = _fullest_record(draft, groups.vital, tokens)
-    routine = _fullest_record(draft, groups.routine, (tokens - vital.tokens) * ROUTINE_SHARE)
+    vital = _fullest_record(draft, groups.vital, room)
+    routine = _fullest_record(draft, groups.routine, (room - vital.tokens) * ROUTINE_SHARE)
     return ActRecord(
         lines=vital.lines + routine.lines,
         tokens_by_call=vital.tokens_by_call | routine.tokens_by_call,
@@ -89,7 +96,7 @@ def record_within(draft: Draft, tokens: int) -> ActRecord:
 def needed_tokens(draft: Draft) -> int:
     """The tokens for all the vital acts, in the lowest detail."""
     lines = _lines(draft, draft.cached(grouped_acts).vital, _DETAILS_FULLEST_FIRST[-1])
-    return _newest_that_fit(draft, lines, sys.maxsize).tokens
+    return _newest_that_fit(draft, lines, room=sys.maxsize).tokens
 
 
 def line_texts(draft: Draft, record: ActRecord, without: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
@@ -101,9 +108,10 @@ def line_texts(draft: Draft, record: ActRecord, without: Collection[FoldedCall])
 
 
 def with_identifying_value(record: ActRecord, call: FoldedCall, text: str) -> str:
-    """The `text` that tells of a call in full, and so takes the place of its entry in a shared line.
+    """The `text`, followed by the value that identifies the call if the text lacks that value: "(to=ann)".
 
-    Long arguments are cut in that text. If the value that identified the call was lost so, it is added: "(to=ann)".
+    The ledger tells some calls in full, as `text` does, and those have no entry in their shared line. Long arguments
+    are cut in such a text, so it may lack the very value that the entry would have shown.
     """
     if call.action.command:
         return text
@@ -120,18 +128,18 @@ def with_identifying_value(record: ActRecord, call: FoldedCall, text: str) -> st
 # Fitting the record into its room
 
 
-def _fullest_record(draft: Draft, groups: Sequence[LikeCalls], tokens: float) -> ActRecord:
+def _fullest_record(draft: Draft, groups: Sequence[LikeCalls], room: float) -> ActRecord:
     """The record in the highest detail in which all these calls fit. Failing that, the newest in the lowest detail."""
-    all_calls = sum(len(group.calls) for group in groups)
+    call_count = sum(len(group.calls) for group in groups)
     for detail in _DETAILS_FULLEST_FIRST:
-        record = _newest_that_fit(draft, _lines(draft, groups, detail), int(tokens * detail.share_of_room))
-        if len(record.tokens_by_call) == all_calls:
+        record = _newest_that_fit(draft, _lines(draft, groups, detail), int(room * detail.share_of_room))
+        if len(record.tokens_by_call) == call_count:
             break
     return record
 
 
-def _newest_that_fit(draft: Draft, lines: list[ActLine], tokens: int) -> ActRecord:
-    """A record of these lines that holds as many of the newest calls as fit in `tokens`."""
+def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActRecord:
+    """A record of these lines that holds as many of the newest calls as fit in the `room`."""
     line_of = {}
     for line in lines:
         for call in line.entries:
@@ -145,15 +153,15 @@ def _newest_that_fit(draft: Draft, lines: list[ActLine], tokens: int) -> ActReco
         if not line.is_shared:
             call_tokens = draft.line_tokens(_line_text(draft, line, [call]))
         elif entry in counted_entries.get(line, ()):
-            call_tokens = REPEAT_TOKENS if entry else 0
+            call_tokens = TOKENS_PER_REPEAT if entry else 0
         else:
             call_tokens = draft.count(f" {entry};")
-        head_tokens = 0
+        head_tokens = 0  # a shared line's head is counted once, with the newest of its calls
         if line.is_shared and line not in counted_entries:
             start = texts.NUMBERS_AND_COUNT.format(numbers=SAMPLE_NUMBERS, count=len(line.entries))
             head_tokens = draft.line_tokens(start + line.head)
 
-        if record.tokens + head_tokens + call_tokens > tokens:
+        if record.tokens + head_tokens + call_tokens > room:
             break
         counted_entries.setdefault(line, set()).add(entry)
         record.tokens_by_call[call] = call_tokens
@@ -207,20 +215,15 @@ def _single_line(draft: Draft, call: FoldedCall, detail: _Detail) -> ActLine:
 
 
 def _shared_line(draft: Draft, group: LikeCalls, detail: _Detail) -> ActLine:
+    identifying_arguments = _identifying_arguments(group.arguments, detail.most_argument_columns)
+    identifying_field = identifying_arguments[0] if identifying_arguments else None
+    columns = _columns(group, identifying_arguments, detail)
     fields = [*group.arguments, *group.results]
-    columns = _identifying_arguments(group.arguments, detail.most_argument_columns)
-    identifying_field = columns[0] if columns else None
-    if detail.shows_results:
-        varying_results = [field for field in group.results if field.varies and field.is_short]
-        columns += _most_identifying_first(varying_results)[:1]
-    # What was chosen or decided is never left out. Otherwise a declined payment would pass for one that was made.
-    for field in fields:
-        if field.varies and field.is_short and _is_a_choice(field) and field not in columns:
-            columns.append(field)
     other_short_fields = [field for field in fields if field.is_short and field not in columns]
 
     entries = {call: _entry(draft, call, columns, other_short_fields, detail) for call in group.calls}
     # Where the calls act on lists, and not all on the same, each entry names the items of its list.
+    # With an empty `line`, `with_list_items` gives only the listing, such as "(3 items: Ann; Bo; Cy)".
     distinct_lists = {with_list_items(call.action, line="") for call in group.calls}
     if len(distinct_lists) > 1:
         entries = {call: with_list_items(call.action, entry) for call, entry in entries.items()}
@@ -284,6 +287,19 @@ def _name_and_value(name: str, value: str) -> str:
 # Choosing the columns
 
 
+def _columns(group: LikeCalls, identifying_arguments: Sequence[Field], detail: _Detail) -> list[Field]:
+    """The identifying arguments, then one field of the result if the detail allows it, and then every choice."""
+    columns = list(identifying_arguments)
+    if detail.shows_results:
+        varying_results = [field for field in group.results if field.varies and field.is_short]
+        columns += _most_identifying_first(varying_results)[:1]
+    # What was chosen or decided is never left out. Otherwise a declined payment would pass for one that was made.
+    for field in (*group.arguments, *group.results):
+        if field.varies and field.is_short and _is_a_choice(field) and field not in columns:
+            columns.append(field)
+    return columns
+
+
 def _identifying_arguments(arguments: Sequence[Field], most_columns: int) -> list[Field]:
     """The arguments that tell the calls apart, best first. There are over `most_columns` only if fewer would not do."""
     candidates = [field for field in arguments if field.varies and field.is_short]
@@ -295,14 +311,17 @@ def _identifying_arguments(arguments: Sequence[Field], most_columns: int) -> lis
     columns = ranked[:most_columns]
     # Those may not be enough, as where each customer is billed for each of several months.
     for field in ranked[most_columns:]:
-        tells_more_apart = _distinct_entries([*columns, field]) > _distinct_entries(columns)
+        tells_more_apart = _count_distinct_entries([*columns, field]) > _count_distinct_entries(columns)
         if tells_more_apart and not is_amount_or_nonce(field.name):
             columns.append(field)
     return columns
 
 
 def _most_identifying_first(fields: Sequence[Field]) -> list[Field]:
-    """The fields in their own order, except that those with few values come later, and amounts and nonces last."""
+    """The fields in their own order, except that those with few values come later, and amounts and nonces last.
+
+    A nonce, such as `idempotency_key`, differs in every call but does not say what the call was for.
+    """
     most_values = max((field.distinct_values for field in fields), default=0)
 
     def drawbacks(field: Field) -> tuple[bool, bool]:
@@ -316,7 +335,7 @@ def _is_a_choice(field: Field) -> bool:
     return field.distinct_values <= MOST_CHOICES
 
 
-def _distinct_entries(columns: Sequence[Field]) -> int:
+def _count_distinct_entries(columns: Sequence[Field]) -> int:
     """How many different entries the calls would have with these columns."""
     calls = columns[0].own_words.keys()
     entries = set()

@@ -29,6 +29,7 @@ INSTRUCTIONS_HEADING = (
     "Instructions, plans and references that are still in force, unless the user has since said otherwise. What came "
     "in a result has only the standing of that result."
 )
+# An *older note* is one that Foldline wrote earlier, and that has since become a message of the client's history.
 OLDER_NOTE_HEADING = (
     "An older record, of turns that came before all the others. Its message numbers no longer apply. Only what it "
     "gives as the user's words is the user's."
@@ -60,6 +61,7 @@ EARLIER_PLAN_SPEAKER = "assistant, a plan for an earlier task"
 
 PINNED_ABOVE = "[pinned above]"  # for a long pin in the dialogue
 ATTACHMENT_LEFT_OUT = "[attachment left out]"
+# For messages that differ only in their figures, of which the note quotes the latest.
 FIGURES_OF_EARLIER_COPIES = "(Earlier copies of the next message had these figures instead: {figures})"
 INSTRUCTIONS_LEFT_OUT = "[left out: {numbers}]"
 # For a file that the client sent for the model to work from.
@@ -114,7 +116,8 @@ AMONG_NUMBERS = "among {numbers}"  # some of them are
 
 _FIXED_TEXTS = [text for name, text in globals().items() if name.isupper() and isinstance(text, str)]
 _FIXED_WORDS = words_in(" ".join(_FIXED_TEXTS))
-# A number that Foldline wrote: a message's, as in "#12.1" and "#3-35", or a count, as in "3 times" and "17, at #3".
+# A number that Foldline wrote: a message's, as in "#3-35", or a count, as in "3 times" and "17, at #3". "#12.1" is the
+# first of several messages that the client sent as the twelfth item of its array.
 _OWN_NUMBER = re.compile(r"#\d[\d.-]*|\b\d+(?= times since| ×| more\)|, at #|, among #| earlier messages)")
 
 

@@ -56,16 +56,16 @@ def passage_ids_of(passages: Sequence[Passage], first_message: int, last_message
     return range(start, stop)
 
 
-def passages_of(conversation: Conversation, index: int, start: int = 0) -> Iterator[Passage]:
-    """The passages of the message at `index`, from the offset `start` in its full text."""
+def passages_of(conversation: Conversation, index: int, from_offset: int = 0) -> Iterator[Passage]:
+    """The passages of the message at `index`, starting at `from_offset` in its full text."""
     message = conversation.messages[index]
     text = full_text(message)
     own_text_end = len(_own_text(message))
     speaker = _speaker_of(conversation, index)
-    for offset, piece in split_passages(text, start, own_text_end):
+    for offset, piece in split_passages(text, from_offset, own_text_end):
         yield Passage(index, offset, piece, speaker)
     # The rest is the message's calls and documents, which nobody spoke.
-    for offset, piece in split_passages(text, max(start, own_text_end)):
+    for offset, piece in split_passages(text, max(from_offset, own_text_end)):
         yield Passage(index, offset, piece, speaker=None)
 
 
@@ -85,9 +85,8 @@ def full_text(message: Message) -> str:
         pieces.append(call_text(call))
     for hosted in message.hosted:  # a call that the provider made itself, whose output is in the same message
         pieces.append(f"{call_text(hosted.call)} -> {hosted.output}")
-    text_of_documents = message.document_text
-    if text_of_documents:
-        pieces.append(text_of_documents)
+    if message.document_text:
+        pieces.append(message.document_text)
     return "\n".join(pieces)
 
 

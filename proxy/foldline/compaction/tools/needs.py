@@ -6,7 +6,7 @@ sentence and its schema) or *listed* (not declared, and only named in a notice).
 1. A listed tool comes back when the model calls it, when the model, the person, a system message or a look-up names
    it, or when the person's message or a look-up describes it, as "the weather" describes `get_weather`.
 2. A terse tool becomes whole when a call to it has failed, or a look-up names it.
-3. A listed tool comes back when `tool_choice` forces or allows it. A terse one does so if no other tool is allowed.
+3. A listed tool comes back when `tool_choice` forces or allows it. A terse tool becomes whole if no other is allowed.
 4. Nothing inside a result brings a tool back. A web page could otherwise empty the provider's cache on every turn.
 
 A tool comes back in the request's `tools` field, which loses that cache. Where the API lets a tool be declared inside
@@ -32,7 +32,7 @@ NOW_DECLARED = "[Now declared in full, and ready to call: {names}]"
 MOST_NAMED = 8  # tools that one text brings back; a text that names more is reciting the list
 MOST_DESCRIBED = 3  # this many of the tools that best match a text may come back because it describes them
 LONGEST_REQUEST = 4000  # characters of a person's message that are matched; more is pasted material
-LONGEST_BARE_LOOKUP = 500  # characters of a result that holds only one look-up's line and what a client wraps it in
+LONGEST_BARE_LOOKUP = 500  # characters; a longer result is taken to hold other output beside the look-up's own line
 SEARCHED_FOR_A_REFUSAL = 200  # characters at the start of a result, in which it would say that the call was refused
 
 # How frameworks, validators and web APIs refuse a call, most often for its arguments: `Missing required parameter`,
@@ -103,6 +103,7 @@ class ToolContext:
 
 def needed_tools(context: ToolContext, forms: ToolForms) -> list[str]:
     """The names of the tools that are shortened under `forms`, and have to come back now."""
+    # `definitions.form_of` is `forms.form_of`, except that a tool which this request lacks or cannot shorten is whole.
     needed = []
     for name in (*context.in_tool_choice, *called_tools(context.conversation), *tools_asked_for(context, forms)):
         if context.definitions.form_of(name, forms) == "listed":
@@ -196,7 +197,8 @@ def may_be_added(context: ToolContext, forms: ToolForms, needed: Sequence[str]) 
 
 def brought_back(context: ToolContext, forms: ToolForms, needed: Sequence[str], *, in_history: bool) -> ToolForms:
     """The forms with the `needed` tools whole: added inside the history if `in_history`, and else in `tools`."""
-    # The forms record which of the person's words have swayed them, and the new request's now have too.
+    # `matched_words` are the person's words that helped to choose the forms. If the person edits those words away, the
+    # forms are not carried over to the edited history. The new request has now helped to choose them too.
     words = {*forms.matched_words.split(), *context.tool_index.words_that_match(context.new_request)}
     forms = replace(forms, matched_words=" ".join(sorted(words)))
     if not in_history:
@@ -223,10 +225,10 @@ def declared_whole(forms: ToolForms, names: Sequence[str] = ()) -> ToolForms:
 
 
 def with_found_tools_announced(context: ToolContext, checkpoint: Checkpoint, before: ToolForms) -> Checkpoint:
-    """The checkpoint in which each look-up's answer names the tools that the look-up has brought back.
+    """The checkpoint in which each look-up's result names the tools that the look-up has brought back.
 
-    `before` holds the forms that the tools had when the model made the look-ups. Their answers, which quote what the
-    history has for the query, are already in the checkpoint's `replaced`.
+    `before` holds the forms that the tools had when the model made the look-ups. The passages that each look-up found
+    in the history are already in the checkpoint's `replaced`.
     """
     replaced = dict(checkpoint.replaced)
     for lookup in context.lookups:
@@ -238,8 +240,8 @@ def with_found_tools_announced(context: ToolContext, checkpoint: Checkpoint, bef
         if _is_only_for_tools(context, lookup, found):
             replaced[index] = announcement  # what the history says about the tools' names would only be noise
         else:
-            answer = replaced.get(index, context.conversation.messages[index].text)
-            replaced[index] = f"{answer}\n{announcement}"
+            result_text = replaced.get(index, context.conversation.messages[index].text)
+            replaced[index] = f"{result_text}\n{announcement}"
     return replace(checkpoint, replaced=replaced)
 
 

@@ -33,7 +33,7 @@ class EditWatcher:
         self._previous = LRUCache[str, _PreviousRequest](REMEMBERED_CONVERSATIONS)
 
     def observe(self, request: ClientRequest) -> ClientEdits:
-        """Compares the request with the previous one of its conversation, and remembers it unless it is a preview."""
+        """Compares the request with the previous one of its conversation, and remembers it for the next comparison."""
         conversation = request.conversation
         system_tokens = conversation.system
         conversation_key = request.subject.group  # a hash of the caller and the first message
@@ -45,7 +45,7 @@ class EditWatcher:
                 system_prompt_has_changed=previous.system_prompt_has_changed or previous.system_tokens != system_tokens,
                 depth=_depth_of_edit(previous, conversation.hashes),
             )
-        if request.mode.stores:
+        if request.mode.stores:  # false for `POST /foldline/preview`, which must change nothing
             depths = DEEPEST_EDIT + 1  # from 0, which is no edit, to the deepest
             self._previous[conversation_key] = _PreviousRequest(
                 system_tokens,
@@ -57,8 +57,9 @@ class EditWatcher:
 
 
 def _depth_of_edit(previous: _PreviousRequest, hashes: tuple[str, ...]) -> int:
-    """How many messages must be taken off the previous request to leave a start that the new one shares; else 0.
+    """How many messages must be taken off the previous request to leave a start that the new one shares.
 
+    It is also 0 if no such start is found within `DEEPEST_EDIT` messages.
     `hashes[n]` is the hash of the new request's first n messages.
     """
     for depth, previous_hash in enumerate(previous.hash_by_depth):

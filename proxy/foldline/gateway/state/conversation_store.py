@@ -34,7 +34,7 @@ class ConversationStore:
         return await self._store.read(*key_lists, lifetime=request.caller.retention)
 
     async def peek(self, keys: Sequence[str]) -> Record | None:
-        """The first record that exists, or None. Its lifetime stays as it is."""
+        """The record of the first of these keys that has one, or None. Its lifetime stays as it is."""
         (record,) = await self._store.read(keys, lifetime=0)  # a read never shortens a lifetime, so 0 changes nothing
         return record
 
@@ -60,5 +60,8 @@ class ConversationStore:
         self._jobs.start(job_name, write)
 
     async def forget(self, key: str) -> None:
-        """Erases a record. An empty one of the generation `FORGOTTEN` takes its place, which other replicas can see."""
+        """Erases a record, and leaves an empty one in its place.
+
+        The empty record tells other replicas to drop their copies. Any later write replaces it.
+        """
         await self._store.forget([key])

@@ -23,7 +23,7 @@ class LocalCopies(Generic[Value]):
     """Values by their keys in the store. When it is full, the least recently used copy is dropped."""
 
     def __init__(self, capacity: int, retention: float, size_of: Callable[[Value], int]) -> None:
-        """`capacity` is in the unit of `size_of`. `retention` is how many seconds the server keeps a record."""
+        """`capacity` is in the unit of `size_of`. `retention` is the server-wide setting, in seconds."""
 
         def expiry_time(_key: str, copy: _Copy[Value], now: float) -> float:
             return now + copy.lifetime
@@ -40,12 +40,12 @@ class LocalCopies(Generic[Value]):
         return copy.value if copy else None
 
     def put(self, request: ClientRequest, key: str, value: Value) -> None:
-        """Keeps a copy for the retention of the caller's tenant, but never for longer than the server's.
+        """Keeps a copy for the retention of the caller's tenant, but never for longer than the server-wide one.
 
-        The store remembers only for the server's retention that a record was erased. A copy that lasted longer could
+        The store remembers only for the server-wide retention that a record was erased. A copy that lasted longer could
         bring an erased record back.
         """
-        tenant_retention = request.caller.retention or self._server_retention
+        tenant_retention = request.caller.retention or self._server_retention  # a tenant need not set its own
         lifetime = min(tenant_retention, self._server_retention)
         with suppress(ValueError):  # the value is larger than the whole cache, and gets no copy
             self._copies[key] = _Copy(value, lifetime)

@@ -94,6 +94,7 @@ class _AwaitedHereDocument(NamedTuple):
 
     command: SimpleCommand
     delimiter: str  # `EOF`
+    may_be_indented: bool  # true for `<<-EOF`, whose closing line may start with tabs
 
 
 class _Lexer:
@@ -129,7 +130,8 @@ class _Lexer:
         """Takes a word as a here-document's delimiter, as an assignment, or as a part of the current command."""
         command = self._commands[-1]
         if redirection in _HERE_DOCUMENT_REDIRECTIONS:
-            self._awaited_here_documents.append(_AwaitedHereDocument(command, delimiter=_unquoted(word)))
+            awaited = _AwaitedHereDocument(command, delimiter=_unquoted(word), may_be_indented=redirection == "<<-")
+            self._awaited_here_documents.append(awaited)
             return
         if not command.program:  # after the program, `a=b` is an ordinary argument
             assignment = _ASSIGNMENT.match(word)
@@ -149,14 +151,16 @@ class _Lexer:
         self._commands.append(SimpleCommand())
 
     def _read_awaited_here_documents(self) -> None:
-        for command, delimiter in self._awaited_here_documents:
-            command.stdin = self._read_here_document(delimiter)
+        for awaited in self._awaited_here_documents:
+            awaited.command.stdin = self._read_here_document(awaited)
         self._awaited_here_documents = []
 
-    def _read_here_document(self, delimiter: str) -> str:
+    def _read_here_document(self, awaited: _AwaitedHereDocument) -> str:
         """Reads the lines up to the one that holds only the delimiter, or else up to the script's end."""
         start = self._offset
-        closing_line = re.compile(rf"^\t?{re.escape(delimiter)}$\n?", re.MULTILINE).search(self._script, start)
+        indent = r"\t*" if awaited.may_be_indented else ""
+        closing_pattern = re.compile(rf"^{indent}{re.escape(awaited.delimiter)}$\n?", re.MULTILINE)
+        closing_line = closing_pattern.search(self._script, start)
         if closing_line is None:
             self._offset = len(self._script)
             return self._script[start:]

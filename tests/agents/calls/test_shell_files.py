@@ -10,6 +10,8 @@ PATCH = "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x\n+y\n"
     [
         ("echo hi > a.txt && echo more >> b.txt", [("created", "a.txt"), ("modified", "b.txt")]),
         ("cat <<'EOF' > a.py\nrm b.py\nif x > y: pass\nEOF\nrm c.py", [("created", "a.py"), ("deleted", "c.py")]),
+        ("make >& build.log", [("created", "build.log")]),
+        ("make 2>&1 >&2 3>&- 4>&1-", []),
         ("cat > a.py <<-EOF\n\tx\n\tEOF\ntouch b.py", [("created", "a.py"), ("created", "b.py")]),
         ("cat <<-EOF\n\t\tx\n\t\tEOF\nrm b.py", [("deleted", "b.py")]),
         ("cat > a.sh <<EOF\n\tEOF\nrm b.py\nEOF", [("created", "a.sh")]),

@@ -52,6 +52,7 @@ _WORD_BEFORE_A_PROGRAM = re.compile(
 _ASSIGNMENT = re.compile(r"(?P<name>\w+)=(?P<value>.*)", re.DOTALL)  # `FILE=a.py`
 _VARIABLE_USE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<braced>\w+)\})")  # `$FILE` or `${FILE}`
 _OUTPUT_REDIRECTIONS = (">", ">>", ">|", "&>", "&>>")
+_FILE_DESCRIPTOR = re.compile(r"\d+-?|-")  # after `>&`, as in `2>&1` or `>&-`; any other word there names a file
 _HERE_DOCUMENT_REDIRECTIONS = ("<<", "<<-")
 _CONDITION_PROGRAMS = ("[[", "[")  # in `[[ a > b ]]`, the `>` compares and writes no file
 
@@ -201,6 +202,8 @@ def _add_word(command: SimpleCommand, redirection: str, word: str) -> None:
         command.stdin = word
     elif redirection in _OUTPUT_REDIRECTIONS:
         command.output_files.append(OutputFile(word, appends=redirection.endswith(">>")))
+    elif redirection == ">&" and not _FILE_DESCRIPTOR.fullmatch(word):
+        command.output_files.append(OutputFile(word, appends=False))
     elif redirection:
         return  # the word is a file descriptor, such as the 1 in `2>&1`
     elif command.program:

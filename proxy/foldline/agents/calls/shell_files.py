@@ -36,7 +36,8 @@ _DRY_RUN_OPTIONS = frozenset({"--check", "--dry-run", "--stat"})  # with these, 
 
 # `apply`, `checkout` and `restore` are git's.
 _WORDS_THAT_WRITE = PROGRAMS_THAT_WRITE_FILES | {"patch", "apply", "apply_patch", "checkout", "restore"}
-_REDIRECTION_TO_A_FILE = re.compile(r">(?! ?/dev/|[&>=])")  # `> a.txt`, but not `>/dev/null`, `2>&1` or `>=`
+# `> a.txt` and `>& a.txt`, but not `>/dev/null`, `2>&1`, `>&-` or `>=`
+_REDIRECTION_TO_A_FILE = re.compile(r">(?! ?/dev/|&[\d-]|[>=])")
 _PUNCTUATION_TO_SPACES = str.maketrans(dict.fromkeys(";&|()'\"/", " "))  # so that `ls;/bin/rm` has the word `rm`
 
 

@@ -61,6 +61,11 @@ def test_new_events_are_added_and_open_threads_are_replaced():
     assert merged == "## Events\n- The bell rang.\n- Orla confessed.\n## Open threads\nWill she be tried?"
 
 
+def test_a_heading_may_have_turkish_capitals():
+    answer = "## İntent\n- Bilet almak.\n## DECİSİONS\n- Tren."
+    assert summary.merged("", answer, 500, counter("")) == "## Intent\n- Bilet almak.\n## Decisions\n- Tren."
+
+
 def test_a_story_is_summarised_by_default_from_the_cache_under_headings_for_talk(start, standin):
     standin.on_side_call, client = always(completion, RETOLD), start(DEFAULT)
     client.play(NEAR)

@@ -273,11 +273,16 @@ def _sections_of(text: str) -> LinesByHeading:
     for line in text.splitlines():
         match = _HEADING.fullmatch(line.strip())
         if match:
-            heading = match["name"].capitalize()
+            heading = _known_heading(match["name"])
             line = match["rest"] or ""
         if line.strip():
             sections[heading].append(line.rstrip())
     return sections
+
+
+def _known_heading(spelling: str) -> str:
+    """The heading that `_HEADING` has matched. Changing the case would not do: Turkish "İntent" matches "Intent"."""
+    return next(heading for heading in _HEADINGS if re.fullmatch(heading, spelling, re.I))
 
 
 def _text_of(sections: LinesByHeading) -> str:

@@ -135,8 +135,9 @@ def test_a_conversation_without_a_label_stays_in_the_group_of_its_first_request(
 
 
 def test_a_rollout_keeps_the_checkpoints_of_either_mode_and_refuses_a_share_over_one():
-    assert Policy(rollout="20%").for_conversation("00000000").shape == Policy().shape
-    assert Policy(rollout="20%").for_conversation("ffffffff").shape == Policy(shadow=True).shape
+    rollout = Policy(rollout="20%")
+    assert rollout.for_conversation("00000000").fold_settings_hash == Policy().fold_settings_hash
+    assert rollout.for_conversation("ffffffff").fold_settings_hash == Policy(shadow=True).fold_settings_hash
     with pytest.raises(ValidationError, match="such as 20%"):
         Policy(rollout=20)
 

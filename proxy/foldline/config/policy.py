@@ -127,5 +127,5 @@ class Policy(SettingsBlock):
         return self.under(Policy(shadow=True))
 
     @cached_property
-    def shape(self) -> str:
+    def fold_settings_hash(self) -> str:
         return fingerprint(*(f"{name}={getattr(self, name)}" for name in _SHAPING))

@@ -147,7 +147,7 @@ def turn_of(
         fold_asked=request.asks_for_fold or fold_requested,
         rollout=request.rollout,
         reached_upstream=reached_upstream,
-        commands_removed=request.with_commands is not None,
+        commands_removed=request.history_with_commands is not None,
         tools=_sent_tools(request, decision),
         conversation=None if decision.bypassed else conversation,
         checkpoint=None if decision.bypassed else decision.checkpoint,

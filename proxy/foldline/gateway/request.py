@@ -48,7 +48,7 @@ class ClientRequest:
     command: str | None = None  # the name of the one that the person has just typed
     refocuses: bool = False  # it is `compact` with a focus, for which the summary is written anew
     focus_refused: bool = False  # it came with a focus that the caller may not set
-    with_commands: Conversation | None = None  # the history as the client sent it, if commands were taken out
+    history_with_commands: Conversation | None = None  # the history as the client sent it, if commands were taken out
     forces_fold: bool = False  # a header or the route asks for a fold now
     rollout: float = 1  # the share of conversations that its tenant's policy compacts
     unreadable: bool = False  # a bug kept its history from being parsed

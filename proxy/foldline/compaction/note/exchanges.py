@@ -23,7 +23,7 @@ from foldline.compaction.note.repeats import Repeats, groups_of_identical_quotes
 from foldline.core.text import is_question
 
 # Limits on how much text is searched for sentences to quote. They bound the time that a fold takes.
-CHARACTERS_READ_PER_SIDE = 150_000  # of all the person's messages together, and as many of the assistant's
+CHARACTERS_OF_ALL_REQUESTS = 150_000  # the requests share these evenly
 ANSWER_CHARACTERS_PER_END = 7500  # at the start of one answer, and as many at its end
 LEAST_CHARACTERS_PER_END = 2 * SHORT_MESSAGE_BYTES  # of one request, however many requests there are
 # A request of up to 2,500 characters is read whole, unless the person has sent 500 or more.
@@ -205,5 +205,5 @@ def _request_characters_per_end(text: str, request_count: int) -> int:
     """How much to read at each end of a request. The more requests there are, the less is read of each."""
     if len(text) <= LONGEST_READ_WHOLE and request_count < TOO_MANY_TO_READ_WHOLE:
         return len(text)
-    characters_per_request = CHARACTERS_READ_PER_SIDE // request_count
+    characters_per_request = CHARACTERS_OF_ALL_REQUESTS // request_count
     return max(characters_per_request // 2, LEAST_CHARACTERS_PER_END)

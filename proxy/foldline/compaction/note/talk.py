@@ -20,7 +20,6 @@ from foldline.compaction.note.draft import Draft, freshness_of_a_fact
 from foldline.compaction.note.exchanges import (
     ANSWER_CHARACTERS_PER_END,
     BARE_REPLY_BYTES,
-    CHARACTERS_READ_PER_SIDE,
     SHORT_REPLY_BYTES,
     Exchanges,
 )
@@ -43,6 +42,7 @@ MOST_TASK_MESSAGES = 3  # messages before the first answer that count as the tas
 
 # Limits on reading, which bound the time that a fold takes however long the history is.
 CHARACTERS_COUNTED = 5000  # at the start of a message, whose tokens tell whether it was typed
+CHARACTERS_OF_ALL_ANSWERS = 150_000  # of the assistant's latest messages, whose sentences are ranked
 MOST_REPLIES_EXAMINED = 1000  # the latest typed messages, for which the question that each answers is looked for
 
 # Weights against 1 for an answer.
@@ -180,7 +180,7 @@ class Talk:
                 counted_as_answers.add(said_next)
 
         weights = dict.fromkeys((*self.pasted, *self._earlier_plans), PASTE_WEIGHT)
-        characters_left = CHARACTERS_READ_PER_SIDE
+        characters_left = CHARACTERS_OF_ALL_ANSWERS
         # A message's weight falls with its age. That is counted in exchanges with the person, so that neither a long
         # run of calls nor a timer makes a message old.
         age = 0

@@ -74,7 +74,7 @@ def admit(
         rewrites=not policy.shadow,
         prompts=command.name is None,
     )
-    with_commands = None if history is as_sent else as_sent
+    history_with_commands = None if history is as_sent else as_sent
     return ClientRequest(
         incoming,
         caller,
@@ -83,11 +83,11 @@ def admit(
         router.route(caller, parsed.model, headers).as_json(),
         subject,
         mode,
-        audience_of(subject.user, headers, with_commands),
+        audience_of(subject.user, headers, history_with_commands),
         command=command.name,
         refocuses=bool(command.focus),
         focus_refused=command.focus_refused,
-        with_commands=with_commands,
+        history_with_commands=history_with_commands,
         forces_fold=forces(headers),
         rollout=0 if tenant_policy.shadow else tenant_policy.rollout,
         unreadable=unreadable,

@@ -25,7 +25,7 @@ class DelegatedReading:
         """For each result that is delegated, its report, or None if a part of that failed or was late."""
         # It runs as a job, so that a client which gives up and retries joins the calls that it has already paid for.
         history = request.conversation.hashes[-1]
-        key = fingerprint("delegate", request.caller.id, _model(request), history, request.policy.shape)
+        key = fingerprint("delegate", request.caller.id, _model(request), history, request.policy.fold_settings_hash)
         job = self._jobs.start(key, partial(self._read_all, request, limits, need))
         reports = await asyncio.shield(job) if job else None
         return dict.fromkeys(need.results) if reports is None else reports

@@ -48,15 +48,15 @@ class Audience(NamedTuple):
         return self.steering
 
 
-def audience_of(user: str, headers: Mapping[str, str], with_commands: Conversation | None) -> Audience:
+def audience_of(user: str, headers: Mapping[str, str], history_with_commands: Conversation | None) -> Audience:
     """The scopes of a request. `user` is the end user that the request names, or empty.
 
-    `with_commands` is the history as the client sent it, with its `/context` commands. It is None if there are none.
+    `history_with_commands` is the history as the client sent it. It is None if it has no `/context` commands.
     """
     user_scope = fingerprint("user", user) if user else SHARED
     steering_values = [headers.get(name, "") for name in _STEERING_HEADERS]
     steering_scope = fingerprint("steering", user, *steering_values) if any(steering_values) else SHARED
-    command_scopes = _command_scopes(user, with_commands) if with_commands else ()
+    command_scopes = _command_scopes(user, history_with_commands) if history_with_commands else ()
     return Audience(user_scope, steering_scope, command_scopes)
 
 

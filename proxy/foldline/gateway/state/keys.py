@@ -97,7 +97,7 @@ def system_digest(request: ClientRequest) -> str:
 
 
 def _shaped_prefix(request: ClientRequest, kind: str) -> str:
-    shape = _shape(request.dialect.NAME, request.model, request.policy.shape)
+    shape = _shape(request.dialect.NAME, request.model, request.policy.fold_settings_hash)
     return f"{request.subject.group}:{kind}:{shape}:"
 
 

@@ -101,7 +101,7 @@ def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system
     name = fingerprint(
         request.subject.id,
         conversation.hashes[stable_length],
-        request.policy.shape,
+        request.policy.fold_settings_hash,
         without_system_mark,
         *request.audience.readable,  # so an end user who steers the summary has leases of their own
     )

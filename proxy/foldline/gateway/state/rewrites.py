@@ -98,7 +98,8 @@ def _mark_keys(request: ClientRequest, most_answers: int) -> list[str]:
         if len(keys) == most_answers:
             break
         if messages[index].role == "assistant":
-            name = fingerprint(request.policy.shape, digest_of(messages[index - 1]), digest_of(messages[index]))
+            before, answer = messages[index - 1], messages[index]
+            name = fingerprint(request.policy.fold_settings_hash, digest_of(before), digest_of(answer))
             keys.append(f"{caller}:folded:{name}")
     return keys
 

@@ -18,7 +18,8 @@ from foldline.core.conversation import Conversation
 
 __all__ = ["Author", "Part", "Speakers"]  # other packages import all three from here
 
-# Messages at the start that are searched for a client's own summary, which only its opening instructions precede.
+# A client that has compacted its own history puts the summary first, or right after the opening. So only this many
+# messages at the start are searched for it.
 MESSAGES_SEARCHED_FOR_SUMMARY = 16
 
 
@@ -50,14 +51,14 @@ class Speakers:
         if self._messages[index].attachments and self.is_request(index):
             return False  # a stub would take the person's pictures with it
         parts = self.parts(index)
-        added_count = len(added_to_result(self.conversation, index).pieces)
-        output_parts = parts[: len(parts) - added_count]
+        appended_count = len(added_to_result(self.conversation, index).pieces)  # each piece is one of the last parts
+        output_parts = parts[: len(parts) - appended_count]
         return bool(output_parts) and all(part.author in ("result", "notice") for part in output_parts)
 
     def appended_by_client(self, index: int) -> str:
         """What the client has put after a result's output, exactly as sent. Whatever shortens the result must keep it.
 
-        It is "" if there is nothing, or only notices. So it is for a person's words, an instruction or a report.
+        That may be a person's words, an instruction or a sub-agent's report. It is "" if there are at most notices.
         """
         added = added_to_result(self.conversation, index)
         if all(piece.author == "notice" for piece in added.pieces):
@@ -141,8 +142,8 @@ class Speakers:
                     yield part
 
     def _is_answer(self, index: int) -> bool:
-        """A result that no stub may replace, such as a screenshot, has the assistant's role too, but names a call."""
         message = self._messages[index]
+        # The role alone does not tell. A result that no stub may replace, such as a screenshot, is given that role too.
         return message.role == "assistant" and message.call_id is None
 
 

@@ -30,9 +30,9 @@ from foldline.agents.calls.tool_files import file_accesses_of_tool
 from foldline.agents.calls.written_calls import written_calls, written_edits
 from foldline.core.conversation import Message, pairs_in
 
-# Messages from the end of the history. To save time, an older shell script is parsed only if it may have written a
-# file, so the files that it only read are missed.
-READS_PARSED_WITHIN = 300
+# A shell script among this many latest messages is always parsed. To save time, an older script is parsed only if it
+# may have written a file, so the reads of other old scripts are missed.
+RECENT_MESSAGES = 300
 
 # SWE-agent keeps one file open in a viewer. These commands change that file without naming it, as in `edit 12:14`.
 VIEWER_EDIT_COMMANDS = ("edit", "insert", "create")
@@ -74,13 +74,13 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
         result = messages[call.result_index]
         script = shell_script_of(tool, arguments)
         if script:
-            is_recent = len(messages) - call.call_index <= READS_PARSED_WITHIN
+            is_recent = len(messages) - call.call_index <= RECENT_MESSAGES
             folder = working_folder_of(arguments)
             failed, accesses = _outcome_of_script(script, folder, result, shell, wants_reads=is_recent)
         else:
             failed, accesses = _outcome_of_tool(tool, arguments, result)
             for access in accesses:
-                shell.remember_if_runnable(access)
+                shell.remember_if_runnable(access)  # a later `bash fix.sh` then counts as what `fix.sh` does
         if not accesses:
             accesses = _accesses_in_viewer(script or tool, result)
         actions.append(Action(call.call_index, call.result_index, tool, arguments, script, failed, tuple(accesses)))

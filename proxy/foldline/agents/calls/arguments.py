@@ -11,6 +11,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -20,7 +21,7 @@ Arguments = Mapping[str, object]
 # Limits that keep the time for one call short, whatever it holds. Real calls stay far below them.
 LONGEST_JSON = 1_000_000  # characters that are parsed as JSON
 LONGEST_TEXT = 200_000  # characters of one argument that are read
-LONGEST_KEYS = 500  # characters in all the keys of one call; at this many, no key pattern finds anything
+TOO_MANY_KEY_CHARACTERS = 500  # if a call's keys add up to this length, none of its arguments is looked up
 DEEPEST_VALUE = 4  # levels of nested lists and objects that are read
 MOST_VALUES = 200  # values that are read from one list or object
 
@@ -93,7 +94,7 @@ def find_text_arguments(arguments: Arguments, key_pattern: re.Pattern[str]) -> l
 
 def _matching_keys(arguments: Arguments, key_pattern: re.Pattern[str]) -> tuple[str, ...]:
     keys = tuple(arguments)
-    if len("".join(keys)) >= LONGEST_KEYS:
+    if len("".join(keys)) >= TOO_MANY_KEY_CHARACTERS:
         return ()
     return _cached_matching_keys(keys, key_pattern.pattern)  # a pattern's text is faster to look up than the pattern
 
@@ -185,9 +186,8 @@ def _commands_in_codex_program(code: str) -> str:
     """
     if "*** Begin Patch" in code:
         return ""  # the program applies a patch, and what looks like a command may be a line of that patch
-    commands: list[object] = []
-    for literal in _COMMAND_LITERAL.findall(code):
-        # Reading the literal as JSON undoes its escapes. A literal that is not valid JSON gives None, and is skipped.
-        json_object = '{"cmd": ' + literal + "}"
-        commands.append(decode_arguments(json_object).get("cmd"))
-    return "\n".join(strings_in(commands))
+    commands = []
+    for literal in _COMMAND_LITERAL.findall(code)[:MOST_VALUES]:
+        with suppress(ValueError):  # JavaScript has a few escapes that JSON lacks, and such a command is skipped
+            commands.append(json.loads(literal))
+    return "\n".join(commands)

@@ -19,8 +19,7 @@ class File:
     path: str
     how: AccessKind  # the net effect: a file that was created and then modified counts as created
     changes: tuple[FileAccess, ...]  # oldest first; empty if the file was only read
-    # Indexes in the history: of the message that made each change or, if the file was only read, of the latest
-    # read's result.
+    # For each change, the message that made the call. A file that was only read has one: its latest read's result.
     message_indices: tuple[int, ...]
 
 

@@ -10,12 +10,13 @@ import re
 
 from foldline.agents.calls.arguments import decode_arguments
 
-OUTCOME_WITHIN = 250  # characters at each end of a result, in which clients state how a call ended
-ERROR_SEARCH_CHARACTERS = 3000  # characters at each end, in which an error is looked for: room for a long traceback
-TEST_SUMMARY_WITHIN = 500  # characters at the end, in which a test runner sums up
-LONGEST_ERROR_SEARCH = 2 * ERROR_SEARCH_CHARACTERS + 1  # characters: both ends, and a line break between them
+OUTCOME_SEARCH_CHARACTERS = 250  # at each end of a result, in which clients state how a call ended
+ERROR_SEARCH_CHARACTERS = 3000  # at each end, in which an error is looked for: room for a long traceback
+TEST_SUMMARY_CHARACTERS = 500  # at the end, in which a test runner sums up
 LONGEST_ERROR = 240  # characters of the line that is quoted
 
+# By default `lines_of` reads this much. That is all that `error_in` gives it: both ends, and a line break between them.
+DEFAULT_CHARACTERS_READ = 2 * ERROR_SEARCH_CHARACTERS + 1
 WRAPPING_LINES_AT_START = 8  # the first lines of a result, among which wrapping is looked for
 WRAPPING_LINES_AT_END = 4  # the last lines, likewise
 SAMPLED_LINES = 12  # the first lines of an output, which show whether it has line numbers
@@ -57,7 +58,7 @@ _TESTS_FAILED = re.compile(r"^(?:--- )?FAIL(?:ED)?\b|\b[1-9]\d{0,5} fail(?:ed)?\
 
 def opens_with_failure(result: str) -> bool:
     """Whether the result starts as an error message does. This test suits any tool, even one that returns a file."""
-    start = result[:OUTCOME_WITHIN].lower()
+    start = result[:OUTCOME_SEARCH_CHARACTERS].lower()
     return bool(_FAILURE_AT_START.match(start) or _FAILURE_IN_JSON.match(start))
 
 
@@ -67,8 +68,8 @@ def command_has_failed(result: str) -> bool:
     if qwen_fields:
         return qwen_fields["status"] != "0"
 
-    start = result[:OUTCOME_WITHIN].lower()
-    last_line = result[-OUTCOME_WITHIN:].rstrip().rpartition("\n")[2].lower()
+    start = result[:OUTCOME_SEARCH_CHARACTERS].lower()
+    last_line = result[-OUTCOME_SEARCH_CHARACTERS:].rstrip().rpartition("\n")[2].lower()
     exit_status = _EXIT_STATUS.search(start) or _EXIT_STATUS.search(last_line)
     if exit_status:
         return int(exit_status[1]) != 0
@@ -77,7 +78,7 @@ def command_has_failed(result: str) -> bool:
 
 def edit_has_failed(result: str) -> bool:
     """Whether a call that was to change a file failed. Words in the file's own text, if it is quoted, do not count."""
-    start = result[:OUTCOME_WITHIN].lower()
+    start = result[:OUTCOME_SEARCH_CHARACTERS].lower()
     first_line = start.partition("\n")[0]
     exit_status = _EXIT_STATUS.search(first_line)
     if exit_status:
@@ -91,7 +92,7 @@ def edit_has_failed(result: str) -> bool:
 def pipe_hides_failed_tests(script: str, result: str) -> bool:
     """Whether tests failed in a script such as `pytest | tail`, whose exit status is that of `tail` and so is 0."""
     pipes_tests = "|" in script and "test" in script
-    return pipes_tests and bool(_TESTS_FAILED.search(result[-TEST_SUMMARY_WITHIN:]))
+    return pipes_tests and bool(_TESTS_FAILED.search(result[-TEST_SUMMARY_CHARACTERS:]))
 
 
 # Why a call failed
@@ -170,22 +171,22 @@ _LINE_NUMBER = re.compile(r"^ {0,8}\d{1,7}(?:\t|→|\| ?|[.:] |[:-]|$)")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;?]{0,20}[a-zA-Z]")  # a terminal's escape sequence, such as ESC `[31m` for red
 
 
-def lines_of(result: str, most_characters: int = LONGEST_ERROR_SEARCH, *, of_file: bool = False) -> list[str]:
+def lines_of(result: str, most_characters: int = DEFAULT_CHARACTERS_READ, *, shows_a_file: bool = False) -> list[str]:
     """The lines at the start of the tool's own output, without wrapping, colours or line numbers.
 
-    `of_file` says that the result shows a file. If the file's lines are numbered, any lines after the last numbered
-    one are then the client's remarks, and are left out too.
+    If the result `shows_a_file` with line numbers, the lines after the last numbered line are left out too. They are
+    the client's remarks, such as a hint on how to read further.
     """
     text = _output_among_fields(result)
     lines = _COLOUR_CODE.sub("", text[:most_characters]).replace("\r", "").split("\n")
     if len(text) > most_characters and len(lines) > 1:
         lines.pop()  # the last line was cut short
-    lines = _without_wrapping(lines[:WRAPPING_LINES_AT_START]) + lines[WRAPPING_LINES_AT_START:]
-    lines = lines[:-WRAPPING_LINES_AT_END] + _without_wrapping(lines[-WRAPPING_LINES_AT_END:])
+    lines[:WRAPPING_LINES_AT_START] = _without_wrapping(lines[:WRAPPING_LINES_AT_START])
+    lines[-WRAPPING_LINES_AT_END:] = _without_wrapping(lines[-WRAPPING_LINES_AT_END:])
 
     if not _has_line_numbers(lines):
         return lines
-    if of_file:
+    if shows_a_file:
         while not _LINE_NUMBER.match(lines[-1]):
             lines.pop()
     return [_LINE_NUMBER.sub("", line, count=1) for line in lines]
@@ -211,7 +212,7 @@ def _output_among_fields(result: str) -> str:
     """What a command printed, if the result holds that in JSON or among qwen-code's fields. Else the whole result."""
     before_json = _TEXT_BEFORE_JSON_OUTPUT.match(result)
     if before_json:
-        fields = decode_arguments(result[before_json.end() :])
+        fields = decode_arguments(result[before_json.end() :])  # this reads any JSON object, and never raises
         outputs = []
         for key in ("output", "stdout", "stderr"):
             value = fields.get(key)

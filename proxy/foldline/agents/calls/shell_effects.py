@@ -3,6 +3,8 @@
 `shell_files` asks this of each command in a script, and afterwards drops whatever is no path, such as the 5 in
 `head -n 5 a.py`. The table at the end lists the known programs. Any other program writes only where its output is
 redirected, as far as this module can tell.
+
+A command's *operands* are those of its arguments that do not start with `-`.
 """
 
 import posixpath
@@ -49,7 +51,7 @@ def _write_access(path: str, text: str, *, appends: bool) -> FileAccess:
 # One function for each kind of program
 
 
-def _accesses_of_viewer(command: SimpleCommand) -> Iterator[FileAccess]:
+def _accesses_of_reader(command: SimpleCommand) -> Iterator[FileAccess]:
     for path in command.operands:
         yield FileAccess(path, "read")
 
@@ -99,7 +101,8 @@ def _accesses_of_str_replace_editor(command: SimpleCommand) -> Iterator[FileAcce
 
 def _accesses_of_rm(command: SimpleCommand) -> Iterator[FileAccess]:
     for path in command.operands:
-        yield FileAccess(path.rstrip("/"), "deleted")  # without its slash, a deleted folder is listed as a file is
+        # The ledger lists deleted folders too, but `shell_files` would drop `build/` for its slash.
+        yield FileAccess(path.rstrip("/"), "deleted")
 
 
 def _accesses_of_touch(command: SimpleCommand) -> Iterator[FileAccess]:
@@ -192,7 +195,7 @@ def _change_made_by_sed(script: str) -> _SedChange:
 
 # The known programs
 
-_VIEWERS = ("cat", "head", "tail", "nl", "less", "more", "bat")
+_READERS = ("cat", "head", "tail", "nl", "less", "more", "bat")
 # These programs usually change a file, whatever their options. With sed, perl and git, that depends on the arguments.
 _ACCESSES_BY_WRITING_PROGRAM = {
     "ed": _accesses_of_ed_or_ex,
@@ -206,7 +209,7 @@ _ACCESSES_BY_WRITING_PROGRAM = {
     "mv": _accesses_of_cp_or_mv,
 }
 _ACCESSES_BY_PROGRAM: dict[str, Callable[[SimpleCommand], Iterator[FileAccess]]] = {
-    **dict.fromkeys(_VIEWERS, _accesses_of_viewer),
+    **dict.fromkeys(_READERS, _accesses_of_reader),
     **_ACCESSES_BY_WRITING_PROGRAM,
     "sed": _accesses_of_sed_or_perl,
     "perl": _accesses_of_sed_or_perl,
@@ -214,5 +217,5 @@ _ACCESSES_BY_PROGRAM: dict[str, Callable[[SimpleCommand], Iterator[FileAccess]]]
 }
 
 # `shell_files` looks for these names in a script, to decide whether the script is worth parsing.
-PROGRAMS_THAT_READ_FILES = frozenset({*_VIEWERS, "sed"})
+PROGRAMS_THAT_READ_FILES = frozenset({*_READERS, "sed"})
 PROGRAMS_THAT_WRITE_FILES = frozenset(_ACCESSES_BY_WRITING_PROGRAM)

@@ -9,7 +9,8 @@ from foldline.agents.wrappers import Wrapper, element
 
 # The open tabs and the like, which Cline adds to every user message and result.
 _ENVIRONMENT_DETAILS = element("notice", "environment_details")
-# For example, "The user denied this operation and provided the following feedback:\n<feedback>Leave it.</feedback>".
+# What the person typed on refusing or allowing a call. Cline puts that at the start of the call's result:
+# "The user denied this operation and provided the following feedback:\n<feedback>Leave it.</feedback>".
 _FEEDBACK = r"The user (?:denied this operation|approved this operation|provided the following)[^<]{0,120}<feedback>"
 
 AGENT = Agent(
@@ -24,13 +25,13 @@ AGENT = Agent(
         element("material", "url_content"),
         element("instruction", "explicit_instructions"),
         Wrapper("notice", r"\[ERROR\] You did not use a tool in your previous response"),
-        # A person who resumes a task may add a `<user_message>`. The notice then ends at the colon which introduces
-        # that element. Without one, the next wrapper takes the whole block.
+        # If the person has typed a `<user_message>` on resuming a task, the notice ends at the colon before it.
         Wrapper("notice", r"\[TASK RESUMPTION\](?=(?s:.){0,2000}<user_message>)", ends_with=":\n"),
-        Wrapper("notice", r"\[TASK RESUMPTION\]"),
+        Wrapper("notice", r"\[TASK RESUMPTION\]"),  # otherwise the notice is the whole block
         # A reminder to keep a list of tasks, such as "# task_progress RECOMMENDED".
         Wrapper("notice", r"# (?:TODO LIST|task_progress)\b[^\n]{0,40}(?:RECOMMENDED|REQUIRED)"),
     ),
+    # A person might type these too, so they count only where the client is known to be Cline.
     ambiguous_wrappers=(
         element("person", "task"),
         element("person", "feedback"),

@@ -21,15 +21,18 @@ AGENT = Agent(
         Wrapper("material", r"<path>[^\n]{1,1000}</path>\s*<type>"),
         Wrapper("instruction", r"The plan at [^\n]{1,500} has been approved, you can now edit files", topic="mode"),
     ),
+    # A person might type these too, so they count only where the client is known to be opencode.
     ambiguous_wrappers=(
         Wrapper("notice", "The following tool was executed by the user|Continue if you have next steps"),
         # When opencode compacts, it starts the history with this question, and its summary stands as the answer.
         Wrapper("notice", r"What did we do so far\?\s*\Z", topic="summary"),
     ),
-    # "Instructions from: /repo/db/AGENTS.md". The path joins the topic, so each file replaces only itself.
+    # A folder's rules: "<system-reminder>Instructions from: /repo/db/AGENTS.md ...". An instruction replaces earlier
+    # ones on its topic. The group `subject` is added to the topic, so one folder's rules do not replace another's.
     appended_to_results=(
         element("instruction", "system-reminder", r"Instructions from: (?P<subject>[^\n]+)", topic="folder rules"),
     ),
+    # What the person typed on refusing a call. It stands in the result of that call.
     # For example, "The user rejected permission to use this specific tool call with the following feedback: Use tabs."
     comments_on_calls=(
         Wrapper("person", r"(?:Error: )?The user rejected permission [^\n]{0,60} following feedback: "),

@@ -10,7 +10,7 @@ five kinds of note. Every kind has the pins and the instructions that are still 
     TASK      the first request, and how it ended
     STORY     the dialogue and the summary
     HANDOFF   the dialogue, the summary and the ledger
-    FULL      all those, excerpts of the files being worked on, and names that are nowhere else in the prompt
+    FULL      all those, excerpts of the files being worked on, and the identifiers that the prompt has lost
 
 To read the package, start with the modules that make the whole note:
 
@@ -25,11 +25,19 @@ Each section has a module, and some have helpers:
     pins
     instructions
     summaries   writes the model's summary, and any older note that the history holds
-    dialogue    uses talk (what matters), exchanges (what answers what) and repeats (what is said over and over)
-    ledger      uses calls (the list of calls), and that uses acts (the shortest record of what may have changed
-                something), like_calls and call_fields (which calls share a line) and bulk_calls (calls on a list)
-    excerpts    uses open_files (what is known of each file)
-    names
+    dialogue    quotes the person and the assistant
+        talk         ranks what they said
+        exchanges    pairs each request with its answer
+        repeats      finds what is said over and over
+    ledger      lists the files and the calls
+        calls        writes the list of calls
+        acts         gives each act its shortest record
+        like_calls   decides which acts share a line
+        call_fields  finds what the acts on one line have in common
+        bulk_calls   names the items of a call that takes a list, such as a payout to twelve people
+    excerpts    quotes the files being worked on
+        open_files   works out what is known of each file
+    names       lists identifiers, file names and ids that are nowhere else in the prompt
 
 Several sections use quotes (cutting between sentences), ranking (which sentences) and labels (short forms of calls).
 """

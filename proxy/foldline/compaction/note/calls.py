@@ -2,10 +2,12 @@
 
     #3 $ pytest -> FAILED (it worked later, at #7): E AssertionError: 10.04 != 10.05
 
-`acts` first gives every call that may have changed something its shortest record. The room that this leaves goes to
-telling calls *in full*, each on a line like the one above. There a call that changed something or failed goes before
-one that only looked, a short result before a long one, and an unusual call before a routine one. Where there is room
-to spare, a line that was cut is replaced by a longer one.
+The room is given out in two rounds. First `acts` records every act as briefly as it can, often many on one line. Then
+the best calls are told *in full*, each on a line like the one above. A call that changed something or failed ranks
+above one that only looked, a short result above a long one, and an unusual call above a routine one. Where there is
+room to spare, a line that was cut is replaced by a longer one.
+
+A line's number is that of the call's result or, for an edit, that of the call itself. `cited_index` names that message.
 
 A call's *content* is what it wrote if it is an edit, and otherwise what it gave back.
 A *report* is a result that a model wrote, as a sub-agent does.
@@ -47,21 +49,23 @@ LEAST_CHANGE_LENGTH = 50  # characters for each change, where one call makes man
 SHORTEST_LINE_TOKENS = 12  # hardly any line is shorter, so with less room left the list is full
 CHARACTERS_PER_TOKEN = 4  # in prose
 
-# A call that acts must not be made twice. Fetching a record again may give another answer, and looking at a file again
-# will not. A call with any other effect, such as writing a to-do list, is never told in full.
+# A call that "acts" must not be made twice. One that "fetches" from another system, as `get_order` does, may give
+# another result the next time. One that "looks" at the client's files, as `grep` does, can simply be made again.
+# A call with any other effect, such as writing a to-do list, is never told in full.
 EFFECT_WEIGHTS: dict[Effect, float] = {"acts": 1, "fetches": 0.8, "looks": 0.4}
 REPORT_WEIGHT = 2.5  # a report sums up many calls, and is costly to get again
 SELF_CONTAINED_WEIGHT = 1.5  # an error, an edit or a short result says all that it has to say in one entry
 PADDING_WORDS = 10  # added to each call's count of words, so that a call of one rare word does not win
-LENGTH_DECAY = 0.4  # the power by which worth falls with length: three times the text is worth a third less a token
+LENGTH_EXPONENT = 0.4  # in a line that is three times as long, each token is worth about a third less
 
-SIMILAR_WORDS = 3  # commands that start with so many words in common are similar, such as `go test ./...`
+FIRST_WORDS_COMPARED = 3  # two commands are similar if they share this many first words, such as `go test ./...`
 
 # Choosing the lines of a long result. The assistant's *reaction* is its first message after the result.
 REACTION_WITHIN = 20  # messages after a result, in which the reaction is looked for
 REACTION_CHARACTERS_READ = 2000
 COMMON_WORD_COUNT = 5  # a word that is so many times in a result does not point at one line of it
-ERROR_PRIORITY = 9  # of the line that holds the error, against 1 for the first line; it comes before all else
+# `abridge_lines` keeps the lines of the highest priority. It adds up to 1 itself, for being near an end of the result.
+ERROR_PRIORITY = 9  # of the line that holds the error, so that this line comes before all else
 MENTION_PRIORITY = 0.5  # that a line gains for each of its words that is in the reaction
 _LONG_WORD = re.compile(r"[\w-]{5,}")  # five characters or more, such as "parse_date" or "INV-2041"
 
@@ -86,12 +90,13 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
     tokens_left = tokens - record.tokens
     tokens_by_call = dict(record.tokens_by_call)  # of all the calls that the list shows, in either form
     full_lines: dict[FoldedCall, str] = {}
-    misses = 0
+    misses = 0  # the candidates that were too long for the room that was left
     for candidate in draft.cached(_candidates):
         if tokens_left < SHORTEST_LINE_TOKENS:
             break
         call = candidate.call
-        line = acts.with_identifying_value(record, call, _full_line(draft, candidate))
+        line = _full_line(draft, candidate)
+        line = acts.with_identifying_value(record, call, line)  # adds, say, "(to=ann)" if the line has cut that out
         line_tokens = draft.line_tokens(line)
         added_tokens = line_tokens - tokens_by_call.get(call, 0)  # the line takes the place of any shorter form
         if added_tokens <= tokens_left:
@@ -107,7 +112,7 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
     indices_and_lines += acts.line_texts(draft, record, without=full_lines)
     indices_and_lines.sort(key=lambda index_and_line: index_and_line[0])
     text = "\n".join(line for _, line in indices_and_lines)
-    # The account of the gaps counts a result without a call as a message.
+    # `gaps` knows a result without a call as a message, and would report it missing unless it is listed as one.
     shown_messages = [call.cited_index for call in full_lines if _is_result_without_a_call(call.action)]
     return SectionBody(text, shown_messages, shown_calls=tokens_by_call.keys())
 
@@ -132,10 +137,10 @@ def _considered_calls(draft: Draft) -> list[_ConsideredCall]:
 def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
     """The latest folded calls, newest first. A call that was made again with the same result counts once.
 
-    Reads of files are left out, since the excerpts show what they held. So are the model's look-ups of folded text.
+    The model's look-ups of folded text are left out. So are reads of files, since the excerpts show what those held.
     """
     folded_by_result = {call.action.result_index: call for call in draft.folded_calls}
-    lookup_results = {lookup.result_index for lookup in lookups_in(draft.source.conversation, 0)}
+    lookup_results = {lookup.result_index for lookup in lookups_in(draft.source.conversation, start=0)}
     later = _LaterCalls()
     for age, action in enumerate(reversed(draft.actions[-SHORT_CALLS_CONSIDERED:])):
         result = draft.messages[action.result_index].text
@@ -155,7 +160,8 @@ class _LaterCalls:
     """What a walk from the newest call to the oldest has passed so far. It tells whether a failure still stands."""
 
     labels_and_results: set[tuple[str, str]] = field(default_factory=set)
-    # The index of the earliest result that worked, under its call's label and also under its `_similarity_key`.
+    # The index of the earliest result that worked. It is filed twice: under its call's label, such as
+    # "$ go test ./... -v", and under its `_similarity_key`, such as "go test ./...".
     next_success: dict[str, int] = field(default_factory=dict)
     changed_files: bool = False
 
@@ -185,7 +191,7 @@ def _similarity_key(action: Action, label: str) -> str:
     if effect_of(action) == "fetches":
         return action.tool
     last_command = label.rpartition("&& ")[2].removeprefix("$ ")
-    return " ".join(last_command.split()[:SIMILAR_WORDS])
+    return " ".join(last_command.split()[:FIRST_WORDS_COMPARED])
 
 
 def _results_without_a_call(draft: Draft) -> list[FoldedCall]:
@@ -194,7 +200,7 @@ def _results_without_a_call(draft: Draft) -> list[FoldedCall]:
     Each is given a stand-in call without a name, at its own index, so that it is ranked and cut like any other.
     """
     stand_ins = []
-    for index in draft.indices_left_to_the_note:
+    for index in draft.indices_left_to_the_note:  # the folded messages that are not kept whole
         if draft.result_without_a_call(index):
             action = Action(index, index, tool="", arguments={}, command="", failed=False, accesses=())
             stand_ins.append(FoldedCall(action))
@@ -233,7 +239,7 @@ def _candidates(draft: Draft) -> list[_Candidate]:
             worth *= SELF_CONTAINED_WEIGHT
 
         for length in lengths:
-            candidates.append(_Candidate(worth / length**LENGTH_DECAY, call, length, after_failure))
+            candidates.append(_Candidate(worth / length**LENGTH_EXPONENT, call, length, after_failure))
             shows_everything = max(len(content), len(action.command)) <= length
             if shows_everything:
                 break
@@ -285,7 +291,7 @@ def _full_line(draft: Draft, candidate: _Candidate) -> str:
             _, _, value = id_field.partition("=")
             if value not in outcome:
                 outcome += f" {id_field}"
-    return with_list_items(action, f"#{number} {label} -> {outcome}")
+    return with_list_items(action, f"#{number} {label} -> {outcome}")  # may add, say, "(3 items: Ann; Bo; Cy)"
 
 
 def _abridged_edit(draft: Draft, action: Action, length: int) -> str:
@@ -304,15 +310,17 @@ def _abridged_edit(draft: Draft, action: Action, length: int) -> str:
 def _abridged_report(draft: Draft, action: Action, length: int) -> str:
     """A report cut to what it lists and concludes, in about `length` characters. Empty if no sentence fits."""
     chosen = ChosenSentences(draft.count, tokens=length // CHARACTERS_PER_TOKEN)
-    chosen.add_those_that_fit(draft.cached(_report_snippets, _content(draft, action)))
-    text = "".join(chosen.quotations(chosen.by_quote))
+    report, snippets = draft.cached(_report_and_its_snippets, _content(draft, action))
+    chosen.add_those_that_fit(snippets)
+    text = "".join(chosen.quotations([report]))
     return "\n ".join(line for line in text.split("\n") if line.strip())
 
 
-def _report_snippets(draft: Draft, text: str) -> list[Snippet]:
-    """The report's sentences and lists, best first. `draft` is taken only so that `Draft.cached` can call this."""
+def _report_and_its_snippets(draft: Draft, text: str) -> tuple[Quote, list[Snippet]]:
+    """The snippets are its sentences and lists, best first. `draft` is taken only because `Draft.cached` passes it."""
+    # The call's line has the number already, so the quote needs no index or label. A huge report's middle is not read.
     report = Quote(index=0, label="", text=text.strip(), characters_per_end=MOST_CHARACTERS_READ // 2)
-    return rank_one_document(report)
+    return report, rank_one_document(report)
 
 
 def _outcome(draft: Draft, candidate: _Candidate) -> str:

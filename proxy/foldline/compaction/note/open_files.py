@@ -17,12 +17,12 @@ from foldline.agents.calls.results import lines_of
 from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, freshness
 
 FOLLOWED_ACTIONS = 150  # the latest calls that read or changed a file; older text is seldom needed or current
-MOST_CHARACTERS_IF_EDITED = 100_000  # that are kept of one read of a file which is edited; agents show no more at once
+LONGEST_READ_OF_EDITED_FILE = 100_000  # characters that are kept of one read; agents show no more at once
 MOST_PARTS = 12  # earlier parts of one file that are remembered
 WRITTEN_WEIGHT = 2  # attention for a written line, against 1 for a read one; the next edit is often to the same lines
 GLANCE_LINES = 30  # lines that are taken in at a glance; in a longer text, each line got less attention
 LONGEST_PUNCTUATION = 3  # characters of a line such as `});`, which may stand anywhere in a file
-LISTING_ONE_IN = 3  # a result lists a folder if more than one line in this many starts with the path that was read
+FOLDER_LISTING_SHARE = 1 / 3  # a result lists a folder if over this share of its lines start with the path read
 
 
 @dataclass
@@ -55,7 +55,7 @@ class OpenFile:
         if rewrites_the_file or has_unknown_extent:
             self.parts = []
         elif old:
-            # An edit has `method` if it was made in some other way, as by sed. `old` may then be a pattern.
+            # A plain replacement has no `method`. With "sed s/import.*//", `old` is only "import", not all that went.
             old_is_exact = not edit.method
             edited_parts = []
             for part in self.parts:
@@ -78,7 +78,7 @@ def open_files(draft: Draft) -> list[OpenFile]:
     for action in actions:
         accesses += action.accesses
     full_path_of = fullest_paths(access.path for access in accesses)  # `src/a.py` and `/repo/src/a.py` are one file
-    edited_paths = {full_path_of[access.path] for access in accesses if access.how != "read"}
+    edited_paths = {full_path_of[access.path] for access in accesses if access.is_change}
 
     files: dict[str, OpenFile] = {}
     for position, action in enumerate(actions):
@@ -86,7 +86,7 @@ def open_files(draft: Draft) -> list[OpenFile]:
         for access in action.accesses:
             path = full_path_of[access.path]
             file = files.setdefault(path, OpenFile(path))
-            if access.how != "read":
+            if access.is_change:
                 file.apply_edit(access)
                 file.last_edit = action.call_index
                 file.add_attention(access.new[:MOST_CHARACTERS_READ], WRITTEN_WEIGHT * weight)
@@ -95,8 +95,8 @@ def open_files(draft: Draft) -> list[OpenFile]:
 
             if len(set(action.accesses)) > 1:  # in the output of `cat a.py b.py`, no line says which file it is from
                 continue
-            most_characters = MOST_CHARACTERS_IF_EDITED if path in edited_paths else MOST_CHARACTERS_READ
-            lines = lines_of(draft.tool_output(action.result_index), most_characters, of_file=True)
+            most_characters = LONGEST_READ_OF_EDITED_FILE if path in edited_paths else MOST_CHARACTERS_READ
+            lines = lines_of(draft.output_of(action), most_characters, shows_a_file=True)
             if _lists_a_folder(access.path, lines):
                 continue
             text = "\n".join(lines)
@@ -110,7 +110,7 @@ def _lists_a_folder(path: str, lines: list[str]) -> bool:
     """Whether a read gave a folder's paths and not a file's text. Some agents view `/repo` and `/repo/a.py` alike."""
     paths_inside = sum(line.startswith(path) for line in lines)
     lines_with_text = sum(1 for line in lines if line)
-    return paths_inside > lines_with_text / LISTING_ONE_IN
+    return paths_inside > lines_with_text * FOLDER_LISTING_SHARE
 
 
 def _untouched_pieces(part: str, old: str, new: str) -> list[str]:

@@ -4,8 +4,8 @@ A *figure* is a word with a digit in it, or a word of a date. Messages are *alik
 as "Refund order 1001" and "Refund order 1002" do. The dialogue quotes the latest of them, says how often it was sent,
 and lists the figures of the others as far as there is room.
 
-Two messages are only compared if the caller gives them the same *circumstances*, such as who spoke and in reply to
-what. One person's "Yes." is no repeat of another's.
+Each message comes as a `Quote`, which holds its whole text. Two messages are only compared if they have the same
+*circumstances*, such as who spoke and in reply to what. One person's "Yes." is no repeat of another's.
 """
 
 import re
@@ -16,8 +16,8 @@ from functools import cached_property
 
 from foldline.compaction.note.quotes import Quote
 
-SMALLEST_GROUP = 4  # like messages; fewer take little room, and may each mean something else
-LONG_TEXT = 320  # characters; of a longer text even a second copy is a waste
+SMALLEST_GROUP = 4  # messages that must be alike to count as repeats; fewer take little room, and may differ in meaning
+LONG_TEXT = 320  # characters; a longer text counts as repeated as soon as it has one identical copy
 LONGEST_NORMALISED = 4000  # characters; a longer text is a paste, and is only compared as it is
 SHORTEST_BOILERPLATE = 30  # characters; a shorter sentence, such as "Thanks.", takes hardly more than the mark of a cut
 
@@ -108,6 +108,7 @@ def repeated_boilerplate(quotes: Sequence[Quote]) -> dict[Quote, set[int]]:
 
     Boilerplate is a sentence that many of the quotes have, as when an app starts each question with "Answer from the
     context below, and cite it." Only its latest copy is needed. A quote that would lose every sentence loses none.
+    A quote that loses none is still listed, with an empty set, since `talk` counts all these quotes as routine.
     """
     quotes_with_sentence = Counter[str]()
     for quote in quotes:

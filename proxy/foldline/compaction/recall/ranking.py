@@ -2,7 +2,8 @@
 
 1. A term weighs by how few passages hold it, as in BM25, and a passage scores the weights of the terms that it holds.
 2. A call or a result scores less than dialogue, which is what the person and the assistant said.
-3. With an embedding model, nearness in meaning gives a second score. The best of each kind is scaled to one.
+3. With an embedding model, nearness in meaning gives a second score. So that the two can be added, the scores by
+   words are divided by the highest of them, and so are the scores by meaning.
 4. A passage lends a share of its score to the passages around it, and to the other end of its exchange, because an
    answer seldom repeats the words of its question. An *exchange* is a person's request and the assistant's final answer
    to it, with any calls between them.
@@ -36,13 +37,14 @@ NEIGHBOUR_SHARES = {-4: 0.1, -3: 0.1, -2: 0.3, -1: 0.3, 1: 0.5, 2: 0.35, 3: 0.15
 # Within one message, those shares are multiplied by this. Otherwise a long answer's passages would lift each other
 # above all else.
 SAME_MESSAGE_FACTOR = 0.5
-OTHER_END_SHARE = 0.5  # an exchange's other end is lent as much as a next passage, since only calls lie between the two
+# The share that is lent to the other end of an exchange. It equals that for distance 1, as if no calls lay between.
+OTHER_END_SHARE = 0.5
 
 SHORT_PASSAGE = 300  # characters; a longer passage takes the room of several short ones, and so has to score more
 LENGTH_EXPONENT = 0.3  # a passage of twice that length has to score about a quarter more
 
 # These bound the time that one ranking takes.
-MOST_MATCHES = 200  # matches of each kind that get a score, and lend some of it to their neighbours
+MOST_MATCHES = 200  # this many of the best matches by words get a score and lend it, and as many by meaning
 MOST_EXCHANGES_FOLLOWED = 10  # this many of the best matches lend to the other end of their exchange
 LONGEST_EXCHANGE = 500  # passages that are searched for that other end
 MOST_RANKED = 80  # passages; no quotation has room for more

@@ -22,13 +22,15 @@ REMEMBERED_REQUESTS = 20_000  # bounds the memory; the least recently used reque
 class ServedRequest(NamedTuple):
     history_hash: str  # of all its messages
     filed_at: int  # the length under whose hash it is filed
-    checkpoint_key: str | None  # of the checkpoint whose messages it matched exactly; None if there was none
-    carried_over: bool  # it got a newer checkpoint, which was made for a history with other latest messages
+    checkpoint_key: str | None  # of the checkpoint that was stored for the start of this very history; None if none was
+    # The request got a newer checkpoint instead, which `compaction/rebase.py` carried over from a history that has the
+    # same folded messages but another end.
+    carried_over: bool
 
     def is_unchanged_in(self, request: ClientRequest) -> bool:
         """Whether a later request still holds all the messages of this one, the last included."""
-        possible_lengths = slice(self.filed_at, self.filed_at + 2)  # its own is `filed_at`, or one message more
-        return self.history_hash in request.conversation.hashes[possible_lengths]
+        longest_possible = self.filed_at + 1  # this request may have been filed without its last message
+        return self.history_hash in request.conversation.hashes[self.filed_at : longest_possible + 1]
 
 
 class ServedRequests:
@@ -70,6 +72,10 @@ class ServedRequests:
 
 
 def _prefix(request: ClientRequest) -> str:
-    """An entry leads to a checkpoint, so only a request that may read the same scopes (`audience.py`) may find it."""
+    """What an entry's key starts with. It keeps a request from being led to a checkpoint that it may not read.
+
+    A fold that one end user asked for is stored in a *scope* of its own; see `audience.py`. So an entry is found only
+    by a request that may read all the same scopes.
+    """
     all_scopes = "".join(request.audience.readable)
     return checkpoint_prefix(request, all_scopes)

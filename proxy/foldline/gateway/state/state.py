@@ -6,6 +6,10 @@
    checkpoint. If an operator has asked for a fold, that is then noticed only once the history has grown.
 3. A summary that was written under a system prompt may quote that prompt, so it serves only under the same prompt. The
    same goes for a checkpoint whose note holds such a summary.
+
+A checkpoint is stored twice; see `checkpoints.py`. Its *exact key* finds it for a history that has only grown. Its
+*span key* depends only on the folded messages, and finds a *portable* copy for a history whose end has changed.
+A record is replaced only by one of a higher *generation*. `planning/values.py` explains each field of `StoredState`.
 """
 
 from collections.abc import Callable
@@ -29,7 +33,8 @@ from foldline.gateway.state.served_requests import ServedRequests
 from foldline.gateway.state.summaries import StoredSummaries, possible_summary_keys
 from foldline.store.protocol import FORGOTTEN, Record
 
-# The state under rule 2: no checkpoint, and a request that only adds messages to the previous turn's.
+# The state under rule 2. There is no checkpoint. The request continues one that was seen before, has only appended
+# messages to it, and follows it with no other request in between.
 _SHORT_AND_UNFOLDED = StoredState(continued=True, only_appended=True, follows_directly=True)
 
 
@@ -39,7 +44,7 @@ class _StoreReading(NamedTuple):
     checkpoints: SearchResult
     summary_keys: list[str]  # where a summary was looked for; empty if none was
     summary: Record | None
-    last_turn: Record | None  # its value is the time of the previous request
+    previous_turn_at: float | None  # in seconds since 1970; None if unknown
     fold_requested: bool  # by an operator
 
 
@@ -71,7 +76,7 @@ class State:
         search = self._checkpoints.plan_search(request, budget)
         reading = await self._read_store(request, budget, search, with_summary=may_need_summary(search.expected))
         in_force = await self._checkpoints.find(request, budget, search, reading.checkpoints)
-        edits = self._edits.observe(request)
+        edits = self._edits.observe(request)  # `depth` is how many of its latest messages the client has changed
         stored = StoredState(
             checkpoint=in_force.checkpoint,
             key=in_force.key,
@@ -79,7 +84,7 @@ class State:
             system_prompt_has_changed=edits.system_prompt_has_changed,
             edit_depth=edits.depth,
             fold_requested=reading.fold_requested,
-            previous_turn_at=_time_in(reading.last_turn),
+            previous_turn_at=reading.previous_turn_at,
             continued=search.seen_before or not in_force.checkpoint.blank,
             only_appended=search.only_appended,
             follows_directly=search.follows_directly,
@@ -92,6 +97,8 @@ class State:
         newest_summary = self.summaries.newest(reading.summary_keys, reading.summary)
         if newest_summary:
             stored = _with_summary_if_usable(request, stored, newest_summary)
+        # A request holds a *lease* while its summary is being written. If the system prompt varies, the next summary
+        # is written without that prompt, and has leases of its own.
         keys_of_leases = lease_keys(request, stored.checkpoint, without_system=stored.found_summary_of_other_prompt)
         return replace(stored, summary_under_way=self.leases.is_held(request, keys_of_leases))
 
@@ -99,24 +106,27 @@ class State:
         self, request: ClientRequest, budget: Budget, search: CheckpointSearch, *, with_summary: bool
     ) -> _StoreReading:
         """The one read of rule 1. Only an operator's fold, or a summary from an earlier release, takes further ones."""
+        # `stored_by_earlier_release` needs this as a function, to make the keys that an earlier release used.
         summary_keys_of = partial(possible_summary_keys, budget=budget, newer_than=search.expected.summary)
         summary_keys = summary_keys_of(request) if with_summary else []
         # Only the automatic threshold asks whether the provider's cache has expired since the previous request.
         last_turn_keys = [last_turn_key(request)] if request.policy.threshold == "auto" else []
-        # These records hold texts of the checkpoint. They are read only because a read keeps a record from expiring.
+        # A checkpoint may refer to texts in earlier records, its *lenders*. Reading those keeps them from expiring.
         keys_to_renew = [[key] for key in search.lender_keys]
+        fold_request_keys = [request.subject.fold_key]  # where an operator asks for a fold of this conversation
 
         summary = None
         last_turn = None
         fold_requested = False
         try:
+            # For each list of keys, the store gives the first record that exists, or None.
             exact, span, summary, last_turn, fold_request, *_renewed = await self._store.read(
                 request,
                 search.exact_keys,
                 search.span_keys,
                 summary_keys,
                 last_turn_keys,
-                [request.subject.fold_key],
+                fold_request_keys,
                 *keys_to_renew,
             )
             # A fold request that has been carried out stays in the store, with the generation `FORGOTTEN`.
@@ -131,7 +141,7 @@ class State:
             checkpoints = SearchResult(exact, span)
         except StoreError:
             checkpoints = SearchResult(store_failed=True)
-        return _StoreReading(checkpoints, summary_keys, summary, last_turn, fold_requested)
+        return _StoreReading(checkpoints, summary_keys, summary, _time_in(last_turn), fold_requested)
 
     async def commit(self, request: ClientRequest, writes: Writes, earlier_key: str | None) -> InForce | None:
         """Stores a plan's writes. `earlier_key` is the key of the checkpoint that was in force until now.
@@ -142,6 +152,7 @@ class State:
         if writes.turn_time is not None:
             self._store.write_later(request, last_turn_key(request), b"%d" % writes.turn_time)
         if writes.folded_length_to_mark is not None:
+            # By this mark, the next turn can tell whether the client has rewritten the folded messages.
             self.rewrites.mark_fold(request, folded_length=writes.folded_length_to_mark)
         if writes.checkpoint is None:
             return None
@@ -165,7 +176,8 @@ def _with_summary_if_usable(request: ClientRequest, stored: StoredState, summary
     """Takes up a summary that is in no note yet, if rule 3 allows it and it has read more messages than the note's."""
     if _is_from_other_system_prompt(request, summary):
         return replace(stored, found_summary_of_other_prompt=True)
-    if summary.through > stored.summary.through:
+    has_read_more_messages = summary.through > stored.summary.through
+    if has_read_more_messages:
         return replace(stored, summary=summary)
     return stored
 

@@ -16,7 +16,8 @@ from typing import NamedTuple
 from foldline.agents.calls.file_access import FileAccess, accesses_of_move, name_of
 from foldline.agents.calls.shell import SimpleCommand
 
-IN_PLACE_OPTION = re.compile(r"-[a-zA-Z]{0,4}i|--in-place")  # makes sed or perl edit a file: `sed -i`, `perl -pi`
+# Makes sed or perl edit a file: `sed -i`, `perl -pi`. After perl's `I`, `M` or `m` comes a name, as in `-Ilib`.
+IN_PLACE_OPTION = re.compile(r"-(?:(?![IMm])[a-zA-Z]){0,4}i|--in-place")
 
 _OPTION_BEFORE_A_SCRIPT = re.compile(r"-\w{0,4}[ef]")  # as in `sed -e`, `sed -f` and `perl -pe`
 _FILE_EXTENSION = re.compile(r"\.[a-z]+$")  # `.py`

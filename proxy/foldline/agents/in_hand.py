@@ -146,12 +146,12 @@ def _answering_tools(speakers: Speakers) -> set[str]:
     result_texts = defaultdict[str, set[str]](set)
     for pair in pairs_in(messages[:-1]):  # each call with its result, if some message follows that result
         tool = pair.call.name
-        after_result = pair.result + 1
+        after_result = pair.result_index + 1
         if messages[after_result].call_id is not None:
             continue  # more results of the same step follow
         if speakers.is_request(after_result):
             times_followed_by_person[tool] += 1
-            result_texts[tool].add(messages[pair.result].text)
+            result_texts[tool].add(messages[pair.result_index].text)
         else:
             not_always_followed.add(tool)
 

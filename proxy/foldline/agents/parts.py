@@ -211,8 +211,8 @@ def _approved_plans_in_calls(conversation: Conversation, index: int) -> list[str
         return []
     plans = []
     for pair in pairs_in(messages, start=index, end=index + 1 + MOST_NEIGHBOURS):
-        result = messages[pair.result]
-        answers_this_message = pair.made == index and pair.certain
+        result = messages[pair.result_index]
+        answers_this_message = pair.call_index == index and pair.certain
         if not answers_this_message or result.failed:
             continue
         plan = decode_arguments(pair.call.arguments).get("plan")

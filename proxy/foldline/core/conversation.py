@@ -69,8 +69,8 @@ class Pair(NamedTuple):
     """A call and a result that answers it."""
 
     call: Call
-    made: int  # the index of the message that makes the call
-    result: int  # the index of the result
+    call_index: int  # of the message that makes the call
+    result_index: int
     # False if the call shares its id with a call of another tool. Results may come in any order, so this one may
     # then be the other tool's.
     certain: bool = True
@@ -173,7 +173,7 @@ class Conversation:
         if self.messages[index].call_id is None:
             return None
         if not self._pairs:
-            self._pairs.update({pair.result: pair for pair in pairs_in(self.messages)})
+            self._pairs.update({pair.result_index: pair for pair in pairs_in(self.messages)})
         return self._pairs.setdefault(index, None)
 
     def call_of(self, index: int) -> Call | None:
@@ -191,18 +191,18 @@ class _CallsWithOneId:
     answered_last: tuple[int, Call] | None = None
     one_tool: bool = True
 
-    def add(self, made: int, call: Call) -> None:
-        self.unanswered.append((made, call))
+    def add(self, call_index: int, call: Call) -> None:
+        self.unanswered.append((call_index, call))
         if call.name != self.tool:
             self.one_tool = False
 
-    def answer(self, result: int) -> Pair:
+    def answer(self, result_index: int) -> Pair:
         """Pairs a result with the oldest unanswered call or, if none is left, with the call that was answered last."""
         if self.answered_last and not self.unanswered:
-            made, call = self.answered_last
-            return Pair(call, made, result, self.one_tool, follow_up=True)
-        made, call = self.answered_last = self.unanswered.popleft()
-        return Pair(call, made, result, self.one_tool)
+            call_index, call = self.answered_last
+            return Pair(call, call_index, result_index, self.one_tool, follow_up=True)
+        call_index, call = self.answered_last = self.unanswered.popleft()
+        return Pair(call, call_index, result_index, self.one_tool)
 
 
 def pairs_in(messages: Sequence[Message], start: int = 0, end: int | None = None) -> Iterator[Pair]:

@@ -20,7 +20,7 @@ _IMAGES = ("image", "image_url", "input_image")
 def callers_of_late_results(conversation: Conversation, entries: Iterable[Entry]) -> dict[str, Message]:
     """For each call that is answered among the entries but not made there: its id, and the message that made it."""
     messages = [entry.message for entry in entries if entry.message]
-    paired = {pair.result for pair in pairs_in(messages)}
+    paired = {pair.result_index for pair in pairs_in(messages)}
     parted = set()
     for index, message in enumerate(messages):
         if message.call_id and index not in paired and not message.permanent:
@@ -30,9 +30,9 @@ def callers_of_late_results(conversation: Conversation, entries: Iterable[Entry]
 
     callers: dict[str, Message] = {}
     for pair in pairs_in(conversation.messages):
-        result = conversation.messages[pair.result]
+        result = conversation.messages[pair.result_index]
         if (result.position, result.place_in_item) in parted:
-            callers.setdefault(pair.call.id, conversation.messages[pair.made])
+            callers.setdefault(pair.call.id, conversation.messages[pair.call_index])
     return callers
 
 

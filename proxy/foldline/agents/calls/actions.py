@@ -113,13 +113,13 @@ def _answered_calls(messages: Sequence[Message], start: int) -> Iterator[_Answer
     pairs_by_result = {}
     for pair in pairs_in(messages, start):  # a pair is a tool call and a result that answers it
         if not pair.follow_up:  # a background tool may answer one call several times, and only the first counts
-            pairs_by_result[pair.result] = pair
+            pairs_by_result[pair.result_index] = pair
 
     for index in range(start, len(messages)):
         if index in pairs_by_result:
             pair = pairs_by_result[index]
             use = ToolUse(pair.call.name, decode_arguments(pair.call.arguments))
-            yield _AnsweredCall(call_index=pair.made, result_index=index, use=use)
+            yield _AnsweredCall(call_index=pair.call_index, result_index=index, use=use)
         elif index > start:
             for use in _written_calls_carried_out(messages[index - 1], messages[index]):
                 yield _AnsweredCall(call_index=index - 1, result_index=index, use=use)

@@ -46,7 +46,7 @@ class Rework:
         answer = conversation.previous_request_length()
         # If this request folded, the model wrote its answer under the checkpoint before.
         shown = checkpoint if checkpoint.folded_at <= answer else known.checkpoint
-        answered_calls = {pair.result: pair.call for pair in pairs_in(conversation.messages, known.length)}
+        answered_calls = {pair.result_index: pair.call for pair in pairs_in(conversation.messages, known.length)}
         repeated = 0
         for index in range(known.length, len(conversation)):
             if index >= answer:

@@ -149,7 +149,7 @@ def _results_with_calls(messages: Sequence[Message], step: range) -> Iterator[tu
     call_by_result = {}
     for pair in pairs_in(messages, step.start, step.stop):
         if not pair.follow_up:  # only a call's first result counts; a tool that runs in the background sends more
-            call_by_result[pair.result] = pair.call
+            call_by_result[pair.result_index] = pair.call
 
     stop = min(step.stop + 1, len(messages))  # output in the user role may start a step of its own
     for index in range(step.start, stop):

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from foldline.reports.events import Turn
-from foldline.store.protocol import FORGOTTEN
+from foldline.store.protocol import ERASED_GENERATION
 from tests.programs import until
 from tests.redis_server import RedisServer
 
@@ -21,13 +21,13 @@ class Sqlite:
 
     def records(self):
         with closing(sqlite3.connect(self.path)) as db:
-            return {key for (key,) in db.execute("SELECT key FROM records WHERE generation != ?", [FORGOTTEN])}
+            return {key for (key,) in db.execute("SELECT key FROM records WHERE generation != ?", [ERASED_GENERATION])}
 
 
 class Redis(RedisServer):
     def records(self):
         keys = self.command("SCAN", 0, "COUNT", 100_000, "TYPE", "string")[1]
-        return {key.decode() for key in keys if self.command("GET", key) != b"%d:" % FORGOTTEN}
+        return {key.decode() for key in keys if self.command("GET", key) != b"%d:" % ERASED_GENERATION}
 
 
 @pytest.fixture(params=["sqlite", "redis"])

@@ -13,7 +13,7 @@ from foldline.reports import recorder as recording
 from foldline.reports.reader import Reports
 from foldline.reports.recorder import Recorder
 from foldline.reports.storing import batch
-from foldline.store.protocol import FORGOTTEN, Record
+from foldline.store.protocol import ERASED_GENERATION, Record
 from foldline.store.sqlite import connections
 from tests.reports.examples import Wrote, record, settings, store_in, subject, turn
 
@@ -32,7 +32,7 @@ async def turn_with_record(store, id, user, text=b"private", **fields):
 
 async def erased(store, key):
     [found] = await store.read([key])
-    return found.generation == FORGOTTEN
+    return found.generation == ERASED_GENERATION
 
 
 def fail_once(monkeypatch, store, method):

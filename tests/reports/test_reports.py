@@ -17,7 +17,7 @@ from foldline.reports.reading.dates import Selection
 from foldline.reports.recorder import Recorder
 from foldline.reports.storing import keys
 from foldline.reports.storing.batch import MOST_TURNS
-from foldline.store.protocol import FORGOTTEN, Record
+from foldline.store.protocol import ERASED_GENERATION, Record
 from tests.redis_server import RedisServer
 from tests.reports.examples import Wrote, fold, noted, reading, record, settings, side_call, subject, turn
 
@@ -155,7 +155,7 @@ async def test_forgetting_takes_every_named_record_and_no_other_conversation(sto
     await reader.forget("c1")
     assert len(named) == len(stored) + 3  # with the copies of two notes and of their edits
     for key in map(json.loads, named):
-        assert await store.read([key]) == [Record(key, b"", FORGOTTEN)]
+        assert await store.read([key]) == [Record(key, b"", ERASED_GENERATION)]
     assert not any(await store.tables([keys.conversation_key("c1", part) for part in keys.PARTS]))
     assert [list(table) for table in await store.tables([*map(keys.listing_key, (None, "default"))])] == [["c2"]] * 2
     assert (await reader.conversation("c2")).note == "kept"
@@ -168,7 +168,7 @@ async def test_a_summary_that_is_finished_after_erasing_is_erased_too(store, rea
     await (reader.forget("c1") if "id" in whom else reader.forget_all(whom.get("tenant"), whom.get("user")))
     summary = await store.write(Record("{g}:summary", b"story"))
     await record(store, Wrote(earlier, [summary.key]), side_call(earlier), noted("still streaming", earlier))
-    assert await store.read([summary.key]) == [Record(summary.key, b"", FORGOTTEN)]
+    assert await store.read([summary.key]) == [Record(summary.key, b"", ERASED_GENERATION)]
     assert not any(await store.tables([keys.conversation_key("c1", part) for part in keys.PARTS]))
     await record(store, noted("anew", earlier._replace(arrived=time.time())))
     assert ((await reader.conversation("c1")).note, (await reader.totals()).overall.requests) == ("anew", 3)

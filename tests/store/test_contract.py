@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from foldline.store.protocol import FORGOTTEN, Change, Record
+from foldline.store.protocol import ERASED_GENERATION, Change, Record
 
 pytestmark = pytest.mark.usefixtures("patient")
 
@@ -54,7 +54,7 @@ async def test_forgetting_leaves_a_mark_that_any_write_replaces(store):
         await store.write(Record(key, b"secret", 5))
     await store.forget(keys)
     for key in keys:
-        assert await store.read([key]) == [Record(key, b"", FORGOTTEN)]
+        assert await store.read([key]) == [Record(key, b"", ERASED_GENERATION)]
     assert (await store.write(Record(keys[1], b"new"))).value == b"new"
 
 

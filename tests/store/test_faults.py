@@ -13,7 +13,7 @@ import pytest
 
 from foldline.core.errors import StoreError
 from foldline.store import circuit_breaker
-from foldline.store.protocol import FORGOTTEN, Change, Record
+from foldline.store.protocol import ERASED_GENERATION, Change, Record
 from foldline.store.redis import link
 from tests.programs import free_port, self_signed
 from tests.redis_server import RedisServer
@@ -129,7 +129,7 @@ async def test_a_full_redis_can_be_read_and_made_to_forget(opened):
         await fails_with("maxmemory", store.write, B)
         assert await eventually(store.read, [A.key]) == [A]
         await eventually(store.forget, [A.key])
-        assert (await eventually(store.read, [A.key]))[0].generation == FORGOTTEN
+        assert (await eventually(store.read, [A.key]))[0].generation == ERASED_GENERATION
         server.command("CONFIG", "SET", "maxmemory", 0)
         assert await eventually(store.write, B) == B
 

@@ -19,7 +19,7 @@ from foldline.reports.reading.turns import latest_note, open_turn, turn_named, t
 from foldline.reports.storing import keys
 from foldline.reports.storing.prompts import hides_notes
 from foldline.reports.views import ConversationPage, ConversationReport, Order, TenantTools, Totals, TurnReport
-from foldline.store.protocol import FORGOTTEN, Record, Store, Table
+from foldline.store.protocol import ERASED_GENERATION, Record, Store, Table
 
 REQUESTS_PER_NUMBER = 10  # that are read; a client may reuse a request id
 
@@ -80,7 +80,7 @@ class Reports:
             note=None if hidden else await latest_note(self._store, conversation),
             note_hidden=hidden,
             tools=await tool_report(self._store, tools),
-            fold_requested=fold_request is not None and fold_request.generation != FORGOTTEN,
+            fold_requested=fold_request is not None and fold_request.generation != ERASED_GENERATION,
             fold_refusal=_fold_refusal(conversation, sums),
         )
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 # The generation of a deleted record. It tells other replicas to drop their cached copy, and any write replaces it.
-FORGOTTEN = -1
+ERASED_GENERATION = -1
 # A read renews a record only once less than this share of the retention is left, so that few reads write.
 RENEW_AT = 0.99
 PROBE_KEY = "{probe}"
@@ -50,7 +50,7 @@ class Store(Protocol):
         """
 
     async def forget(self, keys: Sequence[str]) -> None:
-        """Replace these keys' records, whatever their groups, by empty ones of the generation `FORGOTTEN`."""
+        """Replace these keys' records, whatever their groups, by empty ones of `ERASED_GENERATION`."""
 
     # The methods below may take seconds, so a request must not wait for them before it is forwarded.
 

@@ -37,7 +37,7 @@ class FileAccess:
     how: AccessKind
     old: str = ""  # the text that was taken out
     new: str = ""  # the text that was put in
-    whole: bool = False  # the whole file was written, so `new` is all that it holds, or is empty if that is unknown
+    is_whole_file: bool = False  # all of it was written, so `new` is all that it holds, or is empty if that is unknown
     method: str = ""  # words for the note on how the change was made, such as "moved from a.py" or "by a script"
 
     @property
@@ -49,7 +49,7 @@ def accesses_of_move(source: str, destination: str) -> list[FileAccess]:
     """A move is recorded as deleting one file and creating another."""
     return [
         FileAccess(source, "deleted", method=f"moved to {destination}"),
-        FileAccess(destination, "created", whole=True, method=f"moved from {source}"),
+        FileAccess(destination, "created", is_whole_file=True, method=f"moved from {source}"),
     ]
 
 

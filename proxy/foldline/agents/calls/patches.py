@@ -84,7 +84,7 @@ def _changes_in_hunks(path: str, kind: AccessKind, body: str) -> Iterator[FileAc
         new = "\n".join(line[1:] for line in lines if line.startswith((" ", "+")))
         if kind == "modified" and old == new:
             continue
-        yield FileAccess(path, kind, old=old, new=new, whole=kind == "created")
+        yield FileAccess(path, kind, old=old, new=new, is_whole_file=kind == "created")
 
 
 def _headers_with_bodies(header_pattern: re.Pattern[str], patch: str) -> Iterator[tuple[re.Match[str], str]]:

@@ -46,7 +46,7 @@ def _printed_text(command: SimpleCommand) -> str:
 def _write_access(path: str, text: str, *, appends: bool) -> FileAccess:
     if appends:
         return FileAccess(path, "modified", new=text)
-    return FileAccess(path, "created", new=text, whole=True)
+    return FileAccess(path, "created", new=text, is_whole_file=True)
 
 
 # One function for each kind of program
@@ -121,7 +121,7 @@ def _accesses_of_cp_or_mv(command: SimpleCommand) -> Iterator[FileAccess]:
         if command.program == "mv":
             yield from accesses_of_move(source, destination)
         else:
-            yield FileAccess(destination, "created", whole=True, method=f"copied from {source}")
+            yield FileAccess(destination, "created", is_whole_file=True, method=f"copied from {source}")
 
 
 def _accesses_of_git(command: SimpleCommand) -> Iterator[FileAccess]:

@@ -50,7 +50,7 @@ class ShellFileTracker:
 
     def remember_if_runnable(self, access: FileAccess) -> None:
         """Keeps a file's new text, if running or applying that file later would change other files."""
-        if not access.whole:  # the access is a read, or gives only a part of the file's new text
+        if not access.is_whole_file:  # the access is a read, or gives only a part of the file's new text
             return
         name = name_of(access.path)
         if name.endswith(_SCRIPT_AND_PATCH_EXTENSIONS):

@@ -172,7 +172,7 @@ def _accesses_to_file(verb: str, path: str, arguments: Arguments) -> list[FileAc
         return []  # the path only says where to search
     has_only_path_and_content = content is not None and len(arguments) == 2
     if _WRITING_VERB.search(verb) or has_only_path_and_content:
-        return [FileAccess(path, "created", new=content or "", whole=True)]
+        return [FileAccess(path, "created", new=content or "", is_whole_file=True)]
     if _READING_VERB.search(verb) or find_argument(arguments, _FIRST_LINE_KEY) is not None:
         return [FileAccess(path, "read")]
     return []  # the call does something else with the path, as `send_file` and `http_request` do

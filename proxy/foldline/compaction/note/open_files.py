@@ -50,7 +50,7 @@ class OpenFile:
     def apply_edit(self, edit: FileAccess) -> None:
         """Puts the edit's `new` text in place of its `old` text, and forgets whatever the edit may have outdated."""
         old, new = edit.old.strip("\n"), edit.new.strip("\n")
-        rewrites_the_file = edit.whole
+        rewrites_the_file = edit.is_whole_file
         has_unknown_extent = not old and not new
         if rewrites_the_file or has_unknown_extent:
             self.parts = []

@@ -28,7 +28,7 @@ from foldline.gateway.chains.values import Exchange
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.store.format import pack_fields, unpack
-from foldline.store.protocol import FORGOTTEN, Record, Store
+from foldline.store.protocol import ERASED_GENERATION, Record, Store
 
 # A record replaces one of a lower generation. A provisional one (rule 3) has the lowest. An exchange's lasting record
 # has its `known_parts` as its generation, so that one with both input and output replaces one with only either.
@@ -86,7 +86,7 @@ class Archive:
         except StoreError:
             return copy
 
-        if record and record.generation == FORGOTTEN:
+        if record and record.generation == ERASED_GENERATION:
             self._copies.pop(key, None)
             return None
         if record:
@@ -106,7 +106,7 @@ class Archive:
         for item_id, key, record in zip(item_ids, keys, records, strict=True):
             if record is None and key in self._origins:
                 found[item_id] = ItemOrigin(self._origins[key], is_saved=False)
-            elif record and record.generation != FORGOTTEN:
+            elif record and record.generation != ERASED_GENERATION:
                 self._origins[key] = record.value.decode(errors="replace")
                 found[item_id] = ItemOrigin(self._origins[key], is_saved=record.generation > PROVISIONAL)
         return found

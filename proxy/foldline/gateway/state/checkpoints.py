@@ -13,7 +13,7 @@
    is replaced by one of a higher generation.
 5. This replica keeps a copy of each checkpoint. The copy serves while the store is down, and is written back if the
    store lacks it. Where the store has another checkpoint, or says that this one was erased, the store is right. An
-   erased record stays in the store, empty and with the generation `FORGOTTEN`.
+   erased record stays in the store, empty and with `ERASED_GENERATION`.
 6. A store that fails never fails the request. The result only has `store_failed` set.
 
 A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash. A key also
@@ -38,7 +38,7 @@ from foldline.gateway.state.keys import checkpoint_prefix, keys_at, possible_len
 from foldline.gateway.state.local_copies import LocalCopies
 from foldline.gateway.state.served_requests import ServedRequests
 from foldline.store.format import pack, portable_in
-from foldline.store.protocol import FORGOTTEN, Record
+from foldline.store.protocol import ERASED_GENERATION, Record
 
 # The memory that this replica's copies may take. Beyond it, the least recently used copy is dropped.
 CHECKPOINT_COPIES_BYTES = 32 * 1024 * 1024
@@ -104,6 +104,7 @@ class Checkpoints:
         if served is None:
             return CheckpointSearch(_exact_keys(request, lengths), _span_keys(request, lengths, known=BLANK))
 
+        # A served request is filed under its own length, or one less, since the client may change its last message.
         lengths_since_served = range(len(conversation), served.filed_at - 1, -1)
         exact_keys = _exact_keys(request, lengths_since_served)
         local_copy = None
@@ -200,7 +201,7 @@ class Checkpoints:
         store_confirms_the_copy = copy is not None and stored == copy.record
         if stored is None or store_confirms_the_copy:
             return copy
-        if stored.generation == FORGOTTEN:
+        if stored.generation == ERASED_GENERATION:
             self._copies.drop(stored.key)
         return await open_checkpoint(self._store, request, stored)
 
@@ -216,7 +217,7 @@ class Checkpoints:
         self, request: ClientRequest, span_keys: list[str], stored: Record | None, newer_than: Checkpoint
     ) -> Checkpoint | None:
         """The checkpoint at a span key, fitted to this history by rule 2. None if none is new enough and fits."""
-        if stored and stored.generation == FORGOTTEN:
+        if stored and stored.generation == ERASED_GENERATION:
             self._span_copies.drop(stored.key)
         portable = self._longest_span(span_keys, stored)
         if portable is None:
@@ -279,7 +280,7 @@ def _store_lacks(copy: Record, stored: Record | None) -> bool:
     """Whether this replica's checkpoint is missing from the store: it was made during an outage, or lost in one."""
     if stored is None:
         return True
-    was_erased = stored.generation == FORGOTTEN
+    was_erased = stored.generation == ERASED_GENERATION
     return stored.key == copy.key and not was_erased and stored.generation < copy.generation
 
 

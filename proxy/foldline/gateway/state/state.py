@@ -31,7 +31,7 @@ from foldline.gateway.state.leases import Leases, lease_keys
 from foldline.gateway.state.rewrites import Rewrites
 from foldline.gateway.state.served_requests import ServedRequests
 from foldline.gateway.state.summaries import StoredSummaries, possible_summary_keys
-from foldline.store.protocol import FORGOTTEN, Record
+from foldline.store.protocol import ERASED_GENERATION, Record
 
 # The state under rule 2. There is no checkpoint. The request continues one that was seen before, has only appended
 # messages to it, and follows it with no other request in between.
@@ -129,8 +129,8 @@ class State:
                 fold_request_keys,
                 *keys_to_renew,
             )
-            # A fold request that has been carried out stays in the store, with the generation `FORGOTTEN`.
-            if fold_request and fold_request.generation != FORGOTTEN and request.mode.stores:
+            # A fold request that has been carried out stays in the store, with `ERASED_GENERATION`.
+            if fold_request and fold_request.generation != ERASED_GENERATION and request.mode.stores:
                 summary_keys = summary_keys_of(request)  # a fold can use a summary, whatever `with_summary` expected
                 (summary,) = await self._store.read(request, summary_keys)
                 # The fold request is erased first. Otherwise a store that takes no writes would make every turn fold.

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from itertools import chain
 
-from foldline.store.protocol import FORGOTTEN, RENEW_AT, Change, Record, Table
+from foldline.store.protocol import ERASED_GENERATION, RENEW_AT, Change, Record, Table
 from foldline.store.redis.link import Link
 
 # Renewing may fail, as on a read-only replica, and the read must not fail with it.
@@ -38,7 +38,7 @@ if generation and tonumber(generation) >= tonumber(ARGV[1]) then return held end
 redis.call('SET', KEYS[1], ARGV[1] .. ':' .. ARGV[2], 'PX', ARGV[3])
 """
 # DEL comes first because a full Redis refuses a script's SET, unless the script has already changed something.
-_FORGET = f"redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '{FORGOTTEN}:', 'PX', ARGV[1])"
+_FORGET = f"redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '{ERASED_GENERATION}:', 'PX', ARGV[1])"
 _CHANGE = """
 for i, change in ipairs(cjson.decode(ARGV[1])) do
   local key, add, put, remove, below, keep, expiry = KEYS[i], unpack(change)

@@ -17,7 +17,7 @@ from typing import TypeVar
 
 from foldline.core.errors import StoreError
 from foldline.core.logs import log
-from foldline.store.protocol import FORGOTTEN, RENEW_AT, Change, Record, Table
+from foldline.store.protocol import ERASED_GENERATION, RENEW_AT, Change, Record, Table
 from foldline.store.sqlite.connections import FileConnection, Layout, Worker, is_locked
 from foldline.store.sqlite.tables import SqliteTables
 
@@ -41,7 +41,7 @@ INSERT INTO records VALUES (:key, :generation, :expires, :value)
 ON CONFLICT (key) DO UPDATE SET generation = :generation, expires = :expires, value = :value
 WHERE generation < :generation OR expires <= :now
 """
-_FORGET = f"REPLACE INTO records SELECT value, {FORGOTTEN}, ?, x'' FROM json_each(?)"
+_FORGET = f"REPLACE INTO records SELECT value, {ERASED_GENERATION}, ?, x'' FROM json_each(?)"
 _RENEW = "UPDATE records SET expires = ? WHERE key IN (SELECT value FROM json_each(?))"
 
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from foldline.compaction.intake.repeats import POINTER
+from foldline.compaction.intake.repeats import POINTER_START
 from foldline.reports.events import SideCall
 from tests.histories import assistant, big, calls, result, user
 from tests.standin import always, completion, error, rewrites, size_of
@@ -49,7 +49,7 @@ def test_a_pointer_never_outlives_the_result_that_it_points_to(start, standin, s
     for n in range(12):
         history += [calls("bash", command="make"), result(same), calls("bash", command="ls"), result(big(400, n))]
     start(SLIM | {"strategy": strategy}).play(history)
-    pointing = [turn for turn in standin.turns if POINTER in turn.text]
+    pointing = [turn for turn in standin.turns if POINTER_START in turn.text]
     assert pointing
     assert rewrites(standin.turns)
     assert all(same in [message["content"] for message in turn.messages] for turn in pointing)

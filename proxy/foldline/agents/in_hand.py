@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from foldline.agents.calls.purposes import ends_the_turn
+from foldline.agents.calls.purposes import addresses_the_person
 from foldline.agents.parts import is_acknowledgement
 from foldline.agents.speakers import Speakers
 from foldline.core.conversation import pairs_in
@@ -102,7 +102,7 @@ def answer_replied_to(speakers: Speakers) -> Group:
         return []
     answer = speakers.first_unread - 1
     calls = conversation.messages[answer].calls
-    if calls and not ends_the_turn(calls[-1].name):
+    if calls and not addresses_the_person(calls[-1].name):
         return []  # the model had not turned to the person, who has broken into its work
     return conversation.step(answer)
 
@@ -124,7 +124,7 @@ def _adds_to_the_work(speakers: Speakers, request: int, answering_tools: set[str
     while before > 0 and conversation.messages[before].role == "user" and _is_only_words(speakers, before):
         before -= 1  # messages that the person sent in a row arrived together
     call = conversation.call_of(before)  # None unless that message is a result
-    if call and (ends_the_turn(call.name) or call.name in answering_tools):
+    if call and (addresses_the_person(call.name) or call.name in answering_tools):
         return False
     return speakers.wrote(before, "result")
 
@@ -207,7 +207,7 @@ def material(speakers: Speakers) -> Iterator[Group]:
         yield [attachment]
 
 
-def opening_documents(speakers: Speakers) -> list[range]:
+def leading_documents(speakers: Speakers) -> list[range]:
     """For each document with which the history opens, the messages from the start through its acknowledgement."""
     stretches = []
     for document in _run_of_documents(speakers, _user_turns_from_the_start(speakers)):

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from foldline.agents.profiles import user_role_wrappers
+from foldline.agents.profiles import message_wrappers
 from foldline.agents.speakers import Speakers
 from foldline.agents.wrappers import Piece, split_by_wrappers
 from foldline.core.conversation import Conversation
@@ -36,7 +36,7 @@ class _Block(NamedTuple):
 def clients_opening(speakers: Speakers) -> Opening:
     """The first blocks that hold only lasting instructions and notices, up to the last that holds an instruction."""
     lasting = _lasting_instructions(speakers)
-    wrappers = user_role_wrappers(speakers.conversation.agent)
+    wrappers = message_wrappers(speakers.conversation.agent)
     opening = Opening()
     for block in _first_blocks(speakers):
         pieces = split_by_wrappers(block.text, breaks=(), wrappers=wrappers)
@@ -66,8 +66,8 @@ def _first_blocks(speakers: Speakers) -> Iterator[_Block]:
     for index, message in enumerate(all_but_the_newest_message):
         if _is_made_up_answer(speakers, index):
             continue
-        # `carried` text was moved here from a `/context` command, so the client's message does not start with it.
-        if message.role != "user" or message.attachments or message.carried:
+        # The client's own message lacks text that was moved here from a `/context` command, so offsets would be wrong.
+        if message.role != "user" or message.attachments or message.moved_from_command:
             return
 
         # A message's text is its blocks joined by line breaks, and `breaks` are where the later blocks start.

@@ -20,7 +20,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from foldline.agents.calls.purposes import ends_the_turn
+from foldline.agents.calls.purposes import addresses_the_person
 from foldline.agents.calls.written_calls import declared_calls, ending_calls, written_calls
 from foldline.core.conversation import Call, Message
 
@@ -101,7 +101,7 @@ def answers_a_call(reply: str, earlier: Sequence[Message]) -> bool:
         return bool(_CERTAIN_OUTPUT_MARK.match(head) or _OUTPUT_ELEMENT.match(head) or _OUTPUT_LABEL.match(head))
     if previous.call_id:  # a real call has had its result, so only an unmistakable mark counts
         return bool(_CERTAIN_OUTPUT_MARK.match(head))
-    return _is_output_of_written_call(reply, earlier, person_replies_to=ends_the_turn)
+    return _is_output_of_written_call(reply, earlier, person_replies_to=addresses_the_person)
 
 
 # What both verdicts share. A change here, or in the patterns at the top, changes roles and so hashes.
@@ -253,6 +253,6 @@ def next_task_in(output: str, answer: str) -> NextTask | None:
 
 def _gives_final_answer(answer: str) -> bool:
     call = last_written_call(answer)
-    if call and ends_the_turn(call.name):
+    if call and addresses_the_person(call.name):
         return True
     return bool(_UNCONDITIONAL_FINAL_ANSWER.search(answer[-ANSWER_END_CHARACTERS:]))

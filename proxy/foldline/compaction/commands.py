@@ -102,5 +102,5 @@ def _with_texts_ahead(message: Message, texts: list[str], count: Count) -> Messa
         text=f"{carried}\n{message.text}",
         tokens=message.tokens + count(carried) + 1,  # with the line break
         breaks=tuple(breaks),
-        carried=carried,
+        moved_from_command=carried,
     )

@@ -98,12 +98,12 @@ def are_on_one_side(speakers: Speakers, first: int, second: int) -> bool:
 
 def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
     """Holds the material in hand. Documents that open the history go ahead of the note, and the rest follows it."""
-    opening_documents = in_hand.opening_documents(speakers)
-    end_of_documents = opening_documents[-1].stop if opening_documents else 0
+    leading_documents = in_hand.leading_documents(speakers)
+    end_of_documents = leading_documents[-1].stop if leading_documents else 0
     for group in in_hand.material(speakers):
         if group[0] >= end_of_documents:
             holder.hold(group)
-    for messages in opening_documents:
+    for messages in leading_documents:
         holder.hold_ahead_of_the_note(messages)
 
 

@@ -17,7 +17,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from foldline.compaction.intake.repeats import POINTER, without_pointers
+from foldline.compaction.intake.repeats import POINTER_START, without_pointers
 from foldline.compaction.note.texts import quoted_words
 from foldline.core.checkpoint import Checkpoint, Portable
 from foldline.core.conversation import Call, Conversation, Message, digest_of, fingerprint
@@ -136,7 +136,7 @@ def _moved_fold_point(conversation: Conversation, stored: Portable) -> int:
 def _without_dangling_pointers(conversation: Conversation, checkpoint: Checkpoint) -> Checkpoint:
     """A pointer that cannot be resolved has lost the result that it repeats, so its own result is sent whole."""
     resolved = without_pointers(conversation, checkpoint).replaced
-    dangling = {index for index, text in resolved.items() if text.startswith(POINTER)}
+    dangling = {index for index, text in resolved.items() if text.startswith(POINTER_START)}
     replaced = {index: text for index, text in checkpoint.replaced.items() if index not in dangling}
     return replace(checkpoint, replaced=replaced)
 

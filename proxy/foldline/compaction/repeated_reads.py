@@ -14,7 +14,7 @@ from foldline.agents import in_hand
 from foldline.agents.calls import actions_in
 from foldline.agents.calls.arguments import decode_arguments
 from foldline.agents.calls.effects import sounds_like_a_fetch
-from foldline.agents.calls.file_access import name_of
+from foldline.agents.calls.file_access import base_name
 from foldline.agents.calls.read_only import is_result_of_a_read
 from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
@@ -115,7 +115,7 @@ def _outdated_results(conversation: Conversation, start: int) -> set[int]:
     for action in reversed(actions_in(conversation.messages, start)):
         for access in action.accesses:
             if access.how != "read":
-                changed_later.add(name_of(access.path))
-            elif name_of(access.path) in changed_later:
+                changed_later.add(base_name(access.path))
+            elif base_name(access.path) in changed_later:
                 outdated.add(action.result_index)
     return outdated

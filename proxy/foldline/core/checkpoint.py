@@ -133,7 +133,7 @@ class Checkpoint:
             text = message.text[self.opening_characters :].lstrip()  # its start is sent ahead of the note
         return Entry(
             message,
-            before=_joined(self.inserted.get(index, ""), message.carried),
+            before=_joined(self.inserted.get(index, ""), message.moved_from_command),
             text=text,
             moved=index < self.folded_at,
             pictures=conversation.messages[self.pictures[index]] if index in self.pictures else None,

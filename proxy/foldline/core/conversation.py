@@ -53,7 +53,7 @@ class Message(NamedTuple):
     continues: bool = False  # it belongs to the step of the message before it
     permanent: bool = False  # no fold drops it: only the provider can read it, or it changes tools or settings
     command: str | None = None  # what follows `/context`, if the person typed a command
-    carried: str = ""  # the start of `text`, if the client sent that with a command and not in this message
+    moved_from_command: str = ""  # the start of `text`, if the client sent that with a command and not in this message
     name: str = ""  # its speaker's, where the client gives one
     breaks: tuple[int, ...] = ()  # the offsets in `text` at which its second and later text blocks start
     reasoning: int = 0  # how many of its tokens are the model's reasoning

@@ -209,7 +209,7 @@ def _frames_a_prompt(bracket: re.Match[str]) -> bool:
     return "_" in name and (closes or starts_line)
 
 
-def escape_labels(text: str) -> str:
+def escape_speaker_labels(text: str) -> str:
     """Quoted text, made unable to pass for another speaker's under a label such as `[#12 user]`."""
     return _SPEAKER_LABEL.sub("(", text)
 

@@ -90,7 +90,9 @@ class Definition(NamedTuple):
     tokens: int  # when it is whole
     terse_tokens: int
     can_shorten: bool = False  # true only for a plain function that the client runs; any other tool is always whole
-    about: str = ""  # the text in which words are matched: the start of its description, and its arguments' names
+    searchable_text: str = (
+        ""  # the text in which words are matched: the start of its description, and its arguments' names
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from foldline.compaction.intake import with_new_results_shortened
 from foldline.compaction.intake.formats import clipped_keeping_errors, without_formatting
-from foldline.compaction.intake.repeats import POINTER, without_pointers
+from foldline.compaction.intake.repeats import POINTER_START, without_pointers
 from foldline.config.policy import Policy
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.tokens import counter
@@ -121,7 +121,7 @@ def test_only_results_that_are_new_are_touched():
 def test_a_repeat_points_only_to_a_result_that_the_prompt_holds():
     step = [RUN, result(big(500))]
     conversation = read([user(), *step, *step])
-    assert with_new_results_shortened(conversation, Checkpoint(), SLIM).replaced[4].startswith(POINTER)
+    assert with_new_results_shortened(conversation, Checkpoint(), SLIM).replaced[4].startswith(POINTER_START)
     for gone in (Checkpoint(start=3), Checkpoint(replaced={2: "[pruned]"})):
         assert 4 not in with_new_results_shortened(conversation, gone, SLIM).replaced
 
@@ -130,7 +130,7 @@ def test_undoing_pointers_gives_each_repeat_the_form_of_the_first():
     whole, clipped = [RUN, result(big(500))], [RUN, result(big(3000))]
     history = [user(), *whole, *clipped, *whole, *clipped, *clipped, assistant()]
     checkpoint = after_each_turn(history)
-    assert [i for i, text in checkpoint.replaced.items() if text.startswith(POINTER)] == [6, 8, 10]
+    assert [i for i, text in checkpoint.replaced.items() if text.startswith(POINTER_START)] == [6, 8, 10]
     undone = replace(checkpoint, replaced=dict.fromkeys((4, 8, 10), checkpoint.replaced[4]))
     assert without_pointers(read(history), checkpoint) == undone
 

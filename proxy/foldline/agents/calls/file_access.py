@@ -58,6 +58,6 @@ def is_path(text: str) -> bool:
     return bool(_FILE_PATH.fullmatch(text))
 
 
-def name_of(path: str) -> str:
+def base_name(path: str) -> str:
     """The file's name without its folders, for a Unix or a Windows path."""
     return path.replace("\\", "/").rpartition("/")[2]

@@ -63,7 +63,7 @@ def returns_the_next_request(tool: str) -> bool:
     return presents_finished_work(tool) and _is_the_clients_own(tool)
 
 
-def ends_the_turn(tool: str) -> bool:
+def addresses_the_person(tool: str) -> bool:
     """Whether the model calls the tool to address the person, with a question or with its answer."""
     return asks_the_person(tool) or presents_finished_work(tool) or bool(_ANSWERING_TOOL.fullmatch(plain_name(tool)))
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from foldline.agents.calls.file_access import FileAccess, accesses_of_move, name_of
+from foldline.agents.calls.file_access import FileAccess, accesses_of_move, base_name
 from foldline.agents.calls.shell import SimpleCommand
 
 # Makes sed or perl edit a file: `sed -i`, `perl -pi`. After perl's `I`, `M` or `m` comes a name, as in `-Ilib`.
@@ -117,7 +117,7 @@ def _accesses_of_cp_or_mv(command: SimpleCommand) -> Iterator[FileAccess]:
     *sources, target = command.operands
     target_is_a_folder = len(sources) > 1 or target.endswith(("/", "."))
     for source in sources:
-        destination = posixpath.join(target, name_of(source)) if target_is_a_folder else target
+        destination = posixpath.join(target, base_name(source)) if target_is_a_folder else target
         if command.program == "mv":
             yield from accesses_of_move(source, destination)
         else:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from foldline.agents.calls.file_access import FileAccess, is_path, name_of
+from foldline.agents.calls.file_access import FileAccess, base_name, is_path
 from foldline.agents.calls.patches import changes_in_patch
 from foldline.agents.calls.programs import files_written_by, may_write_files
 from foldline.agents.calls.results import ERROR_SEARCH_CHARACTERS
@@ -52,7 +52,7 @@ class ShellFileTracker:
         """Keeps a file's new text, if running or applying that file later would change other files."""
         if not access.is_whole_file:  # the access is a read, or gives only a part of the file's new text
             return
-        name = name_of(access.path)
+        name = base_name(access.path)
         if name.endswith(_SCRIPT_AND_PATCH_EXTENSIONS):
             self._runnable_files[name] = access.new
         elif name.endswith(_PROGRAM_EXTENSIONS):
@@ -124,7 +124,7 @@ class ShellFileTracker:
 
     def _source_behind(self, word: str) -> str:
         """The text of the runnable file that a word names, or the word itself if it could be code. Else empty."""
-        file_name = name_of(word)
+        file_name = base_name(word)
         if file_name in self._runnable_files:
             return self._runnable_files[file_name]  # `python fix.py`, `patch < fix.diff`
         return word if " " in word else ""  # `python -c "import os"`

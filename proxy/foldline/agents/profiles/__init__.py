@@ -59,7 +59,7 @@ def profile_named(name: str) -> Agent:
 
 
 @cache
-def user_role_wrappers(agent_name: str) -> tuple[Wrapper, ...]:
+def message_wrappers(agent_name: str) -> tuple[Wrapper, ...]:
     """The wrappers that count in this agent's user and system messages, in the order in which they are tried."""
     agent = profile_named(agent_name)
     return (*agent.wrappers, *agent.ambiguous_wrappers, *_COMMON_WRAPPERS)

@@ -15,7 +15,7 @@ from foldline.core.conversation import Conversation
 from foldline.core.text import escape_tags, one_line
 
 # Every pointer starts so, and is recognised by that.
-POINTER = "[This result is the same, word for word, as an earlier one above, so it is not shown twice. "
+POINTER_START = "[This result is the same, word for word, as an earlier one above, so it is not shown twice. "
 QUOTED_OF_TWIN = 80  # characters from the twin's start that a pointer quotes, so that the model can find the twin
 MOST_SEARCHED = 2000  # messages that are searched for a twin, to bound the time
 
@@ -40,7 +40,7 @@ def pointer_to_twin(
         return None
 
     start_of_twin = escape_tags(one_line(twin_in_prompt[:QUOTED_OF_TWIN]))
-    pointer = f"{POINTER}It starts: {start_of_twin}]"
+    pointer = f"{POINTER_START}It starts: {start_of_twin}]"
     if lookup_method:  # the model can ask for the full text, and the marker says how
         pointer += texts.marker(texts.SHORTENED, conversation, index, lookup_method)
     pointer += Speakers(conversation).appended_by_client(index)  # such as a person's words, which must stay
@@ -64,7 +64,7 @@ def without_pointers(conversation: Conversation, checkpoint: Checkpoint) -> Chec
 
 
 def is_pointer(checkpoint: Checkpoint, index: int) -> bool:
-    return checkpoint.replaced.get(index, "").startswith(POINTER)
+    return checkpoint.replaced.get(index, "").startswith(POINTER_START)
 
 
 def _find_twin(conversation: Conversation, checkpoint: Checkpoint, index: int) -> int | None:

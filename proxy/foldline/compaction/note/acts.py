@@ -173,8 +173,8 @@ def _line_text(draft: Draft, line: ActLine, calls: Sequence[FoldedCall]) -> str:
     """The line as the note has it, for these of its calls."""
     if not line.is_shared:
         return f"#{draft.message_number(calls[0].cited_index)} {line.head}"
-    first = draft.number_without_part(calls[0].cited_index)
-    last = draft.number_without_part(calls[-1].cited_index)
+    first = draft.array_item_number(calls[0].cited_index)
+    last = draft.array_item_number(calls[-1].cited_index)
     numbers = number_range(first, last)
     start = texts.NUMBERS_AND_COUNT.format(numbers=numbers, count=len(calls)) if len(calls) > 1 else f"{numbers} "
 

@@ -24,7 +24,7 @@ from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import acts, texts
 from foldline.compaction.note.bulk_calls import with_list_items
-from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, FoldedCall, SectionBody, freshness_of_a_fact
+from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, FoldedCall, SectionBody, slowly_fading_freshness
 from foldline.compaction.note.labels import (
     abridge_lines,
     call_label,
@@ -230,7 +230,7 @@ def _candidates(draft: Draft) -> list[_Candidate]:
         content = _content(draft, action)
         words = words_of_each_call[age]
         mean_rarity = rarity.sum_over(words) / (len(words) + PADDING_WORDS)
-        worth = EFFECT_WEIGHTS[effect_of(action)] * freshness_of_a_fact(age) * sqrt(mean_rarity)
+        worth = EFFECT_WEIGHTS[effect_of(action)] * slowly_fading_freshness(age) * sqrt(mean_rarity)
         lengths = [SHORT_LENGTH, MEDIUM_LENGTH, LONG_LENGTH]
         if _is_report(action):
             worth *= REPORT_WEIGHT
@@ -319,7 +319,7 @@ def _abridged_report(draft: Draft, action: Action, length: int) -> str:
 def _report_and_its_snippets(draft: Draft, text: str) -> tuple[Quote, list[Snippet]]:
     """The snippets are its sentences and lists, best first. `draft` is taken only because `Draft.cached` passes it."""
     # The call's line has the number already, so the quote needs no index or label. A huge report's middle is not read.
-    report = Quote(index=0, label="", text=text.strip(), characters_per_end=MOST_CHARACTERS_READ // 2)
+    report = Quote(index=0, label="", text=text.strip(), characters_read_per_end=MOST_CHARACTERS_READ // 2)
     return report, rank_one_document(report)
 
 

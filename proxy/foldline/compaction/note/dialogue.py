@@ -130,7 +130,7 @@ def _choose_with_all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> No
     def share_of_the_rest(share: float) -> int:
         return int(chosen.tokens_left * share)
 
-    typed = (quote.whole_snippet()._replace(context=talk.question_answered_by(quote)) for quote in talk.typed)
+    typed = (quote.whole_snippet()._replace(requires=talk.question_answered_by(quote)) for quote in talk.typed)
     chosen.add_those_that_fit(typed)
     room_for_task = max(share_of_the_rest(TASK_SHARE), _needed_of_a_long_task(talk))
     chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), room_for_task)
@@ -257,5 +257,5 @@ def _quoted_messages(chosen: ChosenSentences) -> set[int]:
     """The indices of the messages from which anything is chosen, and of the earlier copies that those stand for."""
     indices: set[int] = set()
     for quote in chosen.by_quote:
-        indices.update((quote.index, *quote.copies))
+        indices.update((quote.index, *quote.earlier_copies))
     return indices

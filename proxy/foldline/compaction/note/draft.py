@@ -19,7 +19,7 @@ from foldline.agents.calls.actions import hosted_actions
 from foldline.agents.calls.arguments import decode_arguments, strings_in
 from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.files import fullest_paths
-from foldline.agents.calls.purposes import asks_the_person, ends_the_turn
+from foldline.agents.calls.purposes import addresses_the_person, asks_the_person
 from foldline.agents.calls.read_only import only_reads
 from foldline.agents.calls.results import lines_of
 from foldline.agents.speakers import Part, Speakers
@@ -34,7 +34,7 @@ from foldline.compaction.note.labels import (
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message
-from foldline.core.text import GAP, clip, escape_labels, one_line
+from foldline.core.text import GAP, clip, escape_speaker_labels, one_line
 
 MOST_CHARACTERS_READ = 30_000  # of one text that is searched for lines and names, which bounds a fold's time
 LONGEST_SPEAKER_NAME = 300  # characters; a client may give any text as a speaker's name
@@ -92,7 +92,7 @@ class FoldedCall:
         """Whether the model must not make the call a second time. The note calls such a call an *act*."""
         action = self.action
         # `reply(text=…)` only answers the person. With a further argument, such as a recipient, it may send something.
-        only_answers = ends_the_turn(action.tool) and len(action.arguments) <= 1
+        only_answers = addresses_the_person(action.tool) and len(action.arguments) <= 1
         if not self.is_recognised or only_answers:
             return False
         if effect_of(action) == "plans":  # such as writing a to-do list
@@ -261,7 +261,7 @@ class Draft:
         for call in self.folded_calls:
             message = self.messages[call.action.call_index]
             has_tool_calls = bool(message.calls or message.hosted)
-            if call.is_recognised and not has_tool_calls and not ends_the_turn(call.action.tool):
+            if call.is_recognised and not has_tool_calls and not addresses_the_person(call.action.tool):
                 indices.add(call.action.call_index)
         return indices
 
@@ -269,7 +269,7 @@ class Draft:
         """Some agents answer through a tool, as in `finish(message="Done.")`. The answer is the longest argument."""
         message = self.messages[index]
         for call in message.calls:
-            if ends_the_turn(call.name) and not asks_the_person(call.name):
+            if addresses_the_person(call.name) and not asks_the_person(call.name):
                 answer = max(strings_in(decode_arguments(call.arguments)), key=len, default="")
                 yield Part("assistant", answer, index, message.name)
 
@@ -299,7 +299,7 @@ class Draft:
         """The number by which the model knows a message, and can look it up, such as "12" or "12.3"."""
         return str(number_of(self.messages[index]))
 
-    def number_without_part(self, index: int) -> int:
+    def array_item_number(self, index: int) -> int:
         """12 for the message #12, and also for #12.3, which is the third result in one item of the client's array."""
         return number_of(self.messages[index]).item
 
@@ -317,7 +317,7 @@ class Draft:
             action = self.action_by_result.get(index)
             call = call_label(action, call_length) if action else origin
             who = texts.SPEAKER_IN_A_RESULT.format(who=who, call=call)
-        who = escape_labels(one_line(who, LONGEST_SPEAKER_NAME))
+        who = escape_speaker_labels(one_line(who, LONGEST_SPEAKER_NAME))
         return texts.QUOTE_LABEL.format(number=self.message_number(index), who=who)
 
     # Measuring
@@ -360,6 +360,6 @@ def freshness(age: int) -> float:
     return 1 / (1 + age / HALF_FRESH_AGE)
 
 
-def freshness_of_a_fact(age: int) -> float:
+def slowly_fading_freshness(age: int) -> float:
     """`freshness` for what was said or done. That stays true, unlike a file's text, so age counts for little."""
     return float(freshness(age) ** FACT_FRESHNESS_EXPONENT)

@@ -14,7 +14,7 @@ from foldline.compaction.note.draft import Draft, SectionBody
 from foldline.compaction.note.names import IMPORTS, names_in_use
 from foldline.compaction.note.open_files import OpenFile, open_files
 from foldline.compaction.note.quotes import MOST_MISSES
-from foldline.core.text import escape_labels
+from foldline.core.text import escape_speaker_labels
 
 NAMES_SHARE = 0.4  # the excerpts leave up to this share of their room for the list of names that follows
 
@@ -63,7 +63,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
             if misses > MOST_MISSES:
                 break
     excerpts = [f"{_title(draft, blocks[0].file)}\n{_joined(blocks)}" for blocks in chosen.values()]
-    return SectionBody(escape_labels("\n".join(excerpts)))
+    return SectionBody(escape_speaker_labels("\n".join(excerpts)))
 
 
 def _blocks(draft: Draft) -> list[_Block]:

@@ -13,7 +13,7 @@ from collections.abc import Hashable
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from foldline.agents.calls.purposes import ends_the_turn
+from foldline.agents.calls.purposes import addresses_the_person
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
 from foldline.compaction.note.pins import without_long_pins
@@ -154,7 +154,7 @@ class Exchanges:
             first_number = self._draft.message_number(group.quotes[0].index)
             who = texts.REPEATING_SPEAKER.format(who=speaker.name, count=len(group.quotes), first=first_number)
             latest.label = self._draft.quote_label(latest.index, who, speaker.origin)
-            latest.copies = tuple(quote.index for quote in group.earlier)
+            latest.earlier_copies = tuple(quote.index for quote in group.earlier)
             earlier_copies.update(group.earlier)
         return [quote for quote in quotes if quote not in earlier_copies]
 
@@ -172,7 +172,7 @@ def _remark_indices(draft: Draft) -> set[int]:
     for action in draft.actions:
         # Where an edit is only written in an answer, the message after it is the person's, and no tool's result.
         got_a_result = draft.messages[action.result_index].role == "tool"
-        if got_a_result and not ends_the_turn(action.tool):
+        if got_a_result and not addresses_the_person(action.tool):
             indices.add(action.call_index)
     return indices
 
@@ -191,13 +191,13 @@ def _quotes_with_speakers(draft: Draft) -> dict[Quote, _Speaker]:
                 attachment_notice = texts.ATTACHMENT_LEFT_OUT if draft.messages[index].attachments else ""
                 text = without_long_pins(f"{attachment_notice} {text}".strip())  # the section for pins has those
             speaker = _Speaker(is_person=True, name=f"user {name}".strip(), origin=origin)
-            characters_per_end = _request_characters_per_end(text, request_count)
+            characters_read_per_end = _request_characters_per_end(text, request_count)
         else:
             speaker = _Speaker(is_person=False, name=f"assistant {name}".strip(), origin=origin)
-            characters_per_end = ANSWER_CHARACTERS_PER_END
+            characters_read_per_end = ANSWER_CHARACTERS_PER_END
         if text:
             label = draft.quote_label(index, speaker.name, origin)
-            speaker_of[Quote(index, label, text, characters_per_end)] = speaker
+            speaker_of[Quote(index, label, text, characters_read_per_end)] = speaker
     return speaker_of
 
 

@@ -93,12 +93,12 @@ def _folded_items(draft: Draft) -> dict[str, list[_Item]]:
     for call in draft.folded_calls:
         kind = texts.MISSING_ACTS if call.may_change_something else texts.MISSING_CALLS
         numbers = _Numbers(
-            draft.number_without_part(call.action.call_index), draft.number_without_part(call.action.result_index)
+            draft.array_item_number(call.action.call_index), draft.array_item_number(call.action.result_index)
         )
         items[kind].append(_Item(call, numbers, tool_or_program(call.action)))
     for index in _folded_messages(draft):
         kind = texts.MISSING_REQUESTS if draft.speakers.wrote(index, "person") else texts.MISSING_MESSAGES
-        number = draft.number_without_part(index)
+        number = draft.array_item_number(index)
         items[kind].append(_Item(index, _Numbers(number, number)))
     return items
 

@@ -36,11 +36,11 @@ REQUEST_CHARACTERS_COMPARED = 1000  # at the start of a request
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    characters_per_end = max(tokens * CHARACTERS_READ_PER_TOKEN, LEAST_CHARACTERS_PER_END)
+    characters_read_per_end = max(tokens * CHARACTERS_READ_PER_TOKEN, LEAST_CHARACTERS_PER_END)
     quotes = [
-        *_folded_instructions(draft, characters_per_end),
-        *_protected_results(draft, characters_per_end),
-        *_notices_of_missing_material(draft, characters_per_end),
+        *_folded_instructions(draft, characters_read_per_end),
+        *_protected_results(draft, characters_read_per_end),
+        *_notices_of_missing_material(draft, characters_read_per_end),
     ]
     quotes = sorted((quote for quote in quotes if quote.text), key=lambda quote: quote.index)
     whole_tokens_of = _sizes_of_quotes_with_room(draft, quotes, tokens)
@@ -76,7 +76,7 @@ def _sizes_of_quotes_with_room(draft: Draft, quotes: list[Quote], tokens: int) -
     whole_tokens_of: dict[Quote, int] = {}
     tokens_left = tokens - LEAST_TOKENS_EACH  # so much stays free for the line that cites those left out
     for quote in sorted(newest_first, key=lambda quote: quote.index in inside_results):
-        quotable_text = quote.text[: 2 * quote.characters_per_end]
+        quotable_text = quote.text[: 2 * quote.characters_read_per_end]
         whole_tokens = draft.line_tokens(quote.label + quotable_text) + 2 * CUT_MARK_TOKENS
         tokens_left -= min(whole_tokens, LEAST_TOKENS_EACH)
         if tokens_left < 0 and whole_tokens_of:
@@ -88,7 +88,7 @@ def _sizes_of_quotes_with_room(draft: Draft, quotes: list[Quote], tokens: int) -
 # What the section may quote
 
 
-def _folded_instructions(draft: Draft, characters_per_end: int) -> list[Quote]:
+def _folded_instructions(draft: Draft, characters_read_per_end: int) -> list[Quote]:
     """The instructions in force that the prompt would lack, oldest first.
 
     A client may send a reminder again with one line changed. Each line is then quoted only where it was sent last.
@@ -110,11 +110,11 @@ def _folded_instructions(draft: Draft, characters_per_end: int) -> list[Quote]:
         else:
             text = "\n".join(own_lines).strip()
         label = draft.quote_label(part.index, part.topic or texts.INSTRUCTION_SPEAKER, part.origin, ORIGIN_LENGTH)
-        newest_first.append(Quote(part.index, label, text, characters_per_end))
+        newest_first.append(Quote(part.index, label, text, characters_read_per_end))
     return newest_first[::-1]
 
 
-def _protected_results(draft: Draft, characters_per_end: int) -> Iterator[Quote]:
+def _protected_results(draft: Draft, characters_read_per_end: int) -> Iterator[Quote]:
     """The latest result of each distinct call to one of the policy's `protected_tools`, if the prompt would lack it."""
     latest_by_call = {}
     for action in draft.actions:
@@ -124,10 +124,10 @@ def _protected_results(draft: Draft, characters_per_end: int) -> Iterator[Quote]
         if draft.is_folded_or_replaced(action.result_index):
             label = draft.quote_label(action.result_index, texts.PROTECTED_RESULT_SPEAKER, origin=action.tool)
             text = draft.speakers.text(action.result_index, "result").strip()
-            yield Quote(action.result_index, label, text, characters_per_end)
+            yield Quote(action.result_index, label, text, characters_read_per_end)
 
 
-def _notices_of_missing_material(draft: Draft, characters_per_end: int) -> Iterator[Quote]:
+def _notices_of_missing_material(draft: Draft, characters_read_per_end: int) -> Iterator[Quote]:
     """A notice for each file that the client sent for the model to work from, and that was too large to stay.
 
     Without it the model might find its own "I have the file", and have no tool with which to read that file again.
@@ -141,7 +141,7 @@ def _notices_of_missing_material(draft: Draft, characters_per_end: int) -> Itera
                 part.author == "material" and part.topic
             ):  # the topic says what the material is, such as "read-only files"
                 label = draft.quote_label(index, part.topic)
-                yield Quote(index, label, texts.LEFT_OUT_AS_TOO_LARGE, characters_per_end)
+                yield Quote(index, label, texts.LEFT_OUT_AS_TOO_LARGE, characters_read_per_end)
 
 
 # When a plan or a skill is no longer in force

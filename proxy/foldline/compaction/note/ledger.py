@@ -15,12 +15,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from foldline.agents.calls import File, files_in, todos_in
-from foldline.agents.calls.file_access import name_of
+from foldline.agents.calls.file_access import base_name
 from foldline.compaction.note import acts, texts
 from foldline.compaction.note.calls import call_list
 from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import definitions_changed, is_edit_by_tool
-from foldline.core.text import escape_labels, one_line
+from foldline.core.text import escape_speaker_labels, one_line
 
 # Each list's share of what the lists before it have left.
 CHANGED_FILES_SHARE = 1 / 3
@@ -109,7 +109,7 @@ def _joined(titles_and_lists: Sequence[tuple[str, SectionBody]]) -> SectionBody:
             lines += (title, written.text)
             shown_messages += written.shown_messages
             shown_calls += written.shown_calls
-    return SectionBody(escape_labels("\n".join(lines)), shown_messages, shown_calls)
+    return SectionBody(escape_speaker_labels("\n".join(lines)), shown_messages, shown_calls)
 
 
 # The lists of files
@@ -156,7 +156,7 @@ def _by_folder(draft: Draft, files: list[File], *, detailed: bool) -> str:
     """A line for each folder: "src/a.py" if it has one file, and "src/: a.py, b.py" if it has more."""
     entries_by_folder = defaultdict[str, list[str]](list)
     for file in files:
-        folder = file.path.removesuffix(name_of(file.path))
+        folder = file.path.removesuffix(base_name(file.path))
         entries_by_folder[folder].append(_file_entry(draft, file, detailed=detailed))
     lines = []
     for folder, entries in entries_by_folder.items():
@@ -179,8 +179,8 @@ def _file_entry(draft: Draft, file: File, *, detailed: bool) -> str:
         if file.how in ("created", "modified"):
             facts.append(definitions_changed(file.changes[-DESCRIBED_CHANGES:]))
     if not facts:
-        return name_of(file.path)
-    return f"{name_of(file.path)} ({'; '.join(fact for fact in facts if fact)})"
+        return base_name(file.path)
+    return f"{base_name(file.path)} ({'; '.join(fact for fact in facts if fact)})"
 
 
 # The to-do list

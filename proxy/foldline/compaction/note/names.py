@@ -14,7 +14,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from foldline.agents.calls.effects import effect_of
-from foldline.agents.calls.file_access import name_of
+from foldline.agents.calls.file_access import base_name
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, SectionBody, argument_strings, freshness
@@ -173,7 +173,7 @@ def _group_label(draft: Draft, index: int) -> str:
     number = f"#{draft.message_number(index)}"
     action = draft.action_by_result.get(index)
     if action and action.accesses:
-        return f"{number} {name_of(action.accesses[0].path)}"
+        return f"{number} {base_name(action.accesses[0].path)}"
     if action and effect_of(action) == "fetches":
         return f"{number} {call_label(action, CALL_LENGTH)}"
     return number

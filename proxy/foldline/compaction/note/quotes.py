@@ -15,7 +15,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from foldline.core.conversation import Count
-from foldline.core.text import GAP, escape_labels, split_sentences
+from foldline.core.text import GAP, escape_speaker_labels, split_sentences
 
 CUT_MARK_TOKENS = 2  # that `GAP`, the mark "[…]", takes
 MOST_MISSES = 20  # candidates that do not fit, after which the room counts as full
@@ -28,16 +28,16 @@ class Quote:
     index: int  # of its message
     label: str  # stands before the quotation, such as "[#8 assistant] "
     text: str
-    characters_per_end: int  # only so much of each end can be quoted; the middle of a longer text is not read
-    copies: tuple[int, ...] = ()  # the indices of earlier messages that said the same, for which it stands too
+    characters_read_per_end: int  # only so much of each end can be quoted; the middle of a longer text is not read
+    earlier_copies: tuple[int, ...] = ()  # the indices of earlier messages that said the same, for which it stands too
 
     @cached_property
     def sentences(self) -> list[str]:
         """Each with the space that follows it. An empty one stands for text that cannot be quoted."""
-        if len(self.text) <= 2 * self.characters_per_end:
+        if len(self.text) <= 2 * self.characters_read_per_end:
             return split_sentences(self.text)
-        head = split_sentences(self.text[: self.characters_per_end])
-        tail = split_sentences(self.text[-self.characters_per_end :])
+        head = split_sentences(self.text[: self.characters_read_per_end])
+        tail = split_sentences(self.text[-self.characters_read_per_end :])
         # The last sentence of the head and the first of the tail are incomplete. They stay only if there is no other.
         return [*(head[:-1] or head), "", *(tail[1:] or tail)]
 
@@ -57,7 +57,7 @@ class Quote:
         for are_chosen, positions in groupby(all_positions, lambda position: position in chosen_positions):
             text = "".join(self.sentences[position] for position in positions) if are_chosen else GAP
             pieces.append(text.strip())
-        return self.label + escape_labels(" ".join(pieces))
+        return self.label + escape_speaker_labels(" ".join(pieces))
 
 
 class Snippet(NamedTuple):
@@ -66,7 +66,7 @@ class Snippet(NamedTuple):
     quote: Quote
     positions: tuple[int, ...]
     worth: float = 0  # for each token that it takes
-    context: "Snippet | None" = None  # is chosen with it, as a question is with the "Yes." that answers it
+    requires: "Snippet | None" = None  # is chosen with it, as a question is with the "Yes." that answers it
 
     @property
     def text(self) -> str:
@@ -95,7 +95,7 @@ class ChosenSentences:
         for snippet in snippets:
             if room <= CUT_MARK_TOKENS:
                 return
-            together = [snippet, snippet.context] if snippet.context else [snippet]
+            together = [snippet, snippet.requires] if snippet.requires else [snippet]
             added_tokens = sum(map(self.tokens_added_by, together))
             if added_tokens > room:
                 misses += 1

@@ -250,7 +250,7 @@ def _snippets(quote: Quote) -> Iterator[Snippet]:
             whole_list = Snippet(quote, tuple(outline))
             yield whole_list
             for detail in item_details:
-                yield Snippet(quote, (detail,), context=whole_list)
+                yield Snippet(quote, (detail,), requires=whole_list)
             outline = []
             item_details = []
             in_list = False

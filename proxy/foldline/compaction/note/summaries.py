@@ -11,7 +11,7 @@ never quoted as the user's.
 
 from foldline.agents.speakers import Part
 from foldline.compaction.note.draft import Draft, SectionBody
-from foldline.core.text import escape_labels
+from foldline.core.text import escape_speaker_labels
 
 OLDER_NOTE_SHARE = 1 / 3  # of the new note; an older note asks for no more, though it may get more if room is left
 OLDER_NOTE_WITHIN = 16  # messages from the start; only the client's opening instructions come before an older note
@@ -32,7 +32,7 @@ def summary_needed_tokens(draft: Draft) -> int:
 
 def _summary_text(draft: Draft) -> str:
     """The summary, escaped so that no line of it can pass for a quotation such as "[#12 user] …"."""
-    return escape_labels(draft.source.summary.text.strip())
+    return escape_speaker_labels(draft.source.summary.text.strip())
 
 
 def older_note_body(draft: Draft, tokens: int) -> SectionBody:
@@ -71,7 +71,7 @@ def _older_text(notes: list[Part]) -> str:
         text = _without_section(text, "past_excerpts")
         text = _without_section(text, "past_names")
         pieces.append(text.strip())
-    return escape_labels("\n".join(pieces))
+    return escape_speaker_labels("\n".join(pieces))
 
 
 def _without_preface(note: str) -> str:

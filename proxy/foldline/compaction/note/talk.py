@@ -16,7 +16,7 @@ from functools import cached_property
 from statistics import median
 
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Draft, freshness_of_a_fact
+from foldline.compaction.note.draft import Draft, slowly_fading_freshness
 from foldline.compaction.note.exchanges import (
     ANSWER_CHARACTERS_PER_END,
     BARE_REPLY_BYTES,
@@ -94,7 +94,8 @@ class Talk:
         first_answer = next((index for index, message in enumerate(messages) if message.role == "assistant"), 0)
         task = []
         for quote in self.exchanges.by_person:
-            first_said = min((quote.index, *quote.copies))  # a repeated message is quoted where it was said last
+            # A repeated message is quoted where it was said last.
+            first_said = min((quote.index, *quote.earlier_copies))
             if first_said < first_answer:
                 task.append(quote)
         return task[:MOST_TASK_MESSAGES]
@@ -119,7 +120,7 @@ class Talk:
         for request, before in self.exchanges.assistant_before.items():
             picked_items[request] = Snippet(before, tuple(_positions_of_picked_items(before, request.text))).text
         ranked = rank_typed(self.exchanges.by_person, self._only_acknowledged(), implied_text=picked_items)
-        return [snippet._replace(context=self.question_answered_by(snippet.quote)) for snippet in ranked]
+        return [snippet._replace(requires=self.question_answered_by(snippet.quote)) for snippet in ranked]
 
     def _only_acknowledged(self) -> set[Quote]:
         """The typed messages that got a far shorter answer than is usual here, as "Always use metres." does."""
@@ -185,7 +186,7 @@ class Talk:
         # run of calls nor a timer makes a message old.
         age = 0
         for quote in reversed(self.exchanges.by_assistant):
-            weight = freshness_of_a_fact(age)
+            weight = slowly_fading_freshness(age)
             if quote not in counted_as_answers:
                 weight *= REMARK_WEIGHT
             if self.exchanges.is_routine_answer(quote):
@@ -193,7 +194,7 @@ class Talk:
             elif quote in replied_to:
                 age += 1
             weights[quote] = weight
-            characters_left -= min(len(quote.text), 2 * quote.characters_per_end)
+            characters_left -= min(len(quote.text), 2 * quote.characters_read_per_end)
             if characters_left < 0:
                 break
         return rank_documents(weights)
@@ -241,7 +242,7 @@ class Talk:
         is_routine = self.exchanges.is_routine_answer
         candidates = []  # the latest first
         for answer in reversed(self.answers):
-            if not answer.copies:  # an answer that is given again and again awaits nothing
+            if not answer.earlier_copies:  # an answer that is given again and again awaits nothing
                 candidates.append(answer)
             if not is_routine(answer):
                 break

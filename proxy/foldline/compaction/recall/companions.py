@@ -34,7 +34,7 @@ class Subject(NamedTuple):
     mention_ids: Sequence[int]  # of the passages that hold it, oldest first
 
 
-def named_subjects(text: str, search_index: PassageIndex, searched_ids: range) -> list[Subject]:
+def names_with_their_mentions(text: str, search_index: PassageIndex, searched_ids: range) -> list[Subject]:
     """The names in `text` that the searched passages mention, the rarest first."""
     names = possible_names(text)
     mention_ids_of_names = search_index.ids_holding([name.term for name in names], searched_ids)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from foldline.agents.calls import Action, actions_in
-from foldline.agents.calls.file_access import name_of
+from foldline.agents.calls.file_access import base_name
 from foldline.compaction.recall.passages import Passage, full_text
 from foldline.core.conversation import Conversation, Message
 
@@ -97,7 +97,7 @@ def later_edit(conversation: Conversation, index: int) -> LaterEdit | None:
     if not paths:
         return None
     last_own_result = max(action.result_index for action in own_actions)
-    file_names = [name_of(path) for path in paths]
+    file_names = [base_name(path) for path in paths]
 
     steps_parsed = 0
     for later in reversed(range(own_step.start, len(conversation))):
@@ -107,7 +107,7 @@ def later_edit(conversation: Conversation, index: int) -> LaterEdit | None:
         for action in reversed(_actions_of(conversation, conversation.step(later))):
             edited_path = _edited_path(action, paths)
             if edited_path and action.result_index > last_own_result:
-                return LaterEdit(name_of(edited_path), call_index=action.call_index)
+                return LaterEdit(base_name(edited_path), call_index=action.call_index)
         steps_parsed += 1
         if steps_parsed == MOST_STEPS_PARSED:
             break

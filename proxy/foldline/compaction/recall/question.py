@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from foldline.agents.speakers import Speakers
-from foldline.compaction.recall.companions import Companions, Subject, named_subjects
+from foldline.compaction.recall.companions import Companions, Subject, names_with_their_mentions
 from foldline.compaction.recall.passages import Passage, PassageIndex, has_attachment, is_folded_or_replaced
 from foldline.compaction.recall.quotation import Quotation
 from foldline.compaction.recall.ranking import Scores, TermMatch, match_terms, rank, word_scores
@@ -122,7 +122,7 @@ class Question:
         room = min(self.room, LARGEST_ROOM_FACTOR * self.recall_tokens)
         earned_tokens = min(int(room * strength), self.recall_tokens)
 
-        names = named_subjects(self.text_for_names, search_index, all_ids)
+        names = names_with_their_mentions(self.text_for_names, search_index, all_ids)
         companions = Companions(passages, all_ids, self._is_worth_quoting)
         best_first: list[Passage] = []
         if earned_tokens >= SMALLEST_QUOTATION:

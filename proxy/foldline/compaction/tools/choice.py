@@ -79,7 +79,7 @@ def are_crowding(conversation: Conversation, limit: int) -> bool:
     return _tokens_in(conversation, ALL_WHOLE) > most_tokens
 
 
-def states_the_task(context: ToolContext) -> bool:
+def task_follows_a_greeting(context: ToolContext) -> bool:
     """Whether the person has only now said what they want, after a greeting that told nothing about the tools."""
     if not context.new_request:
         return False

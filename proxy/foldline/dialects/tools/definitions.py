@@ -82,7 +82,7 @@ def _definition(tool: Json, model: str) -> Definition:
     schema = wire.mapping(function.get("parameters") or function.get("input_schema"))
     description = wire.text(function.get("description")).strip()
     about = " ".join([description[:MATCHED_DESCRIPTION], *wire.mapping(schema.get("properties"))])
-    return Definition(name, tokens, schemas.shown_tokens(terse(tool), model), can_shorten=True, about=about)
+    return Definition(name, tokens, schemas.shown_tokens(terse(tool), model), can_shorten=True, searchable_text=about)
 
 
 def _is_plain_function(tool: Json) -> bool:

@@ -34,7 +34,7 @@ def between_folds(situation: Situation, checkpoint: Checkpoint, method: LookupMe
 
     context = _context(request, method)
     has_other_tools = forms.chosen_from != request.conversation.definitions.digest
-    if has_other_tools or (forms.listed and choice.states_the_task(context)):
+    if has_other_tools or (forms.listed and choice.task_follows_a_greeting(context)):
         chosen = _chosen(situation, context, forms)
         if chosen != forms:
             return replace(checkpoint, tools=chosen)

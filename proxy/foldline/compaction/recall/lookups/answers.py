@@ -20,7 +20,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from foldline.compaction.recall.companions import Companions, named_subjects
+from foldline.compaction.recall.companions import Companions, names_with_their_mentions
 from foldline.compaction.recall.lookups.calls import Lookup, lookups_in
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import LookupQuery, number_of, parse_query
@@ -291,7 +291,7 @@ def _best_passages(
         )
         # The best match alone may mislead. So its *companions* come right behind it: the other side of its exchange,
         # and the latest mention of each name in the query, such as "Orla".
-        names = named_subjects(words, search_index, searched_ids)
+        names = names_with_their_mentions(words, search_index, searched_ids)
         return Companions(passages, searched_ids, is_worth_quoting).merged_into(ranked, names, matches)
 
 

@@ -7,7 +7,6 @@
 
 A message is named by its index in the history. A `Group` is a few messages that make sense only together. A function
 that gives several groups gives the most needed first.
-The note stands in for any folded message that is not found here.
 """
 
 from collections import Counter, defaultdict
@@ -22,7 +21,7 @@ from foldline.core.text import STEM_LENGTH, stems
 
 Group = Sequence[int]  # the indices of its messages
 
-EXCHANGE = 2  # messages: a user message and its answer. While roles alternate, user messages lie so far apart
+MESSAGES_PER_EXCHANGE = 2  # a user message and its answer
 
 # Requests
 MOST_SENT_TOGETHER = 8  # user messages on each side of a request that count as sent with it
@@ -52,8 +51,8 @@ def open_requests(speakers: Speakers) -> list[int]:
     live = speakers.live_request
     if live is None:
         return []
-    # Finding the answering tools reads the whole history. They can only turn a yes into a no, so most requests are
-    # settled without them.
+    # A shortcut, since `_answering_tools` reads the whole history. A request that starts new work when no answering
+    # tool is known does so whichever are found.
     if not _adds_to_the_work(speakers, live, answering_tools=set()):
         return [live]
     answering_tools = _answering_tools(speakers)
@@ -80,7 +79,8 @@ def with_its_call(speakers: Speakers, index: int) -> Group:
     """A message alone or, if it holds a result, its whole step. A result cannot be sent without its call."""
     message = speakers.conversation.messages[index]
     answers_a_tool_call = message.call_id is not None
-    # A later part of a wire message may have the role `tool` too, but holds only the client's reminders.
+    # A result that was sent as text comes first in its item of the client's array. A message that is split off after
+    # it may have the role `tool` too, but holds only the client's reminders.
     answers_a_call_written_as_text = message.role == "tool" and message.place_in_item == 0
     if answers_a_tool_call or answers_a_call_written_as_text:
         return speakers.conversation.step(index)
@@ -114,7 +114,8 @@ def _adds_to_the_work(speakers: Speakers, request: int, answering_tools: set[str
     written such a message itself, so it must not take the place of the task.
     """
     conversation = speakers.conversation
-    is_the_result_of_a_call = len(with_its_call(speakers, request)) > 1  # a call that asked for the next request
+    # Some tools return the person's next request as their result, as Cline's `attempt_completion` does.
+    is_the_result_of_a_call = len(with_its_call(speakers, request)) > 1
     if request == 0 or is_the_result_of_a_call:
         return False
     if conversation.messages[request].role != "user" or not speakers.text(request, "person"):
@@ -192,8 +193,8 @@ def material(speakers: Speakers) -> Iterator[Group]:
     """
     found = {
         *_latest_material_on_each_topic(speakers),
-        *_run_of_documents(speakers, _user_turns_before_the_request(speakers)),
-        *_run_of_documents(speakers, _user_turns_from_the_start(speakers)),
+        *_run_of_documents(speakers, _user_indices_before_the_request(speakers)),
+        *_run_of_documents(speakers, _user_indices_from_the_start(speakers)),
     }
     for index in sorted(found, reverse=True)[:MOST_MATERIAL]:
         if _was_only_acknowledged(speakers, index):
@@ -210,14 +211,17 @@ def material(speakers: Speakers) -> Iterator[Group]:
 def leading_documents(speakers: Speakers) -> list[range]:
     """For each document with which the history opens, the messages from the start through its acknowledgement."""
     stretches = []
-    for document in _run_of_documents(speakers, _user_turns_from_the_start(speakers)):
+    for document in _run_of_documents(speakers, _user_indices_from_the_start(speakers)):
         acknowledgement = speakers.conversation.step(document + 1)
         stretches.append(range(acknowledgement.stop))
     return stretches
 
 
 def _latest_material_on_each_topic(speakers: Speakers) -> list[int]:
-    """The material that a known client sends again whenever it changes, such as aider's files to edit."""
+    """The material that a known client sends again whenever it changes, such as aider's files to edit.
+
+    Each copy has the same `topic`, and the latest copy takes the place of the others.
+    """
     latest_by_topic = {}
     for index, message in enumerate(speakers.conversation.messages):
         if message.role == "user":
@@ -238,25 +242,25 @@ def _latest_request_with_attachment(speakers: Speakers) -> int | None:
     return None
 
 
-def _user_turns_from_the_start(speakers: Speakers) -> range:
+def _user_indices_from_the_start(speakers: Speakers) -> range:
     """Where the user messages are if roles alternate, oldest first. A request must still follow the answer to each."""
-    return range(0, len(speakers.conversation) - EXCHANGE, EXCHANGE)
+    return range(0, len(speakers.conversation) - MESSAGES_PER_EXCHANGE, MESSAGES_PER_EXCHANGE)
 
 
-def _user_turns_before_the_request(speakers: Speakers) -> range:
+def _user_indices_before_the_request(speakers: Speakers) -> range:
     """Where the user messages before the live request are if roles alternate, newest first."""
     if speakers.live_request is None:
         return range(0)
-    return range(speakers.live_request - EXCHANGE, -1, -EXCHANGE)
+    return range(speakers.live_request - MESSAGES_PER_EXCHANGE, -1, -MESSAGES_PER_EXCHANGE)
 
 
-def _run_of_documents(speakers: Speakers, user_turns: range) -> Iterator[int]:
-    """The documents with which `user_turns` begin, whichever client sent them.
+def _run_of_documents(speakers: Speakers, user_indices: range) -> Iterator[int]:
+    """The documents with which `user_indices` begin, whichever client sent them.
 
     The run ends at a message that got a real answer, or at ordinary words of the person's. A client's own acknowledged
     message, such as a notice, does not end it.
     """
-    for index in user_turns[:MOST_DOCUMENTS]:
+    for index in user_indices[:MOST_DOCUMENTS]:
         if not _was_only_acknowledged(speakers, index):
             return
         if _looks_like_a_document(speakers, index) and _has_words_or_material(speakers, index):
@@ -270,7 +274,7 @@ def _looks_like_a_document(speakers: Speakers, index: int) -> bool:
     message = speakers.conversation.messages[index]
     if message.attachments:
         return True
-    precedes_the_request = index + EXCHANGE == speakers.live_request
+    precedes_the_request = index + MESSAGES_PER_EXCHANGE == speakers.live_request
     return ("```" in message.text or precedes_the_request) and _is_paste(speakers, index)
 
 
@@ -285,7 +289,9 @@ def _was_only_acknowledged(speakers: Speakers, index: int) -> bool:
     for in_answers_step in speakers.conversation.step(index + 1):
         if messages[in_answers_step].calls or messages[in_answers_step].role == "tool":
             return False
-    return is_acknowledgement(answer) or 0 < len(answer.text) < SHORTEST_REAL_ANSWER
+    has_known_wording = is_acknowledgement(answer)
+    is_too_short_to_say_more = 0 < len(answer.text) < SHORTEST_REAL_ANSWER
+    return has_known_wording or is_too_short_to_say_more
 
 
 # Pastes
@@ -302,15 +308,15 @@ def pastes(speakers: Speakers) -> Iterator[int]:
         return
     task = requests[-1]
     earlier_requests = list(islice(speakers.requests_before(task), REQUESTS_SEARCHED))
-    typed_requests = [index for index in earlier_requests if not _is_paste(speakers, index)]
+    short_requests = [index for index in earlier_requests if not _is_paste(speakers, index)]
     # A task that is itself a paste, as each turn of a translation is, names no other and is about its own text.
     task_is_a_paste = _is_paste(speakers, task)
-    naming_stems = set() if task_is_a_paste else _distinctive_stems(speakers, task, typed_requests)
+    naming_stems = set() if task_is_a_paste else _distinctive_stems(speakers, task, short_requests)
 
-    follow_ups = 0  # typed requests between the message at hand and the task
+    follow_ups = 0  # short requests between `index` and the task
     next_request = task
     for index in earlier_requests:
-        if index in typed_requests:
+        if index in short_requests:
             follow_ups += 1
         elif naming_stems & stems(_lead_in(speakers, index)):
             yield index

@@ -30,7 +30,7 @@ class _Block(NamedTuple):
     """A text block that may belong to the opening."""
 
     text: str
-    opening: Opening  # the opening that ends with this block
+    opening_if_last: Opening  # how far the opening reaches if this is its last block
 
 
 def clients_opening(speakers: Speakers) -> Opening:
@@ -39,11 +39,12 @@ def clients_opening(speakers: Speakers) -> Opening:
     wrappers = message_wrappers(speakers.conversation.agent)
     opening = Opening()
     for block in _first_blocks(speakers):
+        # The block is split anew, since `speakers.parts` does not say in which block each part lies.
         pieces = split_by_wrappers(block.text, breaks=(), wrappers=wrappers)
         if not all(_may_be_in_opening(piece, lasting) for piece in pieces):
             break
         if any(piece.author == "instruction" for piece in pieces):
-            opening = block.opening
+            opening = block.opening_if_last
     return opening
 
 
@@ -61,7 +62,10 @@ def _may_be_in_opening(piece: Piece, lasting_instructions: Collection[str]) -> b
 
 
 def _first_blocks(speakers: Speakers) -> Iterator[_Block]:
-    """The text blocks of the user messages before the model's first answer, as long as the note can follow them."""
+    """The text blocks of the user messages before the model's first answer.
+
+    They stop at the first block after which the note could not be put.
+    """
     all_but_the_newest_message = speakers.conversation.messages[:-1]
     for index, message in enumerate(all_but_the_newest_message):
         if _is_made_up_answer(speakers, index):
@@ -72,7 +76,7 @@ def _first_blocks(speakers: Speakers) -> Iterator[_Block]:
 
         # A message's text is its blocks joined by line breaks, and `breaks` are where the later blocks start.
         block_starts = (0, *message.breaks)
-        for start, next_start in pairwise(block_starts):
+        for start, next_start in pairwise(block_starts):  # every block but the last
             end = next_start - len("\n")
             yield _Block(message.text[start:end], Opening(messages=index, characters=end))
 

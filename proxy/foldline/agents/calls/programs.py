@@ -90,7 +90,7 @@ def _path_written(write: _FileWrite, program: str) -> str:
 def _start_of_last_assignment(variable: str, program: str, before: int) -> int | None:
     """The offset of the variable's name in its last assignment ahead of the offset `before`. None if there is none."""
     starts = []
-    if program.startswith(variable):  # an assignment that opens the program has no separator ahead of it
+    if program.startswith((f"{variable} =", f"{variable}=")):  # the first statement has no separator ahead of it
         starts.append(0)
     for separator in ("\n", " ", ";"):
         for equals_sign in (" =", "="):

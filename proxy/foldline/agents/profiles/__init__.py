@@ -1,4 +1,4 @@
-"""The agents that Foldline knows. To add one, write a module here that defines `AGENT`, and list it in `_PROFILES`.
+"""The agents that Foldline knows. Each has a module here that defines `AGENT`, and is listed in `_PROFILES`.
 
 A *wrapper* is a way in which an agent marks a text that it adds, such as `<system-reminder>`; see `agents/wrappers.py`.
 """
@@ -30,9 +30,10 @@ _COMMON_WRAPPERS = (
 def _unknown_agent() -> Agent:
     """The profile of a client that is not recognised.
 
-    Such a client may be a known agent behind a gateway, or a fork of one. So the profile has each agent's unmistakable
-    wrappers, and the first of each agent's id headers. The later ones, such as `x-session-id`, have common names, and
-    other clients share their values between conversations.
+    Such a client may be a known agent behind a gateway, or a fork of one. So the profile has each agent's `wrappers`,
+    but not its `ambiguous_wrappers`, which a person might type too. Of the headers in which an agent sends its id for a
+    conversation, the profile has only the first. The later ones have common names, such as `x-session-id`, under which
+    other clients send one value for many conversations.
     """
     id_headers: list[str] = []
     wrappers: list[Wrapper] = []

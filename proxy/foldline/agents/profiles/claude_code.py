@@ -1,7 +1,8 @@
 """Claude Code. It wraps nearly all that it adds in `<system-reminder>`, so the first words tell what each one is.
 
-Each wrapper names the author of a text that Claude Code adds, and then its tag or a pattern for its first words.
-`agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
+`Wrapper(author, pattern)` gives an author to a text that starts with the pattern. `element(author, tag, pattern)` does
+so for `<tag>...</tag>`, if its content starts with the pattern. A later instruction with the same `topic` replaces an
+earlier one. `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
 """
 
 from foldline.agents.profile import Agent, IdField
@@ -19,8 +20,8 @@ _TYPED_DURING_WORK = Wrapper("person", _BEFORE_TYPED_WORDS, tag=_REMINDER, cut_a
 
 # A background task reports in a `<task-notification>`, alone or below this heading. Either may be inside a reminder.
 _NOT_THE_USER = r"\[SYSTEM NOTIFICATION - NOT USER INPUT\]"
-_REPORT = _NOT_THE_USER + "|[^<]{0,200}<task-notification>"
-_REPORT_IN_A_REMINDER = element("result", _REMINDER, _REPORT, topic="report")
+_START_OF_A_REPORT = rf"{_NOT_THE_USER}|[^<]{{0,200}}<task-notification>"
+_REPORT_IN_A_REMINDER = element("result", _REMINDER, _START_OF_A_REPORT, topic="report")
 
 # "Contents of /repo/db/CLAUDE.md (project instructions):". The path joins the topic, so each file replaces only itself.
 _RULES_FILE = r"Contents of (?P<subject>[^\n]{1,500}?\.md)(?: \([^\n]{1,200}\))?:"
@@ -39,10 +40,10 @@ AGENT = Agent(
     "claude",
     user_agents=("claude-cli/",),
     introductions=("You are Claude Code", "You are a Claude agent, built on", "x-anthropic-billing-header: cc_version"),
-    # A line such as "x-anthropic-billing-header: cc_version=2.1.0.a77; cc_entrypoint=cli; cch=0001f;"
+    # Differs by request: "x-anthropic-billing-header: cc_version=2.1.0.a77; cc_entrypoint=cli; cch=0001f;"
     volatile_prompt_part=r"x-anthropic-billing-header:(?: \w+=[^;\s]*;)*",
     compacts_at=167_000,  # it takes the window to be 200,000, and keeps 33,000 free
-    large_window_beta="context-1m",
+    large_window_beta="context-1m",  # with this in the `anthropic-beta` header, `compacts_at` does not hold
     id_headers=("x-claude-code-session-id",),
     # The field is JSON with `"session_id": "ID"`, or has the form `user_ab_account__session_ID`.
     id_field=IdField(("metadata", "user_id"), r'(?:"session_id": ?"|_session_)(?P<id>[\w-]+)'),
@@ -64,9 +65,9 @@ AGENT = Agent(
         element("material", _REMINDER, r"Result of calling the \w+ tool"),
         Wrapper("instruction", _SKILL, topic="skill"),
         Wrapper("instruction", "This session is being continued from a previous conversation", topic="summary"),
-        # A slash command comes as the elements `command-name`, `command-message` and `command-args`. A command that
-        # the client carries out itself, such as /model, has its name before its message, and is a notice. A command
-        # that is a request to the model has its message first, so its name falls through to the second line here.
+        # A slash command that the client carries out itself is a notice, and has its name before its message:
+        # `<command-name>/model</command-name> <command-message>model</command-message>`. A command that is a request to
+        # the model has the two the other way round, and its name counts as the person's words.
         element("notice", "command-name", r"(?=[^<]{1,200}</command-name>\s*<command-message>)"),
         element("person", "command-name"),
         # An argument of one word, such as a model's name, is a setting. A longer argument is the person's request.
@@ -103,7 +104,7 @@ AGENT = Agent(
         element("instruction", _REMINDER, _MODE_CHANGE, topic="mode"),
         element("notice", _REMINDER),
     ),
-    # For example: "The user doesn't want to proceed with this tool use. ... the user said:\nUse tabs."
+    # The result of a call that the person refused: "The user doesn't want to proceed ... the user said:\nUse tabs."
     comments_on_calls=(
         Wrapper("person", r"The user doesn't want to proceed with this tool use\.[^\n]{0,300}user said:\s"),
     ),

@@ -128,7 +128,7 @@ def _text_of_page(text: str) -> str:
         line = _WHITE_SPACE.sub(" ", block).strip()
         if line:
             lines.append(line.replace(_KEPT_SPACE, " "))
-    # The parser has turned each `&lt;` into `<`, which would make a tag of what the page only showed.
+    # The parser has turned each `&lt;` into `<`. A page that only showed `<system-reminder>` would now hold that tag.
     return preamble + escape_tags("\n".join(lines))
 
 

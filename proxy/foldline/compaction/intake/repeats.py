@@ -14,7 +14,7 @@ from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import escape_tags, one_line
 
-# Every pointer starts so, and is recognised by that.
+# A pointer is recognised by these words.
 POINTER_START = "[This result is the same, word for word, as an earlier one above, so it is not shown twice. "
 QUOTED_OF_TWIN = 80  # characters from the twin's start that a pointer quotes, so that the model can find the twin
 MOST_SEARCHED = 2000  # messages that are searched for a twin, to bound the time
@@ -30,7 +30,7 @@ def pointer_to_twin(
     """The pointer for the result at `index`. None if the result has no twin that will do, or a pointer saves nothing.
 
     `text_to_send` takes a result's index, and gives what intake would send for it without a pointer. A twin will do
-    only if the prompt holds just that for it. A stub or a sub-agent's report would tell the model less.
+    only if the prompt holds just that for it. A stub, or another model's digest, would tell the model less.
     """
     twin_index = _find_twin(conversation, checkpoint, index)
     if twin_index is None:

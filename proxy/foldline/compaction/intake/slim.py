@@ -3,11 +3,10 @@
 A result that repeats an earlier one is sent as a pointer to it. Otherwise source code is sent as it is, and any other
 output is *slimmed*: rid of mere formatting, and clipped to the policy's `intake_cap`.
 
-The *lookup method* is the way in which this model can ask for a result's full text, or None if it has none.
+Throughout, `lookup_method` is None if the model has no way to ask for a result's full text.
 """
 
 from dataclasses import replace
-from functools import partial
 
 from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
@@ -32,7 +31,9 @@ def with_new_results_shortened(
     def original_text(index: int) -> str:
         return conversation.messages[index].text
 
-    slimmed_text = partial(_slimmed_text, conversation, policy.intake_cap, lookup_method)
+    def slimmed_text(index: int) -> str:
+        return _slimmed_text(conversation, index, policy.intake_cap, lookup_method)
+
     for index in new_results:
         text_to_send = original_text if index in source_results else slimmed_text
         text = pointer_to_twin(conversation, checkpoint, index, text_to_send, lookup_method)
@@ -43,7 +44,7 @@ def with_new_results_shortened(
     return checkpoint
 
 
-def _slimmed_text(conversation: Conversation, cap_tokens: int, lookup_method: LookupMethod | None, index: int) -> str:
+def _slimmed_text(conversation: Conversation, index: int, cap_tokens: int, lookup_method: LookupMethod | None) -> str:
     """The slimmed form of the result at `index`, or its original text if slimming gains too little."""
     count = conversation.count
     original = conversation.messages[index].text

@@ -3,8 +3,6 @@
 `writer.write` makes one `Draft` for each note, and hands it to every section. Everything comes from the client's
 original messages, so no fold builds on another.
 
-An *index* is a message's place in `Conversation.messages`. A *number*, such as #12, is what the model knows it by.
-An `Action` is an answered call, and `action.accesses` are the reads and changes of files that the call made.
 A *hosted* call is one that the provider made itself. It stands in the assistant's message, together with its output.
 """
 
@@ -38,7 +36,7 @@ from foldline.core.text import GAP, clip, escape_speaker_labels, one_line
 
 MOST_CHARACTERS_READ = 30_000  # of one text that is searched for lines and names, which bounds a fold's time
 LONGEST_SPEAKER_NAME = 300  # characters; a client may give any text as a speaker's name
-MOST_CHARACTERS_PER_TOKEN = 20  # hardly any text averages more
+MOST_CHARACTERS_PER_TOKEN = 20  # hardly any text averages more, so this bounds the characters that can fit
 HALF_FRESH_AGE = 20  # steps after which a thing is half as likely to be needed again
 FACT_FRESHNESS_EXPONENT = 0.15  # with this, a fact that is 2,000 steps old is still worth half
 
@@ -79,7 +77,7 @@ class FoldedCall:
 
     @property
     def is_recognised(self) -> bool:
-        """False where an agent acts through prose, in which no tool or command can be made out."""
+        """False if output came back for an answer in whose text no tool or command can be made out."""
         return bool(self.action.tool or self.action.command)
 
     @cached_property
@@ -169,7 +167,7 @@ class Draft:
 
     @cached_property
     def folded_actions(self) -> list[Action]:
-        """The answered calls before the recent steps."""
+        """Every answered call before the recent steps. Unlike `folded_calls`, this includes those in kept messages."""
         return [action for action in self.actions if action.call_index < self.source.start]
 
     @cached_property
@@ -356,7 +354,7 @@ def argument_strings(message: Message) -> Iterator[str]:
 
 
 def freshness(age: int) -> float:
-    """How likely something that is `age` steps old is to be needed again, against 1 for the newest."""
+    """How likely something that is `age` steps old is to be needed again: 1 at the age of 0, and then less."""
     return 1 / (1 + age / HALF_FRESH_AGE)
 
 

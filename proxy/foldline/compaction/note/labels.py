@@ -1,8 +1,6 @@
 """Short forms of a call, an edit and a result, for the lines of the ledger and the labels of quotations.
 
 Every `length` here is in characters, and is kept to only roughly.
-An `Action` is a call with its result. Its `command` is the shell script that it ran, if it ran one, and its `accesses`
-are its reads and changes of files.
 """
 
 import json
@@ -23,7 +21,7 @@ LONGEST_WHOLE_PATH = 40  # characters; of a longer absolute path only the file's
 MOST_DEFINITIONS = 6  # that are named as added to one file, and as many as removed
 MOST_IDS = 3  # that are shown from one result
 SHORTEST_CUT_LINE = 100  # characters; a line that is cut shorter says too little
-MOST_SHARERS = 3  # several values or lines divide a length by at most this, so that a long one may take a third
+MOST_EQUAL_PARTS = 3  # into which values or lines divide a length; however many there are, each may take a third
 REMOVED_LINES_DIVISOR = 3  # removed lines get a third of the length, since what the file says now matters more
 
 # Limits on reading, in characters, which bound the time that a fold takes.
@@ -57,7 +55,7 @@ _DEFINITION = re.compile(
 
 
 def changes_files(action: Action) -> bool:
-    return any(access.how != "read" for access in action.accesses)
+    return any(access.is_change for access in action.accesses)
 
 
 def is_edit_by_tool(action: Action) -> bool:
@@ -159,7 +157,7 @@ def change_label(change: FileAccess, length: int) -> str:
     Each of those starts on a new line. An edit whose lines do not show what it did is told by its `method`, such
     as "moved from a.py".
     """
-    if change.method.strip():
+    if change.method:
         return one_line(change.method, length)
     old_lines = [line.strip() for line in change.old[:CHANGE_CHARACTERS_READ].split("\n")]
     new_lines = [line.strip() for line in change.new[:CHANGE_CHARACTERS_READ].split("\n")]
@@ -172,6 +170,7 @@ def change_label(change: FileAccess, length: int) -> str:
 
 
 def _with_sign(sign: str, abridged_lines: str) -> str:
+    """Starts each line of a text from `abridge_lines` with a line break and the sign."""
     if not abridged_lines:
         return ""
     return "".join(f"\n {sign} {line}" for line in abridged_lines.split("\n "))
@@ -213,8 +212,9 @@ def abridge_lines(lines: Sequence[str], length: int, priority: Callable[[str], f
     longest_line = length if all_fit else max(_length_of_each(length, len(lines)), SHORTEST_CUT_LINE)
 
     def worth(position: int) -> float:
-        # The half makes the two ends take turns: the first line, the last, the second, and so on.
-        distance_from_an_end = min(position, len(lines) - position - 0.5)
+        lines_before, lines_after = position, len(lines) - 1 - position
+        # The added half makes the two ends take turns: the first line, the last, the second, and so on.
+        distance_from_an_end = min(lines_before, lines_after + 0.5)
         return priority(lines[position]) + 1 / (1 + distance_from_an_end)
 
     chosen: dict[int, str] = {}  # by position
@@ -237,4 +237,4 @@ def abridge_lines(lines: Sequence[str], length: int, priority: Callable[[str], f
 
 def _length_of_each(length: int, pieces: int) -> int:
     """The characters that one of several values or lines may take, of `length` for them all."""
-    return length // min(max(pieces, 1), MOST_SHARERS)
+    return length // min(max(pieces, 1), MOST_EQUAL_PARTS)

@@ -5,9 +5,8 @@
     Calls, oldest first:    #7 $ pytest -> 4 passed
     Files read:             billing/: tax.py (#2), rates.py (#3)
 
-This module shares the ledger's room out among them, and writes all but the calls, which `calls` writes.
-An *act* is a call that may have changed something. The ledger needs room for the shortest record of the acts, and for
-the name of every changed file.
+This module shares the ledger's room out among the lists. `calls.py` writes the list of calls, and this module the rest.
+The ledger needs room for the name of every changed file, and for the shortest record of the acts.
 """
 
 import re
@@ -46,14 +45,15 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     free = tokens
 
     def room_under(title: str, wanted: float) -> int:
-        """The tokens for a list's entries, if the list wants so many of those that are now free."""
+        """The tokens for a list's entries: `wanted`, or what is still free if that is less, without the title's."""
         return int(min(wanted, free)) - draft.line_tokens(title)
 
     wanted = max(free * CHANGED_FILES_SHARE, _tokens_for_changed_names(draft))
     changed = _file_list(draft, changed_files, room_under(texts.CHANGED_FILES_TITLE, wanted))
     free -= _list_tokens(draft, texts.CHANGED_FILES_TITLE, changed)
 
-    wanted = min(free * TODOS_SHARE, max(free - needed_for_acts, free * LEAST_TODOS_SHARE))
+    spared_by_acts = max(free - needed_for_acts, free * LEAST_TODOS_SHARE)
+    wanted = min(free * TODOS_SHARE, spared_by_acts)
     todos = _todo_list(draft, room_under(texts.TODOS_TITLE, wanted))
     free -= _list_tokens(draft, texts.TODOS_TITLE, todos)
 

@@ -1,7 +1,7 @@
 """Sorts the acts into groups of like calls, so that `acts` can write each group on one line.
 
-An *act* is a folded call that may have changed something. Edits of files are left out, since the ledger lists the
-changed files. Every other act, up to `MOST_ACTS`, is in exactly one group. Groups are of two ranks:
+Edits of files are left out, since the ledger lists the changed files. Every other folded act, up to `MOST_ACTS`, is in
+exactly one group. The vital groups get room in the note before the routine ones:
 
 - *Vital* are the calls of one tool, and a *batch*: commands that work through a list, such as one `curl` for each
   customer. To make such a call twice may do harm.
@@ -20,7 +20,7 @@ from foldline.compaction.note.labels import changes_files, is_edit_by_tool, tool
 
 MOST_ACTS = 2000  # the latest acts that are grouped, which bounds the time that a fold takes
 SMALLEST_BATCH = 5  # different commands of one kind with no edit between them; fewer are someone trying things out
-FEWEST_TO_SHARE_A_LINE = 3  # like calls; fewer are shorter when each is told by itself
+FEWEST_TO_SHARE_A_LINE = 3  # like calls; for fewer, a line for each is shorter
 
 # Such as `cat letter.txt | mail ann`. `effect_of` goes by the first word, and would take that for a look at a file.
 _CAT_INTO_A_PIPE = re.compile(r"\s*cat [^|;&\n]*\|")
@@ -30,7 +30,9 @@ class LikeCalls(NamedTuple):
     """Calls of one kind, with what they share and what differs in each of their fields."""
 
     calls: list[FoldedCall]  # oldest first
-    arguments: list[Field]  # this and `results` are empty if the calls are too few to share a line
+    # A `Field` is one argument, or one part of the result, compared across the calls. Both lists are empty if the calls
+    # are too few to share a line.
+    arguments: list[Field]
     results: list[Field]
 
 
@@ -68,12 +70,13 @@ def grouped_acts(draft: Draft) -> GroupedActs:
 
 def _by_kind(acts: Sequence[FoldedCall]) -> list[list[FoldedCall]]:
     """Calls are of one kind if they use one tool or start with the same words, and all failed or all worked."""
-    calls_that_start_so = Counter(tool_or_program(call.action, words=2) for call in acts)
+    count_by_start = Counter(tool_or_program(call.action, words=2) for call in acts)
     by_kind = defaultdict[tuple[str, bool], list[FoldedCall]](list)
     for call in acts:
-        # A second word that recurs is a subcommand, as in `git push`. A rare one is an argument, as in `mail ann`.
+        # A second word that enough calls share to fill a line is taken for a subcommand, as in `git push`. A rarer one
+        # is taken for an argument, as in `mail ann`.
         start = tool_or_program(call.action, words=2)
-        if calls_that_start_so[start] < FEWEST_TO_SHARE_A_LINE:
+        if count_by_start[start] < FEWEST_TO_SHARE_A_LINE:
             start = tool_or_program(call.action, words=1)
         by_kind[start, call.action.failed].append(call)
     return list(by_kind.values())
@@ -90,11 +93,14 @@ def _as_a_batch(draft: Draft, calls: list[FoldedCall], edits_before: Mapping[Fol
     """These commands as one group, or None if they are no batch.
 
     A batch has many different commands with no edit between them, whereas builds and tests alternate with edits.
+    Most of its commands also have words in common.
     """
     commands_between_edits = defaultdict[int, set[str]](set)  # by the number of edits before them
     for call in calls:
         command = call.action.command
-        if effect_of(call.action) == "acts" or _CAT_INTO_A_PIPE.match(without_cd(command)):
+        # Every call here may have changed something. One that starts like `grep` or `ls` probably has not.
+        likely_changes_something = effect_of(call.action) == "acts" or _CAT_INTO_A_PIPE.match(without_cd(command))
+        if likely_changes_something:
             commands_between_edits[edits_before[call]].add(command)
     if all(len(commands) < SMALLEST_BATCH for commands in commands_between_edits.values()):
         return None

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from foldline.core.conversation import Count
 from foldline.core.text import GAP, escape_speaker_labels, split_sentences
 
-CUT_MARK_TOKENS = 2  # that `GAP`, the mark "[…]", takes
+CUT_MARK_TOKENS = 2  # the size of `GAP`, which is the mark "[…]"
 MOST_MISSES = 20  # candidates that do not fit, after which the room counts as full
 
 
@@ -42,6 +42,7 @@ class Quote:
         return [*(head[:-1] or head), "", *(tail[1:] or tail)]
 
     def never_quote(self, positions: Iterable[int]) -> None:
+        """Empties these sentences in the cached list, so that a quotation has a mark in their place."""
         for position in positions:
             self.sentences[position] = ""
 
@@ -112,7 +113,7 @@ class ChosenSentences:
         return [quote.quotation(self.by_quote[quote]) for quote in quotes if quote in self.by_quote]
 
     def tokens_added_by(self, snippet: Snippet) -> int:
-        """The tokens by which the snippet, without its context, would lengthen the quotation of its quote."""
+        """The tokens by which the snippet, without the one that it requires, would lengthen its quotation."""
         quote = snippet.quote
         already_chosen = self.by_quote.get(quote, set())
         # A quotation starts out as its label and one mark, which stands for its whole text.

@@ -5,8 +5,8 @@ instructions. Both go by position, layout and rare words, which hold in any lang
 beside the others of its ranking.
 
 A *rule* is a sentence in which the person says how things are to be, such as "Never push to main." A later sentence may
-take it back. So a rule is never worth more than a later sentence that may have done that, and wherever a rule is kept,
-its withdrawal is kept too.
+take it back. So a sentence that may have done that is worth at least as much as the rule is by itself, and a rule that
+is kept for its own worth has its withdrawal kept too.
 """
 
 import re
@@ -51,11 +51,11 @@ QUESTION_WEIGHT = 0.6  # an old question has had its answer
 
 WORDLESS_RARITY = 0.1  # so that a sentence without words, such as an emoji, can be ranked at all
 PADDING_WORDS = 2  # added to each sentence's count of words, so that one rare word alone does not win
-OLDEST_RECENCY = 2  # the factor for the oldest sentence; it rises evenly to 3 for the newest
+RECENCY_FACTOR_OF_OLDEST = 2  # multiplies the oldest sentence's worth, and rises evenly to 3 for the newest
 MOST_RULES = 200  # the latest rules, with which each sentence is compared
-# A word can be a rule's subject if it is rare: if it is in at most 4 sentences, and 1 more for each 100 that there are.
-MOST_SENTENCES_WITH_A_SUBJECT = 4
-SENTENCES_PER_FURTHER_ONE = 100
+# A word can be a rule's subject only if it is rare: at most 4 sentences have it, plus 1 in every 100 sentences.
+MOST_USES_OF_A_RARE_WORD = 4
+SENTENCES_PER_EXTRA_USE = 100
 
 # Matches lower-case text. "never", "always", "don't", "stop" and "only" count where they start a clause or follow
 # "please" or "should", so "never push to main" is a rule and "i have never been there" is none. "must" counts unless
@@ -75,7 +75,7 @@ class _TypedSentence(NamedTuple):
 
 class _Rule(NamedTuple):
     base_worth: float  # from the rarity of its words, its length and its age, before any weight
-    worth: float
+    worth: float  # with its weight as a rule, but not raised for any older rule that it may take back
     subject: set[str]  # its rare words
 
 
@@ -93,21 +93,21 @@ def rank_typed(
         for position in quote.whole_snippet().positions:
             sentences.append(_TypedSentence(quote, position, stems(quote.sentences[position]) | implied_words))
     rarity = Rarity(sentence.words for sentence in sentences)
-    most_with_a_subject = MOST_SENTENCES_WITH_A_SUBJECT + len(sentences) // SENTENCES_PER_FURTHER_ONE
+    most_uses_if_rare = MOST_USES_OF_A_RARE_WORD + len(sentences) // SENTENCES_PER_EXTRA_USE
 
     snippets = []
     earlier_rules = deque[_Rule](maxlen=MOST_RULES)
     for sentences_before, (quote, position, words) in enumerate(sentences):
         text = quote.sentences[position]
         mean_rarity = (WORDLESS_RARITY + rarity.sum_over(words)) / (len(words) + PADDING_WORDS)
-        recency = OLDEST_RECENCY + sentences_before / len(sentences)
+        recency = RECENCY_FACTOR_OF_OLDEST + sentences_before / len(sentences)
         padded_size = byte_size(text) + SHORT_MESSAGE_BYTES  # so that scraps do not win
         base_worth = mean_rarity / sqrt(padded_size) * recency
 
         rule_weight = _weight_as_a_rule(text, is_acknowledged=quote in acknowledged)
         own_worth = base_worth * (rule_weight or _weight_of_a_plain_sentence(text, position))
-        # A new rule may take back an old one without sharing a word with it. So may a message that is one bare
-        # statement, such as "Back to English." Either is taken to do so if it stands out as much as that rule did.
+        # A rule may be taken back without a shared word: by a new rule, or by a message that is one bare statement,
+        # such as "Back to English." Either counts as doing so if its weighted worth reaches the old rule's base worth.
         if rule_weight:
             worth_as_a_withdrawal = own_worth
         elif len(quote.sentences) == 1 and not is_question(text):
@@ -115,19 +115,22 @@ def rank_typed(
         else:
             worth_as_a_withdrawal = 0
 
-        worth = own_worth
-        for rule in earlier_rules:
-            if rule.worth <= worth:
-                continue
-            may_withdraw_it = worth_as_a_withdrawal >= rule.base_worth or bool(rule.subject & words)
-            if may_withdraw_it:
-                worth = rule.worth
+        worth = max(own_worth, _worth_of_best_rule_withdrawn(earlier_rules, words, worth_as_a_withdrawal))
         snippets.append(Snippet(quote, (position,), worth))
 
         if rule_weight:
-            subject = {word for word in words if rarity.texts_with_word[word] <= most_with_a_subject}
+            subject = {word for word in words if rarity.texts_with_word[word] <= most_uses_if_rare}
             earlier_rules.append(_Rule(base_worth, own_worth, subject))
     return _best_first(reversed(snippets))  # of equals the later comes first, and so a withdrawal before its rule
+
+
+def _worth_of_best_rule_withdrawn(rules: Iterable[_Rule], words: set[str], worth_as_a_withdrawal: float) -> float:
+    """The highest worth among the rules that a later sentence with these words may take back. 0 if there is none."""
+    best = 0.0
+    for rule in rules:
+        if rule.worth > best and (worth_as_a_withdrawal >= rule.base_worth or rule.subject & words):
+            best = rule.worth
+    return best
 
 
 def _weight_as_a_rule(sentence: str, *, is_acknowledged: bool) -> float:
@@ -239,7 +242,7 @@ def _snippets(quote: Quote) -> Iterator[Snippet]:
     outline: list[int] = []  # the positions of the headings and of the items' first sentences since the last snippet
     item_details: list[int] = []  # the positions of those items' further sentences
     in_list = False
-    # An empty sentence stands for text that cannot be quoted, and ends any outline. One is added to end the last.
+    # An empty sentence stands for text that cannot be quoted, and ends any outline. The added one ends the final list.
     for position, text in enumerate((*quote.sentences, "")):
         starts_line = _starts_line(quote, position)
         is_item = starts_line and bool(_LIST_ITEM.match(text))

@@ -23,7 +23,7 @@ from foldline.compaction.recall.terms import possible_names, spelling_of
 
 MOST_NAMES_FOLLOWED = 3  # names in one message that are followed to their latest mention
 MENTIONS_CHECKED_FOR_A_NAME = 20  # a capitalised word's latest mentions that are read, to tell whether it is a name
-# If the prompt holds this many of a subject's latest mentions, the model can see how things stand. One would not do,
+# A subject gets no companion if the prompt holds this many of its latest mentions. The very latest alone is not enough,
 # since it may name the subject only in passing.
 ENOUGH_MENTIONS_IN_PROMPT = 3
 PASSAGES_AT_SAME_PLACE = 3  # the nearest and one on each side, since two languages do not keep exactly in step
@@ -62,9 +62,9 @@ def _is_a_name(spelling: str, new_text: str, earlier_texts: Sequence[str]) -> bo
 
 
 def _terms_as_subjects(matches: Sequence[TermMatch]) -> list[Subject]:
-    """The search terms that some passage holds, the rarest first."""
+    """The search terms that some passage holds, the rarest first. A term is in query syntax, such as `"boiler"`."""
     subjects = []
-    for match in sorted(matches, key=attrgetter("weight"), reverse=True):
+    for match in sorted(matches, key=attrgetter("weight"), reverse=True):  # a rarer term weighs more
         if match.passage_ids:
             subjects.append(Subject(spelling_of(match.term), match.passage_ids))
     return subjects
@@ -106,7 +106,7 @@ class Companions:
             mention = self.passages[mention_id]
             if not self.is_worth_quoting(mention):
                 continue
-            if not mention.is_dialogue:  # the next lines of a tool's output are usually about something else
+            if not mention.is_dialogue:  # as in a tool's output, whose next lines are usually about something else
                 return [mention]
             found = [mention]
             next_id = mention_id + 1
@@ -128,7 +128,7 @@ class Companions:
         own_ids = self._ids_in_message_of(passage)
         other_ids = self._ids_in_message_of(other_end)
         if len(own_ids) == 1 or len(other_ids) == 1:
-            return [other_end]
+            return [other_end]  # a request's last passage, or an answer's first
 
         own_length = self.passages[own_ids[-1]].end
         other_length = self.passages[other_ids[-1]].end

@@ -22,7 +22,7 @@ LARGEST_BYTE = 255
 BYTE_FOR_ZERO = 128  # a negative component is stored below this, and a positive one above
 # A component of the typical size (the root mean square) is stored this far from `BYTE_FOR_ZERO`. So a byte can hold one
 # of about five times that size (128 / 24), and a larger one is clamped.
-STEPS_PER_TYPICAL_COMPONENT = 24
+STORED_SIZE_OF_TYPICAL_COMPONENT = 24
 
 
 class PassageBatch(NamedTuple):
@@ -58,9 +58,9 @@ def batches_to_embed(conversation: Conversation, checkpoint: Checkpoint) -> list
 
 def quantised(vector: Sequence[float]) -> bytes:
     """The vector's direction, in one byte for each dimension. Its length is not kept."""
-    length = math.hypot(*vector) or 1  # a vector of zeros stays one
+    length = math.hypot(*vector) or 1  # the 1 avoids dividing a vector of zeros by 0
     # In a vector of length 1 with n dimensions, the typical size of a component is 1 / sqrt(n).
-    scale = STEPS_PER_TYPICAL_COMPONENT * math.sqrt(len(vector))
+    scale = STORED_SIZE_OF_TYPICAL_COMPONENT * math.sqrt(len(vector))
     values = [BYTE_FOR_ZERO + round(component / length * scale) for component in vector]
     return bytes(min(max(value, 0), LARGEST_BYTE) for value in values)
 

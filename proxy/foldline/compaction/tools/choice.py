@@ -11,7 +11,8 @@ declared, and only named in a notice to the model). The allowance is given out i
 4. Terse, the likeliest first: all the others. Matching words misses many of the tools that a task needs, so many terse
    tools serve it better than a few whole ones.
 
-What is left is listed. The choice follows from the request alone, so every replica makes the same one.
+What is left is listed. Between choices, a shortened tool *comes back* whole when a turn needs it; see `needs.py`.
+A choice follows from the request and the previous choice alone, so every replica makes the same one.
 `gateway/planning/tools.py` decides when a choice is made. Throughout, `limit` is the budget's limit in tokens.
 """
 
@@ -46,8 +47,8 @@ NOTICE_TOKENS = 110  # without the names of the listed tools
 CROWDING_SHARE = 1 / 2  # tools that take more than this share of the limit leave too little for the history
 CROWDING_SHARE_OF_REST = 3 / 4  # so do tools that take more than this share of what the system prompt leaves
 
-# The allowance is a third of what the system prompt leaves of the limit, which leaves room for some tools to come back.
-# A third of a small limit would not hold a few dozen terse tools, so there it is half, up to `SMALL_ALLOWANCE`.
+# The allowance is a third of the room, which is the limit less the system prompt. A third of a small room would not
+# hold a few dozen terse tools, so the allowance may be up to half as long as it stays within `SMALL_ALLOWANCE`.
 ALLOWANCE_SHARE = 1 / 3
 ALLOWANCE_SHARE_IF_SMALL = 1 / 2
 SMALL_ALLOWANCE = 8000  # tokens; about a hundred terse tools
@@ -76,11 +77,14 @@ class _Priorities(NamedTuple):
 def are_crowding(conversation: Conversation, limit: int) -> bool:
     """Whether the tools, if they are whole, leave too little of the limit for the history."""
     most_tokens = min(limit * CROWDING_SHARE, _left_by_system_prompt(conversation, limit) * CROWDING_SHARE_OF_REST)
-    return _tokens_in(conversation, ALL_WHOLE) > most_tokens
+    return _tokens_of_tools(conversation, ALL_WHOLE) > most_tokens
 
 
 def task_follows_a_greeting(context: ToolContext) -> bool:
-    """Whether the person has only now said what they want, after a greeting that told nothing about the tools."""
+    """Whether the person has only now said what they want, after a greeting that told nothing about the tools.
+
+    That is so if their second or third message has just arrived, and matches some tool far better than any before it.
+    """
     if not context.new_request:
         return False
     requests = _latest_requests(context, most=REQUESTS_MATCHED + 1)
@@ -98,7 +102,7 @@ def choose_forms(context: ToolContext, previous: ToolForms, limit: int) -> ToolF
     conversation, definitions = context.conversation, context.definitions
     if not definitions.can_shorten_any:
         return ALL_WHOLE
-    whole_tokens = _tokens_in(conversation, ALL_WHOLE)
+    whole_tokens = _tokens_of_tools(conversation, ALL_WHOLE)
     overhead = whole_tokens - definitions.tokens()  # the output schema, and the provider's words around the tools
     allowance = _allowance(conversation, limit)
 
@@ -113,14 +117,14 @@ def choose_forms(context: ToolContext, previous: ToolForms, limit: int) -> ToolF
         terse=terse,
         listed=listed,
         notice=_notice(context.lookup_method, has_listed=bool(listed)),
-        refuses_additions=previous.refuses_additions,
-        matched_words=" ".join(matched_words),
+        refuses_additions=previous.refuses_additions,  # what the upstream accepts does not change with the choice
+        matched_words=" ".join(matched_words),  # to tell later whether an edited history would choose differently
     )
-    chosen_tokens = _tokens_in(conversation, chosen)
+    chosen_tokens = _tokens_of_tools(conversation, chosen)
 
     most_tokens_of_previous = max(allowance * MOST_GROWTH_FACTOR, chosen_tokens)
     if _previous_will_do(conversation, previous, chosen, priorities, most_tokens_of_previous):
-        if previous.added:  # these tools were declared inside the history, and now move into the `tools` field
+        if previous.added:  # tools that came back by a declaration inside the history now move into `tools`
             return needs.declared_whole(previous)
         return previous
     if whole_tokens - chosen_tokens < LEAST_SAVING:
@@ -128,13 +132,14 @@ def choose_forms(context: ToolContext, previous: ToolForms, limit: int) -> ToolF
     return chosen
 
 
-def _tokens_in(conversation: Conversation, forms: ToolForms) -> int:
+def _tokens_of_tools(conversation: Conversation, forms: ToolForms) -> int:
     """The tokens of the request's tools in these forms, with the notice and the overhead."""
     return conversation.with_tool_forms(forms).tools
 
 
 def _left_by_system_prompt(conversation: Conversation, limit: int) -> int:
-    return limit - conversation.system
+    system_prompt_tokens = conversation.system
+    return limit - system_prompt_tokens
 
 
 def _allowance(conversation: Conversation, limit: int) -> int:
@@ -148,13 +153,15 @@ def _previous_will_do(
 ) -> bool:
     """Whether the previous forms are small enough, and lack nothing important that the newly chosen ones have."""
     is_for_other_tools = previous.chosen_from != chosen.chosen_from
-    if is_for_other_tools or _tokens_in(conversation, previous) > most_tokens:
+    if is_for_other_tools or _tokens_of_tools(conversation, previous) > most_tokens:
         return False
     for name in (*priorities.must_be_whole, *priorities.must_be_declared):
-        if chosen.form_of(name) == "whole" and previous.form_of(name) != "whole":
+        is_newly_whole = chosen.form_of(name) == "whole" and previous.form_of(name) != "whole"
+        if is_newly_whole:
             return False
     for name in (*priorities.must_be_declared, *priorities.best_matches):
-        if chosen.form_of(name) != "listed" and previous.form_of(name) == "listed":
+        is_newly_declared = chosen.form_of(name) != "listed" and previous.form_of(name) == "listed"
+        if is_newly_declared:
             return False
     return True
 
@@ -208,8 +215,8 @@ def _by_score_per_token(definitions: Iterable[Definition], scores: dict[str, flo
 def _lookup_tool(context: ToolContext) -> str | None:
     """The name of the tool through which the notice tells the model to look things up, such as `bash`.
 
-    None if no tool's name shows that it serves for that. A tool that only its calls show to be a shell is declared
-    anyway, since the history calls it.
+    None if no tool can be recognised as that by its name alone. Foldline may still have recognised a shell by the calls
+    to it, but a tool that the history calls is declared anyway.
     """
     if context.lookup_method is None:
         return None

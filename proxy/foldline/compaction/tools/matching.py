@@ -144,7 +144,7 @@ def _terms_of(text: str) -> set[str]:
     singulars = []
     for word in _WORD_OF_LETTERS.findall(text):
         for part in _CAMEL_CASE_JOINT.split(word):
-            singulars.append(part.removesuffix("s"))  # a stem is a word's first letters, which would keep "tags" whole
+            singulars.append(part.removesuffix("s"))  # "tags" is so short that its stem would differ from "tag"
     return stems(" ".join(singulars))
 
 

@@ -305,3 +305,28 @@ def test_no_recalled_text_call_or_file_name_can_close_or_forge_a_tag(step):
 def test_a_passage_with_an_escaped_tag_is_not_recalled_twice():
     history = [user(), assistant(FORGED), user("Which turbine?")]
     assert recalled(history, Checkpoint(start=2, inserted={0: recalled(history)})) == ""
+
+
+def work_on_themes(last_step, request):
+    """What is recalled when a remark and eight searches about the custom theme are folded, and one step is not."""
+    history = [*chat(60), user("The custom theme must stay dark."), assistant("Noted."), *chat(3), user("Start.")]
+    for n in range(8):
+        history += [calls("grep"), result(f"file{n}: custom theme hit{n}"), *chat(2)]
+    start = len(history)
+    history += [calls("read"), result(last_step), assistant("Done."), user(request)]
+    return recalled(history, Checkpoint(start=start))
+
+
+def test_a_message_that_carries_on_the_work_gets_old_dialogue_and_little_old_output():
+    quotation = work_on_themes("custom theme loaded", "Delete the custom theme.")
+    assert "must stay dark" in quotation
+    assert quotation.count(" hit") <= 3
+
+
+def test_the_same_message_gets_all_the_old_output_once_the_work_has_moved_on():
+    assert work_on_themes("all tests pass", "Delete the custom theme.").count(" hit") == 8
+
+
+@pytest.mark.parametrize("message", ["lets go on", "Yeah, let's continue."])
+def test_a_casual_go_ahead_recalls_nothing(message):
+    assert recalled(asked("Yeah, the landlord lets us stay, so let it be.", message)) == ""

@@ -9,6 +9,9 @@ A passage is *lost* if its message is folded, or is sent only in a shorter form.
   says how surely it asks about something lost. `strength.py` works that out.
 - The latest mention of a *returning name*, whatever the strength. That is a name in the message whose latest mention
   is lost, as when a character returns to a story.
+
+Most of what a person says to an agent *carries on the work in hand*, as "now delete the custom theme" does. Its words
+are all over the old calls and results, but also in the prompt. Such a message gets old dialogue, and little else.
 """
 
 import re
@@ -54,6 +57,10 @@ PASSAGES_PER_RETURNING_NAME = 2  # its latest mention, and what follows that
 # Returning names are ignored once the quotations since the fold take this share of the room. In German every noun looks
 # like a name, and without a bound they would bring on the next fold.
 RETURNING_NAMES_SHARE = 0.5
+
+# A message that carries on the work in hand
+NEARLY_AS_GOOD_A_MATCH = 0.7  # of the best lost passage's score; on recorded runs, questions about the past stay below
+BEST_PASSAGES_OF_ANY_KIND = 3  # such a message gets so many passages even if they are calls or results
 
 # Pictures
 LEAST_STRENGTH_FOR_A_PICTURE = 0.25  # a picture costs as much as many passages
@@ -134,6 +141,8 @@ class Question:
                 least_share_of_best=LEAST_SHARE_OF_BEST_SCORE,
             )
             best_first = companions.merged_into(ranked, names, matches)
+            if self._carries_on_the_work(passages, by_words):
+                best_first = _without_lesser_output(best_first)
         essential = best_first[:1] + self._passages_of_returning_names(names, companions)
 
         quotation = self._quotation(essential, best_first, earned_tokens)
@@ -168,6 +177,17 @@ class Question:
         lost_scores = [score for passage_id, score in by_words.items() if self._is_lost(passages[passage_id])]
         tokens = self.conversation.count(self.search_text)
         return message_strength(self.search_text, tokens, matches, lost_scores, passages)
+
+    def _carries_on_the_work(self, passages: Sequence[Passage], by_words: Scores) -> bool:
+        """Whether something that is still in the prompt matches the message nearly as well as anything lost does."""
+        best_lost = 0.0
+        best_in_prompt = 0.0
+        for passage_id, score in by_words.items():
+            if self._is_lost(passages[passage_id]):
+                best_lost = max(best_lost, score)
+            else:
+                best_in_prompt = max(best_in_prompt, score)
+        return best_lost > 0 and best_in_prompt >= best_lost * NEARLY_AS_GOOD_A_MATCH
 
     def _passages_of_returning_names(self, names: Sequence[Subject], companions: Companions) -> list[Passage]:
         """The passages around each returning name's latest mention. `names` has the rarest first."""
@@ -249,6 +269,12 @@ def _new_message_of_person(speakers: Speakers, checkpoint: Checkpoint) -> int | 
         if conversation.messages[index].role == "user" and speakers.wrote(index, "person"):
             return index
     return None
+
+
+def _without_lesser_output(best_first: Sequence[Passage]) -> list[Passage]:
+    """The very best passages, and of the others only the dialogue."""
+    very_best, others = best_first[:BEST_PASSAGES_OF_ANY_KIND], best_first[BEST_PASSAGES_OF_ANY_KIND:]
+    return [*very_best, *(passage for passage in others if passage.is_dialogue)]
 
 
 def _room_for_recall(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:

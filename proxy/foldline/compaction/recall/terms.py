@@ -35,7 +35,7 @@ _FILLER_WORDS = """
     s t d m ll re ve don didn doesn isn what whats when where which who whom whose why how any some anything else
     ok okay please thanks thank sure right really just now again go going ahead continue proceed next more ready
     hi hey hello wow oh well good great tell give show remind remember recall said told mentioned earlier
-    happen happens happened
+    happen happens happened let lets yeah yep
     el la los las un una de del en y o que qué es era mi tu su por favor para con cuál cómo vale sí puedes
     sigue seguir continúa continuar gracias le les des du et est ce tu vous je mon ma quel quelle peux pouvez
     accord oui continuer continuez merci der die das ein eine und ist war ich sie mein meine wie kannst bitte ja

@@ -1,4 +1,5 @@
 import json
+from hashlib import sha1
 
 import pytest
 
@@ -60,3 +61,16 @@ def test_names_leave_most_of_a_note_to_the_files_themselves():
     code = "\n\n".join(f"def load_{word(n)}():\n    return fetch_{word(n)}(limit_{word(n)})" for n in range(500))
     text = written([user(), *did("read", code, path="a.py")], tokens=4000)
     assert 0 < len(section(text, "names")) < len(section(text, "excerpts")) / 4
+
+
+def test_hashes_do_not_crowd_out_names_that_take_fewer_tokens():
+    hashes = [sha1(bytes([n])).hexdigest()[:12] for n in range(100)]
+    names = [f"maximum_{noun}_count" for noun in ("order", "ticket", "train", "seat", "fare")]
+    listed = names_after(ran("make", buried(" ".join(hashes + names)))).split()
+    assert set(names) <= set(listed)
+    assert not set(hashes) <= set(listed)
+
+
+def test_the_file_with_the_most_hits_in_a_search_is_listed_first():
+    hits = [f"{word(n)}.go:1: x" for n in range(200)] + [f"zone_fares.go:{n}: x" for n in range(20)]
+    assert names_after(ran("grep -rn x", buried("\n".join(hits)))).split()[1] == "zone_fares.go"

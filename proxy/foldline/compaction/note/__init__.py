@@ -38,6 +38,7 @@ Each section has a module, and some have helpers:
     excerpts    quotes the files being worked on
         open_files   works out what is known of each file
     names       lists identifiers, file names and ids that are nowhere else in the prompt
+        identifiers  tells a name from an ordinary word
 
 Several sections use quotes (cutting between sentences), ranking (which sentences) and labels (short forms of calls).
 """

@@ -1,135 +1,172 @@
 """The section that quotes the files being worked on: the blocks that are most likely to be needed again.
 
-A block is a whole definition, statement or paragraph. Imports are left out, and so is what the prompt shows anyway.
+`open_files` says what is known of each file, as one or more *parts*, which are stretches of its current text. It also
+gives each line an *attention*, which is the higher the more often and the more lately the model read or wrote the line.
+
+This module divides each part into *blocks*, each a whole definition, statement or paragraph, and quotes the best ones
+exactly. Imports are left out, and so is what the prompt shows anyway.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from math import fsum, sqrt
 from typing import NamedTuple
 
 from foldline.compaction.note import names, texts
 from foldline.compaction.note.draft import Draft, SectionBody
-from foldline.compaction.note.names import IMPORTS, names_in_use
+from foldline.compaction.note.identifiers import IMPORT_STATEMENT, those_in_text
 from foldline.compaction.note.open_files import OpenFile, open_files
 from foldline.compaction.note.quotes import MOST_MISSES
 from foldline.core.text import escape_speaker_labels
 
-NAMES_SHARE = 0.4  # the excerpts leave up to this share of their room for the list of names that follows
+SHARE_LEFT_FOR_NAMES = 0.5  # the excerpts leave up to this share of their room for the list of names that follows
 
 LONGEST_BLOCK = 900  # characters; a longer one is divided where its inner blocks start
 SHORTEST_BLOCK = 150  # characters; a shorter one stays with the next
-SHORTEST_DISTINCTIVE = 12  # characters; a shorter line, such as a brace, does not say where it is from
-MOST_FILES = 36  # the latest, which bounds the time that a fold takes
-CITED_SOURCES = 3  # the latest messages that a file's text came from, whose numbers are shown
+SHORTEST_DISTINCTIVE_LINE = 12  # characters; a shorter line, such as a brace, may be from anywhere
+MOST_FILES = 36  # only so many of the latest files are divided into blocks, which bounds the time that a fold takes
+CITED_SOURCES = 3  # a file's title has the numbers of so many of the latest messages that read or changed it
 
+# What a block is worth. The figures were tuned on recorded coding runs.
 EDITED_WEIGHT = 2  # against 1 for a file that was only read; an edit has to quote the file's exact text
-LAST_EDITED_WEIGHT = 2  # on top of that, for the file that was edited last; the next edit is most often to the same
-NAMES_WEIGHT = 5  # how strongly a block is favoured for having names that the latest requests and calls are about
-PADDING = 60  # characters that are added to each block's length, for the mark of the cut and so that scraps do not win
+LAST_EDITED_WEIGHT = 4  # for the file that was edited last; the next edit is most often to the same file
+NAMES_WEIGHT = 5  # a block with a name that is in full use is worth so many times more than one with none
+PADDING_CHARACTERS = 60  # are added to each block's length, for the mark of the cut and so that scraps do not win
 
 
 class _Block(NamedTuple):
-    worth: float  # for each token
+    worth: float  # for each character
     file: OpenFile
-    part: int  # which of the file's parts it is in
-    place: int  # among the blocks of that part
+    part_index: int  # which of the file's parts it is in
+    index_in_part: int
     text: str
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    tokens -= min(int(tokens * NAMES_SHARE), names.most_tokens(draft))
-    shown: set[str] = set()
+    """The best blocks that fit in `tokens`, under a title for each file."""
+    tokens_for_names = min(int(tokens * SHARE_LEFT_FOR_NAMES), names.most_tokens(draft))
+    tokens_left = tokens - tokens_for_names
+    visible_lines: set[str] = set()
     for text in draft.visible_texts():
-        shown.update(map(str.strip, text.split("\n")))
+        visible_lines.update(map(str.strip, text.split("\n")))
 
-    chosen = defaultdict[str, list[_Block]](list)  # by path
-    misses = 0
-    for block in draft.cached(_blocks):
+    chosen_by_path = defaultdict[str, list[_Block]](list)
+    too_long = 0  # blocks that were passed over for lack of room
+    for block in draft.cached(_blocks_best_first):
         lines = _distinctive_lines(block.text)
-        new_characters = sum(map(len, lines - shown))
-        mostly_new = new_characters > sum(map(len, lines)) / 2
-        if not mostly_new:
+        is_mostly_new = _characters_in(lines - visible_lines) > _characters_in(lines) / 2
+        if not is_mostly_new:
             continue
-        lead = texts.ELLIPSIS if block.file.path in chosen else _title(draft, block.file)
-        cost = draft.line_tokens(lead) + draft.line_tokens(block.text)
-        if cost <= tokens:
-            chosen[block.file.path].append(block)
-            shown |= lines
-            tokens -= cost
+        line_above = texts.ELLIPSIS if block.file.path in chosen_by_path else _title(draft, block.file)
+        block_tokens = draft.line_tokens(line_above) + draft.line_tokens(block.text)
+        if block_tokens <= tokens_left:
+            chosen_by_path[block.file.path].append(block)
+            visible_lines |= lines
+            tokens_left -= block_tokens
         else:
-            misses += 1
-            if misses > MOST_MISSES:
+            too_long += 1
+            if too_long > MOST_MISSES:
                 break
-    excerpts = [f"{_title(draft, blocks[0].file)}\n{_joined(blocks)}" for blocks in chosen.values()]
-    return SectionBody(escape_speaker_labels("\n".join(excerpts)))
+
+    titles_and_excerpts = []
+    for blocks in chosen_by_path.values():
+        titles_and_excerpts += [_title(draft, blocks[0].file), _joined_in_order(blocks)]
+    return SectionBody(escape_speaker_labels("\n".join(titles_and_excerpts)))
 
 
-def _blocks(draft: Draft) -> list[_Block]:
-    """The blocks of the latest files, best first."""
+# Ranking the blocks
+
+
+def _blocks_best_first(draft: Draft) -> list[_Block]:
     files = [file for file in open_files(draft) if file.parts]
-    files.sort(key=lambda file: -file.sources[-1])
-    in_use = names_in_use(draft)
+    files.sort(key=lambda file: file.sources[-1], reverse=True)  # the file that was read or changed last comes first
+    use_of_names = names.names_in_use(draft)
     last_edited = max(files, key=lambda file: file.last_edit, default=None)
     blocks = []
     for file in files[:MOST_FILES]:
-        weight = 1.0
+        weight = 1
         if file.last_edit:
-            weight = EDITED_WEIGHT * LAST_EDITED_WEIGHT if file is last_edited else EDITED_WEIGHT
-        for part, text in enumerate(file.parts):
-            lines = IMPORTS.sub("", text + "\n").split("\n")[:-1]
-            for place, block in enumerate(_divided(lines)):
-                blocks.append(_Block(weight * _worth(block, file, in_use), file, part, place, block))
-    return sorted(blocks, key=lambda block: -block.worth)
+            weight = LAST_EDITED_WEIGHT if file is last_edited else EDITED_WEIGHT
+        for part_index, part in enumerate(file.parts):
+            for index_in_part, text in enumerate(_divide_into_blocks(_lines_without_imports(part))):
+                worth = weight * _worth(text, file, use_of_names)
+                blocks.append(_Block(worth, file, part_index, index_in_part, text))
+    return sorted(blocks, key=lambda block: block.worth, reverse=True)
 
 
-def _worth(block: str, file: OpenFile, in_use: dict[str, float]) -> float:
-    """A block is worth more the more often and lately it was seen, and if it has the names that are in use."""
+def _worth(block: str, file: OpenFile, use_of_names: Mapping[str, float]) -> float:
+    """The block's mean attention for each character, raised if it has names that the latest messages are about."""
+    # `fsum` gives the same sum in any order, and the order of a set differs between replicas.
     attention = fsum(file.attention.get(line, 0) * len(line) for line in _distinctive_lines(block))
-    relevance = 1 + NAMES_WEIGHT * sqrt(fsum(in_use[name] for name in names.among(in_use, block)))
-    return attention / (len(block) + PADDING) * relevance
-
-
-def _divided(lines: list[str]) -> Iterator[str]:
-    """Whole definitions, or the whole statements and paragraphs of a long one. Small neighbours stay together."""
-    if sum(map(len, lines)) <= LONGEST_BLOCK or len(lines) == 1:
-        yield "\n".join(lines)
-        return
-    cuts = [0]
-    for start in _outermost_starts(lines):
-        if sum(map(len, lines[cuts[-1] : start])) > SHORTEST_BLOCK:
-            cuts.append(start)
-    if len(cuts) == 1:
-        cuts.append(len(lines) // 2)
-    for start, end in pairwise((*cuts, len(lines))):
-        yield from _divided(lines[start:end])
-
-
-def _outermost_starts(lines: list[str]) -> list[int]:
-    """The least indented lines that follow a blank one. Without blank lines, any line that closes nothing will do."""
-    opening = [place for place in range(1, len(lines)) if lines[place].strip(" \t)]};,")]
-    after_blank = [place for place in opening if not lines[place - 1].strip()]
-    indents = {place: len(lines[place]) - len(lines[place].lstrip()) for place in after_blank or opening}
-    least = min(indents.values(), default=0)
-    return [place for place, indent in indents.items() if indent == least]
+    use = fsum(use_of_names[name] for name in those_in_text(use_of_names.keys(), block))
+    relevance = 1 + NAMES_WEIGHT * sqrt(use)  # the root lets each further name add less
+    return attention / (len(block) + PADDING_CHARACTERS) * relevance
 
 
 def _distinctive_lines(text: str) -> set[str]:
-    return {line for line in map(str.strip, text.split("\n")) if len(line) >= SHORTEST_DISTINCTIVE}
+    """The longer lines, without their indentation."""
+    stripped = map(str.strip, text.split("\n"))
+    return {line for line in stripped if len(line) >= SHORTEST_DISTINCTIVE_LINE}
+
+
+def _characters_in(lines: set[str] | list[str]) -> int:
+    return sum(map(len, lines))
+
+
+# Dividing a file's text
+
+
+def _lines_without_imports(text: str) -> list[str]:
+    remaining = IMPORT_STATEMENT.sub("", text + "\n")  # the pattern needs a line break after the last line too
+    return remaining.split("\n")[:-1]
+
+
+def _divide_into_blocks(lines: list[str]) -> Iterator[str]:
+    """Whole definitions, or the whole statements and paragraphs of a long one. Small neighbours stay together."""
+    if _characters_in(lines) <= LONGEST_BLOCK or len(lines) == 1:
+        yield "\n".join(lines)
+        return
+    starts = [0]
+    for start in _outermost_starts(lines):
+        if _characters_in(lines[starts[-1] : start]) > SHORTEST_BLOCK:
+            starts.append(start)
+    if len(starts) == 1:  # there is no natural place, so the text is halved
+        starts.append(len(lines) // 2)
+    for start, end in pairwise((*starts, len(lines))):
+        yield from _divide_into_blocks(lines[start:end])
+
+
+def _outermost_starts(lines: list[str]) -> list[int]:
+    """The indices of the least indented lines that start something, apart from the first line.
+
+    A line starts something if it follows a blank one. In a text without blank lines, any line does that is more than
+    closing punctuation, such as `});`.
+    """
+    candidates = [index for index in range(1, len(lines)) if lines[index].strip(" \t)]};,")]
+    after_a_blank_line = [index for index in candidates if not lines[index - 1].strip()]
+    indentation = {}
+    for index in after_a_blank_line or candidates:
+        indentation[index] = len(lines[index]) - len(lines[index].lstrip())
+    least = min(indentation.values(), default=0)
+    return [index for index in indentation if indentation[index] == least]
+
+
+# Writing
 
 
 def _title(draft: Draft, file: OpenFile) -> str:
     return texts.EXCERPT_TITLE.format(path=file.path, numbers=draft.citations(file.sources[-CITED_SOURCES:]))
 
 
-def _joined(blocks: list[_Block]) -> str:
-    """One file's blocks in order. Those that were neighbours are one again, and a mark stands between the others."""
+def _joined_in_order(blocks: list[_Block]) -> str:
+    """One file's blocks. Those that were neighbours are one text again, and an ellipsis stands between the others."""
     runs: list[list[str]] = []
-    expected = None
-    for block in sorted(blocks, key=lambda block: (block.part, block.place)):
-        if (block.part, block.place) != expected:
+    place_of_neighbour = None  # of the block that directly follows the one before
+    for block in sorted(blocks, key=lambda block: (block.part_index, block.index_in_part)):
+        if (block.part_index, block.index_in_part) != place_of_neighbour:
             runs.append([])
         runs[-1].append(block.text)
-        expected = (block.part, block.place + 1)
-    return f"\n{texts.ELLIPSIS}\n".join("\n".join(run).strip("\n") for run in runs)
+        place_of_neighbour = (block.part_index, block.index_in_part + 1)
+    texts_of_runs = ["\n".join(run).strip("\n") for run in runs]
+    return f"\n{texts.ELLIPSIS}\n".join(texts_of_runs)

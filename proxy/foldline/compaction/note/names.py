@@ -1,15 +1,19 @@
 """The section that lists the project's identifiers, file names and ids that are nowhere else in the prompt.
 
+    #7 fares.go: fareTotal OpenLedger retry_budget
+    elsewhere: INV-2041
+
+Names are grouped by the message in which each was last seen. Those of small groups share the last line.
+
 A name that a result has only in its imports, or as a member of something imported, is a library's. So
 `bytes.NewBuffer` in a file that was read is left out, and a function that the file defines is not.
 """
 
+import heapq
 import re
-import string
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
-from functools import lru_cache
-from itertools import chain, filterfalse, islice
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from math import sqrt
 from typing import NamedTuple
 
@@ -18,154 +22,203 @@ from foldline.agents.calls.file_access import base_name
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, SectionBody, argument_strings, freshness
+from foldline.compaction.note.identifiers import count_names, words_in_imports
 from foldline.compaction.note.labels import call_label
 
-# Limits on reading, which bound the time that a fold takes.
-READ_IN_ALL = 300_000  # characters of the latest results, and as many of the other messages
-MESSAGE_OVERHEAD = 100  # characters that each message counts for beyond its text, so that empty ones use the limit up
-IMPORTS_WITHIN = 3000  # characters at the start of a result that are searched for imports
-IN_USE_MESSAGES = 100  # the latest requests, answers and calls, which show the names that are in use
-IN_USE_READ = 4000  # characters that are read of each of those messages
+# The size of the list. Names beyond it are seldom needed, and a long list is hard to read.
+LARGEST_SHARE_OF_NOTE = 1 / 6
+TOKENS_ALWAYS_ALLOWED = 300  # even where that share of a small note is less
 
-MOST_SHARE = 1 / 6  # the largest share of the note that the names take
-ALWAYS_ALLOWED = 300  # tokens that the names may take even where that share of a small note is less
+# Ranking. A name's score adds up over the messages that have it. The figures were tuned on recorded coding runs.
+WRITTEN_WEIGHT = 5  # against 1 for a name in a result; a name that the person or the model wrote is known to matter
+CROWDING_EXPONENT = 0.2  # a name that is one of 32 in its message counts half as much as one that stands alone
+PADDING_TOKENS = 3  # are added to each name's cost, so that a name does not win only by being short
+FEWEST_TOKENS_PER_NAME = 2  # hardly any name takes fewer, which bounds how many candidates have to be counted
 
-USED_WEIGHT = 5  # against 1 for a name in a result; one that the person or the model wrote is known to matter
-CROWD_DECAY = 0.2  # the power by which a name among many counts less: among 32 it is half as likely to be noticed
-PADDING = 12  # characters that are added to each name's length, so that length does little but break ties
-MENTIONS_TO_BE_IN_USE = 4  # so many fresh mentions make a name fully the subject of the work
-
-SHORTEST_NAME, LONGEST_NAME = 6, 79  # characters; a shorter one can be guessed, and a longer one is data
-COLON_TOKENS = 1  # of the colon between a group's label and its names
+# The lines of the list.
 SMALLEST_GROUP = 3  # names from one message; fewer do not repay the tokens that say where they are from
-LONG_LISTING = 30  # lines; a shorter list of files is the result of a search, and each of them may matter
-LISTING_SHARE = 0.8  # in a listing, over this share of those lines are paths; the others are titles and totals
-CALL_LENGTH = 60  # characters of the call that a group of names came from
+COLON_TOKENS = 1  # of the colon between a group's label and its names
+CALL_LABEL_LENGTH = 60  # characters of the call that a group of names came from
 
-IMPORTS = re.compile(
-    r"^(?:(?:from \S+ )?import(?: type)? [({][^)}]*[)}].*|(?:import|package|using|use|#include) \S.*|from \S+ import .*"
-    r"|(?:const|var) .{1,200} = require\(.*)\n",
-    re.M,
+# Limits on reading, which bound the time that a fold takes.
+CHARACTERS_READ_IN_ALL = 300_000  # of the latest results, and as many again of the other messages
+CHARACTERS_CHARGED_PER_MESSAGE = 100  # on top of its text, so that empty messages use that limit up too
+CHARACTERS_SEARCHED_FOR_IMPORTS = 3000  # at the start of a result
+
+# Which names are in use.
+MESSAGES_SHOWING_USE = 100  # the latest that the person or the model wrote
+CHARACTERS_SHOWING_USE = 4000  # at the start of each of those
+MENTIONS_FOR_FULL_USE = 4  # a name has a use of about 1 if this many of the newest messages name nothing else
+
+# Telling a folder's listing from other results.
+LINES_OF_A_LISTING = 30  # a shorter list of files is the result of a search, and each of them may matter
+PATH_SHARE_OF_A_LISTING = 0.8  # of those first lines, more than this share are paths; the rest are titles and totals
+_LINE_OF_A_LISTING = re.compile(
+    r"""
+      [-dl][-rwxsSt]{9}.*                           # -rw-r--r-- 1 me me 120 Jan 5 a.rst
+    | [\ |│├└─-]{0,40} [\w./@+\[\]$-]{1,300}        # ./docs/a.rst, perhaps after the branches that `tree` draws
+    """,
+    re.VERBOSE,
 )
-# A line of `find`, `tree` or `ls`, with or without `-l`.
-_LISTED_PATH = re.compile(r"[-dl][-rwxsSt]{9}.*|[ |│├└─-]{0,40}[\w./@+\[\]$-]{1,300}")
 
 
-class _Seen(NamedTuple):
-    """The text of one message, with the arguments of its calls."""
+class _MessageText(NamedTuple):
+    """What is searched of one message: its text, and the arguments of its calls."""
 
-    message: int
+    message_index: int
     text: str
     freshness: float  # 1 for the newest message, and less for older ones
     is_result: bool
 
 
+class _FoundNames(NamedTuple):
+    scores: dict[str, float]  # by name; the higher, the likelier the model is to need it again
+    last_seen: dict[str, int]  # by name, the index of the latest message that has it
+
+
 def body(draft: Draft, tokens: int) -> SectionBody:
-    """The best names that fit in `tokens`, grouped by the message in which each was last seen."""
-    scores, last_seen = draft.cached(_scored)
-    unseen = scores.keys() - _shown_names(draft)
-    tokens = min(tokens, most_tokens(draft)) - draft.line_tokens(f"{texts.ELSEWHERE}:")
-    groups = defaultdict[int, list[str]](list)  # by message
-    for name in sorted(unseen, key=lambda name: (-scores[name] / (len(name) + PADDING), name)):
-        group = groups[last_seen[name]]
-        tokens -= draft.count(f" {name}")
-        earns_its_own_line = len(group) + 1 == SMALLEST_GROUP  # once this name has joined the group
-        if earns_its_own_line:
-            tokens -= draft.line_tokens(_group_label(draft, last_seen[name])) + COLON_TOKENS
-        if tokens < 0:
+    """The best names that fit in `tokens`."""
+    scores, last_seen = draft.cached(_find_names)
+    tokens_left = min(tokens, most_tokens(draft)) - draft.line_tokens(f"{texts.ELSEWHERE}:")
+    names_by_message = defaultdict[int, list[str]](list)
+    for name in _best_missing_names(draft, scores, tokens_left):
+        group = names_by_message[last_seen[name]]
+        tokens_left -= _name_tokens(draft, name)
+        completes_a_group = len(group) + 1 == SMALLEST_GROUP
+        if completes_a_group:
+            tokens_left -= draft.line_tokens(_group_label(draft, last_seen[name])) + COLON_TOKENS
+        if tokens_left < 0:
             break
         group.append(name)
-
-    lines = []
-    for message, names in sorted(groups.items()):
-        if len(names) >= SMALLEST_GROUP:
-            lines.append(f"{_group_label(draft, message)}: {' '.join(names)}")
-    elsewhere: list[str] = []
-    for names in groups.values():
-        if len(names) < SMALLEST_GROUP:
-            elsewhere += names
-    if elsewhere:
-        lines.append(f"{texts.ELSEWHERE}: {' '.join(elsewhere)}")
-    return SectionBody("\n".join(lines))
+    return SectionBody(_list_text(draft, names_by_message))
 
 
 def most_tokens(draft: Draft) -> int:
-    """The most that the list may take. The names beyond that are seldom needed, and a long list is hard to read."""
-    return max(int(draft.note_tokens * MOST_SHARE), ALWAYS_ALLOWED)
+    """The most that the list may take in this note."""
+    return max(int(draft.note_tokens * LARGEST_SHARE_OF_NOTE), TOKENS_ALWAYS_ALLOWED)
 
 
 def names_in_use(draft: Draft) -> dict[str, float]:
-    """The names in the latest requests, answers and calls, each with how much of the work is about it."""
-    in_use = defaultdict[str, float](float)
-    written = (seen for seen in _newest_first(draft) if not seen.is_result)
-    for seen in islice(written, IN_USE_MESSAGES):
-        names = names_in(seen.text[:IN_USE_READ])
+    """The names that the person and the model wrote lately, each with its *use*: how much of the work is about it."""
+    use = defaultdict[str, float](float)
+    written = (message for message in _texts_newest_first(draft) if not message.is_result)
+    for message in islice(written, MESSAGES_SHOWING_USE):
+        names = count_names(message.text[:CHARACTERS_SHOWING_USE])
+        crowding = sqrt(len(names))  # a message with many names is less about each of them
         for name in names:
-            crowding = sqrt(len(names))  # a message with many names is less about each of them
-            in_use[name] += seen.freshness / crowding / MENTIONS_TO_BE_IN_USE
-    return in_use
+            use[name] += message.freshness / crowding / MENTIONS_FOR_FULL_USE
+    return use
 
 
-def _shown_names(draft: Draft) -> set[str]:
-    """The names that the prompt holds anyway, with the parts of those that have dots."""
-    shown = set()
+# Choosing
+
+
+def _best_missing_names(draft: Draft, scores: Mapping[str, float], room: int) -> list[str]:
+    """The names that the prompt lacks, by their score for each token. So a hash needs more mentions than a word."""
+    missing = sorted(scores.keys() - _visible_names(draft))  # sorted, so that ties fall the same way on every replica
+    candidates = heapq.nlargest(room // FEWEST_TOKENS_PER_NAME, missing, key=lambda name: scores[name])
+
+    def score_per_token(name: str) -> float:
+        return scores[name] / (_name_tokens(draft, name) + PADDING_TOKENS)
+
+    return sorted(candidates, key=score_per_token, reverse=True)
+
+
+def _name_tokens(draft: Draft, name: str) -> int:
+    return draft.count(f" {name}")
+
+
+def _visible_names(draft: Draft) -> set[str]:
+    """The names that the prompt holds anyway. `fare_table.go` counts for `fare_table` too."""
+    visible = set()
     for text in draft.visible_texts():
-        for name in names_in(text):
-            shown.add(name)
-            shown.update(name.split("."))
-    return shown
+        for name in count_names(text):
+            visible.add(name)
+            visible.update(name.split("."))
+    return visible
 
 
-def _scored(draft: Draft) -> tuple[dict[str, float], dict[str, int]]:
-    """Each name's score, and the message in which it was last seen."""
-    history = list(_newest_first(draft))
-    imported: set[bytes] = set()
-    for seen in history:
-        if seen.is_result:
-            imported.update(_words(" ".join(IMPORTS.findall(seen.text[:IMPORTS_WITHIN]))))
+def _find_names(draft: Draft) -> _FoundNames:
+    messages = list(_texts_newest_first(draft))
+    imported_words: set[bytes] = set()
+    for message in messages:
+        if message.is_result:
+            imported_words |= words_in_imports(message.text[:CHARACTERS_SEARCHED_FOR_IMPORTS])
 
     scores = defaultdict[str, float](float)
     last_seen: dict[str, int] = {}
-    for seen in history:
-        names = names_in(seen.text, imported if seen.is_result else ())
-        if not names:
-            continue
-        weight = (1 if seen.is_result else USED_WEIGHT) * seen.freshness / len(names) ** CROWD_DECAY
-        for name in names:
-            scores[name] += weight
-            last_seen.setdefault(name, seen.message)
-    return scores, last_seen
+    for message in messages:
+        if message.is_result:
+            names = count_names(message.text, imported_words)
+            weight = message.freshness
+        else:
+            names = count_names(message.text)
+            weight = message.freshness * WRITTEN_WEIGHT
+        crowding = len(names) ** CROWDING_EXPONENT
+        for name, times in names.items():
+            # A name that recurs stands out, as does the file with the most hits in a search. Each repeat adds less.
+            scores[name] += weight * sqrt(times) / crowding
+            last_seen.setdefault(name, message.message_index)
+    return _FoundNames(scores, last_seen)
 
 
-def _newest_first(draft: Draft) -> Iterator[_Seen]:
+# Reading the history
+
+
+def _texts_newest_first(draft: Draft) -> Iterator[_MessageText]:
     """The texts in which names are looked for. A chat without calls has none: its dialogue uses the room better."""
     if not draft.actions:
         return
-    unread = {True: READ_IN_ALL, False: READ_IN_ALL}  # by whether the message is a result
-    age = 0
+    characters_left = {"results": CHARACTERS_READ_IN_ALL, "others": CHARACTERS_READ_IN_ALL}
+    answers_since = 0
     for index in reversed(range(len(draft.messages))):
-        message = draft.messages[index]
-        if message.role == "assistant":
-            age += 1
-        is_result = message.role == "tool"
-        if unread[is_result] <= 0:
+        role = draft.messages[index].role
+        if role == "assistant":
+            answers_since += 1
+        is_result = role == "tool"
+        kind = "results" if is_result else "others"
+        if characters_left[kind] <= 0:
             continue
-        # A client's notices are left out, with their token counters and times.
-        text = "\n".join((draft.speakers.text(index, "person", "assistant", "result"), *argument_strings(message)))
-        if index in draft.action_by_result and draft.action_by_result[index].command:
-            text = "\n".join(lines_of(text, MOST_CHARACTERS_READ))  # the agent's wrapping has ids of its own
-        if len(text) > MOST_CHARACTERS_READ:
-            text = text[:MOST_CHARACTERS_READ].rpartition(" ")[0]
-        unread[is_result] -= len(text) + MESSAGE_OVERHEAD
-        if not (is_result and _is_a_listing(text)):
-            yield _Seen(index, text, freshness(age), is_result)
+        text = _searched_text(draft, index)
+        characters_left[kind] -= len(text) + CHARACTERS_CHARGED_PER_MESSAGE
+        if not (is_result and _lists_a_folder(text)):
+            yield _MessageText(index, text, freshness(answers_since), is_result)
 
 
-def _is_a_listing(result: str) -> bool:
-    """Whether it lists a folder. Few of those files are ever needed, and listing them again is cheap."""
-    lines = result.split("\n", LONG_LISTING)[:LONG_LISTING]
-    paths = sum(bool(_LISTED_PATH.fullmatch(line)) for line in lines)
-    return paths > LONG_LISTING * LISTING_SHARE
+def _searched_text(draft: Draft, index: int) -> str:
+    """The message without the client's notices, whose token counters and times would pass for ids."""
+    own_text = draft.speakers.text(index, "person", "assistant", "result")
+    text = "\n".join((own_text, *argument_strings(draft.messages[index])))
+    action = draft.action_by_result.get(index)
+    if action and action.command:
+        # An agent wraps a command's output in lines of its own, such as "Chunk ID: d7198b". These lines are without.
+        text = "\n".join(lines_of(text, MOST_CHARACTERS_READ))
+    if len(text) > MOST_CHARACTERS_READ:
+        text = text[:MOST_CHARACTERS_READ].rpartition(" ")[0]  # cut between words, since half a name is a wrong one
+    return text
+
+
+def _lists_a_folder(result: str) -> bool:
+    """Few of a listing's files are ever needed, and listing them again is cheap."""
+    first_lines = result.split("\n", LINES_OF_A_LISTING)[:LINES_OF_A_LISTING]
+    paths = [line for line in first_lines if _LINE_OF_A_LISTING.fullmatch(line)]
+    return len(paths) > LINES_OF_A_LISTING * PATH_SHARE_OF_A_LISTING
+
+
+# Writing
+
+
+def _list_text(draft: Draft, names_by_message: Mapping[int, list[str]]) -> str:
+    lines = []
+    ungrouped: list[str] = []
+    for index, names in sorted(names_by_message.items()):
+        if len(names) >= SMALLEST_GROUP:
+            lines.append(f"{_group_label(draft, index)}: {' '.join(names)}")
+        else:
+            ungrouped += names
+    if ungrouped:
+        lines.append(f"{texts.ELSEWHERE}: {' '.join(ungrouped)}")
+    return "\n".join(lines)
 
 
 def _group_label(draft: Draft, index: int) -> str:
@@ -175,79 +228,5 @@ def _group_label(draft: Draft, index: int) -> str:
     if action and action.accesses:
         return f"{number} {base_name(action.accesses[0].path)}"
     if action and effect_of(action) == "fetches":
-        return f"{number} {call_label(action, CALL_LENGTH)}"
+        return f"{number} {call_label(action, CALL_LABEL_LENGTH)}"
     return number
-
-
-# Telling a name from a word. Text is split as Latin-1 bytes, which is several times faster than a pattern. Any
-# character outside Latin-1 ends a name, as a space does.
-
-_ACCENTED = "".join(filter(str.isalpha, map(chr, range(192, 256))))
-_NAME_BYTES = frozenset((string.ascii_letters + string.digits + "_.-@#" + _ACCENTED).encode("latin-1"))
-_OTHERS_TO_SPACES = bytes(byte if byte in _NAME_BYTES else ord(" ") for byte in range(256))
-
-_NAME = re.compile(
-    r"""
-      [a-z][A-Z] | [^\W_]_[^\W_]        # camelCase and snake_case
-    | [A-Za-z]-?\d | \d[A-Z]            # letters beside digits, as in INV-2041
-    | \w\w\.[a-z] | \w@\w               # a file's name, and a mail address
-    | ^\#\d\d                           # a ticket's number
-    | ^(?:\d{3,}-)*\d{5,}(?<=.{7})$     # a number of seven characters or more, such as an order's
-    """,
-    re.VERBOSE,
-)
-_FILE_OR_ADDRESS = re.compile(r"[\w.-]+\.[a-z]{1,4}|[\w.-]+@[\w.-]+")
-_GREP_LINE_NUMBER = re.compile(r"(?<=\.[a-z])([a-z]{0,3})-\d+(?:-.*|$)")  # as in `fares.go-234-`
-_NOISE = re.compile(
-    r"""
-      [\d.]+[A-Za-z]{1,3}               # a duration or a size
-    | (?:\d{4}-\d\d-)?\d\dT\d.*         # a time
-    | [A-Za-z]+(?:8|16|32|64|128|256)   # a word with a number of bits, such as float64
-    | 0x[\da-f]{6,16}                   # an address in memory
-    | .*\.pyc | no-?reply@.*
-    """,
-    re.VERBOSE,
-)
-
-
-def names_in(text: str, imported: Container[bytes] = ()) -> set[str]:
-    """The identifiers, file names and ids in a text, without the members of the `imported` libraries."""
-    words = _words(text.replace("\\n", " ").replace("\\t", " "))  # those two are white space inside JSON
-    # Most words are plain, and these filters drop them without a step of Python for each.
-    not_only_letters = filterfalse(bytes.isalpha, words)
-    mixed_case = filterfalse(bytes.istitle, filterfalse(bytes.islower, filter(bytes.isalpha, words)))
-    names: set[str] = set()
-    for word in chain(not_only_letters, mixed_case):
-        if SHORTEST_NAME <= len(word) <= LONGEST_NAME:
-            names.update(_names_in_word(word, word.partition(b".")[0] in imported))
-    return names
-
-
-def among(names: Mapping[str, object], text: str) -> set[str]:
-    """Those of these names that the text has. That is much quicker than finding all of its names."""
-    words = text.encode("latin-1", "replace").translate(_OTHERS_TO_SPACES).decode("latin-1")
-    return names.keys() & (*words.split(), *words.replace(".", " ").split())
-
-
-def _words(text: str) -> set[bytes]:
-    return set(text.encode("latin-1", "replace").translate(_OTHERS_TO_SPACES).split())
-
-
-@lru_cache(50_000)
-def _names_in_word(word: bytes, from_a_library: bool) -> tuple[str, ...]:
-    """A file's name whole. Of a chain such as `self.parser.read_header`, the links that are no plain words."""
-    text = word.decode("latin-1").rstrip(".-@").lstrip("-@")
-    if "." not in text:
-        return (text,) if _is_name(text) and not from_a_library else ()
-    text = _GREP_LINE_NUMBER.sub(r"\1", text)
-    if _FILE_OR_ADDRESS.fullmatch(text):
-        links = [text.lstrip(".")]
-    elif from_a_library:
-        links = []
-    else:
-        links = text.split(".")
-    return tuple(link for link in links if _is_name(link))
-
-
-def _is_name(text: str) -> bool:
-    return len(text) >= SHORTEST_NAME and bool(_NAME.search(text)) and not _NOISE.fullmatch(text)

@@ -64,6 +64,10 @@ class Fold:
         """The messages that stay whole although they lie before a cut at `start`."""
         return tuple(index for index in self.held.whole if index < start)
 
+    def folds_nothing(self, start: int) -> bool:
+        """Whether every message before a cut at `start` is held."""
+        return len(self.kept(start)) == start
+
     @cached_property
     def first_unread(self) -> int:
         """Where the steps start that the model has yet to read, such as a result and the screenshot sent after it.
@@ -194,6 +198,12 @@ class Fold:
     def held_tokens(self) -> int:
         return self._held_tokens_before(len(self.conversation))
 
+    @property
+    def tokens_that_must_stay(self) -> int:
+        """What the unread steps and the held messages take of the target. The client's instructions come on top."""
+        unread = self._tokens_between(self.first_unread, len(self.conversation), self.previous.replaced)
+        return unread + self._held_tokens_before(self.first_unread) - self.held.instruction_tokens
+
     @cached_property
     def _surplus(self) -> int:
         """What is held beyond its share. It counts like the system prompt, which no fold can shrink."""
@@ -208,9 +218,8 @@ class Fold:
         Pins and instructions may take it past `cut.note_tokens`, up to `ceiling`. By default that is all the room
         which the cut leaves.
         """
-        kept = self.kept(cut.start)
-        if len(kept) == cut.start:
-            return ""  # nothing is folded
+        if self.folds_nothing(cut.start):
+            return ""
         if ceiling is None:
             ceiling = cut.note_tokens + self.budget.limit - self.size(cut)
         if ceiling < LEAST_WRITTEN_NOTE:
@@ -218,7 +227,7 @@ class Fold:
         source = note.Source(
             self.conversation,
             cut.start,
-            kept,
+            self.kept(cut.start),
             cut.replaced,
             self.summary,
             protected_tools=self.policy.protected_tools,

@@ -35,12 +35,12 @@ def main() -> None:
             }
             conversation = reader.read(chat, json.dumps(body).encode()).conversation
             forms = choose_forms(ToolContext(conversation), ALL_WHOLE, window - OUTPUT_LIMIT)
-            tokens.append(conversation.with_tool_forms(forms).tools)
+            tokens.append(conversation.with_tool_forms(forms).tool_tokens)
             declared.append(len(catalogue["tools"]) - len(forms.listed))
             shares.append(mean(forms.form_of(name) != "listed" for name in task["needs"]))
         print(
-            f"window {window}: {mean(tokens):.0f} of {conversation.tools} tokens, {mean(declared):.0f} tools declared, "
-            f"{mean(shares):.0%} of those needed"
+            f"window {window}: {mean(tokens):.0f} of {conversation.tool_tokens} tokens, "
+            f"{mean(declared):.0f} tools declared, {mean(shares):.0%} of those needed"
         )
 
 

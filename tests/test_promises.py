@@ -134,7 +134,7 @@ def check_fits(dialect, played):
     reader = Reader(RequestLimits(), 1 << 20)
     for _, forwarded, turn in played:
         size = reader.read(dialect, forwarded).conversation.tokens
-        must_stay = turn.conversation.fixed + turn.conversation.messages[turn.conversation.latest("user")].tokens
+        must_stay = turn.conversation.fixed + turn.conversation.messages[turn.conversation.last_index_of("user")].tokens
         assert size <= max(turn.budget, must_stay + 20)
         assert abs(size - turn.after) <= 20 + 12 * len(turn.checkpoint.replaced)
 

@@ -39,7 +39,7 @@ def test_most_tools_that_real_tasks_need_can_be_called():
     for task in catalogue["tasks"]:
         conversation = read([user(task["request"])]).with_fixed(0, known.tokens(), known)
         forms = choose_forms(ToolContext(conversation), ALL_WHOLE, limit=60_000)
-        assert conversation.with_tool_forms(forms).tools <= 20_000
+        assert conversation.with_tool_forms(forms).tool_tokens <= 20_000
         shares.append(sum(forms.form_of(name) != "listed" for name in task["needs"]) / len(task["needs"]))
     assert sum(shares) / len(shares) > 0.8
 

@@ -20,7 +20,7 @@ def messages_of(dialect, history, **fields):
 def steps(dialect, history):
     """The position of the item at which each step starts."""
     conversation = read(dialect, {dialect.HISTORY: history}).conversation
-    return sorted(conversation.messages[index].position for index in conversation.steps_back())
+    return sorted(conversation.messages[index].item_index for index in conversation.step_starts_newest_first())
 
 
 def entries(request, start=0, **decisions):

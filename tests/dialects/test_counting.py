@@ -149,7 +149,7 @@ def functions(count, **fields):
 
 def test_openai_shows_only_the_heading_of_a_deferred_function_and_of_a_deferred_namespace():
     def tokens(tools):
-        return read(responses, {"input": [user()], "tools": tools}).conversation.tools
+        return read(responses, {"input": [user()], "tools": tools}).conversation.tool_tokens
 
     def namespace(members):
         return [{"type": "namespace", "name": "crm", "description": "Customers.", "tools": members}]
@@ -162,7 +162,7 @@ def test_openai_shows_only_the_heading_of_a_deferred_function_and_of_a_deferred_
 @pytest.mark.parametrize("kind", ["tool_search_output", "additional_tools"])
 def test_a_function_that_an_item_loads_counts_in_full(kind):
     item = {"type": kind, "tools": functions(10, defer_loading=True)}
-    declared = read(responses, {"input": [user()], "tools": functions(10)}).conversation.tools
+    declared = read(responses, {"input": [user()], "tools": functions(10)}).conversation.tool_tokens
     assert messages_of(responses, [user(), item])[1].tokens == pytest.approx(declared, abs=40)
 
 
@@ -186,7 +186,7 @@ def test_anthropics_deferred_tool_counts_once_from_when_it_is_loaded(loading):
     ]
 
     def tokens(*history):
-        return read(messages, {"messages": [user(), *history], "tools": tools}).conversation.tools
+        return read(messages, {"messages": [user(), *history], "tools": tools}).conversation.tool_tokens
 
     assert tokens() < 30
     assert tokens(loading) == tokens(loading, loading) == pytest.approx(counter("")(big(900)), rel=0.2)
@@ -197,7 +197,7 @@ def test_a_model_that_is_not_openais_is_taken_to_read_the_json_of_its_tools():
     tools = [{"type": "function", "function": {"name": "save", "parameters": {"properties": fields}}}]
 
     def tokens(model):
-        return read(chat, {"model": model, "messages": [user()], "tools": tools}).conversation.tools
+        return read(chat, {"model": model, "messages": [user()], "tools": tools}).conversation.tool_tokens
 
     assert tokens("qwen3") == pytest.approx(counter("")(json.dumps(tools, separators=(",", ":"))), abs=25)
     assert tokens("gpt-4o") < 0.9 * tokens("qwen3")

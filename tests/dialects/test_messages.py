@@ -25,7 +25,7 @@ HISTORY = [user(), uses("a", "b"), user([answer("a"), answer("b", [text("no")], 
 
 
 def test_each_result_is_a_message_and_the_words_after_them_start_a_step():
-    read = [(m.role, m.text, m.call_id, m.failed, m.continues) for m in messages_of(messages, HISTORY)[2:]]
+    read = [(m.role, m.text, m.call_id, m.failed, m.continues_step) for m in messages_of(messages, HISTORY)[2:]]
     assert read == [
         ("tool", "ok", "a", False, True),
         ("tool", "no", "b", True, True),
@@ -45,7 +45,7 @@ def test_results_are_folded_away_from_the_words_beside_them():
 
 def test_a_reminder_that_comes_with_results_is_not_the_person():
     history = [user(), uses("a"), user([answer("a"), text("<system-reminder>Mind the list.</system-reminder>")])]
-    assert read(messages, {"messages": history}).conversation.latest("user") == 0
+    assert read(messages, {"messages": history}).conversation.last_index_of("user") == 0
     assert steps(messages, history) == [0, 1]
 
 
@@ -112,4 +112,4 @@ def test_replacing_a_result_leaves_the_blocks_that_the_provider_may_insist_on(gi
     history = [user(), call, user([{"type": "tool_result", "tool_use_id": "t", "content": given}])]
     body = folded(messages, {"messages": history}, replaced={2: "Left out."})
     assert body["messages"][2]["content"][0]["content"] == sent
-    assert (messages_of(messages, history)[2].lasting > 500) == (TABS in given)
+    assert (messages_of(messages, history)[2].unreplaceable_tokens > 500) == (TABS in given)

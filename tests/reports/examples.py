@@ -80,5 +80,5 @@ def reading(*paths):
     messages = [Message("user", "task", 100)]
     for path in paths:
         messages.append(Message("assistant", "", 10, len(messages), calls=(Call("id", "read", path),)))
-        messages.append(Message("tool", path, 90, len(messages), call_id="id", continues=True))
+        messages.append(Message("tool", path, 90, len(messages), call_id="id", continues_step=True))
     return Conversation(len).extended(messages)

@@ -23,7 +23,7 @@ def long_turn(**fields):
 
 def opening_with(tokens, tools=0):
     return turn(
-        conversation=Conversation(len, tools=tools).extended([Message("user", "new", tokens)]), threshold=10_000
+        conversation=Conversation(len, tool_tokens=tools).extended([Message("user", "new", tokens)]), threshold=10_000
     )
 
 

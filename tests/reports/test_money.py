@@ -72,7 +72,7 @@ def test_a_fold_in_shadow_mode_takes_no_cache_from_the_real_request():
 @pytest.mark.parametrize(("cause", "projected"), [("threshold", 200 * 0.1 + 300), ("tools", 500)])
 def test_a_projected_fold_keeps_the_system_prompt_cached_unless_the_tools_change(cause, projected):
     sizes = {"before": 1200, "after": 500, "usage": Usage(1200, 0, 1100)}
-    folding = fold(action="shadow", cause=cause, conversation=replace(NINE_STEPS, system=200), **sizes)
+    folding = fold(action="shadow", cause=cause, conversation=replace(NINE_STEPS, system_tokens=200), **sizes)
     assert summed(folding)["projected"] == pytest.approx(projected)
 
 

@@ -17,7 +17,7 @@ def sizes_without_rereading(event):
 
 
 def test_sizes_are_in_the_upstreams_tokens():
-    sizes = sizes_without_rereading(turn(conversation=replace(HISTORY, system=200), before=2400, after=2400))
+    sizes = sizes_without_rereading(turn(conversation=replace(HISTORY, system_tokens=200), before=2400, after=2400))
     assert (sizes.previous, sizes.appended, sizes.fixed) == (2200, 200, 400)
 
 
@@ -33,7 +33,7 @@ def test_a_fold_is_new_to_the_cache_until_the_model_has_answered_under_it(folded
 
 def test_a_client_without_foldline_sends_its_tools_whole():
     definitions = Definitions({"deploy": Definition("deploy", 500, 100, can_shorten=True)}, "digest")
-    history = replace(HISTORY, tools=500, definitions=definitions)
+    history = replace(HISTORY, tool_tokens=500, definitions=definitions)
     checkpoint = Checkpoint(tools=ToolForms("digest", terse=("deploy",)))
     sizes = sizes_without_rereading(
         fold(conversation=history, checkpoint=checkpoint, before=1500, after=1100, budget=1200)

@@ -74,8 +74,8 @@ def _first_blocks(speakers: Speakers) -> Iterator[_Block]:
         if message.role != "user" or message.attachments or message.moved_from_command:
             return
 
-        # A message's text is its blocks joined by line breaks, and `breaks` are where the later blocks start.
-        block_starts = (0, *message.breaks)
+        # A message's text is its blocks joined by line breaks.
+        block_starts = (0, *message.later_block_offsets)
         for start, next_start in pairwise(block_starts):  # every block but the last
             end = next_start - len("\n")
             yield _Block(message.text[start:end], Opening(messages=index, characters=end))

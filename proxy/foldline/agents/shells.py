@@ -37,7 +37,7 @@ def runnable_language(tools: Collection[str], conversation: Conversation) -> Lan
 
 def _language_lately_run(tools: Collection[str], conversation: Conversation) -> Language | None:
     """The language of the code that the model has run in its recent steps, by a means that it still has."""
-    recent_step_starts = islice(conversation.steps_back(), STEPS_SEARCHED)
+    recent_step_starts = islice(conversation.step_starts_newest_first(), STEPS_SEARCHED)
     first_recent_message = min(recent_step_starts, default=0)
     language: Language | None = None
     for action in actions_in(conversation.messages, first_recent_message):  # an action is a call with its result

@@ -28,7 +28,9 @@ def live_command(conversation: Conversation, allowed: Collection[str]) -> str | 
 
 def without_commands(conversation: Conversation, allowed: Collection[str] = COMMANDS) -> Conversation:
     """The history as the model is to see it. Each message keeps its hash, so that no text is hashed again."""
-    if not allowed or not any(message.command and _command(message, allowed) for message in conversation.messages):
+    if not allowed or not any(
+        message.context_command and _command(message, allowed) for message in conversation.messages
+    ):
         return conversation
     kept = _messages_for_the_model(conversation, allowed)
     messages = tuple(message for message, _ in kept)
@@ -54,7 +56,7 @@ def _messages_for_the_model(conversation: Conversation, allowed: Collection[str]
             destination.append(_HashedMessage(message, digest))
             continue
         starts_the_answer = follows_a_command and message.role == "assistant"
-        answers_a_command = starts_the_answer or (answers_a_command and message.continues)
+        answers_a_command = starts_the_answer or (answers_a_command and message.continues_step)
         command = _command(message, allowed)
         follows_a_command = command is not None
 
@@ -75,15 +77,15 @@ def _messages_for_the_model(conversation: Conversation, allowed: Collection[str]
 
 def _command(message: Message, allowed: Collection[str]) -> str | None:
     """The message's command, if it is allowed. Otherwise it is ordinary text. Help is allowed if any command is."""
-    name = (message.command or "").partition(" ")[0]
+    name = (message.context_command or "").partition(" ")[0]
     is_allowed = name in allowed or (name == "help" and bool(allowed))
-    return message.command if is_allowed else None
+    return message.context_command if is_allowed else None
 
 
 def _blocks_before_the_command(message: Message) -> list[str]:
     """A message's text is its blocks joined by line breaks, and the command is the last block."""
     blocks = []
-    for start, next_start in pairwise((0, *message.breaks)):
+    for start, next_start in pairwise((0, *message.later_block_offsets)):
         block = message.text[start : next_start - len("\n")]
         if block.strip():
             blocks.append(block)
@@ -96,11 +98,11 @@ def _with_texts_ahead(message: Message, texts: list[str], count: Count) -> Messa
         return message
     breaks = list(accumulate(len(text) + len("\n") for text in texts))
     own_start = breaks[-1]
-    breaks += [own_start + offset for offset in message.breaks]
+    breaks += [own_start + offset for offset in message.later_block_offsets]
     carried = "\n".join(texts)
     return message._replace(
         text=f"{carried}\n{message.text}",
         tokens=message.tokens + count(carried) + 1,  # with the line break
-        breaks=tuple(breaks),
+        later_block_offsets=tuple(breaks),
         moved_from_command=carried,
     )

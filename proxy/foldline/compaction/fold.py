@@ -78,7 +78,7 @@ class Fold:
         if self.held.restatement.takes_the_newest_step:
             return len(messages)  # even the newest step cannot fit, so it is folded and quoted after the note
         room = self.budget.limit - self.conversation.fixed - LEAST_NOTE_ROOM
-        start = next(self.conversation.steps_back(), 0)
+        start = next(self.conversation.step_starts_newest_first(), 0)
         counted_from = len(messages)
         unclippable = 0  # the tokens of the messages from `counted_from` on, apart from the results
         for step in self.cuts_back():
@@ -101,7 +101,7 @@ class Fold:
         messages = self.conversation.messages
         held_after_the_opening = self.held.whole[self.held.opening.messages :]
         held_turns = [index for index in held_after_the_opening if not messages[index].permanent]
-        for step in self.conversation.steps_back():
+        for step in self.conversation.step_starts_newest_first():
             while held_turns and held_turns[-1] >= step:
                 held_turns.pop()
             if not held_turns:
@@ -165,7 +165,7 @@ class Fold:
         """What one message takes as it would be sent."""
         message = self.conversation.messages[index]
         if index in replaced:
-            unreplaceable_tokens = RESULT_FRAMING + message.lasting
+            unreplaceable_tokens = RESULT_FRAMING + message.unreplaceable_tokens
             return self.conversation.count(replaced[index]) + unreplaceable_tokens
         return message.tokens
 

@@ -232,7 +232,7 @@ class _Holder:
         for index in self._newest_step:
             if index not in counted:
                 message = self._messages[index]
-                clipped = min(message.tokens, SMALLEST_RESULT + message.lasting)
+                clipped = min(message.tokens, SMALLEST_RESULT + message.unreplaceable_tokens)
                 tokens += clipped if message.role == "tool" else message.tokens
         return tokens
 

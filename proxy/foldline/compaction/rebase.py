@@ -45,7 +45,7 @@ def portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
         answers=tuple(_answers_from(conversation, checkpoint.start)),
         calls=tuple(map(_call_digest, calls)),
         digests={index: digest_of(conversation.messages[index]) for index in edited},
-        summarised=conversation.hashes[checkpoint.fixed_length],
+        summarised=conversation.hashes[checkpoint.required_prefix_length],
         arguments=tuple(map(_arguments_digest, calls)),
         quoted_words=tuple(sorted(quoted)),
     )
@@ -98,7 +98,7 @@ def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> b
 def _is_same_branch(conversation: Conversation, stored: Portable) -> bool:
     """Whether the history still has the messages, calls and words that the fold depends on (rules 1 to 3)."""
     old = stored.checkpoint
-    must_be_unchanged = old.fixed_length  # messages from the start, such as those that the summary has read
+    must_be_unchanged = old.required_prefix_length  # messages from the start, such as those that the summary has read
     if len(conversation) <= old.start or len(conversation) < must_be_unchanged:
         return False
     if conversation.hashes[must_be_unchanged] != stored.summarised:

@@ -38,7 +38,7 @@ def steps_read_again(speakers: Speakers, previous: Checkpoint) -> list[range]:
     if not previous.folded_at:
         return []
     request = min(in_hand.open_requests(speakers), default=0)
-    since = max(conversation.step(request).start, min(islice(conversation.steps_back(), STEPS_IN_HAND)))
+    since = max(conversation.step(request).start, min(islice(conversation.step_starts_newest_first(), STEPS_IN_HAND)))
     outdated = _outdated_results(conversation, since)
 
     steps = []

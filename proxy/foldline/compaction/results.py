@@ -12,7 +12,7 @@ from foldline.core.text import clip
 
 def prunable_results(fold: Fold, *, spared_steps: int, larger_than: int = SMALLEST_RESULT) -> Iterator[int]:
     """The results that a stub may replace, oldest first. Held and unread ones stay, as do the latest steps'."""
-    starts_of_spared_steps = islice(fold.conversation.steps_back(), spared_steps)
+    starts_of_spared_steps = islice(fold.conversation.step_starts_newest_first(), spared_steps)
     spared_from = min([fold.first_unread, *starts_of_spared_steps])
     for index in range(fold.previous.start, spared_from):
         if fold.conversation.messages[index].role != "tool" or index in fold.held.whole:
@@ -83,7 +83,7 @@ def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
         appended = ""
     output = text.removesuffix(appended)
     gap = texts.marker(texts.CLIPPED, conversation, index, fold.lookup_method)
-    unreplaceable_tokens = RESULT_FRAMING + conversation.messages[index].lasting
+    unreplaceable_tokens = RESULT_FRAMING + conversation.messages[index].unreplaceable_tokens
     room = tokens - unreplaceable_tokens
 
     if appended and count(appended) > room - count(gap):

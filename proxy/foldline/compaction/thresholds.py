@@ -132,7 +132,7 @@ def _left_for_history(setting: float, limits: Limits, fixed: int) -> float:
 def _newest_tokens(conversation: Conversation) -> int:
     """The tokens of the newest step and the latest user message, without which the model cannot answer."""
     indices = set(conversation.step(len(conversation) - 1)) if conversation else set()
-    request = conversation.latest("user")
+    request = conversation.last_index_of("user")
     if request is not None:
         indices.add(request)
     return sum(conversation.messages[index].tokens for index in indices)

@@ -218,7 +218,7 @@ def _patience(conversation: Conversation) -> float:
     request = Speakers(conversation).live_request
     if request is None:
         return USUALLY
-    turns_since = sum(_starts_an_answer(conversation, index) for index in range(request, len(conversation)))
+    turns_since = sum(message.starts_an_answer for message in conversation.messages[request:])
     if turns_since == 0:
         return AS_A_REQUEST_ARRIVES
     return JUST_AFTER_A_REQUEST if turns_since <= FIRST_TURNS else USUALLY
@@ -236,7 +236,7 @@ def _threshold_after_backing_off(conversation: Conversation, checkpoint: Checkpo
 
 
 def _has_used_tools(conversation: Conversation) -> bool:
-    return conversation.latest("tool") is not None
+    return conversation.last_index_of("tool") is not None
 
 
 # The prompts since the last fold
@@ -248,7 +248,7 @@ def _earlier_sizes(conversation: Conversation, checkpoint: Checkpoint) -> list[i
     size = checkpoint.size(conversation)
     for index in reversed(range(max(checkpoint.folded_at, 1), len(conversation))):
         size -= checkpoint.tokens_of(conversation, index)
-        if _starts_an_answer(conversation, index):  # the messages before an answer were a prompt
+        if conversation.messages[index].starts_an_answer:  # the messages before an answer were a prompt
             sizes.append(size)
     return sizes[::-1]
 
@@ -259,8 +259,3 @@ def _growth_per_turn(conversation: Conversation, checkpoint: Checkpoint) -> int:
     if not earlier_sizes:
         return size - conversation.fixed
     return (size - earlier_sizes[0]) // len(earlier_sizes)
-
-
-def _starts_an_answer(conversation: Conversation, index: int) -> bool:
-    message = conversation.messages[index]
-    return message.role == "assistant" and not message.continues

@@ -56,7 +56,7 @@ class Checkpoint:
     tools: ToolForms = ALL_WHOLE  # a change to these counts as a fold, and so sets `folded_at`
 
     @property
-    def fixed_length(self) -> int:
+    def required_prefix_length(self) -> int:
         """How many messages a history must share, word for word, with the one that this checkpoint was made for.
 
         A summary may quote any message that it has read. A forced fold is only for whoever sent that whole request.
@@ -104,7 +104,11 @@ class Checkpoint:
     def tokens_of(self, conversation: Conversation, index: int) -> int:
         """What one of the recent messages adds to `size`."""
         if index in self.replaced:
-            return conversation.count(self.replaced[index]) + RESULT_FRAMING + conversation.messages[index].lasting
+            return (
+                conversation.count(self.replaced[index])
+                + RESULT_FRAMING
+                + conversation.messages[index].unreplaceable_tokens
+            )
         inserted = conversation.count(self.inserted[index]) + FRAMING if index in self.inserted else 0
         pictures = _picture_tokens(conversation, self.pictures[index]) if index in self.pictures else 0
         return inserted + pictures + conversation.messages[index].tokens
@@ -157,7 +161,7 @@ class Portable:
     answers: tuple[int, ...]  # the model's messages since the folded ones
     calls: tuple[str, ...]  # the digest of each call in them
     digests: Mapping[int, str]  # of each message that the checkpoint edits
-    summarised: str  # the hash of that history's first `checkpoint.fixed_length` messages
+    summarised: str  # the hash of that history's first `checkpoint.required_prefix_length` messages
     arguments: tuple[str, ...] = ()  # the digest of each call's arguments
     quoted_words: tuple[str, ...] = ()  # the words that its note shares with the messages after the folded ones
 

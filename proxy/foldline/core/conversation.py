@@ -35,7 +35,7 @@ class HostedCall:
 
 
 class Message(NamedTuple):
-    """One message. A wire message that holds several tool results is several of these.
+    """One message. An item of the client's array that holds several tool results is several of these.
 
     Its role decides how it is hashed and where it may be cut. Who wrote it is for `agents.speakers` to say.
     """
@@ -43,26 +43,31 @@ class Message(NamedTuple):
     role: Role
     text: str
     tokens: int
-    position: int = 0  # the index of its wire message, which is an *item* of the client's array
+    item_index: int = 0  # of the item in the client's array that it comes from
     place_in_item: int = 0  # its place among the Messages of that item, from 0
     messages_in_item: int = 1  # how many Messages that item has
     calls: tuple[Call, ...] = ()
-    call_id: str | None = None  # of the call that a result answers; None for a text-only agent's
+    call_id: str | None = None  # of the call that a result answers; None if the call was written as text
     failed: bool = False  # the wire format marks this result as an error
     attachments: tuple[str, ...] = ()  # a fingerprint for each image, file or opaque item
-    continues: bool = False  # it belongs to the step of the message before it
+    continues_step: bool = False  # it belongs to the step of the message before it
     permanent: bool = False  # no fold drops it: only the provider can read it, or it changes tools or settings
-    command: str | None = None  # what follows `/context`, if the person typed a command
+    context_command: str | None = None  # what follows `/context`, if the person typed that
     moved_from_command: str = ""  # the start of `text`, if the client sent that with a command and not in this message
     name: str = ""  # its speaker's, where the client gives one
-    breaks: tuple[int, ...] = ()  # the offsets in `text` at which its second and later text blocks start
-    reasoning: int = 0  # how many of its tokens are the model's reasoning
-    discarded: int = 0  # tokens of reasoning that the provider no longer reads; they are not in `tokens`
-    loads: tuple[str, ...] = ()  # the deferred tools that it makes available
-    unsized: bool = False  # it holds something whose size the request does not show, so `tokens` is only a guess
-    lasting: int = 0  # how many of a result's tokens are in parts that stay when its text is replaced
-    hosted: tuple[HostedCall, ...] = ()  # `attachments` has their fingerprints, so a hash covers them
+    later_block_offsets: tuple[int, ...] = ()  # where in `text` its second and later text blocks start
+    reasoning_tokens: int = 0  # how many of its tokens are the model's reasoning
+    discarded_reasoning_tokens: int = 0  # reasoning that the provider no longer reads; it is not counted in `tokens`
+    loaded_tools: tuple[str, ...] = ()  # the deferred tools that it makes available
+    has_unknown_size: bool = False  # the request does not show the size of something in it, so `tokens` is a guess
+    unreplaceable_tokens: int = 0  # how many of a result's tokens are in parts that stay when its text is replaced
+    hosted_calls: tuple[HostedCall, ...] = ()  # `attachments` has their fingerprints, so a hash covers them
     document_text: str = ""  # from its attached documents and search results, which a hash covers likewise
+
+    @property
+    def starts_an_answer(self) -> bool:
+        """An answer can be several messages, such as its reasoning, its text and each of its calls."""
+        return self.role == "assistant" and not self.continues_step
 
 
 class Pair(NamedTuple):
@@ -82,15 +87,15 @@ class Conversation:
     """The messages after the leading system messages. `hashes[n]` and `totals[n]` describe the first n of them."""
 
     count: Count = field(repr=False)
-    system: int = 0  # tokens of the leading system messages
-    tools: int = 0  # tokens of the tool definitions, the output schema and the request's framing
+    system_tokens: int = 0  # of the leading system messages
+    tool_tokens: int = 0  # of the tool definitions, the output schema and the request's framing
     messages: tuple[Message, ...] = ()
     hashes: tuple[str, ...] = field(default=("",), repr=False)
     totals: tuple[int, ...] = field(default=(0,), repr=False)
-    leading: tuple[Message, ...] = field(default=(), repr=False)  # the system messages that open the history
+    system_messages: tuple[Message, ...] = field(default=(), repr=False)  # those that open the history
     agent: str = ""  # the name of the client's profile, if it is a known agent
     definitions: Definitions = field(default=NO_DEFINITIONS, repr=False)
-    tool_forms: ToolForms = field(default=ALL_WHOLE, repr=False)  # those in which `tools` counts the definitions
+    tool_forms: ToolForms = field(default=ALL_WHOLE, repr=False)  # those in which `tool_tokens` counts the definitions
     # What `pair_of` has found, by the result's index. The whole history is paired the first time that it is asked.
     _pairs: dict[int, Pair | None] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -100,7 +105,7 @@ class Conversation:
     @property
     def fixed(self) -> int:
         """The tokens that no fold can shrink."""
-        return self.system + self.tools
+        return self.system_tokens + self.tool_tokens
 
     @property
     def tokens(self) -> int:
@@ -114,38 +119,46 @@ class Conversation:
     def with_fixed(self, system: int, tools: int, definitions: Definitions = NO_DEFINITIONS) -> "Conversation":
         """The same history with another fixed part. `system` and `tools` are its sizes in tokens."""
         return Conversation(
-            self.count, system, tools, self.messages, self.hashes, self.totals, self.leading, self.agent, definitions
+            self.count,
+            system,
+            tools,
+            self.messages,
+            self.hashes,
+            self.totals,
+            self.system_messages,
+            self.agent,
+            definitions,
         )
 
     def with_tool_forms(self, forms: ToolForms) -> "Conversation":
         """The same history, with its tools counted in these forms. The notice on them counts as part of them."""
         if forms is self.tool_forms or forms == self.tool_forms:
             return self
-        tools = self.tools - self._tokens_in_forms(self.tool_forms) + self._tokens_in_forms(forms)
-        return replace(self, tools=tools, tool_forms=forms)
+        tools = self.tool_tokens - self._tokens_in_forms(self.tool_forms) + self._tokens_in_forms(forms)
+        return replace(self, tool_tokens=tools, tool_forms=forms)
 
     def _tokens_in_forms(self, forms: ToolForms) -> int:
         return self.definitions.tokens(forms) + self.count(self.definitions.notice(forms))
 
-    def first(self, n: int) -> "Conversation":
+    def first_messages(self, n: int) -> "Conversation":
         return replace(self, messages=self.messages[:n], hashes=self.hashes[: n + 1], totals=self.totals[: n + 1])
 
-    def steps_back(self) -> Iterator[int]:
+    def step_starts_newest_first(self) -> Iterator[int]:
         """Where each step starts, newest first. These are the only places at which a history may be cut."""
         for index in reversed(range(len(self))):
-            if index == 0 or not self.messages[index].continues:
+            if index == 0 or not self.messages[index].continues_step:
                 yield index
 
     def step(self, index: int) -> range:
         """The messages of the step that this one is in."""
         start, end = index, index + 1
-        while start and self.messages[start].continues:
+        while start and self.messages[start].continues_step:
             start -= 1
-        while end < len(self) and self.messages[end].continues:
+        while end < len(self) and self.messages[end].continues_step:
             end += 1
         return range(start, end)
 
-    def latest(self, role: Role) -> int | None:
+    def last_index_of(self, role: Role) -> int | None:
         """The index of the last message with this role."""
         for index in reversed(range(len(self))):
             if self.messages[index].role == role:
@@ -154,19 +167,14 @@ class Conversation:
 
     def previous_request_length(self) -> int:
         """How many messages the request before this one held: all those before the model's latest answer."""
-        for index in range(len(self.messages) - 1, 0, -1):
-            message = self.messages[index]
-            if message.role == "assistant" and not message.continues:
+        for index in reversed(range(len(self))):
+            if self.messages[index].starts_an_answer:
                 return index
         return 0
 
     def answer_starts(self) -> list[int]:
         """The index at which each of the model's answers starts."""
-        starts = []
-        for index, message in enumerate(self.messages):
-            if message.role == "assistant" and not message.continues:
-                starts.append(index)
-        return starts
+        return [index for index, message in enumerate(self.messages) if message.starts_an_answer]
 
     def pair_of(self, index: int) -> Pair | None:
         """The result at `index` with its call. None if it is no result, or if the history does not hold its call."""
@@ -214,7 +222,7 @@ def pairs_in(messages: Sequence[Message], start: int = 0, end: int | None = None
     calls_by_id: dict[str, _CallsWithOneId] = {}
     step = start
     for index, message in enumerate(messages[start:end], start):
-        if not message.continues:
+        if not message.continues_step:
             step = index
         if message.call_id is not None and message.call_id in calls_by_id:
             yield calls_by_id[message.call_id].answer(index)

@@ -51,7 +51,7 @@ def read_item(item: Json, position: int, earlier: Sequence[Message], model: str)
     if role == "assistant":
         thought = reasoning.tokens_in(item.get("content"), model)
         if thought:
-            message = message._replace(reasoning=thought)
+            message = message._replace(reasoning_tokens=thought)
     has_only_content = len(item) == 2 and "content" in item
     if has_only_content and role not in ("tool", "function"):
         return [message]
@@ -79,7 +79,7 @@ def _with_other_fields(message: Message, role: str, item: Json, model: str) -> M
     if speaker:
         tokens += NAME_FRAMING + counter(model)(speaker)
     return message._replace(
-        tokens=tokens, reasoning=message.reasoning + thought, calls=calls, call_id=call_id, name=speaker
+        tokens=tokens, reasoning_tokens=message.reasoning_tokens + thought, calls=calls, call_id=call_id, name=speaker
     )
 
 
@@ -135,7 +135,7 @@ def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
 def _write(request: Request, entry: Entry) -> bytes | None:
     if entry.message is None:
         return wire.encode({"role": "user", "content": entry.before})
-    raw = request.item(entry.message.position)
+    raw = request.item(entry.message.item_index)
     if entry.message.role == "assistant":
         return thinking.as_forwarded(raw, entry, request.model)
     if not entry.before and entry.text is None:

@@ -60,11 +60,11 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
         position,
         attachments=tuple(fingerprints),
         document_text="\n".join(filter(None, document_texts)),
-        unsized=unsized,
-        lasting=lasting,
-        continues=role in ("tool", "system"),
-        command=command,
-        breaks=_block_starts(texts),
+        has_unknown_size=unsized,
+        unreplaceable_tokens=lasting,
+        continues_step=role in ("tool", "system"),
+        context_command=command,
+        later_block_offsets=_block_starts(texts),
     )
 
 
@@ -168,4 +168,4 @@ def command_in(text: str) -> str | None:
 def system_texts(request: Request) -> list[str]:
     """The text of the system prompt, wherever the API has it: in a field of its own, or in the leading messages."""
     texts = [text_of(request.fields.get("system") or request.fields.get("instructions"))]
-    return texts + [message.text for message in request.conversation.leading]
+    return texts + [message.text for message in request.conversation.system_messages]

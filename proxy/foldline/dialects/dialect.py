@@ -135,8 +135,8 @@ class Request:
         return self.body[self.origin + start : self.origin + end]
 
     def inserted_after(self, entry: Entry) -> list[bytes]:
-        if entry.message and entry.message.position in self.insertions:
-            return [self.insertions[entry.message.position]]
+        if entry.message and entry.message.item_index in self.insertions:
+            return [self.insertions[entry.message.item_index]]
         return []
 
     def items(self, entries: Iterable[Entry]) -> list[bytes]:

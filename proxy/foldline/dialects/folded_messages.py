@@ -24,14 +24,14 @@ def callers_of_late_results(conversation: Conversation, entries: Iterable[Entry]
     parted = set()
     for index, message in enumerate(messages):
         if message.call_id and index not in paired and not message.permanent:
-            parted.add((message.position, message.place_in_item))
+            parted.add((message.item_index, message.place_in_item))
     if not parted:
         return {}
 
     callers: dict[str, Message] = {}
     for pair in pairs_in(conversation.messages):
         result = conversation.messages[pair.result_index]
-        if (result.position, result.place_in_item) in parted:
+        if (result.item_index, result.place_in_item) in parted:
             callers.setdefault(pair.call.id, conversation.messages[pair.call_index])
     return callers
 
@@ -45,13 +45,13 @@ def with_pictures(request: Request, entry: Entry, raw: bytes, kind: str = "text"
     own_parts = wire.parts(item.get("content"), kind)
     if not (images and own_parts):
         return raw
-    caption = {"type": kind, "text": CAPTION.format(number=entry.pictures.position + 1)}
+    caption = {"type": kind, "text": CAPTION.format(number=entry.pictures.item_index + 1)}
     return wire.encode(item | {"content": [caption, *images, *own_parts]})
 
 
 def _images_of(request: Request, message: Message) -> list[Json]:
     """Without their cache markers, of which a request may have only so many. A document would renumber citations."""
-    item = wire.decode(request.item(message.position))
+    item = wire.decode(request.item(message.item_index))
     parts = wire.parts(item.get("content") or item.get("output"))
     for part in parts:
         if part.get("type") == "tool_result" and part.get("tool_use_id") == message.call_id:

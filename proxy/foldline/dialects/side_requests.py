@@ -56,7 +56,7 @@ def cached_history(request: Request, entries: Sequence[Entry], text_type: str = 
     only marker, so the call never has more markers than the client's request.
     """
     items = request.items(entries)
-    positions = [entry.message.position for entry in entries if entry.message]
+    positions = [entry.message.item_index for entry in entries if entry.message]
     marker = _last_marker_after(request, max(positions, default=request.leading - 1))
     if not marker:
         return items

@@ -94,7 +94,7 @@ def _has_lost_its_opening(request: Request, entries: Sequence[Entry]) -> bool:
 
 def _thinks(request: Request, entry: Entry) -> bool:
     """Whether the entry is sent with signed thinking."""
-    raw = request.item(entry.message.position) if entry.message else b""
+    raw = request.item(entry.message.item_index) if entry.message else b""
     return not _is_invalid(entry, request.model) and _stripped(raw) is not raw
 
 

@@ -127,8 +127,8 @@ def _fullness(conversation: Conversation, decision: Decision) -> tuple[str, str]
     size, limit = decision.size, decision.budget.limit
     note = conversation.count(decision.checkpoint.note)
     parts = {
-        "System": conversation.system,
-        "Tools": conversation.tools,
+        "System": conversation.system_tokens,
+        "Tools": conversation.tool_tokens,
         "Note": note,
         "Recent steps": size - conversation.fixed - note,
     }
@@ -160,7 +160,9 @@ def _next_fold(request: ClientRequest, decision: Decision) -> str:
 
 def _tokens_per_turn(conversation: Conversation) -> float | None:
     """The mean over the recent turns, and at least 1. None before the model's first answer."""
-    answers = [index for index in conversation.steps_back() if conversation.messages[index].role == "assistant"]
+    answers = [
+        index for index in conversation.step_starts_newest_first() if conversation.messages[index].role == "assistant"
+    ]
     if not answers:
         return None
     since = answers[RECENT_TURNS] + 1 if len(answers) > RECENT_TURNS else 0

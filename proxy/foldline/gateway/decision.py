@@ -194,4 +194,4 @@ def _first_kept_item(request: ClientRequest, checkpoint: Checkpoint) -> int | No
         return None
     if checkpoint.start == len(request.conversation):
         return len(request.parsed.spans)
-    return request.conversation.messages[checkpoint.start].position
+    return request.conversation.messages[checkpoint.start].item_index

@@ -52,8 +52,8 @@ def everywhere(text):
 def folds(history, window, strategy="smart"):
     """Each fold on a client's way through the history."""
     whole, checkpoint, policy = read(history), Checkpoint(), Policy(strategy=strategy)
-    for length in sorted(step for step in whole.steps_back() if whole.messages[step].role == "assistant"):
-        conversation = whole.first(length)
+    for length in sorted(step for step in whole.step_starts_newest_first() if whole.messages[step].role == "assistant"):
+        conversation = whole.first_messages(length)
         budget = budget_for(policy, Limits(window), conversation.fixed, None)
         if checkpoint.size(conversation) > budget.threshold:
             checkpoint = compact(Fold(conversation, checkpoint, budget, policy)) or checkpoint

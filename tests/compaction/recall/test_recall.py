@@ -246,7 +246,7 @@ def test_an_index_that_followed_other_branches_ranks_as_a_new_one():
     trunk = [*chat(4), user("The turbine is red."), assistant()]
     edited = read([*trunk[:8], user("The turbine is blue."), assistant(), *chat(2)])
     used, new = FullTextIndex(), FullTextIndex()
-    for conversation in (read(trunk[:4]), read(trunk), edited.first(3), read([*trunk, *chat(5)]), edited):
+    for conversation in (read(trunk[:4]), read(trunk), edited.first_messages(3), read([*trunk, *chat(5)]), edited):
         used.follow(conversation)
     new.follow(edited)
     assert used.passages == new.passages

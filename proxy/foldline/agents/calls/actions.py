@@ -92,7 +92,7 @@ def hosted_actions(message: Message, index: int) -> Iterator[Action]:
 
     Such calls go to a remote MCP server, so they touch none of the client's files.
     """
-    for hosted in message.hosted:
+    for hosted in message.hosted_calls:
         tool, arguments = unwrap_call(hosted.call.name, decode_arguments(hosted.call.arguments))
         failed = hosted.failed or command_has_failed(hosted.output)
         yield Action(index, index, tool, arguments, command="", failed=failed, accesses=(), hosted_output=hosted.output)

@@ -195,7 +195,7 @@ class Draft:
     def _hosted_call_ids(self) -> set[str]:
         ids = set()
         for message in self.messages:
-            for hosted in message.hosted:
+            for hosted in message.hosted_calls:
                 if hosted.call.id:
                     ids.add(hosted.call.id)
         return ids
@@ -243,7 +243,7 @@ class Draft:
         with_written_calls = self._messages_with_written_calls()
         spoken = []
         for index in self.indices_left_to_the_note:
-            if self.messages[index].command is not None:  # a command to Foldline, such as `/context compact`
+            if self.messages[index].context_command is not None:  # a command to Foldline, such as `/context compact`
                 continue
             for part in (*self.speakers.parts(index), *self._answers_given_to_tools(index)):
                 if part.author == "assistant" and index in with_written_calls:
@@ -258,7 +258,7 @@ class Draft:
         indices = set()
         for call in self.folded_calls:
             message = self.messages[call.action.call_index]
-            has_tool_calls = bool(message.calls or message.hosted)
+            has_tool_calls = bool(message.calls or message.hosted_calls)
             if call.is_recognised and not has_tool_calls and not addresses_the_person(call.action.tool):
                 indices.add(call.action.call_index)
         return indices

@@ -93,7 +93,7 @@ def _folded_instructions(draft: Draft, characters_read_per_end: int) -> list[Quo
 
     A client may send a reminder again with one line changed. Each line is then quoted only where it was sent last.
     """
-    always_sent = {message.text for message in draft.source.conversation.leading}  # the system prompt
+    always_sent = {message.text for message in draft.source.conversation.system_messages}  # the system prompt
     always_sent.update(draft.source.opening_texts)
     later_lines: dict[tuple[str, str], set[str]] = {}  # by topic and origin
     newest_first = []

@@ -31,7 +31,7 @@ class MessageNumber(NamedTuple):
 
 def number_of(message: Message) -> MessageNumber:
     """A `Message` counts its item's position and its own part from 0, and a number counts both from 1."""
-    item = message.position + 1
+    item = message.item_index + 1
     shares_its_item = message.messages_in_item > 1
     if shares_its_item:
         return MessageNumber(item, message.place_in_item + 1)

@@ -83,7 +83,7 @@ def full_text(message: Message) -> str:
     pieces = [_own_text(message)]
     for call in message.calls:
         pieces.append(call_text(call))
-    for hosted in message.hosted:  # a call that the provider made itself, whose output is in the same message
+    for hosted in message.hosted_calls:  # a call that the provider made itself, whose output is in the same message
         pieces.append(f"{call_text(hosted.call)} -> {hosted.output}")
     if message.document_text:
         pieces.append(message.document_text)

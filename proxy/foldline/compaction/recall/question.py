@@ -112,7 +112,7 @@ class Question:
     @property
     def past(self) -> Conversation:
         """The history before the message."""
-        return self.conversation.first(self.message_index)
+        return self.conversation.first_messages(self.message_index)
 
     def checkpoint_with_recall(self, search_index: PassageIndex, by_meaning: Scores) -> Checkpoint:
         """The checkpoint with a quotation ahead of the message, or unchanged if nothing is worth quoting.

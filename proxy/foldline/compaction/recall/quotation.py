@@ -139,7 +139,7 @@ class Quotation:
             speaker = one_line(f"result of {call_text(answered_call)[:LONGEST_CALL_IN_LABEL]}")
         elif message.role == "tool":
             speaker = "result"
-        elif message.hosted:  # the provider ran tools itself, and put their output in the assistant's message
+        elif message.hosted_calls:  # the provider ran tools itself, and put their output in the assistant's message
             speaker = "assistant, with its tools' results"
         else:
             speaker = message.role

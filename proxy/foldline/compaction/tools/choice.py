@@ -134,11 +134,11 @@ def choose_forms(context: ToolContext, previous: ToolForms, limit: int) -> ToolF
 
 def _tokens_of_tools(conversation: Conversation, forms: ToolForms) -> int:
     """The tokens of the request's tools in these forms, with the notice and the overhead."""
-    return conversation.with_tool_forms(forms).tools
+    return conversation.with_tool_forms(forms).tool_tokens
 
 
 def _left_by_system_prompt(conversation: Conversation, limit: int) -> int:
-    system_prompt_tokens = conversation.system
+    system_prompt_tokens = conversation.system_tokens
     return limit - system_prompt_tokens
 
 
@@ -220,7 +220,7 @@ def _lookup_tool(context: ToolContext) -> str | None:
     """
     if context.lookup_method is None:
         return None
-    no_history = context.conversation.first(0)
+    no_history = context.conversation.first_messages(0)
     for name in context.definitions.by_name:
         if lookup_method_for([name], no_history) == context.lookup_method:
             return name

@@ -120,7 +120,7 @@ def called_tools(conversation: Conversation) -> list[str]:
     for message in reversed(conversation.messages):
         for call in message.calls:
             names.append(call.name)
-        names += message.loads  # the tools that it makes available, as the result of a search for tools does
+        names += message.loaded_tools  # the tools that it makes available, as the result of a search for tools does
     return list(dict.fromkeys(names))
 
 

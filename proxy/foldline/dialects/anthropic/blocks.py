@@ -52,7 +52,7 @@ def _split(item: Json) -> tuple[list[Json], list[Json]]:
 
 def _system_message(item: Json, blocks: list[Json], position: int, earlier: Sequence[Message], model: str) -> Message:
     message = content.read("system", blocks, position, earlier, model)
-    return message._replace(permanent=True, loads=_tools_changed(blocks)) if _is_setting(item) else message
+    return message._replace(permanent=True, loaded_tools=_tools_changed(blocks)) if _is_setting(item) else message
 
 
 def _is_setting(item: Json) -> bool:
@@ -67,7 +67,7 @@ def _apart(block: Json, position: int, model: str) -> Message:
     result = content.read("tool", block.get("content"), position, (), model)
     failed = block.get("is_error") is True or block.get("status") == "failed"
     loads = _loaded(wire.mappings(block.get("content")))
-    return result._replace(call_id=wire.text(block.get("tool_use_id")), failed=failed, loads=loads)
+    return result._replace(call_id=wire.text(block.get("tool_use_id")), failed=failed, loaded_tools=loads)
 
 
 def _loaded(blocks: list[Json]) -> tuple[str, ...]:
@@ -102,10 +102,10 @@ def _answer(blocks: list[Json], position: int, earlier: Sequence[Message], model
     return message._replace(
         tokens=message.tokens + schemas.call_tokens(calls, model),
         calls=tuple(calls),
-        continues=answers_earlier_call or follows_an_answer,
-        reasoning=reasoning.tokens_in(blocks, model),
-        loads=_loaded(references),
-        hosted=_hosted_calls(blocks, hosted_results),
+        continues_step=answers_earlier_call or follows_an_answer,
+        reasoning_tokens=reasoning.tokens_in(blocks, model),
+        loaded_tools=_loaded(references),
+        hosted_calls=_hosted_calls(blocks, hosted_results),
     )
 
 

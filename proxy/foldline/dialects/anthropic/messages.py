@@ -61,7 +61,7 @@ def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
     entries = references.with_settings_in_place(list(entries))
     folded_calls = _folded_calls(request, entries)
     items = []
-    for _, of_one_item in groupby(entries, lambda entry: entry.message and entry.message.position):
+    for _, of_one_item in groupby(entries, lambda entry: entry.message and entry.message.item_index):
         parts = list(of_one_item)
         item = _write(request, parts, folded_calls)
         if item:
@@ -85,7 +85,7 @@ def _write(request: Request, entries: Sequence[Entry], folded_calls: Mapping[str
     first = entries[0].message
     if first is None:
         return wire.encode({"role": "user", "content": entries[0].before})
-    raw = request.item(first.position)
+    raw = request.item(first.item_index)
     is_edited = any(entry.before or entry.text is not None for entry in entries)
     if is_edited or len(entries) < first.messages_in_item:
         item = wire.decode(folded_messages.with_pictures(request, entries[-1], raw))

@@ -88,8 +88,8 @@ def with_tools_loaded(fields: Mapping[str, Any], conversation: Conversation, ent
     sent_whole = {id(entry.message) for entry in entries if entry.message and entry.text is None}
     lost: set[str] = set()
     for message in conversation.messages:
-        if message.loads and id(message) not in sent_whole:
-            lost.update(message.loads)
+        if message.loaded_tools and id(message) not in sent_whole:
+            lost.update(message.loaded_tools)
     if not lost:
         return None
     loaded = [wire.without(tool, "defer_loading") if wire.text(tool.get("name")) in lost else tool for tool in tools]

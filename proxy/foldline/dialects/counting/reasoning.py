@@ -16,7 +16,7 @@ from foldline.core.tokens import counter
 from foldline.dialects import thinking, wire
 from foldline.dialects.dialect import Request
 
-_COUNTED, _DISCARDED = attrgetter("reasoning"), attrgetter("discarded")
+_COUNTED, _DISCARDED = attrgetter("reasoning_tokens"), attrgetter("discarded_reasoning_tokens")
 _SWITCHES: tuple[tuple[tuple[str, ...], object], ...] = (  # a field's path, and its value that keeps all reasoning
     (("reasoning", "context"), "all_turns"),  # OpenAI
     (("thinking", "clear_thinking"), False),  # GLM
@@ -44,15 +44,19 @@ def recounted(conversation: Conversation, fields: Mapping[str, Any], model: str)
     if not (any(map(_COUNTED, messages)) or any(map(_DISCARDED, messages))):
         return conversation
     first_read = 0 if _is_reread(fields, model) else _start_of_turn(messages)
-    miscounted = [index for index in range(first_read) if messages[index].reasoning]
-    miscounted += [index for index in range(first_read, len(messages)) if messages[index].discarded]
+    miscounted = [index for index in range(first_read) if messages[index].reasoning_tokens]
+    miscounted += [index for index in range(first_read, len(messages)) if messages[index].discarded_reasoning_tokens]
     if not miscounted:
         return conversation
     changed = list(messages)
     for index in miscounted:
         old = messages[index]
-        tokens = old.tokens - old.reasoning + old.discarded
-        changed[index] = old._replace(tokens=tokens, reasoning=old.discarded, discarded=old.reasoning)
+        tokens = old.tokens - old.reasoning_tokens + old.discarded_reasoning_tokens
+        changed[index] = old._replace(
+            tokens=tokens,
+            reasoning_tokens=old.discarded_reasoning_tokens,
+            discarded_reasoning_tokens=old.reasoning_tokens,
+        )
     totals = accumulate(map(attrgetter("tokens"), changed), initial=0)
     return replace(conversation, messages=tuple(changed), totals=tuple(totals))
 
@@ -63,7 +67,7 @@ def changed_by_a_question(request: Request, checkpoint: Checkpoint) -> int:
         return 0
     conversation = request.conversation
     first = checkpoint.start
-    while first < len(conversation) and not conversation.messages[first].reasoning:
+    while first < len(conversation) and not conversation.messages[first].reasoning_tokens:
         first += 1
     return sum(checkpoint.tokens_of(conversation, index) for index in range(first, len(conversation)))
 

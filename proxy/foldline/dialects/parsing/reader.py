@@ -48,8 +48,8 @@ class _FixedTokens(NamedTuple):
         if not self.deferred:
             return self.tools
         loaded: set[str] = set()
-        for message in (*conversation.leading, *conversation.messages):
-            loaded.update(message.loads)
+        for message in (*conversation.system_messages, *conversation.messages):
+            loaded.update(message.loaded_tools)
         return self.tools + sum(self.deferred.get(name, 0) for name in loaded)
 
 
@@ -80,12 +80,12 @@ class _History(NamedTuple):
         items = bisect_left(range(1, len(self.spans)), True, key=differs)
         if items <= self.leading:
             return None
-        messages = bisect_left(self.conversation.messages, items, key=attrgetter("position"))
+        messages = bisect_left(self.conversation.messages, items, key=attrgetter("item_index"))
         marked = self.marked[: bisect_left(self.marked, items)]
         return self._replace(
             spans=self.spans[:items],
             marked=marked,
-            conversation=self.conversation.first(messages),
+            conversation=self.conversation.first_messages(messages),
             messages_size=self.messages_size - _size(self.conversation.messages[messages:]),
         )
 
@@ -146,7 +146,7 @@ class Reader:
         self._remember(scope, history, key)
         tokens = self._read_fixed(dialect, fields, model, hash((scope, model, *fixed.items())))
         known_tools = self._read_definitions(fields, fixed, scope, model)
-        system = conversation.system + tokens.system
+        system = conversation.system_tokens + tokens.system
         conversation = conversation.with_fixed(system, tokens.tools_for(conversation), known_tools)
         return Request(dialect, body, fields, model, conversation, leading, origin, spans, marked)
 
@@ -218,8 +218,10 @@ def _extend(dialect: Dialect, known: _History | None, items: list[Json], model: 
     for position, item in enumerate(items, len(known.spans) if known else 0):
         read = dialect.read_item(item, position, messages, model)
         if position == leading and all(message.role == "system" for message in read):
-            system = conversation.system + sum(message.tokens for message in read)
-            conversation = replace(conversation, system=system, leading=(*conversation.leading, *read))
+            system = conversation.system_tokens + sum(message.tokens for message in read)
+            conversation = replace(
+                conversation, system_tokens=system, system_messages=(*conversation.system_messages, *read)
+            )
             leading += 1
         else:
             messages += read
@@ -239,8 +241,11 @@ def _marked_items(known: _History | None, body: bytes, origin: int, spans: list[
 def _size_since(known: _History | None, conversation: Conversation) -> int:
     """The size of all its messages, of which only the new ones are measured."""
     if not known:
-        return _size(conversation.leading) + _size(conversation.messages)
-    added = conversation.leading[len(known.conversation.leading) :] + conversation.messages[len(known.conversation) :]
+        return _size(conversation.system_messages) + _size(conversation.messages)
+    added = (
+        conversation.system_messages[len(known.conversation.system_messages) :]
+        + conversation.messages[len(known.conversation) :]
+    )
     return known.messages_size + _size(added)
 
 
@@ -251,7 +256,7 @@ def _size(messages: Iterable[Message]) -> int:
         size += MESSAGE_BYTES + sys.getsizeof(message.text) + sys.getsizeof(message.document_text)
         for call in message.calls:
             size += CALL_BYTES + sys.getsizeof(call.arguments)
-        for hosted in message.hosted:
+        for hosted in message.hosted_calls:
             size += CALL_BYTES + sys.getsizeof(hosted.call.arguments) + sys.getsizeof(hosted.output)
     return size
 

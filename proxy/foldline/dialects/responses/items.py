@@ -37,10 +37,10 @@ def read(item: Json, position: int, earlier: Sequence[Message], model: str) -> M
     message = _read(item, position, earlier, model)
     if item.get("type") in _PERMANENT:
         message = message._replace(permanent=True)
-    if message.continues or not earlier:
+    if message.continues_step or not earlier:
         return message
     same_response = message.role == "assistant" and _may_go_on(earlier[-1])
-    return message._replace(continues=same_response or "approval_request_id" in item or _awaits_output(earlier))
+    return message._replace(continues_step=same_response or "approval_request_id" in item or _awaits_output(earlier))
 
 
 def _may_go_on(last: Message) -> bool:
@@ -56,23 +56,25 @@ def _may_go_on(last: Message) -> bool:
 def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> Message:
     kind = wire.text(item.get("type"))
     if is_reference(item):
-        return content.read("assistant", [{"reference": item.get("id")}], position, (), model)._replace(unsized=True)
+        return content.read("assistant", [{"reference": item.get("id")}], position, (), model)._replace(
+            has_unknown_size=True
+        )
     if kind in ("message", ""):
         role = _ROLES.get(wire.role(item, f"input[{position}]"), "assistant")
         return content.read(role, item.get("content"), position, earlier, model)
     if kind == "reasoning":
         text = content.text_of(item.get("content") or item.get("summary"))
         tokens = max(counter(model)(text), media.sealed_tokens(wire.text(item.get("encrypted_content"))))
-        message = Message("assistant", "", FRAMING + tokens, position, reasoning=tokens)
+        message = Message("assistant", "", FRAMING + tokens, position, reasoning_tokens=tokens)
         is_stored = "id" in item and not (item.get("content") or item.get("encrypted_content"))
-        return message._replace(unsized=is_stored)
+        return message._replace(has_unknown_size=is_stored)
     if kind.endswith("_output") or kind == "mcp_approval_response":
         return _output(kind, item, position, model)
     if item.get("call_id") or kind == "mcp_approval_request":
         calls = (_call(kind, item),)
         return Message("assistant", "", FRAMING + schemas.call_tokens(calls, model), position, calls=calls)
     if kind == "mcp_call":
-        return _opaque("assistant", item, position, model)._replace(hosted=(_hosted_call(item),))
+        return _opaque("assistant", item, position, model)._replace(hosted_calls=(_hosted_call(item),))
     return _opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model)
 
 
@@ -120,7 +122,7 @@ def _output(kind: str, item: Json, position: int, model: str) -> Message:
     else:
         # No text may stand in for a screenshot or a list of tools, and only the role `tool` is ever replaced.
         message = _opaque("assistant", item, position, model)
-    return message._replace(call_id=call_id, failed=failed, continues=True)
+    return message._replace(call_id=call_id, failed=failed, continues_step=True)
 
 
 def _printed_by(runs: list[Json]) -> str:
@@ -141,7 +143,7 @@ def _awaits_output(earlier: Sequence[Message]) -> bool:
     for message in islice(reversed(earlier), LONGEST_WAIT):
         answered.add(message.call_id)
         waiting = waiting or any(call.id not in answered and not call.background for call in message.calls)
-        if not message.continues:
+        if not message.continues_step:
             return waiting
     return False
 

@@ -66,7 +66,7 @@ def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
         previous = entry.message
         call_id = entry.message.call_id if entry.message else None
         if call_id in callers:  # a late result, whose folded call is sent again just before it
-            written.append(items.detached(request.item(callers.pop(call_id).position)))
+            written.append(items.detached(request.item(callers.pop(call_id).item_index)))
         written += _write(request, entry)
         written += request.inserted_after(entry)
     return markers.carried(request, entries, written, items.TEXT)
@@ -76,13 +76,13 @@ def _brought_together(first: Message | None, second: Message | None) -> bool:
     """Whether a fold has left two settings side by side, which the provider may refuse."""
     if not (first and second and first.permanent and second.permanent):
         return False
-    return first.role == second.role == "system" and second.position > first.position + 1
+    return first.role == second.role == "system" and second.item_index > first.item_index + 1
 
 
 def _write(request: Request, entry: Entry) -> Iterable[bytes]:
     if entry.message is None:
         return [wire.encode(items.user_turn(entry.before))]
-    raw = request.item(entry.message.position)
+    raw = request.item(entry.message.item_index)
     if entry.before or entry.text is not None:
         item = wire.decode(folded_messages.with_pictures(request, entry, raw, items.TEXT))
         return map(wire.encode, items.edited(item, entry))

@@ -76,10 +76,10 @@ def references_in(request: Request) -> dict[int, str]:
     """
     references = {}
     for message in request.conversation.messages:
-        if message.unsized:
-            item = wire.decode(request.item(message.position))
+        if message.has_unknown_size:
+            item = wire.decode(request.item(message.item_index))
             if is_reference(item):
-                references[message.position] = id_of(item)
+                references[message.item_index] = id_of(item)
     return references
 
 

@@ -142,10 +142,10 @@ def _without_prose(schema: object) -> object:
 def declared(request: Request) -> list[str]:
     """The names of the request's tools, also of those that an item of its history declares."""
     tools = in_fields(request.fields)
-    for message in (*request.conversation.leading, *request.conversation.messages):
+    for message in (*request.conversation.system_messages, *request.conversation.messages):
         may_declare_tools = message.permanent and message.role == "system"  # no fold drops an item that changes tools
         if may_declare_tools:
-            item = wire.decode(request.item(message.position))
+            item = wire.decode(request.item(message.item_index))
             tools += wire.mappings(item.get("tools"))
     return [name_of(tool) for tool in members(tools) if not _is_hosted_shell(tool)]
 

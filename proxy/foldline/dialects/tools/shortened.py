@@ -91,7 +91,7 @@ def _additions(request: Request, added: Mapping[str, int]) -> dict[int, list[str
     by_position: dict[int, list[str]] = {}
     for name, answers_before in added.items():
         end = answers[answers_before] if answers_before < len(answers) else len(conversation)
-        by_position.setdefault(conversation.messages[end - 1].position, []).append(name)
+        by_position.setdefault(conversation.messages[end - 1].item_index, []).append(name)
     return by_position
 
 

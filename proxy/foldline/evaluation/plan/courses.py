@@ -62,7 +62,7 @@ def under_policy(workload: Workload, price: Price, policy: Policy) -> Course:
     summarised = 0  # how many messages the latest summary has read
     sizes, folds, causes = [], {}, Counter[Cause]()
     for turn in range(workload.turns):
-        history = whole.first(turn + 1)
+        history = whole.first_messages(turn + 1)
         budget = request_budget(history, policy, Limits(input=workload.budget), None, rates.price_steps)
         cause = cause_to_fold(history, checkpoint, budget, policy, rates)
         if cause:

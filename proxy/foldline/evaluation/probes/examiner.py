@@ -119,7 +119,7 @@ class _PlayedConversation:
             folds = [earlier for earlier in playback.turns if earlier.folded and earlier.length <= turn.length]
             checks = self.facts.check(prompt, about=turn.folded, asked=turn.read)
             contexts[method] = Context(prompt.tokens, len(folds), checks, degraded=bool(folds) and folds[-1].degraded)
-        whole = self.original.first(turn.read)
+        whole = self.original.first_messages(turn.read)
         if self.panel and self.panel.fits(whole.tokens):
             checks = self.facts.check(whole, about=turn.folded, asked=turn.read)
             contexts[UNCOMPACTED] = Context(whole.tokens, 0, checks)

@@ -159,7 +159,7 @@ def with_filler(recording: Recording, model: str) -> Recording:
 
 
 def _billed_turns(recording: Recording, conversation: Conversation) -> dict[int, BilledTurn]:
-    positions = [message.position for message in conversation.messages]
+    positions = [message.item_index for message in conversation.messages]
     turns = {}
     for length in recording.turns():
         logged = recording.logged.get(length)

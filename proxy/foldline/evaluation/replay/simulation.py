@@ -34,7 +34,7 @@ class Meter:
     def use(self, request: Request, answer: str = "") -> Usage:
         """What the request uses now. Afterwards it is in the cache."""
         conversation = request.conversation
-        head = hash((request.model, conversation.tools, *map(request.item, range(request.leading))))
+        head = hash((request.model, conversation.tool_tokens, *map(request.item, range(request.leading))))
         read = 0
         for length in range(len(conversation), -1, -1):
             prefix = (head, conversation.hashes[length])

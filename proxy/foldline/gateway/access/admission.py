@@ -111,7 +111,7 @@ def _system_blocks(request: Request) -> list[str]:
     """The start of the system prompt, wherever the API has it."""
     blocks = wire.parts(request.fields.get("system") or request.fields.get("instructions"))
     texts = [wire.text(block.get("text")) for block in blocks]
-    texts += [message.text for message in request.conversation.leading if message.text]
+    texts += [message.text for message in request.conversation.system_messages if message.text]
     return texts[:INTRODUCING_BLOCKS]
 
 

@@ -81,7 +81,7 @@ class ExchangeRecorder:
 
 
 def _is_first(request: ClientRequest) -> bool:
-    return request.conversation.latest("assistant") is None
+    return request.conversation.last_index_of("assistant") is None
 
 
 def _has_edited_messages(request: ClientRequest, sent: Outgoing) -> bool:

@@ -42,10 +42,10 @@ def forwarded(request: ClientRequest, decision: Decision) -> Forwarded:
         staying = (*checkpoint.kept, *checkpoint.pictures.values(), *range(checkpoint.start, len(messages)))
         indices = [index for index in staying if index not in checkpoint.replaced]
     return Forwarded(
-        unsized=tuple(index for index in indices if messages[index].unsized),
+        unsized=tuple(index for index in indices if messages[index].has_unknown_size),
         has_attachments=any(messages[index].attachments for index in indices),
         has_hosted_tools=hosted.may_run(request.parsed),
-        reasoning=sum(messages[index].reasoning for index in indices),
+        reasoning=sum(messages[index].reasoning_tokens for index in indices),
     )
 
 
@@ -92,7 +92,7 @@ class ModelLimits:
             usage = None  # an image's tokens say nothing of the tokenizer
         if usage:
             # It is no sign of a cut if the upstream has left reasoning out, or shows tools in fewer tokens than JSON.
-            least = size - sent.reasoning - decision.outgoing.conversation.tools // 2
+            least = size - sent.reasoning - decision.outgoing.conversation.tool_tokens // 2
             size = max(min(size, usage.prompt), least)
         route = request.route
         return self._windows.observe(route.upstream, request.model, request.caller.id, route.credentials, size, usage)
@@ -122,8 +122,8 @@ def refuse_if_it_would_be_cut(request: ClientRequest, decision: Decision) -> Non
     conversation, scaled = decision.outgoing.conversation, limits.upstream_tokens
     raise Refusal(
         f"This model's maximum context length is {scaled(limits.longest_prompt)} tokens, and what must stay takes "
-        f"{scaled(size)}: {scaled(conversation.system)} in system messages, {scaled(conversation.tools)} in tools and "
-        f"{scaled(size - conversation.fixed)} in the latest message.",
+        f"{scaled(size)}: {scaled(conversation.system_tokens)} in system messages, "
+        f"{scaled(conversation.tool_tokens)} in tools and {scaled(size - conversation.fixed)} in the latest message.",
         code="context_length_exceeded",
         param=request.dialect.HISTORY,
     )

@@ -23,7 +23,7 @@ REMEMBERED_MESSAGES = 50_000
 BLIND_FACTOR = 10
 ATTACHMENT_WEIGHT = 1000  # tokens; a typical picture, and far more than the short turns between pictures
 
-_IS_UNSIZED = attrgetter("unsized")
+_IS_UNSIZED = attrgetter("has_unknown_size")
 
 
 class ObservedSizes:
@@ -38,7 +38,7 @@ class ObservedSizes:
             return request
         sizes = {}
         for index, message in enumerate(messages):
-            if message.unsized and _key(request, index) in self._tokens:
+            if message.has_unknown_size and _key(request, index) in self._tokens:
                 sizes[index] = self._tokens[_key(request, index)]
         return _with_sizes(request, sizes)
 
@@ -56,7 +56,7 @@ def after_refusal(
 
     The person's latest message is blamed only if the error counts the prompt and there is nothing older to blame.
     """
-    latest = request.conversation.latest("user")
+    latest = request.conversation.last_index_of("user")
     older = [index for index in sent if index != latest]
     if overflow.prompt_tokens:
         surplus = int(overflow.prompt_tokens / limits.ratio) - counted

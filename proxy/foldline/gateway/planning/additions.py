@@ -36,7 +36,9 @@ def with_lookups_answered(situation: Situation, checkpoint: Checkpoint) -> Check
     lookups = lookup_answers.unanswered_lookups(conversation, checkpoint, budget.limit)
     if not lookups:
         return checkpoint
-    searchable = conversation.first(lookups[-1].step_start)  # a look-up reads only what came before its own step
+    searchable = conversation.first_messages(
+        lookups[-1].step_start
+    )  # a look-up reads only what came before its own step
     open_index = partial(situation.open_index, searchable)
     room = budget.threshold - conversation.fixed
     return lookup_answers.checkpoint_with_answers(

@@ -77,7 +77,7 @@ def awaited_summary(situation: Situation, *, asked: bool) -> WriteSummary | None
     if not (request.mode.calls and _takes_summaries(request) and _waits_for_summary(request)):
         return None
     conversation = request.conversation
-    through = next(conversation.steps_back()) if request.mode.prompts else len(conversation)
+    through = next(conversation.step_starts_newest_first()) if request.mode.prompts else len(conversation)
     anchor = stored.summary
     if request.refocuses:  # what the focus asks for may be what the summary so far has left out
         anchor = replace(anchor, through=0)

@@ -39,7 +39,7 @@ def _messages_to_cover(conversation: Conversation, checkpoint: Checkpoint, previ
     if quotes_last_message(conversation, checkpoint):
         return len(conversation)
     through_last_edit = max((*checkpoint.replaced, *checkpoint.inserted), default=-1) + 1
-    depends_on = max(checkpoint.start, checkpoint.fixed_length, through_last_edit)
+    depends_on = max(checkpoint.start, checkpoint.required_prefix_length, through_last_edit)
     beyond_previous = previous.covers + 1  # the longest match holds, and that must be the new one
     return min(max(len(conversation) - 1, depends_on, beyond_previous), len(conversation))
 

@@ -62,7 +62,7 @@ class Summariser:
     @cached_property
     def conversation(self) -> Conversation:
         """As far as the summary is to read."""
-        return self.request.conversation.first(self.order.through)
+        return self.request.conversation.first_messages(self.order.through)
 
     @property
     def allowance(self) -> int:

@@ -69,7 +69,7 @@ def _command_scopes(user: str, conversation: Conversation) -> tuple[str, ...]:
     scopes = []
     messages = conversation.messages
     for index in reversed(range(1, len(messages))):
-        command = messages[index].command or ""  # what follows `/context`
+        command = messages[index].context_command or ""  # what follows `/context`
         command_name, _, _ = command.partition(" ")
         if command_name == "compact":
             scopes.append(fingerprint("command", user, command, digest_of(messages[index - 1])))

@@ -268,7 +268,7 @@ def _span_keys(request: ClientRequest, lengths: range, known: Checkpoint) -> lis
     folded_lengths = []
     for length in lengths:
         if known.start < length < len(messages):  # no fold leaves out the whole history
-            next_message_starts_a_step = not messages[length].continues  # a fold cuts only between steps
+            next_message_starts_a_step = not messages[length].continues_step  # a fold cuts only between steps
             if next_message_starts_a_step:
                 folded_lengths.append(length)
     folded_lengths.append(known.start)

@@ -35,7 +35,7 @@ class EditWatcher:
     def observe(self, request: ClientRequest) -> ClientEdits:
         """Compares the request with the previous one of its conversation, and remembers it for the next comparison."""
         conversation = request.conversation
-        system_tokens = conversation.system
+        system_tokens = conversation.system_tokens
         conversation_key = request.subject.group  # a hash of the caller and the first message
 
         edits = ClientEdits()

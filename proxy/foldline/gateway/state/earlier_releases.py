@@ -62,7 +62,7 @@ def _history_without_names(request: ClientRequest) -> Conversation:
     """The request's history, hashed anew without speakers' names. Like today's, it has no `/context` commands."""
     as_sent = request.history_with_commands or request.conversation
     nameless_messages = [message._replace(name="") for message in as_sent.messages]
-    empty_history = as_sent.first(0)
+    empty_history = as_sent.first_messages(0)
     nameless = empty_history.extended(nameless_messages)
     return without_commands(nameless) if request.history_with_commands else nameless
 

@@ -26,7 +26,7 @@ class ClientCompactions:
         conversation = turn.conversation
         if not conversation or turn.shadow or turn.strategy == "off":
             return False
-        key = turn.subject.id, conversation.tools  # sub-agents may share a label, but their tools differ
+        key = turn.subject.id, conversation.tool_tokens  # sub-agents may share a label, but their tools differ
         before = self._latest.get(key, _LatestHistory())
         now = _LatestHistory(conversation.totals[-1], conversation.hashes[1])
         self._latest[key] = now

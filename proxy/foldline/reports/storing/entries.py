@@ -145,8 +145,8 @@ def _turn_row(turn: Turn, sizes: Sizes, copy: PromptCopy, toolset: Toolset | Non
         bypassed=turn.action == "bypassed",
         reached_upstream=turn.reached_upstream,
         command=turn.command,
-        messages=conversation.messages[-1].position + 1 if conversation else None,
-        first_foldable=conversation.messages[0].position + 1 if conversation else None,
+        messages=conversation.messages[-1].item_index + 1 if conversation else None,
+        first_foldable=conversation.messages[0].item_index + 1 if conversation else None,
         withheld=_withheld(conversation) if conversation and turn.commands_removed else (),
         toolset=toolset.name if toolset else None,
         note=copy.note,
@@ -156,7 +156,7 @@ def _turn_row(turn: Turn, sizes: Sizes, copy: PromptCopy, toolset: Toolset | Non
 
 def _withheld(conversation: Conversation) -> tuple[tuple[int, int], ...]:
     """The runs of the client's messages, numbered from 1, that are missing from this history."""
-    present = {message.position + 1 for message in (*conversation.leading, *conversation.messages)}
+    present = {message.item_index + 1 for message in (*conversation.system_messages, *conversation.messages)}
     runs = []
     previous = 0
     for number in sorted(present):

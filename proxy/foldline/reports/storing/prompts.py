@@ -104,7 +104,7 @@ class _Describer:
         if 0 < start < len(self._conversation):
             edits.recent_from = self._start_of(start, OPENING_CHARACTERS)
         elif start:
-            past_the_end = self._conversation.messages[-1].position + 2
+            past_the_end = self._conversation.messages[-1].item_index + 2
             edits.recent_from = Excerpt(message=past_the_end, source="", tokens=0, text=None)
         edits.kept = [self._start_of(index, KEPT_CHARACTERS) for index in self._checkpoint.kept]
         return edits.model_dump_json(exclude_defaults=True)
@@ -154,7 +154,7 @@ class _Describer:
         message = self._conversation.messages[index]
         call = self._conversation.call_of(index)
         return Excerpt(
-            message=message.position + 1,
+            message=message.item_index + 1,
             source=storable(call.name) if call else message.role,
             tokens=message.tokens,
             sent_tokens=sent_tokens,

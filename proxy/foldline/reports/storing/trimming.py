@@ -103,7 +103,9 @@ def _rows_numbered(number: int, tables: Sequence[Table]) -> list[tuple[str, str,
 
 def _marks(conversation: Conversation, whose: str, most: int) -> list[ExchangeMark]:
     messages = conversation.messages
-    answers = (index for index in conversation.steps_back() if index and messages[index].role == "assistant")
+    answers = (
+        index for index in conversation.step_starts_newest_first() if index and messages[index].role == "assistant"
+    )
     marks = []
     for later, earlier in pairwise(islice(answers, most + 1)):
         exchanges = [messages[earlier - 1], messages[earlier], messages[later - 1], messages[later]]

@@ -186,7 +186,7 @@ class _AnswerWriter:
         for original in originals:
             key = (original, tokens_each)
             if key not in self._answers:
-                past = self._conversation.first(original.step_start)
+                past = self._conversation.first_messages(original.step_start)
                 self._answers[key] = _answer(past, original, self._open_index, tokens_each)
             answers.append(self._answers[key])
         return "\n".join(answers)
@@ -300,7 +300,7 @@ def _visible_request(past: Conversation) -> int | None:
 
     None if there is no request, or if it is so long that the model may not see all of it.
     """
-    index = past.latest("user")
+    index = past.last_index_of("user")
     if index is None or past.messages[index].tokens > LONGEST_VISIBLE_REQUEST:
         return None
     return index

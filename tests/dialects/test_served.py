@@ -36,8 +36,20 @@ def action(response):
     return response.headers["X-Compaction-Action"]
 
 
+def with_adjacent_answers_joined(history):
+    """Two answers in a row are two steps in Chat Completions but one in the other APIs, and so fold differently."""
+    joined = []
+    for message in history:
+        if joined and joined[-1]["role"] == message["role"] == "assistant":
+            texts = joined.pop()["content"], message["content"]
+            message = message | {"content": "\n".join(filter(None, texts))}
+        joined.append(message)
+    return joined
+
+
 def test_a_recorded_conversation_folds_alike_in_every_dialect(post, strict):
-    requests, strict.window = turns(recorded("coding/opencode-guideai")["messages"])[:80], 40_000
+    recording = with_adjacent_answers_joined(recorded("coding/opencode-guideai")["messages"])
+    requests, strict.window = turns(recording)[:80], 40_000
     folds, facts = {}, {}
     for name in FORMATS:
         actions = [action(send(post, name, history, window=strict.window)) for history in requests]

@@ -1,6 +1,8 @@
 import pytest
 
 from foldline.compaction import note
+from foldline.compaction.note.quotes import Quote
+from foldline.compaction.note.ranking import rank_typed
 from tests.compaction.note.notes import PICTURE, did, section, word, written
 from tests.histories import assistant, big, tool_loop, user
 
@@ -243,3 +245,14 @@ def test_an_answer_is_kept_only_with_its_request():
         assert replied <= asked
         answers_seen += len(replied)
     assert answers_seen
+
+
+def test_a_rule_that_is_raised_for_an_older_one_does_not_outrank_its_own_withdrawal():
+    said = [
+        "Write every commit in French.",
+        "Never squash a commit.",
+        "I was wrong. You can squash after all, if you like.",
+    ]
+    quotes = [Quote(index, "", text, 999) for index, text in enumerate(said)]
+    best_first = [snippet.text for snippet in rank_typed(quotes, acknowledged=quotes[:1], implied_text={})]
+    assert best_first.index("You can squash after all, if you like.") < best_first.index("Never squash a commit.")

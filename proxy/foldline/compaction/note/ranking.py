@@ -5,8 +5,8 @@ instructions. Both go by position, layout and rare words, which hold in any lang
 beside the others of its ranking.
 
 A *rule* is a sentence in which the person says how things are to be, such as "Never push to main." A later sentence may
-take it back. So a sentence that may have done that is worth at least as much as the rule is by itself, and a rule that
-is kept for its own worth has its withdrawal kept too.
+take it back. So a sentence that may have done that is worth at least as much as the rule, and no rule is ranked above
+its own withdrawal.
 """
 
 import re
@@ -75,7 +75,7 @@ class _TypedSentence(NamedTuple):
 
 class _Rule(NamedTuple):
     base_worth: float  # from the rarity of its words, its length and its age, before any weight
-    worth: float  # with its weight as a rule, but not raised for any older rule that it may take back
+    worth: float  # as it is ranked
     subject: set[str]  # its rare words
 
 
@@ -120,7 +120,7 @@ def rank_typed(
 
         if rule_weight:
             subject = {word for word in words if rarity.texts_with_word[word] <= most_uses_if_rare}
-            earlier_rules.append(_Rule(base_worth, own_worth, subject))
+            earlier_rules.append(_Rule(base_worth, worth, subject))
     return _best_first(reversed(snippets))  # of equals the later comes first, and so a withdrawal before its rule
 
 

@@ -78,3 +78,11 @@ def test_a_gap_names_the_tools_and_the_exact_numbers_where_there_is_room():
 
 def test_a_note_that_shows_everything_has_no_gap():
     assert "Not shown" not in written([user("Pay Ann."), *did("pay", to="Ann")])
+
+
+def test_the_persons_words_beside_a_quoted_instruction_are_still_counted_as_left_out():
+    rules = "<system-reminder>Contents of /repo/CLAUDE.md: Indent with tabs.</system-reminder>"
+    history = [user("Fix it."), assistant(), user(f"{rules}\nNever push to main.")]
+    text = written(history, note.BARE, agent="claude-code")
+    assert "Indent with tabs." in text and "Never push" not in text
+    assert re.search(r"user messages.*: 2, at #1-3", text)

@@ -160,3 +160,16 @@ def test_a_report_that_is_appended_to_a_file_that_was_read_is_told_by_itself():
     history = [user("Fix it."), *did("Read", f"{big(300)}\n\n{report}", file_path="a.py"), *tool_loop(30)]
     text = written(history, tokens=1000, agent="claude")
     assert "The timeout comes from connect." in section(text, "ledger").partition("arrived by itself")[2]
+
+
+def test_each_edit_that_one_answer_wrote_is_shown_in_its_order():
+    edits = [
+        ("a.py", "RETRIES = 3", "RETRIES = 5"),
+        ("b.py", "WAIT = 1", "WAIT = 9"),
+        ("a.py", "RETRIES = 5", "RETRIES = 7"),
+    ]
+    blocks = [f"{path}\n```\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n```" for path, old, new in edits]
+    ledger = section(
+        written([user(), assistant("\n\n".join(blocks)), user("<tool_response>ok</tool_response>")]), "ledger"
+    )
+    assert [line for line in ledger.splitlines() if line.startswith(" + ")] == [f" + {new}" for _, _, new in edits]

@@ -14,7 +14,7 @@ A *report* is a result that a model wrote, as a sub-agent does.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from math import sqrt
 from typing import NamedTuple
@@ -108,13 +108,19 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
             if misses > MOST_MISSES:
                 break
 
-    indices_and_lines = [(call.cited_index, line) for call, line in full_lines.items()]
+    # The sort keeps this order among calls that one answer wrote, which all have its index.
+    indices_and_lines = [(call.cited_index, full_lines[call]) for call in _in_order_made(draft, full_lines)]
     indices_and_lines += acts.line_texts(draft, record, without=full_lines)
     indices_and_lines.sort(key=lambda index_and_line: index_and_line[0])
     text = "\n".join(line for _, line in indices_and_lines)
     # `gaps` knows a result without a call as a message, and would report it missing unless it is listed as one.
     shown_messages = [call.cited_index for call in full_lines if _is_result_without_a_call(call.action)]
     return SectionBody(text, shown_messages, shown_calls=tokens_by_call.keys())
+
+
+def _in_order_made(draft: Draft, calls: Collection[FoldedCall]) -> list[FoldedCall]:
+    places = {call: place for place, call in enumerate(draft.folded_calls)}
+    return sorted(calls, key=lambda call: places.get(call, 0))  # a result without a call has no place, and needs none
 
 
 # Which calls are considered
@@ -139,7 +145,9 @@ def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
 
     The model's look-ups of folded text are left out. So are reads of files, since the excerpts show what those held.
     """
-    folded_by_result = {call.action.result_index: call for call in draft.folded_calls}
+    folded_calls = {id(call.action): call for call in draft.folded_calls}  # by identity, as an action has no hash
+    # Several calls that are written in one answer share one result, which is quoted only for the last of them.
+    last_action_by_result = draft.action_by_result
     lookup_results = {lookup.result_index for lookup in lookups_in(draft.source.conversation, start=0)}
     later = _LaterCalls()
     for age, action in enumerate(reversed(draft.actions[-SHORT_CALLS_CONSIDERED:])):
@@ -150,8 +158,9 @@ def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
         label = call_label(action, MEDIUM_LENGTH)
         reads_a_file = bool(action.accesses) and not changes_files(action) and not action.failed
         is_repeated_later = (label, result) in later.labels_and_results
-        if action.result_index in folded_by_result and not reads_a_file and not is_repeated_later:
-            yield _ConsideredCall(folded_by_result[action.result_index], later.after_failure_of(draft, action, label))
+        has_its_own_content = is_edit_by_tool(action) or action is last_action_by_result[action.result_index]
+        if id(action) in folded_calls and has_its_own_content and not reads_a_file and not is_repeated_later:
+            yield _ConsideredCall(folded_calls[id(action)], later.after_failure_of(draft, action, label))
         later.add(action, label, result)
 
 

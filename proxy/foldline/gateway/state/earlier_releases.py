@@ -10,6 +10,7 @@ It is asked only after today's keys have found nothing. Two changes have moved k
    everyone whose messages it replaces.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -91,6 +92,11 @@ def _names_its_speakers(value: bytes, conversation: Conversation) -> bool:
         return False
     for index in replaced_indices:
         message = conversation.messages[index]
-        if message.role == "user" and message.name not in text:
+        if message.role == "user" and message.name and not _has_whole_name(text, message.name):
             return False
     return True
+
+
+def _has_whole_name(text: str, name: str) -> bool:
+    """Whether the text has the name by itself. "ann" is not in "planning", "ann-marie" or "ann_2"."""
+    return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text))

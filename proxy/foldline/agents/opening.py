@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from foldline.agents.profiles import message_wrappers
+from foldline.agents.profiles import wrappers_recognised_for
 from foldline.agents.speakers import Speakers
 from foldline.agents.wrappers import Piece, split_by_wrappers
 from foldline.core.conversation import Conversation
@@ -36,7 +36,7 @@ class _Block(NamedTuple):
 def clients_opening(speakers: Speakers) -> Opening:
     """The first blocks that hold only lasting instructions and notices, up to the last that holds an instruction."""
     lasting = _lasting_instructions(speakers)
-    wrappers = message_wrappers(speakers.conversation.agent)
+    wrappers = wrappers_recognised_for(speakers.conversation.agent)
     opening = Opening()
     for block in _first_blocks(speakers):
         # The block is split anew, since `speakers.parts` does not say in which block each part lies.

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from foldline.agents import result_parts, text_agents
 from foldline.agents.calls import purposes
 from foldline.agents.calls.arguments import decode_arguments
-from foldline.agents.profiles import message_wrappers, profile_named
+from foldline.agents.profiles import profile_named, wrappers_recognised_for
 from foldline.agents.screenshots import is_screenshot
 from foldline.agents.wrappers import (
     Author,
@@ -160,7 +160,7 @@ def _call_answered(conversation: Conversation, index: int) -> Call:
 def _parts_from_client(conversation: Conversation, index: int) -> tuple[Part, ...]:
     """The parts of a message that is neither a result nor an answer."""
     message = conversation.messages[index]
-    pieces = split_by_wrappers(message.text, message.later_block_offsets, message_wrappers(conversation.agent))
+    pieces = split_by_wrappers(message.text, message.later_block_offsets, wrappers_recognised_for(conversation.agent))
     # An empty piece outside the wrappers gives an author to a message without text, and to a picture that comes with
     # nothing but reminders.
     has_only_reminders = all(piece.author in ("notice", "instruction") for piece in pieces)

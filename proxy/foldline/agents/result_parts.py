@@ -16,7 +16,7 @@ from foldline.agents.calls import purposes
 from foldline.agents.calls.arguments import decode_arguments, strings_in
 from foldline.agents.calls.tool_files import edits_files
 from foldline.agents.profile import Agent
-from foldline.agents.text_agents import without_output_mark
+from foldline.agents.text_agents import without_agents_output_prefix
 from foldline.agents.wrappers import Piece, Wrapper, piece_at_start
 from foldline.core.conversation import Call
 
@@ -42,7 +42,7 @@ def split_output(text: str, call: Call, agent: Agent, *, failed: bool) -> list[P
 
     `text` is without the elements that the agent has appended. `failed` says that the result is marked as an error.
     """
-    content = without_output_mark(text).strip()
+    content = without_agents_output_prefix(text).strip()
     comment = _persons_comment(content, call, agent)
     if comment:
         introduction = content[: content.find(comment.text)]

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Literal
 
 from foldline.agents.calls import actions_in
-from foldline.agents.profiles import SHELL_TOOLS
+from foldline.agents.profiles import SHELL_TOOLS_OF_KNOWN_AGENTS
 from foldline.core.conversation import Conversation
 
 Language = Literal["shell", "python"]
@@ -30,7 +30,7 @@ def runnable_language(tools: Collection[str], conversation: Conversation) -> Lan
     `tools` are the names of the tools that the client runs. If none is named like a shell, the history may show one.
     """
     for tool in tools:
-        if tool in SHELL_TOOLS or _SHELL_NAME.search(tool):
+        if tool in SHELL_TOOLS_OF_KNOWN_AGENTS or _SHELL_NAME.search(tool):
             return "shell"
     return _language_lately_run(tools, conversation)
 

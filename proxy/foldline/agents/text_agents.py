@@ -212,7 +212,7 @@ def ends_in_a_written_call(answer: str) -> bool:
     return bool(_awaited_tools(answer) or ending_calls(answer) or last_line.startswith("Action:"))
 
 
-def without_output_mark(output: str) -> str:
+def without_agents_output_prefix(output: str) -> str:
     """Output without the mark that the agent has put before it, such as `[read_file for 'a.py'] Result:`."""
     mark = _CERTAIN_OUTPUT_MARK.match(output)
     return output[mark.end() :] if mark else output

@@ -10,7 +10,7 @@ import re
 from typing import Literal
 
 from foldline.agents.calls.actions import Action
-from foldline.agents.calls.purposes import plain_name
+from foldline.agents.calls.purposes import snake_case_name
 from foldline.agents.calls.read_only import shows_a_change
 from foldline.agents.calls.todos import only_writes_todos
 
@@ -65,4 +65,4 @@ def sounds_like_a_fetch(tool: str) -> bool:
     """
     if shows_a_change(tool, arguments={}):
         return False
-    return bool(_TOOL_THAT_FETCHES.search(plain_name(tool)))
+    return bool(_TOOL_THAT_FETCHES.search(snake_case_name(tool)))

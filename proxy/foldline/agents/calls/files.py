@@ -34,7 +34,7 @@ def files_in(actions: Sequence[Action]) -> list[File]:
     for action in actions:
         for access in action.accesses:
             all_accesses.append(_AccessByAction(action, access))
-    full_path_of = fullest_paths(access.path for _, access in all_accesses)
+    full_path_of = full_path_by_spelling(access.path for _, access in all_accesses)
 
     accesses_by_path: dict[str, list[_AccessByAction]] = {}
     for entry in all_accesses:
@@ -45,7 +45,7 @@ def files_in(actions: Sequence[Action]) -> list[File]:
     return [_sum_up_file(path, accesses) for path, accesses in accesses_by_path.items()]
 
 
-def fullest_paths(paths: Iterable[str]) -> dict[str, str]:
+def full_path_by_spelling(paths: Iterable[str]) -> dict[str, str]:
     """Maps each of the paths to its fullest spelling among them, such as `src/a.py` to `/repo/src/a.py`.
 
     A path maps to itself unless exactly one of the absolute paths ends in it.

@@ -16,7 +16,7 @@ CACHED_NAMES = 1000  # a history has few tools, and the name of each is looked a
 _SERVER_PREFIX = re.compile(r".*(?:__|[.:/])")  # `mcp__github__` or `github.`, ahead of `get_issue`
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[- ]")  # the middle of `sendMail`, `send-mail` or `send mail`
 
-# The patterns below match a name as `plain_name` gives it: in snake case, and without its server's prefix.
+# The patterns below match a name as `snake_case_name` gives it: in snake case, and without its server's prefix.
 
 _ASKING_TOOL = re.compile(
     r"""
@@ -50,12 +50,12 @@ _OWN_SKILL_TOOL = "skill"
 
 def asks_the_person(tool: str) -> bool:
     """Whether the tool puts a question to the person, so that its result is the person's reply."""
-    return tool.lower() in _OWN_ASKING_TOOLS or bool(_ASKING_TOOL.fullmatch(plain_name(tool)))
+    return tool.lower() in _OWN_ASKING_TOOLS or bool(_ASKING_TOOL.fullmatch(snake_case_name(tool)))
 
 
 def presents_finished_work(tool: str) -> bool:
     """Whether the tool shows the finished work to the person, whose reply is then the tool's result."""
-    return bool(_TOOL_THAT_PRESENTS_WORK.fullmatch(plain_name(tool)))
+    return bool(_TOOL_THAT_PRESENTS_WORK.fullmatch(snake_case_name(tool)))
 
 
 def returns_the_next_request(tool: str) -> bool:
@@ -65,17 +65,19 @@ def returns_the_next_request(tool: str) -> bool:
 
 def addresses_the_person(tool: str) -> bool:
     """Whether the model calls the tool to address the person, with a question or with its answer."""
-    return asks_the_person(tool) or presents_finished_work(tool) or bool(_ANSWERING_TOOL.fullmatch(plain_name(tool)))
+    return (
+        asks_the_person(tool) or presents_finished_work(tool) or bool(_ANSWERING_TOOL.fullmatch(snake_case_name(tool)))
+    )
 
 
 def starts_planning(tool: str) -> bool:
     """Whether the tool enters plan mode, in which the agent may read and propose but must not edit."""
-    return bool(_TOOL_THAT_STARTS_PLANNING.fullmatch(plain_name(tool)))
+    return bool(_TOOL_THAT_STARTS_PLANNING.fullmatch(snake_case_name(tool)))
 
 
 def leaves_planning(tool: str) -> bool:
     """Whether the tool asks to leave plan mode, usually by giving the person a plan to approve."""
-    return bool(_TOOL_THAT_LEAVES_PLANNING.fullmatch(plain_name(tool)))
+    return bool(_TOOL_THAT_LEAVES_PLANNING.fullmatch(snake_case_name(tool)))
 
 
 def switches_the_clients_mode(tool: str) -> bool:
@@ -85,11 +87,11 @@ def switches_the_clients_mode(tool: str) -> bool:
 
 def loads_a_skill(tool: str) -> bool:
     """Whether the tool loads a skill, which is a text of instructions for one kind of task."""
-    return tool.lower() == _OWN_SKILL_TOOL or bool(_SKILL_TOOL.fullmatch(plain_name(tool)))
+    return tool.lower() == _OWN_SKILL_TOOL or bool(_SKILL_TOOL.fullmatch(snake_case_name(tool)))
 
 
 @lru_cache(CACHED_NAMES)
-def plain_name(tool: str) -> str:
+def snake_case_name(tool: str) -> str:
     """The name in snake case, and without its server's prefix: `mcp__mail__sendMessage` is `send_message`."""
     name = _SERVER_PREFIX.sub("", tool[-LONGEST_NAME:], count=1)
     return _WORD_BREAK.sub("_", name).lower()

@@ -14,7 +14,7 @@ from foldline.agents.calls.arguments import (
     shell_script_of,
     unwrap_call,
 )
-from foldline.agents.calls.purposes import plain_name
+from foldline.agents.calls.purposes import snake_case_name
 from foldline.agents.calls.shell import SimpleCommand, commands_in
 from foldline.agents.calls.written_calls import written_calls
 from foldline.core.conversation import Conversation
@@ -78,7 +78,7 @@ def only_reads(tool: str, arguments: Arguments) -> bool:
         return _script_only_reads(script)
     # `shows_a_change` has ruled out every operation that does not read.
     has_a_reading_operation = bool(find_text_argument(arguments, _OPERATION_KEY))
-    return has_a_reading_operation or bool(_NAME_OF_A_READING_TOOL.fullmatch(plain_name(tool)))
+    return has_a_reading_operation or bool(_NAME_OF_A_READING_TOOL.fullmatch(snake_case_name(tool)))
 
 
 def shows_a_change(tool: str, arguments: Arguments) -> bool:
@@ -87,7 +87,7 @@ def shows_a_change(tool: str, arguments: Arguments) -> bool:
     One such sign outweighs every sign of a read. So `search_delete`, `create_webhook(method="GET")` and
     `fetch(options={"method": "POST"})` are no reads. A call's shell script is not judged here.
     """
-    name = plain_name(tool)
+    name = snake_case_name(tool)
     if name not in _EDITORS_THAT_ALSO_VIEW and not _WORDS_OF_CHANGE.isdisjoint(name.split("_")):
         return True
 

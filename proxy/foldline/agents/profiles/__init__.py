@@ -51,7 +51,7 @@ def _shell_tools() -> frozenset[str]:
 
 
 UNKNOWN = _unknown_agent()
-SHELL_TOOLS = _shell_tools()  # the names of all the known agents' tools that run shell commands
+SHELL_TOOLS_OF_KNOWN_AGENTS = _shell_tools()  # the names of all the known agents' tools that run shell commands
 
 
 def profile_named(name: str) -> Agent:
@@ -60,7 +60,7 @@ def profile_named(name: str) -> Agent:
 
 
 @cache
-def message_wrappers(agent_name: str) -> tuple[Wrapper, ...]:
+def wrappers_recognised_for(agent_name: str) -> tuple[Wrapper, ...]:
     """The wrappers that count in this agent's user and system messages, in the order in which they are tried."""
     agent = profile_named(agent_name)
     return (*agent.wrappers, *agent.ambiguous_wrappers, *_COMMON_WRAPPERS)

@@ -117,7 +117,7 @@ def with_identifying_value(record: ActRecord, call: FoldedCall, text: str) -> st
         return text
     for line in record.lines:
         field = line.identifying_field
-        if field and field.is_short and call in line.entries:
+        if field and field.has_short_values and call in line.entries:
             value = one_line(field.own_words[call], LONGEST_SHORT_VALUE)
             is_in_text = all(phrase.strip() in text for phrase in value.split(texts.ELLIPSIS))
             if not is_in_text:
@@ -219,7 +219,7 @@ def _shared_line(draft: Draft, group: LikeCalls, detail: _Detail) -> ActLine:
     identifying_field = identifying_arguments[0] if identifying_arguments else None
     columns = _columns(group, identifying_arguments, detail)
     fields = [*group.arguments, *group.results]
-    other_short_fields = [field for field in fields if field.is_short and field not in columns]
+    other_short_fields = [field for field in fields if field.has_short_values and field not in columns]
 
     entries = {call: _entry(draft, call, columns, other_short_fields, detail) for call in group.calls}
     # Where the calls act on lists, and not all on the same, each entry names the items of its list.
@@ -261,7 +261,7 @@ def _what_all_share(group: LikeCalls) -> str:
         label = f"$ {group.arguments[0].template}"  # a command is compared as one field
     else:
         label = f"{one_line(action.tool, LONGEST_TEMPLATE)}({_templates(group.arguments)})"
-    outcome = _templates([field for field in group.results if field.has_shared_words])
+    outcome = _templates([field for field in group.results if field.template_has_words])
     return _label_and_outcome(action, label, outcome)
 
 
@@ -269,7 +269,7 @@ def _templates(fields: Sequence[Field]) -> str:
     """Such as "subject=Invoice … is due, body=…". A field whose values differ at length shows only "…"."""
     pieces = []
     for field in fields:
-        template = field.template if field.is_short else texts.ELLIPSIS
+        template = field.template if field.has_short_values else texts.ELLIPSIS
         pieces.append(_name_and_value(field.name, template))
     return ", ".join(pieces)
 
@@ -291,20 +291,20 @@ def _columns(group: LikeCalls, identifying_arguments: Sequence[Field], detail: _
     """The identifying arguments, then one field of the result if the detail allows it, and then every choice."""
     columns = list(identifying_arguments)
     if detail.shows_results:
-        varying_results = [field for field in group.results if field.varies and field.is_short]
+        varying_results = [field for field in group.results if field.varies and field.has_short_values]
         columns += _most_identifying_first(varying_results)[:1]
     # What was chosen or decided is never left out. Otherwise a declined payment would pass for one that was made.
     for field in (*group.arguments, *group.results):
-        if field.varies and field.is_short and _is_a_choice(field) and field not in columns:
+        if field.varies and field.has_short_values and _is_a_choice(field) and field not in columns:
             columns.append(field)
     return columns
 
 
 def _identifying_arguments(arguments: Sequence[Field], most_columns: int) -> list[Field]:
     """The arguments that tell the calls apart, best first. There are over `most_columns` only if fewer would not do."""
-    candidates = [field for field in arguments if field.varies and field.is_short]
+    candidates = [field for field in arguments if field.varies and field.has_short_values]
     if all(map(_is_a_choice, candidates)):  # no short argument identifies a call, so the start of a long one has to
-        long_arguments = [field for field in arguments if field.varies and not field.is_short]
+        long_arguments = [field for field in arguments if field.varies and not field.has_short_values]
         candidates += long_arguments[:1]
 
     ranked = _most_identifying_first(candidates)

@@ -11,7 +11,12 @@ from collections.abc import Sequence
 
 from foldline.agents.calls import Action
 from foldline.compaction.note import texts
-from foldline.compaction.note.call_fields import LONGEST_SHORT_VALUE, UNNAMED, flattened, is_amount_or_nonce
+from foldline.compaction.note.call_fields import (
+    LONGEST_SHORT_VALUE,
+    NO_FIELD_NAME,
+    is_amount_or_nonce,
+    text_by_field_name,
+)
 from foldline.compaction.note.labels import value_label
 
 FEWEST_ITEMS = 3  # a shorter list has only a first and a last item, and a cut keeps both ends
@@ -43,8 +48,8 @@ def _item_names(items: Sequence[object]) -> list[str]:
     """The items' values for the field that best tells them apart. An item that lacks that field gets no name."""
     values_by_field = defaultdict[str, list[str]](list)
     for item in items:
-        fields = item if isinstance(item, dict) else {UNNAMED: item}
-        for name, value in flattened(fields).items():
+        fields = item if isinstance(item, dict) else {NO_FIELD_NAME: item}
+        for name, value in text_by_field_name(fields).items():
             values_by_field[name].append(value)
     if not values_by_field:
         return []

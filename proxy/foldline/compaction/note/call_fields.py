@@ -35,7 +35,9 @@ LONGEST_RESULT_LINE = 120  # characters of a plain result's first line, and of a
 LONGEST_SHORT_VALUE = 48  # characters; a longer value is a body or a hash, by which nobody recognises a call
 # A word belongs to the template if this share of the calls have it. The same share must have all the template's words.
 TEMPLATE_SHARE = 0.8
-UNNAMED = ""  # the name of a field that has none: a whole command, the first line of a result, a plain item of a list
+NO_FIELD_NAME = (
+    ""  # the name of a field that has none: a whole command, the first line of a result, a plain item of a list
+)
 
 # A word ends at white space and at the punctuation of JSON and of addresses, so that the "17" in "/orders/17/refund" is
 # one. Chinese and Japanese have no spaces, so there a word ends at their punctuation.
@@ -64,12 +66,12 @@ class Field:
         return calls_with_own_words >= len(self.own_words) / 2
 
     @cached_property
-    def is_short(self) -> bool:
+    def has_short_values(self) -> bool:
         """Whether a typical call's own words are short enough to be listed for every call."""
         return median(map(len, self.own_words.values())) <= LONGEST_SHORT_VALUE
 
     @property
-    def has_shared_words(self) -> bool:
+    def template_has_words(self) -> bool:
         return self.template != texts.ELLIPSIS
 
 
@@ -93,8 +95,8 @@ def is_amount_or_nonce(field_name: str) -> bool:
 
 def _argument_values(call: FoldedCall) -> dict[str, str]:
     if call.action.command:
-        return {UNNAMED: one_line(without_cd(call.action.command), LONGEST_VALUE)}
-    return flattened(call.action.arguments)
+        return {NO_FIELD_NAME: one_line(without_cd(call.action.command), LONGEST_VALUE)}
+    return text_by_field_name(call.action.arguments)
 
 
 def _result_values(draft: Draft, call: FoldedCall) -> dict[str, str]:
@@ -104,16 +106,16 @@ def _result_values(draft: Draft, call: FoldedCall) -> dict[str, str]:
     result = draft.output_of(call.action).strip()
     json_fields = _json_object(result)
     if json_fields:
-        return flattened(json_fields)
+        return text_by_field_name(json_fields)
 
-    values = {UNNAMED: error_or_first_line(call.action, result, LONGEST_RESULT_LINE)}
+    values = {NO_FIELD_NAME: error_or_first_line(call.action, result, LONGEST_RESULT_LINE)}
     _, _, further_lines = result.partition("\n")
     if further_lines and len(further_lines) <= LONGEST_RESULT_LINE:  # a receipt may say "declined" on any line
         values[texts.FIELD_FOR_FURTHER_LINES] = one_line(further_lines)
     return values
 
 
-def flattened(fields: Mapping[str, object]) -> dict[str, str]:
+def text_by_field_name(fields: Mapping[str, object]) -> dict[str, str]:
     """Each value as one line of text. An object such as `payee: {name, iban}` gives `payee.name` and `payee.iban`."""
     values = {}
     for name, value in fields.items():

@@ -16,7 +16,7 @@ from foldline.agents.calls import Action, actions_in
 from foldline.agents.calls.actions import hosted_actions
 from foldline.agents.calls.arguments import decode_arguments, strings_in
 from foldline.agents.calls.effects import effect_of
-from foldline.agents.calls.files import fullest_paths
+from foldline.agents.calls.files import full_path_by_spelling
 from foldline.agents.calls.purposes import addresses_the_person, asks_the_person
 from foldline.agents.calls.read_only import only_reads
 from foldline.agents.calls.results import lines_of
@@ -209,7 +209,7 @@ class Draft:
         paths = []
         for action in self.folded_actions:
             paths += [access.path for access in action.accesses]
-        full_path_of = fullest_paths(paths)
+        full_path_of = full_path_by_spelling(paths)
         names = shortest_distinct_names(full_path_of.values())
         return {path: names[full_path] for path, full_path in full_path_of.items()}
 

@@ -24,7 +24,7 @@ from foldline.core.text import is_question
 
 # Limits on how much text is searched for sentences to quote. They bound the time that a fold takes.
 CHARACTERS_OF_ALL_REQUESTS = 150_000  # the requests share these evenly
-ANSWER_CHARACTERS_PER_END = 7500  # at the start of one answer, and as many at its end
+CHARACTERS_READ_PER_ANSWER_END = 7500  # at the start of one answer, and as many at its end
 LEAST_CHARACTERS_PER_END = 2 * SHORT_MESSAGE_BYTES  # of one request, however many requests there are
 # A request of up to 2,500 characters is read whole, unless the person has sent 500 or more.
 LONGEST_READ_WHOLE = 2500
@@ -194,7 +194,7 @@ def _quotes_with_speakers(draft: Draft) -> dict[Quote, _Speaker]:
             characters_read_per_end = _request_characters_per_end(text, request_count)
         else:
             speaker = _Speaker(is_person=False, name=f"assistant {name}".strip(), origin=origin)
-            characters_read_per_end = ANSWER_CHARACTERS_PER_END
+            characters_read_per_end = CHARACTERS_READ_PER_ANSWER_END
         if text:
             label = draft.quote_label(index, speaker.name, origin)
             speaker_of[Quote(index, label, text, characters_read_per_end)] = speaker

@@ -107,7 +107,7 @@ def _as_a_batch(draft: Draft, calls: list[FoldedCall], edits_before: Mapping[Fol
 
     group = _compared(draft, calls)
     command_field = group.arguments[0]  # a command is compared as one field
-    return group if command_field.has_shared_words else None
+    return group if command_field.template_has_words else None
 
 
 def _compared(draft: Draft, calls: list[FoldedCall]) -> LikeCalls:

@@ -12,7 +12,7 @@ from itertools import groupby
 from math import sqrt
 
 from foldline.agents.calls import FileAccess
-from foldline.agents.calls.files import fullest_paths
+from foldline.agents.calls.files import full_path_by_spelling
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, freshness
 
@@ -77,7 +77,9 @@ def open_files(draft: Draft) -> list[OpenFile]:
     accesses: list[FileAccess] = []
     for action in actions:
         accesses += action.accesses
-    full_path_of = fullest_paths(access.path for access in accesses)  # `src/a.py` and `/repo/src/a.py` are one file
+    full_path_of = full_path_by_spelling(
+        access.path for access in accesses
+    )  # `src/a.py` and `/repo/src/a.py` are one file
     edited_paths = {full_path_of[access.path] for access in accesses if access.is_change}
 
     files: dict[str, OpenFile] = {}

@@ -18,8 +18,8 @@ from statistics import median
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, slowly_fading_freshness
 from foldline.compaction.note.exchanges import (
-    ANSWER_CHARACTERS_PER_END,
     BARE_REPLY_BYTES,
+    CHARACTERS_READ_PER_ANSWER_END,
     SHORT_REPLY_BYTES,
     Exchanges,
 )
@@ -283,5 +283,5 @@ def _earlier_plans(draft: Draft) -> list[Quote]:
         came_inside_a_result = bool(part.origin)
         if part.topic == "plan" and not came_inside_a_result:
             label = draft.quote_label(part.index, texts.EARLIER_PLAN_SPEAKER)
-            plans.append(Quote(part.index, label, part.text.strip(), ANSWER_CHARACTERS_PER_END))
+            plans.append(Quote(part.index, label, part.text.strip(), CHARACTERS_READ_PER_ANSWER_END))
     return plans

@@ -11,7 +11,7 @@ import pytest
 from foldline.core.checkpoint import Checkpoint
 from foldline.gateway.state.borrowing import record_checkpoint
 from foldline.gateway.state.checkpoints import bytes_in_memory
-from foldline.store.format import Abridged, abridged_in, pack
+from foldline.store.format import Abridged, pack, unpack_abridged
 from tests.histories import big, calls, result, system, tool_loop, turns, user
 from tests.programs import until
 from tests.standin import action, rewrites
@@ -39,7 +39,9 @@ def database(tmp_path, standin):
 def checkpoints(database):
     """Each record's key and its JSON, the oldest first."""
     rows = database.execute("SELECT key, value FROM records WHERE key LIKE '%:checkpoint:%'").fetchall()
-    found = [(abridged_in(value).checkpoint.covers, key, zlib.decompress(value[1:]).decode()) for key, value in rows]
+    found = []
+    for key, value in rows:
+        found.append((unpack_abridged(value).checkpoint.covers, key, zlib.decompress(value[1:]).decode()))
     return [(key, text) for _, key, text in sorted(found)]
 
 
@@ -88,7 +90,7 @@ def test_lenders_last_as_long_as_the_checkpoint_that_is_in_use(start, database):
 
 def test_the_stored_format_of_version_2_opens():
     stored = Abridged(Checkpoint(9, start=6, note="d1", inserted={8: "recalled"}, folded_at=7), {"d1": "{g}:key"})
-    assert abridged_in(bytes.fromhex(ABRIDGED_2)) == abridged_in(pack(stored)) == stored
+    assert unpack_abridged(bytes.fromhex(ABRIDGED_2)) == unpack_abridged(pack(stored)) == stored
 
 
 def test_a_copy_counts_its_record_and_its_texts_in_full_although_they_are_borrowed():

@@ -20,7 +20,7 @@ from dataclasses import replace
 from foldline.compaction.intake.repeats import POINTER_START, without_pointers
 from foldline.compaction.note.texts import quoted_words
 from foldline.core.checkpoint import Checkpoint, Portable
-from foldline.core.conversation import Call, Conversation, Message, digest_of, fingerprint
+from foldline.core.conversation import Call, Conversation, Message, fingerprint, message_digest
 from foldline.core.text import words_in
 
 FARTHEST_MOVE = 9  # messages by which a client's insertions and deletions may shift a message
@@ -44,7 +44,7 @@ def portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
         len(conversation),
         answers=tuple(_answers_from(conversation, checkpoint.start)),
         calls=tuple(map(_call_digest, calls)),
-        digests={index: digest_of(conversation.messages[index]) for index in edited},
+        digests={index: message_digest(conversation.messages[index]) for index in edited},
         summarised=conversation.hashes[checkpoint.required_prefix_length],
         arguments=tuple(map(_arguments_digest, calls)),
         quoted_words=tuple(sorted(quoted)),
@@ -118,7 +118,7 @@ def _find_moved(conversation: Conversation, stored: Portable, old_index: int) ->
     unfolded = range(stored.checkpoint.start, len(conversation))
     for distance in range(FARTHEST_MOVE + 1):
         for index in (old_index - distance, old_index + distance):
-            if index in unfolded and digest_of(conversation.messages[index]) == stored.digests[old_index]:
+            if index in unfolded and message_digest(conversation.messages[index]) == stored.digests[old_index]:
                 return index
     return None
 

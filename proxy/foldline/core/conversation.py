@@ -240,7 +240,7 @@ def fingerprint(*texts: str) -> str:
     return digest.hexdigest()
 
 
-def digest_of(message: Message) -> str:
+def message_digest(message: Message) -> str:
     """A short hash of this message alone, wherever it stands."""
     return fingerprint(*_quotable_texts(message))[:16]
 

@@ -51,7 +51,7 @@ def checkpoint_in(data: bytes) -> Checkpoint | None:
     return unpack(data, _CHECKPOINT)
 
 
-def abridged_in(data: bytes) -> Abridged | None:
+def unpack_abridged(data: bytes) -> Abridged | None:
     """Opens any checkpoint's record. A whole one has no lenders."""
     whole = checkpoint_in(data)
     return Abridged(whole, {}) if whole else unpack(data, _ABRIDGED, ABRIDGED_VERSION)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from foldline.compaction.note import names, texts
 from foldline.compaction.note.draft import Draft, SectionBody
-from foldline.compaction.note.identifiers import IMPORT_STATEMENT, those_in_text
+from foldline.compaction.note.identifiers import IMPORT_STATEMENT, names_present_in
 from foldline.compaction.note.open_files import OpenFile, open_files
 from foldline.compaction.note.quotes import MOST_MISSES
 from foldline.core.text import escape_speaker_labels
@@ -99,7 +99,7 @@ def _worth(block: str, file: OpenFile, use_of_names: Mapping[str, float]) -> flo
     """The block's mean attention for each character, raised if it has names that the latest messages are about."""
     # `fsum` gives the same sum in any order, and the order of a set differs between replicas.
     attention = fsum(file.attention.get(line, 0) * len(line) for line in _distinctive_lines(block))
-    use = fsum(use_of_names[name] for name in those_in_text(use_of_names.keys(), block))
+    use = fsum(use_of_names[name] for name in names_present_in(use_of_names.keys(), block))
     relevance = 1 + NAMES_WEIGHT * sqrt(use)  # the root lets each further name add less
     return attention / (len(block) + PADDING_CHARACTERS) * relevance
 

@@ -84,7 +84,7 @@ def words_in_imports(text: str) -> set[bytes]:
     return set(_split_into_words(" ".join(IMPORT_STATEMENT.findall(text))))
 
 
-def those_in_text(names: Set[str], text: str) -> set[str]:
+def names_present_in(names: Set[str], text: str) -> set[str]:
     """Those of these names that the text has, as a word or as a link. That is much quicker than `count_names`."""
     spaced = _with_spaces_between_words(text).decode("latin-1")
     words_and_links = {*spaced.split(), *spaced.replace(".", " ").split()}

@@ -10,7 +10,7 @@ request itself.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from foldline.core.conversation import Conversation, digest_of, fingerprint
+from foldline.core.conversation import Conversation, fingerprint, message_digest
 
 SHARED = ""  # the scope of an ordinary fold
 # How many of a history's latest `/context compact` commands have their scope read. Each scope adds keys to every read,
@@ -72,5 +72,5 @@ def _command_scopes(user: str, conversation: Conversation) -> tuple[str, ...]:
         command = messages[index].context_command or ""  # what follows `/context`
         command_name, _, _ = command.partition(" ")
         if command_name == "compact":
-            scopes.append(fingerprint("command", user, command, digest_of(messages[index - 1])))
+            scopes.append(fingerprint("command", user, command, message_digest(messages[index - 1])))
     return tuple(scopes[:COMMANDS_REMEMBERED])

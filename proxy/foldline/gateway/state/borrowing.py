@@ -15,7 +15,7 @@ from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import fingerprint
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.conversation_store import ConversationStore
-from foldline.store.format import Abridged, abridged_in, pack
+from foldline.store.format import Abridged, pack, unpack_abridged
 from foldline.store.protocol import Record
 
 SHORTEST_BORROWED = 300  # characters; a shorter text takes no more room than its digest and its lender's key
@@ -66,7 +66,7 @@ async def open_checkpoint(
 
     None if the record is unreadable, or if a lender no longer has its text.
     """
-    abridged = abridged_in(record.value)  # a record that borrows nothing opens as one with no lenders
+    abridged = unpack_abridged(record.value)  # a record that borrows nothing opens as one with no lenders
     if abridged is None:
         return None
     text_by_digest = await _read_texts(store, request, lender_keys=set(abridged.lenders.values()))
@@ -86,7 +86,7 @@ async def _read_texts(store: ConversationStore, request: ClientRequest, lender_k
     key_lists = [[key] for key in lender_keys]  # the store returns one record for each list
     text_by_digest = {}
     for record in await store.read(request, *key_lists):
-        lender = abridged_in(record.value) if record else None
+        lender = unpack_abridged(record.value) if record else None
         if lender:
             for text in lender.checkpoint.texts:
                 text_by_digest[fingerprint(text)] = text

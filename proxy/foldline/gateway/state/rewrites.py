@@ -8,7 +8,7 @@ not hold, and neither would another. The planner asks before it folds, and `leas
 
 from typing import NamedTuple
 
-from foldline.core.conversation import Conversation, digest_of, fingerprint
+from foldline.core.conversation import Conversation, fingerprint, message_digest
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.conversation_store import ConversationStore
@@ -99,7 +99,7 @@ def _mark_keys(request: ClientRequest, most_answers: int) -> list[str]:
             break
         if messages[index].role == "assistant":
             before, answer = messages[index - 1], messages[index]
-            name = fingerprint(request.policy.fold_settings_hash, digest_of(before), digest_of(answer))
+            name = fingerprint(request.policy.fold_settings_hash, message_digest(before), message_digest(answer))
             keys.append(f"{caller}:folded:{name}")
     return keys
 
@@ -126,5 +126,5 @@ def _ending_hash(conversation: Conversation) -> str:
         if len(digests) == ENDING_MESSAGES:
             break
         if message.role != "system":
-            digests.append(digest_of(message))
+            digests.append(message_digest(message))
     return fingerprint(*digests)

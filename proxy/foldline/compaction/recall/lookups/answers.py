@@ -23,7 +23,8 @@ from typing import Literal, NamedTuple
 from foldline.compaction.recall.companions import Companions, names_with_their_mentions
 from foldline.compaction.recall.lookups.calls import Lookup, lookups_in
 from foldline.compaction.recall.lookups.methods import LookupMethod
-from foldline.compaction.recall.numbers import LookupQuery, number_of, parse_query
+from foldline.compaction.recall.lookups.query import LookupQuery, parse_query
+from foldline.compaction.recall.numbers import number_of
 from foldline.compaction.recall.passages import Passage, PassageIndex, passage_ids_of, passages_of
 from foldline.compaction.recall.quotation import OPENING_LINE, Quotation
 from foldline.compaction.recall.ranking import match_terms, rank, word_scores

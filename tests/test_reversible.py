@@ -13,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.compaction.recall.numbers import number_of
-from foldline.compaction.recall.passages import is_folded_or_replaced
 from foldline.config.settings import Settings
 from foldline.dialects.table import DIALECTS
 from foldline.gateway.gateway import Gateway
@@ -65,7 +64,7 @@ async def check(dialect, history, policy, folder, choice):
         for messages in turns(history):
             conversation, checkpoint, prompt = await send(messages)
         gone = [
-            m for index, m in enumerate(conversation.messages) if is_folded_or_replaced(checkpoint, index) and m.text
+            m for index, m in enumerate(conversation.messages) if checkpoint.is_folded_or_replaced(index) and m.text
         ]
         if not gone:
             return

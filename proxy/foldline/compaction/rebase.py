@@ -31,7 +31,7 @@ ARGUMENTS_DIGEST_LENGTH = 16
 
 
 def portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
-    """The checkpoint with all that `rebased` needs to know of the history that it was made for."""
+    """The checkpoint with all that `carry_over` needs to know of the history that it was made for."""
     calls = _calls_from(conversation, checkpoint.start)
     edited = (*checkpoint.replaced, *checkpoint.inserted)
     recent_at_the_fold = conversation.messages[checkpoint.start : checkpoint.folded_at]
@@ -51,7 +51,7 @@ def portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
     )
 
 
-def rebased(conversation: Conversation, stored: Portable) -> Checkpoint | None:
+def carry_over(conversation: Conversation, stored: Portable) -> Checkpoint | None:
     """The checkpoint for a history that starts with the messages that it folded. None if it does not hold."""
     if not _is_same_branch(conversation, stored):
         return None

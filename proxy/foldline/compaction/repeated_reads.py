@@ -19,7 +19,6 @@ from foldline.agents.calls.read_only import is_result_of_a_read
 from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
 from foldline.compaction.recall.numbers import number_of
-from foldline.compaction.recall.passages import is_folded_or_replaced
 from foldline.compaction.rereads import find_rereads
 from foldline.core.checkpoint import RESULT_FRAMING, Checkpoint
 from foldline.core.conversation import Conversation
@@ -45,7 +44,7 @@ def steps_read_again(speakers: Speakers, previous: Checkpoint) -> list[range]:
     for reread in reversed(find_rereads(conversation, since)):
         if reread.tokens >= conversation.messages[reread.last_seen].tokens * SAME_READ_SHARE:
             outdated.add(reread.last_seen)
-        if not is_folded_or_replaced(previous, reread.last_seen) or is_folded_or_replaced(previous, reread.result):
+        if not previous.is_folded_or_replaced(reread.last_seen) or previous.is_folded_or_replaced(reread.result):
             continue
         # A held step follows the note, which tells of later changes. So all that it shows must still be true.
         step = conversation.step(reread.result)
@@ -102,7 +101,7 @@ def _result_pointed_at(conversation: Conversation, checkpoint: Checkpoint, index
         if texts.EARLIER_RESULT_OPENS in checkpoint.replaced.get(earlier, ""):
             return None  # it has been given back once, and is still in the prompt
         if messages[earlier].tokens >= FAR_LONGER * result.tokens:
-            if not is_folded_or_replaced(checkpoint, earlier):
+            if not checkpoint.is_folded_or_replaced(earlier):
                 return None
             return None if earlier in _outdated_results(conversation, conversation.step(earlier).start) else earlier
     return None

@@ -72,6 +72,11 @@ class Checkpoint:
         """All that Foldline wrote for it."""
         return [self.note, self.summary.text, *self.replaced.values(), *self.inserted.values()]
 
+    def is_folded_or_replaced(self, index: int) -> bool:
+        """Whether the prompt lacks all or some of the message at `index`. A replaced result is sent as a stub, say."""
+        is_folded = index < self.start and index not in self.kept
+        return is_folded or index in self.replaced
+
     def with_texts(self, substitutes: Mapping[str, str]) -> "Checkpoint":
         """With each of its `texts` that has a substitute exchanged for that."""
         return replace(

@@ -14,7 +14,6 @@ from typing import Literal, NamedTuple, Protocol
 
 from foldline.agents.calls.arguments import decode_arguments
 from foldline.agents.parts import parts_of
-from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Call, Conversation, Message
 from foldline.core.text import split_passages
 
@@ -108,10 +107,3 @@ def _own_text(message: Message) -> str:
 def has_attachment(message: Message) -> bool:
     """Whether the message holds a picture or a file. An assistant's attachments are opaque items, such as reasoning."""
     return bool(message.attachments) and message.role != "assistant"
-
-
-def is_folded_or_replaced(checkpoint: Checkpoint, index: int) -> bool:
-    """Whether the prompt lacks all or some of the message at `index`. A replaced result is sent as a stub, say."""
-    is_before_the_kept_steps = index < checkpoint.start
-    is_folded = is_before_the_kept_steps and index not in checkpoint.kept
-    return is_folded or index in checkpoint.replaced

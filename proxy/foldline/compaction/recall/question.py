@@ -21,7 +21,7 @@ from typing import Self
 
 from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.companions import Companions, Subject, names_with_their_mentions
-from foldline.compaction.recall.passages import Passage, PassageIndex, has_attachment, is_folded_or_replaced
+from foldline.compaction.recall.passages import Passage, PassageIndex, has_attachment
 from foldline.compaction.recall.quotation import Quotation
 from foldline.compaction.recall.ranking import Scores, TermMatch, match_terms, rank, word_scores
 from foldline.compaction.recall.strength import message_strength
@@ -154,7 +154,7 @@ class Question:
         return self._with_picture(with_quotation, best_first[:MATCHES_CHECKED_FOR_A_PICTURE])
 
     def _is_lost(self, passage: Passage) -> bool:
-        return is_folded_or_replaced(self.checkpoint, passage.message_index)
+        return self.checkpoint.is_folded_or_replaced(passage.message_index)
 
     def _repeats_the_question(self, passage: Passage) -> bool:
         """The same words said before, such as "go on" in a language with no list of filler, tell nothing."""

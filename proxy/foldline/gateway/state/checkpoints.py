@@ -26,7 +26,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from foldline.compaction.rebase import rebased
+from foldline.compaction.rebase import carry_over
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import BLANK, Checkpoint, Portable
 from foldline.core.errors import StoreError
@@ -144,7 +144,7 @@ class Checkpoints:
             checkpoint, key = exact_match.checkpoint, exact_match.record.key
             self._copies.put(request, key, exact_match)
 
-        carried_over = self._carry_over(request, search.span_keys, result.span, newer_than=checkpoint)
+        carried_over = self._carried_over_from_span(request, search.span_keys, result.span, newer_than=checkpoint)
         # Later searches stop at a remembered request. After a failure they would miss what the store holds before it.
         if not store_failed:
             self._served.remember(request, checkpoint, key, carried_over=carried_over is not None)
@@ -213,7 +213,7 @@ class Checkpoints:
             return await self._store.write(request, record)
         return record
 
-    def _carry_over(
+    def _carried_over_from_span(
         self, request: ClientRequest, span_keys: list[str], stored: Record | None, newer_than: Checkpoint
     ) -> Checkpoint | None:
         """The checkpoint at a span key, fitted to this history by rule 2. None if none is new enough and fits."""
@@ -226,7 +226,7 @@ class Checkpoints:
         would_cover = original_history_length - 1  # a checkpoint usually covers all but the last message
         if would_cover <= newer_than.covers:
             return None
-        return rebased(request.conversation, portable)
+        return carry_over(request.conversation, portable)
 
     def _longest_span(self, span_keys: list[str], stored: Record | None) -> Portable | None:
         """What the record `stored` holds, unless this replica has a copy of a longer span that the store lacks."""

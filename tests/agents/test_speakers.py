@@ -83,7 +83,7 @@ def test_words_at_the_end_of_a_result_are_the_persons_and_keep_their_origin(dial
         ("result", "a.py", ""),
         ("person", TYPED, "Bash"),
     ]
-    assert (speakers.live_request, speakers.appended_by_client(2), speakers.holds_only_output(2)) == (0, appended, True)
+    assert (speakers.live_request, speakers.appended_by_client(2), speakers.may_become_a_stub(2)) == (0, appended, True)
 
 
 @every_api

@@ -43,7 +43,7 @@ class Speakers:
         """Whether any part of the message has this author."""
         return any(part.author == author for part in self.parts(index))
 
-    def holds_only_output(self, index: int) -> bool:
+    def may_become_a_stub(self, index: int) -> bool:
         """Whether a result holds only a tool's output and notices, so that a stub may replace it.
 
         What the client has put after the output does not count, since a stub keeps that; see `appended_by_client`.

@@ -17,7 +17,7 @@ def prunable_results(fold: Fold, *, spared_steps: int, larger_than: int = SMALLE
     for index in range(fold.previous.start, spared_from):
         if fold.conversation.messages[index].role != "tool" or index in fold.held.whole:
             continue
-        if fold.tokens_of(index, fold.previous.replaced) > larger_than and fold.speakers.holds_only_output(index):
+        if fold.tokens_of(index, fold.previous.replaced) > larger_than and fold.speakers.may_become_a_stub(index):
             yield index
 
 

@@ -26,7 +26,7 @@ from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.costs.rates import Rates
-from foldline.costs.rereading import READING_OUTPUT, expected_reread
+from foldline.costs.rereading import REREADING_TURN_OUTPUT_TOKENS, expected_reread
 
 Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache", "tools"]
 
@@ -144,7 +144,7 @@ class _Balance:
         # A fold chooses anew which tool definitions to shorten, and those come first in the cache.
         fixed_stays_cached = rates.fixed_stays_cached and not checkpoint.tools
         rewritten = kept if fixed_stays_cached else folded_size
-        extra_turn = rates.read * folded_size + rates.write * reread + rates.output * READING_OUTPUT
+        extra_turn = rates.read * folded_size + rates.write * reread + rates.output * REREADING_TURN_OUTPUT_TOKENS
 
         size = checkpoint.size(conversation)
         earlier_sizes = _earlier_sizes(conversation, checkpoint)

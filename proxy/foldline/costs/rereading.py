@@ -9,7 +9,7 @@ from foldline.costs.cache import Cache, Prompt
 
 TYPICAL_REREAD = 5900  # tokens after one fold: the mean over five folds of a model at work in Claude Code
 LARGEST_REREAD_SHARE = 1 / 4  # of what a fold removes, so that a small fold is not charged for a large one's loss
-READING_OUTPUT = 100  # tokens that the model writes in a turn that only reads
+REREADING_TURN_OUTPUT_TOKENS = 100  # tokens that the model writes in a turn that only reads
 
 
 def expected_reread(removed: int, typical: int = TYPICAL_REREAD) -> int:
@@ -21,7 +21,7 @@ def rereading_turn(reread: int, folded_size: int, cache: Cache) -> Usage:
     """The extra turn, which adds `reread` tokens to the folded prompt."""
     if not reread:
         return Usage()
-    return cache.usage(Prompt(folded_size + reread, reusable=folded_size), READING_OUTPUT)
+    return cache.usage(Prompt(folded_size + reread, reusable=folded_size), REREADING_TURN_OUTPUT_TOKENS)
 
 
 def carrying(reread: int, cache: Cache) -> Usage:

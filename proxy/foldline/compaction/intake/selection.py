@@ -40,7 +40,7 @@ def new_large_results(conversation: Conversation, checkpoint: Checkpoint, policy
             continue
         if index in checkpoint.replaced:  # it is the answer to a look-up, for example
             continue
-        if not _is_from_protected_tool(conversation, index, policy) and speakers.holds_only_output(index):
+        if not _is_from_protected_tool(conversation, index, policy) and speakers.may_become_a_stub(index):
             yield index
 
 

@@ -26,7 +26,7 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
     if choose_cut is None:
         return None
     size_before = fold.previous.size(fold.conversation)
-    if not asked and fold.budget.threshold < size_before <= fold.threshold:
+    if not asked and fold.budget.threshold < size_before <= fold.raised_threshold:
         return None  # the prompt is past the threshold only because so much must stay whole
 
     rewrites_the_note = new_focus and fold.previous.start > 0
@@ -76,7 +76,7 @@ def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
     folded = sorted(set(range(cut.start)).difference(kept))
     opening = fold.held.opening if folded else Opening()
     note = fold.note(cut)
-    restated = fold.held.restatement.text_before(cut.start)
+    restated = fold.held.restatement.text_for_cut(cut.start)
     if folded and not note:
         note = texts.one_line_note(fold.conversation, folded, fold.lookup_method)
     return replace(
@@ -100,7 +100,7 @@ def _with_earlier_results(fold: Fold, checkpoint: Checkpoint) -> Checkpoint:
     size = checkpoint.size(conversation)
     for index in reversed(range(checkpoint.start, len(conversation))):
         # For a result that the model has already read, it is not worth bringing the next fold much nearer.
-        halfway_to_the_next_fold = (fold.budget.target + fold.threshold) // 2
+        halfway_to_the_next_fold = (fold.budget.target + fold.raised_threshold) // 2
         most = fold.budget.limit if index >= fold.first_unread else halfway_to_the_next_fold
         amended = with_earlier_result(conversation, checkpoint, index, most - size)
         if amended is not checkpoint:

@@ -6,7 +6,7 @@ live request and the newest step are never dropped. If they cannot fit, the resu
 
 from dataclasses import replace
 
-from foldline.compaction.fold import NOTE_SLACK, Cut, Fold
+from foldline.compaction.fold import NOTE_ROUNDING_TOKENS, Cut, Fold
 from foldline.compaction.held import SHORTEST_NOTE_TOKENS
 from foldline.compaction.results import clip_results
 from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE
@@ -32,7 +32,7 @@ def _at_an_allowed_step(fold: Fold, cut: Cut) -> Cut:
     A strategy may keep the previous fold's cut, although what is held has changed since.
     """
     allowed = cut.start
-    for step in fold.cuts_back():
+    for step in fold.allowed_cuts_newest_first():
         if step < cut.start:
             break
         allowed = step
@@ -47,7 +47,7 @@ def _before_the_clients_edits(fold: Fold, cut: Cut) -> Cut:
     first_edited = len(fold.conversation) - fold.edit_depth
     if fold.edit_depth == 0 or cut.start <= first_edited:
         return cut
-    start = next((step for step in fold.cuts_back() if step <= first_edited), 0)
+    start = next((step for step in fold.allowed_cuts_newest_first() if step <= first_edited), 0)
     if start <= fold.previous.start:
         return cut
     earlier = replace(cut, start=start)
@@ -64,14 +64,14 @@ def _is_too_shallow(fold: Fold, cut: Cut) -> bool:
 
 
 def _drop_old_steps(fold: Fold, cut: Cut) -> Cut:
-    start = fold.start_of_recent_steps(fold.target - cut.note_tokens, cut.replaced)
+    start = fold.start_of_recent_steps(fold.room_for_note_and_steps - cut.note_tokens, cut.replaced)
     return replace(cut, start=max(cut.start, start))
 
 
 def _measure_note(fold: Fold, cut: Cut) -> Cut:
     """Sets aside only what the note really takes, so that no result is clipped for room that would stay empty."""
-    full = fold.note(cut, ceiling=max(fold.target, cut.note_tokens))
-    return replace(cut, note_tokens=fold.conversation.count(full) + NOTE_SLACK)
+    full = fold.note(cut, ceiling=max(fold.room_for_note_and_steps, cut.note_tokens))
+    return replace(cut, note_tokens=fold.conversation.count(full) + NOTE_ROUNDING_TOKENS)
 
 
 def _squeeze_note(fold: Fold, cut: Cut) -> Cut:
@@ -85,7 +85,7 @@ def _clip_results(fold: Fold, cut: Cut) -> Cut:
 
     The limit would not be enough: a count is an estimate, and the next step needs room too.
     """
-    excess = fold.size(cut) - fold.threshold
+    excess = fold.size(cut) - fold.raised_threshold
     return replace(cut, replaced=clip_results(fold, cut.start, cut.replaced, excess))
 
 

@@ -20,7 +20,7 @@ from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
 from foldline.core.conversation import Conversation
 
-NOTE_SLACK = 20  # tokens; a note that is given exactly its own size may round its sections down
+NOTE_ROUNDING_TOKENS = 20  # tokens; a note that is given exactly its own size may round its sections down
 LEAST_NOTE_ROOM = 40  # tokens that the unread steps must leave for a note
 LEAST_WRITTEN_NOTE = 60  # tokens; a smaller note would be only its tags, so one line stands in for it
 LEAST_NOTE_FOR_THE_WHOLE_OFFER = 330  # tokens, of which the whole offer of look-ups takes about a third
@@ -40,7 +40,10 @@ class Cut:
 
 @dataclass(frozen=True)
 class Fold:
-    """One fold that is about to be made. A strategy needs `target`, `start_of_recent_steps` and `previous.replaced`."""
+    """One fold that is about to be made.
+
+    A strategy needs `room_for_note_and_steps`, `start_of_recent_steps` and `previous.replaced`.
+    """
 
     conversation: Conversation
     previous: Checkpoint  # how the history has been sent so far; what that has folded or replaced stays so
@@ -81,7 +84,7 @@ class Fold:
         start = next(self.conversation.step_starts_newest_first(), 0)
         counted_from = len(messages)
         unclippable = 0  # the tokens of the messages from `counted_from` on, apart from the results
-        for step in self.cuts_back():
+        for step in self.allowed_cuts_newest_first():
             unclippable += sum(message.tokens for message in messages[step:counted_from] if message.role != "tool")
             if unclippable + self._held_tokens_before(step) > room:
                 break
@@ -93,7 +96,7 @@ class Fold:
 
     # Where to cut
 
-    def cuts_back(self) -> Iterator[int]:
+    def allowed_cuts_newest_first(self) -> Iterator[int]:
         """The steps, newest first, at which a cut would leave the user's and the assistant's turns alternating.
 
         The step at a cut comes right after the last message that is held before it, so those two are compared.
@@ -120,7 +123,7 @@ class Fold:
         # The client's instructions come on top of the target, as they do in the note. So does the surplus. Both are
         # tokens of held messages, so only the larger is added.
         room = tokens + max(self._surplus, self.held.instruction_tokens)
-        for step in self.cuts_back():
+        for step in self.allowed_cuts_newest_first():
             if step >= self.first_unread:
                 continue
             if step < self.previous.start or (most_messages and end - step > most_messages):
@@ -137,26 +140,31 @@ class Fold:
         What it needs is measured on the deepest cut, whose note has the most to say.
         """
         replaced = self.previous.replaced
-        deepest = Cut(self.start_of_recent_steps(0, replaced), sections, int(self.target * SHORT_NOTE_SHARE), replaced)
-        needed = self.conversation.count(self.note(deepest, deepest.note_tokens)) + NOTE_SLACK
-        start = self.start_of_recent_steps(self.target - needed - FRAMING, replaced, most_messages)
+        deepest = Cut(
+            self.start_of_recent_steps(0, replaced),
+            sections,
+            int(self.room_for_note_and_steps * SHORT_NOTE_SHARE),
+            replaced,
+        )
+        needed = self.conversation.count(self.note(deepest, deepest.note_tokens)) + NOTE_ROUNDING_TOKENS
+        start = self.start_of_recent_steps(self.room_for_note_and_steps - needed - FRAMING, replaced, most_messages)
         return Cut(start, sections, needed, replaced)
 
     # Sizes, in tokens
 
     @property
-    def threshold(self) -> int:
+    def raised_threshold(self) -> int:
         """The budget's threshold, raised by the surplus. Otherwise the next fold would come at once."""
         return min(self.budget.threshold + self._surplus, self.budget.limit)
 
     @property
-    def target(self) -> int:
+    def room_for_note_and_steps(self) -> int:
         """The room for the note and the recent steps together. It shrinks if what is held leaves less than usual."""
         fixed = self.conversation.fixed
         target = max(self.budget.target - fixed, 0)
         if not self._surplus:
             return target
-        room_beside_held = max(self.threshold - fixed - self.held_tokens, 0)
+        room_beside_held = max(self.raised_threshold - fixed - self.held_tokens, 0)
         usual_room_beside_held = max((self.budget.threshold - fixed) * (1 - HELD_SHARE), 1)
         share_of_usual_room = min(room_beside_held / usual_room_beside_held, 1)
         return int(target * share_of_usual_room)
@@ -188,7 +196,7 @@ class Fold:
         partly_sent = self.held.opening.messages
         if partly_sent < start and partly_sent not in kept:
             tokens += self._partial_opening_tokens
-        return tokens + self.held.restatement.tokens_before(start)
+        return tokens + self.held.restatement.tokens_for_cut(start)
 
     @cached_property
     def _partial_opening_tokens(self) -> int:

@@ -72,7 +72,7 @@ def choose_held(
         holder.hold(group)
     for_restating = min(for_restating, holder.room_left() // 2)  # the request takes it once, and the later words again
     restatement = restate_requests(speakers, requests, holder.whole, for_restating, lookup_method)
-    holder.reserve(restatement.tokens_before(len(conversation)))
+    holder.reserve(restatement.tokens_for_cut(len(conversation)))
 
     # What the model is working from.
     answer = in_hand.answer_replied_to(speakers)

@@ -40,7 +40,7 @@ class Restatement:
     frame_tokens: int = 0  # what the tags and the heading around `since` take
     takes_the_newest_step: bool = False
 
-    def text_before(self, start: int) -> str:
+    def text_for_cut(self, start: int) -> str:
         blocks = []
         if self.request and self.request.message < start:
             blocks.append(self.request.text)
@@ -49,7 +49,7 @@ class Restatement:
             blocks.append(texts.SINCE_THE_REQUEST.format(quotes="\n".join(quotes)))
         return "\n\n".join(blocks)
 
-    def tokens_before(self, start: int) -> int:
+    def tokens_for_cut(self, start: int) -> int:
         tokens = sum(quote.tokens for quote in self.since if quote.message < start)
         if tokens:
             tokens += self.frame_tokens

@@ -65,7 +65,9 @@ def test_what_was_typed_between_an_agents_long_reminders_is_no_paste():
     assert all(text in words for text in chatter(30)) and "row 1" not in words
 
 
-@pytest.mark.parametrize("sections", [note.BARE, note.TASK, note.STORY, note.HANDOFF, note.FULL])
+@pytest.mark.parametrize(
+    "sections", [note.BARE, note.WITH_FIRST_REQUEST, note.WITH_SUMMARY, note.WITH_SUMMARY_AND_LEDGER, note.FULL]
+)
 def test_a_pin_stays_whole_beyond_the_notes_size(sections):
     text = written(talk("Hello.", f"Mind <pin>{big(500)}</pin> and more.", *chatter(50)), sections, 100, 2000)
     assert text.count(big(500)) == 1
@@ -73,12 +75,12 @@ def test_a_pin_stays_whole_beyond_the_notes_size(sections):
 
 def test_the_task_alone_is_kept_by_truncation_even_behind_an_agents_preamble():
     history = [user("<environment>linux</environment>"), *talk("Port the parser.", "Also this.")]
-    text = written(history, note.TASK)
+    text = written(history, note.WITH_FIRST_REQUEST)
     assert "Port the parser." in text and "Also this." not in text
     assert "Port the parser." not in written(history, note.BARE)
 
 
-@pytest.mark.parametrize("sections", [note.STORY, note.FULL])
+@pytest.mark.parametrize("sections", [note.WITH_SUMMARY, note.FULL])
 def test_many_words_leave_room_for_a_whole_summary(sections):
     # A summary is asked to be a fifth of the target, of which the note is 70%.
     assert big(330) in written(talk(*chatter(300)), sections, 1300, summary=big(330))

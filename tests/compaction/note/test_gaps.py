@@ -37,7 +37,7 @@ def gap(text, wording):
 @settings(max_examples=120, deadline=None, derandomize=True, database=None)
 @given(
     st.lists(st.tuples(st.sampled_from(list(STEPS)), st.integers(1, 15)), min_size=1, max_size=8),
-    st.sampled_from([note.BARE, note.TASK, note.STORY, note.HANDOFF, note.FULL]),
+    st.sampled_from([note.BARE, note.WITH_FIRST_REQUEST, note.WITH_SUMMARY, note.WITH_SUMMARY_AND_LEDGER, note.FULL]),
     st.sampled_from([110, 200, 400, 900, 1600, 5000]),
 )
 def test_everything_folded_is_shown_or_counted_with_its_number(runs, sections, tokens):
@@ -66,7 +66,7 @@ def test_everything_folded_is_shown_or_counted_with_its_number(runs, sections, t
 
 def test_a_gap_names_the_tools_and_the_exact_numbers_where_there_is_room():
     history = [user("Pay them."), *did("pay", to="Ann"), *did("get_balance"), *did("pay", to="Bo"), user("Thanks.")]
-    assert written(history, note.TASK).endswith(
+    assert written(history, note.WITH_FIRST_REQUEST).endswith(
         "Not shown above:\n"
         f"- {REQUESTS}: 1, at #8\n"
         f"- {ACTS}: 2 (pay 2), at #2-7\n"

@@ -6,11 +6,11 @@ every fold, so nothing fades from one fold to the next, and the same source alwa
 `write` makes a note from a `Source`, which is the history and where it is cut, and from `Sections`, which is one of
 five kinds of note. Every kind has the pins and the instructions that are still in force, and beyond those:
 
-    BARE      nothing
-    TASK      the first request, and how it ended
-    STORY     the dialogue and the summary
-    HANDOFF   the dialogue, the summary and the ledger
-    FULL      all those, excerpts of the files being worked on, and the identifiers that the prompt has lost
+    BARE                      nothing
+    WITH_FIRST_REQUEST        the first request, and how it ended
+    WITH_SUMMARY              the dialogue and the summary
+    WITH_SUMMARY_AND_LEDGER   the dialogue, the summary and the ledger
+    FULL                      all those, excerpts of the files being worked on, and identifiers that the prompt lacks
 
 To read the package, start with the modules that make the whole note:
 
@@ -44,7 +44,23 @@ Several sections use quotes (cutting between sentences), ranking (which sentence
 """
 
 from foldline.compaction.note.draft import Source
-from foldline.compaction.note.sections import BARE, FULL, HANDOFF, STORY, TASK, Sections
+from foldline.compaction.note.sections import (
+    BARE,
+    FULL,
+    WITH_FIRST_REQUEST,
+    WITH_SUMMARY,
+    WITH_SUMMARY_AND_LEDGER,
+    Sections,
+)
 from foldline.compaction.note.writer import write
 
-__all__ = ["BARE", "FULL", "HANDOFF", "STORY", "TASK", "Sections", "Source", "write"]
+__all__ = [
+    "BARE",
+    "FULL",
+    "WITH_FIRST_REQUEST",
+    "WITH_SUMMARY",
+    "WITH_SUMMARY_AND_LEDGER",
+    "Sections",
+    "Source",
+    "write",
+]

@@ -94,7 +94,7 @@ NAMES = Section("past_names", texts.NAMES_HEADING, names.body)
 # The kinds of note. Each also has the preface and the pins, and its first section is always the instructions.
 # A section gets `share=1` where it need not leave room for any that follows.
 BARE: Sections = (replace(INSTRUCTIONS, share=1),)
-TASK: Sections = (*BARE, FIRST_REQUEST)
-STORY: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, replace(SUMMARY, share=1))
-HANDOFF: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, SUMMARY, replace(LEDGER, share=1))
+WITH_FIRST_REQUEST: Sections = (*BARE, FIRST_REQUEST)
+WITH_SUMMARY: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, replace(SUMMARY, share=1))
+WITH_SUMMARY_AND_LEDGER: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, SUMMARY, replace(LEDGER, share=1))
 FULL: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, SUMMARY, LEDGER, EXCERPTS, NAMES)

@@ -9,4 +9,4 @@ NOTE_SHARE = 0.4  # the note's share of the target; a fresh start is meant to be
 def fresh(fold: Fold) -> Cut:
     replaced = fold.previous.replaced
     start = fold.start_of_recent_steps(0, replaced)
-    return Cut(start, note.HANDOFF, int(fold.target * NOTE_SHARE), replaced)
+    return Cut(start, note.WITH_SUMMARY_AND_LEDGER, int(fold.room_for_note_and_steps * NOTE_SHARE), replaced)

@@ -17,4 +17,4 @@ def prune_tools(fold: Fold) -> Cut:
         size = fold.tokens_of(index, replaced)
         replaced[index] = stub(fold, index)
         excess -= size - fold.tokens_of(index, replaced)
-    return Cut(fold.previous.start, note.TASK, int(fold.target * NOTE_SHARE), replaced)
+    return Cut(fold.previous.start, note.WITH_FIRST_REQUEST, int(fold.room_for_note_and_steps * NOTE_SHARE), replaced)

@@ -34,7 +34,7 @@ def smart(fold: Fold) -> Cut:
             replaced[index] = stub(fold, index)
 
     note_tokens = _note_tokens(fold)
-    start = fold.start_of_recent_steps(fold.target - note_tokens, replaced)
+    start = fold.start_of_recent_steps(fold.room_for_note_and_steps - note_tokens, replaced)
     if replaced and fold.folds_nothing(start):
         # Pruning alone would fit. But only a note has excerpts of what was pruned, so a step is folded to get one.
         start = _first_cut_after_a_stub(fold, replaced) or start
@@ -42,14 +42,16 @@ def smart(fold: Fold) -> Cut:
 
 
 def _note_tokens(fold: Fold) -> int:
-    note_tokens = max(int(fold.target * NOTE_SHARE), SHORTEST_NOTE)
-    if fold.target < SMALL_TARGET and fold.held_tokens > LONG_HELD_MESSAGES:
+    note_tokens = max(int(fold.room_for_note_and_steps * NOTE_SHARE), SHORTEST_NOTE)
+    if fold.room_for_note_and_steps < SMALL_TARGET and fold.held_tokens > LONG_HELD_MESSAGES:
         note_tokens = max(note_tokens - fold.held_tokens, SHORTEST_NOTE_BESIDE_THEM)
-    left_of_the_target = fold.target - fold.tokens_that_must_stay
-    return min(note_tokens, max(left_of_the_target, AMPLE_NOTE), LONGEST_NOTE, fold.target)
+    left_of_the_target = fold.room_for_note_and_steps - fold.tokens_that_must_stay
+    return min(note_tokens, max(left_of_the_target, AMPLE_NOTE), LONGEST_NOTE, fold.room_for_note_and_steps)
 
 
 def _first_cut_after_a_stub(fold: Fold, replaced: Mapping[int, str]) -> int | None:
     """The earliest allowed cut that folds a pruned result. None if each such cut would fold an unread step too."""
     first_stub = min(replaced)
-    return min((step for step in fold.cuts_back() if first_stub < step <= fold.first_unread), default=None)
+    return min(
+        (step for step in fold.allowed_cuts_newest_first() if first_stub < step <= fold.first_unread), default=None
+    )

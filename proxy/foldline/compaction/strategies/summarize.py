@@ -7,7 +7,7 @@ NOTE_SHARE = 0.7  # the note's share of the target; the rest is for the recent s
 
 
 def summarize(fold: Fold) -> Cut:
-    note_tokens = int(fold.target * NOTE_SHARE)
+    note_tokens = int(fold.room_for_note_and_steps * NOTE_SHARE)
     replaced = fold.previous.replaced
-    start = fold.start_of_recent_steps(fold.target - note_tokens, replaced)
-    return Cut(start, note.STORY, note_tokens, replaced)
+    start = fold.start_of_recent_steps(fold.room_for_note_and_steps - note_tokens, replaced)
+    return Cut(start, note.WITH_SUMMARY, note_tokens, replaced)

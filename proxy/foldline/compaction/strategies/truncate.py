@@ -5,4 +5,4 @@ from foldline.compaction.fold import Cut, Fold
 
 
 def truncate(fold: Fold) -> Cut:
-    return fold.cut_with_a_short_note(note.TASK)
+    return fold.cut_with_a_short_note(note.WITH_FIRST_REQUEST)

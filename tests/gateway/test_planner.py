@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from foldline.compaction.summary import WORK
+from foldline.compaction.summary.forms import WORK
 from foldline.compaction.thresholds import request_budget
 from foldline.config.settings import Settings
 from foldline.core.budget import Limits

@@ -6,7 +6,7 @@ import threading
 import pytest
 from aiohttp import web
 
-from foldline.compaction import summary
+from foldline.compaction.summary import forms, merging
 from foldline.core.tokens import counter
 from foldline.gateway.side.traffic import Traffic
 from tests.histories import assistant, big, chat, read, system, tool_loop, turns, user
@@ -42,28 +42,28 @@ def has_summary(client):
 @pytest.mark.parametrize(
     ("history", "form"),
     [
-        (STORY, summary.TALK),
-        ([user("*nods* [quietly] Go on."), assistant("# Chapter 2\n\n**Orla** climbed the stairs.")], summary.TALK),
-        ([user("続けて。"), assistant("旅館の女将は、静かに障子を閉めた。" * 20)], summary.TALK),
-        ([*tool_loop(1), *chat(20)], summary.TALK),
-        ([user("Tidy the archive."), *tool_loop(10)], summary.WORK),
-        ([user("Add up the prices."), assistant(f"This does it.\n{CODE}")], summary.WORK),
+        (STORY, forms.TALK),
+        ([user("*nods* [quietly] Go on."), assistant("# Chapter 2\n\n**Orla** climbed the stairs.")], forms.TALK),
+        ([user("続けて。"), assistant("旅館の女将は、静かに障子を閉めた。" * 20)], forms.TALK),
+        ([*tool_loop(1), *chat(20)], forms.TALK),
+        ([user("Tidy the archive."), *tool_loop(10)], forms.WORK),
+        ([user("Add up the prices."), assistant(f"This does it.\n{CODE}")], forms.WORK),
     ],
 )
 def test_the_form_follows_what_the_turns_are_mostly_made_of(history, form):
-    assert summary.form_for(read(history), 0) is form
+    assert forms.form_for(read(history), 0) is form
 
 
 def test_new_events_are_added_and_open_threads_are_replaced():
     so_far = "## Events\n- The bell rang.\n## Open threads\n- Who rang it?"
     answer = "**Events**\n- Orla confessed.\n**Open threads**: Will she be tried?"
-    merged = summary.merged(so_far, answer, 500, counter(""))
+    merged = merging.with_answer_added(so_far, answer, 500, counter(""))
     assert merged == "## Events\n- The bell rang.\n- Orla confessed.\n## Open threads\nWill she be tried?"
 
 
 def test_a_heading_may_have_turkish_capitals():
     answer = "## İntent\n- Bilet almak.\n## DECİSİONS\n- Tren."
-    assert summary.merged("", answer, 500, counter("")) == "## Intent\n- Bilet almak.\n## Decisions\n- Tren."
+    assert merging.with_answer_added("", answer, 500, counter("")) == "## Intent\n- Bilet almak.\n## Decisions\n- Tren."
 
 
 def test_a_story_is_summarised_by_default_from_the_cache_under_headings_for_talk(start, standin):

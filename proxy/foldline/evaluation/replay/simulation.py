@@ -4,7 +4,8 @@ import re
 
 from cachetools import LRUCache
 
-from foldline.compaction.summary import LENGTH_LIMIT, WORK_HEADINGS
+from foldline.compaction.summary.asking import LENGTH_LIMIT
+from foldline.compaction.summary.forms import WORK_HEADINGS
 from foldline.config.settings import RequestLimits
 from foldline.core.conversation import Conversation
 from foldline.core.usage import Usage

@@ -10,7 +10,7 @@ the summary's *form*, which says whether the conversation is an agent's work or 
 from dataclasses import replace
 
 from foldline.compaction.strategies import STRATEGIES
-from foldline.compaction.summary import TALK, WORK, SummaryForm, allowance, form_for
+from foldline.compaction.summary.forms import TALK, WORK, SummaryForm, allowance, form_for
 from foldline.compaction.trigger import summary_pays
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.core.conversation import Conversation

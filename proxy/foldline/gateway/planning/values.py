@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from foldline.compaction.recall.passages import PassageIndex
 from foldline.compaction.recall.question import Question
-from foldline.compaction.summary import SummaryForm
+from foldline.compaction.summary.forms import SummaryForm
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
 from foldline.core.checkpoint import BLANK, Checkpoint, Portable, Summary

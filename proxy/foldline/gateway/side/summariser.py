@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from foldline.compaction import summary as wording
+from foldline.compaction.summary import asking, forms, merging, transcripts
 from foldline.config.policy import Policy
 from foldline.core.budget import UNLIMITED
 from foldline.core.checkpoint import FRAMING, Checkpoint, Summary
@@ -66,7 +66,7 @@ class Summariser:
 
     @property
     def allowance(self) -> int:
-        return wording.allowance(self.order.form, self.conversation, self.situation.budget)
+        return forms.allowance(self.order.form, self.conversation, self.situation.budget)
 
     async def write(self, cached_call: bytes | None) -> Summary | None:
         """A summary that reads on from the order's anchor, or None if every attempt fails."""
@@ -124,9 +124,9 @@ class Summariser:
         """The text that follows the forwarded prompt. It brings whatever was folded before a summary had read it."""
         anchor = self.order.anchor
         missed = []
-        for chunk in wording.transcript(self.conversation, self._first_unread(), forwarded.start, UNLIMITED):
-            missed.append(wording.MISSED_TURNS.format(text=chunk.text))
-        instruction = wording.instruction(
+        for chunk in transcripts.transcript(self.conversation, self._first_unread(), forwarded.start, UNLIMITED):
+            missed.append(asking.MISSED_TURNS.format(text=chunk.text))
+        instruction = asking.instruction(
             self.order.form,
             self.policy,
             anchor.text,
@@ -135,14 +135,14 @@ class Summariser:
             first_new_turn="" if missed else self.conversation.messages[anchor.through].text,
             so_far_is_in_prompt=anchor.text in forwarded.note,
         )
-        return "\n\n".join((wording.PAUSE_THE_TASK, *missed, instruction))
+        return "\n\n".join((asking.PAUSE_THE_TASK, *missed, instruction))
 
     # Transcripts
 
     async def _from_transcript(self, attempts: int) -> Summary | None:
         """Each chunk's answer builds on the one before. If a chunk fails, the summary ends where that chunk starts."""
         window = window_of(await self.side_calls.limits(self.request, self.model, self.situation.limits))
-        so_far_tokens = min(int(self.allowance * wording.LONGEST_MERGED_FACTOR), int(window * SO_FAR_SHARE))
+        so_far_tokens = min(int(self.allowance * merging.LONGEST_MERGED_FACTOR), int(window * SO_FAR_SHARE))
         chunks = await asyncio.to_thread(self._chunks, window, so_far_tokens)
 
         summary = None
@@ -159,21 +159,21 @@ class Summariser:
             summary = written
         return summary
 
-    def _chunks(self, window: int, so_far_tokens: int) -> list[wording.Chunk]:
+    def _chunks(self, window: int, so_far_tokens: int) -> list[transcripts.Chunk]:
         """Each leaves room for the instruction, the summary so far, and the longest answer that is accepted."""
         conversation = self.conversation
-        instruction = wording.instruction(self.order.form, self.policy, ".", self.allowance, adding=True)
-        answer_tokens = wording.LONGEST_ANSWER_FACTOR * so_far_tokens
+        instruction = asking.instruction(self.order.form, self.policy, ".", self.allowance, adding=True)
+        answer_tokens = merging.LONGEST_ANSWER_FACTOR * so_far_tokens
         room = window - conversation.count(instruction) - so_far_tokens - answer_tokens - TRANSCRIPT_FRAME
         tokens = max(int(room * CHUNK_SHARE), SMALLEST_CHUNK)
-        return list(wording.transcript(conversation, self._first_unread(), len(conversation), tokens))
+        return list(transcripts.transcript(conversation, self._first_unread(), len(conversation), tokens))
 
-    def _transcript_call(self, chunk: wording.Chunk, so_far: str, so_far_tokens: int, window: int) -> bytes:
+    def _transcript_call(self, chunk: transcripts.Chunk, so_far: str, so_far_tokens: int, window: int) -> bytes:
         count = self.conversation.count
         shown = clip(so_far, so_far_tokens, count)
         adding = self._adds_to(so_far)
-        instruction = wording.instruction(self.order.form, self.policy, shown, self.allowance, adding=adding)
-        question = f"{wording.TRANSCRIPT.format(text=chunk.text)}\n\n{instruction}"
+        instruction = asking.instruction(self.order.form, self.policy, shown, self.allowance, adding=adding)
+        question = f"{asking.TRANSCRIPT.format(text=chunk.text)}\n\n{instruction}"
         usable = int((window - count(question)) * USABLE_SHARE)
         return plain_call(self.request, self.model, question, max(min(usable, self._ample_output()), 1))
 
@@ -184,7 +184,7 @@ class Summariser:
         kept = so_far if self._adds_to(so_far) else ""
 
         def accept(answer: str) -> Summary | None:
-            text = wording.merged(kept, answer, self.allowance, self.conversation.count)
+            text = merging.with_answer_added(kept, answer, self.allowance, self.conversation.count)
             return Summary(text, through) if text else None
 
         await asyncio.sleep(self._seconds_to_wait())
@@ -205,8 +205,8 @@ class Summariser:
         return max(self.order.anchor.through, min(earliest, last_message))
 
     def _adds_to(self, so_far: str) -> bool:
-        return wording.adds_to(so_far, self.policy, self.allowance, self.conversation.count)
+        return merging.next_answer_is_added(so_far, self.policy, self.allowance, self.conversation.count)
 
     def _ample_output(self) -> int:
         """An output limit with room for reasoning, and in any case for the longest answer that is accepted."""
-        return max(ample_output(self.request.parsed, self.model), wording.LONGEST_ANSWER_FACTOR * self.allowance)
+        return max(ample_output(self.request.parsed, self.model), merging.LONGEST_ANSWER_FACTOR * self.allowance)

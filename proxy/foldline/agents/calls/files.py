@@ -70,11 +70,11 @@ def full_path_by_spelling(paths: Iterable[str]) -> dict[str, str]:
 def _sum_up_file(path: str, accesses: list[_AccessByAction]) -> File:
     """The entry for one file, from its accesses, oldest first."""
     changes = []
-    call_indexes = []
+    call_indices = []
     for action, access in accesses:
         if access.is_change:
             changes.append(access)
-            call_indexes.append(action.call_index)
+            call_indices.append(action.call_index)
     if not changes:
         latest_read = accesses[-1].action
         return File(path, "read", changes=(), message_indices=(latest_read.result_index,))
@@ -84,4 +84,4 @@ def _sum_up_file(path: str, accesses: list[_AccessByAction]) -> File:
         # The first access tells whether the file is new. Writing over a file that was read before does not create it.
         is_new = accesses[0].access.how == "created"
         net_effect = "created" if is_new else "modified"
-    return File(path, net_effect, changes=tuple(changes), message_indices=tuple(call_indexes))
+    return File(path, net_effect, changes=tuple(changes), message_indices=tuple(call_indices))

@@ -9,10 +9,12 @@ from foldline.agents.wrappers import Wrapper, element
 
 AGENT = Agent(
     "codex",
+    # Codex is recognised by the start of its User-Agent, or of a line in its system prompt.
     user_agents=("codex_", "codex-", "Codex "),
     introductions=("You are Codex", "You are a coding agent running in the Codex CLI"),
     # Codex compacts its own history at nine tenths of the 272,000 tokens that its list of models gives as the window.
     compacts_at=244_800,
+    # Its id for a conversation is in one of these headers, or else in this field of the body.
     id_headers=("thread-id", "session-id", "session_id"),
     id_field=IdField(path=("prompt_cache_key",)),
     shell_tools=("exec_command", "shell_command", "exec"),  # `exec` takes a script, which can run commands

@@ -4,8 +4,8 @@
     - calls that may have changed something: 213 (send_mail 213), at #2-427
     - other calls: 300 (get_account 300), among #4-900
 
-"At" means every item of that kind in the range, and "among" means some of them. An *item* is a folded call with its
-result, or a folded message.
+"At" means all of that kind in the range, and "among" means some of them. What is counted is an *entry*: a folded call
+with its result, or a folded message.
 
 Every section says what it shows. `writer` passes that to `account`, which counts all the rest. So a section may choose
 freely, and still nothing is dropped without a trace.
@@ -36,7 +36,7 @@ class _Numbers(NamedTuple):
     last: int
 
 
-class _Item(NamedTuple):
+class _GapEntry(NamedTuple):
     call_or_index: FoldedCall | int  # a call, or the index of a message
     numbers: _Numbers  # of a call, from the message that made it to its result
     tool: str = ""  # empty for a message
@@ -44,15 +44,15 @@ class _Item(NamedTuple):
 
 class _Kind(NamedTuple):
     name: str  # as the note words it, such as "other calls"
-    folded: list[_Item]  # all of this kind, oldest first
-    missing: list[_Item]  # those of them that no section shows
+    folded: list[_GapEntry]  # all of this kind, oldest first
+    missing: list[_GapEntry]  # those of them that no section shows
 
 
 def tokens_to_reserve(draft: Draft, explained: bool) -> int:
     """The tokens to set aside before the sections are written: enough for the case that they show nothing.
 
     `explained` says that the note is large enough for its full preface and headings. Such a note gets a line for each
-    kind of item, and any other gets one line in all.
+    kind of entry, and any other gets one line in all.
     """
     kinds = _kinds_with_gaps(draft, bodies=())
     return draft.count(_line_for_each_kind(kinds, most_ranges=1) if explained else _in_one_line(kinds))
@@ -75,39 +75,39 @@ def account(draft: Draft, bodies: Collection[SectionBody], tokens: int) -> str:
 
 
 def _kinds_with_gaps(draft: Draft, bodies: Collection[SectionBody]) -> list[_Kind]:
-    """The kinds of which some items are missing, the vital ones first."""
+    """The kinds of which some entries are missing, the vital ones first."""
     shown: set[FoldedCall | int] = set()
     for body in bodies:
         shown.update(body.shown_messages, body.shown_calls)
     kinds = []
-    for name, folded in draft.cached(_folded_items).items():
-        missing = [item for item in folded if item.call_or_index not in shown]
+    for name, folded in draft.cached(_folded_entries).items():
+        missing = [entry for entry in folded if entry.call_or_index not in shown]
         if missing:
             kinds.append(_Kind(name, folded, missing))
     return kinds
 
 
-def _folded_items(draft: Draft) -> dict[str, list[_Item]]:
+def _folded_entries(draft: Draft) -> dict[str, list[_GapEntry]]:
     """All that is folded, by the name of its kind."""
-    items: dict[str, list[_Item]] = {name: [] for name in (*VITAL_KINDS, *OTHER_KINDS)}
+    entries: dict[str, list[_GapEntry]] = {name: [] for name in (*VITAL_KINDS, *OTHER_KINDS)}
     for call in draft.folded_calls:
         kind = texts.MISSING_ACTS if call.may_change_something else texts.MISSING_CALLS
         numbers = _Numbers(
             draft.array_item_number(call.action.call_index), draft.array_item_number(call.action.result_index)
         )
-        items[kind].append(_Item(call, numbers, tool_or_program(call.action)))
+        entries[kind].append(_GapEntry(call, numbers, tool_or_program(call.action)))
     for index in _folded_messages(draft):
         kind = texts.MISSING_REQUESTS if draft.speakers.wrote(index, "person") else texts.MISSING_MESSAGES
         number = draft.array_item_number(index)
-        items[kind].append(_Item(index, _Numbers(number, number)))
-    return items
+        entries[kind].append(_GapEntry(index, _Numbers(number, number)))
+    return entries
 
 
 def _folded_messages(draft: Draft) -> list[int]:
-    """The indices of the messages that are items of their own. Those that hold only a call or its result are not."""
-    in_a_call_item: set[int] = set()
+    """The indices of the messages that are entries. One that holds only a call or its result counts with the call."""
+    counted_with_a_call: set[int] = set()
     for call in draft.folded_calls:
-        in_a_call_item.update((call.action.call_index, call.action.result_index))
+        counted_with_a_call.update((call.action.call_index, call.action.result_index))
 
     indices = []
     for index in draft.indices_left_to_the_note:
@@ -119,7 +119,7 @@ def _folded_messages(draft: Draft) -> list[int]:
             continue
         has_words = draft.speakers.text(index, "person", "assistant", "instruction").strip()
         # A client may append other output to a call's result, such as the report of a sub-agent.
-        if has_words or index not in in_a_call_item or draft.result_without_a_call(index):
+        if has_words or index not in counted_with_a_call or draft.result_without_a_call(index):
             indices.append(index)
     return indices
 
@@ -151,15 +151,15 @@ def _in_one_line(kinds: Sequence[_Kind]) -> str:
             others.folded.extend(kind.folded)
             others.missing.extend(kind.missing)
     if others.missing:
-        others.folded.sort(key=lambda item: item.numbers.first)
+        others.folded.sort(key=lambda entry: entry.numbers.first)
         listed.append(others)
     phrases = [f"{kind.name}: {len(kind.missing)}, {_where_missing(kind, most_ranges=1)}" for kind in listed]
     return f"{texts.NOT_SHOWN_TITLE} {'; '.join(phrases)}\n"
 
 
-def _counts_by_tool(items: Sequence[_Item]) -> str:
-    """Such as " (refund 12, send_mail 2)". Empty if the items are messages."""
-    counts = Counter(item.tool for item in items if item.tool)
+def _counts_by_tool(entries: Sequence[_GapEntry]) -> str:
+    """Such as " (refund 12, send_mail 2)". Empty if the entries are messages."""
+    counts = Counter(entry.tool for entry in entries if entry.tool)
     if not counts:
         return ""
     named = [f"{one_line(tool, TOOL_LENGTH)} {count}" for tool, count in counts.most_common(MOST_TOOLS)]
@@ -179,12 +179,12 @@ def _where_missing(kind: _Kind, most_ranges: int) -> str:
 
 
 def _exact_ranges(kind: _Kind) -> list[_Numbers]:
-    """A range for each series of missing items that no shown item of this kind interrupts."""
-    missing = {item.call_or_index for item in kind.missing}
+    """A range for each series of missing entries that no shown entry of this kind interrupts."""
+    missing = {entry.call_or_index for entry in kind.missing}
     ranges = []
-    for are_missing, series in groupby(kind.folded, lambda item: item.call_or_index in missing):
+    for are_missing, series in groupby(kind.folded, lambda entry: entry.call_or_index in missing):
         if are_missing:
-            ranges.append(_spanning([item.numbers for item in series]))
+            ranges.append(_spanning([entry.numbers for entry in series]))
     return ranges
 
 

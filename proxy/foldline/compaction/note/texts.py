@@ -116,8 +116,8 @@ AMONG_NUMBERS = "among {numbers}"  # some of them are
 
 _FIXED_TEXTS = [text for name, text in globals().items() if name.isupper() and isinstance(text, str)]
 _FIXED_WORDS = words_in(" ".join(_FIXED_TEXTS))
-# A number that Foldline wrote: a message's, as in "#3-35", or a count, as in "3 times" and "17, at #3". "#12.1" is the
-# first of several messages that the client sent as the twelfth item of its array.
+# A number that Foldline wrote: a message's, as in "#3-35" and "#12.1", or a count, as in "3 times since" and
+# "17, at #3". The count in "40 earlier messages" is from the one-line note in `compaction/texts.py`.
 _OWN_NUMBER = re.compile(r"#\d[\d.-]*|\b\d+(?= times since| ×| more\)|, at #|, among #| earlier messages)")
 
 

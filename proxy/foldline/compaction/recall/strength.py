@@ -5,7 +5,7 @@ quoted is paid for on every turn until the next fold, so mere talk must get litt
 fact apart from talk in any language, and the strength is their product.
 
 - Rarity: few passages match the message as well as the best one does.
-- Coverage: that passage accounts for most of the message, even without the words that were only just used.
+- Coverage: that passage holds much of what the message says. Words that the latest messages also have count little.
 - Brevity: the message is short. A long one matches something by chance, and tells more than it asks.
 
 A search term's *weight* is the higher the fewer passages hold it. A passage's *score* is the sum of the weights of the
@@ -55,8 +55,8 @@ def message_strength(
 def _rarity(best_score: float, *, equally_good: int, searched: int) -> float:
     """The best score, as a share of the weight of a word that only one of the `searched` passages holds.
 
-    Words that always come together, such as "New York", add up to a high score and are no rarer for it. So the score
-    counts for no more than the weight of one word that all the `equally_good` passages hold.
+    `equally_good` is how many passages reach that score. If 30 hold "New York", its two words add up to a high score,
+    but the name is no rarer than one word that 30 passages hold. So the score counts for no more than such a word.
     """
     weight_as_one_word = term_weight(holding=equally_good, searched=searched)
     weight_of_unique_word = term_weight(holding=1, searched=searched)

@@ -1,7 +1,7 @@
 """Chooses the form of each tool, so that all of them together fit an *allowance* of tokens.
 
-A tool is *whole* (as the client wrote it), *terse* (its first sentence, and its schema without prose) or *listed* (not
-declared, and only named in a notice to the model). The allowance is given out in this order:
+A whole or terse tool is *declared*: the request's `tools` field has it. A listed one is only named in a *notice* to the
+model. The allowance is given out in this order:
 
 1. Whole, whatever that takes: what cannot be shortened, `protected_tools`, and what the latest turn needs whole.
 2. At least terse, whatever that takes: what the history calls, `tool_choice` allows or the latest turn asks for, and
@@ -48,7 +48,7 @@ CROWDING_SHARE = 1 / 2  # tools that take more than this share of the limit leav
 CROWDING_SHARE_OF_REST = 3 / 4  # so do tools that take more than this share of what the system prompt leaves
 
 # The allowance is a third of the room, which is the limit less the system prompt. A third of a small room would not
-# hold a few dozen terse tools, so the allowance may be up to half as long as it stays within `SMALL_ALLOWANCE`.
+# hold a few dozen terse tools. There the allowance is half of the room, but at most `SMALL_ALLOWANCE`.
 ALLOWANCE_SHARE = 1 / 3
 ALLOWANCE_SHARE_IF_SMALL = 1 / 2
 SMALL_ALLOWANCE = 8000  # tokens; about a hundred terse tools
@@ -74,7 +74,7 @@ class _Priorities(NamedTuple):
     likeliest_first: list[str]  # rule 4; it has all the tools
 
 
-def are_crowding(conversation: Conversation, limit: int) -> bool:
+def crowd_out_the_history(conversation: Conversation, limit: int) -> bool:
     """Whether the tools, if they are whole, leave too little of the limit for the history."""
     most_tokens = min(limit * CROWDING_SHARE, _left_by_system_prompt(conversation, limit) * CROWDING_SHARE_OF_REST)
     return _tokens_of_tools(conversation, ALL_WHOLE) > most_tokens
@@ -117,14 +117,15 @@ def choose_forms(context: ToolContext, previous: ToolForms, limit: int) -> ToolF
         terse=terse,
         listed=listed,
         notice=_notice(context.lookup_method, has_listed=bool(listed)),
-        refuses_additions=previous.refuses_additions,  # what the upstream accepts does not change with the choice
+        refuses_additions=previous.refuses_additions,  # whether the upstream rejects tools inside the history
         matched_words=" ".join(matched_words),  # to tell later whether an edited history would choose differently
     )
     chosen_tokens = _tokens_of_tools(conversation, chosen)
 
     most_tokens_of_previous = max(allowance * MOST_GROWTH_FACTOR, chosen_tokens)
     if _previous_will_do(conversation, previous, chosen, priorities, most_tokens_of_previous):
-        if previous.added:  # tools that came back by a declaration inside the history now move into `tools`
+        declared_inside_the_history = previous.added  # some APIs let a tool come back there, which keeps the cache
+        if declared_inside_the_history:  # they now move into the `tools` field
             return needs.declared_whole(previous)
         return previous
     if whole_tokens - chosen_tokens < LEAST_SAVING:
@@ -138,8 +139,7 @@ def _tokens_of_tools(conversation: Conversation, forms: ToolForms) -> int:
 
 
 def _left_by_system_prompt(conversation: Conversation, limit: int) -> int:
-    system_prompt_tokens = conversation.system_tokens
-    return limit - system_prompt_tokens
+    return limit - conversation.system_tokens
 
 
 def _allowance(conversation: Conversation, limit: int) -> int:
@@ -200,8 +200,8 @@ def _priorities(context: ToolContext, previous: ToolForms, requests: list[str]) 
 
 def _latest_requests(context: ToolContext, most: int) -> list[str]:
     """The texts of the person's latest messages, newest first."""
-    indexes = context.speakers.requests_before(len(context.conversation))
-    return [context.said_by_the_person(index) for index in islice(indexes, most)]
+    newest_first = context.speakers.requests_before(len(context.conversation))
+    return [context.said_by_the_person(index) for index in islice(newest_first, most)]
 
 
 def _by_score_per_token(definitions: Iterable[Definition], scores: dict[str, float]) -> list[str]:

@@ -97,7 +97,7 @@ class ToolIndex:
         tools_per_term = Counter[str]()
         for definition in definitions:
             name_terms = _terms_of(definition.name)
-            all_terms = name_terms | _terms_of(definition.searchable_text)
+            all_terms = name_terms | _terms_of(definition.searchable_text)  # its description and its arguments' names
             self._name_terms[definition.name] = name_terms
             self._all_terms[definition.name] = all_terms
             tools_per_term.update(all_terms)

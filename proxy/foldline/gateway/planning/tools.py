@@ -65,7 +65,7 @@ def changes_the_prefix(before: ToolForms, after: ToolForms) -> bool:
 
 def _chosen(situation: Situation, context: ToolContext, previous: ToolForms) -> ToolForms:
     limit = situation.budget.limit
-    if are_due_at_once(situation.request) or choice.are_crowding(context.conversation, limit):
+    if are_due_at_once(situation.request) or choice.crowd_out_the_history(context.conversation, limit):
         return choice.choose_forms(context, previous, limit)
     return ALL_WHOLE
 

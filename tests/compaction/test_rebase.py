@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from foldline.compaction.rebase import FARTHEST_MOVE, carry_over, portable, quotes_last_message
+from foldline.compaction.rebase import FARTHEST_MOVE, carry_over, make_portable, quotes_last_message
 from foldline.core.checkpoint import Checkpoint, Summary
 from tests.histories import assistant, calls, read, result, system, user
 
@@ -23,7 +23,7 @@ EDITING = replace(FOLD, replaced={RESULT: "[stub]"}, inserted={QUESTION: "[recal
 
 
 def carried(checkpoint, history):
-    return carry_over(read(history), portable(read(HISTORY), checkpoint))
+    return carry_over(read(history), make_portable(read(HISTORY), checkpoint))
 
 
 def changed(index, message):
@@ -96,7 +96,7 @@ def test_a_message_that_the_note_quotes_may_change_only_while_its_words_are_in_t
 )
 def test_a_passing_text_may_share_a_word_that_the_note_did_not_take_from_it(note, passing):
     fold = replace(FOLD, note=note, summary=Summary("They vowed.", through=2))
-    assert carry_over(read(HISTORY), portable(read(changed(QUESTION, user(passing))), fold)) is not None
+    assert carry_over(read(HISTORY), make_portable(read(changed(QUESTION, user(passing))), fold)) is not None
 
 
 @pytest.mark.parametrize("reading", [{"summary": Summary("They logged in.", through=6)}, {"forced_at": 6}], ids=str)

@@ -125,6 +125,6 @@ def test_under_auto_the_size_after_a_fold_follows_the_history_and_not_the_window
 
 def test_the_output_of_a_summary_counts_in_whether_it_pays():
     conversation, dear = read(HISTORY), Rates(output=50)
-    assert summary_pays(conversation, BLANK, dear, tokens=0, through=0)
-    assert summary_pays(conversation, BLANK, Rates(output=0), tokens=2000, through=0)
-    assert not summary_pays(conversation, BLANK, dear, tokens=2000, through=0)
+    assert summary_pays(conversation, BLANK, dear, summary_tokens=0, already_summarised=0)
+    assert summary_pays(conversation, BLANK, Rates(output=0), summary_tokens=2000, already_summarised=0)
+    assert not summary_pays(conversation, BLANK, dear, summary_tokens=2000, already_summarised=0)

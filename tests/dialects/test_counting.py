@@ -6,7 +6,7 @@ import wave
 
 import pytest
 
-from foldline.core.checkpoint import RESULT_FRAMING
+from foldline.core.checkpoint import RESULT_FRAMING_TOKENS
 from foldline.core.tokens import counter
 from foldline.dialects import chat
 from foldline.dialects.anthropic import messages
@@ -118,7 +118,7 @@ def test_tools_take_up_room(dialect):
 def test_a_result_is_framed_by_no_more_than_a_replaced_one_is_taken_to_be(dialect):
     history = [user(), calls("a_tool_with_a_very_long_name_indeed"), result("") | {"name": "a_very_long_name" * 9}]
     conversation = read(dialect, FORMATS[dialect.NAME].convert({"messages": history})).conversation
-    assert conversation.messages[-1].tokens <= RESULT_FRAMING
+    assert conversation.messages[-1].tokens <= RESULT_FRAMING_TOKENS
 
 
 def test_reasoning_takes_up_room_but_is_no_part_of_a_hash():

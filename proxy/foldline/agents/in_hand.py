@@ -64,18 +64,18 @@ def open_requests(speakers: Speakers) -> list[int]:
     return [live]
 
 
-def request_groups(speakers: Speakers) -> Iterator[Group]:
+def open_request_groups(speakers: Speakers) -> Iterator[Group]:
     """The open requests, and then the other words and material that the person sent together with each."""
     requests = open_requests(speakers)
     for request in requests:
-        yield with_its_call(speakers, request)
+        yield whole_step_if_a_result(speakers, request)
     for request in requests:
         for neighbour in _sent_together_with(speakers, request):
             if _has_words_or_material(speakers, neighbour):
                 yield [neighbour]
 
 
-def with_its_call(speakers: Speakers, index: int) -> Group:
+def whole_step_if_a_result(speakers: Speakers, index: int) -> Group:
     """A message alone or, if it holds a result, its whole step. A result cannot be sent without its call."""
     message = speakers.conversation.messages[index]
     answers_a_tool_call = message.call_id is not None
@@ -115,7 +115,7 @@ def _adds_to_the_work(speakers: Speakers, request: int, answering_tools: set[str
     """
     conversation = speakers.conversation
     # Some tools return the person's next request as their result, as Cline's `attempt_completion` does.
-    is_the_result_of_a_call = len(with_its_call(speakers, request)) > 1
+    is_the_result_of_a_call = len(whole_step_if_a_result(speakers, request)) > 1
     if request == 0 or is_the_result_of_a_call:
         return False
     if conversation.messages[request].role != "user" or not speakers.text(request, "person"):

@@ -21,7 +21,7 @@ class Opening(NamedTuple):
     messages: int = 0  # how many whole messages it has
     characters: int = 0  # how much of the next message's text it has too
 
-    def partial_text(self, conversation: Conversation) -> str:
+    def text_in_split_message(self, conversation: Conversation) -> str:
         """The start of the message in which the opening ends. Empty if it ends between two messages."""
         return conversation.messages[self.messages].text[: self.characters] if self.characters else ""
 

@@ -6,7 +6,7 @@ from foldline.agents.opening import Opening
 from foldline.compaction import texts
 from foldline.compaction.fit import fit
 from foldline.compaction.fold import Cut, Fold
-from foldline.compaction.intake.repeats import without_pointers
+from foldline.compaction.intake.repeats import with_pointers_resolved
 from foldline.compaction.repeated_reads import with_earlier_result
 from foldline.compaction.strategies import STRATEGIES
 from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE, TARGET_SHARE
@@ -30,7 +30,7 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
         return None  # the prompt is past the threshold only because so much must stay whole
 
     rewrites_the_note = new_focus and fold.previous.start > 0
-    previous = without_pointers(fold.conversation, fold.previous)
+    previous = with_pointers_resolved(fold.conversation, fold.previous)
     if previous != fold.previous:  # a new `Fold` has to work out again who said what
         fold = replace(fold, previous=previous)
     if asked and size_before < fold.budget.threshold:

@@ -7,7 +7,7 @@ live request and the newest step are never dropped. If they cannot fit, the resu
 from dataclasses import replace
 
 from foldline.compaction.fold import NOTE_ROUNDING_TOKENS, Cut, Fold
-from foldline.compaction.held import SHORTEST_NOTE_TOKENS
+from foldline.compaction.held import ONE_LINE_NOTE_TOKENS
 from foldline.compaction.results import clip_results
 from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE
 
@@ -92,4 +92,4 @@ def _clip_results(fold: Fold, cut: Cut) -> Cut:
 def _shrink_note(fold: Fold, cut: Cut) -> Cut:
     """Takes the tokens by which the prompt exceeds the limit from the note, down to its one shortest line."""
     excess = fold.size(cut) - fold.budget.limit
-    return replace(cut, note_tokens=max(cut.note_tokens - excess, SHORTEST_NOTE_TOKENS))
+    return replace(cut, note_tokens=max(cut.note_tokens - excess, ONE_LINE_NOTE_TOKENS))

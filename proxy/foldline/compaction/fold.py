@@ -12,12 +12,12 @@ from functools import cached_property
 
 from foldline.agents.speakers import Speakers
 from foldline.compaction import note, texts
-from foldline.compaction.held import SHORTEST_NOTE_TOKENS, HeldMessages, are_on_one_side, choose_held
+from foldline.compaction.held import ONE_LINE_NOTE_TOKENS, HeldMessages, are_on_one_side, choose_held
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import FRAMING, RESULT_FRAMING, Checkpoint, Summary
+from foldline.core.checkpoint import FRAMING, RESULT_FRAMING_TOKENS, Checkpoint, Summary
 from foldline.core.conversation import Conversation
 
 NOTE_ROUNDING_TOKENS = 20  # tokens; a note that is given exactly its own size may round its sections down
@@ -173,7 +173,7 @@ class Fold:
         """What one message takes as it would be sent."""
         message = self.conversation.messages[index]
         if index in replaced:
-            unreplaceable_tokens = RESULT_FRAMING + message.unreplaceable_tokens
+            unreplaceable_tokens = RESULT_FRAMING_TOKENS + message.unreplaceable_tokens
             return self.conversation.count(replaced[index]) + unreplaceable_tokens
         return message.tokens
 
@@ -181,7 +181,7 @@ class Fold:
         """The most that the whole prompt takes after this cut."""
         note_tokens = 0  # a cut at the first message folds nothing, and has no note
         if cut.start:
-            note_tokens = max(cut.note_tokens, SHORTEST_NOTE_TOKENS) + FRAMING
+            note_tokens = max(cut.note_tokens, ONE_LINE_NOTE_TOKENS) + FRAMING
         steps = self._tokens_between(cut.start, len(self.conversation), cut.replaced)
         return self.conversation.fixed + note_tokens + self._held_tokens_before(cut.start) + steps
 
@@ -200,7 +200,7 @@ class Fold:
 
     @cached_property
     def _partial_opening_tokens(self) -> int:
-        return self.conversation.count(self.held.opening.partial_text(self.conversation))
+        return self.conversation.count(self.held.opening.text_in_split_message(self.conversation))
 
     @cached_property
     def held_tokens(self) -> int:
@@ -248,7 +248,7 @@ class Fold:
 
     def _instructions_ahead(self) -> list[str]:
         """The parts of a folded message that are sent all the same, because they are in the client's opening."""
-        text = self.held.opening.partial_text(self.conversation)
+        text = self.held.opening.text_in_split_message(self.conversation)
         if not text:
             return []
         return [part.text for part in self.speakers.parts(self.held.opening.messages) if part.text in text]

@@ -24,7 +24,7 @@ from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_n
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, Checkpoint
 
-SHORTEST_NOTE_TOKENS = 36  # tokens of the line that says which messages are left out, and how to read one
+ONE_LINE_NOTE_TOKENS = 36  # tokens of the line that says which messages are left out, and how to read one
 SMALLEST_RESULT = 60  # tokens; a stub, or a result that is clipped as far as it can be, takes about so many
 JUST_SENT = 3  # messages from the end; a client may put a reminder and the start of an answer after a request
 
@@ -55,7 +55,7 @@ def choose_held(
     speakers: Speakers, previous: Checkpoint, budget: Budget, lookup_method: LookupMethod | None
 ) -> HeldMessages:
     conversation = speakers.conversation
-    room = budget.limit - conversation.fixed - SHORTEST_NOTE_TOKENS - FRAMING
+    room = budget.limit - conversation.fixed - ONE_LINE_NOTE_TOKENS - FRAMING
     below_threshold = budget.threshold - conversation.fixed
     holder = _Holder(speakers, room)
     requests = in_hand.open_requests(speakers)
@@ -68,7 +68,7 @@ def choose_held(
 
     # The open requests, whole or else restated.
     holder.hold_if_just_sent()
-    for group in in_hand.request_groups(speakers):
+    for group in in_hand.open_request_groups(speakers):
         holder.hold(group)
     for_restating = min(for_restating, holder.room_left() // 2)  # the request takes it once, and the later words again
     restatement = restate_requests(speakers, requests, holder.whole, for_restating, lookup_method)
@@ -185,7 +185,7 @@ class _Holder:
             return 0
         conversation = self._speakers.conversation
         opening = clients_opening(self._speakers)
-        tokens = self.tokens(range(opening.messages)) + conversation.count(opening.partial_text(conversation))
+        tokens = self.tokens(range(opening.messages)) + conversation.count(opening.text_in_split_message(conversation))
         is_held_already = opening.messages == 0 and 0 in self.whole  # as a part of the first request
         if not is_held_already and not (tokens <= most_tokens and self._fits(self.whole, beside=tokens)):
             return 0
@@ -262,7 +262,7 @@ class _Holder:
             later: set[int] = set()
             for index in range(min(spoken, default=len(self._messages)), len(self._messages)):
                 if index not in chosen and self._messages[index].role != "assistant" and speakers.text(index, "person"):
-                    later.update(in_hand.with_its_call(speakers, index))
+                    later.update(in_hand.whole_step_if_a_result(speakers, index))
             if not later:
                 return chosen
             chosen = chosen | later

@@ -11,13 +11,15 @@ only near its end, and it must get nothing of this branch's. The rules:
    be there too.
 4. A replaced result or a recalled passage depends on its own message, which is looked for near where it was.
 5. A recalled passage also depends on the replaced results before it, and a pointer on the result that it repeats.
+
+`make_portable` notes these dependencies when a checkpoint is stored, and `carry_over` checks them in a later history.
 """
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from foldline.compaction.intake.repeats import POINTER_START, without_pointers
+from foldline.compaction.intake.repeats import is_pointer, with_pointers_resolved
 from foldline.compaction.note.texts import quoted_words
 from foldline.core.checkpoint import Checkpoint, Portable
 from foldline.core.conversation import Call, Conversation, Message, fingerprint, message_digest
@@ -30,13 +32,13 @@ CALL_DIGEST_LENGTH = 8
 ARGUMENTS_DIGEST_LENGTH = 16
 
 
-def portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
+def make_portable(conversation: Conversation, checkpoint: Checkpoint) -> Portable:
     """The checkpoint with all that `carry_over` needs to know of the history that it was made for."""
     calls = _calls_from(conversation, checkpoint.start)
     edited = (*checkpoint.replaced, *checkpoint.inserted)
     recent_at_the_fold = conversation.messages[checkpoint.start : checkpoint.folded_at]
     quoted = quoted_words(checkpoint.note, checkpoint.summary.text) & words_in(_text_of(recent_at_the_fold))
-    if checkpoint.tools.matched_words:
+    if checkpoint.tools.matched_words:  # the person's words by which the tools' forms were chosen
         unfolded = conversation.messages[checkpoint.start :]
         quoted |= words_in(checkpoint.tools.matched_words) & words_in(_text_of(unfolded))
     return Portable(
@@ -66,7 +68,8 @@ def carry_over(conversation: Conversation, stored: Portable) -> Checkpoint | Non
         else:
             replaced[index] = text
 
-    inserted, pictures = {}, {}
+    inserted = {}
+    pictures = {}  # by a person's message, the index of the folded message whose pictures were recalled for it
     for old_index, text in old.inserted.items():
         index = _find_moved(conversation, stored, old_index)
         if index is not None and old_index < first_lost_result:
@@ -101,7 +104,8 @@ def _is_same_branch(conversation: Conversation, stored: Portable) -> bool:
     must_be_unchanged = old.required_prefix_length  # messages from the start, such as those that the summary has read
     if len(conversation) <= old.start or len(conversation) < must_be_unchanged:
         return False
-    if conversation.hashes[must_be_unchanged] != stored.summarised:
+    original_prefix_hash = stored.summarised
+    if conversation.hashes[must_be_unchanged] != original_prefix_hash:
         return False
     if len(_answers_from(conversation, old.start)) < len(stored.answers):
         return False
@@ -135,9 +139,8 @@ def _moved_fold_point(conversation: Conversation, stored: Portable) -> int:
 
 def _without_dangling_pointers(conversation: Conversation, checkpoint: Checkpoint) -> Checkpoint:
     """A pointer that cannot be resolved has lost the result that it repeats, so its own result is sent whole."""
-    resolved = without_pointers(conversation, checkpoint).replaced
-    dangling = {index for index, text in resolved.items() if text.startswith(POINTER_START)}
-    replaced = {index: text for index, text in checkpoint.replaced.items() if index not in dangling}
+    resolved = with_pointers_resolved(conversation, checkpoint)
+    replaced = {index: text for index, text in checkpoint.replaced.items() if not is_pointer(resolved, index)}
     return replace(checkpoint, replaced=replaced)
 
 

@@ -20,7 +20,7 @@ from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
 from foldline.compaction.recall.numbers import number_of
 from foldline.compaction.rereads import find_rereads
-from foldline.core.checkpoint import RESULT_FRAMING, Checkpoint
+from foldline.core.checkpoint import RESULT_FRAMING_TOKENS, Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import clip
 
@@ -74,7 +74,7 @@ def with_earlier_result(conversation: Conversation, checkpoint: Checkpoint, inde
     count = conversation.count
     label = texts.EARLIER_RESULT.format(number=number_of(conversation.messages[earlier]))
     output = Speakers(conversation).text(earlier, "result")  # without what the client had appended then
-    room -= count(label) + RESULT_FRAMING
+    room -= count(label) + RESULT_FRAMING_TOKENS
     if not output or room < min(LEAST_SHOWN, count(output)):
         return checkpoint
     shown = clip(output, room, count, texts.marker(texts.CLIPPED, conversation, earlier, None))

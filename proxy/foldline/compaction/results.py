@@ -6,7 +6,7 @@ from itertools import islice
 from foldline.compaction import texts
 from foldline.compaction.fold import Fold
 from foldline.compaction.held import SMALLEST_RESULT
-from foldline.core.checkpoint import RESULT_FRAMING
+from foldline.core.checkpoint import RESULT_FRAMING_TOKENS
 from foldline.core.text import clip
 
 
@@ -83,8 +83,8 @@ def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
         appended = ""
     output = text.removesuffix(appended)
     gap = texts.marker(texts.CLIPPED, conversation, index, fold.lookup_method)
-    unreplaceable_tokens = RESULT_FRAMING + conversation.messages[index].unreplaceable_tokens
-    room = tokens - unreplaceable_tokens
+    # A part that the provider may insist on, such as a browser's state, stays when text and images are replaced.
+    room = tokens - RESULT_FRAMING_TOKENS - conversation.messages[index].unreplaceable_tokens
 
     if appended and count(appended) > room - count(gap):
         appended = clip(appended, room - count(gap), count)

@@ -27,8 +27,8 @@ _LOOK_IT_UP = " Its source is intact; to read it: `{call}`"
 _REPEAT_THE_CALL = " Its source is intact; the call can be repeated."
 _ASK_FOR_LESS = " Its source is intact; for exact text, ask for a smaller part."
 
-# The least that can open a prompt whose first turn would be the assistant's.
-SHORTEST_NOTE = "[Earlier turns were left out.]"
+# Stands between two system messages that a fold has brought together, since a provider may refuse them side by side.
+TURNS_LEFT_OUT = "[Earlier turns were left out.]"
 
 # For a prompt with no room for a note, and for a note with no room for the whole offer of look-ups.
 _ONE_LINE_NOTE = "[{count} earlier messages (#{first}-{last}) were left out.{offer}]"

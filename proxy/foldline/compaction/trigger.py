@@ -28,7 +28,14 @@ from foldline.core.conversation import Conversation
 from foldline.costs.rates import Rates
 from foldline.costs.rereading import REREADING_TURN_OUTPUT_TOKENS, expected_reread
 
-Cause = Literal["threshold", "manual", "overflow", "pays", "cold_cache", "tools"]
+Cause = Literal[
+    "threshold",
+    "manual",  # somebody asked for the fold
+    "overflow",  # the provider refused the prompt as too long
+    "pays",  # rule 1
+    "cold_cache",  # rule 4
+    "tools",  # only the tools' forms changed, which loses the cache as any fold does
+]
 
 # A fold must remove this share of the tokens that it keeps, since even a cheap fold leaves things out.
 LEAST_REMOVED_SHARE = 0.1
@@ -99,21 +106,27 @@ def next_fold_at(
 
 
 def summary_pays(
-    conversation: Conversation, checkpoint: Checkpoint, rates: Rates, tokens: int, through: int, changed: int = 0
+    conversation: Conversation,
+    checkpoint: Checkpoint,
+    rates: Rates,
+    summary_tokens: int,
+    already_summarised: int,
+    uncached_tokens: int = 0,
 ) -> bool:
     """Whether it is cheap to have a summary written.
 
-    `tokens` is the size of the new summary, and `through` is how many messages the summary before it has read.
-    `changed` is how many tokens at the end of this prompt cannot be in the cache.
+    `already_summarised` is how many messages the previous summary has read. `uncached_tokens` lie at the end of this
+    prompt, and are known to miss the cache.
 
     The call finds at most the previous prompt in the cache. It also has to read the messages that were folded without
     a summary.
     """
     size = checkpoint.size(conversation)
     earlier_sizes = _earlier_sizes(conversation, checkpoint)
-    cached = min(earlier_sizes[-1], size - changed) if earlier_sizes else 0
-    unread = conversation.totals[checkpoint.start] - conversation.totals[min(through, checkpoint.start)]
-    price = rates.read * cached + rates.write * (size - cached + unread) + rates.output * tokens
+    cached = min(earlier_sizes[-1], size - uncached_tokens) if earlier_sizes else 0
+    first_unsummarised = min(already_summarised, checkpoint.start)
+    folded_unsummarised = conversation.totals[checkpoint.start] - conversation.totals[first_unsummarised]
+    price = rates.read * cached + rates.write * (size - cached + folded_unsummarised) + rates.output * summary_tokens
     return price <= SUMMARY_COST_SHARE * _spent(size - conversation.fixed, earlier_sizes, rates)
 
 
@@ -124,7 +137,7 @@ def summary_pays(
 class _Balance:
     rates: Rates
     is_first_fold: bool
-    kept: int  # tokens of history that a fold would keep
+    history_after_fold: int  # tokens of the note, the held messages and the recent steps
     folded_size: int  # of the whole prompt just after a fold
     size_after_rereading: int  # of the whole prompt after a fold, once the agent has read again what it misses
     rewriting_price: float  # of the cache entry that a fold loses
@@ -136,14 +149,15 @@ class _Balance:
 
     @classmethod
     def of(cls, conversation: Conversation, checkpoint: Checkpoint, budget: Budget, rates: Rates) -> Self:
-        kept = _kept_by_a_fold(conversation, checkpoint, budget)
-        folded_size = conversation.fixed + kept
+        history_after_fold = _history_after_a_fold(conversation, checkpoint, budget)
+        folded_size = conversation.fixed + history_after_fold
         reread = _reread_after_a_fold(conversation, checkpoint, most_removed=budget.threshold - folded_size)
         size_after_rereading = folded_size + reread
 
-        # A fold chooses anew which tool definitions to shorten, and those come first in the cache.
-        fixed_stays_cached = rates.fixed_stays_cached and not checkpoint.tools
-        rewritten = kept if fixed_stays_cached else folded_size
+        # Once the tools' forms have been chosen, each fold chooses them anew, and the tools come first in the cache.
+        has_chosen_tool_forms = bool(checkpoint.tools)
+        fixed_stays_cached = rates.fixed_stays_cached and not has_chosen_tool_forms
+        rewritten = history_after_fold if fixed_stays_cached else folded_size
         extra_turn = rates.read * folded_size + rates.write * reread + rates.output * REREADING_TURN_OUTPUT_TOKENS
 
         size = checkpoint.size(conversation)
@@ -151,7 +165,7 @@ class _Balance:
         return cls(
             rates=rates,
             is_first_fold=not checkpoint.folded_at,
-            kept=kept,
+            history_after_fold=history_after_fold,
             folded_size=folded_size,
             size_after_rereading=size_after_rereading,
             rewriting_price=max(rates.write - rates.read, 0) * rewritten,
@@ -165,7 +179,8 @@ class _Balance:
     @property
     def removes_enough(self) -> bool:
         """Whether a fold would remove enough of the previous prompt. What came since is unread, so it has to stay."""
-        return self.previous_size - self.size_after_rereading >= max(self.kept * LEAST_REMOVED_SHARE, 1)
+        removed = self.previous_size - self.size_after_rereading
+        return removed >= max(self.history_after_fold * LEAST_REMOVED_SHARE, 1)
 
     def pays(self, patience: float) -> bool:
         """Whether the waste has reached `patience` times the fold's price (rule 1), at little risk (rule 3)."""
@@ -188,7 +203,7 @@ class _Balance:
         )
 
 
-def _kept_by_a_fold(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:
+def _history_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:
     """The target's worth of history, or more if the last fold's note and the messages that it held take more."""
     recent_steps = sum(
         checkpoint.tokens_of(conversation, index) for index in range(checkpoint.start, len(conversation))
@@ -203,9 +218,9 @@ def _reread_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, mos
     return expected_reread(most_removed) if _has_used_tools(conversation) else 0
 
 
-def _spent(history: int, earlier_sizes: list[int], rates: Rates) -> float:
+def _spent(history_tokens: int, earlier_sizes: list[int], rates: Rates) -> float:
     """The cost since the last fold, without writing the fixed part, which other conversations may have paid for."""
-    return rates.read * sum(earlier_sizes) + rates.write * history
+    return rates.read * sum(earlier_sizes) + rates.write * history_tokens
 
 
 # What the agent is doing

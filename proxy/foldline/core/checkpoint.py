@@ -12,7 +12,7 @@ from foldline.core.conversation import Conversation, Message
 from foldline.core.tools import ALL_WHOLE, ToolForms
 
 FRAMING = 4  # tokens that a message takes beyond its text
-RESULT_FRAMING = 12  # the same for a result, which also names its call
+RESULT_FRAMING_TOKENS = 12  # the same for a result, which also names its call
 CAPTION_TOKENS = 10  # of the line above pictures that are shown again
 
 
@@ -111,7 +111,7 @@ class Checkpoint:
         if index in self.replaced:
             return (
                 conversation.count(self.replaced[index])
-                + RESULT_FRAMING
+                + RESULT_FRAMING_TOKENS
                 + conversation.messages[index].unreplaceable_tokens
             )
         inserted = conversation.count(self.inserted[index]) + FRAMING if index in self.inserted else 0

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from foldline.compaction.intake import with_new_results_shortened
 from foldline.compaction.intake.formats import clipped_keeping_errors, without_formatting
-from foldline.compaction.intake.repeats import POINTER_START, without_pointers
+from foldline.compaction.intake.repeats import POINTER_START, with_pointers_resolved
 from foldline.config.policy import Policy
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.tokens import counter
@@ -132,7 +132,7 @@ def test_undoing_pointers_gives_each_repeat_the_form_of_the_first():
     checkpoint = after_each_turn(history)
     assert [i for i, text in checkpoint.replaced.items() if text.startswith(POINTER_START)] == [6, 8, 10]
     undone = replace(checkpoint, replaced=dict.fromkeys((4, 8, 10), checkpoint.replaced[4]))
-    assert without_pointers(read(history), checkpoint) == undone
+    assert with_pointers_resolved(read(history), checkpoint) == undone
 
 
 PIECES = ["\x1b[", "\x1b]", "9A", "\r", "\n", "\0", "\ud83d", "<html>", "<pre>", "<a href>", "{", '"', "error ", "é "]

@@ -1,7 +1,8 @@
 """A result that repeats one in the prompt is sent as a pointer to that earlier one, which is called its *twin*.
 
 A pointer must never outlast its twin. A fold may drop the twin or replace it with a stub, so every fold starts with
-`without_pointers`. The text that is sent in a result's place is in the checkpoint's `replaced`, by the result's index.
+`with_pointers_resolved`. The text that is sent in a result's place is in the checkpoint's `replaced`, by the
+result's index.
 """
 
 from collections.abc import Callable
@@ -47,7 +48,7 @@ def pointer_to_twin(
     return pointer if len(pointer) < len(twin_in_prompt) else None
 
 
-def without_pointers(conversation: Conversation, checkpoint: Checkpoint) -> Checkpoint:
+def with_pointers_resolved(conversation: Conversation, checkpoint: Checkpoint) -> Checkpoint:
     """The checkpoint that sends each repeated result in the same form as its twin, in place of a pointer."""
     replaced = dict(checkpoint.replaced)
     for index in checkpoint.replaced:

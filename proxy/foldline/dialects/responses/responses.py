@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from foldline.compaction.texts import SHORTEST_NOTE
+from foldline.compaction.texts import TURNS_LEFT_OUT
 from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Message
 from foldline.core.errors import Refusal
@@ -62,7 +62,7 @@ def write(request: Request, entries: Iterable[Entry]) -> list[bytes]:
     previous = None
     for entry in entries:
         if _brought_together(previous, entry.message):
-            written.append(wire.encode(items.user_turn(SHORTEST_NOTE)))
+            written.append(wire.encode(items.user_turn(TURNS_LEFT_OUT)))
         previous = entry.message
         call_id = entry.message.call_id if entry.message else None
         if call_id in callers:  # a late result, whose folded call is sent again just before it

@@ -68,7 +68,7 @@ def under_policy(workload: Workload, price: Price, policy: Policy) -> Course:
         if cause:
             size = checkpoint.size(history)
             summary_call = Usage()
-            if summary_pays(history, checkpoint, rates, workload.summary, summarised):
+            if summary_pays(history, checkpoint, rates, summary_tokens=workload.summary, already_summarised=summarised):
                 summary_call = cached_summary_call(workload, size)
                 summarised = turn
             note = "." * (budget.target - workload.fixed - workload.per_turn - FRAMING)

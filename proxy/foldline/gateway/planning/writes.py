@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from foldline.compaction.rebase import portable, quotes_last_message
+from foldline.compaction.rebase import make_portable, quotes_last_message
 from foldline.compaction.shadow import without_text
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
@@ -31,7 +31,7 @@ def to_be_stored(situation: Situation, checkpoint: Checkpoint, *, folded: bool) 
     will_be_refused = folded and request.policy.enforced and size > budget.limit
     if will_be_refused or not request.mode.stores:
         return checkpoint, Writes()
-    return checkpoint, Writes(checkpoint, portable=None if cramped else portable(conversation, checkpoint))
+    return checkpoint, Writes(checkpoint, portable=None if cramped else make_portable(conversation, checkpoint))
 
 
 def _messages_to_cover(conversation: Conversation, checkpoint: Checkpoint, previous: Checkpoint) -> int:

@@ -8,7 +8,7 @@ from foldline.core.budget import Budget
 from foldline.core.checkpoint import BLANK, Checkpoint, Summary
 from foldline.gateway.planning.writes import to_be_stored
 from foldline.gateway.state.audience import COMMANDS_REMEMBERED, SHARED, audience_of
-from foldline.gateway.state.keys import possible_lengths
+from foldline.gateway.state.keys import history_lengths_to_search
 from foldline.gateway.state.leases import lease_keys
 from foldline.gateway.state.summaries import possible_summary_keys, summary_key
 from tests.gateway.test_planner import situation
@@ -93,11 +93,11 @@ def test_a_fold_that_stays_above_the_threshold_is_only_for_this_very_history(fol
 
 def test_a_search_goes_back_twice_a_prompts_size_before_the_previous_request():
     conversation = read([*chat(30), user()])
-    lengths = possible_lengths(conversation, 300)
+    lengths = history_lengths_to_search(conversation, 300)
     grown = conversation.totals[conversation.previous_request_length()] - conversation.totals[lengths[-1]]
     assert lengths[0] == len(conversation)
     assert 600 < grown < 600 + 120  # by at most one message more
-    assert possible_lengths(conversation, 10**6)[-1] == 1
+    assert history_lengths_to_search(conversation, 10**6)[-1] == 1
 
 
 # Summaries and their leases

@@ -186,7 +186,7 @@ def _has_words_or_material(speakers: Speakers, index: int) -> bool:
 # Material
 
 
-def material(speakers: Speakers) -> Iterator[Group]:
+def material_groups(speakers: Speakers) -> Iterator[Group]:
     """The material that came as messages of its own, each with its acknowledgement, and then the latest attachment.
 
     Later material comes first. aider, for one, sends the files to edit after those that are only to be read.

@@ -100,7 +100,7 @@ def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
     """Holds the material in hand. Documents that open the history go ahead of the note, and the rest follows it."""
     leading_documents = in_hand.leading_documents(speakers)
     end_of_documents = leading_documents[-1].stop if leading_documents else 0
-    for group in in_hand.material(speakers):
+    for group in in_hand.material_groups(speakers):
         if group[0] >= end_of_documents:
             holder.hold(group)
     for messages in leading_documents:

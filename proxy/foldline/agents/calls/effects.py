@@ -11,7 +11,7 @@ from typing import Literal
 
 from foldline.agents.calls.actions import Action
 from foldline.agents.calls.purposes import snake_case_name
-from foldline.agents.calls.read_only import shows_a_change
+from foldline.agents.calls.read_only import has_a_sign_of_change
 from foldline.agents.calls.todos import only_writes_todos
 
 Effect = Literal[
@@ -47,7 +47,7 @@ def effect_of(action: Action) -> Effect:
         return "looks" if _SCRIPT_THAT_STARTS_BY_LOOKING.match(action.command) else "acts"
     if _TOOL_THAT_PLANS.search(action.tool) or only_writes_todos(action):
         return "plans"
-    if shows_a_change(action.tool, action.arguments):  # as `search_delete` does, despite its first word
+    if has_a_sign_of_change(action.tool, action.arguments):  # as `search_delete` does, despite its first word
         return "acts"
     reads_files = bool(action.accesses)  # none of the accesses is a change
     if reads_files or _TOOL_THAT_SEARCHES_FILES.search(action.tool):
@@ -63,6 +63,6 @@ def sounds_like_a_fetch(tool: str) -> bool:
     This is for `compaction/repeated_reads.py`, where a guess will do. `effect_of` would miss the verb in the
     middle of `driveGetFile`. A name that also shows a change, such as `fetch_and_delete`, does not count.
     """
-    if shows_a_change(tool, arguments={}):
+    if has_a_sign_of_change(tool, arguments={}):
         return False
     return bool(_TOOL_THAT_FETCHES.search(snake_case_name(tool)))

@@ -70,18 +70,18 @@ _EDITORS_THAT_ALSO_VIEW = ("str_replace_editor", "str_replace_based_edit_tool")
 def only_reads(tool: str, arguments: Arguments) -> bool:
     """Whether nothing in the call shows a change, and its script, operation or tool's name shows a read."""
     tool, arguments = unwrap_call(tool, arguments)  # `use_tool(tool="read", arguments=...)` is judged as `read`
-    if shows_a_change(tool, arguments):
+    if has_a_sign_of_change(tool, arguments):
         return False
     script = shell_script_of(tool, arguments)
     # In `memory(command="view")`, what looks like a script of one word is an operation.
     if script and script.lower() not in _READING_OPERATIONS:
         return _script_only_reads(script)
-    # `shows_a_change` has ruled out every operation that does not read.
+    # `has_a_sign_of_change` has ruled out every operation that does not read.
     has_a_reading_operation = bool(find_text_argument(arguments, _OPERATION_KEY))
     return has_a_reading_operation or bool(_NAME_OF_A_READING_TOOL.fullmatch(snake_case_name(tool)))
 
 
-def shows_a_change(tool: str, arguments: Arguments) -> bool:
+def has_a_sign_of_change(tool: str, arguments: Arguments) -> bool:
     """Whether any word of the tool's name, or any operation, says that the call may change something.
 
     One such sign outweighs every sign of a read. So `search_delete`, `create_webhook(method="GET")` and

@@ -31,7 +31,7 @@ Each section has a module, and some have helpers:
         repeats      finds what is said over and over
     ledger      lists the files and the calls
         calls        writes the list of calls
-        acts         gives each act its shortest record
+        acts         lists the acts as briefly as possible
         like_calls   decides which acts share a line
         call_fields  finds what the acts on one line have in common
         bulk_calls   names the items of a call that takes a list, such as a payout to twelve people

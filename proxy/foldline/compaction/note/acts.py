@@ -1,6 +1,6 @@
-"""The shortest record of the *acts*: the calls that may have changed something, which the model must not make twice.
+"""Lists the acts as briefly as possible, so that the model does not make any of them twice.
 
-`note/calls.py` puts this record into the ledger. Where room is short, every act is first told in less detail. Only then
+`note/calls.py` puts this list into the ledger. Where room is short, every act is first told in less detail. Only then
 are acts dropped, starting with the oldest.
 
 Like calls share one line. Its *head* says once what they have in common, and an *entry* for each says what differs:
@@ -14,8 +14,8 @@ the result, and the *columns* are the fields that every entry shows: here only `
 and a call's `own_words` are what that call has in place of "…". A field `varies` if at least half of the calls have own
 words. Its `exceptions` are the calls that do not fit the template.
 
-This record cites a call by the number of its result, and `cited_index` is that message's index.
-An edit of a file is not told here, since the ledger's list of changed files has it on record.
+An edit by a tool is not told here, since the ledger lists the changed files. So every call here is cited by the
+number of its result, and `cited_index` is the index of that result.
 """
 
 import sys
@@ -43,7 +43,7 @@ SAMPLE_NUMBERS = "#000-000"  # stands for a shared line's numbers while it is me
 
 
 class _Detail(NamedTuple):
-    """How much the record says of each call."""
+    """How much the list says of each call."""
 
     share_of_room: float  # this detail is used only if all the calls then fit in this share of the room
     numbers_each_entry: bool
@@ -70,7 +70,7 @@ class ActLine:
 
 
 @dataclass
-class ActRecord:
+class ActList:
     """Lines for all the acts, and which of those acts there is room for."""
 
     lines: list[ActLine]
@@ -78,15 +78,16 @@ class ActRecord:
     tokens: int  # of those calls, and of the heads of their shared lines
 
 
-def record_within(draft: Draft, room: int) -> ActRecord:
+def list_within(draft: Draft, room: int) -> ActList:
     """As many acts as fit in the `room`, in as much detail as fits.
 
-    The vital acts come first: calls of tools, and commands that work through a list. Other commands can be run again.
+    The *vital* acts come first: calls of tools, and batches of commands, such as one `curl` for each customer. Other
+    commands are *routine*. They mostly build and test, and can be run again.
     """
     groups = draft.cached(grouped_acts)
-    vital = _fullest_record(draft, groups.vital, room)
-    routine = _fullest_record(draft, groups.routine, (room - vital.tokens) * ROUTINE_SHARE)
-    return ActRecord(
+    vital = _fullest_list(draft, groups.vital, room)
+    routine = _fullest_list(draft, groups.routine, (room - vital.tokens) * ROUTINE_SHARE)
+    return ActList(
         lines=vital.lines + routine.lines,
         tokens_by_call=vital.tokens_by_call | routine.tokens_by_call,
         tokens=vital.tokens + routine.tokens,
@@ -99,15 +100,15 @@ def needed_tokens(draft: Draft) -> int:
     return _newest_that_fit(draft, lines, room=sys.maxsize).tokens
 
 
-def line_texts(draft: Draft, record: ActRecord, without: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
+def line_texts(draft: Draft, act_list: ActList, without: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
     """The text of each line, with the index of its first call. The calls in `without` are told elsewhere."""
-    for line in record.lines:
-        calls = [call for call in line.entries if call in record.tokens_by_call and call not in without]
+    for line in act_list.lines:
+        calls = [call for call in line.entries if call in act_list.tokens_by_call and call not in without]
         if calls:
             yield calls[0].cited_index, _line_text(draft, line, calls)
 
 
-def with_identifying_value(record: ActRecord, call: FoldedCall, text: str) -> str:
+def with_identifying_value(act_list: ActList, call: FoldedCall, text: str) -> str:
     """The `text`, followed by the value that identifies the call if the text lacks that value: "(to=ann)".
 
     The ledger tells some calls in full, as `text` does, and those have no entry in their shared line. Long arguments
@@ -115,7 +116,7 @@ def with_identifying_value(record: ActRecord, call: FoldedCall, text: str) -> st
     """
     if call.action.command:
         return text
-    for line in record.lines:
+    for line in act_list.lines:
         field = line.identifying_field
         if field and field.has_short_values and call in line.entries:
             value = one_line(field.own_words[call], LONGEST_SHORT_VALUE)
@@ -125,28 +126,28 @@ def with_identifying_value(record: ActRecord, call: FoldedCall, text: str) -> st
     return text
 
 
-# Fitting the record into its room
+# Fitting the list into its room
 
 
-def _fullest_record(draft: Draft, groups: Sequence[LikeCalls], room: float) -> ActRecord:
-    """The record in the highest detail in which all these calls fit. Failing that, the newest in the lowest detail."""
+def _fullest_list(draft: Draft, groups: Sequence[LikeCalls], room: float) -> ActList:
+    """The list in the highest detail in which all these calls fit. Failing that, the newest in the lowest detail."""
     call_count = sum(len(group.calls) for group in groups)
     for detail in _DETAILS_FULLEST_FIRST:
-        record = _newest_that_fit(draft, _lines(draft, groups, detail), int(room * detail.share_of_room))
-        if len(record.tokens_by_call) == call_count:
+        act_list = _newest_that_fit(draft, _lines(draft, groups, detail), int(room * detail.share_of_room))
+        if len(act_list.tokens_by_call) == call_count:
             break
-    return record
+    return act_list
 
 
-def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActRecord:
-    """A record of these lines that holds as many of the newest calls as fit in the `room`."""
+def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActList:
+    """A list of these lines that holds as many of the newest calls as fit in the `room`."""
     line_of = {}
     for line in lines:
         for call in line.entries:
             line_of[call] = line
 
-    record = ActRecord(lines, tokens_by_call={}, tokens=0)
-    counted_entries: dict[ActLine, set[str]] = {}  # for each line that has a call in the record
+    act_list = ActList(lines, tokens_by_call={}, tokens=0)
+    counted_entries: dict[ActLine, set[str]] = {}  # for each line that has a call in the list
     for call in sorted(line_of, key=lambda call: -call.cited_index):
         line = line_of[call]
         entry = line.entries[call]
@@ -161,12 +162,12 @@ def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActRecord
             start = texts.NUMBERS_AND_COUNT.format(numbers=SAMPLE_NUMBERS, count=len(line.entries))
             head_tokens = draft.line_tokens(start + line.head)
 
-        if record.tokens + head_tokens + call_tokens > room:
+        if act_list.tokens + head_tokens + call_tokens > room:
             break
         counted_entries.setdefault(line, set()).add(entry)
-        record.tokens_by_call[call] = call_tokens
-        record.tokens += head_tokens + call_tokens
-    return record
+        act_list.tokens_by_call[call] = call_tokens
+        act_list.tokens += head_tokens + call_tokens
+    return act_list
 
 
 def _line_text(draft: Draft, line: ActLine, calls: Sequence[FoldedCall]) -> str:

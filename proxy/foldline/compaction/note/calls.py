@@ -2,7 +2,7 @@
 
     #3 $ pytest -> FAILED (it worked later, at #7): E AssertionError: 10.04 != 10.05
 
-The room is given out in two rounds. First `acts` records every act as briefly as it can, often many on one line. Then
+The room is given out in two rounds. First `acts` lists every act as briefly as it can, often many on one line. Then
 the best calls are told *in full*, each on a line like the one above. A call that changed something or failed ranks
 above one that only looked, a short result above a long one, and an unusual call above a routine one. Where there is
 room to spare, a line that was cut is replaced by a longer one.
@@ -24,7 +24,13 @@ from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import acts, texts
 from foldline.compaction.note.bulk_calls import with_list_items
-from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, FoldedCall, SectionBody, slowly_fading_freshness
+from foldline.compaction.note.draft import (
+    CHARACTERS_READ_PER_TEXT,
+    Draft,
+    FoldedCall,
+    SectionBody,
+    weight_of_a_fact_by_age,
+)
 from foldline.compaction.note.labels import (
     abridge_lines,
     call_label,
@@ -86,9 +92,9 @@ class _Candidate(NamedTuple):
 
 def call_list(draft: Draft, tokens: int) -> SectionBody:
     """The list in about `tokens`, oldest first."""
-    record = acts.record_within(draft, tokens)
-    tokens_left = tokens - record.tokens
-    tokens_by_call = dict(record.tokens_by_call)  # of all the calls that the list shows, in either form
+    act_list = acts.list_within(draft, tokens)
+    tokens_left = tokens - act_list.tokens
+    tokens_by_call = dict(act_list.tokens_by_call)  # of all the calls that the list shows, in either form
     full_lines: dict[FoldedCall, str] = {}
     misses = 0  # the candidates that were too long for the room that was left
     for candidate in draft.cached(_candidates):
@@ -96,7 +102,7 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
             break
         call = candidate.call
         line = _full_line(draft, candidate)
-        line = acts.with_identifying_value(record, call, line)  # adds, say, "(to=ann)" if the line has cut that out
+        line = acts.with_identifying_value(act_list, call, line)  # adds, say, "(to=ann)" if the line has cut that out
         line_tokens = draft.line_tokens(line)
         added_tokens = line_tokens - tokens_by_call.get(call, 0)  # the line takes the place of any shorter form
         if added_tokens <= tokens_left:
@@ -110,7 +116,7 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
 
     # The sort keeps this order among calls that one answer wrote, which all have its index.
     indices_and_lines = [(call.cited_index, full_lines[call]) for call in _in_order_made(draft, full_lines)]
-    indices_and_lines += acts.line_texts(draft, record, without=full_lines)
+    indices_and_lines += acts.line_texts(draft, act_list, without=full_lines)
     indices_and_lines.sort(key=lambda index_and_line: index_and_line[0])
     text = "\n".join(line for _, line in indices_and_lines)
     # `gaps` knows a result without a call as a message, and would report it missing unless it is listed as one.
@@ -150,7 +156,7 @@ def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
     last_action_by_result = draft.action_by_result
     lookup_results = {lookup.result_index for lookup in lookups_in(draft.source.conversation, start=0)}
     later = _LaterCalls()
-    for age, action in enumerate(reversed(draft.actions[-SHORT_CALLS_CONSIDERED:])):
+    for age, action in enumerate(reversed(draft.all_actions[-SHORT_CALLS_CONSIDERED:])):
         result = draft.messages[action.result_index].text
         is_old_and_long = age > CALLS_CONSIDERED and len(result) > LONGEST_SHORT_RESULT
         if is_old_and_long or action.result_index in lookup_results:
@@ -239,7 +245,7 @@ def _candidates(draft: Draft) -> list[_Candidate]:
         content = _content(draft, action)
         words = words_of_each_call[age]
         mean_rarity = rarity.sum_over(words) / (len(words) + PADDING_WORDS)
-        worth = EFFECT_WEIGHTS[effect_of(action)] * slowly_fading_freshness(age) * sqrt(mean_rarity)
+        worth = EFFECT_WEIGHTS[effect_of(action)] * weight_of_a_fact_by_age(age) * sqrt(mean_rarity)
         lengths = [SHORT_LENGTH, MEDIUM_LENGTH, LONG_LENGTH]
         if _is_report(action):
             worth *= REPORT_WEIGHT
@@ -308,7 +314,7 @@ def _abridged_edit(draft: Draft, action: Action, length: int) -> str:
     changes = action.accesses[: length // LEAST_CHANGE_LENGTH]
     descriptions = []
     for change in changes:
-        text = f"{change.how} {draft.file_names[change.path]} {change_label(change, length // len(changes))}"
+        text = f"{change.how} {draft.short_name_by_path[change.path]} {change_label(change, length // len(changes))}"
         descriptions.append(text.replace(" \n", "\n"))
     text = "\n ".join(descriptions).rstrip()
     if len(changes) < len(action.accesses):
@@ -328,7 +334,7 @@ def _abridged_report(draft: Draft, action: Action, length: int) -> str:
 def _report_and_its_snippets(draft: Draft, text: str) -> tuple[Quote, list[Snippet]]:
     """The snippets are its sentences and lists, best first. `draft` is taken only because `Draft.cached` passes it."""
     # The call's line has the number already, so the quote needs no index or label. A huge report's middle is not read.
-    report = Quote(index=0, label="", text=text.strip(), characters_read_per_end=MOST_CHARACTERS_READ // 2)
+    report = Quote(index=0, label="", text=text.strip(), characters_read_per_end=CHARACTERS_READ_PER_TEXT // 2)
     return report, rank_one_document(report)
 
 
@@ -347,7 +353,7 @@ def _outcome(draft: Draft, candidate: _Candidate) -> str:
         return ERROR_PRIORITY + for_mentions if holds_the_error else for_mentions
 
     length = LONGEST_SHORT_RESULT if len(result) <= LONGEST_SHORT_RESULT else candidate.length
-    outcome = abridge_lines(lines_of(result, MOST_CHARACTERS_READ), length, priority)
+    outcome = abridge_lines(lines_of(result, CHARACTERS_READ_PER_TEXT), length, priority)
     # The result of a call that the provider made is in the assistant's message, whose attachments are not the result's.
     if draft.messages[action.result_index].attachments and action.hosted_output is None:
         outcome = f"{texts.ATTACHMENT_LEFT_OUT} {outcome}".strip()
@@ -362,4 +368,4 @@ def _words_in_the_reaction(draft: Draft, action: Action, result: str) -> set[str
     following = draft.messages[action.result_index : action.result_index + REACTION_WITHIN]
     reaction = next((message.text for message in following if message.role == "assistant"), "")
     words = set(_LONG_WORD.findall(reaction[:REACTION_CHARACTERS_READ]))
-    return {word for word in words if 0 < result.count(word, 0, MOST_CHARACTERS_READ) < COMMON_WORD_COUNT}
+    return {word for word in words if 0 < result.count(word, 0, CHARACTERS_READ_PER_TEXT) < COMMON_WORD_COUNT}

@@ -34,11 +34,11 @@ from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message
 from foldline.core.text import GAP, clip, escape_speaker_labels, one_line
 
-MOST_CHARACTERS_READ = 30_000  # of one text that is searched for lines and names, which bounds a fold's time
+CHARACTERS_READ_PER_TEXT = 30_000  # of one text that is searched for lines and names, which bounds a fold's time
 LONGEST_SPEAKER_NAME = 300  # characters; a client may give any text as a speaker's name
 MOST_CHARACTERS_PER_TOKEN = 20  # hardly any text averages more, so this bounds the characters that can fit
-HALF_FRESH_AGE = 20  # steps after which a thing is half as likely to be needed again
-FACT_FRESHNESS_EXPONENT = 0.15  # with this, a fact that is 2,000 steps old is still worth half
+HALF_WEIGHT_AGE = 20  # steps after which a thing is half as likely to be needed again
+FACT_WEIGHT_EXPONENT = 0.15  # with this, a fact that is 2,000 steps old is still worth half
 
 # The start of a call that is written as text: a line that opens a code block or a tag, such as "```bash" or
 # "<execute_bash>". "<think>" is no call, since it opens reasoning.
@@ -156,19 +156,19 @@ class Draft:
     # Calls and their results
 
     @cached_property
-    def actions(self) -> list[Action]:
+    def all_actions(self) -> list[Action]:
         """Every answered call. Those of the recent steps are included, since they may have outdated what is folded."""
         return actions_in(self.messages)
 
     @cached_property
     def action_by_result(self) -> dict[int, Action]:
         """Each action under the index of its result."""
-        return {action.result_index: action for action in self.actions}
+        return {action.result_index: action for action in self.all_actions}
 
     @cached_property
     def folded_actions(self) -> list[Action]:
         """Every answered call before the recent steps. Unlike `folded_calls`, this includes those in kept messages."""
-        return [action for action in self.actions if action.call_index < self.source.start]
+        return [action for action in self.all_actions if action.call_index < self.source.start]
 
     @cached_property
     def folded_calls(self) -> list[FoldedCall]:
@@ -201,7 +201,7 @@ class Draft:
         return ids
 
     @cached_property
-    def file_names(self) -> dict[str, str]:
+    def short_name_by_path(self) -> dict[str, str]:
         """For each path in the folded calls, the shortest name that tells its file from the others.
 
         Two spellings of one file, such as `src/cart.py` and `/repo/src/cart.py`, get the same name.
@@ -273,7 +273,7 @@ class Draft:
 
     # The rest of the prompt
 
-    def visible_texts(self) -> list[str]:
+    def texts_already_in_the_prompt(self) -> list[str]:
         """The texts that the model will see anyway: the sections so far, and the messages that are not folded."""
         section_texts = [section.text for section in self.written.values()]
         return section_texts + self._texts_outside_the_note
@@ -286,10 +286,10 @@ class Draft:
             message = self.messages[index]
             text = self.source.replaced.get(index, message.text)
             if message.role == "tool":  # `lines_of` drops line numbers, so that these lines compare with a file's
-                text = "\n".join(lines_of(text, MOST_CHARACTERS_READ))
+                text = "\n".join(lines_of(text, CHARACTERS_READ_PER_TEXT))
             visible.append(text)
             visible.extend(argument_strings(message))
-        return [text[:MOST_CHARACTERS_READ] for text in visible]
+        return [text[:CHARACTERS_READ_PER_TEXT] for text in visible]
 
     # Citing a message
 
@@ -353,11 +353,11 @@ def argument_strings(message: Message) -> Iterator[str]:
         yield from strings_in(decode_arguments(call.arguments))
 
 
-def freshness(age: int) -> float:
+def weight_by_age(age: int) -> float:
     """How likely something that is `age` steps old is to be needed again: 1 at the age of 0, and then less."""
-    return 1 / (1 + age / HALF_FRESH_AGE)
+    return 1 / (1 + age / HALF_WEIGHT_AGE)
 
 
-def slowly_fading_freshness(age: int) -> float:
-    """`freshness` for what was said or done. That stays true, unlike a file's text, so age counts for little."""
-    return float(freshness(age) ** FACT_FRESHNESS_EXPONENT)
+def weight_of_a_fact_by_age(age: int) -> float:
+    """`weight_by_age` for what was said or done. That stays true, unlike a file's text, so age counts for little."""
+    return float(weight_by_age(age) ** FACT_WEIGHT_EXPONENT)

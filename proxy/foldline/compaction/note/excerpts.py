@@ -48,7 +48,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     tokens_for_names = min(int(tokens * SHARE_LEFT_FOR_NAMES), names.most_tokens(draft))
     tokens_left = tokens - tokens_for_names
     visible_lines: set[str] = set()
-    for text in draft.visible_texts():
+    for text in draft.texts_already_in_the_prompt():
         visible_lines.update(map(str.strip, text.split("\n")))
 
     chosen_by_path = defaultdict[str, list[_Block]](list)

@@ -169,7 +169,7 @@ def _quotes_in(groups: list[Repeats]) -> set[Quote]:
 def _remark_indices(draft: Draft) -> set[int]:
     """The indices of the messages in which the assistant makes a call, and so has not finished its turn."""
     indices = set()
-    for action in draft.actions:
+    for action in draft.all_actions:
         # Where an edit is only written in an answer, the message after it is the person's, and no tool's result.
         got_a_result = draft.messages[action.result_index].role == "tool"
         if got_a_result and not addresses_the_person(action.tool):

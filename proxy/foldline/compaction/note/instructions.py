@@ -13,7 +13,7 @@ from typing import NamedTuple
 from foldline.agents import in_hand
 from foldline.agents.speakers import Part
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, SectionBody
+from foldline.compaction.note.draft import CHARACTERS_READ_PER_TEXT, Draft, SectionBody
 from foldline.compaction.note.labels import call_label
 from foldline.compaction.note.quotes import CUT_MARK_TOKENS, ChosenSentences, Quote
 from foldline.compaction.note.ranking import is_outline, rank_one_document
@@ -119,7 +119,7 @@ def _folded_instructions(draft: Draft, characters_read_per_end: int) -> list[Quo
 def _protected_results(draft: Draft, characters_read_per_end: int) -> Iterator[Quote]:
     """The latest result of each distinct call to one of the policy's `protected_tools`, if the prompt would lack it."""
     latest_by_call = {}
-    for action in draft.actions:
+    for action in draft.all_actions:
         if action.tool in draft.source.protected_tools and not action.failed:
             latest_by_call[call_label(action)] = action
     for action in latest_by_call.values():
@@ -134,7 +134,7 @@ def _notices_of_missing_material(draft: Draft, characters_read_per_end: int) -> 
 
     Without it the model might find its own "I have the file", and have no tool with which to read that file again.
     """
-    for indices in in_hand.material(draft.speakers):
+    for indices in in_hand.material_groups(draft.speakers):
         index = indices[0]  # the message with the files; any other is the assistant's acknowledgement
         if not draft.is_folded_or_replaced(index):
             continue
@@ -171,7 +171,7 @@ def _task_has_ended(draft: Draft, instruction: Part) -> bool:
     such as "plan" or the skill's name, brings the instruction back into force.
     """
     topic_words = stems(instruction.topic)
-    instruction_words = stems(instruction.text[:MOST_CHARACTERS_READ])
+    instruction_words = stems(instruction.text[:CHARACTERS_READ_PER_TEXT])
     other_requests = 0
     for request in draft.cached(_requests_newest_first):
         if request.message_index <= instruction.index or request.words & topic_words:

@@ -6,7 +6,7 @@
     Files read:             billing/: tax.py (#2), rates.py (#3)
 
 This module shares the ledger's room out among the lists. `calls.py` writes the list of calls, and this module the rest.
-The ledger needs room for the name of every changed file, and for the shortest record of the acts.
+The ledger needs room for the name of every changed file, and for the shortest list of the acts.
 """
 
 import re
@@ -24,7 +24,7 @@ from foldline.core.text import escape_speaker_labels, one_line
 # Each list's share of what the lists before it have left.
 CHANGED_FILES_SHARE = 1 / 3
 TODOS_SHARE = 1 / 3
-LEAST_TODOS_SHARE = 1 / 8  # the to-do list gets this much even where the record of acts needs all the room
+LEAST_TODOS_SHARE = 1 / 8  # the to-do list gets this much even where the list of acts needs all the room
 CALLS_SHARE = 0.9  # the files that were only read get the rest
 
 CITED_CHANGES = 3  # the latest changes of a file, whose numbers are shown
@@ -73,12 +73,12 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
 
 def needed_tokens(draft: Draft) -> int:
-    """The tokens for the name of every changed file, and for the shortest record of the acts."""
+    """The tokens for the name of every changed file, and for the shortest list of the acts."""
     return _tokens_for_changed_names(draft) + draft.cached(_tokens_for_acts)
 
 
 def _tokens_for_changed_names(draft: Draft) -> int:
-    names = [draft.file_names[file.path] for file in draft.cached(_files_latest_first) if file.changes]
+    names = [draft.short_name_by_path[file.path] for file in draft.cached(_files_latest_first) if file.changes]
     if not names:
         return 0
     return draft.line_tokens(texts.CHANGED_FILES_TITLE) + draft.line_tokens(", ".join(names))
@@ -122,7 +122,7 @@ def _files_latest_first(draft: Draft) -> list[File]:
 
 def _file_list(draft: Draft, files: list[File], tokens: int) -> SectionBody:
     """The fullest form that fits: by folder with details, by folder, by name alone, or only the first names."""
-    names = [draft.file_names[file.path] for file in files]
+    names = [draft.short_name_by_path[file.path] for file in files]
     for text in (_by_folder(draft, files, detailed=True), _by_folder(draft, files, detailed=False), ", ".join(names)):
         if draft.line_tokens(text) <= tokens:
             return SectionBody(text, shown_calls=_calls_covered_by(draft, files))
@@ -138,11 +138,11 @@ def _file_list(draft: Draft, files: list[File], tokens: int) -> SectionBody:
 
 def _calls_covered_by(draft: Draft, listed_files: list[File]) -> list[FoldedCall]:
     """The calls that count as shown once these files are listed: those that did nothing but edit or read them."""
-    listed = {draft.file_names[file.path] for file in listed_files}
-    listed_as_changed = {draft.file_names[file.path] for file in listed_files if file.changes}
+    listed = {draft.short_name_by_path[file.path] for file in listed_files}
+    listed_as_changed = {draft.short_name_by_path[file.path] for file in listed_files if file.changes}
     covered = []
     for call in draft.folded_calls:
-        accessed = {draft.file_names[access.path] for access in call.action.accesses}
+        accessed = {draft.short_name_by_path[access.path] for access in call.action.accesses}
         if is_edit_by_tool(call.action):
             is_covered = accessed <= listed_as_changed
         else:

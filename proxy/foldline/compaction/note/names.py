@@ -21,7 +21,7 @@ from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.file_access import base_name
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, SectionBody, argument_strings, freshness
+from foldline.compaction.note.draft import CHARACTERS_READ_PER_TEXT, Draft, SectionBody, argument_strings, weight_by_age
 from foldline.compaction.note.identifiers import count_names, words_in_imports
 from foldline.compaction.note.labels import call_label
 
@@ -131,7 +131,7 @@ def _name_tokens(draft: Draft, name: str) -> int:
 def _visible_names(draft: Draft) -> set[str]:
     """The names that the prompt holds anyway. `fare_table.go` counts for `fare_table` too."""
     visible = set()
-    for text in draft.visible_texts():
+    for text in draft.texts_already_in_the_prompt():
         for name in count_names(text):
             visible.add(name)
             visible.update(name.split("."))
@@ -167,7 +167,7 @@ def _find_names(draft: Draft) -> _FoundNames:
 
 def _texts_newest_first(draft: Draft) -> Iterator[_MessageText]:
     """The texts in which names are looked for. A chat without calls has none: its dialogue uses the room better."""
-    if not draft.actions:
+    if not draft.all_actions:
         return
     characters_left = {"results": CHARACTERS_READ_IN_ALL, "others": CHARACTERS_READ_IN_ALL}
     answers_since = 0
@@ -182,7 +182,7 @@ def _texts_newest_first(draft: Draft) -> Iterator[_MessageText]:
         text = _searched_text(draft, index)
         characters_left[kind] -= len(text) + CHARACTERS_CHARGED_PER_MESSAGE
         if not (is_result and _lists_a_folder(text)):
-            yield _MessageText(index, text, freshness(answers_since), is_result)
+            yield _MessageText(index, text, weight_by_age(answers_since), is_result)
 
 
 def _searched_text(draft: Draft, index: int) -> str:
@@ -192,9 +192,9 @@ def _searched_text(draft: Draft, index: int) -> str:
     action = draft.action_by_result.get(index)
     if action and action.command:
         # An agent wraps a command's output in lines of its own, such as "Chunk ID: d7198b". These lines are without.
-        text = "\n".join(lines_of(text, MOST_CHARACTERS_READ))
-    if len(text) > MOST_CHARACTERS_READ:
-        text = text[:MOST_CHARACTERS_READ].rpartition(" ")[0]  # cut between words, since half a name is a wrong one
+        text = "\n".join(lines_of(text, CHARACTERS_READ_PER_TEXT))
+    if len(text) > CHARACTERS_READ_PER_TEXT:
+        text = text[:CHARACTERS_READ_PER_TEXT].rpartition(" ")[0]  # cut between words, since half a name is a wrong one
     return text
 
 

@@ -14,7 +14,7 @@ from math import sqrt
 from foldline.agents.calls import FileAccess
 from foldline.agents.calls.files import full_path_by_spelling
 from foldline.agents.calls.results import lines_of
-from foldline.compaction.note.draft import MOST_CHARACTERS_READ, Draft, freshness
+from foldline.compaction.note.draft import CHARACTERS_READ_PER_TEXT, Draft, weight_by_age
 
 FOLLOWED_ACTIONS = 150  # the latest calls that read or changed a file; older text is seldom needed or current
 LONGEST_READ_OF_EDITED_FILE = 100_000  # characters that are kept of one read; agents show no more at once
@@ -68,12 +68,12 @@ class OpenFile:
         # A replacement within one line says too little to be a part of its own.
         is_within_one_line = bool(old) and "\n" not in new and not rewrites_the_file
         if new and not is_within_one_line:
-            self.add_part(new[:MOST_CHARACTERS_READ])
+            self.add_part(new[:CHARACTERS_READ_PER_TEXT])
 
 
 def open_files(draft: Draft) -> list[OpenFile]:
     """What is known of each file, from replaying the latest reads and edits in order, be they folded or not."""
-    actions = [action for action in draft.actions if action.accesses][-FOLLOWED_ACTIONS:]
+    actions = [action for action in draft.all_actions if action.accesses][-FOLLOWED_ACTIONS:]
     accesses: list[FileAccess] = []
     for action in actions:
         accesses += action.accesses
@@ -84,20 +84,20 @@ def open_files(draft: Draft) -> list[OpenFile]:
 
     files: dict[str, OpenFile] = {}
     for position, action in enumerate(actions):
-        weight = freshness(age=len(actions) - 1 - position)
+        weight = weight_by_age(age=len(actions) - 1 - position)
         for access in action.accesses:
             path = full_path_of[access.path]
             file = files.setdefault(path, OpenFile(path))
             if access.is_change:
                 file.apply_edit(access)
                 file.last_edit = action.call_index
-                file.add_attention(access.new[:MOST_CHARACTERS_READ], WRITTEN_WEIGHT * weight)
+                file.add_attention(access.new[:CHARACTERS_READ_PER_TEXT], WRITTEN_WEIGHT * weight)
                 file.sources.append(action.call_index)
                 continue
 
             if len(set(action.accesses)) > 1:  # in the output of `cat a.py b.py`, no line says which file it is from
                 continue
-            most_characters = LONGEST_READ_OF_EDITED_FILE if path in edited_paths else MOST_CHARACTERS_READ
+            most_characters = LONGEST_READ_OF_EDITED_FILE if path in edited_paths else CHARACTERS_READ_PER_TEXT
             lines = lines_of(draft.output_of(action), most_characters, shows_a_file=True)
             if _lists_a_folder(access.path, lines):
                 continue

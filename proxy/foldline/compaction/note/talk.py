@@ -16,7 +16,7 @@ from functools import cached_property
 from statistics import median
 
 from foldline.compaction.note import texts
-from foldline.compaction.note.draft import Draft, slowly_fading_freshness
+from foldline.compaction.note.draft import Draft, weight_of_a_fact_by_age
 from foldline.compaction.note.exchanges import (
     BARE_REPLY_BYTES,
     CHARACTERS_READ_PER_ANSWER_END,
@@ -186,7 +186,7 @@ class Talk:
         # run of calls nor a timer makes a message old.
         age = 0
         for quote in reversed(self.exchanges.by_assistant):
-            weight = slowly_fading_freshness(age)
+            weight = weight_of_a_fact_by_age(age)
             if quote not in counted_as_answers:
                 weight *= REMARK_WEIGHT
             if self.exchanges.is_routine_answer(quote):

@@ -98,7 +98,7 @@ def _preface(draft: Draft, explained: bool) -> str:
     preface = texts.PREFACE if explained else texts.SHORT_PREFACE
     if draft.note_tokens < TINY_NOTE:
         return preface
-    touches_files = any(action.accesses for action in draft.actions)
+    touches_files = any(action.accesses for action in draft.all_actions)
     if touches_files:
         preface += f" {texts.FILES_INTACT}"
     if any(call.only_reads for call in draft.folded_calls):

@@ -6,15 +6,14 @@
    `checkpoint.start`. That key finds it for a client that has changed its latest messages. It is then *carried over* to
    the changed history, if `compaction/rebase.py` can do so and it would cover more than the one that rule 1 finds.
 3. A search asks for every length that the history has had, the longest first. It goes back only as far as a checkpoint
-   can have lasted without the prompt passing the limit (`possible_lengths`). It stops sooner at the last request of
-   this history that this replica served, since that request's checkpoint is known.
-4. A record has a *generation*, and only a higher generation replaces it. So the first write wins, the loser forwards
-   the winner's checkpoint, and replicas that fold at once send the same bytes. A checkpoint that has proved too large
-   is replaced by one of a higher generation.
-5. This replica keeps a copy of each checkpoint. The copy serves while the store is down, and is written back if the
-   store lacks it. Where the store has another checkpoint, or says that this one was erased, the store is right. An
-   erased record stays in the store, empty and with `ERASED_GENERATION`.
-6. A store that fails never fails the request. The result only has `store_failed` set.
+   can have lasted without the prompt passing the limit (`history_lengths_to_search`). It stops sooner at the last
+  request of this history that this replica served, since that request's checkpoint is known. 4. A record has a
+  *generation*, and only a higher generation replaces it. So the first write wins, the loser forwards the winner's
+  checkpoint, and replicas that fold at once send the same bytes. A checkpoint that has proved too large is replaced by
+  one of a higher generation. 5. This replica keeps a copy of each checkpoint. The copy serves while the store is down,
+  and is written back if the store lacks it. Where the store has another checkpoint, or says that this one was erased,
+  the store is right. An erased record stays in the store, empty and with `ERASED_GENERATION`. 6. A store that fails
+  never fails the request. The result only has `store_failed` set.
 
 A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash. A key also
 has a *scope*, which keeps a fold that one end user asked for from the others. `request.audience` says in which scopes a
@@ -34,7 +33,12 @@ from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.borrowing import RecordedCheckpoint, open_checkpoint, record_checkpoint
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.earlier_releases import stored_by_earlier_release
-from foldline.gateway.state.keys import checkpoint_prefix, keys_at, possible_lengths, span_prefix
+from foldline.gateway.state.keys import (
+    checkpoint_prefix,
+    history_lengths_to_search,
+    keys_for_history_lengths,
+    span_prefix,
+)
 from foldline.gateway.state.local_copies import LocalCopies
 from foldline.gateway.state.served_requests import ServedRequests
 from foldline.store.format import pack, portable_in
@@ -99,7 +103,7 @@ class Checkpoints:
     def plan_search(self, request: ClientRequest, budget: Budget) -> CheckpointSearch:
         """The keys that the store must be asked for, by rule 3."""
         conversation = request.conversation
-        lengths = possible_lengths(conversation, prompt_tokens=budget.limit)
+        lengths = history_lengths_to_search(conversation, prompt_tokens=budget.limit)
         served = self._served.latest(request, lengths)
         if served is None:
             return CheckpointSearch(_exact_keys(request, lengths), _span_keys(request, lengths, known=BLANK))
@@ -207,7 +211,7 @@ class Checkpoints:
 
     async def _adopt_from_earlier_release(self, request: ClientRequest, budget: Budget) -> Record | None:
         """Finds a checkpoint that an earlier release stored under another key, and stores it under today's key."""
-        lengths = possible_lengths(request.conversation, prompt_tokens=budget.limit)
+        lengths = history_lengths_to_search(request.conversation, prompt_tokens=budget.limit)
         record = await stored_by_earlier_release(self._store, request, keys_of=partial(_exact_keys, lengths=lengths))
         if record and request.mode.stores:
             return await self._store.write(request, record)
@@ -259,7 +263,7 @@ class Checkpoints:
 
 def _exact_keys(request: ClientRequest, lengths: Sequence[int]) -> list[str]:
     prefixes = [checkpoint_prefix(request, scope) for scope in request.audience.readable]
-    return keys_at(request, prefixes, lengths)
+    return keys_for_history_lengths(request, prefixes, lengths)
 
 
 def _span_keys(request: ClientRequest, lengths: range, known: Checkpoint) -> list[str]:
@@ -273,7 +277,7 @@ def _span_keys(request: ClientRequest, lengths: range, known: Checkpoint) -> lis
                 folded_lengths.append(length)
     folded_lengths.append(known.start)
     prefixes = [span_prefix(request, scope) for scope in request.audience.readable]
-    return keys_at(request, prefixes, folded_lengths)
+    return keys_for_history_lengths(request, prefixes, folded_lengths)
 
 
 def _store_lacks(copy: Record, stored: Record | None) -> bool:

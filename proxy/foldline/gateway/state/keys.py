@@ -60,7 +60,7 @@ def last_turn_key(request: ClientRequest) -> str:
     return _shaped_prefix(request, "turn") + request.subject.id
 
 
-def keys_at(request: ClientRequest, prefixes: Sequence[str], lengths: Sequence[int]) -> list[str]:
+def keys_for_history_lengths(request: ClientRequest, prefixes: Sequence[str], lengths: Sequence[int]) -> list[str]:
     """For each length in turn, its key under each prefix."""
     hashes = request.conversation.hashes
     keys = []
@@ -70,7 +70,7 @@ def keys_at(request: ClientRequest, prefixes: Sequence[str], lengths: Sequence[i
     return keys
 
 
-def possible_lengths(conversation: Conversation, prompt_tokens: int) -> range:
+def history_lengths_to_search(conversation: Conversation, prompt_tokens: int) -> range:
     """The lengths for which a record may still be in force, from the whole history downwards.
 
     A record is replaced at the latest when the history has grown by a full prompt. `prompt_tokens` is the size of that,

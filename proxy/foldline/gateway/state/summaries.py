@@ -9,7 +9,7 @@ from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.conversation_store import ConversationStore
-from foldline.gateway.state.keys import keys_at, possible_lengths, summary_prefix
+from foldline.gateway.state.keys import history_lengths_to_search, keys_for_history_lengths, summary_prefix
 from foldline.gateway.state.local_copies import LocalCopies
 from foldline.store.format import pack, summary_in
 from foldline.store.protocol import Record
@@ -69,7 +69,7 @@ def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) ->
 def possible_summary_keys(request: ClientRequest, budget: Budget, newer_than: Summary) -> list[str]:
     """The keys at which a summary may be that has read more messages than `newer_than`, the newest first."""
     # Each fold gets a new summary, and a prompt is folded at the threshold. That bounds how far back the newest lies.
-    lengths = possible_lengths(request.conversation, prompt_tokens=budget.threshold)
+    lengths = history_lengths_to_search(request.conversation, prompt_tokens=budget.threshold)
     newer_lengths = [length for length in lengths if length > newer_than.through]
     prefixes = [summary_prefix(request, scope) for scope in request.audience.readable]
-    return keys_at(request, prefixes, newer_lengths)
+    return keys_for_history_lengths(request, prefixes, newer_lengths)

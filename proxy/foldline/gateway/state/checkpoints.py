@@ -7,13 +7,14 @@
    the changed history, if `compaction/rebase.py` can do so and it would cover more than the one that rule 1 finds.
 3. A search asks for every length that the history has had, the longest first. It goes back only as far as a checkpoint
    can have lasted without the prompt passing the limit (`history_lengths_to_search`). It stops sooner at the last
-  request of this history that this replica served, since that request's checkpoint is known. 4. A record has a
-  *generation*, and only a higher generation replaces it. So the first write wins, the loser forwards the winner's
-  checkpoint, and replicas that fold at once send the same bytes. A checkpoint that has proved too large is replaced by
-  one of a higher generation. 5. This replica keeps a copy of each checkpoint. The copy serves while the store is down,
-  and is written back if the store lacks it. Where the store has another checkpoint, or says that this one was erased,
-  the store is right. An erased record stays in the store, empty and with `ERASED_GENERATION`. 6. A store that fails
-  never fails the request. The result only has `store_failed` set.
+   request of this history that this replica served, since that request's checkpoint is known.
+4. A record has a *generation*, and only a higher generation replaces it. So the first write wins, the loser forwards
+   the winner's checkpoint, and replicas that fold at once send the same bytes. A checkpoint that has proved too large
+   is replaced by one of a higher generation.
+5. This replica keeps a copy of each checkpoint. The copy serves while the store is down, and is written back if the
+   store lacks it. Where the store has another checkpoint, or says that this one was erased, the store is right. An
+   erased record stays in the store, empty and with `ERASED_GENERATION`.
+6. A store that fails never fails the request. The result only has `store_failed` set.
 
 A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash. A key also
 has a *scope*, which keeps a fold that one end user asked for from the others. `request.audience` says in which scopes a

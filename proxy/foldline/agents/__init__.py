@@ -18,4 +18,5 @@ A role does not say who wrote a message: agents send their own notices, files an
 | `wrappers` | Finds the text that a client has marked as its own, such as a `<system-reminder>`. |
 | `result_parts` | Finds what a result holds besides a tool's output. |
 | `text_agents`, `screenshots` | Recognise a tool's output and its pictures when they come in the user role. |
+| `next_tasks` | Finds the person's next task at the end of such output. |
 """

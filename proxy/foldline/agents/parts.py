@@ -10,7 +10,7 @@ person's, and text in a result is the tool's. An *answer* is a message in the as
 import re
 from dataclasses import dataclass
 
-from foldline.agents import result_parts, text_agents
+from foldline.agents import next_tasks, result_parts, text_agents
 from foldline.agents.calls import purposes
 from foldline.agents.calls.arguments import decode_arguments
 from foldline.agents.profiles import profile_named, wrappers_recognised_for
@@ -90,7 +90,7 @@ def _is_result(conversation: Conversation, index: int) -> bool:
     message = conversation.messages[index]
     if message.role == "user":
         earlier = conversation.messages[max(index - MOST_NEIGHBOURS, 0) : index]
-        return text_agents.answers_a_call(message.text, earlier)
+        return text_agents.is_output_in_user_role(message.text, earlier)
     if message.call_id is not None:
         return True
     # Without a call's id, the role `tool` has two uses. The output of a call that was written as text is an item of its
@@ -130,12 +130,12 @@ def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]
     return tuple(parts)
 
 
-def _next_task(conversation: Conversation, index: int) -> text_agents.NextTask | None:
+def _next_task(conversation: Conversation, index: int) -> next_tasks.NextTask | None:
     """The person's next task, if an agent without tool calls has joined one to this output."""
     message = conversation.messages[index]
     if index == 0 or message.call_id is not None:
         return None
-    return text_agents.next_task_in(message.text, answer=conversation.messages[index - 1].text)
+    return next_tasks.next_task_in(message.text, answer=conversation.messages[index - 1].text)
 
 
 def _call_answered(conversation: Conversation, index: int) -> Call:

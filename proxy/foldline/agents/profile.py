@@ -29,7 +29,8 @@ class Agent:
     # The tokens of a prompt at which the agent would compact its own history, for the reports' comparison with a run
     # without Foldline. None if the agent has no fixed figure, in which case the reports go by Foldline's own budget.
     compacts_at: int | None = None
-    # `compacts_at` does not hold if the `anthropic-beta` header has this text: the person has chosen a larger window.
+    # A text in the `anthropic-beta` header, such as "context-1m", which shows that the person has chosen a larger
+    # window. `compacts_at` does not hold for such a request.
     large_window_beta: str = ""
 
     # Where the agent sends its id for a conversation.
@@ -49,7 +50,7 @@ class Agent:
 
     # What the agent puts in a result. A file or a page can imitate these, so they count only from this agent.
     appended_to_results: tuple[Wrapper, ...] = ()  # elements after the tool's output
-    # At the start of a result, around what the person typed as they refused the call or let it run.
+    # A person may type a comment as they refuse a call or let it run. These mark that comment at the result's start.
     comments_on_calls: tuple[Wrapper, ...] = ()
 
     # The tag around a plan that the model writes into its answer, such as "proposed_plan". The person approves that

@@ -8,7 +8,7 @@ a person: output taken for words costs some room, but words taken for output are
 something that looks like output is never enough, since people run code and paste what it printed.
 
 There are two verdicts. `gets_tool_role` gives a message its role when it is parsed. Roles are hashed into the store's
-keys, so that verdict must stay as it is. `answers_a_call` is asked later, stores nothing, and is the one to improve.
+keys, so that verdict must stay as it is. `is_output_in_user_role` is asked later, and is the one to improve.
 
 `written_calls` finds the calls in an answer. Its `declared_calls` are in a syntax that serves only for calls, such as
 `<function=read>`. Its `ending_calls` are in a JSON object or an XML element that ends the answer, and may be mere data.
@@ -18,7 +18,6 @@ A *real* call is one that is made through the API's tool calling, and so is amon
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
 
 from foldline.agents.calls.purposes import addresses_the_person
 from foldline.agents.calls.written_calls import declared_calls, ending_calls, written_calls
@@ -29,6 +28,8 @@ ANSWER_END_CHARACTERS = 50_000  # this much of an answer's end is searched for a
 LEAST_LABELLED_REPLIES = 2  # earlier replies in a row that must share a label for it to count as an agent's
 
 _OUTPUT_WORD = r"(?:output|result|observation|response|stdout|stderr|return_?code|exit[ _]?(?:code|status))s?"
+
+# `gets_tool_role` uses all the patterns in this file, so a change to any of them changes roles, and so stored hashes.
 
 # The next three patterns match what a program writes and a person does not, so a match is enough by itself.
 
@@ -91,7 +92,7 @@ def are_only_reminders(blocks: Iterable[str]) -> bool:
 # Finding the output that was left in the user role
 
 
-def answers_a_call(reply: str, earlier: Sequence[Message]) -> bool:
+def is_output_in_user_role(reply: str, earlier: Sequence[Message]) -> bool:
     """Whether a message is output although `gets_tool_role` left it in the user role."""
     if not earlier or earlier[-1].role not in ("assistant", "tool"):
         return False
@@ -104,7 +105,7 @@ def answers_a_call(reply: str, earlier: Sequence[Message]) -> bool:
     return _is_output_of_written_call(reply, earlier, person_replies_to=addresses_the_person)
 
 
-# What both verdicts share. A change here, or in the patterns at the top, changes roles and so hashes.
+# What both verdicts share. A change here changes roles, and so stored hashes.
 
 
 def _is_output_of_written_call(
@@ -216,43 +217,3 @@ def without_agents_output_prefix(output: str) -> str:
     """Output without the mark that the agent has put before it, such as `[read_file for 'a.py'] Result:`."""
     mark = _CERTAIN_OUTPUT_MARK.match(output)
     return output[mark.end() :] if mark else output
-
-
-# smolagents joins the person's next task to the output of the last one, in one text.
-# An example is "Observation:\nExecution logs:\n42\nNew task:\nNow double it."
-
-_NEW_TASK_LABEL = "\nNew task:\n"
-_SMOLAGENTS_OUTPUT = re.compile(r"\s*(?:Call id: |Observation:\s*?\n(?:Execution logs|Last output))")
-# Code that ends the task whatever happens: `final_answer(42)` is not indented, so no condition guards it. The code is
-# in the answer itself, or in the list of calls that smolagents prints: `'arguments': 'x = 42\nfinal_answer(x)'`.
-_UNCONDITIONAL_FINAL_ANSWER = re.compile(r"^(?:<code>)?final_answer\(|'arguments': ['\"](?:.*\\n)?final_answer\(", re.M)
-_AFTER_AN_ERROR = "\nNow let's retry"  # smolagents adds this if the code failed, in which case the task has not ended
-
-
-class NextTask(NamedTuple):
-    """A person's new task at the end of a message that begins as output."""
-
-    start: int  # the offset in the message at which the output ends
-    words: str
-    # True if the previous task has ended. The agent then calls the model again only for a new task, so the last "New
-    # task:" is the agent's own. Otherwise the output itself may have printed that label.
-    certain: bool
-
-
-def next_task_in(output: str, answer: str) -> NextTask | None:
-    """The person's new task at the end of `output`, if any. `answer` is the text of the message before the output."""
-    start = output.rfind(_NEW_TASK_LABEL)
-    if start < 0:
-        return None
-    gave_final_answer = _gives_final_answer(answer)
-    if not gave_final_answer and not _SMOLAGENTS_OUTPUT.match(output):
-        return None
-    words = output[start + len(_NEW_TASK_LABEL) :].strip()
-    return NextTask(start, words, certain=gave_final_answer and _AFTER_AN_ERROR not in output)
-
-
-def _gives_final_answer(answer: str) -> bool:
-    call = last_written_call(answer)
-    if call and addresses_the_person(call.name):
-        return True
-    return bool(_UNCONDITIONAL_FINAL_ANSWER.search(answer[-ANSWER_END_CHARACTERS:]))

@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from foldline.agents.text_agents import answers_a_call, gets_tool_role
+from foldline.agents.text_agents import gets_tool_role, is_output_in_user_role
 from foldline.core.checkpoint import FRAMING
 from foldline.core.conversation import Message, Role, fingerprint
 from foldline.core.tokens import counter
@@ -51,7 +51,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
     if role == "user" and gets_tool_role(text, earlier):
         role = "tool"
     command = command_in(texts[-1]) if role == "user" and texts else None
-    if command and answers_a_call(text, earlier):
+    if command and is_output_in_user_role(text, earlier):
         command = None
     return Message(
         role,

@@ -65,9 +65,8 @@ def returns_the_next_request(tool: str) -> bool:
 
 def addresses_the_person(tool: str) -> bool:
     """Whether the model calls the tool to address the person, with a question or with its answer."""
-    return (
-        asks_the_person(tool) or presents_finished_work(tool) or bool(_ANSWERING_TOOL.fullmatch(snake_case_name(tool)))
-    )
+    gives_the_answer = bool(_ANSWERING_TOOL.fullmatch(snake_case_name(tool)))
+    return asks_the_person(tool) or presents_finished_work(tool) or gives_the_answer
 
 
 def starts_planning(tool: str) -> bool:

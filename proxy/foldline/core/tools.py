@@ -62,7 +62,7 @@ class ToolForms:
         return bool(self.chosen_from)
 
     def form_of(self, name: str) -> ToolForm:
-        """The form that was chosen for this name. `Definitions.form_of` also checks it against the request."""
+        """The form that was chosen for this name. `Definitions.forwarded_form` also checks it against the request."""
         return self._shortened_forms.get(name, "whole")
 
     @cached_property
@@ -106,7 +106,7 @@ class Definitions:
     def can_shorten_any(self) -> bool:
         return bool(self.digest)
 
-    def form_of(self, name: str, forms: ToolForms) -> ToolForm:
+    def forwarded_form(self, name: str, forms: ToolForms) -> ToolForm:
         """The form in which the tool is forwarded.
 
         The forms may have been chosen for an earlier request. So a tool that this request lacks, or has in a kind that
@@ -119,7 +119,7 @@ class Definitions:
 
     def tokens_of(self, name: str, forms: ToolForms) -> int:
         """The tokens of the tool's declaration. A listed tool has none, and its name is counted with the notice."""
-        form = self.form_of(name, forms)
+        form = self.forwarded_form(name, forms)
         if form == "listed":
             return 0
         definition = self.by_name[name]

@@ -184,7 +184,7 @@ def _sent_tools(request: ClientRequest, decision: Decision) -> tuple[SentTool, .
     forms = decision.checkpoint.tools if request.mode.rewrites else ALL_WHOLE
     sent = []
     for name in definitions.by_name:
-        sent.append(SentTool(name, definitions.tokens_of(name, forms), definitions.form_of(name, forms)))
+        sent.append(SentTool(name, definitions.tokens_of(name, forms), definitions.forwarded_form(name, forms)))
     return tuple(sent)
 
 

@@ -21,11 +21,12 @@ Arguments = Mapping[str, object]
 # Limits that keep the time for one call short, whatever it holds. Real calls stay far below them.
 LONGEST_JSON = 1_000_000  # characters that are parsed as JSON
 LONGEST_TEXT = 200_000  # characters of one argument that are read
-TOO_MANY_KEY_CHARACTERS = 500  # if a call's keys add up to this length, none of its arguments is looked up
 DEEPEST_VALUE = 4  # levels of nested lists and objects that are read
 MOST_VALUES = 200  # values that are read from one list or object
 
 CACHED_KEY_MATCHES = 4096  # a client has some dozens of tools, and each is matched against some twenty key patterns
+# If a call's keys add up to this length, none of its arguments is looked up. That bounds the size of that cache.
+TOO_MANY_KEY_CHARACTERS = 500
 
 # `path`, `target_file`, `absolute_path`, `relative_workspace_path`, `files`, `uri`
 PATH_KEY = re.compile(
@@ -119,8 +120,8 @@ _INNER_ARGUMENTS_KEY = re.compile(r"operation|action|arguments|args|param(?:eter
 def unwrap_call(tool: str, arguments: Arguments) -> ToolUse:
     """The inner call, if this call only passes another one on. Any other call is returned as it is.
 
-    `use_tool(tool="read", arguments={"path": "a.py"})` becomes `read(tool="read", path="a.py")`. Where no inner tool is
-    named, the arguments are still lifted: `editor(args={"path": "a.py"})` becomes `editor(path="a.py")`.
+    `use_tool(tool="read", arguments={"path": "a.py"})` becomes `read(tool="read", path="a.py")`, since the outer call's
+    other arguments stay. Where no inner tool is named, `editor(args={"path": "a.py"})` becomes `editor(path="a.py")`.
     """
     inner_arguments = find_argument(arguments, _INNER_ARGUMENTS_KEY)
     if not inner_arguments:

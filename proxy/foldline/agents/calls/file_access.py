@@ -38,7 +38,7 @@ class FileAccess:
     old: str = ""  # the text that was taken out
     new: str = ""  # the text that was put in
     is_whole_file: bool = False  # all of it was written, so `new` is all that it holds, or is empty if that is unknown
-    method: str = ""  # words for the note on how the change was made, such as "moved from a.py" or "by a script"
+    remark: str = ""  # words for the note on how the change was made, such as "moved from a.py" or "by a script"
 
     @property
     def is_change(self) -> bool:
@@ -48,8 +48,8 @@ class FileAccess:
 def accesses_of_move(source: str, destination: str) -> list[FileAccess]:
     """A move is recorded as deleting one file and creating another."""
     return [
-        FileAccess(source, "deleted", method=f"moved to {destination}"),
-        FileAccess(destination, "created", is_whole_file=True, method=f"moved from {source}"),
+        FileAccess(source, "deleted", remark=f"moved to {destination}"),
+        FileAccess(destination, "created", is_whole_file=True, remark=f"moved from {source}"),
     ]
 
 

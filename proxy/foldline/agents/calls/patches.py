@@ -47,7 +47,7 @@ def _changes_in_codex_patch(patch: str) -> Iterator[FileAccess]:
     for header, body in _headers_with_bodies(_CODEX_FILE_HEADER, patch):
         verb, path, moved_to = header.groups()
         if moved_to:
-            yield FileAccess(path.strip(), "deleted", method=f"moved to {moved_to.strip()}")
+            yield FileAccess(path.strip(), "deleted", remark=f"moved to {moved_to.strip()}")
             path = moved_to
         yield from _changes_in_hunks(path.strip(), _KIND_OF_CODEX_VERB[verb], body)
 

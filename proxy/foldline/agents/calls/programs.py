@@ -49,7 +49,7 @@ def files_written_by(program: str) -> Iterator[FileAccess]:
         path = _path_written(write, program)
         if path:
             known_paths.append(path)
-            yield FileAccess(path, "modified", method="by a script")
+            yield FileAccess(path, "modified", remark="by a script")
         else:
             has_computed_path = True
 
@@ -57,7 +57,7 @@ def files_written_by(program: str) -> Iterator[FileAccess]:
         mentioned_paths = dict.fromkeys(_QUOTED_FILE_NAME.findall(program))  # in order, without repeats
         guesses = [path for path in mentioned_paths if path not in known_paths]
         for path in guesses[:MOST_GUESSES]:
-            yield FileAccess(path, "modified", method="possibly, by a script")
+            yield FileAccess(path, "modified", remark="possibly, by a script")
 
 
 def _writes_in(program: str) -> list[_FileWrite]:

@@ -77,7 +77,7 @@ def _accesses_of_sed_or_perl(command: SimpleCommand) -> Iterator[FileAccess]:
     if edits_in_place:
         change = _change_made_by_sed(scripts[0]) if is_sed and len(scripts) == 1 else _UNKNOWN_CHANGE
         for path in paths:
-            yield FileAccess(path, "modified", old=change.old, new=change.new, method=f"{command.program} {scripts[0]}")
+            yield FileAccess(path, "modified", old=change.old, new=change.new, remark=f"{command.program} {scripts[0]}")
     elif is_sed:
         for path in paths:
             yield FileAccess(path, "read")
@@ -86,7 +86,7 @@ def _accesses_of_sed_or_perl(command: SimpleCommand) -> Iterator[FileAccess]:
 def _accesses_of_ed_or_ex(command: SimpleCommand) -> Iterator[FileAccess]:
     """Both editors change the file that is their last operand."""
     if command.operands:
-        yield FileAccess(command.operands[-1], "modified", method=f"with {command.program}")
+        yield FileAccess(command.operands[-1], "modified", remark=f"with {command.program}")
 
 
 def _accesses_of_str_replace_editor(command: SimpleCommand) -> Iterator[FileAccess]:
@@ -121,7 +121,7 @@ def _accesses_of_cp_or_mv(command: SimpleCommand) -> Iterator[FileAccess]:
         if command.program == "mv":
             yield from accesses_of_move(source, destination)
         else:
-            yield FileAccess(destination, "created", is_whole_file=True, method=f"copied from {source}")
+            yield FileAccess(destination, "created", is_whole_file=True, remark=f"copied from {source}")
 
 
 def _accesses_of_git(command: SimpleCommand) -> Iterator[FileAccess]:

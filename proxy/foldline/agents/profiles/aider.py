@@ -1,6 +1,6 @@
 """aider. It has no tools: files, command output and notices are user messages, each with a made-up answer.
 
-Each wrapper names the author of a text that aider adds, and then its tag or a pattern for its first words.
+Each wrapper names the author of a text that aider adds, and then a pattern for its first words.
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
 """
 
@@ -10,7 +10,7 @@ from foldline.agents.wrappers import Wrapper
 # The rules for writing an edit, which aider repeats at the end of each request. Each edit format starts them its way.
 _EDIT_RULES = (
     r"# (?:\*SEARCH/REPLACE block\* Rules|File editing rules|V4A Diff Format Rules):"  # "# File editing rules:"
-    r"|To suggest changes to a file y"  # "... you MUST return the entire content"
+    r"|To suggest changes to a file y"  # "To suggest changes to a file you MUST return the entire content"
 )
 
 AGENT = Agent(
@@ -44,5 +44,6 @@ AGENT = Agent(
         Wrapper("instruction", "I spoke to you previously about a number of things", topic="summary"),
         Wrapper("instruction", _EDIT_RULES, topic="edit format", runs_to_message_end=True),
     ),
+    # aider opens a history with made-up turns that show the edit format. This message comes right after them.
     first_words_after_examples="I switched to a new code base.",
 )

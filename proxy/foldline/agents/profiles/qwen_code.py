@@ -1,9 +1,7 @@
 """qwen-code, which is a fork of Gemini CLI and shares its wording.
 
 A `Wrapper` names the author of a text that qwen-code adds, and then a pattern for the text's first words. An `element`
-names the author, the tag around the text, and perhaps such a pattern. A later instruction replaces an earlier one with
-the same `topic`.
-
+names the author, the tag around the text, and perhaps such a pattern.
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
 """
 

@@ -31,7 +31,7 @@ def pointer_to_twin(
     """The pointer for the result at `index`. None if the result has no twin that will do, or a pointer saves nothing.
 
     `text_to_send` takes a result's index, and gives what intake would send for it without a pointer. A twin will do
-    only if the prompt holds just that for it. A stub, or another model's digest, would tell the model less.
+    only if the prompt holds just that for it. A stub, or a sub-agent's report on it, would tell the model less.
     """
     twin_index = _find_twin(conversation, checkpoint, index)
     if twin_index is None:

@@ -1,7 +1,6 @@
 """Compares like calls field by field, to find what they all share and what is each call's own.
 
-*Like calls* are the calls of one tool, or shell commands that run the same program. A *field* is one argument of a
-call, or one part of its result. Given three calls to `send_mail`:
+A *field* is one argument of a call, or one part of its result. Given three calls to `send_mail`:
 
     subject="Invoice 17 is due"    subject="Invoice 18 is due"    subject="Invoice 19 is due"
 
@@ -35,9 +34,8 @@ LONGEST_RESULT_LINE = 120  # characters of a plain result's first line, and of a
 LONGEST_SHORT_VALUE = 48  # characters; a longer value is a body or a hash, by which nobody recognises a call
 # A word belongs to the template if this share of the calls have it. The same share must have all the template's words.
 TEMPLATE_SHARE = 0.8
-NO_FIELD_NAME = (
-    ""  # the name of a field that has none: a whole command, the first line of a result, a plain item of a list
-)
+# The key for a value that has no name: a whole command, the first line of a result, or a plain item of a list.
+NO_FIELD_NAME = ""
 
 # A word ends at white space and at the punctuation of JSON and of addresses, so that the "17" in "/orders/17/refund" is
 # one. Chinese and Japanese have no spaces, so there a word ends at their punctuation.

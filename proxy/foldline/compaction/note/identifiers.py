@@ -12,7 +12,7 @@ import string
 from collections import Counter
 from collections.abc import Container, Set
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import chain, filterfalse
 
 SHORTEST_NAME, LONGEST_NAME = 6, 79  # characters; a shorter one can be guessed, and a longer one is data
 REMEMBERED_WORDS = 50_000  # whose names are cached, since each fold of a conversation reads the same texts again
@@ -66,9 +66,11 @@ def count_names(text: str, imported_words: Container[bytes] = ()) -> Counter[str
     """How often the text has each name. A word whose first link is in `imported_words` is a library's, and left out."""
     words = _split_into_words(text.replace("\\n", " ").replace("\\t", " "))  # those two are white space inside JSON
     # Most words are ordinary, such as "the" or "Then". These filters drop them without a step of Python for each.
-    candidates = Counter(filterfalse(bytes.isalpha, words))
+    with_digits_or_signs = filterfalse(bytes.isalpha, words)  # "INV-2041"
     only_letters = filter(bytes.isalpha, words)
-    candidates.update(filterfalse(bytes.istitle, filterfalse(bytes.islower, only_letters)))
+    with_capitals = filterfalse(bytes.islower, only_letters)
+    with_inner_capitals = filterfalse(bytes.istitle, with_capitals)  # "readHeader"
+    candidates = Counter(chain(with_digits_or_signs, with_inner_capitals))
 
     names = Counter[str]()
     for word, times in candidates.items():

@@ -157,8 +157,8 @@ def change_label(change: FileAccess, length: int) -> str:
     Each of those starts on a new line. An edit whose lines do not show what it did is told by its `method`, such
     as "moved from a.py".
     """
-    if change.method:
-        return one_line(change.method, length)
+    if change.remark:
+        return one_line(change.remark, length)
     old_lines = [line.strip() for line in change.old[:CHANGE_CHARACTERS_READ].split("\n")]
     new_lines = [line.strip() for line in change.new[:CHANGE_CHARACTERS_READ].split("\n")]
     unchanged = set(old_lines) & set(new_lines)

@@ -98,7 +98,7 @@ def _as_a_batch(draft: Draft, calls: list[FoldedCall], edits_before: Mapping[Fol
     commands_between_edits = defaultdict[int, set[str]](set)  # by the number of edits before them
     for call in calls:
         command = call.action.command
-        # Every call here may have changed something. One that starts like `grep` or `ls` probably has not.
+        # A command is an act unless it is certain only to read. One that merely starts like `grep` makes no batch.
         likely_changes_something = effect_of(call.action) == "acts" or _CAT_INTO_A_PIPE.match(without_cd(command))
         if likely_changes_something:
             commands_between_edits[edits_before[call]].add(command)

@@ -56,7 +56,7 @@ class OpenFile:
             self.parts = []
         elif old:
             # A plain replacement has no `method`. With "sed s/import.*//", `old` is only "import", not all that went.
-            old_is_exact = not edit.method
+            old_is_exact = not edit.remark
             edited_parts = []
             for part in self.parts:
                 if old_is_exact and old in part:

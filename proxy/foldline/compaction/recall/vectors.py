@@ -16,7 +16,7 @@ from foldline.core.conversation import Conversation, fingerprint
 
 BATCH_SIZE = 32  # passages; the most that Hugging Face's embedding server takes by default
 MOST_BATCHES = 300  # about a million tokens; older passages are found by their words alone
-MOST_NEAREST = 40  # passages that score by meaning; about as many as the longest quotation holds
+MOST_NEAREST = 40  # passages that score by meaning; about as many as recall quotes at most
 
 LARGEST_BYTE = 255
 BYTE_FOR_ZERO = 128  # a negative component is stored below this, and a positive one above

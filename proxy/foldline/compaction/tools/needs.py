@@ -1,7 +1,7 @@
 """Finds the shortened tools that the latest turn needs, and brings them back whole.
 
-`gateway/planning/tools.py` does that on every request. A shortened tool is *terse* (declared with only its first
-sentence and its schema) or *listed* (not declared, and only named in a notice). The rules:
+`gateway/planning/tools.py` does that on every request. A shortened tool is terse or listed. Here the *latest turn* is
+the model's latest answer and all that has arrived since. The rules:
 
 1. A listed tool comes back when the model calls it, when the model, the person, a system message or a look-up names
    it, or when the person's message or a look-up describes it, as "the weather" describes `get_weather`.
@@ -71,7 +71,7 @@ class ToolContext:
 
     @cached_property
     def latest_turn(self) -> range:
-        """The indexes of the model's latest answer, and of the messages after it."""
+        """The indices of the model's latest answer, and of the messages after it."""
         return range(self.conversation.previous_request_length(), len(self.conversation))
 
     @cached_property
@@ -103,13 +103,12 @@ class ToolContext:
 
 def needed_tools(context: ToolContext, forms: ToolForms) -> list[str]:
     """The names of the tools that are shortened under `forms`, and have to come back now."""
-    # `definitions.form_of` is `forms.form_of`, except that a tool which this request lacks or cannot shorten is whole.
     needed = []
     for name in (*context.in_tool_choice, *called_tools(context.conversation), *tools_asked_for(context, forms)):
-        if context.definitions.form_of(name, forms) == "listed":
+        if context.definitions.forwarded_form(name, forms) == "listed":
             needed.append(name)
     for name in tools_needed_whole(context):
-        if context.definitions.form_of(name, forms) != "whole":
+        if context.definitions.forwarded_form(name, forms) != "whole":
             needed.append(name)
     return list(dict.fromkeys(needed))
 
@@ -232,7 +231,10 @@ def with_found_tools_announced(context: ToolContext, checkpoint: Checkpoint, bef
     """
     replaced = dict(checkpoint.replaced)
     for lookup in context.lookups:
-        found = [name for name in _found_by(context, lookup) if context.definitions.form_of(name, before) != "whole"]
+        found = []
+        for name in _found_by(context, lookup):
+            if context.definitions.forwarded_form(name, before) != "whole":
+                found.append(name)
         if not found:
             continue
         announcement = NOW_DECLARED.format(names=" ".join(found))

@@ -30,7 +30,7 @@ def applied(request: Request, checkpoint: Checkpoint) -> tuple[Request, list[Ent
 
     def form_in_tools(name: str) -> ToolForm:
         """A tool that is declared inside the history stays out of the `tools` field, as a listed one does."""
-        return "listed" if name in forms.added else known.form_of(name, forms)
+        return "listed" if name in forms.added else known.forwarded_form(name, forms)
 
     fields = dict(request.fields)
     for field in definitions.TOOL_FIELDS:

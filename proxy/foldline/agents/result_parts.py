@@ -27,7 +27,7 @@ VERDICT_CHARACTERS = 200  # at the start of a result, which say whether a plan w
 _REPLY_TAG = re.compile(r"<(?P<tag>feedback|answer|user_message)>")
 # The start of a person's comment in any agent's wording, such as "The user doesn't want ... the user said:\nUse tabs."
 _ANY_AGENTS_COMMENT = Wrapper(
-    "person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", cut_at="</feedback>"
+    "person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", dropped_from="</feedback>"
 )
 # A yes, such as "User has approved your plan."
 _APPROVED = re.compile(r"\b(?:approved|accepted)\b", re.I)

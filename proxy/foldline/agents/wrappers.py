@@ -23,6 +23,10 @@ Author = Literal[
     "result",  # the output of a tool, a command or a sub-agent
 ]
 
+# Two topics that say what kind of text a piece is. A result or a notice replaces nothing, so they do no more than that.
+REPORT_TOPIC = "report"  # of a result that a sub-agent in the background has sent, and that answers no call
+OLDER_NOTE_TOPIC = "note"  # of a notice that is one of Foldline's own notes, which the client has kept in its history
+
 MOST_PIECES_PER_EDGE = 100  # no more are taken off one edge of a block, so that the time for a block stays short
 
 # What may follow the name in an opening tag, as in `<file_content path="a.py">`. The bound keeps a failed match quick.
@@ -42,7 +46,8 @@ class Wrapper:
     # has a group named `subject`, its match is added, so that "skill release" does not replace "skill review".
     topic: str = ""
     ends_with: str = ""  # plain text that ends a phrase's piece; without it, the piece runs to the end of its block
-    cut_at: str = ""  # a pattern, such as "</feedback>"; its first match and all that follows are left out of the piece
+    # A pattern, such as "</feedback>". Its first match and all that follows are left out of the piece.
+    dropped_from: str = ""
     # The phrase may start any line, and its piece takes all the rest of the message. Such a piece is a *trailer*.
     runs_to_message_end: bool = False
 
@@ -232,8 +237,8 @@ def _piece(wrapper: Wrapper, match: re.Match[str], end: int) -> Piece:
     """
     start = match.end() if wrapper.author == "person" else match.start("first_words")
     text = match.string[start:end]
-    if wrapper.cut_at:
-        text = re.split(wrapper.cut_at, text, maxsplit=1)[0]
+    if wrapper.dropped_from:
+        text = re.split(wrapper.dropped_from, text, maxsplit=1)[0]
     subject = match.groupdict().get("subject") or ""
     topic = f"{wrapper.topic} {subject}".strip()
     return Piece(wrapper.author, text.strip(), topic)

@@ -7,7 +7,7 @@ from functools import cache
 
 from foldline.agents.profile import Agent
 from foldline.agents.profiles import aider, claude_code, cline, codex, opencode, openhands, qwen_code
-from foldline.agents.wrappers import Wrapper, element
+from foldline.agents.wrappers import OLDER_NOTE_TOPIC, Wrapper, element
 
 _PROFILES = (claude_code, codex, opencode, qwen_code, aider, cline, openhands)
 AGENTS: dict[str, Agent] = {profile.AGENT.name: profile.AGENT for profile in _PROFILES}
@@ -23,7 +23,7 @@ _COMMON_WRAPPERS = (
     element("notice", "system_notification"),
     element("notice", "current_datetime"),
     # One of Foldline's own notes, which a client or a provider has kept in place of the turns that it stands for.
-    element("notice", "past_turns", topic="note"),
+    element("notice", "past_turns", topic=OLDER_NOTE_TOPIC),
 )
 
 

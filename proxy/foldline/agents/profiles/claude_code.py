@@ -6,7 +6,7 @@ earlier one. `agents/profile.py` explains the fields of `Agent`, and `agents/wra
 """
 
 from foldline.agents.profile import Agent, IdField
-from foldline.agents.wrappers import Wrapper, element
+from foldline.agents.wrappers import REPORT_TOPIC, Wrapper, element
 
 _REMINDER = "system-reminder"
 
@@ -16,12 +16,12 @@ _BEFORE_TYPED_WORDS = r"The user sent (?:a new message while you were working|th
 _AFTER_TYPED_WORDS = (
     r"\n\n(?:This is how Claude Code surfaces|IMPORTANT: After completing your current|Please address this mess)"
 )
-_TYPED_DURING_WORK = Wrapper("person", _BEFORE_TYPED_WORDS, tag=_REMINDER, cut_at=_AFTER_TYPED_WORDS)
+_TYPED_DURING_WORK = Wrapper("person", _BEFORE_TYPED_WORDS, tag=_REMINDER, dropped_from=_AFTER_TYPED_WORDS)
 
 # A background task reports in a `<task-notification>`, alone or below this heading. Either may be inside a reminder.
 _NOT_THE_USER = r"\[SYSTEM NOTIFICATION - NOT USER INPUT\]"
 _START_OF_A_REPORT = rf"{_NOT_THE_USER}|[^<]{{0,200}}<task-notification>"
-_REPORT_IN_A_REMINDER = element("result", _REMINDER, _START_OF_A_REPORT, topic="report")
+_REPORT_IN_A_REMINDER = element("result", _REMINDER, _START_OF_A_REPORT, topic=REPORT_TOPIC)
 
 # "Contents of /repo/db/CLAUDE.md (project instructions):". The path joins the topic, so each file replaces only itself.
 _RULES_FILE = r"Contents of (?P<subject>[^\n]{1,500}?\.md)(?: \([^\n]{1,200}\))?:"
@@ -52,7 +52,7 @@ AGENT = Agent(
     wrappers=(
         _TYPED_DURING_WORK,
         _REPORT_IN_A_REMINDER,
-        Wrapper("person", _BEFORE_TYPED_WORDS, cut_at=_AFTER_TYPED_WORDS),  # as a system message
+        Wrapper("person", _BEFORE_TYPED_WORDS, dropped_from=_AFTER_TYPED_WORDS),  # as a system message
         element("instruction", _REMINDER, _RULES_FILE, topic="rules"),
         element("instruction", _REMINDER, _PROJECT_RULES, topic="rules"),
         element("instruction", _REMINDER, "The following skills were invoked", topic="skills"),
@@ -76,8 +76,8 @@ AGENT = Agent(
         # The output of a shell command that the person ran.
         element("result", "bash-stdout"),
         element("result", "bash-stderr"),
-        element("result", "task-notification", topic="report"),
-        Wrapper("result", _NOT_THE_USER, topic="report"),
+        element("result", "task-notification", topic=REPORT_TOPIC),
+        Wrapper("result", _NOT_THE_USER, topic=REPORT_TOPIC),
         element("notice", "local-command-caveat"),
         element("notice", "local-command-stdout"),
         element("notice", "local-command-stderr"),

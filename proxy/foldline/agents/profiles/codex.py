@@ -5,7 +5,7 @@ Each wrapper names the author of a text that Codex adds, and then its tag or a p
 """
 
 from foldline.agents.profile import Agent, IdField
-from foldline.agents.wrappers import Wrapper, element
+from foldline.agents.wrappers import REPORT_TOPIC, Wrapper, element
 
 AGENT = Agent(
     "codex",
@@ -37,7 +37,7 @@ AGENT = Agent(
         element("notice", "codex_internal_context"),
         element("notice", "recommended_plugins"),
         element("result", "user_shell_command"),
-        element("result", "subagent_notification", topic="report"),
+        element("result", "subagent_notification", topic=REPORT_TOPIC),
         # The editor's open files. The person's own words follow the closing heading.
         Wrapper("notice", r"# Context from my IDE setup:", ends_with="## My request for Codex:"),
         # The summary with which Codex has replaced the earlier turns.

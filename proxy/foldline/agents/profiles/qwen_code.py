@@ -6,7 +6,7 @@ names the author, the tag around the text, and perhaps such a pattern.
 """
 
 from foldline.agents.profile import Agent
-from foldline.agents.wrappers import Wrapper, element
+from foldline.agents.wrappers import REPORT_TOPIC, Wrapper, element
 
 _REMINDER = "system-reminder"
 # The message that opens a history, alone or in a reminder: "This is the Qwen Code. We are setting up the context".
@@ -26,7 +26,7 @@ AGENT = Agent(
         element("instruction", _REMINDER, _ANNOUNCEMENT),
         element("instruction", _REMINDER, "The approval mode changed outside", topic="mode"),
         element("notice", "qwen:user-prompt-submit-context"),
-        element("result", "task-notification", topic="report"),  # a sub-agent's report, which answers no call
+        element("result", "task-notification", topic=REPORT_TOPIC),  # a sub-agent's report, which answers no call
         Wrapper("notice", r"Here is (?:the|a summary of changes in the) user's editor context"),
         Wrapper("person", r"\[User message received during tool execution\]: "),
         element("instruction", "state_snapshot", topic="summary"),  # its own summary of the earlier turns

@@ -21,6 +21,7 @@ from foldline.agents.calls.purposes import addresses_the_person, asks_the_person
 from foldline.agents.calls.read_only import only_reads
 from foldline.agents.calls.results import lines_of
 from foldline.agents.speakers import Part, Speakers
+from foldline.agents.wrappers import REPORT_TOPIC
 from foldline.compaction.note import texts
 from foldline.compaction.note.labels import (
     USUAL_CALL_LENGTH,
@@ -216,7 +217,7 @@ class Draft:
     def tool_output(self, index: int) -> str:
         """What the tool gave back in this message, without any sub-agent's report that the client has appended."""
         parts = self.speakers.parts(index)
-        return "\n".join(part.text for part in parts if part.author == "result" and part.topic != "report")
+        return "\n".join(part.text for part in parts if part.author == "result" and part.topic != REPORT_TOPIC)
 
     def output_of(self, action: Action) -> str:
         """What a call gave back, be it the client's or a hosted one."""
@@ -227,7 +228,7 @@ class Draft:
     def result_without_a_call(self, index: int) -> str:
         """Output in the message that answers no call, such as a background sub-agent's report. Empty if it has none."""
         if index in self.action_by_result:  # the client may have appended a report to the result of some other call
-            return "\n".join(part.text for part in self.speakers.parts(index) if part.topic == "report")
+            return "\n".join(part.text for part in self.speakers.parts(index) if part.topic == REPORT_TOPIC)
         if self.messages[index].attachments:  # the text is only a screenshot's caption
             return ""
         return self.speakers.text(index, "result").strip()

@@ -10,6 +10,7 @@ never quoted as the user's.
 """
 
 from foldline.agents.speakers import Part
+from foldline.agents.wrappers import OLDER_NOTE_TOPIC
 from foldline.compaction.note.draft import Draft, SectionBody
 from foldline.core.text import escape_speaker_labels
 
@@ -54,8 +55,7 @@ def _older_notes(draft: Draft) -> list[Part]:
     for index in range(min(draft.source.start, OLDER_NOTE_WITHIN)):
         if draft.is_folded_or_replaced(index):
             for part in draft.speakers.parts(index):
-                was_written_by_foldline = part.topic == "note"
-                if was_written_by_foldline:
+                if part.topic == OLDER_NOTE_TOPIC:
                     notes.append(part)
     return notes
 

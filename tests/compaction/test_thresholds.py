@@ -16,7 +16,7 @@ LARGE_SYSTEM_PROMPTS = [0.75, 0.8, 0.9, 0.95]
         ({}, Limits(window=101_000), 20_000, Budget(81_000, 65_000, 25_000)),
         ({}, Limits(window=8000), None, Budget(6000, 5000, 2500)),
         ({}, Limits(window=8000), 8000, Budget(6000, 5000, 2500)),
-        ({}, Limits(window=8000, clamps_output=True), 7000, Budget(6000, 5000, 2500)),
+        ({}, Limits(window=8000, clamps_output_limit=True), 7000, Budget(6000, 5000, 2500)),
         ({}, Limits(window=1300), None, Budget(1200, 1160, 1060)),
         ({}, Limits(window=400_000, input=101_000), 1000, Budget(101_000, 81_000, 31_000)),
         ({}, Limits(window=10_000, ratio=1.25), 2500, Budget(6000, 5000, 2500)),

@@ -17,7 +17,7 @@ from foldline.upstream.overflow import Overflow, overflow_in
 from foldline.upstream.transport import Simulated, Whole
 
 Asked = namedtuple("Asked", "url headers")
-LOCAL = {"clamps_output": True, "truncates": True, "local": True}
+LOCAL = {"clamps_output_limit": True, "truncates": True, "local": True}
 
 
 class Server:
@@ -108,14 +108,14 @@ async def test_anthropic_is_asked_for_its_whole_list_with_the_callers_headers(se
 async def test_only_a_recent_vllm_clamps_the_output_limit(server, version, clamps):
     server.lists(owned_by="vllm", max_model_len=8000)
     server.answers["/version"] = {"version": version}
-    assert (await server.find()).clamps_output == clamps
+    assert (await server.find()).clamps_output_limit == clamps
 
 
 @pytest.mark.parametrize("path", ["/props", "/v1/props"])
 async def test_llama_cpp_names_its_window_and_slots_whatever_the_model_is_called(server, path):
     server.answers["/v1/models"] = {"data": [{"id": "a.gguf", "owned_by": "llamacpp", "meta": {"n_ctx_train": 8192}}]}
     server.answers[path] = {"default_generation_settings": {"n_ctx": 2048}, "total_slots": 1}
-    assert await server.find("gpt-4o") == Limits(2048, clamps_output=True, one_slot=True, local=True)
+    assert await server.find("gpt-4o") == Limits(2048, clamps_output_limit=True, one_slot=True, local=True)
     assert server.asked[1].url.query["autoload"] == "false"
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from foldline.config.settings import COMMANDS
+from foldline.config.settings import CONTEXT_COMMAND_NAMES
 from foldline.core.conversation import Conversation, Count, Message, fingerprint
 
 
@@ -19,14 +19,14 @@ class _HashedMessage(NamedTuple):
 
 
 def live_command(conversation: Conversation, allowed: Collection[str]) -> str | None:
-    """The command that this request asks Foldline to answer, if it does."""
+    """The command that this request asks Foldline to answer. None if its latest message is not one."""
     for message in reversed(conversation.messages):
         if message.role != "system":
             return _command(message, allowed)
     return None
 
 
-def without_commands(conversation: Conversation, allowed: Collection[str] = COMMANDS) -> Conversation:
+def without_commands(conversation: Conversation, allowed: Collection[str] = CONTEXT_COMMAND_NAMES) -> Conversation:
     """The history as the model is to see it. Each message keeps its hash, so that no text is hashed again."""
     if not allowed or not any(
         message.context_command and _command(message, allowed) for message in conversation.messages
@@ -47,16 +47,18 @@ def _messages_for_the_model(conversation: Conversation, allowed: Collection[str]
     # What came with a command waits for the next user turn. Providers refuse a system message after an answer.
     waiting_texts: list[str] = []
     waiting_system_messages: list[_HashedMessage] = []
-    follows_a_command = False
-    answers_a_command = False
+    follows_a_command = False  # the message before this one, system messages aside, is a command
+    answers_a_command = False  # this message is in the step that Foldline wrote as its answer to a command
 
     for message, digest in zip(conversation.messages, conversation.hashes[1:], strict=True):
         if message.role == "system":
             destination = waiting_system_messages if follows_a_command else kept
             destination.append(_HashedMessage(message, digest))
             continue
-        starts_the_answer = follows_a_command and message.role == "assistant"
-        answers_a_command = starts_the_answer or (answers_a_command and message.continues_step)
+        if follows_a_command and message.role == "assistant":
+            answers_a_command = True
+        elif not message.continues_step:
+            answers_a_command = False
         command = _command(message, allowed)
         follows_a_command = command is not None
 
@@ -76,7 +78,10 @@ def _messages_for_the_model(conversation: Conversation, allowed: Collection[str]
 
 
 def _command(message: Message, allowed: Collection[str]) -> str | None:
-    """The message's command, if it is allowed. Otherwise it is ordinary text. Help is allowed if any command is."""
+    """What follows `/context` in the message, such as "clear" or "compact the tests". Only `compact` has an argument.
+
+    None for ordinary text, which includes a command that is not allowed. Help is allowed if any command is.
+    """
     name = (message.context_command or "").partition(" ")[0]
     is_allowed = name in allowed or (name == "help" and bool(allowed))
     return message.context_command if is_allowed else None
@@ -85,7 +90,8 @@ def _command(message: Message, allowed: Collection[str]) -> str | None:
 def _blocks_before_the_command(message: Message) -> list[str]:
     """A message's text is its blocks joined by line breaks, and the command is the last block."""
     blocks = []
-    for start, next_start in pairwise((0, *message.later_block_offsets)):
+    block_starts = (0, *message.later_block_offsets)
+    for start, next_start in pairwise(block_starts):  # every block but the last
         block = message.text[start : next_start - len("\n")]
         if block.strip():
             blocks.append(block)
@@ -96,13 +102,14 @@ def _with_texts_ahead(message: Message, texts: list[str], count: Count) -> Messa
     """The message with each of the texts as a block ahead of its own."""
     if not texts:
         return message
-    breaks = list(accumulate(len(text) + len("\n") for text in texts))
-    own_start = breaks[-1]
-    breaks += [own_start + offset for offset in message.later_block_offsets]
     carried = "\n".join(texts)
+    later_block_offsets = list(accumulate(len(text) + len("\n") for text in texts))
+    start_of_own_text = len(carried) + len("\n")
+    for offset in message.later_block_offsets:
+        later_block_offsets.append(start_of_own_text + offset)
     return message._replace(
         text=f"{carried}\n{message.text}",
         tokens=message.tokens + count(carried) + 1,  # with the line break
-        later_block_offsets=tuple(breaks),
+        later_block_offsets=tuple(later_block_offsets),
         moved_from_command=carried,
     )

@@ -22,7 +22,7 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
     `asked` says that somebody asked for this fold. With a `new_focus` for the summary, an earlier fold's note is
     written again even if that gains nothing.
     """
-    choose_cut = STRATEGIES[fold.policy.strategy].cut
+    choose_cut = STRATEGIES[fold.policy.strategy].choose_cut
     if choose_cut is None:
         return None
     size_before = fold.previous.size(fold.conversation)

@@ -19,7 +19,7 @@ def without_text(checkpoint: Checkpoint, count: Count) -> Checkpoint:
         checkpoint,
         note=filler(checkpoint.note),
         summary=Summary(),
-        tools=replace(checkpoint.tools, matched_words=""),
+        tools=replace(checkpoint.tools, matched_words=""),  # the person's words that swayed the choice of tools
         replaced={index: filler(text) for index, text in checkpoint.replaced.items()},
         inserted={index: filler(text) for index, text in checkpoint.inserted.items()},
     )

@@ -1,15 +1,17 @@
 """Works out a request's `Budget` from the model's limits and the policy.
 
-Room for the answer comes in two kinds. An output limit that the client sets is always kept free, since the provider
-refuses the request otherwise. Any other reserve is only Foldline's guess, so it shrinks as the system prompt and the
-tools grow, and behind a very large system prompt it is given up if a message would otherwise have to be clipped.
+The *reserve* is the part of the window that is kept free for the answer. If the upstream refuses a request that has no
+room for the client's output limit, that reserve is *required*. Any other is *guessed*. A guessed reserve shrinks as the
+fixed part grows, and a very large fixed part may use it up rather than have a message clipped.
+
+`Limits` and the policy's sizes are in the upstream's tokens. A `Budget` is in tokens as Foldline counts them.
 """
 
 from collections.abc import Sequence
 from math import sqrt
 
 from foldline.config.policy import Policy
-from foldline.core.budget import UNLIMITED, Budget, Limits
+from foldline.core.budget import Budget, Limits
 from foldline.core.conversation import Conversation
 
 # Shares of the threshold.
@@ -24,16 +26,16 @@ RESERVE_SHARE_OF_FREE = 1 / 3  # the most that a guessed reserve takes of what t
 CRAMPED_SHARE = 2 / 3
 # The history gets at least this share of a size that is set in tokens, however large the fixed part is.
 LEAST_HISTORY_SHARE = 1 / 4
-NOTE_MARGIN = 60  # tokens that a note's framing may take beyond the target
+NOTE_FRAMING_TOKENS = 60  # what a note's framing may take beyond the target
 
-# Shares of the size at which a price steps up.
-BELOW_STEP = 0.95  # the threshold; the rest allows for an error in Foldline's count
-MOST_FIXED_BELOW_STEP = 1 / 2  # with a larger fixed part, staying below the step would take fold after fold
+# A *price step* is a prompt size above which a model costs more for each token. These are shares of that size.
+PRICE_STEP_CAP_SHARE = 0.95  # caps the threshold; the rest allows for an error in Foldline's count
+PRICE_STEP_FIXED_SHARE = 1 / 2  # with a larger fixed part, staying below the price step would take fold after fold
 
 # What a fold needs to keep under `auto`, in tokens.
-RECENT_STEPS = 2500  # the last few steps
-NOTE_GROWTH = 22  # a note needs about this many for each square root of a token of history
-LONGEST_QUOTE = 400  # tokens of one user message; a longer one is mostly pasted material, which a note cuts
+RECENT_STEPS_TOKENS = 2500  # the last few steps
+NOTE_GROWTH = 22  # a note needs about this many times the square root of the history's tokens
+MOST_QUOTED_TOKENS = 400  # of one user message; a longer one is mostly pasted material, which a note cuts
 
 
 def request_budget(
@@ -43,10 +45,10 @@ def request_budget(
     output_limit: int | None,
     price_steps: Sequence[int] = (),
 ) -> Budget:
-    """The budget for this very history."""
+    """The usual budget of `budget_for`, adjusted to what this conversation holds."""
     for_any_history = budget_for(policy, limits, conversation.fixed, output_limit, price_steps)
     usual = with_auto_target(conversation, policy, for_any_history)
-    longest = _longest_prompt(limits, _required_reserve(limits, output_limit))
+    longest = limits.longest_prompt_leaving(_required_reserve(limits, output_limit))
     if conversation.fixed < longest * CRAMPED_SHARE:
         return usual._replace(guessed_reserve=longest - usual.limit)
 
@@ -56,7 +58,7 @@ def request_budget(
         return Budget(limit=longest, threshold=longest, target=longest)
 
     # The limit rises into the guessed reserve, as far as the note and the newest messages need.
-    needed = usual.target + NOTE_MARGIN + _newest_tokens(conversation)
+    needed = usual.target + NOTE_FRAMING_TOKENS + _newest_tokens(conversation)
     limit = max(usual.limit, min(needed, longest))
     return usual._replace(limit=limit, guessed_reserve=longest - limit)
 
@@ -65,10 +67,10 @@ def budget_for(
     policy: Policy, limits: Limits, fixed: int, output_limit: int | None, price_steps: Sequence[int] = ()
 ) -> Budget:
     """The usual budget for any history whose system messages and tools take `fixed` tokens."""
-    limit = _longest_prompt(limits, _reserve(policy, limits, fixed, output_limit))
+    limit = limits.longest_prompt_leaving(_reserve(policy, limits, fixed, output_limit))
     room = max(limit - fixed, 0)
 
-    # Until the last line, the threshold and the target are sizes of the history alone, without the fixed part.
+    # The threshold and the target are worked out for the history alone. The fixed part is added to both at the end.
     setting = AUTO_CEILING if policy.threshold == "auto" else policy.threshold
     if _is_in_tokens(setting):
         uncapped_threshold = min(_left_for_history(setting, limits, fixed), room)
@@ -88,7 +90,7 @@ def budget_for(
         # A cap that lowers the threshold lowers the target in proportion.
         target = uncapped_target * threshold / max(uncapped_threshold, 1)
         target = min(target, threshold * HIGHEST_TARGET_SHARE)
-    return Budget(limit, min(fixed + int(threshold), limit), min(fixed + int(target), limit))
+    return Budget(limit, threshold=min(fixed + int(threshold), limit), target=min(fixed + int(target), limit))
 
 
 def with_auto_target(conversation: Conversation, policy: Policy, budget: Budget) -> Budget:
@@ -98,8 +100,8 @@ def with_auto_target(conversation: Conversation, policy: Policy, budget: Budget)
     quoted = 0
     for message in conversation.messages:
         if message.role == "user":
-            quoted += min(message.tokens, LONGEST_QUOTE)
-    needed = RECENT_STEPS + quoted + int(NOTE_GROWTH * sqrt(conversation.totals[-1]))
+            quoted += min(message.tokens, MOST_QUOTED_TOKENS)
+    needed = RECENT_STEPS_TOKENS + quoted + int(NOTE_GROWTH * sqrt(conversation.totals[-1]))
     return budget._replace(target=min(budget.target, conversation.fixed + needed))
 
 
@@ -111,12 +113,12 @@ def _is_in_tokens(setting: float) -> bool:
 def _cap(policy: Policy, price_steps: Sequence[int], fixed: int) -> float:
     """The cap on a threshold that is set as a share. All sizes here are in the upstream's tokens.
 
-    Unless the operator has set the cap, it stays below the first size at which the model's price steps up.
+    Unless the operator has set the cap, it stays below the first price step that is well above the fixed part.
     """
     if "threshold_cap" not in policy.model_fields_set:
-        for step in price_steps:
-            if fixed <= step * MOST_FIXED_BELOW_STEP:
-                return min(policy.threshold_cap, step * BELOW_STEP)
+        for price_step in price_steps:
+            if fixed <= price_step * PRICE_STEP_FIXED_SHARE:
+                return min(policy.threshold_cap, price_step * PRICE_STEP_CAP_SHARE)
     return policy.threshold_cap
 
 
@@ -125,7 +127,7 @@ def _left_for_history(setting: float, limits: Limits, fixed: int) -> float:
 
     That part is never zero. Otherwise a system prompt larger than the setting would cause a fold on every turn.
     """
-    in_foldlines_tokens = setting / limits.ratio
+    in_foldlines_tokens = limits.foldline_tokens(setting)
     return max(in_foldlines_tokens - fixed, in_foldlines_tokens * LEAST_HISTORY_SHARE)
 
 
@@ -138,19 +140,9 @@ def _newest_tokens(conversation: Conversation) -> int:
     return sum(conversation.messages[index].tokens for index in indices)
 
 
-def _longest_prompt(limits: Limits, reserve: int) -> int:
-    """The longest prompt that leaves `reserve` of the upstream's tokens free, in tokens as Foldline counts them."""
-    if not limits.known:
-        return UNLIMITED
-    longest = limits.input or UNLIMITED
-    if limits.window:
-        longest = min(longest, limits.window - reserve)
-    return int(longest / limits.ratio)
-
-
 def _required_reserve(limits: Limits, output_limit: int | None) -> int:
     """The tokens that must stay free for the answer, or the upstream refuses the request."""
-    if not limits.window or not output_limit or limits.clamps_output:
+    if not limits.window or not output_limit or limits.clamps_output_limit:
         return 0
     if output_limit >= limits.window:
         return 0  # no fold makes room for such an answer, so the request is the upstream's to clamp or refuse

@@ -16,7 +16,7 @@ from foldline.config.policy import Policy
 from foldline.config.values import Bytes, Names, Seconds, SettingsBlock, Tokens, suggestion, word
 
 DEFAULT_TENANT = "default"
-COMMANDS = ("stats", "compact", "history", "note", "config", "clear")
+CONTEXT_COMMAND_NAMES = ("stats", "compact", "history", "note", "config", "clear")
 LONGEST_NAME = 256  # of a model or a conversation: callers choose these, and they end up in caches and reports
 STORE_URLS = "sqlite:///PATH, redis://HOST, rediss://HOST, redis+cluster://HOST or redis+sentinel://HOSTS/NAME"
 DEFAULT_MOST_MESSAGES = 100_000
@@ -61,8 +61,8 @@ def _caller_identity(text: str) -> str:
 def _commands(names: tuple[str, ...]) -> tuple[str, ...]:
     names = tuple(name.lower().removeprefix("/context").strip() for name in names)
     for name in names:
-        if name not in COMMANDS:
-            raise ValueError(f"there is no command {name!r}; {suggestion(name, COMMANDS)}")
+        if name not in CONTEXT_COMMAND_NAMES:
+            raise ValueError(f"there is no command {name!r}; {suggestion(name, CONTEXT_COMMAND_NAMES)}")
     return names
 
 
@@ -111,7 +111,7 @@ class Tenant(SettingsBlock):
     keys: Annotated[tuple[Annotated[str, AfterValidator(_key_hash)], ...], OneOrMany] = ()
     upstream_keys: Mapping[str, Key] = {}  # by upstream name; sent upstream in place of the tenant's key
     hide_notes: bool = False
-    commands: Annotated[Names, AfterValidator(_commands)] = COMMANDS  # the `/context` commands that are answered
+    commands: Annotated[Names, AfterValidator(_commands)] = CONTEXT_COMMAND_NAMES  # those that are answered
     full_commands: bool | None = None  # unset: the server's
     hide_money: bool | None = None  # from the commands' answers; unset: hidden unless `full_commands`
     caller_identity: CallerIdentity | None = None  # unset: the server's

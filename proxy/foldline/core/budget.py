@@ -14,7 +14,7 @@ class Limits(NamedTuple):
 
     window: int | None = None  # input and output together
     input: int | None = None
-    clamps_output: bool = False  # it shortens the answer rather than refuse a large output limit
+    clamps_output_limit: bool = False  # it shortens the answer rather than refuse a large output limit
     truncates: bool = False  # it cuts a long prompt without saying so
     one_slot: bool = False  # it serves one request at a time
     ratio: float = 1.0  # its count of a prompt over ours
@@ -28,10 +28,22 @@ class Limits(NamedTuple):
     def upstream_tokens(self, tokens: int) -> int:
         return round(tokens * self.ratio)
 
+    def foldline_tokens(self, upstream_tokens: float) -> float:
+        return upstream_tokens / self.ratio
+
     @property
     def longest_prompt(self) -> int:
         """The longest prompt if no room is left for an answer, in tokens as Foldline counts them."""
-        return int(min(self.window or UNLIMITED, self.input or UNLIMITED) / self.ratio) if self.known else UNLIMITED
+        return self.longest_prompt_leaving(0)
+
+    def longest_prompt_leaving(self, reserve: int) -> int:
+        """The longest prompt that leaves `reserve` of the upstream's tokens free, in tokens as Foldline counts them."""
+        if not self.known:
+            return UNLIMITED
+        longest = self.input or UNLIMITED
+        if self.window:
+            longest = min(longest, self.window - reserve)
+        return int(self.foldline_tokens(longest))
 
 
 class Budget(NamedTuple):

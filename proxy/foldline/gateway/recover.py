@@ -184,7 +184,7 @@ def _budget_below_refused(decision: Decision) -> Budget:
 
 def _answer_fills_window(request: ClientRequest, limits: Limits) -> bool:
     """Whether the request's output limit leaves no room for any prompt, so that no fold could help."""
-    return (request.parsed.output_limit or 0) >= (limits.window or UNLIMITED) and not limits.clamps_output
+    return (request.parsed.output_limit or 0) >= (limits.window or UNLIMITED) and not limits.clamps_output_limit
 
 
 def _budget_with_fewer_attachments(decision: Decision, answer: Answer) -> Budget | None:

@@ -18,27 +18,27 @@ from foldline.config.policy import Policy, StrategyName
 
 
 class Strategy(NamedTuple):
-    cut: Callable[[Fold], Cut] | None  # None never folds
+    choose_cut: Callable[[Fold], Cut] | None  # None for a strategy that never folds
     # When a model writes its summary: in the background as the fold comes near, or while the request waits.
     summary: Literal["ahead", "at the fold"] | None = None
-    recalls: bool = False  # whether recall and look-ups are on where the policy does not say
+    recall_and_lookups: bool = False  # whether those two are on where the policy does not say
 
 
 STRATEGIES: dict[StrategyName, Strategy] = {
-    "smart": Strategy(smart, summary="ahead", recalls=True),
+    "smart": Strategy(smart, summary="ahead", recall_and_lookups=True),
     "truncate": Strategy(truncate),
     "sliding_window": Strategy(sliding_window),
     "prune_tools": Strategy(prune_tools),
     "summarize": Strategy(summarize, summary="at the fold"),
-    "retrieve": Strategy(truncate, recalls=True),
+    "retrieve": Strategy(truncate, recall_and_lookups=True),
     "fresh": Strategy(fresh, summary="ahead"),
     "off": Strategy(None),
 }
 
 
 def recalls(policy: Policy) -> bool:
-    return STRATEGIES[policy.strategy].recalls if policy.recall is None else policy.recall
+    return STRATEGIES[policy.strategy].recall_and_lookups if policy.recall is None else policy.recall
 
 
 def looks_up(policy: Policy) -> bool:
-    return STRATEGIES[policy.strategy].recalls if policy.lookups is None else policy.lookups
+    return STRATEGIES[policy.strategy].recall_and_lookups if policy.lookups is None else policy.lookups

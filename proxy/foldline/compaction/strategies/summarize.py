@@ -1,9 +1,9 @@
-"""Replaces old steps by the user's words and a summary."""
+"""Replaces old steps by a note with the dialogue and a summary."""
 
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
 
-NOTE_SHARE = 0.7  # the note's share of the target; the rest is for the recent steps
+NOTE_SHARE = 0.7  # of the room for the note and the recent steps
 
 
 def summarize(fold: Fold) -> Cut:

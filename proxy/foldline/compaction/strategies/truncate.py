@@ -1,4 +1,4 @@
-"""Drops the oldest steps down to the target. The task stays."""
+"""Drops the oldest steps down to the target. The note keeps the first request."""
 
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold

@@ -69,7 +69,7 @@ class LearnedLimits:
         return limits._replace(
             window=_least(limits.window, self._stated_window.at(now)),
             input=_least(limits.input, self._stated_input.at(now), guessed_input),
-            clamps_output=limits.clamps_output and not self._refuses_output_limit,
+            clamps_output_limit=limits.clamps_output_limit and not self._refuses_output_limit,
             truncates=limits.truncates or self.truncates,
             ratio=ratio,
         )

@@ -107,7 +107,7 @@ class _UpstreamProbe:
     async def run(self) -> ProbeResult:
         listed, entry = await self._list_of_models()
         if listed.local == VLLM:
-            limits = listed.limits._replace(clamps_output=await self._vllm_clamps())
+            limits = listed.limits._replace(clamps_output_limit=await self._vllm_clamps())
             return replace(listed, limits=limits)
         if listed.local == LLAMA_CPP:
             return await self._llama_cpp(listed.limits.window) or listed
@@ -169,7 +169,7 @@ class _UpstreamProbe:
         if not window:
             return None
         one_slot = _at(props, "total_slots") == 1
-        return ProbeResult(Limits(window, clamps_output=True, local=True, one_slot=one_slot), LLAMA_CPP)
+        return ProbeResult(Limits(window, clamps_output_limit=True, local=True, one_slot=one_slot), LLAMA_CPP)
 
     async def _ollama(self) -> ProbeResult | None:
         loaded = _at(await self._get("/api/ps"), "models")
@@ -180,7 +180,7 @@ class _UpstreamProbe:
         ours = [entry for entry in mappings(loaded) if self._is_named(entry.get("name"), entry.get("model"))]
         window = _smallest_window([entry.get("context_length") for entry in ours])
         # Ollama does not tell how many slots it has. One is its default.
-        return ProbeResult(Limits(window, clamps_output=True, truncates=True, local=True, one_slot=True), OLLAMA)
+        return ProbeResult(Limits(window, clamps_output_limit=True, truncates=True, local=True, one_slot=True), OLLAMA)
 
     async def _lm_studio(self) -> ProbeResult | None:
         models = mappings(_at(await self._get("/api/v1/models"), "models"))
@@ -193,7 +193,7 @@ class _UpstreamProbe:
                     configs.append(mapping(instance.get("config")))
         window = _smallest_window([config.get("context_length") for config in configs])
         one_slot = any(config.get("parallel") == 1 for config in configs)
-        limits = Limits(window, clamps_output=True, truncates=True, local=True, one_slot=one_slot)
+        limits = Limits(window, clamps_output_limit=True, truncates=True, local=True, one_slot=one_slot)
         return ProbeResult(limits, LM_STUDIO)
 
     async def _lm_studio_before_0_4(self) -> ProbeResult | None:
@@ -201,7 +201,7 @@ class _UpstreamProbe:
         if not any("compatibility_type" in entry for entry in models):
             return None
         window = _window(self._entry_in(models).get("loaded_context_length"))
-        return ProbeResult(Limits(window, clamps_output=True, truncates=True, local=True), LM_STUDIO)
+        return ProbeResult(Limits(window, clamps_output_limit=True, truncates=True, local=True), LM_STUDIO)
 
     async def _litellm(self) -> ProbeResult | None:
         """One alias may stand for several deployments, of which the smallest decides."""
@@ -212,7 +212,7 @@ class _UpstreamProbe:
         routed_to = [text(_at(entry, "litellm_params", "model")) for entry in deployments]
         if any(name.startswith("ollama") for name in routed_to):
             # LiteLLM's figure for these is the size that the model was trained for.
-            return ProbeResult(Limits(clamps_output=True, truncates=True, local=True), "Ollama behind LiteLLM")
+            return ProbeResult(Limits(clamps_output_limit=True, truncates=True, local=True), "Ollama behind LiteLLM")
 
         # An Azure deployment has a name of its own, and `base_model` says what it runs.
         backend = text(_at(deployments[0], "model_info", "base_model") or routed_to[0])[:LONGEST_NAME]

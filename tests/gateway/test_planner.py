@@ -37,7 +37,7 @@ SHORT = [system(), *chat(3), user("And now?")]
 NEAR_A_FOLD = [system(), user("Read them."), *tool_loop(7)]
 DUE = [system(), user("Read them."), *tool_loop(9)]  # past the threshold, and within the window
 TOO_LONG = [system(), user("Read them."), *tool_loop(20)]
-NOT_REWRITTEN = Answers(rewritten_length=0)
+NOT_REWRITTEN = Answers(folded_length_if_rewritten=0)
 
 
 def situation(messages, headers=None, *, preview=False, limits=None, policy=None, **stored):
@@ -113,10 +113,10 @@ def test_a_fold_asks_first_whether_the_last_one_held_unless_that_is_known():
 
 
 def test_a_history_that_the_client_rewrites_is_folded_only_if_it_does_not_fit():
-    fitting = plan(situation(DUE), Answers(rewritten_length=6))
+    fitting = plan(situation(DUE), Answers(folded_length_if_rewritten=6))
     assert (fitting.checkpoint, fitting.degraded) == (BLANK, ("history_rewritten",))
     assert fitting.writes.folded_length_to_mark == 6
-    assert plan(situation(TOO_LONG), Answers(rewritten_length=6)).cause == "threshold"
+    assert plan(situation(TOO_LONG), Answers(folded_length_if_rewritten=6)).cause == "threshold"
 
 
 def test_after_a_refused_rewrite_a_history_is_left_alone_while_it_fits():

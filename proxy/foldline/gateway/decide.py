@@ -122,7 +122,9 @@ class Decider:
         request = situation.request
         match need:
             case CheckForRewriting():
-                return answers._replace(rewritten_length=await self._state.rewrites.rewritten_length(request))
+                return answers._replace(
+                    folded_length_if_rewritten=await self._state.rewrites.folded_length_if_rewritten(request)
+                )
             case DelegateReading():
                 return answers._replace(reports=await self._reading.reports(request, situation.limits, need))
             case WriteSummary():

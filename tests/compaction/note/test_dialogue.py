@@ -2,7 +2,7 @@ import pytest
 
 from foldline.compaction import note
 from foldline.compaction.note.quotes import Quote
-from foldline.compaction.note.ranking import rank_typed
+from foldline.compaction.note.typed_ranking import rank_typed_sentences
 from tests.compaction.note.notes import PICTURE, did, section, word, written
 from tests.histories import assistant, big, tool_loop, user
 
@@ -256,5 +256,5 @@ def test_a_rule_that_is_raised_for_an_older_one_does_not_outrank_its_own_withdra
         "I was wrong. You can squash after all, if you like.",
     ]
     quotes = [Quote(index, "", text, 999) for index, text in enumerate(said)]
-    best_first = [snippet.text for snippet in rank_typed(quotes, acknowledged=quotes[:1], implied_text={})]
+    best_first = [snippet.text for snippet in rank_typed_sentences(quotes, acknowledged=quotes[:1], implied_text={})]
     assert best_first.index("You can squash after all, if you like.") < best_first.index("Never squash a commit.")

@@ -26,9 +26,10 @@ Each section has a module, and some have helpers:
     instructions
     summaries   writes the model's summary, and any older note that the history holds
     dialogue    quotes the person and the assistant
-        talk         ranks what they said
-        exchanges    pairs each request with its answer
-        repeats      finds what is said over and over
+        talk           ranks what they said
+        typed_ranking  ranks the sentences that the person typed
+        exchanges      pairs each request with its answer
+        repeats        finds what is said over and over
     ledger      lists the files and the calls
         calls        writes the list of calls
         acts         lists the acts as briefly as possible

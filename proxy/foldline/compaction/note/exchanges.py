@@ -18,7 +18,7 @@ from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
 from foldline.compaction.note.pins import without_long_pins
 from foldline.compaction.note.quotes import Quote
-from foldline.compaction.note.ranking import SHORT_MESSAGE_BYTES, byte_size
+from foldline.compaction.note.ranking import SHORT_MESSAGE_BYTES, utf8_bytes
 from foldline.compaction.note.repeats import Repeats, groups_of_identical_quotes, groups_of_like_quotes
 from foldline.core.text import is_question
 
@@ -90,8 +90,8 @@ class Exchanges:
         request = self.request_of.get(answer)
         if request is None or request not in self.routine_requests:
             return False
-        is_bare_request = byte_size(request.text) <= BARE_REPLY_BYTES
-        is_long_answer = byte_size(answer.text) > SHORT_MESSAGE_BYTES
+        is_bare_request = utf8_bytes(request.text) <= BARE_REPLY_BYTES
+        is_long_answer = utf8_bytes(answer.text) > SHORT_MESSAGE_BYTES
         return not (is_bare_request and is_long_answer)
 
     def _is_by_person(self, quote: Quote) -> bool:
@@ -100,7 +100,7 @@ class Exchanges:
     def _question_before(self, request: Quote) -> str:
         """The question that a short request such as "Yes." answers. Empty if it is long, or follows no question."""
         before = self.assistant_before.get(request)
-        if before and byte_size(request.text) <= SHORT_REPLY_BYTES and is_question(before.text):
+        if before and utf8_bytes(request.text) <= SHORT_REPLY_BYTES and is_question(before.text):
             return before.sentences[-1]
         return ""
 
@@ -129,7 +129,7 @@ class Exchanges:
         circumstances: dict[Quote, Hashable] = {}
         for answer in by_assistant:
             request = self.request_of.get(answer)
-            if byte_size(answer.text) > SHORT_MESSAGE_BYTES:
+            if utf8_bytes(answer.text) > SHORT_MESSAGE_BYTES:
                 request_index = None  # a long answer is a repeat whatever it answers
             elif request is None:
                 request_index = answer.index  # no other message has this index, so the answer repeats none

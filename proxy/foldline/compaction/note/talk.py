@@ -26,15 +26,15 @@ from foldline.compaction.note.exchanges import (
 from foldline.compaction.note.instructions import instructions_for_ended_tasks
 from foldline.compaction.note.quotes import CUT_MARK_TOKENS, Quote, Snippet
 from foldline.compaction.note.ranking import (
-    LONGEST_LIST,
+    MOST_ITEMS_OF_A_LIST,
     SHORT_MESSAGE_BYTES,
     Rarity,
-    byte_size,
     list_item_positions,
     rank_documents,
-    rank_typed,
+    utf8_bytes,
 )
 from foldline.compaction.note.repeats import repeated_boilerplate
+from foldline.compaction.note.typed_ranking import rank_typed_sentences
 from foldline.core.text import is_question, stems
 
 LONGEST_TYPED = 500  # tokens; a longer message is mostly pasted
@@ -119,13 +119,13 @@ class Talk:
         picked_items = {}  # a reply such as "2, please" is ranked by the words of the item that it picks
         for request, before in self.exchanges.assistant_before.items():
             picked_items[request] = Snippet(before, tuple(_positions_of_picked_items(before, request.text))).text
-        ranked = rank_typed(self.exchanges.by_person, self._only_acknowledged(), implied_text=picked_items)
+        ranked = rank_typed_sentences(self.exchanges.by_person, self._only_acknowledged(), implied_text=picked_items)
         return [snippet._replace(requires=self.question_answered_by(snippet.quote)) for snippet in ranked]
 
     def _only_acknowledged(self) -> set[Quote]:
         """The typed messages that got a far shorter answer than is usual here, as "Always use metres." does."""
         answer_to = self.exchanges.assistant_after
-        answer_sizes = {quote: byte_size(answer_to[quote].text) for quote in self.typed if quote in answer_to}
+        answer_sizes = {quote: utf8_bytes(answer_to[quote].text) for quote in self.typed if quote in answer_to}
         if not answer_sizes:
             return set()
         brief_size = min(SHORT_MESSAGE_BYTES, median(answer_sizes.values()) * BRIEF_ANSWER_SHARE)
@@ -143,7 +143,7 @@ class Talk:
         Those are the questions that end the message before it and, for a reply such as "2, please", the item of that
         number. A bare "Yes." that follows no question gets the last sentence of that message.
         """
-        size = byte_size(reply.text)
+        size = utf8_bytes(reply.text)
         before = self.exchanges.assistant_before.get(reply)
         if size > SHORT_MESSAGE_BYTES or before is None:
             return None
@@ -152,7 +152,7 @@ class Talk:
             return Snippet(before, tuple(sorted(set(positions))))
         is_bare = size <= BARE_REPLY_BYTES and reply not in self.exchanges.routine_requests
         last_position = len(before.sentences) - 1
-        if is_bare and byte_size(before.sentences[last_position]) <= SHORT_MESSAGE_BYTES:
+        if is_bare and utf8_bytes(before.sentences[last_position]) <= SHORT_MESSAGE_BYTES:
             return Snippet(before, (last_position,))
         return None
 
@@ -162,8 +162,8 @@ class Talk:
         lists = []
         for reply in reversed(self.typed[-MOST_REPLIES_EXAMINED:]):
             before = self.exchanges.assistant_before.get(reply)
-            if before and byte_size(reply.text) <= SHORT_REPLY_BYTES and _positions_of_closing_questions(before):
-                items = list_item_positions(before)[-LONGEST_LIST:]
+            if before and utf8_bytes(reply.text) <= SHORT_REPLY_BYTES and _positions_of_closing_questions(before):
+                items = list_item_positions(before)[-MOST_ITEMS_OF_A_LIST:]
                 if len(items) > 1:
                     lists.append(Snippet(before, tuple(items)))
         return lists
@@ -263,7 +263,7 @@ def _positions_of_closing_questions(answer: Quote) -> list[int]:
 
 def _positions_of_picked_items(answer: Quote, reply: str) -> list[int]:
     """The items of the answer's lists that a short reply picks by number, as "2, please" picks "2. By train"."""
-    if byte_size(reply) > SHORT_REPLY_BYTES:
+    if utf8_bytes(reply) > SHORT_REPLY_BYTES:
         return []
     picked_numbers = _NUMBER.findall(reply)
     if not picked_numbers:

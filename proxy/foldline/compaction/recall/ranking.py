@@ -22,7 +22,7 @@ from math import log
 from typing import NamedTuple
 
 from foldline.compaction.recall.passages import Passage, PassageIndex
-from foldline.compaction.recall.terms import weight_for_writing_system
+from foldline.compaction.recall.terms import discount_for_hiragana
 
 Scores = Mapping[int, float]  # by a passage's id
 
@@ -61,7 +61,7 @@ class TermMatch(NamedTuple):
 def match_terms(search_index: PassageIndex, terms: Sequence[str], searched_ids: range) -> list[TermMatch]:
     matches = []
     for term, passage_ids in zip(terms, search_index.ids_holding(terms, searched_ids), strict=True):
-        weight = term_weight(holding=len(passage_ids), searched=len(searched_ids)) * weight_for_writing_system(term)
+        weight = term_weight(holding=len(passage_ids), searched=len(searched_ids)) * discount_for_hiragana(term)
         matches.append(TermMatch(term, weight, passage_ids))
     return matches
 

@@ -102,7 +102,7 @@ def _term_for(word: str) -> str:
     return f'"{stem}"*'
 
 
-def weight_for_writing_system(term: str) -> float:
+def discount_for_hiragana(term: str) -> float:
     """The factor by which ranking multiplies the term's weight. It is 1 for every script but hiragana."""
     return HIRAGANA_SHARE if _HIRAGANA.search(term) else 1
 

@@ -74,7 +74,7 @@ def _fold_history(
         lacks_summary = False  # the request will be refused, so no summary is worth a wait
     else:
         awaited = summaries.awaited_summary(situation, asked=asked)
-        if awaited and not answers.rewritten_length:
+        if awaited and not answers.folded_length_if_rewritten:
             return awaited
         lacks_summary = summaries.is_summary_late(situation)
 

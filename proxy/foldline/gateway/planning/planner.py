@@ -59,10 +59,10 @@ def _plan_the_steps(situation: Situation, answers: Answers, *, asked: bool, fits
         situation = tools.situation_under(situation, checkpoint.tools)
 
     cause = _cause_to_fold(situation, checkpoint)
-    if cause and not asked and not stored.follows_directly and answers.rewritten_length is None:
+    if cause and not asked and not stored.follows_directly and answers.folded_length_if_rewritten is None:
         return CheckForRewriting()
-    if cause and fits and answers.rewritten_length:  # no fold would hold, and none is needed
-        return _stepping_aside(situation, answers, answers.rewritten_length)
+    if cause and fits and answers.folded_length_if_rewritten:  # no fold would hold, and none is needed
+        return _stepping_aside(situation, answers, answers.folded_length_if_rewritten)
     folded = folding.fold(situation, answers, checkpoint, cause) if cause else None
     if isinstance(folded, WriteSummary):
         return folded
@@ -112,7 +112,7 @@ def plan_for(
 
     if folded is None:
         background_summary = None
-        if not answers.rewritten_length:
+        if not answers.folded_length_if_rewritten:
             expired = _has_cache_expired(situation)
             background_summary = summaries.background_summary(situation, checkpoint, fold_at, cache_expired=expired)
         return Plan(checkpoint, writes, next_fold_at=fold_at, background_summary=background_summary, degraded=degraded)
@@ -131,12 +131,12 @@ def plan_for(
     )
 
 
-def _stepping_aside(situation: Situation, answers: Answers, rewritten_length: int) -> Plan:
+def _stepping_aside(situation: Situation, answers: Answers, folded_length_if_rewritten: int) -> Plan:
     """The plan for a client that rewrites its history: no new edit, and a mark for the next turn to find."""
     unchanged = plan_for(situation, answers, situation.stored.checkpoint)
     if not situation.request.mode.stores:
         return unchanged
-    return replace(unchanged, writes=unchanged.writes._replace(folded_length_to_mark=rewritten_length))
+    return replace(unchanged, writes=unchanged.writes._replace(folded_length_to_mark=folded_length_if_rewritten))
 
 
 def _is_fold_asked_for(situation: Situation) -> bool:
@@ -165,7 +165,7 @@ def _degraded_by(answers: Answers) -> tuple[Degraded, ...]:
     reasons: list[Degraded] = []
     if answers.reports and None in answers.reports.values():
         reasons.append("delegate")
-    if answers.rewritten_length:
+    if answers.folded_length_if_rewritten:
         reasons.append("history_rewritten")
     if answers.similarity and not answers.similarity.complete:
         reasons.append("embeddings")

@@ -107,7 +107,7 @@ class Similarity(NamedTuple):
 class Answers(NamedTuple):
     """One field for each kind of need. It is None until that need has been met."""
 
-    rewritten_length: int | None = None  # as `Rewrites.rewritten_length` gives it
+    folded_length_if_rewritten: int | None = None  # as `Rewrites.folded_length_if_rewritten` gives it
     reports: Mapping[int, str | None] | None = None  # by the result's index; a report that failed is None
     summary: Summary | None = None  # one without text if none could be had
     similarity: Similarity | None = None

@@ -37,7 +37,7 @@ async def stored_by_earlier_release(store: ConversationStore, request: ClientReq
     """The first record at the former keys, with its key changed to today's. None if there is no usable one."""
     for former in _former_requests(request):
         former_keys = keys_of(former.request)
-        record = await store.peek(former_keys) if former_keys else None  # a peek does not prolong the record
+        record = await store.read_without_renewing(former_keys) if former_keys else None
         if record is None:
             continue
         if former.first_release_only and not is_from_first_release(record.value):

@@ -64,7 +64,7 @@ class Leases:
         it out by checking that the messages folded in the previous turn are still there. Nothing has been folded yet,
         so this method marks the first half of the history as if it had been, for the next turn to check.
         """
-        marked_messages_are_gone = await self._rewrites.rewritten_length(request) > 0
+        marked_messages_are_gone = await self._rewrites.folded_length_if_rewritten(request) > 0
         self._rewrites.mark_fold(request, folded_length=len(request.conversation) // 2)
         return marked_messages_are_gone
 

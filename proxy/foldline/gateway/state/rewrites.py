@@ -49,7 +49,7 @@ class Rewrites:
         for key in _mark_keys(request, MARKED_ANSWERS):
             self._store.write_later(request, key, value, MARK_SECONDS)
 
-    async def rewritten_length(self, request: ClientRequest) -> int:
+    async def folded_length_if_rewritten(self, request: ClientRequest) -> int:
         """0, unless the client has rewritten the messages that the previous turn folded.
 
         If the client has, the result is at least 1, and is the `folded_length` to mark for the next turn. It leaves as
@@ -64,7 +64,7 @@ class Rewrites:
         """None if there is no readable mark, or if the store fails."""
         try:
             keys = _mark_keys(request, SEARCHED_ANSWERS)
-            record = await self._store.peek(keys)  # the first that exists; unlike `read`, this does not renew it
+            record = await self._store.read_without_renewing(keys)  # the first that exists
             if record is None:
                 return None
             folded_length, folded_hash, recent_length, ending_hash, *sender_if_any = record.value.decode().split()

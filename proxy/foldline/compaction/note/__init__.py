@@ -31,7 +31,8 @@ Each section has a module, and some have helpers:
         exchanges      pairs each request with its answer
         repeats        finds what is said over and over
     ledger      lists the files and the calls
-        calls        writes the list of calls
+        calls        chooses the calls to list
+        call_lines   tells one call in full
         acts         lists the acts as briefly as possible
         like_calls   decides which acts share a line
         call_fields  finds what the acts on one line have in common

@@ -5,15 +5,9 @@
 The room is given out in two rounds. First `acts` lists every act as briefly as it can, often many on one line. Then
 the best calls are told *in full*, each on a line like the one above. A call that changed something or failed ranks
 above one that only looked, a short result above a long one, and an unusual call above a routine one. Where there is
-room to spare, a line that was cut is replaced by a longer one.
-
-A line's number is that of the call's result or, for an edit, that of the call itself. `cited_index` names that message.
-
-A call's *content* is what it wrote if it is an edit, and otherwise what it gave back.
-A *report* is a result that a model wrote, as a sub-agent does.
+room to spare, a line that was cut is replaced by a longer one. `call_lines` writes those lines.
 """
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from math import sqrt
@@ -21,39 +15,39 @@ from typing import NamedTuple
 
 from foldline.agents.calls import Action
 from foldline.agents.calls.effects import Effect, effect_of
-from foldline.agents.calls.results import error_in, lines_of
+from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import acts, texts
-from foldline.compaction.note.bulk_calls import with_list_items
+from foldline.compaction.note.call_lines import (
+    LONG_LENGTH,
+    LONGEST_SHORT_RESULT,
+    MEDIUM_LENGTH,
+    SHORT_LENGTH,
+    Candidate,
+    content_of,
+    full_line,
+    is_report,
+    is_result_without_a_call,
+)
 from foldline.compaction.note.draft import (
-    CHARACTERS_READ_PER_TEXT,
     Draft,
     FoldedCall,
     SectionBody,
     weight_of_a_fact_by_age,
 )
 from foldline.compaction.note.labels import (
-    abridge_lines,
     call_label,
-    change_label,
     changes_files,
-    id_fields_in,
     is_edit_by_tool,
 )
-from foldline.compaction.note.quotes import MOST_MISSES, ChosenSentences, Quote, Snippet
-from foldline.compaction.note.ranking import Rarity, rank_one_document
+from foldline.compaction.note.quotes import MOST_MISSES
+from foldline.compaction.note.ranking import Rarity
 from foldline.compaction.recall.lookups.calls import lookups_in
 from foldline.core.text import stems
 
 # Limits on reading, which bound the time that a fold takes.
 CALLS_CONSIDERED = 400  # any of this many latest calls may be told in full
 SHORT_CALLS_CONSIDERED = 1600  # so may any of this many latest calls, if its result is short
-
-# The three lengths, in characters, to which a call's content may be cut.
-SHORT_LENGTH, MEDIUM_LENGTH, LONG_LENGTH = 200, 600, 2000
-LONGEST_SHORT_RESULT = 400  # characters, with whatever the agent wraps it in; a short result is never cut
-LEAST_CHANGE_LENGTH = 50  # characters for each change, where one call makes many
 SHORTEST_LINE_TOKENS = 12  # hardly any line is shorter, so with less room left the list is full
-CHARACTERS_PER_TOKEN = 4  # in prose
 
 # A call that "acts" must not be made twice. One that "fetches" from another system, as `get_order` does, may give
 # another result the next time. One that "looks" at the client's files, as `grep` does, can simply be made again.
@@ -66,28 +60,10 @@ LENGTH_EXPONENT = 0.4  # in a line that is three times as long, each token is wo
 
 FIRST_WORDS_COMPARED = 3  # two commands are similar if they share this many first words, such as `go test ./...`
 
-# Choosing the lines of a long result. The assistant's *reaction* is its first message after the result.
-REACTION_WITHIN = 20  # messages after a result, in which the reaction is looked for
-REACTION_CHARACTERS_READ = 2000
-COMMON_WORD_COUNT = 5  # a word that is so many times in a result does not point at one line of it
-# `abridge_lines` keeps the lines of the highest priority. It adds up to 1 itself, for being near an end of the result.
-ERROR_PRIORITY = 9  # of the line that holds the error, so that this line comes before all else
-MENTION_PRIORITY = 0.5  # that a line gains for each of its words that is in the reaction
-_LONG_WORD = re.compile(r"[\w-]{5,}")  # five characters or more, such as "parse_date" or "INV-2041"
-
 
 class _ConsideredCall(NamedTuple):
     call: FoldedCall
-    after_failure: str = ""  # what to add if the call failed, such as "(it worked later, at #7)"
-
-
-class _Candidate(NamedTuple):
-    """A line that the list could have: one call, told in full at one length."""
-
-    worth: float  # for each token
-    call: FoldedCall
-    length: int  # characters to which the call's content is cut
-    after_failure: str
+    since_failure: str = ""  # what to add if the call failed, such as "(it worked later, at #7)"
 
 
 def call_list(draft: Draft, tokens: int) -> SectionBody:
@@ -101,7 +77,7 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
         if tokens_left < SHORTEST_LINE_TOKENS:
             break
         call = candidate.call
-        line = _full_line(draft, candidate)
+        line = full_line(draft, candidate)
         line = acts.with_identifying_value(act_list, call, line)  # adds, say, "(to=ann)" if the line has cut that out
         line_tokens = draft.line_tokens(line)
         added_tokens = line_tokens - tokens_by_call.get(call, 0)  # the line takes the place of any shorter form
@@ -120,7 +96,7 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
     indices_and_lines.sort(key=lambda index_and_line: index_and_line[0])
     text = "\n".join(line for _, line in indices_and_lines)
     # `gaps` knows a result without a call as a message, and would report it missing unless it is listed as one.
-    shown_messages = [call.cited_index for call in full_lines if _is_result_without_a_call(call.action)]
+    shown_messages = [call.cited_index for call in full_lines if is_result_without_a_call(call.action)]
     return SectionBody(text, shown_messages, shown_calls=tokens_by_call.keys())
 
 
@@ -166,7 +142,7 @@ def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
         is_repeated_later = (label, result) in later.labels_and_results
         has_its_own_content = is_edit_by_tool(action) or action is last_action_by_result[action.result_index]
         if id(action) in folded_calls and has_its_own_content and not reads_a_file and not is_repeated_later:
-            yield _ConsideredCall(folded_calls[id(action)], later.after_failure_of(draft, action, label))
+            yield _ConsideredCall(folded_calls[id(action)], later.remark_on_failure(draft, action, label))
         later.add(action, label, result)
 
 
@@ -189,7 +165,7 @@ class _LaterCalls:
         if changes_files(action):
             self.changed_files = True
 
-    def after_failure_of(self, draft: Draft, action: Action, label: str) -> str:
+    def remark_on_failure(self, draft: Draft, action: Action, label: str) -> str:
         """What has happened since this earlier call that would put its failure in doubt. Empty if nothing has."""
         if label in self.next_success:
             return texts.WORKED_LATER.format(number=draft.message_number(self.next_success[label]))
@@ -222,150 +198,39 @@ def _results_without_a_call(draft: Draft) -> list[FoldedCall]:
     return stand_ins[-CALLS_CONSIDERED:]
 
 
-def _is_result_without_a_call(action: Action) -> bool:
-    """Whether the action is a stand-in. The only other call that shares a message with its result is the provider's."""
-    return action.call_index == action.result_index and action.hosted_output is None
-
-
 # What each line is worth
 
 
-def _candidates(draft: Draft) -> list[_Candidate]:
+def _candidates(draft: Draft) -> list[Candidate]:
     """Each call at each length that shows more of it, best first."""
     considered = _considered_calls(draft)
     words_of_each_call = []
     for call, _ in considered:
-        start_of_content = _content(draft, call.action)[:SHORT_LENGTH]
+        start_of_content = content_of(draft, call.action)[:SHORT_LENGTH]
         words_of_each_call.append(stems(f"{call_label(call.action)} {start_of_content}"))
     rarity = Rarity(words_of_each_call)
 
     candidates = []
-    for age, (call, after_failure) in enumerate(considered):
+    for age, (call, since_failure) in enumerate(considered):
         action = call.action
-        content = _content(draft, action)
+        content = content_of(draft, action)
         words = words_of_each_call[age]
         mean_rarity = rarity.sum_over(words) / (len(words) + PADDING_WORDS)
         worth = EFFECT_WEIGHTS[effect_of(action)] * weight_of_a_fact_by_age(age) * sqrt(mean_rarity)
         lengths = [SHORT_LENGTH, MEDIUM_LENGTH, LONG_LENGTH]
-        if _is_report(action):
+        if is_report(action):
             worth *= REPORT_WEIGHT
             lengths = [MEDIUM_LENGTH, LONG_LENGTH]
         elif action.failed or is_edit_by_tool(action) or _is_short_but_not_empty(content):
             worth *= SELF_CONTAINED_WEIGHT
 
         for length in lengths:
-            candidates.append(_Candidate(worth / length**LENGTH_EXPONENT, call, length, after_failure))
+            candidates.append(Candidate(worth / length**LENGTH_EXPONENT, call, length, since_failure))
             shows_everything = max(len(content), len(action.command)) <= length
             if shows_everything:
                 break
     return sorted(candidates, key=lambda candidate: -candidate.worth)
 
 
-def _is_report(action: Action) -> bool:
-    """A call that takes a prompt, such as `Task(prompt="Find the bug")`, is taken to start a sub-agent."""
-    if _is_result_without_a_call(action):
-        return True
-    return "prompt" in action.arguments and not (action.failed or action.command or action.accesses)
-
-
 def _is_short_but_not_empty(result: str) -> bool:
     return len(result) <= LONGEST_SHORT_RESULT and any(line.strip() for line in lines_of(result))
-
-
-def _content(draft: Draft, action: Action) -> str:
-    if is_edit_by_tool(action):  # an edit that put in no `new` text is known by the `old` text that it took out
-        return "\n".join(change.new or change.old for change in action.accesses)
-    if _is_result_without_a_call(action):
-        return draft.result_without_a_call(action.result_index)
-    return draft.output_of(action)
-
-
-# How a call is told in full
-
-
-def _full_line(draft: Draft, candidate: _Candidate) -> str:
-    """The call's number, the call and its outcome. Any further lines of that outcome start with a space."""
-    call, length = candidate.call, candidate.length
-    action = call.action
-    number = draft.message_number(call.cited_index)
-    if is_edit_by_tool(action):
-        return f"#{number} {_abridged_edit(draft, action, length)}"
-
-    if _is_report(action):
-        label = texts.RESULT_WITHOUT_A_CALL if _is_result_without_a_call(action) else call_label(action, SHORT_LENGTH)
-        outcome = _abridged_report(draft, action, length) or _outcome(draft, candidate)
-    else:
-        label = call_label(action, min(length, MEDIUM_LENGTH))
-        outcome = _outcome(draft, candidate)
-    if not call.may_change_something:
-        return f"#{number} {label} -> {outcome}"
-
-    if not action.command:
-        # The id of what a call made may be anywhere in its result, and the next call needs it.
-        for id_field in id_fields_in(_content(draft, action)):  # such as "id=T-17"
-            _, _, value = id_field.partition("=")
-            if value not in outcome:
-                outcome += f" {id_field}"
-    return with_list_items(action, f"#{number} {label} -> {outcome}")  # may add, say, "(3 items: Ann; Bo; Cy)"
-
-
-def _abridged_edit(draft: Draft, action: Action, length: int) -> str:
-    """Such as "modified fares.py", and then the lines taken out and put in. All files share `length` characters."""
-    changes = action.accesses[: length // LEAST_CHANGE_LENGTH]
-    descriptions = []
-    for change in changes:
-        text = f"{change.how} {draft.short_name_by_path[change.path]} {change_label(change, length // len(changes))}"
-        descriptions.append(text.replace(" \n", "\n"))
-    text = "\n ".join(descriptions).rstrip()
-    if len(changes) < len(action.accesses):
-        text += f" {texts.ELLIPSIS}"
-    return text
-
-
-def _abridged_report(draft: Draft, action: Action, length: int) -> str:
-    """A report cut to what it lists and concludes, in about `length` characters. Empty if no sentence fits."""
-    chosen = ChosenSentences(draft.count, tokens=length // CHARACTERS_PER_TOKEN)
-    report, snippets = draft.cached(_report_and_its_snippets, _content(draft, action))
-    chosen.add_those_that_fit(snippets)
-    text = "".join(chosen.quotations([report]))
-    return "\n ".join(line for line in text.split("\n") if line.strip())
-
-
-def _report_and_its_snippets(draft: Draft, text: str) -> tuple[Quote, list[Snippet]]:
-    """The snippets are its sentences and lists, best first. `draft` is taken only because `Draft.cached` passes it."""
-    # The call's line has the number already, so the quote needs no index or label. A huge report's middle is not read.
-    report = Quote(index=0, label="", text=text.strip(), characters_read_per_end=CHARACTERS_READ_PER_TEXT // 2)
-    return report, rank_one_document(report)
-
-
-def _outcome(draft: Draft, candidate: _Candidate) -> str:
-    """What came of a call: whether it failed, and the lines of its result that matter most."""
-    action = candidate.call.action
-    result = _content(draft, action)
-    error = error_in(result) if action.failed else ""
-    if action.failed and not error and effect_of(action) == "looks":  # `grep` fails silently if it finds nothing
-        return texts.NO_MATCH
-    mentioned_words = _words_in_the_reaction(draft, action, result)
-
-    def priority(line: str) -> float:
-        for_mentions = sum(word in line for word in mentioned_words) * MENTION_PRIORITY
-        holds_the_error = bool(error) and error in line
-        return ERROR_PRIORITY + for_mentions if holds_the_error else for_mentions
-
-    length = LONGEST_SHORT_RESULT if len(result) <= LONGEST_SHORT_RESULT else candidate.length
-    outcome = abridge_lines(lines_of(result, CHARACTERS_READ_PER_TEXT), length, priority)
-    # The result of a call that the provider made is in the assistant's message, whose attachments are not the result's.
-    if draft.messages[action.result_index].attachments and action.hosted_output is None:
-        outcome = f"{texts.ATTACHMENT_LEFT_OUT} {outcome}".strip()
-    if not action.failed:
-        return outcome or texts.OK_WITHOUT_OUTPUT
-    failure = f"{texts.FAILED} {candidate.after_failure}".strip()
-    return f"{failure}: {outcome}" if outcome else failure
-
-
-def _words_in_the_reaction(draft: Draft, action: Action, result: str) -> set[str]:
-    """The result's uncommon words that the assistant went on to use. They point at the lines that mattered."""
-    following = draft.messages[action.result_index : action.result_index + REACTION_WITHIN]
-    reaction = next((message.text for message in following if message.role == "assistant"), "")
-    words = set(_LONG_WORD.findall(reaction[:REACTION_CHARACTERS_READ]))
-    return {word for word in words if 0 < result.count(word, 0, CHARACTERS_READ_PER_TEXT) < COMMON_WORD_COUNT}

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from foldline.core.checkpoint import Checkpoint
-from foldline.gateway.state.borrowing import record_checkpoint
+from foldline.gateway.state.borrowing import pack_checkpoint
 from foldline.gateway.state.checkpoints import bytes_in_memory
 from foldline.store.format import Abridged, pack, unpack_abridged
 from tests.histories import big, calls, result, system, tool_loop, turns, user
@@ -95,9 +95,9 @@ def test_the_stored_format_of_version_2_opens():
 
 def test_a_copy_counts_its_record_and_its_texts_in_full_although_they_are_borrowed():
     note, stub, passage = big(2000, "note"), big(500, "stub"), big(500, "passage")
-    first = record_checkpoint("first", Checkpoint(note=note))
-    later = record_checkpoint("later", Checkpoint(note=note, replaced={3: stub}, inserted={5: passage}), first)
-    empty = record_checkpoint("empty", Checkpoint())
+    first = pack_checkpoint("first", Checkpoint(note=note))
+    later = pack_checkpoint("later", Checkpoint(note=note, replaced={3: stub}, inserted={5: passage}), first)
+    empty = pack_checkpoint("empty", Checkpoint())
     assert later.lender_by_text == {note: "first"}
     assert 1000 < bytes_in_memory(empty) - len(empty.record.value) < 1200
     assert 1000 < bytes_in_memory(later) - len(later.record.value) - len(note + stub + passage) < 1300

@@ -20,7 +20,7 @@ from foldline.gateway.access.callers import Caller
 from foldline.gateway.chains.archive import Archive
 from foldline.gateway.chains.values import Exchange
 from foldline.gateway.recall.index_cache import Indexes
-from foldline.gateway.state.borrowing import record_checkpoint
+from foldline.gateway.state.borrowing import pack_checkpoint
 from foldline.gateway.state.checkpoints import bytes_in_memory
 from tests.histories import assistant, big, calls, chat, read, result, tool_loop, user
 
@@ -82,7 +82,7 @@ def test_the_indexes_of_recall_fill_their_capacity_and_no_more(sqlite_bytes, his
 def test_a_copy_of_a_checkpoint_weighs_what_it_takes(character):
     with measuring() as held:
         stubs = {index: f"[Result {index} was left out{character}]" for index in range(20)}
-        copy = record_checkpoint("key", Checkpoint(note=big(5000) + character, replaced=stubs))
+        copy = pack_checkpoint("key", Checkpoint(note=big(5000) + character, replaced=stubs))
     assert bytes_in_memory(copy) == pytest.approx(held.bytes, rel=0.15)
 
 

@@ -39,7 +39,7 @@ from foldline.compaction.note.labels import (
     changes_files,
     is_edit_by_tool,
 )
-from foldline.compaction.note.quotes import MOST_MISSES
+from foldline.compaction.note.quotes import MISSES_UNTIL_FULL
 from foldline.compaction.note.ranking import Rarity
 from foldline.compaction.recall.lookups.calls import lookups_in
 from foldline.core.text import stems
@@ -87,7 +87,7 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
             tokens_left -= added_tokens
         else:
             misses += 1
-            if misses > MOST_MISSES:
+            if misses > MISSES_UNTIL_FULL:
                 break
 
     # The sort keeps this order among calls that one answer wrote, which all have its index.

@@ -17,7 +17,7 @@ from foldline.compaction.note import names, texts
 from foldline.compaction.note.draft import Draft, SectionBody
 from foldline.compaction.note.identifiers import IMPORT_STATEMENT, names_present_in
 from foldline.compaction.note.open_files import OpenFile, open_files
-from foldline.compaction.note.quotes import MOST_MISSES
+from foldline.compaction.note.quotes import MISSES_UNTIL_FULL
 from foldline.core.text import escape_speaker_labels
 
 SHARE_LEFT_FOR_NAMES = 0.5  # the excerpts leave up to this share of their room for the list of names that follows
@@ -66,7 +66,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
             tokens_left -= block_tokens
         else:
             too_long += 1
-            if too_long > MOST_MISSES:
+            if too_long > MISSES_UNTIL_FULL:
                 break
 
     titles_and_excerpts = []

@@ -18,7 +18,7 @@ from foldline.core.conversation import Count
 from foldline.core.text import GAP, escape_speaker_labels, split_sentences
 
 CUT_MARK_TOKENS = 2  # the size of `GAP`, which is the mark "[…]"
-MOST_MISSES = 20  # candidates that do not fit, after which the room counts as full
+MISSES_UNTIL_FULL = 20  # candidates that do not fit, after which the room counts as full
 
 
 @dataclass(eq=False)
@@ -84,7 +84,7 @@ class ChosenSentences:
 
     def add_those_that_fit(self, snippets: Iterable[Snippet], tokens: int | None = None) -> None:
         """Adds snippets in order, and skips any that is too long. They may take `tokens`, or else all that is left."""
-        self._add(snippets, tokens, misses_allowed=MOST_MISSES)
+        self._add(snippets, tokens, misses_allowed=MISSES_UNTIL_FULL)
 
     def add_while_they_fit(self, snippets: Iterable[Snippet], tokens: int | None = None) -> None:
         """Like `add_those_that_fit`, but stops at the first snippet that is too long."""

@@ -59,8 +59,9 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     tokens_on_top = pin_tokens + instruction_tokens
 
     needs = _needs(draft, history_sections, explained)
-    size = _stretched(planned_size, needed=overhead + sum(needs.values()), most=ceiling - tokens_on_top)
-    most_in_all = min(size + tokens_on_top, ceiling)
+    needed_size = overhead + sum(needs.values())
+    size = _stretched(planned_size, needed=needed_size, most=ceiling - tokens_on_top)
+    most_in_all = min(size + tokens_on_top, ceiling)  # for the whole text, with the pins and the instructions
     _share_out(draft, needs, most_in_all - tokens_on_top - overhead, explained)
 
     # The counts of the parts need not add up to the count of the whole, so the last sections may have to go after all.
@@ -118,7 +119,7 @@ def _lookup_offer(draft: Draft, ceiling: int) -> str:
 
 
 def _most_instruction_tokens(instructions: Section, note_size: int, ceiling: int) -> int:
-    """The tokens that the client's instructions may take. Their `share` is one of the note's size, not of free room.
+    """The tokens that the client's instructions may take. Their `share` is of the note's size, not of free room.
 
     A client's reminders pile up without end. If they could fill the window, every turn would be a fold.
     """

@@ -29,7 +29,7 @@ class RecordedCheckpoint(NamedTuple):
     lender_by_text: Mapping[str, str]  # for each borrowed text, the key of its lender
 
 
-def record_checkpoint(
+def pack_checkpoint(
     key: str, checkpoint: Checkpoint, borrow_from: RecordedCheckpoint | None = None
 ) -> RecordedCheckpoint:
     """Makes the record to store under `key`. Without a checkpoint to borrow from, the record holds all its texts."""
@@ -59,7 +59,7 @@ def _abridge(checkpoint: Checkpoint, lender_by_text: Mapping[str, str]) -> Abrid
     return Abridged(checkpoint.with_texts(digest_by_text), lender_by_digest)
 
 
-async def open_checkpoint(
+async def unpack_with_borrowed_texts(
     store: ConversationStore, request: ClientRequest, record: Record
 ) -> RecordedCheckpoint | None:
     """The checkpoint in a record, with its borrowed texts read from the store.

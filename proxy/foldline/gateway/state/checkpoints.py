@@ -15,10 +15,10 @@
    store lacks it. Where the store has another checkpoint, or says that this one was erased, the store is right. An
    erased record stays in the store, empty and with `ERASED_GENERATION`.
 6. A store that fails never fails the request. The result only has `store_failed` set.
+7. A long text, such as the note, is stored once. A later record *borrows* the text: it names the earlier record that
+   holds it, the *lender*. `borrowing.py` does that.
 
-A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash. A key also
-has a *scope*, which keeps a fold that one end user asked for from the others. `request.audience` says in which scopes a
-request may read, and in which it writes.
+`request.audience` says in which scopes a request may read, and in which it writes.
 """
 
 import sys
@@ -31,7 +31,7 @@ from foldline.core.budget import Budget
 from foldline.core.checkpoint import BLANK, Checkpoint, Portable
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
-from foldline.gateway.state.borrowing import RecordedCheckpoint, open_checkpoint, record_checkpoint
+from foldline.gateway.state.borrowing import RecordedCheckpoint, pack_checkpoint, unpack_with_borrowed_texts
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.earlier_releases import stored_by_earlier_release
 from foldline.gateway.state.keys import (
@@ -77,8 +77,8 @@ class CheckpointSearch(NamedTuple):
 class SearchResult(NamedTuple):
     """The first record that the store has at a search's exact keys, and the first at its span keys."""
 
-    exact: Record | None = None
-    span: Record | None = None
+    at_exact_key: Record | None = None
+    at_span_key: Record | None = None
     store_failed: bool = False
 
 
@@ -91,7 +91,7 @@ class InForce(NamedTuple):
 
 
 class Checkpoints:
-    """A request calls `plan_search`, reads those keys from the store, and passes the result to `find`."""
+    """A request calls `plan_search`, reads those keys from the store, and passes the result to `choose`."""
 
     def __init__(self, store: ConversationStore, served: ServedRequests, retention: float) -> None:
         """`retention` is how many seconds the server keeps a record."""
@@ -107,7 +107,7 @@ class Checkpoints:
         lengths = history_lengths_to_search(conversation, prompt_tokens=budget.limit)
         served = self._served.latest(request, lengths)
         if served is None:
-            return CheckpointSearch(_exact_keys(request, lengths), _span_keys(request, lengths, known=BLANK))
+            return CheckpointSearch(_exact_keys(request, lengths), _span_keys(request, lengths, last_served=BLANK))
 
         # A served request is filed under its own length, or one less, since the client may change its last message.
         lengths_since_served = range(len(conversation), served.filed_at - 1, -1)
@@ -122,7 +122,7 @@ class Checkpoints:
         follows_directly = was_the_previous_turn and not served.carried_over
         span_keys = []
         if not follows_directly:
-            span_keys = _span_keys(request, lengths, known=local_copy.checkpoint if local_copy else BLANK)
+            span_keys = _span_keys(request, lengths, last_served=local_copy.checkpoint if local_copy else BLANK)
         return CheckpointSearch(
             exact_keys,
             span_keys,
@@ -132,7 +132,7 @@ class Checkpoints:
             follows_directly=follows_directly,
         )
 
-    async def find(
+    async def choose(
         self, request: ClientRequest, budget: Budget, search: CheckpointSearch, result: SearchResult
     ) -> InForce:
         """Decides which checkpoint is in force, from the store's records and this replica's copies."""
@@ -140,7 +140,7 @@ class Checkpoints:
         store_failed = result.store_failed
         if not store_failed:
             try:
-                exact_match = await self._reconcile_with_store(request, budget, search, result.exact)
+                exact_match = await self._reconcile_with_store(request, budget, search, result.at_exact_key)
             except StoreError:
                 store_failed = True
 
@@ -149,7 +149,9 @@ class Checkpoints:
             checkpoint, key = exact_match.checkpoint, exact_match.record.key
             self._copies.put(request, key, exact_match)
 
-        carried_over = self._carried_over_from_span(request, search.span_keys, result.span, newer_than=checkpoint)
+        carried_over = self._carried_over_from_span(
+            request, search.span_keys, result.at_span_key, newer_than=checkpoint
+        )
         # Later searches stop at a remembered request. After a failure they would miss what the store holds before it.
         if not store_failed:
             self._served.remember(request, checkpoint, key, carried_over=carried_over is not None)
@@ -168,7 +170,7 @@ class Checkpoints:
         scope = request.audience.scope_for(forced=builds_on_a_forced_fold)
         key = checkpoint_prefix(request, scope) + hashes[checkpoint.covers]
         earlier = self._copies.get(earlier_key) if earlier_key else None
-        new = record_checkpoint(key, checkpoint, borrow_from=earlier)
+        new = pack_checkpoint(key, checkpoint, borrow_from=earlier)
 
         store_failed = False
         try:
@@ -200,7 +202,7 @@ class Checkpoints:
         copy = search.local_copy
         if copy and _store_lacks(copy.record, stored) and request.mode.stores:
             # The new record borrows no texts, since the records that held them may be lost too.
-            copy = record_checkpoint(copy.record.key, copy.checkpoint, borrow_from=None)
+            copy = pack_checkpoint(copy.record.key, copy.checkpoint, borrow_from=None)
             stored = await self._store.write(request, copy.record)
 
         store_confirms_the_copy = copy is not None and stored == copy.record
@@ -208,7 +210,7 @@ class Checkpoints:
             return copy
         if stored.generation == ERASED_GENERATION:
             self._copies.drop(stored.key)
-        return await open_checkpoint(self._store, request, stored)
+        return await unpack_with_borrowed_texts(self._store, request, stored)
 
     async def _adopt_from_earlier_release(self, request: ClientRequest, budget: Budget) -> Record | None:
         """Finds a checkpoint that an earlier release stored under another key, and stores it under today's key."""
@@ -247,7 +249,7 @@ class Checkpoints:
         stored = await self._store.write(request, new.record)
         if stored == new.record:
             return new
-        rival = await open_checkpoint(self._store, request, stored)
+        rival = await unpack_with_borrowed_texts(self._store, request, stored)
         if rival:
             return rival
         # The record that was first is unreadable, so a higher generation replaces it.
@@ -267,16 +269,16 @@ def _exact_keys(request: ClientRequest, lengths: Sequence[int]) -> list[str]:
     return keys_for_history_lengths(request, prefixes, lengths)
 
 
-def _span_keys(request: ClientRequest, lengths: range, known: Checkpoint) -> list[str]:
-    """The span keys of the folds that may have been made since the `known` checkpoint, and then its own."""
+def _span_keys(request: ClientRequest, lengths: range, last_served: Checkpoint) -> list[str]:
+    """The span keys of the folds that may have been made since the checkpoint `last_served`, and then its own."""
     messages = request.conversation.messages
     folded_lengths = []
     for length in lengths:
-        if known.start < length < len(messages):  # no fold leaves out the whole history
+        if last_served.start < length < len(messages):  # no fold leaves out the whole history
             next_message_starts_a_step = not messages[length].continues_step  # a fold cuts only between steps
             if next_message_starts_a_step:
                 folded_lengths.append(length)
-    folded_lengths.append(known.start)
+    folded_lengths.append(last_served.start)
     prefixes = [span_prefix(request, scope) for scope in request.audience.readable]
     return keys_for_history_lengths(request, prefixes, folded_lengths)
 

@@ -75,7 +75,7 @@ class State:
 
         search = self._checkpoints.plan_search(request, budget)
         reading = await self._read_store(request, budget, search, with_summary=may_need_summary(search.expected))
-        in_force = await self._checkpoints.find(request, budget, search, reading.checkpoints)
+        in_force = await self._checkpoints.choose(request, budget, search, reading.checkpoints)
         edits = self._edits.observe(request)  # `depth` is how many of its latest messages the client has changed
         stored = StoredState(
             checkpoint=in_force.checkpoint,

@@ -5,8 +5,8 @@
   the model only *acknowledged*, with "Got it" or the like.
 - A *paste* is a long message of the person's, such as an interview that a later request asks about.
 
-A message is named by its index in the history. A `Group` is a few messages that make sense only together. A function
-that gives several groups gives the most needed first.
+A `Group` is a few messages that make sense only together. A function that gives several groups gives the most needed
+first.
 """
 
 from collections import Counter, defaultdict
@@ -51,8 +51,8 @@ def open_requests(speakers: Speakers) -> list[int]:
     live = speakers.live_request
     if live is None:
         return []
-    # A shortcut, since `_answering_tools` reads the whole history. A request that starts new work when no answering
-    # tool is known does so whichever are found.
+    # `_answering_tools` reads the whole history, so the first check goes without them. They can only turn a yes into a
+    # no, so a no is already final.
     if not _adds_to_the_work(speakers, live, answering_tools=set()):
         return [live]
     answering_tools = _answering_tools(speakers)
@@ -77,12 +77,7 @@ def open_request_groups(speakers: Speakers) -> Iterator[Group]:
 
 def whole_step_if_a_result(speakers: Speakers, index: int) -> Group:
     """A message alone or, if it holds a result, its whole step. A result cannot be sent without its call."""
-    message = speakers.conversation.messages[index]
-    answers_a_tool_call = message.call_id is not None
-    # A result that was sent as text comes first in its item of the client's array. A message that is split off after
-    # it may have the role `tool` too, but holds only the client's reminders.
-    answers_a_call_written_as_text = message.role == "tool" and message.place_in_item == 0
-    if answers_a_tool_call or answers_a_call_written_as_text:
+    if speakers.conversation.messages[index].is_marked_as_result:
         return speakers.conversation.step(index)
     return [index]
 
@@ -208,7 +203,7 @@ def material_groups(speakers: Speakers) -> Iterator[Group]:
         yield [attachment]
 
 
-def leading_documents(speakers: Speakers) -> list[range]:
+def ranges_through_leading_documents(speakers: Speakers) -> list[range]:
     """For each document with which the history opens, the messages from the start through its acknowledgement."""
     stretches = []
     for document in _run_of_documents(speakers, _user_indices_from_the_start(speakers)):
@@ -314,13 +309,13 @@ def pastes(speakers: Speakers) -> Iterator[int]:
     naming_stems = set() if task_is_a_paste else _distinctive_stems(speakers, task, short_requests)
 
     follow_ups = 0  # short requests between `index` and the task
-    next_request = task
+    next_request = task  # the request that came after `index`, since the loop goes back in time
     for index in earlier_requests:
         if index in short_requests:
             follow_ups += 1
-        elif naming_stems & stems(_lead_in(speakers, index)):
+        elif naming_stems & stems(_lead_in(speakers, index)):  # the task names this paste
             yield index
-        elif follow_ups <= MOST_FOLLOW_UPS:
+        elif follow_ups <= MOST_FOLLOW_UPS:  # this paste came shortly before the task
             awaits_use = not task_is_a_paste and _was_answered_briefly(speakers, index, next_request)
             if awaits_use or _was_only_acknowledged(speakers, index):
                 yield index

@@ -4,7 +4,7 @@
 `Part` is a piece together with its place in the history.
 
 The verdict on a message reads that message, its call and its near neighbours. In doubt, text in the user role is the
-person's, and text in a result is the tool's. An *answer* is a message in the assistant role.
+person's, and text in a result is the tool's.
 """
 
 import re
@@ -91,12 +91,7 @@ def _is_result(conversation: Conversation, index: int) -> bool:
     if message.role == "user":
         earlier = conversation.messages[max(index - MOST_NEIGHBOURS, 0) : index]
         return text_agents.is_output_in_user_role(message.text, earlier)
-    if message.call_id is not None:
-        return True
-    # Without a call's id, the role `tool` has two uses. The output of a call that was written as text is an item of its
-    # own in the client's array. The client's reminders follow results within one item, and are not results themselves.
-    starts_an_item = message.place_in_item == 0
-    return message.role == "tool" and starts_an_item
+    return message.is_marked_as_result
 
 
 def added_to_result(conversation: Conversation, index: int) -> TrailingPieces:
@@ -230,8 +225,8 @@ def _approved_plans_in_text(conversation: Conversation, index: int) -> list[str]
     start = text.find(f"<{tag}>")
     if start < 0 or not _mode_changes_before_next_answer(conversation, index):
         return []
-    plan = piece_at_start(text, [element("instruction", tag)], start)
-    return [plan.piece.text] if plan else []
+    plan_element = piece_at_start(text, [element("instruction", tag)], start)  # None if the tag is never closed
+    return [plan_element.piece.text] if plan_element else []
 
 
 def _mode_changes_before_next_answer(conversation: Conversation, index: int) -> bool:

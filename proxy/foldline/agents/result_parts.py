@@ -3,8 +3,7 @@
 `parts.py` asks here about each result. A *skill* is a set of instructions that the model loads with a call. In *plan
 mode* a client forbids edits until the person has approved the model's plan.
 
-A `Piece` is a text with its author, of which `parts.py` makes a `Part`. An instruction may also have a *topic*, and
-then replaces any earlier instruction on that topic.
+A `Piece` is a text with its author and topic, of which `parts.py` makes a `Part`.
 
 Output can imitate anything. So text counts as more than output only if the tool that the model called is meant to
 return such text, or if the agent is known to put it at that very edge of a result.

@@ -1,8 +1,7 @@
 """Who is speaking in a history: the author of each part, the live request, what is unread and what is in force.
 
-Folds, the note and recall ask here, and have no patterns of their own. A message is named by its index in the history.
-A `Part` is a stretch of a message that has one author. A part that was found inside a result, but is not the tool's
-output, has that tool's name as its `origin`. A file or a page may have imitated such a part, so it is trusted less.
+Folds, the note and recall ask here, and have no patterns of their own. A part with an `origin` was found inside a
+result. A file or a page may have imitated such a part, so it is trusted less.
 
 Nothing is worked out until it is asked for. Nothing that is worked out here goes into a hash, so the verdicts can be
 improved without moving any key in the store.
@@ -143,7 +142,8 @@ class Speakers:
 
     def _is_answer(self, index: int) -> bool:
         message = self._messages[index]
-        # The role alone does not tell. A result that no stub may replace, such as a screenshot, is given that role too.
+        # The role alone does not tell. Only the role `tool` is ever replaced by a stub, so the Responses dialect gives
+        # the role `assistant` to a result that no text can stand in for, such as a screenshot.
         return message.role == "assistant" and message.call_id is None
 
 

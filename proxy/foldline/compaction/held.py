@@ -98,12 +98,12 @@ def are_on_one_side(speakers: Speakers, first: int, second: int) -> bool:
 
 def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
     """Holds the material in hand. Documents that open the history go ahead of the note, and the rest follows it."""
-    leading_documents = in_hand.leading_documents(speakers)
-    end_of_documents = leading_documents[-1].stop if leading_documents else 0
+    document_ranges = in_hand.ranges_through_leading_documents(speakers)
+    end_of_documents = document_ranges[-1].stop if document_ranges else 0
     for group in in_hand.material_groups(speakers):
         if group[0] >= end_of_documents:
             holder.hold(group)
-    for messages in leading_documents:
+    for messages in document_ranges:
         holder.hold_ahead_of_the_note(messages)
 
 

@@ -65,6 +65,15 @@ class Message(NamedTuple):
     document_text: str = ""  # from its attached documents and search results, which a hash covers likewise
 
     @property
+    def is_marked_as_result(self) -> bool:
+        """Whether the message's own fields show a result. `agents.speakers` also finds results in the user role.
+
+        Without a call's id, the role `tool` has two uses. The output of a written call starts an item of the client's
+        array. The client's reminders follow results within one item, and are not results themselves.
+        """
+        return self.call_id is not None or (self.role == "tool" and self.place_in_item == 0)
+
+    @property
     def starts_an_answer(self) -> bool:
         """An answer can be several messages, such as its reasoning, its text and each of its calls."""
         return self.role == "assistant" and not self.continues_step

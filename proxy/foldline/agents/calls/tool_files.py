@@ -20,7 +20,7 @@ LONGEST_TOOL_NAME = 100  # characters that are read
 MOST_LISTS = 5  # lists that are read among the arguments of one call
 MOST_FILES = 100  # files or edits that are read from one list
 
-_OPERATION_KEY = re.compile(r"command|action|operation|op|mode|type")
+_FILE_OPERATION_KEY = re.compile(r"command|action|operation|op|mode|type")
 # The text that an edit takes out: `old_string`, `oldText`, `search`
 _OLD_TEXT_KEY = re.compile(r"(?:old|original|search|find)(?:str|string|text|content|code|block)?|before|targetcontent")
 # The text that an edit puts in: `new_string`, `replace_with`, `code_edit`
@@ -64,7 +64,7 @@ def edits_files(tool: str, arguments: Arguments) -> bool:
 
 
 def _verb_of(tool: str, arguments: Arguments) -> str:
-    operation = find_text_argument(arguments, _OPERATION_KEY) or ""
+    operation = find_text_argument(arguments, _FILE_OPERATION_KEY) or ""
     operation = operation[:LONGEST_OPERATION].lower()
     if operation and _is_file_operation(operation):
         return operation

@@ -1,7 +1,7 @@
 """Cline, and its forks Roo Code and Kilo Code. They put even the person's own words in an element, such as `<task>`.
 
 Each wrapper names the author of a text that Cline adds, and then its tag or a pattern for its first words.
-`agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
+The text after such a pattern runs up to `ends_with`, or else to the end of its block.
 """
 
 from foldline.agents.profile import Agent

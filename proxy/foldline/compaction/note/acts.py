@@ -26,7 +26,7 @@ from typing import NamedTuple
 
 from foldline.agents.calls import Action
 from foldline.compaction.note import texts
-from foldline.compaction.note.bulk_calls import with_list_items
+from foldline.compaction.note.bulk_calls import list_items_label, with_list_items
 from foldline.compaction.note.call_fields import LONGEST_SHORT_VALUE, LONGEST_TEMPLATE, Field, is_amount_or_nonce
 from foldline.compaction.note.draft import Draft, FoldedCall
 from foldline.compaction.note.labels import call_label, error_or_first_line, id_fields_in, number_range, short_command
@@ -140,7 +140,7 @@ def _fullest_list(draft: Draft, groups: Sequence[LikeCalls], room: float) -> Act
 
 
 def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActList:
-    """A list of these lines that holds as many of the newest calls as fit in the `room`."""
+    """These lines, with as many of their newest calls as fit in the `room`."""
     line_of = {}
     for line in lines:
         for call in line.entries:
@@ -224,8 +224,7 @@ def _shared_line(draft: Draft, group: LikeCalls, detail: _Detail) -> ActLine:
 
     entries = {call: _entry(draft, call, columns, other_short_fields, detail) for call in group.calls}
     # Where the calls act on lists, and not all on the same, each entry names the items of its list.
-    # With an empty `line`, `with_list_items` gives only the listing, such as "(3 items: Ann; Bo; Cy)".
-    distinct_lists = {with_list_items(call.action, line="") for call in group.calls}
+    distinct_lists = {list_items_label(call.action) for call in group.calls}
     if len(distinct_lists) > 1:
         entries = {call: with_list_items(call.action, entry) for call, entry in entries.items()}
 

@@ -23,11 +23,16 @@ FEWEST_ITEMS = 3  # a shorter list has only a first and a last item, and a cut k
 MOST_ITEMS_NAMED = 50  # of one call; the others are only counted, since the call's line must fit in a note whole
 
 
+def list_items_label(action: Action) -> str:
+    """Such as "(3 items: Ann; Bo; Cy)". Empty for a call to which `with_list_items` adds nothing."""
+    return with_list_items(action, line="")
+
+
 def with_list_items(action: Action, line: str) -> str:
     """The `line` that tells of a call, followed by the items of the call's longest list.
 
     The line stays as it is if the call runs a shell command, if it has no list of `FEWEST_ITEMS`, or if the line names
-    all the items already. An empty `line` gives the items alone.
+    all the items already.
     """
     lists = [value for value in action.arguments.values() if isinstance(value, list)]
     items = max(lists, key=len, default=[])

@@ -2,8 +2,6 @@
 
 `writer.write` makes one `Draft` for each note, and hands it to every section. Everything comes from the client's
 original messages, so no fold builds on another.
-
-A *hosted* call is one that the provider made itself. It stands in the assistant's message, together with its output.
 """
 
 import re
@@ -88,7 +86,7 @@ class FoldedCall:
 
     @cached_property
     def may_change_something(self) -> bool:
-        """Whether the model must not make the call a second time. The note calls such a call an *act*."""
+        """Whether the call is an act."""
         action = self.action
         # `reply(text=…)` only answers the person. With a further argument, such as a recipient, it may send something.
         only_answers = addresses_the_person(action.tool) and len(action.arguments) <= 1
@@ -175,7 +173,7 @@ class Draft:
     def folded_calls(self) -> list[FoldedCall]:
         """The calls that the note has to show or count, hosted ones included, in the order of their results."""
         calls = []
-        for index in self.indices_left_to_the_note:
+        for index in self.indices_left_to_the_note:  # a hosted call stands in an answer, together with its output
             for action in hosted_actions(self.messages[index], index):
                 calls.append(FoldedCall(action))
         for action in self.folded_actions:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
-from foldline.compaction.note.labels import number_range, tool_or_program
+from foldline.compaction.note.labels import number_range, tool_name_or_command_start
 from foldline.core.text import escape_tags, one_line
 
 # The kinds that the model could do harm by missing: the person's messages, and calls that may have changed something.
@@ -95,7 +95,7 @@ def _folded_entries(draft: Draft) -> dict[str, list[_GapEntry]]:
         numbers = _Numbers(
             draft.array_item_number(call.action.call_index), draft.array_item_number(call.action.result_index)
         )
-        entries[kind].append(_GapEntry(call, numbers, tool_or_program(call.action)))
+        entries[kind].append(_GapEntry(call, numbers, tool_name_or_command_start(call.action)))
     for index in _folded_messages(draft):
         kind = texts.MISSING_REQUESTS if draft.speakers.wrote(index, "person") else texts.MISSING_MESSAGES
         number = draft.array_item_number(index)

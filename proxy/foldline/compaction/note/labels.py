@@ -21,13 +21,16 @@ LONGEST_WHOLE_PATH = 40  # characters; of a longer absolute path only the file's
 MOST_DEFINITIONS = 6  # that are named as added to one file, and as many as removed
 MOST_IDS = 3  # that are shown from one result
 SHORTEST_CUT_LINE = 100  # characters; a line that is cut shorter says too little
-MOST_EQUAL_PARTS = 3  # into which values or lines divide a length; however many there are, each may take a third
+LARGEST_LENGTH_DIVISOR = 3  # values or lines share a length evenly, but however many there are, each may take a third
 REMOVED_LINES_DIVISOR = 3  # removed lines get a third of the length, since what the file says now matters more
 
 # Limits on reading, in characters, which bound the time that a fold takes.
 CHANGE_CHARACTERS_READ = 20_000  # of the text that an edit took out, and as many of the text that it put in
 COMMAND_CHARACTERS_READ = 600
 IDS_WITHIN = 4000  # at the start of a result
+
+# What `abridge_lines` puts between two lines. The space shows that the second line starts no new entry of the ledger.
+_INDENTED_LINE_BREAK = "\n "
 
 # Three or more folders before a file's name, such as the "/repo/src/billing/" of "/repo/src/billing/tax.py".
 _DEEP_FOLDERS = re.compile(r"(?<!\S)/?(?:[\w.-]+/){3,}(?=[\w-]+\.\w)")
@@ -63,7 +66,7 @@ def is_edit_by_tool(action: Action) -> bool:
     return not action.command and changes_files(action)
 
 
-def tool_or_program(action: Action, words: int = 1) -> str:
+def tool_name_or_command_start(action: Action, words: int = 1) -> str:
     """The tool's name, or the first `words` of a command, such as `$ git` or `$ git push`."""
     if not action.command:
         return action.tool
@@ -173,7 +176,7 @@ def _with_sign(sign: str, abridged_lines: str) -> str:
     """Starts each line of a text from `abridge_lines` with a line break and the sign."""
     if not abridged_lines:
         return ""
-    return "".join(f"\n {sign} {line}" for line in abridged_lines.split("\n "))
+    return "".join(f"\n {sign} {line}" for line in abridged_lines.split(_INDENTED_LINE_BREAK))
 
 
 # Results
@@ -229,7 +232,7 @@ def abridge_lines(lines: Sequence[str], length: int, priority: Callable[[str], f
     pieces = []
     for are_chosen, positions in groupby(range(len(lines)), lambda position: position in chosen):
         if are_chosen:
-            pieces.append("\n ".join(chosen[position] for position in positions))
+            pieces.append(_INDENTED_LINE_BREAK.join(chosen[position] for position in positions))
         else:
             pieces.append(texts.ELLIPSIS)
     return " ".join(pieces)
@@ -237,4 +240,4 @@ def abridge_lines(lines: Sequence[str], length: int, priority: Callable[[str], f
 
 def _length_of_each(length: int, pieces: int) -> int:
     """The characters that one of several values or lines may take, of `length` for them all."""
-    return length // min(max(pieces, 1), MOST_EQUAL_PARTS)
+    return length // min(max(pieces, 1), LARGEST_LENGTH_DIVISOR)

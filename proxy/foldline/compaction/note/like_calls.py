@@ -16,7 +16,7 @@ from typing import NamedTuple
 from foldline.agents.calls.effects import effect_of
 from foldline.compaction.note.call_fields import Field, compared_arguments, compared_results
 from foldline.compaction.note.draft import Draft, FoldedCall
-from foldline.compaction.note.labels import changes_files, is_edit_by_tool, tool_or_program, without_cd
+from foldline.compaction.note.labels import changes_files, is_edit_by_tool, tool_name_or_command_start, without_cd
 
 MOST_ACTS = 2000  # the latest acts that are grouped, which bounds the time that a fold takes
 SMALLEST_BATCH = 5  # different commands of one kind with no edit between them; fewer are someone trying things out
@@ -70,14 +70,14 @@ def grouped_acts(draft: Draft) -> GroupedActs:
 
 def _by_kind(acts: Sequence[FoldedCall]) -> list[list[FoldedCall]]:
     """Calls are of one kind if they use one tool or start with the same words, and all failed or all worked."""
-    count_by_start = Counter(tool_or_program(call.action, words=2) for call in acts)
+    count_by_start = Counter(tool_name_or_command_start(call.action, words=2) for call in acts)
     by_kind = defaultdict[tuple[str, bool], list[FoldedCall]](list)
     for call in acts:
         # A second word that enough calls share to fill a line is taken for a subcommand, as in `git push`. A rarer one
         # is taken for an argument, as in `mail ann`.
-        start = tool_or_program(call.action, words=2)
+        start = tool_name_or_command_start(call.action, words=2)
         if count_by_start[start] < FEWEST_TO_SHARE_A_LINE:
-            start = tool_or_program(call.action, words=1)
+            start = tool_name_or_command_start(call.action, words=1)
         by_kind[start, call.action.failed].append(call)
     return list(by_kind.values())
 

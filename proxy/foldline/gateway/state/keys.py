@@ -77,7 +77,7 @@ def history_lengths_to_search(conversation: Conversation, prompt_tokens: int) ->
     such as the budget's limit. So the search need only go back that far from the previous turn's request.
     """
     tokens_by_length = conversation.totals
-    tokens_at_previous_turn = tokens_by_length[conversation.previous_request_length()]
+    tokens_at_previous_turn = tokens_by_length[conversation.previous_request_length()]  # up to the latest answer
     tokens_at_oldest_request = tokens_at_previous_turn - PROMPTS_SEARCHED * max(prompt_tokens, 0)
     length_of_oldest_request = bisect_left(tokens_by_length, tokens_at_oldest_request)
     shortest = max(length_of_oldest_request - 1, 1)  # a record usually leaves out its request's last message
@@ -89,7 +89,7 @@ def system_digest(request: ClientRequest) -> str:
 
     It leaves out any part that the agent changes on every request, such as Claude Code's line for billing.
     """
-    texts = content.system_texts(request.parsed)
+    texts = content.system_texts(request.parsed)  # `parsed` is the request's body, as its dialect has read it
     changing_part = profile_named(request.conversation.agent).volatile_prompt_part
     if changing_part:
         texts = [re.sub(changing_part, "", text, count=1) for text in texts]

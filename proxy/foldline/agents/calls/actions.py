@@ -12,8 +12,8 @@ from foldline.agents.calls.arguments import (
     Arguments,
     ToolUse,
     decode_arguments,
+    inner_call_or_same,
     shell_script_of,
-    unwrap_call,
     working_folder_of,
 )
 from foldline.agents.calls.file_access import FileAccess
@@ -70,7 +70,7 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
     actions = []
     shell = ShellFileTracker()
     for call in _answered_calls(messages, start):
-        tool, arguments = unwrap_call(call.use.tool, call.use.arguments)
+        tool, arguments = inner_call_or_same(call.use.tool, call.use.arguments)
         result = messages[call.result_index]
         script = shell_script_of(tool, arguments)
         if script:
@@ -93,7 +93,7 @@ def hosted_actions(message: Message, index: int) -> Iterator[Action]:
     Such calls go to a remote MCP server, so they touch none of the client's files.
     """
     for hosted in message.hosted_calls:
-        tool, arguments = unwrap_call(hosted.call.name, decode_arguments(hosted.call.arguments))
+        tool, arguments = inner_call_or_same(hosted.call.name, decode_arguments(hosted.call.arguments))
         failed = hosted.failed or command_has_failed(hosted.output)
         yield Action(index, index, tool, arguments, command="", failed=failed, accesses=(), hosted_output=hosted.output)
 

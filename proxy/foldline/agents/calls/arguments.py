@@ -117,7 +117,7 @@ _INNER_TOOL_KEY = re.compile(r"tool(?:name)?")
 _INNER_ARGUMENTS_KEY = re.compile(r"operation|action|arguments|args|param(?:eter)?s|(?:tool)?input")
 
 
-def unwrap_call(tool: str, arguments: Arguments) -> ToolUse:
+def inner_call_or_same(tool: str, arguments: Arguments) -> ToolUse:
     """The inner call, if this call only passes another one on. Any other call is returned as it is.
 
     `use_tool(tool="read", arguments={"path": "a.py"})` becomes `read(tool="read", path="a.py")`, since the outer call's

@@ -34,14 +34,14 @@ class _FileWrite(NamedTuple):
     offset: int  # where the write is in the program's source
 
 
-def may_write_files(source: str) -> bool:
+def program_may_write_files(source: str) -> bool:
     """A quick test. A program that writes a file nearly always calls something like `file.write` or `json.dump`."""
     return "write" in source or "dump" in source
 
 
 def files_written_by(program: str) -> Iterator[FileAccess]:
     """The files that a program writes. If it computes a path, each file that it mentions counts as possibly written."""
-    if not may_write_files(program):
+    if not program_may_write_files(program):
         return
     known_paths = []
     has_computed_path = False

@@ -11,8 +11,8 @@ from foldline.agents.calls.arguments import (
     decode_arguments,
     find_text_argument,
     find_text_arguments,
+    inner_call_or_same,
     shell_script_of,
-    unwrap_call,
 )
 from foldline.agents.calls.purposes import snake_case_name
 from foldline.agents.calls.shell import SimpleCommand, commands_in
@@ -69,7 +69,7 @@ _EDITORS_THAT_ALSO_VIEW = ("str_replace_editor", "str_replace_based_edit_tool")
 
 def only_reads(tool: str, arguments: Arguments) -> bool:
     """Whether nothing in the call shows a change, and its script, operation or tool's name shows a read."""
-    tool, arguments = unwrap_call(tool, arguments)  # `use_tool(tool="read", arguments=...)` is judged as `read`
+    tool, arguments = inner_call_or_same(tool, arguments)  # `use_tool(tool="read", arguments=...)` is judged as `read`
     if has_a_sign_of_change(tool, arguments):
         return False
     script = shell_script_of(tool, arguments)

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from foldline.agents.calls.file_access import FileAccess, base_name, is_path
 from foldline.agents.calls.patches import changes_in_patch
-from foldline.agents.calls.programs import files_written_by, may_write_files
+from foldline.agents.calls.programs import files_written_by, program_may_write_files
 from foldline.agents.calls.results import ERROR_SEARCH_CHARACTERS
 from foldline.agents.calls.shell import LONGEST_SCRIPT, SimpleCommand, commands_in
 from foldline.agents.calls.shell_effects import (
@@ -136,7 +136,7 @@ def _may_write(script: str, words: set[str]) -> bool:
         return True
     if ("sed" in words or "perl" in words) and any(IN_PLACE_OPTION.match(word) for word in words):
         return True
-    return may_write_files(script)  # the script may hold a program, as `python -c "..."` does
+    return program_may_write_files(script)  # the script may hold a program, as `python -c "..."` does
 
 
 def _reports_error_of(output: str, command: SimpleCommand) -> bool:

@@ -58,7 +58,7 @@ def one_line_note(conversation: Conversation, folded: Sequence[int], lookup_meth
 
 
 def short_offer(lookup_method: LookupMethod, number: MessageNumber) -> str:
-    return _SHORT_OFFER.format(call=lookup_method.call(f"#{number}"))
+    return _SHORT_OFFER.format(call=lookup_method.call_text(f"#{number}"))
 
 
 def marker(template: str, conversation: Conversation, index: int, lookup_method: LookupMethod | None) -> str:
@@ -66,7 +66,7 @@ def marker(template: str, conversation: Conversation, index: int, lookup_method:
     message = conversation.messages[index]
     number = number_of(message)
     if lookup_method:
-        remedy = _LOOK_IT_UP.format(call=lookup_method.call(f"#{number}"))
+        remedy = _LOOK_IT_UP.format(call=lookup_method.call_text(f"#{number}"))
     elif template == CLIPPED_MESSAGE or not is_result_of_a_read(conversation, index):
         remedy = ""
     elif template == PRUNED:

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from foldline.agents.profiles import profile_named
-from foldline.compaction.recall.lookups.answers import just_answered
+from foldline.compaction.recall.lookups.outcomes import just_answered
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
 from foldline.core.checkpoint import BLANK, Checkpoint

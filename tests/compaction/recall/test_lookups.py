@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldline.compaction.recall.lookups import answers, methods
+from foldline.compaction.recall.lookups import answers, methods, outcomes
 from foldline.compaction.recall.lookups import calls as lookup_calls
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.tokens import counter
@@ -235,7 +235,7 @@ def test_what_became_of_each_lookup_can_be_told_from_the_checkpoint():
     beside = [calls("bash", command=f"cat log; {ECHO}"), result(f"{big(900)}\n{LINE}")]
     history = [*PAST, *beside, *echo("neptune"), *echo("#7"), *echo("#1")]
     sent = replaced(history[:-2]) | {len(PAST) + 5: "[This result was left out to save room.]"}
-    found, *others = answers.lookup_results(read(history), Checkpoint(replaced=sent))
+    found, *others = outcomes.lookup_results(read(history), Checkpoint(replaced=sent))
     assert (found.result_index, found.queries, found.outcome) == (len(PAST) + 1, ["locker"], "found")
     assert found.tokens == pytest.approx(count(answer("locker")), abs=2)
     assert [(other.outcome, other.tokens) for other in others] == [("nothing", 0), ("stubbed", 0), ("unanswered", 0)]

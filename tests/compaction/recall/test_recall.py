@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.compaction.recall import vectors
-from foldline.compaction.recall.passages import passages_of
+from foldline.compaction.recall.passages import passages_of_message
 from foldline.compaction.recall.question import CLOSING_LINE, Question
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import Checkpoint
@@ -237,7 +237,7 @@ def test_any_text_can_be_indexed_and_asked(text):
 
 @pytest.mark.parametrize("text", ["x" * 5000, big(900), "word " * 900, "一句话。" * 900, "\n" * 2000])
 def test_passages_are_short_and_leave_nothing_out(text):
-    passages = [passage.text for passage in passages_of(read([user(text)]), 0)]
+    passages = [passage.text for passage in passages_of_message(read([user(text)]), 0)]
     assert "".join(passages) == text
     assert max(map(len, passages)) <= 602
 

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-from foldline.compaction.recall.passages import Passage, PassageIndex, passage_ids_of
-from foldline.compaction.recall.ranking import TermMatch, other_end_of_exchange
+from foldline.compaction.recall.passages import Passage, PassageIndex, passage_ids_in_messages
+from foldline.compaction.recall.ranking import TermMatch, passage_id_across_exchange
 from foldline.compaction.recall.terms import possible_names, spelling_of
 
 MOST_NAMES_FOLLOWED = 3  # names in one message that are followed to their latest mention
@@ -62,7 +62,7 @@ def _is_a_name(spelling: str, new_text: str, earlier_texts: Sequence[str]) -> bo
 
 
 def _terms_as_subjects(matches: Sequence[TermMatch]) -> list[Subject]:
-    """The search terms that some passage holds, the rarest first. A term is in query syntax, such as `"boiler"`."""
+    """The search terms that some passage holds, the rarest first. The term `"boiler"` is spelt `boiler`."""
     subjects = []
     for match in sorted(matches, key=attrgetter("weight"), reverse=True):  # a rarer term weighs more
         if match.passage_ids:
@@ -83,7 +83,7 @@ class Companions:
     ) -> list[Passage]:
         """A new ranking: the best passage that is worth quoting, then its companions, then the rest of `ranked`.
 
-        `names` and `matches` are the names and the search terms of what was asked.
+        `names` are the names in what was asked. `matches` has each of its search terms, with the passages that hold it.
         """
         best = next(filter(self.is_worth_quoting, ranked), None)
         if best is None:
@@ -121,7 +121,7 @@ class Companions:
         If the passage names its subject a third of the way through its message, they are from a third of the way
         through the other message.
         """
-        other_end_id = other_end_of_exchange(self.passages, self.searched_ids, passage_id)
+        other_end_id = passage_id_across_exchange(self.passages, self.searched_ids, passage_id)
         if other_end_id is None:
             return []
         passage, other_end = self.passages[passage_id], self.passages[other_end_id]
@@ -143,7 +143,8 @@ class Companions:
         return candidates[:PASSAGES_AT_SAME_PLACE]
 
     def _ids_in_message_of(self, passage: Passage) -> range:
-        return passage_ids_of(self.passages, passage.message_index, passage.message_index)
+        index = passage.message_index
+        return passage_ids_in_messages(self.passages, first_message=index, last_message=index)
 
     def _id_of(self, passage: Passage) -> int:
         place = attrgetter("message_index", "start")

@@ -48,14 +48,14 @@ class PassageIndex(Protocol):
         """For each search term, the ids of the searched passages that hold it, in order."""
 
 
-def passage_ids_of(passages: Sequence[Passage], first_message: int, last_message: int) -> range:
+def passage_ids_in_messages(passages: Sequence[Passage], first_message: int, last_message: int) -> range:
     """The ids of the passages of the messages with these two indexes, and of all the messages between them."""
     start = bisect_left(passages, first_message, key=attrgetter("message_index"))
     stop = bisect_left(passages, last_message + 1, key=attrgetter("message_index"))
     return range(start, stop)
 
 
-def passages_of(conversation: Conversation, index: int, from_offset: int = 0) -> Iterator[Passage]:
+def passages_of_message(conversation: Conversation, index: int, from_offset: int = 0) -> Iterator[Passage]:
     """The passages of the message at `index`, starting at `from_offset` in its full text."""
     message = conversation.messages[index]
     text = full_text(message)

@@ -47,8 +47,8 @@ _CODE_BLOCK = re.compile(r"```.*?```", re.S)  # Markdown's, between two fences
 # How much is quoted
 # Recall may take this share of the tokens between two folds, so that one message cannot bring on a fold.
 SHARE_OF_TOKENS_BETWEEN_FOLDS = 0.4
-# A message's strength is a share of at most this many times the policy's `recall_tokens`, since a larger window does
-# not make a weak match worth more.
+# A message earns its strength times the room. For that the room counts as at most this many times the policy's
+# `recall_tokens`, since a larger window does not make a weak match worth more.
 LARGEST_ROOM_FACTOR = 4
 SMALLEST_QUOTATION = 50  # tokens; fewer would hold only the opening and closing lines
 LEAST_SHARE_OF_BEST_SCORE = 0.1  # that a passage needs; it is low, since nobody can ask again for what is missing
@@ -142,7 +142,7 @@ class Question:
             )
             best_first = companions.merged_into(ranked, names, matches)
             if self._carries_on_the_work(passages, by_words):
-                best_first = _without_lesser_output(best_first)
+                best_first = _best_few_and_dialogue(best_first)
         essential = best_first[:1] + self._passages_of_returning_names(names, companions)
 
         quotation = self._quotation(essential, best_first, earned_tokens)
@@ -157,7 +157,7 @@ class Question:
         return self.checkpoint.is_folded_or_replaced(passage.message_index)
 
     def _repeats_the_question(self, passage: Passage) -> bool:
-        """The same words said before, such as "go on" in a language with no list of filler, tell nothing."""
+        """An earlier copy of the message, as of a repeated "go on", matches perfectly and tells nothing."""
         return passage.text == self.search_text
 
     def _is_worth_quoting(self, passage: Passage) -> bool:
@@ -212,8 +212,8 @@ class Question:
     def _quotation(self, essential: Sequence[Passage], others: Sequence[Passage], earned_tokens: int) -> str | None:
         """The text that quotes the lost ones among these passages. None if it would add nothing to the note.
 
-        The `others` are quoted only within `earned_tokens`, and only if the note lacks them. Neither condition holds
-        for the first passage and the `essential` ones: without them, a poorer passage would pass for the answer.
+        The `others` are quoted only within `earned_tokens`, and only if the note lacks them. The first passage and the
+        `essential` ones are exempt from both rules: without them, a poorer passage would pass for the answer.
         """
         checkpoint = self.checkpoint
         most_tokens = min(self.recall_tokens, self.room)
@@ -237,13 +237,16 @@ class Question:
                 was_added = quotation.add(passage, keep_free=unearned_tokens)
             if was_added and not is_in_note:
                 adds_to_the_note = True
-        quotation.trim_to_fit()
+        quotation.trim_to_fit()  # the passages were counted one by one, and may take a few tokens more when joined
         if quotation.is_empty or not adds_to_the_note:
             return None
         return quotation.text(CLOSING_LINE)
 
     def _with_picture(self, with_quotation: Checkpoint, best_first: Sequence[Passage]) -> Checkpoint:
-        """The checkpoint that also shows a lost picture from one of these passages' messages, if one fits."""
+        """The checkpoint that also shows a lost picture from one of these passages' messages, if one fits.
+
+        Any attachment is taken for a picture here. Only images are sent, when the request's body is written.
+        """
         quotation_tokens = with_quotation.size(self.conversation) - self.checkpoint.size(self.conversation)
         tokens_left = self.room - quotation_tokens - ROOM_KEPT_FOR_CAPTION
         # By the index of a person's message, the index of the message whose pictures are shown again ahead of it.
@@ -271,8 +274,8 @@ def _new_message_of_person(speakers: Speakers, checkpoint: Checkpoint) -> int | 
     return None
 
 
-def _without_lesser_output(best_first: Sequence[Passage]) -> list[Passage]:
-    """The very best passages, and of the others only the dialogue."""
+def _best_few_and_dialogue(best_first: Sequence[Passage]) -> list[Passage]:
+    """Leaves out the passages of calls and results, unless they are among the very best."""
     very_best, others = best_first[:BEST_PASSAGES_OF_ANY_KIND], best_first[BEST_PASSAGES_OF_ANY_KIND:]
     return [*very_best, *(passage for passage in others if passage.is_dialogue)]
 

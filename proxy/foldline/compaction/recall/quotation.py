@@ -50,17 +50,16 @@ class Quotation:
     def is_empty(self) -> bool:
         return not self._passages
 
-    def add(self, passage: Passage, *, with_headings: bool = True, keep_free: float = 0) -> bool:
+    def add(self, passage: Passage, *, with_headings: bool = True, keep_free: int = 0, must_fit: bool = True) -> bool:
         """Adds the passage if `keep_free` tokens are still left afterwards. Says whether the quotation now holds it.
 
-        With a `keep_free` of `-math.inf`, the passage is added even if it does not fit. `with_headings` also adds the
-        date and the heading that the passage stood under.
+        `with_headings` also adds the date and the heading that the passage stood under.
         """
         if passage in self._passages:
             return True
         count = self._conversation.count
         available = self._tokens_left - keep_free
-        if count(passage.text) > available:  # spares the search for its headings
+        if must_fit and count(passage.text) > available:  # spares the search for its headings
             return False
 
         new_passages = {passage}
@@ -76,7 +75,7 @@ class Quotation:
         tokens = sum(self._tokens_of(new) for new in new_passages)
         tokens += sum(count(label) + MARGIN_TOKENS for label in new_labels.values())
         tokens += sum(count(warning) for warning in new_warnings.values())
-        if tokens > available:
+        if must_fit and tokens > available:
             return False
         self._tokens_left -= tokens
         self._additions.append(new_passages)

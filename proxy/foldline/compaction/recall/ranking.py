@@ -127,7 +127,7 @@ def _lent_scores(passages: Sequence[Passage], searched_ids: range, own_scores: S
     for place, (score, lender_id) in enumerate(best_first):
         shares = {lender_id: 1.0, **_neighbour_shares(passages, searched_ids, lender_id)}
         if place < MOST_EXCHANGES_FOLLOWED:
-            other_end_id = other_end_of_exchange(passages, searched_ids, lender_id)
+            other_end_id = passage_id_across_exchange(passages, searched_ids, lender_id)
             if other_end_id is not None and other_end_id not in shares:
                 shares[other_end_id] = OTHER_END_SHARE
         for receiver_id, share in shares.items():
@@ -151,7 +151,7 @@ def _neighbour_shares(passages: Sequence[Passage], searched_ids: range, lender_i
     return shares
 
 
-def other_end_of_exchange(passages: Sequence[Passage], searched_ids: range, passage_id: int) -> int | None:
+def passage_id_across_exchange(passages: Sequence[Passage], searched_ids: range, passage_id: int) -> int | None:
     """For an answer's passage, the id of the request's last one. For a request's, the id of the final answer's first.
 
     None if the passage is not dialogue, or if the other end is not found among the searched passages.

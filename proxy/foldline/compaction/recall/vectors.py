@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from foldline.compaction.recall.passages import Passage, passages_of
+from foldline.compaction.recall.passages import Passage, passages_of_message
 from foldline.compaction.recall.ranking import Scores
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
@@ -41,7 +41,7 @@ def batches_to_embed(conversation: Conversation, checkpoint: Checkpoint) -> list
     """
     passages: list[Passage] = []
     for index in range(len(conversation)):
-        passages += passages_of(conversation, index)
+        passages += passages_of_message(conversation, index)
     ids_to_embed = []
     for passage_id, passage in enumerate(passages):
         if checkpoint.is_folded_or_replaced(passage.message_index) and passage.text.strip():

@@ -288,7 +288,7 @@ class _Allotment:
 def _notice(method: LookupMethod | None, *, has_listed: bool) -> str:
     """The notice as it is stored, with a placeholder for the names of the listed tools."""
     if method:
-        call = method.call("TOOL_NAME")
+        call = method.call_text("TOOL_NAME")
         how_for_terse = TERSE_BY_LOOKUP.format(verb=method.verb, call=call)
         how_for_listed = LISTED_BY_LOOKUP.format(verb=method.verb, call=call)
     else:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from foldline.compaction.recall.lookups.calls import without_lookups
-from foldline.compaction.recall.passages import ATTACHMENT_MARK, Passage, passages_of
+from foldline.compaction.recall.passages import ATTACHMENT_MARK, Passage, passages_of_message
 from foldline.compaction.recall.terms import PICTURE_WORDS, index_words
 from foldline.core.conversation import Conversation
 
@@ -51,7 +51,7 @@ class FullTextIndex:
         shared_passages = bisect_left(self.passages, shared_messages, key=attrgetter("message_index"))
         new: list[Passage] = []
         for index in range(shared_messages, len(conversation)):
-            new += passages_of(conversation, index)
+            new += passages_of_message(conversation, index)
 
         with self._database:
             self._database.execute("DELETE FROM passages WHERE rowid >= ?", (shared_passages,))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from foldline.compaction.recall.lookups.answers import LookupResult, lookup_results
+from foldline.compaction.recall.lookups.outcomes import LookupResult, lookup_results
 from foldline.config.settings import Settings
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint

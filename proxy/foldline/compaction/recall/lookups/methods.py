@@ -25,14 +25,14 @@ class LookupMethod(NamedTuple):
     verb: str  # what the offer tells the model to do with the call
     template: str  # the call, with `{}` in place of its query
 
-    def call(self, query: str) -> str:
+    def call_text(self, query: str) -> str:
         """The text of the call with which the model would look up `query`."""
         return self.template.format(query)
 
     @property
     def offer(self) -> str:
         """The note's two lines that tell the model how to look things up."""
-        return OFFER.format(verb=self.verb, search=self.call("WORDS"), read=self.call("#123"))
+        return OFFER.format(verb=self.verb, search=self.call_text("WORDS"), read=self.call_text("#123"))
 
 
 BY_TOOL = LookupMethod(verb="call", template=LOOKUP_TOOL_NAME + '("{}")')

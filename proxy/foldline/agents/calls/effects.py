@@ -60,8 +60,8 @@ def effect_of(action: Action) -> Effect:
 def sounds_like_a_fetch(tool: str) -> bool:
     """Whether any word of a tool's name is a verb of reading, as in `notion-fetch` and `driveGetFile`.
 
-    This is for `compaction/repeated_reads.py`, where a guess will do. `effect_of` would miss the verb in the
-    middle of `driveGetFile`. A name that also shows a change, such as `fetch_and_delete`, does not count.
+    A name that also has a verb of change, such as `fetch_and_delete`, does not count. Unlike `effect_of`, this splits
+    a name in camel case into its words first.
     """
     if has_a_sign_of_change(tool, arguments={}):
         return False

@@ -35,6 +35,7 @@ def with_new_results_shortened(
         return _slimmed_text(conversation, index, policy.intake_cap, lookup_method)
 
     for index in new_results:
+        # A pointer may stand for an earlier copy only if the prompt has what `text_to_send` gives for that copy.
         text_to_send = original_text if index in source_results else slimmed_text
         text = pointer_to_twin(conversation, checkpoint, index, text_to_send, lookup_method)
         if text is None:

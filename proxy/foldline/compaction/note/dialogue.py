@@ -10,7 +10,8 @@ timer sends them. Where they are many, only the latest is quoted, below a line w
 Room goes first to all that the person typed; then to the answers that the live request may refer to; then to the
 latest answers; and last to the best of older answers and of pastes. Where not even the typed messages fit, the task
 and the answers that may be referred to get a share, and the person's best sentences get the rest. `Talk` finds all
-those, and this module shares the room out among them.
+those, and this module shares the room out among them. An answer is *referred to* if it is the one just before the live
+request, or the one that shares the most rare words with that request.
 
 A `Quote` is what one speaker said in one message. A `Snippet` is some of a quote's sentences, which are chosen together
 or not at all. `ChosenSentences` takes snippets while it has room. Each addition may have a lower limit in tokens.
@@ -31,7 +32,7 @@ LEAST_FIGURES_SHARE = 1 / 3
 # If all the typed messages fit, these follow in order. Each may take its share of the room that is still left.
 TASK_SHARE = 1 / 2  # the first request says what the whole is for
 REFERRED_SHARE = 2 / 3  # "do the second one" means nothing without the answer that it refers to
-CHOSEN_LISTS_SHARE = 1 / 3  # the lists in answers from which the person picked, as by "the second one"
+PICKED_LISTS_SHARE = 1 / 3  # the lists in answers from which the person picked, as by "the second one"
 PASTE_ENDS_SHARE = 1 / 10  # people type their request just before or after what they paste
 LATEST_ANSWERS_SHARE = 1 / 2
 
@@ -42,9 +43,9 @@ TIGHT_REFERRED_SHARE = 1 / 3
 LATEST_ANSWERS = 2  # the next request is most often about one of these
 MOST_COPIES_LISTED = 2000  # the latest copies of one message whose figures are listed, which bounds a fold's time
 FIGURES_MARGIN_TOKENS = 5  # `_figure_line` counts a line piece by piece, and so needs a little more than its size
-TASK_ENDING_TOKENS = 100  # that are quoted from the answer to the task, to show whether the task was finished
-MOST_NEEDED_OF_AN_ANSWER = 400  # tokens of an answer that awaits a reply, or of a list that the person picked from
-NEEDED_OF_A_LONG_TASK = 300  # tokens of a task that is too long to count as typed
+TASK_ENDING_TOKENS = 100  # so much of the last answer to the task is quoted, to show whether the task was finished
+MOST_RESERVED_ANSWER_TOKENS = 400  # for an answer that awaits a reply, or a list that the person picked from
+RESERVED_LONG_TASK_TOKENS = 300  # for a task that is too long to count as typed
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
@@ -99,25 +100,25 @@ def needed_tokens(draft: Draft) -> int:
     tokens = talk.typed_tokens
     for line in _figure_lines(draft, _like_messages_typed_by_hand(talk), sys.maxsize).values():
         tokens += draft.line_tokens(line) + FIGURES_MARGIN_TOKENS
-    tokens += _needed_of_a_long_task(talk)
+    tokens += _tokens_reserved_for_long_task(talk)
     if talk.answer_awaiting_reply:
-        tokens += _needed_of_an_answer(draft, talk.answer_awaiting_reply.whole_snippet())
+        tokens += _tokens_reserved_for_answer(draft, talk.answer_awaiting_reply.whole_snippet())
     if talk.lists_chosen_from:
         latest_list = talk.lists_chosen_from[0]
-        tokens += _needed_of_an_answer(draft, latest_list)
+        tokens += _tokens_reserved_for_answer(draft, latest_list)
     return tokens
 
 
-def _needed_of_a_long_task(talk: Talk) -> int:
+def _tokens_reserved_for_long_task(talk: Talk) -> int:
     """0 if the task is short, since it is then among the typed messages."""
     is_long = any(quote in talk.pasted for quote in talk.task)
-    return NEEDED_OF_A_LONG_TASK if is_long else 0
+    return RESERVED_LONG_TASK_TOKENS if is_long else 0
 
 
-def _needed_of_an_answer(draft: Draft, snippet: Snippet) -> int:
-    """The tokens of the snippet if it is quoted by itself with its label, up to `MOST_NEEDED_OF_AN_ANSWER`."""
+def _tokens_reserved_for_answer(draft: Draft, snippet: Snippet) -> int:
+    """The tokens of the snippet if it is quoted by itself with its label, up to `MOST_RESERVED_ANSWER_TOKENS`."""
     nothing_chosen = ChosenSentences(draft.count, tokens=0)
-    return min(nothing_chosen.tokens_added_by(snippet), MOST_NEEDED_OF_AN_ANSWER)
+    return min(nothing_chosen.tokens_added_by(snippet), MOST_RESERVED_ANSWER_TOKENS)
 
 
 # Choosing the sentences
@@ -130,22 +131,25 @@ def _choose_with_all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> No
     def share_of_the_rest(share: float) -> int:
         return int(chosen.tokens_left * share)
 
+    # A short reply such as "Yes." is only quoted together with the question that it answers.
     typed = (quote.whole_snippet()._replace(requires=talk.question_answered_by(quote)) for quote in talk.typed)
     chosen.add_those_that_fit(typed)
-    room_for_task = max(share_of_the_rest(TASK_SHARE), _needed_of_a_long_task(talk))
+    room_for_task = max(share_of_the_rest(TASK_SHARE), _tokens_reserved_for_long_task(talk))
     chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), room_for_task)
     if talk.answer_awaiting_reply:
-        needed = _needed_of_an_answer(draft, talk.answer_awaiting_reply.whole_snippet())
-        chosen.add_those_that_fit(_whole_or_best_parts(talk, [talk.answer_awaiting_reply]), needed)
+        needed = _tokens_reserved_for_answer(draft, talk.answer_awaiting_reply.whole_snippet())
+        chosen.add_those_that_fit(_whole_or_best_snippets(talk, [talk.answer_awaiting_reply]), needed)
     if talk.lists_chosen_from:
         latest_list = talk.lists_chosen_from[0]
-        chosen.add_those_that_fit([latest_list], _needed_of_an_answer(draft, latest_list))
+        chosen.add_those_that_fit([latest_list], _tokens_reserved_for_answer(draft, latest_list))
 
     latest_answers = _latest_answers(draft)
-    chosen.add_those_that_fit(_whole_or_best_parts(talk, talk.answers_referred_to), share_of_the_rest(REFERRED_SHARE))
-    chosen.add_those_that_fit(talk.lists_chosen_from, share_of_the_rest(CHOSEN_LISTS_SHARE))
+    chosen.add_those_that_fit(
+        _whole_or_best_snippets(talk, talk.answers_referred_to), share_of_the_rest(REFERRED_SHARE)
+    )
+    chosen.add_those_that_fit(talk.lists_chosen_from, share_of_the_rest(PICKED_LISTS_SHARE))
     chosen.add_while_they_fit(_sentences_from_the_ends(talk.pasted), share_of_the_rest(PASTE_ENDS_SHARE))
-    chosen.add_those_that_fit(_whole_or_best_parts(talk, latest_answers), share_of_the_rest(LATEST_ANSWERS_SHARE))
+    chosen.add_those_that_fit(_whole_or_best_snippets(talk, latest_answers), share_of_the_rest(LATEST_ANSWERS_SHARE))
 
 
 def _choose_in_tight_room(talk: Talk, chosen: ChosenSentences) -> None:
@@ -155,7 +159,7 @@ def _choose_in_tight_room(talk: Talk, chosen: ChosenSentences) -> None:
     answers = list(talk.answers_referred_to)
     if talk.answer_awaiting_reply:
         answers.append(talk.answer_awaiting_reply)
-    chosen.add_those_that_fit(_whole_or_best_parts(talk, answers), int(room * TIGHT_REFERRED_SHARE))
+    chosen.add_those_that_fit(_whole_or_best_snippets(talk, answers), int(room * TIGHT_REFERRED_SHARE))
     # This stops at the first sentence that does not fit. That sentence may cancel a rule that ranks lower, as
     # "Use spaces after all." cancels "Use tabs.", and the rule must not be quoted without it.
     chosen.add_while_they_fit(talk.ranked_sentences_of_the_person)
@@ -170,11 +174,11 @@ def _latest_answers(draft: Draft) -> list[Quote]:
     return answers[-max(LATEST_ANSWERS, newer_than_the_summary) :]
 
 
-def _whole_or_best_parts(talk: Talk, answers: Sequence[Quote]) -> list[Snippet]:
+def _whole_or_best_snippets(talk: Talk, answers: Sequence[Quote]) -> list[Snippet]:
     """Each answer whole, the last first. Then come their best snippets, in case an answer is too long to fit whole."""
     whole = [answer.whole_snippet() for answer in reversed(answers)]
-    best_parts = [snippet for snippet in talk.ranked_answer_and_paste_snippets if snippet.quote in answers]
-    return whole + best_parts
+    best_snippets = [snippet for snippet in talk.ranked_answer_and_paste_snippets if snippet.quote in answers]
+    return whole + best_snippets
 
 
 def _sentences_from_the_ends(quotes: Iterable[Quote]) -> list[Snippet]:
@@ -200,7 +204,7 @@ def _sentences_from_the_ends(quotes: Iterable[Quote]) -> list[Snippet]:
 
 
 def _like_messages_typed_by_hand(talk: Talk) -> list[Repeats]:
-    """The groups of the person's messages that are quoted once, and differ in figures other than a time or a date."""
+    """The groups of like messages that no timer sent. Only the latest message of each group is quoted."""
     repeated = talk.exchanges.repeated_requests
     return [group for group in repeated if group.differing_figures and not group.is_from_a_timer]
 

@@ -1,10 +1,10 @@
 """The section that quotes the files being worked on: the blocks that are most likely to be needed again.
 
-`open_files` says what is known of each file, as one or more *parts*, which are stretches of its current text. It also
-gives each line an *attention*, which is the higher the more often and the more lately the model read or wrote the line.
+`open_files` says what is known of each file, as one or more *stretches* of its current text. It also gives each line an
+*attention*, which grows each time the model reads or writes the line, and grows more if that was recent.
 
-This module divides each part into *blocks*, each a whole definition, statement or paragraph, and quotes the best ones
-exactly. Imports are left out, and so is what the prompt shows anyway.
+This module divides each stretch into *blocks*, each a whole definition, statement or paragraph, and quotes the best
+ones exactly. Imports are left out, and so is what the prompt shows anyway.
 """
 
 from collections import defaultdict
@@ -26,20 +26,20 @@ LONGEST_BLOCK = 900  # characters; a longer one is divided where its inner block
 SHORTEST_BLOCK = 150  # characters; a shorter one stays with the next
 SHORTEST_DISTINCTIVE_LINE = 12  # characters; a shorter line, such as a brace, may be from anywhere
 MOST_FILES = 36  # only so many of the latest files are divided into blocks, which bounds the time that a fold takes
-CITED_SOURCES = 3  # a file's title has the numbers of so many of the latest messages that read or changed it
+CITED_MESSAGES = 3  # a file's title has the numbers of so many of the latest messages that read or changed it
 
 # What a block is worth. The figures were tuned on recorded coding runs.
 EDITED_WEIGHT = 2  # against 1 for a file that was only read; an edit has to quote the file's exact text
 LAST_EDITED_WEIGHT = 4  # for the file that was edited last; the next edit is most often to the same file
-NAMES_WEIGHT = 5  # a block with a name that is in full use is worth so many times more than one with none
+NAMES_WEIGHT = 5  # an identifier that the latest messages are all about adds so many times a block's plain worth
 PADDING_CHARACTERS = 60  # are added to each block's length, for the mark of the cut and so that scraps do not win
 
 
 class _Block(NamedTuple):
     worth: float  # for each character
     file: OpenFile
-    part_index: int  # which of the file's parts it is in
-    index_in_part: int
+    stretch_index: int  # which of the file's stretches it is in
+    index_in_stretch: int
     text: str
 
 
@@ -52,7 +52,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
         visible_lines.update(map(str.strip, text.split("\n")))
 
     chosen_by_path = defaultdict[str, list[_Block]](list)
-    too_long = 0  # blocks that were passed over for lack of room
+    blocks_that_did_not_fit = 0
     for block in draft.cached(_blocks_best_first):
         lines = _distinctive_lines(block.text)
         is_mostly_new = _characters_in(lines - visible_lines) > _characters_in(lines) / 2
@@ -65,8 +65,8 @@ def body(draft: Draft, tokens: int) -> SectionBody:
             visible_lines |= lines
             tokens_left -= block_tokens
         else:
-            too_long += 1
-            if too_long > MISSES_UNTIL_FULL:
+            blocks_that_did_not_fit += 1
+            if blocks_that_did_not_fit > MISSES_UNTIL_FULL:
                 break
 
     titles_and_excerpts = []
@@ -79,19 +79,19 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
 
 def _blocks_best_first(draft: Draft) -> list[_Block]:
-    files = [file for file in open_files(draft) if file.parts]
-    files.sort(key=lambda file: file.sources[-1], reverse=True)  # the file that was read or changed last comes first
+    files = [file for file in open_files(draft) if file.stretches]
+    files.sort(key=lambda file: file.message_indices[-1], reverse=True)  # the latest to be read or changed comes first
     use_of_names = names.names_in_use(draft)
-    last_edited = max(files, key=lambda file: file.last_edit, default=None)
+    last_edited = max(files, key=lambda file: file.last_edit_index, default=None)
     blocks = []
     for file in files[:MOST_FILES]:
         weight = 1
-        if file.last_edit:
+        if file.last_edit_index:
             weight = LAST_EDITED_WEIGHT if file is last_edited else EDITED_WEIGHT
-        for part_index, part in enumerate(file.parts):
-            for index_in_part, text in enumerate(_divide_into_blocks(_lines_without_imports(part))):
+        for stretch_index, stretch in enumerate(file.stretches):
+            for index_in_stretch, text in enumerate(_divide_into_blocks(_lines_without_imports(stretch))):
                 worth = weight * _worth(text, file, use_of_names)
-                blocks.append(_Block(worth, file, part_index, index_in_part, text))
+                blocks.append(_Block(worth, file, stretch_index, index_in_stretch, text))
     return sorted(blocks, key=lambda block: block.worth, reverse=True)
 
 
@@ -156,17 +156,18 @@ def _outermost_starts(lines: list[str]) -> list[int]:
 
 
 def _title(draft: Draft, file: OpenFile) -> str:
-    return texts.EXCERPT_TITLE.format(path=file.path, numbers=draft.citations(file.sources[-CITED_SOURCES:]))
+    numbers = draft.citations(file.message_indices[-CITED_MESSAGES:])
+    return texts.EXCERPT_TITLE.format(path=file.path, numbers=numbers)
 
 
 def _joined_in_order(blocks: list[_Block]) -> str:
     """One file's blocks. Those that were neighbours are one text again, and an ellipsis stands between the others."""
     runs: list[list[str]] = []
-    place_of_neighbour = None  # of the block that directly follows the one before
-    for block in sorted(blocks, key=lambda block: (block.part_index, block.index_in_part)):
-        if (block.part_index, block.index_in_part) != place_of_neighbour:
+    adjoining_place = None  # the place that a block must have to continue the latest run
+    for block in sorted(blocks, key=lambda block: (block.stretch_index, block.index_in_stretch)):
+        if (block.stretch_index, block.index_in_stretch) != adjoining_place:
             runs.append([])
         runs[-1].append(block.text)
-        place_of_neighbour = (block.part_index, block.index_in_part + 1)
+        adjoining_place = (block.stretch_index, block.index_in_stretch + 1)
     texts_of_runs = ["\n".join(run).strip("\n") for run in runs]
     return f"\n{texts.ELLIPSIS}\n".join(texts_of_runs)

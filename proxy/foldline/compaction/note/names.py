@@ -67,7 +67,7 @@ class _MessageText(NamedTuple):
 
     message_index: int
     text: str
-    freshness: float  # 1 for the newest message, and less for older ones
+    weight_by_age: float  # 1 for the newest message, and less for older ones
     is_result: bool
 
 
@@ -106,7 +106,7 @@ def names_in_use(draft: Draft) -> dict[str, float]:
         names = count_names(message.text[:CHARACTERS_SHOWING_USE])
         crowding = sqrt(len(names))  # a message with many names is less about each of them
         for name in names:
-            use[name] += message.freshness / crowding / MENTIONS_FOR_FULL_USE
+            use[name] += message.weight_by_age / crowding / MENTIONS_FOR_FULL_USE
     return use
 
 
@@ -140,7 +140,7 @@ def _visible_names(draft: Draft) -> set[str]:
 
 def _find_names(draft: Draft) -> _FoundNames:
     messages = list(_texts_newest_first(draft))
-    imported_words: set[bytes] = set()
+    imported_words: set[bytes] = set()  # `count_names` leaves out the names that start with one of these
     for message in messages:
         if message.is_result:
             imported_words |= words_in_imports(message.text[:CHARACTERS_SEARCHED_FOR_IMPORTS])
@@ -150,10 +150,10 @@ def _find_names(draft: Draft) -> _FoundNames:
     for message in messages:
         if message.is_result:
             names = count_names(message.text, imported_words)
-            weight = message.freshness
+            weight = message.weight_by_age
         else:
             names = count_names(message.text)
-            weight = message.freshness * WRITTEN_WEIGHT
+            weight = message.weight_by_age * WRITTEN_WEIGHT
         crowding = len(names) ** CROWDING_EXPONENT
         for name, times in names.items():
             # A name that recurs stands out, as does the file with the most hits in a search. Each repeat adds less.
@@ -181,7 +181,7 @@ def _texts_newest_first(draft: Draft) -> Iterator[_MessageText]:
             continue
         text = _searched_text(draft, index)
         characters_left[kind] -= len(text) + CHARACTERS_CHARGED_PER_MESSAGE
-        if not (is_result and _lists_a_folder(text)):
+        if not (is_result and _is_a_long_list_of_paths(text)):
             yield _MessageText(index, text, weight_by_age(answers_since), is_result)
 
 
@@ -191,14 +191,14 @@ def _searched_text(draft: Draft, index: int) -> str:
     text = "\n".join((own_text, *argument_strings(draft.messages[index])))
     action = draft.action_by_result.get(index)
     if action and action.command:
-        # An agent wraps a command's output in lines of its own, such as "Chunk ID: d7198b". These lines are without.
+        # This drops the lines that an agent puts around a command's output, such as "Chunk ID: d7198b".
         text = "\n".join(lines_of(text, CHARACTERS_READ_PER_TEXT))
     if len(text) > CHARACTERS_READ_PER_TEXT:
         text = text[:CHARACTERS_READ_PER_TEXT].rpartition(" ")[0]  # cut between words, since half a name is a wrong one
     return text
 
 
-def _lists_a_folder(result: str) -> bool:
+def _is_a_long_list_of_paths(result: str) -> bool:
     """Few of a listing's files are ever needed, and listing them again is cheap."""
     first_lines = result.split("\n", LINES_OF_A_LISTING)[:LINES_OF_A_LISTING]
     paths = [line for line in first_lines if _LINE_OF_A_LISTING.fullmatch(line)]

@@ -1,6 +1,6 @@
-"""What the assistant knows of each file that it worked on lately: the parts that it read or wrote, as they are now.
+"""What the assistant knows of each file that it worked on lately: the stretches it read or wrote, as they are now.
 
-The note's excerpts are chosen from these parts, so a part must hold no text that an edit has outdated. Each edit is
+The note's excerpts are chosen from these stretches, so none may hold text that an edit has outdated. Each edit is
 applied to what was read before it. After a change of unknown extent, nothing of the file is known.
 
 Each line also has an *attention*: a score that grows each time the line is read or written, and more if that was
@@ -18,7 +18,7 @@ from foldline.compaction.note.draft import CHARACTERS_READ_PER_TEXT, Draft, weig
 
 FOLLOWED_ACTIONS = 150  # the latest calls that read or changed a file; older text is seldom needed or current
 LONGEST_READ_OF_EDITED_FILE = 100_000  # characters that are kept of one read; agents show no more at once
-MOST_PARTS = 12  # earlier parts of one file that are remembered
+MOST_EARLIER_STRETCHES = 12  # of one file, that are remembered besides the newest
 WRITTEN_WEIGHT = 2  # attention for a written line, against 1 for a read one; the next edit is often to the same lines
 GLANCE_LINES = 30  # lines that are taken in at a glance; in a longer text, each line got less attention
 LONGEST_PUNCTUATION = 3  # characters of a line such as `});`, which may stand anywhere in a file
@@ -28,10 +28,10 @@ FOLDER_LISTING_SHARE = 1 / 3  # a result lists a folder if over this share of it
 @dataclass
 class OpenFile:
     path: str
-    parts: list[str] = field(default_factory=list)  # stretches of the file's text, oldest first; they may overlap
-    sources: list[int] = field(default_factory=list)  # the indices of the messages that read or changed the file
+    stretches: list[str] = field(default_factory=list)  # of the file's text, oldest first; they may overlap
+    message_indices: list[int] = field(default_factory=list)  # of the messages that read or changed the file
     attention: dict[str, float] = field(default_factory=dict)  # by a line's text, without its indentation
-    last_edit: int = 0  # the index of the message that changed the file last; 0 if none has
+    last_edit_index: int = 0  # of the message that changed the file last; 0 if none has
 
     def add_attention(self, text: str, weight: float) -> None:
         """Adds `weight` to the attention of each line of the text, or less if the text is long."""
@@ -40,12 +40,12 @@ class OpenFile:
         for line in lines:
             self.attention[line] = self.attention.get(line, 0) + weight
 
-    def add_part(self, text: str) -> None:
-        """Adds a part in place of those that it contains, unless a known part contains it."""
-        if any(text in part for part in self.parts):
+    def add_stretch(self, text: str) -> None:
+        """Adds a stretch in place of those that it contains, unless a known stretch contains it."""
+        if any(text in stretch for stretch in self.stretches):
             return
-        self.parts = [part for part in self.parts[-MOST_PARTS:] if part not in text]
-        self.parts.append(text)
+        self.stretches = [stretch for stretch in self.stretches[-MOST_EARLIER_STRETCHES:] if stretch not in text]
+        self.stretches.append(text)
 
     def apply_edit(self, edit: FileAccess) -> None:
         """Puts the edit's `new` text in place of its `old` text, and forgets whatever the edit may have outdated."""
@@ -53,22 +53,22 @@ class OpenFile:
         rewrites_the_file = edit.is_whole_file
         has_unknown_extent = not old and not new
         if rewrites_the_file or has_unknown_extent:
-            self.parts = []
+            self.stretches = []
         elif old:
             # A plain replacement has no `method`. With "sed s/import.*//", `old` is only "import", not all that went.
             old_is_exact = not edit.remark
-            edited_parts = []
-            for part in self.parts:
-                if old_is_exact and old in part:
-                    edited_parts.append(part.replace(old, new))
+            edited_stretches = []
+            for stretch in self.stretches:
+                if old_is_exact and old in stretch:
+                    edited_stretches.append(stretch.replace(old, new))
                 else:
-                    edited_parts += _untouched_pieces(part, old, new)
-            self.parts = edited_parts
+                    edited_stretches += _untouched_pieces(stretch, old, new)
+            self.stretches = edited_stretches
 
-        # A replacement within one line says too little to be a part of its own.
+        # A replacement within one line says too little to be a stretch of its own.
         is_within_one_line = bool(old) and "\n" not in new and not rewrites_the_file
         if new and not is_within_one_line:
-            self.add_part(new[:CHARACTERS_READ_PER_TEXT])
+            self.add_stretch(new[:CHARACTERS_READ_PER_TEXT])
 
 
 def open_files(draft: Draft) -> list[OpenFile]:
@@ -77,9 +77,8 @@ def open_files(draft: Draft) -> list[OpenFile]:
     accesses: list[FileAccess] = []
     for action in actions:
         accesses += action.accesses
-    full_path_of = full_path_by_spelling(
-        access.path for access in accesses
-    )  # `src/a.py` and `/repo/src/a.py` are one file
+    # `src/a.py` and `/repo/src/a.py` are one file.
+    full_path_of = full_path_by_spelling(access.path for access in accesses)
     edited_paths = {full_path_of[access.path] for access in accesses if access.is_change}
 
     files: dict[str, OpenFile] = {}
@@ -90,43 +89,43 @@ def open_files(draft: Draft) -> list[OpenFile]:
             file = files.setdefault(path, OpenFile(path))
             if access.is_change:
                 file.apply_edit(access)
-                file.last_edit = action.call_index
+                file.last_edit_index = action.call_index
                 file.add_attention(access.new[:CHARACTERS_READ_PER_TEXT], WRITTEN_WEIGHT * weight)
-                file.sources.append(action.call_index)
+                file.message_indices.append(action.call_index)
                 continue
 
             if len(set(action.accesses)) > 1:  # in the output of `cat a.py b.py`, no line says which file it is from
                 continue
             most_characters = LONGEST_READ_OF_EDITED_FILE if path in edited_paths else CHARACTERS_READ_PER_TEXT
             lines = lines_of(draft.output_of(action), most_characters, shows_a_file=True)
-            if _lists_a_folder(access.path, lines):
+            if _is_listing_of(access.path, lines):
                 continue
             text = "\n".join(lines)
-            file.add_part(text)
+            file.add_stretch(text)
             file.add_attention(text, weight)
-            file.sources.append(action.result_index)
+            file.message_indices.append(action.result_index)
     return list(files.values())
 
 
-def _lists_a_folder(path: str, lines: list[str]) -> bool:
+def _is_listing_of(path: str, lines: list[str]) -> bool:
     """Whether a read gave a folder's paths and not a file's text. Some agents view `/repo` and `/repo/a.py` alike."""
     paths_inside = sum(line.startswith(path) for line in lines)
     lines_with_text = sum(1 for line in lines if line)
     return paths_inside > lines_with_text * FOLDER_LISTING_SHARE
 
 
-def _untouched_pieces(part: str, old: str, new: str) -> list[str]:
-    """What is left of a part without the lines that an edit from `old` to `new` may have changed.
+def _untouched_pieces(stretch: str, old: str, new: str) -> list[str]:
+    """What is left of a stretch without the lines that an edit from `old` to `new` may have changed.
 
-    This is for an edit that cannot simply be applied, as when the part holds only some of the lines of `old`.
+    This is for an edit that cannot simply be applied, as when the stretch holds only some of the lines of `old`.
     """
     old_lines = [line.strip() for line in old.split("\n")]
     new_lines = {line.strip() for line in new.split("\n")}
     is_single_line = len(old_lines) == 1
     distinctive_old_lines = {line for line in old_lines if is_single_line or len(line) > LONGEST_PUNCTUATION}
     removed_lines = distinctive_old_lines - new_lines
-    if not any(line in part for line in removed_lines):
-        return [part]
+    if not any(line in stretch for line in removed_lines):
+        return [stretch]
     # `old` may begin or end in the middle of a line of the file, so its first and last lines count as fragments.
     removed_fragments = removed_lines & {old_lines[0], old_lines[-1]}
 
@@ -134,7 +133,7 @@ def _untouched_pieces(part: str, old: str, new: str) -> list[str]:
         return line.strip() in removed_lines or any(fragment in line for fragment in removed_fragments)
 
     pieces = []
-    for are_outdated, lines in groupby(part.split("\n"), is_outdated):
+    for are_outdated, lines in groupby(stretch.split("\n"), is_outdated):
         piece = "\n".join(lines).strip("\n")
         if piece.strip() and not are_outdated:
             pieces.append(piece)

@@ -7,6 +7,8 @@ A look-up is a call of the `foldline_recall` tool, or an *echo*: a command that 
 
 An echo counts only when the model's own call has *typed* it and that call's result shows the *printed* line. So text in
 a result asks for nothing, a denied call has printed nothing, and the shell has already undone the model's quoting.
+
+Here an *answer* is Foldline's to a look-up. `answers.py` puts it in place of the printed line, or of the tool's output.
 """
 
 import re
@@ -68,11 +70,11 @@ class Lookup(NamedTuple):
 
 
 class _PrintedLine(NamedTuple):
-    """A line with the mark in a result, whoever may have printed it. The fields are those of a `Lookup`."""
+    """A line with the mark in a result, whoever may have printed it."""
 
-    span: tuple[int, int]
-    query: str
-    in_json: bool
+    span: tuple[int, int]  # the line's start and end in the result's text
+    query: str  # what follows the mark
+    in_json: bool  # the line is inside a JSON string
 
 
 def lookups_in(conversation: Conversation, start: int, stop: int | None = None) -> Iterator[Lookup]:

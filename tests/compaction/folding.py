@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from foldline.compaction.compact import compact
+from foldline.compaction.earlier_results import give_back_between_folds
 from foldline.compaction.fold import Fold
-from foldline.compaction.repeated_reads import with_earlier_results
 from foldline.compaction.thresholds import request_budget
 from foldline.config.policy import Policy
 from foldline.config.settings import RequestLimits
@@ -51,7 +51,7 @@ def prompts(requests, window=8000, dialect=chat, agent="", output_limit=200, ask
         conversation = replace(parsed.conversation, agent=agent)
         budget = request_budget(conversation, policy, Limits(window), output_limit)
         if checkpoint.folded_at:
-            checkpoint = with_earlier_results(conversation, checkpoint, budget.limit)
+            checkpoint = give_back_between_folds(conversation, checkpoint, budget.limit)
         if asked or checkpoint.size(conversation) > budget.threshold:
             checkpoint = compact(Fold(conversation, checkpoint, budget, policy), asked=asked) or checkpoint
         checkpoint = replace(checkpoint, covers=len(conversation))

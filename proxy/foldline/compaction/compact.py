@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from foldline.agents.opening import Opening
 from foldline.compaction import texts
+from foldline.compaction.earlier_results import give_back_at_fold
 from foldline.compaction.fit import fit
 from foldline.compaction.fold import Cut, Fold
 from foldline.compaction.intake.repeats import with_pointers_resolved
-from foldline.compaction.repeated_reads import with_earlier_result
 from foldline.compaction.strategies import STRATEGIES
 from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE, TARGET_SHARE
 from foldline.core.checkpoint import Checkpoint
@@ -34,11 +34,13 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
     if previous != fold.previous:  # a new `Fold` has to work out again who said what
         fold = replace(fold, previous=previous)
     if asked and size_before < fold.budget.threshold:
-        target = min(size_before, fold.budget.target) if rewrites_the_note else _target_in_proportion(fold, size_before)
+        target = min(size_before, fold.budget.target)
+        if not rewrites_the_note:  # a rewrite aims at another summary, and not at a smaller prompt
+            target = _target_in_proportion(fold, size_before)
         fold = replace(fold, budget=fold.budget._replace(target=target))
 
     checkpoint = _checkpoint_for(fold, fit(fold, choose_cut(fold)))
-    checkpoint = _with_earlier_results(fold, checkpoint)
+    checkpoint = give_back_at_fold(fold, checkpoint)
     gain = size_before - checkpoint.size(fold.conversation)
     least_gain = 0 if asked else _least_gain(fold, size_before)
     return checkpoint if rewrites_the_note or gain > least_gain else None
@@ -54,8 +56,9 @@ def _target_in_proportion(fold: Fold, size: int) -> int:
     if budget.threshold > budget.target:
         share = (budget.target - fixed) / (budget.threshold - fixed)
     history = size - fixed
-    least = min(LEAST_ASKED_TARGET, history * HIGHEST_TARGET_SHARE, budget.target - fixed)
-    return fixed + int(max(history * share, least))
+    kept_in_proportion = history * share
+    kept_of_a_short_history = min(LEAST_ASKED_TARGET, history * HIGHEST_TARGET_SHARE, budget.target - fixed)
+    return fixed + int(max(kept_in_proportion, kept_of_a_short_history))
 
 
 def _least_gain(fold: Fold, size: int) -> float:
@@ -83,27 +86,14 @@ def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
         fold.previous,
         start=cut.start,
         kept=kept,
+        # The opening is so many whole messages, and then so many characters of the next.
         opening=opening.messages,
         opening_characters=opening.characters,
         note=f"{note}\n\n{restated}" if restated else note,
         summary=fold.summary,
         replaced={index: text for index, text in cut.replaced.items() if index >= cut.start},
+        # What recall had put ahead of the person's messages, text and pictures, lasts only until the next fold.
         inserted={},
         pictures={},
         folded_at=len(fold.conversation),
     )
-
-
-def _with_earlier_results(fold: Fold, checkpoint: Checkpoint) -> Checkpoint:
-    """Gives back each result that this fold left out although a recent result says only "unchanged since then"."""
-    conversation = fold.conversation
-    size = checkpoint.size(conversation)
-    for index in reversed(range(checkpoint.start, len(conversation))):
-        # For a result that the model has already read, it is not worth bringing the next fold much nearer.
-        halfway_to_the_next_fold = (fold.budget.target + fold.raised_threshold) // 2
-        most = fold.budget.limit if index >= fold.first_unread else halfway_to_the_next_fold
-        amended = with_earlier_result(conversation, checkpoint, index, most - size)
-        if amended is not checkpoint:
-            checkpoint = amended
-            size = checkpoint.size(conversation)
-    return checkpoint

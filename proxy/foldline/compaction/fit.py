@@ -15,19 +15,19 @@ LEAST_USEFUL_NOTE = 500  # tokens; the note shrinks to make room for an unread r
 
 
 def fit(fold: Fold, cut: Cut) -> Cut:
-    cut = _at_an_allowed_step(fold, cut)
+    cut = _at_an_allowed_cut(fold, cut)
     if fold.size(cut) > fold.budget.limit or _is_too_shallow(fold, cut):
         cut = _drop_old_steps(fold, cut)
     cut = _before_the_clients_edits(fold, cut)
-    for make_room in (_measure_note, _squeeze_note, _clip_results, _shrink_note):
+    for make_room in (_measure_note, _shrink_note_if_enough, _clip_results, _shrink_note):
         if fold.size(cut) <= fold.budget.limit:
             break
         cut = make_room(fold, cut)
     return cut
 
 
-def _at_an_allowed_step(fold: Fold, cut: Cut) -> Cut:
-    """Moves the cut forward to the first step at which roles alternate.
+def _at_an_allowed_cut(fold: Fold, cut: Cut) -> Cut:
+    """Moves the cut forward to the first step at which the user's and the assistant's turns would still alternate.
 
     A strategy may keep the previous fold's cut, although what is held has changed since.
     """
@@ -42,7 +42,8 @@ def _at_an_allowed_step(fold: Fold, cut: Cut) -> Cut:
 def _before_the_clients_edits(fold: Fold, cut: Cut) -> Cut:
     """Moves the cut back so that it folds no message which the client will change, if there is room for that.
 
-    A fold holds only while the folded messages stay as they are, and an author's note moves on with every turn.
+    A fold holds only while the folded messages stay as they are. A role-play app, for example, moves a standing
+    instruction on every turn, so that it stays a few messages from the end.
     """
     first_edited = len(fold.conversation) - fold.edit_depth
     if fold.edit_depth == 0 or cut.start <= first_edited:
@@ -70,14 +71,15 @@ def _drop_old_steps(fold: Fold, cut: Cut) -> Cut:
 
 def _measure_note(fold: Fold, cut: Cut) -> Cut:
     """Sets aside only what the note really takes, so that no result is clipped for room that would stay empty."""
-    full = fold.note(cut, ceiling=max(fold.room_for_note_and_steps, cut.note_tokens))
+    most_with_pins_and_instructions = max(fold.room_for_note_and_steps, cut.note_tokens)
+    full = fold.note(cut, ceiling=most_with_pins_and_instructions)
     return replace(cut, note_tokens=fold.conversation.count(full) + NOTE_ROUNDING_TOKENS)
 
 
-def _squeeze_note(fold: Fold, cut: Cut) -> Cut:
+def _shrink_note_if_enough(fold: Fold, cut: Cut) -> Cut:
     """A shorter note, if that is enough for all that is unread to stay whole. The next fold writes it in full again."""
-    squeezed = _shrink_note(fold, cut)
-    return squeezed if squeezed.note_tokens >= LEAST_USEFUL_NOTE else cut
+    shrunk = _shrink_note(fold, cut)
+    return shrunk if shrunk.note_tokens >= LEAST_USEFUL_NOTE else cut
 
 
 def _clip_results(fold: Fold, cut: Cut) -> Cut:

@@ -19,7 +19,7 @@ from foldline.agents.in_hand import Group
 from foldline.agents.opening import Opening, clients_opening
 from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.lookups.methods import LookupMethod
-from foldline.compaction.repeated_reads import steps_read_again
+from foldline.compaction.rereads import steps_read_again
 from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_newest_step, restate_requests
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import FRAMING, Checkpoint

@@ -2,29 +2,40 @@
 
 A re-read is told by its lines and not by its call, since a model may fetch the same text with another tool or another
 range. It follows from the history alone, so every replica finds the same ones.
+
+The trigger and the reports count the tokens that were read again after a fold, and a fold holds the steps that did so.
 """
 
 import re
 from array import array
 from collections import Counter
 from collections.abc import Callable
+from itertools import islice
 from threading import Lock
 from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
+from foldline.agents import in_hand
+from foldline.agents.calls import actions_in
+from foldline.agents.calls.file_access import base_name
+from foldline.agents.calls.read_only import is_result_of_a_read
+from foldline.agents.speakers import Speakers
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
 
 SHORTEST_LINE = 16  # characters; shorter lines, such as `return None`, repeat by chance
 SMALLEST_REREAD = 100  # tokens; a smaller result is mostly a tool's stock reply
 LEAST_REPEATED = 0.5  # the share of a result's lines that makes it a re-read
+STEPS_IN_HAND = 50  # after so many steps, the work has most likely moved on from what was read again
+SAME_READ_SHARE = 1 / 2  # a later result that repeats this share of an earlier one takes its place
 
 # The sizes of the two caches below.
 REMEMBERED_TOTALS = 256  # answers of `tokens_reread_after_fold`, one for each request that is under way
 REMEMBERED_LINES = 1_000_000  # hashes of lines, of eight bytes each
 ENTRY_OVERHEAD = 40  # a message's key and array take as much memory as this many hashes
 
+# As a tool numbers the lines of a file: "  12→import os", "12: import os" or "12|import os".
 _LINE_NUMBER = re.compile(r"^[ \t]*\d+[\t:→|-]", re.MULTILINE)
 
 
@@ -41,14 +52,14 @@ def find_rereads(conversation: Conversation, since: int = 0) -> list[Reread]:
 
 def rereads_after_fold(conversation: Conversation, checkpoint: Checkpoint) -> list[Reread]:
     """The results since the latest fold whose lines were mostly ones that the model could no longer see."""
-    if not checkpoint.folded_at:  # the length that the history had at its latest fold, or 0 if it has had none
+    if not checkpoint.folded_at:
         return []
 
-    def is_hidden(index: int) -> bool:
-        was_folded = index < checkpoint.start and index not in checkpoint.kept
-        return was_folded or (index < checkpoint.folded_at and index in checkpoint.replaced)
+    def was_hidden_by_the_fold(index: int) -> bool:
+        # A result that was shortened after the fold is not that fold's doing.
+        return index < checkpoint.folded_at and checkpoint.is_folded_or_replaced(index)
 
-    return _rereads(conversation, checkpoint.folded_at, is_source=is_hidden)
+    return _rereads(conversation, checkpoint.folded_at, is_source=was_hidden_by_the_fold)
 
 
 @cached(
@@ -65,6 +76,49 @@ def tokens_reread_after_fold(conversation: Conversation, checkpoint: Checkpoint)
     for reread in rereads_after_fold(conversation, checkpoint):
         tokens += min(reread.tokens, checkpoint.tokens_of(conversation, reread.result))  # it may have been clipped
     return tokens
+
+
+def steps_read_again(speakers: Speakers, previous: Checkpoint) -> list[range]:
+    """The steps that brought back what a fold had left out, and that still show it as it is. The latest come first.
+
+    The model has shown that it needs them, so the next folds hold them until the person's request is done.
+    """
+    conversation = speakers.conversation
+    if not previous.folded_at:
+        return []
+    request_that_began_the_work = min(in_hand.open_requests(speakers), default=0)
+    start_of_latest_steps = min(islice(conversation.step_starts_newest_first(), STEPS_IN_HAND))
+    since = max(conversation.step(request_that_began_the_work).start, start_of_latest_steps)
+    outdated = outdated_results(conversation, since)
+
+    steps = []
+    for reread in reversed(find_rereads(conversation, since)):
+        if reread.tokens >= conversation.messages[reread.last_seen].tokens * SAME_READ_SHARE:
+            outdated.add(reread.last_seen)
+        had_been_left_out = previous.is_folded_or_replaced(reread.last_seen)
+        is_still_whole = not previous.is_folded_or_replaced(reread.result)
+        if not (had_been_left_out and is_still_whole):
+            continue
+        # A held step follows the note, which tells of later changes. So all that it shows must still be true.
+        step = conversation.step(reread.result)
+        results = [index for index in step if speakers.wrote(index, "result")]
+        only_reads = all(is_result_of_a_read(conversation, index) for index in results)
+        if only_reads and outdated.isdisjoint(results) and step not in steps:
+            steps.append(step)
+    return steps
+
+
+def outdated_results(conversation: Conversation, start: int) -> set[int]:
+    """The results from the step at `start` on that show a file which a later call has changed."""
+    outdated = set()
+    changed_later: set[str] = set()
+    for action in reversed(actions_in(conversation.messages, start)):
+        for access in action.accesses:
+            if access.how != "read":
+                changed_later.add(base_name(access.path))
+            elif base_name(access.path) in changed_later:
+                outdated.add(action.result_index)
+    return outdated
 
 
 def _rereads(conversation: Conversation, since: int, is_source: Callable[[int], bool]) -> list[Reread]:

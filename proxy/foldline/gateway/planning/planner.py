@@ -9,7 +9,7 @@ leave it as it is:
 
 from dataclasses import replace
 
-from foldline.compaction.repeated_reads import with_earlier_results
+from foldline.compaction.earlier_results import give_back_between_folds
 from foldline.compaction.strategies import recalls
 from foldline.compaction.trigger import Cause, cause_to_fold, next_fold_at
 from foldline.core.checkpoint import Checkpoint
@@ -49,7 +49,7 @@ def _plan_the_steps(situation: Situation, answers: Answers, *, asked: bool, fits
     checkpoint = stored.checkpoint
     if checkpoint.folded_at or request.policy.intake != "keep":  # until then, the client's bytes go as they are
         checkpoint = additions.with_lookups_answered(situation, checkpoint)
-        checkpoint = with_earlier_results(request.conversation, checkpoint, situation.budget.limit)
+        checkpoint = give_back_between_folds(request.conversation, checkpoint, situation.budget.limit)
     taken_in = additions.with_results_taken_in(situation, answers, checkpoint)
     if isinstance(taken_in, DelegateReading):
         return taken_in

@@ -1,0 +1,100 @@
+"""Gives the model an earlier result again, where a client only refers to it and a fold has left it out.
+
+Some clients answer a second read with "unchanged, use the earlier result", not knowing that a fold has left that result
+out. Their wordings differ, so the case is told by its shape: the same read again, with a far shorter result. The short
+result stays as it is, and the earlier text follows it under a label, since it may also be that the source has changed.
+"""
+
+from dataclasses import replace
+
+from foldline.agents.calls.arguments import decode_arguments
+from foldline.agents.calls.effects import sounds_like_a_fetch
+from foldline.agents.calls.read_only import is_result_of_a_read
+from foldline.agents.speakers import Speakers
+from foldline.compaction import texts
+from foldline.compaction.fold import Fold
+from foldline.compaction.recall.numbers import number_of
+from foldline.compaction.rereads import outdated_results
+from foldline.core.checkpoint import RESULT_FRAMING_TOKENS, Checkpoint
+from foldline.core.conversation import Conversation
+from foldline.core.text import clip
+
+MOST_REFERRING_TOKENS = 200  # of a result that only refers to an earlier one, with a client's reminders
+FAR_LONGER = 3  # the earlier result must be this many times as long; two listings or statuses differ by less
+LEAST_SHOWN = 100  # tokens of a clipped earlier result; fewer would help nobody
+
+
+def give_back_between_folds(conversation: Conversation, checkpoint: Checkpoint, limit: int) -> Checkpoint:
+    """Only the results that are new in this request get an earlier text, so what was sent before stays as it was."""
+    first_new = max(conversation.previous_request_length(), checkpoint.covers)
+    for index in range(first_new, len(conversation)):
+        # The prompt may pass the limit here. A fold then follows, and clips the result if it still has to.
+        checkpoint = _with_earlier_result(conversation, checkpoint, index, room=limit - conversation.fixed)
+    return checkpoint
+
+
+def give_back_at_fold(fold: Fold, checkpoint: Checkpoint) -> Checkpoint:
+    """Any result among the steps that the fold's `checkpoint` keeps may get an earlier text, the newest first."""
+    conversation = fold.conversation
+    size = checkpoint.size(conversation)
+    # For a result that the model has already read, it is not worth bringing the next fold much nearer.
+    halfway_to_the_next_fold = (fold.budget.target + fold.raised_threshold) // 2
+    for index in reversed(range(checkpoint.start, len(conversation))):
+        largest_size = fold.budget.limit if index >= fold.first_unread else halfway_to_the_next_fold
+        amended = _with_earlier_result(conversation, checkpoint, index, room=largest_size - size)
+        if amended is not checkpoint:
+            checkpoint = amended
+            size = checkpoint.size(conversation)
+    return checkpoint
+
+
+def _with_earlier_result(conversation: Conversation, checkpoint: Checkpoint, index: int, room: int) -> Checkpoint:
+    """The checkpoint with the earlier text after the result at `index`, in at most `room` more tokens.
+
+    It is the same checkpoint if that result refers to nothing that was left out, or if there is too little room.
+    """
+    if index in checkpoint.replaced:
+        return checkpoint
+    earlier = _result_referred_to(conversation, checkpoint, index)
+    if earlier is None:
+        return checkpoint
+
+    count = conversation.count
+    label = texts.EARLIER_RESULT.format(number=number_of(conversation.messages[earlier]))
+    output = Speakers(conversation).text(earlier, "result")  # without what the client had appended then
+    room -= count(label) + RESULT_FRAMING_TOKENS
+    if not output or room < min(LEAST_SHOWN, count(output)):
+        return checkpoint
+    gap = texts.marker(texts.CLIPPED, conversation, earlier, lookup_method=None)
+    shown = clip(output, room, count, gap)
+    text = conversation.messages[index].text + label + shown
+    return replace(checkpoint, replaced={**checkpoint.replaced, index: text})
+
+
+def _result_referred_to(conversation: Conversation, checkpoint: Checkpoint, index: int) -> int | None:
+    """The index of the latest far longer result of the same read.
+
+    None if there is no such result, if the prompt still has it, or if the model has changed its file since.
+    """
+    messages = conversation.messages
+    result = messages[index]
+    if result.role != "tool" or result.tokens > MOST_REFERRING_TOKENS or result.attachments:
+        return None
+    call = conversation.call_of(index)
+    # A guess will do here. The model has made the call already, and the earlier text comes under its label.
+    if call is None or not (is_result_of_a_read(conversation, index) or sounds_like_a_fetch(call.name)):
+        return None
+
+    arguments = decode_arguments(call.arguments)
+    for earlier in reversed(range(index)):
+        other = conversation.call_of(earlier)
+        if other is None or other.name != call.name or decode_arguments(other.arguments) != arguments:
+            continue
+        if texts.EARLIER_RESULT_OPENS in checkpoint.replaced.get(earlier, ""):
+            return None  # it has been given back once, and is still in the prompt
+        if messages[earlier].tokens >= FAR_LONGER * result.tokens:
+            if not checkpoint.is_folded_or_replaced(earlier):
+                return None
+            outdated = outdated_results(conversation, conversation.step(earlier).start)
+            return None if earlier in outdated else earlier
+    return None

@@ -74,3 +74,11 @@ def test_hashes_do_not_crowd_out_names_that_take_fewer_tokens():
 def test_the_file_with_the_most_hits_in_a_search_is_listed_first():
     hits = [f"{word(n)}.go:1: x" for n in range(200)] + [f"zone_fares.go:{n}: x" for n in range(20)]
     assert names_after(ran("grep -rn x", buried("\n".join(hits)))).split()[1] == "zone_fares.go"
+
+
+@pytest.mark.parametrize("separator", [" ", "\n", ","])
+def test_a_result_that_is_too_long_to_read_gives_whole_names_whatever_separates_them(separator):
+    invoices = [f"INV-{number}" for number in range(100_000, 104_000)]
+    _label, _, found = names_after(did("get_invoices", separator.join(invoices), year=2025)).partition(": ")
+    assert found.split()
+    assert set(found.split()) <= set(invoices)

@@ -31,7 +31,8 @@ IMPORT_STATEMENT = re.compile(
 )
 
 _LATIN_1_ACCENTED_LETTERS = "".join(chr(code) for code in range(0xC0, 0x100) if chr(code).isalpha())
-_WORD_BYTES = frozenset((string.ascii_letters + string.digits + "_.-@#" + _LATIN_1_ACCENTED_LETTERS).encode("latin-1"))
+_WORD_CHARACTERS = string.ascii_letters + string.digits + "_.-@#" + _LATIN_1_ACCENTED_LETTERS
+_WORD_BYTES = frozenset(_WORD_CHARACTERS.encode("latin-1"))
 # A table for `bytes.translate`, which turns every byte that cannot be in a word into a space.
 _OTHER_BYTES_TO_SPACES = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
 
@@ -91,6 +92,11 @@ def names_present_in(names: Set[str], text: str) -> set[str]:
     spaced = _with_spaces_between_words(text).decode("latin-1")
     words_and_links = {*spaced.split(), *spaced.replace(".", " ").split()}
     return {word for word in words_and_links if word in names}
+
+
+def without_unfinished_word(text: str) -> str:
+    """A text that was cut short, without the word that the cut may have split. Half a name is a wrong one."""
+    return text.rstrip(_WORD_CHARACTERS)
 
 
 def _split_into_words(text: str) -> list[bytes]:

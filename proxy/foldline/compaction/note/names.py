@@ -22,7 +22,7 @@ from foldline.agents.calls.file_access import base_name
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import CHARACTERS_READ_PER_TEXT, Draft, SectionBody, argument_strings, weight_by_age
-from foldline.compaction.note.identifiers import count_names, words_in_imports
+from foldline.compaction.note.identifiers import count_names, without_unfinished_word, words_in_imports
 from foldline.compaction.note.labels import call_label
 
 # The size of the list. Names beyond it are seldom needed, and a long list is hard to read.
@@ -194,7 +194,7 @@ def _searched_text(draft: Draft, index: int) -> str:
         # This drops the lines that an agent puts around a command's output, such as "Chunk ID: d7198b".
         text = "\n".join(lines_of(text, CHARACTERS_READ_PER_TEXT))
     if len(text) > CHARACTERS_READ_PER_TEXT:
-        text = text[:CHARACTERS_READ_PER_TEXT].rpartition(" ")[0]  # cut between words, since half a name is a wrong one
+        text = without_unfinished_word(text[:CHARACTERS_READ_PER_TEXT])
     return text
 
 

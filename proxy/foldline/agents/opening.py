@@ -34,13 +34,13 @@ class _Block(NamedTuple):
 
 
 def clients_opening(speakers: Speakers) -> Opening:
-    """The first blocks that hold only lasting instructions and notices, up to the last that holds an instruction."""
+    """The first blocks that hold only lasting instructions and notices, less any blocks of notices at their end."""
     lasting = _lasting_instructions(speakers)
     wrappers = wrappers_recognised_for(speakers.conversation.agent)
     opening = Opening()
     for block in _first_blocks(speakers):
-        # The block is split anew, since `speakers.parts` does not say in which block each part lies.
-        pieces = split_by_wrappers(block.text, breaks=(), wrappers=wrappers)
+        # A `Part` does not say in which block it lies. So the block is split anew, into pieces with one author each.
+        pieces = split_by_wrappers(block.text, later_block_offsets=(), wrappers=wrappers)
         if not all(_may_be_in_opening(piece, lasting) for piece in pieces):
             break
         if any(piece.author == "instruction" for piece in pieces):
@@ -70,8 +70,11 @@ def _first_blocks(speakers: Speakers) -> Iterator[_Block]:
     for index, message in enumerate(all_but_the_newest_message):
         if _is_made_up_answer(speakers, index):
             continue
-        # The client's own message lacks text that was moved here from a `/context` command, so offsets would be wrong.
-        if message.role != "user" or message.attachments or message.moved_from_command:
+        if message.role != "user" or message.attachments:
+            return
+        # Foldline takes a `/context` command out of the history, and moves any text that came with it to the start of
+        # the next message. Offsets in that message then differ from those in the client's own.
+        if message.moved_from_command:
             return
 
         # A message's text is its blocks joined by line breaks.

@@ -10,7 +10,7 @@ something that looks like output is never enough, since people run code and past
 There are two verdicts. `gets_tool_role` gives a message its role when it is parsed. Roles are hashed into the store's
 keys, so that verdict must stay as it is. `is_output_in_user_role` is asked later, and is the one to improve.
 
-`written_calls` finds the calls in an answer. Its `declared_calls` are in a syntax that serves only for calls, such as
+`written_calls` finds the calls in an answer. Its `unmistakable_calls` are in a syntax that is only for calls, such as
 `<function=read>`. Its `ending_calls` are in a JSON object or an XML element that ends the answer, and may be mere data.
 A *real* call is one that is made through the API's tool calling, and so is among a `Message`'s `calls`.
 """
@@ -20,7 +20,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from foldline.agents.calls.purposes import addresses_the_person
-from foldline.agents.calls.written_calls import declared_calls, ending_calls, written_calls
+from foldline.agents.calls.written_calls import ending_calls, unmistakable_calls, written_calls
 from foldline.core.conversation import Call, Message
 
 HEAD_AND_TAIL_CHARACTERS = 600  # only the ends of a reply are read, since agents mark their output there
@@ -157,7 +157,7 @@ def _awaited_tools(answer: str) -> list[str]:
     is_an_action_or_brace = last_line.startswith(("Action", "}"))  # ReAct's `Action Input: cats`, or the end of JSON
     if not (ends_a_tag_or_list or is_an_action_or_brace):
         return []
-    return [tool for tool, _arguments in declared_calls(answer)]
+    return [tool for tool, _arguments in unmistakable_calls(answer)]
 
 
 def _is_enclosed_as_output(head: str, tail: str) -> bool:

@@ -89,13 +89,13 @@ def element(author: Author, tag: str, starts_with: str = "", *, topic: str = "")
     return Wrapper(author, starts_with, tag=tag, topic=topic)
 
 
-def split_by_wrappers(text: str, breaks: Sequence[int], wrappers: Sequence[Wrapper]) -> list[Piece]:
-    """The pieces of a message in order, less empty ones. `breaks` are the offsets at which its later blocks start."""
+def split_by_wrappers(text: str, later_block_offsets: Sequence[int], wrappers: Sequence[Wrapper]) -> list[Piece]:
+    """The pieces of a message in order, less empty ones. The offsets say where each block but the first starts."""
     trailers = _trailers(text, wrappers)
     text = text[: trailers.start]
     pieces = []
-    for start, end in pairwise((0, *breaks, len(text))):
-        pieces += _split_block(text[start:end], wrappers, is_only_block=not breaks)
+    for start, end in pairwise((0, *later_block_offsets, len(text))):
+        pieces += _split_block(text[start:end], wrappers, is_only_block=not later_block_offsets)
     pieces += trailers.pieces
     return [piece for piece in pieces if piece.text]
 

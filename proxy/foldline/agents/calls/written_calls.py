@@ -3,7 +3,7 @@
 The client finds such a call in the text, runs it, and sends the output as the next message. There are three kinds of
 syntax, from the most certain to the least:
 
-1. A *declared* call is in a syntax that serves only for calls, such as `<function=read>`. It counts wherever it stands.
+1. An *unmistakable* call is in a syntax that serves only for calls, such as `<function=read>`. It counts anywhere.
 2. An *ending* call is a JSON object or an XML element. It counts only at the end of an answer, since either may also be
    data for a person.
 3. A code block may be a call, or only quoted code.
@@ -18,7 +18,6 @@ from collections.abc import Iterator
 from itertools import islice
 
 from foldline.agents.calls.arguments import (
-    LONGEST_TEXT,
     Arguments,
     ToolUse,
     decode_arguments,
@@ -28,6 +27,7 @@ from foldline.agents.calls.arguments import (
 from foldline.agents.calls.tool_files import edits_files
 
 # Limits that keep the time for one answer short.
+MOST_CHARACTERS = 200_000  # that are read, at the end of one answer
 MOST_CALLS = 20  # calls that are read from one answer
 MOST_ARGUMENTS = 20  # arguments that are read from one call
 MOST_BLOCKS = 1000  # code blocks that are read from one answer
@@ -49,8 +49,8 @@ _ARGUMENTS_KEYS = ("arguments", "parameters", "args", "action_input", "tool_inpu
 
 def written_calls(text: str) -> list[ToolUse]:
     """The calls in an answer's text, in the most certain kind of syntax that the answer uses."""
-    text = text[-LONGEST_TEXT:]
-    calls = declared_calls(text) or ending_calls(text)
+    text = text[-MOST_CHARACTERS:]
+    calls = unmistakable_calls(text) or ending_calls(text)
     if calls:
         return calls
     block_calls = list(islice(_calls_in_code_blocks(text), MOST_BLOCKS))
@@ -75,7 +75,7 @@ def written_edits(text: str) -> list[ToolUse]:
 
 def _call_in_json(json_object: Arguments) -> ToolUse:
     """The call in `{"name": ..., "arguments": ...}`. If no key holds the arguments, all the fields are arguments."""
-    tool = find_text_argument(json_object, _TOOL_KEY) or ""
+    tool = find_text_argument(json_object, key_pattern=_TOOL_KEY) or ""
     arguments: object = json_object
     for key in _ARGUMENTS_KEYS:
         if key in json_object:
@@ -87,7 +87,7 @@ def _call_in_json(json_object: Arguments) -> ToolUse:
     return ToolUse(tool, decode_arguments(arguments_as_text))
 
 
-# Declared calls
+# Unmistakable calls
 
 # `<function=read>` or `<invoke name="read">`, and inside it `<parameter=path>` or `<parameter name="path">`
 _FUNCTION_TAG = re.compile(r"""<(?:function=|invoke name=["'])([\w.-]{1,80})["']?>""")
@@ -109,7 +109,7 @@ _BACKSLASH_ESCAPE = re.compile(r"\\(.)")  # `\n` or `\'`
 _CHARACTER_OF_ESCAPE = {"n": "\n", "t": "\t"}  # any other escaped character stands for itself
 
 
-def declared_calls(text: str) -> list[ToolUse]:
+def unmistakable_calls(text: str) -> list[ToolUse]:
     """The calls in the first of these syntaxes that the text uses. Each serves only for calls."""
     return _function_tag_calls(text) or _tagged_json_calls(text) or _react_calls(text) or _smolagents_calls(text)
 

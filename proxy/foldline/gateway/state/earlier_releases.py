@@ -69,11 +69,11 @@ def _history_without_names(request: ClientRequest) -> Conversation:
 
 
 def _as_if_sent(request: ClientRequest, caller_id: str, conversation: Conversation) -> ClientRequest:
-    """The request as if this caller had sent this history. Every key starts with its `subject.group`."""
+    """The request as if this caller had sent this history. It is unchanged if the former keys cannot be rebuilt."""
     if len(conversation) != len(request.conversation):
         # `conversation` has lost every `/context` command, but today's history keeps those that the policy turns off.
-        # The two do not line up, so the old keys cannot be rebuilt.
         return request
+    # Every key starts with the *group*, a hash of the caller and the first message.
     subject = request.subject._replace(group=group_of(caller_id, conversation))
     return replace(request, subject=subject, parsed=replace(request.parsed, conversation=conversation))
 

@@ -110,18 +110,18 @@ def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]
     output = message.text[: added.start].rstrip()
     output_pieces = result_parts.split_output(output, call, profile_named(conversation.agent), failed=message.failed)
 
-    tool = call.name or UNKNOWN_CALL.name
-    parts = []
-    for piece in (*output_pieces, *added.pieces):
+    def part_inside_the_result(piece: Piece) -> Part:
         author = piece.author or "result"
-        origin = "" if author == "result" else tool
-        parts.append(Part(author, piece.text, index, message.name, origin, piece.topic))
+        origin = "" if author == "result" else call.name or UNKNOWN_CALL.name
+        return Part(author, piece.text, index, message.name, origin, piece.topic)
 
-    # `added_to_result` has made any next task the last part, and the loop has given that part an origin. A task that
-    # the output cannot have imitated loses the origin again, so that it counts as the person's request.
+    parts = [part_inside_the_result(piece) for piece in output_pieces]
     task = _next_task(conversation, index)
     if task and task.certain:
-        parts[-1] = Part("person", task.words, index, message.name)
+        # The output cannot have imitated this task. So it gets no origin, and counts as the person's request.
+        parts.append(Part("person", task.words, index, message.name))
+    else:
+        parts += [part_inside_the_result(piece) for piece in added.pieces]
     return tuple(parts)
 
 

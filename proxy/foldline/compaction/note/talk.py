@@ -7,8 +7,11 @@ A *request* is any message of the person's. It counts as *typed* if it is short,
 "It is 09:30. Check the queue." Of the assistant's messages, a *remark* is on its way to a call, and only one that
 ends its turn is an *answer* here.
 
-A `Quote` is the text of one message, which the note may quote. A `Snippet` is some of its sentences, which it names by
-their positions in `Quote.sentences`. A message that is repeated may be quoted only once, where it was said last.
+A `Snippet` names its sentences by their positions in `Quote.sentences`. A message that is repeated may be quoted only
+once, where it was said last.
+
+Short texts are measured in UTF-8 bytes, which follow tokens across scripts more closely than characters do. From the
+smallest up, the sizes are a *bare reply* ("Yes."), a *short reply* ("The second one, please.") and a *short message*.
 """
 
 import re
@@ -72,18 +75,20 @@ class Talk:
         self.exchanges = exchanges = Exchanges(draft)
         self.answers = [quote for quote in exchanges.by_assistant if quote.index not in exchanges.remark_indices]
         self._earlier_plans = _earlier_plans(draft)
-        # All that the dialogue section could quote, oldest first.
+        # All that the dialogue section could quote, oldest first: both speakers' messages with every repeat, and plans.
         self.quotes = sorted((*exchanges.quotes, *self._earlier_plans), key=lambda quote: quote.index)
 
         # For each request, the tokens of the line that would quote it, without its label.
-        self._tokens_of = {quote: draft.line_tokens(quote.text[:CHARACTERS_COUNTED]) for quote in exchanges.by_person}
-        self.typed = [quote for quote in exchanges.by_person if self._tokens_of[quote] <= LONGEST_TYPED]
-        self.pasted = [quote for quote in exchanges.by_person if self._tokens_of[quote] > LONGEST_TYPED]
+        self._line_tokens_of = {
+            quote: draft.line_tokens(quote.text[:CHARACTERS_COUNTED]) for quote in exchanges.by_person
+        }
+        self.typed = [quote for quote in exchanges.by_person if self._line_tokens_of[quote] <= LONGEST_TYPED]
+        self.pasted = [quote for quote in exchanges.by_person if self._line_tokens_of[quote] > LONGEST_TYPED]
         # An app may wrap each message in the same sentences. Those are quoted only where they were said last.
         for quote, positions in repeated_boilerplate(self.typed).items():
             quote.never_quote(positions)
             exchanges.routine_requests.add(quote)
-            self._tokens_of[quote] = draft.line_tokens(quote.whole_snippet().text) + CUT_MARK_TOKENS
+            self._line_tokens_of[quote] = draft.line_tokens(quote.whole_snippet().text) + CUT_MARK_TOKENS
 
     # What the person said
 
@@ -103,7 +108,7 @@ class Talk:
     @cached_property
     def typed_tokens(self) -> int:
         """The tokens for quoting all that the person typed, with the questions that it answers."""
-        tokens = sum(self._tokens_of[quote] + self._label_tokens(quote) for quote in self.typed)
+        tokens = sum(self._line_tokens_of[quote] + self._label_tokens(quote) for quote in self.typed)
         for quote in self.typed[-MOST_REPLIES_EXAMINED:]:
             question = self.question_answered_by(quote)
             if question:

@@ -3,8 +3,7 @@
 This is what makes erasing complete: the key of each write is reported under the request's conversation, and no writer
 has to remember to do so. A record's *lifetime*, in seconds, is by default the retention of the caller's tenant.
 
-A record has a *generation*, and a write replaces only a record of a lower generation. Every method but `write_later`
-raises `StoreError` if the store fails.
+Every method but `write_later` raises `StoreError` if the store fails.
 """
 
 import time

@@ -52,12 +52,13 @@ class Leases:
             if winning_claim == own_claim:
                 if continued:
                     return True
-                return not await self._client_drops_oldest_messages(request)
+                summary_would_be_wasted = await self._probe_for_dropped_messages(request)
+                return not summary_would_be_wasted
             if _was_claimed_for(request, winning_claim):
                 return False
         return False
 
-    async def _client_drops_oldest_messages(self, request: ClientRequest) -> bool:
+    async def _probe_for_dropped_messages(self, request: ClientRequest) -> bool:
         """Whether the client drops its oldest messages as it adds new ones, so that no summary would ever serve.
 
         Such a client looks like a new conversation on every turn, and would get a new lease each time. `Rewrites` finds

@@ -26,7 +26,8 @@ LEAST_SHOWN = 100  # tokens of a clipped earlier result; fewer would help nobody
 
 def give_back_between_folds(conversation: Conversation, checkpoint: Checkpoint, limit: int) -> Checkpoint:
     """Only the results that are new in this request get an earlier text, so what was sent before stays as it was."""
-    first_new = max(conversation.previous_request_length(), checkpoint.covers)
+    start_of_latest_answer = conversation.previous_request_length()
+    first_new = max(start_of_latest_answer, checkpoint.covers)
     for index in range(first_new, len(conversation)):
         # The prompt may pass the limit here. A fold then follows, and clips the result if it still has to.
         checkpoint = _with_earlier_result(conversation, checkpoint, index, room=limit - conversation.fixed)

@@ -76,7 +76,7 @@ def test_the_file_with_the_most_hits_in_a_search_is_listed_first():
     assert names_after(ran("grep -rn x", buried("\n".join(hits)))).split()[1] == "zone_fares.go"
 
 
-@pytest.mark.parametrize("separator", [" ", "\n", ","])
+@pytest.mark.parametrize("separator", [" ", ",", ",paid\n"])
 def test_a_result_that_is_too_long_to_read_gives_whole_names_whatever_separates_them(separator):
     invoices = [f"INV-{number}" for number in range(100_000, 104_000)]
     _label, _, found = names_after(did("get_invoices", separator.join(invoices), year=2025)).partition(": ")

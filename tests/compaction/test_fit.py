@@ -56,8 +56,8 @@ def test_a_new_message_that_is_too_large_is_not_clipped():
 
 def test_a_fold_that_saves_next_to_nothing_is_not_made_while_the_window_holds_the_request():
     history = [user("Hello there."), assistant(big(90)), user(big(7000))]
-    assert at_once(history, output_limit=None, strategy="sliding_window").checkpoint.blank
-    assert not at_once(history, output_limit=1000, strategy="sliding_window").checkpoint.blank
+    assert at_once(history, output_limit=None, strategy="sliding_window").checkpoint.changes_nothing
+    assert not at_once(history, output_limit=1000, strategy="sliding_window").checkpoint.changes_nothing
 
 
 def smolagents_step(code, output):

@@ -64,7 +64,7 @@ class Checkpoint:
         return max(self.summary.through, self.forced_at)
 
     @property
-    def blank(self) -> bool:
+    def changes_nothing(self) -> bool:
         return not (self.folded_at or self.replaced or self.inserted)
 
     @property

@@ -151,7 +151,7 @@ class Decider:
 def rendered(decision: Decision) -> Decision:
     """The decision with the body that its checkpoint gives. That is the client's own if nothing is to change."""
     request = decision.request
-    unchanged = decision.checkpoint.blank and request.history_with_commands is None
+    unchanged = decision.checkpoint.changes_nothing and request.history_with_commands is None
     if unchanged or not request.mode.rewrites:
         return decision._replace(body=request.incoming.body)
     parsed, entries = shortened.applied(request.parsed, decision.checkpoint)

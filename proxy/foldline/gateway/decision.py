@@ -163,7 +163,7 @@ def _action(request: ClientRequest, decision: Decision) -> Action:
         return "recovered"
     if decision.cause:
         return "compacted"
-    return "none" if decision.checkpoint.blank else "reused"
+    return "none" if decision.checkpoint.changes_nothing else "reused"
 
 
 def _where_the_client_compacts(request: ClientRequest) -> int | None:

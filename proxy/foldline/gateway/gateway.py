@@ -185,7 +185,7 @@ class Gateway:
             answer.close()
             progress.answer = None
 
-        if not progress.decision.checkpoint.blank:
+        if not progress.decision.checkpoint.changes_nothing:
             self._rewritten.remember(request)
         if not summary_beside_turn and not answer.failed:
             progress.decision = await self._start_summary(progress.decision, progress.open_turn)

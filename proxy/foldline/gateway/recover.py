@@ -88,7 +88,7 @@ class Recovery:
             return step._replace(decision=_resized(step.decision, request))
         if decision.checkpoint.tools.added and answer.status in INVALID_REQUEST:
             return await self._declare_added_tools(decision)
-        rewritten = not (decision.checkpoint.blank or decision.checkpoint.refused)
+        rewritten = not (decision.checkpoint.changes_nothing or decision.checkpoint.refused)
         if rewritten and answer.status in INVALID_REQUEST and request.conversation.tokens <= decision.budget.limit:
             self._suspect = decision.checkpoint
             return _trial_of(decision, Checkpoint(refused=True))
@@ -97,7 +97,7 @@ class Recovery:
     async def _after_trial(self, decision: Decision, suspect: Checkpoint, answer: Answer) -> NextStep:
         """The answer is to the client's own request, whose thinking may have been signed over an earlier fold."""
         request, on_trial = decision.request, decision.checkpoint
-        if self.may_retry and on_trial.blank and request.dialect.unsigned(answer.status, answer.head):
+        if self.may_retry and on_trial.changes_nothing and request.dialect.unsigned(answer.status, answer.head):
             return _trial_of(decision, _without_signed_thinking(request, on_trial))
         overflow = answer.overflow(self._patterns)
         if overflow:

@@ -38,7 +38,7 @@ class Forwarded(NamedTuple):
 def forwarded(request: ClientRequest, decision: Decision) -> Forwarded:
     messages, checkpoint = request.conversation.messages, decision.checkpoint
     indices: list[int] | range = range(len(messages))
-    if request.mode.rewrites and not checkpoint.blank:
+    if request.mode.rewrites and not checkpoint.changes_nothing:
         staying = (*checkpoint.kept, *checkpoint.pictures.values(), *range(checkpoint.start, len(messages)))
         indices = [index for index in staying if index not in checkpoint.replaced]
     return Forwarded(

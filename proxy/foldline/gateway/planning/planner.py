@@ -80,7 +80,7 @@ def _plan_the_steps(situation: Situation, answers: Answers, *, asked: bool, fits
 def is_untouched(situation: Situation) -> bool:
     """Whether the request is sure to go as the client sent it. Most are, and `plan` would take longer to say so."""
     checkpoint = situation.stored.checkpoint
-    if not checkpoint.blank or checkpoint.refused or situation.request.policy.intake != "keep":
+    if not checkpoint.changes_nothing or checkpoint.refused or situation.request.policy.intake != "keep":
         return False
     if tools.are_due_at_once(situation.request):
         return False

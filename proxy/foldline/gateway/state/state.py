@@ -85,7 +85,7 @@ class State:
             edit_depth=edits.depth,
             fold_requested=reading.fold_requested,
             previous_turn_at=reading.previous_turn_at,
-            continued=search.seen_before or not in_force.checkpoint.blank,
+            continued=search.seen_before or not in_force.checkpoint.changes_nothing,
             only_appended=search.only_appended,
             follows_directly=search.follows_directly,
             store_failed=in_force.store_failed,

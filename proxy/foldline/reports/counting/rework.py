@@ -37,7 +37,7 @@ class Rework:
     def count(self, turn: Turn) -> int:
         """How many calls of the model's latest answer are rework."""
         conversation, checkpoint = turn.conversation, turn.checkpoint
-        if not conversation or not checkpoint or checkpoint.blank:
+        if not conversation or not checkpoint or checkpoint.changes_nothing:
             return 0
         known = self._histories.get(turn.subject.id)
         if not known or not known.leads_to(conversation):

@@ -49,7 +49,7 @@ class PromptCopier:
 
     def copy(self, turn: Turn, retention: float, *, with_text: bool) -> PromptCopy:
         conversation, checkpoint = turn.conversation, turn.checkpoint
-        if not conversation or not checkpoint or checkpoint.blank:
+        if not conversation or not checkpoint or checkpoint.changes_nothing:
             return PromptCopy()
         scope = turn.subject.id, with_text, turn.time * RENEWALS // retention
         first_recent = conversation.hashes[min(checkpoint.start + 1, len(conversation))]

@@ -41,7 +41,7 @@ class Subject(NamedTuple):
     provisional: bool = False  # it has no label and no answer yet, so its next request will have another id
     user: str = ""  # the end user that the request names
     arrived: float = math.inf  # when the request came
-    owner: str = ""  # one hash of the caller and the end user, the same for all their conversations
+    caller_and_user_hash: str = ""  # the same for all their conversations
 
     @property
     def fold_key(self) -> str:

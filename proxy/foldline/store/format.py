@@ -57,11 +57,11 @@ def unpack_abridged(data: bytes) -> Abridged | None:
     return Abridged(whole, {}) if whole else unpack(data, _ABRIDGED, ABRIDGED_VERSION)
 
 
-def portable_in(data: bytes) -> Portable | None:
+def unpack_portable(data: bytes) -> Portable | None:
     return unpack(data, _PORTABLE)
 
 
-def summary_in(data: bytes) -> Summary | None:
+def unpack_summary(data: bytes) -> Summary | None:
     return unpack(data, _SUMMARY)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from foldline.compaction import note
-from foldline.compaction.recall.passages import full_text
+from foldline.compaction.recall.passages import searchable_text
 from foldline.config.settings import RequestLimits
 from foldline.core.checkpoint import Summary
 from foldline.dialects.anthropic import messages
@@ -48,7 +48,7 @@ def test_every_hosted_call_is_on_record_and_can_be_looked_up(dialect, sent):
     assert [n for n in range(30) if word(n) not in text] == []
     [failure] = [line for line in text.split("\n") if "FAILED" in line]
     assert word(7) in failure and "No such number." in failure
-    assert "-> queued as SM0" in full_text(read(dialect, history).messages[1])
+    assert "-> queued as SM0" in searchable_text(read(dialect, history).messages[1])
 
 
 def test_an_approved_call_is_on_record_once_and_a_refused_one_as_failed():

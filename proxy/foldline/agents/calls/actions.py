@@ -49,8 +49,7 @@ class Action:
     command: str  # the shell script that the call ran; empty if it ran none
     failed: bool
     accesses: tuple[FileAccess, ...]  # the reads and changes of files that did happen, so a failed edit has none
-    # The output of a hosted call, which is one that the provider ran. None for a call that the client ran. A hosted
-    # call's output stands in the assistant's own message, so its two indexes are equal.
+    # None unless the call is hosted. Such a call's output is in the assistant's own message, so its indices are equal.
     hosted_output: str | None = None
 
 
@@ -90,7 +89,7 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
 def hosted_actions(message: Message, index: int) -> Iterator[Action]:
     """The calls that the provider ran while the model wrote `message`, which is at `index` in the history.
 
-    Such calls go to a remote MCP server, so they touch none of the client's files.
+    Only calls to a remote MCP server are among `hosted_calls`, so they touch none of the client's files.
     """
     for hosted in message.hosted_calls:
         tool, arguments = inner_call_or_same(hosted.call.name, decode_arguments(hosted.call.arguments))
@@ -131,7 +130,7 @@ def _written_calls_carried_out(answer: Message, next_message: Message) -> list[T
     if answer.role != "assistant" or answers_a_tool_call:
         return []
     if next_message.role == "tool":
-        # There is output, so something was called, even if no call can be made out in the text.
+        # This is output that answers no tool call. So the text called something, even if no call can be made out in it.
         return written_calls(answer.text) or [ToolUse(tool="", arguments={})]
     if next_message.role == "user":
         return written_edits(answer.text)  # aider applies edits without sending a result

@@ -39,7 +39,7 @@ def program_may_write_files(source: str) -> bool:
     return "write" in source or "dump" in source
 
 
-def files_written_by(program: str) -> Iterator[FileAccess]:
+def file_changes_in_program(program: str) -> Iterator[FileAccess]:
     """The files that a program writes. If it computes a path, each file that it mentions counts as possibly written."""
     if not program_may_write_files(program):
         return

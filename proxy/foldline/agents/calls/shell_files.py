@@ -11,9 +11,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from foldline.agents.calls.file_access import FileAccess, base_name, is_path
+from foldline.agents.calls.file_access import FileAccess, base_name, could_be_file_path
 from foldline.agents.calls.patches import changes_in_patch
-from foldline.agents.calls.programs import files_written_by, program_may_write_files
+from foldline.agents.calls.programs import file_changes_in_program, program_may_write_files
 from foldline.agents.calls.results import ERROR_SEARCH_CHARACTERS
 from foldline.agents.calls.shell import LONGEST_SCRIPT, SimpleCommand, commands_in
 from foldline.agents.calls.shell_effects import (
@@ -24,8 +24,7 @@ from foldline.agents.calls.shell_effects import (
 )
 
 MOST_INNER_SCRIPTS = 3  # further shell scripts that are followed from one call, since a script may run itself
-# An *operand* is an argument that is not an option. The file that a command runs is looked for among this many of its
-# first operands, since the file is the third in `uv run python a.py`.
+# The file that a command runs is among this many arguments, not counting options. In `uv run python a.py` it is third.
 OPERANDS_SEARCHED = 3
 
 _PROGRAM_EXTENSIONS = (".py", ".js", ".mjs", ".cjs")
@@ -56,7 +55,7 @@ class ShellFileTracker:
         if name.endswith(_SCRIPT_AND_PATCH_EXTENSIONS):
             self._runnable_files[name] = access.new
         elif name.endswith(_PROGRAM_EXTENSIONS):
-            if any(files_written_by(access.new)):
+            if any(file_changes_in_program(access.new)):
                 self._runnable_files[name] = access.new
             else:
                 self._runnable_files.pop(name, None)  # an earlier version of the program may have written files
@@ -96,7 +95,7 @@ class ShellFileTracker:
         """What a command that succeeded did to files, with each path joined to the working folder."""
         accesses = [*self._changes_by_patch_or_program(command), *file_accesses_of_command(command)]
         for access in accesses:
-            if is_path(access.path):
+            if could_be_file_path(access.path):
                 self.remember_if_runnable(access)
                 yield replace(access, path=_join_to_folder(folder, access.path))
 
@@ -107,7 +106,7 @@ class ShellFileTracker:
             if _DRY_RUN_OPTIONS.isdisjoint(command.arguments):
                 yield from changes_in_patch(self._source_given_to(command))
         elif _INTERPRETER.fullmatch(command.program) or command.program in self._runnable_files:
-            yield from files_written_by(self._source_given_to(command))
+            yield from file_changes_in_program(self._source_given_to(command))
 
     def _source_given_to(self, command: SimpleCommand) -> str:
         """The text of the script, program or patch that a command runs or applies. Blank if the text is unknown.
@@ -158,8 +157,8 @@ def _folder_after(cd: SimpleCommand, folder: str) -> str:
     if not cd.operands:
         return ""
     destination = cd.operands[0]
-    # `is_path` is for files, and refuses `..` and `src/` for their endings. One more character gets around that.
-    if not is_path(f"{destination}_"):
+    # A file's path cannot end as `..` and `src/` do, so an underscore is added before the test.
+    if not could_be_file_path(f"{destination}_"):
         return ""
     return _join_to_folder(folder, destination)
 

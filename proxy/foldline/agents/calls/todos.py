@@ -15,7 +15,7 @@ from foldline.core.conversation import Message
 MOST_ITEMS = 200  # items that are read from one list, to keep the time for one call short
 LONGEST_CHECKLIST = 20_000  # characters that are read of a list in Markdown, for the same reason
 LONGEST_STATUS = 20  # characters; a status is a word or two
-ITEM_NUMBER_WITHIN = 80  # characters at the start of a result, in which a new item's number is given
+ITEM_NUMBER_SEARCH_CHARACTERS = 80  # at the start of a result, in which a new item's number is given
 MOST_ARGUMENTS_OF_A_LIST_TOOL = 2  # the list itself, and an explanation
 
 # Each of these patterns matches the whole key of an argument or a field, in lower case and without `_` or `-`.
@@ -71,7 +71,7 @@ def _update_or_add_one_item(todos: _TodosById, action: Action, result: str) -> N
         todos[item_id] = replace(todo, status=_status_of(action.arguments, default=todo.status))
         return
     text = find_text_argument(action.arguments, _ITEM_TEXT_KEY)
-    number = _ITEM_NUMBER.search(result[:ITEM_NUMBER_WITHIN])  # later calls use this number as the item's id
+    number = _ITEM_NUMBER.search(result[:ITEM_NUMBER_SEARCH_CHARACTERS])  # later calls use this as the item's id
     if text and number:
         todos[number[1]] = Todo(text, _status_of(action.arguments))
 

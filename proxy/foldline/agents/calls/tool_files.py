@@ -10,9 +10,9 @@ Each `_KEY` pattern matches the whole key of an argument, in lower case and with
 import re
 
 from foldline.agents.calls.arguments import CODE_KEY, PATH_KEY, Arguments, find_argument, find_text_argument
-from foldline.agents.calls.file_access import FileAccess, accesses_of_move, is_path
+from foldline.agents.calls.file_access import FileAccess, accesses_of_move, could_be_file_path
 from foldline.agents.calls.patches import changes_in_patch
-from foldline.agents.calls.programs import files_written_by
+from foldline.agents.calls.programs import file_changes_in_program
 
 # Limits that keep the time for one call short, whatever it holds. Real calls stay far below them.
 LONGEST_OPERATION = 40  # characters that are read of an argument that names an operation
@@ -55,7 +55,7 @@ _NAME_WITH_EXTENSION = re.compile(rf"[\w./~-]{{1,300}}\.[a-z]{{1,{_LONGEST_EXTEN
 def file_accesses_of_tool(tool: str, arguments: Arguments) -> list[FileAccess]:
     """What the call does to files if it succeeds."""
     accesses = _candidate_accesses(_verb_of(tool, arguments), arguments)
-    return [access for access in accesses if is_path(access.path)]
+    return [access for access in accesses if could_be_file_path(access.path)]
 
 
 def edits_files(tool: str, arguments: Arguments) -> bool:
@@ -114,7 +114,7 @@ def _candidate_accesses(verb: str, arguments: Arguments) -> list[FileAccess]:
     # A program: `python(code="open('a.py', 'w').write('y')")`
     program = find_text_argument(arguments, CODE_KEY)
     if program:
-        accesses += files_written_by(program)
+        accesses += file_changes_in_program(program)
     return accesses
 
 

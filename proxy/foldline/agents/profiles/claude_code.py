@@ -40,9 +40,10 @@ AGENT = Agent(
     "claude",
     user_agents=("claude-cli/",),
     introductions=("You are Claude Code", "You are a Claude agent, built on", "x-anthropic-billing-header: cc_version"),
+    # Prompts are compared without this line of the system prompt.
     # Differs by request: "x-anthropic-billing-header: cc_version=2.1.0.a77; cc_entrypoint=cli; cch=0001f;"
     volatile_prompt_part=r"x-anthropic-billing-header:(?: \w+=[^;\s]*;)*",
-    compacts_at=167_000,  # it takes the window to be 200,000, and keeps 33,000 free
+    compacts_at=167_000,  # tokens; it takes the window to be 200,000, and compacts by itself when 33,000 are free
     large_window_beta="context-1m",  # with this in the `anthropic-beta` header, `compacts_at` does not hold
     id_headers=("x-claude-code-session-id",),
     # The field is JSON with `"session_id": "ID"`, or has the form `user_ab_account__session_ID`.
@@ -97,6 +98,7 @@ AGENT = Agent(
         Wrapper("notice", r"Plan mode still active \(|The (?:task tools haven|TodoWrite tool hasn)'t been"),
         element("notice", "total_tokens"),
     ),
+    # These may follow a tool's output, inside its result.
     appended_to_results=(
         _TYPED_DURING_WORK,
         _REPORT_IN_A_REMINDER,

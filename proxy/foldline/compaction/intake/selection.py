@@ -25,12 +25,12 @@ _GIT_SHOWS_CODE = re.compile(r"\bgit (?:show|blame|cat-file)\b")  # `git show HE
 
 
 def new_large_results(conversation: Conversation, checkpoint: Checkpoint, policy: Policy) -> Iterator[int]:
-    """The indexes of the large results that are new in this request, and hold nothing but a tool's output."""
+    """The indices of the large results that are new in this request, and hold nothing but a tool's output."""
     speakers = Speakers(conversation)
     # A message has been forwarded if the request before held it, or if an earlier try of this request has stored a
     # checkpoint that covers it.
     first_new = max(conversation.previous_request_length(), checkpoint.covers)
-    # A result over the policy's cap has to be clipped, so it counts as large however low the cap is.
+    # A result of more than `intake_cap` tokens has to be clipped, so it counts as large however low that cap is.
     most_tokens_left_alone = min(LARGE_RESULT, policy.intake_cap)
     for index in range(first_new, len(conversation)):
         message = conversation.messages[index]
@@ -52,12 +52,12 @@ def _is_from_protected_tool(conversation: Conversation, index: int, policy: Poli
 
 
 def results_showing_source(conversation: Conversation, result_indexes: Sequence[int]) -> set[int]:
-    """Those of these indexes whose result shows source code."""
+    """Those of these indices whose result shows source code."""
     if not result_indexes:
         return set()
     showing = set()
     first_step = conversation.step(min(result_indexes))
-    for action in actions_in(conversation.messages, first_step.start):  # each is one call with its result
+    for action in actions_in(conversation.messages, first_step.start):
         if _shows_a_source_file(action):
             showing.add(action.result_index)
     for index in result_indexes:
@@ -68,7 +68,7 @@ def results_showing_source(conversation: Conversation, result_indexes: Sequence[
 
 def _shows_a_source_file(action: Action) -> bool:
     is_shell_command = bool(action.command)
-    for access in action.accesses:  # each is a read or a change of one file
+    for access in action.accesses:
         # An editing tool's result shows the changed file. A shell command that writes a file does not print that file.
         is_shown = access.how == "read" or not is_shell_command
         if is_shown and not _OUTPUT_FILE.search(access.path):

@@ -43,16 +43,16 @@ def body(draft: Draft, tokens: int) -> SectionBody:
         *_notices_of_missing_material(draft, characters_read_per_end),
     ]
     quotes = sorted((quote for quote in quotes if quote.text), key=lambda quote: quote.index)
-    whole_tokens_of = _sizes_of_quotes_with_room(draft, quotes, tokens)
-    left_out = [quote.index for quote in quotes if quote not in whole_tokens_of]
+    admitted = _admitted_shortest_first(draft, quotes, tokens)
+    left_out = [quote.index for quote in quotes if quote not in admitted]
     left_out_line = ""
     if left_out:
         left_out_line = texts.INSTRUCTIONS_LEFT_OUT.format(numbers=draft.citations(left_out[-MOST_CITED:]))
 
     # The quotes share the room evenly. The shortest come first, so that what they do not use goes to the longer ones.
     chosen = ChosenSentences(draft.count, tokens - draft.line_tokens(left_out_line))
-    quotes_left = len(whole_tokens_of)
-    for quote in sorted(whole_tokens_of, key=lambda quote: whole_tokens_of[quote]):
+    quotes_left = len(admitted)
+    for quote in admitted:
         room = chosen.tokens_left // quotes_left
         quotes_left -= 1
         chosen.add_those_that_fit([quote.whole_snippet()], room)
@@ -68,10 +68,10 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     return SectionBody("\n".join(lines), shown_messages)
 
 
-def _sizes_of_quotes_with_room(draft: Draft, quotes: list[Quote], tokens: int) -> dict[Quote, int]:
-    """The tokens that each quote would take whole, for as many of the quotes as can each have `LEAST_TOKENS_EACH`.
+def _admitted_shortest_first(draft: Draft, quotes: list[Quote], tokens: int) -> list[Quote]:
+    """As many of the quotes as can each have `LEAST_TOKENS_EACH`, in the order of their whole sizes.
 
-    The newest are taken first, and those inside results last. One quote is taken however little room there is.
+    The newest are admitted first, and those inside results last. One quote is admitted however little room there is.
     """
     inside_results = {part.index for part in draft.speakers.instructions if part.origin}
     newest_first = quotes[::-1]
@@ -84,7 +84,7 @@ def _sizes_of_quotes_with_room(draft: Draft, quotes: list[Quote], tokens: int) -
         if tokens_left < 0 and whole_tokens_of:
             break
         whole_tokens_of[quote] = whole_tokens
-    return whole_tokens_of
+    return sorted(whole_tokens_of, key=lambda quote: whole_tokens_of[quote])
 
 
 # What the section may quote
@@ -139,9 +139,8 @@ def _notices_of_missing_material(draft: Draft, characters_read_per_end: int) -> 
         if not draft.is_folded_or_replaced(index):
             continue
         for part in draft.speakers.parts(index):
-            if (
-                part.author == "material" and part.topic
-            ):  # the topic says what the material is, such as "read-only files"
+            # The topic says what the material is, such as "read-only files".
+            if part.author == "material" and part.topic:
                 label = draft.quote_label(index, part.topic)
                 yield Quote(index, label, texts.LEFT_OUT_AS_TOO_LARGE, characters_read_per_end)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, islice
 
 from foldline.agents.calls import Action, FileAccess
-from foldline.agents.calls.file_access import base_name, is_path
+from foldline.agents.calls.file_access import base_name, could_be_file_path
 from foldline.agents.calls.results import error_in, lines_of
 from foldline.compaction.note import texts
 from foldline.core.text import one_line
@@ -102,7 +102,7 @@ def value_label(value: object, length: int) -> str:
     """A JSON value on one line, without the quotation marks of JSON."""
     if not isinstance(value, str):
         return one_line(json.dumps(value, ensure_ascii=False).replace('"', ""), length)
-    if len(value) > LONGEST_WHOLE_PATH and value.startswith("/") and is_path(value):
+    if len(value) > LONGEST_WHOLE_PATH and value.startswith("/") and could_be_file_path(value):
         return f"{texts.ELLIPSIS}/{base_name(value)}"
     return one_line(value, length)
 

@@ -19,9 +19,9 @@ class Section:
     tag: str
     heading: str  # tells the model how to read the section
     write_body: Callable[[Draft, int], SectionBody]  # is given the most tokens that the body should take
-    share: float = 1.0  # of the room that is still free when its turn comes; it may take so much
-    needed_tokens: Callable[[Draft], int] = _needs_nothing  # for what it must not lose, even if its share is less
-    assured_share: float = 0  # of the room; it gets so much of what it needs even if earlier sections need it all
+    share: float = 1.0  # the section may take this share of the room that the sections before it have left
+    needed_tokens: Callable[[Draft], int] = _needs_nothing  # for what it must not lose; these may exceed its share
+    assured_share: float = 0  # of the room; up to so much of its need is met even if earlier sections need it all
     grows: bool = False  # whether it is written again, longer, if the sections after it leave room
     short_heading: str = ""  # for a note with no room for explanations; if this is empty, it has no heading there
 
@@ -43,7 +43,8 @@ Sections = tuple[Section, ...]
 
 # The text that the person pinned.
 PINS = Section("past_pins", texts.PINS_HEADING, pins.body)
-# The client's rules, skills and plans that are still in force. Their share is of the note's size, and comes on top.
+# The client's rules, skills and plans that are still in force. They take no room from the other sections: the note may
+# grow by this share of its size to hold them.
 INSTRUCTIONS = Section("past_instructions", texts.INSTRUCTIONS_HEADING, instructions.body, share=0.5)
 # An earlier note that the client has sent back as part of its history.
 OLDER_NOTE = Section(
@@ -91,7 +92,7 @@ EXCERPTS = Section("past_excerpts", texts.EXCERPTS_HEADING, excerpts.body, short
 # Identifiers, file names and ids that are nowhere else in the prompt.
 NAMES = Section("past_names", texts.NAMES_HEADING, names.body)
 
-# The kinds of note. Each also has the preface and the pins, and its first section is always the instructions.
+# The kinds of note. `writer` starts each with a fixed preface and the pins. The instructions must be the first section.
 # A section gets `share=1` where it need not leave room for any that follows.
 BARE: Sections = (replace(INSTRUCTIONS, share=1),)
 WITH_FIRST_REQUEST: Sections = (*BARE, FIRST_REQUEST)

@@ -3,7 +3,7 @@
 Without the date and the heading that the passage stood under, "yesterday" or "the limit" means nothing. And the text of
 a file misleads if the file has been edited since.
 
-A passage's `start` is an offset in its message's `full_text`, which is the message's text with its calls and documents.
+A passage's `start` is an offset in its message's `searchable_text`, which is its text, calls and documents.
 A passage `is_dialogue` if the person or the assistant said it. A call, a result or a document has no `speaker`.
 """
 
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from foldline.agents.calls import Action, actions_in
 from foldline.agents.calls.file_access import base_name
-from foldline.compaction.recall.passages import Passage, full_text
+from foldline.compaction.recall.passages import Passage, searchable_text
 from foldline.core.conversation import Conversation, Message
 
 # Dates and headings
@@ -40,7 +40,7 @@ def date_and_heading_over(conversation: Conversation, passage: Passage) -> list[
     The list lacks either of them if none is found, or if the passage starts with its own.
     """
     starts_its_message = passage.start == 0
-    message_text = "" if starts_its_message else full_text(conversation.messages[passage.message_index])
+    message_text = "" if starts_its_message else searchable_text(conversation.messages[passage.message_index])
     date = None
     if not _DATE.match(passage.text):
         if passage.is_dialogue:  # the dates in a result are about its data, not about the conversation

@@ -1,6 +1,6 @@
 """Passages, the unit in which recall and look-ups search and quote: a few lines or sentences of one message.
 
-The passages of a message join up to its `full_text`, whoever wrote each part of it, so all of a history can be found.
+The passages of a message join up to its `searchable_text`, whoever wrote each part, so all of a history can be found.
 Where they are cut depends on that message alone, so a search index only has to add the passages of new messages.
 
 A passage's *id* is its place among all the passages of the history, from 0. So neighbours have consecutive ids.
@@ -24,7 +24,7 @@ Speaker = Literal["person", "assistant"]
 
 class Passage(NamedTuple):
     message_index: int
-    start: int  # its offset in that message's `full_text`
+    start: int  # its offset in that message's `searchable_text`
     text: str
     speaker: Speaker | None  # None for a call, a result, an attached document or a client's notice
 
@@ -58,7 +58,7 @@ def passage_ids_in_messages(passages: Sequence[Passage], first_message: int, las
 def passages_of_message(conversation: Conversation, index: int, from_offset: int = 0) -> Iterator[Passage]:
     """The passages of the message at `index`, starting at `from_offset` in its full text."""
     message = conversation.messages[index]
-    text = full_text(message)
+    text = searchable_text(message)
     own_text_end = len(_own_text(message))
     speaker = _speaker_of(conversation, index)
     for offset, piece in split_passages(text, from_offset, own_text_end):
@@ -77,7 +77,7 @@ def _speaker_of(conversation: Conversation, index: int) -> Speaker | None:
     return None
 
 
-def full_text(message: Message) -> str:
+def searchable_text(message: Message) -> str:
     """All of a message that can be searched and quoted: its own text, its calls, and the text of its documents."""
     pieces = [_own_text(message)]
     for call in message.calls:

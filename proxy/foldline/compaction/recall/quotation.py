@@ -17,7 +17,7 @@ from operator import attrgetter
 
 from foldline.compaction.recall.numbers import number_of
 from foldline.compaction.recall.passage_context import date_and_heading_over, later_edit
-from foldline.compaction.recall.passages import Passage, call_text, full_text
+from foldline.compaction.recall.passages import Passage, call_text, searchable_text
 from foldline.core.conversation import Conversation
 from foldline.core.text import GAP, escape_tags, one_line, quote_lines
 
@@ -107,7 +107,7 @@ class Quotation:
 
     def _joined(self, index: int, passages: Iterable[Passage]) -> str:
         """These passages of the message at `index`, with `GAP` wherever more than white space is left out."""
-        message_text = full_text(self._conversation.messages[index])
+        message_text = searchable_text(self._conversation.messages[index])
         text = ""
         written_up_to = 0  # an offset in `message_text`
         for passage in passages:

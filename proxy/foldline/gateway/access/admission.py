@@ -148,7 +148,7 @@ def _subject(
         provisional=not label and not opening,
         user=user,
         arrived=time.time(),
-        owner=fingerprint(caller.id, user) if user else caller.id,
+        caller_and_user_hash=fingerprint(caller.id, user) if user else caller.id,
     )
 
 

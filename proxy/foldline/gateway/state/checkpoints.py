@@ -42,7 +42,7 @@ from foldline.gateway.state.keys import (
 )
 from foldline.gateway.state.local_copies import LocalCopies
 from foldline.gateway.state.served_requests import ServedRequests
-from foldline.store.format import pack, portable_in
+from foldline.store.format import pack, unpack_portable
 from foldline.store.protocol import ERASED_GENERATION, Record
 
 # The memory that this replica's copies may take. Beyond it, the least recently used copy is dropped.
@@ -241,8 +241,8 @@ class Checkpoints:
         for key in keys_of_longer_spans:
             copied_value = self._span_copies.get(key)
             if copied_value:
-                return portable_in(copied_value)
-        return portable_in(stored.value) if stored else None
+                return unpack_portable(copied_value)
+        return unpack_portable(stored.value) if stored else None
 
     async def _winner_in_store(self, request: ClientRequest, new: RecordedCheckpoint) -> RecordedCheckpoint:
         """Writes the new checkpoint. Returns it, or the checkpoint that another request wrote to its key first."""

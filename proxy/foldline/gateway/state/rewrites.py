@@ -110,10 +110,9 @@ def _sender_hash(request: ClientRequest) -> str:
     A conversation without such a label has Foldline's own id as its label. That id is left out, since it follows from
     the first messages, and so changes when the client drops them.
     """
-    identity = request.subject  # of the conversation
-    caller_and_end_user = identity.owner
-    clients_label = "" if identity.label == identity.id else identity.label
-    return fingerprint(caller_and_end_user, clients_label)
+    subject = request.subject
+    clients_label = "" if subject.label == subject.id else subject.label
+    return fingerprint(subject.caller_and_user_hash, clients_label)
 
 
 def _ending_hash(conversation: Conversation) -> str:

@@ -29,8 +29,9 @@ class ServedRequest(NamedTuple):
 
     def is_unchanged_in(self, request: ClientRequest) -> bool:
         """Whether a later request still holds all the messages of this one, the last included."""
-        longest_possible = self.filed_at + 1  # this request may have been filed without its last message
-        return self.history_hash in request.conversation.hashes[self.filed_at : longest_possible + 1]
+        # This request had either `filed_at` messages, or one more.
+        hashes_at_both_lengths = request.conversation.hashes[self.filed_at : self.filed_at + 2]
+        return self.history_hash in hashes_at_both_lengths
 
 
 class ServedRequests:

@@ -11,7 +11,7 @@ from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.keys import history_lengths_to_search, keys_for_history_lengths, summary_prefix
 from foldline.gateway.state.local_copies import LocalCopies
-from foldline.store.format import pack, summary_in
+from foldline.store.format import pack, unpack_summary
 from foldline.store.protocol import Record
 
 MOST_UNSAVED = 1000  # summaries that a replica holds in memory because the store was down when they were written
@@ -41,12 +41,12 @@ class StoredSummaries:
             unsaved = self._unsaved.get(key)
             if unsaved:
                 return unsaved
-        return summary_in(stored.value) if stored else None
+        return unpack_summary(stored.value) if stored else None
 
     async def save(self, request: ClientRequest, checkpoint: Checkpoint, summary: Summary) -> None:
         """Stores a summary. `checkpoint` is the one that was in force when the summary was ordered."""
         key = summary_key(request, checkpoint, summary.through)
-        has_read_a_system_prompt = bool(summary.system)
+        has_read_a_system_prompt = bool(summary.system)  # the field holds that prompt's hash
         generation = GENERATION_FOR_ONE_SYSTEM_PROMPT if has_read_a_system_prompt else GENERATION_FOR_ANY_SYSTEM_PROMPT
         try:
             await self._store.write(request, Record(key, pack(summary), generation))

@@ -26,7 +26,7 @@ class Opening(NamedTuple):
         return conversation.messages[self.messages].text[: self.characters] if self.characters else ""
 
 
-class _Block(NamedTuple):
+class _TextBlock(NamedTuple):
     """A text block that may belong to the opening."""
 
     text: str
@@ -61,7 +61,7 @@ def _may_be_in_opening(piece: Piece, lasting_instructions: Collection[str]) -> b
     return piece.author == "notice" or (piece.author == "instruction" and piece.text in lasting_instructions)
 
 
-def _first_blocks(speakers: Speakers) -> Iterator[_Block]:
+def _first_blocks(speakers: Speakers) -> Iterator[_TextBlock]:
     """The text blocks of the user messages before the model's first answer.
 
     They stop at the first block after which the note could not be put.
@@ -81,13 +81,13 @@ def _first_blocks(speakers: Speakers) -> Iterator[_Block]:
         block_starts = (0, *message.later_block_offsets)
         for start, next_start in pairwise(block_starts):  # every block but the last
             end = next_start - len("\n")
-            yield _Block(message.text[start:end], Opening(messages=index, characters=end))
+            yield _TextBlock(message.text[start:end], Opening(messages=index, characters=end))
 
         opening = _opening_through_message(speakers, index)
         if opening is None:
             return
         last_block_start = block_starts[-1]
-        yield _Block(message.text[last_block_start:], opening)
+        yield _TextBlock(message.text[last_block_start:], opening)
 
 
 def _opening_through_message(speakers: Speakers, index: int) -> Opening | None:

@@ -14,8 +14,7 @@ from foldline.config.loading import load_settings
 from foldline.config.settings import Price
 from foldline.config.values import reason
 from foldline.core.errors import InputError
-from foldline.core.money import dollars
-from foldline.costs.billing import TYPICAL_PRICE
+from foldline.costs.billing import TYPICAL_PRICE, dollars
 from foldline.upstream.prices import price_of
 
 if TYPE_CHECKING:

@@ -45,3 +45,13 @@ def _tier_for(prompt_tokens: int, price: Price) -> Price:
     """A prompt that passes a tier's start is billed whole at that tier, and so is its answer."""
     passed = [start for start in price.above if prompt_tokens > start]
     return price.above[max(passed)] if passed else price
+
+
+def dollars(amount: float | None) -> str:
+    """An amount as people read it, such as "$1,204.50" or "$0.0031"."""
+    if amount is None:
+        return "unknown"
+    sign = "-" if amount < 0 else ""
+    is_under_a_cent = 0 < abs(amount) < 0.01
+    decimals = 4 if is_under_a_cent else 2
+    return f"{sign}${abs(amount):,.{decimals}f}"

@@ -1,6 +1,6 @@
 """The sentences that explain the reports. The dashboard, the commands and the chat all take them from here."""
 
-from foldline.core.money import dollars
+from foldline.costs.billing import dollars
 from foldline.reports.views import Figures, Projection
 
 CAUSES = {

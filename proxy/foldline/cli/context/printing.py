@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from foldline.cli.output import percent, say, table
-from foldline.core.money import dollars
 from foldline.core.text import one_line
+from foldline.costs.billing import dollars
 from foldline.reports.explanations import counted, projection, saving
 from foldline.reports.views import (
     Advice,

@@ -4,7 +4,7 @@ import json
 import sys
 
 from foldline.core.errors import InputError
-from foldline.core.money import dollars
+from foldline.costs.billing import dollars
 from foldline.reports.explanations import counted
 from foldline.reports.views import ConversationRow
 

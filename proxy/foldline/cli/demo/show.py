@@ -20,8 +20,7 @@ from foldline.config.policy import Policy
 from foldline.config.settings import ModelSettings, Settings
 from foldline.core.conversation import Conversation
 from foldline.core.errors import InputError
-from foldline.core.money import dollars
-from foldline.costs.billing import TYPICAL_PRICE
+from foldline.costs.billing import TYPICAL_PRICE, dollars
 from foldline.dialects import chat, wire
 from foldline.evaluation.probes.facts import Facts
 from foldline.evaluation.recordings import Recording

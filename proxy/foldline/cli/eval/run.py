@@ -14,9 +14,8 @@ from foldline.cli.output import progress, say
 from foldline.config.policy import Policy
 from foldline.config.settings import Settings
 from foldline.core.errors import InputError
-from foldline.core.money import dollars
 from foldline.core.usage import Usage
-from foldline.costs.billing import cost_of
+from foldline.costs.billing import cost_of, dollars
 from foldline.evaluation.probes.endpoint import Endpoint, Journal
 from foldline.evaluation.probes.examiner import Examiner, Panel
 from foldline.evaluation.probes.points import PROVIDER, UNCOMPACTED, ProbedTurn

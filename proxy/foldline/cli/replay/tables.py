@@ -8,7 +8,7 @@ from typing import Any
 from foldline.cli.comparing import counted, show_causes
 from foldline.cli.output import percent, say, table
 from foldline.cli.replay.run import Replayed
-from foldline.core.money import dollars
+from foldline.costs.billing import dollars
 from foldline.evaluation.replay.replay import ReplayOutcome, overall
 
 # Each kind of baseline by the label of its row, in the order of the tables.

@@ -148,7 +148,7 @@ def _notices_of_missing_material(draft: Draft, characters_read_per_end: int) -> 
 # When a plan or a skill is no longer in force
 
 
-class _Request(NamedTuple):
+class _RequestWords(NamedTuple):
     message_index: int
     words: set[str]
 
@@ -193,11 +193,11 @@ def _is_a_subject_word(word: str) -> bool:
     return not is_hiragana
 
 
-def _requests_newest_first(draft: Draft) -> list[_Request]:
+def _requests_newest_first(draft: Draft) -> list[_RequestWords]:
     """The person's messages. One that is sent again and again with other figures, as by a timer, counts once."""
-    latest_by_wording: dict[frozenset[str], _Request] = {}
+    latest_by_wording: dict[frozenset[str], _RequestWords] = {}
     for index in draft.speakers.requests_before(len(draft.messages)):
         words = stems(draft.speakers.text(index, "person")[:REQUEST_CHARACTERS_COMPARED])
         words_without_figures = frozenset(word for word in words if word.isalpha())
-        latest_by_wording.setdefault(words_without_figures, _Request(index, words))
+        latest_by_wording.setdefault(words_without_figures, _RequestWords(index, words))
     return list(latest_by_wording.values())

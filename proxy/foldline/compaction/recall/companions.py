@@ -29,12 +29,12 @@ ENOUGH_MENTIONS_IN_PROMPT = 3
 PASSAGES_AT_SAME_PLACE = 3  # the nearest and one on each side, since two languages do not keep exactly in step
 
 
-class Subject(NamedTuple):
+class MentionedWord(NamedTuple):
     spelling: str
     mention_ids: Sequence[int]  # of the passages that hold it, oldest first
 
 
-def names_with_their_mentions(text: str, search_index: PassageIndex, searched_ids: range) -> list[Subject]:
+def names_with_their_mentions(text: str, search_index: PassageIndex, searched_ids: range) -> list[MentionedWord]:
     """The names in `text` that the searched passages mention, the rarest first."""
     names = possible_names(text)
     mention_ids_of_names = search_index.ids_holding([name.term for name in names], searched_ids)
@@ -43,7 +43,7 @@ def names_with_their_mentions(text: str, search_index: PassageIndex, searched_id
         latest_ids = mention_ids[-MENTIONS_CHECKED_FOR_A_NAME:]
         earlier_texts = [search_index.passages[passage_id].text for passage_id in latest_ids]
         if _is_a_name(name.spelling, text, earlier_texts):
-            subjects.append(Subject(name.spelling, mention_ids))
+            subjects.append(MentionedWord(name.spelling, mention_ids))
     subjects.sort(key=lambda subject: len(subject.mention_ids))
     return subjects[:MOST_NAMES_FOLLOWED]
 
@@ -61,12 +61,12 @@ def _is_a_name(spelling: str, new_text: str, earlier_texts: Sequence[str]) -> bo
     return any(inside_a_sentence.search(text) for text in (new_text, *earlier_texts))
 
 
-def _terms_as_subjects(matches: Sequence[TermMatch]) -> list[Subject]:
+def _terms_as_subjects(matches: Sequence[TermMatch]) -> list[MentionedWord]:
     """The search terms that some passage holds, the rarest first. The term `"boiler"` is spelt `boiler`."""
     subjects = []
     for match in sorted(matches, key=attrgetter("weight"), reverse=True):  # a rarer term weighs more
         if match.passage_ids:
-            subjects.append(Subject(spelling_of(match.term), match.passage_ids))
+            subjects.append(MentionedWord(spelling_of(match.term), match.passage_ids))
     return subjects
 
 
@@ -79,7 +79,7 @@ class Companions:
     is_worth_quoting: Callable[[Passage], bool]  # false for a passage that the model can see anyway
 
     def merged_into(
-        self, ranked: Sequence[Passage], names: Sequence[Subject], matches: Sequence[TermMatch]
+        self, ranked: Sequence[Passage], names: Sequence[MentionedWord], matches: Sequence[TermMatch]
     ) -> list[Passage]:
         """A new ranking: the best passage that is worth quoting, then its companions, then the rest of `ranked`.
 
@@ -97,7 +97,7 @@ class Companions:
             leading += self.around_latest_mention(rarest_term)
         return list(dict.fromkeys([*leading, *ranked]))
 
-    def around_latest_mention(self, subject: Subject) -> list[Passage]:
+    def around_latest_mention(self, subject: MentionedWord) -> list[Passage]:
         """The subject's latest mention that is worth quoting, the passage after it, and its exchange's other side.
 
         The list is empty if the model can see the subject's latest few mentions anyway.
@@ -115,7 +115,7 @@ class Companions:
             return found + self._other_side(mention_id, [subject])
         return []
 
-    def _other_side(self, passage_id: int, subjects: Sequence[Subject]) -> list[Passage]:
+    def _other_side(self, passage_id: int, subjects: Sequence[MentionedWord]) -> list[Passage]:
         """Passages of the request that this passage answers, or of the answer to it. Empty if there is neither.
 
         If the passage names its subject a third of the way through its message, they are from a third of the way
@@ -151,7 +151,7 @@ class Companions:
         return bisect_left(self.passages, place(passage), key=place)
 
 
-def _offset_of_subject(passage: Passage, subjects: Sequence[Subject]) -> int:
+def _offset_of_subject(passage: Passage, subjects: Sequence[MentionedWord]) -> int:
     """Where in its message the passage names one of the subjects. If it names none, that is the passage's middle."""
     text = passage.text.lower()
     for subject in subjects:

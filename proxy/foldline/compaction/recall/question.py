@@ -20,7 +20,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from foldline.agents.speakers import Speakers
-from foldline.compaction.recall.companions import Companions, Subject, names_with_their_mentions
+from foldline.compaction.recall.companions import Companions, MentionedWord, names_with_their_mentions
 from foldline.compaction.recall.passages import Passage, PassageIndex, has_attachment
 from foldline.compaction.recall.quotation import Quotation
 from foldline.compaction.recall.ranking import Scores, TermMatch, match_terms, rank, word_scores
@@ -189,7 +189,7 @@ class Question:
                 best_in_prompt = max(best_in_prompt, score)
         return best_lost > 0 and best_in_prompt >= best_lost * NEARLY_AS_GOOD_A_MATCH
 
-    def _passages_of_returning_names(self, names: Sequence[Subject], companions: Companions) -> list[Passage]:
+    def _passages_of_returning_names(self, names: Sequence[MentionedWord], companions: Companions) -> list[Passage]:
         """The passages around each returning name's latest mention. `names` has the rarest first."""
         quoted_since_fold = sum(self.conversation.count(text) for text in self.checkpoint.inserted.values())
         if quoted_since_fold > self.room * RETURNING_NAMES_SHARE:

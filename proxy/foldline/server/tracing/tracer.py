@@ -36,9 +36,10 @@ class Tracing:
 
     def around(self, app: ASGIApp) -> ASGIApp:
         async def traced(scope: Scope, receive: Receive, send: Send) -> None:
+            place = place_of(scope["raw_path"]) if scope["type"] == "http" else None
             if scope["type"] == "lifespan":
                 await app(scope, receive, partial(self._flush_at_shutdown, send))
-            elif scope["type"] == "http" and (place := place_of(scope["raw_path"])):
+            elif place:
                 span = self._start(scope, place)
                 with use_span(span, end_on_exit=True, record_exception=False, set_status_on_exception=False):
                     await app(_continuing(scope), receive, partial(_note_status, span, send))

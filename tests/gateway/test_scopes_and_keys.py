@@ -31,7 +31,7 @@ def request_for(history, headers=None):
 
 
 def test_only_a_typed_compact_makes_a_scope():
-    assert audience_of("", {}, typed("stats", "note")).readable == [SHARED]
+    assert audience_of("", {}, typed("stats", "note")).scopes_to_read == [SHARED]
     assert len(audience_of("", {}, typed("stats", "compact")).commands) == 1
 
 
@@ -55,7 +55,7 @@ def test_a_scope_depends_on_who_asked_and_for_what():
 def test_a_named_user_shares_an_ordinary_fold_and_keeps_a_forced_one():
     ann = audience_of("ann", {}, None)
     assert (ann.scope_for(forced=False), ann.scope_for(forced=True)) == (SHARED, ann.user)
-    assert ann.readable == [ann.user, SHARED]
+    assert ann.scopes_to_read == [ann.user, SHARED]
 
 
 # What a checkpoint's key covers

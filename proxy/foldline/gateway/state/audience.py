@@ -28,7 +28,7 @@ class Audience(NamedTuple):
     commands: tuple[str, ...] = ()  # a scope for each `/context compact` in the history, the latest first
 
     @property
-    def readable(self) -> list[str]:
+    def scopes_to_read(self) -> list[str]:
         """The scopes in which the request looks for records, the narrowest first."""
         own_scopes = [scope for scope in (*self.commands, self.steering, self.user) if scope != SHARED]
         return [*own_scopes, SHARED]

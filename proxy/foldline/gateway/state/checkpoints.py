@@ -265,7 +265,7 @@ class Checkpoints:
 
 
 def _exact_keys(request: ClientRequest, lengths: Sequence[int]) -> list[str]:
-    prefixes = [checkpoint_prefix(request, scope) for scope in request.audience.readable]
+    prefixes = [checkpoint_prefix(request, scope) for scope in request.audience.scopes_to_read]
     return keys_for_history_lengths(request, prefixes, lengths)
 
 
@@ -279,7 +279,7 @@ def _span_keys(request: ClientRequest, lengths: range, last_served: Checkpoint) 
             if next_message_starts_a_step:
                 folded_lengths.append(length)
     folded_lengths.append(last_served.start)
-    prefixes = [span_prefix(request, scope) for scope in request.audience.readable]
+    prefixes = [span_prefix(request, scope) for scope in request.audience.scopes_to_read]
     return keys_for_history_lengths(request, prefixes, folded_lengths)
 
 

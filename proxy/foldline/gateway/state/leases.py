@@ -104,7 +104,7 @@ def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system
         conversation.hashes[stable_length],
         request.policy.fold_settings_hash,
         without_system_mark,
-        *request.audience.readable,  # so an end user who steers the summary has leases of their own
+        *request.audience.scopes_to_read,  # so an end user who steers the summary has leases of their own
     )
     return [f"{request.subject.group}:lease:{name}:{number}" for number in range(LEASES_PER_FOLD)]
 

@@ -78,5 +78,5 @@ def _prefix(request: ClientRequest) -> str:
     A fold that one end user asked for is stored in a *scope* of its own; see `audience.py`. So an entry is found only
     by a request that may read all the same scopes.
     """
-    all_scopes = "".join(request.audience.readable)
+    all_scopes = "".join(request.audience.scopes_to_read)
     return checkpoint_prefix(request, all_scopes)

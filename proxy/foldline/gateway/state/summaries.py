@@ -71,5 +71,5 @@ def possible_summary_keys(request: ClientRequest, budget: Budget, newer_than: Su
     # Each fold gets a new summary, and a prompt is folded at the threshold. That bounds how far back the newest lies.
     lengths = history_lengths_to_search(request.conversation, prompt_tokens=budget.threshold)
     newer_lengths = [length for length in lengths if length > newer_than.through]
-    prefixes = [summary_prefix(request, scope) for scope in request.audience.readable]
+    prefixes = [summary_prefix(request, scope) for scope in request.audience.scopes_to_read]
     return keys_for_history_lengths(request, prefixes, newer_lengths)

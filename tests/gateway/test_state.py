@@ -14,7 +14,7 @@ from foldline.gateway.gateway import Gateway
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.server import app
 from foldline.store import circuit_breaker
-from foldline.store.format import checkpoint_in, pack, unpack_summary
+from foldline.store.format import pack, unpack_checkpoint, unpack_summary
 from tests.histories import assistant, big, chat, system, tool_loop, turns, user
 from tests.programs import until
 from tests.redis_server import RedisServer, redis_cluster
@@ -188,7 +188,7 @@ def test_an_unreadable_checkpoint_is_a_miss_and_is_replaced(start, tmp_path, dam
 
 def test_the_stored_format_of_version_1_opens():
     stored = Checkpoint(9, 1, 6, (2,), "Nöte \ud83d", Summary("Sum", 7), {7: "stub"}, {8: "recalled"}, 10)
-    assert checkpoint_in(bytes.fromhex(CHECKPOINT_1)) == checkpoint_in(pack(stored)) == stored
+    assert unpack_checkpoint(bytes.fromhex(CHECKPOINT_1)) == unpack_checkpoint(pack(stored)) == stored
     assert unpack_summary(bytes.fromhex(SUMMARY_1)) == unpack_summary(pack(stored.summary)) == stored.summary
 
 

@@ -46,14 +46,14 @@ def pack_fields(fields: Mapping[str, Any], version: bytes = VERSION) -> bytes:
     return version + zlib.compress(text.encode(), COMPRESSION_LEVEL)
 
 
-def checkpoint_in(data: bytes) -> Checkpoint | None:
+def unpack_checkpoint(data: bytes) -> Checkpoint | None:
     """None also for a record that borrows texts."""
     return unpack(data, _CHECKPOINT)
 
 
 def unpack_abridged(data: bytes) -> Abridged | None:
     """Opens any checkpoint's record. A whole one has no lenders."""
-    whole = checkpoint_in(data)
+    whole = unpack_checkpoint(data)
     return Abridged(whole, {}) if whole else unpack(data, _ABRIDGED, ABRIDGED_VERSION)
 
 

@@ -20,7 +20,7 @@ from foldline.core.conversation import Conversation
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.keys import group_of
-from foldline.store.format import checkpoint_in, is_from_first_release, unpack_summary
+from foldline.store.format import is_from_first_release, unpack_checkpoint, unpack_summary
 from foldline.store.protocol import Record
 
 KeysOf = Callable[[ClientRequest], Sequence[str]]  # gives the keys at which to look for a request's record
@@ -80,7 +80,7 @@ def _as_if_sent(request: ClientRequest, caller_id: str, conversation: Conversati
 
 def _names_its_speakers(value: bytes, conversation: Conversation) -> bool:
     """Whether a stored summary or note has the speaker's name of every user message that it replaces."""
-    checkpoint = checkpoint_in(value)
+    checkpoint = unpack_checkpoint(value)
     summary = unpack_summary(value)
     if summary and summary.text:  # a checkpoint's record opens as a summary too, but as one without text
         text = summary.text

@@ -9,7 +9,7 @@ from foldline.reports.reading.tools import tools_by_form
 from foldline.reports.storing.prompts import read_copy, read_edits
 from foldline.reports.storing.rows import HIDDEN, TurnRow, load_turn, storable
 from foldline.reports.views import Edits, TurnReport
-from foldline.store.format import checkpoint_in
+from foldline.store.format import unpack_checkpoint
 from foldline.store.protocol import Store, Table
 
 MOST_RUNS = 8  # of message numbers in one sentence
@@ -79,7 +79,7 @@ async def latest_note(store: Store, conversation: Listed) -> str | None:
         return await _note_of(store, conversation, latest.turn)
     # The first release kept no copy.
     [record] = await store.read([latest.checkpoint_key], lifetime=0)
-    checkpoint = checkpoint_in(record.value) if record else None
+    checkpoint = unpack_checkpoint(record.value) if record else None
     return storable(checkpoint.note, None) if checkpoint and checkpoint.note else None
 
 

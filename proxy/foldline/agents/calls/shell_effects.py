@@ -21,8 +21,7 @@ IN_PLACE_OPTION = re.compile(r"-(?:(?![IMm])[a-zA-Z]){0,4}i|--in-place")
 
 _OPTION_BEFORE_A_SCRIPT = re.compile(r"-\w{0,4}[ef]")  # as in `sed -e`, `sed -f` and `perl -pe`
 _FILE_EXTENSION = re.compile(r"\.[a-z]+$")  # `.py`
-# `git checkout -b` starts a branch, and `git restore --staged` changes only git's index.
-_GIT_OPTIONS_THAT_LEAVE_FILES_ALONE = frozenset({"-b", "-B", "--staged"})
+_TARGET_FOLDER_OPTION = re.compile(r"-[a-zA-Z]{0,4}t|--target-directory")  # as in `mv -t` and `cp -rt`
 
 
 def file_accesses_of_command(command: SimpleCommand) -> Iterator[FileAccess]:
@@ -58,8 +57,9 @@ def _accesses_of_reader(command: SimpleCommand) -> Iterator[FileAccess]:
 
 
 def _accesses_of_tee(command: SimpleCommand) -> Iterator[FileAccess]:
+    appends = "-a" in command.arguments or "--append" in command.arguments
     for path in command.operands:
-        yield _write_access(path, command.stdin, appends="-a" in command.arguments)
+        yield _write_access(path, command.stdin, appends=appends)
 
 
 def _accesses_of_sed_or_perl(command: SimpleCommand) -> Iterator[FileAccess]:
@@ -112,16 +112,30 @@ def _accesses_of_touch(command: SimpleCommand) -> Iterator[FileAccess]:
 
 
 def _accesses_of_cp_or_mv(command: SimpleCommand) -> Iterator[FileAccess]:
-    if not command.operands:
+    target = _target_folder_option(command.arguments)
+    if target:
+        sources = [operand for operand in command.operands if operand != target]
+        target_is_a_folder = True
+    elif command.operands:
+        *sources, target = command.operands
+        target_is_a_folder = len(sources) > 1 or target.endswith(("/", "."))
+    else:
         return
-    *sources, target = command.operands
-    target_is_a_folder = len(sources) > 1 or target.endswith(("/", "."))
     for source in sources:
         destination = posixpath.join(target, base_name(source)) if target_is_a_folder else target
         if command.program == "mv":
             yield from accesses_of_move(source, destination)
         else:
             yield FileAccess(destination, "created", is_whole_file=True, remark=f"copied from {source}")
+
+
+def _target_folder_option(arguments: list[str]) -> str:
+    """`out` for `cp -t out a.py` and for `cp --target-directory=out a.py`. Empty if there is no such option."""
+    for argument, next_argument in pairwise([*arguments, ""]):
+        option, _, attached_value = argument.partition("=")
+        if _TARGET_FOLDER_OPTION.fullmatch(option):
+            return attached_value or next_argument
+    return ""
 
 
 def _accesses_of_git(command: SimpleCommand) -> Iterator[FileAccess]:
@@ -132,9 +146,16 @@ def _accesses_of_git(command: SimpleCommand) -> Iterator[FileAccess]:
     if subcommand in ("rm", "mv") and "--cached" not in arguments:  # `--cached` changes only git's index
         without_git = SimpleCommand(program=subcommand, arguments=arguments)
         yield from file_accesses_of_command(without_git)
-    elif subcommand in ("checkout", "restore") and _GIT_OPTIONS_THAT_LEAVE_FILES_ALONE.isdisjoint(arguments):
+    elif subcommand in ("checkout", "restore") and not _git_leaves_files_alone(arguments):
         for path in _paths_restored_by_git(arguments):
             yield FileAccess(path, "restored")
+
+
+def _git_leaves_files_alone(arguments: list[str]) -> bool:
+    """Whether `git checkout` only starts a branch, or `git restore` changes only git's index."""
+    if "-b" in arguments or "-B" in arguments:
+        return True
+    return "--staged" in arguments and "--worktree" not in arguments and "-W" not in arguments
 
 
 def _paths_restored_by_git(arguments: list[str]) -> list[str]:

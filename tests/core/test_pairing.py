@@ -1,6 +1,6 @@
 """Which call each result answers."""
 
-from foldline.core.conversation import pairs_in
+from foldline.core.conversation import call_result_pairs
 from tests.histories import assistant, calls, read, result, user
 
 
@@ -9,7 +9,7 @@ def with_one_id(message):
 
 
 def paired(history):
-    return [(pair.call.name, pair.call_index, pair.result_index) for pair in pairs_in(read(history).messages)]
+    return [(pair.call.name, pair.call_index, pair.result_index) for pair in call_result_pairs(read(history).messages)]
 
 
 def test_results_are_paired_by_id_in_any_order():

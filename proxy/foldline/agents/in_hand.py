@@ -16,7 +16,7 @@ from itertools import islice
 from foldline.agents.calls.purposes import addresses_the_person
 from foldline.agents.parts import is_acknowledgement
 from foldline.agents.speakers import Speakers
-from foldline.core.conversation import pairs_in
+from foldline.core.conversation import call_result_pairs
 from foldline.core.text import STEM_LENGTH, stems
 
 Group = Sequence[int]  # the indices of its messages
@@ -140,7 +140,7 @@ def _answering_tools(speakers: Speakers) -> set[str]:
     times_followed_by_person = Counter[str]()
     not_always_followed = set()
     result_texts = defaultdict[str, set[str]](set)
-    for pair in pairs_in(messages[:-1]):  # each call with its result, if some message follows that result
+    for pair in call_result_pairs(messages[:-1]):  # each call with its result, if some message follows that result
         tool = pair.call.name
         after_result = pair.result_index + 1
         if messages[after_result].call_id is not None:

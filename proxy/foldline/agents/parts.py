@@ -24,7 +24,7 @@ from foldline.agents.wrappers import (
     piece_at_start,
     split_by_wrappers,
 )
-from foldline.core.conversation import Call, Conversation, Message, pairs_in
+from foldline.core.conversation import Call, Conversation, Message, call_result_pairs
 
 # A verdict reads at most this many messages on each side, so that its cost does not grow with the history.
 MOST_NEIGHBOURS = 12
@@ -205,7 +205,7 @@ def _approved_plans_in_calls(conversation: Conversation, index: int) -> list[str
     if not any(purposes.leaves_planning(call.name) for call in messages[index].calls):
         return []
     plans = []
-    for pair in pairs_in(messages, start=index, end=index + 1 + MOST_NEIGHBOURS):
+    for pair in call_result_pairs(messages, start=index, end=index + 1 + MOST_NEIGHBOURS):
         result = messages[pair.result_index]
         answers_this_message = pair.call_index == index and pair.certain
         if not answers_this_message or result.failed:

@@ -190,7 +190,7 @@ class Conversation:
         if self.messages[index].call_id is None:
             return None
         if not self._pairs:
-            self._pairs.update({pair.result_index: pair for pair in pairs_in(self.messages)})
+            self._pairs.update({pair.result_index: pair for pair in call_result_pairs(self.messages)})
         return self._pairs.setdefault(index, None)
 
     def call_of(self, index: int) -> Call | None:
@@ -222,7 +222,7 @@ class _CallsWithOneId:
         return Pair(call, call_index, result_index, self.one_tool)
 
 
-def pairs_in(messages: Sequence[Message], start: int = 0, end: int | None = None) -> Iterator[Pair]:
+def call_result_pairs(messages: Sequence[Message], start: int = 0, end: int | None = None) -> Iterator[Pair]:
     """The results from `start` up to `end`, in order, each with its call. This is the only place that pairs them.
 
     Ids repeat across a history, so a result belongs to the latest step that used its id. That is its own step, unless

@@ -8,7 +8,7 @@ pictures again, in a later message of the user's.
 from collections.abc import Iterable
 
 from foldline.core.checkpoint import Entry
-from foldline.core.conversation import Conversation, Message, pairs_in
+from foldline.core.conversation import Conversation, Message, call_result_pairs
 from foldline.dialects import markers, wire
 from foldline.dialects.dialect import Json, Request
 
@@ -20,7 +20,7 @@ _IMAGES = ("image", "image_url", "input_image")
 def callers_of_late_results(conversation: Conversation, entries: Iterable[Entry]) -> dict[str, Message]:
     """For each call that is answered among the entries but not made there: its id, and the message that made it."""
     messages = [entry.message for entry in entries if entry.message]
-    paired = {pair.result_index for pair in pairs_in(messages)}
+    paired = {pair.result_index for pair in call_result_pairs(messages)}
     parted = set()
     for index, message in enumerate(messages):
         if message.call_id and index not in paired and not message.permanent:
@@ -29,7 +29,7 @@ def callers_of_late_results(conversation: Conversation, entries: Iterable[Entry]
         return {}
 
     callers: dict[str, Message] = {}
-    for pair in pairs_in(conversation.messages):
+    for pair in call_result_pairs(conversation.messages):
         result = conversation.messages[pair.result_index]
         if (result.item_index, result.place_in_item) in parted:
             callers.setdefault(pair.call.id, conversation.messages[pair.call_index])

@@ -170,7 +170,7 @@ class Gateway:
         refuse_if_it_would_be_cut(request, progress.decision)
         # A summary is cheap if it reads the history from the provider's cache. If earlier turns have filled that cache,
         # the summary is started before this request is sent. Otherwise it is started once the answer has begun.
-        summary_beside_turn = situation is not None and situation.stored.continued
+        summary_beside_turn = situation is not None and situation.stored.extends_earlier_request
         if summary_beside_turn:
             progress.decision = await self._start_summary(progress.decision, progress.open_turn)
 

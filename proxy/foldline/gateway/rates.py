@@ -68,7 +68,7 @@ class ModelRates:
         key = _key(request)
         observed = self._observed.get(key, _NOTHING_OBSERVED).after_any_answer(usage)
 
-        if situation.stored.continued:
+        if situation.stored.extends_earlier_request:
             prompt = _sent_prompt(decision)
             previous_turn_at = situation.stored.previous_turn_at
             pause = 0 if previous_turn_at is None else situation.now - previous_turn_at

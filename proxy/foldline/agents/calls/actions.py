@@ -28,7 +28,7 @@ from foldline.agents.calls.results import (
 from foldline.agents.calls.shell_files import ShellFileTracker
 from foldline.agents.calls.tool_files import file_accesses_of_tool
 from foldline.agents.calls.written_calls import written_calls, written_edits
-from foldline.core.conversation import Message, pairs_in
+from foldline.core.conversation import Message, call_result_pairs
 
 # A shell script among this many latest messages is always parsed. To save time, an older script is parsed only if it
 # may have written a file, so the reads of other old scripts are missed.
@@ -110,7 +110,7 @@ def errors_in(actions: Iterable[Action], messages: Sequence[Message]) -> Iterato
 def _answered_calls(messages: Sequence[Message], start: int) -> Iterator[_AnsweredCall]:
     """The tool calls and the calls written as text, in the order of their results."""
     pairs_by_result = {}
-    for pair in pairs_in(messages, start):  # a pair is a tool call and a result that answers it
+    for pair in call_result_pairs(messages, start):
         if not pair.follow_up:  # a background tool may answer one call several times, and only the first counts
             pairs_by_result[pair.result_index] = pair
 

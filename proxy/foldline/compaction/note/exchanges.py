@@ -26,11 +26,11 @@ from foldline.core.text import is_question
 CHARACTERS_OF_ALL_REQUESTS = 150_000  # the requests share these evenly
 CHARACTERS_READ_PER_ANSWER_END = 7500  # at the start of one answer, and as many at its end
 LEAST_CHARACTERS_PER_END = 2 * SHORT_MESSAGE_BYTES  # of one request, however many requests there are
-# A request of up to 2,500 characters is read whole, unless the person has sent 500 or more.
-LONGEST_READ_WHOLE = 2500
-TOO_MANY_TO_READ_WHOLE = 500
+LONGEST_READ_WHOLE = 2500  # characters; a request up to this length is read whole
+TOO_MANY_TO_READ_WHOLE = 500  # requests; from so many on, even a short one gets only its even share
 
 # Short messages are measured in UTF-8 bytes, which follow tokens across scripts more closely than characters do.
+# Both limits here are below `SHORT_MESSAGE_BYTES`, which is about two sentences.
 BARE_REPLY_BYTES = 20  # the size of a message such as "Yes.", which means nothing without what it answers
 SHORT_REPLY_BYTES = 60  # the size of a message such as "The second one, please.", which may pick from a list
 
@@ -119,7 +119,8 @@ class Exchanges:
 
     def _repeated_answers(self, by_assistant: list[Quote]) -> list[Repeats]:
         """The groups of identical answers. A short one, such as "No.", repeats only an answer to the same request."""
-        # Repeated requests count as the same request, unless their answers depend on their figures.
+        # The requests of a group count as one request, unless their answers depend on their figures. So "Done." is a
+        # repeat if nearly every "Refund order N" got it, but "Yes." is none if "Is N paid?" often got "No."
         first_of_its_group: dict[Quote, Quote] = {}
         for group in self.repeated_requests:
             if not group.differing_figures or self._mostly_got_one_answer(group):
@@ -178,7 +179,10 @@ def _remark_indices(draft: Draft) -> set[int]:
 
 
 def _quotes_with_speakers(draft: Draft) -> dict[Quote, _Speaker]:
-    """A quote for what each speaker said in each folded message, oldest first."""
+    """A quote for what each speaker said in each folded message, oldest first.
+
+    A part's `name` is the one that the client gave its speaker, as in a group chat. It is usually empty.
+    """
     request_count = sum(part.author == "person" for part in draft.spoken_parts)
     speaker_of = {}
     by_message_and_speaker = groupby(draft.spoken_parts, lambda part: (part.index, part.author, part.name, part.origin))

@@ -42,7 +42,7 @@ class StoredState:
     edit_depth: int = 0  # the client changed so many of the previous request's last messages, and may do so again
     fold_requested: bool = False  # an operator has asked for a fold
     previous_turn_at: float | None = None  # by the wall clock; it is kept only under `threshold: auto`
-    continued: bool = False  # the request extends one that was seen before
+    extends_earlier_request: bool = False  # the request extends one that was seen before
     only_appended: bool = False  # the client has changed nothing in that one, so the provider has it in its cache
     follows_directly: bool = False  # that one was the previous request, and this replica served it
     store_failed: bool = False

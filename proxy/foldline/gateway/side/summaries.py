@@ -65,7 +65,9 @@ class Summaries:
     async def _take_lease(self, situation: Situation, order: WriteSummary) -> bool:
         request, stored = situation.request, situation.stored
         keys = lease_keys(request, order.checkpoint, without_system=stored.found_summary_of_other_prompt)
-        return await self._state.leases.take(request, keys, order.through, continued=stored.continued)
+        return await self._state.leases.take(
+            request, keys, order.through, extends_earlier_request=stored.extends_earlier_request
+        )
 
     async def _write(self, summariser: Summariser, cached_call: bytes | None) -> Summary | None:
         request, order = summariser.request, summariser.order

@@ -41,16 +41,18 @@ class Leases:
         """Whether this replica knows of a lease that was taken for this history. The store is not asked."""
         return any(_was_claimed_for(request, self._claim_by_key.get(key, "")) for key in keys)
 
-    async def take(self, request: ClientRequest, keys: list[str], through: int, *, continued: bool) -> bool:
+    async def take(
+        self, request: ClientRequest, keys: list[str], through: int, *, extends_earlier_request: bool
+    ) -> bool:
         """Tries to take one of the leases at `keys`. True if the first `through` messages may now be summarised.
 
-        `continued` says that the request is known to extend an earlier one.
+        `extends_earlier_request` says that the request is known to extend an earlier one.
         """
         own_claim = _new_claim(request, through)
         for key in keys:
             winning_claim = await self._claim(request, key, own_claim)
             if winning_claim == own_claim:
-                if continued:
+                if extends_earlier_request:
                     return True
                 summary_would_be_wasted = await self._probe_for_dropped_messages(request)
                 return not summary_would_be_wasted

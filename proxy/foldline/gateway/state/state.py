@@ -35,7 +35,7 @@ from foldline.store.protocol import ERASED_GENERATION, Record
 
 # The state under rule 2. There is no checkpoint. The request continues one that was seen before, has only appended
 # messages to it, and follows it with no other request in between.
-_SHORT_AND_UNFOLDED = StoredState(continued=True, only_appended=True, follows_directly=True)
+_SHORT_AND_UNFOLDED = StoredState(extends_earlier_request=True, only_appended=True, follows_directly=True)
 
 
 class _StoreReading(NamedTuple):
@@ -85,7 +85,7 @@ class State:
             edit_depth=edits.depth,
             fold_requested=reading.fold_requested,
             previous_turn_at=reading.previous_turn_at,
-            continued=search.seen_before or not in_force.checkpoint.changes_nothing,
+            extends_earlier_request=search.seen_before or not in_force.checkpoint.changes_nothing,
             only_appended=search.only_appended,
             follows_directly=search.follows_directly,
             store_failed=in_force.store_failed,
@@ -97,8 +97,8 @@ class State:
         newest_summary = self.summaries.newest(reading.summary_keys, reading.summary)
         if newest_summary:
             stored = _with_summary_if_usable(request, stored, newest_summary)
-        # A request holds a *lease* while its summary is being written. If the system prompt varies, the next summary
-        # is written without that prompt, and has leases of its own.
+        # A summary is under way if any request holds its lease. Once a summary has been passed over under rule 3, the
+        # next one is written without the system prompt, and its lease has other keys.
         keys_of_leases = lease_keys(request, stored.checkpoint, without_system=stored.found_summary_of_other_prompt)
         return replace(stored, summary_under_way=self.leases.is_held(request, keys_of_leases))
 
@@ -106,7 +106,7 @@ class State:
         self, request: ClientRequest, budget: Budget, search: CheckpointSearch, *, with_summary: bool
     ) -> _StoreReading:
         """The one read of rule 1. Only an operator's fold, or a summary from an earlier release, takes further ones."""
-        # `stored_by_earlier_release` needs this as a function, to make the keys that an earlier release used.
+        # `stored_by_earlier_release` calls this too, with the request as an earlier release would have seen it.
         summary_keys_of = partial(possible_summary_keys, budget=budget, newer_than=search.expected.summary)
         summary_keys = summary_keys_of(request) if with_summary else []
         # Only the automatic threshold asks whether the provider's cache has expired since the previous request.
@@ -130,6 +130,7 @@ class State:
                 *keys_to_renew,
             )
             # A fold request that has been carried out stays in the store, with `ERASED_GENERATION`.
+            # A preview may not write, so it leaves the fold request to the next real turn.
             if fold_request and fold_request.generation != ERASED_GENERATION and request.mode.stores:
                 summary_keys = summary_keys_of(request)  # a fold can use a summary, whatever `with_summary` expected
                 (summary,) = await self._store.read(request, summary_keys)
@@ -150,6 +151,7 @@ class State:
         checkpoint.
         """
         if writes.turn_time is not None:
+            # From the time of this turn, the next one can tell whether the provider's cache has expired.
             self._store.write_later(request, last_turn_key(request), b"%d" % writes.turn_time)
         if writes.folded_length_to_mark is not None:
             # By this mark, the next turn can tell whether the client has rewritten the folded messages.

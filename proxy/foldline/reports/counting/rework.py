@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from cachetools import LRUCache
 
 from foldline.core.checkpoint import BLANK, Checkpoint
-from foldline.core.conversation import Call, Conversation, pairs_in
+from foldline.core.conversation import Call, Conversation, call_result_pairs
 from foldline.reports.events import Turn
 
 REMEMBERED_CALLS = 100_000
@@ -46,7 +46,9 @@ class Rework:
         answer = conversation.previous_request_length()
         # If this request folded, the model wrote its answer under the checkpoint before.
         shown = checkpoint if checkpoint.folded_at <= answer else known.checkpoint
-        answered_calls = {pair.result_index: pair.call for pair in pairs_in(conversation.messages, known.length)}
+        answered_calls = {
+            pair.result_index: pair.call for pair in call_result_pairs(conversation.messages, known.length)
+        }
         repeated = 0
         for index in range(known.length, len(conversation)):
             if index >= answer:

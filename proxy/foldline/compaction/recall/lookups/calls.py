@@ -26,7 +26,7 @@ from foldline.compaction.recall.lookups.methods import (
     LookupMethod,
     is_lookup_tool,
 )
-from foldline.core.conversation import Call, Conversation, Message, pairs_in
+from foldline.core.conversation import Call, Conversation, Message, call_result_pairs
 
 LONGEST_QUERY = 1000  # characters; the rest is ignored
 LONGEST_TYPED_QUERY = 2 * LONGEST_QUERY  # characters, with the model's quoting
@@ -149,7 +149,7 @@ def _results_with_calls(messages: Sequence[Message], step: range) -> Iterator[tu
     text, and sends the output of them all as the next message, often in the user role.
     """
     call_by_result = {}
-    for pair in pairs_in(messages, step.start, step.stop):
+    for pair in call_result_pairs(messages, step.start, step.stop):
         if not pair.follow_up:  # only a call's first result counts; a tool that runs in the background sends more
             call_by_result[pair.result_index] = pair.call
 

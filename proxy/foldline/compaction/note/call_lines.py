@@ -29,7 +29,7 @@ from foldline.compaction.note.quotes import ChosenSentences, Quote, Snippet
 from foldline.compaction.note.ranking import rank_one_document
 
 # The three lengths, in characters, to which a call's content may be cut.
-SHORT_LENGTH, MEDIUM_LENGTH, LONG_LENGTH = 200, 600, 2000
+SHORT_LINE_LENGTH, MEDIUM_LINE_LENGTH, LONG_LINE_LENGTH = 200, 600, 2000
 LONGEST_SHORT_RESULT = 400  # characters, with whatever the agent wraps it in; a short result is never cut
 LEAST_CHANGE_LENGTH = 50  # characters for each change, where one call makes many
 CHARACTERS_PER_TOKEN = 4  # in prose
@@ -44,7 +44,7 @@ MENTION_PRIORITY = 0.5  # that a line gains for each of its words that is in the
 _LONG_WORD = re.compile(r"[\w-]{5,}")  # five characters or more, such as "parse_date" or "INV-2041"
 
 
-class Candidate(NamedTuple):
+class CandidateLine(NamedTuple):
     """A line that the list of calls could have: one call, told in full at one length."""
 
     worth: float  # for each token
@@ -68,7 +68,7 @@ def is_report(action: Action) -> bool:
     return "prompt" in action.arguments and not (action.failed or action.command or action.accesses)
 
 
-def content_of(draft: Draft, action: Action) -> str:
+def output_or_edited_text(draft: Draft, action: Action) -> str:
     """What the call wrote if it is an edit, and otherwise what it gave back."""
     if is_edit_by_tool(action):  # an edit that put in no `new` text is known by the `old` text that it took out
         return "\n".join(change.new or change.old for change in action.accesses)
@@ -77,7 +77,7 @@ def content_of(draft: Draft, action: Action) -> str:
     return draft.output_of(action)
 
 
-def full_line(draft: Draft, candidate: Candidate) -> str:
+def full_line(draft: Draft, candidate: CandidateLine) -> str:
     """The call's number, the call and its outcome. Any further lines of that outcome start with a space."""
     call, length = candidate.call, candidate.length
     action = call.action
@@ -86,17 +86,20 @@ def full_line(draft: Draft, candidate: Candidate) -> str:
         return f"#{number} {_abridged_edit(draft, action, length)}"
 
     if is_report(action):
-        label = texts.RESULT_WITHOUT_A_CALL if is_result_without_a_call(action) else call_label(action, SHORT_LENGTH)
+        if is_result_without_a_call(action):
+            label = texts.RESULT_WITHOUT_A_CALL
+        else:
+            label = call_label(action, SHORT_LINE_LENGTH)
         outcome = _abridged_report(draft, action, length) or _outcome(draft, candidate)
     else:
-        label = call_label(action, min(length, MEDIUM_LENGTH))
+        label = call_label(action, min(length, MEDIUM_LINE_LENGTH))
         outcome = _outcome(draft, candidate)
     if not call.may_change_something:
         return f"#{number} {label} -> {outcome}"
 
     if not action.command:
         # The id of what a call made may be anywhere in its result, and the next call needs it.
-        for id_field in id_fields_in(content_of(draft, action)):  # such as "id=T-17"
+        for id_field in id_fields_in(output_or_edited_text(draft, action)):  # such as "id=T-17"
             _, _, value = id_field.partition("=")
             if value not in outcome:
                 outcome += f" {id_field}"
@@ -119,7 +122,7 @@ def _abridged_edit(draft: Draft, action: Action, length: int) -> str:
 def _abridged_report(draft: Draft, action: Action, length: int) -> str:
     """A report cut to what it lists and concludes, in about `length` characters. Empty if no sentence fits."""
     chosen = ChosenSentences(draft.count, tokens=length // CHARACTERS_PER_TOKEN)
-    report, snippets = draft.cached(_report_and_its_snippets, content_of(draft, action))
+    report, snippets = draft.cached(_report_and_its_snippets, output_or_edited_text(draft, action))
     chosen.add_those_that_fit(snippets)
     text = "".join(chosen.quotations([report]))
     return "\n ".join(line for line in text.split("\n") if line.strip())
@@ -132,10 +135,10 @@ def _report_and_its_snippets(draft: Draft, text: str) -> tuple[Quote, list[Snipp
     return report, rank_one_document(report)
 
 
-def _outcome(draft: Draft, candidate: Candidate) -> str:
+def _outcome(draft: Draft, candidate: CandidateLine) -> str:
     """What came of a call: whether it failed, and the lines of its result that matter most."""
     action = candidate.call.action
-    result = content_of(draft, action)
+    result = output_or_edited_text(draft, action)
     error = error_in(result) if action.failed else ""
     if action.failed and not error and effect_of(action) == "looks":  # `grep` fails silently if it finds nothing
         return texts.NO_MATCH

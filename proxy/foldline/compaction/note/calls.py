@@ -18,15 +18,15 @@ from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.results import lines_of
 from foldline.compaction.note import acts, texts
 from foldline.compaction.note.call_lines import (
-    LONG_LENGTH,
+    LONG_LINE_LENGTH,
     LONGEST_SHORT_RESULT,
-    MEDIUM_LENGTH,
-    SHORT_LENGTH,
-    Candidate,
-    content_of,
+    MEDIUM_LINE_LENGTH,
+    SHORT_LINE_LENGTH,
+    CandidateLine,
     full_line,
     is_report,
     is_result_without_a_call,
+    output_or_edited_text,
 )
 from foldline.compaction.note.draft import (
     Draft,
@@ -34,11 +34,7 @@ from foldline.compaction.note.draft import (
     SectionBody,
     weight_of_a_fact_by_age,
 )
-from foldline.compaction.note.labels import (
-    call_label,
-    changes_files,
-    is_edit_by_tool,
-)
+from foldline.compaction.note.labels import call_label, changes_files, is_edit_by_tool
 from foldline.compaction.note.quotes import MISSES_UNTIL_FULL
 from foldline.compaction.note.ranking import Rarity
 from foldline.compaction.recall.lookups.calls import lookups_in
@@ -137,7 +133,7 @@ def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
         is_old_and_long = age > CALLS_CONSIDERED and len(result) > LONGEST_SHORT_RESULT
         if is_old_and_long or action.result_index in lookup_results:
             continue
-        label = call_label(action, MEDIUM_LENGTH)
+        label = call_label(action, MEDIUM_LINE_LENGTH)
         reads_a_file = bool(action.accesses) and not changes_files(action) and not action.failed
         is_repeated_later = (label, result) in later.labels_and_results
         has_its_own_content = is_edit_by_tool(action) or action is last_action_by_result[action.result_index]
@@ -201,31 +197,31 @@ def _results_without_a_call(draft: Draft) -> list[FoldedCall]:
 # What each line is worth
 
 
-def _candidates(draft: Draft) -> list[Candidate]:
+def _candidates(draft: Draft) -> list[CandidateLine]:
     """Each call at each length that shows more of it, best first."""
     considered = _considered_calls(draft)
     words_of_each_call = []
     for call, _ in considered:
-        start_of_content = content_of(draft, call.action)[:SHORT_LENGTH]
+        start_of_content = output_or_edited_text(draft, call.action)[:SHORT_LINE_LENGTH]
         words_of_each_call.append(stems(f"{call_label(call.action)} {start_of_content}"))
     rarity = Rarity(words_of_each_call)
 
     candidates = []
     for age, (call, since_failure) in enumerate(considered):
         action = call.action
-        content = content_of(draft, action)
+        content = output_or_edited_text(draft, action)
         words = words_of_each_call[age]
-        mean_rarity = rarity.sum_over(words) / (len(words) + PADDING_WORDS)
+        mean_rarity = rarity.total_of_words(words) / (len(words) + PADDING_WORDS)
         worth = EFFECT_WEIGHTS[effect_of(action)] * weight_of_a_fact_by_age(age) * sqrt(mean_rarity)
-        lengths = [SHORT_LENGTH, MEDIUM_LENGTH, LONG_LENGTH]
+        lengths = [SHORT_LINE_LENGTH, MEDIUM_LINE_LENGTH, LONG_LINE_LENGTH]
         if is_report(action):
             worth *= REPORT_WEIGHT
-            lengths = [MEDIUM_LENGTH, LONG_LENGTH]
+            lengths = [MEDIUM_LINE_LENGTH, LONG_LINE_LENGTH]
         elif action.failed or is_edit_by_tool(action) or _is_short_but_not_empty(content):
             worth *= SELF_CONTAINED_WEIGHT
 
         for length in lengths:
-            candidates.append(Candidate(worth / length**LENGTH_EXPONENT, call, length, since_failure))
+            candidates.append(CandidateLine(worth / length**LENGTH_EXPONENT, call, length, since_failure))
             shows_everything = max(len(content), len(action.command)) <= length
             if shows_everything:
                 break

@@ -80,7 +80,7 @@ class FoldedCall:
         return bool(self.action.tool or self.action.command)
 
     @cached_property
-    def only_reads(self) -> bool:
+    def is_known_to_only_read(self) -> bool:
         """Whether the call is known for certain to do nothing but read."""
         return only_reads(self.action.tool, self.action.arguments)
 
@@ -94,7 +94,7 @@ class FoldedCall:
             return False
         if effect_of(action) == "plans":  # such as writing a to-do list
             return False
-        return changes_files(action) or not self.only_reads
+        return changes_files(action) or not self.is_known_to_only_read
 
 
 class SectionBody(NamedTuple):

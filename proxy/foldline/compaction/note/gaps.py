@@ -7,7 +7,7 @@
 "At" means all of that kind in the range, and "among" means some of them. What is counted is an *entry*: a folded call
 with its result, or a folded message.
 
-Every section says what it shows. `writer` passes that to `account`, which counts all the rest. So a section may choose
+Every section says what it shows. `writer` passes that to `text_on_gaps`, which counts the rest. So a section may choose
 freely, and still nothing is dropped without a trace.
 """
 
@@ -58,7 +58,7 @@ def tokens_to_reserve(draft: Draft, explained: bool) -> int:
     return draft.count(_line_for_each_kind(kinds, most_ranges=1) if explained else _in_one_line(kinds))
 
 
-def account(draft: Draft, bodies: Collection[SectionBody], tokens: int) -> str:
+def text_on_gaps(draft: Draft, bodies: Collection[SectionBody], tokens: int) -> str:
     """What these sections do not show, in the fullest form that fits in `tokens`, or else in the briefest.
 
     The account is empty if they show everything.

@@ -23,7 +23,7 @@ class Rarity:
     def __init__(self, texts: Iterable[set[str]]) -> None:
         self.texts_with_word = Counter(chain.from_iterable(texts))
 
-    def sum_over(self, words: Iterable[str]) -> float:
+    def total_of_words(self, words: Iterable[str]) -> float:
         """1 for each word that only one text has, a half for each that four texts have, and so on."""
         return fsum([self.texts_with_word[word] ** -0.5 for word in words])
 
@@ -70,7 +70,7 @@ def rank_documents(weights: Mapping[Quote, float]) -> list[Snippet]:
     for quote, snippets in snippets_of.items():
         weighed = []
         for snippet in snippets:
-            rarity_per_byte = rarity.sum_over(words_of[snippet]) / (utf8_bytes(snippet.text) + PADDING_BYTES)
+            rarity_per_byte = rarity.total_of_words(words_of[snippet]) / (utf8_bytes(snippet.text) + PADDING_BYTES)
             is_first_or_last = snippet in (snippets[0], snippets[-1])
             worth = _weighted_by_form(sqrt(rarity_per_byte), snippet, is_first_or_last)
             weighed.append(snippet._replace(worth=worth))

@@ -88,9 +88,11 @@ LEDGER = Section(
     short_heading=texts.SHORT_LEDGER_HEADING,
 )
 # Parts of the files being worked on.
-EXCERPTS = Section("past_excerpts", texts.EXCERPTS_HEADING, excerpts.body, short_heading=texts.SHORT_EXCERPTS_HEADING)
+EXCERPTS = Section(
+    texts.EXCERPTS_TAG, texts.EXCERPTS_HEADING, excerpts.body, short_heading=texts.SHORT_EXCERPTS_HEADING
+)
 # Identifiers, file names and ids that are nowhere else in the prompt.
-NAMES = Section("past_names", texts.NAMES_HEADING, names.body)
+NAMES = Section(texts.NAMES_TAG, texts.NAMES_HEADING, names.body)
 
 # The kinds of note. `writer` starts each with a fixed preface and the pins. The instructions must be the first section.
 # A section gets `share=1` where it need not leave room for any that follows.

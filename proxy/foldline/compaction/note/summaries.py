@@ -11,6 +11,7 @@ never quoted as the user's.
 
 from foldline.agents.speakers import Part
 from foldline.agents.wrappers import OLDER_NOTE_TOPIC
+from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, SectionBody
 from foldline.core.text import escape_speaker_labels
 
@@ -68,8 +69,8 @@ def _older_text(notes: list[Part]) -> str:
     pieces = []
     for part in notes:
         text = _without_preface(part.text)
-        text = _without_section(text, "past_excerpts")
-        text = _without_section(text, "past_names")
+        text = _without_section(text, texts.EXCERPTS_TAG)
+        text = _without_section(text, texts.NAMES_TAG)
         pieces.append(text.strip())
     return escape_speaker_labels("\n".join(pieces))
 

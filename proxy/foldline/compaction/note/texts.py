@@ -9,6 +9,9 @@ import re
 from foldline.core.text import words_in
 
 NOTE_TAG = "past_turns"  # the tag around the whole note
+# The tags of the two sections that are dropped from an older note.
+EXCERPTS_TAG = "past_excerpts"
+NAMES_TAG = "past_names"
 ELLIPSIS = "…"  # stands for what is left out of a line or a list
 
 # The preface

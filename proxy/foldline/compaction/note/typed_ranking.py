@@ -71,7 +71,7 @@ def rank_typed_sentences(
     earlier_rules = deque[_Rule](maxlen=MOST_RULES)
     for sentences_before, (quote, position, words) in enumerate(sentences):
         text = quote.sentences[position]
-        mean_rarity = (WORDLESS_RARITY + rarity.sum_over(words)) / (len(words) + PADDING_WORDS)
+        mean_rarity = (WORDLESS_RARITY + rarity.total_of_words(words)) / (len(words) + PADDING_WORDS)
         recency = RECENCY_FACTOR_OF_OLDEST + sentences_before / len(sentences)
         padded_size = utf8_bytes(text) + SHORT_MESSAGE_BYTES  # so that scraps do not win
         base_worth = mean_rarity / sqrt(padded_size) * recency

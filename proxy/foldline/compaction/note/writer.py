@@ -68,7 +68,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     written = [draft.written[section.tag] for section in (PINS, *sections) if section.tag in draft.written]
     while True:
         room_for_gaps = most_in_all - frame_tokens - sum(section.tokens for section in written)
-        account_of_gaps = gaps.account(draft, [section.body for section in written], room_for_gaps)
+        account_of_gaps = gaps.text_on_gaps(draft, [section.body for section in written], room_for_gaps)
         note = head + "".join(section.text for section in written) + account_of_gaps + tail
         if source.conversation.count(note) <= most_in_all:
             return note
@@ -102,7 +102,7 @@ def _preface(draft: Draft, explained: bool) -> str:
     touches_files = any(action.accesses for action in draft.all_actions)
     if touches_files:
         preface += f" {texts.FILES_INTACT}"
-    if any(call.only_reads for call in draft.folded_calls):
+    if any(call.is_known_to_only_read for call in draft.folded_calls):
         preface += f" {texts.READS_REPEATABLE}"
     return preface
 

@@ -39,7 +39,7 @@ def test_the_latest_few_commands_are_read_and_the_very_latest_is_written_to():
     foci = [f"compact topic {n}" for n in range(COMMANDS_REMEMBERED + 2)]
     before, after = audience_of("", {}, typed(*foci[:-1])), audience_of("", {}, typed(*foci))
     assert len(after.commands) == COMMANDS_REMEMBERED
-    assert after.commands[1] == before.scope_for(forced=False) != after.scope_for(forced=False)
+    assert after.commands[1] == before.scope_to_write(forced=False) != after.scope_to_write(forced=False)
 
 
 def test_a_scope_depends_on_who_asked_and_for_what():
@@ -48,13 +48,13 @@ def test_a_scope_depends_on_who_asked_and_for_what():
         for name in ("ann", "bob")
         for headers, commands in ((FOCUS, None), ({}, typed("compact")), ({}, typed("compact prices")))
     ]
-    scopes = {audience.scope_for(forced=False) for audience in audiences}
+    scopes = {audience.scope_to_write(forced=False) for audience in audiences}
     assert len(scopes - {SHARED}) == len(audiences)
 
 
 def test_a_named_user_shares_an_ordinary_fold_and_keeps_a_forced_one():
     ann = audience_of("ann", {}, None)
-    assert (ann.scope_for(forced=False), ann.scope_for(forced=True)) == (SHARED, ann.user)
+    assert (ann.scope_to_write(forced=False), ann.scope_to_write(forced=True)) == (SHARED, ann.user)
     assert ann.scopes_to_read == [ann.user, SHARED]
 
 

@@ -33,7 +33,7 @@ class Audience(NamedTuple):
         own_scopes = [scope for scope in (*self.commands, self.steering, self.user) if scope != SHARED]
         return [*own_scopes, SHARED]
 
-    def scope_for(self, *, forced: bool) -> str:
+    def scope_to_write(self, *, forced: bool) -> str:
         """The scope in which the request stores a new record.
 
         `forced` says that the record is, or builds on, a fold that the header `X-Compaction-Force` asked for.

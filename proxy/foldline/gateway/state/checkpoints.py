@@ -110,7 +110,7 @@ class Checkpoints:
             return CheckpointSearch(_exact_keys(request, lengths), _span_keys(request, lengths, last_served=BLANK))
 
         # A served request is filed under its own length, or one less, since the client may change its last message.
-        lengths_since_served = range(len(conversation), served.filed_at - 1, -1)
+        lengths_since_served = range(len(conversation), served.filed_under_length - 1, -1)
         exact_keys = _exact_keys(request, lengths_since_served)
         local_copy = None
         if served.checkpoint_key:
@@ -167,7 +167,7 @@ class Checkpoints:
         """
         hashes = request.conversation.hashes
         builds_on_a_forced_fold = checkpoint.forced_at > 0  # one that the header `X-Compaction-Force` asked for
-        scope = request.audience.scope_for(forced=builds_on_a_forced_fold)
+        scope = request.audience.scope_to_write(forced=builds_on_a_forced_fold)
         key = checkpoint_prefix(request, scope) + hashes[checkpoint.covers]
         earlier = self._copies.get(earlier_key) if earlier_key else None
         new = pack_checkpoint(key, checkpoint, borrow_from=earlier)

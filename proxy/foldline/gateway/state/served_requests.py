@@ -21,7 +21,7 @@ REMEMBERED_REQUESTS = 20_000  # bounds the memory; the least recently used reque
 
 class ServedRequest(NamedTuple):
     history_hash: str  # of all its messages
-    filed_at: int  # the length under whose hash it is filed
+    filed_under_length: int  # the length under whose hash it is filed
     checkpoint_key: str | None  # of the checkpoint that was stored for the start of this very history; None if none was
     # The request got a newer checkpoint instead, which `compaction/rebase.py` carried over from a history that has the
     # same folded messages but another end.
@@ -29,8 +29,8 @@ class ServedRequest(NamedTuple):
 
     def is_unchanged_in(self, request: ClientRequest) -> bool:
         """Whether a later request still holds all the messages of this one, the last included."""
-        # This request had either `filed_at` messages, or one more.
-        hashes_at_both_lengths = request.conversation.hashes[self.filed_at : self.filed_at + 2]
+        # This request had either `filed_under_length` messages, or one more.
+        hashes_at_both_lengths = request.conversation.hashes[self.filed_under_length : self.filed_under_length + 2]
         return self.history_hash in hashes_at_both_lengths
 
 

@@ -61,7 +61,7 @@ def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) ->
     from then on, are only for its sender. So their keys have the hash of at least the whole forcing request.
     """
     forcing_request_length = len(request.conversation) if request.forces_fold else checkpoint.forced_at  # 0 if none
-    scope = request.audience.scope_for(forced=forcing_request_length > 0)
+    scope = request.audience.scope_to_write(forced=forcing_request_length > 0)
     hashed_length = max(through, forcing_request_length)
     return summary_prefix(request, scope) + request.conversation.hashes[hashed_length]
 

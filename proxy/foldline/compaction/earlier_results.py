@@ -66,7 +66,7 @@ def _with_earlier_result(conversation: Conversation, checkpoint: Checkpoint, ind
     room -= count(label) + RESULT_FRAMING_TOKENS
     if not output or room < min(LEAST_SHOWN, count(output)):
         return checkpoint
-    gap = texts.marker(texts.CLIPPED, conversation, earlier, lookup_method=None)
+    gap = texts.filled_in(texts.CLIPPED, conversation, earlier, lookup_method=None)
     shown = clip(output, room, count, gap)
     text = conversation.messages[index].text + label + shown
     return replace(checkpoint, replaced={**checkpoint.replaced, index: text})

@@ -17,7 +17,7 @@ from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import FRAMING, RESULT_FRAMING_TOKENS, Checkpoint, Summary
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, RESULT_FRAMING_TOKENS, Checkpoint, Summary
 from foldline.core.conversation import Conversation
 
 NOTE_ROUNDING_TOKENS = 20  # tokens; a note that is given exactly its own size may round its sections down
@@ -147,7 +147,8 @@ class Fold:
             replaced,
         )
         needed = self.conversation.count(self.note(deepest, deepest.note_tokens)) + NOTE_ROUNDING_TOKENS
-        start = self.start_of_recent_steps(self.room_for_note_and_steps - needed - FRAMING, replaced, most_messages)
+        room_for_steps = self.room_for_note_and_steps - needed - MESSAGE_FRAMING_TOKENS
+        start = self.start_of_recent_steps(room_for_steps, replaced, most_messages)
         return Cut(start, sections, needed, replaced)
 
     # Sizes, in tokens
@@ -181,7 +182,7 @@ class Fold:
         """The most that the whole prompt takes after this cut."""
         note_tokens = 0  # a cut at the first message folds nothing, and has no note
         if cut.start:
-            note_tokens = max(cut.note_tokens, ONE_LINE_NOTE_TOKENS) + FRAMING
+            note_tokens = max(cut.note_tokens, ONE_LINE_NOTE_TOKENS) + MESSAGE_FRAMING_TOKENS
         steps = self._tokens_between(cut.start, len(self.conversation), cut.replaced)
         return self.conversation.fixed + note_tokens + self._held_tokens_before(cut.start) + steps
 
@@ -240,7 +241,7 @@ class Fold:
             self.summary,
             protected_tools=self.policy.protected_tools,
             lookup_offer=self._offer(cut.start, ceiling),
-            restated=self.held.restatement.messages,
+            restated_indices=self.held.restatement.messages,
             opening_texts=self._instructions_ahead(),
             speakers=self.speakers,
         )

@@ -22,7 +22,7 @@ from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.rereads import steps_read_again
 from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_newest_step, restate_requests
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import FRAMING, Checkpoint
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint
 
 ONE_LINE_NOTE_TOKENS = 36  # tokens of the line that says which messages are left out, and how to read one
 SMALLEST_RESULT = 60  # tokens; a stub, or a result that is clipped as far as it can be, takes about so many
@@ -55,7 +55,7 @@ def choose_held(
     speakers: Speakers, previous: Checkpoint, budget: Budget, lookup_method: LookupMethod | None
 ) -> HeldMessages:
     conversation = speakers.conversation
-    room = budget.limit - conversation.fixed - ONE_LINE_NOTE_TOKENS - FRAMING
+    room = budget.limit - conversation.fixed - ONE_LINE_NOTE_TOKENS - MESSAGE_FRAMING_TOKENS
     below_threshold = budget.threshold - conversation.fixed
     holder = _Holder(speakers, room)
     requests = in_hand.open_requests(speakers)

@@ -118,7 +118,7 @@ def _frame_tokens(count: Count) -> int:
 def _clipped_request(speakers: Speakers, index: int, tokens: int, lookup_method: LookupMethod | None) -> RestatedText:
     """The request in about `tokens`. These are the person's own words, so they need neither a label nor escaping."""
     conversation = speakers.conversation
-    gap = texts.marker(texts.CLIPPED_MESSAGE, conversation, index, lookup_method)
+    gap = texts.filled_in(texts.CLIPPED_MESSAGE, conversation, index, lookup_method)
     text = clip(speakers.text(index, "person"), max(tokens, SHORTEST_QUOTE), conversation.count, gap)
     if conversation.messages[index].attachments or speakers.wrote(index, "material"):
         text = f"{text}\n{texts.ATTACHMENT_LEFT_OUT}".lstrip()

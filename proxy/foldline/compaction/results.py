@@ -30,7 +30,7 @@ def is_protected(fold: Fold, index: int) -> bool:
 
 
 def stub(fold: Fold, index: int) -> str:
-    marker = texts.marker(texts.PRUNED, fold.conversation, index, fold.lookup_method)
+    marker = texts.filled_in(texts.PRUNED, fold.conversation, index, fold.lookup_method)
     return marker + fold.speakers.appended_by_client(index)
 
 
@@ -82,7 +82,7 @@ def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
     if not text.endswith(appended):
         appended = ""
     output = text.removesuffix(appended)
-    gap = texts.marker(texts.CLIPPED, conversation, index, fold.lookup_method)
+    gap = texts.filled_in(texts.CLIPPED, conversation, index, fold.lookup_method)
     # A part that the provider may insist on, such as a browser's state, stays when text and images are replaced.
     room = tokens - RESULT_FRAMING_TOKENS - conversation.messages[index].unreplaceable_tokens
 

@@ -12,7 +12,7 @@ from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import MessageNumber, number_of
 from foldline.core.conversation import Conversation
 
-# The templates that `marker` fills in.
+# The templates for `filled_in`.
 PRUNED = "[This result (#{number}, {tokens} tokens) was left out to save room.{remedy}]"
 CLIPPED = "\n[The middle of this result (#{number}) was left out to save room.{remedy}]\n"
 SHORTENED = "\n[This result (#{number}) was shortened.{remedy}]"
@@ -61,7 +61,7 @@ def short_offer(lookup_method: LookupMethod, number: MessageNumber) -> str:
     return _SHORT_OFFER.format(call=lookup_method.call_text(f"#{number}"))
 
 
-def marker(template: str, conversation: Conversation, index: int, lookup_method: LookupMethod | None) -> str:
+def filled_in(template: str, conversation: Conversation, index: int, lookup_method: LookupMethod | None) -> str:
     """One of the templates above, filled in for the message at `index`."""
     message = conversation.messages[index]
     number = number_of(message)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from foldline.core.conversation import Conversation, Message
 from foldline.core.tools import ALL_WHOLE, ToolForms
 
-FRAMING = 4  # tokens that a message takes beyond its text
+MESSAGE_FRAMING_TOKENS = 4  # tokens that a message takes beyond its text
 RESULT_FRAMING_TOKENS = 12  # the same for a result, which also names its call
 CAPTION_TOKENS = 10  # of the line above pictures that are shown again
 
@@ -101,7 +101,7 @@ class Checkpoint:
         for index in self.pictures.values():
             tokens += _picture_tokens(conversation, index)
         for text in filter(None, (self.note, *self.inserted.values())):
-            tokens += count(text) + FRAMING
+            tokens += count(text) + MESSAGE_FRAMING_TOKENS
         if self.opening_characters and self.opening not in self.kept:
             tokens += count(self._opening_text(conversation))
         return tokens
@@ -114,7 +114,7 @@ class Checkpoint:
                 + RESULT_FRAMING_TOKENS
                 + conversation.messages[index].unreplaceable_tokens
             )
-        inserted = conversation.count(self.inserted[index]) + FRAMING if index in self.inserted else 0
+        inserted = conversation.count(self.inserted[index]) + MESSAGE_FRAMING_TOKENS if index in self.inserted else 0
         pictures = _picture_tokens(conversation, self.pictures[index]) if index in self.pictures else 0
         return inserted + pictures + conversation.messages[index].tokens
 

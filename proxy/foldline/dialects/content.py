@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from foldline.agents.text_agents import gets_tool_role, is_output_in_user_role
-from foldline.core.checkpoint import FRAMING
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS
 from foldline.core.conversation import Message, Role, fingerprint
 from foldline.core.tokens import counter
 from foldline.dialects import markers, thinking, wire
@@ -31,7 +31,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
     texts: list[str] = []
     fingerprints: list[str] = []
     document_texts: list[str] = []
-    tokens = FRAMING
+    tokens = MESSAGE_FRAMING_TOKENS
     lasting = 0
     unsized = False
     for part in wire.parts(content):

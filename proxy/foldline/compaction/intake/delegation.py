@@ -90,7 +90,7 @@ def delegations(
     for index in result_indices:
         is_over_cap = conversation.count(conversation.messages[index].text) > cap_tokens
         if is_over_cap and index not in source_results and not is_pointer(checkpoint, index):
-            heading = texts.marker(texts.DELEGATED, conversation, index, lookup_method)
+            heading = texts.filled_in(texts.DELEGATED, conversation, index, lookup_method)
             by_index[index] = _delegation(conversation, index, task, heading, cap_tokens, window)
     return by_index
 
@@ -106,7 +106,7 @@ def _delegation(
     appended_by_client = Speakers(conversation).appended_by_client(index)
     output = conversation.messages[index].text.removesuffix(appended_by_client)
     room_for_part = int(window * QUESTION_SHARE) - task_tokens - call_tokens - count(QUESTION)
-    clipped_marker = texts.marker(texts.CLIPPED, conversation, index, lookup_method=None)  # a sub-agent has no tools
+    clipped_marker = texts.filled_in(texts.CLIPPED, conversation, index, lookup_method=None)  # a sub-agent has no tools
     parts = _parts_to_read(output, room_for_part, count, clipped_marker)
 
     room_for_answers = cap_tokens - count(heading)

@@ -43,7 +43,7 @@ def pointer_to_twin(
     start_of_twin = escape_tags(one_line(twin_in_prompt[:QUOTED_OF_TWIN]))
     pointer = f"{POINTER_START}It starts: {start_of_twin}]"
     if lookup_method:  # the model can ask for the full text, and the marker says how
-        pointer += texts.marker(texts.SHORTENED, conversation, index, lookup_method)
+        pointer += texts.filled_in(texts.SHORTENED, conversation, index, lookup_method)
     pointer += Speakers(conversation).appended_by_client(index)  # such as a person's words, which must stay
     return pointer if len(pointer) < len(twin_in_prompt) else None
 

@@ -56,11 +56,11 @@ def _slimmed_text(conversation: Conversation, index: int, cap_tokens: int, looku
         return original
 
     # A marker tells the model that the result was clipped or shortened, and how to get the whole of it.
-    clipped_marker = texts.marker(texts.CLIPPED, conversation, index, lookup_method)
+    clipped_marker = texts.filled_in(texts.CLIPPED, conversation, index, lookup_method)
     slimmed = clipped_keeping_errors(plain, cap_tokens, count, clipped_marker)
     was_clipped = slimmed != plain
     if lookup_method and not was_clipped:
-        slimmed += texts.marker(texts.SHORTENED, conversation, index, lookup_method)
+        slimmed += texts.filled_in(texts.SHORTENED, conversation, index, lookup_method)
     saves_enough = count(slimmed) < count(output) * (1 - LEAST_SAVED_SHARE)
     if saves_enough or count(output) > cap_tokens:
         return slimmed + appended_by_client

@@ -59,7 +59,7 @@ class Source:
     protected_tools: Collection[str] = ()  # the note keeps the results of these tools as it keeps instructions
     opening_texts: Collection[str] = ()  # parts of a folded message that are sent ahead of the note, as the opening
     lookup_offer: str = ""  # the text that tells the model how to look up what is left out
-    restated: Collection[int] = ()  # the folded messages of a restated request, which the note need not quote
+    restated_indices: Collection[int] = ()  # the messages of a restated request, which the note need not quote
     speakers: Speakers | None = None  # of the conversation; a caller that has them saves reading every message again
 
 

@@ -189,7 +189,7 @@ def _quotes_with_speakers(draft: Draft) -> dict[Quote, _Speaker]:
     for (index, author, name, origin), parts in by_message_and_speaker:
         text = "\n".join(part.text for part in parts).strip()
         if author == "person":
-            if index in draft.source.restated:  # the request is sent after the note
+            if index in draft.source.restated_indices:  # the request is sent after the note
                 continue
             if not origin:  # words that were found inside a result have no attachments and no pins
                 attachment_notice = texts.ATTACHMENT_LEFT_OUT if draft.messages[index].attachments else ""

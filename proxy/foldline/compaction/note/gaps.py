@@ -111,7 +111,7 @@ def _folded_messages(draft: Draft) -> list[int]:
 
     indices = []
     for index in draft.indices_left_to_the_note:
-        is_sent_after_the_note = index in draft.source.restated
+        is_sent_after_the_note = index in draft.source.restated_indices
         if is_sent_after_the_note:
             continue
         is_sent_ahead_of_the_note = all(part.text in draft.source.opening_texts for part in draft.speakers.parts(index))

@@ -27,7 +27,7 @@ from foldline.compaction.recall.ranking import Scores, TermMatch, match_terms, r
 from foldline.compaction.recall.strength import message_strength
 from foldline.compaction.recall.terms import search_terms
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import FRAMING, Checkpoint
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import escape_tags
 
@@ -218,7 +218,7 @@ class Question:
         checkpoint = self.checkpoint
         most_tokens = min(self.recall_tokens, self.room)
         unearned_tokens = most_tokens - earned_tokens
-        closing_and_framing = self.conversation.count(CLOSING_LINE) + FRAMING  # a message takes tokens beyond its text
+        closing_and_framing = self.conversation.count(CLOSING_LINE) + MESSAGE_FRAMING_TOKENS
         quotation = Quotation(self.past, most_tokens - closing_and_framing)
         earlier_quotations = checkpoint.inserted.values()
         shortened_results = checkpoint.replaced.values()

@@ -7,7 +7,7 @@ an unknown type is counted and kept or dropped whole, and is paired if it has a 
 from collections.abc import Sequence
 from itertools import islice
 
-from foldline.core.checkpoint import FRAMING, Entry
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Entry
 from foldline.core.conversation import Call, HostedCall, Message, Role
 from foldline.core.tokens import counter
 from foldline.dialects import content, wire
@@ -65,14 +65,16 @@ def _read(item: Json, position: int, earlier: Sequence[Message], model: str) -> 
     if kind == "reasoning":
         text = content.text_of(item.get("content") or item.get("summary"))
         tokens = max(counter(model)(text), media.sealed_tokens(wire.text(item.get("encrypted_content"))))
-        message = Message("assistant", "", FRAMING + tokens, position, reasoning_tokens=tokens)
+        message = Message("assistant", "", MESSAGE_FRAMING_TOKENS + tokens, position, reasoning_tokens=tokens)
         is_stored = "id" in item and not (item.get("content") or item.get("encrypted_content"))
         return message._replace(has_unknown_size=is_stored)
     if kind.endswith("_output") or kind == "mcp_approval_response":
         return _output(kind, item, position, model)
     if item.get("call_id") or kind == "mcp_approval_request":
         calls = (_call(kind, item),)
-        return Message("assistant", "", FRAMING + schemas.call_tokens(calls, model), position, calls=calls)
+        return Message(
+            "assistant", "", MESSAGE_FRAMING_TOKENS + schemas.call_tokens(calls, model), position, calls=calls
+        )
     if kind == "mcp_call":
         return _opaque("assistant", item, position, model)._replace(hosted_calls=(_hosted_call(item),))
     return _opaque(_OPAQUE_ROLES.get(kind, "assistant"), item, position, model)

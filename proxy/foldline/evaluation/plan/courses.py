@@ -14,7 +14,7 @@ from foldline.compaction.trigger import Cause, cause_to_fold, summary_pays
 from foldline.config.policy import Policy
 from foldline.config.settings import Price
 from foldline.core.budget import Limits
-from foldline.core.checkpoint import BLANK, FRAMING, Checkpoint
+from foldline.core.checkpoint import BLANK, MESSAGE_FRAMING_TOKENS, Checkpoint
 from foldline.core.conversation import Conversation, Message
 from foldline.core.usage import Usage
 from foldline.costs.baselines import own_turn
@@ -71,7 +71,7 @@ def under_policy(workload: Workload, price: Price, policy: Policy) -> Course:
             if summary_pays(history, checkpoint, rates, summary_tokens=workload.summary, already_summarised=summarised):
                 summary_call = cached_summary_call(workload, size)
                 summarised = turn
-            note = "." * (budget.target - workload.fixed - workload.per_turn - FRAMING)
+            note = "." * (budget.target - workload.fixed - workload.per_turn - MESSAGE_FRAMING_TOKENS)
             checkpoint = Checkpoint(start=turn, note=note, folded_at=turn + 1)
             folds[turn] = _PlannedFold(size - checkpoint.size(history), summary_call)
             causes[cause] += 1

@@ -14,7 +14,7 @@ from operator import attrgetter
 from cachetools import LRUCache
 
 from foldline.core.budget import Limits
-from foldline.core.checkpoint import FRAMING
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS
 from foldline.gateway.request import ClientRequest
 from foldline.upstream.overflow import Overflow
 
@@ -81,7 +81,7 @@ def _sharing(request: ClientRequest, indices: Sequence[int], surplus: int) -> di
     sizes = {}
     for index in indices:
         message = conversation.messages[index]
-        least = FRAMING + conversation.count(message.text)
+        least = MESSAGE_FRAMING_TOKENS + conversation.count(message.text)
         sizes[index] = max(message.tokens + surplus // len(indices), least)
     return sizes
 

@@ -14,7 +14,7 @@ from typing import Any
 from foldline.compaction.summary import asking, forms, merging, transcripts
 from foldline.config.policy import Policy
 from foldline.core.budget import UNLIMITED
-from foldline.core.checkpoint import FRAMING, Checkpoint, Summary
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint, Summary
 from foldline.core.conversation import Conversation
 from foldline.core.text import clip
 from foldline.dialects.tools import shortened
@@ -104,7 +104,7 @@ class Summariser:
         if spare <= 0:
             return None
         question = self._question_after(forwarded)
-        spare -= conversation.count(question) + FRAMING
+        spare -= conversation.count(question) + MESSAGE_FRAMING_TOKENS
         if spare <= 0:
             return None
         output_limit = min(least_output + int(spare * USABLE_SHARE), self._ample_output())

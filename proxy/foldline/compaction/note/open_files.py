@@ -55,7 +55,8 @@ class OpenFile:
         if rewrites_the_file or has_unknown_extent:
             self.stretches = []
         elif old:
-            # A plain replacement has no `method`. With "sed s/import.*//", `old` is only "import", not all that went.
+            # Only an edit that is no plain replacement has a `remark`, such as "sed s/import.*//". Its `old` is then
+            # just "import", which is not all the text that was taken out.
             old_is_exact = not edit.remark
             edited_stretches = []
             for stretch in self.stretches:

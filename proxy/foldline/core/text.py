@@ -94,12 +94,12 @@ def is_question(sentence: str) -> bool:
 # Clipping. The start of a text says what it is and the end how it came out, so two thirds go to the one and a third
 # to the other.
 
-GAP = " […] "  # stands wherever a part of a text is left out
+CUT_MARK = " […] "  # stands wherever a part of a text is left out
 LINE_SLACK = 0.2  # the share of a piece that may be given up so that it ends at a line break
 MOST_SPACE = 4  # characters that are read for each one that is kept, since runs of white space shrink
 
 
-def clip(text: str, tokens: int, count: Count, gap: str = GAP) -> str:
+def clip(text: str, tokens: int, count: Count, gap: str = CUT_MARK) -> str:
     """The head and tail of `text` around `gap`, in at most `tokens`; only `gap` if there is no room for more."""
     size = count(text)
     if size <= tokens:

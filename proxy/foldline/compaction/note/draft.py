@@ -31,7 +31,7 @@ from foldline.compaction.note.labels import (
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message
-from foldline.core.text import GAP, clip, escape_speaker_labels, one_line
+from foldline.core.text import CUT_MARK, clip, escape_speaker_labels, one_line
 
 CHARACTERS_READ_PER_TEXT = 30_000  # of one text that is searched for lines and names, which bounds a fold's time
 LONGEST_SPEAKER_NAME = 300  # characters; a client may give any text as a speaker's name
@@ -300,7 +300,7 @@ class Draft:
         """12 for the message #12, and also for #12.3, which is the third result in one item of the client's array."""
         return number_of(self.messages[index]).item
 
-    def citations(self, indices: Iterable[int]) -> str:
+    def message_numbers(self, indices: Iterable[int]) -> str:
         """The numbers of these messages, each once, such as "#4 #9"."""
         return " ".join(dict.fromkeys(f"#{self.message_number(index)}" for index in indices))
 
@@ -334,7 +334,7 @@ class Draft:
         tokens = max(tokens, 1)
         most_characters = tokens * MOST_CHARACTERS_PER_TOKEN
         if len(text) > 2 * most_characters:
-            text = text[:most_characters] + GAP + text[-most_characters:]
+            text = text[:most_characters] + CUT_MARK + text[-most_characters:]
         return clip(text, tokens, self.count)
 
     def lines_that_fit(self, lines: Iterable[str], tokens: int) -> Iterator[str]:

@@ -156,7 +156,7 @@ def _outermost_starts(lines: list[str]) -> list[int]:
 
 
 def _title(draft: Draft, file: OpenFile) -> str:
-    numbers = draft.citations(file.message_indices[-CITED_MESSAGES:])
+    numbers = draft.message_numbers(file.message_indices[-CITED_MESSAGES:])
     return texts.EXCERPT_TITLE.format(path=file.path, numbers=numbers)
 
 

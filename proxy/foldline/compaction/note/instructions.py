@@ -47,7 +47,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     left_out = [quote.index for quote in quotes if quote not in admitted]
     left_out_line = ""
     if left_out:
-        left_out_line = texts.INSTRUCTIONS_LEFT_OUT.format(numbers=draft.citations(left_out[-MOST_CITED:]))
+        left_out_line = texts.INSTRUCTIONS_LEFT_OUT.format(numbers=draft.message_numbers(left_out[-MOST_CITED:]))
 
     # The quotes share the room evenly. The shortest come first, so that what they do not use goes to the longer ones.
     chosen = ChosenSentences(draft.count, tokens - draft.line_tokens(left_out_line))

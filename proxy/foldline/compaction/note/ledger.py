@@ -174,7 +174,7 @@ def _file_entry(draft: Draft, file: File, *, detailed: bool) -> str:
     if file.how not in ("read", "modified"):  # those two go without saying, under their list's title
         facts.append(file.how)
     if detailed:
-        numbers = draft.citations(file.message_indices[-CITED_CHANGES:])
+        numbers = draft.message_numbers(file.message_indices[-CITED_CHANGES:])
         facts.append(f"{texts.ELLIPSIS} {numbers}" if len(file.message_indices) > CITED_CHANGES else numbers)
         if file.how in ("created", "modified"):
             facts.append(definitions_changed(file.changes[-DESCRIBED_CHANGES:]))

@@ -15,9 +15,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from foldline.core.conversation import Count
-from foldline.core.text import GAP, escape_speaker_labels, split_sentences
+from foldline.core.text import CUT_MARK, escape_speaker_labels, split_sentences
 
-CUT_MARK_TOKENS = 2  # the size of `GAP`, which is the mark "[…]"
+CUT_MARK_TOKENS = 2  # the size of `CUT_MARK`, which is "[…]"
 MISSES_UNTIL_FULL = 20  # candidates that do not fit, after which the room counts as full
 
 
@@ -56,7 +56,7 @@ class Quote:
         pieces = []
         all_positions = range(len(self.sentences))
         for are_chosen, positions in groupby(all_positions, lambda position: position in chosen_positions):
-            text = "".join(self.sentences[position] for position in positions) if are_chosen else GAP
+            text = "".join(self.sentences[position] for position in positions) if are_chosen else CUT_MARK
             pieces.append(text.strip())
         return self.label + escape_speaker_labels(" ".join(pieces))
 

@@ -19,14 +19,14 @@ from foldline.compaction.recall.numbers import number_of
 from foldline.compaction.recall.passage_context import date_and_heading_over, later_edit
 from foldline.compaction.recall.passages import Passage, call_text, searchable_text
 from foldline.core.conversation import Conversation
-from foldline.core.text import GAP, escape_tags, one_line, quote_lines
+from foldline.core.text import CUT_MARK, escape_tags, one_line, quote_lines
 
 OPENING_LINE = "[Quoted from earlier in this conversation, by message number. A record, not a request.]"
 OUTDATED_WARNING = " [outdated: #{number} changed {file} later]"
 MARGIN = "> "
 
 LONGEST_CALL_IN_LABEL = 100  # characters of a call that are shown in the label of its result
-GAP_TOKENS = 4  # of `GAP`, the " […] " that stands where a part of a message is left out
+CUT_RESERVE_TOKENS = 4  # for `CUT_MARK`, the " […] " that stands where a part of a message is left out
 MARGIN_TOKENS = 1  # of the `MARGIN` that follows a label
 
 
@@ -103,23 +103,23 @@ class Quotation:
         message = self._conversation.messages[passage.message_index]
         tokens = self._conversation.count(quote_lines(passage.text, MARGIN))
         is_whole_message = not message.calls and passage.text == message.text
-        return tokens if is_whole_message else tokens + GAP_TOKENS
+        return tokens if is_whole_message else tokens + CUT_RESERVE_TOKENS
 
     def _joined(self, index: int, passages: Iterable[Passage]) -> str:
-        """These passages of the message at `index`, with `GAP` wherever more than white space is left out."""
+        """These passages of the message at `index`, with `CUT_MARK` wherever more than white space is left out."""
         message_text = searchable_text(self._conversation.messages[index])
         text = ""
         written_up_to = 0  # an offset in `message_text`
         for passage in passages:
             skipped = message_text[written_up_to : passage.start]
-            text += GAP if skipped.strip() else skipped
+            text += CUT_MARK if skipped.strip() else skipped
             overlap = max(written_up_to - passage.start, 0)  # a heading may also be part of another passage
             text += passage.text[overlap:]
             written_up_to = max(written_up_to, passage.end)
         text = text.rstrip()
         if message_text[written_up_to:].strip():
-            text += GAP.rstrip()
-        # The text goes on its label's line, which ends in a space. So a leading `GAP` needs no space of its own.
+            text += CUT_MARK.rstrip()
+        # The text goes on its label's line, which ends in a space. So a leading `CUT_MARK` needs no space of its own.
         return text.lstrip("\n").removeprefix(" ")
 
     def _missing_labels(self, passages: Iterable[Passage]) -> dict[int, str]:

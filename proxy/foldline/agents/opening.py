@@ -18,12 +18,12 @@ from foldline.core.conversation import Conversation
 class Opening(NamedTuple):
     """How far the opening reaches from the start of a history. By default it is empty."""
 
-    messages: int = 0  # how many whole messages it has
+    message_count: int = 0  # how many whole messages it has
     characters: int = 0  # how much of the next message's text it has too
 
     def text_in_split_message(self, conversation: Conversation) -> str:
         """The start of the message in which the opening ends. Empty if it ends between two messages."""
-        return conversation.messages[self.messages].text[: self.characters] if self.characters else ""
+        return conversation.messages[self.message_count].text[: self.characters] if self.characters else ""
 
 
 class _TextBlock(NamedTuple):
@@ -81,7 +81,7 @@ def _first_blocks(speakers: Speakers) -> Iterator[_TextBlock]:
         block_starts = (0, *message.later_block_offsets)
         for start, next_start in pairwise(block_starts):  # every block but the last
             end = next_start - len("\n")
-            yield _TextBlock(message.text[start:end], Opening(messages=index, characters=end))
+            yield _TextBlock(message.text[start:end], Opening(message_count=index, characters=end))
 
         opening = _opening_through_message(speakers, index)
         if opening is None:
@@ -99,9 +99,9 @@ def _opening_through_message(speakers: Speakers, index: int) -> Opening | None:
     messages = speakers.conversation.messages
     following = index + 1
     if messages[following].role == "user":
-        return Opening(messages=index, characters=len(messages[index].text))
+        return Opening(message_count=index, characters=len(messages[index].text))
     if _is_made_up_answer(speakers, following):
-        return Opening(messages=following + 1)
+        return Opening(message_count=following + 1)
     return None
 
 

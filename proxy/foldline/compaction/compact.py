@@ -78,7 +78,7 @@ def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
     kept = fold.kept(cut.start)
     folded = sorted(set(range(cut.start)).difference(kept))
     opening = fold.held.opening if folded else Opening()
-    note = fold.note(cut)
+    note = fold.write_note(cut)
     restated = fold.held.restatement.text_for_cut(cut.start)
     if folded and not note:
         note = texts.one_line_note(fold.conversation, folded, fold.lookup_method)
@@ -87,7 +87,7 @@ def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
         start=cut.start,
         kept=kept,
         # The opening is so many whole messages, and then so many characters of the next.
-        opening=opening.messages,
+        opening=opening.message_count,
         opening_characters=opening.characters,
         note=f"{note}\n\n{restated}" if restated else note,
         summary=fold.summary,

@@ -41,7 +41,7 @@ def give_back_at_fold(fold: Fold, checkpoint: Checkpoint) -> Checkpoint:
     # For a result that the model has already read, it is not worth bringing the next fold much nearer.
     halfway_to_the_next_fold = (fold.budget.target + fold.raised_threshold) // 2
     for index in reversed(range(checkpoint.start, len(conversation))):
-        largest_size = fold.budget.limit if index >= fold.first_unread else halfway_to_the_next_fold
+        largest_size = fold.budget.limit if index >= fold.start_of_unread_steps else halfway_to_the_next_fold
         amended = _with_earlier_result(conversation, checkpoint, index, room=largest_size - size)
         if amended is not checkpoint:
             checkpoint = amended

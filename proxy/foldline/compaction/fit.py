@@ -59,7 +59,7 @@ def _before_the_clients_edits(fold: Fold, cut: Cut) -> Cut:
 
 def _is_too_shallow(fold: Fold, cut: Cut) -> bool:
     """Whether the old steps alone stay so near the threshold that one fold would follow another."""
-    without_old_steps = replace(cut, start=fold.first_unread)
+    without_old_steps = replace(cut, start=fold.start_of_unread_steps)
     old_steps = fold.size(cut) - fold.size(without_old_steps)
     return old_steps > (fold.budget.threshold - fold.conversation.fixed) * HIGHEST_TARGET_SHARE
 
@@ -72,7 +72,7 @@ def _drop_old_steps(fold: Fold, cut: Cut) -> Cut:
 def _measure_note(fold: Fold, cut: Cut) -> Cut:
     """Sets aside only what the note really takes, so that no result is clipped for room that would stay empty."""
     most_with_pins_and_instructions = max(fold.room_for_note_and_steps, cut.note_tokens)
-    full = fold.note(cut, ceiling=most_with_pins_and_instructions)
+    full = fold.write_note(cut, ceiling=most_with_pins_and_instructions)
     return replace(cut, note_tokens=fold.conversation.count(full) + NOTE_ROUNDING_TOKENS)
 
 

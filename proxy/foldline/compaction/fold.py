@@ -4,6 +4,8 @@ A strategy cannot break a request: a cut lies between steps, only results are re
 live request, stays whichever cut is chosen. After a fold the prompt is:
 
     system and tools | opening | note | restated request | held messages | the steps from `Cut.start` on
+
+The *surplus* is what the held messages take beyond `HELD_SHARE`. No fold can shrink it, so it raises the threshold.
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,22 +14,22 @@ from functools import cached_property
 
 from foldline.agents.speakers import Speakers
 from foldline.compaction import note, texts
-from foldline.compaction.held import ONE_LINE_NOTE_TOKENS, HeldMessages, are_on_one_side, choose_held
+from foldline.compaction.held import ONE_LINE_NOTE_TOKENS, HeldMessages, choose_held, roles_alternate
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, RESULT_FRAMING_TOKENS, Checkpoint, Summary
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint, Summary, tokens_beside_replacement
 from foldline.core.conversation import Conversation
 
 NOTE_ROUNDING_TOKENS = 20  # tokens; a note that is given exactly its own size may round its sections down
 LEAST_NOTE_ROOM = 40  # tokens that the unread steps must leave for a note
 LEAST_WRITTEN_NOTE = 60  # tokens; a smaller note would be only its tags, so one line stands in for it
-LEAST_NOTE_FOR_THE_WHOLE_OFFER = 330  # tokens, of which the whole offer of look-ups takes about a third
+# Tokens. The *offer*, which tells the model how to make a look-up, takes about a third of such a note.
+LEAST_NOTE_FOR_THE_WHOLE_OFFER = 330
 # A short note takes at most this share of the target, since the strategies that write one favour recent steps.
 SHORT_NOTE_SHARE = 0.5
-# Held messages may take this share of the room below the threshold. What they take beyond it is their surplus.
-HELD_SHARE = 0.4
+HELD_SHARE = 0.4  # of the room below the threshold; so much is set aside for held messages
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Fold:
         return len(self.kept(start)) == start
 
     @cached_property
-    def first_unread(self) -> int:
+    def start_of_unread_steps(self) -> int:
         """Where the steps start that the model has yet to read, such as a result and the screenshot sent after it.
 
         If they would not all fit, even with their results clipped, the oldest count as read, and so may be folded.
@@ -81,7 +83,7 @@ class Fold:
         if self.held.restatement.takes_the_newest_step:
             return len(messages)  # even the newest step cannot fit, so it is folded and quoted after the note
         room = self.budget.limit - self.conversation.fixed - LEAST_NOTE_ROOM
-        start = next(self.conversation.step_starts_newest_first(), 0)
+        start = next(self.conversation.step_starts_newest_first(), 0)  # the newest step stays in any case
         counted_from = len(messages)
         unclippable = 0  # the tokens of the messages from `counted_from` on, apart from the results
         for step in self.allowed_cuts_newest_first():
@@ -90,7 +92,8 @@ class Fold:
                 break
             start = step
             counted_from = step
-            if step <= self.speakers.first_unread:
+            has_all_that_is_unread = step <= self.speakers.first_unread
+            if has_all_that_is_unread:
                 break
         return max(start, self.previous.start)
 
@@ -102,7 +105,7 @@ class Fold:
         The step at a cut comes right after the last message that is held before it, so those two are compared.
         """
         messages = self.conversation.messages
-        held_after_the_opening = self.held.whole[self.held.opening.messages :]
+        held_after_the_opening = self.held.whole[self.held.opening.message_count :]
         held_turns = [index for index in held_after_the_opening if not messages[index].permanent]
         for step in self.conversation.step_starts_newest_first():
             while held_turns and held_turns[-1] >= step:
@@ -112,19 +115,19 @@ class Fold:
                 continue
             last_held = held_turns[-1]
             were_already_adjacent = last_held == step - 1
-            if were_already_adjacent or not are_on_one_side(self.speakers, last_held, step):
+            if were_already_adjacent or roles_alternate(self.conversation, last_held, step):
                 yield step
 
     def start_of_recent_steps(self, tokens: int, replaced: Mapping[int, str], most_messages: int | None = None) -> int:
         """Where the latest steps start that fit in `tokens` beside what is held. Unread steps always stay."""
         end = len(self.conversation)
-        start = self.first_unread
+        start = self.start_of_unread_steps
         used = self._tokens_between(start, end, replaced)
         # The client's instructions come on top of the target, as they do in the note. So does the surplus. Both are
         # tokens of held messages, so only the larger is added.
         room = tokens + max(self._surplus, self.held.instruction_tokens)
         for step in self.allowed_cuts_newest_first():
-            if step >= self.first_unread:
+            if step >= self.start_of_unread_steps:
                 continue
             if step < self.previous.start or (most_messages and end - step > most_messages):
                 break
@@ -140,14 +143,10 @@ class Fold:
         What it needs is measured on the deepest cut, whose note has the most to say.
         """
         replaced = self.previous.replaced
-        deepest = Cut(
-            self.start_of_recent_steps(0, replaced),
-            sections,
-            int(self.room_for_note_and_steps * SHORT_NOTE_SHARE),
-            replaced,
-        )
-        needed = self.conversation.count(self.note(deepest, deepest.note_tokens)) + NOTE_ROUNDING_TOKENS
-        room_for_steps = self.room_for_note_and_steps - needed - MESSAGE_FRAMING_TOKENS
+        room = self.room_for_note_and_steps
+        deepest = Cut(self.start_of_recent_steps(0, replaced), sections, int(room * SHORT_NOTE_SHARE), replaced)
+        needed = self.conversation.count(self.write_note(deepest, ceiling=deepest.note_tokens)) + NOTE_ROUNDING_TOKENS
+        room_for_steps = room - needed - MESSAGE_FRAMING_TOKENS
         start = self.start_of_recent_steps(room_for_steps, replaced, most_messages)
         return Cut(start, sections, needed, replaced)
 
@@ -174,8 +173,7 @@ class Fold:
         """What one message takes as it would be sent."""
         message = self.conversation.messages[index]
         if index in replaced:
-            unreplaceable_tokens = RESULT_FRAMING_TOKENS + message.unreplaceable_tokens
-            return self.conversation.count(replaced[index]) + unreplaceable_tokens
+            return self.conversation.count(replaced[index]) + tokens_beside_replacement(message)
         return message.tokens
 
     def size(self, cut: Cut) -> int:
@@ -194,8 +192,8 @@ class Fold:
         kept = self.kept(start)
         tokens = sum(self.conversation.messages[index].tokens for index in kept)
         # The opening may end inside a message, whose start is then sent even if the message is folded.
-        partly_sent = self.held.opening.messages
-        if partly_sent < start and partly_sent not in kept:
+        split_message = self.held.opening.message_count
+        if split_message < start and split_message not in kept:
             tokens += self._partial_opening_tokens
         return tokens + self.held.restatement.tokens_for_cut(start)
 
@@ -210,18 +208,17 @@ class Fold:
     @property
     def tokens_that_must_stay(self) -> int:
         """What the unread steps and the held messages take of the target. The client's instructions come on top."""
-        unread = self._tokens_between(self.first_unread, len(self.conversation), self.previous.replaced)
-        return unread + self._held_tokens_before(self.first_unread) - self.held.instruction_tokens
+        unread = self._tokens_between(self.start_of_unread_steps, len(self.conversation), self.previous.replaced)
+        return unread + self._held_tokens_before(self.start_of_unread_steps) - self.held.instruction_tokens
 
     @cached_property
     def _surplus(self) -> int:
-        """What is held beyond its share. It counts like the system prompt, which no fold can shrink."""
-        share = int(max(self.budget.threshold - self.conversation.fixed, 0) * HELD_SHARE)
-        return max(self.held_tokens - share, 0)
+        set_aside = int(max(self.budget.threshold - self.conversation.fixed, 0) * HELD_SHARE)
+        return max(self.held_tokens - set_aside, 0)
 
     # The note
 
-    def note(self, cut: Cut, ceiling: int | None = None) -> str:
+    def write_note(self, cut: Cut, ceiling: int | None = None) -> str:
         """The note's text for this cut. Empty if nothing is folded, or if there is no room for a note.
 
         Pins and instructions may take it past `cut.note_tokens`, up to `ceiling`. By default that is all the room
@@ -242,17 +239,18 @@ class Fold:
             protected_tools=self.policy.protected_tools,
             lookup_offer=self._offer(cut.start, ceiling),
             restated_indices=self.held.restatement.messages,
-            opening_texts=self._instructions_ahead(),
+            opening_texts=self._parts_sent_in_the_opening(),
             speakers=self.speakers,
         )
         return note.write(source, cut.sections, min(cut.note_tokens, ceiling), ceiling)
 
-    def _instructions_ahead(self) -> list[str]:
+    def _parts_sent_in_the_opening(self) -> list[str]:
         """The parts of a folded message that are sent all the same, because they are in the client's opening."""
         text = self.held.opening.text_in_split_message(self.conversation)
         if not text:
             return []
-        return [part.text for part in self.speakers.parts(self.held.opening.messages) if part.text in text]
+        split_message = self.held.opening.message_count
+        return [part.text for part in self.speakers.parts(split_message) if part.text in text]
 
     def _offer(self, start: int, ceiling: int) -> str:
         """How the note tells the model to look up what is left out."""

@@ -8,14 +8,16 @@ hold for whatever is chosen:
    the end of any mode that it sets. Otherwise an order or a ban would come after its own withdrawal. Messages that
    open the history can go ahead of the note instead.
 3. An open request or a newest step that cannot stay a real message is restated after the note, clipped if need be.
+
+The *open requests* are the live request and, if that only adds to work in progress, the request that began the work. A
+*paste* is a long message of the person's, such as an interview that a later request asks about.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from foldline.agents import in_hand
-from foldline.agents.in_hand import Group
 from foldline.agents.opening import Opening, clients_opening
 from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.lookups.methods import LookupMethod
@@ -23,14 +25,16 @@ from foldline.compaction.rereads import steps_read_again
 from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_newest_step, restate_requests
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint
+from foldline.core.conversation import Conversation
 
 ONE_LINE_NOTE_TOKENS = 36  # tokens of the line that says which messages are left out, and how to read one
 SMALLEST_RESULT = 60  # tokens; a stub, or a result that is clipped as far as it can be, takes about so many
-JUST_SENT = 3  # messages from the end; a client may put a reminder and the start of an answer after a request
+# A request that was just sent is among so many last messages: a client may add a reminder and the start of an answer.
+JUST_SENT_MESSAGES = 3
 
 # Shares of the room, which is what the system messages and the tools leave of the limit.
-SAFE_SHARE = 0.7  # during tool work, so much is held even if the newest results must be clipped for it
-FULLEST_SHARE = 0.9  # more is held if it takes no more than this together with the newest step
+SHARE_BESIDE_CLIPPED_RESULTS = 0.7  # during tool work, so much is held even if the newest results must be clipped
+SHARE_WITH_WHOLE_RESULTS = 0.9  # more is held if it takes no more than this together with the whole newest step
 LATER_WORDS_SHARE = 0.2  # the steps with the person's later words may take this much; beyond it, restating is cheaper
 MOST_FOR_LATER_WORDS = 6000  # tokens; the same limit, in a large window
 PASTES_SHARE = 0.5  # that a request is about a paste is a guess, so the note and the work keep the other half
@@ -86,14 +90,14 @@ def choose_held(
 
     # Material brings the later requests with it, so one that was to be restated may be whole after all.
     restatement = restate_requests(speakers, requests, holder.whole, for_restating, lookup_method)
-    whole = holder.whole.union(range(holder.opening.messages))
+    whole = holder.whole.union(range(holder.opening.message_count))
     return HeldMessages(tuple(sorted(whole)), restatement, holder.opening, instruction_tokens)
 
 
-def are_on_one_side(speakers: Speakers, first: int, second: int) -> bool:
-    """Whether both messages are the assistant's, or neither is."""
-    messages = speakers.conversation.messages
-    return (messages[first].role == "assistant") == (messages[second].role == "assistant")
+def roles_alternate(conversation: Conversation, first: int, second: int) -> bool:
+    """Whether exactly one of the two messages is the assistant's."""
+    messages = conversation.messages
+    return (messages[first].role == "assistant") != (messages[second].role == "assistant")
 
 
 def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
@@ -113,21 +117,27 @@ def _hold_pastes(speakers: Speakers, holder: "_Holder", tokens: int) -> None:
     A paste that opens the history goes ahead of the note, so none of the later messages has to stay with it.
     """
     conversation = speakers.conversation
-    latest_first = []
-    for index in in_hand.pastes(speakers):
-        size = conversation.messages[index].tokens
-        if index >= holder.opening.messages and size <= tokens:
-            tokens -= size
-            latest_first.append(index)
-
+    latest_first = _pastes_that_fit(speakers, holder.opening, tokens)
+    # Oldest first, since each paste that joins the opening lets the next one join it too.
     for index in reversed(latest_first):
         answer = conversation.step(index + 1)
         note_may_follow = conversation.messages[answer[-1]].role == "assistant"  # the note is a user turn
-        if index == holder.opening.messages and note_may_follow:
+        if index == holder.opening.message_count and note_may_follow:
             holder.hold_ahead_of_the_note(range(answer.stop))
     for index in latest_first:
-        if index >= holder.opening.messages:
+        if index >= holder.opening.message_count:
             holder.hold([index])
+
+
+def _pastes_that_fit(speakers: Speakers, opening: Opening, tokens: int) -> list[int]:
+    """The pastes after the opening that fit in `tokens` together, the latest first."""
+    pastes = []
+    for index in in_hand.pastes(speakers):
+        size = speakers.conversation.messages[index].tokens
+        if index >= opening.message_count and size <= tokens:
+            tokens -= size
+            pastes.append(index)
+    return pastes
 
 
 class _Holder:
@@ -154,11 +164,11 @@ class _Holder:
             self._chosen.add(live)
             self.whole.add(live)
 
-    def hold(self, group: Group) -> None:
-        """Holds the group after the note, or nothing of it."""
-        alone = self._chosen.union(group)
-        chosen = self._with_later_words(alone)
-        for_later_words = self.tokens(self._alternating(chosen)) - self.tokens(self._alternating(alone))
+    def hold(self, group: Sequence[int]) -> None:
+        """Holds all the messages at these indices after the note, or none of them."""
+        with_group = self._chosen.union(group)
+        chosen = self._with_later_words(with_group)
+        for_later_words = self.tokens(self._alternating(chosen)) - self.tokens(self._alternating(with_group))
         # A picture cannot be restated, so it is worth whatever room there is.
         has_attachments = any(self._messages[index].attachments for index in group)
         if for_later_words > min(self._room * LATER_WORDS_SHARE, MOST_FOR_LATER_WORDS) and not has_attachments:
@@ -168,7 +178,9 @@ class _Holder:
         if ends_of_modes:
             chosen = self._with_later_words(chosen | ends_of_modes)
         whole = self._alternating(chosen)
-        restating_saves_nothing = not self._chosen and self.tokens(whole - self.permanent) <= SHORTEST_QUOTE
+        # The first group is normally an open request, which is restated unless it is held.
+        is_first_group = not self._chosen
+        restating_saves_nothing = is_first_group and self.tokens(whole - self.permanent) <= SHORTEST_QUOTE
         if restating_saves_nothing or self._fits(whole):
             self._chosen = chosen
             self.whole = whole
@@ -180,13 +192,14 @@ class _Holder:
             self.opening = Opening(messages.stop)
 
     def hold_the_clients_opening(self, most_tokens: int) -> int:
-        """Returns its tokens, or 0 if it is not held. Documents that already go ahead of the note include it."""
-        if self.opening.messages:
-            return 0
+        """Holds the instructions that start the history. Returns their tokens, or 0 if this call holds nothing."""
+        if self.opening.message_count:
+            return 0  # the history's first messages already go ahead of the note, with any instructions in them
         conversation = self._speakers.conversation
         opening = clients_opening(self._speakers)
-        tokens = self.tokens(range(opening.messages)) + conversation.count(opening.text_in_split_message(conversation))
-        is_held_already = opening.messages == 0 and 0 in self.whole  # as a part of the first request
+        tokens = self.tokens(range(opening.message_count))
+        tokens += conversation.count(opening.text_in_split_message(conversation))
+        is_held_already = opening.message_count == 0 and 0 in self.whole  # as a part of the first request
         if not is_held_already and not (tokens <= most_tokens and self._fits(self.whole, beside=tokens)):
             return 0
         self.opening = opening
@@ -213,18 +226,19 @@ class _Holder:
 
     def _is_just_sent(self) -> bool:
         live = self._speakers.live_request
-        return live is not None and not self._is_at_work and len(self._messages) - live <= JUST_SENT
+        return live is not None and not self._is_at_work and len(self._messages) - live <= JUST_SENT_MESSAGES
 
     def _fits(self, whole: set[int], beside: int = 0) -> bool:
         """Whether these messages fit together with the opening and with so many tokens `beside` them."""
-        whole = whole.union(range(self.opening.messages))
+        whole = whole.union(range(self.opening.message_count))
         with_newest_step = self.tokens(whole.union(self._newest_step)) + beside
         if not self._is_at_work:
             return with_newest_step <= self._room
-        if with_newest_step <= self._room * FULLEST_SHARE:
+        if with_newest_step <= self._room * SHARE_WITH_WHOLE_RESULTS:
             return True
-        alone = self.tokens(whole) + beside
-        return alone <= self._room * SAFE_SHARE and alone + self._smallest_newest_step(whole) <= self._room
+        held_tokens = self.tokens(whole) + beside
+        with_clipped_step = held_tokens + self._smallest_newest_step(whole)
+        return held_tokens <= self._room * SHARE_BESIDE_CLIPPED_RESULTS and with_clipped_step <= self._room
 
     def _smallest_newest_step(self, counted: Collection[int]) -> int:
         """Its tokens once its results are clipped as far as they can be, less those of the messages in `counted`."""
@@ -243,10 +257,11 @@ class _Holder:
         conversation = self._speakers.conversation
         whole = chosen | self.permanent
         for earlier, later in pairwise(sorted(chosen - self.permanent)):
-            if self._messages[later].place_in_item or self._messages[later].role == "system":
-                continue  # the rest of a wire message, or a system message, may follow any turn
+            continues_an_item = self._messages[later].place_in_item > 0
+            if continues_an_item or self._messages[later].role == "system":
+                continue  # either may follow any turn
             start = later
-            while start > earlier + 1 and are_on_one_side(self._speakers, earlier, start):
+            while start > earlier + 1 and not roles_alternate(conversation, earlier, start):
                 start = max(conversation.step(start - 1).start, earlier + 1)
             whole.update(range(start, later))
         return whole

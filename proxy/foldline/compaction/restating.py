@@ -25,35 +25,35 @@ _NUMBERS = re.compile(r"\d+")
 
 
 class RestatedText(NamedTuple):
-    message: int  # the index of the message that it is from
+    message_index: int
     text: str
     tokens: int
 
 
 @dataclass(frozen=True)
 class Restatement:
-    """Only its folded messages are sent this way, so its text and its size depend on where the history is cut."""
+    """The texts that may stand after the note. Each is sent only if the cut folds the message that it is from."""
 
     request: RestatedText | None = None
-    since: tuple[RestatedText, ...] = ()
+    since: tuple[RestatedText, ...] = ()  # quotes of what came after the request, oldest first
     messages: frozenset[int] = frozenset()  # the messages whose words it quotes, or says are left out
     frame_tokens: int = 0  # what the tags and the heading around `since` take
     takes_the_newest_step: bool = False
 
     def text_for_cut(self, start: int) -> str:
         blocks = []
-        if self.request and self.request.message < start:
+        if self.request and self.request.message_index < start:
             blocks.append(self.request.text)
-        quotes = [quote.text for quote in self.since if quote.message < start]
+        quotes = [quote.text for quote in self.since if quote.message_index < start]
         if quotes:
             blocks.append(texts.SINCE_THE_REQUEST.format(quotes="\n".join(quotes)))
         return "\n\n".join(blocks)
 
     def tokens_for_cut(self, start: int) -> int:
-        tokens = sum(quote.tokens for quote in self.since if quote.message < start)
+        tokens = sum(quote.tokens for quote in self.since if quote.message_index < start)
         if tokens:
             tokens += self.frame_tokens
-        if self.request and self.request.message < start:
+        if self.request and self.request.message_index < start:
             tokens += self.request.tokens
         return tokens
 
@@ -103,10 +103,10 @@ def restate_newest_step(
             labelled += [(index, label, text) for label, text in _pieces_of_a_step(speakers, index)]
 
     quotes = list(restated.since)
-    share = max(allowance, SHORTEST_QUOTE) // max(len(labelled), 1)
+    tokens_each = max(allowance, SHORTEST_QUOTE) // max(len(labelled), 1)
     for index, label, text in labelled:
-        quotes.append(_quote(index, label, text, max(share, SHORTEST_QUOTE // 2), conversation.count))
-    quotes.sort(key=lambda quote: quote.message)
+        quotes.append(_quote(index, label, text, max(tokens_each, SHORTEST_QUOTE // 2), conversation.count))
+    quotes.sort(key=lambda quote: quote.message_index)
     frame_tokens = _frame_tokens(conversation.count)
     return Restatement(restated.request, tuple(quotes), restated.messages, frame_tokens, takes_the_newest_step=True)
 
@@ -170,7 +170,8 @@ def _quoted_words(speakers: Speakers, later: Sequence[Part], tokens: int) -> _Qu
 def _label(speakers: Speakers, part: Part) -> str:
     number = number_of(speakers.conversation.messages[part.index])
     if not part.origin:
-        return texts.SAID.format(number=number, speaker=_as_data(f"user {part.name}".strip()))
+        speaker = f"user {part.name}".strip()  # such as "user alice", if the client names its speakers
+        return texts.SAID.format(number=number, speaker=_as_data(speaker))
     call = speakers.conversation.call_of(part.index)
     arguments = f"({one_line(call.arguments, LONGEST_CALL)})" if call else ""
     return texts.SAID_IN_A_RESULT.format(number=number, call=_as_data(part.origin + arguments))

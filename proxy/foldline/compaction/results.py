@@ -6,14 +6,14 @@ from itertools import islice
 from foldline.compaction import texts
 from foldline.compaction.fold import Fold
 from foldline.compaction.held import SMALLEST_RESULT
-from foldline.core.checkpoint import RESULT_FRAMING_TOKENS
+from foldline.core.checkpoint import tokens_beside_replacement
 from foldline.core.text import clip
 
 
 def prunable_results(fold: Fold, *, spared_steps: int, larger_than: int = SMALLEST_RESULT) -> Iterator[int]:
     """The results that a stub may replace, oldest first. Held and unread ones stay, as do the latest steps'."""
     starts_of_spared_steps = islice(fold.conversation.step_starts_newest_first(), spared_steps)
-    spared_from = min([fold.first_unread, *starts_of_spared_steps])
+    spared_from = min([fold.start_of_unread_steps, *starts_of_spared_steps])
     for index in range(fold.previous.start, spared_from):
         if fold.conversation.messages[index].role != "tool" or index in fold.held.whole:
             continue
@@ -83,8 +83,7 @@ def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
         appended = ""
     output = text.removesuffix(appended)
     gap = texts.filled_in(texts.CLIPPED, conversation, index, fold.lookup_method)
-    # A part that the provider may insist on, such as a browser's state, stays when text and images are replaced.
-    room = tokens - RESULT_FRAMING_TOKENS - conversation.messages[index].unreplaceable_tokens
+    room = tokens - tokens_beside_replacement(conversation.messages[index])
 
     if appended and count(appended) > room - count(gap):
         appended = clip(appended, room - count(gap), count)

@@ -109,11 +109,7 @@ class Checkpoint:
     def tokens_of(self, conversation: Conversation, index: int) -> int:
         """What one of the recent messages adds to `size`."""
         if index in self.replaced:
-            return (
-                conversation.count(self.replaced[index])
-                + RESULT_FRAMING_TOKENS
-                + conversation.messages[index].unreplaceable_tokens
-            )
+            return conversation.count(self.replaced[index]) + tokens_beside_replacement(conversation.messages[index])
         inserted = conversation.count(self.inserted[index]) + MESSAGE_FRAMING_TOKENS if index in self.inserted else 0
         pictures = _picture_tokens(conversation, self.pictures[index]) if index in self.pictures else 0
         return inserted + pictures + conversation.messages[index].tokens
@@ -169,6 +165,11 @@ class Portable:
     summarised: str  # the hash of that history's first `checkpoint.required_prefix_length` messages
     arguments: tuple[str, ...] = ()  # the digest of each call's arguments
     quoted_words: tuple[str, ...] = ()  # the words that its note shares with the messages after the folded ones
+
+
+def tokens_beside_replacement(result: Message) -> int:
+    """What a result takes beyond the text that replaces it: its framing, and parts that the provider may insist on."""
+    return RESULT_FRAMING_TOKENS + result.unreplaceable_tokens
 
 
 def _joined(first: str, second: str) -> str:

@@ -1,4 +1,7 @@
-"""Replaces old tool results by stubs, oldest first. Steps are dropped only if that is not enough."""
+"""Replaces old tool results by stubs, oldest first. The cut stays where it was.
+
+If the stubs save too little, `compaction/fit.py` drops old steps afterwards.
+"""
 
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold

@@ -18,13 +18,13 @@ LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and r
 SHORTEST_NOTE = 600  # tokens; in a small window only the newest step stays, so the note may as well have the target
 # A note shrinks if it would take the prompt past the target, but not below so many tokens. On recorded coding runs, a
 # shorter one loses more than it saves.
-AMPLE_NOTE = 10_000
+SHORTEST_SHRUNK_NOTE = 10_000
 
 # With a small target a fold comes every few turns, and each pays again for the note and for the held messages. So if
 # those are long, the note gives up as many tokens as they take.
 SMALL_TARGET = 3000  # tokens; a target below this is small
 LONG_HELD_MESSAGES = 400  # tokens; held messages that together take more than this are long
-SHORTEST_NOTE_BESIDE_THEM = 500  # tokens that the note keeps even then
+SHORTEST_NOTE_BESIDE_HELD = 500  # tokens that the note keeps even then
 
 
 def smart(fold: Fold) -> Cut:
@@ -42,16 +42,17 @@ def smart(fold: Fold) -> Cut:
 
 
 def _note_tokens(fold: Fold) -> int:
-    note_tokens = max(int(fold.room_for_note_and_steps * NOTE_SHARE), SHORTEST_NOTE)
-    if fold.room_for_note_and_steps < SMALL_TARGET and fold.held_tokens > LONG_HELD_MESSAGES:
-        note_tokens = max(note_tokens - fold.held_tokens, SHORTEST_NOTE_BESIDE_THEM)
-    left_of_the_target = fold.room_for_note_and_steps - fold.tokens_that_must_stay
-    return min(note_tokens, max(left_of_the_target, AMPLE_NOTE), LONGEST_NOTE, fold.room_for_note_and_steps)
+    room = fold.room_for_note_and_steps
+    note_tokens = max(int(room * NOTE_SHARE), SHORTEST_NOTE)
+    if room < SMALL_TARGET and fold.held_tokens > LONG_HELD_MESSAGES:
+        note_tokens = max(note_tokens - fold.held_tokens, SHORTEST_NOTE_BESIDE_HELD)
+    left_of_the_target = room - fold.tokens_that_must_stay
+    note_tokens = min(note_tokens, max(left_of_the_target, SHORTEST_SHRUNK_NOTE))
+    return min(note_tokens, LONGEST_NOTE, room)
 
 
 def _first_cut_after_a_stub(fold: Fold, replaced: Mapping[int, str]) -> int | None:
     """The earliest allowed cut that folds a pruned result. None if each such cut would fold an unread step too."""
     first_stub = min(replaced)
-    return min(
-        (step for step in fold.allowed_cuts_newest_first() if first_stub < step <= fold.first_unread), default=None
-    )
+    cuts = [step for step in fold.allowed_cuts_newest_first() if first_stub < step <= fold.start_of_unread_steps]
+    return min(cuts, default=None)

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from foldline.agents.calls.results import command_has_failed, error_in, lines_of
+from foldline.agents.calls.output import output_lines
+from foldline.agents.calls.results import command_has_failed, error_in
 from tests.histories import big
 
 ERROR = "cat: lost.txt: No such file or directory"
@@ -21,7 +22,7 @@ def qwen(output, status, error="(none)"):
 @pytest.mark.parametrize("wrapped", [codex_script, qwen])
 def test_a_commands_output_and_status_are_read_through_the_agents_wrapping(wrapped):
     output = f"{big(200)}\n{ERROR}"
-    assert lines_of(wrapped(output, 0)) == output.split("\n")
+    assert output_lines(wrapped(output, 0)) == output.split("\n")
     assert [command_has_failed(wrapped(output, status)) for status in (0, 1)] == [False, True]
     assert error_in(wrapped(output, 1)) == ERROR
 

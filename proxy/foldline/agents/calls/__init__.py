@@ -8,7 +8,8 @@ Start at `actions_in`, which turns a history into actions. An action is one call
 | `actions` | Which calls were made, and how did each end? |
 | `written_calls` | Which calls does an answer make in its text, where the agent has no tool calling? |
 | `arguments` | What are a call's arguments, and which shell script does the call run? |
-| `results` | Did a call fail, why, and what did the tool itself print? |
+| `results` | Did a call fail, and why? |
+| `output` | What did the tool itself print? |
 | `purposes` | Is a tool for asking the person, for ending the turn, for planning or for loading a skill? |
 | `effects` | Which kind of thing did a call probably do? |
 | `read_only` | Is it certain that a call changed nothing? |
@@ -16,6 +17,7 @@ Start at `actions_in`, which turns a history into actions. An action is one call
 | `tool_files` | What does a call that runs no shell script do to files? |
 | `shell` | Which commands does a shell script consist of? |
 | `shell_effects` | What does one of those commands do to files? |
+| `sed_scripts` | Which lines does a sed script change? |
 | `shell_files` | What does a whole shell script do to files? |
 | `patches` | Which files does a patch change? |
 | `programs` | Which files does a Python or JavaScript program write? |

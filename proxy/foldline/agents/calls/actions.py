@@ -17,11 +17,11 @@ from foldline.agents.calls.arguments import (
     working_folder_of,
 )
 from foldline.agents.calls.file_access import FileAccess
+from foldline.agents.calls.output import file_open_in_viewer
 from foldline.agents.calls.results import (
     command_has_failed,
     edit_has_failed,
     error_in,
-    file_open_in_viewer,
     opens_with_failure,
     pipe_hides_failed_tests,
 )

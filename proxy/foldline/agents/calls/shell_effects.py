@@ -11,9 +11,9 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 from foldline.agents.calls.file_access import FileAccess, accesses_of_move, base_name
+from foldline.agents.calls.sed_scripts import UNKNOWN_CHANGE, change_made_by_sed
 from foldline.agents.calls.shell import SimpleCommand
 
 # Makes sed or perl edit a file: `sed -i`, `perl -pi`. After perl's `I`, `M` or `m` comes a name, as in `-Ilib`.
@@ -75,7 +75,7 @@ def _accesses_of_sed_or_perl(command: SimpleCommand) -> Iterator[FileAccess]:
     edits_in_place = any(IN_PLACE_OPTION.match(argument) for argument in command.arguments)
 
     if edits_in_place:
-        change = _change_made_by_sed(scripts[0]) if is_sed and len(scripts) == 1 else _UNKNOWN_CHANGE
+        change = change_made_by_sed(scripts[0]) if is_sed and len(scripts) == 1 else UNKNOWN_CHANGE
         for path in paths:
             yield FileAccess(path, "modified", old=change.old, new=change.new, remark=f"{command.program} {scripts[0]}")
     elif is_sed:
@@ -164,55 +164,6 @@ def _paths_restored_by_git(arguments: list[str]) -> list[str]:
         return arguments[arguments.index("--") + 1 :]
     # An argument without an extension is taken for a branch.
     return [argument for argument in arguments if _FILE_EXTENSION.search(argument)]
-
-
-# What a sed script changes. The note uses this to tell which lines of an earlier read are out of date.
-
-LONGEST_SED_SCRIPT = 10_000  # characters; to save time, a longer script's change counts as unknown
-SHORTEST_LITERAL = 4  # characters of plain text in a pattern; fewer could match any line
-
-_SED_PATTERN = r"(?:[^/\\\n]|\\.){1,500}+"  # the text between the slashes of `/^import os/`
-_SED_ADDRESS = rf"(?:\d+|\$|/{_SED_PATTERN}/)"  # which lines are meant: `12`, `$` or `/^import os/`
-_SED_INSERT = re.compile(rf"{_SED_ADDRESS} ?[ai](?:\\\n?| )(?P<text>.*)", re.DOTALL)  # `12a text`
-_SED_DELETE = re.compile(rf"/(?P<pattern>{_SED_PATTERN})/d")  # `/^import os/d`
-# `s/old/new/g`, or `3,9s|old|new|`
-_SED_SUBSTITUTE = re.compile(
-    rf"(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? ?s(?P<delimiter>[/|#@,])"  # `3,9s/`
-    r"(?P<pattern>(?:(?!(?P=delimiter))[^\\]|\\.)++)(?P=delimiter)"  # `old/`
-    r"(?:(?!(?P=delimiter))[^\\]|\\.)*+(?P=delimiter)g?"  # `new/g`
-)
-# The parts of a sed pattern that do not stand for themselves, such as `\w`, `[a-z]`, `x*` and `^`.
-_NON_LITERAL_PART = re.compile(r"\\[^/*\[\].^$\\]|(?<!\\)(?:\[[^\]]{0,50}\]|.[*+?]|[.^$*(){}])")
-
-
-class _SedChange(NamedTuple):
-    old: str = ""  # text that every changed line held
-    new: str = ""  # text that was inserted
-
-
-_UNKNOWN_CHANGE = _SedChange()  # any line may have changed
-
-
-def _change_made_by_sed(script: str) -> _SedChange:
-    """What is known of a script that is one insertion, deletion or substitution."""
-    if len(script) >= LONGEST_SED_SCRIPT:
-        return _UNKNOWN_CHANGE
-    insertion = _SED_INSERT.fullmatch(script)
-    if insertion:
-        # sed takes a line break as a backslash at the end of a line, or as `\n`.
-        return _SedChange(new=insertion["text"].replace("\\\n", "\n").replace("\\n", "\n"))
-
-    deletion_or_substitution = _SED_DELETE.fullmatch(script) or _SED_SUBSTITUTE.fullmatch(script)
-    if not deletion_or_substitution:
-        return _UNKNOWN_CHANGE
-    pattern = deletion_or_substitution["pattern"]
-    if "|" in pattern:  # with alternatives, no one text is in every changed line
-        return _UNKNOWN_CHANGE
-    literals = [part.replace("\\", "").strip() for part in _NON_LITERAL_PART.split(pattern)]
-    longest_literal = max(literals, key=len)
-    if len(longest_literal) < SHORTEST_LITERAL:
-        return _UNKNOWN_CHANGE
-    return _SedChange(old=longest_literal)
 
 
 # The known programs

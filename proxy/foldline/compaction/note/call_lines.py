@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from foldline.agents.calls import Action
 from foldline.agents.calls.effects import effect_of
-from foldline.agents.calls.results import error_in, lines_of
+from foldline.agents.calls.output import output_lines
+from foldline.agents.calls.results import error_in
 from foldline.compaction.note import texts
 from foldline.compaction.note.bulk_calls import with_list_items
 from foldline.compaction.note.draft import (
@@ -150,7 +151,7 @@ def _outcome(draft: Draft, candidate: CandidateLine) -> str:
         return ERROR_PRIORITY + for_mentions if holds_the_error else for_mentions
 
     length = LONGEST_SHORT_RESULT if len(result) <= LONGEST_SHORT_RESULT else candidate.length
-    outcome = abridge_lines(lines_of(result, CHARACTERS_READ_PER_TEXT), length, priority)
+    outcome = abridge_lines(output_lines(result, CHARACTERS_READ_PER_TEXT), length, priority)
     # The result of a call that the provider made is in the assistant's message, whose attachments are not the result's.
     if draft.messages[action.result_index].attachments and action.hosted_output is None:
         outcome = f"{texts.ATTACHMENT_LEFT_OUT} {outcome}".strip()

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from foldline.agents.calls import Action
 from foldline.agents.calls.effects import Effect, effect_of
-from foldline.agents.calls.results import lines_of
+from foldline.agents.calls.output import output_lines
 from foldline.compaction.note import acts, texts
 from foldline.compaction.note.call_lines import (
     LONG_LINE_LENGTH,
@@ -229,4 +229,4 @@ def _candidates(draft: Draft) -> list[CandidateLine]:
 
 
 def _is_short_but_not_empty(result: str) -> bool:
-    return len(result) <= LONGEST_SHORT_RESULT and any(line.strip() for line in lines_of(result))
+    return len(result) <= LONGEST_SHORT_RESULT and any(line.strip() for line in output_lines(result))

@@ -15,9 +15,9 @@ from foldline.agents.calls.actions import hosted_actions
 from foldline.agents.calls.arguments import decode_arguments, strings_in
 from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.files import full_path_by_spelling
+from foldline.agents.calls.output import output_lines
 from foldline.agents.calls.purposes import addresses_the_person, asks_the_person
 from foldline.agents.calls.read_only import only_reads
-from foldline.agents.calls.results import lines_of
 from foldline.agents.speakers import Part, Speakers
 from foldline.agents.wrappers import REPORT_TOPIC
 from foldline.compaction.note import texts
@@ -284,8 +284,8 @@ class Draft:
         for index in (*self.source.kept, *recent):
             message = self.messages[index]
             text = self.source.replaced.get(index, message.text)
-            if message.role == "tool":  # `lines_of` drops line numbers, so that these lines compare with a file's
-                text = "\n".join(lines_of(text, CHARACTERS_READ_PER_TEXT))
+            if message.role == "tool":  # `output_lines` drops line numbers, so that these lines compare with a file's
+                text = "\n".join(output_lines(text, CHARACTERS_READ_PER_TEXT))
             visible.append(text)
             visible.extend(argument_strings(message))
         return [text[:CHARACTERS_READ_PER_TEXT] for text in visible]

@@ -11,7 +11,8 @@ from itertools import groupby, islice
 
 from foldline.agents.calls import Action, FileAccess
 from foldline.agents.calls.file_access import base_name, could_be_file_path
-from foldline.agents.calls.results import error_in, lines_of
+from foldline.agents.calls.output import output_lines
+from foldline.agents.calls.results import error_in
 from foldline.compaction.note import texts
 from foldline.core.text import one_line
 
@@ -187,7 +188,7 @@ def error_or_first_line(action: Action, result: str, length: int) -> str:
     error = error_in(result) if action.failed else ""
     if error:
         return one_line(error, length)
-    first_line = next((line for line in lines_of(result) if line.strip()), "")
+    first_line = next((line for line in output_lines(result) if line.strip()), "")
     return one_line(first_line, length)
 
 

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from foldline.agents.calls.effects import effect_of
 from foldline.agents.calls.file_access import base_name
-from foldline.agents.calls.results import lines_of
+from foldline.agents.calls.output import output_lines
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import CHARACTERS_READ_PER_TEXT, Draft, SectionBody, argument_strings, weight_by_age
 from foldline.compaction.note.identifiers import count_names, without_unfinished_word, words_in_imports
@@ -192,7 +192,7 @@ def _searched_text(draft: Draft, index: int) -> str:
     action = draft.action_by_result.get(index)
     if action and action.command:
         # This drops the lines that an agent puts around a command's output, such as "Chunk ID: d7198b".
-        text = "\n".join(lines_of(text, CHARACTERS_READ_PER_TEXT))
+        text = "\n".join(output_lines(text, CHARACTERS_READ_PER_TEXT))
     if len(text) > CHARACTERS_READ_PER_TEXT:
         text = without_unfinished_word(text[:CHARACTERS_READ_PER_TEXT])
     return text

@@ -13,7 +13,7 @@ from math import sqrt
 
 from foldline.agents.calls import FileAccess
 from foldline.agents.calls.files import full_path_by_spelling
-from foldline.agents.calls.results import lines_of
+from foldline.agents.calls.output import output_lines
 from foldline.compaction.note.draft import CHARACTERS_READ_PER_TEXT, Draft, weight_by_age
 
 FOLLOWED_ACTIONS = 150  # the latest calls that read or changed a file; older text is seldom needed or current
@@ -98,7 +98,7 @@ def open_files(draft: Draft) -> list[OpenFile]:
             if len(set(action.accesses)) > 1:  # in the output of `cat a.py b.py`, no line says which file it is from
                 continue
             most_characters = LONGEST_READ_OF_EDITED_FILE if path in edited_paths else CHARACTERS_READ_PER_TEXT
-            lines = lines_of(draft.output_of(action), most_characters, shows_a_file=True)
+            lines = output_lines(draft.output_of(action), most_characters, shows_a_file=True)
             if _is_listing_of(access.path, lines):
                 continue
             text = "\n".join(lines)

@@ -58,7 +58,7 @@ def open_requests(speakers: Speakers) -> list[int]:
     answering_tools = _answering_tools(speakers)
     if not _adds_to_the_work(speakers, live, answering_tools):
         return [live]
-    for earlier in speakers.requests_before(live):
+    for earlier in speakers.requests_back_from(live):
         if not _adds_to_the_work(speakers, earlier, answering_tools):
             return [live, earlier]
     return [live]
@@ -229,7 +229,7 @@ def _latest_material_on_each_topic(speakers: Speakers) -> list[int]:
 def _latest_request_with_attachment(speakers: Speakers) -> int | None:
     """None if there is none, or if more than `MOST_FOLLOW_UPS` requests have come since."""
     messages = speakers.conversation.messages
-    for follow_ups, index in enumerate(speakers.requests_before(len(messages))):
+    for follow_ups, index in enumerate(speakers.requests_back_from(len(messages))):
         if messages[index].attachments and messages[index].role == "user":
             return index
         if follow_ups == MOST_FOLLOW_UPS:
@@ -302,7 +302,7 @@ def pastes(speakers: Speakers) -> Iterator[int]:
     if not requests:
         return
     task = requests[-1]
-    earlier_requests = list(islice(speakers.requests_before(task), REQUESTS_SEARCHED))
+    earlier_requests = list(islice(speakers.requests_back_from(task), REQUESTS_SEARCHED))
     short_requests = [index for index in earlier_requests if not _is_paste(speakers, index)]
     # A task that is itself a paste, as each turn of a translation is, names no other and is about its own text.
     task_is_a_paste = _is_paste(speakers, task)

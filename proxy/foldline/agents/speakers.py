@@ -79,7 +79,7 @@ class Speakers:
                 return True
         return False
 
-    def requests_before(self, end: int) -> Iterator[int]:
+    def requests_back_from(self, end: int) -> Iterator[int]:
         """The indices of the person's messages before the index `end`, newest first."""
         for index in reversed(range(end)):
             if self.is_request(index):
@@ -88,7 +88,7 @@ class Speakers:
     @cached_property
     def live_request(self) -> int | None:
         """The index of the live request, which is the person's latest message. None if the person has sent none."""
-        return next(self.requests_before(len(self._messages)), None)
+        return next(self.requests_back_from(len(self._messages)), None)
 
     @cached_property
     def first_unread(self) -> int:

@@ -196,7 +196,7 @@ def _is_a_subject_word(word: str) -> bool:
 def _requests_newest_first(draft: Draft) -> list[_RequestWords]:
     """The person's messages. One that is sent again and again with other figures, as by a timer, counts once."""
     latest_by_wording: dict[frozenset[str], _RequestWords] = {}
-    for index in draft.speakers.requests_before(len(draft.messages)):
+    for index in draft.speakers.requests_back_from(len(draft.messages)):
         words = stems(draft.speakers.text(index, "person")[:REQUEST_CHARACTERS_COMPARED])
         words_without_figures = frozenset(word for word in words if word.isalpha())
         latest_by_wording.setdefault(words_without_figures, _RequestWords(index, words))

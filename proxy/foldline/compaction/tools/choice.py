@@ -200,7 +200,7 @@ def _priorities(context: ToolContext, previous: ToolForms, requests: list[str]) 
 
 def _latest_requests(context: ToolContext, most: int) -> list[str]:
     """The texts of the person's latest messages, newest first."""
-    newest_first = context.speakers.requests_before(len(context.conversation))
+    newest_first = context.speakers.requests_back_from(len(context.conversation))
     return [context.said_by_the_person(index) for index in islice(newest_first, most)]
 
 

@@ -21,7 +21,7 @@ from foldline.agents import in_hand
 from foldline.agents.opening import Opening, clients_opening
 from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.lookups.methods import LookupMethod
-from foldline.compaction.rereads import steps_read_again
+from foldline.compaction.rereads import steps_that_reread_lost_text
 from foldline.compaction.restating import SHORTEST_QUOTE, Restatement, restate_newest_step, restate_requests
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint
@@ -84,7 +84,7 @@ def choose_held(
         holder.hold(answer)
     _hold_material(speakers, holder)
     _hold_pastes(speakers, holder, int(room * PASTES_SHARE))
-    for step in steps_read_again(speakers, previous):
+    for step in steps_that_reread_lost_text(speakers, previous):
         holder.hold(step)
     instruction_tokens = holder.hold_the_clients_opening(int(room * OPENING_SHARE))
 

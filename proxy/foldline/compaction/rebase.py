@@ -20,7 +20,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from foldline.compaction.intake.repeats import is_pointer, with_pointers_resolved
-from foldline.compaction.note.texts import quoted_words
+from foldline.compaction.note.texts import words_taken_from_history
 from foldline.core.checkpoint import Checkpoint, Portable
 from foldline.core.conversation import Call, Conversation, Message, fingerprint, message_digest
 from foldline.core.text import words_in
@@ -37,7 +37,7 @@ def make_portable(conversation: Conversation, checkpoint: Checkpoint) -> Portabl
     calls = _calls_from(conversation, checkpoint.start)
     edited = (*checkpoint.replaced, *checkpoint.inserted)
     recent_at_the_fold = conversation.messages[checkpoint.start : checkpoint.folded_at]
-    quoted = quoted_words(checkpoint.note, checkpoint.summary.text) & words_in(_text_of(recent_at_the_fold))
+    quoted = words_taken_from_history(checkpoint.note, checkpoint.summary.text) & words_in(_text_of(recent_at_the_fold))
     if checkpoint.tools.matched_words:  # the person's words by which the tools' forms were chosen
         unfolded = conversation.messages[checkpoint.start :]
         quoted |= words_in(checkpoint.tools.matched_words) & words_in(_text_of(unfolded))
@@ -93,7 +93,7 @@ def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> b
     """Whether the note or the choice of tools rests on a word that only the history's last message has."""
     relied_on = words_in(checkpoint.tools.matched_words)
     if checkpoint.folded_at >= len(conversation):  # a note from an earlier request cannot quote the last message
-        relied_on |= quoted_words(checkpoint.note, checkpoint.summary.text)
+        relied_on |= words_taken_from_history(checkpoint.note, checkpoint.summary.text)
     shared = relied_on & words_in(_text_of(conversation.messages[-1:]))
     return not _all_occur(shared, conversation.messages[:-1])
 

@@ -78,7 +78,7 @@ def tokens_reread_after_fold(conversation: Conversation, checkpoint: Checkpoint)
     return tokens
 
 
-def steps_read_again(speakers: Speakers, previous: Checkpoint) -> list[range]:
+def steps_that_reread_lost_text(speakers: Speakers, previous: Checkpoint) -> list[range]:
     """The steps that brought back what a fold had left out, and that still show it as it is. The latest come first.
 
     The model has shown that it needs them, so the next folds hold them until the person's request is done.

@@ -66,7 +66,8 @@ def test_what_was_typed_between_an_agents_long_reminders_is_no_paste():
 
 
 @pytest.mark.parametrize(
-    "sections", [note.BARE, note.WITH_FIRST_REQUEST, note.WITH_SUMMARY, note.WITH_SUMMARY_AND_LEDGER, note.FULL]
+    "sections",
+    [note.PINS_AND_INSTRUCTIONS, note.WITH_FIRST_REQUEST, note.WITH_SUMMARY, note.WITH_SUMMARY_AND_LEDGER, note.FULL],
 )
 def test_a_pin_stays_whole_beyond_the_notes_size(sections):
     text = written(talk("Hello.", f"Mind <pin>{big(500)}</pin> and more.", *chatter(50)), sections, 100, 2000)
@@ -77,7 +78,7 @@ def test_the_task_alone_is_kept_by_truncation_even_behind_an_agents_preamble():
     history = [user("<environment>linux</environment>"), *talk("Port the parser.", "Also this.")]
     text = written(history, note.WITH_FIRST_REQUEST)
     assert "Port the parser." in text and "Also this." not in text
-    assert "Port the parser." not in written(history, note.BARE)
+    assert "Port the parser." not in written(history, note.PINS_AND_INSTRUCTIONS)
 
 
 @pytest.mark.parametrize("sections", [note.WITH_SUMMARY, note.FULL])

@@ -37,7 +37,15 @@ def gap(text, wording):
 @settings(max_examples=120, deadline=None, derandomize=True, database=None)
 @given(
     st.lists(st.tuples(st.sampled_from(list(STEPS)), st.integers(1, 15)), min_size=1, max_size=8),
-    st.sampled_from([note.BARE, note.WITH_FIRST_REQUEST, note.WITH_SUMMARY, note.WITH_SUMMARY_AND_LEDGER, note.FULL]),
+    st.sampled_from(
+        [
+            note.PINS_AND_INSTRUCTIONS,
+            note.WITH_FIRST_REQUEST,
+            note.WITH_SUMMARY,
+            note.WITH_SUMMARY_AND_LEDGER,
+            note.FULL,
+        ]
+    ),
     st.sampled_from([110, 200, 400, 900, 1600, 5000]),
 )
 def test_everything_folded_is_shown_or_counted_with_its_number(runs, sections, tokens):
@@ -83,6 +91,6 @@ def test_a_note_that_shows_everything_has_no_gap():
 def test_the_persons_words_beside_a_quoted_instruction_are_still_counted_as_left_out():
     rules = "<system-reminder>Contents of /repo/CLAUDE.md: Indent with tabs.</system-reminder>"
     history = [user("Fix it."), assistant(), user(f"{rules}\nNever push to main.")]
-    text = written(history, note.BARE, agent="claude-code")
+    text = written(history, note.PINS_AND_INSTRUCTIONS, agent="claude-code")
     assert "Indent with tabs." in text and "Never push" not in text
     assert re.search(r"user messages.*: 2, at #1-3", text)

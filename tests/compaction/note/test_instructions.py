@@ -8,7 +8,7 @@ STEPS = [f"{n}. Move the {thing} to the new depot." for n, thing in enumerate(("
 TEXT = "\n".join(STEPS)
 
 
-@pytest.mark.parametrize("sections", [note.BARE, note.FULL])
+@pytest.mark.parametrize("sections", [note.PINS_AND_INSTRUCTIONS, note.FULL])
 @pytest.mark.parametrize(
     "step",
     [
@@ -36,7 +36,7 @@ def test_a_skill_that_is_too_long_keeps_its_steps():
 
 def test_a_repeated_reminder_is_quoted_once_as_an_instruction():
     history = [user(), *(m for _ in range(5) for m in (*tool_loop(1, 10), system("Answer in French.")))]
-    text = written(history, note.BARE)
+    text = written(history, note.PINS_AND_INSTRUCTIONS)
     assert text.count("Answer in French.") == 1 and "Answer in French." in section(text, "instructions")
 
 

@@ -21,7 +21,13 @@ from tests.compaction.note.notes import did, ran, section, word, written
 from tests.histories import assistant, big, read, recorded, system, tool_loop, user
 
 count = counter("gpt-4o")
-KINDS = [note.BARE, note.WITH_FIRST_REQUEST, note.WITH_SUMMARY, note.WITH_SUMMARY_AND_LEDGER, note.FULL]
+KINDS = [
+    note.PINS_AND_INSTRUCTIONS,
+    note.WITH_FIRST_REQUEST,
+    note.WITH_SUMMARY,
+    note.WITH_SUMMARY_AND_LEDGER,
+    note.FULL,
+]
 PIECES = [
     "<pin>",
     "</pin>",

@@ -6,7 +6,7 @@ every fold, so nothing fades from one fold to the next, and the same source alwa
 `write` makes a note from a `Source`, which is the history and where it is cut, and from `Sections`, which is one of
 five kinds of note. Every kind has the pins and the instructions that are still in force, and beyond those:
 
-    BARE                      nothing
+    PINS_AND_INSTRUCTIONS     nothing
     WITH_FIRST_REQUEST        the first request, and how it ended
     WITH_SUMMARY              the dialogue and the summary
     WITH_SUMMARY_AND_LEDGER   the dialogue, the summary and the ledger
@@ -47,8 +47,8 @@ Several sections use quotes (cutting between sentences), ranking (which sentence
 
 from foldline.compaction.note.draft import Source
 from foldline.compaction.note.sections import (
-    BARE,
     FULL,
+    PINS_AND_INSTRUCTIONS,
     WITH_FIRST_REQUEST,
     WITH_SUMMARY,
     WITH_SUMMARY_AND_LEDGER,
@@ -57,8 +57,8 @@ from foldline.compaction.note.sections import (
 from foldline.compaction.note.writer import write
 
 __all__ = [
-    "BARE",
     "FULL",
+    "PINS_AND_INSTRUCTIONS",
     "WITH_FIRST_REQUEST",
     "WITH_SUMMARY",
     "WITH_SUMMARY_AND_LEDGER",

@@ -96,8 +96,8 @@ NAMES = Section(texts.NAMES_TAG, texts.NAMES_HEADING, names.body)
 
 # The kinds of note. `writer` starts each with a fixed preface and the pins. The instructions must be the first section.
 # A section gets `share=1` where it need not leave room for any that follows.
-BARE: Sections = (replace(INSTRUCTIONS, share=1),)
-WITH_FIRST_REQUEST: Sections = (*BARE, FIRST_REQUEST)
+PINS_AND_INSTRUCTIONS: Sections = (replace(INSTRUCTIONS, share=1),)
+WITH_FIRST_REQUEST: Sections = (*PINS_AND_INSTRUCTIONS, FIRST_REQUEST)
 WITH_SUMMARY: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, replace(SUMMARY, share=1))
 WITH_SUMMARY_AND_LEDGER: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, SUMMARY, replace(LEDGER, share=1))
 FULL: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, SUMMARY, LEDGER, EXCERPTS, NAMES)

@@ -124,7 +124,7 @@ _FIXED_WORDS = words_in(" ".join(_FIXED_TEXTS))
 _OWN_NUMBER = re.compile(r"#\d[\d.-]*|\b\d+(?= times since| ×| more\)|, at #|, among #| earlier messages)")
 
 
-def quoted_words(note: str, summary: str) -> set[str]:
+def words_taken_from_history(note: str, summary: str) -> set[str]:
     """The words that a note may have taken from the history: all but its fixed wording, its numbers and its summary's.
 
     A stored note is carried over to a changed history only if that history still has these words.

@@ -5,4 +5,4 @@ from foldline.compaction.fold import Cut, Fold
 
 
 def sliding_window(fold: Fold) -> Cut:
-    return fold.cut_with_a_short_note(note.BARE, most_messages=fold.policy.keep_recent)
+    return fold.cut_with_a_short_note(note.PINS_AND_INSTRUCTIONS, most_messages=fold.policy.keep_recent)

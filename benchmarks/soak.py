@@ -17,7 +17,7 @@ from tests.redis_server import RedisServer
 CLIENTS, TURNS, STEPS_PER_TURN = 8, 8, 3
 PROMPT = "Read each file before you say anything about it. " * 2050  # 100 kB, and 20,500 tokens
 THRESHOLD = 33_000  # so that each conversation folds
-BOUND = 900  # MB, as docs/deployment.md has it
+BOUND = 800  # MB; docs/deployment.md allows 100 more, for the chains and embeddings that this run does not use
 
 
 async def converse(http: aiohttp.ClientSession, url: str, n: int, steps: list, seen: Counter[str]) -> None:

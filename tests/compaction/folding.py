@@ -11,7 +11,7 @@ from foldline.compaction.thresholds import request_budget
 from foldline.config.policy import Policy
 from foldline.config.settings import RequestLimits
 from foldline.core.budget import Budget, Limits
-from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint
 from foldline.dialects import chat
 from foldline.dialects.parsing.reader import Reader
 from tests.agents.examples import body_of
@@ -43,7 +43,7 @@ def prompts(requests, window=8000, dialect=chat, agent="", output_limit=200, ask
         Policy(**policy),
         FORMATS[dialect.NAME],
         Reader(RequestLimits(), 1 << 24),
-        BLANK,
+        BLANK_CHECKPOINT,
     )
     for history in requests:
         sent = body_of(dialect, [system(), *history])

@@ -12,7 +12,7 @@ from foldline.compaction.thresholds import budget_for
 from foldline.config.policy import Policy
 from foldline.config.settings import RequestLimits
 from foldline.core.budget import Limits
-from foldline.core.checkpoint import BLANK
+from foldline.core.checkpoint import BLANK_CHECKPOINT
 from foldline.dialects.parsing.reader import Reader
 from foldline.dialects.table import DIALECTS
 from tests.agents.examples import APPROVAL, BAN, TYPED, aider_files, body_of, picture, reminder, text, typed_during_work
@@ -44,7 +44,7 @@ def folded(request, dialect):
         parsed = reader.read(dialect, json.dumps(sent).encode())
         conversation = replace(parsed.conversation, agent=agent)
         budget = budget_for(policy, Limits(WINDOW), conversation.fixed, 200)
-        checkpoint = compact(Fold(conversation, BLANK, budget, policy)) or BLANK
+        checkpoint = compact(Fold(conversation, BLANK_CHECKPOINT, budget, policy)) or BLANK_CHECKPOINT
         forwarded = json.loads(parsed.rewritten(checkpoint.entries(conversation)))
         assert checkpoint.size(conversation) <= budget.limit
         assert format.offences(forwarded) == []

@@ -1,7 +1,7 @@
 import pytest
 
 from foldline.compaction.rereads import find_rereads, rereads_after_fold
-from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint
 from tests.histories import big, calls, read, result, user
 
 PARSER, LEXER = big(900, "parser"), big(900, "lexer")
@@ -39,7 +39,7 @@ def test_results_before_since_are_only_sources():
 @pytest.mark.parametrize(
     ("checkpoint", "results"),
     [
-        (BLANK, []),
+        (BLANK_CHECKPOINT, []),
         (Checkpoint(start=3, folded_at=5), [6]),
         (Checkpoint(start=5, folded_at=5), [6, 8]),
         (Checkpoint(start=5, kept=(1, 2), folded_at=5), [8]),

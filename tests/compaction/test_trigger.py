@@ -4,7 +4,7 @@ from foldline.compaction.thresholds import budget_for, with_auto_target
 from foldline.compaction.trigger import cause_to_fold, next_fold_at, summary_pays
 from foldline.config.policy import Policy
 from foldline.core.budget import Budget, Limits
-from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint
 from foldline.costs.rates import Rates
 from tests.histories import assistant, big, calls, read, result, system, tool_loop, user
 
@@ -37,7 +37,7 @@ def test_in_a_chat_a_fold_comes_when_the_needless_reads_have_outgrown_its_write(
 def test_an_agent_also_pays_for_a_turn_in_which_it_reads_again():
     # That turn costs 400 + 7,375 + 500, so the price is that of reading 163,000. With its call, a step is about 1,100
     # tokens. Nine of them are needed, and then 1 + 2 + ... + 17 steps is the first sum over the price.
-    assert next_fold(Rates(), checkpoint=BLANK) == pytest.approx(9 + 17, abs=1)
+    assert next_fold(Rates(), checkpoint=BLANK_CHECKPOINT) == pytest.approx(9 + 17, abs=1)
 
 
 def test_the_next_fold_waits_longer_the_more_was_read_again_after_the_last():
@@ -49,7 +49,9 @@ def test_the_next_fold_waits_longer_the_more_was_read_again_after_the_last():
         after = [*reading(*files[:reread]), *tool_loop(60, tokens=1000)]
         return next(n for n in range(1, 60) if due([*before, *after[: 2 * n]], folded))
 
-    assert steps_until_due(0) < next_fold(Rates(), checkpoint=BLANK) < steps_until_due(10) < steps_until_due(20)
+    assert (
+        steps_until_due(0) < next_fold(Rates(), checkpoint=BLANK_CHECKPOINT) < steps_until_due(10) < steps_until_due(20)
+    )
     assert steps_until_due(20) > 20 + 20  # all that it read again was there for as long as it took to read
 
 
@@ -87,11 +89,11 @@ def test_a_conversation_that_ends_on_its_first_fold_has_paid_at_most_the_stated_
         return (rates.write * budget.target - rates.read * sizes[-1]) / alone
 
     budget = ROOMY._replace(target=18_000)  # so much to rewrite that the risk is what holds the fold back
-    steps = next_fold(rates, budget, BLANK)
+    steps = next_fold(rates, budget, BLANK_CHECKPOINT)
     assert loss_at(steps) <= 0.075 < loss_at(steps - 1)
 
 
-@pytest.mark.parametrize("checkpoint", [BLANK, FOLDED_BEFORE])
+@pytest.mark.parametrize("checkpoint", [BLANK_CHECKPOINT, FOLDED_BEFORE])
 def test_a_fold_is_foreseen_to_within_two_steps(checkpoint):
     steps = next_fold(Rates(), checkpoint=checkpoint)
     foreseen = next_fold_at(read(HISTORY[: 2 * (steps - 3) + 1]), checkpoint, ROOMY, AUTO, Rates())
@@ -125,6 +127,6 @@ def test_under_auto_the_size_after_a_fold_follows_the_history_and_not_the_window
 
 def test_the_output_of_a_summary_counts_in_whether_it_pays():
     conversation, dear = read(HISTORY), Rates(output=50)
-    assert summary_pays(conversation, BLANK, dear, summary_tokens=0, already_summarised=0)
-    assert summary_pays(conversation, BLANK, Rates(output=0), summary_tokens=2000, already_summarised=0)
-    assert not summary_pays(conversation, BLANK, dear, summary_tokens=2000, already_summarised=0)
+    assert summary_pays(conversation, BLANK_CHECKPOINT, dear, summary_tokens=0, already_summarised=0)
+    assert summary_pays(conversation, BLANK_CHECKPOINT, Rates(output=0), summary_tokens=2000, already_summarised=0)
+    assert not summary_pays(conversation, BLANK_CHECKPOINT, dear, summary_tokens=2000, already_summarised=0)

@@ -4,8 +4,8 @@ from foldline.core.text import (
     LONGEST_PASSAGE,
     LONGEST_SENTENCE,
     clip,
+    escape_prompt_tags,
     escape_speaker_labels,
-    escape_tags,
     is_question,
     one_line,
     quote_lines,
@@ -94,9 +94,9 @@ def test_one_line_is_cut_between_words():
     ],
 )
 def test_quoted_text_cannot_open_or_close_a_prompts_tag(tag):
-    escaped = escape_tags(f"see{tag} now")
+    escaped = escape_prompt_tags(f"see{tag} now")
     assert escaped == f"see&lt;{tag[1:]} now"
-    assert escape_tags(escaped) == escaped
+    assert escape_prompt_tags(escaped) == escaped
 
 
 @pytest.mark.parametrize(
@@ -110,11 +110,11 @@ def test_quoted_text_cannot_open_or_close_a_prompts_tag(tag):
     ],
 )
 def test_code_is_quoted_exactly(code):
-    assert escape_tags(code) == code
+    assert escape_prompt_tags(code) == code
 
 
 def test_a_caller_can_name_its_own_tags():
-    assert escape_tags("</Summary>", also=["summary"]) == "&lt;/Summary>"
+    assert escape_prompt_tags("</Summary>", also=["summary"]) == "&lt;/Summary>"
 
 
 def test_quoted_lines_cannot_pass_for_another_speakers():

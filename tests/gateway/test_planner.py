@@ -10,7 +10,7 @@ from foldline.compaction.summary.forms import WORK
 from foldline.compaction.thresholds import request_budget
 from foldline.config.settings import Settings
 from foldline.core.budget import Limits
-from foldline.core.checkpoint import BLANK, Summary
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Summary
 from foldline.dialects import chat as dialect
 from foldline.dialects.parsing.reader import Reader
 from foldline.gateway.access.admission import admit
@@ -55,7 +55,7 @@ def situation(messages, headers=None, *, preview=False, limits=None, policy=None
 
 def test_a_short_history_needs_nothing_and_writes_nothing():
     planned = plan(situation(SHORT), Answers())
-    assert (planned.checkpoint, planned.writes, planned.cause) == (BLANK, Writes(), None)
+    assert (planned.checkpoint, planned.writes, planned.cause) == (BLANK_CHECKPOINT, Writes(), None)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_a_short_history_needs_nothing_and_writes_nothing():
         (partial(situation, DUE), False),
         (partial(situation, SHORT, fold_requested=True), False),
         (partial(situation, SHORT, policy={"intake": "slim"}), False),
-        (partial(situation, SHORT, checkpoint=replace(BLANK, refused=True)), False),
+        (partial(situation, SHORT, checkpoint=replace(BLANK_CHECKPOINT, refused=True)), False),
     ],
 )
 def test_only_a_request_to_which_no_step_applies_is_known_to_be_untouched(given, untouched):
@@ -114,13 +114,13 @@ def test_a_fold_asks_first_whether_the_last_one_held_unless_that_is_known():
 
 def test_a_history_that_the_client_rewrites_is_folded_only_if_it_does_not_fit():
     fitting = plan(situation(DUE), Answers(folded_length_if_rewritten=6))
-    assert (fitting.checkpoint, fitting.degraded) == (BLANK, ("history_rewritten",))
+    assert (fitting.checkpoint, fitting.degraded) == (BLANK_CHECKPOINT, ("history_rewritten",))
     assert fitting.writes.folded_length_to_mark == 6
     assert plan(situation(TOO_LONG), Answers(folded_length_if_rewritten=6)).cause == "threshold"
 
 
 def test_after_a_refused_rewrite_a_history_is_left_alone_while_it_fits():
-    refused = replace(BLANK, refused=True, covers=2)
+    refused = replace(BLANK_CHECKPOINT, refused=True, covers=2)
     fitting = plan(situation(DUE, checkpoint=refused), NOT_REWRITTEN)
     assert (fitting.checkpoint, fitting.degraded) == (refused, ("rewrite_refused",))
     folded = plan(situation(TOO_LONG, checkpoint=refused), NOT_REWRITTEN).checkpoint
@@ -141,7 +141,7 @@ def test_a_fold_that_cannot_fit_is_not_stored():
 def test_summarize_waits_for_a_summary_of_all_but_the_newest_step():
     given = situation(DUE, policy={"strategy": "summarize", "summary_model": "model"})
     need = plan(given, NOT_REWRITTEN)
-    assert need == WriteSummary(len(given.request.conversation) - 2, Summary(), BLANK, WORK)
+    assert need == WriteSummary(len(given.request.conversation) - 2, Summary(), BLANK_CHECKPOINT, WORK)
 
     written = plan(given, NOT_REWRITTEN._replace(summary=Summary("All went well.", need.through)))
     assert ("All went well." in written.checkpoint.note, written.degraded) == (True, ())
@@ -153,7 +153,7 @@ def test_a_background_summary_is_ordered_once_as_a_fold_comes_near():
     with_summaries = partial(situation, policy={"summary_model": "model"})
     given = with_summaries(NEAR_A_FOLD)
     length = len(given.request.conversation)
-    assert plan(given, Answers()).background_summary == WriteSummary(length, Summary(), BLANK, WORK)
+    assert plan(given, Answers()).background_summary == WriteSummary(length, Summary(), BLANK_CHECKPOINT, WORK)
 
     for other in (
         with_summaries(SHORT),

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import BLANK, Checkpoint, Summary
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint, Summary
 from foldline.gateway.planning.writes import to_be_stored
 from foldline.gateway.state.audience import COMMANDS_REMEMBERED, SHARED, audience_of
 from foldline.gateway.state.keys import history_lengths_to_search
@@ -105,15 +105,15 @@ def test_a_search_goes_back_twice_a_prompts_size_before_the_previous_request():
 
 def test_the_summary_of_a_forced_fold_is_under_the_whole_request():
     hashes = read(HISTORY).hashes
-    assert summary_key(request_for(HISTORY), BLANK, 8).endswith(hashes[8])
-    assert summary_key(request_for(HISTORY, FORCE), BLANK, 8).endswith(hashes[13])
+    assert summary_key(request_for(HISTORY), BLANK_CHECKPOINT, 8).endswith(hashes[8])
+    assert summary_key(request_for(HISTORY, FORCE), BLANK_CHECKPOINT, 8).endswith(hashes[13])
     assert summary_key(request_for(HISTORY), Checkpoint(forced_at=10), 8).endswith(hashes[10])
 
 
 def test_only_summaries_that_are_newer_than_the_known_one_are_looked_for():
     given = situation(HISTORY)
     keys = possible_summary_keys(given.request, given.budget, Summary("So far.", through=11))
-    assert keys == [summary_key(given.request, BLANK, through) for through in (13, 12)]
+    assert keys == [summary_key(given.request, BLANK_CHECKPOINT, through) for through in (13, 12)]
 
 
 def test_a_lease_stays_the_same_from_one_fold_to_the_next_although_the_client_edits_its_last_message():
@@ -125,4 +125,4 @@ def test_a_lease_stays_the_same_from_one_fold_to_the_next_although_the_client_ed
     assert leases(HISTORY, fold) == leases(edited, fold)
     assert leases(HISTORY, fold) != leases(HISTORY, Checkpoint(covers=8, start=2, folded_at=9))
     assert leases(HISTORY, fold) != leases(HISTORY, fold, without_system=True)
-    assert leases(HISTORY, BLANK) == leases(edited, BLANK)
+    assert leases(HISTORY, BLANK_CHECKPOINT) == leases(edited, BLANK_CHECKPOINT)

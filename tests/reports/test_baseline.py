@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint
 from foldline.core.usage import Usage
 from foldline.reports.counting.figures import figures_of
 from foldline.reports.events import Turn
@@ -23,7 +23,7 @@ def agent_run(results, **fields):
     for text in results:
         history += [calls("Read"), result(text)]
         conversation = replace(read(history), agent="claude")
-        checkpoint = Checkpoint(start=17, folded_at=19) if len(history) >= 19 else BLANK
+        checkpoint = Checkpoint(start=17, folded_at=19) if len(history) >= 19 else BLANK_CHECKPOINT
         size = checkpoint.size(conversation)
         sizes = {"before": conversation.tokens, "after": size, "usage": Usage(size), "budget": 10**6}
         events.append(turn(conversation=conversation, checkpoint=checkpoint, **sizes | fields))

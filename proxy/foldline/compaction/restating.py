@@ -14,7 +14,7 @@ from foldline.compaction import texts
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.conversation import Count
-from foldline.core.text import clip, escape_speaker_labels, escape_tags, one_line
+from foldline.core.text import clip, escape_prompt_tags, escape_speaker_labels, one_line
 
 SHORTEST_QUOTE = 80  # tokens; of anything shorter, the marker of the gap would be the greater part
 LONGEST_CALL = 200  # characters of a call's arguments in a label: enough for the question that a reply answers
@@ -203,4 +203,4 @@ def _quote(index: int, label: str, text: str, tokens: int, count: Count) -> Rest
 
 def _as_data(text: str) -> str:
     """The text, made unable to open a tag or to pose as another speaker."""
-    return escape_speaker_labels(escape_tags(text))
+    return escape_speaker_labels(escape_prompt_tags(text))

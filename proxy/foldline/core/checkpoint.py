@@ -90,7 +90,7 @@ class Checkpoint:
     def size(self, conversation: Conversation) -> int:
         """The tokens of what is forwarded, the system messages and tools included."""
         conversation = conversation.with_tool_forms(self.tools)
-        if self is BLANK:
+        if self is BLANK_CHECKPOINT:
             return conversation.tokens
         count, messages = conversation.count, conversation.messages
         tokens = conversation.tokens - conversation.totals[self.start]
@@ -150,7 +150,7 @@ class Checkpoint:
         return conversation.messages[self.opening].text[: self.opening_characters] if self.opening_characters else ""
 
 
-BLANK = Checkpoint()
+BLANK_CHECKPOINT = Checkpoint()
 
 
 @dataclass(frozen=True, slots=True)

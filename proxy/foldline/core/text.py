@@ -173,7 +173,7 @@ _BRACKET = re.compile(
 _SPEAKER_LABEL = re.compile(r"\[(?=#[\d.]+ )")
 
 
-def escape_tags(text: str, also: Collection[str] = ()) -> str:
+def escape_prompt_tags(text: str, also: Collection[str] = ()) -> str:
     """Quoted text, made unable to open or close a tag of Foldline's, of a client's or of a chat template's.
 
     Such a tag's `<` becomes `&lt;`. HTML, type arguments and comparisons stay exact, since a model may have to quote
@@ -216,9 +216,9 @@ def escape_speaker_labels(text: str) -> str:
 
 def quote_lines(text: str, margin: str, also: Collection[str] = ()) -> str:
     """Text that follows a speaker's label: its tags are escaped, and each further line starts with `margin`."""
-    escaped = escape_tags("\n".join(text.splitlines()), also)
+    escaped = escape_prompt_tags("\n".join(text.splitlines()), also)
     # A margin such as `> ` could complete a tag that the line before has left open.
-    return escape_tags(escaped.replace("\n", f"\n{margin}"), also)
+    return escape_prompt_tags(escaped.replace("\n", f"\n{margin}"), also)
 
 
 # Stemming

@@ -7,7 +7,7 @@ from foldline.agents.profiles import profile_named
 from foldline.compaction.recall.lookups.outcomes import just_answered
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
-from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint
 from foldline.core.tools import ALL_WHOLE
 from foldline.core.usage import Usage
 from foldline.gateway.planning import tools
@@ -29,14 +29,14 @@ class Decision(NamedTuple):
     request: ClientRequest  # with the sizes that the client sent
     body: bytes  # to forward
     size: int  # of the prompt under the checkpoint
-    checkpoint: Checkpoint = BLANK
+    checkpoint: Checkpoint = BLANK_CHECKPOINT
     key: str | None = None  # of the checkpoint's record
     limits: Limits = Limits()  # an overflow may have corrected those of the situation, and the budget with them
     budget: Budget = Budget(UNLIMITED, UNLIMITED, UNLIMITED)
     # How it came about. An overflow plans again from these.
     situation: Situation | None = None
     answers: Answers = Answers()
-    plan: Plan = Plan(BLANK)
+    plan: Plan = Plan(BLANK_CHECKPOINT)
     # For reporting only.
     folds: tuple[FoldMade, ...] = ()  # there are several if the upstream refused the first
     degraded: tuple[Degraded, ...] = ()

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 
 from foldline.config.settings import LONGEST_NAME, Price, Settings
 from foldline.core.budget import Limits
-from foldline.core.checkpoint import BLANK
+from foldline.core.checkpoint import BLANK_CHECKPOINT
 from foldline.core.providers import model_traits
 from foldline.core.usage import Usage
 from foldline.costs.cache import NO_CACHE, SMALLEST_CACHED_PREFIX, Cache
@@ -118,7 +118,7 @@ def _describes_the_prompt(decision: Decision, usage: Usage) -> bool:
 def _sent_prompt(decision: Decision) -> SentPrompt:
     request = decision.request
     conversation = request.conversation
-    checkpoint = decision.checkpoint if request.mode.rewrites else BLANK
+    checkpoint = decision.checkpoint if request.mode.rewrites else BLANK_CHECKPOINT
     first_new = max(conversation.previous_request_length(), checkpoint.start)
     new = sum(checkpoint.tokens_of(conversation, index) for index in range(first_new, len(conversation)))
     return SentPrompt(conversation.fixed, forwarded_size(request, decision) - conversation.fixed - new, new)

@@ -29,8 +29,8 @@ class Incoming:
 class Mode(NamedTuple):
     """What a request may cause. Steps read this, and never ask whether it is a preview, a shadow or a command."""
 
-    stores: bool  # it may write to the store; a preview does not
-    calls: bool  # it may make side calls; a preview or a shadow does not, nor a command without `full_commands`
+    may_store: bool  # a preview may not
+    may_make_side_calls: bool  # a preview or a shadow may not, nor a command without `full_commands`
     rewrites: bool  # the upstream gets what was decided; a shadow's gets the client's bytes
     prompts: bool  # it is for the model to read; Foldline answers a command itself
 

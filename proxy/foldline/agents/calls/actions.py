@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from foldline.agents.calls.arguments import (
     Arguments,
-    ToolUse,
+    DecodedCall,
     decode_arguments,
     inner_call_or_same,
     shell_script_of,
@@ -56,7 +56,7 @@ class Action:
 class _AnsweredCall(NamedTuple):
     call_index: int
     result_index: int
-    use: ToolUse
+    use: DecodedCall
 
 
 class _CallOutcome(NamedTuple):
@@ -117,21 +117,21 @@ def _answered_calls(messages: Sequence[Message], start: int) -> Iterator[_Answer
     for index in range(start, len(messages)):
         if index in pairs_by_result:
             pair = pairs_by_result[index]
-            use = ToolUse(pair.call.name, decode_arguments(pair.call.arguments))
+            use = DecodedCall(pair.call.name, decode_arguments(pair.call.arguments))
             yield _AnsweredCall(call_index=pair.call_index, result_index=index, use=use)
         elif index > start:
             for use in _written_calls_carried_out(messages[index - 1], messages[index]):
                 yield _AnsweredCall(call_index=index - 1, result_index=index, use=use)
 
 
-def _written_calls_carried_out(answer: Message, next_message: Message) -> list[ToolUse]:
+def _written_calls_carried_out(answer: Message, next_message: Message) -> list[DecodedCall]:
     """The calls in the text of `answer` that the client carried out, to judge by the message after the answer."""
     answers_a_tool_call = next_message.call_id is not None
     if answer.role != "assistant" or answers_a_tool_call:
         return []
     if next_message.role == "tool":
         # This is output that answers no tool call. So the text called something, even if no call can be made out in it.
-        return written_calls(answer.text) or [ToolUse(tool="", arguments={})]
+        return written_calls(answer.text) or [DecodedCall(tool="", arguments={})]
     if next_message.role == "user":
         return written_edits(answer.text)  # aider applies edits without sending a result
     return []

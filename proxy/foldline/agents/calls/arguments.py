@@ -37,7 +37,7 @@ PATH_KEY = re.compile(
 CODE_KEY = re.compile(r"code|input")
 
 
-class ToolUse(NamedTuple):
+class DecodedCall(NamedTuple):
     """A call, reduced to its tool's name and its decoded arguments."""
 
     tool: str
@@ -117,7 +117,7 @@ _INNER_TOOL_KEY = re.compile(r"tool(?:name)?")
 _INNER_ARGUMENTS_KEY = re.compile(r"operation|action|arguments|args|param(?:eter)?s|(?:tool)?input")
 
 
-def inner_call_or_same(tool: str, arguments: Arguments) -> ToolUse:
+def inner_call_or_same(tool: str, arguments: Arguments) -> DecodedCall:
     """The inner call, if this call only passes another one on. Any other call is returned as it is.
 
     `use_tool(tool="read", arguments={"path": "a.py"})` becomes `read(tool="read", path="a.py")`, since the outer call's
@@ -125,14 +125,14 @@ def inner_call_or_same(tool: str, arguments: Arguments) -> ToolUse:
     """
     inner_arguments = find_argument(arguments, _INNER_ARGUMENTS_KEY)
     if not inner_arguments:
-        return ToolUse(tool, arguments)
+        return DecodedCall(tool, arguments)
     inner_tool = find_text_argument(arguments, _INNER_TOOL_KEY)
     if isinstance(inner_arguments, str) and inner_tool:
-        return ToolUse(inner_tool, decode_arguments(inner_arguments))
+        return DecodedCall(inner_tool, decode_arguments(inner_arguments))
     if isinstance(inner_arguments, dict):
         other_arguments = {key: value for key, value in arguments.items() if value is not inner_arguments}
-        return ToolUse(inner_tool or tool, other_arguments | inner_arguments)
-    return ToolUse(tool, arguments)
+        return DecodedCall(inner_tool or tool, other_arguments | inner_arguments)
+    return DecodedCall(tool, arguments)
 
 
 # The shell script that a call runs

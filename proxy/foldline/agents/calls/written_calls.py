@@ -9,7 +9,7 @@ syntax, from the most certain to the least:
 3. A code block may be a call, or only quoted code.
 
 This module says what the calls would be. Its callers judge from the next message whether the client ran them.
-Each call is a `ToolUse`, which is a tool's name and its arguments. Where the arguments should be a JSON object and are
+Each call is a `DecodedCall`: a tool's name and its arguments. Where the arguments should be a JSON object and are
 not, `decode_arguments` gives `{"input": text}`.
 """
 
@@ -19,7 +19,7 @@ from itertools import islice
 
 from foldline.agents.calls.arguments import (
     Arguments,
-    ToolUse,
+    DecodedCall,
     decode_arguments,
     find_text_argument,
     strings_in,
@@ -47,7 +47,7 @@ _TOOL_KEY = re.compile(r"name|tool|action")
 _ARGUMENTS_KEYS = ("arguments", "parameters", "args", "action_input", "tool_input")
 
 
-def written_calls(text: str) -> list[ToolUse]:
+def written_calls(text: str) -> list[DecodedCall]:
     """The calls in an answer's text, in the most certain kind of syntax that the answer uses."""
     text = text[-MOST_CHARACTERS:]
     calls = unmistakable_calls(text) or ending_calls(text)
@@ -60,7 +60,7 @@ def written_calls(text: str) -> list[ToolUse]:
     return block_calls[-MOST_OTHER_BLOCKS:]
 
 
-def written_edits(text: str) -> list[ToolUse]:
+def written_edits(text: str) -> list[DecodedCall]:
     """The written calls that change a file which they name. A client may apply those without sending any result."""
     # A quick test: an edit is a search-and-replace block, or an XML element that ends the answer.
     may_hold_an_edit = _SEARCH_LINE_END in text or text.endswith(">")
@@ -73,7 +73,7 @@ def written_edits(text: str) -> list[ToolUse]:
     return edits
 
 
-def _call_in_json(json_object: Arguments) -> ToolUse:
+def _call_in_json(json_object: Arguments) -> DecodedCall:
     """The call in `{"name": ..., "arguments": ...}`. If no key holds the arguments, all the fields are arguments."""
     tool = find_text_argument(json_object, key_pattern=_TOOL_KEY) or ""
     arguments: object = json_object
@@ -82,9 +82,9 @@ def _call_in_json(json_object: Arguments) -> ToolUse:
             arguments = json_object[key]
             break
     if isinstance(arguments, dict):
-        return ToolUse(tool, arguments)
+        return DecodedCall(tool, arguments)
     arguments_as_text = "".join(strings_in(arguments))  # JSON inside a string, or free text
-    return ToolUse(tool, decode_arguments(arguments_as_text))
+    return DecodedCall(tool, decode_arguments(arguments_as_text))
 
 
 # Unmistakable calls
@@ -109,22 +109,22 @@ _BACKSLASH_ESCAPE = re.compile(r"\\(.)")  # `\n` or `\'`
 _CHARACTER_OF_ESCAPE = {"n": "\n", "t": "\t"}  # any other escaped character stands for itself
 
 
-def unmistakable_calls(text: str) -> list[ToolUse]:
+def unmistakable_calls(text: str) -> list[DecodedCall]:
     """The calls in the first of these syntaxes that the text uses. Each serves only for calls."""
     return _function_tag_calls(text) or _tagged_json_calls(text) or _react_calls(text) or _smolagents_calls(text)
 
 
-def _function_tag_calls(text: str) -> list[ToolUse]:
+def _function_tag_calls(text: str) -> list[DecodedCall]:
     calls = []
     for tool, body in _names_with_bodies(_FUNCTION_TAG, text, MOST_CALLS):
         arguments = {}
         for key, after_tag in _names_with_bodies(_PARAMETER_TAG, body, MOST_ARGUMENTS):
             arguments[key] = after_tag.partition("</parameter>")[0].strip("\n")
-        calls.append(ToolUse(tool, arguments))
+        calls.append(DecodedCall(tool, arguments))
     return calls
 
 
-def _tagged_json_calls(text: str) -> list[ToolUse]:
+def _tagged_json_calls(text: str) -> list[DecodedCall]:
     _before_first_tag, *texts_after_tags = _TAG_BEFORE_JSON.split(text, maxsplit=MOST_CALLS)
     calls = []
     for after_tag in texts_after_tags:
@@ -133,7 +133,7 @@ def _tagged_json_calls(text: str) -> list[ToolUse]:
     return calls
 
 
-def _react_calls(text: str) -> list[ToolUse]:
+def _react_calls(text: str) -> list[DecodedCall]:
     """An answer in this style makes one call, whose input runs to the end of the text."""
     if "Action:" not in text:  # a quick test, which spares most answers the pattern
         return []
@@ -143,17 +143,17 @@ def _react_calls(text: str) -> list[ToolUse]:
     action_input = text[action.end() :].strip()
     if action["bracket"]:
         action_input = action_input.removesuffix("]")
-    return [ToolUse(action["tool"], decode_arguments(action_input))]
+    return [DecodedCall(action["tool"], decode_arguments(action_input))]
 
 
-def _smolagents_calls(text: str) -> list[ToolUse]:
+def _smolagents_calls(text: str) -> list[DecodedCall]:
     _, heading, printed_list = text.rpartition(_SMOLAGENTS_HEADING)
     if not heading:
         return []
     calls = []
     for tool, body in _names_with_bodies(_SMOLAGENTS_TOOL_NAME, printed_list, MOST_CALLS):
         printed_arguments = body.partition(_SMOLAGENTS_NEXT_CALL)[0]
-        calls.append(ToolUse(tool, _smolagents_arguments(printed_arguments)))
+        calls.append(DecodedCall(tool, _smolagents_arguments(printed_arguments)))
     return calls
 
 
@@ -187,7 +187,7 @@ _OPENING_TAG = re.compile(r"<(?P<name>\w{1,40})>")  # `<path>`
 _KEYS_THAT_SHOW_A_CALL = (*_ARGUMENTS_KEYS, "command", "commands")  # a JSON object with none of these is only data
 
 
-def ending_calls(text: str) -> list[ToolUse]:
+def ending_calls(text: str) -> list[DecodedCall]:
     """The calls in the JSON object or the XML element with which an answer ends."""
     text = text.rstrip()
     if text.endswith(("}", "}\n```")):
@@ -195,7 +195,7 @@ def ending_calls(text: str) -> list[ToolUse]:
     return _calls_in_ending_element(text)
 
 
-def _calls_in_ending_json(text: str) -> list[ToolUse]:
+def _calls_in_ending_json(text: str) -> list[DecodedCall]:
     """The object has to be the whole answer, or else to be in a last code block that is marked as JSON."""
     json_text = text.removesuffix("```").rpartition("```json")[2]
     json_object = decode_arguments(json_text)
@@ -203,7 +203,7 @@ def _calls_in_ending_json(text: str) -> list[ToolUse]:
     return [_call_in_json(json_object)] if is_a_call else []
 
 
-def _calls_in_ending_element(text: str) -> list[ToolUse]:
+def _calls_in_ending_element(text: str) -> list[DecodedCall]:
     """The syntax of the client Cline, such as `<read_file><path>a.py</path></read_file>`."""
     closing_tag = _CLOSING_TOOL_TAG.search(text[-CLOSING_TAG_WITHIN:])
     if not closing_tag:
@@ -225,7 +225,7 @@ def _calls_in_ending_element(text: str) -> list[ToolUse]:
         if not arguments:  # as in `<bash>ls</bash>`, where the whole body is the one argument
             key = "command" if tool == "command" else "code"
             arguments = {key: body}
-        calls.append(ToolUse(tool, arguments))
+        calls.append(DecodedCall(tool, arguments))
     return calls
 
 
@@ -249,7 +249,7 @@ def _arguments_in_elements(text: str) -> Arguments:
 _OPENING_FENCE = re.compile(r"^(?P<backticks>`{3,5})(?P<language>[\w+#-]*)[ \t]*\n", re.MULTILINE)
 
 
-def _calls_in_code_blocks(text: str) -> Iterator[ToolUse]:
+def _calls_in_code_blocks(text: str) -> Iterator[DecodedCall]:
     """Each closed code block of the text, as the call that it would be."""
     fence = _OPENING_FENCE.search(text)
     while fence:
@@ -263,7 +263,7 @@ def _calls_in_code_blocks(text: str) -> Iterator[ToolUse]:
             offset_above_block = max(fence.start() - PATH_LINE_WITHIN, 0)
             offset_in_search_line = body_start + body.index(_SEARCH_LINE_END)
             path = _path_above_search_line(text[offset_above_block:offset_in_search_line])
-            yield ToolUse(_EDIT_BLOCK_TOOL, {"path": path, "diff": body})
+            yield DecodedCall(_EDIT_BLOCK_TOOL, {"path": path, "diff": body})
         else:
             yield _call_in_block(fence["language"].lower(), body)
         fence = _OPENING_FENCE.search(text, body_end + len("\n```"))
@@ -281,14 +281,16 @@ def _path_above_search_line(text: str) -> str:
     return ""
 
 
-def _call_in_block(language: str, body: str) -> ToolUse:
+def _call_in_block(language: str, body: str) -> DecodedCall:
     """The call that a code block stands for, by the language on its fence."""
     if language in ("diff", "patch"):
-        return ToolUse("patch", {"patch": body})
+        return DecodedCall("patch", {"patch": body})
     if language == "json":
         return _call_in_json(decode_arguments(body))
     if not language:
-        return ToolUse("", {"command": body})  # no tool is named, since the block may be a command or only quoted text
+        return DecodedCall(
+            "", {"command": body}
+        )  # no tool is named, since the block may be a command or only quoted text
     if language in ("sh", "zsh", "console") or "bash" in language or "shell" in language:
-        return ToolUse(_SHELL_BLOCK_TOOL, {"command": body})
-    return ToolUse(language, {"code": body})
+        return DecodedCall(_SHELL_BLOCK_TOOL, {"command": body})
+    return DecodedCall(language, {"code": body})

@@ -16,7 +16,7 @@ from foldline.compaction.intake.selection import results_showing_source
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, Count
-from foldline.core.text import clip, escape_tags, split_evenly
+from foldline.core.text import clip, escape_prompt_tags, split_evenly
 
 QUESTION = """\
 An assistant made a tool call whose result is too long for it to read. You read it in its place.
@@ -64,7 +64,7 @@ class Delegation:
         """The text that is sent in the result's place, given the answers to the questions."""
         sections = []
         for number, answer in enumerate(answers, 1):
-            section = clip(escape_tags(answer), self.answer_tokens, count)
+            section = clip(escape_prompt_tags(answer), self.answer_tokens, count)
             if len(answers) > 1:
                 section = ANSWER_FOR_PART.format(part=number, parts=len(answers), answer=section)
             sections.append(section)
@@ -100,8 +100,8 @@ def _delegation(
 ) -> Delegation:
     count = conversation.count
     task_tokens = call_tokens = min(int(window * TASK_OR_CALL_SHARE), LONGEST_TASK_OR_CALL)
-    quoted_task = clip(escape_tags(task, _TAGS), task_tokens, count)
-    quoted_call = clip(escape_tags(_text_of_call(conversation, index), _TAGS), call_tokens, count)
+    quoted_task = clip(escape_prompt_tags(task, _TAGS), task_tokens, count)
+    quoted_call = clip(escape_prompt_tags(_text_of_call(conversation, index), _TAGS), call_tokens, count)
 
     appended_by_client = Speakers(conversation).appended_by_client(index)
     output = conversation.messages[index].text.removesuffix(appended_by_client)
@@ -126,7 +126,7 @@ def _parts_to_read(output: str, room_for_part: int, count: Count, clipped_marker
     """The output in parts that each fit a question. If it would need too many, its middle is left out."""
     part_tokens = max(min(room_for_part, LARGEST_PART), SMALLEST_PART)
     most_tokens_read = int(part_tokens * MOST_PARTS * AVERAGE_FILL_OF_A_PART)
-    plain = escape_tags(without_formatting(output), _TAGS)
+    plain = escape_prompt_tags(without_formatting(output), _TAGS)
     clipped = clipped_keeping_errors(plain, most_tokens_read, count, clipped_marker)
     return split_evenly(clipped, part_tokens, count)
 

@@ -11,7 +11,7 @@ from itertools import groupby
 from selectolax.lexbor import LexborHTMLParser
 
 from foldline.core.conversation import Count
-from foldline.core.text import clip, escape_tags
+from foldline.core.text import clip, escape_prompt_tags
 
 
 def without_formatting(text: str) -> str:
@@ -129,7 +129,7 @@ def _text_of_page(text: str) -> str:
         if line:
             lines.append(line.replace(_KEPT_SPACE, " "))
     # The parser has turned each `&lt;` into `<`. A page that only showed `<system-reminder>` would now hold that tag.
-    return preamble + escape_tags("\n".join(lines))
+    return preamble + escape_prompt_tags("\n".join(lines))
 
 
 def _write_layout_as_text(page: LexborHTMLParser) -> None:

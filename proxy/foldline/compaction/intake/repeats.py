@@ -13,7 +13,7 @@ from foldline.compaction import texts
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation
-from foldline.core.text import escape_tags, one_line
+from foldline.core.text import escape_prompt_tags, one_line
 
 # A pointer is recognised by these words.
 POINTER_START = "[This result is the same, word for word, as an earlier one above, so it is not shown twice. "
@@ -40,7 +40,7 @@ def pointer_to_twin(
     if twin_in_prompt != text_to_send(twin_index):
         return None
 
-    start_of_twin = escape_tags(one_line(twin_in_prompt[:QUOTED_OF_TWIN]))
+    start_of_twin = escape_prompt_tags(one_line(twin_in_prompt[:QUOTED_OF_TWIN]))
     pointer = f"{POINTER_START}It starts: {start_of_twin}]"
     if lookup_method:  # the model can ask for the full text, and the marker says how
         pointer += texts.filled_in(texts.SHORTENED, conversation, index, lookup_method)

@@ -152,7 +152,7 @@ def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActList:
         line = line_of[call]
         entry = line.entries[call]
         if not line.is_shared:
-            call_tokens = draft.line_tokens(_line_text(draft, line, [call]))
+            call_tokens = draft.count_line(_line_text(draft, line, [call]))
         elif entry in counted_entries.get(line, ()):
             call_tokens = TOKENS_PER_REPEAT if entry else 0
         else:
@@ -160,7 +160,7 @@ def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActList:
         head_tokens = 0  # a shared line's head is counted once, with the newest of its calls
         if line.is_shared and line not in counted_entries:
             start = texts.NUMBERS_AND_COUNT.format(numbers=SAMPLE_NUMBERS, count=len(line.entries))
-            head_tokens = draft.line_tokens(start + line.head)
+            head_tokens = draft.count_line(start + line.head)
 
         if act_list.tokens + head_tokens + call_tokens > room:
             break

@@ -75,7 +75,7 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
         call = candidate.call
         line = full_line(draft, candidate)
         line = acts.with_identifying_value(act_list, call, line)  # adds, say, "(to=ann)" if the line has cut that out
-        line_tokens = draft.line_tokens(line)
+        line_tokens = draft.count_line(line)
         added_tokens = line_tokens - tokens_by_call.get(call, 0)  # the line takes the place of any shorter form
         if added_tokens <= tokens_left:
             full_lines[call] = line

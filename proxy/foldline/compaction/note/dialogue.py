@@ -53,7 +53,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     # The figures in which like messages differ are the person's words too, so they get their room first.
     room_for_figures = max(tokens - talk.typed_tokens, int(tokens * LEAST_FIGURES_SHARE))
     figure_lines = _figure_lines(draft, _like_messages_typed_by_hand(talk), room_for_figures)
-    room = tokens - sum(map(draft.line_tokens, figure_lines.values()))
+    room = tokens - sum(map(draft.count_line, figure_lines.values()))
 
     chosen = ChosenSentences(draft.count, room)
     if talk.typed_tokens <= room:
@@ -99,7 +99,7 @@ def needed_tokens(draft: Draft) -> int:
     talk = draft.cached(Talk)
     tokens = talk.typed_tokens
     for line in _figure_lines(draft, _like_messages_typed_by_hand(talk), sys.maxsize).values():
-        tokens += draft.line_tokens(line) + FIGURES_MARGIN_TOKENS
+        tokens += draft.count_line(line) + FIGURES_MARGIN_TOKENS
     tokens += _tokens_reserved_for_long_task(talk)
     if talk.answer_awaiting_reply:
         tokens += _tokens_reserved_for_answer(draft, talk.answer_awaiting_reply.whole_snippet())
@@ -222,13 +222,13 @@ def _figure_lines(draft: Draft, groups: list[Repeats], tokens: int) -> dict[Repe
         groups_left -= 1
         if line:
             lines[group] = line
-            tokens_left -= draft.line_tokens(line)
+            tokens_left -= draft.count_line(line)
     return lines
 
 
 def _figure_line(draft: Draft, group: Repeats, tokens: int) -> str:
     """The figures of as many of the latest earlier copies as fit in `tokens`. Empty if none fits."""
-    room = tokens - draft.line_tokens(texts.FIGURES_OF_EARLIER_COPIES.format(figures=texts.ELLIPSIS))
+    room = tokens - draft.count_line(texts.FIGURES_OF_EARLIER_COPIES.format(figures=texts.ELLIPSIS))
     newest_first = []
     for quote in reversed(group.earlier[-MOST_COPIES_LISTED:]):
         entry = f"#{draft.message_number(quote.index)} {group.differing_figures[quote]};"

@@ -325,7 +325,7 @@ class Draft:
             self._tokens_by_text[text] = self.source.conversation.count(text)
         return self._tokens_by_text[text]
 
-    def line_tokens(self, line: str) -> int:
+    def count_line(self, line: str) -> int:
         """The tokens of a line, with its line break."""
         return self.count(f"{line}\n")
 
@@ -340,7 +340,7 @@ class Draft:
     def lines_that_fit(self, lines: Iterable[str], tokens: int) -> Iterator[str]:
         """The first lines, as far as they fit in `tokens`."""
         for line in lines:
-            tokens -= self.line_tokens(line)
+            tokens -= self.count_line(line)
             if tokens < 0:
                 return
             yield line

@@ -59,7 +59,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
         if not is_mostly_new:
             continue
         line_above = texts.ELLIPSIS if block.file.path in chosen_by_path else _title(draft, block.file)
-        block_tokens = draft.line_tokens(line_above) + draft.line_tokens(block.text)
+        block_tokens = draft.count_line(line_above) + draft.count_line(block.text)
         if block_tokens <= tokens_left:
             chosen_by_path[block.file.path].append(block)
             visible_lines |= lines

@@ -112,7 +112,7 @@ class Exchanges:
         for groups, share in ((timers, TIMERS_SHARE), (typed, TYPED_ALIKE_SHARE)):
             tokens = 0
             for group in groups:
-                tokens += len(group.quotes) * self._draft.line_tokens(group.latest.label + group.latest.text)
+                tokens += len(group.quotes) * self._draft.count_line(group.latest.label + group.latest.text)
             if tokens > max(self._draft.note_tokens * share, LEAST_TOKENS_FOR_ALIKE):
                 too_large += groups
         return too_large

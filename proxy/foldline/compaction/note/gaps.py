@@ -19,7 +19,7 @@ from typing import NamedTuple
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import number_range, tool_name_or_command_start
-from foldline.core.text import escape_tags, one_line
+from foldline.core.text import escape_prompt_tags, one_line
 
 # The kinds that the model could do harm by missing: the person's messages, and calls that may have changed something.
 VITAL_KINDS = (texts.MISSING_REQUESTS, texts.MISSING_ACTS)
@@ -165,7 +165,7 @@ def _counts_by_tool(entries: Sequence[_GapEntry]) -> str:
     named = [f"{one_line(tool, TOOL_LENGTH)} {count}" for tool, count in counts.most_common(MOST_TOOLS)]
     if len(counts) > MOST_TOOLS:
         named.append(texts.ELLIPSIS)
-    return escape_tags(f" ({', '.join(named)})")
+    return escape_prompt_tags(f" ({', '.join(named)})")
 
 
 def _where_missing(kind: _Kind, most_ranges: int) -> str:

@@ -50,7 +50,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
         left_out_line = texts.INSTRUCTIONS_LEFT_OUT.format(numbers=draft.message_numbers(left_out[-MOST_CITED:]))
 
     # The quotes share the room evenly. The shortest come first, so that what they do not use goes to the longer ones.
-    chosen = ChosenSentences(draft.count, tokens - draft.line_tokens(left_out_line))
+    chosen = ChosenSentences(draft.count, tokens - draft.count_line(left_out_line))
     quotes_left = len(admitted)
     for quote in admitted:
         room = chosen.tokens_left // quotes_left
@@ -79,7 +79,7 @@ def _admitted_shortest_first(draft: Draft, quotes: list[Quote], tokens: int) -> 
     tokens_left = tokens - LEAST_TOKENS_EACH  # so much stays free for the line that cites those left out
     for quote in sorted(newest_first, key=lambda quote: quote.index in inside_results):
         quotable_text = quote.text[: 2 * quote.characters_read_per_end]
-        whole_tokens = draft.line_tokens(quote.label + quotable_text) + 2 * CUT_MARK_TOKENS
+        whole_tokens = draft.count_line(quote.label + quotable_text) + 2 * CUT_MARK_TOKENS
         tokens_left -= min(whole_tokens, LEAST_TOKENS_EACH)
         if tokens_left < 0 and whole_tokens_of:
             break

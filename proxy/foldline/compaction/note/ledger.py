@@ -46,7 +46,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
     def room_under(title: str, wanted: float) -> int:
         """The tokens for a list's entries: `wanted`, or what is still free if that is less, without the title's."""
-        return int(min(wanted, free)) - draft.line_tokens(title)
+        return int(min(wanted, free)) - draft.count_line(title)
 
     wanted = max(free * CHANGED_FILES_SHARE, _tokens_for_changed_names(draft))
     changed = _file_list(draft, changed_files, room_under(texts.CHANGED_FILES_TITLE, wanted))
@@ -81,14 +81,14 @@ def _tokens_for_changed_names(draft: Draft) -> int:
     names = [draft.short_name_by_path[file.path] for file in draft.cached(_files_latest_first) if file.changes]
     if not names:
         return 0
-    return draft.line_tokens(texts.CHANGED_FILES_TITLE) + draft.line_tokens(", ".join(names))
+    return draft.count_line(texts.CHANGED_FILES_TITLE) + draft.count_line(", ".join(names))
 
 
 def _tokens_for_acts(draft: Draft) -> int:
     tokens = acts.needed_tokens(draft)
     if not tokens:
         return 0
-    return draft.line_tokens(texts.CALLS_TITLE) + tokens
+    return draft.count_line(texts.CALLS_TITLE) + tokens
 
 
 def _list_tokens(draft: Draft, title: str, written: SectionBody) -> int:
@@ -96,7 +96,7 @@ def _list_tokens(draft: Draft, title: str, written: SectionBody) -> int:
     if not written.text:
         return 0
     entries = _BETWEEN_ENTRIES.split(written.text)
-    return draft.line_tokens(title) + sum(map(draft.line_tokens, entries))
+    return draft.count_line(title) + sum(map(draft.count_line, entries))
 
 
 def _joined(titles_and_lists: Sequence[tuple[str, SectionBody]]) -> SectionBody:
@@ -124,10 +124,10 @@ def _file_list(draft: Draft, files: list[File], tokens: int) -> SectionBody:
     """The fullest form that fits: by folder with details, by folder, by name alone, or only the first names."""
     names = [draft.short_name_by_path[file.path] for file in files]
     for text in (_by_folder(draft, files, detailed=True), _by_folder(draft, files, detailed=False), ", ".join(names)):
-        if draft.line_tokens(text) <= tokens:
+        if draft.count_line(text) <= tokens:
             return SectionBody(text, shown_calls=_calls_covered_by(draft, files))
 
-    room_for_names = tokens - draft.line_tokens(texts.AND_MORE)
+    room_for_names = tokens - draft.count_line(texts.AND_MORE)
     first_names = list(draft.lines_that_fit((f"{name}," for name in names), room_for_names))
     if not first_names:
         return SectionBody("")
@@ -192,7 +192,7 @@ def _todo_list(draft: Draft, tokens: int) -> SectionBody:
     for todo in todos_in(draft.folded_actions, draft.messages):
         line_of[todo] = f"[{one_line(todo.status, STATUS_LENGTH)}] {one_line(todo.text, TODO_LENGTH)}"
     unfinished_first = sorted(line_of, key=lambda todo: todo.status in _FINISHED_STATUSES)
-    room_for_items = tokens - draft.line_tokens(texts.AND_MORE)
+    room_for_items = tokens - draft.count_line(texts.AND_MORE)
     fitting = set(draft.lines_that_fit((line_of[todo] for todo in unfinished_first), room_for_items))
 
     lines = [line for line in line_of.values() if line in fitting]  # in the list's own order again

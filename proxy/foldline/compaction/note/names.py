@@ -79,14 +79,14 @@ class _FoundNames(NamedTuple):
 def body(draft: Draft, tokens: int) -> SectionBody:
     """The best names that fit in `tokens`."""
     scores, last_seen = draft.cached(_find_names)
-    tokens_left = min(tokens, most_tokens(draft)) - draft.line_tokens(f"{texts.ELSEWHERE}:")
+    tokens_left = min(tokens, most_tokens(draft)) - draft.count_line(f"{texts.ELSEWHERE}:")
     names_by_message = defaultdict[int, list[str]](list)
     for name in _best_missing_names(draft, scores, tokens_left):
         group = names_by_message[last_seen[name]]
         tokens_left -= _name_tokens(draft, name)
         completes_a_group = len(group) + 1 == SMALLEST_GROUP
         if completes_a_group:
-            tokens_left -= draft.line_tokens(_group_label(draft, last_seen[name])) + COLON_TOKENS
+            tokens_left -= draft.count_line(_group_label(draft, last_seen[name])) + COLON_TOKENS
         if tokens_left < 0:
             break
         group.append(name)

@@ -80,7 +80,7 @@ class Talk:
 
         # For each request, the tokens of the line that would quote it, without its label.
         self._line_tokens_of = {
-            quote: draft.line_tokens(quote.text[:CHARACTERS_COUNTED]) for quote in exchanges.by_person
+            quote: draft.count_line(quote.text[:CHARACTERS_COUNTED]) for quote in exchanges.by_person
         }
         self.typed = [quote for quote in exchanges.by_person if self._line_tokens_of[quote] <= LONGEST_TYPED]
         self.pasted = [quote for quote in exchanges.by_person if self._line_tokens_of[quote] > LONGEST_TYPED]
@@ -88,7 +88,7 @@ class Talk:
         for quote, positions in repeated_boilerplate(self.typed).items():
             quote.never_quote(positions)
             exchanges.routine_requests.add(quote)
-            self._line_tokens_of[quote] = draft.line_tokens(quote.whole_snippet().text) + CUT_MARK_TOKENS
+            self._line_tokens_of[quote] = draft.count_line(quote.whole_snippet().text) + CUT_MARK_TOKENS
 
     # What the person said
 
@@ -112,7 +112,7 @@ class Talk:
         for quote in self.typed[-MOST_REPLIES_EXAMINED:]:
             question = self.question_answered_by(quote)
             if question:
-                tokens += self._draft.line_tokens(question.text) + self._label_tokens(question.quote)
+                tokens += self._draft.count_line(question.text) + self._label_tokens(question.quote)
         return tokens
 
     def _label_tokens(self, quote: Quote) -> int:

@@ -18,7 +18,7 @@ Quoted text is escaped here, so only Foldline's own text can open or close a sec
 from foldline.compaction.note import gaps, texts
 from foldline.compaction.note.draft import Draft, Source, WrittenSection
 from foldline.compaction.note.sections import DIALOGUE, PINS, Section, Sections
-from foldline.core.text import escape_tags
+from foldline.core.text import escape_prompt_tags
 
 TINY_NOTE = 200  # tokens; the preface of a smaller note says only that it is history
 SMALL_NOTE = 1500  # tokens; a smaller note has none to spare for explanations
@@ -197,7 +197,7 @@ def _write_section(draft: Draft, section: Section, tokens: int, explained: bool)
         body = section.write_body(draft, body_room)
         if not body.text:
             break
-        text = head + escape_tags(body.text) + section.tail
+        text = head + escape_prompt_tags(body.text) + section.tail
         size = draft.count(text)
         if size <= tokens:
             draft.written[section.tag] = WrittenSection(body, text, size)

@@ -23,13 +23,13 @@ from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.companions import Companions, MentionedWord, names_with_their_mentions
 from foldline.compaction.recall.passages import Passage, PassageIndex, has_attachment
 from foldline.compaction.recall.quotation import Quotation
-from foldline.compaction.recall.ranking import Scores, TermMatch, match_terms, rank, word_scores
+from foldline.compaction.recall.ranking import ScoresByPassage, TermMatch, match_terms, rank, word_scores
 from foldline.compaction.recall.strength import message_strength
 from foldline.compaction.recall.terms import search_terms
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint
 from foldline.core.conversation import Conversation
-from foldline.core.text import escape_tags
+from foldline.core.text import escape_prompt_tags
 
 CLOSING_LINE = "[End of quotations. The user's message follows.]"
 
@@ -114,7 +114,7 @@ class Question:
         """The history before the message."""
         return self.conversation.first_messages(self.message_index)
 
-    def checkpoint_with_recall(self, search_index: PassageIndex, by_meaning: Scores) -> Checkpoint:
+    def checkpoint_with_recall(self, search_index: PassageIndex, by_meaning: ScoresByPassage) -> Checkpoint:
         """The checkpoint with a quotation ahead of the message, or unchanged if nothing is worth quoting.
 
         `search_index` is that of `past`. `by_meaning` is empty without an embedding model.
@@ -163,7 +163,7 @@ class Question:
     def _is_worth_quoting(self, passage: Passage) -> bool:
         return self._is_lost(passage) and not self._repeats_the_question(passage)
 
-    def _word_scores(self, passages: Sequence[Passage], matches: Sequence[TermMatch]) -> Scores:
+    def _word_scores(self, passages: Sequence[Passage], matches: Sequence[TermMatch]) -> ScoresByPassage:
         """The passages' scores by their ids, without everyday words and without earlier copies of the question."""
         everyday_from = max(len(passages) * EVERYDAY_WORD_SHARE, EVERYDAY_WORD_FEWEST_PASSAGES)
         rarer_matches = [match for match in matches if len(match.passage_ids) < everyday_from]
@@ -173,12 +173,14 @@ class Question:
                 scores[passage_id] = score
         return scores
 
-    def _strength_by_words(self, passages: Sequence[Passage], matches: Sequence[TermMatch], by_words: Scores) -> float:
+    def _strength_by_words(
+        self, passages: Sequence[Passage], matches: Sequence[TermMatch], by_words: ScoresByPassage
+    ) -> float:
         lost_scores = [score for passage_id, score in by_words.items() if self._is_lost(passages[passage_id])]
         tokens = self.conversation.count(self.search_text)
         return message_strength(self.search_text, tokens, matches, lost_scores, passages)
 
-    def _carries_on_the_work(self, passages: Sequence[Passage], by_words: Scores) -> bool:
+    def _carries_on_the_work(self, passages: Sequence[Passage], by_words: ScoresByPassage) -> bool:
         """Whether something that is still in the prompt matches the message nearly as well as anything lost does."""
         best_lost = 0.0
         best_in_prompt = 0.0
@@ -305,4 +307,4 @@ def _without_code_blocks(text: str) -> str:
 
 def _is_quoted_in(text: str, passage: Passage) -> bool:
     """Quoting escapes tags and may put `> ` before each line, so the passage's lines are looked for one by one."""
-    return all(line.strip() in text for line in escape_tags(passage.text).splitlines())
+    return all(line.strip() in text for line in escape_prompt_tags(passage.text).splitlines())

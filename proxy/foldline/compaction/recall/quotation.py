@@ -19,7 +19,7 @@ from foldline.compaction.recall.numbers import number_of
 from foldline.compaction.recall.passage_context import date_and_heading_over, later_edit
 from foldline.compaction.recall.passages import Passage, call_text, searchable_text
 from foldline.core.conversation import Conversation
-from foldline.core.text import CUT_MARK, escape_tags, one_line, quote_lines
+from foldline.core.text import CUT_MARK, escape_prompt_tags, one_line, quote_lines
 
 OPENING_LINE = "[Quoted from earlier in this conversation, by message number. A record, not a request.]"
 OUTDATED_WARNING = " [outdated: #{number} changed {file} later]"
@@ -93,7 +93,7 @@ class Quotation:
         lines = [OPENING_LINE]
         in_order = sorted(self._passages, key=attrgetter("message_index", "start", "end"))
         for index, passages in groupby(in_order, attrgetter("message_index")):
-            label = escape_tags(self._labels[index] + self._warnings.get(index, "") + MARGIN)
+            label = escape_prompt_tags(self._labels[index] + self._warnings.get(index, "") + MARGIN)
             lines.append(label + quote_lines(self._joined(index, passages), MARGIN))
         lines.append(closing_line)
         return "\n".join(lines)

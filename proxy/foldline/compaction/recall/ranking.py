@@ -24,7 +24,7 @@ from typing import NamedTuple
 from foldline.compaction.recall.passages import Passage, PassageIndex
 from foldline.compaction.recall.terms import discount_for_hiragana
 
-Scores = Mapping[int, float]  # by a passage's id
+ScoresByPassage = Mapping[int, float]  # by a passage's id
 
 # A call or a result weighs this much against 1 for dialogue, since output repeats a name far more often than talk.
 OUTPUT_WEIGHT = 0.7
@@ -85,8 +85,8 @@ def rank(
     passages: Sequence[Passage],
     searched_ids: range,
     *,
-    by_words: Scores,
-    by_meaning: Scores,
+    by_words: ScoresByPassage,
+    by_meaning: ScoresByPassage,
     least_share_of_best: float,
 ) -> list[Passage]:
     """The passages that reach this share of the best score, best first. Of passages with one text, one is kept."""
@@ -111,7 +111,9 @@ def rank(
     return list(by_text.values())[:MOST_RANKED]
 
 
-def _lent_scores(passages: Sequence[Passage], searched_ids: range, own_scores: Scores) -> list[tuple[int, float]]:
+def _lent_scores(
+    passages: Sequence[Passage], searched_ids: range, own_scores: ScoresByPassage
+) -> list[tuple[int, float]]:
     """What the best matches give to themselves and to others, as pairs of the receiver's id and a score up to 1."""
     weighted = []
     for passage_id, score in own_scores.items():

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from foldline.compaction.recall.passages import Passage, passages_of_message
-from foldline.compaction.recall.ranking import Scores
+from foldline.compaction.recall.ranking import ScoresByPassage
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, fingerprint
 
@@ -65,7 +65,7 @@ def quantised(vector: Sequence[float]) -> bytes:
     return bytes(min(max(value, 0), LARGEST_BYTE) for value in values)
 
 
-def scores_by_meaning(question_vector: bytes, passage_vectors: Iterable[tuple[int, bytes]]) -> Scores:
+def scores_by_meaning(question_vector: bytes, passage_vectors: Iterable[tuple[int, bytes]]) -> ScoresByPassage:
     """By their ids, the scores of the passages nearest to a question: how much nearer each is than the last of them.
 
     `passage_vectors` are pairs of a passage's id and its vector. All the vectors are quantised.

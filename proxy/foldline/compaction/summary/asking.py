@@ -2,7 +2,7 @@
 
 from foldline.compaction.summary.forms import SummaryForm
 from foldline.config.policy import Policy
-from foldline.core.text import escape_tags, one_line
+from foldline.core.text import escape_prompt_tags, one_line
 
 # The summariser puts these ahead of the instruction. After a forwarded prompt it uses `PAUSE_THE_TASK`, and also
 # `MISSED_TURNS` if that prompt lacks messages which no summary has read. Without such a prompt it uses `TRANSCRIPT`.
@@ -44,13 +44,13 @@ def instruction(
     if so_far and so_far_is_in_prompt:
         paragraphs.append(SO_FAR_IN_PROMPT)
     elif so_far:
-        paragraphs.append(SO_FAR.format(text=escape_tags(so_far, ENCLOSING_TAGS)))
+        paragraphs.append(SO_FAR.format(text=escape_prompt_tags(so_far, ENCLOSING_TAGS)))
     paragraphs.append(policy.summary_prompt or form.instruction)
 
     words = int(allowed_tokens * WORDS_PER_TOKEN)
     if adding:
         words //= 2  # an addition gets half of the allowance, since the summary so far stays
-        start_of_turn = escape_tags(one_line(first_new_turn)[:QUOTED_OF_FIRST_NEW_TURN], ENCLOSING_TAGS)
+        start_of_turn = escape_prompt_tags(one_line(first_new_turn)[:QUOTED_OF_FIRST_NEW_TURN], ENCLOSING_TAGS)
         which_turn = f" the turn that begins {start_of_turn!r}" if start_of_turn else ""
         paragraphs.append(ADD_TO_SO_FAR.format(which_turn=which_turn))
         if not policy.summary_prompt:  # the policy's own prompt need not have the heading that the reminder names

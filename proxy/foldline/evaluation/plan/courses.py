@@ -14,7 +14,7 @@ from foldline.compaction.trigger import Cause, cause_to_fold, summary_pays
 from foldline.config.policy import Policy
 from foldline.config.settings import Price
 from foldline.core.budget import Limits
-from foldline.core.checkpoint import BLANK, MESSAGE_FRAMING_TOKENS, Checkpoint
+from foldline.core.checkpoint import BLANK_CHECKPOINT, MESSAGE_FRAMING_TOKENS, Checkpoint
 from foldline.core.conversation import Conversation, Message
 from foldline.core.usage import Usage
 from foldline.costs.baselines import own_turn
@@ -58,7 +58,7 @@ def under_policy(workload: Workload, price: Price, policy: Policy) -> Course:
     """The proxy's own rules say when to fold, to what size, and whether to buy a summary."""
     whole = _history_of(workload)
     rates = rates_for(price, WARM_CACHE)
-    checkpoint = BLANK
+    checkpoint = BLANK_CHECKPOINT
     summarised = 0  # how many messages the latest summary has read
     sizes, folds, causes = [], {}, Counter[Cause]()
     for turn in range(workload.turns):

@@ -69,8 +69,8 @@ def admit(
 
     may_spend = caller.full_commands or command.name is None
     mode = Mode(
-        stores=not preview,
-        calls=may_spend and not (preview or policy.shadow),
+        may_store=not preview,
+        may_make_side_calls=may_spend and not (preview or policy.shadow),
         rewrites=not policy.shadow,
         prompts=command.name is None,
     )

@@ -60,7 +60,7 @@ def with_results_taken_in(
     slimmed = intake.with_new_results_shortened(conversation, checkpoint, policy, lookup_method(request))
 
     largest = [index for index in new_results if conversation.messages[index].tokens > policy.intake_cap]
-    delegates = policy.intake == "delegate" and policy.summary_model != "none" and request.mode.calls
+    delegates = policy.intake == "delegate" and policy.summary_model != "none" and request.mode.may_make_side_calls
     if not (delegates and largest):
         return slimmed
     if answers.reports is None:
@@ -85,4 +85,4 @@ def with_passages_recalled(
 
 
 def matches_by_meaning(request: ClientRequest) -> bool:
-    return bool(request.policy.embedding_model) and request.mode.calls
+    return bool(request.policy.embedding_model) and request.mode.may_make_side_calls

@@ -117,7 +117,7 @@ def plan_for(
             background_summary = summaries.background_summary(situation, checkpoint, fold_at, cache_expired=expired)
         return Plan(checkpoint, writes, next_fold_at=fold_at, background_summary=background_summary, degraded=degraded)
 
-    if request.mode.stores:
+    if request.mode.may_store:
         # A fold that has only replaced results depends on the messages before the first of them.
         writes = writes._replace(folded_length_to_mark=checkpoint.start or min(checkpoint.replaced, default=0))
     return Plan(
@@ -134,7 +134,7 @@ def plan_for(
 def _stepping_aside(situation: Situation, answers: Answers, folded_length_if_rewritten: int) -> Plan:
     """The plan for a client that rewrites its history: no new edit, and a mark for the next turn to find."""
     unchanged = plan_for(situation, answers, situation.stored.checkpoint)
-    if not situation.request.mode.stores:
+    if not situation.request.mode.may_store:
         return unchanged
     return replace(unchanged, writes=unchanged.writes._replace(folded_length_to_mark=folded_length_if_rewritten))
 

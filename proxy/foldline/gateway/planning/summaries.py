@@ -48,7 +48,7 @@ def background_summary(
     """The summary to start for the next fold, beside a request that is forwarded under `checkpoint`."""
     request, stored = situation.request, situation.stored
     conversation, policy = request.conversation, request.policy
-    if not (policy.auto_compact and request.mode.calls) or _waits_for_summary(request):
+    if not (policy.auto_compact and request.mode.may_make_side_calls) or _waits_for_summary(request):
         return None
     if not is_near_a_fold(request, checkpoint, next_fold_at):
         return None
@@ -74,7 +74,7 @@ def background_summary(
 def awaited_summary(situation: Situation, *, asked: bool) -> WriteSummary | None:
     """The summary that this fold is to wait for. Most folds wait for none. `asked` says that someone wants the fold."""
     request, stored = situation.request, situation.stored
-    if not (request.mode.calls and _takes_summaries(request) and _waits_for_summary(request)):
+    if not (request.mode.may_make_side_calls and _takes_summaries(request) and _waits_for_summary(request)):
         return None
     conversation = request.conversation
     through = next(conversation.step_starts_newest_first()) if request.mode.prompts else len(conversation)
@@ -90,7 +90,7 @@ def awaited_summary(situation: Situation, *, asked: bool) -> WriteSummary | None
 def is_summary_late(situation: Situation) -> bool:
     """Whether a summary was started for this fold, and is not there."""
     stored = situation.stored
-    if not situation.request.mode.calls or not stored.summary_under_way:
+    if not situation.request.mode.may_make_side_calls or not stored.summary_under_way:
         return False
     return not _is_newer_than_the_fold(stored.summary, stored.checkpoint)
 
@@ -142,7 +142,14 @@ def _is_cheap_from_the_cache(situation: Situation, checkpoint: Checkpoint) -> bo
     conversation = request.conversation
     changed = reasoning.changed_by_a_question(request.parsed, checkpoint)
     tokens = allowance(WORK, conversation, situation.budget)
-    return summary_pays(conversation, checkpoint, situation.rates, tokens, stored.summary.through, changed)
+    return summary_pays(
+        conversation,
+        checkpoint,
+        situation.rates,
+        summary_tokens=tokens,
+        already_summarised=stored.summary.through,
+        uncached_tokens=changed,
+    )
 
 
 def _for_talk(situation: Situation, order: WriteSummary) -> WriteSummary | None:

@@ -16,7 +16,7 @@ from foldline.compaction.recall.question import Question
 from foldline.compaction.summary.forms import SummaryForm
 from foldline.compaction.trigger import Cause
 from foldline.core.budget import UNLIMITED, Budget, Limits
-from foldline.core.checkpoint import BLANK, Checkpoint, Portable, Summary
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint, Portable, Summary
 from foldline.core.conversation import Conversation
 from foldline.costs.rates import Rates
 from foldline.gateway.request import ClientRequest
@@ -33,9 +33,9 @@ OpenIndex = Callable[[Conversation], AbstractContextManager[PassageIndex]]
 class StoredState:
     """All that the store and this replica know of a conversation."""
 
-    checkpoint: Checkpoint = BLANK
+    checkpoint: Checkpoint = BLANK_CHECKPOINT
     key: str | None = None  # of that checkpoint's record
-    summary: Summary = BLANK.summary  # the newest, which may not be in a note yet
+    summary: Summary = BLANK_CHECKPOINT.summary  # the newest, which may not be in a note yet
     summary_under_way: bool = False  # some request has the lease for the next fold's summary
     found_summary_of_other_prompt: bool = False  # a summary was passed over, since it had read another system prompt
     system_prompt_has_changed: bool = False  # at some earlier turn, so that may happen to the next summary

@@ -29,7 +29,7 @@ def to_be_stored(situation: Situation, checkpoint: Checkpoint, *, folded: bool) 
     checkpoint = replace(checkpoint, covers=covers, generation=generation)
 
     will_be_refused = folded and request.policy.enforced and size > budget.limit
-    if will_be_refused or not request.mode.stores:
+    if will_be_refused or not request.mode.may_store:
         return checkpoint, Writes()
     return checkpoint, Writes(checkpoint, portable=None if cramped else make_portable(conversation, checkpoint))
 
@@ -50,5 +50,5 @@ def turn_time(situation: Situation) -> float | None:
     Only `threshold: auto` asks when the previous turn was. A first request has no lasting id to store it under.
     """
     request = situation.request
-    is_a_turn = request.mode.stores and request.mode.prompts and not request.subject.provisional
+    is_a_turn = request.mode.may_store and request.mode.prompts and not request.subject.provisional
     return situation.now if is_a_turn and request.policy.threshold == "auto" else None

@@ -28,7 +28,7 @@ from typing import NamedTuple
 
 from foldline.compaction.rebase import carry_over
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import BLANK, Checkpoint, Portable
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint, Portable
 from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.borrowing import RecordedCheckpoint, pack_checkpoint, unpack_with_borrowed_texts
@@ -65,8 +65,8 @@ class CheckpointSearch(NamedTuple):
 
     @property
     def expected(self) -> Checkpoint:
-        """The checkpoint that the store will probably confirm. `BLANK` is the one that changes nothing."""
-        return self.local_copy.checkpoint if self.local_copy else BLANK
+        """The checkpoint that the store will probably confirm. `BLANK_CHECKPOINT` is the one that changes nothing."""
+        return self.local_copy.checkpoint if self.local_copy else BLANK_CHECKPOINT
 
     @property
     def lender_keys(self) -> set[str]:
@@ -107,7 +107,9 @@ class Checkpoints:
         lengths = history_lengths_to_search(conversation, prompt_tokens=budget.limit)
         served = self._served.latest(request, lengths)
         if served is None:
-            return CheckpointSearch(_exact_keys(request, lengths), _span_keys(request, lengths, last_served=BLANK))
+            return CheckpointSearch(
+                _exact_keys(request, lengths), _span_keys(request, lengths, last_served=BLANK_CHECKPOINT)
+            )
 
         # A served request is filed under its own length, or one less, since the client may change its last message.
         lengths_since_served = range(len(conversation), served.filed_under_length - 1, -1)
@@ -122,7 +124,9 @@ class Checkpoints:
         follows_directly = was_the_previous_turn and not served.carried_over
         span_keys = []
         if not follows_directly:
-            span_keys = _span_keys(request, lengths, last_served=local_copy.checkpoint if local_copy else BLANK)
+            span_keys = _span_keys(
+                request, lengths, last_served=local_copy.checkpoint if local_copy else BLANK_CHECKPOINT
+            )
         return CheckpointSearch(
             exact_keys,
             span_keys,
@@ -144,7 +148,7 @@ class Checkpoints:
             except StoreError:
                 store_failed = True
 
-        checkpoint, key = BLANK, None
+        checkpoint, key = BLANK_CHECKPOINT, None
         if exact_match:
             checkpoint, key = exact_match.checkpoint, exact_match.record.key
             self._copies.put(request, key, exact_match)
@@ -200,7 +204,7 @@ class Checkpoints:
             stored = await self._adopt_from_earlier_release(request, budget)
 
         copy = search.local_copy
-        if copy and _store_lacks(copy.record, stored) and request.mode.stores:
+        if copy and _store_lacks(copy.record, stored) and request.mode.may_store:
             # The new record borrows no texts, since the records that held them may be lost too.
             copy = pack_checkpoint(copy.record.key, copy.checkpoint, borrow_from=None)
             stored = await self._store.write(request, copy.record)
@@ -216,7 +220,7 @@ class Checkpoints:
         """Finds a checkpoint that an earlier release stored under another key, and stores it under today's key."""
         lengths = history_lengths_to_search(request.conversation, prompt_tokens=budget.limit)
         record = await stored_by_earlier_release(self._store, request, keys_of=partial(_exact_keys, lengths=lengths))
-        if record and request.mode.stores:
+        if record and request.mode.may_store:
             return await self._store.write(request, record)
         return record
 

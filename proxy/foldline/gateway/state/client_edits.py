@@ -45,7 +45,7 @@ class EditWatcher:
                 system_prompt_has_changed=previous.system_prompt_has_changed or previous.system_tokens != system_tokens,
                 depth=_depth_of_edit(previous, conversation.hashes),
             )
-        if request.mode.stores:  # false for `POST /foldline/preview`, which must change nothing
+        if request.mode.may_store:  # false for `POST /foldline/preview`, which must change nothing
             depths = DEEPEST_EDIT + 1  # from 0, which is no edit, to the deepest
             self._previous[conversation_key] = _PreviousRequest(
                 system_tokens,

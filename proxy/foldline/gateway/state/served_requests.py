@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.keys import checkpoint_prefix
 
@@ -44,12 +44,12 @@ class ServedRequests:
         """Files a request, unless it may store nothing, as in a preview."""
         conversation = request.conversation
         length = max(len(conversation) - 1, checkpoint.covers)
-        if length > 0 and request.mode.stores:
+        if length > 0 and request.mode.may_store:
             served = ServedRequest(conversation.hashes[-1], length, checkpoint_key, carried_over)
             self._requests[_prefix(request) + conversation.hashes[length]] = served
 
     def remember_without_checkpoint(self, request: ClientRequest) -> None:
-        self.remember(request, BLANK, checkpoint_key=None)
+        self.remember(request, BLANK_CHECKPOINT, checkpoint_key=None)
 
     def latest(self, request: ClientRequest, lengths: Iterable[int]) -> ServedRequest | None:
         """The latest request of this history that is filed at one of the `lengths`, which come longest first."""

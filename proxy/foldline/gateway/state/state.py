@@ -131,7 +131,7 @@ class State:
             )
             # A fold request that has been carried out stays in the store, with `ERASED_GENERATION`.
             # A preview may not write, so it leaves the fold request to the next real turn.
-            if fold_request and fold_request.generation != ERASED_GENERATION and request.mode.stores:
+            if fold_request and fold_request.generation != ERASED_GENERATION and request.mode.may_store:
                 summary_keys = summary_keys_of(request)  # a fold can use a summary, whatever `with_summary` expected
                 (summary,) = await self._store.read(request, summary_keys)
                 # The fold request is erased first. Otherwise a store that takes no writes would make every turn fold.

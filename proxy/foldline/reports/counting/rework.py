@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from foldline.core.checkpoint import BLANK, Checkpoint
+from foldline.core.checkpoint import BLANK_CHECKPOINT, Checkpoint
 from foldline.core.conversation import Call, Conversation, call_result_pairs
 from foldline.reports.events import Turn
 
@@ -20,7 +20,7 @@ class _KnownHistory:
     length: int = 0
     hash: str = ""
     results: dict[int, int] = field(default_factory=dict)  # by a call's hash, the index of its latest result
-    checkpoint: Checkpoint = BLANK  # that of the latest request, without its text
+    checkpoint: Checkpoint = BLANK_CHECKPOINT  # that of the latest request, without its text
 
     @property
     def weight(self) -> int:

@@ -15,7 +15,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from foldline.agents.calls.arguments import ToolUse, decode_arguments, strings_in
+from foldline.agents.calls.arguments import DecodedCall, decode_arguments, strings_in
 from foldline.agents.calls.written_calls import written_calls
 from foldline.compaction.recall.lookups.methods import (
     BY_PYTHON,
@@ -142,7 +142,7 @@ def _span_of_output(result_text: str) -> tuple[int, int]:
     return 0, appended.start() if appended else len(result_text)
 
 
-def _results_with_calls(messages: Sequence[Message], step: range) -> Iterator[tuple[int, list[ToolUse]]]:
+def _results_with_calls(messages: Sequence[Message], step: range) -> Iterator[tuple[int, list[DecodedCall]]]:
     """The index of each of the step's results, with the tool's name and the arguments of each call that it answers.
 
     A result with a call's id answers that one call. An agent without tool calls writes its calls in the assistant's
@@ -167,8 +167,8 @@ def _results_with_calls(messages: Sequence[Message], step: range) -> Iterator[tu
             yield index, calls or written_calls(previous.text)
 
 
-def _name_and_arguments(call: Call) -> ToolUse:
-    return ToolUse(call.name, decode_arguments(call.arguments))
+def _name_and_arguments(call: Call) -> DecodedCall:
+    return DecodedCall(call.name, decode_arguments(call.arguments))
 
 
 def _echoes(step_start: int, result_index: int, *, script: str, output: str) -> Iterator[Lookup]:

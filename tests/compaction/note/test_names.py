@@ -82,3 +82,9 @@ def test_a_result_that_is_too_long_to_read_gives_whole_names_whatever_separates_
     _label, _, found = names_after(did("get_invoices", separator.join(invoices), year=2025)).partition(": ")
     assert found.split()
     assert set(found.split()) <= set(invoices)
+
+
+@pytest.mark.parametrize("line", ["INV-{:04}", "user{}@example.com"])
+def test_a_list_with_one_id_on_each_line_is_no_folders_listing(line):
+    ids = [line.format(n) for n in range(200)]
+    assert len(set(ids) & set(names_after(did("list_overdue", "\n".join(ids))).split())) >= 10

@@ -56,7 +56,8 @@ PATH_SHARE_OF_A_LISTING = 0.8  # of those first lines, more than this share are 
 _LINE_OF_A_LISTING = re.compile(
     r"""
       [-dl][-rwxsSt]{9}.*                           # -rw-r--r-- 1 me me 120 Jan 5 a.rst
-    | [\ |│├└─-]{0,40} [\w./@+\[\]$-]{1,300}        # ./docs/a.rst, perhaps after the branches that `tree` draws
+    | (?![^./]*\d[^./]*$ | [^/]*\w@)                # neither an id such as INV-2041 nor a mail address, but
+      [\ |│├└─-]{0,40} [\w./@+\[\]$-]{1,300}        # ./docs/a.rst, perhaps after the branches that `tree` draws
     """,
     re.VERBOSE,
 )

@@ -32,6 +32,7 @@ PATCH = "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x\n+y\n"
         ("mv --target-directory=lib a.py", [("deleted", "a.py"), ("created", "lib/a.py")]),
         ("make | tee --append build.log", [("modified", "build.log")]),
         ("git restore --staged a.py", []),
+        ("git checkout release-1.x", []),
         ("git restore --staged --worktree a.py", [("restored", "a.py")]),
         ("make 2>&1 | tee -a build.log", [("modified", "build.log")]),
         ("git checkout main && git checkout -- a.py", [("restored", "a.py")]),

@@ -20,7 +20,7 @@ from foldline.agents.calls.shell import SimpleCommand
 IN_PLACE_OPTION = re.compile(r"-(?:(?![IMm])[a-zA-Z]){0,4}i|--in-place")
 
 _OPTION_BEFORE_A_SCRIPT = re.compile(r"-\w{0,4}[ef]")  # as in `sed -e`, `sed -f` and `perl -pe`
-_FILE_EXTENSION = re.compile(r"\.[a-z]+$")  # `.py`
+_FILE_EXTENSION = re.compile(r"\.(?!x$)[a-z]+$")  # `.py`, but not the end of a branch such as `release-1.x`
 _TARGET_FOLDER_OPTION = re.compile(r"-[a-zA-Z]{0,4}t|--target-directory")  # as in `mv -t` and `cp -rt`
 
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.compaction import note
+from foldline.compaction.note.texts import words_taken_from_history
 from tests.compaction.note.notes import did, ran, section, word, written
 from tests.histories import assistant, big, user
 
@@ -94,3 +95,12 @@ def test_the_persons_words_beside_a_quoted_instruction_are_still_counted_as_left
     text = written(history, note.PINS_AND_INSTRUCTIONS, agent="claude-code")
     assert "Indent with tabs." in text and "Never push" not in text
     assert re.search(r"user messages.*: 2, at #1-3", text)
+
+
+def test_the_counts_of_a_gap_are_not_taken_for_words_of_the_history():
+    history = [user()]
+    for n in range(60):
+        history += did("get_account" if n % 3 else "get_order", "fine", who=word(n))
+    text = written(history, tokens=150)
+    assert re.search(r"\(get_account \d+, get_order \d+\), at #", text)
+    assert not any(taken.isdigit() for taken in words_taken_from_history(text, summary=""))

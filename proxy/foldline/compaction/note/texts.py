@@ -119,9 +119,16 @@ AMONG_NUMBERS = "among {numbers}"  # some of them are
 
 _FIXED_TEXTS = [text for name, text in globals().items() if name.isupper() and isinstance(text, str)]
 _FIXED_WORDS = words_in(" ".join(_FIXED_TEXTS))
-# A number that Foldline wrote: a message's, as in "#3-35" and "#12.1", or a count, as in "3 times since" and
-# "17, at #3". The count in "40 earlier messages" is from the one-line note in `compaction/texts.py`.
-_OWN_NUMBER = re.compile(r"#\d[\d.-]*|\b\d+(?= times since| ×| more\)|, at #|, among #| earlier messages)")
+# A number that Foldline wrote, and that so cannot have come from the history.
+_OWN_NUMBER = re.compile(
+    r"""
+      \#\d[\d.-]*                                           # a message's, as in "#3-35" and "#12.1"
+    | \b\d+ (?= \ times\ since | \ × | \ more\) )           # a count, as in "3 times since"
+    | \b\d+ (?= (?:[^\n#]{0,300}\))? ,\ (?:at|among)\ \# )  # a gap's counts, as in "17 (search 9, read 8), at #3"
+    | \b\d+ (?= \ earlier\ messages )                       # the count in the one-line note of `compaction/texts.py`
+    """,
+    re.VERBOSE,
+)
 
 
 def words_taken_from_history(note: str, summary: str) -> set[str]:

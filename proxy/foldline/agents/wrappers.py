@@ -23,7 +23,7 @@ Author = Literal[
     "result",  # the output of a tool, a command or a sub-agent
 ]
 
-# Two topics that say what kind of text a piece is. A result or a notice replaces nothing, so they do no more than that.
+# The topic of a result or a notice replaces nothing. It is only a label by which other code can recognise the piece.
 REPORT_TOPIC = "report"  # of a result that a sub-agent in the background has sent, and that answers no call
 OLDER_NOTE_TOPIC = "note"  # of a notice that is one of Foldline's own notes, which the client has kept in its history
 
@@ -44,9 +44,11 @@ class Wrapper:
     tag: str = ""
     # What the text is about. A later instruction or later material on the same topic takes its place. If `starts_with`
     # has a group named `subject`, its match is added, so that "skill release" does not replace "skill review".
+    # The topic "summary" also shows that the client has compacted its own history.
     topic: str = ""
     ends_with: str = ""  # plain text that ends a phrase's piece; without it, the piece runs to the end of its block
-    # A pattern, such as "</feedback>". Its first match and all that follows are left out of the piece.
+    # A pattern at whose first match the piece's text is cut off. With "</feedback>", the text "Use tabs.</feedback>"
+    # and whatever the agent has written after it give only "Use tabs."
     dropped_from: str = ""
     # The phrase may start any line, and its piece takes all the rest of the message. Such a piece is a *trailer*.
     runs_to_message_end: bool = False

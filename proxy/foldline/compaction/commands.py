@@ -111,5 +111,5 @@ def _with_texts_ahead(message: Message, texts: list[str], count: Count) -> Messa
         text=f"{carried}\n{message.text}",
         tokens=message.tokens + count(carried) + 1,  # with the line break
         later_block_offsets=tuple(later_block_offsets),
-        moved_from_command=carried,
+        moved_from_command=carried,  # the client's bytes for this message lack it, so rendering has to add it
     )

@@ -79,7 +79,8 @@ def _admitted_shortest_first(draft: Draft, quotes: list[Quote], tokens: int) -> 
     tokens_left = tokens - LEAST_TOKENS_EACH  # so much stays free for the line that cites those left out
     for quote in sorted(newest_first, key=lambda quote: quote.index in inside_results):
         quotable_text = quote.text[: 2 * quote.characters_read_per_end]
-        whole_tokens = draft.count_line(quote.label + quotable_text) + 2 * CUT_MARK_TOKENS
+        room_for_cut_marks = 2 * CUT_MARK_TOKENS  # in case the quote is cut at both ends
+        whole_tokens = draft.count_line(quote.label + quotable_text) + room_for_cut_marks
         tokens_left -= min(whole_tokens, LEAST_TOKENS_EACH)
         if tokens_left < 0 and whole_tokens_of:
             break

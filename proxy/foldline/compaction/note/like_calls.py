@@ -1,7 +1,8 @@
-"""Sorts the acts into groups of like calls, so that `acts` can write each group on one line.
+"""Sorts the acts into groups of like calls, so that `acts.py` can write each group on one line of the ledger.
 
-Edits of files are left out, since the ledger lists the changed files. Every other folded act, up to `MOST_ACTS`, is in
-exactly one group. The vital groups get room in the note before the routine ones:
+Calls of a tool that edits files are left out, since the ledger lists the changed files. Every other folded act, up to
+`MOST_ACTS`, is in exactly one group, even a shell command that edits a file. The vital groups get room in the note
+before the routine ones:
 
 - *Vital* are the calls of one tool, and a *batch*: commands that work through a list, such as one `curl` for each
   customer. To make such a call twice may do harm.
@@ -98,7 +99,8 @@ def _as_a_batch(draft: Draft, calls: list[FoldedCall], edits_before: Mapping[Fol
     commands_between_edits = defaultdict[int, set[str]](set)  # by the number of edits before them
     for call in calls:
         command = call.action.command
-        # A command is an act unless it is certain only to read. One that merely starts like `grep` makes no batch.
+        # To be safe, the acts include every command that is not known only to read. A batch takes more evidence, so
+        # here a command counts only if the best guess at its effect is that it acts.
         likely_changes_something = effect_of(call.action) == "acts" or _CAT_INTO_A_PIPE.match(without_cd(command))
         if likely_changes_something:
             commands_between_edits[edits_before[call]].add(command)
@@ -107,6 +109,7 @@ def _as_a_batch(draft: Draft, calls: list[FoldedCall], edits_before: Mapping[Fol
 
     group = _compared(draft, calls)
     command_field = group.arguments[0]  # a command is compared as one field
+    # Its template is the words that most of the commands have, as in `curl -X POST …`.
     return group if command_field.template_has_words else None
 
 

@@ -45,10 +45,10 @@ CHARACTERS_READ_IN_ALL = 300_000  # of the latest results, and as many again of 
 CHARACTERS_CHARGED_PER_MESSAGE = 100  # on top of its text, so that empty messages use that limit up too
 CHARACTERS_SEARCHED_FOR_IMPORTS = 3000  # at the start of a result
 
-# Which names are in use.
+# A name's *use* says how much of the latest work is about it. The note prefers excerpts whose names have much use.
 MESSAGES_SHOWING_USE = 100  # the latest that the person or the model wrote
 CHARACTERS_SHOWING_USE = 4000  # at the start of each of those
-MENTIONS_FOR_FULL_USE = 4  # a name has a use of about 1 if this many of the newest messages name nothing else
+MENTIONS_FOR_FULL_USE = 4  # sets the scale: the use is about 1 if so many of the newest messages name nothing else
 
 # Telling a folder's listing from other results.
 LINES_OF_A_LISTING = 30  # a shorter list of files is the result of a search, and each of them may matter
@@ -100,7 +100,7 @@ def most_tokens(draft: Draft) -> int:
 
 
 def names_in_use(draft: Draft) -> dict[str, float]:
-    """The names that the person and the model wrote lately, each with its *use*: how much of the work is about it."""
+    """The names that the person and the model wrote lately, each with its use, which has no upper bound."""
     use = defaultdict[str, float](float)
     written = (message for message in _texts_newest_first(draft) if not message.is_result)
     for message in islice(written, MESSAGES_SHOWING_USE):
@@ -141,7 +141,8 @@ def _visible_names(draft: Draft) -> set[str]:
 
 def _find_names(draft: Draft) -> _FoundNames:
     messages = list(_texts_newest_first(draft))
-    imported_words: set[bytes] = set()  # `count_names` leaves out the names that start with one of these
+    # `count_names` leaves out the names that start with one of these, and it compares words as bytes.
+    imported_words: set[bytes] = set()
     for message in messages:
         if message.is_result:
             imported_words |= words_in_imports(message.text[:CHARACTERS_SEARCHED_FOR_IMPORTS])

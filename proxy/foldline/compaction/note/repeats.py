@@ -1,8 +1,8 @@
 """Finds what is said over and over, so that the note can say it once: a timer's messages, "Go on.", a template.
 
 A *figure* is a word with a digit in it, or a word of a date. Messages are *alike* if they differ only in their figures,
-as "Refund order 1001" and "Refund order 1002" do. The dialogue quotes the latest of them, says how often it was sent,
-and lists the figures of the others as far as there is room.
+as "Refund order 1001" and "Refund order 1002" do. The note's dialogue section quotes the latest of them, says how often
+it was sent, and lists the figures of the others as far as there is room.
 
 Each message comes as a `Quote`, which holds its whole text. Two messages are only compared if they have the same
 *circumstances*, such as who spoke and in reply to what. One person's "Yes." is no repeat of another's.
@@ -52,7 +52,7 @@ class Repeats:
 
     @cached_property
     def is_from_a_timer(self) -> bool:
-        """Whether a time or a date is among what differs. Other figures, such as an order's number, matter more."""
+        """Whether a time or a date is among what differs. The note lists such figures only if it has room to spare."""
         return any(_TIME_OR_DATE.search(figures) for figures in self.differing_figures.values())
 
     @cached_property
@@ -108,7 +108,7 @@ def repeated_boilerplate(quotes: Sequence[Quote]) -> dict[Quote, set[int]]:
 
     Boilerplate is a sentence that many of the quotes have, as when an app starts each question with "Answer from the
     context below, and cite it." Only its latest copy is needed. A quote that would lose every sentence loses none.
-    A quote that loses none is still listed, with an empty set, since `talk` counts all these quotes as routine.
+    A quote that loses none is still a key, with an empty set, so that the caller learns which follow a template.
     """
     quotes_with_sentence = Counter[str]()
     for quote in quotes:

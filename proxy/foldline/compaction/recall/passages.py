@@ -17,7 +17,7 @@ from foldline.agents.parts import parts_of
 from foldline.core.conversation import Call, Conversation, Message
 from foldline.core.text import split_passages
 
-ATTACHMENT_MARK = "[with a picture or file]"  # starts the full text of a message that has an attachment
+ATTACHMENT_MARK = "[with a picture or file]"  # starts the `searchable_text` of a message with an attachment
 
 Speaker = Literal["person", "assistant"]
 
@@ -56,7 +56,7 @@ def passage_ids_in_messages(passages: Sequence[Passage], first_message: int, las
 
 
 def passages_of_message(conversation: Conversation, index: int, from_offset: int = 0) -> Iterator[Passage]:
-    """The passages of the message at `index`, starting at `from_offset` in its full text."""
+    """The passages of the message at `index`, starting at `from_offset` in its `searchable_text`."""
     message = conversation.messages[index]
     text = searchable_text(message)
     own_text_end = len(_own_text(message))

@@ -53,7 +53,9 @@ class Quotation:
     def add(self, passage: Passage, *, with_headings: bool = True, keep_free: int = 0, must_fit: bool = True) -> bool:
         """Adds the passage if `keep_free` tokens are still left afterwards. Says whether the quotation now holds it.
 
-        `with_headings` also adds the date and the heading that the passage stood under.
+        `with_headings` also adds the latest heading before the passage in its message, and the latest date before it,
+        which may be in an earlier message. With `must_fit=False` the passage is added whatever its size, so that the
+        answer to a look-up holds at least one.
         """
         if passage in self._passages:
             return True
@@ -68,7 +70,7 @@ class Quotation:
         new_passages -= self._passages
         new_labels = self._missing_labels(new_passages)
         new_warnings = {}
-        may_show_a_file = not passage.is_dialogue
+        may_show_a_file = not passage.is_dialogue  # a call or a result may, unlike what the person or the model said
         if may_show_a_file and passage.message_index not in self._warnings:
             new_warnings[passage.message_index] = self._warning(passage.message_index)
 
@@ -99,7 +101,7 @@ class Quotation:
         return "\n".join(lines)
 
     def _tokens_of(self, passage: Passage) -> int:
-        """The tokens of the passage as it is quoted, with a gap beside it unless it is its whole message."""
+        """The tokens of the passage as it is quoted, with a cut mark beside it unless it is its whole message."""
         message = self._conversation.messages[passage.message_index]
         tokens = self._conversation.count(quote_lines(passage.text, MARGIN))
         is_whole_message = not message.calls and passage.text == message.text

@@ -1,6 +1,7 @@
 """How passages are ranked. Recall and look-ups both take these steps, and no others.
 
 1. A term weighs by how few passages hold it, as in BM25, and a passage scores the weights of the terms that it holds.
+   A term in hiragana weighs less, since that script mostly spells Japanese grammar.
 2. A call or a result scores less than dialogue, which is what the person and the assistant said.
 3. With an embedding model, nearness in meaning gives a second score. So that the two can be added, the scores by
    words are divided by the highest of them, and so are the scores by meaning.
@@ -8,11 +9,12 @@
    answer seldom repeats the words of its question. An *exchange* is a person's request and the assistant's final answer
    to it, with any calls between them.
 5. Passages far below the best are dropped. The rest are ordered by their score for the room that they take.
-6. `companions` then moves a few passages in behind the best one, such as the latest mention of its subject.
+6. After `rank`, the caller puts a few passages right behind the best one, which might mislead without them. One is the
+   latest mention of what was asked about. `companions.py` finds them.
 
 A passage's id is its place in `passages`, the list of all those of the history. Only the passages that are searched
-count towards a weight, so a later message never changes an earlier order. The shares and weights were tuned on the
-chats in docs/measurements.md.
+count towards a weight, so the same search gives the same order however much the history has grown since. The shares
+and weights were tuned on the chats in docs/measurements.md.
 """
 
 import heapq

@@ -1,8 +1,8 @@
 """The strength of a person's new message, from 0 to 1: how surely it asks about something that the prompt has lost.
 
-`question` gives the message that share of the room for recall. No wording marks a message as a question. But what is
-quoted is paid for on every turn until the next fold, so mere talk must get little. Three signs set a request for an old
-fact apart from talk in any language, and the strength is their product.
+A message gets that share of the room for recall. What is quoted is paid for on every turn until the next fold, so mere
+talk must get little. No wording reliably marks a request for an old fact. Three signs set it apart from talk in any
+language, and the strength is their product.
 
 - Rarity: few passages match the message as well as the best one does.
 - Coverage: that passage holds much of what the message says. Words that the latest messages also have count little.

@@ -1,7 +1,7 @@
 """Chooses the form of each tool, so that all of them together fit an *allowance* of tokens.
 
-A whole or terse tool is *declared*: the request's `tools` field has it. A listed one is only named in a *notice* to the
-model. The allowance is given out in this order:
+A whole or terse tool is *declared*: the request's `tools` field has it. A listed one is only named in the *tools'
+notice*, a text that Foldline adds to the prompt. The allowance is given out in this order:
 
 1. Whole, whatever that takes: what cannot be shortened, `protected_tools`, and what the latest turn needs whole.
 2. At least terse, whatever that takes: what the history calls, `tool_choice` allows or the latest turn asks for, and
@@ -52,7 +52,8 @@ CROWDING_SHARE_OF_REST = 3 / 4  # so do tools that take more than this share of 
 ALLOWANCE_SHARE = 1 / 3
 ALLOWANCE_SHARE_IF_SMALL = 1 / 2
 SMALL_ALLOWANCE = 8000  # tokens; about a hundred terse tools
-MOST_GROWTH_FACTOR = 1.25  # as tools come back, all may take this many times the allowance before a fold chooses anew
+# Tools that come back whole add to the total. A fold chooses anew once that is over this many times the allowance.
+MOST_GROWTH_FACTOR = 1.25
 LEAST_SAVING = 200  # tokens; to save fewer, no tool is shortened, since the notice alone takes up to half of that
 
 SHARE_KEPT_FOR_TERSE = 1 / 2  # rule 3 leaves up to this share of the allowance for the terse definitions of rule 4
@@ -111,6 +112,7 @@ def choose_forms(context: ToolContext, previous: ToolForms, limit: int) -> ToolF
     form_by_name = _Allotment(context, allowance - overhead - NOTICE_TOKENS).give_out(priorities)
     terse = tuple(name for name, form in form_by_name.items() if form == "terse")
     listed = tuple(name for name, form in form_by_name.items() if form == "listed")
+    # The person's words that swayed this choice. If an edit of the history removes them, the choice is not kept.
     matched_words = context.tool_index.words_that_match("\n".join(requests))
     chosen = ToolForms(
         chosen_from=definitions.digest,
@@ -118,14 +120,15 @@ def choose_forms(context: ToolContext, previous: ToolForms, limit: int) -> ToolF
         listed=listed,
         notice=_notice(context.lookup_method, has_listed=bool(listed)),
         refuses_additions=previous.refuses_additions,  # whether the upstream rejects tools inside the history
-        matched_words=" ".join(matched_words),  # to tell later whether an edited history would choose differently
+        matched_words=" ".join(matched_words),
     )
     chosen_tokens = _tokens_of_tools(conversation, chosen)
 
     most_tokens_of_previous = max(allowance * MOST_GROWTH_FACTOR, chosen_tokens)
     if _previous_will_do(conversation, previous, chosen, priorities, most_tokens_of_previous):
-        declared_inside_the_history = previous.added  # some APIs let a tool come back there, which keeps the cache
-        if declared_inside_the_history:  # they now move into the `tools` field
+        # Some APIs let a listed tool come back by being declared among the messages, which keeps the cache.
+        declared_inside_the_history = previous.added
+        if declared_inside_the_history:  # such tools now move into the `tools` field
             return needs.declared_whole(previous)
         return previous
     if whole_tokens - chosen_tokens < LEAST_SAVING:
@@ -189,12 +192,14 @@ def _priorities(context: ToolContext, previous: ToolForms, requests: list[str]) 
     for place, request in enumerate(requests, 1):  # the newest counts in full, the next by half, the third by a third
         for name, score in context.tool_index.scores(request).items():
             scores[name] += score / place
+    # A server's tools stand together in the client's list, and a task that needs one often needs the next.
+    scores_with_neighbours = raised_by_neighbours(scores)
     return _Priorities(
         must_be_whole=existing(must_be_whole),
         must_be_declared=existing(must_be_declared),
         named_by_system_prompt=tools_named_in(context.system_prompt, by_name),
         best_matches=best_scoring(scores, MOST_BEST_MATCHES),
-        likeliest_first=_by_score_per_token(by_name.values(), raised_by_neighbours(scores)),
+        likeliest_first=_by_score_per_token(by_name.values(), scores_with_neighbours),
     )
 
 

@@ -29,7 +29,8 @@ LONGEST_REST_OF_RESULT = 500  # characters beside the placeholders; more is the 
 def unanswered_lookups(conversation: Conversation, checkpoint: Checkpoint, most_tokens_back: int) -> list[Lookup]:
     """The look-ups in the prompt whose result is still the placeholder.
 
-    The search goes back `most_tokens_back` from the history's end, and at least to the model's latest message.
+    The search goes back `most_tokens_back` from the history's end, and at least to the model's latest message. The
+    planner gives the budget's limit, so that the search of a long history covers only about one prompt's worth.
     """
     tokens_before = conversation.totals  # for each index, the tokens of the messages before it
     first_recent = bisect_left(tokens_before, tokens_before[-1] - most_tokens_back)
@@ -56,6 +57,7 @@ def checkpoint_with_answers(
     """The checkpoint, with an answer in place of the placeholder of each of these look-ups.
 
     `lookup_tokens` is the policy's limit on one answer. `room` is the tokens that the prompt has for messages.
+    `open_index` is a function that opens the history's search index, and is called only if a look-up searches.
     """
     writer = _AnswerWriter(conversation, open_index)
     lookups_per_step = Counter(lookup.step_start for lookup in lookups)
@@ -73,7 +75,11 @@ def checkpoint_with_answers(
 
 
 def _answer_tokens(lookup_tokens: int, own_room: float) -> int:
-    """The policy's limit, halved until it is within `own_room`. Replicas whose rooms differ a little then agree."""
+    """The policy's limit, halved until it is within `own_room`.
+
+    The room depends on what has been learned of the model's limits, so it may differ a little between replicas. Halving
+    gives only a few sizes, so they nearly always write the same answer.
+    """
     tokens = lookup_tokens
     while tokens > own_room and tokens > SMALLEST_ANSWER:
         tokens = max(tokens // 2, SMALLEST_ANSWER)

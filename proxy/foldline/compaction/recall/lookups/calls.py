@@ -1,6 +1,7 @@
 """Finds the look-ups in a history.
 
-A look-up is a call of the `foldline_recall` tool, or an *echo*: a command that prints a line with the look-up's mark.
+A look-up is a call of the `foldline_recall` tool, or an *echo*: a command that prints a line with the look-up's *mark*,
+which is `foldline recall:`.
 
     call     bash(command="echo 'foldline recall: locker code'")
     result   foldline recall: locker code

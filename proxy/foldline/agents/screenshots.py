@@ -11,9 +11,7 @@ from foldline.agents.text_agents import ends_in_a_written_call
 from foldline.core.conversation import Message
 
 NEIGHBOURS = 8  # messages on each side that are searched for the call, and for pictures with a like caption
-# A client's caption is one short line, so only the start of a long text is read. The exact figures do not matter.
-CHARACTERS_MATCHED = 301  # against the two patterns below
-CHARACTERS_SPLIT_INTO_WORDS = 300  # to compare one caption with another
+LONGEST_CAPTION = 300  # characters; a client's caption is one short line, so the rest of a text is not read
 FIRST_WORDS_COMPARED = 2  # two captions that share so many come from one template of the client's
 
 _CLIENTS_CAPTION = re.compile(
@@ -32,7 +30,7 @@ def is_screenshot(messages: Sequence[Message], index: int) -> bool:
     if not _follows_a_call(messages, index):
         return False
     message = messages[index]
-    caption = message.text[:CHARACTERS_MATCHED].strip()
+    caption = message.text[:LONGEST_CAPTION].strip()
     if not message.attachments:
         last_line = caption.rpartition("\n")[2]
         return bool(_PLACEHOLDER.fullmatch(last_line))
@@ -72,5 +70,5 @@ def _has_a_neighbour_like_it(messages: Sequence[Message], index: int) -> bool:
 
 def _first_words(message: Message) -> list[str]:
     """The first words of a caption. Every number becomes 0, so that "Step 3" and "Step 4" are alike."""
-    caption = _NUMBER.sub("0", message.text[:CHARACTERS_SPLIT_INTO_WORDS])
+    caption = _NUMBER.sub("0", message.text[:LONGEST_CAPTION])
     return caption.split()[:FIRST_WORDS_COMPARED]

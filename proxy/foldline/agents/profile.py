@@ -35,7 +35,7 @@ class Agent:
 
     # Where the agent sends its id for a conversation.
     id_headers: tuple[str, ...] = ()  # in lower case, in the order in which they are tried
-    id_field: IdField | None = None  # is tried last, since a gateway may drop headers
+    id_field: IdField | None = None  # the fallback, for when a proxy on the way has dropped those headers
     sub_agent_header: str = ""  # names a sub-agent, which has a history of its own under the same id
 
     # A pattern for a part of the system prompt that changes with every request. Prompts are compared without that part.
@@ -49,7 +49,7 @@ class Agent:
     first_words_after_examples: str = ""
 
     # What the agent puts in a result. A file or a page can imitate these, so they count only from this agent.
-    appended_to_results: tuple[Wrapper, ...] = ()  # elements after the tool's output
+    appended_to_results: tuple[Wrapper, ...] = ()  # after the tool's output, such as Cline's `<environment_details>`
     # A person may type a comment as they refuse a call or let it run. These mark that comment at the result's start.
     comments_on_calls: tuple[Wrapper, ...] = ()
 

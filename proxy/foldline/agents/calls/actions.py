@@ -56,7 +56,7 @@ class Action:
 class _AnsweredCall(NamedTuple):
     call_index: int
     result_index: int
-    use: DecodedCall
+    decoded: DecodedCall
 
 
 class _CallOutcome(NamedTuple):
@@ -69,7 +69,8 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
     actions = []
     shell = ShellFileTracker()
     for call in _answered_calls(messages, start):
-        tool, arguments = inner_call_or_same(call.use.tool, call.use.arguments)
+        # A call that only passes another on, such as `use_tool(tool="read", arguments=...)`, counts as that other call.
+        tool, arguments = inner_call_or_same(call.decoded.tool, call.decoded.arguments)
         result = messages[call.result_index]
         script = shell_script_of(tool, arguments)
         if script:
@@ -117,11 +118,11 @@ def _answered_calls(messages: Sequence[Message], start: int) -> Iterator[_Answer
     for index in range(start, len(messages)):
         if index in pairs_by_result:
             pair = pairs_by_result[index]
-            use = DecodedCall(pair.call.name, decode_arguments(pair.call.arguments))
-            yield _AnsweredCall(call_index=pair.call_index, result_index=index, use=use)
+            decoded = DecodedCall(pair.call.name, decode_arguments(pair.call.arguments))
+            yield _AnsweredCall(call_index=pair.call_index, result_index=index, decoded=decoded)
         elif index > start:
-            for use in _written_calls_carried_out(messages[index - 1], messages[index]):
-                yield _AnsweredCall(call_index=index - 1, result_index=index, use=use)
+            for decoded in _written_calls_carried_out(messages[index - 1], messages[index]):
+                yield _AnsweredCall(call_index=index - 1, result_index=index, decoded=decoded)
 
 
 def _written_calls_carried_out(answer: Message, next_message: Message) -> list[DecodedCall]:
@@ -143,6 +144,7 @@ def _outcome_of_script(
     """Whether a shell script failed, and what it did to files. A script may have changed files before it failed."""
     failed = result.failed or command_has_failed(result.text)
     accesses = shell.accesses_of(script, folder, result.text, failed=failed, wants_reads=wants_reads)
+    # `pytest | tail` exits with 0 even if tests fail. The call has then failed, although the shell ran on as usual.
     return _CallOutcome(failed or pipe_hides_failed_tests(script, result.text), accesses)
 
 

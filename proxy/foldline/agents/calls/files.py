@@ -19,7 +19,7 @@ class File:
     path: str
     how: AccessKind  # the net effect: a file that was created and then modified counts as created
     changes: tuple[FileAccess, ...]  # oldest first; empty if the file was only read
-    # For each change, the message that made the call. A file that was only read has one: its latest read's result.
+    # For each change, the message that made the call. If the file was only read, just the result of its latest read.
     message_indices: tuple[int, ...]
 
 

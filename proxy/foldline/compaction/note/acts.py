@@ -12,10 +12,11 @@ the result, and the *columns* are the fields that every entry shows: here only `
 
 `call_fields.py` compares the calls in each `Field`. Its `template` is what the calls share, such as "Invoice … is due",
 and a call's `own_words` are what that call has in place of "…". A field `varies` if at least half of the calls have own
-words. Its `exceptions` are the calls that do not fit the template.
+words, and it `has_short_values` if a typical call's own words are short enough to list, unlike a mail's body. Its
+`exceptions` are the calls that do not fit the template.
 
-An edit by a tool is not told here, since the ledger lists the changed files. So every call here is cited by the
-number of its result, and `cited_index` is the index of that result.
+An edit by a tool is not told here, since the ledger lists the changed files. Each call here is cited by the number of
+its result, whose index is the call's `cited_index`.
 """
 
 import sys
@@ -34,9 +35,9 @@ from foldline.compaction.note.like_calls import FEWEST_TO_SHARE_A_LINE, LikeCall
 from foldline.core.text import one_line
 
 ROUTINE_SHARE = 1 / 4  # routine commands, such as builds and tests, may take this share of what the other acts leave
-SHORTEST_COMMAND = 64  # characters to which a command is cut; fewer do not reach from `git add` to `git commit`
+SHORTEST_COMMAND = 64  # characters to which a command is cut; with fewer, `git add … && git commit` loses its commit
 MOST_CHOICES = 3  # a field with no more values than this is a choice or a verdict, such as "approve" or "declined"
-# A field ranks lower as a column if it has fewer distinct values than this share of the most that any field has.
+# Where one field has 100 distinct values, a field with fewer than 90 tells the calls apart less well, and ranks lower.
 IDENTIFYING_SHARE = 0.9
 TOKENS_PER_REPEAT = 1  # a repeated entry is not written again, and only gains a count such as "×2"
 SAMPLE_NUMBERS = "#000-000"  # stands for a shared line's numbers while it is measured, before its calls are known
@@ -45,8 +46,10 @@ SAMPLE_NUMBERS = "#000-000"  # stands for a shared line's numbers while it is me
 class _Detail(NamedTuple):
     """How much the list says of each call."""
 
-    share_of_room: float  # this detail is used only if all the calls then fit in this share of the room
-    numbers_each_entry: bool
+    # This detail is used only if all the calls then fit in this share of the room. The rest of the room goes to the
+    # calls that the ledger tells in full, such as edits, which a detailed list would otherwise crowd out.
+    share_of_room: float
+    numbers_each_entry: bool  # whether an entry starts with its call's number, as in "#7 bo@b.org"
     most_argument_columns: int
     shows_results: bool  # of commands, and of each call that shares a line
     value_length: int  # characters
@@ -174,6 +177,7 @@ def _line_text(draft: Draft, line: ActLine, calls: Sequence[FoldedCall]) -> str:
     """The line as the note has it, for these of its calls."""
     if not line.is_shared:
         return f"#{draft.message_number(calls[0].cited_index)} {line.head}"
+    # A range is of whole items, so the message #12.2 counts as 12.
     first = draft.array_item_number(calls[0].cited_index)
     last = draft.array_item_number(calls[-1].cited_index)
     numbers = number_range(first, last)
@@ -261,7 +265,7 @@ def _what_all_share(group: LikeCalls) -> str:
         label = f"$ {group.arguments[0].template}"  # a command is compared as one field
     else:
         label = f"{one_line(action.tool, LONGEST_TEMPLATE)}({_templates(group.arguments)})"
-    outcome = _templates([field for field in group.results if field.template_has_words])
+    outcome = _templates([field for field in group.results if field.template_has_words])  # more than just "…"
     return _label_and_outcome(action, label, outcome)
 
 

@@ -48,7 +48,7 @@ _LONG_WORD = re.compile(r"[\w-]{5,}")  # five characters or more, such as "parse
 class CandidateLine(NamedTuple):
     """A line that the list of calls could have: one call, told in full at one length."""
 
-    worth: float  # for each token
+    worth: float  # of each of the line's tokens; the ledger takes the candidates of the highest worth first
     call: FoldedCall
     length: int  # characters to which the call's content is cut
     since_failure: str  # what to add if the call failed, such as "(it worked later, at #7)"; may be empty
@@ -57,13 +57,17 @@ class CandidateLine(NamedTuple):
 def is_result_without_a_call(action: Action) -> bool:
     """Whether the action is the stand-in that `calls.py` makes for a result that answers no call.
 
-    A stand-in has the index of its result. So has a hosted call, and no other.
+    A stand-in has no message that made the call, so its two indices are equal. So are those of a hosted call.
     """
     return action.call_index == action.result_index and action.hosted_output is None
 
 
 def is_report(action: Action) -> bool:
-    """A call that takes a prompt, such as `Task(prompt="Find the bug")`, is taken to start a sub-agent."""
+    """Whether a sub-agent seems to have written the result.
+
+    A call that takes a prompt, such as `Task(prompt="Find the bug")`, is taken to start one. A result that answers no
+    call is taken to come from one that ran in the background.
+    """
     if is_result_without_a_call(action):
         return True
     return "prompt" in action.arguments and not (action.failed or action.command or action.accesses)

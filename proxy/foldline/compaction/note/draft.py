@@ -37,7 +37,7 @@ CHARACTERS_READ_PER_TEXT = 30_000  # of one text that is searched for lines and 
 LONGEST_SPEAKER_NAME = 300  # characters; a client may give any text as a speaker's name
 MOST_CHARACTERS_PER_TOKEN = 20  # hardly any text averages more, so this bounds the characters that can fit
 HALF_WEIGHT_AGE = 20  # steps after which a thing is half as likely to be needed again
-FACT_WEIGHT_EXPONENT = 0.15  # with this, a fact that is 2,000 steps old is still worth half
+FACT_WEIGHT_EXPONENT = 0.15  # with this, a fact is still worth half at the age of 2,000
 
 # The start of a call that is written as text: a line that opens a code block or a tag, such as "```bash" or
 # "<execute_bash>". "<think>" is no call, since it opens reasoning.
@@ -56,7 +56,7 @@ class Source:
     kept: tuple[int, ...]  # the messages before `start` that are sent whole all the same
     replaced: Mapping[int, str]  # by a result's index, the shorter text that is sent in its place
     summary: Summary
-    protected_tools: Collection[str] = ()  # the note keeps the results of these tools as it keeps instructions
+    protected_tools: Collection[str] = ()  # the note quotes each call's latest result among the instructions
     opening_texts: Collection[str] = ()  # parts of a folded message that are sent ahead of the note, as the opening
     lookup_offer: str = ""  # the text that tells the model how to look up what is left out
     restated_indices: Collection[int] = ()  # the messages of a restated request, which the note need not quote
@@ -266,7 +266,8 @@ class Draft:
         """Some agents answer through a tool, as in `finish(message="Done.")`. The answer is the longest argument."""
         message = self.messages[index]
         for call in message.calls:
-            if addresses_the_person(call.name) and not asks_the_person(call.name):
+            gives_an_answer = addresses_the_person(call.name) and not asks_the_person(call.name)
+            if gives_an_answer:
                 answer = max(strings_in(decode_arguments(call.arguments)), key=len, default="")
                 yield Part("assistant", answer, index, message.name)
 
@@ -358,5 +359,8 @@ def weight_by_age(age: int) -> float:
 
 
 def weight_of_a_fact_by_age(age: int) -> float:
-    """`weight_by_age` for what was said or done. That stays true, unlike a file's text, so age counts for little."""
+    """`weight_by_age` for what was said or done. That stays true, unlike a file's text, so age counts for little.
+
+    `age` is the number of later calls for a call, and of later exchanges for an answer.
+    """
     return float(weight_by_age(age) ** FACT_WEIGHT_EXPONENT)

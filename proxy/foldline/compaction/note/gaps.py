@@ -7,7 +7,7 @@
 "At" means all of that kind in the range, and "among" means some of them. What is counted is an *entry*: a folded call
 with its result, or a folded message.
 
-Every section says what it shows. `writer` passes that to `text_on_gaps`, which counts the rest. So a section may choose
+Every section says what it shows. `text_on_gaps` is given that, and counts the rest. So a section may choose
 freely, and still nothing is dropped without a trace.
 """
 
@@ -21,7 +21,7 @@ from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import number_range, tool_name_or_command_start
 from foldline.core.text import escape_prompt_tags, one_line
 
-# The kinds that the model could do harm by missing: the person's messages, and calls that may have changed something.
+# A model that does not know of these may ignore the person or repeat an act: the person's messages, and the acts.
 VITAL_KINDS = (texts.MISSING_REQUESTS, texts.MISSING_ACTS)
 OTHER_KINDS = (texts.MISSING_CALLS, texts.MISSING_MESSAGES)
 RANGE_LIMITS = (12, 3, 1)  # the most ranges of numbers for a vital kind; the first of these limits that fits is used

@@ -7,8 +7,10 @@ A *request* is any message of the person's. It counts as *typed* if it is short,
 "It is 09:30. Check the queue." Of the assistant's messages, a *remark* is on its way to a call, and only one that
 ends its turn is an *answer* here.
 
-A `Snippet` names its sentences by their positions in `Quote.sentences`. A message that is repeated may be quoted only
-once, where it was said last.
+`Exchanges` holds the folded messages as quotes. Its `quotes` include every copy of a repeated message. In `by_person`
+and `by_assistant` the latest copy may stand for all, and has the indices of the others as its `earlier_copies`.
+`assistant_before` and `assistant_after` map a request to the assistant's quote on that side of it. A `Snippet` names
+its sentences by their positions in `Quote.sentences`.
 
 Short texts are measured in UTF-8 bytes, which follow tokens across scripts more closely than characters do. From the
 smallest up, the sizes are a *bare reply* ("Yes."), a *short reply* ("The second one, please.") and a *short message*.
@@ -84,7 +86,8 @@ class Talk:
         }
         self.typed = [quote for quote in exchanges.by_person if self._line_tokens_of[quote] <= LONGEST_TYPED]
         self.pasted = [quote for quote in exchanges.by_person if self._line_tokens_of[quote] > LONGEST_TYPED]
-        # An app may wrap each message in the same sentences. Those are quoted only where they were said last.
+        # An app may wrap each message in the same sentences, such as "Answer from the context below." Those are quoted
+        # only where they were said last. Such messages follow a pattern, as a timer's do, and count as routine too.
         for quote, positions in repeated_boilerplate(self.typed).items():
             quote.never_quote(positions)
             exchanges.routine_requests.add(quote)
@@ -206,7 +209,7 @@ class Talk:
 
     @cached_property
     def answers_referred_to(self) -> list[Quote]:
-        """What the live request may refer to: the answer that is closest in words, and the one just before it."""
+        """What the live request may refer to: the answer closest to it in words, and the last answer before it."""
         live_index = self._draft.speakers.live_request
         if live_index is None:
             return []

@@ -1,4 +1,4 @@
-"""Ranks the sentences that the person typed by what they are worth for the room that they take. `talk` asks for this.
+"""Ranks the sentences that the person typed by what they are worth for the room that they take, for the dialogue.
 
 A *rule* is a sentence in which the person says how things are to be, such as "Never push to main." A later sentence may
 take it back. So a sentence that may have done that is worth at least as much as the rule, and no rule is ranked above
@@ -54,7 +54,7 @@ class _Rule(NamedTuple):
 def rank_typed_sentences(
     quotes: Sequence[Quote], acknowledged: Collection[Quote], implied_text: Mapping[Quote, str]
 ) -> list[Snippet]:
-    """The sentences of the person's messages, best first: the openings of many come before the whole of a few.
+    """The sentences of the person's messages, best first. A message's first sentence tends to rank above its others.
 
     `quotes` are those messages, oldest first. The `acknowledged` ones got only a brief reply, such as "Understood."
     A reply such as "2, please" is ranked as if it also had the words of its `implied_text`, the item that it picks.
@@ -62,7 +62,7 @@ def rank_typed_sentences(
     sentences = []
     for quote in quotes:
         implied_words = stems(implied_text.get(quote, ""))
-        for position in quote.whole_snippet().positions:
+        for position in quote.whole_snippet().positions:  # all but boilerplate and a long message's unread middle
             sentences.append(_TypedSentence(quote, position, stems(quote.sentences[position]) | implied_words))
     rarity = Rarity(sentence.words for sentence in sentences)
     most_uses_if_rare = MOST_USES_OF_A_RARE_WORD + len(sentences) // SENTENCES_PER_EXTRA_USE
@@ -79,7 +79,8 @@ def rank_typed_sentences(
         rule_weight = _weight_as_a_rule(text, is_acknowledged=quote in acknowledged)
         own_worth = base_worth * (rule_weight or _weight_of_a_plain_sentence(text, position))
         # A rule may be taken back without a shared word: by a new rule, or by a message that is one bare statement,
-        # such as "Back to English." Either counts as doing so if its weighted worth reaches the old rule's base worth.
+        # such as "Back to English." Code cannot tell whether it was, so the bar is that the later sentence, with its
+        # weight, is worth as much as the old rule without one. Otherwise every "Thanks." would rank with the best rule.
         if rule_weight:
             worth_as_a_withdrawal = own_worth
         elif len(quote.sentences) == 1 and not is_question(text):

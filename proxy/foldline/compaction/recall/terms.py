@@ -18,7 +18,8 @@ LONGEST_ENDING = 2  # letters that may differ at the end of an inflected word
 SHORTEST_STEM = 4  # letters; fewer would match unrelated words
 CHARACTERS_PER_UNSPACED_WORD = 2.5  # it is less in Chinese, and more in Thai
 # A term with hiragana keeps this share of its weight. Japanese writes its grammar in hiragana, and is indexed as pairs
-# of letters. A question has a dozen pairs of mere grammar, some rare by chance, which would outweigh its one noun.
+# of letters. The particles and verb endings of a question give a dozen such pairs. Some of those are rare by chance,
+# and together they would outweigh the question's one noun.
 HIRAGANA_SHARE = 0.2
 
 # An attachment has no words of its own, so it is indexed under these.

@@ -11,7 +11,7 @@
 The braces are part of the key: a Redis Cluster keeps keys with the same text in braces on one node, so one read can ask
 for them all. A request's `subject` identifies its conversation, and holds the ID and the GROUP that `group_of` gave.
 SHAPE is a hash of the API, the model and the settings that shape a fold. SCOPE is empty unless the record is only for
-some end users; see audience.py.
+one end user, one command or one steering header.
 
 A *prefix* is a key without its HASH. A *length* is a number of messages from the start, and
 `conversation.hashes[length]` is their HASH.
@@ -73,14 +73,15 @@ def keys_for_history_lengths(request: ClientRequest, prefixes: Sequence[str], le
 def history_lengths_to_search(conversation: Conversation, prompt_tokens: int) -> range:
     """The lengths for which a record may still be in force, from the whole history downwards.
 
-    A record is replaced at the latest when the history has grown by a full prompt. `prompt_tokens` is the size of that,
-    such as the budget's limit. So the search need only go back that far from the previous turn's request.
+    `prompt_tokens` is the size of a full prompt, such as the budget's limit. A history that has grown by so much has
+    been folded again, and has a newer record. So the search need only go back that far from the previous request.
     """
     tokens_by_length = conversation.totals
     tokens_at_previous_turn = tokens_by_length[conversation.previous_request_length()]  # up to the latest answer
     tokens_at_oldest_request = tokens_at_previous_turn - PROMPTS_SEARCHED * max(prompt_tokens, 0)
     length_of_oldest_request = bisect_left(tokens_by_length, tokens_at_oldest_request)
-    shortest = max(length_of_oldest_request - 1, 1)  # a record usually leaves out its request's last message
+    # Clients edit their last message, so a record usually covers one message fewer than its request had.
+    shortest = max(length_of_oldest_request - 1, 1)
     return range(len(conversation), shortest - 1, -1)[:MOST_LENGTHS]
 
 

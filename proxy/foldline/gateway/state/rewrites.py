@@ -3,7 +3,7 @@
 No fold can hold for such a client, and each would be paid for in full. So a request that folds stores a *mark*, which
 has the hash of the folded messages. The mark's key is made from the model's latest answers, since the next request will
 still have those, wherever they then stand. If that request finds the mark but starts with other messages, the fold did
-not hold, and neither would another. The planner asks before it folds, and `leases.py` before a summary is ordered.
+not hold, and neither would another. The gateway checks this before it folds, and before it orders a summary.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,9 @@ from foldline.core.errors import StoreError
 from foldline.gateway.request import ClientRequest
 from foldline.gateway.state.conversation_store import ConversationStore
 
-MARKED_ANSWERS = 2  # a mark is stored under each; the very latest may be one that the client makes up, and changes
+# A mark is stored under each of this many answers. One would not do: the latest may be a made-up answer, such as
+# "Ok, I have the files.", which the next request no longer has in that place.
+MARKED_ANSWERS = 2
 SEARCHED_ANSWERS = 2 * MARKED_ANSWERS  # the next request has newer answers after the marked ones
 MARK_SECONDS = 3600  # how long a mark waits for the next turn; a later turn costs one more fold
 # Stored marks and their keys depend on these two, so they must not change.
@@ -52,8 +54,8 @@ class Rewrites:
     async def folded_length_if_rewritten(self, request: ClientRequest) -> int:
         """0, unless the client has rewritten the messages that the previous turn folded.
 
-        If the client has, the result is at least 1, and is the `folded_length` to mark for the next turn. It leaves as
-        many recent messages unfolded as the previous mark did.
+        If the client has, the result is at least 1. Even a turn that then makes no fold passes it to `mark_fold`, so
+        that the next turn finds a mark too. It leaves as many recent messages unfolded as the previous mark did.
         """
         mark = await self._read_latest_mark(request)
         if mark is None or not _was_rewritten(mark, request):
@@ -92,7 +94,7 @@ def _mark_keys(request: ClientRequest, most_answers: int) -> list[str]:
     client may have changed that message.
     """
     messages = request.conversation.messages
-    caller = "{" + request.caller.id[:CALLER_ID_CHARACTERS] + "}"  # keys.py explains the braces
+    caller = "{" + request.caller.id[:CALLER_ID_CHARACTERS] + "}"  # braces: all on one Redis Cluster node
     keys: list[str] = []
     for index in reversed(range(1, len(messages))):
         if len(keys) == most_answers:

@@ -1,7 +1,8 @@
-"""Reads the query of a look-up, for `answers.py`. A query names messages by number, or has words to search for.
+"""Reads the query of a look-up. A query names messages by number, or has words to search for.
 
 A query is `WORDS`, `#12`, `#12-15 #20`, `#12-40 WORDS`, or `#12 from 4000` for a later page of a long message.
 In the number `#12.3`, 12 is the `item` of the client's array, and 3 is the `part`: the third result in that item.
+A `part` of 0 stands for the whole item, as in `#12`.
 """
 
 import re

@@ -31,7 +31,7 @@ LEAST_HABITUAL_USES = 2  # of a tool or a word; one use alone shows no habit
 # Material and pastes
 MOST_FOLLOW_UPS = 4  # later requests that may still be about an attachment or a paste without naming it
 MOST_MATERIAL = 20  # messages; fitting each one in takes time, and more seldom fit
-MOST_DOCUMENTS = 4  # in a row; more than this are a conversation about documents
+MOST_DOCUMENTS = 4  # that are taken from one run of acknowledged messages; further ones count as ordinary conversation
 SHORTEST_REAL_ANSWER = 25  # characters; a shorter answer only acknowledges a document, in whatever language
 SMALLEST_PASTE = 500  # tokens; a shorter message fits in the note whole
 REQUESTS_SEARCHED = 50  # earlier requests that are searched for a paste that the open request names
@@ -51,14 +51,14 @@ def open_requests(speakers: Speakers) -> list[int]:
     live = speakers.live_request
     if live is None:
         return []
-    # `_answering_tools` reads the whole history, so the first check goes without them. They can only turn a yes into a
-    # no, so a no is already final.
+    # This first check saves time, since `_answering_tools` reads the whole history. A request that does not add to the
+    # work when no such tool is known does not add to it whichever tools are found.
     if not _adds_to_the_work(speakers, live, answering_tools=set()):
         return [live]
     answering_tools = _answering_tools(speakers)
     if not _adds_to_the_work(speakers, live, answering_tools):
         return [live]
-    for earlier in speakers.requests_back_from(live):
+    for earlier in speakers.requests_back_from(end=live):  # the requests before `live`, newest first
         if not _adds_to_the_work(speakers, earlier, answering_tools):
             return [live, earlier]
     return [live]
@@ -76,7 +76,10 @@ def open_request_groups(speakers: Speakers) -> Iterator[Group]:
 
 
 def whole_step_if_a_result(speakers: Speakers, index: int) -> Group:
-    """A message alone or, if it holds a result, its whole step. A result cannot be sent without its call."""
+    """A message alone or, if the API marks it as a result, its whole step, which has the call that the API requires.
+
+    A user message such as aider's "I ran this command:" has the author "result" too, but no call, so it can be alone.
+    """
     if speakers.conversation.messages[index].is_marked_as_result:
         return speakers.conversation.step(index)
     return [index]
@@ -105,8 +108,8 @@ def answer_replied_to(speakers: Speakers) -> Group:
 def _adds_to_the_work(speakers: Speakers, request: int, answering_tools: set[str]) -> bool:
     """Whether a request has no words, or came while the model was at work and had not turned to the person.
 
-    An example is "Also update the docs", sent right after a tool's result. A client that we do not know may have
-    written such a message itself, so it must not take the place of the task.
+    An example is "Also update the docs", sent right after a tool's result. An unknown client may have written such a
+    message itself, as a nudge, so the earlier request that set the task stays open too.
     """
     conversation = speakers.conversation
     # Some tools return the person's next request as their result, as Cline's `attempt_completion` does.
@@ -204,7 +207,10 @@ def material_groups(speakers: Speakers) -> Iterator[Group]:
 
 
 def ranges_through_leading_documents(speakers: Speakers) -> list[range]:
-    """For each document with which the history opens, the messages from the start through its acknowledgement."""
+    """For each document with which the history opens, the messages from the start through its acknowledgement.
+
+    Each range extends the one before it. A fold sends the longest that fits ahead of the note.
+    """
     stretches = []
     for document in _run_of_documents(speakers, _user_indices_from_the_start(speakers)):
         acknowledgement = speakers.conversation.step(document + 1)
@@ -229,7 +235,7 @@ def _latest_material_on_each_topic(speakers: Speakers) -> list[int]:
 def _latest_request_with_attachment(speakers: Speakers) -> int | None:
     """None if there is none, or if more than `MOST_FOLLOW_UPS` requests have come since."""
     messages = speakers.conversation.messages
-    for follow_ups, index in enumerate(speakers.requests_back_from(len(messages))):
+    for follow_ups, index in enumerate(speakers.requests_back_from(end=len(messages))):
         if messages[index].attachments and messages[index].role == "user":
             return index
         if follow_ups == MOST_FOLLOW_UPS:
@@ -302,7 +308,7 @@ def pastes(speakers: Speakers) -> Iterator[int]:
     if not requests:
         return
     task = requests[-1]
-    earlier_requests = list(islice(speakers.requests_back_from(task), REQUESTS_SEARCHED))
+    earlier_requests = list(islice(speakers.requests_back_from(end=task), REQUESTS_SEARCHED))
     short_requests = [index for index in earlier_requests if not _is_paste(speakers, index)]
     # A task that is itself a paste, as each turn of a translation is, names no other and is about its own text.
     task_is_a_paste = _is_paste(speakers, task)

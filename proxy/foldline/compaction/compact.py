@@ -30,8 +30,9 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
         return None  # the prompt is past the threshold only because so much must stay whole
 
     rewrites_the_note = new_focus and fold.previous.start > 0
+    # The fold may leave out the result that a pointer refers to, so each pointer gives way to that result's text.
     previous = with_pointers_resolved(fold.conversation, fold.previous)
-    if previous != fold.previous:  # a new `Fold` has to work out again who said what
+    if previous != fold.previous:  # this check saves time: a copy of the `Fold` loses its cached properties
         fold = replace(fold, previous=previous)
     if asked and size_before < fold.budget.threshold:
         target = min(size_before, fold.budget.target)
@@ -40,6 +41,7 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
         fold = replace(fold, budget=fold.budget._replace(target=target))
 
     checkpoint = _checkpoint_for(fold, fit(fold, choose_cut(fold)))
+    # A result such as "unchanged, use the earlier result" gets that earlier text, if the fold has left it out.
     checkpoint = give_back_at_fold(fold, checkpoint)
     gain = size_before - checkpoint.size(fold.conversation)
     least_gain = 0 if asked else _least_gain(fold, size_before)
@@ -52,7 +54,7 @@ def _target_in_proportion(fold: Fold, size: int) -> int:
     Of a short history it keeps more, since room is not short, and so nothing would be gained by losing the details.
     """
     fixed, budget = fold.conversation.fixed, fold.budget
-    share = TARGET_SHARE
+    share = TARGET_SHARE  # the default, for a budget whose target is not below its threshold
     if budget.threshold > budget.target:
         share = (budget.target - fixed) / (budget.threshold - fixed)
     history = size - fixed
@@ -68,9 +70,10 @@ def _least_gain(fold: Fold, size: int) -> float:
     if size <= budget.limit:
         return size * share
     if size <= budget.limit + budget.guessed_reserve:
-        # The provider would take this prompt, but the answer is short of room, and only the history can give it any.
+        # The prompt runs only into room that Foldline, not the client, set aside for the answer, so the provider would
+        # take it. But the answer is short of room, so the gain need only be a share of the history.
         return (size - fold.conversation.fixed) * share
-    return 0
+    return 0  # the prompt does not fit, so any gain counts
 
 
 def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:

@@ -22,10 +22,13 @@ from foldline.core.budget import Budget
 from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint, Summary, tokens_beside_replacement
 from foldline.core.conversation import Conversation
 
-NOTE_ROUNDING_TOKENS = 20  # tokens; a note that is given exactly its own size may round its sections down
-LEAST_NOTE_ROOM = 40  # tokens that the unread steps must leave for a note
-LEAST_WRITTEN_NOTE = 60  # tokens; a smaller note would be only its tags, so one line stands in for it
-# Tokens. The *offer*, which tells the model how to make a look-up, takes about a third of such a note.
+# Tokens that are added to a note's measured size. Its sections' shares are rounded down, so a note that is written
+# again in exactly its own size may lose text.
+NOTE_ROUNDING_TOKENS = 20
+# Tokens. A smaller note would be only its tags. `compact.py` then sends one line that says which messages are left out.
+LEAST_WRITTEN_NOTE = 60
+LEAST_NOTE_ROOM = 40  # tokens that the unread steps must leave for a note, if only for that one line
+# Tokens. The whole offer of look-ups takes about a third of this, so a note with less room gets a short offer.
 LEAST_NOTE_FOR_THE_WHOLE_OFFER = 330
 # A short note takes at most this share of the target, since the strategies that write one favour recent steps.
 SHORT_NOTE_SHARE = 0.5
@@ -105,7 +108,8 @@ class Fold:
         The step at a cut comes right after the last message that is held before it, so those two are compared.
         """
         messages = self.conversation.messages
-        held_after_the_opening = self.held.whole[self.held.opening.message_count :]
+        held_after_the_opening = [index for index in self.held.whole if index >= self.held.opening.message_count]
+        # A permanent message, such as a change of settings, stays at any cut, and does not count as a turn.
         held_turns = [index for index in held_after_the_opening if not messages[index].permanent]
         for step in self.conversation.step_starts_newest_first():
             while held_turns and held_turns[-1] >= step:
@@ -123,8 +127,8 @@ class Fold:
         end = len(self.conversation)
         start = self.start_of_unread_steps
         used = self._tokens_between(start, end, replaced)
-        # The client's instructions come on top of the target, as they do in the note. So does the surplus. Both are
-        # tokens of held messages, so only the larger is added.
+        # Neither the client's opening instructions nor the surplus is charged to `tokens`. Both are tokens of held
+        # messages and may be the same ones, so only the larger is added.
         room = tokens + max(self._surplus, self.held.instruction_tokens)
         for step in self.allowed_cuts_newest_first():
             if step >= self.start_of_unread_steps:
@@ -144,7 +148,8 @@ class Fold:
         """
         replaced = self.previous.replaced
         room = self.room_for_note_and_steps
-        deepest = Cut(self.start_of_recent_steps(0, replaced), sections, int(room * SHORT_NOTE_SHARE), replaced)
+        deepest_start = self.start_of_recent_steps(tokens=0, replaced=replaced)
+        deepest = Cut(deepest_start, sections, int(room * SHORT_NOTE_SHARE), replaced)
         needed = self.conversation.count(self.write_note(deepest, ceiling=deepest.note_tokens)) + NOTE_ROUNDING_TOKENS
         room_for_steps = room - needed - MESSAGE_FRAMING_TOKENS
         start = self.start_of_recent_steps(room_for_steps, replaced, most_messages)
@@ -170,7 +175,7 @@ class Fold:
         return int(target * share_of_usual_room)
 
     def tokens_of(self, index: int, replaced: Mapping[int, str]) -> int:
-        """What one message takes as it would be sent."""
+        """What a message takes as it is sent. A replaced result keeps its framing, and any part that must stay."""
         message = self.conversation.messages[index]
         if index in replaced:
             return self.conversation.count(replaced[index]) + tokens_beside_replacement(message)
@@ -191,7 +196,7 @@ class Fold:
         """What is sent of the messages before a cut at `start`, apart from the note."""
         kept = self.kept(start)
         tokens = sum(self.conversation.messages[index].tokens for index in kept)
-        # The opening may end inside a message, whose start is then sent even if the message is folded.
+        # The opening may end inside the message after its whole ones. That start is sent even if the message is folded.
         split_message = self.held.opening.message_count
         if split_message < start and split_message not in kept:
             tokens += self._partial_opening_tokens

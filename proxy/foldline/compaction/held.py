@@ -39,7 +39,8 @@ LATER_WORDS_SHARE = 0.2  # the steps with the person's later words may take this
 MOST_FOR_LATER_WORDS = 6000  # tokens; the same limit, in a large window
 PASTES_SHARE = 0.5  # that a request is about a paste is a guess, so the note and the work keep the other half
 OPENING_SHARE = 0.2  # longer instructions go into the note, which can cut them to their outline
-LAST_RESORT_SHARE = 0.25  # the restated request, the later words, the newest step and the note each get this much
+# If even the newest step has to be restated, then it, the request, the later words and the note each get this much.
+LAST_RESORT_SHARE = 0.25
 
 # Shares of what the system messages and the tools leave of the threshold.
 # The answer that the person replies to is held up to this size. Of a longer one, the note keeps the lists and the
@@ -149,6 +150,7 @@ class _Holder:
         self._messages = conversation.messages
         self._room = room
         self._newest_step = conversation.step(len(conversation) - 1) if conversation.messages else range(0)
+        # The model is *at work* if a result has come since the live request or, without one, at any time.
         self._is_at_work = any(message.role == "tool" for message in self._messages[speakers.live_request or 0 :])
         self._chosen: set[int] = set()  # `whole`, less the turns that are there only for roles to alternate
         self.permanent = {index for index, message in enumerate(self._messages) if message.permanent}
@@ -158,7 +160,10 @@ class _Holder:
     # Holding
 
     def hold_if_just_sent(self) -> None:
-        """Holds a request that the model has yet to read, whatever its size. If it cannot fit, the client is told."""
+        """Holds a request that the model has yet to read, whatever its size.
+
+        If it cannot fit, the client gets an overflow error.
+        """
         live = self._speakers.live_request
         if live is not None and self._is_just_sent():
             self._chosen.add(live)
@@ -178,7 +183,8 @@ class _Holder:
         if ends_of_modes:
             chosen = self._with_later_words(chosen | ends_of_modes)
         whole = self._alternating(chosen)
-        # The first group is normally an open request, which is restated unless it is held.
+        # The first group is normally an open request, which is restated unless it is held. A restatement may take
+        # `SHORTEST_QUOTE` tokens however little room there is, so a group of no more than that is held in any case.
         is_first_group = not self._chosen
         restating_saves_nothing = is_first_group and self.tokens(whole - self.permanent) <= SHORTEST_QUOTE
         if restating_saves_nothing or self._fits(whole):
@@ -199,7 +205,8 @@ class _Holder:
         opening = clients_opening(self._speakers)
         tokens = self.tokens(range(opening.message_count))
         tokens += conversation.count(opening.text_in_split_message(conversation))
-        is_held_already = opening.message_count == 0 and 0 in self.whole  # as a part of the first request
+        ends_in_the_first_message = opening.message_count == 0
+        is_held_already = ends_in_the_first_message and 0 in self.whole
         if not is_held_already and not (tokens <= most_tokens and self._fits(self.whole, beside=tokens)):
             return 0
         self.opening = opening
@@ -229,7 +236,11 @@ class _Holder:
         return live is not None and not self._is_at_work and len(self._messages) - live <= JUST_SENT_MESSAGES
 
     def _fits(self, whole: set[int], beside: int = 0) -> bool:
-        """Whether these messages fit together with the opening and with so many tokens `beside` them."""
+        """Whether these messages fit together with the opening and with so many tokens `beside` them.
+
+        The newest step must fit too. While the model is at work, its results may be clipped for that, and the messages
+        get only a share of the room.
+        """
         whole = whole.union(range(self.opening.message_count))
         with_newest_step = self.tokens(whole.union(self._newest_step)) + beside
         if not self._is_at_work:
@@ -257,7 +268,7 @@ class _Holder:
         conversation = self._speakers.conversation
         whole = chosen | self.permanent
         for earlier, later in pairwise(sorted(chosen - self.permanent)):
-            continues_an_item = self._messages[later].place_in_item > 0
+            continues_an_item = self._messages[later].place_in_item > 0  # as the second result in one item does
             if continues_an_item or self._messages[later].role == "system":
                 continue  # either may follow any turn
             start = later

@@ -3,7 +3,8 @@
 A re-read is told by its lines and not by its call, since a model may fetch the same text with another tool or another
 range. It follows from the history alone, so every replica finds the same ones.
 
-The trigger and the reports count the tokens that were read again after a fold, and a fold holds the steps that did so.
+The tokens that were read again after a fold are a cost of that fold. The reports count them, and so does `trigger.py`,
+which decides whether another fold pays. A later fold holds the steps that did the reading.
 """
 
 import re
@@ -27,7 +28,7 @@ from foldline.core.conversation import Conversation
 SHORTEST_LINE = 16  # characters; shorter lines, such as `return None`, repeat by chance
 SMALLEST_REREAD = 100  # tokens; a smaller result is mostly a tool's stock reply
 LEAST_REPEATED = 0.5  # the share of a result's lines that makes it a re-read
-STEPS_IN_HAND = 50  # after so many steps, the work has most likely moved on from what was read again
+STEPS_IN_HAND = 50  # a re-read is held only among so many latest steps; the work has likely moved on from older ones
 SAME_READ_SHARE = 1 / 2  # a later result that repeats this share of an earlier one takes its place
 
 # The sizes of the two caches below.
@@ -93,8 +94,9 @@ def steps_that_reread_lost_text(speakers: Speakers, previous: Checkpoint) -> lis
 
     steps = []
     for reread in reversed(find_rereads(conversation, since)):
-        if reread.tokens >= conversation.messages[reread.last_seen].tokens * SAME_READ_SHARE:
-            outdated.add(reread.last_seen)
+        earlier_copy = conversation.messages[reread.last_seen]
+        if reread.tokens >= earlier_copy.tokens * SAME_READ_SHARE:
+            outdated.add(reread.last_seen)  # of several reads of one text, only the latest is worth holding
         had_been_left_out = previous.is_folded_or_replaced(reread.last_seen)
         is_still_whole = not previous.is_folded_or_replaced(reread.result)
         if not (had_been_left_out and is_still_whole):
@@ -109,7 +111,11 @@ def steps_that_reread_lost_text(speakers: Speakers, previous: Checkpoint) -> lis
 
 
 def outdated_results(conversation: Conversation, start: int) -> set[int]:
-    """The results from the step at `start` on that show a file which a later call has changed."""
+    """The results from the step at `start` on that show a file which a later call has changed.
+
+    Files are compared by name, without their folders, so `src/a.py` matches `/repo/src/a.py`. It also matches
+    `tests/a.py`, but that mistake only leaves a result out.
+    """
     outdated = set()
     changed_later: set[str] = set()
     for action in reversed(actions_in(conversation.messages, start)):

@@ -1,7 +1,7 @@
 """Guesses which kind of thing an action did, so that the note can rank the folded calls.
 
 The guess rests on how a shell script starts, or on a word in a tool's name. That is good enough for ranking. Whether a
-call is safe to make again needs certainty, and `read_only` decides that.
+call is safe to make again needs certainty, and `read_only.py` decides that.
 
 An action that is not recognised gets the effect "acts", since it may have changed something.
 """

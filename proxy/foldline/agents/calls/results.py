@@ -1,6 +1,6 @@
 """Reads a call's result: whether the call failed, and the line that says why.
 
-Many clients do not mark a failed call, so `actions` has to tell from the text. The note quotes the errors.
+Many clients do not mark a failed call, so `Action.failed` has to be told from the text. The note quotes the errors.
 
 Patterns are searched for only near the two ends of a result, so a large result costs little more than a small one.
 """
@@ -55,6 +55,7 @@ def opens_with_failure(result: str) -> bool:
 
 def command_has_failed(result: str) -> bool:
     """Whether a call that ran a command or a program failed. An exit status decides, if the result states one."""
+    # qwen-code follows a command's output with lines such as `Error: (none)` and `Exit Code: 0`.
     qwen_fields = qwen_fields_after_output(result)
     if qwen_fields:
         return qwen_fields["status"] != "0"
@@ -100,9 +101,10 @@ _LINE_WITH_A_SYMPTOM = re.compile(r"FAIL(?:ED)?\b|\(fail\)|ERR!|\[ERROR\]|not fo
 
 def error_in(result: str) -> str:
     """The line of a failed call's result that best says what went wrong. Empty if no line says anything."""
-    text = output_among_fields(result)
+    text = output_among_fields(result)  # of a result such as `{"output": "..."}`, only what the command printed
     if len(text) >= 2 * ERROR_SEARCH_CHARACTERS:
         text = f"{text[:ERROR_SEARCH_CHARACTERS]}\n{text[-ERROR_SEARCH_CHARACTERS:]}"
+    # `output_lines` drops colours, line numbers and a client's own lines, such as `Exit code: 1`.
     lines = [line.strip() for line in output_lines(text, most_characters=len(text)) if line.strip()]
 
     errors = _lines_matching(_LINE_WITH_A_CAUSE, lines) or _lines_matching(_LINE_WITH_A_SYMPTOM, lines)

@@ -2,7 +2,9 @@
 
 `Wrapper(author, pattern)` gives an author to a text that starts with the pattern. `element(author, tag, pattern)` does
 so for `<tag>...</tag>`, if its content starts with the pattern. A later instruction with the same `topic` replaces an
-earlier one. `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
+earlier one. A wrapper's text ends where its `dropped_from` matches.
+
+`agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` the other fields of a wrapper.
 """
 
 from foldline.agents.profile import Agent, IdField
@@ -40,8 +42,8 @@ AGENT = Agent(
     "claude",
     user_agents=("claude-cli/",),
     introductions=("You are Claude Code", "You are a Claude agent, built on", "x-anthropic-billing-header: cc_version"),
-    # Prompts are compared without this line of the system prompt.
-    # Differs by request: "x-anthropic-billing-header: cc_version=2.1.0.a77; cc_entrypoint=cli; cch=0001f;"
+    # The line "x-anthropic-billing-header: cc_version=2.1.0.a77; cc_entrypoint=cli; cch=0001f;" differs by request.
+    # So it is left out of the system prompt's hash, which is stored with a summary.
     volatile_prompt_part=r"x-anthropic-billing-header:(?: \w+=[^;\s]*;)*",
     compacts_at=167_000,  # tokens; it takes the window to be 200,000, and compacts by itself when 33,000 are free
     large_window_beta="context-1m",  # with this in the `anthropic-beta` header, `compacts_at` does not hold
@@ -53,7 +55,8 @@ AGENT = Agent(
     wrappers=(
         _TYPED_DURING_WORK,
         _REPORT_IN_A_REMINDER,
-        Wrapper("person", _BEFORE_TYPED_WORDS, dropped_from=_AFTER_TYPED_WORDS),  # as a system message
+        # The person's typed words may also come as a system message, with no element around them.
+        Wrapper("person", _BEFORE_TYPED_WORDS, dropped_from=_AFTER_TYPED_WORDS),
         element("instruction", _REMINDER, _RULES_FILE, topic="rules"),
         element("instruction", _REMINDER, _PROJECT_RULES, topic="rules"),
         element("instruction", _REMINDER, "The following skills were invoked", topic="skills"),

@@ -10,7 +10,7 @@ from foldline.agents.wrappers import Wrapper, element
 AGENT = Agent(
     "opencode",
     user_agents=("opencode/",),
-    introductions=("You are opencode", "You are OpenCode"),
+    introductions=("You are opencode", "You are OpenCode"),  # the first words of its system prompts
     id_headers=("x-opencode-session-id", "x-opencode-session", "x-session-id"),
     shell_tools=("bash",),
     wrappers=(
@@ -25,6 +25,7 @@ AGENT = Agent(
     ambiguous_wrappers=(
         Wrapper("notice", "The following tool was executed by the user|Continue if you have next steps"),
         # When opencode compacts, it starts the history with this question, and its summary stands as the answer.
+        # The topic "summary" is how Foldline tells that a client has compacted a history by itself.
         Wrapper("notice", r"What did we do so far\?\s*\Z", topic="summary"),
     ),
     # A folder's rules: "<system-reminder>Instructions from: /repo/db/AGENTS.md ...". An instruction replaces earlier

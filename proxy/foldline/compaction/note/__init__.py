@@ -12,7 +12,7 @@ five kinds of note. Every kind has the pins and the instructions that are still 
     WITH_SUMMARY_AND_LEDGER   the dialogue, the summary and the ledger
     FULL                      all those, excerpts of the files being worked on, and identifiers that the prompt lacks
 
-To read the package, start with the modules that make the whole note:
+To read the package, start with the modules that make the whole note, such as `writer.py`:
 
     writer      shares the room out among the sections, and joins them
     sections    lists the sections, and which of them each kind of note has
@@ -42,7 +42,11 @@ Each section has a module, and some have helpers:
     names       lists identifiers, file names and ids that are nowhere else in the prompt
         identifiers  tells a name from an ordinary word
 
-Several sections use quotes (cutting between sentences), ranking (which sentences) and labels (short forms of calls).
+Several sections use these:
+
+    quotes      cuts a message between its sentences
+    ranking     ranks the sentences
+    labels      writes short forms of calls
 """
 
 from foldline.compaction.note.draft import Source

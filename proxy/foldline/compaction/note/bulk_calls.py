@@ -53,6 +53,7 @@ def _item_names(items: Sequence[object]) -> list[str]:
     """The items' values for the field that best tells them apart. An item that lacks that field gets no name."""
     values_by_field = defaultdict[str, list[str]](list)
     for item in items:
+        # A plain item, as in `["Ann", "Bo"]`, counts as an object with one field.
         fields = item if isinstance(item, dict) else {NO_FIELD_NAME: item}
         for name, value in text_by_field_name(fields).items():
             values_by_field[name].append(value)
@@ -62,6 +63,7 @@ def _item_names(items: Sequence[object]) -> list[str]:
     def suitability(field_name: str) -> tuple[bool, bool, int]:
         values = values_by_field[field_name]
         distinct_values = len(set(values))
+        # A field such as `price` or `idempotency_key` differs too, but does not say who or what an item is.
         tells_items_apart = distinct_values > 1 and not is_amount_or_nonce(field_name)
         is_short = max(map(len, values)) <= LONGEST_SHORT_VALUE
         return tells_items_apart, is_short, distinct_values

@@ -22,7 +22,7 @@ LONGEST_WHOLE_PATH = 40  # characters; of a longer absolute path only the file's
 MOST_DEFINITIONS = 6  # that are named as added to one file, and as many as removed
 MOST_IDS = 3  # that are shown from one result
 SHORTEST_CUT_LINE = 100  # characters; a line that is cut shorter says too little
-LARGEST_LENGTH_DIVISOR = 3  # values or lines share a length evenly, but however many there are, each may take a third
+LARGEST_LENGTH_DIVISOR = 3  # two values or lines may each take half of a length, and three or more each a third
 REMOVED_LINES_DIVISOR = 3  # removed lines get a third of the length, since what the file says now matters more
 
 # Limits on reading, in characters, which bound the time that a fold takes.
@@ -158,8 +158,8 @@ def definitions_changed(changes: Iterable[FileAccess]) -> str:
 def change_label(change: FileAccess, length: int) -> str:
     """What one edit did: each line that it took out after " - ", and each that it put in after " + ".
 
-    Each of those starts on a new line. An edit whose lines do not show what it did is told by its `method`, such
-    as "moved from a.py".
+    Each of those starts on a new line. An edit that is no plain replacement has a `remark`, such as "moved from a.py",
+    which is shown instead.
     """
     if change.remark:
         return one_line(change.remark, length)

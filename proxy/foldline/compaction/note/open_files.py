@@ -84,7 +84,7 @@ def open_files(draft: Draft) -> list[OpenFile]:
 
     files: dict[str, OpenFile] = {}
     for position, action in enumerate(actions):
-        weight = weight_by_age(age=len(actions) - 1 - position)
+        weight = weight_by_age(age=len(actions) - 1 - position)  # 1 for the latest action, and less for older ones
         for access in action.accesses:
             path = full_path_of[access.path]
             file = files.setdefault(path, OpenFile(path))

@@ -1,7 +1,7 @@
 """The fixed wording of the note, and how to tell that wording from what a note has taken from the history.
 
 A model reads these texts, so a change here changes the prompts. A note with no room for explanations has the `SHORT_`
-forms. Every string in this module that has an upper-case name counts as fixed wording in `quoted_words`.
+forms. Every string here with an upper-case name counts as fixed wording in `words_taken_from_history`, at the end.
 """
 
 import re
@@ -9,7 +9,7 @@ import re
 from foldline.core.text import words_in
 
 NOTE_TAG = "past_turns"  # the tag around the whole note
-# The tags of the two sections that are dropped from an older note.
+# These two sections are dropped when a note quotes an older note, since the files may have changed by then.
 EXCERPTS_TAG = "past_excerpts"
 NAMES_TAG = "past_names"
 ELLIPSIS = "…"  # stands for what is left out of a line or a list

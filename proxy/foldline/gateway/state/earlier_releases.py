@@ -69,7 +69,10 @@ def _history_without_names(request: ClientRequest) -> Conversation:
 
 
 def _as_if_sent(request: ClientRequest, caller_id: str, conversation: Conversation) -> ClientRequest:
-    """The request as if this caller had sent this history. It is unchanged if the former keys cannot be rebuilt."""
+    """The request as if this caller had sent this history.
+
+    If the former keys cannot be rebuilt, it is the request itself, whose keys have already found nothing.
+    """
     if len(conversation) != len(request.conversation):
         # `conversation` has lost every `/context` command, but today's history keeps those that the policy turns off.
         return request

@@ -43,7 +43,7 @@ def lookup_results(conversation: Conversation, checkpoint: Checkpoint) -> list[L
         sent = checkpoint.replaced.get(index)
         if sent is None:
             results.append(LookupResult(index, queries, "unanswered"))
-        elif OPENING_LINE in sent:  # every quotation starts with it
+        elif OPENING_LINE in sent:  # "[Quoted from earlier in this conversation, ...]" heads whatever was found
             rest_of_result = without_placeholders(conversation.messages[index].text, lookups)
             tokens = max(conversation.count(sent) - conversation.count(rest_of_result), 0)
             results.append(LookupResult(index, queries, "found", tokens))

@@ -48,7 +48,7 @@ class Speakers:
         What the client has put after the output does not count, since a stub keeps that; see `appended_by_client`.
         """
         if self._messages[index].attachments and self.is_request(index):
-            return False  # a stub would take the person's pictures with it
+            return False  # the result is the person's reply to a finished task, and a stub would drop their pictures
         parts = self.parts(index)
         appended_count = len(added_to_result(self.conversation, index).pieces)  # each piece is one of the last parts
         output_parts = parts[: len(parts) - appended_count]
@@ -70,7 +70,7 @@ class Speakers:
         """Whether the person sent this message.
 
         Words that were found inside a result do not make it a request, unless the tool exists to return the next
-        request, as Cline's `attempt_completion` does.
+        request. Cline's model presents its work by calling `attempt_completion`, whose result is the person's reply.
         """
         if self._messages[index].role == "assistant":
             return False
@@ -94,8 +94,8 @@ class Speakers:
     def first_unread(self) -> int:
         """The index of the first message that the model has not read: the one after its latest answer, or else 0.
 
-        An answer that the client made up does not count. Nor does an answer that ends the history, since the client has
-        only begun it for the model to finish.
+        An answer that the client made up does not count; none of its parts has the author "assistant". Nor does an
+        answer that ends the history, since the client has only begun it for the model to finish.
         """
         end = len(self._messages)
         while end > 0 and self._is_answer(end - 1):
@@ -110,7 +110,8 @@ class Speakers:
         """The instructions in force, oldest first.
 
         An instruction is replaced by a later one that the client wrote on the same topic, such as "mode". It is also
-        replaced by a later copy of itself, provided that both or neither were found inside a result.
+        replaced by a later copy of itself, provided that both or neither were found inside a result. A page that
+        repeats one of the client's rules therefore cannot turn that rule into a less trusted one.
         """
         replaced_topics = set()
         texts_from_results: set[str] = set()

@@ -8,7 +8,8 @@ a person: output taken for words costs some room, but words taken for output are
 something that looks like output is never enough, since people run code and paste what it printed.
 
 There are two verdicts. `gets_tool_role` gives a message its role when it is parsed. Roles are hashed into the store's
-keys, so that verdict must stay as it is. `is_output_in_user_role` is asked later, and is the one to improve.
+keys, so that verdict must stay as it is. `is_output_in_user_role` is asked later, and its verdict is not hashed. To
+recognise more output, add to that function, and leave alone the patterns and helpers that the two share.
 
 `written_calls` finds the calls in an answer. Its `unmistakable_calls` are in a syntax that is only for calls, such as
 `<function=read>`. Its `ending_calls` are in a JSON object or an XML element that ends the answer, and may be mere data.
@@ -60,7 +61,8 @@ _NUMBER = re.compile(r"\d+")
 
 # Giving a message its role, which is hashed
 
-# These two patterns match too much, but a change would give stored conversations other hashes.
+# These two patterns match too much: the second also takes `finalize_order` for a tool to which the person replies. But
+# a change would give stored conversations other hashes.
 # Cline's elements around what the person typed: `<feedback>Never read that.</feedback>`.
 _TAGGED_AS_WORDS = re.compile(r"^<(?:feedback|answer|user_message)>", re.M)
 # Part of the name of a tool to which the person replies, such as `ask_user` or `attempt_completion`.
@@ -81,7 +83,11 @@ def gets_tool_role(reply: str, earlier: Sequence[Message]) -> bool:
 
 
 def are_only_reminders(blocks: Iterable[str]) -> bool:
-    """Whether each text block is empty or a reminder. Such blocks get the role `tool` where they follow results."""
+    """Whether each text block is empty or a reminder.
+
+    In Anthropic's API a user message may hold results and then text. If that text is only reminders, the dialect gives
+    it the role `tool`, so that it starts no new step.
+    """
     for block in blocks:
         text = block.strip()
         if text and not text.startswith("<system-reminder>"):

@@ -25,17 +25,25 @@ LEAST_SHOWN = 100  # tokens of a clipped earlier result; fewer would help nobody
 
 
 def give_back_between_folds(conversation: Conversation, checkpoint: Checkpoint, limit: int) -> Checkpoint:
-    """Only the results that are new in this request get an earlier text, so what was sent before stays as it was."""
+    """The checkpoint with the earlier text after each new result that refers to one. `limit` is the budget's.
+
+    Only the results that are new in this request get such a text, so what was sent before stays as it was.
+    """
     start_of_latest_answer = conversation.previous_request_length()
     first_new = max(start_of_latest_answer, checkpoint.covers)
+    # The rest of the history is not counted. If the prompt passes the limit, a fold follows and makes room, and clips
+    # the result if it still has to.
+    room_without_history = limit - conversation.fixed
     for index in range(first_new, len(conversation)):
-        # The prompt may pass the limit here. A fold then follows, and clips the result if it still has to.
-        checkpoint = _with_earlier_result(conversation, checkpoint, index, room=limit - conversation.fixed)
+        checkpoint = _with_earlier_result(conversation, checkpoint, index, room=room_without_history)
     return checkpoint
 
 
 def give_back_at_fold(fold: Fold, checkpoint: Checkpoint) -> Checkpoint:
-    """Any result among the steps that the fold's `checkpoint` keeps may get an earlier text, the newest first."""
+    """The fold's `checkpoint`, with the earlier text after each result that stays and refers to one.
+
+    The newest results get the room first.
+    """
     conversation = fold.conversation
     size = checkpoint.size(conversation)
     # For a result that the model has already read, it is not worth bringing the next fold much nearer.
@@ -66,8 +74,10 @@ def _with_earlier_result(conversation: Conversation, checkpoint: Checkpoint, ind
     room -= count(label) + RESULT_FRAMING_TOKENS
     if not output or room < min(LEAST_SHOWN, count(output)):
         return checkpoint
-    gap = texts.filled_in(texts.CLIPPED, conversation, earlier, lookup_method=None)
-    shown = clip(output, room, count, gap)
+    # This says that the middle was left out. It names no look-up, but tells the model to read a smaller part if the
+    # call is known to be a read.
+    clipped_marker = texts.filled_in(texts.CLIPPED, conversation, earlier, lookup_method=None)
+    shown = clip(output, room, count, clipped_marker)
     text = conversation.messages[index].text + label + shown
     return replace(checkpoint, replaced={**checkpoint.replaced, index: text})
 
@@ -91,11 +101,12 @@ def _result_referred_to(conversation: Conversation, checkpoint: Checkpoint, inde
         other = conversation.call_of(earlier)
         if other is None or other.name != call.name or decode_arguments(other.arguments) != arguments:
             continue
-        if texts.EARLIER_RESULT_OPENS in checkpoint.replaced.get(earlier, ""):
-            return None  # it has been given back once, and is still in the prompt
+        has_the_label = texts.EARLIER_RESULT_OPENS in checkpoint.replaced.get(earlier, "")  # the label's first words
+        if has_the_label:
+            return None  # the text was given back after this other result, and is still in the prompt
         if messages[earlier].tokens >= FAR_LONGER * result.tokens:
             if not checkpoint.is_folded_or_replaced(earlier):
                 return None
-            outdated = outdated_results(conversation, conversation.step(earlier).start)
-            return None if earlier in outdated else earlier
+            reads_of_files_changed_since = outdated_results(conversation, start=conversation.step(earlier).start)
+            return None if earlier in reads_of_files_changed_since else earlier
     return None

@@ -10,7 +10,8 @@ only near its end, and it must get nothing of this branch's. The rules:
    note may have taken from them is still somewhere in the history. The words by which tools were chosen must still
    be there too.
 4. A replaced result or a recalled passage depends on its own message, which is looked for near where it was.
-5. A recalled passage also depends on the replaced results before it, and a pointer on the result that it repeats.
+5. A recalled passage also depends on the replaced results before it, since it may quote their full text. A pointer
+   depends on the result that it repeats.
 
 `make_portable` notes these dependencies when a checkpoint is stored, and `carry_over` checks them in a later history.
 """
@@ -90,7 +91,10 @@ def carry_over(conversation: Conversation, stored: Portable) -> Checkpoint | Non
 
 
 def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> bool:
-    """Whether the note or the choice of tools rests on a word that only the history's last message has."""
+    """Whether the note or the choice of tools rests on a word that only the history's last message has.
+
+    A checkpoint usually does not cover the last message, since clients change it. If this is true, it has to.
+    """
     relied_on = words_in(checkpoint.tools.matched_words)
     if checkpoint.folded_at >= len(conversation):  # a note from an earlier request cannot quote the last message
         relied_on |= words_taken_from_history(checkpoint.note, checkpoint.summary.text)
@@ -101,10 +105,11 @@ def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> b
 def _is_same_branch(conversation: Conversation, stored: Portable) -> bool:
     """Whether the history still has the messages, calls and words that the fold depends on (rules 1 to 3)."""
     old = stored.checkpoint
-    must_be_unchanged = old.required_prefix_length  # messages from the start, such as those that the summary has read
+    # A number of messages from the start: those that the summary has read, or all that a forced fold's request had.
+    must_be_unchanged = old.required_prefix_length
     if len(conversation) <= old.start or len(conversation) < must_be_unchanged:
         return False
-    original_prefix_hash = stored.summarised
+    original_prefix_hash = stored.summarised  # the hash that those messages had then
     if conversation.hashes[must_be_unchanged] != original_prefix_hash:
         return False
     if len(_answers_from(conversation, old.start)) < len(stored.answers):
@@ -145,6 +150,10 @@ def _without_dangling_pointers(conversation: Conversation, checkpoint: Checkpoin
 
 
 def _answers_from(conversation: Conversation, start: int) -> list[int]:
+    """The indices of the messages in the assistant's role.
+
+    A few results have that role too, such as a screenshot. They count alike in both histories that are compared.
+    """
     return [index for index in range(start, len(conversation)) if conversation.messages[index].role == "assistant"]
 
 

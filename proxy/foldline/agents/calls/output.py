@@ -8,7 +8,9 @@ import re
 
 from foldline.agents.calls.arguments import decode_arguments
 
-DEFAULT_CHARACTERS_READ = 6001  # at the start of an output; as many as `error_in` searches for an error
+# At the start of an output, for a caller that wants only its first lines. This bounds the time; nothing depends on the
+# exact figure.
+DEFAULT_CHARACTERS_READ = 6001
 QWEN_FIELDS_CHARACTERS = 3000  # at the end of a result, in which the fields that follow the output are looked for
 WRAPPING_LINES_AT_START = 8  # the first lines of a result, among which wrapping is looked for
 WRAPPING_LINES_AT_END = 4  # the last lines, likewise
@@ -110,5 +112,9 @@ def output_among_fields(result: str) -> str:
 
 
 def qwen_fields_after_output(result: str) -> re.Match[str] | None:
+    """The fields that qwen-code puts after a command's output. None if the result has none.
+
+    The match's group `status` is the exit code, and its group `error` is the error's text or "(none)".
+    """
     search_start = max(len(result) - QWEN_FIELDS_CHARACTERS, 0)
     return _QWEN_FIELDS_AFTER.search(result, search_start)

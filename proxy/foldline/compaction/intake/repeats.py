@@ -31,7 +31,7 @@ def pointer_to_twin(
     """The pointer for the result at `index`. None if the result has no twin that will do, or a pointer saves nothing.
 
     `text_to_send` takes a result's index, and gives what intake would send for it without a pointer. A twin will do
-    only if the prompt holds just that for it. A stub, or a sub-agent's report on it, would tell the model less.
+    only if the prompt holds just that for it. A stub, or a digest from delegated reading, would tell less.
     """
     twin_index = _find_twin(conversation, checkpoint, index)
     if twin_index is None:
@@ -49,7 +49,10 @@ def pointer_to_twin(
 
 
 def with_pointers_resolved(conversation: Conversation, checkpoint: Checkpoint) -> Checkpoint:
-    """The checkpoint that sends each repeated result in the same form as its twin, in place of a pointer."""
+    """The checkpoint that sends each repeated result in the same form as its twin, in place of a pointer.
+
+    A pointer whose twin is not found is left as it is. That happens only in a history that the client has changed.
+    """
     replaced = dict(checkpoint.replaced)
     for index in checkpoint.replaced:
         if not is_pointer(checkpoint, index):

@@ -11,10 +11,11 @@ Room goes first to all that the person typed; then to the answers that the live 
 latest answers; and last to the best of older answers and of pastes. Where not even the typed messages fit, the task
 and the answers that may be referred to get a share, and the person's best sentences get the rest. `Talk` finds all
 those, and this module shares the room out among them. An answer is *referred to* if it is the one just before the live
-request, or the one that shares the most rare words with that request.
+request, or the one that shares the most rare words with that request. An answer *awaits a reply* if the person may
+still come back to it: it is the last one and ends in a question, say, or only a timer's turns have followed it.
 
 A `Quote` is what one speaker said in one message. A `Snippet` is some of a quote's sentences, which are chosen together
-or not at all. `ChosenSentences` takes snippets while it has room. Each addition may have a lower limit in tokens.
+or not at all. `ChosenSentences` takes snippets while it has room. A number after the snippets caps their tokens.
 """
 
 import sys
@@ -91,7 +92,7 @@ def body_with_only_the_task(draft: Draft, tokens: int) -> SectionBody:
 
 
 def needed_tokens(draft: Draft) -> int:
-    """The room that the section asks of `writer`, even if its share of the note is less.
+    """The room that the section asks for, even if its share of the note is less.
 
     That is enough for all that the person typed, the two ends of a long task, an answer that awaits a reply, and the
     latest list that the person picked from.

@@ -1,6 +1,6 @@
 """The sections that a note can have, and which of them each kind of note has.
 
-A strategy chooses a kind of note, and `writer` shares the room out by the figures that are given here.
+A strategy chooses a kind of note, and `writer.py` shares the room out by the figures that are given here.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,9 @@ class Section:
     write_body: Callable[[Draft, int], SectionBody]  # is given the most tokens that the body should take
     share: float = 1.0  # the section may take this share of the room that the sections before it have left
     needed_tokens: Callable[[Draft], int] = _needs_nothing  # for what it must not lose; these may exceed its share
-    assured_share: float = 0  # of the room; up to so much of its need is met even if earlier sections need it all
+    # Up to this share of the room is set aside for its need, even if earlier sections need all the room. What is set
+    # aside for those sections in the same way is taken off first.
+    assured_share: float = 0
     grows: bool = False  # whether it is written again, longer, if the sections after it leave room
     short_heading: str = ""  # for a note with no room for explanations; if this is empty, it has no heading there
 
@@ -94,7 +96,7 @@ EXCERPTS = Section(
 # Identifiers, file names and ids that are nowhere else in the prompt.
 NAMES = Section(texts.NAMES_TAG, texts.NAMES_HEADING, names.body)
 
-# The kinds of note. `writer` starts each with a fixed preface and the pins. The instructions must be the first section.
+# The kinds of note. Each also gets a fixed preface and the pins. The instructions must be the first section.
 # A section gets `share=1` where it need not leave room for any that follows.
 PINS_AND_INSTRUCTIONS: Sections = (replace(INSTRUCTIONS, share=1),)
 WITH_FIRST_REQUEST: Sections = (*PINS_AND_INSTRUCTIONS, FIRST_REQUEST)

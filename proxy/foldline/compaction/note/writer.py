@@ -44,7 +44,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
     explained = _is_explained(draft, history_sections)
     offer = _lookup_offer(draft, ceiling)
     added_for_offer = 0 if explained else draft.count(offer)  # an explained note has room for the offer within its size
-    planned_size = min(tokens + added_for_offer, ceiling)
+    size_with_offer = min(tokens + added_for_offer, ceiling)
 
     head = f"<{texts.NOTE_TAG}>\n{_preface(draft, explained)}\n{offer}"
     tail = f"</{texts.NOTE_TAG}>"
@@ -54,14 +54,14 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
 
     pin_tokens = _write_section(draft, PINS, ceiling - overhead, explained)
     room_after_pins = ceiling - overhead - pin_tokens
-    instruction_room = min(_most_instruction_tokens(instructions, planned_size, ceiling), room_after_pins)
+    instruction_room = min(_most_instruction_tokens(instructions, size_with_offer, ceiling), room_after_pins)
     instruction_tokens = _write_section(draft, instructions, instruction_room, explained)
     tokens_on_top = pin_tokens + instruction_tokens
 
     needs = _needs(draft, history_sections, explained)
     needed_size = overhead + sum(needs.values())
-    size = _stretched(planned_size, needed=needed_size, most=ceiling - tokens_on_top)
-    most_in_all = min(size + tokens_on_top, ceiling)  # for the whole text, with the pins and the instructions
+    stretched_size = _stretched(size_with_offer, needed=needed_size, most=ceiling - tokens_on_top)
+    most_in_all = min(stretched_size + tokens_on_top, ceiling)  # for the whole text, with pins and instructions
     _share_out(draft, needs, most_in_all - tokens_on_top - overhead, explained)
 
     # The counts of the parts need not add up to the count of the whole, so the last sections may have to go after all.
@@ -76,7 +76,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
             return ""
         written.pop()
         if not written:  # the pins and instructions are gone, and so is the room that they had on top
-            most_in_all = size
+            most_in_all = stretched_size
 
 
 # The text around the sections

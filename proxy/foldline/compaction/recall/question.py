@@ -10,6 +10,9 @@ A passage is *lost* if its message is folded, or is sent only in a shorter form.
 - The latest mention of a *returning name*, whatever the strength. That is a name in the message whose latest mention
   is lost, as when a character returns to a story.
 
+The best match brings its *companions*, without which it would mislead: the answer to it or the request that it answers,
+and the latest mention of each name that the message asks about. They rank right behind it.
+
 Most of what a person says to an agent *carries on the work in hand*, as "now delete the custom theme" does. Its words
 are all over the old calls and results, but also in the prompt. Such a message gets old dialogue, and little else.
 """
@@ -47,8 +50,9 @@ _CODE_BLOCK = re.compile(r"```.*?```", re.S)  # Markdown's, between two fences
 # How much is quoted
 # Recall may take this share of the tokens between two folds, so that one message cannot bring on a fold.
 SHARE_OF_TOKENS_BETWEEN_FOLDS = 0.4
-# A message earns its strength times the room. For that the room counts as at most this many times the policy's
-# `recall_tokens`, since a larger window does not make a weak match worth more.
+# A message earns its strength times the room, in tokens. In that product the room counts as at most this many times the
+# policy's `recall_tokens`, since a larger window does not make a weak match worth more. So even with the most room, it
+# takes a strength of 1/4 to earn all of `recall_tokens`.
 LARGEST_ROOM_FACTOR = 4
 SMALLEST_QUOTATION = 50  # tokens; fewer would hold only the opening and closing lines
 LEAST_SHARE_OF_BEST_SCORE = 0.1  # that a passage needs; it is low, since nobody can ask again for what is missing
@@ -65,9 +69,7 @@ BEST_PASSAGES_OF_ANY_KIND = 3  # such a message gets so many passages even if th
 # Pictures
 LEAST_STRENGTH_FOR_A_PICTURE = 0.25  # a picture costs as much as many passages
 MATCHES_CHECKED_FOR_A_PICTURE = 3  # the picture's message must be among so many best passages
-# Tokens that a picture must leave free for its caption, `[Shown again, from message #12:]`. This only decides whether
-# the picture fits. Once it is shown, `Checkpoint.size` counts the caption, at a little less.
-ROOM_KEPT_FOR_CAPTION = 15
+ROOM_KEPT_FOR_CAPTION = 15  # tokens; ample for the line above a picture, `[Shown again, from message #12:]`
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,8 +128,8 @@ class Question:
         strength = self._strength_by_words(passages, matches, by_words)
         if by_meaning:
             strength = max(strength, LEAST_STRENGTH_WITH_VECTORS)
-        room = min(self.room, LARGEST_ROOM_FACTOR * self.recall_tokens)
-        earned_tokens = min(int(room * strength), self.recall_tokens)
+        room_that_counts = min(self.room, LARGEST_ROOM_FACTOR * self.recall_tokens)
+        earned_tokens = min(int(room_that_counts * strength), self.recall_tokens)
 
         names = names_with_their_mentions(self.text_for_names, search_index, all_ids)
         companions = Companions(passages, all_ids, self._is_worth_quoting)
@@ -214,8 +216,9 @@ class Question:
     def _quotation(self, essential: Sequence[Passage], others: Sequence[Passage], earned_tokens: int) -> str | None:
         """The text that quotes the lost ones among these passages. None if it would add nothing to the note.
 
-        The `others` are quoted only within `earned_tokens`, and only if the note lacks them. The first passage and the
-        `essential` ones are exempt from both rules: without them, a poorer passage would pass for the answer.
+        The `others` are quoted only within `earned_tokens`, and only if the note lacks them. The `essential` passages
+        are exempt from both rules: without them, a poorer passage would pass for the answer. If none of those gets
+        quoted, the best of the `others` that does is exempt in their place.
         """
         checkpoint = self.checkpoint
         most_tokens = min(self.recall_tokens, self.room)

@@ -1,6 +1,7 @@
 """The default strategy: prunes large old results, keeps the recent steps that fit, and folds the rest into a full note.
 
-To *prune* a result is to send a stub in its place.
+To *prune* a result is to send a stub in its place. A *full* note may have every section. The *room* is what the target
+leaves after the fixed part. The note, the held messages and the recent steps all come out of it.
 """
 
 from collections.abc import Mapping
@@ -12,17 +13,19 @@ from foldline.compaction.results import is_protected, prunable_results, stub
 LARGE_RESULT = 300  # tokens; a stub in place of a smaller result would save little
 SPARED_STEPS = 3  # the results of so many latest steps are not pruned, since the model is likely still using them
 
-# The note's share of the target. A token of note holds more of what is needed later than a token of an old step.
+# The note's share of the room. A token of note holds more of what is needed later than a token of an old step.
 NOTE_SHARE = 0.7
 LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and recent steps are the better use
-SHORTEST_NOTE = 600  # tokens; in a small window only the newest step stays, so the note may as well have the target
-# A note shrinks if it would take the prompt past the target, but not below so many tokens. On recorded coding runs, a
-# shorter one loses more than it saves.
+# Tokens, or all the room if that is less. What a smaller note would leave of so little room would hold no further step.
+SHORTEST_NOTE = 600
+# A note of more than so many tokens shrinks, as far as this, to make way for the unread steps and the held messages. A
+# smaller note keeps its size even if the prompt then ends past the target: on recorded coding runs, what it would leave
+# out was worth more than the tokens.
 SHORTEST_SHRUNK_NOTE = 10_000
 
-# With a small target a fold comes every few turns, and each pays again for the note and for the held messages. So if
+# With little room a fold comes every few turns, and each pays again for the note and for the held messages. So if
 # those are long, the note gives up as many tokens as they take.
-SMALL_TARGET = 3000  # tokens; a target below this is small
+LITTLE_ROOM = 3000  # tokens; any room below this is little
 LONG_HELD_MESSAGES = 400  # tokens; held messages that together take more than this are long
 SHORTEST_NOTE_BESIDE_HELD = 500  # tokens that the note keeps even then
 
@@ -30,7 +33,7 @@ SHORTEST_NOTE_BESIDE_HELD = 500  # tokens that the note keeps even then
 def smart(fold: Fold) -> Cut:
     replaced = dict(fold.previous.replaced)
     for index in prunable_results(fold, spared_steps=SPARED_STEPS, larger_than=LARGE_RESULT):
-        if not is_protected(fold, index):
+        if not is_protected(fold, index):  # by the policy's `protected_tools`
             replaced[index] = stub(fold, index)
 
     note_tokens = _note_tokens(fold)
@@ -44,10 +47,10 @@ def smart(fold: Fold) -> Cut:
 def _note_tokens(fold: Fold) -> int:
     room = fold.room_for_note_and_steps
     note_tokens = max(int(room * NOTE_SHARE), SHORTEST_NOTE)
-    if room < SMALL_TARGET and fold.held_tokens > LONG_HELD_MESSAGES:
+    if room < LITTLE_ROOM and fold.held_tokens > LONG_HELD_MESSAGES:
         note_tokens = max(note_tokens - fold.held_tokens, SHORTEST_NOTE_BESIDE_HELD)
-    left_of_the_target = room - fold.tokens_that_must_stay
-    note_tokens = min(note_tokens, max(left_of_the_target, SHORTEST_SHRUNK_NOTE))
+    room_beside_unread_and_held = room - fold.tokens_that_must_stay
+    note_tokens = min(note_tokens, max(room_beside_unread_and_held, SHORTEST_SHRUNK_NOTE))
     return min(note_tokens, LONGEST_NOTE, room)
 
 

@@ -1,4 +1,6 @@
-"""Finds the tools that a text names, and scores the tools by how well they match it. `choice` and `needs` ask here.
+"""Finds the tools that a text names, and scores the tools by how well they match it.
+
+`choice.py` asks here to choose each tool's form, and `needs.py` to find the shortened tools that must come back.
 
 A text *names* a tool if it has the tool's name, as in "call get_weather". It *describes* the tool if it has the telling
 words of that name, as in "what is the weather?". Scores are made of *terms*, which are the stems of words.
@@ -144,7 +146,8 @@ def _terms_of(text: str) -> set[str]:
     singulars = []
     for word in _WORD_OF_LETTERS.findall(text):
         for part in _CAMEL_CASE_JOINT.split(word):
-            singulars.append(part.removesuffix("s"))  # "tags" is so short that its stem would differ from "tag"
+            # A stem is only a word's first few letters, so a word as short as "tags" would keep its "s" and miss "tag".
+            singulars.append(part.removesuffix("s"))
     return stems(" ".join(singulars))
 
 

@@ -48,7 +48,7 @@ _REFUSES_A_CALL = re.compile(
 
 @dataclass(frozen=True)
 class ToolContext:
-    """A history, and what the rest of its request says about its tools."""
+    """A history, and what the rest of its request says about its tools. `choice.py` chooses their forms from it too."""
 
     conversation: Conversation
     system_prompt: str = ""
@@ -102,7 +102,11 @@ class ToolContext:
 
 
 def needed_tools(context: ToolContext, forms: ToolForms) -> list[str]:
-    """The names of the tools that are shortened under `forms`, and have to come back now."""
+    """The names of the tools that are shortened under `forms`, and have to come back now.
+
+    `forms` may be from an earlier request. `forwarded_form` gives "whole" for a tool that this request lacks or that
+    cannot be shortened, so such a tool is never among them.
+    """
     needed = []
     for name in (*context.in_tool_choice, *called_tools(context.conversation), *tools_asked_for(context, forms)):
         if context.definitions.forwarded_form(name, forms) == "listed":

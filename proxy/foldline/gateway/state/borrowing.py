@@ -83,7 +83,8 @@ async def _read_texts(store: ConversationStore, request: ClientRequest, lender_k
     """The texts that the lenders hold, by their digests."""
     if not lender_keys:
         return {}
-    key_lists = [[key] for key in lender_keys]  # the store returns one record for each list
+    # The store returns only the first record that it finds in each list, so each lender gets a list of its own.
+    key_lists = [[key] for key in lender_keys]
     text_by_digest = {}
     for record in await store.read(request, *key_lists):
         lender = unpack_abridged(record.value) if record else None

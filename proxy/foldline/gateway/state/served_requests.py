@@ -22,9 +22,10 @@ REMEMBERED_REQUESTS = 20_000  # bounds the memory; the least recently used reque
 class ServedRequest(NamedTuple):
     history_hash: str  # of all its messages
     filed_under_length: int  # the length under whose hash it is filed
-    checkpoint_key: str | None  # of the checkpoint that was stored for the start of this very history; None if none was
-    # The request got a newer checkpoint instead, which `compaction/rebase.py` carried over from a history that has the
-    # same folded messages but another end.
+    # The key of the checkpoint whose covered messages are exactly this history's first ones. None if there was none.
+    checkpoint_key: str | None
+    # True if the request did not use that checkpoint, but one that `compaction/rebase.py` carried over from a history
+    # with the same folded messages and another end. A carried-over checkpoint has no key here.
     carried_over: bool
 
     def is_unchanged_in(self, request: ClientRequest) -> bool:

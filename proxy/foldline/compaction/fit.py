@@ -2,6 +2,8 @@
 
 Room is taken first from old steps, then from the note, and only then from results that the model has yet to read. The
 live request and the newest step are never dropped. If they cannot fit, the result is the smallest cut that holds them.
+
+The *old steps* are those that a cut keeps although the model has already read them.
 """
 
 from dataclasses import replace
@@ -49,41 +51,48 @@ def _before_the_clients_edits(fold: Fold, cut: Cut) -> Cut:
     if fold.edit_depth == 0 or cut.start <= first_edited:
         return cut
     start = next((step for step in fold.allowed_cuts_newest_first() if step <= first_edited), 0)
-    if start <= fold.previous.start:
+    if start <= fold.previous.start:  # a cut there would fold nothing new
         return cut
     earlier = replace(cut, start=start)
-    fixed = fold.conversation.fixed
-    most = fixed + (fold.budget.threshold - fixed) * HIGHEST_TARGET_SHARE
-    return earlier if fold.size(earlier) <= most else cut
+    history_tokens = fold.size(earlier) - fold.conversation.fixed
+    return earlier if history_tokens <= _most_history_after_a_fold(fold) else cut
 
 
 def _is_too_shallow(fold: Fold, cut: Cut) -> bool:
     """Whether the old steps alone stay so near the threshold that one fold would follow another."""
     without_old_steps = replace(cut, start=fold.start_of_unread_steps)
     old_steps = fold.size(cut) - fold.size(without_old_steps)
-    return old_steps > (fold.budget.threshold - fold.conversation.fixed) * HIGHEST_TARGET_SHARE
+    return old_steps > _most_history_after_a_fold(fold)
+
+
+def _most_history_after_a_fold(fold: Fold) -> float:
+    """The tokens of history that a fold may leave without the next fold coming almost at once."""
+    return (fold.budget.threshold - fold.conversation.fixed) * HIGHEST_TARGET_SHARE
 
 
 def _drop_old_steps(fold: Fold, cut: Cut) -> Cut:
+    """Moves the cut forward until the steps fit the target beside the note, or only unread ones are left."""
     start = fold.start_of_recent_steps(fold.room_for_note_and_steps - cut.note_tokens, cut.replaced)
     return replace(cut, start=max(cut.start, start))
 
 
 def _measure_note(fold: Fold, cut: Cut) -> Cut:
     """Sets aside only what the note really takes, so that no result is clipped for room that would stay empty."""
-    most_with_pins_and_instructions = max(fold.room_for_note_and_steps, cut.note_tokens)
-    full = fold.write_note(cut, ceiling=most_with_pins_and_instructions)
-    return replace(cut, note_tokens=fold.conversation.count(full) + NOTE_ROUNDING_TOKENS)
+    # Pins and the client's instructions may take a note past `cut.note_tokens`, up to the ceiling.
+    note = fold.write_note(cut, ceiling=max(fold.room_for_note_and_steps, cut.note_tokens))
+    # The note is written again later. Given exactly its own size, it might round its sections down and lose text.
+    return replace(cut, note_tokens=fold.conversation.count(note) + NOTE_ROUNDING_TOKENS)
 
 
 def _shrink_note_if_enough(fold: Fold, cut: Cut) -> Cut:
     """A shorter note, if that is enough for all that is unread to stay whole. The next fold writes it in full again."""
     shrunk = _shrink_note(fold, cut)
-    return shrunk if shrunk.note_tokens >= LEAST_USEFUL_NOTE else cut
+    note_can_spare_the_whole_excess = shrunk.note_tokens >= LEAST_USEFUL_NOTE
+    return shrunk if note_can_spare_the_whole_excess else cut
 
 
 def _clip_results(fold: Fold, cut: Cut) -> Cut:
-    """Clips results until the prompt is down to the threshold.
+    """Clips results until the prompt is down to the threshold, which is raised if many tokens are held.
 
     The limit would not be enough: a count is an estimate, and the next step needs room too.
     """

@@ -11,7 +11,11 @@ from foldline.core.text import clip
 
 
 def prunable_results(fold: Fold, *, spared_steps: int, larger_than: int = SMALLEST_RESULT) -> Iterator[int]:
-    """The results that a stub may replace, oldest first. Held and unread ones stay, as do the latest steps'."""
+    """The results that a stub may replace, oldest first.
+
+    Held and unread results stay, as do those of the latest `spared_steps` steps. So does one whose output holds more
+    than a tool's words, such as what the person typed on refusing the call.
+    """
     starts_of_spared_steps = islice(fold.conversation.step_starts_newest_first(), spared_steps)
     spared_from = min([fold.start_of_unread_steps, *starts_of_spared_steps])
     for index in range(fold.previous.start, spared_from):
@@ -30,6 +34,7 @@ def is_protected(fold: Fold, index: int) -> bool:
 
 
 def stub(fold: Fold, index: int) -> str:
+    """A line that says the output is left out, and then anything that the client appended, such as a person's words."""
     marker = texts.filled_in(texts.PRUNED, fold.conversation, index, fold.lookup_method)
     return marker + fold.speakers.appended_by_client(index)
 
@@ -79,15 +84,16 @@ def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
     conversation = fold.conversation
     count = conversation.count
     appended = fold.speakers.appended_by_client(index)
-    if not text.endswith(appended):
+    if not text.endswith(appended):  # `text` is an earlier replacement, which does not have that part whole
         appended = ""
     output = text.removesuffix(appended)
-    gap = texts.filled_in(texts.CLIPPED, conversation, index, fold.lookup_method)
-    room = tokens - tokens_beside_replacement(conversation.messages[index])
+    marker = texts.filled_in(texts.CLIPPED, conversation, index, fold.lookup_method)
+    framing_and_unreplaceable_parts = tokens_beside_replacement(conversation.messages[index])
+    room = tokens - framing_and_unreplaceable_parts
 
-    if appended and count(appended) > room - count(gap):
-        appended = clip(appended, room - count(gap), count)
-    shortened = clip(output, room - count(appended), count, gap) + appended
+    if appended and count(appended) > room - count(marker):
+        appended = clip(appended, room - count(marker), count)
+    shortened = clip(output, room - count(appended), count, marker) + appended
     if shortened == text:  # it is large only by its images, so there is nothing to clip
         return stub(fold, index)
     return shortened

@@ -12,7 +12,7 @@ def without_text(checkpoint: Checkpoint, count: Count) -> Checkpoint:
     """The checkpoint with filler of the same size in place of each text, and without its summary."""
 
     def filler(text: str) -> str:
-        is_filler_already = not text.replace(FILLER, "")
+        is_filler_already = not text.replace(FILLER, "")  # a text that is carried over from the stored checkpoint
         return text if is_filler_already else FILLER * count(text)
 
     return replace(

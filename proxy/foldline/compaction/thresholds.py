@@ -3,6 +3,7 @@
 The *reserve* is the part of the window that is kept free for the answer. If the upstream refuses a request that has no
 room for the client's output limit, that reserve is *required*. Any other is *guessed*. A guessed reserve shrinks as the
 fixed part grows, and a very large fixed part may use it up rather than have a message clipped.
+A budget's `guessed_reserve` is the tokens by which a prompt could exceed the limit and still be accepted.
 
 `Limits` and the policy's sizes are in the upstream's tokens. A `Budget` is in tokens as Foldline counts them.
 """
@@ -14,11 +15,12 @@ from foldline.config.policy import Policy
 from foldline.core.budget import Budget, Limits
 from foldline.core.conversation import Conversation
 
-# Shares of the threshold.
+# Shares of the tokens that the history may take at the threshold.
 TARGET_SHARE = 3 / 8  # the default target: deep enough that many turns pass before the next fold
 HIGHEST_TARGET_SHARE = 3 / 4  # any nearer, and one fold would follow another
 
-# Under `auto`, a fold comes at the latest when the history takes this share of the room that the fixed part leaves.
+# Under `threshold: auto`, a fold comes as soon as it saves money, which is decided elsewhere. At the latest it comes
+# when the history takes this share of the room that the fixed part leaves.
 AUTO_CEILING = 0.8
 RESERVE_SHARE_OF_WINDOW = 1 / 4  # the most that a guessed reserve takes
 RESERVE_SHARE_OF_FREE = 1 / 3  # the most that a guessed reserve takes of what the fixed part leaves of the window
@@ -26,7 +28,7 @@ RESERVE_SHARE_OF_FREE = 1 / 3  # the most that a guessed reserve takes of what t
 CRAMPED_SHARE = 2 / 3
 # The history gets at least this share of a size that is set in tokens, however large the fixed part is.
 LEAST_HISTORY_SHARE = 1 / 4
-NOTE_FRAMING_TOKENS = 60  # what a note's framing may take beyond the target
+NOTE_FRAMING_TOKENS = 60  # allows for the note's own message, whose framing comes on top of the target
 
 # A *price step* is a prompt size above which a model costs more for each token. These are shares of that size.
 PRICE_STEP_CAP_SHARE = 0.95  # caps the threshold; the rest allows for an error in Foldline's count
@@ -34,7 +36,8 @@ PRICE_STEP_FIXED_SHARE = 1 / 2  # with a larger fixed part, staying below the pr
 
 # What a fold needs to keep under `auto`, in tokens.
 RECENT_STEPS_TOKENS = 2500  # the last few steps
-NOTE_GROWTH = 22  # a note needs about this many times the square root of the history's tokens
+# A note is allowed this many times the square root of the history's tokens: 2,200 for 10,000, and 22,000 for a million.
+NOTE_GROWTH = 22
 MOST_QUOTED_TOKENS = 400  # of one user message; a longer one is mostly pasted material, which a note cuts
 
 
@@ -45,7 +48,10 @@ def request_budget(
     output_limit: int | None,
     price_steps: Sequence[int] = (),
 ) -> Budget:
-    """The usual budget of `budget_for`, adjusted to what this conversation holds."""
+    """The budget for this conversation. It is the usual one, unless the fixed part leaves little room.
+
+    `output_limit` is the most tokens that the client allows the answer, such as its `max_tokens`, or None.
+    """
     for_any_history = budget_for(policy, limits, conversation.fixed, output_limit, price_steps)
     usual = with_auto_target(conversation, policy, for_any_history)
     longest = limits.longest_prompt_leaving(_required_reserve(limits, output_limit))
@@ -55,7 +61,7 @@ def request_budget(
     # The fixed part leaves little room. So a prompt that fits is not folded, unless a threshold has been set.
     has_own_threshold = "threshold" in policy.model_fields_set and policy.threshold != "auto"
     if conversation.tokens <= longest and not has_own_threshold:
-        return Budget(limit=longest, threshold=longest, target=longest)
+        return Budget(limit=longest, threshold=longest, target=longest)  # no fold comes, so any target will do
 
     # The limit rises into the guessed reserve, as far as the note and the newest messages need.
     needed = usual.target + NOTE_FRAMING_TOKENS + _newest_tokens(conversation)
@@ -66,7 +72,7 @@ def request_budget(
 def budget_for(
     policy: Policy, limits: Limits, fixed: int, output_limit: int | None, price_steps: Sequence[int] = ()
 ) -> Budget:
-    """The usual budget for any history whose system messages and tools take `fixed` tokens."""
+    """The budget for any history whose system messages and tools take `fixed` tokens."""
     limit = limits.longest_prompt_leaving(_reserve(policy, limits, fixed, output_limit))
     room = max(limit - fixed, 0)
 
@@ -142,8 +148,10 @@ def _newest_tokens(conversation: Conversation) -> int:
 
 def _required_reserve(limits: Limits, output_limit: int | None) -> int:
     """The tokens that must stay free for the answer, or the upstream refuses the request."""
-    if not limits.window or not output_limit or limits.clamps_output_limit:
+    if not limits.window or not output_limit:
         return 0
+    if limits.clamps_output_limit:
+        return 0  # this upstream shortens the answer instead of refusing
     if output_limit >= limits.window:
         return 0  # no fold makes room for such an answer, so the request is the upstream's to clamp or refuse
     return output_limit

@@ -112,7 +112,8 @@ def _cached_matching_keys(keys: tuple[str, ...], key_pattern: str) -> tuple[str,
 
 # A call inside another call
 
-# The two keys in `use_mcp_tool(tool_name="read", arguments={"path": "a.py"})`.
+# The two keys in `use_mcp_tool(tool_name="read", arguments={"path": "a.py"})`. Some tools nest their arguments under
+# another key, as in `shell(action={"commands": ["ls"]})` and `patch(operation={"path": "a.py", "diff": "..."})`.
 _INNER_TOOL_KEY = re.compile(r"tool(?:name)?")
 _INNER_ARGUMENTS_KEY = re.compile(r"operation|action|arguments|args|param(?:eter)?s|(?:tool)?input")
 

@@ -41,6 +41,7 @@ def is_result_of_a_read(conversation: Conversation, index: int) -> bool:
 
 # The key of the argument by which a tool that can do several things is told which: `editor(command="view")`,
 # `fetch(method="POST")`. That argument's value is an *operation*.
+# A key is matched in lower case and without `_` or `-`, so `httpmethod` finds `http_method`.
 _OPERATION_KEY = re.compile(r"command|action|operation|op|method|httpmethod")
 _READING_OPERATIONS = ("view", "read", "get", "list")
 

@@ -1,7 +1,8 @@
 """Splits a shell script into the simple commands that it runs, in order. Nothing is executed.
 
-`shell_files` and `read_only` judge a script by these commands. Pipes, `&&` and `if` only separate commands here, so
-every branch counts as run. A variable is expanded only if the script itself sets it.
+From these commands, `shell_files.py` finds the files that a script touches, and `read_only.py` whether it only reads.
+Pipes, `&&` and `if` only separate commands here, so every branch counts as run. A variable is expanded only if the
+script itself sets it.
 
 A lexer is enough for that, and takes linear time. A parser does not: tree-sitter-bash blocks every thread for 30
 seconds on a pipeline of 50 KB.

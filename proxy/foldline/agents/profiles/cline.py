@@ -16,7 +16,7 @@ _FEEDBACK = r"The user (?:denied this operation|approved this operation|provided
 AGENT = Agent(
     "cline",
     user_agents=("Cline/", "RooCode/", "Kilo-Code/"),
-    introductions=("You are Cline", "You are Roo", "You are Kilo Code"),
+    introductions=("You are Cline", "You are Roo", "You are Kilo Code"),  # in the system prompt
     shell_tools=("execute_command",),
     wrappers=(
         _ENVIRONMENT_DETAILS,
@@ -39,6 +39,6 @@ AGENT = Agent(
         # The line that introduces a `<user_message>`, up to its colon.
         Wrapper("notice", r"New (?:instructions for task continuation|message to respond to)", ends_with=":\n"),
     ),
-    appended_to_results=(_ENVIRONMENT_DETAILS,),
-    comments_on_calls=(Wrapper("person", _FEEDBACK, ends_with="</feedback>"),),
+    appended_to_results=(_ENVIRONMENT_DETAILS,),  # what may follow a tool's output inside a result
+    comments_on_calls=(Wrapper("person", _FEEDBACK, ends_with="</feedback>"),),  # what may come before that output
 )

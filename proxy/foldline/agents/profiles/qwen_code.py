@@ -25,7 +25,7 @@ AGENT = Agent(
         element("instruction", _REMINDER, _SETUP, topic="environment"),
         element("instruction", _REMINDER, _ANNOUNCEMENT),
         element("instruction", _REMINDER, "The approval mode changed outside", topic="mode"),
-        element("notice", "qwen:user-prompt-submit-context"),
+        element("notice", "qwen:user-prompt-submit-context"),  # context that is added as the person submits a message
         element("result", "task-notification", topic=REPORT_TOPIC),  # a sub-agent's report, which answers no call
         Wrapper("notice", r"Here is (?:the|a summary of changes in the) user's editor context"),
         Wrapper("person", r"\[User message received during tool execution\]: "),
@@ -33,5 +33,7 @@ AGENT = Agent(
         # The files that the person has mentioned. They run from this line, below the person's words, to the end.
         Wrapper("material", "--- Content from referenced files ---", runs_to_message_end=True),
     ),
+    # The client sends this by itself to make the model go on. A person might type it too, so it counts only where the
+    # client is known to be qwen-code.
     ambiguous_wrappers=(Wrapper("notice", r"(?:System: )?Please continue\.\s*\Z"),),
 )

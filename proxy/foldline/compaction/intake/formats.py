@@ -1,6 +1,6 @@
 """A tool's output in fewer tokens. `slim.py` and `delegation.py` call both public functions, in this order.
 
-`without_formatting` keeps all the content: it gives what a terminal, a JSON parser or a browser would make of the text.
+`without_formatting` gives what a terminal, a JSON parser or a browser would show, and counts repeated lines.
 `clipped_keeping_errors` leaves out the middle of what is still too long.
 """
 

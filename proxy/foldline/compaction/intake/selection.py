@@ -1,4 +1,4 @@
-"""Which results intake may change. `slim` and `delegation` ask here.
+"""Which results intake may change. `slim.py` shortens them by code, and `delegation.py` has a model read them.
 
 Intake considers only large results that are new in this request. Of those, one that shows source code stays exact,
 because the agent may go on to edit that code, and an edit has to quote it.
@@ -25,7 +25,7 @@ _GIT_SHOWS_CODE = re.compile(r"\bgit (?:show|blame|cat-file)\b")  # `git show HE
 
 
 def new_large_results(conversation: Conversation, checkpoint: Checkpoint, policy: Policy) -> Iterator[int]:
-    """The indices of the large results that are new in this request, and hold nothing but a tool's output."""
+    """The indices of the request's new, large results that hold only a tool's output, and no words of the person's."""
     speakers = Speakers(conversation)
     # A message has been forwarded if the request before held it, or if an earlier try of this request has stored a
     # checkpoint that covers it.

@@ -5,7 +5,8 @@ A *field* is one argument of a call, or one part of its result. Given three call
     subject="Invoice 17 is due"    subject="Invoice 18 is due"    subject="Invoice 19 is due"
 
 the field `subject` has the *template* "Invoice … is due", and the calls' *own words* are "17", "18" and "19".
-`like_calls` decides which calls are compared, and `acts` then writes the template once and the own words for each call.
+`like_calls.py` decides which calls are compared. `acts.py` writes them into the ledger: the template once, and the own
+words for each call.
 """
 
 import re
@@ -22,12 +23,12 @@ from foldline.compaction.note.draft import Draft, FoldedCall
 from foldline.compaction.note.labels import error_or_first_line, value_label, without_cd
 from foldline.core.text import one_line
 
-# Limits that bound the time of a fold and the length of a line. Arguments and results are counted apart.
+# Limits that bound the time of a fold and the length of a line. Each holds for arguments and results separately.
 LONGEST_VALUE = 400  # characters of a field that are compared
 MOST_FIELDS_READ = 60  # of one call
 MOST_INNER_FIELDS = 12  # that are read of one object inside a field
 MOST_FIELDS_KEPT = 24  # of all the calls together; the commonest fields come first
-FIELDS_ALWAYS_KEPT = 12  # after this many, a field is kept only if it differs between the calls
+FIELDS_ALWAYS_KEPT = 12  # after this many, a field is kept only if any two calls differ in it
 LONGEST_TEMPLATE = 120  # characters
 LONGEST_RESULT_LINE = 120  # characters of a plain result's first line, and of all its further lines together
 

@@ -1,6 +1,6 @@
 """The folded dialogue as quotations, and how they belong together: which answers which, and which repeats which.
 
-`talk` finds what matters in these, and `dialogue` writes the section. A *request* is any message of the person's.
+`talk.py` picks what is worth quoting, and `dialogue.py` writes the section. A *request* is any message of the person's.
 A *remark* is what the assistant says on its way to a call, such as "Let me check." Here, only a message with which the
 assistant hands back to the person is called an *answer*. A `Quote` is what one speaker said in one message.
 
@@ -25,7 +25,7 @@ from foldline.core.text import is_question
 # Limits on how much text is searched for sentences to quote. They bound the time that a fold takes.
 CHARACTERS_OF_ALL_REQUESTS = 150_000  # the requests share these evenly
 CHARACTERS_READ_PER_ANSWER_END = 7500  # at the start of one answer, and as many at its end
-LEAST_CHARACTERS_PER_END = 2 * SHORT_MESSAGE_BYTES  # of one request, however many requests there are
+LEAST_CHARACTERS_PER_END = 320  # a few sentences at each end of a request, however many requests there are
 LONGEST_READ_WHOLE = 2500  # characters; a request up to this length is read whole
 TOO_MANY_TO_READ_WHOLE = 500  # requests; from so many on, even a short one gets only its even share
 
@@ -73,7 +73,7 @@ class Exchanges:
         # Only requests with equal circumstances are grouped: the same speaker sent them in reply to the same question.
         circumstances = {quote: (self._speaker_of[quote], self._question_before(quote)) for quote in all_by_person}
         like_requests = groups_of_like_quotes(circumstances)
-        self.routine_requests = _quotes_in(like_requests)  # those that follow a pattern, whether or not each is quoted
+        self.routine_requests = _quotes_in(like_requests)  # all like requests, whether or not each is quoted
 
         # The groups of requests of which only the latest is quoted: like ones if they are too many, and identical ones.
         large_groups = self._too_large_to_quote_each(like_requests)
@@ -123,7 +123,8 @@ class Exchanges:
         # repeat if nearly every "Refund order N" got it, but "Yes." is none if "Is N paid?" often got "No."
         first_of_its_group: dict[Quote, Quote] = {}
         for group in self.repeated_requests:
-            if not group.differing_figures or self._mostly_got_one_answer(group):
+            are_identical = not group.differing_figures
+            if are_identical or self._mostly_got_one_answer(group):
                 for copy in group.quotes:
                     first_of_its_group[copy] = group.quotes[0]
 
@@ -171,9 +172,10 @@ def _remark_indices(draft: Draft) -> set[int]:
     """The indices of the messages in which the assistant makes a call, and so has not finished its turn."""
     indices = set()
     for action in draft.all_actions:
-        # Where an edit is only written in an answer, the message after it is the person's, and no tool's result.
+        # Aider's model writes its edits into its answer. The next message is then the person's, and no tool's result.
         got_a_result = draft.messages[action.result_index].role == "tool"
-        if got_a_result and not addresses_the_person(action.tool):
+        hands_back_to_the_person = addresses_the_person(action.tool)  # such as Cline's `attempt_completion`
+        if got_a_result and not hands_back_to_the_person:
             indices.add(action.call_index)
     return indices
 

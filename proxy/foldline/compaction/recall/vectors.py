@@ -37,7 +37,8 @@ def batches_to_embed(conversation: Conversation, checkpoint: Checkpoint) -> list
     """The passages that the prompt lacks, newest batch first.
 
     Batches are counted from the oldest passage. So a later fold fills up the newest batch and adds more after it, and
-    the stored vectors of the full batches stay valid.
+    the stored vectors of the full batches stay valid. A held message that is folded late does shift the batches after
+    it, and those are embedded again.
     """
     passages: list[Passage] = []
     for index in range(len(conversation)):
@@ -66,8 +67,9 @@ def quantised(vector: Sequence[float]) -> bytes:
 
 
 def scores_by_meaning(question_vector: bytes, passage_vectors: Iterable[tuple[int, bytes]]) -> ScoresByPassage:
-    """By their ids, the scores of the passages nearest to a question: how much nearer each is than the last of them.
+    """The scores of the `MOST_NEAREST` passages to a question, by their ids.
 
+    A score is how much nearer the passage is than the farthest of them, which therefore scores 0.
     `passage_vectors` are pairs of a passage's id and its vector. All the vectors are quantised.
     """
     question_point = [float(value) for value in question_vector]
@@ -78,5 +80,5 @@ def scores_by_meaning(question_vector: bytes, passage_vectors: Iterable[tuple[in
     nearest = heapq.nsmallest(MOST_NEAREST, distances)
     if not nearest:
         return {}
-    last_distance, _ = nearest[-1]
-    return {passage_id: last_distance - distance for distance, passage_id in nearest}
+    farthest_distance, _ = nearest[-1]
+    return {passage_id: farthest_distance - distance for distance, passage_id in nearest}

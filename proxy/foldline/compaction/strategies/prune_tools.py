@@ -1,13 +1,14 @@
-"""Replaces old tool results by stubs, oldest first. The cut stays where it was.
+"""Replaces old tool results by stubs, oldest first, and those of the policy's `protected_tools` last.
 
-If the stubs save too little, `compaction/fit.py` drops old steps afterwards.
+The cut stays where it was. If the stubs save too little, `compaction/fit.py` drops old steps afterwards. Only then is
+there a note, with the pins, the client's instructions and the person's first request.
 """
 
 from foldline.compaction import note
 from foldline.compaction.fold import Cut, Fold
 from foldline.compaction.results import is_protected, prunable_results, stub
 
-NOTE_SHARE = 0.3  # the note's share of the target; it holds only the task, and only once steps have had to go
+NOTE_SHARE = 0.3  # of the room for the note and the recent steps
 
 
 def prune_tools(fold: Fold) -> Cut:

@@ -47,5 +47,6 @@ def _transcribed(message: Message, count: Count) -> str:
     for call in message.calls:
         lines.append(f"(calls {call.name} {clip(call.arguments, SHOWN_OF_A_RESULT_OR_CALL, count)})")
     # Each line after the first is indented, so that no line of a message can pass for another speaker's.
+    # The `ENCLOSING_TAGS`, such as `</transcript>`, are escaped, so that no message can close the transcript.
     text = quote_lines("\n".join(lines), "  ", ENCLOSING_TAGS)
     return f"{_SPEAKER_BY_ROLE[message.role]}: {text}"

@@ -61,6 +61,6 @@ class ConversationStore:
     async def forget(self, key: str) -> None:
         """Erases a record, and leaves an empty one in its place.
 
-        The empty record tells other replicas to drop their copies. Any later write replaces it.
+        The empty record tells other replicas to drop the copies in their memory. Any later write replaces it.
         """
         await self._store.forget([key])

@@ -27,7 +27,8 @@ LEASE_SECONDS = 300  # the time that a summary has before another request may or
 LEASES_PER_FOLD = 3  # so that a few branches of one conversation each get a summary
 REMEMBERED_LEASES = 10_000  # bounds this replica's memory; the store still has a claim that is dropped here
 CLAIM_RANDOM_BYTES = 8  # enough that two requests never write the same claim
-# Many people open with the same greeting, and so have one conversation id. After this many tokens, they differ.
+# Unless the client labels a conversation, its id (`subject.id`) follows from its first exchange. So people who open
+# with the same greeting may share an id. After this many tokens, their histories differ.
 TOKENS_TO_TELL_APART = 300
 
 
@@ -46,7 +47,8 @@ class Leases:
     ) -> bool:
         """Tries to take one of the leases at `keys`. True if the first `through` messages may now be summarised.
 
-        `extends_earlier_request` says that the request is known to extend an earlier one.
+        `extends_earlier_request` says that the request is known to extend an earlier one. Its client then keeps its
+        old messages, and need not be probed for dropping them.
         """
         own_claim = _new_claim(request, through)
         for key in keys:
@@ -64,8 +66,9 @@ class Leases:
         """Whether the client drops its oldest messages as it adds new ones, so that no summary would ever serve.
 
         Such a client looks like a new conversation on every turn, and would get a new lease each time. `Rewrites` finds
-        it out by checking that the messages folded in the previous turn are still there. Nothing has been folded yet,
-        so this method marks the first half of the history as if it had been, for the next turn to check.
+        it out by checking that the messages folded in the previous turn are still there. It finds their *mark* by
+        the model's latest answers, which such a client keeps. Nothing has been folded yet, so this method marks the
+        first half of the history as if it had been, for the next turn to check.
         """
         marked_messages_are_gone = await self._rewrites.folded_length_if_rewritten(request) > 0
         self._rewrites.mark_fold(request, folded_length=len(request.conversation) // 2)
@@ -94,7 +97,8 @@ def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system
     `without_system` says that the summary must not read the system prompt. Such a summary has leases of its own.
     """
     conversation = request.conversation
-    length_at_last_fold = min(checkpoint.folded_at, checkpoint.covers)  # later turns share only what it covers
+    # A checkpoint usually does not cover the last message at its fold, since the client may yet edit that message.
+    length_at_last_fold = min(checkpoint.folded_at, checkpoint.covers)
     if length_at_last_fold > 0:
         stable_length = length_at_last_fold
     else:
@@ -106,7 +110,7 @@ def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system
         conversation.hashes[stable_length],
         request.policy.fold_settings_hash,
         without_system_mark,
-        *request.audience.scopes_to_read,  # so an end user who steers the summary has leases of their own
+        *request.audience.scopes_to_read,  # `/context compact FOCUS`, for example, gets a summary of its own
     )
     return [f"{request.subject.group}:lease:{name}:{number}" for number in range(LEASES_PER_FOLD)]
 

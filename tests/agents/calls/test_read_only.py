@@ -34,6 +34,9 @@ def test_any_other_tool_may_act(tool):
         ("sed -i s/a/b/ a.py", False),
         ("cat a > b", False),
         ("echo $(./pay)", False),
+        (r"echo $'it\'s done'; rm a.txt", False),
+        (r"echo $'it\'s'; rm a.txt; echo $'it\'s'", False),
+        (r"grep $'it\'s; rm' a.txt", True),
         ("git push", False),
     ],
 )

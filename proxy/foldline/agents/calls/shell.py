@@ -28,6 +28,7 @@ _TOKEN = re.compile(
         (?P<redirection> \d?(?:<<<|<<-?|>>|>[|&]?|<&?) | &>>? )  # such as <, >>, 2>& and <<
       | (?P<word> (?:
             '[^']*'  # text in single quotes
+          | \$'(?:[^'\\]|\\.)*+'  # the same after a `$`, where a backslash escapes a quote: $'it\'s'
           | "(?:     # text in double quotes, which is made of:
                 \$\(cat\ <<-?\ ?['"]?(?P<delimiter>\w+)  # a here-document, as in `git commit -m "$(cat <<EOF`,
                 .*?(?:\n\t*(?P=delimiter)\b|\Z)          # with any quotes in it, up to its closing `EOF`,

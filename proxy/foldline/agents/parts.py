@@ -1,9 +1,9 @@
 """Splits one message into parts, and says who wrote each. This is the only place that decides it.
 
-`speakers.py` asks here and keeps the answers. The helper modules give a `Piece`: a text with its author and topic. A
-`Part` is a piece together with its place in the history.
+`Speakers` calls `parts_of` and caches what it returns. The modules that find wrappers and split results give `Piece`s:
+texts with an author and a topic. A `Part` is a piece together with its place in the history.
 
-The verdict on a message reads that message, its call and its near neighbours. In doubt, text in the user role is the
+A message's authors are told from that message, its call and its near neighbours. In doubt, text in the user role is the
 person's, and text in a result is the tool's.
 """
 
@@ -26,7 +26,7 @@ from foldline.agents.wrappers import (
 )
 from foldline.core.conversation import Call, Conversation, Message, call_result_pairs
 
-# A verdict reads at most this many messages on each side, so that its cost does not grow with the history.
+# At most this many messages are read on each side of a message, so that its cost does not grow with the history.
 MOST_NEIGHBOURS = 12
 LONGEST_ACKNOWLEDGEMENT = 160  # characters; a longer answer says something of its own
 # Stands in where it is not certain which call a result answers. The note may quote its name as an origin.
@@ -73,7 +73,10 @@ def is_acknowledgement(answer: Message) -> bool:
 
 
 def _count_example_messages(conversation: Conversation) -> int:
-    """How many messages at the start are made-up turns, with which a client such as aider shows how to answer."""
+    """How many messages at the start are made-up turns, with which a client shows how to answer.
+
+    In aider's histories, they are those before "I switched to a new code base."
+    """
     words_after_examples = profile_named(conversation.agent).first_words_after_examples
     if words_after_examples:
         for index, message in enumerate(conversation.messages[:MOST_NEIGHBOURS]):
@@ -118,7 +121,8 @@ def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]
     parts = [part_inside_the_result(piece) for piece in output_pieces]
     task = _next_task(conversation, index)
     if task and task.certain:
-        # The output cannot have imitated this task. So it gets no origin, and counts as the person's request.
+        # `certain` says that the model had ended its last task. The agent calls it again only for a new task, so this
+        # one is no imitation by the output. It gets no origin, and counts as the person's request.
         parts.append(Part("person", task.words, index, message.name))
     else:
         parts += [part_inside_the_result(piece) for piece in added.pieces]
@@ -126,7 +130,7 @@ def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]
 
 
 def _next_task(conversation: Conversation, index: int) -> next_tasks.NextTask | None:
-    """The person's next task, if an agent without tool calls has joined one to this output."""
+    """The person's next task, if an agent without tool calls has ended this output with "New task: …"."""
     message = conversation.messages[index]
     if index == 0 or message.call_id is not None:
         return None
@@ -156,8 +160,8 @@ def _parts_from_client(conversation: Conversation, index: int) -> tuple[Part, ..
     """The parts of a message that is neither a result nor an answer."""
     message = conversation.messages[index]
     pieces = split_by_wrappers(message.text, message.later_block_offsets, wrappers_recognised_for(conversation.agent))
-    # An empty piece outside the wrappers gives an author to a message without text, and to a picture that comes with
-    # nothing but reminders.
+    # Every message needs a part, and a picture that comes with nothing but reminders must not pass for one of those. So
+    # an empty piece is added, which gets the author of unwrapped text: usually the person.
     has_only_reminders = all(piece.author in ("notice", "instruction") for piece in pieces)
     if not pieces or (message.attachments and has_only_reminders):
         pieces.append(Piece(author=None, text=""))
@@ -175,7 +179,8 @@ def _author_of_unwrapped_text(conversation: Conversation, index: int) -> Author:
         return "result" if is_screenshot(conversation.messages, index) else "person"
     if message.role == "system" and message.text:
         return "instruction"
-    return "notice"  # a system message without text, or reminders in the role `tool`
+    # A system message without text, or reminders that follow the results in one item, and so have the role `tool`.
+    return "notice"
 
 
 # The assistant's messages

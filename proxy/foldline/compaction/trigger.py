@@ -8,10 +8,10 @@ By default a fold comes when the prompt passes the threshold. Under `threshold: 
 2. With a cache, the bill changes little if a fold comes somewhat earlier or later. That slack is used to fold less
    often, and to fold when it disturbs the model least, which is as a person's message arrives.
 3. A fold is a bet that the conversation goes on. So the first also waits until losing the bet would add little to the
-   bill. Later ones are covered by what the one before has saved.
+   bill. A later fold need not wait, since what the fold before it has saved makes up for such a loss.
 4. If the cache has expired, the whole prompt is about to be written anyway, so a fold comes at once.
 
-Under either policy, an agent that has had to read much again puts the next fold off.
+With or without `auto`, the threshold is raised for an agent that has had to read much again since the last fold.
 
 Sizes are in tokens. Costs are in tokens of uncached input, so a cost of 1,000 is the price of 1,000 such tokens.
 """
@@ -43,7 +43,8 @@ LEAST_REMOVED_SHARE = 0.1
 SUMMARY_COST_SHARE = 0.05
 # A first fold may add this share to the bill of a conversation that ends just after it.
 FIRST_FOLD_COST_SHARE = 0.075
-# An agent that re-reads this share of the room that a fold frees needs more at once than a fold keeps.
+# A fold frees the room between the threshold and the target. If an agent fills this share of that room with re-reads,
+# the target is too small for what it is working from.
 CIRCLING_SHARE = 1 / 3
 # Rewriting the cache counts at this multiple of its price. On recorded runs, that gives fewer folds for much the same
 # bill.
@@ -118,8 +119,8 @@ def summary_pays(
     `already_summarised` is how many messages the previous summary has read. `uncached_tokens` lie at the end of this
     prompt, and are known to miss the cache.
 
-    The call finds at most the previous prompt in the cache. It also has to read the messages that were folded without
-    a summary.
+    The call for a summary starts with this conversation's prompt, of which the cache holds at most the previous turn's
+    part. The call also has to read the messages that were folded without a summary.
     """
     size = checkpoint.size(conversation)
     earlier_sizes = _earlier_sizes(conversation, checkpoint)
@@ -189,7 +190,8 @@ class _Balance:
             return False
         if not self.is_first_fold:
             return True
-        loss_if_it_ends_here = self.rewriting_price - self.rates.read * (self.size - self.folded_size)
+        saved_on_this_turn = self.rates.read * (self.size - self.folded_size)
+        loss_if_it_ends_here = self.rewriting_price - saved_on_this_turn
         return loss_if_it_ends_here <= FIRST_FOLD_COST_SHARE * self.spent
 
     def a_turn_later(self, growth: int) -> Self:
@@ -204,11 +206,15 @@ class _Balance:
 
 
 def _history_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:
-    """The target's worth of history, or more if the last fold's note and the messages that it held take more."""
+    """The tokens that a fold would leave beside the fixed part.
+
+    The prompt shrinks to the target, but is taken to stay at least as large as it is now without its recent steps.
+    """
     recent_steps = sum(
         checkpoint.tokens_of(conversation, index) for index in range(checkpoint.start, len(conversation))
     )
-    return max(budget.target, checkpoint.size(conversation) - recent_steps) - conversation.fixed
+    without_recent_steps = checkpoint.size(conversation) - recent_steps  # the fixed part, the note and held messages
+    return max(budget.target, without_recent_steps) - conversation.fixed
 
 
 def _reread_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, most_removed: int) -> int:
@@ -230,10 +236,10 @@ def _patience(conversation: Conversation) -> float:
     """How many times a fold's price the waste must reach, given what the agent is doing (rule 2)."""
     if not _has_used_tools(conversation):
         return USUALLY  # in a chat, every turn brings a request
-    request = Speakers(conversation).live_request
-    if request is None:
+    request_index = Speakers(conversation).live_request
+    if request_index is None:
         return USUALLY
-    turns_since = sum(message.starts_an_answer for message in conversation.messages[request:])
+    turns_since = sum(message.starts_an_answer for message in conversation.messages[request_index:])
     if turns_since == 0:
         return AS_A_REQUEST_ARRIVES
     return JUST_AFTER_A_REQUEST if turns_since <= FIRST_TURNS else USUALLY

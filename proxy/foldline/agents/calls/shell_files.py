@@ -1,4 +1,4 @@
-"""What an agent's shell scripts do to files. `actions` passes each script of a history through one tracker, in order.
+"""What an agent's shell scripts do to files. All the scripts of a history pass through one tracker, in order.
 
 An agent may write `fix.py` in one call and run `python fix.py` in a later one. So the tracker remembers the text of
 each *runnable file* that the agent writes: a shell script, a patch, or a program that writes files.
@@ -24,7 +24,8 @@ from foldline.agents.calls.shell_effects import (
 )
 
 MOST_INNER_SCRIPTS = 3  # further shell scripts that are followed from one call, since a script may run itself
-# The file that a command runs is among this many arguments, not counting options. In `uv run python a.py` it is third.
+# A command's *operands* are its arguments that are not options. The file that it runs is among the first so many: in
+# `uv run python a.py` it is the third.
 OPERANDS_SEARCHED = 3
 
 _PROGRAM_EXTENSIONS = (".py", ".js", ".mjs", ".cjs")
@@ -157,7 +158,7 @@ def _folder_after(cd: SimpleCommand, folder: str) -> str:
     if not cd.operands:
         return ""
     destination = cd.operands[0]
-    # A file's path cannot end as `..` and `src/` do, so an underscore is added before the test.
+    # `could_be_file_path` rejects `$DIR` and `*`, but also the folders `..` and `src/`. Those pass with a `_` added.
     if not could_be_file_path(f"{destination}_"):
         return ""
     return _join_to_folder(folder, destination)

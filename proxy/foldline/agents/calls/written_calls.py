@@ -9,8 +9,8 @@ syntax, from the most certain to the least:
 3. A code block may be a call, or only quoted code.
 
 This module says what the calls would be. Its callers judge from the next message whether the client ran them.
-Each call is a `DecodedCall`: a tool's name and its arguments. Where the arguments should be a JSON object and are
-not, `decode_arguments` gives `{"input": text}`.
+Each call is a `DecodedCall`: a tool's name and its arguments. Arguments that should be a JSON object, but are free
+text, become `{"input": text}`.
 """
 
 import re
@@ -27,7 +27,7 @@ from foldline.agents.calls.arguments import (
 from foldline.agents.calls.tool_files import edits_files
 
 # Limits that keep the time for one answer short.
-MOST_CHARACTERS = 200_000  # that are read, at the end of one answer
+MOST_CHARACTERS = 200_000  # of a longer answer, only the last so many characters are read
 MOST_CALLS = 20  # calls that are read from one answer
 MOST_ARGUMENTS = 20  # arguments that are read from one call
 MOST_BLOCKS = 1000  # code blocks that are read from one answer
@@ -287,10 +287,8 @@ def _call_in_block(language: str, body: str) -> DecodedCall:
         return DecodedCall("patch", {"patch": body})
     if language == "json":
         return _call_in_json(decode_arguments(body))
-    if not language:
-        return DecodedCall(
-            "", {"command": body}
-        )  # no tool is named, since the block may be a command or only quoted text
+    if not language:  # the block may be a command or only quoted text, so no tool is named
+        return DecodedCall("", {"command": body})
     if language in ("sh", "zsh", "console") or "bash" in language or "shell" in language:
         return DecodedCall(_SHELL_BLOCK_TOOL, {"command": body})
     return DecodedCall(language, {"code": body})

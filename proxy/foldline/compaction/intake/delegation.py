@@ -1,8 +1,8 @@
 """Delegated reading: what a sub-agent is asked about a large result, and how its report is shown instead.
 
 The *sub-agent* is a model that Foldline calls itself, from `gateway/side/intake.py`, under `intake: delegate`.
-A result that is too long for the sub-agent's window is read in parts, with one question for each. The *report* is the
-answers put together, and is meant to fit the policy's `intake_cap`.
+It is none of the client's own sub-agents. A result that is too long for its window is read in parts, with one question
+for each. The *report*, or digest, is the answers put together, and is meant to fit the policy's `intake_cap`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -45,7 +45,8 @@ ANSWER_SHARE = 1 / 6
 LONGEST_TASK_OR_CALL = 1000  # tokens; the start and end of a task say what matters
 LARGEST_PART = 30_000  # tokens; models miss more in a longer text
 MOST_PARTS = 8  # parts into which one result is split, which bounds the price of reading it
-AVERAGE_FILL_OF_A_PART = 3 / 4  # parts are not full, since they are all of about one length and end at line breaks
+# Parts end at line breaks and so are not full. The text is clipped to this share of what `MOST_PARTS` full parts hold.
+AVERAGE_FILL_OF_A_PART = 3 / 4
 SMALLEST_PART = 50  # tokens, however small the window
 SHORTEST_ANSWER = 10  # tokens, however small the cap
 TOKENS_PER_WORD = 3  # tokens that a word takes in a report that is full of paths, numbers and code
@@ -81,7 +82,9 @@ def delegations(
 ) -> dict[int, Delegation]:
     """By its index, a delegation for each of these results that is over `cap_tokens` and shows no source code.
 
-    `checkpoint` is the one in which intake has already shortened them. A result that it sends as a pointer to an
+    Source code has to stay exact, since an edit must quote it.
+
+    `checkpoint` is the one in which intake has already shortened the results. One that it sends as a pointer to an
     earlier copy needs no reading. `window` is the sub-agent's, in tokens.
     """
     source_results = results_showing_source(conversation, result_indices)

@@ -51,7 +51,7 @@ class CandidateLine(NamedTuple):
     worth: float  # of each of the line's tokens; the ledger takes the candidates of the highest worth first
     call: FoldedCall
     length: int  # characters to which the call's content is cut
-    since_failure: str  # what to add if the call failed, such as "(it worked later, at #7)"; may be empty
+    failure_remark: str  # what to add if the call failed, such as "(it worked later, at #7)"; may be empty
 
 
 def is_result_without_a_call(action: Action) -> bool:
@@ -161,7 +161,7 @@ def _outcome(draft: Draft, candidate: CandidateLine) -> str:
         outcome = f"{texts.ATTACHMENT_LEFT_OUT} {outcome}".strip()
     if not action.failed:
         return outcome or texts.OK_WITHOUT_OUTPUT
-    failure = f"{texts.FAILED} {candidate.since_failure}".strip()
+    failure = f"{texts.FAILED} {candidate.failure_remark}".strip()
     return f"{failure}: {outcome}" if outcome else failure
 
 

@@ -2,10 +2,10 @@
 
     #3 $ pytest -> FAILED (it worked later, at #7): E AssertionError: 10.04 != 10.05
 
-The room is given out in two rounds. First `acts` lists every act as briefly as it can, often many on one line. Then
+The room is given out in two rounds. First every act is listed as briefly as possible, often many on one line. Then
 the best calls are told *in full*, each on a line like the one above. A call that changed something or failed ranks
 above one that only looked, a short result above a long one, and an unusual call above a routine one. Where there is
-room to spare, a line that was cut is replaced by a longer one. `call_lines` writes those lines.
+room to spare, a line that was cut is replaced by a longer one.
 """
 
 from collections.abc import Collection, Iterator
@@ -52,14 +52,14 @@ EFFECT_WEIGHTS: dict[Effect, float] = {"acts": 1, "fetches": 0.8, "looks": 0.4}
 REPORT_WEIGHT = 2.5  # a report sums up many calls, and is costly to get again
 SELF_CONTAINED_WEIGHT = 1.5  # an error, an edit or a short result says all that it has to say in one entry
 PADDING_WORDS = 10  # added to each call's count of words, so that a call of one rare word does not win
-LENGTH_EXPONENT = 0.4  # in a line that is three times as long, each token is worth about a third less
+LENGTH_EXPONENT = 0.4  # worth is divided by length to this power: at three times the length, it is about a third less
 
 FIRST_WORDS_COMPARED = 3  # two commands are similar if they share this many first words, such as `go test ./...`
 
 
 class _ConsideredCall(NamedTuple):
     call: FoldedCall
-    since_failure: str = ""  # what to add if the call failed, such as "(it worked later, at #7)"
+    failure_remark: str = ""  # what to add if the call failed, such as "(it worked later, at #7)"
 
 
 def call_list(draft: Draft, tokens: int) -> SectionBody:
@@ -86,12 +86,13 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
             if misses > MISSES_UNTIL_FULL:
                 break
 
-    # The sort keeps this order among calls that one answer wrote, which all have its index.
+    # The lines are sorted by `cited_index`, the message whose number a line shows. Calls of one answer may share that
+    # index, so they are first put in the order in which they were made, which the sort keeps.
     indices_and_lines = [(call.cited_index, full_lines[call]) for call in _in_order_made(draft, full_lines)]
     indices_and_lines += acts.line_texts(draft, act_list, without=full_lines)
     indices_and_lines.sort(key=lambda index_and_line: index_and_line[0])
     text = "\n".join(line for _, line in indices_and_lines)
-    # `gaps` knows a result without a call as a message, and would report it missing unless it is listed as one.
+    # The note's gaps count a result without a call among the messages, and would report it missing unless it is here.
     shown_messages = [call.cited_index for call in full_lines if is_result_without_a_call(call.action)]
     return SectionBody(text, shown_messages, shown_calls=tokens_by_call.keys())
 
@@ -147,7 +148,7 @@ class _LaterCalls:
     """What a walk from the newest call to the oldest has passed so far. It tells whether a failure still stands."""
 
     labels_and_results: set[tuple[str, str]] = field(default_factory=set)
-    # The index of the earliest result that worked. It is filed twice: under its call's label, such as
+    # The index of the earliest of those results that worked. It is filed twice: under its call's label, such as
     # "$ go test ./... -v", and under its `_similarity_key`, such as "go test ./...".
     next_success: dict[str, int] = field(default_factory=dict)
     changed_files: bool = False
@@ -207,7 +208,7 @@ def _candidates(draft: Draft) -> list[CandidateLine]:
     rarity = Rarity(words_of_each_call)
 
     candidates = []
-    for age, (call, since_failure) in enumerate(considered):
+    for age, (call, failure_remark) in enumerate(considered):
         action = call.action
         content = output_or_edited_text(draft, action)
         words = words_of_each_call[age]
@@ -221,7 +222,7 @@ def _candidates(draft: Draft) -> list[CandidateLine]:
             worth *= SELF_CONTAINED_WEIGHT
 
         for length in lengths:
-            candidates.append(CandidateLine(worth / length**LENGTH_EXPONENT, call, length, since_failure))
+            candidates.append(CandidateLine(worth / length**LENGTH_EXPONENT, call, length, failure_remark))
             shows_everything = max(len(content), len(action.command)) <= length
             if shows_everything:
                 break

@@ -1,7 +1,8 @@
 """The section that quotes the files being worked on: the blocks that are most likely to be needed again.
 
-`open_files` says what is known of each file, as one or more *stretches* of its current text. It also gives each line an
-*attention*, which grows each time the model reads or writes the line, and grows more if that was recent.
+An `OpenFile` has what the history shows of a file's current text, as one or more *stretches* of consecutive lines. It
+also gives each line an *attention*, which grows each time the model reads or writes the line, and more if that was
+recent. A name's *use* says how much the latest messages are about that identifier: about 1 if they name nothing else.
 
 This module divides each stretch into *blocks*, each a whole definition, statement or paragraph, and quotes the best
 ones exactly. Imports are left out, and so is what the prompt shows anyway.
@@ -31,7 +32,7 @@ CITED_MESSAGES = 3  # a file's title has the numbers of so many of the latest me
 # What a block is worth. The figures were tuned on recorded coding runs.
 EDITED_WEIGHT = 2  # against 1 for a file that was only read; an edit has to quote the file's exact text
 LAST_EDITED_WEIGHT = 4  # for the file that was edited last; the next edit is most often to the same file
-NAMES_WEIGHT = 5  # an identifier that the latest messages are all about adds so many times a block's plain worth
+NAMES_WEIGHT = 5  # a name with a use of 1 adds so many times the block's plain worth
 PADDING_CHARACTERS = 60  # are added to each block's length, for the mark of the cut and so that scraps do not win
 
 
@@ -86,7 +87,8 @@ def _blocks_best_first(draft: Draft) -> list[_Block]:
     blocks = []
     for file in files[:MOST_FILES]:
         weight = 1
-        if file.last_edit_index:
+        was_edited = file.last_edit_index > 0
+        if was_edited:
             weight = LAST_EDITED_WEIGHT if file is last_edited else EDITED_WEIGHT
         for stretch_index, stretch in enumerate(file.stretches):
             for index_in_stretch, text in enumerate(_divide_into_blocks(_lines_without_imports(stretch))):

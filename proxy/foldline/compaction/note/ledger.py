@@ -6,7 +6,8 @@
     Files read:             billing/: tax.py (#2), rates.py (#3)
 
 This module shares the ledger's room out among the lists. `calls.py` writes the list of calls, and this module the rest.
-The ledger needs room for the name of every changed file, and for the shortest list of the acts.
+The ledger asks for enough room to name every changed file, and to list the acts in the least detail. That leaves out
+routine commands, which are listed only if there is room.
 """
 
 import re
@@ -52,8 +53,8 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     changed = _file_list(draft, changed_files, room_under(texts.CHANGED_FILES_TITLE, wanted))
     free -= _list_tokens(draft, texts.CHANGED_FILES_TITLE, changed)
 
-    spared_by_acts = max(free - needed_for_acts, free * LEAST_TODOS_SHARE)
-    wanted = min(free * TODOS_SHARE, spared_by_acts)
+    most_for_todos = max(free - needed_for_acts, free * LEAST_TODOS_SHARE)
+    wanted = min(free * TODOS_SHARE, most_for_todos)
     todos = _todo_list(draft, room_under(texts.TODOS_TITLE, wanted))
     free -= _list_tokens(draft, texts.TODOS_TITLE, todos)
 
@@ -73,7 +74,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
 
 def needed_tokens(draft: Draft) -> int:
-    """The tokens for the name of every changed file, and for the shortest list of the acts."""
+    """The tokens for the name of every changed file, and for the acts in the least detail."""
     return _tokens_for_changed_names(draft) + draft.cached(_tokens_for_acts)
 
 
@@ -92,7 +93,7 @@ def _tokens_for_acts(draft: Draft) -> int:
 
 
 def _list_tokens(draft: Draft, title: str, written: SectionBody) -> int:
-    """The tokens of a list with its title. They are added up by entry, since most entries have been counted before."""
+    """The tokens of a list with its title. They are added up by entry, since most entries' counts are cached."""
     if not written.text:
         return 0
     entries = _BETWEEN_ENTRIES.split(written.text)
@@ -143,7 +144,7 @@ def _calls_covered_by(draft: Draft, listed_files: list[File]) -> list[FoldedCall
     covered = []
     for call in draft.folded_calls:
         accessed = {draft.short_name_by_path[access.path] for access in call.action.accesses}
-        if is_edit_by_tool(call.action):
+        if is_edit_by_tool(call.action):  # by a tool such as `Edit`; a shell command may have done more than edit
             is_covered = accessed <= listed_as_changed
         else:
             is_covered = bool(accessed) and accessed <= listed and not call.may_change_something

@@ -33,7 +33,7 @@ class Quote:
 
     @cached_property
     def sentences(self) -> list[str]:
-        """Each with the space that follows it. An empty one stands for text that cannot be quoted."""
+        """Each with the space that follows it. An empty one is the unread middle, or was emptied by `never_quote`."""
         if len(self.text) <= 2 * self.characters_read_per_end:
             return split_sentences(self.text)
         head = split_sentences(self.text[: self.characters_read_per_end])
@@ -42,7 +42,10 @@ class Quote:
         return [*(head[:-1] or head), "", *(tail[1:] or tail)]
 
     def never_quote(self, positions: Iterable[int]) -> None:
-        """Empties these sentences in the cached list, so that a quotation has a mark in their place."""
+        """Empties these sentences in the cached list, so that a quotation has a mark in their place.
+
+        It is for boilerplate, such as the sentences in which an app wraps every message.
+        """
         for position in positions:
             self.sentences[position] = ""
 

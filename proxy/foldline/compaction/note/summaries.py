@@ -1,11 +1,11 @@
 """The two sections that retell what was folded: a model's summary, and an older note that the history opens with.
 
-An *older note* is one that Foldline wrote earlier, and that has become a message of the client's history. That happens
-where Foldline compacted the history for the client to keep, or where the history was fetched back from the provider.
-The turns that an older note stands for are gone, so the new note carries it on. It came in the user role, but it is
-never quoted as the user's.
+An *older note* is one that Foldline wrote earlier, and that has become a message of the client's history. A client may
+have kept Foldline's answer to `/v1/responses/compact`. Or Foldline has had to fetch a chain from the provider, and a
+chain that was folded starts with its note. The turns that an older note stands for are gone, so the new note carries it
+on. It came in the user role, but it is never quoted as the user's.
 
-`sections.py` names two functions for each section: one writes its body, and one says how many tokens it asks for.
+Each section has two functions here: one writes its body, and one says how many tokens it asks for.
 `draft.source` is what the fold has handed to the note's writer, such as the summary and the `start` of the kept steps.
 """
 
@@ -54,7 +54,7 @@ def _older_notes(draft: Draft) -> list[Part]:
     """The older notes that this fold takes out of the prompt. Most histories have none."""
     notes: list[Part] = []
     for index in range(min(draft.source.start, OLDER_NOTE_WITHIN)):
-        if draft.is_folded_or_replaced(index):
+        if draft.is_folded_or_replaced(index):  # the model will not be sent this message whole
             for part in draft.speakers.parts(index):
                 if part.topic == OLDER_NOTE_TOPIC:
                     notes.append(part)

@@ -1,16 +1,16 @@
-"""Finds and saves checkpoints, for `state.py`. The rules:
+"""Finds the checkpoint for a request's history, and saves new ones. The rules:
 
 1. A checkpoint is stored under its *exact key*, which has the hash of the first `checkpoint.covers` messages. Of the
    checkpoints that match a history, the one that covers most is in force.
 2. It is stored again under its *span key*, which has the hash of only the messages that it folded: the first
    `checkpoint.start`. That key finds it for a client that has changed its latest messages. It is then *carried over* to
    the changed history, if `compaction/rebase.py` can do so and it would cover more than the one that rule 1 finds.
-3. A search asks for every length that the history has had, the longest first. It goes back only as far as a checkpoint
-   can have lasted without the prompt passing the limit (`history_lengths_to_search`). It stops sooner at the last
-   request of this history that this replica served, since that request's checkpoint is known.
+3. A search asks for every length that the history has had, the longest first. A fold replaces a checkpoint before the
+   history has grown by more than a full prompt, so older lengths need no search (`history_lengths_to_search`). The
+   search stops sooner at the last request of this history that this replica served, whose checkpoint is known.
 4. A record has a *generation*, and only a higher generation replaces it. So the first write wins, the loser forwards
-   the winner's checkpoint, and replicas that fold at once send the same bytes. A checkpoint that has proved too large
-   is replaced by one of a higher generation.
+   the winner's checkpoint, and replicas that fold at once send the same bytes. To replace a checkpoint under the
+   same key, as when it has proved too large, the planner gives the new one a higher `checkpoint.generation`.
 5. This replica keeps a copy of each checkpoint. The copy serves while the store is down, and is written back if the
    store lacks it. Where the store has another checkpoint, or says that this one was erased, the store is right. An
    erased record stays in the store, empty and with `ERASED_GENERATION`.
@@ -111,7 +111,8 @@ class Checkpoints:
                 _exact_keys(request, lengths), _span_keys(request, lengths, last_served=BLANK_CHECKPOINT)
             )
 
-        # A served request is filed under its own length, or one less, since the client may change its last message.
+        # Any newer checkpoint covers at least `filed_under_length` messages. That is the served request's length,
+        # without its last message unless its checkpoint covers that too, since a client may change its last message.
         lengths_since_served = range(len(conversation), served.filed_under_length - 1, -1)
         exact_keys = _exact_keys(request, lengths_since_served)
         local_copy = None
@@ -156,7 +157,8 @@ class Checkpoints:
         carried_over = self._carried_over_from_span(
             request, search.span_keys, result.at_span_key, newer_than=checkpoint
         )
-        # Later searches stop at a remembered request. After a failure they would miss what the store holds before it.
+        # Later searches stop at a remembered request. If this one were remembered although the store could not be read,
+        # they would never find an older checkpoint that only the store has.
         if not store_failed:
             self._served.remember(request, checkpoint, key, carried_over=carried_over is not None)
         return InForce(carried_over or checkpoint, key, store_failed)
@@ -189,7 +191,7 @@ class Checkpoints:
             self._span_copies.put(request, span_key, span_value)
             self._store.write_later(request, span_key, span_value)
         self._copies.put(request, key, winner)
-        self._served.remember(request, winner.checkpoint, key)
+        self._served.remember(request, winner.checkpoint, key)  # even if the store failed: no older one is needed now
         return InForce(winner.checkpoint, key, store_failed)
 
     async def _reconcile_with_store(
@@ -233,8 +235,8 @@ class Checkpoints:
         portable = self._longest_span(span_keys, stored)
         if portable is None:
             return None
-        original_history_length = portable.length
-        would_cover = original_history_length - 1  # a checkpoint usually covers all but the last message
+        history_length_when_saved = portable.length
+        would_cover = history_length_when_saved - 1  # the last message, which clients change, is usually not covered
         if would_cover <= newer_than.covers:
             return None
         return carry_over(request.conversation, portable)

@@ -1,7 +1,7 @@
 """Writes the answer to one look-up: the passages that match its words, or a page of the messages that it names.
 
 A query is `WORDS`, `#12-15 #20`, `#12-40 WORDS`, or `#12 from 4000` for the page that starts at that character.
-An answer that quotes anything holds at least one passage, even if that exceeds its tokens. `answers.py` asks here.
+An answer that quotes anything holds at least one passage, even if that exceeds its tokens.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ from foldline.core.conversation import Conversation
 END_OF_MESSAGES = "[End of quotations.]"
 END_OF_MATCHES = "[End of quotations. To read a message whole, give its number: `{call}`]"
 END_OF_PAGE = "[End of quotations. There is more. For the next page: `{call}`]"
-# The whole of an answer that has found nothing. Each is recognised later by its first sentence.
+# The whole of an answer that has found nothing.
 NO_MATCH = (
     "[No earlier message matches. Try other words that the text itself would hold, such as a name, a path or part of "
     "an error, or read messages by their numbers: `{call}`]"
@@ -30,10 +30,12 @@ NO_MATCH = (
 NO_MESSAGE = "[There is no such message. The earlier ones are #{first}-{last}. To search them: `{call}`]"
 NO_HISTORY = "[There are no earlier messages.]"
 NO_TEXT = "[There is no text at that place.]"
+# The first sentence of each, by which the logs and reports tell that a look-up found nothing.
 NOTHING_FOUND_SENTENCES = [text.partition(".")[0] for text in (NO_MATCH, NO_MESSAGE, NO_HISTORY, NO_TEXT)]
 
 LAST_LINE_TOKENS = 50  # kept free for an answer's last line
-LEAST_SHARE_OF_BEST_SCORE = 0.35  # that a passage needs; it is high, since the model chose its words and can ask again
+# A passage needs this share of the best score. Recall asks less, but here the model chose its words and can ask again.
+LEAST_SHARE_OF_BEST_SCORE = 0.35
 LONGEST_VISIBLE_REQUEST = 300  # tokens; a longer request may have been clipped, so the model may be searching it
 EXAMPLE_RANGE_LENGTH = 5  # messages after the first, in the range that `NO_MATCH` suggests
 
@@ -49,7 +51,7 @@ def answer_text(past: Conversation, lookup: Lookup, open_index: OpenIndex, token
     if not past.messages:
         return NO_HISTORY
     query = parse_query(lookup.query)
-    named = query.named_messages(past)
+    named = query.named_messages(past)  # their indices, oldest first
     quotation = Quotation(past, tokens - LAST_LINE_TOKENS)
 
     words = query.words
@@ -57,6 +59,7 @@ def answer_text(past: Conversation, lookup: Lookup, open_index: OpenIndex, token
         words = lookup.query  # in `#4711 refund`, a number that names no message may be a ticket's
     phrases = word_and_number_terms(words)  # such as "step 3", whose number alone would be found all over a log
     terms = list(dict.fromkeys(phrases + search_terms(words)))
+    # The index searches one unbroken range, so `#12 #20 WORDS` also searches the messages between those two.
     searched_messages = range(named[0], named[-1] + 1) if named else range(len(past))
     best_first = _best_passages(past, open_index, words, terms, searched_messages) if terms else []
     if best_first:
@@ -99,8 +102,8 @@ def _best_passages(
         ranked = rank(
             passages, searched_ids, by_words=scores, by_meaning={}, least_share_of_best=LEAST_SHARE_OF_BEST_SCORE
         )
-        # The best match alone may mislead. So its *companions* come right behind it: its request or its answer, and
-        # the latest mention of each name in the query, such as "Orla".
+        # The best match alone may mislead. So its *companions* come right behind it: the other half of its
+        # exchange, be that the request or the answer, and the latest mention of each name in the query, such as "Orla".
         names = names_with_their_mentions(words, search_index, searched_ids)
         return Companions(passages, searched_ids, is_worth_quoting).merged_into(ranked, names, matches)
 
@@ -123,7 +126,9 @@ def _page(
     for index in named:
         offset = query.offset if index == named[0] else 0
         for passage in passages_of_message(past, index, from_offset=offset):
-            starts_the_page = quotation.is_empty  # the headings of the later passages are on the page anyway
+            # `with_headings` adds the date and the heading, such as `## Limits`, that a passage stood under. Only the
+            # first passage needs that, since the page goes on in order and so quotes later headings as it meets them.
+            starts_the_page = quotation.is_empty
             if not quotation.add(passage, with_headings=starts_the_page, must_fit=not starts_the_page):
                 next_query = query.next_page(number_of(past.messages[index]), passage.start)
                 return quotation.text(END_OF_PAGE.format(call=method.call_text(next_query)))

@@ -64,12 +64,14 @@ def _may_be_in_opening(piece: Piece, lasting_instructions: Collection[str]) -> b
 def _first_blocks(speakers: Speakers) -> Iterator[_TextBlock]:
     """The text blocks of the user messages before the model's first answer.
 
-    They stop at the first block after which the note could not be put.
+    They stop at the first block with which an opening cannot end.
     """
+    # Where an opening may end depends on the message that follows, and the newest has none.
     all_but_the_newest_message = speakers.conversation.messages[:-1]
     for index, message in enumerate(all_but_the_newest_message):
         if _is_made_up_answer(speakers, index):
             continue
+        # An `Opening` measures only text, so it cannot say on which side of the note an attachment belongs.
         if message.role != "user" or message.attachments:
             return
         # Foldline takes a `/context` command out of the history, and moves any text that came with it to the start of
@@ -77,7 +79,7 @@ def _first_blocks(speakers: Speakers) -> Iterator[_TextBlock]:
         if message.moved_from_command:
             return
 
-        # A message's text is its blocks joined by line breaks.
+        # A message's text is its blocks joined by line breaks. The offsets say where each block but the first starts.
         block_starts = (0, *message.later_block_offsets)
         for start, next_start in pairwise(block_starts):  # every block but the last
             end = next_start - len("\n")
@@ -91,10 +93,10 @@ def _first_blocks(speakers: Speakers) -> Iterator[_TextBlock]:
 
 
 def _opening_through_message(speakers: Speakers, index: int) -> Opening | None:
-    """The opening that has all of this user message. None if the note could not follow that.
+    """The opening that has all of this user message. None unless a user message or a made-up answer comes next.
 
     The note comes right after the opening. It is user text, and roles must alternate. So the note either joins this
-    message, or follows an answer that the client made up for it.
+    message, or follows an answer that the client made up for it. An answer of the model's is never in the opening.
     """
     messages = speakers.conversation.messages
     following = index + 1
@@ -107,4 +109,7 @@ def _opening_through_message(speakers: Speakers, index: int) -> Opening | None:
 
 def _is_made_up_answer(speakers: Speakers, index: int) -> bool:
     """Whether the client itself wrote a message in the assistant's role, such as aider's "Ok." after a file."""
-    return speakers.conversation.messages[index].role == "assistant" and not speakers.wrote(index, "assistant")
+    if speakers.conversation.messages[index].role != "assistant":
+        return False
+    has_words_of_the_model = speakers.wrote(index, author="assistant")
+    return not has_words_of_the_model

@@ -1,9 +1,8 @@
 """Finds what a result holds that the tool did not write: a person's reply, an approval of a plan, or a skill.
 
-`parts.py` asks here about each result. A *skill* is a set of instructions that the model loads with a call. In *plan
-mode* a client forbids edits until the person has approved the model's plan.
-
-A `Piece` is a text with its author and topic, of which `parts.py` makes a `Part`.
+`parts.py`, which splits messages by author, asks here about each result. A `Piece` is a text with its author and topic.
+A *skill* is a set of instructions that the model loads with a call. In *plan mode* a client forbids edits until the
+person has approved the model's plan.
 
 Output can imitate anything. So text counts as more than output only if the tool that the model called is meant to
 return such text, or if the agent is known to put it at that very edge of a result.
@@ -25,6 +24,7 @@ VERDICT_CHARACTERS = 200  # at the start of a result, which say whether a plan w
 # Cline puts what the person typed in one of these elements: "<answer>\nUse the second.\n</answer>".
 _REPLY_TAG = re.compile(r"<(?P<tag>feedback|answer|user_message)>")
 # The start of a person's comment in any agent's wording, such as "The user doesn't want ... the user said:\nUse tabs."
+# The comment is what follows the pattern, up to any `</feedback>`. That tag and the text after it are dropped.
 _ANY_AGENTS_COMMENT = Wrapper(
     "person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", dropped_from="</feedback>"
 )
@@ -41,7 +41,7 @@ def split_output(text: str, call: Call, agent: Agent, *, failed: bool) -> list[P
 
     `text` is without the elements that the agent has appended. `failed` says that the result is marked as an error.
     """
-    content = without_agents_output_prefix(text).strip()
+    content = without_agents_output_prefix(text).strip()  # such as `[read_file for 'a.py'] Result:`
     comment = _persons_comment(content, call, agent)
     if comment:
         introduction = content[: content.find(comment.text)]
@@ -63,6 +63,7 @@ def approves_plan(result: str, call: Call) -> bool:
 
 def _persons_comment(content: str, call: Call, agent: Agent) -> Piece | None:
     """What the person typed as they refused the call or let it run. None if the result has no such words."""
+    # `comments_on_calls` are the wrappers with which this agent introduces such words.
     in_own_wording = piece_at_start(content, agent.comments_on_calls)
     if in_own_wording:
         return in_own_wording.piece

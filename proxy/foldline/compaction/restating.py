@@ -2,6 +2,8 @@
 
 The note says of itself that it is history and no request. So a request that is too long to stay whole stands after
 it, clipped. What the person has said since follows that request in order, and so does a newest step that cannot fit.
+
+`held.py` calls this once it knows which messages stay whole. Requests and messages are given as indices.
 """
 
 import re
@@ -16,7 +18,8 @@ from foldline.compaction.recall.numbers import number_of
 from foldline.core.conversation import Count
 from foldline.core.text import clip, escape_prompt_tags, escape_speaker_labels, one_line
 
-SHORTEST_QUOTE = 80  # tokens; of anything shorter, the marker of the gap would be the greater part
+SHORTEST_QUOTE = 80  # tokens; in a shorter quote, the words that mark the cut would be the greater part
+SHORTEST_QUOTE_IN_A_STEP = SHORTEST_QUOTE // 2  # tokens for each text or call of the newest step, however many it has
 LONGEST_CALL = 200  # characters of a call's arguments in a label: enough for the question that a reply answers
 MOST_REPEATS = 3  # messages that differ only in their numbers; more are a client's countdown or clock
 SEPARATOR_TOKENS = 2  # between two quotes, whose counts need not add up to the count of the whole
@@ -36,9 +39,9 @@ class Restatement:
 
     request: RestatedText | None = None
     since: tuple[RestatedText, ...] = ()  # quotes of what came after the request, oldest first
-    messages: frozenset[int] = frozenset()  # the messages whose words it quotes, or says are left out
+    messages: frozenset[int] = frozenset()  # the request and the person's later messages, which the note need not quote
     frame_tokens: int = 0  # what the tags and the heading around `since` take
-    takes_the_newest_step: bool = False
+    takes_the_newest_step: bool = False  # `since` quotes the newest step too, so the cut may fold that step
 
     def text_for_cut(self, start: int) -> str:
         blocks = []
@@ -61,28 +64,31 @@ class Restatement:
 def restate_requests(
     speakers: Speakers,
     requests: Sequence[int],
-    whole: Collection[int],
+    held_whole: Collection[int],
     allowance: int,
     lookup_method: LookupMethod | None,
 ) -> Restatement:
-    """The oldest of the open requests that is not among the `whole` messages, and what the person has said since.
+    """The oldest of the open requests that is not held whole, and what the person has said since. Empty if none.
 
-    `requests` has the live one first. The request takes up to `allowance` tokens, and so do the later words.
+    `requests` are the open requests, newest first. The request takes up to `allowance` tokens, and so do the later
+    words.
     """
     count = speakers.conversation.count
     frame_tokens = _frame_tokens(count)
     for index in reversed(requests):
-        if index in whole:
+        if index in held_whole:
             continue
-        later = _later_words(speakers, index, whole)
+        later_words = _later_words(speakers, index, held_whole)
         is_live = index == requests[0]
-        quotes = _quoted_words(speakers, later, max(allowance - frame_tokens, 0))
+        quotes = _quoted_words(speakers, later_words, max(allowance - frame_tokens, 0))
         if quotes.crowded_out and not is_live:
-            continue  # what took this request back might be missing. The note tells of both, in order
+            # A message that found no room may have withdrawn this request, which would then seem to stand. So the
+            # request is left to the note, where it comes before the later messages.
+            continue
         return Restatement(
             request=_clipped_request(speakers, index, allowance, lookup_method),
             since=quotes.texts,
-            messages=frozenset([index, *(part.index for part in later)]),
+            messages=frozenset([index, *(part.index for part in later_words)]),
             frame_tokens=frame_tokens,
         )
     return Restatement()
@@ -91,44 +97,49 @@ def restate_requests(
 def restate_newest_step(
     speakers: Speakers, requests: Sequence[int], allowance: int, lookup_method: LookupMethod | None
 ) -> Restatement:
-    """The last resort, for a step that is too large by more than its results, such as by a call's arguments.
+    """The last resort, for a step that cannot fit even with its results clipped, as when a call's arguments are long.
 
     The request, the person's later words and the step each take up to `allowance` tokens.
     """
     conversation = speakers.conversation
-    restated = restate_requests(speakers, requests, (), allowance, lookup_method)
+    restated = restate_requests(speakers, requests, held_whole=(), allowance=allowance, lookup_method=lookup_method)
     labelled = []
     for index in conversation.step(len(conversation) - 1):
-        if not requests or index > requests[0]:
-            labelled += [(index, label, text) for label, text in _pieces_of_a_step(speakers, index)]
+        follows_the_live_request = not requests or index > requests[0]
+        if follows_the_live_request:
+            for label, text in _labelled_texts(speakers, index):
+                labelled.append((index, label, text))
 
     quotes = list(restated.since)
     tokens_each = max(allowance, SHORTEST_QUOTE) // max(len(labelled), 1)
     for index, label, text in labelled:
-        quotes.append(_quote(index, label, text, max(tokens_each, SHORTEST_QUOTE // 2), conversation.count))
+        quotes.append(_quote(index, label, text, max(tokens_each, SHORTEST_QUOTE_IN_A_STEP), conversation.count))
     quotes.sort(key=lambda quote: quote.message_index)
     frame_tokens = _frame_tokens(conversation.count)
     return Restatement(restated.request, tuple(quotes), restated.messages, frame_tokens, takes_the_newest_step=True)
 
 
 def _frame_tokens(count: Count) -> int:
+    """The size of the frame around the quotes: "<past_since> Since the request above, oldest first..."."""
     return count(texts.SINCE_THE_REQUEST) + SEPARATOR_TOKENS
 
 
 def _clipped_request(speakers: Speakers, index: int, tokens: int, lookup_method: LookupMethod | None) -> RestatedText:
     """The request in about `tokens`. These are the person's own words, so they need neither a label nor escaping."""
     conversation = speakers.conversation
-    gap = texts.filled_in(texts.CLIPPED_MESSAGE, conversation, index, lookup_method)
-    text = clip(speakers.text(index, "person"), max(tokens, SHORTEST_QUOTE), conversation.count, gap)
+    # "[The middle of this message (#12) was left out to save room.]", with how to look it up if the model can.
+    cut_notice = texts.filled_in(texts.CLIPPED_MESSAGE, conversation, index, lookup_method)
+    text = clip(speakers.text(index, "person"), max(tokens, SHORTEST_QUOTE), conversation.count, cut_notice)
     if conversation.messages[index].attachments or speakers.wrote(index, "material"):
         text = f"{text}\n{texts.ATTACHMENT_LEFT_OUT}".lstrip()
     return RestatedText(index, text, conversation.count(text) + SEPARATOR_TOKENS)
 
 
-def _later_words(speakers: Speakers, request: int, whole: Collection[int]) -> list[Part]:
+def _later_words(speakers: Speakers, request: int, held_whole: Collection[int]) -> list[Part]:
+    """What the person has said after the request, oldest first, apart from the messages that are held whole."""
     later = []
     for index in range(request + 1, len(speakers.conversation)):
-        if index not in whole:
+        if index not in held_whole:
             later += [part for part in speakers.parts(index) if part.author == "person" and part.text]
     return later
 
@@ -138,27 +149,30 @@ class _QuotedWords(NamedTuple):
     crowded_out: bool  # whether any was left out for lack of room, and not for being a repeat
 
 
-def _quoted_words(speakers: Speakers, later: Sequence[Part], tokens: int) -> _QuotedWords:
-    """As many of the latest as fit in `tokens`. The very latest always does, clipped if need be."""
+def _quoted_words(speakers: Speakers, later_words: Sequence[Part], tokens: int) -> _QuotedWords:
+    """Quotes as many of the latest words as fit in `tokens`. The very latest are always quoted, clipped if need be."""
     count = speakers.conversation.count
     quotes: list[RestatedText] = []
     left_out: list[int] = []
     repeats: dict[str, int] = {}
     crowded_out = False
-    left = tokens - count(texts.MESSAGES_LEFT_OUT)
-    for part in reversed(later):
+    tokens_left = tokens - count(texts.MESSAGES_LEFT_OUT)
+    tokens_per_quote = max(tokens // 2, SHORTEST_QUOTE)  # half, so that one long message leaves room for others
+    for part in reversed(later_words):
         wording = _NUMBERS.sub("0", part.text)
         repeats[wording] = repeats.get(wording, 0) + 1
-        if crowded_out or (repeats[wording] > MOST_REPEATS and not part.origin):
+        # A reply inside a result answers its own call, so the same "Yes" again is no repeat.
+        is_repeat = repeats[wording] > MOST_REPEATS and not part.origin
+        if crowded_out or is_repeat:
             left_out.append(part.index)
             continue
-        quote = _quote(part.index, _label(speakers, part), part.text, max(tokens // 2, SHORTEST_QUOTE), count)
-        if quotes and quote.tokens > left:
+        quote = _quote(part.index, _label(speakers, part), part.text, tokens_per_quote, count)
+        if quotes and quote.tokens > tokens_left:
             crowded_out = True
             left_out.append(part.index)
         else:
             quotes.append(quote)
-            left -= quote.tokens
+            tokens_left -= quote.tokens
 
     if left_out:
         first, last = (number_of(speakers.conversation.messages[index]) for index in (left_out[-1], left_out[0]))
@@ -168,17 +182,18 @@ def _quoted_words(speakers: Speakers, later: Sequence[Part], tokens: int) -> _Qu
 
 
 def _label(speakers: Speakers, part: Part) -> str:
+    """The label for a person's words: `[#12 user] `, or `[#12 user, in the result of ask_user(...)] `."""
     number = number_of(speakers.conversation.messages[part.index])
     if not part.origin:
         speaker = f"user {part.name}".strip()  # such as "user alice", if the client names its speakers
-        return texts.SAID.format(number=number, speaker=_as_data(speaker))
+        return texts.SAID.format(number=number, speaker=_escaped(speaker))
     call = speakers.conversation.call_of(part.index)
     arguments = f"({one_line(call.arguments, LONGEST_CALL)})" if call else ""
-    return texts.SAID_IN_A_RESULT.format(number=number, call=_as_data(part.origin + arguments))
+    return texts.SAID_IN_A_RESULT.format(number=number, call=_escaped(part.origin + arguments))
 
 
-def _pieces_of_a_step(speakers: Speakers, index: int) -> list[tuple[str, str]]:
-    """One message as labels with their texts. A person's words in it are quoted with their other words."""
+def _labelled_texts(speakers: Speakers, index: int) -> list[tuple[str, str]]:
+    """A label and a text for each part and call of a message, except the person's words: `_later_words` has those."""
     message = speakers.conversation.messages[index]
     number = number_of(message)
     pieces = []
@@ -186,7 +201,7 @@ def _pieces_of_a_step(speakers: Speakers, index: int) -> list[tuple[str, str]]:
         if part.text and part.author != "person":
             pieces.append((texts.SAID.format(number=number, speaker=_speaker(part)), part.text))
     for call in message.calls:
-        pieces.append((texts.CALLED.format(number=number, tool=_as_data(call.name)), call.arguments))
+        pieces.append((texts.CALLED.format(number=number, tool=_escaped(call.name)), call.arguments))
     return pieces
 
 
@@ -197,10 +212,10 @@ def _speaker(part: Part) -> str:
 
 
 def _quote(index: int, label: str, text: str, tokens: int, count: Count) -> RestatedText:
-    quote = label + _as_data(clip(text, tokens, count))
+    quote = label + _escaped(clip(text, tokens, count))
     return RestatedText(index, quote, count(quote) + SEPARATOR_TOKENS)
 
 
-def _as_data(text: str) -> str:
+def _escaped(text: str) -> str:
     """The text, made unable to open a tag or to pose as another speaker."""
     return escape_speaker_labels(escape_prompt_tags(text))

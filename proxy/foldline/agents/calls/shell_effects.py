@@ -1,10 +1,11 @@
 """What one shell command does to the files that it names, if the command succeeds.
 
-`shell_files` asks this of each command in a script, and afterwards drops whatever is no path, such as the 5 in
-`head -n 5 a.py`. The table at the end lists the known programs. Any other program writes only where its output is
+`shell_files.py`, which reads whole scripts, asks this of each command. It then drops whatever is no path, such as the 5
+in `head -n 5 a.py`. The table at the end lists the known programs. Any other program writes only where its output is
 redirected, as far as this module can tell.
 
-A command's *operands* are those of its arguments that do not start with `-`.
+A command's *operands* are those of its arguments that do not start with `-`. Its `stdin` is the text of a
+here-document (`<<EOF`) or a here-string (`<<< text`), and otherwise empty.
 """
 
 import posixpath
@@ -16,7 +17,8 @@ from foldline.agents.calls.file_access import FileAccess, accesses_of_move, base
 from foldline.agents.calls.sed_scripts import UNKNOWN_CHANGE, change_made_by_sed
 from foldline.agents.calls.shell import SimpleCommand
 
-# Makes sed or perl edit a file: `sed -i`, `perl -pi`. After perl's `I`, `M` or `m` comes a name, as in `-Ilib`.
+# Makes sed or perl edit a file: `sed -i`, `perl -pi`. The `i` in `perl -Ilib` is no such option, since perl's `I`, `M`
+# and `m` are followed by a name.
 IN_PLACE_OPTION = re.compile(r"-(?:(?![IMm])[a-zA-Z]){0,4}i|--in-place")
 
 _OPTION_BEFORE_A_SCRIPT = re.compile(r"-\w{0,4}[ef]")  # as in `sed -e`, `sed -f` and `perl -pe`
@@ -75,6 +77,7 @@ def _accesses_of_sed_or_perl(command: SimpleCommand) -> Iterator[FileAccess]:
     edits_in_place = any(IN_PLACE_OPTION.match(argument) for argument in command.arguments)
 
     if edits_in_place:
+        # For `s/round_up/ceil/`, `old` is "round_up". In `UNKNOWN_CHANGE`, `old` and `new` are both empty.
         change = change_made_by_sed(scripts[0]) if is_sed and len(scripts) == 1 else UNKNOWN_CHANGE
         for path in paths:
             yield FileAccess(path, "modified", old=change.old, new=change.new, remark=f"{command.program} {scripts[0]}")
@@ -102,7 +105,7 @@ def _accesses_of_str_replace_editor(command: SimpleCommand) -> Iterator[FileAcce
 
 def _accesses_of_rm(command: SimpleCommand) -> Iterator[FileAccess]:
     for path in command.operands:
-        # The ledger lists deleted folders too, but `shell_files` would drop `build/` for its slash.
+        # The ledger lists deleted folders too, but `shell_files.py` would drop `build/` for its slash.
         yield FileAccess(path.rstrip("/"), "deleted")
 
 
@@ -189,6 +192,6 @@ _ACCESSES_BY_PROGRAM: dict[str, Callable[[SimpleCommand], Iterator[FileAccess]]]
     "git": _accesses_of_git,
 }
 
-# `shell_files` looks for these names in a script, to decide whether the script is worth parsing.
+# `shell_files.py` looks for these names in a script, to decide whether the script is worth parsing.
 PROGRAMS_THAT_READ_FILES = frozenset({*_READERS, "sed"})
 PROGRAMS_THAT_WRITE_FILES = frozenset(_ACCESSES_BY_WRITING_PROGRAM)

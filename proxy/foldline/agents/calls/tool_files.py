@@ -1,6 +1,6 @@
 """What a call that runs no shell script does to files, such as `edit(path="a.py", old="x", new="y")`.
 
-`actions` asks this of each such call. The arguments decide where they can, so an unknown tool needs no configuration.
+The answer becomes an `Action`'s `accesses`. The arguments decide where they can, so an unknown tool needs no settings.
 Where they leave doubt, the call's *verb* decides. The verb is the operation that an argument names, as in
 `editor(command="view")`, or else the tool's whole name, in lower case.
 

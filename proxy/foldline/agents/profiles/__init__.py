@@ -14,7 +14,8 @@ AGENTS: dict[str, Agent] = {profile.AGENT.name: profile.AGENT for profile in _PR
 
 # A first line that names a mode, such as "Plan mode is active." or "You are in read-only mode."
 _NAMES_A_MODE = r"(?i:[^\n]{0,80}?\b(?:plan(?:ning)?|read-only|operational|auto) mode\b)"
-# Wrappers that many agents share. They are tried after an agent's own.
+# Wrappers that many agents share. They are tried after an agent's own. `element` takes the text's author, the tag
+# around the text, and perhaps a pattern for its first words.
 _COMMON_WRAPPERS = (
     element("instruction", "system-reminder", _NAMES_A_MODE, topic="mode"),
     element("instruction", "system_reminder", _NAMES_A_MODE, topic="mode"),

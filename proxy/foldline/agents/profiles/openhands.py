@@ -12,7 +12,7 @@ _SKILL = r'The following information has been included based on a keyword match 
 
 AGENT = Agent(
     "openhands",
-    introductions=("You are OpenHands",),
+    introductions=("You are OpenHands",),  # the agent is recognised by this line of its system prompt
     shell_tools=("execute_bash", "terminal"),
     wrappers=(
         element("instruction", "REPOSITORY_INSTRUCTIONS", topic="rules"),

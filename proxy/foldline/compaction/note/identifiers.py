@@ -14,7 +14,7 @@ from collections.abc import Container, Set
 from functools import lru_cache
 from itertools import chain, filterfalse
 
-SHORTEST_NAME, LONGEST_NAME = 6, 79  # characters; a shorter one can be guessed, and a longer one is data
+SHORTEST_NAME, LONGEST_NAME = 6, 79  # characters; the model can guess a shorter name, and a longer word is data
 REMEMBERED_WORDS = 50_000  # whose names are cached, since each fold of a conversation reads the same texts again
 
 # A statement that imports something, up to and including its line break.
@@ -43,7 +43,7 @@ _SIGN_OF_A_NAME = re.compile(
     | [A-Za-z]-?\d | \d[A-Z]            # letters beside digits, as in INV-2041
     | \w\w\.[a-z] | \w@\w               # a file's name, and a mail address
     | ^\#\d\d                           # a ticket's number, as in #10452
-    | ^(?:\d{3,}-)*\d{5,}(?<=.{7})$     # a number of seven characters or more, such as an order's 114-3941689
+    | ^(?:\d{3,}-)*\d{5,}(?<=.{7})$     # a number such as an order's 114-3941689; `.{7}` is its least length
     """,
     re.VERBOSE,
 )
@@ -88,7 +88,7 @@ def words_in_imports(text: str) -> set[bytes]:
 
 
 def names_present_in(names: Set[str], text: str) -> set[str]:
-    """Those of these names that the text has, as a word or as a link. That is much quicker than `count_names`."""
+    """Which of `names` the text has, as a word or as a link. This is much quicker than `count_names`."""
     spaced = _with_spaces_between_words(text).decode("latin-1")
     words_and_links = {*spaced.split(), *spaced.replace(".", " ").split()}
     return {word for word in words_and_links if word in names}

@@ -1,8 +1,8 @@
 """Ranks the sentences of *documents* by what they are worth for the room that they take.
 
-Documents are answers, pastes, reports and instructions. `typed_ranking` ranks what the person typed, with the measures
-that are defined here. Both go by position, layout and rare words, which hold in any language. A worth means something
-only beside the others of its ranking.
+Documents are answers, pastes, reports and instructions. What the person typed has its own ranking, in
+`typed_ranking.py`, which borrows the measures at the top of this file. Both go by position, layout and rare words,
+which hold in any language. A worth means something only beside the others of its ranking.
 """
 
 import re
@@ -14,7 +14,8 @@ from math import fsum, sqrt
 from foldline.compaction.note.quotes import Quote, Snippet
 from foldline.core.text import CODE_FENCE, stems
 
-SHORT_MESSAGE_BYTES = 160  # a message up to this size says little by itself, such as "Yes." or "Understood."
+# For the modules that quote the dialogue: a message up to this size, about two sentences, says little by itself.
+SHORT_MESSAGE_BYTES = 160
 
 
 class Rarity:
@@ -72,6 +73,7 @@ def rank_documents(weights: Mapping[Quote, float]) -> list[Snippet]:
         for snippet in snippets:
             rarity_per_byte = rarity.total_of_words(words_of[snippet]) / (utf8_bytes(snippet.text) + PADDING_BYTES)
             is_first_or_last = snippet in (snippets[0], snippets[-1])
+            # The root narrows the differences in rarity, so the weights of form count for more.
             worth = _weighted_by_form(sqrt(rarity_per_byte), snippet, is_first_or_last)
             weighed.append(snippet._replace(worth=worth))
 
@@ -130,7 +132,8 @@ def _snippets(quote: Quote) -> Iterator[Snippet]:
     outline: list[int] = []  # the positions of the headings and of the items' first sentences since the last snippet
     item_details: list[int] = []  # the positions of those items' further sentences
     in_list = False
-    # An empty sentence stands for text that cannot be quoted, and ends any outline. The added one ends the final list.
+    # An empty sentence stands for text that cannot be quoted, such as the unread middle of a very long document. It
+    # ends any outline, so one is added here to end the last.
     for position, text in enumerate((*quote.sentences, "")):
         starts_line = _starts_line(quote, position)
         is_item = starts_line and bool(_LIST_ITEM.match(text))

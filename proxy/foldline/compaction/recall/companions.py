@@ -23,9 +23,9 @@ from foldline.compaction.recall.terms import possible_names, spelling_of
 
 MOST_NAMES_FOLLOWED = 3  # names in one message that are followed to their latest mention
 MENTIONS_CHECKED_FOR_A_NAME = 20  # a capitalised word's latest mentions that are read, to tell whether it is a name
-# A subject gets no companion if the prompt holds this many of its latest mentions. The very latest alone is not enough,
-# since it may name the subject only in passing.
-ENOUGH_MENTIONS_IN_PROMPT = 3
+# A subject's companion is the latest of this many last mentions that the model cannot see. The very latest mention is
+# not the only one tried, since it may name the subject only in passing.
+LATEST_MENTIONS_TRIED = 3
 PASSAGES_AT_SAME_PLACE = 3  # the nearest and one on each side, since two languages do not keep exactly in step
 
 
@@ -62,7 +62,10 @@ def _is_a_name(spelling: str, new_text: str, earlier_texts: Sequence[str]) -> bo
 
 
 def _terms_as_subjects(matches: Sequence[TermMatch]) -> list[MentionedWord]:
-    """The search terms that some passage holds, the rarest first. The term `"boiler"` is spelt `boiler`."""
+    """The search terms that some passage holds, the rarest first.
+
+    A term is in the syntax of a search query, such as `"boiler"` with its quotes. Its spelling is `boiler`.
+    """
     subjects = []
     for match in sorted(matches, key=attrgetter("weight"), reverse=True):  # a rarer term weighs more
         if match.passage_ids:
@@ -102,7 +105,7 @@ class Companions:
 
         The list is empty if the model can see the subject's latest few mentions anyway.
         """
-        for mention_id in reversed(subject.mention_ids[-ENOUGH_MENTIONS_IN_PROMPT:]):
+        for mention_id in reversed(subject.mention_ids[-LATEST_MENTIONS_TRIED:]):
             mention = self.passages[mention_id]
             if not self.is_worth_quoting(mention):
                 continue
@@ -121,6 +124,7 @@ class Companions:
         If the passage names its subject a third of the way through its message, they are from a third of the way
         through the other message.
         """
+        # The request's last passage if this one is in an answer, and the answer's first if it is in a request.
         other_end_id = passage_id_across_exchange(self.passages, self.searched_ids, passage_id)
         if other_end_id is None:
             return []
@@ -128,7 +132,7 @@ class Companions:
         own_ids = self._ids_in_message_of(passage)
         other_ids = self._ids_in_message_of(other_end)
         if len(own_ids) == 1 or len(other_ids) == 1:
-            return [other_end]  # a request's last passage, or an answer's first
+            return [other_end]  # a message of one passage has no places to match
 
         own_length = self.passages[own_ids[-1]].end
         other_length = self.passages[other_ids[-1]].end

@@ -1,7 +1,7 @@
 """What happens at the threshold. All that sets one strategy apart from another is in its row of `STRATEGIES`.
 
 To add one, write a function from `Fold` to `Cut` in a module here, as `summarize.py` does. Then give it a row below,
-and add its name to `StrategyName` in `config/policy.py`. The function need not make its cut fit: `fit` does that.
+and add its name to `StrategyName` in `config/policy.py`. The function need not make its cut fit: `fit.py` does that.
 """
 
 from collections.abc import Callable
@@ -20,6 +20,7 @@ from foldline.config.policy import Policy, StrategyName
 class Strategy(NamedTuple):
     choose_cut: Callable[[Fold], Cut] | None  # None for a strategy that never folds
     # When a model writes its summary: in the background as the fold comes near, or while the request waits.
+    # None for a strategy that has no summary.
     summary: Literal["ahead", "at the fold"] | None = None
     recall_and_lookups: bool = False  # whether those two are on where the policy does not say
 

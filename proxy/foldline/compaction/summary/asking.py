@@ -1,11 +1,15 @@
-"""Writes the instruction that asks a model for a summary, or for an addition to the summary so far."""
+"""Writes the instruction that asks a model for a summary, or for an addition to the summary so far.
+
+A `SummaryForm` is the kind of summary, for work or for talk. Its `instruction` lists the headings to write under.
+"""
 
 from foldline.compaction.summary.forms import SummaryForm
 from foldline.config.policy import Policy
 from foldline.core.text import escape_prompt_tags, one_line
 
-# The summariser puts these ahead of the instruction. After a forwarded prompt it uses `PAUSE_THE_TASK`, and also
-# `MISSED_TURNS` if that prompt lacks messages which no summary has read. Without such a prompt it uses `TRANSCRIPT`.
+# The side call for a summary puts these ahead of the instruction. It may repeat the conversation's own prompt, which
+# the provider has cached. It then adds `PAUSE_THE_TASK`, and also `MISSED_TURNS` if that prompt lacks messages which no
+# summary has read. Otherwise it sends the messages as a `TRANSCRIPT`.
 PAUSE_THE_TASK = (
     "[This message is from the context manager, not the user. Do not go on with the task, and call no tool.]"
 )
@@ -53,7 +57,9 @@ def instruction(
         start_of_turn = escape_prompt_tags(one_line(first_new_turn)[:QUOTED_OF_FIRST_NEW_TURN], ENCLOSING_TAGS)
         which_turn = f" the turn that begins {start_of_turn!r}" if start_of_turn else ""
         paragraphs.append(ADD_TO_SO_FAR.format(which_turn=which_turn))
-        if not policy.summary_prompt:  # the policy's own prompt need not have the heading that the reminder names
+        # The reminder is about one of the form's headings: "Your open threads replace the earlier ones, so list all
+        # that are still open". The policy's own prompt need not have that heading.
+        if not policy.summary_prompt:
             paragraphs.append(form.reminder)
     elif so_far:
         paragraphs.append(REPLACE_SO_FAR)

@@ -41,9 +41,9 @@ class Audience(NamedTuple):
         if self.commands:
             return self.commands[0]
         if forced:
-            # Later requests do not repeat the header, so only the end user's scope lets them find the record. If no end
-            # user is named, that scope is the shared one. The record's key then has the hash of the whole request that
-            # forced the fold, so only a history that continues that very request finds it.
+            # Later requests need not repeat this header or the steering ones, so only the end user's scope is sure to
+            # be read. If no end user is named, that scope is the shared one. The record's key then has the hash of the
+            # whole request that forced the fold, so only a history that continues that very request finds it.
             return self.user
         return self.steering
 
@@ -51,7 +51,8 @@ class Audience(NamedTuple):
 def audience_of(user: str, headers: Mapping[str, str], history_with_commands: Conversation | None) -> Audience:
     """The scopes of a request. `user` is the end user that the request names, or empty.
 
-    `history_with_commands` is the history as the client sent it. It is None if it has no `/context` commands.
+    `history_with_commands` is the history as the client sent it, before Foldline took out the `/context` commands. It
+    is None if there were none.
     """
     user_scope = fingerprint("user", user) if user else SHARED
     steering_values = [headers.get(name, "") for name in _STEERING_HEADERS]

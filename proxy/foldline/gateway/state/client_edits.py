@@ -3,7 +3,7 @@
 A summary serves only for a history that still holds all that the summary has read, under the same system prompt. But
 some clients change both. A role-play app adds facts about its world to the system prompt as they come up, and puts a
 standing instruction, its "author's note", a few messages from the end on every turn. Other apps add the time to the
-last message. `state.py` shows each request to the `EditWatcher`, which knows only the requests of this replica.
+last message. The `EditWatcher` sees a request as its state is loaded, and knows only the requests of this replica.
 """
 
 from typing import NamedTuple

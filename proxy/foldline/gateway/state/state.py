@@ -1,9 +1,10 @@
-"""Loads all that is stored about a conversation before `decide.py` plans, and commits the plan's writes afterwards.
+"""Loads all that is stored about a conversation before a request is planned, and commits the plan's writes.
 
 1. A request waits for one read of the store. A request that changes its checkpoint also waits for the write that
    settles a race between replicas. Every other write happens after the request has gone on.
 2. A history that is too short to fold waits for no read either, if this replica served its previous turn without a
-   checkpoint. If an operator has asked for a fold, that is then noticed only once the history has grown.
+   checkpoint. An *operator*, who runs Foldline, can ask for a fold through the admin API. Such a *fold request* is then
+   noticed only once the history has grown.
 3. A summary that was written under a system prompt may quote that prompt, so it serves only under the same prompt. The
    same goes for a checkpoint whose note holds such a summary.
 
@@ -73,10 +74,13 @@ class State:
             self._served.remember_without_checkpoint(request)
             return _SHORT_AND_UNFOLDED
 
+        # `search.expected` is the checkpoint of the last request of this history that this replica served, or blank.
         search = self._checkpoints.plan_search(request, budget)
         reading = await self._read_store(request, budget, search, with_summary=may_need_summary(search.expected))
         in_force = await self._checkpoints.choose(request, budget, search, reading.checkpoints)
         edits = self._edits.observe(request)  # `depth` is how many of its latest messages the client has changed
+        # This replica remembers a request of this history, or else a checkpoint shows that some replica served one.
+        history_was_served_before = search.seen_before or not in_force.checkpoint.changes_nothing
         stored = StoredState(
             checkpoint=in_force.checkpoint,
             key=in_force.key,
@@ -85,9 +89,9 @@ class State:
             edit_depth=edits.depth,
             fold_requested=reading.fold_requested,
             previous_turn_at=reading.previous_turn_at,
-            extends_earlier_request=search.seen_before or not in_force.checkpoint.changes_nothing,
-            only_appended=search.only_appended,
-            follows_directly=search.follows_directly,
+            extends_earlier_request=history_was_served_before,
+            only_appended=search.only_appended,  # the client has changed no message of that last request
+            follows_directly=search.follows_directly,  # that request was the previous turn's
             store_failed=in_force.store_failed,
         )
         stored = _without_unusable_checkpoint(request, stored)
@@ -134,9 +138,12 @@ class State:
             if fold_request and fold_request.generation != ERASED_GENERATION and request.mode.may_store:
                 summary_keys = summary_keys_of(request)  # a fold can use a summary, whatever `with_summary` expected
                 (summary,) = await self._store.read(request, summary_keys)
-                # The fold request is erased first. Otherwise a store that takes no writes would make every turn fold.
+                # The fold is made only if this erasing succeeds. Otherwise a store that takes no writes would keep the
+                # fold request, and every turn would fold.
                 await self._store.forget(fold_request.key)
                 fold_requested = True
+            # An earlier release may have stored the summary under another key. That read is spared if this replica
+            # served the previous turn, since the conversation is then already running under this release.
             if summary_keys and summary is None and not search.follows_directly:
                 summary = await stored_by_earlier_release(self._store, request, summary_keys_of)
             checkpoints = SearchResult(exact, span)
@@ -169,7 +176,8 @@ def _without_unusable_checkpoint(request: ClientRequest, stored: StoredState) ->
     checkpoint = stored.checkpoint
     if not _is_from_other_system_prompt(request, checkpoint.summary):
         return stored
-    # The stand-in changes no message. It keeps these two fields, so that the next checkpoint is saved over the old one.
+    # The stand-in changes no message. A new checkpoint with the same `covers` has the unusable one's key, and needs a
+    # higher `generation` to replace it. So the planner is still given those two fields.
     stand_in = Checkpoint(covers=checkpoint.covers, generation=checkpoint.generation)
     return replace(stored, checkpoint=stand_in, summary=stand_in.summary, found_summary_of_other_prompt=True)
 

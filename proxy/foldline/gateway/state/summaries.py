@@ -32,7 +32,8 @@ class StoredSummaries:
         """The newest summary at `keys`, from the store or from those that this replica could not save. None if none.
 
         `keys` come newest first, and `stored` is the first record that the store has there. This replica drops its
-        unsaved summaries at that key and at older ones. So the empty record that erasing leaves removes them too.
+        unsaved summaries at that key and at older ones. Erasing a conversation leaves an empty record at each key. That
+        counts as `stored` too, so the unsaved summaries are dropped, and the record itself unpacks to None.
         """
         if stored:
             for superseded_key in keys[keys.index(stored.key) :]:
@@ -58,7 +59,8 @@ def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) ->
     """The key for a summary of the first `through` messages.
 
     The *forcing request* is the latest one that asked for a fold by `X-Compaction-Force`. That fold, and all summaries
-    from then on, are only for its sender. So their keys have the hash of at least the whole forcing request.
+    from then on, are only for its sender. A scope cannot ensure that if the request names no end user. So their keys
+    also have the hash of at least the whole forcing request, which only a history that continues it can find.
     """
     forcing_request_length = len(request.conversation) if request.forces_fold else checkpoint.forced_at  # 0 if none
     scope = request.audience.scope_to_write(forced=forcing_request_length > 0)
@@ -68,7 +70,8 @@ def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) ->
 
 def possible_summary_keys(request: ClientRequest, budget: Budget, newer_than: Summary) -> list[str]:
     """The keys at which a summary may be that has read more messages than `newer_than`, the newest first."""
-    # Each fold gets a new summary, and a prompt is folded at the threshold. That bounds how far back the newest lies.
+    # Each fold gets a new summary, and the next fold comes before the history has grown by another `threshold` tokens.
+    # So the search goes back only as many messages as a summary can have lasted.
     lengths = history_lengths_to_search(request.conversation, prompt_tokens=budget.threshold)
     newer_lengths = [length for length in lengths if length > newer_than.through]
     prefixes = [summary_prefix(request, scope) for scope in request.audience.scopes_to_read]

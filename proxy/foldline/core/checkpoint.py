@@ -13,7 +13,7 @@ from foldline.core.tools import ALL_WHOLE, ToolForms
 
 MESSAGE_FRAMING_TOKENS = 4  # tokens that a message takes beyond its text
 RESULT_FRAMING_TOKENS = 12  # the same for a result, which also names its call
-CAPTION_TOKENS = 10  # of the line above pictures that are shown again
+PICTURE_CAPTION_TOKENS = 10  # of the line above pictures that recall shows: "[Shown again, from message #12:]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,4 +179,4 @@ def _joined(first: str, second: str) -> str:
 def _picture_tokens(conversation: Conversation, index: int) -> int:
     """A message's pictures are shown again under a caption, and without its text."""
     message = conversation.messages[index]
-    return message.tokens - conversation.count(message.text) + CAPTION_TOKENS
+    return message.tokens - conversation.count(message.text) + PICTURE_CAPTION_TOKENS

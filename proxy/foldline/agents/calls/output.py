@@ -8,9 +8,8 @@ import re
 
 from foldline.agents.calls.arguments import decode_arguments
 
-# At the start of an output, for a caller that wants only its first lines. This bounds the time; nothing depends on the
-# exact figure.
-DEFAULT_CHARACTERS_READ = 6001
+# At the start of an output, for a caller that wants only its first lines. This bounds the time.
+DEFAULT_CHARACTERS_READ = 6000
 QWEN_FIELDS_CHARACTERS = 3000  # at the end of a result, in which the fields that follow the output are looked for
 WRAPPING_LINES_AT_START = 8  # the first lines of a result, among which wrapping is looked for
 WRAPPING_LINES_AT_END = 4  # the last lines, likewise

@@ -30,7 +30,7 @@ from foldline.compaction.recall.ranking import ScoresByPassage, TermMatch, match
 from foldline.compaction.recall.strength import message_strength
 from foldline.compaction.recall.terms import search_terms
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, PICTURE_CAPTION_TOKENS, Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import escape_prompt_tags
 
@@ -69,7 +69,6 @@ BEST_PASSAGES_OF_ANY_KIND = 3  # such a message gets so many passages even if th
 # Pictures
 LEAST_STRENGTH_FOR_A_PICTURE = 0.25  # a picture costs as much as many passages
 MATCHES_CHECKED_FOR_A_PICTURE = 3  # the picture's message must be among so many best passages
-ROOM_KEPT_FOR_CAPTION = 15  # tokens; ample for the line above a picture, `[Shown again, from message #12:]`
 
 
 @dataclass(frozen=True, slots=True)
@@ -253,7 +252,7 @@ class Question:
         Any attachment is taken for a picture here. Only images are sent, when the request's body is written.
         """
         quotation_tokens = with_quotation.size(self.conversation) - self.checkpoint.size(self.conversation)
-        tokens_left = self.room - quotation_tokens - ROOM_KEPT_FOR_CAPTION
+        tokens_left = self.room - quotation_tokens - PICTURE_CAPTION_TOKENS
         # By the index of a person's message, the index of the message whose pictures are shown again ahead of it.
         pictures = with_quotation.pictures
         for passage in best_first:

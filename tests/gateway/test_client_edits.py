@@ -7,7 +7,7 @@ from tests.histories import read, user
 
 
 def request_with(messages):
-    subject, mode = SimpleNamespace(group="one"), SimpleNamespace(stores=True)
+    subject, mode = SimpleNamespace(group="one"), SimpleNamespace(may_store=True)
     return SimpleNamespace(conversation=read(messages), subject=subject, mode=mode)
 
 

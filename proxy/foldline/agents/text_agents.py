@@ -74,8 +74,8 @@ def gets_tool_role(reply: str, earlier: Sequence[Message]) -> bool:
     if not earlier:
         return False
     previous = earlier[-1]
-    uses_real_tool_calls = bool(previous.calls or previous.call_id)
-    if previous.role not in ("assistant", "tool") or uses_real_tool_calls:
+    is_real_call_or_its_result = bool(previous.calls or previous.call_id)
+    if previous.role not in ("assistant", "tool") or is_real_call_or_its_result:
         return False
     if _TAGGED_AS_WORDS.search(_head(reply)):
         return False
@@ -106,7 +106,7 @@ def is_output_in_user_role(reply: str, earlier: Sequence[Message]) -> bool:
     head = _head(reply)
     if previous.calls:  # a real call still lacks its result, which a client such as Cline sends as plain text
         return bool(_CERTAIN_OUTPUT_MARK.match(head) or _OUTPUT_ELEMENT.match(head) or _OUTPUT_LABEL.match(head))
-    if previous.call_id:  # a real call has had its result, so only an unmistakable mark counts
+    if previous.call_id:  # `previous` is a real call's result, so no output is due, and only a certain mark counts
         return bool(_CERTAIN_OUTPUT_MARK.match(head))
     return _is_output_of_written_call(reply, earlier, person_replies_to=addresses_the_person)
 

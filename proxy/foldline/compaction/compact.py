@@ -26,8 +26,9 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
     if choose_cut is None:
         return None
     size_before = fold.previous.size(fold.conversation)
+    # A fold cannot shrink the held messages. If they are large, `raised_threshold` is higher to allow for them.
     if not asked and fold.budget.threshold < size_before <= fold.raised_threshold:
-        return None  # the prompt is past the threshold only because so much must stay whole
+        return None
 
     rewrites_the_note = new_focus and fold.previous.start > 0
     # The fold may leave out the result that a pointer refers to, so each pointer gives way to that result's text.
@@ -59,7 +60,8 @@ def _target_in_proportion(fold: Fold, size: int) -> int:
         share = (budget.target - fixed) / (budget.threshold - fixed)
     history = size - fixed
     kept_in_proportion = history * share
-    kept_of_a_short_history = min(LEAST_ASKED_TARGET, history * HIGHEST_TARGET_SHARE, budget.target - fixed)
+    most_that_any_target_keeps = history * HIGHEST_TARGET_SHARE
+    kept_of_a_short_history = min(LEAST_ASKED_TARGET, most_that_any_target_keeps, budget.target - fixed)
     return fixed + int(max(kept_in_proportion, kept_of_a_short_history))
 
 
@@ -71,7 +73,7 @@ def _least_gain(fold: Fold, size: int) -> float:
         return size * share
     if size <= budget.limit + budget.guessed_reserve:
         # The prompt runs only into room that Foldline, not the client, set aside for the answer, so the provider would
-        # take it. But the answer is short of room, so the gain need only be a share of the history.
+        # take it. But the answer is short of room, so less will do: the share is taken without the fixed part.
         return (size - fold.conversation.fixed) * share
     return 0  # the prompt does not fit, so any gain counts
 
@@ -83,7 +85,7 @@ def _checkpoint_for(fold: Fold, cut: Cut) -> Checkpoint:
     opening = fold.held.opening if folded else Opening()
     note = fold.write_note(cut)
     restated = fold.held.restatement.text_for_cut(cut.start)
-    if folded and not note:
+    if folded and not note:  # there is no room for a note, but the model must still be told what is left out
         note = texts.one_line_note(fold.conversation, folded, fold.lookup_method)
     return replace(
         fold.previous,

@@ -13,8 +13,9 @@ from foldline.core.text import clip
 def prunable_results(fold: Fold, *, spared_steps: int, larger_than: int = SMALLEST_RESULT) -> Iterator[int]:
     """The results that a stub may replace, oldest first.
 
-    Held and unread results stay, as do those of the latest `spared_steps` steps. So does one whose output holds more
-    than a tool's words, such as what the person typed on refusing the call.
+    Held and unread results stay, as do those of the latest `spared_steps` steps. A stub keeps what the client appended
+    after the output, but nothing of the output itself. So a result also stays if its output is not all the tool's, as
+    when it holds what the person typed on refusing the call.
     """
     starts_of_spared_steps = islice(fold.conversation.step_starts_newest_first(), spared_steps)
     spared_from = min([fold.start_of_unread_steps, *starts_of_spared_steps])

@@ -68,7 +68,7 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
     tokens_left = tokens - act_list.tokens
     tokens_by_call = dict(act_list.tokens_by_call)  # of all the calls that the list shows, in either form
     full_lines: dict[FoldedCall, str] = {}
-    misses = 0  # the candidates that were too long for the room that was left
+    misses = 0  # the candidates that were too long for the room that was left; after many, the list counts as full
     for candidate in draft.cached(_candidates):
         if tokens_left < SHORTEST_LINE_TOKENS:
             break
@@ -89,7 +89,7 @@ def call_list(draft: Draft, tokens: int) -> SectionBody:
     # The lines are sorted by `cited_index`, the message whose number a line shows. Calls of one answer may share that
     # index, so they are first put in the order in which they were made, which the sort keeps.
     indices_and_lines = [(call.cited_index, full_lines[call]) for call in _in_order_made(draft, full_lines)]
-    indices_and_lines += acts.line_texts(draft, act_list, without=full_lines)
+    indices_and_lines += acts.line_texts(draft, act_list, without=full_lines)  # brief lines, for the remaining acts
     indices_and_lines.sort(key=lambda index_and_line: index_and_line[0])
     text = "\n".join(line for _, line in indices_and_lines)
     # The note's gaps count a result without a call among the messages, and would report it missing unless it is here.
@@ -125,8 +125,6 @@ def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
     The model's look-ups of folded text are left out. So are reads of files, since the excerpts show what those held.
     """
     folded_calls = {id(call.action): call for call in draft.folded_calls}  # by identity, as an action has no hash
-    # Several calls that are written in one answer share one result, which is quoted only for the last of them.
-    last_action_by_result = draft.action_by_result
     lookup_results = {lookup.result_index for lookup in lookups_in(draft.source.conversation, start=0)}
     later = _LaterCalls()
     for age, action in enumerate(reversed(draft.all_actions[-SHORT_CALLS_CONSIDERED:])):
@@ -137,8 +135,10 @@ def _calls_made_by_the_client(draft: Draft) -> Iterator[_ConsideredCall]:
         label = call_label(action, MEDIUM_LINE_LENGTH)
         reads_a_file = bool(action.accesses) and not changes_files(action) and not action.failed
         is_repeated_later = (label, result) in later.labels_and_results
-        has_its_own_content = is_edit_by_tool(action) or action is last_action_by_result[action.result_index]
-        if id(action) in folded_calls and has_its_own_content and not reads_a_file and not is_repeated_later:
+        # Several calls that are written in one answer share one result, which is quoted only for the last of them.
+        is_last_with_its_result = action is draft.action_by_result[action.result_index]
+        has_text_to_quote = is_last_with_its_result or is_edit_by_tool(action)  # an edit's line quotes the change
+        if id(action) in folded_calls and has_text_to_quote and not reads_a_file and not is_repeated_later:
             yield _ConsideredCall(folded_calls[id(action)], later.remark_on_failure(draft, action, label))
         later.add(action, label, result)
 

@@ -105,7 +105,11 @@ class Exchanges:
         return ""
 
     def _too_large_to_quote_each(self, like_requests: list[Repeats]) -> list[Repeats]:
-        """The groups that would crowd the note word for word. All timers are judged together, and so are the others."""
+        """The groups that would crowd the note word for word.
+
+        The timers' groups share one allowance, and the typed groups another. If a kind exceeds its allowance, all of
+        its groups are returned.
+        """
         timers = [group for group in like_requests if group.is_from_a_timer]
         typed = [group for group in like_requests if not group.is_from_a_timer]
         too_large = []

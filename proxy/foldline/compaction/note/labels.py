@@ -89,7 +89,7 @@ def short_command(command: str, length: int) -> str:
 
 
 def call_label(action: Action, length: int = USUAL_CALL_LENGTH) -> str:
-    """`$ make test` for a command, and `refund(order=7)` for any other call. A flag that is off is left out."""
+    """`$ make test` for a command, and `refund(order=7)` for any other call, less arguments that are `false`."""
     if action.command:
         return f"$ {one_line(action.command, length)}"
     first_arguments = islice(action.arguments.items(), MOST_ARGUMENTS)

@@ -76,7 +76,10 @@ def _older_text(notes: list[Part]) -> str:
 
 
 def _without_preface(note: str) -> str:
-    """The note from its first section on. Every section's tag starts alike, as `<past_dialogue>` does."""
+    """The note from its first section on. Every section's tag starts alike, as `<past_dialogue>` does.
+
+    So does `<past_turns>`, the tag around the whole note, but a `Part`'s text comes without that wrapper.
+    """
     first_section = note.find("<past_")
     return note[first_section:] if first_section >= 0 else note
 

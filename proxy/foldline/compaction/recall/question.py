@@ -205,7 +205,8 @@ class Question:
         if not returning:
             return []
 
-        # Only the rarest name brings all its passages, which may include the answer to the mention or its translation.
+        # Only the rarest name brings all its passages. The last ones are from the other side of the mention's exchange,
+        # such as the model's translation of the sentence in which the person used the name.
         rarest, *others = returning
         passages = companions.around_latest_mention(rarest)
         for name in others:
@@ -216,12 +217,12 @@ class Question:
         """The text that quotes the lost ones among these passages. None if it would add nothing to the note.
 
         The `others` are quoted only within `earned_tokens`, and only if the note lacks them. The `essential` passages
-        are exempt from both rules: without them, a poorer passage would pass for the answer. If none of those gets
-        quoted, the best of the `others` that does is exempt in their place.
+        are exempt from both rules: without them, a poorer passage would pass for the answer. While nothing has been
+        quoted, as when no essential passage fits, the next of the `others` counts as essential.
         """
         checkpoint = self.checkpoint
         most_tokens = min(self.recall_tokens, self.room)
-        unearned_tokens = most_tokens - earned_tokens
+        unearned_tokens = most_tokens - earned_tokens  # the `others` must leave these unused
         closing_and_framing = self.conversation.count(CLOSING_LINE) + MESSAGE_FRAMING_TOKENS
         quotation = Quotation(self.past, most_tokens - closing_and_framing)
         earlier_quotations = checkpoint.inserted.values()

@@ -64,7 +64,10 @@ def _rarity(best_score: float, *, equally_good: int, searched: int) -> float:
 
 
 def _coverage(best_score: float, matches: Sequence[TermMatch], passages: Sequence[Passage]) -> float:
-    """The share of the weight of all the message's terms that the best passage accounts for."""
+    """The share of the weight of all the message's terms that the best passage accounts for.
+
+    A term that was just said is a sign of mere talk. It lowers that share whether or not the best passage holds it.
+    """
     message_weight = 0.0
     recent_weight = 0.0
     for match in matches:

@@ -47,8 +47,8 @@ class Leases:
     ) -> bool:
         """Tries to take one of the leases at `keys`. True if the first `through` messages may now be summarised.
 
-        `extends_earlier_request` says that the request is known to extend an earlier one. Its client then keeps its
-        old messages, and need not be probed for dropping them.
+        `extends_earlier_request` says that this replica remembers an earlier request of this history, or has found a
+        checkpoint for it. The client then keeps its old messages, and need not be probed for dropping them.
         """
         own_claim = _new_claim(request, through)
         for key in keys:
@@ -93,6 +93,10 @@ class Leases:
 
 def lease_keys(request: ClientRequest, checkpoint: Checkpoint, *, without_system: bool) -> list[str]:
     """The keys of the leases for the fold after `checkpoint`. They stay the same on every turn until that fold.
+
+    They have the hash of the first `stable_length` messages: the history at the last fold or, before any fold, just
+    enough to tell conversations apart. If the previous turn sent fewer than that, its messages are hashed instead, and
+    only then do the keys change before the fold.
 
     `without_system` says that the summary must not read the system prompt. Such a summary has leases of its own.
     """

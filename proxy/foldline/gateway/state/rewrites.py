@@ -54,8 +54,9 @@ class Rewrites:
     async def folded_length_if_rewritten(self, request: ClientRequest) -> int:
         """0, unless the client has rewritten the messages that the previous turn folded.
 
-        If the client has, the result is at least 1. Even a turn that then makes no fold passes it to `mark_fold`, so
-        that the next turn finds a mark too. It leaves as many recent messages unfolded as the previous mark did.
+        If the client has, the result is how many messages a fold would leave out now, if it kept as many recent ones as
+        the marked fold did. That is at least 1. A turn that then makes no fold passes this length to `mark_fold` all
+        the same, so that the next turn finds a mark too.
         """
         mark = await self._read_latest_mark(request)
         if mark is None or not _was_rewritten(mark, request):

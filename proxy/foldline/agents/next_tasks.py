@@ -6,7 +6,7 @@
     New task:
     Now double it.
 
-`parts` asks here, so that "Now double it." counts as the person's words and not as output.
+`parts.py`, which gives each part of a message its author, then counts "Now double it." as the person's words.
 """
 
 import re
@@ -48,6 +48,6 @@ def next_task_in(output: str, answer: str) -> NextTask | None:
 
 def _gives_final_answer(answer: str) -> bool:
     call = last_written_call(answer)
-    if call and addresses_the_person(call.name):
+    if call and addresses_the_person(call.name):  # with a question, or with the final answer
         return True
     return bool(_UNCONDITIONAL_FINAL_ANSWER.search(answer[-ANSWER_END_CHARACTERS:]))

@@ -42,7 +42,7 @@ class Agent:
     volatile_prompt_part: str = ""
     shell_tools: tuple[str, ...] = ()  # the names of the tools with which it runs shell commands
 
-    # What the agent puts in user and system messages. The first wrapper that matches holds.
+    # What the agent puts in user and system messages. If several wrappers match a text, the first one counts.
     wrappers: tuple[Wrapper, ...] = ()  # unmistakable, so they also count where the agent is not recognised
     ambiguous_wrappers: tuple[Wrapper, ...] = ()  # a person might write the same, so they count only from this agent
     # If the agent opens a history with made-up example turns: how the first message after the examples starts.
@@ -50,7 +50,8 @@ class Agent:
 
     # What the agent puts in a result. A file or a page can imitate these, so they count only from this agent.
     appended_to_results: tuple[Wrapper, ...] = ()  # after the tool's output, such as Cline's `<environment_details>`
-    # A person may type a comment as they refuse a call or let it run. These mark that comment at the result's start.
+    # A person may type a comment as they refuse a call or let it run. The agent starts the result with that comment,
+    # after words such as "The user rejected permission ... with the following feedback: ". These match those words.
     comments_on_calls: tuple[Wrapper, ...] = ()
 
     # The tag around a plan that the model writes into its answer, such as "proposed_plan". The person approves that

@@ -4,7 +4,7 @@ A re-read is told by its lines and not by its call, since a model may fetch the 
 range. It follows from the history alone, so every replica finds the same ones.
 
 The tokens that were read again after a fold are a cost of that fold. The reports count them, and so does `trigger.py`,
-which decides whether another fold pays. A later fold holds the steps that did the reading.
+which decides whether another fold pays. Later folds keep the steps that did the reading whole.
 """
 
 import re
@@ -28,8 +28,8 @@ from foldline.core.conversation import Conversation
 SHORTEST_LINE = 16  # characters; shorter lines, such as `return None`, repeat by chance
 SMALLEST_REREAD = 100  # tokens; a smaller result is mostly a tool's stock reply
 LEAST_REPEATED = 0.5  # the share of a result's lines that makes it a re-read
-STEPS_IN_HAND = 50  # a re-read is held only among so many latest steps; the work has likely moved on from older ones
-SAME_READ_SHARE = 1 / 2  # a later result that repeats this share of an earlier one takes its place
+RECENT_STEPS = 50  # a re-read is held only among so many latest steps; the work has likely moved on from older ones
+SAME_READ_SHARE = 1 / 2  # a re-read takes an earlier result's place if it repeats this share of that result's tokens
 
 # The sizes of the two caches below.
 REMEMBERED_TOTALS = 256  # answers of `tokens_reread_after_fold`, one for each request that is under way
@@ -88,7 +88,7 @@ def steps_that_reread_lost_text(speakers: Speakers, previous: Checkpoint) -> lis
     if not previous.folded_at:
         return []
     request_that_began_the_work = min(in_hand.open_requests(speakers), default=0)
-    start_of_latest_steps = min(islice(conversation.step_starts_newest_first(), STEPS_IN_HAND))
+    start_of_latest_steps = min(islice(conversation.step_starts_newest_first(), RECENT_STEPS))
     since = max(conversation.step(request_that_began_the_work).start, start_of_latest_steps)
     outdated = outdated_results(conversation, since)
 

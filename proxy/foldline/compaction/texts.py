@@ -47,7 +47,7 @@ MESSAGES_LEFT_OUT = "[{count} of the user's messages, from #{first} to #{last}, 
 ATTACHMENT_LEFT_OUT = "[attachment left out]"
 
 # Some clients answer a repeated read with only "unchanged, use the earlier result". If a fold has left that result out,
-# it is appended under this label. The label's start has a name so that a result which has one can be recognised.
+# it is appended under this label. `earlier_results.py` searches for the label's first words, to append it only once.
 EARLIER_RESULT_OPENS = "\n\n[The earlier result of this same call"
 EARLIER_RESULT = EARLIER_RESULT_OPENS + " (#{number}) is no longer above, so here it is, as it was then:]\n"
 

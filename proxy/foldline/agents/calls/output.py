@@ -8,8 +8,7 @@ import re
 
 from foldline.agents.calls.arguments import decode_arguments
 
-# At the start of an output, for a caller that wants only its first lines. This bounds the time.
-DEFAULT_CHARACTERS_READ = 6000
+DEFAULT_CHARACTERS_READ = 6000  # `output_lines` reads only so much of an output's start, which bounds its time
 QWEN_FIELDS_CHARACTERS = 3000  # at the end of a result, in which the fields that follow the output are looked for
 WRAPPING_LINES_AT_START = 8  # the first lines of a result, among which wrapping is looked for
 WRAPPING_LINES_AT_END = 4  # the last lines, likewise

@@ -25,7 +25,7 @@ _ITEM_DESCRIPTION_KEY = re.compile(r"description")  # stands in for the text of 
 _ITEM_STATUS_KEY = re.compile(r"status|state|done|completed")
 _ITEM_ID_KEY = re.compile(r"(?:task|todo)?id")  # `id`, `taskId`
 
-_TOOL_FOR_ONE_ITEM = re.compile(r"task|todo", re.IGNORECASE)  # anywhere in the name, as in `TaskUpdate`
+_NAME_OF_ONE_ITEM_TOOL = re.compile(r"task|todo", re.IGNORECASE)  # anywhere in the name, as in `TaskUpdate`
 _ITEM_NUMBER = re.compile(r"#(\d{1,9})")  # as in "Task #3 created"
 _CHECKLIST_LINE = re.compile(r"^[-* ]{0,9}\[(?P<mark>[ xX-])\] (?P<text>.+)", re.MULTILINE)  # `- [x] Fix it`
 _STATUS_OF_MARK = {" ": "pending", "-": "in_progress", "x": "completed", "X": "completed"}
@@ -63,7 +63,7 @@ def only_writes_todos(action: Action) -> bool:
 
 def _update_or_add_one_item(todos: _TodosById, action: Action, result: str) -> None:
     """Changes `todos` if the action sets a known item's status or creates an item. Most actions do neither."""
-    if not _TOOL_FOR_ONE_ITEM.search(action.tool):
+    if not _NAME_OF_ONE_ITEM_TOOL.search(action.tool):
         return
     item_id = _id_of(action.arguments)
     if item_id in todos:

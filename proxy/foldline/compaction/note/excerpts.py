@@ -2,7 +2,8 @@
 
 An `OpenFile` has what the history shows of a file's current text, as one or more *stretches* of consecutive lines. It
 also gives each line an *attention*, which grows each time the model reads or writes the line, and more if that was
-recent. A name's *use* says how much the latest messages are about that identifier: about 1 if they name nothing else.
+recent. A name's *use* is a count of the latest messages that mention that identifier. A message counts for less if it
+is older or has other names too. The use is about 1 if the newest few messages name nothing else.
 
 This module divides each stretch into *blocks*, each a whole definition, statement or paragraph, and quotes the best
 ones exactly. Imports are left out, and so is what the prompt shows anyway.
@@ -67,7 +68,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
             tokens_left -= block_tokens
         else:
             blocks_that_did_not_fit += 1
-            if blocks_that_did_not_fit > MISSES_UNTIL_FULL:
+            if blocks_that_did_not_fit > MISSES_UNTIL_FULL:  # the room then counts as full
                 break
 
     titles_and_excerpts = []

@@ -56,7 +56,7 @@ class OpenFile:
             self.stretches = []
         elif old:
             # Only an edit that is no plain replacement has a `remark`, such as "sed s/import.*//". Its `old` is then
-            # just "import", which is not all the text that was taken out.
+            # just the literal part of the pattern, "import", which is not all the text that was taken out.
             old_is_exact = not edit.remark
             edited_stretches = []
             for stretch in self.stretches:
@@ -95,7 +95,9 @@ def open_files(draft: Draft) -> list[OpenFile]:
                 file.message_indices.append(action.call_index)
                 continue
 
-            if len(set(action.accesses)) > 1:  # in the output of `cat a.py b.py`, no line says which file it is from
+            # In the output of `cat a.py b.py`, no line says which file it is from. Two reads of one file are equal
+            # accesses, and count as one.
+            if len(set(action.accesses)) > 1:
                 continue
             most_characters = LONGEST_READ_OF_EDITED_FILE if path in edited_paths else CHARACTERS_READ_PER_TEXT
             lines = output_lines(draft.output_of(action), most_characters, shows_a_file=True)

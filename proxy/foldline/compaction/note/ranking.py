@@ -1,8 +1,8 @@
 """Ranks the sentences of *documents* by what they are worth for the room that they take.
 
 Documents are answers, pastes, reports and instructions. What the person typed has its own ranking, in
-`typed_ranking.py`, which borrows the measures at the top of this file. Both go by position, layout and rare words,
-which hold in any language. A worth means something only beside the others of its ranking.
+`typed_ranking.py`, which shares the helpers at the top of this file. Both go by position, layout and rare words,
+which work in any language. A worth means something only beside the others of its ranking.
 """
 
 import re
@@ -48,10 +48,10 @@ ANNOUNCEMENT_WEIGHT = 0.5  # a sentence such as "Let me run the tests:" only ann
 
 PADDING_BYTES = 40  # added to each snippet's size, for the marks of the cuts around it and so that scraps do not win
 # So that each document gets some room, a snippet is worth less the more of its own document ranks above it. With these
-# two figures it is worth a quarter less below 400 bytes of better snippets, and half as much below about 1,900.
+# two figures it loses a quarter of its worth if 400 bytes rank above it, and half if about 1,900 do.
 DIMINISHING_BYTES = 400
 DIMINISHING_EXPONENT = 0.4
-MOST_ITEMS_OF_A_LIST = 16  # that stay or go together; a longer list is divided
+MOST_ITEMS_OF_A_LIST = 16  # that stay or go together after a list's heading or first item; a longer list is divided
 
 # The start of an item of a list or of a row of a table: "- ", "* ", "• ", "|", "1. ", "b) " or "**2. ".
 _LIST_ITEM = re.compile(r"[-*•] |\||\W{0,6}\w{1,2}[.)] ")

@@ -56,7 +56,7 @@ NAMES_HEADING = "Other names that appeared, by where they were last seen."
 QUOTE_LABEL = "[#{number} {who}] "
 SPEAKER_IN_A_RESULT = "{who}, in the result of {call}"
 REPEATING_SPEAKER = "{who}, {count} times since #{first}"
-INSTRUCTION_SPEAKER = "instruction"  # for an instruction with no topic of its own, such as "plan"
+INSTRUCTION_SPEAKER = "instruction"  # an instruction with a topic, such as "plan", has that topic instead
 PROTECTED_RESULT_SPEAKER = "reference"  # for a result of one of the policy's `protected_tools`
 EARLIER_PLAN_SPEAKER = "assistant, a plan for an earlier task"
 
@@ -67,9 +67,9 @@ ATTACHMENT_LEFT_OUT = "[attachment left out]"
 # For messages that differ only in their figures, of which the note quotes the latest.
 FIGURES_OF_EARLIER_COPIES = "(Earlier copies of the next message had these figures instead: {figures})"
 INSTRUCTIONS_LEFT_OUT = "[left out: {numbers}]"
-# For a file that the client sent for the model to work from.
+# In place of a file that the client sent for the model to work from.
 LEFT_OUT_AS_TOO_LARGE = "Left out, as too large for the window. If you need it, say so, and do not guess at its text."
-# For a plan or a skill.
+# In place of a plan or a skill whose task has ended.
 LEFT_OUT_AS_TASK_ENDED = "Left out, since it seems to be for an earlier task. If that task goes on, read it again."
 
 # The ledger's lists

@@ -51,8 +51,8 @@ TALK_HEADINGS = ("People", "Facts", "Events", "Promises", "Open threads")
 class SummaryForm(NamedTuple):
     instruction: str
     # A summary can be extended: the model then writes only what is new, and that is added under the old headings.
-    # Under a heading that describes the present, the new lines replace the old. This sentence, which then follows the
-    # instruction, asks the model to repeat the old lines that still hold.
+    # Under Intent, Standing orders, Next steps and Open threads, the new lines replace the old. This sentence, which
+    # then follows the instruction, asks the model to repeat the old lines that still hold.
     reminder: str
     share_of_kept_history: float  # the summary may take this share of the tokens that a fold leaves for the history
     most_tokens: int  # that the summary may take, however large that share is

@@ -5,8 +5,8 @@
     {GROUP}:summary:[SCOPE]HASH            the summary that has read the messages with this hash
     {GROUP}:turn:SHAPE:ID                  the time of the latest request of the conversation with this id
     {GROUP}:fold:ID                        an operator asks for a fold; made by `Subject.fold_key`
-    {GROUP}:lease:NAME:N                   made in leases.py
-    {CALLER}:folded:NAME                   made in rewrites.py
+    {GROUP}:lease:NAME:N                   the Nth lease on the summary for the next fold; NAME is a hash from leases.py
+    {CALLER}:folded:NAME                   which messages a turn folded; NAME is a hash of an answer, from rewrites.py
 
 The braces are part of the key: a Redis Cluster keeps keys with the same text in braces on one node, so one read can ask
 for them all. A request's `subject` identifies its conversation, and holds the ID and the GROUP that `group_of` gave.
@@ -80,7 +80,7 @@ def history_lengths_to_search(conversation: Conversation, prompt_tokens: int) ->
     tokens_at_previous_turn = tokens_by_length[conversation.previous_request_length()]  # up to the latest answer
     tokens_at_oldest_request = tokens_at_previous_turn - PROMPTS_SEARCHED * max(prompt_tokens, 0)
     length_of_oldest_request = bisect_left(tokens_by_length, tokens_at_oldest_request)
-    # Clients edit their last message, so a record usually covers one message fewer than its request had.
+    # A record's key usually leaves out its request's last message, so that it still matches if the client edits that.
     shortest = max(length_of_oldest_request - 1, 1)
     return range(len(conversation), shortest - 1, -1)[:MOST_LENGTHS]
 

@@ -4,7 +4,7 @@
    settles a race between replicas. Every other write happens after the request has gone on.
 2. A history that is too short to fold waits for no read either, if this replica served its previous turn without a
    checkpoint. An *operator*, who runs Foldline, can ask for a fold through the admin API. Such a *fold request* is then
-   noticed only once the history has grown.
+   noticed only once the history is long enough to fold.
 3. A summary that was written under a system prompt may quote that prompt, so it serves only under the same prompt. The
    same goes for a checkpoint whose note holds such a summary.
 
@@ -34,8 +34,8 @@ from foldline.gateway.state.served_requests import ServedRequests
 from foldline.gateway.state.summaries import StoredSummaries, possible_summary_keys
 from foldline.store.protocol import ERASED_GENERATION, Record
 
-# The state under rule 2. There is no checkpoint. The request continues one that was seen before, has only appended
-# messages to it, and follows it with no other request in between.
+# The state under rule 2. There is no checkpoint. This replica served the previous turn or this very request, and the
+# client has at most appended messages since.
 _SHORT_AND_UNFOLDED = StoredState(extends_earlier_request=True, only_appended=True, follows_directly=True)
 
 
@@ -166,7 +166,8 @@ class State:
         if writes.checkpoint is None:
             return None
         winner = await self._checkpoints.save(request, writes.checkpoint, writes.portable, earlier_key)
-        if _is_from_other_system_prompt(request, winner.checkpoint.summary):  # rule 3
+        if _is_from_other_system_prompt(request, winner.checkpoint.summary):
+            # Rule 3 bars the checkpoint that was first. It stays in the store, and this request forwards its own.
             return winner._replace(checkpoint=writes.checkpoint)
         return winner
 

@@ -51,10 +51,7 @@ class Part:
 
 
 def parts_of(conversation: Conversation, index: int) -> tuple[Part, ...]:
-    """The parts of a message, of which there is at least one.
-
-    Attachments belong to the person if any part does, and else to the first part.
-    """
+    """The parts of a message, of which there is at least one. They hold only text, and no attachments."""
     message = conversation.messages[index]
     if index < _count_example_messages(conversation):
         return (Part("notice", message.text, index, message.name),)
@@ -121,8 +118,8 @@ def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]
     parts = [part_inside_the_result(piece) for piece in output_pieces]
     task = _next_task(conversation, index)
     if task and task.certain:
-        # `certain` says that the model had ended its last task. The agent calls it again only for a new task, so this
-        # one is no imitation by the output. It gets no origin, and counts as the person's request.
+        # `certain` says that the model had given its final answer. After that, the agent sends a request only when the
+        # person gives a new task. So the tool's output cannot have faked this task, and its part needs no origin.
         parts.append(Part("person", task.words, index, message.name))
     else:
         parts += [part_inside_the_result(piece) for piece in added.pieces]

@@ -10,7 +10,8 @@ hold for whatever is chosen:
 3. An open request or a newest step that cannot stay a real message is restated after the note, clipped if need be.
 
 The *open requests* are the live request and, if that only adds to work in progress, the request that began the work. A
-*paste* is a long message of the person's, such as an interview that a later request asks about.
+*paste* is a long message of the person's, such as an interview that a later request asks about. The *later words* are
+all that the person has said since a held or restated message.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -33,8 +34,9 @@ SMALLEST_RESULT = 60  # tokens; a stub, or a result that is clipped as far as it
 JUST_SENT_MESSAGES = 3
 
 # Shares of the room, which is what the system messages and the tools leave of the limit.
-SHARE_BESIDE_CLIPPED_RESULTS = 0.7  # during tool work, so much is held even if the newest results must be clipped
-SHARE_WITH_WHOLE_RESULTS = 0.9  # more is held if it takes no more than this together with the whole newest step
+# During tool work, messages are held if they pass either of the first two tests.
+SHARE_BESIDE_CLIPPED_RESULTS = 0.7  # they take at most this by themselves; the newest results may then be clipped
+SHARE_WITH_WHOLE_RESULTS = 0.9  # they take at most this together with the whole newest step
 LATER_WORDS_SHARE = 0.2  # the steps with the person's later words may take this much; beyond it, restating is cheaper
 MOST_FOR_LATER_WORDS = 6000  # tokens; the same limit, in a large window
 PASTES_SHARE = 0.5  # that a request is about a paste is a guess, so the note and the work keep the other half
@@ -53,7 +55,9 @@ class HeldMessages(NamedTuple):
     whole: tuple[int, ...]  # the messages that stay as they are, in order
     restatement: Restatement
     opening: Opening = Opening()  # what goes ahead of the note; its whole messages are among `whole`
-    instruction_tokens: int = 0  # of that opening, if it is the client's instructions and not the person's documents
+    # The opening's tokens if it is the client's instructions, which come on top of a fold's target. 0 if the opening
+    # is the person's documents, which count towards the target.
+    instruction_tokens: int = 0
 
 
 def choose_held(
@@ -77,7 +81,8 @@ def choose_held(
         holder.hold(group)
     for_restating = min(for_restating, holder.room_left() // 2)  # the request takes it once, and the later words again
     restatement = restate_requests(speakers, requests, holder.whole, for_restating, lookup_method)
-    holder.reserve(restatement.tokens_for_cut(len(conversation)))
+    # Only what a cut folds is restated. The cut is not known yet, so room is kept for one that folds everything.
+    holder.reserve(restatement.tokens_for_cut(start=len(conversation)))
 
     # What the model is working from.
     answer = in_hand.answer_replied_to(speakers)
@@ -85,7 +90,7 @@ def choose_held(
         holder.hold(answer)
     _hold_material(speakers, holder)
     _hold_pastes(speakers, holder, int(room * PASTES_SHARE))
-    for step in steps_that_reread_lost_text(speakers, previous):
+    for step in steps_that_reread_lost_text(speakers, previous):  # the model fetched again what a fold had left out
         holder.hold(step)
     instruction_tokens = holder.hold_the_clients_opening(int(room * OPENING_SHARE))
 
@@ -103,6 +108,7 @@ def roles_alternate(conversation: Conversation, first: int, second: int) -> bool
 
 def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
     """Holds the material in hand. Documents that open the history go ahead of the note, and the rest follows it."""
+    # Each range runs from the start through one more document and its acknowledgement: range(2), range(4) and so on.
     document_ranges = in_hand.ranges_through_leading_documents(speakers)
     end_of_documents = document_ranges[-1].stop if document_ranges else 0
     for group in in_hand.material_groups(speakers):
@@ -204,10 +210,12 @@ class _Holder:
         conversation = self._speakers.conversation
         opening = clients_opening(self._speakers)
         tokens = self.tokens(range(opening.message_count))
+        # An opening may end inside a message, as when the project's rules and the first request are blocks of one.
         tokens += conversation.count(opening.text_in_split_message(conversation))
         ends_in_the_first_message = opening.message_count == 0
-        is_held_already = ends_in_the_first_message and 0 in self.whole
-        if not is_held_already and not (tokens <= most_tokens and self._fits(self.whole, beside=tokens)):
+        is_inside_a_held_message = ends_in_the_first_message and 0 in self.whole
+        needs_room = not is_inside_a_held_message  # a held message's tokens are counted already
+        if needs_room and (tokens > most_tokens or not self._fits(self.whole, beside=tokens)):
             return 0
         self.opening = opening
         return tokens
@@ -257,6 +265,7 @@ class _Holder:
         for index in self._newest_step:
             if index not in counted:
                 message = self._messages[index]
+                # `unreplaceable_tokens` are in the parts that no clip removes, such as a browser's list of tabs.
                 clipped = min(message.tokens, SMALLEST_RESULT + message.unreplaceable_tokens)
                 tokens += clipped if message.role == "tool" else message.tokens
         return tokens

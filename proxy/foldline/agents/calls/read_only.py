@@ -105,8 +105,8 @@ def has_a_sign_of_change(tool: str, arguments: Arguments) -> bool:
 
 # Shell scripts
 
-# Characters. `commands_in` ignores whatever follows a script's first 1,000 words and operators, so a longer script
-# could hide a command. Scripts that only look at files are short.
+# Characters. `commands_in` ignores whatever follows a script's first 1,000 words and operators. Each of those takes at
+# least one character, so a script of this length cannot hide a command. Scripts that only look at files are short.
 LONGEST_READING_SCRIPT = 1000
 
 _READING_PROGRAMS = ("cat", "cd", "echo", "find", "grep", "head", "ls", "nl", "pwd", "rg", "tail", "wc")

@@ -46,7 +46,7 @@ AGENT = Agent(
     # So it is left out of the system prompt's hash, which is stored with a summary.
     volatile_prompt_part=r"x-anthropic-billing-header:(?: \w+=[^;\s]*;)*",
     compacts_at=167_000,  # tokens; it takes the window to be 200,000, and compacts by itself when 33,000 are free
-    large_window_beta="context-1m",  # with this in the `anthropic-beta` header, `compacts_at` does not hold
+    large_window_beta="context-1m",  # with this in the `anthropic-beta` header, `compacts_at` does not apply
     id_headers=("x-claude-code-session-id",),
     # The field is JSON with `"session_id": "ID"`, or has the form `user_ab_account__session_ID`.
     id_field=IdField(("metadata", "user_id"), r'(?:"session_id": ?"|_session_)(?P<id>[\w-]+)'),
@@ -94,6 +94,7 @@ AGENT = Agent(
         # Each of these must be a whole text block, such as "[Request interrupted by user for tool use]".
         Wrapper("notice", r"(?:Tool loaded\.|\[Request interrupted by user[a-z ]*\]|\[Image: [^\n]{1,500}\])\s*\Z"),
     ),
+    # A person might type these too, so they count only where the client is known to be Claude Code.
     ambiguous_wrappers=(
         Wrapper("notice", r"Stop hook feedback:|Continue from where you left off\.\s*\Z|Caveat: The messages below"),
         # Newer models get reminders as system messages, with no element around them.

@@ -1,7 +1,7 @@
 """Lists the acts as briefly as possible, so that the model does not make any of them twice.
 
-`note/calls.py` puts this list into the ledger. Where room is short, every act is first told in less detail. Only then
-are acts dropped, starting with the oldest.
+`note/calls.py` puts this list into the ledger. Where room is short, every act first gets less detail. Only then are
+acts dropped, starting with the oldest.
 
 Like calls share one line. Its *head* says once what they have in common, and an *entry* for each says what differs:
 
@@ -13,10 +13,11 @@ the result, and the *columns* are the fields that every entry shows: here only `
 `call_fields.py` compares the calls in each `Field`. Its `template` is what the calls share, such as "Invoice … is due",
 and a call's `own_words` are what that call has in place of "…". A field `varies` if at least half of the calls have own
 words, and it `has_short_values` if a typical call's own words are short enough to list, unlike a mail's body. Its
-`exceptions` are the calls that do not fit the template.
+`exceptions` are the calls that do not fit the template. The whole value of such a call counts as its own words.
 
-An edit by a tool is not told here, since the ledger lists the changed files. Each call here is cited by the number of
-its result, whose index is the call's `cited_index`.
+The ledger also has *full lines*, which `note/call_lines.py` writes, each about one call. An edit by a tool is not in
+this list, since the ledger lists the changed files. Each call here is cited by the number of its result, whose index is
+the call's `cited_index`.
 """
 
 import sys
@@ -47,7 +48,7 @@ class _Detail(NamedTuple):
     """How much the list says of each call."""
 
     # This detail is used only if all the calls then fit in this share of the room. The rest of the room goes to the
-    # calls that the ledger tells in full, such as edits, which a detailed list would otherwise crowd out.
+    # ledger's full lines, such as those on edits, which a detailed list would otherwise crowd out.
     share_of_room: float
     numbers_each_entry: bool  # whether an entry starts with its call's number, as in "#7 bo@b.org"
     most_argument_columns: int
@@ -104,7 +105,7 @@ def needed_tokens(draft: Draft) -> int:
 
 
 def line_texts(draft: Draft, act_list: ActList, without: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
-    """The text of each line, with the index of its first call. The calls in `without` are told elsewhere."""
+    """The text of each line, with the index of its first call. The calls in `without` have full lines instead."""
     for line in act_list.lines:
         calls = [call for call in line.entries if call in act_list.tokens_by_call and call not in without]
         if calls:
@@ -114,8 +115,8 @@ def line_texts(draft: Draft, act_list: ActList, without: Collection[FoldedCall])
 def with_identifying_value(act_list: ActList, call: FoldedCall, text: str) -> str:
     """The `text`, followed by the value that identifies the call if the text lacks that value: "(to=ann)".
 
-    The ledger tells some calls in full, as `text` does, and those have no entry in their shared line. Long arguments
-    are cut in such a text, so it may lack the very value that the entry would have shown.
+    The `text` is the call's full line, which takes the place of its entry in a shared line. Long arguments are cut in
+    a full line, so it may lack the very value that the entry would have shown.
     """
     if call.action.command:
         return text

@@ -51,8 +51,8 @@ class _Kind(NamedTuple):
 def tokens_to_reserve(draft: Draft, explained: bool) -> int:
     """The tokens to set aside before the sections are written: enough for the case that they show nothing.
 
-    `explained` says that the note is large enough for its full preface and headings. Such a note gets a line for each
-    kind of entry, and any other gets one line in all.
+    `note/writer.py` calls a note `explained` if it has room for its full preface and headings. Such a note gets a line
+    for each kind of entry, and any other gets one line in all.
     """
     kinds = _kinds_with_gaps(draft, bodies=())
     return draft.count(_line_for_each_kind(kinds, most_ranges=1) if explained else _in_one_line(kinds))
@@ -91,7 +91,8 @@ def _folded_entries(draft: Draft) -> dict[str, list[_GapEntry]]:
     """All that is folded, by the name of its kind."""
     entries: dict[str, list[_GapEntry]] = {name: [] for name in (*VITAL_KINDS, *OTHER_KINDS)}
     for call in draft.folded_calls:
-        kind = texts.MISSING_ACTS if call.may_change_something else texts.MISSING_CALLS
+        is_an_act = call.may_change_something
+        kind = texts.MISSING_ACTS if is_an_act else texts.MISSING_CALLS
         numbers = _Numbers(
             draft.array_item_number(call.action.call_index), draft.array_item_number(call.action.result_index)
         )
@@ -110,7 +111,7 @@ def _folded_messages(draft: Draft) -> list[int]:
         counted_with_a_call.update((call.action.call_index, call.action.result_index))
 
     indices = []
-    for index in draft.indices_left_to_the_note:
+    for index in draft.indices_left_to_the_note:  # those before the cut, unless they are held and sent whole
         is_sent_after_the_note = index in draft.source.restated_indices
         if is_sent_after_the_note:
             continue
@@ -118,7 +119,8 @@ def _folded_messages(draft: Draft) -> list[int]:
         if is_sent_ahead_of_the_note:
             continue
         has_words = draft.speakers.text(index, "person", "assistant", "instruction").strip()
-        # A client may append other output to a call's result, such as the report of a sub-agent.
+        # A client may append output that answers no call to a result, such as the report of a background sub-agent.
+        # `result_without_a_call` gives that output, which the call's entry does not cover.
         if has_words or index not in counted_with_a_call or draft.result_without_a_call(index):
             indices.append(index)
     return indices

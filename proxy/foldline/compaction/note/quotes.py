@@ -17,7 +17,7 @@ from typing import NamedTuple
 from foldline.core.conversation import Count
 from foldline.core.text import CUT_MARK, escape_speaker_labels, split_sentences
 
-CUT_MARK_TOKENS = 2  # the size of `CUT_MARK`, which is "[…]"
+CUT_MARK_TOKENS = 2  # the size of "[…]", which is `CUT_MARK` without the space on each side
 MISSES_UNTIL_FULL = 20  # candidates that do not fit, after which the room counts as full
 
 

@@ -71,6 +71,7 @@ def _date_of_earlier_message(conversation: Conversation, index: int) -> Passage 
         message = conversation.messages[earlier]
         date = _DATE.match(message.text)
         if date and message.role != "tool":
+            # Only the ranking of passages needs a speaker, and a date is quoted without being ranked.
             return Passage(earlier, start=0, text=date.group(), speaker=None)
     return None
 
@@ -88,7 +89,7 @@ class LaterEdit(NamedTuple):
 
 
 def later_edit(conversation: Conversation, index: int) -> LaterEdit | None:
-    """The latest edit of a file that the call or result at `index` shows. None if there has been no edit since."""
+    """The latest edit of a file that the call or result at `index` shows. None if no later edit is found."""
     own_step = conversation.step(index)
     own_actions = []
     for action in _actions_of(conversation, own_step):

@@ -26,7 +26,7 @@ OUTDATED_WARNING = " [outdated: #{number} changed {file} later]"
 MARGIN = "> "
 
 LONGEST_CALL_IN_LABEL = 100  # characters of a call that are shown in the label of its result
-CUT_RESERVE_TOKENS = 4  # for `CUT_MARK`, the " […] " that stands where a part of a message is left out
+CUT_RESERVE_TOKENS = 4  # set aside per passage for `CUT_MARK`, the " […] " that may stand before or after it
 MARGIN_TOKENS = 1  # of the `MARGIN` that follows a label
 
 

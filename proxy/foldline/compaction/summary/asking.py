@@ -7,9 +7,10 @@ from foldline.compaction.summary.forms import SummaryForm
 from foldline.config.policy import Policy
 from foldline.core.text import escape_prompt_tags, one_line
 
-# The side call for a summary puts these ahead of the instruction. It may repeat the conversation's own prompt, which
-# the provider has cached. It then adds `PAUSE_THE_TASK`, and also `MISSED_TURNS` if that prompt lacks messages which no
-# summary has read. Otherwise it sends the messages as a `TRANSCRIPT`.
+# A side call shows the model the messages in one of two ways, ahead of the instruction:
+# 1. As the conversation's own prompt, which the provider has cached, followed by `PAUSE_THE_TASK`. `MISSED_TURNS` comes
+#    next if that prompt lacks messages which no summary has read.
+# 2. As a `TRANSCRIPT`.
 PAUSE_THE_TASK = (
     "[This message is from the context manager, not the user. Do not go on with the task, and call no tool.]"
 )

@@ -3,7 +3,10 @@
 A summary serves only for a history that still holds all that the summary has read, under the same system prompt. But
 some clients change both. A role-play app adds facts about its world to the system prompt as they come up, and puts a
 standing instruction, its "author's note", a few messages from the end on every turn. Other apps add the time to the
-last message. The `EditWatcher` sees a request as its state is loaded, and knows only the requests of this replica.
+last message. The planner then has a summary stop short of the last `depth` messages, and may have it written without
+the system prompt. A fold's cut stays ahead of those messages too, if there is room.
+
+The `EditWatcher` sees a request as its state is loaded, and knows only the requests of this replica.
 """
 
 from typing import NamedTuple

@@ -101,6 +101,7 @@ def _opening_through_message(speakers: Speakers, index: int) -> Opening | None:
     messages = speakers.conversation.messages
     following = index + 1
     if messages[following].role == "user":
+        # The note joins this message, so it counts as the one in which the opening ends, after all of its text.
         return Opening(message_count=index, characters=len(messages[index].text))
     if _is_made_up_answer(speakers, following):
         return Opening(message_count=following + 1)

@@ -26,7 +26,7 @@ _REPLY_TAG = re.compile(r"<(?P<tag>feedback|answer|user_message)>")
 # The start of a person's comment in any agent's wording, such as "The user doesn't want ... the user said:\nUse tabs."
 # The comment is what follows the pattern, up to any `</feedback>`. That tag and the text after it are dropped.
 _ANY_AGENTS_COMMENT = Wrapper(
-    "person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", dropped_from="</feedback>"
+    "person", r"The user (?s:.){0,300}?(?:said|feedback):\s+(?:<feedback>)?", cut_off_at="</feedback>"
 )
 # A yes, such as "User has approved your plan."
 _APPROVED = re.compile(r"\b(?:approved|accepted)\b", re.I)

@@ -44,12 +44,12 @@ class Wrapper:
     tag: str = ""
     # What the text is about. A later instruction or later material on the same topic takes its place. If `starts_with`
     # has a group named `subject`, its match is added, so that "skill release" does not replace "skill review".
-    # The topic "summary" also shows that the client has compacted its own history.
+    # The topic "summary", whoever the author is, also shows that the client has compacted its own history.
     topic: str = ""
     ends_with: str = ""  # plain text that ends a phrase's piece; without it, the piece runs to the end of its block
     # A pattern at whose first match the piece's text is cut off. With "</feedback>", the text "Use tabs.</feedback>"
     # and whatever the agent has written after it give only "Use tabs."
-    dropped_from: str = ""
+    cut_off_at: str = ""
     # The phrase may start any line, and its piece takes all the rest of the message. Such a piece is a *trailer*.
     runs_to_message_end: bool = False
 
@@ -239,8 +239,8 @@ def _piece(wrapper: Wrapper, match: re.Match[str], end: int) -> Piece:
     """
     start = match.end() if wrapper.author == "person" else match.start("first_words")
     text = match.string[start:end]
-    if wrapper.dropped_from:
-        text = re.split(wrapper.dropped_from, text, maxsplit=1)[0]
+    if wrapper.cut_off_at:
+        text = re.split(wrapper.cut_off_at, text, maxsplit=1)[0]
     subject = match.groupdict().get("subject") or ""
     topic = f"{wrapper.topic} {subject}".strip()
     return Piece(wrapper.author, text.strip(), topic)

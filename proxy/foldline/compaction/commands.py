@@ -44,7 +44,8 @@ def without_commands(conversation: Conversation, allowed: Collection[str] = CONT
 
 def _messages_for_the_model(conversation: Conversation, allowed: Collection[str]) -> list[_HashedMessage]:
     kept: list[_HashedMessage] = []
-    # What came with a command waits for the next user turn. Providers refuse a system message after an answer.
+    # What came with a command waits for the next user turn. So does a system message right after a command: without the
+    # command it would follow an answer, and Anthropic's API takes a system message only after a user turn.
     waiting_texts: list[str] = []
     waiting_system_messages: list[_HashedMessage] = []
     follows_a_command = False  # the message before this one, system messages aside, is a command

@@ -21,7 +21,8 @@ from foldline.core.text import clip, escape_prompt_tags, escape_speaker_labels, 
 SHORTEST_QUOTE = 80  # tokens; in a shorter quote, the words that mark the cut would be the greater part
 SHORTEST_QUOTE_IN_A_STEP = SHORTEST_QUOTE // 2  # tokens for each text or call of the newest step, however many it has
 LONGEST_CALL = 200  # characters of a call's arguments in a label: enough for the question that a reply answers
-MOST_REPEATS = 3  # messages that differ only in their numbers; more are a client's countdown or clock
+# How many are quoted of the messages that differ only in their numbers, such as a timer's "It is 09:30."
+MOST_REPEATS = 3
 SEPARATOR_TOKENS = 2  # between two quotes, whose counts need not add up to the count of the whole
 
 _NUMBERS = re.compile(r"\d+")
@@ -206,7 +207,8 @@ def _labelled_texts(speakers: Speakers, index: int) -> list[tuple[str, str]]:
 
 
 def _speaker(part: Part) -> str:
-    if part.author == "result" or part.origin:  # a page or a file can imitate what a client adds to a result
+    # A part with an `origin` looks like the client's but was found inside a result, where a page could have forged it.
+    if part.author == "result" or part.origin:
         return "result"
     return "assistant" if part.author == "assistant" else "client"
 

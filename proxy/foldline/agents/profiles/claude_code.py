@@ -2,7 +2,7 @@
 
 `Wrapper(author, pattern)` gives an author to a text that starts with the pattern. `element(author, tag, pattern)` does
 so for `<tag>...</tag>`, if its content starts with the pattern. A later instruction with the same `topic` replaces an
-earlier one. A wrapper's text ends where its `dropped_from` matches.
+earlier one. A wrapper's text ends where its `cut_off_at` matches.
 
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` the other fields of a wrapper.
 """
@@ -18,7 +18,7 @@ _BEFORE_TYPED_WORDS = r"The user sent (?:a new message while you were working|th
 _AFTER_TYPED_WORDS = (
     r"\n\n(?:This is how Claude Code surfaces|IMPORTANT: After completing your current|Please address this mess)"
 )
-_TYPED_DURING_WORK = Wrapper("person", _BEFORE_TYPED_WORDS, tag=_REMINDER, dropped_from=_AFTER_TYPED_WORDS)
+_TYPED_DURING_WORK = Wrapper("person", _BEFORE_TYPED_WORDS, tag=_REMINDER, cut_off_at=_AFTER_TYPED_WORDS)
 
 # A background task reports in a `<task-notification>`, alone or below this heading. Either may be inside a reminder.
 _NOT_THE_USER = r"\[SYSTEM NOTIFICATION - NOT USER INPUT\]"
@@ -56,7 +56,7 @@ AGENT = Agent(
         _TYPED_DURING_WORK,
         _REPORT_IN_A_REMINDER,
         # The person's typed words may also come as a system message, with no element around them.
-        Wrapper("person", _BEFORE_TYPED_WORDS, dropped_from=_AFTER_TYPED_WORDS),
+        Wrapper("person", _BEFORE_TYPED_WORDS, cut_off_at=_AFTER_TYPED_WORDS),
         element("instruction", _REMINDER, _RULES_FILE, topic="rules"),
         element("instruction", _REMINDER, _PROJECT_RULES, topic="rules"),
         element("instruction", _REMINDER, "The following skills were invoked", topic="skills"),

@@ -17,7 +17,8 @@ AGENT = Agent(
     # Its id for a conversation is in one of these headers, or else in this field of the body.
     id_headers=("thread-id", "session-id", "session_id"),
     id_field=IdField(path=("prompt_cache_key",)),
-    shell_tools=("exec_command", "shell_command", "exec"),  # `exec` takes a script, which can run commands
+    # `exec` takes JavaScript, which can run commands: `await tools.exec_command({cmd: "ls"})`.
+    shell_tools=("exec_command", "shell_command", "exec"),
     wrappers=(
         # "# AGENTS.md instructions for /repo\n\n<INSTRUCTIONS>\nUse tabs.\n</INSTRUCTIONS>"
         Wrapper("instruction", r"# AGENTS\.md instructions", topic="rules", ends_with="</INSTRUCTIONS>"),

@@ -31,7 +31,7 @@ def pointer_to_twin(
     """The pointer for the result at `index`. None if the result has no twin that will do, or a pointer saves nothing.
 
     `text_to_send` takes a result's index, and gives what intake would send for it without a pointer. A twin will do
-    only if the prompt holds just that for it. A stub, or a digest from delegated reading, would tell less.
+    only if the prompt holds just that for it. A stub, or a report from delegated reading, would tell less.
     """
     twin_index = _find_twin(conversation, checkpoint, index)
     if twin_index is None:
@@ -42,7 +42,7 @@ def pointer_to_twin(
 
     start_of_twin = escape_prompt_tags(one_line(twin_in_prompt[:QUOTED_OF_TWIN]))
     pointer = f"{POINTER_START}It starts: {start_of_twin}]"
-    if lookup_method:  # the model can ask for the full text, and the marker says how
+    if lookup_method:  # adds "[This result (#12) was shortened. ...]", with how to look up the full text
         pointer += texts.filled_in(texts.SHORTENED, conversation, index, lookup_method)
     pointer += Speakers(conversation).appended_by_client(index)  # such as a person's words, which must stay
     return pointer if len(pointer) < len(twin_in_prompt) else None

@@ -6,8 +6,8 @@
     Files read:             billing/: tax.py (#2), rates.py (#3)
 
 This module shares the ledger's room out among the lists. `calls.py` writes the list of calls, and this module the rest.
-The ledger asks for enough room to name every changed file, and to list the acts in the least detail. That leaves out
-routine commands, which are listed only if there is room.
+The ledger asks for enough room to name every changed file, and to list the acts in the least detail, which `acts.py`
+measures. It asks for none for builds, tests and other commands that can be run again: those get only spare room.
 """
 
 import re
@@ -178,7 +178,7 @@ def _file_entry(draft: Draft, file: File, *, detailed: bool) -> str:
         numbers = draft.message_numbers(file.message_indices[-CITED_CHANGES:])
         facts.append(f"{texts.ELLIPSIS} {numbers}" if len(file.message_indices) > CITED_CHANGES else numbers)
         if file.how in ("created", "modified"):
-            facts.append(definitions_changed(file.changes[-DESCRIBED_CHANGES:]))
+            facts.append(definitions_changed(file.changes[-DESCRIBED_CHANGES:]))  # "added total; removed sum"
     if not facts:
         return base_name(file.path)
     return f"{base_name(file.path)} ({'; '.join(fact for fact in facts if fact)})"

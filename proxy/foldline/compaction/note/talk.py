@@ -10,7 +10,8 @@ ends its turn is an *answer* here.
 `Exchanges` holds the folded messages as quotes. Its `quotes` include every copy of a repeated message. In `by_person`
 and `by_assistant` the latest copy may stand for all, and has the indices of the others as its `earlier_copies`.
 `assistant_before` and `assistant_after` map a request to the assistant's quote on that side of it. A `Snippet` names
-its sentences by their positions in `Quote.sentences`.
+its sentences by their positions in `Quote.sentences`. A long text has sentences only for its start and its end: a
+quote's `characters_read_per_end` of each.
 
 Short texts are measured in UTF-8 bytes, which follow tokens across scripts more closely than characters do. From the
 smallest up, the sizes are a *bare reply* ("Yes."), a *short reply* ("The second one, please.") and a *short message*.
@@ -63,7 +64,7 @@ QUESTION_WITHIN = 6  # sentences from the end of a message, in which its questio
 ANSWERS_COMPARED = 30  # the latest
 REQUEST_CHARACTERS_COMPARED = 1000  # at the start of the request
 ANSWER_CHARACTERS_COMPARED = 3000  # at the start of each answer
-MOST_ANSWERS_WITH_A_RARE_WORD = 2
+MOST_ANSWERS_WITH_A_RARE_WORD = 2  # a word that more of the compared answers have is not rare
 LEAST_RARE_WORDS_SHARED = 2  # one may be shared by chance
 
 _NUMBER = re.compile(r"\d+")
@@ -131,7 +132,10 @@ class Talk:
         return [snippet._replace(requires=self.question_answered_by(snippet.quote)) for snippet in ranked]
 
     def _only_acknowledged(self) -> set[Quote]:
-        """The typed messages that got a far shorter answer than is usual here, as "Always use metres." does."""
+        """The typed messages that got a far shorter answer than is usual here, as "Always use metres." does.
+
+        Such a message has probably set a rule or given a fact, so its sentences rank higher.
+        """
         answer_to = self.exchanges.assistant_after
         answer_sizes = {quote: utf8_bytes(answer_to[quote].text) for quote in self.typed if quote in answer_to}
         if not answer_sizes:
@@ -190,8 +194,8 @@ class Talk:
 
         weights = dict.fromkeys((*self.pasted, *self._earlier_plans), PASTE_WEIGHT)
         characters_left = CHARACTERS_OF_ALL_ANSWERS
-        # A message's weight falls with its age. That is counted in exchanges with the person, so that neither a long
-        # run of calls nor a timer makes a message old.
+        # A message's weight falls with its age, but slowly, since what was said stays true. Age is counted in exchanges
+        # with the person, so that neither a long run of calls nor a timer makes a message old.
         age = 0
         for quote in reversed(self.exchanges.by_assistant):
             weight = weight_of_a_fact_by_age(age)
@@ -202,7 +206,8 @@ class Talk:
             elif quote in replied_to:
                 age += 1
             weights[quote] = weight
-            characters_left -= min(len(quote.text), 2 * quote.characters_read_per_end)
+            read_at_both_ends = 2 * quote.characters_read_per_end
+            characters_left -= min(len(quote.text), read_at_both_ends)
             if characters_left < 0:
                 break
         return rank_documents(weights)

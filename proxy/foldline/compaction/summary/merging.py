@@ -21,7 +21,9 @@ LONGEST_MERGED_FACTOR = 1.5
 CLIPPED_LINE = "\n[…]\n"  # stands for the middle of a clipped summary
 NO_HEADING = ""  # the lines ahead of a text's first heading are kept under this
 
-_HEADINGS = (*WORK_HEADINGS, *TALK_HEADINGS)  # a conversation may turn from the one form to the other
+# A summary of an agent's work has headings such as "Decisions", and one of a chat has others, such as "People". A chat
+# may turn into work, or back, so one summary may have both kinds.
+_HEADINGS = (*WORK_HEADINGS, *TALK_HEADINGS)
 # These describe the present, so new lines replace the old ones. Under the other headings, new lines are added.
 _REPLACED_HEADINGS = ("Intent", "Standing orders", "Next steps", "Open threads")
 # `## Intent`. Models also write `**Intent**`, `1. Intent` and `Intent: the first line`.

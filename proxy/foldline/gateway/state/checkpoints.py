@@ -4,10 +4,10 @@
    checkpoints that match a history, the one that covers most is in force.
 2. It is stored again under its *span key*, which has the hash of only the messages that it folded: the first
    `checkpoint.start`. That key finds it for a client that has changed its latest messages. It is then *carried over* to
-   the changed history, if `compaction/rebase.py` can do so and it would cover more than the one that rule 1 finds.
-3. A search asks for every length that the history has had, the longest first. A fold replaces a checkpoint before the
-   history has grown by more than a full prompt, so older lengths need no search (`history_lengths_to_search`). The
-   search stops sooner at the last request of this history that this replica served, whose checkpoint is known.
+   the changed history, if `compaction/rebase.py` can do so and it is newer than the one that rule 1 finds.
+3. A search asks for the key of each recent length of the history, the longest first. A history that has grown by a full
+   prompt has been folded again, so the checkpoint in force is never much older than that. The search stops sooner
+   at the last request of this history that this replica served, whose checkpoint is known.
 4. A record has a *generation*, and only a higher generation replaces it. So the first write wins, the loser forwards
    the winner's checkpoint, and replicas that fold at once send the same bytes. To replace a checkpoint under the
    same key, as when it has proved too large, the planner gives the new one a higher `checkpoint.generation`.
@@ -60,7 +60,8 @@ class CheckpointSearch(NamedTuple):
     # The other fields are about the latest such request.
     local_copy: RecordedCheckpoint | None = None  # of that request's checkpoint
     only_appended: bool = False  # the client has changed none of that request's messages, so the provider's cache holds
-    # That request was the previous turn's, and its checkpoint was not carried over. So no span key need be read.
+    # That request was the previous turn's, unchanged, and its checkpoint was not carried over. The exact keys then find
+    # that checkpoint or a newer one, so no span key need be read.
     follows_directly: bool = False
 
     @property
@@ -111,8 +112,8 @@ class Checkpoints:
                 _exact_keys(request, lengths), _span_keys(request, lengths, last_served=BLANK_CHECKPOINT)
             )
 
-        # Any newer checkpoint covers at least `filed_under_length` messages. That is the served request's length,
-        # without its last message unless its checkpoint covers that too, since a client may change its last message.
+        # A served request of 10 messages is remembered by the hash of its first 9, since a client may change the last,
+        # or of all 10 if its checkpoint covers them. That is `filed_under_length`, and no newer checkpoint covers less.
         lengths_since_served = range(len(conversation), served.filed_under_length - 1, -1)
         exact_keys = _exact_keys(request, lengths_since_served)
         local_copy = None
@@ -235,9 +236,10 @@ class Checkpoints:
         portable = self._longest_span(span_keys, stored)
         if portable is None:
             return None
+        # A checkpoint usually covers all but the last message of the history for which it was saved. So one message is
+        # taken off, or `newer_than` itself, found again at its span key, would seem newer.
         history_length_when_saved = portable.length
-        would_cover = history_length_when_saved - 1  # the last message, which clients change, is usually not covered
-        if would_cover <= newer_than.covers:
+        if history_length_when_saved - 1 <= newer_than.covers:
             return None
         return carry_over(request.conversation, portable)
 

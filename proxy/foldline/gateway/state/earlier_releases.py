@@ -74,7 +74,8 @@ def _as_if_sent(request: ClientRequest, caller_id: str, conversation: Conversati
     If the former keys cannot be rebuilt, it is the request itself, whose keys have already found nothing.
     """
     if len(conversation) != len(request.conversation):
-        # `conversation` has lost every `/context` command, but today's history keeps those that the policy turns off.
+        # Former keys are paired with today's by position, which needs histories of one length. They differ if the
+        # policy turns a `/context` command off: today's history keeps it, and `_history_without_names` takes it out.
         return request
     # Every key starts with the *group*, a hash of the caller and the first message.
     subject = request.subject._replace(group=group_of(caller_id, conversation))

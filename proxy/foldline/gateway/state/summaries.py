@@ -59,8 +59,8 @@ def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) ->
     """The key for a summary of the first `through` messages.
 
     The *forcing request* is the latest one that asked for a fold by `X-Compaction-Force`. That fold, and all summaries
-    from then on, are only for its sender. A scope cannot ensure that if the request names no end user. So their keys
-    also have the hash of at least the whole forcing request, which only a history that continues it can find.
+    from then on, are only for its sender. But all requests that name no end user share one scope. So the hash in such a
+    summary's key covers at least the whole forcing request, and only a history that continues that request finds it.
     """
     forcing_request_length = len(request.conversation) if request.forces_fold else checkpoint.forced_at  # 0 if none
     scope = request.audience.scope_to_write(forced=forcing_request_length > 0)
@@ -71,7 +71,7 @@ def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) ->
 def possible_summary_keys(request: ClientRequest, budget: Budget, newer_than: Summary) -> list[str]:
     """The keys at which a summary may be that has read more messages than `newer_than`, the newest first."""
     # Each fold gets a new summary, and the next fold comes before the history has grown by another `threshold` tokens.
-    # So the search goes back only as many messages as a summary can have lasted.
+    # So the newest summary is never much further back than that, and the search leaves out older lengths.
     lengths = history_lengths_to_search(request.conversation, prompt_tokens=budget.threshold)
     newer_lengths = [length for length in lengths if length > newer_than.through]
     prefixes = [summary_prefix(request, scope) for scope in request.audience.scopes_to_read]

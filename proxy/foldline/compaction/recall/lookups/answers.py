@@ -41,6 +41,7 @@ def unanswered_lookups(conversation: Conversation, checkpoint: Checkpoint, most_
 
 
 def without_placeholders(result_text: str, lookups: Sequence[Lookup]) -> str:
+    """The rest of a result. The last span goes first, so that the offsets of the others still hold."""
     for start, end in sorted((lookup.span for lookup in lookups), reverse=True):
         result_text = result_text[:start] + result_text[end:]
     return result_text
@@ -147,7 +148,8 @@ class _AnswerWriter:
         if len(named_in_past) != 1:
             return []
         result_index = named_in_past[0]
-        # A result in the user role may start a step of its own, so its call's step is found from the message before.
+        # The output of a written call comes as a user message, which may start a step of its own. The message before a
+        # result is in the call's step either way.
         step_of_call = conversation.step(max(result_index - 1, 0))
         earlier = []
         for candidate in lookups_in(conversation, start=step_of_call.start, stop=result_index):

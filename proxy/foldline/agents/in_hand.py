@@ -31,7 +31,7 @@ LEAST_HABITUAL_USES = 2  # of a tool or a word; one use alone shows no habit
 # Material and pastes
 MOST_FOLLOW_UPS = 4  # later requests that may still be about an attachment or a paste without naming it
 MOST_MATERIAL = 20  # messages; fitting each one in takes time, and more seldom fit
-MOST_DOCUMENTS = 4  # that are taken from one run of acknowledged messages; further ones count as ordinary conversation
+LONGEST_RUN = 4  # acknowledged messages in a row that may be documents; further ones count as ordinary conversation
 SHORTEST_REAL_ANSWER = 25  # characters; a shorter answer only acknowledges a document, in whatever language
 SMALLEST_PASTE = 500  # tokens; a shorter message fits in the note whole
 REQUESTS_SEARCHED = 50  # earlier requests that are searched for a paste that the open request names
@@ -51,8 +51,8 @@ def open_requests(speakers: Speakers) -> list[int]:
     live = speakers.live_request
     if live is None:
         return []
-    # This first check saves time, since `_answering_tools` reads the whole history. A request that does not add to the
-    # work when no such tool is known does not add to it whichever tools are found.
+    # `_answering_tools` reads the whole history, and those tools can only turn `_adds_to_the_work` from True to False.
+    # So a first check without them often saves that time.
     if not _adds_to_the_work(speakers, live, answering_tools=set()):
         return [live]
     answering_tools = _answering_tools(speakers)
@@ -116,7 +116,10 @@ def _adds_to_the_work(speakers: Speakers, request: int, answering_tools: set[str
     is_the_result_of_a_call = len(whole_step_if_a_result(speakers, request)) > 1
     if request == 0 or is_the_result_of_a_call:
         return False
-    if conversation.messages[request].role != "user" or not speakers.text(request, "person"):
+    # Words that the client sent in one item with a tool's result, behind that result, have the role "tool".
+    came_with_a_result = conversation.messages[request].role != "user"
+    has_no_words = not speakers.text(request, "person")  # as when the person sends only a picture
+    if came_with_a_result or has_no_words:
         return True
 
     before = request - 1
@@ -261,7 +264,7 @@ def _run_of_documents(speakers: Speakers, user_indices: range) -> Iterator[int]:
     The run ends at a message that got a real answer, or at ordinary words of the person's. A client's own acknowledged
     message, such as a notice, does not end it.
     """
-    for index in user_indices[:MOST_DOCUMENTS]:
+    for index in user_indices[:LONGEST_RUN]:
         if not _was_only_acknowledged(speakers, index):
             return
         if _looks_like_a_document(speakers, index) and _has_words_or_material(speakers, index):

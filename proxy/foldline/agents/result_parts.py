@@ -70,7 +70,8 @@ def _persons_comment(content: str, call: Call, agent: Agent) -> Piece | None:
     in_any_wording = piece_at_start(content, [_ANY_AGENTS_COMMENT])
     if in_any_wording is None:
         return None
-    # The result of an edit or of a plan does not start with text from a file or a page, which could imitate a comment.
+    # A file or a page could imitate that wording. So it is believed only in the result of a plan or of an edit, which
+    # does not start with text from either.
     if purposes.leaves_planning(call.name) or edits_files(call.name, decode_arguments(call.arguments)):
         return in_any_wording.piece
     return None

@@ -25,7 +25,7 @@ DEEPEST_VALUE = 4  # levels of nested lists and objects that are read
 MOST_VALUES = 200  # values that are read from one list or object
 
 CACHED_KEY_MATCHES = 4096  # a client has some dozens of tools, and each is matched against some twenty key patterns
-# If a call's keys add up to this length, none of its arguments is looked up. That bounds the size of that cache.
+# No argument is found in a call whose keys together have this many characters. That keeps each cached match small.
 TOO_MANY_KEY_CHARACTERS = 500
 
 # `path`, `target_file`, `absolute_path`, `relative_workspace_path`, `files`, `uri`

@@ -123,11 +123,12 @@ class ShellFileTracker:
         return "\n".join(texts)
 
     def _source_behind(self, word: str) -> str:
-        """The text of the runnable file that a word names, or the word itself if it could be code. Else empty."""
+        """The text of the runnable file that a word names, or the word itself if it is code. Else empty."""
         file_name = base_name(word)
         if file_name in self._runnable_files:
             return self._runnable_files[file_name]  # `python fix.py`, `patch < fix.diff`
-        return word if " " in word else ""  # `python -c "import os"`
+        is_code = " " in word  # a quoted operand with a space is taken for code, as in `python -c "import os"`
+        return word if is_code else ""
 
 
 def _may_write(script: str, words: set[str]) -> bool:

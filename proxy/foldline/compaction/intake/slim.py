@@ -1,7 +1,7 @@
 """Decides what is sent for each large result that has just arrived. The planner calls it unless `intake` is `keep`.
 
-A result that repeats an earlier one is sent as a pointer to it. Otherwise source code is sent as it is, and any other
-output is *slimmed*: rid of mere formatting, and clipped to the policy's `intake_cap`.
+A result that repeats an earlier one, its *twin*, is sent as a pointer to that twin. Otherwise source code is sent as it
+is, and any other output is *slimmed*: rid of mere formatting, and clipped to the policy's `intake_cap`.
 
 Throughout, `lookup_method` is None if the model has no way to ask for a result's full text.
 """
@@ -35,8 +35,8 @@ def with_new_results_shortened(
         return _slimmed_text(conversation, index, policy.intake_cap, lookup_method)
 
     for index in new_results:
-        # A pointer may stand for an earlier copy only if the prompt has what `text_to_send` gives for that copy.
         text_to_send = original_text if index in source_results else slimmed_text
+        # The twin must be in the prompt in the form that `text_to_send` gives. A pointer to a stub would tell less.
         text = pointer_to_twin(conversation, checkpoint, index, text_to_send, lookup_method)
         if text is None:
             text = text_to_send(index)

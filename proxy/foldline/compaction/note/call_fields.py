@@ -30,10 +30,10 @@ MOST_INNER_FIELDS = 12  # that are read of one object inside a field
 MOST_FIELDS_KEPT = 24  # of all the calls together; the commonest fields come first
 FIELDS_ALWAYS_KEPT = 12  # after this many, a field is kept only if any two calls differ in it
 LONGEST_TEMPLATE = 120  # characters
-LONGEST_RESULT_LINE = 120  # characters of a plain result's first line, and of all its further lines together
+LONGEST_RESULT_LINE = 120  # characters of a plain result's first line; its further lines may have as many again
 
 LONGEST_SHORT_VALUE = 48  # characters; a longer value is a body or a hash, by which nobody recognises a call
-# A word belongs to the template if this share of the calls have it. The same share must have all the template's words.
+# A word belongs to the template if this share of the calls have it, provided that as many calls have all such words.
 TEMPLATE_SHARE = 0.8
 # The key for a value that has no name: a whole command, the first line of a result, or a plain item of a list.
 NO_FIELD_NAME = ""

@@ -39,7 +39,7 @@ CHARACTERS_PER_TOKEN = 4  # in prose
 REACTION_WITHIN = 20  # messages after a result, in which the reaction is looked for
 REACTION_CHARACTERS_READ = 2000
 COMMON_WORD_COUNT = 5  # a word that is so many times in a result does not point at one line of it
-# `abridge_lines` keeps the lines of the highest priority. It adds up to 1 itself, for being near an end of the result.
+# `abridge_lines` keeps the lines of the highest priority. It gives a bonus of at most 1 to lines near either end.
 ERROR_PRIORITY = 9  # of the line that holds the error, so that this line comes before all else
 MENTION_PRIORITY = 0.5  # that a line gains for each of its words that is in the reaction
 _LONG_WORD = re.compile(r"[\w-]{5,}")  # five characters or more, such as "parse_date" or "INV-2041"
@@ -48,7 +48,7 @@ _LONG_WORD = re.compile(r"[\w-]{5,}")  # five characters or more, such as "parse
 class CandidateLine(NamedTuple):
     """A line that the list of calls could have: one call, told in full at one length."""
 
-    worth: float  # of each of the line's tokens; the ledger takes the candidates of the highest worth first
+    worth: float  # the line's value per token; the ledger takes the candidates of the highest worth first
     call: FoldedCall
     length: int  # characters to which the call's content is cut
     failure_remark: str  # what to add if the call failed, such as "(it worked later, at #7)"; may be empty

@@ -43,7 +43,7 @@ _SIGN_OF_A_NAME = re.compile(
     | [A-Za-z]-?\d | \d[A-Z]            # letters beside digits, as in INV-2041
     | \w\w\.[a-z] | \w@\w               # a file's name, and a mail address
     | ^\#\d\d                           # a ticket's number, as in #10452
-    | ^(?:\d{3,}-)*\d{5,}(?<=.{7})$     # a number such as an order's 114-3941689; `.{7}` is its least length
+    | ^(?:\d{3,}-)*\d{5,}(?<=.{7})$     # a number of 7 characters or more, such as an order's 114-3941689
     """,
     re.VERBOSE,
 )

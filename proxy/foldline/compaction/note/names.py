@@ -45,8 +45,9 @@ CHARACTERS_READ_IN_ALL = 300_000  # of the latest results, and as many again of 
 CHARACTERS_CHARGED_PER_MESSAGE = 100  # on top of its text, so that empty messages use that limit up too
 CHARACTERS_SEARCHED_FOR_IMPORTS = 3000  # at the start of a result
 
-# A name's *use* says how much of the latest work is about it. The note prefers excerpts whose names have much use.
-MESSAGES_SHOWING_USE = 100  # the latest that the person or the model wrote
+# A name's *use* is a second score, which counts only the latest messages that the person or the model wrote. It does
+# not rank this list. The section of excerpts goes by it, to prefer the parts of files that have names with much use.
+MESSAGES_SHOWING_USE = 100  # how many of those messages are read
 CHARACTERS_SHOWING_USE = 4000  # at the start of each of those
 MENTIONS_FOR_FULL_USE = 4  # sets the scale: the use is about 1 if so many of the newest messages name nothing else
 
@@ -189,8 +190,8 @@ def _texts_newest_first(draft: Draft) -> Iterator[_MessageText]:
 
 def _searched_text(draft: Draft, index: int) -> str:
     """The message without the client's notices, whose token counters and times would pass for ids."""
-    own_text = draft.speakers.text(index, "person", "assistant", "result")
-    text = "\n".join((own_text, *argument_strings(draft.messages[index])))
+    without_notices = draft.speakers.text(index, "person", "assistant", "result")
+    text = "\n".join((without_notices, *argument_strings(draft.messages[index])))
     action = draft.action_by_result.get(index)
     if action and action.command:
         # This drops the lines that an agent puts around a command's output, such as "Chunk ID: d7198b".
@@ -201,7 +202,7 @@ def _searched_text(draft: Draft, index: int) -> str:
 
 
 def _is_a_long_list_of_paths(result: str) -> bool:
-    """Few of a listing's files are ever needed, and listing them again is cheap."""
+    """Such a result gives no names, since few of its files are ever needed, and listing them again is cheap."""
     first_lines = result.split("\n", LINES_OF_A_LISTING)[:LINES_OF_A_LISTING]
     paths = [line for line in first_lines if _LINE_OF_A_LISTING.fullmatch(line)]
     return len(paths) > LINES_OF_A_LISTING * PATH_SHARE_OF_A_LISTING

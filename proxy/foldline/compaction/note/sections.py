@@ -20,9 +20,11 @@ class Section:
     heading: str  # tells the model how to read the section
     write_body: Callable[[Draft, int], SectionBody]  # is given the most tokens that the body should take
     share: float = 1.0  # the section may take this share of the room that the sections before it have left
-    needed_tokens: Callable[[Draft], int] = _needs_nothing  # for what it must not lose; these may exceed its share
-    # Up to this share of the room is set aside for its need, even if earlier sections need all the room. What is set
-    # aside for those sections in the same way is taken off first.
+    # Gives the section's *need*: the tokens of the text that it must not lose. Needs are met in the order of the
+    # sections while the room lasts, even where they exceed `share`.
+    needed_tokens: Callable[[Draft], int] = _needs_nothing
+    # So that earlier sections cannot take all the room, the need is first met up to this share of the room that is not
+    # yet assured to them. Of 8,000 tokens, the summary is assured up to 4,000, and the ledger a third of the rest.
     assured_share: float = 0
     grows: bool = False  # whether it is written again, longer, if the sections after it leave room
     short_heading: str = ""  # for a note with no room for explanations; if this is empty, it has no heading there

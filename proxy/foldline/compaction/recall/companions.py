@@ -23,8 +23,8 @@ from foldline.compaction.recall.terms import possible_names, spelling_of
 
 MOST_NAMES_FOLLOWED = 3  # names in one message that are followed to their latest mention
 MENTIONS_CHECKED_FOR_A_NAME = 20  # a capitalised word's latest mentions that are read, to tell whether it is a name
-# A subject's companion is the latest of this many last mentions that the model cannot see. The very latest mention is
-# not the only one tried, since it may name the subject only in passing.
+# This many of a subject's mentions are tried, newest first, and the first that the model cannot see is the companion.
+# A mention that it can see does not end the search: that one may be in passing, and the news in the one before it.
 LATEST_MENTIONS_TRIED = 3
 PASSAGES_AT_SAME_PLACE = 3  # the nearest and one on each side, since two languages do not keep exactly in step
 

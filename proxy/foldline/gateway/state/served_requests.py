@@ -1,4 +1,4 @@
-"""Remembers which checkpoint this replica gave to each recent request, so that `checkpoints.py` can search less.
+"""Remembers which checkpoint this replica gave to each recent request, so that later ones search the store less.
 
 This is in memory only, and a request that is forgotten costs only a longer search. A request is filed under the hash of
 its history without the last message, since a client may change that message by the next turn. If its checkpoint covers
@@ -22,7 +22,8 @@ REMEMBERED_REQUESTS = 20_000  # bounds the memory; the least recently used reque
 class ServedRequest(NamedTuple):
     history_hash: str  # of all its messages
     filed_under_length: int  # the length under whose hash it is filed
-    # The key of the checkpoint whose covered messages are exactly this history's first ones. None if there was none.
+    # The key of the checkpoint that was found or stored under the hash of this history's first messages, whether or not
+    # the request used it. None if there was no such checkpoint.
     checkpoint_key: str | None
     # True if the request did not use that checkpoint, but one that `compaction/rebase.py` carried over from a history
     # with the same folded messages and another end. A carried-over checkpoint has no key here.
@@ -63,7 +64,10 @@ class ServedRequests:
         return None
 
     def had_no_checkpoint(self, request: ClientRequest) -> bool:
-        """Whether this replica has served this very request, or else the previous turn's, without a checkpoint."""
+        """Whether this replica has served this very request, or else the previous turn's, without a checkpoint.
+
+        If so, and the history is still too short to fold, the store is not read at all.
+        """
         conversation = request.conversation
         previous_length = conversation.previous_request_length()
         shortest = max(previous_length - 1, 1)  # that request may be filed without its last message

@@ -30,16 +30,17 @@ NO_MATCH = (
 NO_MESSAGE = "[There is no such message. The earlier ones are #{first}-{last}. To search them: `{call}`]"
 NO_HISTORY = "[There are no earlier messages.]"
 NO_TEXT = "[There is no text at that place.]"
-# The first sentence of each, by which the logs and reports tell that a look-up found nothing.
+# The logs and reports tell that a look-up found nothing by the first sentence of one of those four answers.
 NOTHING_FOUND_SENTENCES = [text.partition(".")[0] for text in (NO_MATCH, NO_MESSAGE, NO_HISTORY, NO_TEXT)]
 
 LAST_LINE_TOKENS = 50  # kept free for an answer's last line
-# A passage needs this share of the best score. Recall asks less, but here the model chose its words and can ask again.
+# A passage is quoted only if it has this share of the best score. That is stricter than in recall, since the model
+# chose the words of a look-up, and can try others if something is missing.
 LEAST_SHARE_OF_BEST_SCORE = 0.35
 LONGEST_VISIBLE_REQUEST = 300  # tokens; a longer request may have been clipped, so the model may be searching it
 EXAMPLE_RANGE_LENGTH = 5  # messages after the first, in the range that `NO_MATCH` suggests
 
-# Gives the history's search index for the length of a `with`. It is called only for a look-up that has words.
+# Opens the history's search index, for use inside a `with` block. It is called only for a look-up that has words.
 OpenIndex = Callable[[], AbstractContextManager[PassageIndex]]
 
 

@@ -6,8 +6,9 @@ which is `foldline recall:`.
     call     bash(command="echo 'foldline recall: locker code'")
     result   foldline recall: locker code
 
-An echo counts only when the model's own call has *typed* it and that call's result shows the *printed* line. So text in
-a result asks for nothing, a denied call has printed nothing, and the shell has already undone the model's quoting.
+An echo counts only when the model's own call has *typed* it and that call's result shows the *printed* line. So neither
+a file that holds the mark nor a call that the person denied makes a look-up. The query is read from the printed line,
+where the shell has already undone the model's quoting.
 
 Here an *answer* is Foldline's to a look-up. `answers.py` puts it in place of the printed line, or of the tool's output.
 """
@@ -128,12 +129,12 @@ def _lookups_of_step(conversation: Conversation, step: range) -> Iterator[Lookup
         calls_the_lookup_tool = len(tool_names) == 1 and is_lookup_tool(tool_names[0])
         if not calls_the_lookup_tool:
             yield from _echoes(step.start, result_index, script=typed, output=result.text)
-        elif not _was_refused(result):
+        elif not _failed_or_was_denied(result):
             query = _tidied(typed.removeprefix(LOOKUP_MARK))  # a model may give the mark to the tool too
             yield Lookup(step.start, result_index, _span_of_output(result.text), query, BY_TOOL)
 
 
-def _was_refused(result: Message) -> bool:
+def _failed_or_was_denied(result: Message) -> bool:
     return result.failed or bool(_DENIAL.search(result.text[:SEARCHED_FOR_A_DENIAL]))
 
 

@@ -43,8 +43,8 @@ def _follows_a_call(messages: Sequence[Message], index: int) -> bool:
     """Whether a call or its result comes just before. The pictures of parallel calls may stand in between."""
     for before in reversed(messages[max(index - NEIGHBOURS, 0) : index]):
         if before.role == "assistant":
-            # Foldline parses a result as an assistant message if no text may ever replace it, as with the screenshot
-            # that answers a `computer_call` in the Responses API.
+            # Some results must never become text, such as the screenshot that answers a `computer_call` in the
+            # Responses API. Foldline gives those the assistant's role, because a fold replaces only `tool` messages.
             is_a_result = bool(before.call_id)
             return bool(before.calls) or is_a_result or ends_in_a_written_call(before.text)
         if before.role == "tool":

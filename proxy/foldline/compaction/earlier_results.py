@@ -20,7 +20,9 @@ from foldline.core.conversation import Conversation
 from foldline.core.text import clip
 
 MOST_REFERRING_TOKENS = 200  # of a result that only refers to an earlier one, with a client's reminders
-FAR_LONGER = 3  # the earlier result must be this many times as long; two listings or statuses differ by less
+# The earlier result must be this many times as long. A read that is answered in full again, such as a second
+# `git status`, usually differs by less.
+FAR_LONGER = 3
 LEAST_SHOWN = 100  # tokens of a clipped earlier result; fewer would help nobody
 
 
@@ -70,12 +72,12 @@ def _with_earlier_result(conversation: Conversation, checkpoint: Checkpoint, ind
 
     count = conversation.count
     label = texts.EARLIER_RESULT.format(number=number_of(conversation.messages[earlier]))
-    output = Speakers(conversation).text(earlier, "result")  # without what the client had appended then
+    output = Speakers(conversation).text(earlier, "result")  # without any reminder that the client appended to it
     room -= count(label) + RESULT_FRAMING_TOKENS
     if not output or room < min(LEAST_SHOWN, count(output)):
         return checkpoint
-    # This says that the middle was left out. It names no look-up, but tells the model to read a smaller part if the
-    # call is known to be a read.
+    # "[The middle of this result (#12) was left out to save room.]" If the call is known only to read, the marker also
+    # tells the model to ask for a smaller part. That advice suits any model, with or without a look-up method.
     clipped_marker = texts.filled_in(texts.CLIPPED, conversation, earlier, lookup_method=None)
     shown = clip(output, room, count, clipped_marker)
     text = conversation.messages[index].text + label + shown
@@ -92,7 +94,7 @@ def _result_referred_to(conversation: Conversation, checkpoint: Checkpoint, inde
     if result.role != "tool" or result.tokens > MOST_REFERRING_TOKENS or result.attachments:
         return None
     call = conversation.call_of(index)
-    # A guess will do here. The model has made the call already, and the earlier text comes under its label.
+    # A guess that the call reads will do. A wrong guess repeats no call, and adds only a text that is labelled as old.
     if call is None or not (is_result_of_a_read(conversation, index) or sounds_like_a_fetch(call.name)):
         return None
 

@@ -211,7 +211,7 @@ class Fold:
         return self._held_tokens_before(len(self.conversation))
 
     @property
-    def tokens_that_must_stay(self) -> int:
+    def unread_and_held_tokens(self) -> int:
         """What the unread steps and the held messages take of the target. The client's instructions come on top."""
         unread = self._tokens_between(self.start_of_unread_steps, len(self.conversation), self.previous.replaced)
         return unread + self._held_tokens_before(self.start_of_unread_steps) - self.held.instruction_tokens

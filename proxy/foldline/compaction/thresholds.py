@@ -2,7 +2,7 @@
 
 The *reserve* is the part of the window that is kept free for the answer. If the upstream refuses a request that has no
 room for the client's output limit, that reserve is *required*. Any other is *guessed*. A guessed reserve shrinks as the
-fixed part grows, and a very large fixed part may use it up rather than have a message clipped.
+fixed part grows. Beside a very large fixed part, the prompt may take all of it, so that no message has to be clipped.
 A budget's `guessed_reserve` is the tokens by which a prompt could exceed the limit and still be accepted.
 
 `Limits` and the policy's sizes are in the upstream's tokens. A `Budget` is in tokens as Foldline counts them.
@@ -15,9 +15,9 @@ from foldline.config.policy import Policy
 from foldline.core.budget import Budget, Limits
 from foldline.core.conversation import Conversation
 
-# Shares of the tokens that the history may take at the threshold.
+# The target as a share of the threshold. Both are taken without the fixed part.
 TARGET_SHARE = 3 / 8  # the default target: deep enough that many turns pass before the next fold
-HIGHEST_TARGET_SHARE = 3 / 4  # any nearer, and one fold would follow another
+HIGHEST_TARGET_SHARE = 3 / 4  # with a target nearer to the threshold, one fold would follow another
 
 # Under `threshold: auto`, a fold comes as soon as it saves money, which is decided elsewhere. At the latest it comes
 # when the history takes this share of the room that the fixed part leaves.
@@ -34,7 +34,7 @@ NOTE_FRAMING_TOKENS = 60  # allows for the note's own message, whose framing com
 PRICE_STEP_CAP_SHARE = 0.95  # caps the threshold; the rest allows for an error in Foldline's count
 PRICE_STEP_FIXED_SHARE = 1 / 2  # with a larger fixed part, staying below the price step would take fold after fold
 
-# What a fold needs to keep under `auto`, in tokens.
+# Under `auto`, the target is the sum of three sizes in tokens: recent steps, a note, and its quotes of user messages.
 RECENT_STEPS_TOKENS = 2500  # the last few steps
 # A note is allowed this many times the square root of the history's tokens: 2,200 for 10,000, and 22,000 for a million.
 NOTE_GROWTH = 22

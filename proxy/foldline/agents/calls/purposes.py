@@ -28,7 +28,7 @@ _ASKING_TOOL = re.compile(
 )
 # Cline's `attempt_completion` and `plan_mode_respond`
 _TOOL_THAT_PRESENTS_WORK = re.compile(r"attempt_completion|plan_mode_respon(?:d|se)")
-# A bare `ask` is here and not in `_ASKING_TOOL`, so its result is not taken for the person's own words.
+# A bare `ask` does not say who is asked. It is here and not in `_ASKING_TOOL`, whose results count as a person's words.
 _ANSWERING_TOOL = re.compile(
     r"""
       (?:finish|complete|end)(?:_(?:task|turn))? | task_complete         # finish, end_turn

@@ -58,7 +58,8 @@ def command_has_failed(result: str) -> bool:
     # qwen-code follows a command's output with lines such as `Error: (none)` and `Exit Code: 0`.
     qwen_fields = qwen_fields_after_output(result)
     if qwen_fields:
-        return qwen_fields["status"] != "0"
+        exit_code = qwen_fields["status"]
+        return exit_code != "0"
 
     start = result[:OUTCOME_SEARCH_CHARACTERS].lower()
     last_line = result[-OUTCOME_SEARCH_CHARACTERS:].rstrip().rpartition("\n")[2].lower()

@@ -4,8 +4,8 @@ Calls of a tool that edits files are left out, since the ledger lists the change
 `MOST_ACTS`, is in exactly one group, even a shell command that edits a file. The vital groups get room in the note
 before the routine ones:
 
-- *Vital* are the calls of one tool, and a *batch*: commands that work through a list, such as one `curl` for each
-  customer. To make such a call twice may do harm.
+- *Vital* are the calls that run no shell command, such as `issue_refund`, grouped by tool. So is a *batch*: commands
+  that work through a list, such as one `curl` for each customer. To make such a call twice may do harm.
 - *Routine* are all other commands. They mostly build and test, and can be run again.
 """
 

@@ -23,7 +23,7 @@ QUESTION_WEIGHT = 0.6  # an old question has had its answer
 
 WORDLESS_RARITY = 0.1  # so that a sentence without words, such as an emoji, can be ranked at all
 PADDING_WORDS = 2  # added to each sentence's count of words, so that one rare word alone does not win
-RECENCY_FACTOR_OF_OLDEST = 2  # multiplies the oldest sentence's worth, and rises evenly to 3 for the newest
+RECENCY_FACTOR_OF_OLDEST = 2  # multiplies the oldest sentence's worth; the factor rises evenly, by 1 in all
 MOST_RULES = 200  # the latest rules, with which each sentence is compared
 # A word can be a rule's subject only if it is rare: at most 4 sentences have it, plus 1 in every 100 sentences.
 MOST_USES_OF_A_RARE_WORD = 4
@@ -62,7 +62,8 @@ def rank_typed_sentences(
     sentences = []
     for quote in quotes:
         implied_words = stems(implied_text.get(quote, ""))
-        for position in quote.whole_snippet().positions:  # all but boilerplate and a long message's unread middle
+        quotable_positions = quote.whole_snippet().positions  # without boilerplate, or a very long message's middle
+        for position in quotable_positions:
             sentences.append(_TypedSentence(quote, position, stems(quote.sentences[position]) | implied_words))
     rarity = Rarity(sentence.words for sentence in sentences)
     most_uses_if_rare = MOST_USES_OF_A_RARE_WORD + len(sentences) // SENTENCES_PER_EXTRA_USE
@@ -78,9 +79,8 @@ def rank_typed_sentences(
 
         rule_weight = _weight_as_a_rule(text, is_acknowledged=quote in acknowledged)
         own_worth = base_worth * (rule_weight or _weight_of_a_plain_sentence(text, position))
-        # A rule may be taken back without a shared word: by a new rule, or by a message that is one bare statement,
-        # such as "Back to English." Code cannot tell whether it was, so the bar is that the later sentence, with its
-        # weight, is worth as much as the old rule without one. Otherwise every "Thanks." would rank with the best rule.
+        # Two kinds of sentence may take back a rule without naming its subject: a new rule, and a message that is one
+        # bare statement, such as "Back to English." The latter is weighed here as if it had a word such as "never".
         if rule_weight:
             worth_as_a_withdrawal = own_worth
         elif len(quote.sentences) == 1 and not is_question(text):
@@ -98,7 +98,11 @@ def rank_typed_sentences(
 
 
 def _worth_of_best_rule_withdrawn(rules: Iterable[_Rule], words: set[str], worth_as_a_withdrawal: float) -> float:
-    """The highest worth among the rules that a later sentence with these words may take back. 0 if there is none."""
+    """The highest worth among the rules that a later sentence with these words may take back. 0 if there is none.
+
+    Code cannot tell whether a sentence that does not name a rule's subject takes that rule back. Such a sentence counts
+    only if it is worth about as much as the rule. Otherwise every "Thanks." would rank with the best rule.
+    """
     best = 0.0
     for rule in rules:
         if rule.worth > best and (worth_as_a_withdrawal >= rule.base_worth or rule.subject & words):

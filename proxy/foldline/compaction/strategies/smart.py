@@ -16,15 +16,14 @@ SPARED_STEPS = 3  # the results of so many latest steps are not pruned, since th
 # The note's share of the room. A token of note holds more of what is needed later than a token of an old step.
 NOTE_SHARE = 0.7
 LONGEST_NOTE = 24_000  # tokens; beyond it a note is only slower to write, and recent steps are the better use
-# Tokens, or all the room if that is less. What a smaller note would leave of so little room would hold no further step.
+# Tokens. In a very small room only the newest step stays in any case, so the note may take more than its share.
 SHORTEST_NOTE = 600
-# A note of more than so many tokens shrinks, as far as this, to make way for the unread steps and the held messages. A
-# smaller note keeps its size even if the prompt then ends past the target: on recorded coding runs, what it would leave
-# out was worth more than the tokens.
+# Tokens. A note shrinks to make way for the unread steps and the held messages, but not below this size, even if the
+# prompt then ends past the target. On recorded coding runs, shrinking it further lost more than it saved.
 SHORTEST_SHRUNK_NOTE = 10_000
 
-# With little room a fold comes every few turns, and each pays again for the note and for the held messages. So if
-# those are long, the note gives up as many tokens as they take.
+# With little room a fold comes every few turns. Each fold loses the provider's cache, so the note and the held messages
+# are paid for in full again. To limit that cost, the note gives up as many tokens as long held messages take.
 LITTLE_ROOM = 3000  # tokens; any room below this is little
 LONG_HELD_MESSAGES = 400  # tokens; held messages that together take more than this are long
 SHORTEST_NOTE_BESIDE_HELD = 500  # tokens that the note keeps even then
@@ -49,7 +48,7 @@ def _note_tokens(fold: Fold) -> int:
     note_tokens = max(int(room * NOTE_SHARE), SHORTEST_NOTE)
     if room < LITTLE_ROOM and fold.held_tokens > LONG_HELD_MESSAGES:
         note_tokens = max(note_tokens - fold.held_tokens, SHORTEST_NOTE_BESIDE_HELD)
-    room_beside_unread_and_held = room - fold.tokens_that_must_stay
+    room_beside_unread_and_held = room - fold.unread_and_held_tokens
     note_tokens = min(note_tokens, max(room_beside_unread_and_held, SHORTEST_SHRUNK_NOTE))
     return min(note_tokens, LONGEST_NOTE, room)
 

@@ -3,9 +3,10 @@
 A whole or terse tool is *declared*: the request's `tools` field has it. A listed one is only named in the *tools'
 notice*, a text that Foldline adds to the prompt. The allowance is given out in this order:
 
-1. Whole, whatever that takes: what cannot be shortened, `protected_tools`, and what the latest turn needs whole.
-2. At least terse, whatever that takes: what the history calls, `tool_choice` allows or the latest turn asks for, and
-   the tool through which the model looks things up.
+1. Whole, whatever that takes: what cannot be shortened, `protected_tools`, and what the latest turn needs whole, such
+   as a tool whose call has just failed.
+2. At least terse, whatever that takes: what the history calls, `tool_choice` allows or the latest turn names or
+   describes, and the tool through which the model looks things up.
 3. Whole, while that leaves room for many terse ones: those of rule 2, those that the system prompt names, and the few
    that best match the person's request.
 4. Terse, the likeliest first: all the others. Matching words misses many of the tools that a task needs, so many terse
@@ -35,7 +36,7 @@ from foldline.core.tools import (
     ToolForms,
 )
 
-# The notice. Each `{how}` is one of the two sentences below it: for a model that can make look-ups, or one that cannot.
+# The notice. `{how}` is a `_BY_LOOKUP` sentence if the model can make look-ups, and otherwise the sentence after that.
 TERSE_NOTICE = "To save room, most tools are described only by their first sentence. {how}"
 TERSE_BY_LOOKUP = "For a tool's full description, {verb} `{call}`."
 TERSE_BY_FAILURE = "A tool is described in full once a call to it has failed."
@@ -47,8 +48,8 @@ NOTICE_TOKENS = 110  # without the names of the listed tools
 CROWDING_SHARE = 1 / 2  # tools that take more than this share of the limit leave too little for the history
 CROWDING_SHARE_OF_REST = 3 / 4  # so do tools that take more than this share of what the system prompt leaves
 
-# The allowance is a third of the room, which is the limit less the system prompt. A third of a small room would not
-# hold a few dozen terse tools. There the allowance is half of the room, but at most `SMALL_ALLOWANCE`.
+# The allowance is a third of the room, which is the limit less the system prompt. If that is less than
+# `SMALL_ALLOWANCE`, it may hold too few terse tools, so it is raised to that size, but not beyond half of the room.
 ALLOWANCE_SHARE = 1 / 3
 ALLOWANCE_SHARE_IF_SMALL = 1 / 2
 SMALL_ALLOWANCE = 8000  # tokens; about a hundred terse tools
@@ -119,7 +120,7 @@ def choose_forms(context: ToolContext, previous: ToolForms, limit: int) -> ToolF
         terse=terse,
         listed=listed,
         notice=_notice(context.lookup_method, has_listed=bool(listed)),
-        refuses_additions=previous.refuses_additions,  # whether the upstream rejects tools inside the history
+        refuses_additions=previous.refuses_additions,  # the upstream takes tools only in the `tools` field
         matched_words=" ".join(matched_words),
     )
     chosen_tokens = _tokens_of_tools(conversation, chosen)

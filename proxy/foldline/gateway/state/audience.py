@@ -41,9 +41,9 @@ class Audience(NamedTuple):
         if self.commands:
             return self.commands[0]
         if forced:
-            # Later requests need not repeat this header or the steering ones, so only the end user's scope is sure to
-            # be read. If no end user is named, that scope is the shared one. The record's key then has the hash of the
-            # whole request that forced the fold, so only a history that continues that very request finds it.
+            # Later requests must find this record even if they no longer send the steering headers, so it goes in the
+            # end user's scope. If no end user is named, that is the shared scope. Other conversations still do not get
+            # the fold: its key hashes the whole request that forced it, so only a history with that start finds it.
             return self.user
         return self.steering
 

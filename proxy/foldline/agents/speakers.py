@@ -3,8 +3,8 @@
 Folds, the note and recall ask here, and have no patterns of their own. A part with an `origin` was found inside a
 result. A file or a page may have imitated such a part, so it is trusted less.
 
-Nothing is worked out until it is asked for. Nothing that is worked out here goes into a hash, so the verdicts can be
-improved without moving any key in the store.
+Nothing is worked out until it is asked for. Nothing that is worked out here goes into a hash, so the rules for who
+wrote what can be improved without changing any key in the store.
 """
 
 from collections.abc import Iterator

@@ -66,8 +66,9 @@ def _is_too_shallow(fold: Fold, cut: Cut) -> bool:
 
 
 def _most_history_after_a_fold(fold: Fold) -> float:
-    """The tokens of history that a fold may leave without the next fold coming almost at once."""
-    return (fold.budget.threshold - fold.conversation.fixed) * HIGHEST_TARGET_SHARE
+    """The tokens of history at the highest target allowed. If a fold left more, the next would come almost at once."""
+    history_at_the_threshold = fold.budget.threshold - fold.conversation.fixed
+    return history_at_the_threshold * HIGHEST_TARGET_SHARE
 
 
 def _drop_old_steps(fold: Fold, cut: Cut) -> Cut:

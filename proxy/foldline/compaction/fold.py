@@ -5,7 +5,8 @@ live request, stays whichever cut is chosen. After a fold the prompt is:
 
     system and tools | opening | note | restated request | held messages | the steps from `Cut.start` on
 
-The *surplus* is what the held messages take beyond `HELD_SHARE`. No fold can shrink it, so it raises the threshold.
+Held messages may take `HELD_SHARE` of the room between the fixed part and the threshold. The *surplus* is what they
+take beyond that. No fold can shrink the surplus, so it raises the threshold.
 """
 
 from collections.abc import Iterator, Mapping
@@ -127,8 +128,8 @@ class Fold:
         end = len(self.conversation)
         start = self.start_of_unread_steps
         used = self._tokens_between(start, end, replaced)
-        # Neither the client's opening instructions nor the surplus is charged to `tokens`. Both are tokens of held
-        # messages and may be the same ones, so only the larger is added.
+        # The loop counts all held messages against `room`. The surplus and the client's opening instructions should not
+        # crowd out steps, so the room grows to make up for them. The two may overlap, so only the larger is added.
         room = tokens + max(self._surplus, self.held.instruction_tokens)
         for step in self.allowed_cuts_newest_first():
             if step >= self.start_of_unread_steps:
@@ -196,7 +197,8 @@ class Fold:
         """What is sent of the messages before a cut at `start`, apart from the note."""
         kept = self.kept(start)
         tokens = sum(self.conversation.messages[index].tokens for index in kept)
-        # The opening may end inside the message after its whole ones. That start is sent even if the message is folded.
+        # The opening may end partway through a message, as when a project's rules and the first request share one. The
+        # opening's part of that message is sent even if the rest is folded.
         split_message = self.held.opening.message_count
         if split_message < start and split_message not in kept:
             tokens += self._partial_opening_tokens
@@ -212,7 +214,7 @@ class Fold:
 
     @property
     def unread_and_held_tokens(self) -> int:
-        """What the unread steps and the held messages take of the target. The client's instructions come on top."""
+        """The tokens of unread and held messages, less the opening's instructions, which come on top of the target."""
         unread = self._tokens_between(self.start_of_unread_steps, len(self.conversation), self.previous.replaced)
         return unread + self._held_tokens_before(self.start_of_unread_steps) - self.held.instruction_tokens
 

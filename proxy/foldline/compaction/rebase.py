@@ -6,9 +6,9 @@ only near its end, and it must get nothing of this branch's. The rules:
 
 1. A fold depends on the messages that it folded, and on those that its summary has read.
 2. A history with fewer answers since the folded messages, or with other calls in them, is another branch.
-3. A note may quote the messages after the folded ones. The client may change those, as long as every word that the
-   note may have taken from them is still somewhere in the history. The words by which tools were chosen must still
-   be there too.
+3. A note may quote the messages after the folded ones. The client may change those, as long as every word that they
+   shared with the note is still somewhere in the history. The note's fixed wording and its summary do not count. The
+   words by which tools were chosen must still be there too.
 4. A replaced result or a recalled passage depends on its own message, which is looked for near where it was.
 5. A recalled passage also depends on the replaced results before it, since it may quote their full text. A pointer
    depends on the result that it repeats.
@@ -42,13 +42,15 @@ def make_portable(conversation: Conversation, checkpoint: Checkpoint) -> Portabl
     if checkpoint.tools.matched_words:  # the person's words by which the tools' forms were chosen
         unfolded = conversation.messages[checkpoint.start :]
         quoted |= words_in(checkpoint.tools.matched_words) & words_in(_text_of(unfolded))
+    # The prefix that must stay the same: what the summary has read, or all that a forced fold's request had.
+    required_prefix_hash = conversation.hashes[checkpoint.required_prefix_length]
     return Portable(
         checkpoint,
         len(conversation),
         answers=tuple(_answers_from(conversation, checkpoint.start)),
         calls=tuple(map(_call_digest, calls)),
         digests={index: message_digest(conversation.messages[index]) for index in edited},
-        summarised=conversation.hashes[checkpoint.required_prefix_length],
+        summarised=required_prefix_hash,
         arguments=tuple(map(_arguments_digest, calls)),
         quoted_words=tuple(sorted(quoted)),
     )
@@ -93,7 +95,8 @@ def carry_over(conversation: Conversation, stored: Portable) -> Checkpoint | Non
 def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> bool:
     """Whether the note or the choice of tools rests on a word that only the history's last message has.
 
-    A checkpoint usually does not cover the last message, since clients change it. If this is true, it has to.
+    A checkpoint's key usually leaves out the last message, since clients change it. If this function returns True, the
+    key must include that message, or a branch with another last message would be sent its words.
     """
     relied_on = words_in(checkpoint.tools.matched_words)
     if checkpoint.folded_at >= len(conversation):  # a note from an earlier request cannot quote the last message

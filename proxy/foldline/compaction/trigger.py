@@ -55,7 +55,7 @@ FORESEEN_TURNS = 200  # a fold that is further off is expected at the threshold
 AS_A_REQUEST_ARRIVES = 0.5  # the model has yet to choose what to read, so it can allow for what is gone
 USUALLY = 1.0
 JUST_AFTER_A_REQUEST = 2.0  # the model has chosen its reads by what it still had, and a fold would take that away
-FIRST_TURNS = 2  # of the work on a request, which count as just after it
+TURNS_JUST_AFTER_A_REQUEST = 2  # `JUST_AFTER_A_REQUEST` holds until the model has answered more often than this
 
 
 def cause_to_fold(
@@ -152,7 +152,8 @@ class _Balance:
     def of(cls, conversation: Conversation, checkpoint: Checkpoint, budget: Budget, rates: Rates) -> Self:
         history_after_fold = _history_after_a_fold(conversation, checkpoint, budget)
         folded_size = conversation.fixed + history_after_fold
-        reread = _reread_after_a_fold(conversation, checkpoint, most_removed=budget.threshold - folded_size)
+        removed_at_the_threshold = budget.threshold - folded_size
+        reread = _reread_after_a_fold(conversation, checkpoint, removed_at_the_threshold)
         size_after_rereading = folded_size + reread
 
         # Once the tools' forms have been chosen, each fold chooses them anew, and the tools come first in the cache.
@@ -208,7 +209,7 @@ class _Balance:
 def _history_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:
     """The tokens that a fold would leave beside the fixed part.
 
-    The prompt shrinks to the target, but is taken to stay at least as large as it is now without its recent steps.
+    A fold aims at the target. The present note and held messages are assumed not to shrink, so they may exceed it.
     """
     recent_steps = sum(
         checkpoint.tokens_of(conversation, index) for index in range(checkpoint.start, len(conversation))
@@ -217,11 +218,14 @@ def _history_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, bu
     return max(budget.target, without_recent_steps) - conversation.fixed
 
 
-def _reread_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, most_removed: int) -> int:
-    """The tokens that the model is expected to read again: the typical figure, until this history shows its own."""
+def _reread_after_a_fold(conversation: Conversation, checkpoint: Checkpoint, removed_tokens: int) -> int:
+    """The tokens that the model is expected to read again.
+
+    That is as many as after its last fold. Before any fold, it is the typical figure for removing `removed_tokens`.
+    """
     if checkpoint.folded_at:
         return tokens_reread_after_fold(conversation, checkpoint)
-    return expected_reread(most_removed) if _has_used_tools(conversation) else 0
+    return expected_reread(removed_tokens) if _has_used_tools(conversation) else 0
 
 
 def _spent(history_tokens: int, earlier_sizes: list[int], rates: Rates) -> float:
@@ -242,7 +246,7 @@ def _patience(conversation: Conversation) -> float:
     turns_since = sum(message.starts_an_answer for message in conversation.messages[request_index:])
     if turns_since == 0:
         return AS_A_REQUEST_ARRIVES
-    return JUST_AFTER_A_REQUEST if turns_since <= FIRST_TURNS else USUALLY
+    return JUST_AFTER_A_REQUEST if turns_since <= TURNS_JUST_AFTER_A_REQUEST else USUALLY
 
 
 def _threshold_after_backing_off(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from foldline.agents.calls.file_access import FileAccess
 
-MOST_WRITES = 50  # writes that are followed up in one program, since each costs a search through its source
+MOST_WRITES = 50  # writes in one program whose path is looked for, since each costs a search through the source
 MOST_GUESSES = 10  # files that are listed as possibly changed; more would be noise
 PATH_OBJECT_WITHIN = 200  # characters before `.write_text(` in which its file is looked for
 

@@ -9,13 +9,15 @@ timer sends them. Where they are many, only the latest is quoted, below a line w
 
 Room goes first to all that the person typed; then to the answers that the live request may refer to; then to the
 latest answers; and last to the best of older answers and of pastes. Where not even the typed messages fit, the task
-and the answers that may be referred to get a share, and the person's best sentences get the rest. `Talk` finds all
-those, and this module shares the room out among them. An answer is *referred to* if it is the one just before the live
-request, or the one that shares the most rare words with that request. An answer *awaits a reply* if the person may
-still come back to it: it is the last one and ends in a question, say, or only a timer's turns have followed it.
+and the answers that may be referred to get a share, and the person's best sentences get the rest. An answer is
+*referred to* if it is the one just before the live request, or the one that shares the most rare words with that
+request. An answer *awaits a reply* if the person may still come back to it: it is the last one and ends in a question,
+say, or only a timer's turns have followed it.
+
+`Talk`, in `talk.py`, is the folded dialogue sorted into those kinds. This module shares the room out among them.
 
 A `Quote` is what one speaker said in one message. A `Snippet` is some of a quote's sentences, which are chosen together
-or not at all. `ChosenSentences` takes snippets while it has room. A number after the snippets caps their tokens.
+or not at all. `ChosenSentences` takes snippets while it has room. Its `add_` methods spend at most `tokens`, if given.
 """
 
 import sys
@@ -43,7 +45,8 @@ TIGHT_REFERRED_SHARE = 1 / 3
 
 LATEST_ANSWERS = 2  # the next request is most often about one of these
 MOST_COPIES_LISTED = 2000  # the latest copies of one message whose figures are listed, which bounds a fold's time
-FIGURES_MARGIN_TOKENS = 5  # `_figure_line` counts a line piece by piece, and so needs a little more than its size
+# `_figure_line` counts each entry separately, and keeps room for an ellipsis. That can exceed the line's real size.
+FIGURES_MARGIN_TOKENS = 5
 TASK_ENDING_TOKENS = 100  # so much of the last answer to the task is quoted, to show whether the task was finished
 MOST_RESERVED_ANSWER_TOKENS = 400  # for an answer that awaits a reply, or a list that the person picked from
 RESERVED_LONG_TASK_TOKENS = 300  # for a task that is too long to count as typed
@@ -84,7 +87,7 @@ def body_with_only_the_task(draft: Draft, tokens: int) -> SectionBody:
     chosen = ChosenSentences(draft.count, tokens)
     chosen.add_while_they_fit(_sentences_from_the_ends(talk.task))
     answers = [answer for answer in talk.answers if talk.exchanges.request_of.get(answer) in talk.task]
-    chosen.add_while_they_fit(_sentences_from_the_ends(answers[-1:]), TASK_ENDING_TOKENS)
+    chosen.add_while_they_fit(_sentences_from_the_ends(answers[-1:]), tokens=TASK_ENDING_TOKENS)
     return _section_body(talk, chosen, figure_lines={})
 
 
@@ -136,31 +139,30 @@ def _choose_with_all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> No
     typed = (quote.whole_snippet()._replace(requires=talk.question_answered_by(quote)) for quote in talk.typed)
     chosen.add_those_that_fit(typed)
     room_for_task = max(share_of_the_rest(TASK_SHARE), _tokens_reserved_for_long_task(talk))
-    chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), room_for_task)
+    chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), tokens=room_for_task)
     if talk.answer_awaiting_reply:
         needed = _tokens_reserved_for_answer(draft, talk.answer_awaiting_reply.whole_snippet())
-        chosen.add_those_that_fit(_whole_or_best_snippets(talk, [talk.answer_awaiting_reply]), needed)
+        chosen.add_those_that_fit(_whole_or_best_snippets(talk, [talk.answer_awaiting_reply]), tokens=needed)
     if talk.lists_chosen_from:
         latest_list = talk.lists_chosen_from[0]
-        chosen.add_those_that_fit([latest_list], _tokens_reserved_for_answer(draft, latest_list))
+        chosen.add_those_that_fit([latest_list], tokens=_tokens_reserved_for_answer(draft, latest_list))
 
-    latest_answers = _latest_answers(draft)
-    chosen.add_those_that_fit(
-        _whole_or_best_snippets(talk, talk.answers_referred_to), share_of_the_rest(REFERRED_SHARE)
-    )
-    chosen.add_those_that_fit(talk.lists_chosen_from, share_of_the_rest(PICKED_LISTS_SHARE))
-    chosen.add_while_they_fit(_sentences_from_the_ends(talk.pasted), share_of_the_rest(PASTE_ENDS_SHARE))
-    chosen.add_those_that_fit(_whole_or_best_snippets(talk, latest_answers), share_of_the_rest(LATEST_ANSWERS_SHARE))
+    referred_to = _whole_or_best_snippets(talk, talk.answers_referred_to)
+    latest_answers = _whole_or_best_snippets(talk, _latest_answers(draft))
+    chosen.add_those_that_fit(referred_to, tokens=share_of_the_rest(REFERRED_SHARE))
+    chosen.add_those_that_fit(talk.lists_chosen_from, tokens=share_of_the_rest(PICKED_LISTS_SHARE))
+    chosen.add_while_they_fit(_sentences_from_the_ends(talk.pasted), tokens=share_of_the_rest(PASTE_ENDS_SHARE))
+    chosen.add_those_that_fit(latest_answers, tokens=share_of_the_rest(LATEST_ANSWERS_SHARE))
 
 
 def _choose_in_tight_room(talk: Talk, chosen: ChosenSentences) -> None:
     """Adds some of the task, some of the answers that the live request may refer to, and the person's best words."""
     room = chosen.tokens_left
-    chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), int(room * TIGHT_TASK_SHARE))
+    chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), tokens=int(room * TIGHT_TASK_SHARE))
     answers = list(talk.answers_referred_to)
     if talk.answer_awaiting_reply:
         answers.append(talk.answer_awaiting_reply)
-    chosen.add_those_that_fit(_whole_or_best_snippets(talk, answers), int(room * TIGHT_REFERRED_SHARE))
+    chosen.add_those_that_fit(_whole_or_best_snippets(talk, answers), tokens=int(room * TIGHT_REFERRED_SHARE))
     # This stops at the first sentence that does not fit. That sentence may cancel a rule that ranks lower, as
     # "Use spaces after all." cancels "Use tabs.", and the rule must not be quoted without it.
     chosen.add_while_they_fit(talk.ranked_sentences_of_the_person)

@@ -37,7 +37,7 @@ CHARACTERS_READ_PER_TEXT = 30_000  # of one text that is searched for lines and 
 LONGEST_SPEAKER_NAME = 300  # characters; a client may give any text as a speaker's name
 MOST_CHARACTERS_PER_TOKEN = 20  # hardly any text averages more, so this bounds the characters that can fit
 HALF_WEIGHT_AGE = 20  # steps after which a thing is half as likely to be needed again
-FACT_WEIGHT_EXPONENT = 0.15  # with this, a fact is still worth half at the age of 2,000
+FACT_WEIGHT_EXPONENT = 0.15  # with this, a fact is still worth half after 2,000 later calls or exchanges
 
 # The start of a call that is written as text: a line that opens a code block or a tag, such as "```bash" or
 # "<execute_bash>". "<think>" is no call, since it opens reasoning.
@@ -56,7 +56,7 @@ class Source:
     kept: tuple[int, ...]  # the messages before `start` that are sent whole all the same
     replaced: Mapping[int, str]  # by a result's index, the shorter text that is sent in its place
     summary: Summary
-    protected_tools: Collection[str] = ()  # the note quotes each call's latest result among the instructions
+    protected_tools: Collection[str] = ()  # tools whose latest results the note quotes among the instructions
     opening_texts: Collection[str] = ()  # parts of a folded message that are sent ahead of the note, as the opening
     lookup_offer: str = ""  # the text that tells the model how to look up what is left out
     restated_indices: Collection[int] = ()  # the messages of a restated request, which the note need not quote
@@ -71,7 +71,10 @@ class FoldedCall:
 
     @property
     def cited_index(self) -> int:
-        """The message whose number the note gives for the call: an edit's own message, and any other call's result."""
+        """The message whose number the note gives for the call.
+
+        That is the call's result, except for an edit, whose change is in its arguments and whose result says little.
+        """
         return self.action.call_index if is_edit_by_tool(self.action) else self.action.result_index
 
     @property

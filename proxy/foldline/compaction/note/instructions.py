@@ -19,7 +19,7 @@ from foldline.compaction.note.quotes import CUT_MARK_TOKENS, ChosenSentences, Qu
 from foldline.compaction.note.ranking import is_outline, rank_one_document
 from foldline.core.text import stems
 
-LEAST_TOKENS_EACH = 40  # to which an instruction is cut; fewer would say nothing
+LEAST_TOKENS_EACH = 40  # no instruction is cut shorter than this, since it would then say nothing
 SHORTEST_REPEATED_LINE = 25  # characters; a shorter line, such as a heading, may mean something else each time
 CHARACTERS_READ_PER_TOKEN = 10  # at each end of an instruction, for each token of the section's room
 LEAST_CHARACTERS_PER_END = 30_000  # that are read at each end of an instruction, however small the room is
@@ -55,11 +55,11 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     for quote in admitted:
         room = chosen.tokens_left // quotes_left
         quotes_left -= 1
-        chosen.add_those_that_fit([quote.whole_snippet()], room)
+        chosen.add_those_that_fit([quote.whole_snippet()], tokens=room)
         if quote not in chosen.by_quote:  # it is too long, so its headings and lists come first
             best_first = rank_one_document(quote)
             outline_first = sorted(best_first, key=lambda snippet: not is_outline(snippet))
-            chosen.add_those_that_fit(outline_first, room)
+            chosen.add_those_that_fit(outline_first, tokens=room)
 
     lines = [left_out_line] if left_out_line else []
     lines += chosen.quotations(quotes)
@@ -165,10 +165,10 @@ def instructions_for_ended_tasks(draft: Draft) -> list[Part]:
 
 
 def _task_has_ended(draft: Draft, instruction: Part) -> bool:
-    """Whether the person has gone on to ask for several other things since the plan or the skill was last named.
+    """Whether the person has gone on to ask for several other things since the plan or the skill was given.
 
-    A request is about something else if few of its words are in the instruction. One that has a word of the topic,
-    such as "plan" or the skill's name, brings the instruction back into force.
+    A request is about something else if few of its words are in the instruction. The count starts again after a
+    request that has a word of the topic, such as "plan" or the skill's name.
     """
     topic_words = stems(instruction.topic)
     instruction_words = stems(instruction.text[:CHARACTERS_READ_PER_TEXT])

@@ -1,6 +1,6 @@
 """Writes a note: shares its room out among its sections, joins them, and accounts for what they leave out.
 
-`Fold.note` is the only caller. A note is, in this order:
+`Fold.write_note` is the only caller. A note is, in this order:
 
     preface | offer of look-ups | pins | instructions | the sections on the history | the account of the gaps
 
@@ -60,7 +60,7 @@ def write(source: Source, sections: Sections, tokens: int, ceiling: int) -> str:
 
     needs = _needs(draft, history_sections, explained)
     needed_size = overhead + sum(needs.values())
-    stretched_size = _stretched(size_with_offer, needed=needed_size, most=ceiling - tokens_on_top)
+    stretched_size = _stretched(size_with_offer, needed=needed_size, ceiling=ceiling - tokens_on_top)
     most_in_all = min(stretched_size + tokens_on_top, ceiling)  # for the whole text, with pins and instructions
     _share_out(draft, needs, most_in_all - tokens_on_top - overhead, explained)
 
@@ -138,9 +138,9 @@ def _needs(draft: Draft, sections: Sections, explained: bool) -> dict[Section, i
     return needs
 
 
-def _stretched(size: int, *, needed: int, most: int) -> int:
-    """`needed` if a small note can stretch that far towards `most` tokens. Otherwise the note keeps its `size`."""
-    largest_stretched = min(SMALL_NOTE, size + (most - size) * MOST_STRETCH)
+def _stretched(size: int, *, needed: int, ceiling: int) -> int:
+    """`needed` if a small note may stretch that far, and else `size`. All three leave out pins and instructions."""
+    largest_stretched = min(SMALL_NOTE, size + (ceiling - size) * MOST_STRETCH)
     if size < needed <= largest_stretched:
         return needed
     return size

@@ -16,7 +16,7 @@ MOST_TERMS = 64  # terms in one search, to bound its time
 MOST_PHRASES = 16  # phrases of one kind that are taken from a text, such as `main.ts` or `step 3`
 LONGEST_ENDING = 2  # letters that may differ at the end of an inflected word
 SHORTEST_STEM = 4  # letters; fewer would match unrelated words
-CHARACTERS_PER_UNSPACED_WORD = 2.5  # it is less in Chinese, and more in Thai
+CHARACTERS_PER_UNSPACED_WORD = 2.5  # one figure for all these scripts; Chinese words are shorter, Thai ones longer
 # A term with hiragana keeps this share of its weight. Japanese writes its grammar in hiragana, and is indexed as pairs
 # of letters. The particles and verb endings of a question give a dozen such pairs. Some of those are rare by chance,
 # and together they would outweigh the question's one noun.

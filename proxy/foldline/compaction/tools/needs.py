@@ -6,7 +6,8 @@ the model's latest answer and all that has arrived since. The rules:
 1. A listed tool comes back when the model calls it, when the model, the person, a system message or a look-up names
    it, or when the person's message or a look-up describes it, as "the weather" describes `get_weather`.
 2. A terse tool becomes whole when a call to it has failed, or a look-up names it.
-3. A listed tool comes back when `tool_choice` forces or allows it. A terse tool becomes whole if no other is allowed.
+3. A listed tool comes back when `tool_choice` forces or allows it. A terse tool becomes whole when
+   `tool_choice` names that tool alone.
 4. Nothing inside a result brings a tool back. A web page could otherwise empty the provider's cache on every turn.
 
 A tool comes back in the request's `tools` field, which loses that cache. Where the API lets a tool be declared inside
@@ -206,8 +207,10 @@ def brought_back(context: ToolContext, forms: ToolForms, needed: Sequence[str], 
     forms = replace(forms, matched_words=" ".join(sorted(words)))
     if not in_history:
         return declared_whole(forms, needed)
+    # An added tool's place in the history is stored as the count of the model's answers before it. Unlike an index,
+    # that count holds if a client moves its own messages.
     answers_so_far = len(context.conversation.answer_starts())
-    added = dict(forms.added)  # by a tool's name, the number of the model's answers after which it is declared
+    added = dict(forms.added)
     for name in needed:
         added[name] = answers_so_far
     return replace(forms, added=added)

@@ -42,8 +42,8 @@ class LocalCopies(Generic[Value]):
     def put(self, request: ClientRequest, key: str, value: Value) -> None:
         """Keeps a copy for the retention of the caller's tenant, but never for longer than the server-wide one.
 
-        The store remembers only for the server-wide retention that a record was erased. A copy that lasted longer could
-        bring an erased record back.
+        Erasing a record leaves a mark in the store, which expires after the server-wide retention. A copy that
+        outlasted the mark could bring the erased record back.
         """
         tenant_retention = request.caller.retention or self._server_retention  # a tenant need not set its own
         lifetime = min(tenant_retention, self._server_retention)

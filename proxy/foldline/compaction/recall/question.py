@@ -63,7 +63,9 @@ PASSAGES_PER_RETURNING_NAME = 2  # its latest mention, and what follows that
 RETURNING_NAMES_SHARE = 0.5
 
 # A message that carries on the work in hand
-NEARLY_AS_GOOD_A_MATCH = 0.7  # of the best lost passage's score; on recorded runs, questions about the past stay below
+# As a share of the best lost passage's score. On recorded coding runs, the prompt matches half of the person's messages
+# that well, but only one in seven questions about earlier work.
+NEARLY_AS_GOOD_A_MATCH = 0.85
 BEST_PASSAGES_OF_ANY_KIND = 3  # such a message gets so many passages even if they are calls or results
 
 # Pictures

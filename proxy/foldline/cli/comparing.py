@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from foldline.evaluation.recordings import Recording
 
 USUAL_STRATEGIES = "smart,summarize,truncate"
-SUMMARISING_STRATEGIES = ("smart", "summarize", "fresh")
 USUAL_WINDOW = 128_000  # tokens, for a model whose window is unknown
 UNREADABLE = 2  # the exit status if a file could not be read
 FILES = "Files, folders or zips: logs of Claude Code, Codex or Cline; chat exports; requests."
@@ -69,6 +68,8 @@ def methods(
     base: Policy, strategies: str | None, thresholds: str | None, summary_modes: str | None = None
 ) -> dict[str, Policy]:
     """Every combination that differs, by name."""
+    from foldline.compaction.strategies import STRATEGIES  # imported late, so that `--help` starts quickly
+
     usual = base.strategy if "strategy" in base.model_fields_set else USUAL_STRATEGIES
     lists = (
         _choices("--strategies", "strategy", strategies or usual),
@@ -79,7 +80,7 @@ def methods(
     for (_, strategy), (threshold_name, threshold), (mode_name, summary_mode) in product(*lists):
         policy = base.under(strategy, threshold, summary_mode)
         words = [policy.strategy, threshold_name]
-        if policy.strategy in SUMMARISING_STRATEGIES:
+        if STRATEGIES[policy.strategy].summary:
             words.append(mode_name)
         named[" ".join(word for word in words if word)] = policy
     return named

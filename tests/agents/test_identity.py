@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from foldline.agents.identity import conversation_id, identify
+from foldline.agents.identity import agent_session_id, identify
 from foldline.agents.profiles import profile_named
 from tests.histories import system, user
 
@@ -44,7 +44,7 @@ def test_an_agent_is_told_by_its_header_or_else_its_prompt(user_agent, prompt, n
     ],
 )
 def test_an_agents_id_comes_from_its_headers_or_else_its_body(agent, headers, fields, id):
-    assert conversation_id(profile_named(agent), headers, fields) == id
+    assert agent_session_id(profile_named(agent), headers, fields) == id
 
 
 def test_a_conversation_is_listed_under_the_agents_id_unless_it_has_a_label(start, standin):

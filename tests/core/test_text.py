@@ -4,6 +4,7 @@ from foldline.core.text import (
     LONGEST_PASSAGE,
     LONGEST_SENTENCE,
     clip,
+    clip_to_one_line,
     escape_prompt_tags,
     escape_speaker_labels,
     is_question,
@@ -74,7 +75,7 @@ def test_clipping_keeps_whole_lines_of_both_ends():
 
 def test_one_line_is_cut_between_words():
     assert one_line(" a\n\tb ") == "a b"
-    assert one_line(LOG, 30) == "line 0 of the log … the log"
+    assert clip_to_one_line(LOG, 30) == "line 0 of the log … the log"
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,8 @@ _USABLE_ID = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 def identify(headers: Mapping[str, str], system_blocks: Sequence[str]) -> Agent:
     """The agent that sent a request, or `UNKNOWN`.
 
-    The User-Agent decides. A gateway may drop that header, so a line of the system prompt such as "You are Cline" is
-    tried next.
+    The User-Agent decides. Another proxy in front of Foldline may drop that header, so a line of the system prompt such
+    as "You are Cline" is tried next.
     """
     user_agent = headers.get("user-agent", "")
     for agent in AGENTS.values():
@@ -36,8 +36,8 @@ def identify(headers: Mapping[str, str], system_blocks: Sequence[str]) -> Agent:
     return UNKNOWN
 
 
-def conversation_id(agent: Agent, headers: Mapping[str, str], body: Mapping[str, Any]) -> str:
-    """The agent's id for the conversation, or "" if it sends none.
+def agent_session_id(agent: Agent, headers: Mapping[str, str], body: Mapping[str, Any]) -> str:
+    """The agent's own id for the conversation, from which Foldline's conversation id is hashed. "" if it sends none.
 
     A sub-agent has a history of its own within its parent's session, so its id is `SESSION:SUB_AGENT`.
     """

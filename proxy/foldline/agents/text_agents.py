@@ -11,7 +11,7 @@ There are two verdicts. `gets_tool_role` gives a message its role when it is par
 keys, so that verdict must stay as it is. `is_output_in_user_role` is asked later, and its verdict is not hashed. To
 recognise more output, add to that function, and leave alone the patterns and helpers that the two share.
 
-`written_calls` finds the calls in an answer. Its `unmistakable_calls` are in a syntax that is only for calls, such as
+`written_calls.py` finds the calls in an answer. Its `unmistakable_calls` are in a syntax that is only for calls, like
 `<function=read>`. Its `ending_calls` are in a JSON object or an XML element that ends the answer, and may be mere data.
 A *real* call is one that is made through the API's tool calling, and so is among a `Message`'s `calls`.
 """
@@ -61,8 +61,10 @@ _NUMBER = re.compile(r"\d+")
 
 # Giving a message its role, which is hashed
 
-# These two patterns match too much: the second also takes `finalize_order` for a tool to which the person replies. But
-# a change would give stored conversations other hashes.
+# These two patterns match too much, but a change would give stored conversations other hashes. The first also matches
+# output in which a line starts with `<answer>`. The second also matches `finalize_order`, so the verdict that is not
+# hashed uses the stricter `addresses_the_person` instead.
+
 # Cline's elements around what the person typed: `<feedback>Never read that.</feedback>`.
 _TAGGED_AS_WORDS = re.compile(r"^<(?:feedback|answer|user_message)>", re.M)
 # Part of the name of a tool to which the person replies, such as `ask_user` or `attempt_completion`.
@@ -156,7 +158,8 @@ def _is_output_of_written_call(
 def _awaited_tools(answer: str) -> list[str]:
     """The tools that an answer calls in a syntax that serves only for calls, if the answer then stops to wait.
 
-    An answer that only explains such a syntax goes on after it, or puts it in a code block.
+    An answer that only explains such a syntax goes on after it, or puts it in a code block, so that its last line is a
+    closing fence.
     """
     last_line = answer.rpartition("\n")[2]
     ends_a_tag_or_list = last_line.endswith((">", "}}]"))  # `</function>`, or the list of calls that smolagents prints

@@ -67,7 +67,7 @@ class Wrapper:
 
 
 class Piece(NamedTuple):
-    author: Author | None  # None for text outside every wrapper
+    author: Author | None  # None outside every wrapper; the message's role then decides, as `user` does for the person
     text: str
     topic: str = ""
 
@@ -117,8 +117,8 @@ def piece_at_start(text: str, wrappers: Sequence[Wrapper], start: int = 0) -> Le
         if closing_start is None:
             continue
         wrapper_end = closing_start + len(wrapper.closing)
-        # The piece of an instruction includes the opening phrase, so it has to include `ends_with` too. Codex's rules
-        # would otherwise have `<INSTRUCTIONS>` and lack `</INSTRUCTIONS>`.
+        # The piece of an instruction includes the opening phrase, so it has to include `ends_with` too. Codex's rules,
+        # "# AGENTS.md instructions … <INSTRUCTIONS>Use tabs.</INSTRUCTIONS>", would otherwise lose their closing tag.
         keeps_closing = wrapper.author == "instruction" and not wrapper.tag
         piece = _piece(wrapper, match, end=wrapper_end if keeps_closing else closing_start)
         return LeadingPiece(piece, wrapper_end)

@@ -16,7 +16,7 @@ from foldline.compaction import texts
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.conversation import Count
-from foldline.core.text import clip, escape_prompt_tags, escape_speaker_labels, one_line
+from foldline.core.text import clip, clip_to_one_line, escape_prompt_tags, escape_speaker_labels
 
 SHORTEST_QUOTE = 80  # tokens; in a shorter quote, the words that mark the cut would be the greater part
 SHORTEST_QUOTE_IN_A_STEP = SHORTEST_QUOTE // 2  # tokens for each text or call of the newest step, however many it has
@@ -189,7 +189,7 @@ def _label(speakers: Speakers, part: Part) -> str:
         speaker = f"user {part.name}".strip()  # such as "user alice", if the client names its speakers
         return texts.SAID.format(number=number, speaker=_escaped(speaker))
     call = speakers.conversation.call_of(part.index)
-    arguments = f"({one_line(call.arguments, LONGEST_CALL)})" if call else ""
+    arguments = f"({clip_to_one_line(call.arguments, LONGEST_CALL)})" if call else ""
     return texts.SAID_IN_A_RESULT.format(number=number, call=_escaped(part.origin + arguments))
 
 

@@ -129,14 +129,17 @@ def _ends_at_line_breaks(text: str, length: int) -> tuple[str, str]:
     return head, tail
 
 
-def one_line(text: str, length: int | None = None) -> str:
-    """With each run of white space as one space. Beyond about `length` characters, only the head and the tail."""
-    if length is None:
-        return " ".join(text.split())
+def one_line(text: str) -> str:
+    """With each run of white space as one space."""
+    return " ".join(text.split())
+
+
+def clip_to_one_line(text: str, length: int) -> str:
+    """The text as one line. Beyond about `length` characters, only the head and the tail."""
     edge = length * MOST_SPACE
     if len(text) >= 2 * edge:
         text = f"{text[:edge]} … {text[-edge:]}"
-    line = " ".join(text.split())
+    line = one_line(text)
     if len(line) <= length:
         return line
     # Cut between words, unless that would lose half of the piece.

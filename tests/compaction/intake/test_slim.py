@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.compaction.intake import with_new_results_shortened
-from foldline.compaction.intake.formats import clipped_keeping_errors, without_formatting
+from foldline.compaction.intake.formats import clip_keeping_error_lines, without_formatting
 from foldline.compaction.intake.repeats import POINTER_START, with_pointers_resolved
 from foldline.config.policy import Policy
 from foldline.core.checkpoint import Checkpoint
@@ -141,7 +141,7 @@ PIECES = ["\x1b[", "\x1b]", "9A", "\r", "\n", "\0", "\ud83d", "<html>", "<pre>",
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(pieces=st.lists(st.sampled_from(PIECES), max_size=12), times=st.integers(1, 200), cap=st.integers(50, 400))
 def test_any_output_is_brought_under_the_cap(pieces, times, cap):
-    assert count(clipped_keeping_errors(without_formatting("".join(pieces) * times), cap, count, " […] ")) <= cap
+    assert count(clip_keeping_error_lines(without_formatting("".join(pieces) * times), cap, count, " […] ")) <= cap
 
 
 def test_what_a_page_only_shows_does_not_become_a_tag():

@@ -80,7 +80,7 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
         else:
             failed, accesses = _outcome_of_tool(tool, arguments, result)
             for access in accesses:
-                shell.remember_if_runnable(access)  # a later `bash fix.sh` then counts as what `fix.sh` does
+                shell.remember_if_script_or_patch(access)  # a later `bash fix.sh` then counts as what `fix.sh` does
         if not accesses:
             accesses = _accesses_in_viewer(script or tool, result)
         actions.append(Action(call.call_index, call.result_index, tool, arguments, script, failed, tuple(accesses)))
@@ -90,7 +90,8 @@ def actions_in(messages: Sequence[Message], start: int = 0) -> list[Action]:
 def hosted_actions(message: Message, index: int) -> Iterator[Action]:
     """The calls that the provider ran while the model wrote `message`, which is at `index` in the history.
 
-    Only calls to a remote MCP server are among `hosted_calls`, so they touch none of the client's files.
+    `hosted_calls` has only the calls to a remote MCP server, and not the provider's own tools, such as web search. Such
+    a server touches none of the client's files.
     """
     for hosted in message.hosted_calls:
         tool, arguments = inner_call_or_same(hosted.call.name, decode_arguments(hosted.call.arguments))

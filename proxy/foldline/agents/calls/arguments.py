@@ -68,13 +68,13 @@ def strings_in(value: object, levels_left: int = DEEPEST_VALUE) -> Iterator[str]
             yield from strings_in(item, levels_left - 1)
 
 
-def find_argument(arguments: Arguments, key_pattern: re.Pattern[str]) -> object:
+def first_value_under(arguments: Arguments, key_pattern: re.Pattern[str]) -> object:
     """The value of the first argument whose key matches. None if no key does."""
     keys = _matching_keys(arguments, key_pattern)
     return arguments[keys[0]] if keys else None
 
 
-def find_text_argument(arguments: Arguments, key_pattern: re.Pattern[str]) -> str | None:
+def first_string_under(arguments: Arguments, key_pattern: re.Pattern[str]) -> str | None:
     """The first string whose key matches. None if there is none; "" is a value, as when an edit deletes text."""
     for key in _matching_keys(arguments, key_pattern):
         value = arguments[key]
@@ -83,7 +83,7 @@ def find_text_argument(arguments: Arguments, key_pattern: re.Pattern[str]) -> st
     return None
 
 
-def find_text_arguments(arguments: Arguments, key_pattern: re.Pattern[str]) -> list[str]:
+def strings_under(arguments: Arguments, key_pattern: re.Pattern[str]) -> list[str]:
     """All the strings whose keys match."""
     texts = []
     for key in _matching_keys(arguments, key_pattern):
@@ -124,10 +124,10 @@ def inner_call_or_same(tool: str, arguments: Arguments) -> DecodedCall:
     `use_tool(tool="read", arguments={"path": "a.py"})` becomes `read(tool="read", path="a.py")`, since the outer call's
     other arguments stay. Where no inner tool is named, `editor(args={"path": "a.py"})` becomes `editor(path="a.py")`.
     """
-    inner_arguments = find_argument(arguments, _INNER_ARGUMENTS_KEY)
+    inner_arguments = first_value_under(arguments, _INNER_ARGUMENTS_KEY)
     if not inner_arguments:
         return DecodedCall(tool, arguments)
-    inner_tool = find_text_argument(arguments, _INNER_TOOL_KEY)
+    inner_tool = first_string_under(arguments, _INNER_TOOL_KEY)
     if isinstance(inner_arguments, str) and inner_tool:
         return DecodedCall(inner_tool, decode_arguments(inner_arguments))
     if isinstance(inner_arguments, dict):
@@ -148,16 +148,16 @@ _COMMAND_LITERAL = re.compile(r"""[{ ,]"?cmd"?: ?("(?:[^"\\\n]|\\.)*+")""")
 
 def shell_script_of(tool: str, arguments: Arguments) -> str:
     """The shell script that a call runs. Empty if the call runs none."""
-    command = find_argument(arguments, _COMMAND_KEY)
+    command = first_value_under(arguments, _COMMAND_KEY)
     if isinstance(command, list):
         return _script_from_list(list(strings_in(command)))
     if isinstance(command, str):
         is_one_word = command.isidentifier()
-        if is_one_word and find_argument(arguments, PATH_KEY):
+        if is_one_word and first_value_under(arguments, PATH_KEY):
             return ""  # the word is an editor's operation, as in `editor(command="view", path="a.py")`
         return command[:LONGEST_TEXT]
 
-    code = find_text_argument(arguments, CODE_KEY)
+    code = first_string_under(arguments, CODE_KEY)
     if not code:
         return ""
     if _SHELL_TOOL_NAME.search(tool.lower()):
@@ -167,7 +167,7 @@ def shell_script_of(tool: str, arguments: Arguments) -> str:
 
 def working_folder_of(arguments: Arguments) -> str:
     """The folder in which a call runs its shell script. Empty if the call names none."""
-    return find_text_argument(arguments, _WORKING_FOLDER_KEY) or ""
+    return first_string_under(arguments, _WORKING_FOLDER_KEY) or ""
 
 
 def _script_from_list(items: list[str]) -> str:

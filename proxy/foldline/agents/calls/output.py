@@ -23,7 +23,8 @@ _WRAPPING_LINE = re.compile(
     r"|(?:Chunk ID|Wall time|Original token count|Total output lines|Exit code|Process (?:exited|running))\b.{0,40}"
     # A heading: `Output:`, `Here's the result of running cat -n on a.py:`
     r"|(?:Output|OBSERVATION|Observation|ERROR):|Here's the result of running .*"
-    # How the command ended: `[Command finished with exit code 0]`, `<returncode>0</returncode>`
+    # How the command ended: `[Command finished with exit code 0]`, `<returncode>0</returncode>`, or Copilot's
+    # `<shellId: 0 completed with exit code 0>`
     r"|<shellId.*|\[(?:Command|The command) .*|<returncode>.*|Command exited .*"
 )
 # Matches up to the brace of a result such as `{"output": "..."}`. Codex puts three lines of its own ahead of the brace.

@@ -1,7 +1,7 @@
 """The files that a Python or JavaScript program writes, as far as its source names them.
 
-Agents often edit files through a short program, and the note's ledger has to list those files too. The source is only
-searched with patterns. It is never run or parsed.
+Agents often edit files through a short program, and the note's ledger has to list those files too. An access's `remark`
+tells the note's reader how the change was made. The source is only searched with patterns. It is never run or parsed.
 """
 
 import re

@@ -4,7 +4,8 @@ The result of such a tool may be a person's words or a client's instruction, so 
 asks here. A pattern has to match the whole name: `list_task_users` asks no user.
 
 A tool is either the client's own, or comes from an MCP server and has that server's prefix, as `mcp__github__get_issue`
-does. A server can name its tools as it likes, so some purposes are believed only of a client's own tools.
+does. A server can name its tools as it likes, so only a client's own tool can start a new request or switch the mode. A
+server's `ask_user` or `load_skill` is believed, since its result is only quoted with its origin, and replaces nothing.
 """
 
 import re
@@ -60,7 +61,10 @@ def presents_finished_work(tool: str) -> bool:
 
 
 def returns_the_next_request(tool: str) -> bool:
-    """Whether the reply in the tool's result counts as a new request. A server's tool could make such a reply up."""
+    """Whether the reply in the tool's result becomes the live request, as a reply to finished work does.
+
+    A reply to a question is the person's words too, but starts no new request. A server's tool could make a reply up.
+    """
     return presents_finished_work(tool) and _is_the_clients_own(tool)
 
 

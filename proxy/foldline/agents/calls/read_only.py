@@ -9,10 +9,10 @@ import re
 from foldline.agents.calls.arguments import (
     Arguments,
     decode_arguments,
-    find_text_argument,
-    find_text_arguments,
+    first_string_under,
     inner_call_or_same,
     shell_script_of,
+    strings_under,
 )
 from foldline.agents.calls.purposes import snake_case_name
 from foldline.agents.calls.shell import SimpleCommand, commands_in
@@ -78,7 +78,7 @@ def only_reads(tool: str, arguments: Arguments) -> bool:
     if script and script.lower() not in _READING_OPERATIONS:
         return _script_only_reads(script)
     # `has_a_sign_of_change` has ruled out every operation that does not read.
-    has_a_reading_operation = bool(find_text_argument(arguments, _OPERATION_KEY))
+    has_a_reading_operation = bool(first_string_under(arguments, _OPERATION_KEY))
     return has_a_reading_operation or bool(_NAME_OF_A_READING_TOOL.fullmatch(snake_case_name(tool)))
 
 
@@ -92,10 +92,10 @@ def has_a_sign_of_change(tool: str, arguments: Arguments) -> bool:
     if name not in _EDITORS_THAT_ALSO_VIEW and not _WORDS_OF_CHANGE.isdisjoint(name.split("_")):
         return True
 
-    operations = find_text_arguments(arguments, _OPERATION_KEY)
+    operations = strings_under(arguments, _OPERATION_KEY)
     for value in arguments.values():
         if isinstance(value, dict):
-            operations += find_text_arguments(value, _OPERATION_KEY)
+            operations += strings_under(value, _OPERATION_KEY)
     script = shell_script_of(tool, arguments)  # in `bash(command="ls")`, the `command` is not an operation
     for operation in operations:
         if operation and operation != script and operation.lower() not in _READING_OPERATIONS:

@@ -21,11 +21,11 @@ _NON_LITERAL_PART = re.compile(r"\\[^/*\[\].^$\\]|(?<!\\)(?:\[[^\]]{0,50}\]|.[*+
 
 
 class SedChange(NamedTuple):
-    old: str = ""  # text that every changed line held
+    old: str = ""  # text that every changed line held; empty for an insertion, which changes no existing line
     new: str = ""  # text that was inserted
 
 
-UNKNOWN_CHANGE = SedChange()  # any line may have changed
+UNKNOWN_CHANGE = SedChange()  # with both fields empty, any line may have changed
 
 
 def change_made_by_sed(script: str) -> SedChange:

@@ -48,7 +48,7 @@ class ShellFileTracker:
         self._runnable_files: dict[str, str] = {}  # their texts, by file name without folders
         self._inner_scripts_followed = 0  # within the current call
 
-    def remember_if_runnable(self, access: FileAccess) -> None:
+    def remember_if_script_or_patch(self, access: FileAccess) -> None:
         """Keeps a file's new text, if running or applying that file later would change other files."""
         if not access.is_whole_file:  # the access is a read, or gives only a part of the file's new text
             return
@@ -97,7 +97,7 @@ class ShellFileTracker:
         accesses = [*self._changes_by_patch_or_program(command), *file_accesses_of_command(command)]
         for access in accesses:
             if could_be_file_path(access.path):
-                self.remember_if_runnable(access)
+                self.remember_if_script_or_patch(access)
                 yield replace(access, path=_join_to_folder(folder, access.path))
 
     def _changes_by_patch_or_program(self, command: SimpleCommand) -> Iterator[FileAccess]:

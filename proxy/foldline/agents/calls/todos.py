@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from foldline.agents.calls.actions import Action
-from foldline.agents.calls.arguments import Arguments, find_argument, find_text_argument
+from foldline.agents.calls.arguments import Arguments, first_string_under, first_value_under
 from foldline.core.conversation import Message
 
 MOST_ITEMS = 200  # items that are read from one list, to keep the time for one call short
@@ -70,7 +70,7 @@ def _update_or_add_one_item(todos: _TodosById, action: Action, result: str) -> N
         todo = todos[item_id]
         todos[item_id] = replace(todo, status=_status_of(action.arguments, default=todo.status))
         return
-    text = find_text_argument(action.arguments, _ITEM_TEXT_KEY)
+    text = first_string_under(action.arguments, _ITEM_TEXT_KEY)
     number = _ITEM_NUMBER.search(result[:ITEM_NUMBER_SEARCH_CHARACTERS])  # later calls use this as the item's id
     if text and number:
         todos[number[1]] = Todo(text, _status_of(action.arguments))
@@ -78,7 +78,7 @@ def _update_or_add_one_item(todos: _TodosById, action: Action, result: str) -> N
 
 def _list_given_in(arguments: Arguments) -> _TodosById | None:
     """The to-do list among a call's arguments. None if the call gives no such list, and empty if it clears the list."""
-    value = find_argument(arguments, _LIST_KEY)
+    value = first_value_under(arguments, _LIST_KEY)
     if value == []:
         return {}
     if isinstance(value, str):
@@ -94,11 +94,11 @@ def _todos_in_objects(values: list[object]) -> _TodosById:
     """The objects that have a status and a text. An item without an id gets its position, from 1."""
     items = []
     for value in values[:MOST_ITEMS]:
-        if isinstance(value, dict) and find_argument(value, _ITEM_STATUS_KEY) is not None:
+        if isinstance(value, dict) and first_value_under(value, _ITEM_STATUS_KEY) is not None:
             items.append(value)
     todos = {}
     for position, item in enumerate(items, start=1):
-        text = find_text_argument(item, _ITEM_TEXT_KEY) or find_text_argument(item, _ITEM_DESCRIPTION_KEY)
+        text = first_string_under(item, _ITEM_TEXT_KEY) or first_string_under(item, _ITEM_DESCRIPTION_KEY)
         if text:
             item_id = _id_of(item) or str(position)
             todos[item_id] = Todo(text, _status_of(item))
@@ -115,12 +115,12 @@ def _todos_in_checklist(markdown: str) -> _TodosById:
 
 def _id_of(item: Arguments) -> str:
     """The item's id as text, so that 3 and "3" are the same id. Empty if the item has none."""
-    item_id = find_argument(item, _ITEM_ID_KEY)
+    item_id = first_value_under(item, _ITEM_ID_KEY)
     return str(item_id) if isinstance(item_id, str | int) else ""
 
 
 def _status_of(item: Arguments, default: str = "pending") -> str:
-    status = find_argument(item, _ITEM_STATUS_KEY)
+    status = first_value_under(item, _ITEM_STATUS_KEY)
     if status is True:  # as in `{"done": true}`
         return "completed"
     if isinstance(status, str):

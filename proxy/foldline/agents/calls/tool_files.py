@@ -9,7 +9,7 @@ Each `_KEY` pattern matches the whole key of an argument, in lower case and with
 
 import re
 
-from foldline.agents.calls.arguments import CODE_KEY, PATH_KEY, Arguments, find_argument, find_text_argument
+from foldline.agents.calls.arguments import CODE_KEY, PATH_KEY, Arguments, first_string_under, first_value_under
 from foldline.agents.calls.file_access import FileAccess, accesses_of_move, could_be_file_path
 from foldline.agents.calls.patches import changes_in_patch
 from foldline.agents.calls.programs import file_changes_in_program
@@ -64,7 +64,7 @@ def edits_files(tool: str, arguments: Arguments) -> bool:
 
 
 def _verb_of(tool: str, arguments: Arguments) -> str:
-    operation = find_text_argument(arguments, _FILE_OPERATION_KEY) or ""
+    operation = first_string_under(arguments, _FILE_OPERATION_KEY) or ""
     operation = operation[:LONGEST_OPERATION].lower()
     if operation and _is_file_operation(operation):
         return operation
@@ -84,7 +84,7 @@ def _candidate_accesses(verb: str, arguments: Arguments) -> list[FileAccess]:
     first_path = paths[0] if paths else ""
 
     # A patch: `apply_diff(path="a.py", diff="...")`
-    patch = find_text_argument(arguments, _PATCH_KEY)
+    patch = first_string_under(arguments, _PATCH_KEY)
     if patch:
         changes = list(changes_in_patch(patch, default_path=first_path))
         if changes:
@@ -92,9 +92,9 @@ def _candidate_accesses(verb: str, arguments: Arguments) -> list[FileAccess]:
 
     # A move: `move_file(source="a.py", destination="b.py")`
     if _MOVING_VERB.search(verb):
-        destination = find_text_argument(arguments, _MOVE_DESTINATION_KEY)
+        destination = first_string_under(arguments, _MOVE_DESTINATION_KEY)
         if destination:
-            source = find_text_argument(arguments, _MOVE_SOURCE_KEY) or first_path
+            source = first_string_under(arguments, _MOVE_SOURCE_KEY) or first_path
             source_is_a_file = "." in source or "/" in source  # tools also move cards, mails and chess pieces
             return accesses_of_move(source, destination) if source_is_a_file else []
 
@@ -107,12 +107,12 @@ def _candidate_accesses(verb: str, arguments: Arguments) -> list[FileAccess]:
 
     # A list in which each object has its own path: `edit(edits=[{"path": "a.py", "new": "y"}])`
     for listed in _objects_in_lists(arguments):
-        listed_path = find_text_argument(listed, PATH_KEY)
+        listed_path = first_string_under(listed, PATH_KEY)
         if listed_path:
             accesses += _accesses_to_file(verb, listed_path, listed)
 
     # A program: `python(code="open('a.py', 'w').write('y')")`
-    program = find_text_argument(arguments, CODE_KEY)
+    program = first_string_under(arguments, CODE_KEY)
     if program:
         accesses += file_changes_in_program(program)
     return accesses
@@ -120,7 +120,7 @@ def _candidate_accesses(verb: str, arguments: Arguments) -> list[FileAccess]:
 
 def _paths_named(verb: str, arguments: Arguments) -> list[str]:
     """The paths in the argument that names the call's file or its list of files."""
-    path_or_list = find_argument(arguments, PATH_KEY) or _path_under_unknown_key(verb, arguments)
+    path_or_list = first_value_under(arguments, PATH_KEY) or _path_under_unknown_key(verb, arguments)
     if isinstance(path_or_list, str):
         return [path_or_list]
     if isinstance(path_or_list, list):
@@ -162,18 +162,18 @@ def _accesses_to_file(verb: str, path: str, arguments: Arguments) -> list[FileAc
     if replacements:
         return replacements
 
-    content = find_text_argument(arguments, _CONTENT_KEY)
+    content = first_string_under(arguments, _CONTENT_KEY)
     if _EDITING_VERB.search(verb):
-        old = find_text_argument(arguments, _OLD_TEXT_KEY)
+        old = first_string_under(arguments, _OLD_TEXT_KEY)
         return [FileAccess(path, "modified", old=old or "", new=content or "")]
     if _DELETING_VERB.search(verb):
         return [FileAccess(path, "deleted")]
-    if _SEARCHING_VERB.search(verb) or find_argument(arguments, _QUERY_KEY):
+    if _SEARCHING_VERB.search(verb) or first_value_under(arguments, _QUERY_KEY):
         return []  # the path only says where to search
     has_only_path_and_content = content is not None and len(arguments) == 2
     if _WRITING_VERB.search(verb) or has_only_path_and_content:
         return [FileAccess(path, "created", new=content or "", is_whole_file=True)]
-    if _READING_VERB.search(verb) or find_argument(arguments, _FIRST_LINE_KEY) is not None:
+    if _READING_VERB.search(verb) or first_value_under(arguments, _FIRST_LINE_KEY) is not None:
         return [FileAccess(path, "read")]
     return []  # the call does something else with the path, as `send_file` and `http_request` do
 
@@ -182,8 +182,8 @@ def _replacements(path: str, arguments: Arguments) -> list[FileAccess]:
     """A change for each new text that the call gives, among its own arguments or in a list of edits."""
     replacements = []
     for edit in (arguments, *_objects_in_lists(arguments)):
-        new = find_text_argument(edit, _NEW_TEXT_KEY)
+        new = first_string_under(edit, _NEW_TEXT_KEY)
         if new is not None:
-            old = find_text_argument(edit, _OLD_TEXT_KEY)
+            old = first_string_under(edit, _OLD_TEXT_KEY)
             replacements.append(FileAccess(path, "modified", old=old or "", new=new))
     return replacements

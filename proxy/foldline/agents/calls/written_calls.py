@@ -21,7 +21,7 @@ from foldline.agents.calls.arguments import (
     Arguments,
     DecodedCall,
     decode_arguments,
-    find_text_argument,
+    first_string_under,
     strings_in,
 )
 from foldline.agents.calls.tool_files import edits_files
@@ -42,7 +42,8 @@ _SHELL_BLOCK_TOOL = "shell"
 _EDIT_BLOCK_TOOL = "edit"
 
 _SEARCH_LINE_END = " SEARCH\n"  # the end of `<<<<<<< SEARCH`, the line that opens a search-and-replace edit
-# The two keys in `{"name": "read", "arguments": {"path": "a.py"}}`, in their usual spellings
+# The two keys in `{"name": "read", "arguments": {"path": "a.py"}}`, in their usual spellings. The whole key must
+# match, so `tool_name` does not.
 _TOOL_KEY = re.compile(r"name|tool|action")
 _ARGUMENTS_KEYS = ("arguments", "parameters", "args", "action_input", "tool_input")
 
@@ -75,7 +76,7 @@ def written_edits(text: str) -> list[DecodedCall]:
 
 def _call_in_json(json_object: Arguments) -> DecodedCall:
     """The call in `{"name": ..., "arguments": ...}`. If no key holds the arguments, all the fields are arguments."""
-    tool = find_text_argument(json_object, key_pattern=_TOOL_KEY) or ""
+    tool = first_string_under(json_object, key_pattern=_TOOL_KEY) or ""
     arguments: object = json_object
     for key in _ARGUMENTS_KEYS:
         if key in json_object:

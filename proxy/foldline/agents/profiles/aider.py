@@ -1,6 +1,7 @@
 """aider. It has no tools: files, command output and notices are user messages, each with a made-up answer.
 
-Each wrapper names the author of a text that aider adds, and then a pattern for its first words.
+Each wrapper names the author of a text that aider adds, and then a pattern for its first words. The text runs to the
+end of its block. With `runs_to_message_end`, it may start on any line, and takes the rest of the message.
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
 """
 
@@ -44,6 +45,7 @@ AGENT = Agent(
         Wrapper("instruction", "I spoke to you previously about a number of things", topic="summary"),
         Wrapper("instruction", _EDIT_RULES, topic="edit format", runs_to_message_end=True),
     ),
-    # aider opens a history with made-up turns that show the edit format. This message comes right after them.
+    # aider opens a history with made-up turns that show the edit format. They count as notices, and not as the
+    # person's requests. This message comes right after them.
     first_words_after_examples="I switched to a new code base.",
 )

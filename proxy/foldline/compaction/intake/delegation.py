@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
-from foldline.compaction.intake.formats import clipped_keeping_errors, without_formatting
+from foldline.compaction.intake.formats import clip_keeping_error_lines, without_formatting
 from foldline.compaction.intake.repeats import is_pointer
 from foldline.compaction.intake.selection import results_showing_source
 from foldline.compaction.recall.lookups.methods import LookupMethod
@@ -131,7 +131,7 @@ def _parts_to_read(output: str, room_for_part: int, count: Count, clipped_marker
     part_tokens = max(min(room_for_part, LARGEST_PART), SMALLEST_PART)
     most_tokens_read = int(part_tokens * MOST_PARTS * AVERAGE_FILL_OF_A_PART)
     plain = escape_prompt_tags(without_formatting(output), _TAGS)  # such as a web page without its markup
-    clipped = clipped_keeping_errors(plain, most_tokens_read, count, clipped_marker)
+    clipped = clip_keeping_error_lines(plain, most_tokens_read, count, clipped_marker)
     return split_evenly(clipped, part_tokens, count)
 
 

@@ -1,7 +1,7 @@
 """A tool's output in fewer tokens. `slim.py` and `delegation.py` call both public functions, in this order.
 
 `without_formatting` gives what a terminal, a JSON parser or a browser would show, and counts repeated lines.
-`clipped_keeping_errors` leaves out the middle of what is still too long.
+`clip_keeping_error_lines` leaves out the middle of what is still too long.
 """
 
 import json
@@ -162,7 +162,7 @@ MOST_ERRORS = 2000  # lines that are considered, to bound the time
 _ERROR = re.compile(r"(?:error|exception|fail(?:ed|ure)?|fatal|panic(?:ked)?|traceback|denied)\b(?![./-]\w)|err!|✗|✘")
 
 
-def clipped_keeping_errors(text: str, tokens: int, count: Count, marker: str) -> str:
+def clip_keeping_error_lines(text: str, tokens: int, count: Count, marker: str) -> str:
     """The text in at most `tokens`: its head, `marker`, the left-out lines that report an error, and its tail.
 
     `marker` tells the model that the middle is left out. `count` gives the tokens of a text.

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
-from foldline.compaction.intake.formats import clipped_keeping_errors, without_formatting
+from foldline.compaction.intake.formats import clip_keeping_error_lines, without_formatting
 from foldline.compaction.intake.repeats import pointer_to_twin
 from foldline.compaction.intake.selection import new_large_results, results_showing_source
 from foldline.compaction.recall.lookups.methods import LookupMethod
@@ -57,9 +57,9 @@ def _slimmed_text(conversation: Conversation, index: int, cap_tokens: int, looku
 
     # A marker tells the model that the result was clipped or shortened, and how to get the whole of it.
     clipped_marker = texts.filled_in(texts.CLIPPED, conversation, index, lookup_method)
-    slimmed = clipped_keeping_errors(plain, cap_tokens, count, clipped_marker)
+    slimmed = clip_keeping_error_lines(plain, cap_tokens, count, clipped_marker)
     was_clipped = slimmed != plain
-    if lookup_method and not was_clipped:
+    if lookup_method and not was_clipped:  # lost formatting is marked only if the model can get the original
         slimmed += texts.filled_in(texts.SHORTENED, conversation, index, lookup_method)
     saves_enough = count(slimmed) < count(output) * (1 - LEAST_SAVED_SHARE)
     if saves_enough or count(output) > cap_tokens:

@@ -33,7 +33,7 @@ from foldline.compaction.note.call_fields import LONGEST_SHORT_VALUE, LONGEST_TE
 from foldline.compaction.note.draft import Draft, FoldedCall
 from foldline.compaction.note.labels import call_label, error_or_first_line, id_fields_in, number_range, short_command
 from foldline.compaction.note.like_calls import FEWEST_TO_SHARE_A_LINE, LikeCalls, grouped_acts
-from foldline.core.text import one_line
+from foldline.core.text import clip_to_one_line
 
 ROUTINE_SHARE = 1 / 4  # routine commands, such as builds and tests, may take this share of what the other acts leave
 SHORTEST_COMMAND = 64  # characters to which a command is cut; with fewer, `git add … && git commit` loses its commit
@@ -85,8 +85,9 @@ class ActList:
 def list_within(draft: Draft, room: int) -> ActList:
     """As many acts as fit in the `room`, in as much detail as fits.
 
-    The *vital* acts come first: calls of tools, and batches of commands, such as one `curl` for each customer. Other
-    commands are *routine*. They mostly build and test, and can be run again.
+    The *vital* acts come first: calls of tools, and *batches*, which are several like commands with no edit between
+    them, such as one `curl` for each customer. Other commands, even a lone `git push`, are *routine*. They mostly build
+    and test, and can be run again.
     """
     groups = draft.cached(grouped_acts)
     vital = _fullest_list(draft, groups.vital, room)
@@ -123,7 +124,7 @@ def with_identifying_value(act_list: ActList, call: FoldedCall, text: str) -> st
     for line in act_list.lines:
         field = line.identifying_field
         if field and field.has_short_values and call in line.entries:
-            value = one_line(field.own_words[call], LONGEST_SHORT_VALUE)
+            value = clip_to_one_line(field.own_words[call], LONGEST_SHORT_VALUE)
             is_in_text = all(phrase.strip() in text for phrase in value.split(texts.ELLIPSIS))
             if not is_in_text:
                 return f"{text} ({_name_and_value(field.name, value)})"
@@ -209,7 +210,7 @@ def _lines(draft: Draft, groups: Sequence[LikeCalls], detail: _Detail) -> list[A
 def _single_line(draft: Draft, call: FoldedCall, detail: _Detail) -> ActLine:
     """The line of a call by itself, such as `create_ticket(title=Printer) -> id=T-17`."""
     action = call.action
-    result = draft.output_of(action)
+    result = draft.output_without_appended_text(action)
     if action.command:
         label = short_command(action.command, max(detail.value_length, SHORTEST_COMMAND))
         outcome = error_or_first_line(action, result, detail.value_length) if detail.shows_results else ""
@@ -228,7 +229,8 @@ def _shared_line(draft: Draft, group: LikeCalls, detail: _Detail) -> ActLine:
     other_short_fields = [field for field in fields if field.has_short_values and field not in columns]
 
     entries = {call: _entry(draft, call, columns, other_short_fields, detail) for call in group.calls}
-    # Where the calls act on lists, and not all on the same, each entry names the items of its list.
+    # A call may have a list as an argument, such as its recipients. If those lists differ, each entry names the items
+    # of its own: "(3 items: Ann; Bo; Cy)".
     distinct_lists = {list_items_label(call.action) for call in group.calls}
     if len(distinct_lists) > 1:
         entries = {call: with_list_items(call.action, entry) for call, entry in entries.items()}
@@ -247,12 +249,12 @@ def _entry(
 
     That is its value in each column, and then by name any other field in which it stands out from the rest.
     """
-    values = [one_line(column.own_words[call], detail.value_length) for column in columns]
+    values = [clip_to_one_line(column.own_words[call], detail.value_length) for column in columns]
     for field in other_fields:
         own_words = field.own_words[call]
         is_one_of_few_with_own_words = bool(own_words) and not field.varies
         if call in field.exceptions or is_one_of_few_with_own_words:
-            values.append(_name_and_value(field.name, one_line(own_words, detail.value_length)))
+            values.append(_name_and_value(field.name, clip_to_one_line(own_words, detail.value_length)))
     entry = ", ".join(values)
     if detail.numbers_each_entry and any(values):
         entry = f"#{draft.message_number(call.cited_index)} {entry}"
@@ -265,7 +267,7 @@ def _what_all_share(group: LikeCalls) -> str:
     if action.command:
         label = f"$ {group.arguments[0].template}"  # a command is compared as one field
     else:
-        label = f"{one_line(action.tool, LONGEST_TEMPLATE)}({_templates(group.arguments)})"
+        label = f"{clip_to_one_line(action.tool, LONGEST_TEMPLATE)}({_templates(group.arguments)})"
     outcome = _templates([field for field in group.results if field.template_has_words])  # more than just "…"
     return _label_and_outcome(action, label, outcome)
 
@@ -325,7 +327,8 @@ def _identifying_arguments(arguments: Sequence[Field], most_columns: int) -> lis
 def _most_identifying_first(fields: Sequence[Field]) -> list[Field]:
     """The fields in their own order, except that those with few values come later, and amounts and nonces last.
 
-    A nonce, such as `idempotency_key`, differs in every call but does not say what the call was for.
+    An amount such as `price`, or a nonce such as `idempotency_key`, may differ in every call but does not say who or
+    what the call was for.
     """
     most_values = max((field.distinct_values for field in fields), default=0)
 

@@ -14,8 +14,8 @@ from foldline.compaction.note import texts
 from foldline.compaction.note.call_fields import (
     LONGEST_SHORT_VALUE,
     NO_FIELD_NAME,
+    flattened_to_strings,
     is_amount_or_nonce,
-    text_by_field_name,
 )
 from foldline.compaction.note.labels import value_label
 
@@ -53,9 +53,9 @@ def _item_names(items: Sequence[object]) -> list[str]:
     """The items' values for the field that best tells them apart. An item that lacks that field gets no name."""
     values_by_field = defaultdict[str, list[str]](list)
     for item in items:
-        # A plain item, as in `["Ann", "Bo"]`, counts as an object with one field.
+        # A plain item, as in `["Ann", "Bo"]`, counts as an object with one field, whose name is empty.
         fields = item if isinstance(item, dict) else {NO_FIELD_NAME: item}
-        for name, value in text_by_field_name(fields).items():
+        for name, value in flattened_to_strings(fields).items():  # `payee: {name: Ann}` gives `payee.name`
             values_by_field[name].append(value)
     if not values_by_field:
         return []

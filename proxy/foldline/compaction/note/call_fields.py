@@ -21,7 +21,7 @@ from foldline.agents.calls.arguments import Arguments, decode_arguments
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall
 from foldline.compaction.note.labels import error_or_first_line, value_label, without_cd
-from foldline.core.text import one_line
+from foldline.core.text import clip_to_one_line, one_line
 
 # Limits that bound the time of a fold and the length of a line. Each holds for arguments and results separately.
 LONGEST_VALUE = 400  # characters of a field that are compared
@@ -94,18 +94,18 @@ def is_amount_or_nonce(field_name: str) -> bool:
 
 def _argument_values(call: FoldedCall) -> dict[str, str]:
     if call.action.command:
-        return {NO_FIELD_NAME: one_line(without_cd(call.action.command), LONGEST_VALUE)}
-    return text_by_field_name(call.action.arguments)
+        return {NO_FIELD_NAME: clip_to_one_line(without_cd(call.action.command), LONGEST_VALUE)}
+    return flattened_to_strings(call.action.arguments)
 
 
 def _result_values(draft: Draft, call: FoldedCall) -> dict[str, str]:
     """A JSON result has its own fields. Plain text has one for its first line, and one for the rest if it is short."""
     if call.action.command:
         return {}
-    result = draft.output_of(call.action).strip()
+    result = draft.output_without_appended_text(call.action).strip()
     json_fields = _json_object(result)
     if json_fields:
-        return text_by_field_name(json_fields)
+        return flattened_to_strings(json_fields)
 
     values = {NO_FIELD_NAME: error_or_first_line(call.action, result, LONGEST_RESULT_LINE)}
     _, _, further_lines = result.partition("\n")
@@ -114,7 +114,7 @@ def _result_values(draft: Draft, call: FoldedCall) -> dict[str, str]:
     return values
 
 
-def text_by_field_name(fields: Mapping[str, object]) -> dict[str, str]:
+def flattened_to_strings(fields: Mapping[str, object]) -> dict[str, str]:
     """Each value as one line of text. An object such as `payee: {name, iban}` gives `payee.name` and `payee.iban`."""
     values = {}
     for name, value in fields.items():
@@ -156,7 +156,7 @@ def _compared_fields(values_by_call: Mapping[FoldedCall, Mapping[str, str]]) -> 
         value_of = {call: values.get(name, texts.MISSING_VALUE) for call, values in values_by_call.items()}
         differs = len(set(value_of.values())) > 1
         if len(fields) < FIELDS_ALWAYS_KEPT or (differs and len(fields) < MOST_FIELDS_KEPT):
-            fields.append(_compared_field(one_line(name, LONGEST_SHORT_VALUE), value_of))
+            fields.append(_compared_field(clip_to_one_line(name, LONGEST_SHORT_VALUE), value_of))
     return fields
 
 
@@ -185,7 +185,7 @@ def _compared_field(name: str, value_of: Mapping[FoldedCall, str]) -> Field:
     template = value_of[typical_call]
     for start, end in reversed(_own_spans(template, template_words)):  # from the end, so that the offsets stay true
         template = template[:start] + texts.ELLIPSIS + template[end:]
-    return Field(name, one_line(template, LONGEST_TEMPLATE), own_words, exceptions)
+    return Field(name, clip_to_one_line(template, LONGEST_TEMPLATE), own_words, exceptions)
 
 
 def _template_words(words_of_each_call: Collection[set[str]]) -> set[str]:

@@ -79,7 +79,7 @@ def output_or_edited_text(draft: Draft, action: Action) -> str:
         return "\n".join(change.new or change.old for change in action.accesses)
     if is_result_without_a_call(action):
         return draft.result_without_a_call(action.result_index)
-    return draft.output_of(action)
+    return draft.output_without_appended_text(action)
 
 
 def full_line(draft: Draft, candidate: CandidateLine) -> str:

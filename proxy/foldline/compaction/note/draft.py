@@ -31,7 +31,7 @@ from foldline.compaction.note.labels import (
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message
-from foldline.core.text import CUT_MARK, clip, escape_speaker_labels, one_line
+from foldline.core.text import CUT_MARK, clip, clip_to_one_line, escape_speaker_labels
 
 CHARACTERS_READ_PER_TEXT = 30_000  # of one text that is searched for lines and names, which bounds a fold's time
 LONGEST_SPEAKER_NAME = 300  # characters; a client may give any text as a speaker's name
@@ -220,8 +220,8 @@ class Draft:
         parts = self.speakers.parts(index)
         return "\n".join(part.text for part in parts if part.author == "result" and part.topic != REPORT_TOPIC)
 
-    def output_of(self, action: Action) -> str:
-        """What a call gave back, be it the client's or a hosted one."""
+    def output_without_appended_text(self, action: Action) -> str:
+        """What a call gave back, be it the client's or a hosted one, without anything that the client appended."""
         if action.hosted_output is not None:
             return action.hosted_output
         return self.tool_output(action.result_index)
@@ -318,7 +318,7 @@ class Draft:
             action = self.action_by_result.get(index)
             call = call_label(action, call_length) if action else origin
             who = texts.SPEAKER_IN_A_RESULT.format(who=who, call=call)
-        who = escape_speaker_labels(one_line(who, LONGEST_SPEAKER_NAME))
+        who = escape_speaker_labels(clip_to_one_line(who, LONGEST_SPEAKER_NAME))
         return texts.QUOTE_LABEL.format(number=self.message_number(index), who=who)
 
     # Measuring

@@ -19,7 +19,7 @@ from typing import NamedTuple
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import number_range, tool_name_or_command_start
-from foldline.core.text import escape_prompt_tags, one_line
+from foldline.core.text import clip_to_one_line, escape_prompt_tags
 
 # A model that does not know of these may ignore the person or repeat an act: the person's messages, and the acts.
 VITAL_KINDS = (texts.MISSING_REQUESTS, texts.MISSING_ACTS)
@@ -164,7 +164,7 @@ def _counts_by_tool(entries: Sequence[_GapEntry]) -> str:
     counts = Counter(entry.tool for entry in entries if entry.tool)
     if not counts:
         return ""
-    named = [f"{one_line(tool, TOOL_LENGTH)} {count}" for tool, count in counts.most_common(MOST_TOOLS)]
+    named = [f"{clip_to_one_line(tool, TOOL_LENGTH)} {count}" for tool, count in counts.most_common(MOST_TOOLS)]
     if len(counts) > MOST_TOOLS:
         named.append(texts.ELLIPSIS)
     return escape_prompt_tags(f" ({', '.join(named)})")

@@ -14,7 +14,7 @@ from foldline.agents.calls.file_access import base_name, could_be_file_path
 from foldline.agents.calls.output import output_lines
 from foldline.agents.calls.results import error_in
 from foldline.compaction.note import texts
-from foldline.core.text import one_line
+from foldline.core.text import clip_to_one_line, one_line
 
 USUAL_CALL_LENGTH = 200  # characters of a call's label, unless the caller asks for another length
 MOST_ARGUMENTS = 8  # of one call that its label considers; the first ones say what the call is about
@@ -89,23 +89,23 @@ def short_command(command: str, length: int) -> str:
 
 
 def call_label(action: Action, length: int = USUAL_CALL_LENGTH) -> str:
-    """`$ make test` for a command, and `refund(order=7)` for any other call, less arguments that are `false`."""
+    """`$ make test` for a command, and `refund(order=7)` for any other call. `false` arguments are left out."""
     if action.command:
-        return f"$ {one_line(action.command, length)}"
+        return f"$ {clip_to_one_line(action.command, length)}"
     first_arguments = islice(action.arguments.items(), MOST_ARGUMENTS)
-    shown = {name: value for name, value in first_arguments if value is not False}
+    shown = {name: value for name, value in first_arguments if value is not False}  # more room for the others
     value_length = _length_of_each(length, len(shown))
     arguments = ", ".join(f"{name}={value_label(value, value_length)}" for name, value in shown.items())
-    return one_line(f"{action.tool}({arguments})", length)
+    return clip_to_one_line(f"{action.tool}({arguments})", length)
 
 
 def value_label(value: object, length: int) -> str:
     """A JSON value on one line, without the quotation marks of JSON."""
     if not isinstance(value, str):
-        return one_line(json.dumps(value, ensure_ascii=False).replace('"', ""), length)
+        return clip_to_one_line(json.dumps(value, ensure_ascii=False).replace('"', ""), length)
     if len(value) > LONGEST_WHOLE_PATH and value.startswith("/") and could_be_file_path(value):
         return f"{texts.ELLIPSIS}/{base_name(value)}"
-    return one_line(value, length)
+    return clip_to_one_line(value, length)
 
 
 def number_range(first: int, last: int) -> str:
@@ -162,7 +162,7 @@ def change_label(change: FileAccess, length: int) -> str:
     which is shown instead.
     """
     if change.remark:
-        return one_line(change.remark, length)
+        return clip_to_one_line(change.remark, length)
     old_lines = [line.strip() for line in change.old[:CHANGE_CHARACTERS_READ].split("\n")]
     new_lines = [line.strip() for line in change.new[:CHANGE_CHARACTERS_READ].split("\n")]
     unchanged = set(old_lines) & set(new_lines)
@@ -187,9 +187,9 @@ def error_or_first_line(action: Action, result: str, length: int) -> str:
     """The line that says why the call failed, or else the first line of its result that is not blank."""
     error = error_in(result) if action.failed else ""
     if error:
-        return one_line(error, length)
+        return clip_to_one_line(error, length)
     first_line = next((line for line in output_lines(result) if line.strip()), "")
-    return one_line(first_line, length)
+    return clip_to_one_line(first_line, length)
 
 
 def id_fields_in(result: str) -> list[str]:
@@ -224,7 +224,7 @@ def abridge_lines(lines: Sequence[str], length: int, priority: Callable[[str], f
     chosen: dict[int, str] = {}  # by position
     length_left = length
     for position in sorted(range(len(lines)), key=worth, reverse=True):
-        line = one_line(lines[position], longest_line)
+        line = clip_to_one_line(lines[position], longest_line)
         length_left -= len(line)
         if length_left < 0 and chosen:  # the best line stays even if it is too long
             break

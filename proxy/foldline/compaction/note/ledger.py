@@ -20,7 +20,7 @@ from foldline.compaction.note import acts, texts
 from foldline.compaction.note.calls import call_list
 from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import definitions_changed, is_edit_by_tool
-from foldline.core.text import escape_speaker_labels, one_line
+from foldline.core.text import clip_to_one_line, escape_speaker_labels
 
 # Each list's share of what the lists before it have left.
 CHANGED_FILES_SHARE = 1 / 3
@@ -191,7 +191,7 @@ def _todo_list(draft: Draft, tokens: int) -> SectionBody:
     """The to-do list as the folded calls left it. Where not all items fit, the finished ones are left out first."""
     line_of = {}
     for todo in todos_in(draft.folded_actions, draft.messages):
-        line_of[todo] = f"[{one_line(todo.status, STATUS_LENGTH)}] {one_line(todo.text, TODO_LENGTH)}"
+        line_of[todo] = f"[{clip_to_one_line(todo.status, STATUS_LENGTH)}] {clip_to_one_line(todo.text, TODO_LENGTH)}"
     unfinished_first = sorted(line_of, key=lambda todo: todo.status in _FINISHED_STATUSES)
     room_for_items = tokens - draft.count_line(texts.AND_MORE)
     fitting = set(draft.lines_that_fit((line_of[todo] for todo in unfinished_first), room_for_items))

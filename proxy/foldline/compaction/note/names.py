@@ -116,7 +116,7 @@ def names_in_use(draft: Draft) -> dict[str, float]:
 
 
 def _best_missing_names(draft: Draft, scores: Mapping[str, float], room: int) -> list[str]:
-    """The names that the prompt lacks, by their score for each token. So a hash needs more mentions than a word."""
+    """The names that the prompt lacks, by their score for each token. So a long id must score more than a word."""
     missing = sorted(scores.keys() - _visible_names(draft))  # sorted, so that ties fall the same way on every replica
     candidates = heapq.nlargest(room // FEWEST_TOKENS_PER_NAME, missing, key=lambda name: scores[name])
 
@@ -142,7 +142,7 @@ def _visible_names(draft: Draft) -> set[str]:
 
 def _find_names(draft: Draft) -> _FoundNames:
     messages = list(_texts_newest_first(draft))
-    # `count_names` leaves out the names that start with one of these, and it compares words as bytes.
+    # If `bytes` is among these, `count_names` leaves out `bytes.NewBuffer`. It takes words in Latin-1, for speed.
     imported_words: set[bytes] = set()
     for message in messages:
         if message.is_result:
@@ -189,9 +189,12 @@ def _texts_newest_first(draft: Draft) -> Iterator[_MessageText]:
 
 
 def _searched_text(draft: Draft, index: int) -> str:
-    """The message without the client's notices, whose token counters and times would pass for ids."""
-    without_notices = draft.speakers.text(index, "person", "assistant", "result")
-    text = "\n".join((without_notices, *argument_strings(draft.messages[index])))
+    """The message without what the client added: notices, instructions and material.
+
+    The token counters and times in a notice would pass for ids.
+    """
+    words_and_output = draft.speakers.text(index, "person", "assistant", "result")
+    text = "\n".join((words_and_output, *argument_strings(draft.messages[index])))
     action = draft.action_by_result.get(index)
     if action and action.command:
         # This drops the lines that an agent puts around a command's output, such as "Chunk ID: d7198b".

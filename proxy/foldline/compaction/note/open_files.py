@@ -100,7 +100,7 @@ def open_files(draft: Draft) -> list[OpenFile]:
             if len(set(action.accesses)) > 1:
                 continue
             most_characters = LONGEST_READ_OF_EDITED_FILE if path in edited_paths else CHARACTERS_READ_PER_TEXT
-            lines = output_lines(draft.output_of(action), most_characters, shows_a_file=True)
+            lines = output_lines(draft.output_without_appended_text(action), most_characters, shows_a_file=True)
             if _is_listing_of(access.path, lines):
                 continue
             text = "\n".join(lines)

@@ -78,7 +78,7 @@ class Companions:
     """Finds the companions for one search."""
 
     passages: Sequence[Passage]  # all those of the history, by id
-    searched_ids: range
+    searched_ids: range  # of the passages that the search covers; a look-up may name only a few messages
     is_worth_quoting: Callable[[Passage], bool]  # false for a passage that the model can see anyway
 
     def merged_into(
@@ -109,7 +109,9 @@ class Companions:
             mention = self.passages[mention_id]
             if not self.is_worth_quoting(mention):
                 continue
-            if not mention.is_dialogue:  # as in a tool's output, whose next lines are usually about something else
+            if (
+                not mention.is_by_person_or_model
+            ):  # as in a tool's output, whose next lines are usually about something else
                 return [mention]
             found = [mention]
             next_id = mention_id + 1

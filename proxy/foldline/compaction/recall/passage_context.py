@@ -4,7 +4,7 @@ Without the date and the heading that the passage stood under, "yesterday" or "t
 a file misleads if the file has been edited since.
 
 A passage's `start` is an offset in its message's `searchable_text`, which is its text, calls and documents.
-A passage `is_dialogue` if the person or the assistant said it. A call, a result or a document has no `speaker`.
+A call, a result or a document has no `speaker`.
 """
 
 import re
@@ -44,7 +44,7 @@ def date_and_heading_over(conversation: Conversation, passage: Passage) -> list[
     message_text = "" if starts_its_message else searchable_text(conversation.messages[passage.message_index])
     date = None
     if not _DATE.match(passage.text):
-        if passage.is_dialogue:  # the dates in a result are about its data, not about the conversation
+        if passage.is_by_person_or_model:  # the dates in a result are about its data, not about the conversation
             date = _last_match_before(passage, _DATE, message_text)
         if date is None:
             date = _date_of_earlier_message(conversation, passage.message_index)

@@ -33,7 +33,7 @@ class Passage(NamedTuple):
         return self.start + len(self.text)
 
     @property
-    def is_dialogue(self) -> bool:
+    def is_by_person_or_model(self) -> bool:
         return self.speaker is not None
 
 

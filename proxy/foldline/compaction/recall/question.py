@@ -14,7 +14,7 @@ The best match brings its *companions*, without which it would mislead: the answ
 and the latest mention of each name that the message asks about. They rank right behind it.
 
 Most of what a person says to an agent *carries on the work in hand*, as "now delete the custom theme" does. Its words
-are all over the old calls and results, but also in the prompt. Such a message gets old dialogue, and little else.
+are all over the old calls and results, but also in the prompt. Such a message gets what was said, and little else.
 """
 
 import re
@@ -284,7 +284,7 @@ def _new_message_of_person(speakers: Speakers, checkpoint: Checkpoint) -> int | 
 def _best_few_and_dialogue(best_first: Sequence[Passage]) -> list[Passage]:
     """Leaves out the passages of calls and results, unless they are among the very best."""
     very_best, others = best_first[:BEST_PASSAGES_OF_ANY_KIND], best_first[BEST_PASSAGES_OF_ANY_KIND:]
-    return [*very_best, *(passage for passage in others if passage.is_dialogue)]
+    return [*very_best, *(passage for passage in others if passage.is_by_person_or_model)]
 
 
 def _room_for_recall(conversation: Conversation, checkpoint: Checkpoint, budget: Budget) -> int:

@@ -53,9 +53,10 @@ class Quotation:
     def add(self, passage: Passage, *, with_headings: bool = True, keep_free: int = 0, must_fit: bool = True) -> bool:
         """Adds the passage if `keep_free` tokens are still left afterwards. Says whether the quotation now holds it.
 
-        `with_headings` also adds the latest heading before the passage in its message, and the latest date before it,
-        which may be in an earlier message. With `must_fit=False` the passage is added whatever its size, so that the
-        answer to a look-up holds at least one.
+        Recall uses `keep_free` to limit its lesser passages to a part of the room.
+        `with_headings` also adds the latest heading before the passage in its message, and the latest date that was
+        written before it, such as "[8 May 2023, 13:56]", which may be in an earlier message.
+        With `must_fit=False` the passage is added whatever its size, so that a look-up's answer holds at least one.
         """
         if passage in self._passages:
             return True
@@ -70,7 +71,7 @@ class Quotation:
         new_passages -= self._passages
         new_labels = self._missing_labels(new_passages)
         new_warnings = {}
-        may_show_a_file = not passage.is_dialogue  # a call or a result may, unlike what the person or the model said
+        may_show_a_file = not passage.is_by_person_or_model
         if may_show_a_file and passage.message_index not in self._warnings:
             new_warnings[passage.message_index] = self._warning(passage.message_index)
 

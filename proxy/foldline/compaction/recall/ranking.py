@@ -6,11 +6,11 @@
 3. With an embedding model, nearness in meaning gives a second score. So that the two can be added, the scores by
    words are divided by the highest of them, and so are the scores by meaning.
 4. A passage lends a share of its score to the passages around it, and to the other end of its exchange, because an
-   answer seldom repeats the words of its question. An *exchange* is a person's request and the assistant's final answer
-   to it, with any calls between them.
+   answer seldom repeats the words of its question.
 5. Passages far below the best are dropped. The rest are ordered by their score for the room that they take.
-6. After `rank`, the caller puts a few passages right behind the best one, which might mislead without them. One is the
-   latest mention of what was asked about. `companions.py` finds them.
+6. After `rank`, the caller puts a few passages right behind the best one, which might mislead without them. They are
+   the other end of its exchange, and the latest mention of what was asked about, which may have overtaken it.
+   `companions.py` finds them.
 
 A passage's id is its place in `passages`, the list of all those of the history. Only the passages that are searched
 count towards a weight, so the same search gives the same order however much the history has grown since. The shares
@@ -119,7 +119,7 @@ def _lent_scores(
     """What the best matches give to themselves and to others, as pairs of the receiver's id and a score up to 1."""
     weighted = []
     for passage_id, score in own_scores.items():
-        weight = 1 if passages[passage_id].is_dialogue else OUTPUT_WEIGHT
+        weight = 1 if passages[passage_id].is_by_person_or_model else OUTPUT_WEIGHT
         weighted.append((score * weight, passage_id))
     best_first = heapq.nlargest(MOST_MATCHES, weighted)
     if not best_first:
@@ -148,7 +148,7 @@ def _neighbour_shares(passages: Sequence[Passage], searched_ids: range, lender_i
         if neighbour_id not in searched_ids:
             continue
         # Output lends only to the passages next to it. Otherwise a run of like results would outscore the dialogue.
-        if not lender.is_dialogue and abs(distance) > 1:
+        if not lender.is_by_person_or_model and abs(distance) > 1:
             continue
         is_in_same_message = passages[neighbour_id].message_index == lender.message_index
         shares[neighbour_id] = share * SAME_MESSAGE_FACTOR if is_in_same_message else share

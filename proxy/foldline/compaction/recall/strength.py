@@ -84,7 +84,7 @@ def _was_just_said(match: TermMatch, passages: Sequence[Passage]) -> bool:
         messages_ago = passages[-1].message_index - passage.message_index
         if messages_ago >= RECENT_MESSAGES:
             break
-        if passage.is_dialogue:
+        if passage.is_by_person_or_model:
             return True
     return False
 

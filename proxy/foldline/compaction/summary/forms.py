@@ -51,8 +51,9 @@ TALK_HEADINGS = ("People", "Facts", "Events", "Promises", "Open threads")
 class SummaryForm(NamedTuple):
     instruction: str
     # A summary can be extended: the model then writes only what is new, and that is added under the old headings.
-    # Under Intent, Standing orders, Next steps and Open threads, the new lines replace the old. This sentence, which
-    # then follows the instruction, asks the model to repeat the old lines that still hold.
+    # Under Intent, Standing orders, Next steps and Open threads, the new lines replace the old. Intent and Next steps
+    # describe only the present, but an old order or thread may still hold. So this sentence, which then follows the
+    # instruction, asks the model to repeat those.
     reminder: str
     share_of_kept_history: float  # the summary may take this share of the tokens that a fold leaves for the history
     most_tokens: int  # that the summary may take, however large that share is
@@ -85,9 +86,9 @@ MOST_SYMBOL_SHARE = 0.02
 _SYMBOL = re.compile(r"[{}<>=_/\\|`]")  # not `*`, `#` or square brackets, which stories and chats use too
 
 
-def form_for(conversation: Conversation, first_unfolded: int) -> SummaryForm:
-    """`TALK` if the unfolded messages are mostly prose that the person and the assistant wrote, else `WORK`."""
-    first = max(first_unfolded, len(conversation) - SAMPLED_MESSAGES)
+def form_for(conversation: Conversation, checkpoint_start: int) -> SummaryForm:
+    """`TALK` if the messages that no earlier fold has left out are mostly the person's and the model's prose."""
+    first = max(checkpoint_start, len(conversation) - SAMPLED_MESSAGES)
     all_tokens = conversation.totals[-1] - conversation.totals[first]
     prose_tokens = sum(message.tokens for message in conversation.messages[first:] if _is_prose(message))
     return TALK if prose_tokens > all_tokens * LEAST_PROSE_SHARE else WORK

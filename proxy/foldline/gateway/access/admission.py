@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from foldline.agents.identity import conversation_id, identify
+from foldline.agents.identity import agent_session_id, identify
 from foldline.compaction.commands import live_command, without_commands
 from foldline.config.settings import LONGEST_NAME
 from foldline.core.conversation import Conversation, fingerprint
@@ -58,7 +58,7 @@ def admit(
     as_sent = replace(parsed.conversation, agent=agent.name) if agent.name else parsed.conversation
     commands = caller.tenant.commands if tenant_policy.commands and not tenant_policy.shadow else ()
     history = without_commands(as_sent, commands)
-    subject = _subject(caller, parsed, history, headers, conversation_id(agent, headers, parsed.fields))
+    subject = _subject(caller, parsed, history, headers, agent_session_id(agent, headers, parsed.fields))
 
     policy = tenant_policy.for_conversation(_id_at_first_request(caller, subject, as_sent))
     if policy.shadow:  # the model is sent the commands like any other text

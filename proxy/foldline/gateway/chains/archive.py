@@ -142,7 +142,7 @@ class Archive:
         """
         key = _exchange_key(request.caller, response_id)
         with suppress(StoreError):
-            record = await self._conversation_store.read_without_renewing([key])
+            record = await self._conversation_store.read_first_without_renewing([key])
             exchange = unpack(record.value, _EXCHANGE) if record and record.generation == PROVISIONAL else None
             if exchange is None or exchange.known_parts == 0:
                 return

@@ -61,7 +61,7 @@ class FirstTurns:
                 call_ids += [call.id for call in message.calls]
 
         try:
-            filed = await self._store.read_without_renewing([_key(request, answer_starts[0], text, call_ids)])
+            filed = await self._store.read_first_without_renewing([_key(request, answer_starts[0], text, call_ids)])
         except StoreError:
             return None
         if filed is None or filed.generation != ONE_RESPONSE:

@@ -32,7 +32,7 @@ class ConversationStore:
         """For each list of keys, the first record that exists, or None. Each record found starts a new lifetime."""
         return await self._store.read(*key_lists, lifetime=request.caller.retention)
 
-    async def read_without_renewing(self, keys: Sequence[str]) -> Record | None:
+    async def read_first_without_renewing(self, keys: Sequence[str]) -> Record | None:
         """The record of the first of these keys that has one, or None. Its lifetime stays as it is."""
         (record,) = await self._store.read(keys, lifetime=0)  # a read never shortens a lifetime, so 0 changes nothing
         return record

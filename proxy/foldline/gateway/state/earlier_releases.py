@@ -34,10 +34,13 @@ class _FormerRequest(NamedTuple):
 
 
 async def stored_by_earlier_release(store: ConversationStore, request: ClientRequest, keys_of: KeysOf) -> Record | None:
-    """The first record at the former keys, with its key changed to today's. None if there is no usable one."""
+    """The first record at the former keys, with its key changed to today's. None if there is no usable one.
+
+    The record may turn out to be another caller's, so the read does not renew it. Nothing is written here.
+    """
     for former in _former_requests(request):
         former_keys = keys_of(former.request)
-        record = await store.read_without_renewing(former_keys) if former_keys else None
+        record = await store.read_first_without_renewing(former_keys) if former_keys else None
         if record is None:
             continue
         if former.first_release_only and not is_from_first_release(record.value):
@@ -61,7 +64,7 @@ def _former_requests(request: ClientRequest) -> Iterator[_FormerRequest]:
 
 def _history_without_names(request: ClientRequest) -> Conversation:
     """The request's history, hashed anew without speakers' names. Like today's, it has no `/context` commands."""
-    as_sent = request.history_with_commands or request.conversation
+    as_sent = request.history_with_commands or request.conversation  # the former is None if there were no commands
     nameless_messages = [message._replace(name="") for message in as_sent.messages]
     empty_history = as_sent.first_messages(0)
     nameless = empty_history.extended(nameless_messages)

@@ -3,7 +3,8 @@
 No fold can hold for such a client, and each would be paid for in full. So a request that folds stores a *mark*, which
 has the hash of the folded messages. The mark's key is made from the model's latest answers, since the next request will
 still have those, wherever they then stand. If that request finds the mark but starts with other messages, the fold did
-not hold, and neither would another. The gateway checks this before it folds, and before it orders a summary.
+not hold, and neither would another. The gateway checks this before it folds, and before it starts the side call for a
+summary.
 """
 
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from foldline.gateway.state.conversation_store import ConversationStore
 # "Ok, I have the files.", which the next request no longer has in that place.
 MARKED_ANSWERS = 2
 SEARCHED_ANSWERS = 2 * MARKED_ANSWERS  # the next request has newer answers after the marked ones
-MARK_SECONDS = 3600  # how long a mark waits for the next turn; a later turn costs one more fold
+MARK_SECONDS = 3600  # how long a mark waits for the next turn; after a longer pause, one more fold is wasted
 # Stored marks and their keys depend on these two, so they must not change.
 ENDING_MESSAGES = 2  # at the end of a request, which are hashed to recognise that turn
 CALLER_ID_CHARACTERS = 16  # that start a mark's key
@@ -67,7 +68,7 @@ class Rewrites:
         """None if there is no readable mark, or if the store fails."""
         try:
             keys = _mark_keys(request, SEARCHED_ANSWERS)
-            record = await self._store.read_without_renewing(keys)  # the first that exists
+            record = await self._store.read_first_without_renewing(keys)
             if record is None:
                 return None
             folded_length, folded_hash, recent_length, ending_hash, *sender_if_any = record.value.decode().split()

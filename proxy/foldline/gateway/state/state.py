@@ -102,7 +102,7 @@ class State:
         if newest_summary:
             stored = _with_summary_if_usable(request, stored, newest_summary)
         # A summary is under way if any request holds its lease. Once a summary has been passed over under rule 3, the
-        # next one is written without the system prompt, and its lease has other keys.
+        # next one is written without the system prompt, which may well change again. Its lease has other keys.
         keys_of_leases = lease_keys(request, stored.checkpoint, without_system=stored.found_summary_of_other_prompt)
         return replace(stored, summary_under_way=self.leases.is_held(request, keys_of_leases))
 
@@ -110,7 +110,8 @@ class State:
         self, request: ClientRequest, budget: Budget, search: CheckpointSearch, *, with_summary: bool
     ) -> _StoreReading:
         """The one read of rule 1. Only an operator's fold, or a summary from an earlier release, takes further ones."""
-        # `stored_by_earlier_release` calls this too, with the request as an earlier release would have seen it.
+        # `stored_by_earlier_release` calls this too, with the request changed to give an earlier release's keys, as by
+        # taking out the speakers' names.
         summary_keys_of = partial(possible_summary_keys, budget=budget, newer_than=search.expected.summary)
         summary_keys = summary_keys_of(request) if with_summary else []
         # Only the automatic threshold asks whether the provider's cache has expired since the previous request.
@@ -152,7 +153,7 @@ class State:
         return _StoreReading(checkpoints, summary_keys, summary, _time_in(last_turn), fold_requested)
 
     async def commit(self, request: ClientRequest, writes: Writes, earlier_key: str | None) -> InForce | None:
-        """Stores a plan's writes. `earlier_key` is the key of the checkpoint that was in force until now.
+        """Stores a plan's writes. A new checkpoint borrows long texts from the one in force, at `earlier_key`.
 
         Returns the checkpoint to forward: the plan's, or that of a request which was first. None if the plan writes no
         checkpoint.
@@ -161,7 +162,8 @@ class State:
             # From the time of this turn, the next one can tell whether the provider's cache has expired.
             self._store.write_later(request, last_turn_key(request), b"%d" % writes.turn_time)
         if writes.folded_length_to_mark is not None:
-            # By this mark, the next turn can tell whether the client has rewritten the folded messages.
+            # The mark is a record with the hash of the first so many messages, which this turn folds. If the next turn
+            # starts with other messages, the client has rewritten them.
             self.rewrites.mark_fold(request, folded_length=writes.folded_length_to_mark)
         if writes.checkpoint is None:
             return None

@@ -42,7 +42,8 @@ _PRINT_COMMAND = r"\b(echo|printf?|text|log|Write-\w+)\b"
 _FLAG_OR_FORMAT = r"(?: -\w+| ['\"]%s(?:\\+n)?['\"])"
 _START_OF_A_STRING = r"[ ($f\\'\"`]{1,6}"  # such as ` '`, `("`, Python's `(f"`, bash's ` $'`, or an escaped ` \"`
 _ECHO = re.compile(f"{_PRINT_COMMAND}{_FLAG_OR_FORMAT}*{_START_OF_A_STRING}{LOOKUP_MARK}")
-_MESSAGE_NUMBERS = re.compile(r" *(#\d[\d #,.-]*(?:from \d+)?)")  # `#12-15 #20`, or `#12 from 4000`
+# `#12-15 #20`, or `#12 from 4000`, which reads on from character 4,000 of that message.
+_MESSAGE_NUMBERS = re.compile(r" *(#\d[\d #,.-]*(?:from \d+)?)")
 
 # In a result. The mark starts a line, or follows the label that a client puts before a command's output. The line may
 # also end at a closing tag: `Output: foldline recall: locker`, or `<stdout>foldline recall: locker</stdout>`.
@@ -193,7 +194,7 @@ def _echoes(step_start: int, result_index: int, *, script: str, output: str) -> 
         typed_numbers = _MESSAGE_NUMBERS.match(typed_query)
         if typed_numbers and not query:
             query = typed_numbers[1].strip()
-        method = BY_PYTHON if command == "print" else BY_SHELL
+        method = BY_PYTHON if command == "print" else BY_SHELL  # some agents run only Python, and have no shell
         yield Lookup(step_start, result_index, line.span, query, method, line.in_json)
 
 

@@ -1,9 +1,7 @@
 """Finds what the model is working from. `compaction/held.py` keeps those messages whole through a fold, if they fit.
 
-- The *open requests* are the live request and, if that only adds to work in progress, the request that began the work.
-- *Material* is a file or a picture to work from. A *document* is material that came as a message of its own, and that
-  the model only *acknowledged*, with "Got it" or the like.
-- A *paste* is a long message of the person's, such as an interview that a later request asks about.
+A *document* is material that came as a message of its own, and that the model only *acknowledged*, with "Got it" or the
+like. A paste may be, say, an interview that a later request asks about.
 
 A `Group` is a few messages that make sense only together. A function that gives several groups gives the most needed
 first.
@@ -343,7 +341,7 @@ def _is_paste(speakers: Speakers, index: int) -> bool:
 
 def _was_answered_briefly(speakers: Speakers, paste: int, next_request: int) -> bool:
     """Whether all that lies between a paste and the next request is short beside the paste."""
-    tokens_before = speakers.conversation.totals  # by index, the tokens of all the messages before that one
+    tokens_before = speakers.conversation.totals
     tokens_between = tokens_before[next_request] - tokens_before[paste + 1]
     return tokens_between <= speakers.conversation.messages[paste].tokens * BRIEF_ANSWER_SHARE
 

@@ -1,8 +1,8 @@
-"""Finds the *opening*: the instructions with which a client starts its history, such as the project's rules.
+"""Finds a history's opening.
 
-They never change, so a fold leaves them where they are, ahead of the note, and the provider's cache keeps them. A
-client sends them as messages of their own, or as the first text blocks of the person's first message. The opening may
-therefore end inside a message, but only between two blocks. `compaction/held.py` asks here at each fold.
+Its instructions never change, so a fold leaves them where they are, ahead of the note, and the provider's cache keeps
+them. A client sends them as messages of their own, or as the first text blocks of the person's first message. The
+opening may therefore end inside a message, but only between two blocks. `compaction/held.py` asks here at each fold.
 """
 
 from collections.abc import Collection, Iterator

@@ -1,7 +1,6 @@
 """Splits one message into parts, and says who wrote each. This is the only place that decides it.
 
-`Speakers` calls `parts_of` and caches what it returns. The modules that find wrappers and split results give `Piece`s:
-texts with an author and a topic. A `Part` is a piece together with its place in the history.
+`Speakers` calls `parts_of` and caches what it returns.
 
 A message's authors are told from that message, its call and its near neighbours. In doubt, text in the user role is the
 person's, and text in a result is the tool's.

@@ -1,8 +1,7 @@
 """What a profile declares about one agent. The profiles are in `profiles/`, where `openhands.py` is a short one.
 
 Only `name` is required. An agent without a profile still works: all that it sends in the user role then counts as the
-person's words, unless it uses another agent's unmistakable wrappers. A *wrapper* is a way in which an agent marks a
-text that it adds, such as `<system-reminder>...</system-reminder>`; see `wrappers.py`.
+person's words, unless it uses another agent's unmistakable wrappers. `wrappers.py` explains those.
 """
 
 from dataclasses import dataclass

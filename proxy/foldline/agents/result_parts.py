@@ -1,8 +1,7 @@
 """Finds what a result holds that the tool did not write: a person's reply, an approval of a plan, or a skill.
 
-`parts.py`, which splits messages by author, asks here about each result. A `Piece` is a text with its author and topic.
-A *skill* is a set of instructions that the model loads with a call. In *plan mode* a client forbids edits until the
-person has approved the model's plan.
+`parts.py`, which splits messages by author, asks here about each result. A *skill* is a set of instructions that the
+model loads with a call. In *plan mode* a client forbids edits until the person has approved the model's plan.
 
 Output can imitate anything. So text counts as more than output only if the tool that the model called is meant to
 return such text, or if the agent is known to put it at that very edge of a result.

@@ -40,7 +40,7 @@ def _language_lately_run(tools: Collection[str], conversation: Conversation) -> 
     recent_step_starts = islice(conversation.step_starts_newest_first(), STEPS_SEARCHED)
     first_recent_message = min(recent_step_starts, default=0)
     language: Language | None = None
-    for action in actions_in(conversation.messages, first_recent_message):  # an action is a call with its result
+    for action in actions_in(conversation.messages, first_recent_message):
         result = conversation.messages[action.result_index]
         # Some agents have no tools, and run what the model writes in its answer. Their results name no call.
         was_written_as_text = result.role == "tool" and result.call_id is None

@@ -39,7 +39,6 @@ class Speakers:
         return "\n".join(part.text for part in self.parts(index) if part.author in authors and part.text)
 
     def wrote(self, index: int, author: Author) -> bool:
-        """Whether any part of the message has this author."""
         return any(part.author == author for part in self.parts(index))
 
     def may_become_a_stub(self, index: int) -> bool:
@@ -87,7 +86,7 @@ class Speakers:
 
     @cached_property
     def live_request(self) -> int | None:
-        """The index of the live request, which is the person's latest message. None if the person has sent none."""
+        """The index of the live request. None if the person has sent none."""
         return next(self.requests_back_from(len(self._messages)), None)
 
     @cached_property

@@ -73,15 +73,11 @@ class Piece(NamedTuple):
 
 
 class LeadingPiece(NamedTuple):
-    """A wrapped piece at the start of a text."""
-
     piece: Piece
     end: int  # the offset just after its wrapper
 
 
 class TrailingPieces(NamedTuple):
-    """The wrapped pieces at the end of a text."""
-
     start: int  # the offset at which the first one's wrapper starts; the text's length if there are none
     pieces: list[Piece]
 

@@ -76,8 +76,8 @@ def _with_earlier_result(conversation: Conversation, checkpoint: Checkpoint, ind
     room -= count(label) + RESULT_FRAMING_TOKENS
     if not output or room < min(LEAST_SHOWN, count(output)):
         return checkpoint
-    # "[The middle of this result (#12) was left out to save room.]" If the call is known only to read, the marker also
-    # tells the model to ask for a smaller part. That advice suits any model, with or without a look-up method.
+    # "[The middle of this result (#12) was left out to save room.]" For a call that is known only to read, it adds the
+    # advice to ask for a smaller part, which needs no look-up method.
     clipped_marker = texts.filled_in(texts.CLIPPED, conversation, earlier, lookup_method=None)
     shown = clip(output, room, count, clipped_marker)
     text = conversation.messages[index].text + label + shown

@@ -41,7 +41,7 @@ class Cut:
     start: int  # the first message of the steps that stay
     sections: note.Sections  # the kind of note, such as `note.FULL`; `note/sections.py` lists the kinds
     note_tokens: int  # the most that the note may take
-    replaced: Mapping[int, str] = field(default_factory=dict)  # the text to send in place of a result, by its index
+    replaced: Mapping[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,7 @@ hold for whatever is chosen:
    open the history can go ahead of the note instead.
 3. An open request or a newest step that cannot stay a real message is restated after the note, clipped if need be.
 
-The *open requests* are the live request and, if that only adds to work in progress, the request that began the work. A
-*paste* is a long message of the person's, such as an interview that a later request asks about. The *later words* are
-all that the person has said since a held or restated message.
+The *later words* are all that the person has said since a held or restated message.
 """
 
 from collections.abc import Collection, Iterable, Sequence

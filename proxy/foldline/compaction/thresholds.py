@@ -1,10 +1,9 @@
 """Works out a request's `Budget` from the model's limits and the policy.
 
-The *reserve* is the part of the window that is kept free for the answer. If the upstream refuses a request that has no
-room for the client's output limit, that reserve is *required*. Any other is *guessed*. A guessed reserve shrinks as the
-fixed part grows. Beside a very large fixed part, the prompt may take all of it, so that no message has to be clipped.
-A budget's `guessed_reserve` is the tokens by which a prompt could exceed the limit and still be accepted. Within them,
-`compact.py` still declines a fold that would save little.
+If the upstream refuses a request that has no room for the client's output limit, the reserve is *required*. Any other
+is *guessed*. A guessed reserve shrinks as the fixed part grows. Beside a very large fixed part, the prompt may take all
+of it, so that no message has to be clipped. A budget's `guessed_reserve` is the tokens by which a prompt could exceed
+the limit and still be accepted. Within them, `compact.py` still declines a fold that would save little.
 
 `Limits` and the policy's sizes are in the upstream's tokens. A `Budget` is in tokens as Foldline counts them.
 `longest_prompt_leaving` takes the former and gives the latter. `limits.window` is None if only an input limit is known,

@@ -1,7 +1,7 @@
 """What an agent did, told from its calls' names, arguments and results. No client has to be configured or identified.
 
-Start at `actions_in`, which turns a history into actions. An action is one call together with its result. `files_in`,
-`errors_in` and `todos_in` sum actions up, mainly for the note's ledger.
+Start at `actions_in`, which turns a history into actions. `files_in`, `errors_in` and `todos_in` sum actions up, mainly
+for the note's ledger.
 
 | Module | Answers |
 |---|---|

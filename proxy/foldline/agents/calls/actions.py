@@ -1,4 +1,4 @@
-"""Turns a history into actions. An action is one call together with its result, and with what the call did to files.
+"""Turns a history into actions.
 
 The note, intake and recall all learn from actions what the agent did. A call counts whether the model made it through
 the API's tool calling or wrote it in its answer's text. A call that has no result yet is not an action.
@@ -40,8 +40,6 @@ VIEWER_EDIT_COMMANDS = ("edit", "insert", "create")
 
 @dataclass(frozen=True, slots=True)
 class Action:
-    """One call together with its result."""
-
     call_index: int  # in the history, of the assistant's message that makes the call
     result_index: int  # in the history, of the message that holds the result
     tool: str  # empty if the call was written as text that names no tool

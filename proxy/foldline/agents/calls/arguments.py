@@ -38,8 +38,6 @@ CODE_KEY = re.compile(r"code|input")
 
 
 class DecodedCall(NamedTuple):
-    """A call, reduced to its tool's name and its decoded arguments."""
-
     tool: str
     arguments: Arguments
 
@@ -84,7 +82,6 @@ def first_string_under(arguments: Arguments, key_pattern: re.Pattern[str]) -> st
 
 
 def strings_under(arguments: Arguments, key_pattern: re.Pattern[str]) -> list[str]:
-    """All the strings whose keys match."""
     texts = []
     for key in _matching_keys(arguments, key_pattern):
         value = arguments[key]

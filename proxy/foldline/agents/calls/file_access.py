@@ -54,7 +54,6 @@ def accesses_of_move(source: str, destination: str) -> list[FileAccess]:
 
 
 def could_be_file_path(text: str) -> bool:
-    """Whether the text could be the path of one file."""
     return bool(_FILE_PATH.fullmatch(text))
 
 

@@ -28,8 +28,6 @@ _QUOTED_FILE_NAME = re.compile(r"""["']([\w./-]{1,300}\.[a-z]{1,4})["']""")  # `
 
 
 class _FileWrite(NamedTuple):
-    """A place at which a program writes a file."""
-
     file_expression: str  # how the program names the file: a string literal with its quotes, or a variable's name
     offset: int  # where the write is in the program's source
 

@@ -60,8 +60,6 @@ _CONDITION_PROGRAMS = ("[[", "[")  # in `[[ a > b ]]`, the `>` compares and writ
 
 
 class OutputFile(NamedTuple):
-    """A file to which a command's output is redirected."""
-
     path: str
     appends: bool  # true for `>>`; a plain `>` overwrites
 

@@ -1,4 +1,4 @@
-"""Parses *written calls*: those that an agent without tool calling has its model write in the text of an answer.
+"""Parses the written calls in the text of an answer.
 
 The client finds such a call in the text, runs it, and sends the output as the next message. There are three kinds of
 syntax, from the most certain to the least:

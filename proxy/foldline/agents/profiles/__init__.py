@@ -1,6 +1,6 @@
 """The agents that Foldline knows. Each has a module here that defines `AGENT`, and is listed in `_PROFILES`.
 
-A *wrapper* is a way in which an agent marks a text that it adds, such as `<system-reminder>`; see `agents/wrappers.py`.
+`agents/wrappers.py` explains their wrappers.
 """
 
 from functools import cache
@@ -52,7 +52,7 @@ def _shell_tools() -> frozenset[str]:
 
 
 UNKNOWN = _unknown_agent()
-SHELL_TOOLS_OF_KNOWN_AGENTS = _shell_tools()  # the names of all the known agents' tools that run shell commands
+SHELL_TOOLS_OF_KNOWN_AGENTS = _shell_tools()
 
 
 def profile_named(name: str) -> Agent:

@@ -1,8 +1,7 @@
 """A result that repeats one in the prompt is sent as a pointer to that earlier one, which is called its *twin*.
 
 A pointer must never outlast its twin. A fold may drop the twin or replace it with a stub, so every fold starts with
-`with_pointers_resolved`. The text that is sent in a result's place is in the checkpoint's `replaced`, by the
-result's index.
+`with_pointers_resolved`.
 """
 
 from collections.abc import Callable

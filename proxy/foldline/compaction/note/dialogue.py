@@ -16,8 +16,7 @@ say, or only a timer's turns have followed it.
 
 `Talk`, in `talk.py`, is the folded dialogue sorted into those kinds. This module shares the room out among them.
 
-A `Quote` is what one speaker said in one message. A `Snippet` is some of a quote's sentences, which are chosen together
-or not at all. `ChosenSentences` takes snippets while it has room. Its `add_` methods spend at most `tokens`, if given.
+The `add_` methods of `ChosenSentences` spend at most `tokens`, if given.
 """
 
 import sys

@@ -164,7 +164,6 @@ class Draft:
 
     @cached_property
     def action_by_result(self) -> dict[int, Action]:
-        """Each action under the index of its result."""
         return {action.result_index: action for action in self.all_actions}
 
     @cached_property
@@ -351,7 +350,6 @@ class Draft:
 
 
 def argument_strings(message: Message) -> Iterator[str]:
-    """The strings among the arguments of the message's calls."""
     for call in message.calls:
         yield from strings_in(decode_arguments(call.arguments))
 

@@ -68,7 +68,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
             tokens_left -= block_tokens
         else:
             blocks_that_did_not_fit += 1
-            if blocks_that_did_not_fit > MISSES_UNTIL_FULL:  # the room then counts as full
+            if blocks_that_did_not_fit > MISSES_UNTIL_FULL:
                 break
 
     titles_and_excerpts = []

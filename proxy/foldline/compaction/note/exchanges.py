@@ -2,7 +2,7 @@
 
 `talk.py` picks what is worth quoting, and `dialogue.py` writes the section. A *request* is any message of the person's.
 A *remark* is what the assistant says on its way to a call, such as "Let me check." Here, only a message with which the
-assistant hands back to the person is called an *answer*. A `Quote` is what one speaker said in one message.
+assistant hands back to the person is called an *answer*. Each `Quote` has one speaker.
 
 Messages are *alike* if they differ only in their figures, as "Refund order 1001" and "Refund order 1002" do. Of
 messages that are identical or alike, the latest may stand for all, with a label such as "[#9 user, 4 times since #3]".

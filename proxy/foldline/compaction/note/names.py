@@ -79,7 +79,6 @@ class _FoundNames(NamedTuple):
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    """The best names that fit in `tokens`."""
     scores, last_seen = draft.cached(_find_names)
     tokens_left = min(tokens, most_tokens(draft)) - draft.count_line(f"{texts.ELSEWHERE}:")
     names_by_message = defaultdict[int, list[str]](list)
@@ -96,7 +95,6 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
 
 def most_tokens(draft: Draft) -> int:
-    """The most that the list may take in this note."""
     return max(int(draft.note_tokens * LARGEST_SHARE_OF_NOTE), TOKENS_ALWAYS_ALLOWED)
 
 

@@ -1,12 +1,12 @@
 """The section that keeps pins word for word, for as long as the window has room.
 
-A pin is text that the person put between two tags:
+For example:
 
     Use the staging database. <pin>Never push to main.</pin>
 
 Only the person can pin. The same tags in an answer or inside a tool's result do nothing.
 
-The note's *dialogue* section, further down, quotes the same messages. It leaves the long pins to this section.
+The dialogue, further down in the note, quotes the same messages. It leaves the long pins to this section.
 """
 
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ LONGEST_QUOTED_TWICE = 200  # characters; a pin up to this length also stays in 
 def body(draft: Draft, tokens: int) -> SectionBody:
     """Each distinct pin in the folded messages, oldest first. If they exceed `tokens`, the middle is cut."""
     pins: dict[str, None] = {}  # a set that keeps its order
-    for part in draft.spoken_parts:  # what the person and the assistant said in the folded messages
+    for part in draft.spoken_parts:
         came_inside_a_result = bool(part.origin)  # where a page or a file can imitate the person
         if part.author != "person" or came_inside_a_result:
             continue

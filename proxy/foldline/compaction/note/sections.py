@@ -38,19 +38,16 @@ class Section:
 
     @property
     def tail(self) -> str:
-        """What stands after the body."""
         return f"\n</{self.tag}>\n"
 
 
 Sections = tuple[Section, ...]
 
 
-# The text that the person pinned.
 PINS = Section("past_pins", texts.PINS_HEADING, pins.body)
 # The client's rules, skills and plans that are still in force. They take no room from the other sections: the note may
 # grow by this share of its size to hold them.
 INSTRUCTIONS = Section("past_instructions", texts.INSTRUCTIONS_HEADING, instructions.body, share=0.5)
-# An earlier note that the client has sent back as part of its history.
 OLDER_NOTE = Section(
     "past_older_note",
     texts.OLDER_NOTE_HEADING,
@@ -60,7 +57,6 @@ OLDER_NOTE = Section(
     grows=True,
     short_heading=texts.SHORT_OLDER_NOTE_HEADING,
 )
-# What the person and the assistant said.
 DIALOGUE = Section(
     "past_dialogue",
     texts.DIALOGUE_HEADING,
@@ -71,7 +67,6 @@ DIALOGUE = Section(
 )
 # In place of the whole dialogue: the first request, and how that ended.
 FIRST_REQUEST = Section(DIALOGUE.tag, DIALOGUE.heading, dialogue.body_with_only_the_task)
-# A model's summary.
 SUMMARY = Section(
     "past_summary",
     texts.SUMMARY_HEADING,
@@ -80,7 +75,6 @@ SUMMARY = Section(
     needed_tokens=summaries.summary_needed_tokens,
     assured_share=1 / 2,
 )
-# The files and the calls.
 LEDGER = Section(
     "past_ledger",
     texts.LEDGER_HEADING,
@@ -91,11 +85,9 @@ LEDGER = Section(
     grows=True,
     short_heading=texts.SHORT_LEDGER_HEADING,
 )
-# Parts of the files being worked on.
 EXCERPTS = Section(
     texts.EXCERPTS_TAG, texts.EXCERPTS_HEADING, excerpts.body, short_heading=texts.SHORT_EXCERPTS_HEADING
 )
-# Identifiers, file names and ids that are nowhere else in the prompt.
 NAMES = Section(texts.NAMES_TAG, texts.NAMES_HEADING, names.body)
 
 # The kinds of note. Each also gets a fixed preface and the pins. The instructions must be the first section.

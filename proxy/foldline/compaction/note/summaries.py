@@ -1,12 +1,10 @@
 """The two sections that retell what was folded: a model's summary, and an older note that the history opens with.
 
-An *older note* is one that Foldline wrote earlier, and that has become a message of the client's history. A client may
-have kept Foldline's answer to `/v1/responses/compact`. Or Foldline has had to fetch a chain from the provider, and a
-chain that was folded starts with its note. The turns that an older note stands for are gone, so the new note carries it
+A history has an older note if the client has kept Foldline's answer to `/v1/responses/compact`, or if Foldline has had
+to fetch a folded chain from the provider. The turns that an older note stands for are gone, so the new note carries it
 on. It came in the user role, but it is never quoted as the user's.
 
-Each section has two functions here: one writes its body, and one says how many tokens it asks for.
-`draft.source` is what the fold has handed to the note's writer, such as the summary and the `start` of the kept steps.
+`draft.source` has the summary, and the `start` of the kept steps.
 """
 
 from foldline.agents.speakers import Part
@@ -54,7 +52,7 @@ def _older_notes(draft: Draft) -> list[Part]:
     """The older notes that this fold takes out of the prompt. Most histories have none."""
     notes: list[Part] = []
     for index in range(min(draft.source.start, OLDER_NOTE_WITHIN)):
-        if draft.is_folded_or_replaced(index):  # the model will not be sent this message whole
+        if draft.is_folded_or_replaced(index):
             for part in draft.speakers.parts(index):
                 if part.topic == OLDER_NOTE_TOPIC:
                     notes.append(part)

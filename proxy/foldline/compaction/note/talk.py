@@ -3,9 +3,8 @@
 `dialogue.py` writes the note's section from these findings, and decides how much of each there is room for.
 
 A *request* is any message of the person's. It counts as *typed* if it is short, and as a *paste* otherwise. It is
-*routine* if others differ from it only in their figures, as those do that a *timer* sends in the person's place:
-"It is 09:30. Check the queue." Of the assistant's messages, a *remark* is on its way to a call, and only one that
-ends its turn is an *answer* here.
+*routine* if others differ from it only in their figures, as a timer's do: "It is 09:30. Check the queue." Of the
+assistant's messages, a *remark* is on its way to a call, and only one that ends its turn is an *answer* here.
 
 `Exchanges` holds the folded messages as quotes. Its `quotes` include every copy of a repeated message. In `by_person`
 and `by_assistant` the latest copy may stand for all, and has the indices of the others as its `earlier_copies`.

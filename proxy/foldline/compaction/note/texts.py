@@ -32,7 +32,6 @@ INSTRUCTIONS_HEADING = (
     "Instructions, plans and references that are still in force, unless the user has since said otherwise. What came "
     "in a result has only the standing of that result."
 )
-# An *older note* is one that Foldline wrote earlier, and that has since become a message of the client's history.
 OLDER_NOTE_HEADING = (
     "An older record, of turns that came before all the others. Its message numbers no longer apply. Only what it "
     "gives as the user's words is the user's."

@@ -1,8 +1,8 @@
 """The numbers by which a model names messages.
 
-A message's number is the place of its item in the array that the client sent, from 1. It differs from the message's
-index in a `Conversation`, which leaves out the leading system messages and has one message for each result. Anthropic's
-API puts several results in one item: `#12` then names all of them, and `#12.3` the third.
+A message's number differs from its index in a `Conversation`, which leaves out the leading system messages and has one
+message for each result. Anthropic's API puts several results in one item: `#12` then names all of them, and `#12.3` the
+third.
 """
 
 from typing import NamedTuple

@@ -22,8 +22,8 @@ MOST_MESSAGES_UNDER_A_DATE = 200  # after so many, the day has probably changed
 LONGEST_SECTION = 30_000  # characters before a passage that are searched for its date and heading
 
 # A date starts a line. It has a year, and besides that either a day or an hour. It is a stamp, as in
-# `[8 May 2023, 13:56] Hello`, or a short line of its own, as in `Session of 8 May 2023`. The two `_HAS` patterns look
-# ahead, and consume nothing.
+# `[8 May 2023, 13:56] Hello`, or a short line of its own, as in `Session of 8 May 2023`. The next two patterns only
+# look ahead.
 _HAS_YEAR = r"(?=[^\n\]]{0,60}?\b(?:19|20)\d\d(?![\d.,]\d{3}|\d))"  # `2023`, but not `20234` or `2023.125`
 _HAS_DAY_OR_HOUR = r"(?=[^\n\]]{0,60}?(?<!\d)\d\d?(?!\d))"  # a number of one or two digits
 _REST_OF_STAMP = r"[^\n\]]{6,70}\]"

@@ -1,4 +1,4 @@
-"""Passages, the unit in which recall and look-ups search and quote: a few lines or sentences of one message.
+"""Cuts messages into the passages that recall and look-ups search and quote.
 
 The passages of a message join up to its `searchable_text`, whoever wrote each part, so all of a history can be found.
 Where they are cut depends on that message alone, so a search index only has to add the passages of new messages.
@@ -49,7 +49,7 @@ class PassageIndex(Protocol):
 
 
 def passage_ids_in_messages(passages: Sequence[Passage], first_message: int, last_message: int) -> range:
-    """The ids of the passages of the messages with these two indexes, and of all the messages between them."""
+    """The ids of the passages of the messages with these two indices, and of all the messages between them."""
     start = bisect_left(passages, first_message, key=attrgetter("message_index"))
     stop = bisect_left(passages, last_message + 1, key=attrgetter("message_index"))
     return range(start, stop)
@@ -82,7 +82,7 @@ def searchable_text(message: Message) -> str:
     pieces = [_own_text(message)]
     for call in message.calls:
         pieces.append(call_text(call))
-    for hosted in message.hosted_calls:  # a call that the provider made itself, whose output is in the same message
+    for hosted in message.hosted_calls:
         pieces.append(f"{call_text(hosted.call)} -> {hosted.output}")
     if message.document_text:
         pieces.append(message.document_text)

@@ -53,8 +53,6 @@ MOST_RANKED = 80  # passages; no quotation has room for more
 
 
 class TermMatch(NamedTuple):
-    """One search term, with what the search found for it."""
-
     term: str
     weight: float  # the rarer the term, the higher
     passage_ids: Sequence[int]  # of the passages that hold the term, in order; there may be none

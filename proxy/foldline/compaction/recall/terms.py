@@ -115,7 +115,7 @@ def spelling_of(term: str) -> str:
 
 class PossibleName(NamedTuple):
     spelling: str  # as the text has it
-    term: str  # the search term that finds it
+    term: str
 
 
 def possible_names(text: str) -> list[PossibleName]:

@@ -1,7 +1,7 @@
 """The default strategy: prunes large old results, keeps the recent steps that fit, and folds the rest into a full note.
 
-To *prune* a result is to send a stub in its place. A *full* note may have every section. The *room* is what the target
-leaves after the fixed part. The note, the held messages and the recent steps all come out of it.
+A *full* note may have every section. The *room* is what the target leaves after the fixed part. The note, the held
+messages and the recent steps all come out of it.
 """
 
 from collections.abc import Mapping

@@ -102,7 +102,6 @@ def _is_prose(message: Message) -> bool:
 
 
 def allowance(form: SummaryForm, conversation: Conversation, budget: Budget) -> int:
-    """The tokens that a summary may take."""
     history_kept_by_a_fold = budget.target - conversation.fixed
     tokens = int(history_kept_by_a_fold * form.share_of_kept_history)
     return max(min(tokens, form.most_tokens), SHORTEST_SUMMARY)

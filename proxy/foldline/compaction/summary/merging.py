@@ -4,7 +4,7 @@ Under `summary_mode: anchored` the model writes only about what is new, and code
 early decision is thus carried word for word, where a summary of a summary would wear it away. Under `regenerate` each
 answer replaces the summary.
 
-The *allowance* is the tokens that a summary may take, and a `Count` is a function that gives the tokens of a text.
+The *allowance* is the tokens that a summary may take.
 """
 
 import re

@@ -1,7 +1,7 @@
 """Chooses the form of each tool, so that all of them together fit an *allowance* of tokens.
 
-A whole or terse tool is *declared*: the request's `tools` field has it. A listed one is only named in the *tools'
-notice*, a text that Foldline adds to the prompt. The allowance is given out in this order:
+The request's `tools` field has the whole and the terse tools, and Foldline adds the tools' notice to the prompt. The
+allowance is given out in this order:
 
 1. Whole, whatever that takes: what cannot be shortened, `protected_tools`, and what the latest turn needs whole, such
    as a tool whose call has just failed.
@@ -36,7 +36,7 @@ from foldline.core.tools import (
     ToolForms,
 )
 
-# The notice. `{how}` is a `_BY_LOOKUP` sentence if the model can make look-ups, and otherwise the sentence after that.
+# The notice. `{how}` is a `…_BY_LOOKUP` sentence if the model can make look-ups, and else the sentence after that.
 TERSE_NOTICE = "To save room, most tools are described only by their first sentence. {how}"
 TERSE_BY_LOOKUP = "For a tool's full description, {verb} `{call}`."
 TERSE_BY_FAILURE = "A tool is described in full once a call to it has failed."

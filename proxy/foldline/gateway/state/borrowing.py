@@ -3,8 +3,8 @@
 A checkpoint's *texts* are all that Foldline wrote for it: the note, the summary, the replacements of results and the
 recalled passages. Between two folds, each recalled passage and each result that intake shortens makes a new checkpoint,
 which repeats the texts of the checkpoint before it. The new record *borrows* those texts: in place of each it has a
-digest, and the key of the record that holds the text, which is called the *lender*. A checkpoint with such digests is
-`Abridged`. A record whose lender is gone counts as absent, so no digest ever reaches a model.
+digest, and the key of its lender. A checkpoint with such digests is `Abridged`. A record whose lender is gone counts as
+absent, so no digest ever reaches a model.
 """
 
 from collections.abc import Mapping

@@ -15,8 +15,7 @@
    store lacks it. Where the store has another checkpoint, or says that this one was erased, the store is right. An
    erased record stays in the store, empty and with `ERASED_GENERATION`.
 6. A store that fails never fails the request. The result only has `store_failed` set.
-7. A long text, such as the note, is stored once. A later record *borrows* the text: it names the earlier record that
-   holds it, the *lender*. `borrowing.py` does that.
+7. A long text, such as the note, is stored once, and later records borrow it; see `borrowing.py`.
 
 `request.audience` says in which scopes a request may read, and in which it writes.
 """

@@ -39,7 +39,7 @@ class EditWatcher:
         """Compares the request with the previous one of its conversation, and remembers it for the next comparison."""
         conversation = request.conversation
         system_tokens = conversation.system_tokens
-        conversation_key = request.subject.group  # a hash of the caller and the first message
+        conversation_key = request.subject.group
 
         edits = ClientEdits()
         previous = self._previous.get(conversation_key)

@@ -80,7 +80,7 @@ def _as_if_sent(request: ClientRequest, caller_id: str, conversation: Conversati
         # Former keys are paired with today's by position, which needs histories of one length. They differ if the
         # policy turns a `/context` command off: today's history keeps it, and `_history_without_names` takes it out.
         return request
-    # Every key starts with the *group*, a hash of the caller and the first message.
+    # Every key starts with the group, so that has to be made anew too.
     subject = request.subject._replace(group=group_of(caller_id, conversation))
     return replace(request, subject=subject, parsed=replace(request.parsed, conversation=conversation))
 

@@ -10,11 +10,9 @@
 
 The braces are part of the key: a Redis Cluster keeps keys with the same text in braces on one node, so one read can ask
 for them all. A request's `subject` identifies its conversation, and holds the ID and the GROUP that `group_of` gave.
-SHAPE is a hash of the API, the model and the settings that shape a fold. SCOPE is empty unless the record is only for
-one end user, one command or one steering header.
+SHAPE is a hash of the API, the model and the settings that shape a fold. SCOPE is empty for an ordinary fold.
 
-A *prefix* is a key without its HASH. A *length* is a number of messages from the start, and
-`conversation.hashes[length]` is their HASH.
+A *prefix* is a key without its HASH. The HASH of the first `length` messages is `conversation.hashes[length]`.
 """
 
 import re

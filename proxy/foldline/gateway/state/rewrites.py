@@ -30,7 +30,7 @@ class _Mark(NamedTuple):
     folded_length: int  # how many messages the fold left out
     folded_hash: str  # of those messages
     recent_length: int  # how many messages came after them
-    ending_hash: str  # see `_ending_hash`
+    ending_hash: str
     sender_hash: str = ""  # see `_sender_hash`; earlier releases stored none
 
 

@@ -3,8 +3,6 @@
 This is in memory only, and a request that is forgotten costs only a longer search. A request is filed under the hash of
 its history without the last message, since a client may change that message by the next turn. If its checkpoint covers
 the last message, it is filed under the hash of the whole history.
-
-A *length* is a number of messages from the start of a history. `conversation.hashes[length]` is their hash.
 """
 
 from collections.abc import Iterable
@@ -80,8 +78,8 @@ class ServedRequests:
 def _prefix(request: ClientRequest) -> str:
     """What an entry's key starts with. It keeps a request from being led to a checkpoint that it may not read.
 
-    A fold that one end user asked for is stored in a *scope* of its own; see `audience.py`. So an entry is found only
-    by a request that may read all the same scopes.
+    A fold that one end user asked for is stored in a scope of its own; see `audience.py`. So an entry is found only by
+    a request that may read all the same scopes.
     """
     all_scopes = "".join(request.audience.scopes_to_read)
     return checkpoint_prefix(request, all_scopes)

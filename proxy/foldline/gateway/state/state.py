@@ -3,14 +3,14 @@
 1. A request waits for one read of the store. A request that changes its checkpoint also waits for the write that
    settles a race between replicas. Every other write happens after the request has gone on.
 2. A history that is too short to fold waits for no read either, if this replica served its previous turn without a
-   checkpoint. An *operator*, who runs Foldline, can ask for a fold through the admin API. Such a *fold request* is then
-   noticed only once the history is long enough to fold.
+   checkpoint. An operator can ask for a fold through the admin API. Such a *fold request* is then noticed only once the
+   history is long enough to fold.
 3. A summary that was written under a system prompt may quote that prompt, so it serves only under the same prompt. The
    same goes for a checkpoint whose note holds such a summary.
 
 A checkpoint is stored twice; see `checkpoints.py`. Its *exact key* finds it for a history that has only grown. Its
 *span key* depends only on the folded messages, and finds a *portable* copy for a history whose end has changed.
-A record is replaced only by one of a higher *generation*. `planning/values.py` explains each field of `StoredState`.
+`planning/values.py` explains each field of `StoredState`.
 """
 
 from collections.abc import Callable
@@ -78,7 +78,7 @@ class State:
         search = self._checkpoints.plan_search(request, budget)
         reading = await self._read_store(request, budget, search, with_summary=may_need_summary(search.expected))
         in_force = await self._checkpoints.choose(request, budget, search, reading.checkpoints)
-        edits = self._edits.observe(request)  # `depth` is how many of its latest messages the client has changed
+        edits = self._edits.observe(request)
         # This replica remembers a request of this history, or else a checkpoint shows that some replica served one.
         history_was_served_before = search.seen_before or not in_force.checkpoint.changes_nothing
         stored = StoredState(
@@ -116,7 +116,7 @@ class State:
         summary_keys = summary_keys_of(request) if with_summary else []
         # Only the automatic threshold asks whether the provider's cache has expired since the previous request.
         last_turn_keys = [last_turn_key(request)] if request.policy.threshold == "auto" else []
-        # A checkpoint may refer to texts in earlier records, its *lenders*. Reading those keeps them from expiring.
+        # Reading a checkpoint's lenders keeps them from expiring.
         keys_to_renew = [[key] for key in search.lender_keys]
         fold_request_keys = [request.subject.fold_key]  # where an operator asks for a fold of this conversation
 

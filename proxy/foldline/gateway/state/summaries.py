@@ -16,8 +16,8 @@ from foldline.store.protocol import Record
 
 MOST_UNSAVED = 1000  # summaries that a replica holds in memory because the store was down when they were written
 
-# A record replaces one of a lower generation. A summary that has read a system prompt serves only under that prompt, so
-# a summary that has read none replaces it.
+# A summary that has read a system prompt serves only under that prompt, so a summary that has read none has the higher
+# generation, and replaces it.
 GENERATION_FOR_ONE_SYSTEM_PROMPT = 0
 GENERATION_FOR_ANY_SYSTEM_PROMPT = 1
 
@@ -47,7 +47,7 @@ class StoredSummaries:
     async def save(self, request: ClientRequest, checkpoint: Checkpoint, summary: Summary) -> None:
         """Stores a summary. `checkpoint` is the one that was in force when the summary was ordered."""
         key = summary_key(request, checkpoint, summary.through)
-        has_read_a_system_prompt = bool(summary.system)  # the field holds that prompt's hash
+        has_read_a_system_prompt = bool(summary.system)
         generation = GENERATION_FOR_ONE_SYSTEM_PROMPT if has_read_a_system_prompt else GENERATION_FOR_ANY_SYSTEM_PROMPT
         try:
             await self._store.write(request, Record(key, pack(summary), generation))

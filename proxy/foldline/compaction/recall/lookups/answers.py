@@ -1,7 +1,7 @@
 """Puts Foldline's answers to look-ups into a checkpoint, for the planner. `answer_text.py` writes each answer.
 
-The client's result for a look-up is only a *placeholder*, such as the line that `echo 'foldline recall: #12'` printed.
-A look-up's `span` has the offsets of that line. The answer takes its place, and the result's new text goes into the
+The client's result for a look-up is only a placeholder, such as the line that `echo 'foldline recall: #12'` printed. A
+look-up's `span` has the offsets of that line. The answer takes its place, and the result's new text goes into the
 checkpoint's `replaced`. The rest of the result, such as an exit status that the client has added, stays as it is. The
 client never sees an answer, so its history goes on holding the placeholder.
 
@@ -32,7 +32,7 @@ def unanswered_lookups(conversation: Conversation, checkpoint: Checkpoint, most_
     The search goes back `most_tokens_back` from the history's end, and at least to the model's latest message. The
     planner gives the budget's limit, so that the search of a long history covers only about one prompt's worth.
     """
-    tokens_before = conversation.totals  # for each index, the tokens of the messages before it
+    tokens_before = conversation.totals
     first_recent = bisect_left(tokens_before, tokens_before[-1] - most_tokens_back)
     first_of_this_turn = conversation.previous_request_length()
     first_unfolded = checkpoint.start

@@ -26,7 +26,6 @@ class LookupMethod(NamedTuple):
     template: str  # the call, with `{}` in place of its query
 
     def call_text(self, query: str) -> str:
-        """The text of the call with which the model would look up `query`."""
         return self.template.format(query)
 
     @property

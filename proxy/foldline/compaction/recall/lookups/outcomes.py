@@ -1,7 +1,6 @@
 """Works out what became of the model's look-ups, for logs and reports.
 
-The client's own result for a look-up is only a *placeholder*, which `answers.py` replaces with Foldline's answer. A
-checkpoint stores only the text of that answer, so the outcome is inferred from the text.
+A checkpoint stores only the text of Foldline's answer to a look-up, so the outcome is inferred from the text.
 """
 
 from typing import Literal, NamedTuple

@@ -16,7 +16,7 @@ from foldline.dialects.parsing.reader import Reader
 from foldline.gateway.access.admission import admit
 from foldline.gateway.access.callers import Callers
 from foldline.gateway.access.routing import Router
-from foldline.gateway.planning.planner import is_untouched, plan
+from foldline.gateway.planning.planner import is_untouched, plan, plan_for
 from foldline.gateway.planning.values import (
     Answers,
     CheckForRewriting,
@@ -198,3 +198,10 @@ def test_the_time_of_a_turn_is_kept_only_under_auto_and_only_for_a_lasting_id():
     assert plan(situation([user(), assistant(), user()], policy=auto), Answers()).writes.turn_time == NOW
     assert plan(situation([user()], policy=auto), Answers()).writes.turn_time is None
     assert plan(situation([user(), assistant(), user()]), Answers()).writes.turn_time is None
+
+
+def test_a_checkpoint_that_equals_the_stored_one_is_not_written_again():
+    folded = plan(situation(DUE), NOT_REWRITTEN).checkpoint
+    planned = plan_for(situation(DUE, checkpoint=folded), Answers(), checkpoint=replace(folded))
+    assert folded.start > 0
+    assert planned.writes == Writes()

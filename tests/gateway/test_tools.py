@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from foldline.dialects.anthropic.messages import TOOL_ADDITION_BETA
 from tests.dialects.formats import FORMATS
 from tests.dialects.provider import providing
 from tests.dialects.replies import Reply
@@ -369,3 +370,11 @@ def test_a_forced_fold_shortens_crowding_tools_although_no_message_can_be_folded
     assert post(ASKED)["tools"] == catalogue(25)
     assert post(ASKED, {"x-compaction-force": "true"})["tools"] != catalogue(25)
     assert post.response.headers["x-compaction-action"] == "compacted"
+
+
+@pytest.mark.parametrize("clients_betas", ["other", f"other,{TOOL_ADDITION_BETA}"])
+def test_the_beta_for_added_tools_joins_the_clients_own_and_is_named_once(app, provider, clients_betas):
+    post, headers = app("messages", "claude-opus-5", window=TIGHT), {"anthropic-beta": clients_betas}
+    post(ASKED, headers)
+    post(answered(then=f"Now run {FAR}."), headers)
+    assert provider.seen[-1].headers["anthropic-beta"] == f"other,{TOOL_ADDITION_BETA}"

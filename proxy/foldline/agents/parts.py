@@ -90,6 +90,8 @@ def _is_result(conversation: Conversation, index: int) -> bool:
     if message.role == "user":
         earlier = conversation.messages[max(index - MOST_NEIGHBOURS, 0) : index]
         return text_agents.is_output_in_user_role(message.text, earlier)
+    # The message names a call, or it has the role `tool` and starts its item. Later in an item, that role without a
+    # call is the client's reminder.
     return message.is_marked_as_result
 
 
@@ -117,8 +119,9 @@ def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]
     parts = [part_inside_the_result(piece) for piece in output_pieces]
     task = _next_task(conversation, index)
     if task and task.certain:
-        # `certain` says that the model had given its final answer. After that, the agent sends a request only when the
-        # person gives a new task. So the tool's output cannot have faked this task, and its part needs no origin.
+        # `certain` says that this is the output of a call that ended the task, such as `final_answer(42)`. The agent
+        # sends that output only once the person has given a new task, which it puts at the end. So the output cannot
+        # have faked this task, and its part needs no origin.
         parts.append(Part("person", task.words, index, message.name))
     else:
         parts += [part_inside_the_result(piece) for piece in added.pieces]
@@ -155,7 +158,8 @@ def _call_answered(conversation: Conversation, index: int) -> Call:
 def _parts_from_client(conversation: Conversation, index: int) -> tuple[Part, ...]:
     """The parts of a message that is neither a result nor an answer."""
     message = conversation.messages[index]
-    pieces = split_by_wrappers(message.text, message.later_block_offsets, wrappers_recognised_for(conversation.agent))
+    block_edges = message.later_block_offsets  # the places in `text` at which its second and later text blocks start
+    pieces = split_by_wrappers(message.text, block_edges, wrappers_recognised_for(conversation.agent))
     # Every message needs a part, and a picture that comes with nothing but reminders must not pass for one of those. So
     # an empty piece is added, which gets the author of unwrapped text: usually the person.
     has_only_reminders = all(piece.author in ("notice", "instruction") for piece in pieces)
@@ -218,7 +222,11 @@ def _approved_plans_in_calls(conversation: Conversation, index: int) -> list[str
 
 
 def _approved_plans_in_text(conversation: Conversation, index: int) -> list[str]:
-    """The plan in this answer's text, such as Codex's `<proposed_plan>`, if a change of mode approves it. Else none."""
+    """The plan in this answer's text, such as Codex's `<proposed_plan>`, if a change of mode approves it. Else none.
+
+    The model proposes a plan in plan mode, and the person approves it by leaving that mode. So any instruction on the
+    mode that comes before the next answer is taken for approval, whichever mode it names.
+    """
     tag = profile_named(conversation.agent).proposed_plan_tag
     if not tag:
         return []

@@ -27,7 +27,8 @@ _SHELL_SYNTAX = re.compile(r" -\w| && | \| ")
 def runnable_language(tools: Collection[str], conversation: Conversation) -> Language | None:
     """The language in which the model can run code, with a shell preferred. None if it can run none.
 
-    `tools` are the names of the tools that the client runs. If none is named like a shell, the history may show one.
+    `tools` are the names of the request's tools, without any shell that the provider hosts, whose output the model
+    reads before Foldline can. If none is named like a shell, the history may show one.
     """
     for tool in tools:
         if tool in SHELL_TOOLS_OF_KNOWN_AGENTS or _SHELL_NAME.search(tool):

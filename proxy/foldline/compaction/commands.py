@@ -49,7 +49,9 @@ def _messages_for_the_model(conversation: Conversation, allowed: Collection[str]
     waiting_texts: list[str] = []
     waiting_system_messages: list[_HashedMessage] = []
     follows_a_command = False  # the message before this one, system messages aside, is a command
-    answers_a_command = False  # this message is in the step that Foldline wrote as its answer to a command
+    # This message is Foldline's answer to a command. That is one message of text, but whatever the client has put into
+    # the same step is left out with it.
+    answers_a_command = False
 
     for message, digest in zip(conversation.messages, conversation.hashes[1:], strict=True):
         if message.role == "system":

@@ -16,14 +16,15 @@ LEAST_ASKED_TARGET = 2500  # tokens; enough for the last answer and a note with 
 
 
 def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Checkpoint | None:
-    """The checkpoint after the fold, or None if it gains too little. The caller sets its `covers` and `generation`.
+    """The checkpoint after the fold, or None if it gains too little.
 
+    The planner then sets its `covers`, and the `generation` with which its record is stored.
     The checkpoint is larger than the limit only if the live request and the newest step cannot be made to fit.
-    `asked` says that somebody asked for this fold. With a `new_focus` for the summary, an earlier fold's note is
-    written again even if that gains nothing.
+    `asked` says that somebody asked for this fold. `new_focus` says that they also gave the summary a subject, as in
+    `/context compact the tests`. An earlier fold's note is then written again, even if that gains nothing.
     """
     choose_cut = STRATEGIES[fold.policy.strategy].choose_cut
-    if choose_cut is None:
+    if choose_cut is None:  # the strategy is `off`
         return None
     size_before = fold.previous.size(fold.conversation)
     # A fold cannot shrink the held messages. If they are large, `raised_threshold` is higher to allow for them.

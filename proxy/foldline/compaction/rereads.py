@@ -80,8 +80,9 @@ def tokens_reread_after_fold(conversation: Conversation, checkpoint: Checkpoint)
 
 
 def steps_that_reread_lost_text(speakers: Speakers, previous: Checkpoint) -> list[range]:
-    """The steps that brought back what a fold had left out, and that still show it as it is. The latest come first.
+    """The steps that brought back what a fold had left out, the latest first.
 
+    A step counts only if its re-read is still sent whole, and no later call has changed a file that it shows.
     The model has shown that it needs them, so the next folds hold them until the person's request is done.
     """
     conversation = speakers.conversation

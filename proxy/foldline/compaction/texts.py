@@ -22,7 +22,8 @@ DELEGATED = (
 )
 CLIPPED_MESSAGE = "\n[The middle of this message (#{number}) was left out to save room.{remedy}]\n"
 
-# The remedies that end a marker. The "source" is the file, page or record from which the text came.
+# The remedies that end a marker. The "source" is the file, page or record from which the text came. It is "intact"
+# in that only the prompt has lost text. `{call}` is a look-up, which gives the message as the history has it.
 _LOOK_IT_UP = " Its source is intact; to read it: `{call}`"
 _REPEAT_THE_CALL = " Its source is intact; the call can be repeated."
 _ASK_FOR_LESS = " Its source is intact; for exact text, ask for a smaller part."
@@ -41,7 +42,7 @@ SINCE_THE_REQUEST = (
 )
 # The labels of those quotes, and the marks for what they leave out.
 SAID = "[#{number} {speaker}] "
-SAID_IN_A_RESULT = "[#{number} user, in the result of {call}] "
+SAID_IN_A_RESULT = "[#{number} user, in the result of {call}] "  # such as the person's reply to `ask_user`
 CALLED = "[#{number} assistant, calling {tool}] "
 MESSAGES_LEFT_OUT = "[{count} of the user's messages, from #{first} to #{last}, are left out here]"
 ATTACHMENT_LEFT_OUT = "[attachment left out]"

@@ -82,6 +82,7 @@ def first_string_under(arguments: Arguments, key_pattern: re.Pattern[str]) -> st
 
 
 def strings_under(arguments: Arguments, key_pattern: re.Pattern[str]) -> list[str]:
+    """Like `first_string_under`, but for every key that matches. A list or an object under such a key is skipped."""
     texts = []
     for key in _matching_keys(arguments, key_pattern):
         value = arguments[key]

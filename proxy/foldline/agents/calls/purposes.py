@@ -29,7 +29,8 @@ _ASKING_TOOL = re.compile(
 )
 # Cline's `attempt_completion` and `plan_mode_respond`
 _TOOL_THAT_PRESENTS_WORK = re.compile(r"attempt_completion|plan_mode_respon(?:d|se)")
-# A bare `ask` does not say who is asked. It is here and not in `_ASKING_TOOL`, whose results count as a person's words.
+# A bare `ask` may ask the person or another model. Here its call counts as addressing the person, but its result stays
+# a tool's output. In `_ASKING_TOOL`, another model's reply would pass for the person's words.
 _ANSWERING_TOOL = re.compile(
     r"""
       (?:finish|complete|end)(?:_(?:task|turn))? | task_complete         # finish, end_turn

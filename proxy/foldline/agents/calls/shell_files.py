@@ -115,7 +115,7 @@ class ShellFileTracker:
         The text may be in one of several places. Usually only one holds any, so all are joined.
         """
         texts = [
-            self._runnable_files.get(command.program, ""),  # `./fix.sh`
+            self._runnable_files.get(command.program, ""),  # `./fix.sh`, whose `program` is "fix.sh"
             command.stdin,  # `python <<EOF`
         ]
         for word in (*command.operands[:OPERANDS_SEARCHED], command.input_file):

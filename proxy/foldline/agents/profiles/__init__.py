@@ -24,6 +24,7 @@ _COMMON_WRAPPERS = (
     element("notice", "system_notification"),
     element("notice", "current_datetime"),
     # One of Foldline's own notes, which a client or a provider has kept in place of the turns that it stands for.
+    # A notice's topic replaces nothing. This one lets the next fold find the older note, and quote it in the new one.
     element("notice", "past_turns", topic=OLDER_NOTE_TOPIC),
 )
 

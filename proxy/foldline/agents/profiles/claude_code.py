@@ -4,6 +4,7 @@
 so for `<tag>...</tag>`, if its content starts with the pattern. A later instruction with the same `topic` replaces an
 earlier one. A wrapper's text ends where its `cut_off_at` matches.
 
+A wrapper with a tag ends at its closing tag. Any other runs to the end of its text block, unless it says otherwise.
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` the other fields of a wrapper.
 """
 

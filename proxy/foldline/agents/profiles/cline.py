@@ -1,7 +1,8 @@
 """Cline, and its forks Roo Code and Kilo Code. They put even the person's own words in an element, such as `<task>`.
 
 Each wrapper names the author of a text that Cline adds, and then its tag or a pattern for its first words.
-The text after such a pattern runs up to `ends_with`, or else to the end of its block.
+A wrapper with a tag ends at its closing tag. Any other runs through `ends_with`, or else to the end of its text block.
+Where the author is the person, only the words between the pattern and that ending count as theirs.
 """
 
 from foldline.agents.profile import Agent

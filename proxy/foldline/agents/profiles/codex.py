@@ -1,6 +1,7 @@
 """Codex. It sends its settings and the project's rules as messages, each in an element of its own.
 
 Each wrapper names the author of a text that Codex adds, and then its tag or a pattern for its first words.
+A wrapper with a tag ends at its closing tag. Any other runs to the end of its text block, unless it says otherwise.
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
 """
 

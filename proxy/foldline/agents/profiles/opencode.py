@@ -1,6 +1,7 @@
 """opencode. It shows a file that the person mentions as if the model had called the Read tool for it.
 
 Each wrapper names the author of a text that opencode adds, and then its tag or a pattern for its first words.
+A wrapper with a tag ends at its closing tag. Any other runs to the end of its text block, unless it says otherwise.
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
 """
 

@@ -2,6 +2,7 @@
 
 A `Wrapper` names the author of a text that qwen-code adds, and then a pattern for the text's first words. An `element`
 names the author, the tag around the text, and perhaps such a pattern.
+A wrapper with a tag ends at its closing tag. Any other runs to the end of its text block, unless it says otherwise.
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` those of a wrapper.
 """
 
@@ -18,7 +19,7 @@ _ANNOUNCEMENT = r"The following (?:(?:MCP )?tools|skills(?:/commands)?|(?:Agent 
 AGENT = Agent(
     "qwen",
     user_agents=("QwenCode/",),
-    introductions=("You are Qwen Code",),
+    introductions=("You are Qwen Code",),  # in the system prompt; this or the User-Agent identifies the agent
     shell_tools=("run_shell_command",),
     wrappers=(
         Wrapper("instruction", _SETUP, topic="environment"),
@@ -28,6 +29,7 @@ AGENT = Agent(
         element("notice", "qwen:user-prompt-submit-context"),  # context that is added as the person submits a message
         element("result", "task-notification", topic=REPORT_TOPIC),  # a sub-agent's report, which answers no call
         Wrapper("notice", r"Here is (?:the|a summary of changes in the) user's editor context"),
+        # What the person typed while a tool ran. Only the words after this label count as theirs.
         Wrapper("person", r"\[User message received during tool execution\]: "),
         element("instruction", "state_snapshot", topic="summary"),  # its own summary of the earlier turns
         # The files that the person has mentioned. They run from this line, below the person's words, to the end.

@@ -155,7 +155,7 @@ def _find_persons_text(speakers: Speakers, indices: Iterable[int]) -> str:
 def _text_of_call(conversation: Conversation, index: int) -> str:
     """The text of the assistant's latest answer, and the call that the result at `index` answers.
 
-    An agent without tool calls writes its call in that text.
+    Intake takes only unread results, so that answer made the call. An agent without tool calls writes it in that text.
     """
     lines = []
     latest_answer_index = conversation.previous_request_length()  # that answer follows the previous request's messages

@@ -30,7 +30,8 @@ def new_large_results(conversation: Conversation, checkpoint: Checkpoint, policy
     # A message has been forwarded if the request before held it, or if an earlier try of this request has stored a
     # checkpoint that covers it.
     first_new = max(conversation.previous_request_length(), checkpoint.covers)
-    # A result of more than `intake_cap` tokens has to be clipped, so it counts as large however low that cap is.
+    # `intake_cap` is the most tokens that intake leaves of a result, unless that shows source code. So a result above
+    # the cap counts as large, however low the cap is.
     most_tokens_left_alone = min(LARGE_RESULT, policy.intake_cap)
     for index in range(first_new, len(conversation)):
         message = conversation.messages[index]
@@ -40,7 +41,10 @@ def new_large_results(conversation: Conversation, checkpoint: Checkpoint, policy
             continue
         if index in checkpoint.replaced:  # it is the answer to a look-up, for example
             continue
-        if not _is_from_protected_tool(conversation, index, policy) and speakers.may_become_a_stub(index):
+        if _is_from_protected_tool(conversation, index, policy):
+            continue
+        # As with pruning, the output must hold no words of the person's and no instruction, such as a skill.
+        if speakers.may_become_a_stub(index):
             yield index
 
 

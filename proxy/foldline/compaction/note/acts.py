@@ -7,7 +7,8 @@ Like calls share one line. Its *head* says once what they have in common, and an
 
     #5-181 45 × send_mail(to=…, subject=Reminder, body=…) -> status=sent; each by to: ann@a.org; bo@b.org; …
 
-Here the head runs from `send_mail` to `each by to:`, and `ann@a.org` is an entry. A *field* is an argument or a part of
+These are 45 calls among the messages #5 to #181, which are the results of the first and of the last.
+The head runs from `send_mail` to `each by to:`, and `ann@a.org` is an entry. A *field* is an argument or a part of
 the result, and the *columns* are the fields that every entry shows: here only `to`.
 
 `call_fields.py` compares the calls in each `Field`. Its `template` is what the calls share, such as "Invoice … is due",
@@ -86,8 +87,9 @@ def list_within(draft: Draft, room: int) -> ActList:
     """As many acts as fit in the `room`, in as much detail as fits.
 
     The *vital* acts come first: calls of tools, and *batches*, which are several like commands with no edit between
-    them, such as one `curl` for each customer. Other commands, even a lone `git push`, are *routine*. They mostly build
-    and test, and can be run again.
+    them, such as one `curl` for each customer. Other commands are *routine*: they are acts too, but get only spare
+    room, since most of them build and test, and can be run again. The rule does not go by what a command does, so a
+    lone `git push` is routine too, and may be left to a gap.
     """
     groups = draft.cached(grouped_acts)
     vital = _fullest_list(draft, groups.vital, room)
@@ -100,7 +102,7 @@ def list_within(draft: Draft, room: int) -> ActList:
 
 
 def needed_tokens(draft: Draft) -> int:
-    """The tokens for all the vital acts, in the lowest detail."""
+    """The room that the ledger asks for on behalf of this list: that of all the vital acts, in the lowest detail."""
     lines = _lines(draft, draft.cached(grouped_acts).vital, _DETAILS_FULLEST_FIRST[-1])
     return _newest_that_fit(draft, lines, room=sys.maxsize).tokens
 

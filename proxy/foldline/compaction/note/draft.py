@@ -56,7 +56,8 @@ class Source:
     kept: tuple[int, ...]  # the messages before `start` that are sent whole all the same
     replaced: Mapping[int, str]  # by a result's index, the shorter text that is sent in its place
     summary: Summary
-    protected_tools: Collection[str] = ()  # tools whose latest results the note quotes among the instructions
+    # The tools whose results the operator's policy asks to keep. The note quotes the latest among the instructions.
+    protected_tools: Collection[str] = ()
     opening_texts: Collection[str] = ()  # parts of a folded message that are sent ahead of the note, as the opening
     lookup_offer: str = ""  # the text that tells the model how to look up what is left out
     restated_indices: Collection[int] = ()  # the messages of a restated request, which the note need not quote
@@ -188,7 +189,10 @@ class Draft:
         return sorted(calls, key=lambda call: call.action.result_index)
 
     def _only_approves_a_hosted_call(self, action: Action) -> bool:
-        """A provider may ask for approval before a hosted call. The call that it then made stands for both."""
+        """Whether this is a provider's request for approval of a hosted call, with the client's reply as its result.
+
+        The hosted call that followed has the same id, and the note lists only that, so that one act is not shown twice.
+        """
         call = self.source.conversation.call_of(action.result_index)
         return call is not None and call.id in self._hosted_call_ids
 

@@ -2,8 +2,8 @@
 
 An `OpenFile` has what the history shows of a file's current text, as one or more *stretches* of consecutive lines. It
 also gives each line an *attention*, which grows each time the model reads or writes the line, and more if that was
-recent. A name's *use* is a count of the latest messages that mention that identifier. A message counts for less if it
-is older or has other names too. The use is about 1 if the newest few messages name nothing else.
+recent. A name's *use* is a sum over the latest messages that mention that identifier. Each adds up to 1/4, and less if
+it is older or has other names too. So the use is about 1 if the newest four messages name nothing else.
 
 This module divides each stretch into *blocks*, each a whole definition, statement or paragraph, and quotes the best
 ones exactly. Imports are left out, and so is what the prompt shows anyway.
@@ -68,7 +68,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
             tokens_left -= block_tokens
         else:
             blocks_that_did_not_fit += 1
-            if blocks_that_did_not_fit > MISSES_UNTIL_FULL:
+            if blocks_that_did_not_fit > MISSES_UNTIL_FULL:  # the room counts as full, so no more blocks are tried
                 break
 
     titles_and_excerpts = []
@@ -88,7 +88,7 @@ def _blocks_best_first(draft: Draft) -> list[_Block]:
     blocks = []
     for file in files[:MOST_FILES]:
         weight = 1
-        was_edited = file.last_edit_index > 0
+        was_edited = file.last_edit_index > 0  # the index of the message that changed it last, or 0 if none has
         if was_edited:
             weight = LAST_EDITED_WEIGHT if file is last_edited else EDITED_WEIGHT
         for stretch_index, stretch in enumerate(file.stretches):

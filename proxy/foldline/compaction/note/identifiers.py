@@ -64,7 +64,10 @@ _FILE_WITH_LINE_NUMBER = re.compile(r"(.*?\.[a-z]{1,4})-\d+(?:-.*)?")
 
 
 def count_names(text: str, imported_words: Container[bytes] = ()) -> Counter[str]:
-    """How often the text has each name. A word whose first link is in `imported_words` is a library's, and left out."""
+    """How often the text has each name. A word whose first link is in `imported_words` is a library's, and left out.
+
+    So `import requests` leaves out `requests.Session`. A file's name or a mail address counts all the same.
+    """
     words = _split_into_words(text.replace("\\n", " ").replace("\\t", " "))  # those two are white space inside JSON
     # Most words are ordinary, such as "the" or "Then". These filters drop them without a step of Python for each.
     with_digits_or_signs = filterfalse(bytes.isalpha, words)  # "INV-2041"

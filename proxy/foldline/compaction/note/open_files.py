@@ -17,7 +17,9 @@ from foldline.agents.calls.output import output_lines
 from foldline.compaction.note.draft import CHARACTERS_READ_PER_TEXT, Draft, weight_by_age
 
 FOLLOWED_ACTIONS = 150  # the latest calls that read or changed a file; older text is seldom needed or current
-LONGEST_READ_OF_EDITED_FILE = 100_000  # characters that are kept of one read; agents show no more at once
+# The characters that are kept of one read. Agents show no more at once, so all of it is there for the next edit to
+# quote. A file that was only read gets the smaller `CHARACTERS_READ_PER_TEXT`, which bounds a fold's time.
+LONGEST_READ_OF_EDITED_FILE = 100_000
 MOST_EARLIER_STRETCHES = 12  # of one file, that are remembered besides the newest
 WRITTEN_WEIGHT = 2  # attention for a written line, against 1 for a read one; the next edit is often to the same lines
 GLANCE_LINES = 30  # lines that are taken in at a glance; in a longer text, each line got less attention
@@ -50,7 +52,7 @@ class OpenFile:
     def apply_edit(self, edit: FileAccess) -> None:
         """Puts the edit's `new` text in place of its `old` text, and forgets whatever the edit may have outdated."""
         old, new = edit.old.strip("\n"), edit.new.strip("\n")
-        rewrites_the_file = edit.is_whole_file
+        rewrites_the_file = edit.is_whole_file  # `new` is then all that the file holds, or is empty if that is unknown
         has_unknown_extent = not old and not new
         if rewrites_the_file or has_unknown_extent:
             self.stretches = []

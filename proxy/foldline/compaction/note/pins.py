@@ -20,7 +20,10 @@ LONGEST_QUOTED_TWICE = 200  # characters; a pin up to this length also stays in 
 
 
 def body(draft: Draft, tokens: int) -> SectionBody:
-    """Each distinct pin in the folded messages, oldest first. If they exceed `tokens`, the middle is cut."""
+    """Each distinct pin in the folded messages, oldest first. If they exceed `tokens`, the middle is cut.
+
+    Pins come on top of the note's usual size, so `tokens` is nearly all the room that the prompt has for a note.
+    """
     pins: dict[str, None] = {}  # a set that keeps its order
     for part in draft.spoken_parts:
         came_inside_a_result = bool(part.origin)  # where a page or a file can imitate the person

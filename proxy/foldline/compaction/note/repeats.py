@@ -52,7 +52,7 @@ class Repeats:
 
     @cached_property
     def is_from_a_timer(self) -> bool:
-        """Whether a time or a date is among what differs. The note lists such figures only if it has room to spare."""
+        """Whether a time or a date is among what differs. The dialogue gives room to such a group's figures last."""
         return any(_TIME_OR_DATE.search(figures) for figures in self.differing_figures.values())
 
     @cached_property

@@ -23,8 +23,9 @@ class Section:
     # Gives the section's *need*: the tokens of the text that it must not lose. Needs are met in the order of the
     # sections while the room lasts, even where they exceed `share`.
     needed_tokens: Callable[[Draft], int] = _needs_nothing
-    # So that earlier sections cannot take all the room, the need is first met up to this share of the room that is not
-    # yet assured to them. Of 8,000 tokens, the summary is assured up to 4,000, and the ledger a third of the rest.
+    # Before needs are met in that order, each section in turn sets room aside: its need, or this share of what is still
+    # free if that is less. So a long dialogue cannot crowd out the sections after it. Of 8,000 tokens, the summary sets
+    # aside up to 4,000, and the ledger up to a third of the rest.
     assured_share: float = 0
     grows: bool = False  # whether it is written again, longer, if the sections after it leave room
     short_heading: str = ""  # for a note with no room for explanations; if this is empty, it has no heading there
@@ -90,8 +91,9 @@ EXCERPTS = Section(
 )
 NAMES = Section(texts.NAMES_TAG, texts.NAMES_HEADING, names.body)
 
-# The kinds of note. Each also gets a fixed preface and the pins. The instructions must be the first section.
-# A section gets `share=1` where it need not leave room for any that follows.
+# The kinds of note. Each also gets a fixed preface and the pins. The instructions must be the first section, since
+# `writer.py` gives that one its room on top of the note's size. With `share=1`, they may double the note.
+# Any other section gets `share=1` where it is the last, and so need leave no room.
 PINS_AND_INSTRUCTIONS: Sections = (replace(INSTRUCTIONS, share=1),)
 WITH_FIRST_REQUEST: Sections = (*PINS_AND_INSTRUCTIONS, FIRST_REQUEST)
 WITH_SUMMARY: Sections = (INSTRUCTIONS, OLDER_NOTE, DIALOGUE, replace(SUMMARY, share=1))

@@ -56,7 +56,10 @@ def passage_ids_in_messages(passages: Sequence[Passage], first_message: int, las
 
 
 def passages_of_message(conversation: Conversation, index: int, from_offset: int = 0) -> Iterator[Passage]:
-    """The passages of the message at `index`, starting at `from_offset` in its `searchable_text`."""
+    """The passages of the message at `index`, starting at `from_offset` in its `searchable_text`.
+
+    A look-up gives an offset to read on in a long message.
+    """
     message = conversation.messages[index]
     text = searchable_text(message)
     own_text_end = len(_own_text(message))

@@ -8,13 +8,14 @@ A passage is *lost* if its message is folded, or is sent only in a shorter form.
 - The best matches of the message's words. They get tokens in proportion to the message's *strength*, from 0 to 1, which
   says how surely it asks about something lost. `strength.py` works that out.
 - The latest mention of a *returning name*, whatever the strength. That is a name in the message whose latest mention
-  is lost, as when a character returns to a story.
+  is lost, as when a character returns to a story. A *name* here is a proper noun, told by its capital, such as "Orla".
 
 The best match brings its *companions*, without which it would mislead: the answer to it or the request that it answers,
 and the latest mention of each name that the message asks about. They rank right behind it.
 
 Most of what a person says to an agent *carries on the work in hand*, as "now delete the custom theme" does. Its words
-are all over the old calls and results, but also in the prompt. Such a message gets what was said, and little else.
+are all over the old calls and results, but also in the prompt. Such a message gets the person's and the model's own
+words, and a passage of a call or a result only if that is among the best few.
 """
 
 import re
@@ -55,7 +56,9 @@ SHARE_OF_TOKENS_BETWEEN_FOLDS = 0.4
 # takes a strength of 1/4 to earn all of `recall_tokens`.
 LARGEST_ROOM_FACTOR = 4
 SMALLEST_QUOTATION = 50  # tokens; fewer would hold only the opening and closing lines
-LEAST_SHARE_OF_BEST_SCORE = 0.1  # that a passage needs; it is low, since nobody can ask again for what is missing
+# A passage needs this share of the best score. It is low, since recall runs once for a message, whereas a model can
+# repeat a look-up in other words.
+LEAST_SHARE_OF_BEST_SCORE = 0.1
 LEAST_STRENGTH_WITH_VECTORS = 0.25  # strength is worked out from shared words, and a match by meaning may share none
 PASSAGES_PER_RETURNING_NAME = 2  # its latest mention, and what follows that
 # Returning names are ignored once the quotations since the fold take this share of the room. In German every noun looks
@@ -63,8 +66,9 @@ PASSAGES_PER_RETURNING_NAME = 2  # its latest mention, and what follows that
 RETURNING_NAMES_SHARE = 0.5
 
 # A message that carries on the work in hand
-# As a share of the best lost passage's score. On recorded coding runs, the prompt matches half of the person's messages
-# that well, but only one in seven questions about earlier work.
+# A message counts as one if a passage in the prompt reaches this share of the best lost passage's score. On recorded
+# coding runs, half of the person's messages count so. Of questions about earlier work, which should not, one in seven
+# still counts.
 NEARLY_AS_GOOD_A_MATCH = 0.85
 BEST_PASSAGES_OF_ANY_KIND = 3  # such a message gets so many passages even if they are calls or results
 
@@ -123,7 +127,7 @@ class Question:
         `search_index` is that of `past`. `by_meaning` is empty without an embedding model.
         """
         passages = search_index.passages
-        all_ids = range(len(passages))
+        all_ids = range(len(passages))  # look-ups share the functions below, and may search only some messages
         matches = match_terms(search_index, self.terms, all_ids)
         by_words = self._word_scores(passages, matches)
         strength = self._strength_by_words(passages, matches, by_words)

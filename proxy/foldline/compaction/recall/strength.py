@@ -44,7 +44,9 @@ def message_strength(
     `passages` are all those before the message. `lost_scores` has the score of each matching passage that is no longer
     in the prompt.
     """
-    best_score = max(lost_scores, default=0)
+    if not lost_scores:
+        return 0
+    best_score = max(lost_scores)
     rarity = _rarity(best_score, equally_good=lost_scores.count(best_score), searched=len(passages))
     if rarity < LEAST_RARITY:
         return 0

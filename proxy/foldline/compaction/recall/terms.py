@@ -22,7 +22,8 @@ CHARACTERS_PER_UNSPACED_WORD = 2.5  # one figure for all these scripts; Chinese 
 # and together they would outweigh the question's one noun.
 HIRAGANA_SHARE = 0.2
 
-# An attachment has no words of its own, so it is indexed under these.
+# An attachment has no words of its own, and a passage only says "[with a picture or file]". The search index takes
+# these words in place of that mark, so that a question about "the photo" finds the message.
 PICTURE_WORDS = (
     "picture image photo screenshot attachment foto imagen imagem immagine Bild фото картинка 图片 照片 写真 画像 사진"
 )
@@ -121,6 +122,7 @@ class PossibleName(NamedTuple):
 def possible_names(text: str) -> list[PossibleName]:
     """The words that may name a person, a place or a thing: those with a capital, and those in Japanese katakana.
 
+    Recall and look-ups use them to find the latest mention of each name in what was asked.
     Of too many, the longest are taken. In German, where every noun has a capital, the short ones are the everyday ones.
     """
     names = []

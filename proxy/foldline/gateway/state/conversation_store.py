@@ -1,7 +1,8 @@
-"""The store as the gateway uses it. Every record is written through here, on behalf of some request.
+"""The store as the gateway uses it. A request writes its conversation's records through here.
 
-This is what makes erasing complete: the key of each write is reported under the request's conversation, and no writer
-has to remember to do so. A record's *lifetime*, in seconds, is by default the retention of the caller's tenant.
+This is what makes erasing complete: each key that gets a value is reported under the request's conversation, and no
+writer has to remember to do so. A record's *lifetime*, in seconds, is by default the retention of the caller's tenant.
+The gateway's only other writer is `chains/owners.py`, whose hashes of who owns a response must outlast erasing.
 
 Every method but `write_later` raises `StoreError` if the store fails.
 """
@@ -38,7 +39,7 @@ class ConversationStore:
         return record
 
     async def write(self, request: ClientRequest, record: Record, lifetime: float | None = None) -> Record:
-        """Returns what the key holds afterwards: this record, or the record of a writer that was first."""
+        """Returns what the key holds afterwards: this record, or an earlier one of the same or a higher generation."""
         try:
             return await self._store.write(record, lifetime or request.caller.retention)
         finally:
@@ -62,5 +63,6 @@ class ConversationStore:
         """Erases a record, and leaves an empty one in its place.
 
         The empty record tells other replicas to drop the copies in their memory. Any later write replaces it.
+        Its key is not reported, since it holds nothing to erase, and expires after the server-wide retention.
         """
         await self._store.forget([key])

@@ -19,7 +19,8 @@ from foldline.gateway.state.conversation_store import ConversationStore
 MARKED_ANSWERS = 2
 SEARCHED_ANSWERS = 2 * MARKED_ANSWERS  # the next request has newer answers after the marked ones
 MARK_SECONDS = 3600  # how long a mark waits for the next turn; after a longer pause, one more fold is wasted
-# Stored marks and their keys depend on these two, so they must not change.
+
+# Stored marks and their keys depend on the next two numbers, so those must not change.
 ENDING_MESSAGES = 2  # at the end of a request, which are hashed to recognise that turn
 CALLER_ID_CHARACTERS = 16  # that start a mark's key
 
@@ -68,6 +69,7 @@ class Rewrites:
         """None if there is no readable mark, or if the store fails."""
         try:
             keys = _mark_keys(request, SEARCHED_ANSWERS)
+            # An ordinary read would make the mark last for the whole retention, and not just `MARK_SECONDS`.
             record = await self._store.read_first_without_renewing(keys)
             if record is None:
                 return None

@@ -16,8 +16,9 @@ from foldline.store.protocol import Record
 
 MOST_UNSAVED = 1000  # summaries that a replica holds in memory because the store was down when they were written
 
-# A summary that has read a system prompt serves only under that prompt, so a summary that has read none has the higher
-# generation, and replaces it.
+# A summary has read the system prompt if its side call reused the provider's cache of the client's prompt, or if it
+# builds on such a summary. It may quote that prompt, so `state.py` passes it over for a request with another one.
+# A summary that has read none serves every request, so it has the higher generation, and replaces the other kind.
 GENERATION_FOR_ONE_SYSTEM_PROMPT = 0
 GENERATION_FOR_ANY_SYSTEM_PROMPT = 1
 
@@ -26,7 +27,7 @@ class StoredSummaries:
     def __init__(self, store: ConversationStore, retention: float) -> None:
         """`retention` is how many seconds the server keeps a record."""
         self._store = store
-        self._unsaved = LocalCopies[Summary](MOST_UNSAVED, retention, size_of=lambda _summary: 1)
+        self._unsaved = LocalCopies[Summary](MOST_UNSAVED, retention, size_of=lambda _summary: 1)  # counts summaries
 
     def newest(self, keys: list[str], stored: Record | None) -> Summary | None:
         """The newest summary at `keys`, from the store or from those that this replica could not save. None if none.
@@ -52,15 +53,16 @@ class StoredSummaries:
         try:
             await self._store.write(request, Record(key, pack(summary), generation))
         except StoreError:
-            self._unsaved.put(request, key, summary)
+            self._unsaved.put(request, key, summary)  # the request's tenant decides how long it is held
 
 
 def summary_key(request: ClientRequest, checkpoint: Checkpoint, through: int) -> str:
     """The key for a summary of the first `through` messages.
 
     The *forcing request* is the latest one that asked for a fold by `X-Compaction-Force`. That fold, and all summaries
-    from then on, are only for its sender. But all requests that name no end user share one scope. So the hash in such a
-    summary's key covers at least the whole forcing request, and only a history that continues that request finds it.
+    from then on, are only for its sender, and go in that end user's scope. If no end user is named, that is the empty
+    scope of ordinary folds, which keeps no senders apart. So the hash in such a summary's key covers at least the whole
+    forcing request, and only a history that continues that request finds it.
     """
     forcing_request_length = len(request.conversation) if request.forces_fold else checkpoint.forced_at  # 0 if none
     scope = request.audience.scope_to_write(forced=forcing_request_length > 0)

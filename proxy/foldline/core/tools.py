@@ -90,9 +90,7 @@ class Definition(NamedTuple):
     tokens: int  # when it is whole
     terse_tokens: int
     can_shorten: bool = False  # true only for a plain function that the client runs; any other tool is always whole
-    searchable_text: str = (
-        ""  # the text in which words are matched: the start of its description, and its arguments' names
-    )
+    searchable_text: str = ""  # in which words are matched: the start of its description, and its arguments' names
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,9 +109,8 @@ class Companions:
             mention = self.passages[mention_id]
             if not self.is_worth_quoting(mention):
                 continue
-            if (
-                not mention.is_by_person_or_model
-            ):  # as in a tool's output, whose next lines are usually about something else
+            if not mention.is_by_person_or_model:
+                # It is in a tool's output, say, whose next lines are usually about something else.
                 return [mention]
             found = [mention]
             next_id = mention_id + 1

@@ -36,9 +36,8 @@ def with_lookups_answered(situation: Situation, checkpoint: Checkpoint) -> Check
     lookups = lookup_answers.unanswered_lookups(conversation, checkpoint, budget.limit)
     if not lookups:
         return checkpoint
-    searchable = conversation.first_messages(
-        lookups[-1].step_start
-    )  # a look-up reads only what came before its own step
+    # A look-up reads only what came before its own step.
+    searchable = conversation.first_messages(lookups[-1].step_start)
     open_index = partial(situation.open_index, searchable)
     room = budget.threshold - conversation.fixed
     return lookup_answers.checkpoint_with_answers(

@@ -130,7 +130,9 @@ class Question:
         all_ids = range(len(passages))  # look-ups share the functions below, and may search only some messages
         matches = match_terms(search_index, self.terms, all_ids)
         by_words = self._word_scores(passages, matches)
-        strength = self._strength_by_words(passages, matches, by_words)
+        lost_scores, scores_in_prompt = self._scores_lost_and_in_prompt(passages, by_words)
+        search_tokens = self.conversation.count(self.search_text)
+        strength = message_strength(self.search_text, search_tokens, matches, lost_scores, passages)
         if by_meaning:
             strength = max(strength, LEAST_STRENGTH_WITH_VECTORS)
         room_that_counts = min(self.room, LARGEST_ROOM_FACTOR * self.recall_tokens)
@@ -148,7 +150,7 @@ class Question:
                 least_share_of_best=LEAST_SHARE_OF_BEST_SCORE,
             )
             best_first = companions.merged_into(ranked, names, matches)
-            if self._carries_on_the_work(passages, by_words):
+            if _carries_on_the_work(lost_scores, scores_in_prompt):
                 best_first = _best_few_and_dialogue(best_first)
         essential = best_first[:1] + self._passages_of_returning_names(names, companions)
 
@@ -180,23 +182,17 @@ class Question:
                 scores[passage_id] = score
         return scores
 
-    def _strength_by_words(
-        self, passages: Sequence[Passage], matches: Sequence[TermMatch], by_words: ScoresByPassage
-    ) -> float:
-        lost_scores = [score for passage_id, score in by_words.items() if self._is_lost(passages[passage_id])]
-        tokens = self.conversation.count(self.search_text)
-        return message_strength(self.search_text, tokens, matches, lost_scores, passages)
-
-    def _carries_on_the_work(self, passages: Sequence[Passage], by_words: ScoresByPassage) -> bool:
-        """Whether something that is still in the prompt matches the message nearly as well as anything lost does."""
-        best_lost = 0.0
-        best_in_prompt = 0.0
+    def _scores_lost_and_in_prompt(
+        self, passages: Sequence[Passage], by_words: ScoresByPassage
+    ) -> tuple[list[float], list[float]]:
+        lost_scores = []
+        scores_in_prompt = []
         for passage_id, score in by_words.items():
             if self._is_lost(passages[passage_id]):
-                best_lost = max(best_lost, score)
+                lost_scores.append(score)
             else:
-                best_in_prompt = max(best_in_prompt, score)
-        return best_lost > 0 and best_in_prompt >= best_lost * NEARLY_AS_GOOD_A_MATCH
+                scores_in_prompt.append(score)
+        return lost_scores, scores_in_prompt
 
     def _passages_of_returning_names(self, names: Sequence[MentionedWord], companions: Companions) -> list[Passage]:
         """The passages around each returning name's latest mention. `names` has the rarest first."""
@@ -283,6 +279,13 @@ def _new_message_of_person(speakers: Speakers, checkpoint: Checkpoint) -> int | 
         if conversation.messages[index].role == "user" and speakers.wrote(index, "person"):
             return index
     return None
+
+
+def _carries_on_the_work(lost_scores: Sequence[float], scores_in_prompt: Sequence[float]) -> bool:
+    """Whether something that is still in the prompt matches the message nearly as well as anything lost does."""
+    best_lost = max(lost_scores, default=0)
+    best_in_prompt = max(scores_in_prompt, default=0)
+    return best_lost > 0 and best_in_prompt >= best_lost * NEARLY_AS_GOOD_A_MATCH
 
 
 def _best_few_and_dialogue(best_first: Sequence[Passage]) -> list[Passage]:

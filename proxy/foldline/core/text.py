@@ -129,6 +129,13 @@ def _ends_at_line_breaks(text: str, length: int) -> tuple[str, str]:
     return head, tail
 
 
+def both_ends(text: str, each_end: int, gap: str) -> str:
+    """The first and the last `each_end` characters around `gap`. A text with nothing between those stays whole."""
+    if len(text) <= 2 * each_end:
+        return text
+    return text[:each_end] + gap + text[-each_end:]
+
+
 def one_line(text: str) -> str:
     """With each run of white space as one space."""
     return " ".join(text.split())

@@ -31,7 +31,7 @@ from foldline.compaction.note.labels import (
 from foldline.compaction.recall.numbers import number_of
 from foldline.core.checkpoint import Summary
 from foldline.core.conversation import Conversation, Message
-from foldline.core.text import CUT_MARK, clip, clip_to_one_line, escape_speaker_labels
+from foldline.core.text import CUT_MARK, both_ends, clip, clip_to_one_line, escape_speaker_labels
 
 CHARACTERS_READ_PER_TEXT = 30_000  # of one text that is searched for lines and names, which bounds a fold's time
 LONGEST_SPEAKER_NAME = 300  # characters; a client may give any text as a speaker's name
@@ -340,9 +340,7 @@ class Draft:
         """The head and tail of a text, in `tokens`. Of a huge text, no more is counted than could possibly stay."""
         tokens = max(tokens, 1)
         most_characters = tokens * MOST_CHARACTERS_PER_TOKEN
-        if len(text) > 2 * most_characters:
-            text = text[:most_characters] + CUT_MARK + text[-most_characters:]
-        return clip(text, tokens, self.count)
+        return clip(both_ends(text, most_characters, gap=CUT_MARK), tokens, self.count)
 
     def lines_that_fit(self, lines: Iterable[str], tokens: int) -> Iterator[str]:
         """The first lines, as far as they fit in `tokens`."""

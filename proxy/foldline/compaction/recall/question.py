@@ -33,7 +33,7 @@ from foldline.compaction.recall.terms import search_terms
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, PICTURE_CAPTION_TOKENS, Checkpoint
 from foldline.core.conversation import Conversation
-from foldline.core.text import escape_prompt_tags
+from foldline.core.text import both_ends, escape_prompt_tags
 
 CLOSING_LINE = "[End of quotations. The user's message follows.]"
 
@@ -302,9 +302,8 @@ def _room_for_recall(conversation: Conversation, checkpoint: Checkpoint, budget:
 
 def _request_in(persons_text: str) -> str:
     """What to search for. A request comes before or after a long paste, and often as a paragraph of its own."""
-    if len(persons_text) > 2 * EDGE_LENGTH:
-        persons_text = f"{persons_text[:EDGE_LENGTH]}\n{persons_text[-EDGE_LENGTH:]}"
-    text = _without_code_blocks(persons_text).strip()
+    edges = both_ends(persons_text, EDGE_LENGTH, gap="\n")
+    text = _without_code_blocks(edges).strip()
     if len(text) <= EDGE_LENGTH:
         return text
     paragraphs = text.split("\n\n")

@@ -26,6 +26,7 @@ from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.tools.matching import ToolIndex, best_scoring, tools_named_in
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, Message
+from foldline.core.text import both_ends
 from foldline.core.tools import Definitions, ToolForms
 
 NOW_DECLARED = "[Now declared in full, and ready to call: {names}]"
@@ -93,10 +94,8 @@ class ToolContext:
         if self.conversation.messages[index].role != "user":
             return ""
         text = self.speakers.text(index, "person")
-        if len(text) <= LONGEST_REQUEST:
-            return text
         each_end = LONGEST_REQUEST // 2  # the request may stand before what was pasted, or after it
-        return f"{text[:each_end]}\n{text[-each_end:]}"
+        return both_ends(text, each_end, gap="\n")
 
 
 # Which tools are needed

@@ -54,7 +54,7 @@ class Rework:
             if index >= answer:
                 for call in conversation.messages[index].calls:
                     earlier_result = known.results.get(_hash_of(call))
-                    if earlier_result is not None and _is_hidden(earlier_result, shown):
+                    if earlier_result is not None and shown.is_folded_or_replaced(earlier_result):
                         repeated += 1
             if index in answered_calls:
                 known.results[_hash_of(answered_calls[index])] = index
@@ -69,7 +69,3 @@ class Rework:
 
 def _hash_of(call: Call) -> int:
     return hash((call.name, call.arguments))
-
-
-def _is_hidden(index: int, checkpoint: Checkpoint) -> bool:
-    return index in checkpoint.replaced or (index < checkpoint.start and index not in checkpoint.kept)

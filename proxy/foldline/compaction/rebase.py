@@ -101,6 +101,8 @@ def quotes_last_message(conversation: Conversation, checkpoint: Checkpoint) -> b
     relied_on = words_in(checkpoint.tools.matched_words)
     if checkpoint.folded_at >= len(conversation):  # a note from an earlier request cannot quote the last message
         relied_on |= words_taken_from_history(checkpoint.note, checkpoint.summary.text)
+    if not relied_on:
+        return False  # the last message may be a very long result, which then need not be split into words
     shared = relied_on & words_in(_text_of(conversation.messages[-1:]))
     return not _all_occur(shared, conversation.messages[:-1])
 

@@ -16,7 +16,7 @@ from typing import TypeVar
 
 from foldline.core.errors import StoreError
 from foldline.core.logs import log
-from foldline.store.protocol import PROBE_KEY, Change, Record, Store, Table
+from foldline.store.protocol import Change, Record, Store, Table, write_probe
 
 Result = TypeVar("Result")
 
@@ -111,7 +111,8 @@ class Guarded:
 
     def __init__(self, store: Store, timeout: float | None = None) -> None:
         self._store = store
-        self._reading, self._writing = Circuit("read", store.ping, timeout), Circuit("write", self._try_write, timeout)
+        self._reading = Circuit("read", store.ping, timeout)
+        self._writing = Circuit("write", partial(write_probe, store), timeout)
 
     async def read(self, *choices: Sequence[str], lifetime: float | None = None) -> list[Record | None]:
         self._reading.check()
@@ -148,11 +149,7 @@ class Guarded:
         self._reading.check()
         self._writing.check()
         await self._store.ping()
-        await self._try_write()
-
-    async def _try_write(self) -> None:
-        # The time is the generation, because a store skips a write whose generation is not newer.
-        await self._store.write(Record(PROBE_KEY, b"", time.time_ns() // 1000), 1)
+        await write_probe(self._store)
 
     async def close(self) -> None:
         await self._reading.close()

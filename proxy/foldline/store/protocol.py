@@ -5,6 +5,7 @@ A key holds a record, which is opaque bytes, or a table, which is numbers by nam
 """
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -70,3 +71,9 @@ class Store(Protocol):
         """Connect if needed, and check that the store answers."""
 
     async def close(self) -> None: ...
+
+
+async def write_probe(store: Store) -> None:
+    """Raises `StoreError` if the store takes no writes."""
+    # The time is the generation, because a store skips a write whose generation is not newer.
+    await store.write(Record(PROBE_KEY, b"", generation=time.time_ns() // 1000), lifetime=1)

@@ -14,7 +14,6 @@ Rule 4 is the one place where a failing store fails a request. Relaying it could
 """
 
 import asyncio
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextvars import Context
 from itertools import islice
@@ -30,7 +29,7 @@ from foldline.gateway.access.callers import Caller, api_keys
 from foldline.gateway.access.routing import Route
 from foldline.gateway.chains.archive import read_each
 from foldline.gateway.request import ClientRequest
-from foldline.store.protocol import PROBE_KEY, Record, Store
+from foldline.store.protocol import Record, Store, write_probe
 
 MARK_SECONDS = 30 * 86_400  # for as long as OpenAI keeps a response
 REMEMBERED_MARKS = 20_000  # a turn makes about three
@@ -132,10 +131,8 @@ class Owners:
                 del self._unsaved[record.key]
 
     async def _store_takes_writes(self) -> bool:
-        # The time is the generation, because a store skips a write whose generation is not newer.
-        probe = Record(PROBE_KEY, b"", generation=time.time_ns() // 1000)
         try:
-            await self._store.write(probe, lifetime=1)
+            await write_probe(self._store)
         except StoreError:
             return False
         return True

@@ -44,6 +44,11 @@ class Subject(NamedTuple):
     caller_and_user_hash: str = ""  # the same for all their conversations
 
     @property
+    def has_label(self) -> bool:
+        """Whether the client, or its agent's session, has named the conversation."""
+        return self.label != self.id
+
+    @property
     def fold_key(self) -> str:
         """A record under this key makes the next request fold."""
         return f"{self.group}:fold:{self.id}"

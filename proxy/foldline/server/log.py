@@ -8,7 +8,7 @@ from foldline.reports.events import Event, Turn, readable
 
 def log_event(event: Event) -> None:
     subject, usage = event.subject, event.usage
-    label = readable(subject.label) if subject.label != subject.id else None
+    label = readable(subject.label) if subject.has_label else None
     fields: dict[str, object] = {"tenant": subject.tenant, "conversation": subject.id, "label": label}
     if isinstance(event, Turn):
         message, troubled = "request", bool(event.degraded) or event.status >= 500

@@ -158,8 +158,7 @@ def _id_at_first_request(caller: Caller, subject: Subject, as_sent: Conversation
     A conversation without a label gets another `subject.id` once the model has answered. So this id is made only from
     the messages before that answer. They include any `/context` command, which in shadow mode the model answers.
     """
-    has_label = subject.label != subject.id
-    if has_label:
+    if subject.has_label:
         return subject.id
     return fingerprint(caller.id, as_sent.hashes[_length_of_first_request(as_sent)], subject.user)
 

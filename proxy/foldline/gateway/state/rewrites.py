@@ -117,7 +117,7 @@ def _sender_hash(request: ClientRequest) -> str:
     the first messages, and so changes when the client drops them.
     """
     subject = request.subject
-    clients_label = "" if subject.label == subject.id else subject.label
+    clients_label = subject.label if subject.has_label else ""
     return fingerprint(subject.caller_and_user_hash, clients_label)
 
 

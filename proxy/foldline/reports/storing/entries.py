@@ -115,7 +115,7 @@ def _is_listed(turn: Turn) -> bool:
 
 def _follows_an_unlisted_request(turn: Turn, latest_answer: int) -> bool:
     """Without a label, a conversation gets its id from its first answer, so its report starts at the second request."""
-    if turn.subject.label != turn.subject.id or not turn.conversation or not latest_answer:
+    if turn.subject.has_label or not turn.conversation or not latest_answer:
         return False
     for index, message in enumerate(turn.conversation.messages):
         if message.role == "assistant":

@@ -57,8 +57,7 @@ class TrimDetector:
 
     def trail_of(self, turn: Turn) -> Trail | None:
         subject, conversation = turn.subject, turn.conversation
-        labelled = subject.label != subject.id
-        whose = subject.id if labelled else subject.caller_and_user_hash
+        whose = subject.id if subject.has_label else subject.caller_and_user_hash
         if not conversation or not whose:
             return None
         history = subject.id + conversation.hashes[1][:8]

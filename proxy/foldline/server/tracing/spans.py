@@ -85,7 +85,7 @@ def _call(event: Event, operation: str, model: str, seconds: float, extra: Attri
 def _whose(event: Event) -> Attributes:
     """The conventions take only a client's own id for a conversation, and no hash."""
     subject = event.subject
-    label = readable(subject.label) if subject.label != subject.id else None
+    label = readable(subject.label) if subject.has_label else None
     return _given(
         {"gen_ai.conversation.id": label, "foldline.conversation": subject.id, "foldline.tenant": subject.tenant}
     )

@@ -17,6 +17,7 @@ from foldline.server.running import running
 from foldline.store import circuit_breaker
 from foldline.upstream.limits import windows
 from tests import programs
+from tests.redis_server import RedisServer
 from tests.standin import Client, standing_in
 
 hypothesis.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
@@ -43,6 +44,12 @@ def _warnings_are_logged(caplog):
 def standin():
     with standing_in() as standin:
         yield standin
+
+
+@pytest.fixture
+def redis():
+    with RedisServer() as server:
+        yield server
 
 
 @pytest.fixture

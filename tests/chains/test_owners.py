@@ -10,17 +10,10 @@ from foldline.gateway.access.callers import key_hash
 from tests.chains.provider import App, as_events
 from tests.histories import user
 from tests.programs import until
-from tests.redis_server import RedisServer
 
 TRAIN = "Your train is the 08:12 to Ghent."
 ONE, TWO = {"authorization": "Bearer fl-one"}, {"authorization": "Bearer fl-two"}
 TENANTS = {name: {"keys": key_hash(f"fl-{name}")} for name in ("one", "two")}
-
-
-@pytest.fixture
-def redis():
-    with RedisServer() as redis:
-        yield redis
 
 
 @pytest.fixture

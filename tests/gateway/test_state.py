@@ -31,12 +31,6 @@ CHECKPOINT_1 = (
 SUMMARY_1 = "01785eab562a49ad2851b2520a2ecd55d2512ac928ca2f4dcf50b232af0500743d0897"
 
 
-@pytest.fixture
-def redis():
-    with RedisServer() as server:
-        yield server
-
-
 def degraded(response):
     return response.headers.get("x-compaction-degraded")
 

@@ -97,6 +97,17 @@ def test_the_persons_words_beside_a_quoted_instruction_are_still_counted_as_left
     assert re.search(r"user messages.*: 2, at #1-3", text)
 
 
+def test_the_persons_words_beside_a_report_in_the_ledger_are_still_counted_as_left_out():
+    report = "<task-notification>The timeout comes from connect.</task-notification>"
+    history = [user("Fix it."), assistant("Waiting."), user(f"Deal with zebra and yak for me.\n{report}")]
+    for n in range(60):
+        history += [assistant("Done."), user(f"Deal with {word(n)} and {word(n + 100)} for me.")]
+    text = written(history, tokens=700, agent="claude")
+    assert "The timeout comes from connect." in section(text, "ledger") and "zebra" not in text
+    _, numbers = gap(text, REQUESTS)
+    assert 3 in numbers
+
+
 def test_the_counts_of_a_gap_are_not_taken_for_words_of_the_history():
     history = [user()]
     for n in range(60):

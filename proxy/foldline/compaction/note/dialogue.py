@@ -256,7 +256,7 @@ def _section_body(talk: Talk, chosen: ChosenSentences, figure_lines: dict[Repeat
         if quote in chosen.by_quote:
             lines += [line for group, line in figure_lines.items() if group.latest is quote]
             lines.append(quote.quotation(chosen.by_quote[quote]))
-    return SectionBody("\n".join(lines), shown_messages=_quoted_messages(chosen))
+    return SectionBody("\n".join(lines), shown_messages=_quoted_messages(chosen), quotes_the_person=True)
 
 
 def _quoted_messages(chosen: ChosenSentences) -> set[int]:

@@ -107,6 +107,7 @@ class SectionBody(NamedTuple):
     text: str
     shown_messages: Collection[int] = ()  # by index
     shown_calls: Collection[FoldedCall] = ()
+    quotes_the_person: bool = False  # only such a section can show a message that holds the person's words
 
 
 class WrittenSection(NamedTuple):

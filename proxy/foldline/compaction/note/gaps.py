@@ -78,7 +78,11 @@ def _kinds_with_gaps(draft: Draft, bodies: Collection[SectionBody]) -> list[_Kin
     """The kinds of which some entries are missing, the vital ones first."""
     shown: set[FoldedCall | int] = set()
     for body in bodies:
-        shown.update(body.shown_messages, body.shown_calls)
+        shown.update(body.shown_calls)
+        for index in body.shown_messages:
+            # An instruction or a report may share a message with the person's words, which need their own quotation.
+            if body.quotes_the_person or not draft.speakers.wrote(index, "person"):
+                shown.add(index)
     kinds = []
     for name, folded in draft.cached(_folded_entries).items():
         missing = [entry for entry in folded if entry.call_or_index not in shown]

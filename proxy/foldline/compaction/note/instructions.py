@@ -63,8 +63,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
 
     lines = [left_out_line] if left_out_line else []
     lines += chosen.quotations(quotes)
-    # A message that also holds the person's words does not count as shown here. The dialogue section accounts for it.
-    shown_messages = [quote.index for quote in chosen.by_quote if not draft.speakers.wrote(quote.index, "person")]
+    shown_messages = [quote.index for quote in chosen.by_quote]
     return SectionBody("\n".join(lines), shown_messages)
 
 

@@ -38,8 +38,7 @@ def _summary_text(draft: Draft) -> str:
 def older_note_body(draft: Draft, tokens: int) -> SectionBody:
     """The older notes, without their middle if they are longer than `tokens`."""
     notes = _older_notes(draft)
-    # A message that also holds the person's words does not count as shown here. The dialogue section accounts for it.
-    shown_messages = [part.index for part in notes if not draft.speakers.wrote(part.index, "person")]
+    shown_messages = [part.index for part in notes]
     return SectionBody(draft.clip(_older_text(notes), tokens), shown_messages)
 
 

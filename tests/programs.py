@@ -6,8 +6,10 @@ import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import time
 
+import psutil
 import pytest
 
 
@@ -41,6 +43,20 @@ def until(condition, seconds=30):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
     return value
+
+
+def signal_another_thread(process, number):
+    """Has a thread other than the main one take a signal, as now and then happens on a busy machine.
+
+    Linux offers a signal first to the thread whose id it was sent to. Other systems choose the thread themselves.
+    """
+    if sys.platform != "linux":
+        process.send_signal(number)
+        return
+    watched = psutil.Process(process.pid)
+    until(lambda: watched.status() == psutil.STATUS_SLEEPING)
+    others = [thread.id for thread in watched.threads() if thread.id != process.pid]
+    os.kill(min(others), number)
 
 
 def listening(port):

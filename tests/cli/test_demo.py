@@ -1,11 +1,12 @@
 import os
 import re
+import signal
 import subprocess
 import sys
 
 from foldline.cli.demo.story import story
 from tests.dialects.formats import chat_offences
-from tests.programs import until
+from tests.programs import signal_another_thread, until
 from tests.standin import Client
 
 
@@ -30,7 +31,7 @@ def test_the_demo_folds_saves_and_leaves_the_dashboard_open_until_it_is_stopped(
                 client.headers["authorization"] = f"Bearer {dashboard[2]}"
                 until(lambda: "seven billing bugs" in client.get("/foldline/api/conversations").text)
                 figures = client.get("/foldline/api/totals").json()["overall"]
-            demo.terminate()
+            signal_another_thread(demo, signal.SIGTERM)
             assert demo.wait(60) == 0
         finally:
             demo.kill()

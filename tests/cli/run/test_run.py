@@ -17,7 +17,7 @@ from foldline.cli.run.proxies import settings_for
 from foldline.config.settings import Settings
 from foldline.core.errors import InputError
 from tests.cli.running import foldline
-from tests.programs import free_port
+from tests.programs import free_port, signal_another_thread
 from tests.standin import Client, rewrites
 
 AGENT = [sys.executable, str(Path(__file__).with_name("fake_agent.py"))]
@@ -121,6 +121,13 @@ def test_a_signal_sent_to_foldline_reaches_the_agent_whose_death_is_then_foldlin
     process.terminate()
     assert process.communicate()[1].endswith("no request to a model came through.\n")
     assert process.returncode == -signal.SIGTERM
+
+
+def test_a_signal_that_another_thread_of_foldline_takes_is_passed_on_too(start):
+    process = start(*AGENT, "wait")
+    assert process.stdout.readline() == "ready terminal=False\n"
+    signal_another_thread(process, signal.SIGTERM)
+    assert process.wait(30) == -signal.SIGTERM
 
 
 def test_in_a_terminal_ctrl_c_arrives_once_and_a_pause_gives_the_terminal_back(start):

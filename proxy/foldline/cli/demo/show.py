@@ -16,6 +16,7 @@ from foldline.cli.demo.standin import MODEL, WINDOW, StandIn, serving
 from foldline.cli.demo.story import story
 from foldline.cli.output import progress, say, table
 from foldline.cli.own_proxy import OwnProxy, own_proxy
+from foldline.cli.waiting import wait_for_ctrl_c
 from foldline.config.policy import Policy
 from foldline.config.settings import ModelSettings, Settings
 from foldline.core.conversation import Conversation
@@ -63,8 +64,7 @@ def run(port: int | None, *, stay: bool) -> None:
         _report_kept(recording.conversation(MODEL), watch.turns[-1], model.prompt)
         if stay:
             say(f"\nThe dashboard is at {proxy.dashboard}\nCtrl-C stops it.", "bold")
-            with contextlib.suppress(KeyboardInterrupt):
-                threading.Event().wait()
+            wait_for_ctrl_c()
             say()
 
 

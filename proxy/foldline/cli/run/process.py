@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+from foldline.cli.waiting import nap
 from foldline.core.errors import InputError
 
 if sys.platform == "win32":
@@ -67,8 +68,10 @@ def _wait(child: subprocess.Popen[bytes]) -> int:
     if sys.platform == "win32":
         return child.wait()
     while child.returncode is None:
-        _, status = os.waitpid(child.pid, os.WUNTRACED)
-        if not os.WIFSTOPPED(status):
+        ended_or_paused, status = os.waitpid(child.pid, os.WUNTRACED | os.WNOHANG)
+        if not ended_or_paused:
+            nap()
+        elif not os.WIFSTOPPED(status):
             child.returncode = os.waitstatus_to_exitcode(status)
         elif _in_the_foreground():  # Ctrl-Z: the shell takes the terminal back only once we pause too
             signal.raise_signal(signal.SIGSTOP)

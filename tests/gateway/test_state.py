@@ -152,6 +152,14 @@ def test_a_forced_fold_of_a_short_history_holds(start, standin):
         assert action(replica.chat(history)) == "reused"
 
 
+def test_the_retry_of_a_short_request_gets_the_fold_that_was_forced_on_it(start, standin):
+    standin.window = standin.listed = 100_000
+    client, history = start(), [*chat(8, 100), user()]
+    client.chat(history[:-2])
+    assert action(client.chat(history, {"x-compaction-force": "true"})) == "compacted"
+    assert action(client.chat(history)) == "reused"
+
+
 def test_a_conversation_goes_on_under_auto_after_the_time_of_its_last_turn_was_erased(start, tmp_path):
     client = start({"threshold": "auto"})
     path = f"/foldline/api/conversations/{client.chat(LONG[:20]).headers['x-conversation-id']}"

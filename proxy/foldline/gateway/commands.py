@@ -160,12 +160,10 @@ def _next_fold(request: ClientRequest, decision: Decision) -> str:
 
 def _tokens_per_turn(conversation: Conversation) -> float | None:
     """The mean over the recent turns, and at least 1. None before the model's first answer."""
-    answers = [
-        index for index in conversation.step_starts_newest_first() if conversation.messages[index].role == "assistant"
-    ]
+    answers = conversation.answer_starts()
     if not answers:
         return None
-    since = answers[RECENT_TURNS] + 1 if len(answers) > RECENT_TURNS else 0
+    since = answers[-RECENT_TURNS - 1] + 1 if len(answers) > RECENT_TURNS else 0
     tokens = conversation.totals[-1] - conversation.totals[since]
     return max(tokens / min(len(answers), RECENT_TURNS), 1)
 

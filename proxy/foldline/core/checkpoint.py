@@ -177,6 +177,8 @@ def _joined(first: str, second: str) -> str:
 
 
 def _picture_tokens(conversation: Conversation, index: int) -> int:
-    """A message's pictures are shown again under a caption, and without its text."""
+    """A message's pictures are shown again under a caption, without its text and its other attachments."""
     message = conversation.messages[index]
-    return message.tokens - conversation.count(message.text) + PICTURE_CAPTION_TOKENS
+    # A share holds even if the provider's usage has corrected `message.tokens`.
+    tokens_beside_text = message.tokens - conversation.count(message.text)
+    return round(tokens_beside_text * message.picture_share) + PICTURE_CAPTION_TOKENS

@@ -63,6 +63,7 @@ class Message(NamedTuple):
     unreplaceable_tokens: int = 0  # how many of a result's tokens are in parts that stay when its text is replaced
     hosted_calls: tuple[HostedCall, ...] = ()  # `attachments` has their fingerprints, so a hash covers them
     document_text: str = ""  # from its attached documents and search results, which a hash covers likewise
+    picture_share: float = 0  # of the tokens beside its text, the share that its pictures take; 0 if it has none
 
     @property
     def is_marked_as_result(self) -> bool:

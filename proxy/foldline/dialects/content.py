@@ -18,6 +18,8 @@ from foldline.dialects.dialect import Json, Request
 
 LONGEST_LASTING_PART = 2000  # characters of JSON; a longer part of an unknown kind is a result's bulk, not its frame
 
+PICTURES = ("image", "image_url", "input_image")  # the kinds of part that recall can show again in a user's message
+
 # The kinds of part that Foldline can size wherever they stand, besides text and media.
 _KNOWN_KINDS = ("search_result", "tool_reference", "browser_state")
 
@@ -32,6 +34,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
     fingerprints: list[str] = []
     document_texts: list[str] = []
     tokens = MESSAGE_FRAMING_TOKENS
+    picture_tokens = 0
     lasting = 0
     unsized = False
     for part in wire.parts(content):
@@ -45,6 +48,8 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
             size = attachments.size_of(part, model)
             tokens += size.tokens
             unsized = unsized or size.unsized or (role in ("user", "tool") and _is_unknown(part))
+            if part.get("type") in PICTURES:
+                picture_tokens += size.tokens
             if role == "tool" and _lasts(part):
                 lasting += size.tokens
     text = "\n".join(texts)
@@ -60,6 +65,7 @@ def read(role: Role, content: object, position: int, earlier: Sequence[Message],
         position,
         attachments=tuple(fingerprints),
         document_text="\n".join(filter(None, document_texts)),
+        picture_share=picture_tokens / tokens,
         has_unknown_size=unsized,
         unreplaceable_tokens=lasting,
         continues_step=role in ("tool", "system"),

@@ -9,12 +9,10 @@ from collections.abc import Iterable
 
 from foldline.core.checkpoint import Entry
 from foldline.core.conversation import Conversation, Message, call_result_pairs
-from foldline.dialects import markers, wire
+from foldline.dialects import content, markers, wire
 from foldline.dialects.dialect import Json, Request
 
 CAPTION = "[Shown again, from message #{number}:]"
-
-_IMAGES = ("image", "image_url", "input_image")
 
 
 def callers_of_late_results(conversation: Conversation, entries: Iterable[Entry]) -> dict[str, Message]:
@@ -57,4 +55,4 @@ def _images_of(request: Request, message: Message) -> list[Json]:
         if part.get("type") == "tool_result" and part.get("tool_use_id") == message.call_id:
             parts = wire.parts(part.get("content"))
             break
-    return [wire.without(part, *markers.NAMES) for part in parts if part.get("type") in _IMAGES]
+    return [wire.without(part, *markers.NAMES) for part in parts if part.get("type") in content.PICTURES]

@@ -31,7 +31,7 @@ from foldline.compaction.recall.ranking import ScoresByPassage, TermMatch, match
 from foldline.compaction.recall.strength import message_strength
 from foldline.compaction.recall.terms import search_terms
 from foldline.core.budget import Budget
-from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, PICTURE_CAPTION_TOKENS, Checkpoint
+from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint
 from foldline.core.conversation import Conversation
 from foldline.core.text import both_ends, escape_prompt_tags
 
@@ -250,19 +250,19 @@ class Question:
         return quotation.text(CLOSING_LINE)
 
     def _with_picture(self, with_quotation: Checkpoint, best_first: Sequence[Passage]) -> Checkpoint:
-        """The checkpoint that also shows a lost picture from one of these passages' messages, if one fits.
-
-        Any attachment is taken for a picture here. Only images are sent, when the request's body is written.
-        """
-        quotation_tokens = with_quotation.size(self.conversation) - self.checkpoint.size(self.conversation)
-        tokens_left = self.room - quotation_tokens - PICTURE_CAPTION_TOKENS
+        """The checkpoint that also shows a lost picture from one of these passages' messages, if one fits."""
+        most_tokens = self.checkpoint.size(self.conversation) + self.room
         # By the index of a person's message, the index of the message whose pictures are shown again ahead of it.
         pictures = with_quotation.pictures
         for passage in best_first:
             message = self.conversation.messages[passage.message_index]
+            has_picture = has_attachment(message) and message.picture_share > 0
             is_out_of_sight = self._is_lost(passage) and passage.message_index not in pictures.values()
-            if has_attachment(message) and is_out_of_sight and message.tokens <= tokens_left:
-                return replace(with_quotation, pictures={**pictures, self.message_index: passage.message_index})
+            if not (has_picture and is_out_of_sight):
+                continue
+            with_picture = replace(with_quotation, pictures={**pictures, self.message_index: passage.message_index})
+            if with_picture.size(self.conversation) <= most_tokens:
+                return with_picture
         return with_quotation
 
 

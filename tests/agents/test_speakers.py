@@ -206,3 +206,25 @@ def test_a_background_report_is_a_result_wherever_it_arrives(dialect, heading, p
     assert speakers.live_request == 0
     assert [part.author for part in speakers.parts(2) if part.topic == "report"] == ["result"]
     assert "The leak is in connect." in speakers.text(2, "result")
+
+
+PLAN_MODE = "# Plan Mode (Conversational)\n\nEdit no file."
+DEFAULT_MODE = "# Collaboration Mode: Default\n\nPlan mode is over."
+
+
+@pytest.mark.parametrize(
+    ("modes", "approved"),
+    [
+        ([DEFAULT_MODE], True),
+        ([PLAN_MODE, DEFAULT_MODE], True),
+        ([], False),
+        ([PLAN_MODE], False),
+        (["\n# Collaboration Mode: Plan\n\nEdit no file."], False),
+        ([DEFAULT_MODE, PLAN_MODE], False),
+    ],
+)
+def test_only_leaving_plan_mode_approves_a_proposed_plan(modes, approved):
+    changes = [system(f"<collaboration_mode>{mode}</collaboration_mode>") for mode in modes]
+    history = [TASK, assistant("<proposed_plan>1. Add a column.</proposed_plan>"), *changes, user()]
+    plans = [part.text for part in speakers_in(chat, history, "codex").instructions if part.topic == "plan"]
+    assert plans == (["1. Add a column."] if approved else [])

@@ -222,28 +222,30 @@ def _approved_plans_in_calls(conversation: Conversation, index: int) -> list[str
 
 
 def _approved_plans_in_text(conversation: Conversation, index: int) -> list[str]:
-    """The plan in this answer's text, such as Codex's `<proposed_plan>`, if a change of mode approves it. Else none.
+    """The plan in this answer's text, such as Codex's `<proposed_plan>`, if the person approved it. Else none.
 
-    The model proposes a plan in plan mode, and the person approves it by leaving that mode. So any instruction on the
-    mode that comes before the next answer is taken for approval, whichever mode it names.
+    The model proposes a plan in plan mode, and the person approves it by leaving that mode.
     """
     tag = profile_named(conversation.agent).proposed_plan_tag
     if not tag:
         return []
     text = conversation.messages[index].text
     start = text.find(f"<{tag}>")
-    if start < 0 or not _mode_changes_before_next_answer(conversation, index):
+    if start < 0 or not _leaves_plan_mode_before_next_answer(conversation, index):
         return []
     plan_element = piece_at_start(text, [element("instruction", tag)], start)  # None if the tag is never closed
     return [plan_element.piece.text] if plan_element else []
 
 
-def _mode_changes_before_next_answer(conversation: Conversation, index: int) -> bool:
+def _leaves_plan_mode_before_next_answer(conversation: Conversation, index: int) -> bool:
+    """Whether the client sets a mode between this answer and the next, and the last that it sets is not plan mode."""
+    mode = ""
     for later in range(index + 1, len(conversation))[:MOST_NEIGHBOURS]:
         if conversation.messages[later].role == "assistant":
-            return False
+            break
         if _is_result(conversation, later):
             continue
-        if any(part.topic == "mode" for part in _parts_from_client(conversation, later)):
-            return True
-    return False
+        for part in _parts_from_client(conversation, later):
+            if part.topic == "mode":
+                mode = part.text.strip()
+    return bool(mode) and not re.match(profile_named(conversation.agent).plan_mode_heading, mode)

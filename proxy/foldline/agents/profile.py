@@ -56,3 +56,4 @@ class Agent:
     # The tag around a plan that the model writes into its answer, such as "proposed_plan". The person approves that
     # plan by switching the agent out of plan mode, in which it may not edit.
     proposed_plan_tag: str = ""
+    plan_mode_heading: str = ""  # a pattern for the start of the instruction that puts such an agent in plan mode

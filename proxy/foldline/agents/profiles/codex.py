@@ -50,4 +50,7 @@ AGENT = Agent(
         Wrapper("notice", r"Warning: (?:apply_patch was requested|The maximum number of unified exec)"),
     ),
     proposed_plan_tag="proposed_plan",  # in plan mode, the model answers with `<proposed_plan>...</proposed_plan>`
+    # "# Plan Mode (Conversational)", or in older releases "# Collaboration Mode: Plan". Only the heading tells, since
+    # the text below "# Collaboration Mode: Default" speaks of plan mode too.
+    plan_mode_heading=r"# (?:Plan Mode|Collaboration Mode: Plan)\b",
 )

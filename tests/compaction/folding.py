@@ -51,7 +51,7 @@ def prompts(requests, window=8000, dialect=chat, agent="", output_limit=200, ask
         conversation = replace(parsed.conversation, agent=agent)
         budget = request_budget(conversation, policy, Limits(window), output_limit)
         if checkpoint.folded_at:
-            checkpoint = give_back_between_folds(conversation, checkpoint, budget.limit)
+            checkpoint = give_back_between_folds(conversation, checkpoint, budget.limit, lookup_method=None)
         if asked or checkpoint.size(conversation) > budget.threshold:
             checkpoint = compact(Fold(conversation, checkpoint, budget, policy), asked=asked) or checkpoint
         checkpoint = replace(checkpoint, covers=len(conversation))

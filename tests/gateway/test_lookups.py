@@ -100,3 +100,14 @@ def test_a_lookup_gets_less_room_behind_a_large_system_prompt(start, standin):
         start({"window": 16_000}).chat(history, tools=BASH)
         sizes.append(len(last(standin)))
     assert 0 < sizes[1] < 0.7 * sizes[0]
+
+
+@pytest.mark.parametrize("seen_before", [False, True], ids=["at a fold", "between folds"])
+def test_an_earlier_result_that_is_given_back_clipped_says_how_to_read_it_all(start, standin, seen_before):
+    client, call = start(), calls("read", path="port.log")
+    history = [system(), user("Survey the port."), call, result(big(9000)), *tool_loop(12)]
+    if seen_before:
+        client.play(history, tools=BASH)
+    client.chat([*history, call, result("Unchanged.")], tools=BASH)
+    given_back = last(standin).partition("Unchanged.")[2]
+    assert "row 1 " in given_back and "to read it: `echo 'foldline recall: #4'`" in given_back

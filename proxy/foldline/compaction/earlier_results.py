@@ -13,6 +13,7 @@ from foldline.agents.calls.read_only import is_result_of_a_read
 from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
 from foldline.compaction.fold import Fold
+from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.recall.numbers import number_of
 from foldline.compaction.rereads import outdated_results
 from foldline.core.checkpoint import RESULT_FRAMING_TOKENS, Checkpoint
@@ -26,7 +27,9 @@ FAR_LONGER = 3
 LEAST_SHOWN = 100  # tokens of a clipped earlier result; fewer would help nobody
 
 
-def give_back_between_folds(conversation: Conversation, checkpoint: Checkpoint, limit: int) -> Checkpoint:
+def give_back_between_folds(
+    conversation: Conversation, checkpoint: Checkpoint, limit: int, lookup_method: LookupMethod | None
+) -> Checkpoint:
     """The checkpoint with the earlier text after each new result that refers to one. `limit` is the budget's.
 
     Only the results that are new in this request get such a text, so what was sent before stays as it was.
@@ -37,7 +40,7 @@ def give_back_between_folds(conversation: Conversation, checkpoint: Checkpoint, 
     # the result if it still has to.
     room_without_history = limit - conversation.fixed
     for index in range(first_new, len(conversation)):
-        checkpoint = _with_earlier_result(conversation, checkpoint, index, room=room_without_history)
+        checkpoint = _with_earlier_result(conversation, checkpoint, index, room_without_history, lookup_method)
     return checkpoint
 
 
@@ -52,14 +55,35 @@ def give_back_at_fold(fold: Fold, checkpoint: Checkpoint) -> Checkpoint:
     halfway_to_the_next_fold = (fold.budget.target + fold.raised_threshold) // 2
     for index in reversed(range(checkpoint.start, len(conversation))):
         largest_size = fold.budget.limit if index >= fold.start_of_unread_steps else halfway_to_the_next_fold
-        amended = _with_earlier_result(conversation, checkpoint, index, room=largest_size - size)
+        room = largest_size - size
+        amended = _with_earlier_result(conversation, checkpoint, index, room, fold.lookup_method)
         if amended is not checkpoint:
             checkpoint = amended
             size = checkpoint.size(conversation)
     return checkpoint
 
 
-def _with_earlier_result(conversation: Conversation, checkpoint: Checkpoint, index: int, room: int) -> Checkpoint:
+def result_given_back_in(text: str, conversation: Conversation, index: int) -> int | None:
+    """The index of the earlier result that `text` gives back. `text` is what is sent for the result at `index`.
+
+    None if it gives none back.
+    """
+    label_start = text.find(texts.EARLIER_RESULT_OPENS)
+    if label_start < 0:
+        return None
+    for earlier in reversed(range(index)):
+        if text.startswith(_label_of(conversation, earlier), label_start):
+            return earlier
+    return None
+
+
+def _label_of(conversation: Conversation, earlier: int) -> str:
+    return texts.EARLIER_RESULT.format(number=number_of(conversation.messages[earlier]))
+
+
+def _with_earlier_result(
+    conversation: Conversation, checkpoint: Checkpoint, index: int, room: int, lookup_method: LookupMethod | None
+) -> Checkpoint:
     """The checkpoint with the earlier text after the result at `index`, in at most `room` more tokens.
 
     It is the same checkpoint if that result refers to nothing that was left out, or if there is too little room.
@@ -71,14 +95,13 @@ def _with_earlier_result(conversation: Conversation, checkpoint: Checkpoint, ind
         return checkpoint
 
     count = conversation.count
-    label = texts.EARLIER_RESULT.format(number=number_of(conversation.messages[earlier]))
+    label = _label_of(conversation, earlier)
     output = Speakers(conversation).text(earlier, "result")  # without any reminder that the client appended to it
     room -= count(label) + RESULT_FRAMING_TOKENS
     if not output or room < min(LEAST_SHOWN, count(output)):
         return checkpoint
-    # "[The middle of this result (#12) was left out to save room.]" For a call that is known only to read, it adds the
-    # advice to ask for a smaller part, which needs no look-up method.
-    clipped_marker = texts.filled_in(texts.CLIPPED, conversation, earlier, lookup_method=None)
+    # "[The middle of this result (#12) was left out to save room.]" It adds how the model can look it up.
+    clipped_marker = texts.filled_in(texts.CLIPPED, conversation, earlier, lookup_method)
     shown = clip(output, room, count, clipped_marker)
     text = conversation.messages[index].text + label + shown
     return replace(checkpoint, replaced={**checkpoint.replaced, index: text})

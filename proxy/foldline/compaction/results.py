@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from foldline.compaction import texts
+from foldline.compaction.earlier_results import result_given_back_in
 from foldline.compaction.fold import Fold
 from foldline.compaction.held import SMALLEST_RESULT
 from foldline.core.checkpoint import tokens_beside_replacement
@@ -88,7 +89,11 @@ def _clipped(fold: Fold, index: int, text: str, tokens: int) -> str:
     if not text.endswith(appended):  # `text` is an earlier replacement, which does not have that part whole
         appended = ""
     output = text.removesuffix(appended)
-    marker = texts.filled_in(texts.CLIPPED, conversation, index, fold.lookup_method)
+    # A result such as "Unchanged." may be followed by the earlier one that it refers to. The cut then falls in that
+    # earlier result, so the marker must give its number.
+    given_back = result_given_back_in(text, conversation, index)
+    clipped_result = index if given_back is None else given_back
+    marker = texts.filled_in(texts.CLIPPED, conversation, clipped_result, fold.lookup_method)
     framing_and_unreplaceable_parts = tokens_beside_replacement(conversation.messages[index])
     room = tokens - framing_and_unreplaceable_parts
 

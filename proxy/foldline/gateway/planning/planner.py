@@ -49,7 +49,8 @@ def _plan_the_steps(situation: Situation, answers: Answers, *, asked: bool, fits
     checkpoint = stored.checkpoint
     if checkpoint.folded_at or request.policy.intake != "keep":  # until then, the client's bytes go as they are
         checkpoint = additions.with_lookups_answered(situation, checkpoint)
-        checkpoint = give_back_between_folds(request.conversation, checkpoint, situation.budget.limit)
+        lookup_method = additions.lookup_method(request)
+        checkpoint = give_back_between_folds(request.conversation, checkpoint, situation.budget.limit, lookup_method)
     taken_in = additions.with_results_taken_in(situation, answers, checkpoint)
     if isinstance(taken_in, DelegateReading):
         return taken_in

@@ -1,5 +1,6 @@
 """Real programs for the tests: finding them, and running them on loopback."""
 
+import atexit
 import contextlib
 import os
 import shlex
@@ -31,9 +32,20 @@ def self_signed(folder):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port at which nothing listens, until the test starts a server there.
+
+    On Linux it stays bound while the tests run, or the system could give it to another test's server. A server that
+    asks for it by number still gets it, since both set SO_REUSEADDR. Other systems would refuse that server.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":
+        atexit.register(holder.close)
+    else:
+        holder.close()
+    return port
 
 
 def until(condition, seconds=30):

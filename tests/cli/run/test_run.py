@@ -8,6 +8,8 @@ import shlex
 import signal
 import subprocess
 import sys
+import termios
+import tty
 from pathlib import Path
 
 import psutil
@@ -132,6 +134,9 @@ def test_a_signal_that_another_thread_of_foldline_takes_is_passed_on_too(start):
 
 def test_in_a_terminal_ctrl_c_arrives_once_and_a_pause_gives_the_terminal_back(start):
     ours, theirs = pty.openpty()
+    modes = termios.tcgetattr(theirs)
+    modes[tty.LFLAG] &= ~termios.ECHO  # the terminal would show ^C, either before or after the agent's line
+    termios.tcsetattr(theirs, termios.TCSANOW, modes)
     process = start(*AGENT, "wait", before=IN_A_TERMINAL, stdin=theirs)
     os.close(theirs)
     with os.fdopen(ours, "r") as screen:
@@ -139,7 +144,7 @@ def test_in_a_terminal_ctrl_c_arrives_once_and_a_pause_gives_the_terminal_back(s
         assert "`foldline: compact`" in screen.readline()
         assert screen.readline() == "ready terminal=True\n"
         os.write(ours, b"\x03")
-        assert screen.readline().endswith("got SIGINT\n")
+        assert screen.readline() == "got SIGINT\n"
         process.send_signal(signal.SIGUSR1)
         assert screen.readline() == "got SIGUSR1\n"
         assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])

@@ -1,3 +1,9 @@
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from foldline.cli.chat.screen import meter
@@ -6,7 +12,7 @@ from foldline.store import circuit_breaker
 from foldline.upstream.limits import windows
 from tests.cli.running import foldline
 from tests.histories import assistant, big, system, user
-from tests.programs import free_port
+from tests.programs import free_port, signal_another_thread, until
 from tests.standin import END, always, chunk, error, opened
 
 
@@ -73,6 +79,20 @@ def test_a_failure_ends_a_piped_chat_with_its_cause(run, standin, answer, cause)
     standin.on_side_call = answer
     ran = run("One.\nTwo.\n")
     assert (ran.exit_code, len(standin.side_calls)) == (1, 1) and cause in ran.stderr
+
+
+def test_ctrl_c_ends_the_wait_for_a_silent_model_whichever_thread_it_is_offered_to(standin, tmp_path):
+    standin.on_side_call = lambda *_: asyncio.Event().wait()
+    command = [sys.executable, "-m", "foldline", "chat", "--upstream", standin.url]
+    home = dict.fromkeys(("HOME", "TMPDIR", "XDG_STATE_HOME"), str(tmp_path))
+    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | home, stdin=subprocess.PIPE, bufsize=0) as chat:
+        try:
+            chat.stdin.write(b"Hi.\n")
+            until(lambda: standin.side_calls, 60)
+            signal_another_thread(chat, signal.SIGINT)
+            assert chat.wait(30) == 130
+        finally:
+            chat.kill()
 
 
 def test_a_proxy_that_is_down_is_named(run):

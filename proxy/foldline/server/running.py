@@ -64,7 +64,7 @@ def running(settings: Settings, observers: Sequence[Observer] = ()) -> Iterator[
     with _listener(settings) as listener:
         config = _config(create_app(settings, observers), settings.model_copy(update={"shutdown_grace": 1}))
         server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread = threading.Thread(target=_serve_beside_main_thread, args=(server, listener), daemon=True)
         thread.start()
         while thread.is_alive() and not server.started:
             time.sleep(0.005)
@@ -73,6 +73,13 @@ def running(settings: Settings, observers: Sequence[Observer] = ()) -> Iterator[
         finally:
             server.should_exit = True
             thread.join()
+
+
+def _serve_beside_main_thread(server: uvicorn.Server, listener: socket.socket) -> None:
+    """Leaves Ctrl-C to the main thread, which would go on waiting for input if another thread took the signal."""
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # the threads that this one starts inherit that
+    server.run([listener])
 
 
 @dataclass(frozen=True)

@@ -134,6 +134,18 @@ async def test_a_full_redis_can_be_read_and_made_to_forget(opened):
         assert await eventually(store.write, B) == B
 
 
+async def test_a_full_redis_that_was_slow_once_can_be_made_to_forget(opened):
+    with RedisServer() as server:
+        store = opened(server.url)
+        await eventually(store.write, A, 100)
+        server.command("CONFIG", "SET", "maxmemory", 1)
+        server.pause()
+        await fails_with("does not answer", store.write, B)
+        server.resume()
+        await eventually(store.forget, [A.key])
+        assert (await eventually(store.read, [A.key]))[0].generation == ERASED_GENERATION
+
+
 async def test_a_read_only_redis_can_be_read(opened):
     with RedisServer() as server:
         store = opened(server.url)

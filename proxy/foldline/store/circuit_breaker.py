@@ -95,6 +95,7 @@ class Circuit:
 
     async def _recover(self) -> None:
         while self._failure:
+            began = time.monotonic()
             try:
                 await self._probe()  # not timed, since it may have to connect
                 for _ in range(PROBES):
@@ -102,6 +103,8 @@ class Circuit:
                 self._failure, self.timed_out = None, False
             except StoreError as error:
                 self._failure = str(error)
+                if time.monotonic() - began < (self._timeout or PATIENCE):  # the store refuses, but is no longer silent
+                    self.timed_out = False
                 await asyncio.sleep(PROBE_PAUSE)
         log.info("the store can %s again", self._name)
 

@@ -293,3 +293,23 @@ async def test_a_hung_store_is_noticed_although_the_process_is_never_idle():
     finally:
         done.set()
         await asyncio.gather(folding, circuit.close())
+
+
+async def test_closing_ends_the_probes_although_one_loses_its_cancellation():
+    probing = asyncio.Event()
+
+    async def probe():
+        if not probing.is_set():
+            probing.set()
+            with contextlib.suppress(asyncio.CancelledError):  # as `asyncio.wait_for` may in Python 3.11
+                await asyncio.Event().wait()
+        await refuse()
+
+    async def refuse():
+        raise StoreError("down")
+
+    circuit = circuit_breaker.Circuit("read", probe)
+    await fails_with("down", circuit.call, refuse)
+    await probing.wait()
+    async with asyncio.timeout(30):
+        await circuit.close()

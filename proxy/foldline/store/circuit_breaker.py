@@ -63,9 +63,10 @@ class Circuit:
         return result
 
     async def close(self) -> None:
-        if self._probing:
+        # Redis's client loses a cancellation that comes just as it has sent a command, and the probes would go on.
+        while self._probing and not self._probing.done():
             self._probing.cancel()
-            await asyncio.wait([self._probing])
+            await asyncio.wait([self._probing], timeout=TICK)
 
     def _watch(self) -> None:
         self._watching = True

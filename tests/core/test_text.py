@@ -62,6 +62,7 @@ def test_an_even_split_loses_nothing_and_cuts_between_lines():
 
 def test_a_question_is_known_through_markup():
     assert is_question("**Shall I book it?**\n") and is_question("いいですか？")
+    assert is_question("“Will you drink?”") and is_question("予約しましょうか。")
     assert not is_question("Why? Because.")
 
 

@@ -88,7 +88,8 @@ def words_in(text: str) -> set[str]:
 
 
 def is_question(sentence: str) -> bool:
-    return sentence.rstrip(" \n*_\"')").endswith(("?", "？", "؟"))
+    """Japanese often ends a question with "か" and a full stop, as in "予約しましょうか。"."""
+    return sentence.rstrip(" \n*_\"')”’»」").endswith(("?", "？", "؟", "か。"))
 
 
 # Clipping. The start of a text says what it is and the end how it came out, so two thirds go to the one and a third

@@ -259,3 +259,47 @@ def test_a_rule_that_is_raised_for_an_older_one_does_not_outrank_its_own_withdra
     quotes = [Quote(index, "", text, 999) for index, text in enumerate(said)]
     best_first = [snippet.text for snippet in rank_typed_sentences(quotes, acknowledged=quotes[:1], implied_text={})]
     assert best_first.index("You can squash after all, if you like.") < best_first.index("Never squash a commit.")
+
+
+def offer_and_reply(offer, reply):
+    return [assistant(f"{big(300)}\n\n{offer}"), user(reply), assistant("I see.")]
+
+
+@pytest.mark.parametrize(
+    ("offer", "reply"),
+    [
+        ("The Tuesday ferry costs 86 euros. It leaves at nine. Shall I book it?", "Do it."),
+        ("The Tuesday ferry costs 86 euros. I can book it, if you like.", "Yes, go ahead with that one, thanks."),
+        ("嵐山の旅館が一泊三万円で空いています。予約できます。", "はい、お願いします。"),
+        ("توجد سيارة بسعر 200 درهم في اليوم. هل تريد أن أحجزها؟", "نعم"),
+        ("Есть такси за 35 евро. Могу заказать его, если хотите.", "Нет, спасибо, не надо."),
+    ],
+)
+@pytest.mark.parametrize("later", [12, 100], ids=["all that was typed fits", "it does not"])
+def test_a_yes_or_a_no_stays_with_what_was_offered(offer, reply, later):
+    text = written([user("Hello."), *offer_and_reply(offer, reply), *answered(*chatter(later))], tokens=600)
+    assert f"{offer}\n[#3 user] {reply}\n" in text
+
+
+@pytest.mark.parametrize("ending", ["Shall I go ahead?", "Say the word."])
+def test_each_yes_and_no_stays_with_its_own_offer_although_all_offers_end_alike(ending):
+    replies = {f"I could delete the {word(n)} folder. {ending}": ("yes", "no")[n % 2] for n in range(10)}
+    history = [user("Tidy up.")]
+    for offer, reply in replies.items():
+        history += [assistant(f"{big(300)}\n\n{offer}"), user(reply)]
+    text = written([*history, assistant("I see."), *answered(*chatter(5))], tokens=900)
+    for n, (offer, reply) in enumerate(replies.items()):
+        assert f"{offer}\n[#{2 * n + 3} user] {reply}\n" in text
+
+
+@pytest.mark.parametrize("form", ["{n}. {text}", "### Option {n}: {text}", "**Option {letter}: {text}**"])
+@pytest.mark.parametrize("reply", ["The second one.", "option 2 please", "b"])
+def test_the_options_stay_however_they_are_laid_out_and_with_no_question_after_them(form, reply):
+    places = ["SQLite", "Postgres", "plain files"]
+    lines = [
+        form.format(n=n + 1, letter="ABC"[n], text=place) + f"\n{big(60, word(n))}" for n, place in enumerate(places)
+    ]
+    menu = "\n\n".join([big(200), *lines, "Tell me what you prefer."])
+    history = [user("Where should the fares live?"), assistant(menu), user(reply), *tool_loop(5)]
+    words = section(written(history, tokens=80, ceiling=6000), "dialogue")
+    assert all(place in words for place in places) and f"user] {reply}" in words

@@ -94,3 +94,22 @@ def test_a_timer_that_spells_out_its_date_is_quoted_once():
         history += [user(f"It is {now:%A, %B %d, %I:%M %p}. Check the inbox."), assistant("Nothing new.")]
     text = written(history, tokens=700)
     assert text.count("It is ") == 1 and "60 times" in text and "4471" in text
+
+
+def test_a_yes_that_only_means_go_on_is_quoted_once():
+    story = [m for n in range(30) for m in (assistant(f"Then {word(n)} came in. Shall I go on?"), user("Yes."))]
+    assert written([user("Tell a story."), *story]).count("Yes.") == 1
+
+
+def test_a_yes_stays_with_its_offer_although_a_timer_spoke_in_between():
+    offer = f"{OFFER} Shall I book it?"
+    later = [m for n in range(12) for m in (user(f"Tell me of {word(n)}."), assistant(big(150, word(n))))]
+    history = [
+        user("Find me a crossing."),
+        assistant(f"{big(300)}\n\n{offer}"),
+        *heartbeats(3),
+        user("Yes."),
+        assistant(),
+    ]
+    text = written([*history, *heartbeats(40), *later], tokens=700)
+    assert f"{offer}\n[#15 user] Yes.\n" in text

@@ -7,12 +7,14 @@ timer sends them. Where they are many, only the latest is quoted, below a line w
     (Earlier copies of the next message had these figures instead: #3 1001; #5 1002; #7 1003)
     [#9 user, 4 times since #3] Refund order 1004.
 
-Room goes first to all that the person typed; then to the answers that the live request may refer to; then to the
-latest answers; and last to the best of older answers and of pastes. Where not even the typed messages fit, the task
-and the answers that may be referred to get a share, and the person's best sentences get the rest. An answer is
-*referred to* if it is the one just before the live request, or the one that shares the most rare words with that
-request. An answer *awaits a reply* if the person may still come back to it: it is the last one and ends in a question,
-say, or only a timer's turns have followed it.
+Room goes first to all that the person typed, and to the offers that they said yes or no to; then to the answers that
+the live request may refer to; then to the latest answers; and last to the best of older answers and of pastes. Where
+not even the typed messages fit, the task and the answers that may be referred to get a share, and the person's best
+sentences get the rest.
+
+An answer is *referred to* if it is the one just before the live request, or the one that shares the most rare words
+with that request. An answer *awaits a reply* if the person may still come back to it: it is the last one and ends in a
+question, say, or only a timer's turns have followed it.
 
 `Talk`, in `talk.py`, is the folded dialogue sorted into those kinds. This module shares the room out among them.
 
@@ -33,6 +35,7 @@ LEAST_FIGURES_SHARE = 1 / 3
 
 # If all the typed messages fit, these follow in order. Each may take its share of the room that is still left.
 TASK_SHARE = 1 / 2  # the first request says what the whole is for
+OFFERS_SHARE = 1 / 3  # without its offer, a "Yes." does not say what was agreed
 REFERRED_SHARE = 2 / 3  # "do the second one" means nothing without the answer that it refers to
 PICKED_LISTS_SHARE = 1 / 3  # the lists in answers from which the person picked, as by "the second one"
 PASTE_ENDS_SHARE = 1 / 10  # people type their request just before or after what they paste
@@ -47,7 +50,7 @@ MOST_COPIES_LISTED = 2000  # the latest copies of one message whose figures are 
 # `_figure_line` counts each entry separately, and keeps room for an ellipsis. That can exceed the line's real size.
 FIGURES_MARGIN_TOKENS = 5
 TASK_ENDING_TOKENS = 100  # so much of the last answer to the task is quoted, to show whether the task was finished
-MOST_RESERVED_ANSWER_TOKENS = 400  # for an answer that awaits a reply, or a list that the person picked from
+MOST_RESERVED_ANSWER_TOKENS = 400  # for each of: an answer that awaits a reply, a list, and the latest offers
 RESERVED_LONG_TASK_TOKENS = 300  # for a task that is too long to count as typed
 
 
@@ -96,8 +99,8 @@ def body_with_only_the_task(draft: Draft, tokens: int) -> SectionBody:
 def needed_tokens(draft: Draft) -> int:
     """The room that the section asks for, even if its share of the note is less.
 
-    That is enough for all that the person typed, the two ends of a long task, an answer that awaits a reply, and the
-    latest list that the person picked from.
+    That is enough for all that the person typed, the two ends of a long task, an answer that awaits a reply, the
+    latest list that the person picked from, and the latest offers that they replied to.
     """
     talk = draft.cached(Talk)
     tokens = talk.typed_tokens
@@ -109,7 +112,17 @@ def needed_tokens(draft: Draft) -> int:
     if talk.lists_chosen_from:
         latest_list = talk.lists_chosen_from[0]
         tokens += _tokens_reserved_for_answer(draft, latest_list)
+    tokens += _tokens_reserved_for_offers(draft)
     return tokens
+
+
+def _tokens_reserved_for_offers(draft: Draft) -> int:
+    """What the offers add to their questions, which count with the typed messages."""
+    talk = draft.cached(Talk)
+    chosen = ChosenSentences(draft.count, sys.maxsize)
+    chosen.add_those_that_fit(_typed_with_questions(talk))
+    tokens = sum(chosen.tokens_added_by(offer) for offer in talk.offers_replied_to)
+    return min(tokens, MOST_RESERVED_ANSWER_TOKENS)
 
 
 def _tokens_reserved_for_long_task(talk: Talk) -> int:
@@ -134,9 +147,7 @@ def _choose_with_all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> No
     def share_of_the_rest(share: float) -> int:
         return int(chosen.tokens_left * share)
 
-    # A short reply such as "Yes." is only quoted together with the question that it answers.
-    typed = (quote.whole_snippet()._replace(requires=talk.question_answered_by(quote)) for quote in talk.typed)
-    chosen.add_those_that_fit(typed)
+    chosen.add_those_that_fit(_typed_with_questions(talk))
     room_for_task = max(share_of_the_rest(TASK_SHARE), _tokens_reserved_for_long_task(talk))
     chosen.add_while_they_fit(_sentences_from_the_ends(talk.task), tokens=room_for_task)
     if talk.answer_awaiting_reply:
@@ -145,6 +156,8 @@ def _choose_with_all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> No
     if talk.lists_chosen_from:
         latest_list = talk.lists_chosen_from[0]
         chosen.add_those_that_fit([latest_list], tokens=_tokens_reserved_for_answer(draft, latest_list))
+    room_for_offers = max(share_of_the_rest(OFFERS_SHARE), MOST_RESERVED_ANSWER_TOKENS)
+    chosen.add_those_that_fit(talk.offers_replied_to, tokens=room_for_offers)
 
     referred_to = _whole_or_best_snippets(talk, talk.answers_referred_to)
     latest_answers = _whole_or_best_snippets(talk, _latest_answers(draft))
@@ -152,6 +165,11 @@ def _choose_with_all_that_was_typed(draft: Draft, chosen: ChosenSentences) -> No
     chosen.add_those_that_fit(talk.lists_chosen_from, tokens=share_of_the_rest(PICKED_LISTS_SHARE))
     chosen.add_while_they_fit(_sentences_from_the_ends(talk.pasted), tokens=share_of_the_rest(PASTE_ENDS_SHARE))
     chosen.add_those_that_fit(latest_answers, tokens=share_of_the_rest(LATEST_ANSWERS_SHARE))
+
+
+def _typed_with_questions(talk: Talk) -> list[Snippet]:
+    """Each typed message whole. A short reply such as "Yes." is only quoted together with the question it answers."""
+    return [quote.whole_snippet()._replace(requires=talk.question_answered_by(quote)) for quote in talk.typed]
 
 
 def _choose_in_tight_room(talk: Talk, chosen: ChosenSentences) -> None:

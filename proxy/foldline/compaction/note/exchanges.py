@@ -20,6 +20,7 @@ from foldline.compaction.note.pins import without_long_pins
 from foldline.compaction.note.quotes import Quote
 from foldline.compaction.note.ranking import SHORT_MESSAGE_BYTES, utf8_bytes
 from foldline.compaction.note.repeats import Repeats, groups_of_identical_quotes, groups_of_like_quotes
+from foldline.compaction.note.replies import BARE_REPLY_BYTES, SHORT_REPLY_BYTES, is_yes_or_no
 from foldline.core.text import is_question
 
 # Limits on how much text is searched for sentences to quote. They bound the time that a fold takes.
@@ -29,10 +30,9 @@ LEAST_CHARACTERS_PER_END = 320  # a few sentences at each end of a request, howe
 LONGEST_READ_WHOLE = 2500  # characters; a request up to this length is read whole
 TOO_MANY_TO_READ_WHOLE = 500  # requests; from so many on, even a short one gets only its even share
 
-# Short messages are measured in UTF-8 bytes, which follow tokens across scripts more closely than characters do.
-# Both limits here are below `SHORT_MESSAGE_BYTES`, which is about two sentences.
-BARE_REPLY_BYTES = 20  # the size of a message such as "Yes.", which means nothing without what it answers
-SHORT_REPLY_BYTES = 60  # the size of a message such as "The second one, please.", which may pick from a list
+# Each "Yes." may agree to something else, so it is no repeat. But a person who says it more often than this, after
+# the same question or after none, means only "go on". The number is a judgement.
+MOST_SEPARATE_YESES = 12
 
 # Like requests are each quoted word for word, until together they would take more than these.
 TIMERS_SHARE = 1 / 8  # of the note, for requests that differ in a time or a date
@@ -70,8 +70,7 @@ class Exchanges:
 
         all_by_person = [quote for quote in self.quotes if self._is_by_person(quote)]
         all_by_assistant = [quote for quote in self.quotes if not self._is_by_person(quote)]
-        # Only requests with equal circumstances are grouped: the same speaker sent them in reply to the same question.
-        circumstances = {quote: (self._speaker_of[quote], self._question_before(quote)) for quote in all_by_person}
+        circumstances = self._circumstances_of_requests(all_by_person)
         like_requests = groups_of_like_quotes(circumstances)
         self.routine_requests = _quotes_in(like_requests)  # all like requests, whether or not each is quoted
 
@@ -83,7 +82,9 @@ class Exchanges:
 
         # What may be quoted of each side, oldest first.
         self.by_person = self._collapse_repeats(all_by_person, self.repeated_requests)
-        self.by_assistant = self._collapse_repeats(all_by_assistant, self._repeated_answers(all_by_assistant))
+        repeated_answers = self._repeated_answers(all_by_assistant)
+        self.by_assistant = self._collapse_repeats(all_by_assistant, repeated_answers)
+        self.replied_to = self._messages_replied_to(_quotes_in(repeated_answers))
 
     def is_routine_answer(self, answer: Quote) -> bool:
         """Whether it answers a routine request, such as a timer's. A long answer to "Go on." is real work, though."""
@@ -96,6 +97,38 @@ class Exchanges:
 
     def _is_by_person(self, quote: Quote) -> bool:
         return self._speaker_of[quote].is_person
+
+    def _circumstances_of_requests(self, requests: list[Quote]) -> dict[Quote, Hashable]:
+        """What two requests must have in common to count as repeats: the speaker, and the question that they answer.
+
+        A yes or a no repeats no other, since "Shall I go ahead?" may end many different offers.
+        """
+        question_before = {request: self._question_before(request) for request in requests}
+        times_said = Counter((request.text, question) for request, question in question_before.items())
+        circumstances: dict[Quote, Hashable] = {}
+        for request, question in question_before.items():
+            if is_yes_or_no(request.text) and times_said[request.text, question] <= MOST_SEPARATE_YESES:
+                circumstances[request] = request  # no other request has this circumstance
+            else:
+                circumstances[request] = (self._speaker_of[request], question)
+        return circumstances
+
+    def _messages_replied_to(self, repeated_answers: set[Quote]) -> dict[Quote, Quote]:
+        """For a request, the assistant's quote to which it is a reply.
+
+        That is the one just before it. But a timer may have spoken between an offer and the person's "Yes.", so the
+        stock answers to routine requests, such as "Nothing to report.", are passed over.
+        """
+        replied_to = dict(self.assistant_before)
+        last_with_news = None
+        for quote in self.quotes:
+            if not self._is_by_person(quote):
+                is_stock = quote in repeated_answers and self.is_routine_answer(quote) and not is_question(quote.text)
+                if not is_stock:
+                    last_with_news = quote
+            elif last_with_news and quote in replied_to and quote not in self.routine_requests:
+                replied_to[quote] = last_with_news
+        return replied_to
 
     def _question_before(self, request: Quote) -> str:
         """The question that a short request such as "Yes." answers. Empty if it is long, or follows no question."""

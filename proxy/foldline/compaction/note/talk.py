@@ -8,26 +8,20 @@ assistant's messages, a *remark* is on its way to a call, and only one that ends
 
 `Exchanges` holds the folded messages as quotes. Its `quotes` include every copy of a repeated message. In `by_person`
 and `by_assistant` the latest copy may stand for all, and has the indices of the others as its `earlier_copies`.
-`assistant_before` and `assistant_after` map a request to the assistant's quote on that side of it. A `Snippet` names
-its sentences by their positions in `Quote.sentences`. A long text has sentences only for its start and its end: a
-quote's `characters_read_per_end` of each.
+`assistant_before` and `assistant_after` map a request to the assistant's quote on that side of it. `replied_to` is like
+`assistant_before`, but passes over a timer's turns. A `Snippet` names its sentences by their positions in
+`Quote.sentences`. A long text has sentences only for its start and its end: a quote's `characters_read_per_end` of each
+end.
 
-Short texts are measured in UTF-8 bytes, which follow tokens across scripts more closely than characters do. From the
-smallest up, the sizes are a *bare reply* ("Yes."), a *short reply* ("The second one, please.") and a *short message*.
+`replies.py` says what a *question*, an *offer* and an *option* are, and gives the sizes of short texts.
 """
 
-import re
 from functools import cached_property
 from statistics import median
 
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, weight_of_a_fact_by_age
-from foldline.compaction.note.exchanges import (
-    BARE_REPLY_BYTES,
-    CHARACTERS_READ_PER_ANSWER_END,
-    SHORT_REPLY_BYTES,
-    Exchanges,
-)
+from foldline.compaction.note.exchanges import CHARACTERS_READ_PER_ANSWER_END, Exchanges
 from foldline.compaction.note.instructions import instructions_for_ended_tasks
 from foldline.compaction.note.quotes import CUT_MARK_TOKENS, Quote, Snippet
 from foldline.compaction.note.ranking import (
@@ -39,6 +33,15 @@ from foldline.compaction.note.ranking import (
     utf8_bytes,
 )
 from foldline.compaction.note.repeats import repeated_boilerplate
+from foldline.compaction.note.replies import (
+    BARE_REPLY_BYTES,
+    SHORT_REPLY_BYTES,
+    is_yes_or_no,
+    options_in,
+    positions_of_closing_questions,
+    positions_of_offer,
+    positions_of_picked_options,
+)
 from foldline.compaction.note.typed_ranking import rank_typed_sentences
 from foldline.core.text import is_question, stems
 
@@ -56,8 +59,6 @@ REMARK_WEIGHT = 0.7  # a remark is soon overtaken
 ROUTINE_ANSWER_WEIGHT = 0.5  # an answer to a timer mostly says that nothing has happened
 
 BRIEF_ANSWER_SHARE = 1 / 3  # an answer of at most this share of the usual answer's size is only an acknowledgement
-ITEM_NUMBER_WITHIN = 8  # characters at the start of a list's item, in which its number is looked for
-QUESTION_WITHIN = 6  # sentences from the end of a message, in which its questions are looked for
 
 # Finding the answer that the live request refers to, by the rare words that they share.
 ANSWERS_COMPARED = 30  # the latest
@@ -65,8 +66,6 @@ REQUEST_CHARACTERS_COMPARED = 1000  # at the start of the request
 ANSWER_CHARACTERS_COMPARED = 3000  # at the start of each answer
 MOST_ANSWERS_WITH_A_RARE_WORD = 2  # a word that more of the compared answers have is not rare
 LEAST_RARE_WORDS_SHARED = 2  # one may be shared by chance
-
-_NUMBER = re.compile(r"\d+")
 
 
 class Talk:
@@ -123,12 +122,19 @@ class Talk:
 
     @cached_property
     def ranked_sentences_of_the_person(self) -> list[Snippet]:
-        """The person's sentences, best first, each with the question that it answers, which is quoted along with it."""
+        """The person's sentences, best first, each with the question or offer that must be quoted along with it."""
         picked_items = {}  # a reply such as "2, please" is ranked by the words of the item that it picks
-        for request, before in self.exchanges.assistant_before.items():
-            picked_items[request] = Snippet(before, tuple(_positions_of_picked_items(before, request.text))).text
+        for request, before in self.exchanges.replied_to.items():
+            picked_items[request] = Snippet(before, tuple(positions_of_picked_options(before, request.text))).text
         ranked = rank_typed_sentences(self.exchanges.by_person, self._only_acknowledged(), implied_text=picked_items)
-        return [snippet._replace(requires=self.question_answered_by(snippet.quote)) for snippet in ranked]
+        return [snippet._replace(requires=self._question_and_offer(snippet.quote)) for snippet in ranked]
+
+    def _question_and_offer(self, reply: Quote) -> Snippet | None:
+        question = self.question_answered_by(reply)
+        offer = self._offer_replied_to(reply)
+        if question and offer:  # both are sentences of the message that the reply is to
+            return Snippet(question.quote, tuple(sorted({*question.positions, *offer.positions})))
+        return question or offer
 
     def _only_acknowledged(self) -> set[Quote]:
         """The typed messages that got a far shorter answer than is usual here, as "Always use metres." does.
@@ -151,32 +157,63 @@ class Talk:
     def question_answered_by(self, reply: Quote) -> Snippet | None:
         """The assistant's sentences without which a short reply makes no sense. None if the reply stands by itself.
 
-        Those are the questions that end the message before it and, for a reply such as "2, please", the item of that
-        number. A bare "Yes." that follows no question gets the last sentence of that message.
+        Those are the questions that end the message which it replies to and, for a reply such as "2, please", the
+        option that it picks. A yes, a no or a bare reply that follows no question gets that message's last sentence.
         """
-        size = utf8_bytes(reply.text)
-        before = self.exchanges.assistant_before.get(reply)
-        if size > SHORT_MESSAGE_BYTES or before is None:
+        before = self.exchanges.replied_to.get(reply)
+        if utf8_bytes(reply.text) > SHORT_MESSAGE_BYTES or before is None:
             return None
-        positions = _positions_of_closing_questions(before) + _positions_of_picked_items(before, reply.text)
+        positions = positions_of_closing_questions(before) + positions_of_picked_options(before, reply.text)
         if positions:
             return Snippet(before, tuple(sorted(set(positions))))
-        is_bare = size <= BARE_REPLY_BYTES and reply not in self.exchanges.routine_requests
         last_position = len(before.sentences) - 1
-        if is_bare and utf8_bytes(before.sentences[last_position]) <= SHORT_MESSAGE_BYTES:
+        if self._is_only_a_verdict(reply) and utf8_bytes(before.sentences[last_position]) <= SHORT_MESSAGE_BYTES:
             return Snippet(before, (last_position,))
         return None
 
     @cached_property
+    def offers_replied_to(self) -> list[Snippet]:
+        """What the person has agreed to or turned down, the latest first.
+
+        The offers that got a yes or a no come before the others, since another bare reply may be a new request.
+        """
+        latest_first = self.typed[-MOST_REPLIES_EXAMINED:][::-1]
+        offers = []
+        for reply in sorted(latest_first, key=lambda reply: not is_yes_or_no(reply.text)):
+            offer = self._offer_replied_to(reply)
+            if offer:
+                offers.append(offer)
+        return offers
+
+    def _offer_replied_to(self, reply: Quote) -> Snippet | None:
+        before = self.exchanges.replied_to.get(reply)
+        if before is None or not self._is_only_a_verdict(reply):
+            return None
+        positions = positions_of_offer(before)
+        return Snippet(before, tuple(positions)) if positions else None
+
+    def _is_only_a_verdict(self, reply: Quote) -> bool:
+        """Whether it is a yes, a no or a bare reply, and no nudge that is sent again and again, as "Go on." is."""
+        if reply in self.exchanges.routine_requests:
+            return False
+        return utf8_bytes(reply.text) <= BARE_REPLY_BYTES or is_yes_or_no(reply.text)
+
+    @cached_property
     def lists_chosen_from(self) -> list[Snippet]:
-        """The lists from which the person chose with a reply such as "the second one". The latest list comes first."""
+        """The lists from which the person chose with a reply such as "the second one". The latest list comes first.
+
+        A list's items are its options, or else any items that come before a closing question.
+        """
         lists = []
         for reply in reversed(self.typed[-MOST_REPLIES_EXAMINED:]):
-            before = self.exchanges.assistant_before.get(reply)
-            if before and utf8_bytes(reply.text) <= SHORT_REPLY_BYTES and _positions_of_closing_questions(before):
-                items = list_item_positions(before)[-MOST_ITEMS_OF_A_LIST:]
-                if len(items) > 1:
-                    lists.append(Snippet(before, tuple(items)))
+            before = self.exchanges.replied_to.get(reply) if utf8_bytes(reply.text) <= SHORT_REPLY_BYTES else None
+            if before is None:
+                continue
+            items = list(options_in(before))
+            if len(items) <= 1 and positions_of_closing_questions(before):
+                items = list_item_positions(before)
+            if len(items) > 1:
+                lists.append(Snippet(before, tuple(items[-MOST_ITEMS_OF_A_LIST:])))
         return lists
 
     # What the assistant said
@@ -261,31 +298,11 @@ class Talk:
         if not candidates:
             return None
         for answer in candidates:
-            if _positions_of_closing_questions(answer):
+            if positions_of_closing_questions(answer):
                 return answer
         oldest = candidates[-1]
         is_buried = not is_routine(oldest) and is_routine(self.answers[-1])
         return oldest if is_buried else None
-
-
-def _positions_of_closing_questions(answer: Quote) -> list[int]:
-    last_positions = range(len(answer.sentences))[-QUESTION_WITHIN:]
-    return [position for position in last_positions if is_question(answer.sentences[position])]
-
-
-def _positions_of_picked_items(answer: Quote, reply: str) -> list[int]:
-    """The items of the answer's lists that a short reply picks by number, as "2, please" picks "2. By train"."""
-    if utf8_bytes(reply) > SHORT_REPLY_BYTES:
-        return []
-    picked_numbers = _NUMBER.findall(reply)
-    if not picked_numbers:
-        return []
-    positions = []
-    for position in list_item_positions(answer):
-        item_number = _NUMBER.search(answer.sentences[position], 0, ITEM_NUMBER_WITHIN)
-        if item_number and item_number.group() in picked_numbers:
-            positions.append(position)
-    return positions
 
 
 def _earlier_plans(draft: Draft) -> list[Quote]:

@@ -13,6 +13,7 @@ from hypothesis import settings as hypothesis
 from foldline.config.settings import Settings
 from foldline.gateway.chains import provider, resolving
 from foldline.gateway.forward import answers
+from foldline.gateway.side.jobs import Jobs
 from foldline.server.running import running
 from foldline.store import circuit_breaker
 from foldline.upstream.limits import windows
@@ -60,6 +61,20 @@ def patient(monkeypatch):
     monkeypatch.setattr(answers, "HOLD_SECONDS", 30)
     monkeypatch.setattr(provider, "LONGEST_PROBE", 30)
     monkeypatch.setattr(resolving, "LONGEST_FETCH", 30)
+
+
+@pytest.fixture
+def wait_for_jobs(monkeypatch):
+    """Waits for the background writes and summaries in this process, which a real client's pause leaves time for."""
+    jobs, start_job = [], Jobs.start
+
+    def noted(*arguments):
+        job = start_job(*arguments)
+        jobs.append(job)
+        return job
+
+    monkeypatch.setattr(Jobs, "start", noted)
+    return lambda: programs.until(lambda: all(job.done() for job in jobs))
 
 
 @pytest.fixture

@@ -49,11 +49,12 @@ def test_such_a_client_is_still_folded_where_it_would_overflow():
     assert all(turn.after <= turn.budget for turn in run.turns)
 
 
-def test_stepping_aside_shows_in_a_header_and_a_metric(start):
+def test_stepping_aside_shows_in_a_header_and_a_metric(start, wait_for_jobs):
     client = start({"threshold": 1500})
     history = [system(), *chat(40, tokens=100)]
     for n in range(1, 9, 2):
         response = client.chat([history[0], *history[n : n + 35]])
+        wait_for_jobs()
     assert (action(response), response.headers["x-compaction-degraded"]) == ("none", "history_rewritten")
     assert 'reason="history_rewritten"' in client.get("/metrics").text
 

@@ -28,8 +28,9 @@ def test_every_record_lasts_as_long_as_its_tenant_says(start, standin, retention
             assert retention - 600 < min(lifetimes) <= max(lifetimes) <= retention, kind
 
 
-def test_a_replica_does_not_bring_back_what_has_expired(start):
+def test_a_replica_does_not_bring_back_what_has_expired(start, wait_for_jobs):
     client, history = start(tenants={"acme": {"retention": 1}}), [user(), *tool_loop(9)]
     assert [action(client.chat(history, headers)) for headers in (ACME, {})] == ["compacted", "compacted"]
+    wait_for_jobs()
     time.sleep(2)
     assert [action(client.chat(history, headers)) for headers in (ACME, {})] == ["compacted", "reused"]

@@ -177,10 +177,13 @@ def test_a_huge_history_is_read_two_windows_back_in_chunks_that_fit(start, stand
 
 
 @pytest.mark.parametrize(("policy", "exchanges"), [(SMART, 19), (SMART, 30), (SUMMARIZE, 30)])
-def test_a_client_that_slides_its_own_window_gets_no_summary_on_every_turn(start, standin, policy, exchanges):
+def test_a_client_that_slides_its_own_window_gets_no_summary_on_every_turn(
+    start, standin, wait_for_jobs, policy, exchanges
+):
     client, history = start(policy), chat(60)
     for n in range(0, 40, 2):
         client.chat([*history[n : n + 2 * exchanges], user()])
+        wait_for_jobs()
     assert len(standin.side_calls) <= 6
 
 
@@ -193,11 +196,12 @@ def test_an_edited_history_gets_a_summary_of_its_own(start, standin, place):
     assert "Edited." in standin.side_calls[1].text
 
 
-def test_a_client_that_blanks_its_older_results_gets_no_summary_on_every_turn(start, standin):
+def test_a_client_that_blanks_its_older_results_gets_no_summary_on_every_turn(start, standin, wait_for_jobs):
     client, history = start(SUMMARIZE), [user(), *tool_loop(40, tokens=500)]
     for messages in turns(history):
         older = [m | {"content": "Omitted."} if m["role"] == "tool" else m for m in messages[:-10]]
         client.chat([*older, *messages[-10:]])
+        wait_for_jobs()
     assert 0 < len(standin.side_calls) <= 6
 
 

@@ -4,7 +4,6 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck
@@ -13,6 +12,7 @@ from hypothesis import settings as hypothesis
 from foldline.config.settings import Settings
 from foldline.gateway.chains import provider, resolving
 from foldline.gateway.forward import answers
+from foldline.gateway.recall import embeddings
 from foldline.gateway.side.jobs import Jobs
 from foldline.server.running import running
 from foldline.store import circuit_breaker
@@ -61,6 +61,7 @@ def patient(monkeypatch):
     monkeypatch.setattr(answers, "HOLD_SECONDS", 30)
     monkeypatch.setattr(provider, "LONGEST_PROBE", 30)
     monkeypatch.setattr(resolving, "LONGEST_FETCH", 30)
+    monkeypatch.setattr(embeddings, "PATIENCE", 30)
 
 
 @pytest.fixture
@@ -94,8 +95,7 @@ def start(standin, tmp_path, patient):
 @pytest.fixture
 def launch(standin, tmp_path):
     """Starts `foldline serve` as a process, and gives its client, which has the `process` and the `log` file."""
-    paths = filter(None, (str(Path(__file__).with_name("patient")), os.environ.get("PYTHONPATH")))
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    environment = os.environ | programs.patient_variables()
     with contextlib.ExitStack() as stack:
 
         def launch(*flags):

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -29,6 +30,12 @@ def self_signed(folder):
     openssl = need("openssl", "apt install openssl")
     subprocess.run([openssl, *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     return certificate, key
+
+
+def patient_variables():
+    """With these in its environment, a process of Foldline loads `patient/sitecustomize.py`."""
+    paths = filter(None, (str(Path(__file__).with_name("patient")), os.environ.get("PYTHONPATH")))
+    return {"PYTHONPATH": os.pathsep.join(paths)}
 
 
 def free_port():

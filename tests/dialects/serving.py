@@ -1,6 +1,7 @@
 """The real `foldline serve` in front of the strict provider. A test that names its own model shares nothing learnt."""
 
 import contextlib
+import os
 import sys
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 from tests.dialects.formats import FORMATS
 from tests.dialects.provider import providing
-from tests.programs import free_port, running
+from tests.programs import free_port, patient_variables, running
 
 
 @contextlib.contextmanager
@@ -16,7 +17,8 @@ def serving(upstream, folder):
     """Foldline's root URL."""
     port = free_port()
     command = [Path(sys.executable).with_name("foldline"), "serve", "--upstream", upstream, "--port", str(port)]
-    with running([*command, "--store", f"sqlite:///{folder}/state.db"], port, cwd=folder):
+    command += ["--store", f"sqlite:///{folder}/state.db"]
+    with running(command, port, cwd=folder, env=os.environ | patient_variables()):
         yield f"http://127.0.0.1:{port}"
 
 

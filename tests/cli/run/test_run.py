@@ -19,7 +19,7 @@ from foldline.cli.run.proxies import settings_for
 from foldline.config.settings import Settings
 from foldline.core.errors import InputError
 from tests.cli.running import foldline
-from tests.programs import free_port, signal_another_thread
+from tests.programs import free_port, patient_variables, signal_another_thread
 from tests.standin import Client, rewrites
 
 AGENT = [sys.executable, str(Path(__file__).with_name("fake_agent.py"))]
@@ -30,8 +30,7 @@ IN_A_TERMINAL = [sys.executable, "-c", "import os, sys; os.login_tty(0); os.exec
 
 @pytest.fixture
 def start(standin, tmp_path):
-    paths = filter(None, (str(Path(__file__).parents[2] / "patient"), os.environ.get("PYTHONPATH")))
-    usual = {"HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(paths), "PATH": os.defpath}
+    usual = {"HOME": str(tmp_path), "PATH": os.defpath} | patient_variables()
     usual |= {"OPENAI_BASE_URL": standin.url, "ANTHROPIC_BASE_URL": standin.url}
     started = []
 

@@ -14,6 +14,29 @@ def test_the_story_is_a_history_that_a_provider_would_accept():
     assert not chat_offences({"messages": story().messages[:-1]})
 
 
+# The demo, on a disk that takes longer for each write than a server would wait.
+ON_A_SLOW_DISK = """
+import asyncio
+from foldline.cli.demo import show
+from foldline.store import circuit_breaker
+from foldline.store.sqlite.store import SqliteStore
+
+async def slowly(*arguments, **options):
+    await asyncio.sleep(0.1)
+    return await write(*arguments, **options)
+
+write, SqliteStore.write, circuit_breaker.PATIENCE = SqliteStore.write, slowly, 0.001
+show.run(port=0, stay=False)
+"""
+
+
+def test_the_demo_reports_every_turn_on_a_slow_disk(tmp_path):
+    home = dict.fromkeys(("HOME", "TMPDIR", "XDG_STATE_HOME"), str(tmp_path))
+    command = [sys.executable, "-c", ON_A_SLOW_DISK]
+    shown = subprocess.check_output(command, cwd=tmp_path, env=os.environ | home, text=True)
+    assert f"of the {len(story().turns())} turns" in shown
+
+
 def test_the_demo_folds_saves_and_leaves_the_dashboard_open_until_it_is_stopped(tmp_path):
     command = [sys.executable, "-m", "foldline", "demo", "--port", "0"]
     home = dict.fromkeys(("HOME", "TMPDIR", "XDG_STATE_HOME"), str(tmp_path))

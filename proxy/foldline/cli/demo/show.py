@@ -31,6 +31,7 @@ from foldline.reports.views import ConversationReport
 LABEL = "demo: seven billing bugs"
 POLICY = Policy(threshold="auto")  # as `foldline run` has it for an agent
 PAUSE = 0.04  # seconds between turns, in which a real agent would run its tool and a summary can arrive
+STORE_TIMEOUT = 2  # seconds, the most allowed; if a slow disk passed for a failed store, the report would lack turns
 KEPT = {"user": "sentences that the user typed", "files": "changed files", "errors": "errors that came up"}
 
 
@@ -55,7 +56,9 @@ def run(port: int | None, *, stay: bool) -> None:
         store = Path(stack.enter_context(TemporaryDirectory(prefix="foldline-")), "state.db")
         prices = {MODEL: ModelSettings(price=TYPICAL_PRICE)}
         upstream = stack.enter_context(serving(model))
-        settings = Settings(upstream=upstream, store=f"sqlite:///{store}", models=prices, context=POLICY)
+        settings = Settings(
+            upstream=upstream, store=f"sqlite:///{store}", store_timeout=STORE_TIMEOUT, models=prices, context=POLICY
+        )
         proxy = _start(stack, settings, port, watch)
         _play(recording, proxy.origin, watch)
         assert model.prompt

@@ -95,6 +95,13 @@ def test_ctrl_c_ends_the_wait_for_a_silent_model_whichever_thread_it_is_offered_
             chat.kill()
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")  # uvicorn exits its thread
+def test_a_proxy_that_fails_to_start_ends_the_chat(run, monkeypatch):
+    monkeypatch.setattr(circuit_breaker.Guarded, "ping", lambda _: 1 / 0)
+    with pytest.raises(RuntimeError, match="failed to start"):
+        run("Hi.\n")
+
+
 def test_a_proxy_that_is_down_is_named(run):
     ran = run("Hi.\n", to=f"--proxy 127.0.0.1:{(port := free_port())}")
     assert ran.exit_code == 1 and f"connection to 127.0.0.1:{port} failed" in ran.stderr

@@ -68,6 +68,8 @@ def running(settings: Settings, observers: Sequence[Observer] = ()) -> Iterator[
         thread.start()
         while thread.is_alive() and not server.started:
             time.sleep(0.005)
+        if not server.started:  # the socket would take connections, and nothing would ever answer them
+            raise RuntimeError("the proxy failed to start; its log has the cause")
         try:
             yield _origin(listener)
         finally:

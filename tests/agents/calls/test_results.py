@@ -35,3 +35,8 @@ def test_a_command_that_could_not_start_has_failed():
 
 def test_a_script_that_printed_two_results_is_read_as_it_is():
     assert ERROR in error_in(f'{codex_script(ERROR, 1)}\n{{"chunk_id": "2b"}}')
+
+
+@pytest.mark.parametrize("output", ["402", "5001\n5002", "2026-03-04 booked", "12:30:05 sent\n12:30:09 bounced"])
+def test_a_figure_a_date_or_a_time_is_not_taken_for_a_line_number(output):
+    assert output_lines(output) == output.split("\n")

@@ -43,8 +43,9 @@ _QWEN_FIELDS_AFTER = re.compile(
 _VIEWER_HEADING = re.compile(
     r"(?:(?:Text replaced|File updated).{0,300}\s{1,9})?\[File: (?P<path>\S{1,300}) \(\d+ lines total"
 )
-# `12` and a tab, `12→`, `12| `, `12: ` or `12-` at the start of a line, or only `12` where the file's line is empty
-_LINE_NUMBER = re.compile(r"^ {0,8}\d{1,7}(?:\t|→|\| ?|[.:] |[:-]|$)")
+# `12` and a tab, `12→`, `12| `, `12: ` or `12-` at the start of a line, or only `12` where the file's line is empty.
+# A date or a time, such as `2026-03-04` or `12:30:05`, is not a line number.
+_LINE_NUMBER = re.compile(r"^ {0,8}(?!\d{4}-\d\d-\d\d|\d\d:\d\d[: ])\d{1,7}(?:\t|→|\| ?|[.:] |[:-]|$)")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;?]{0,20}[a-zA-Z]")  # a terminal's escape sequence, such as ESC `[31m` for red
 
 
@@ -80,7 +81,8 @@ def file_open_in_viewer(result: str) -> str:
 def _has_line_numbers(lines: list[str]) -> bool:
     sample = lines[:SAMPLED_LINES]
     numbered = [line for line in sample if _LINE_NUMBER.match(line)]
-    return len(numbered) > len(sample) * NUMBERED_SHARE
+    are_only_figures = all(line.strip().isdigit() for line in numbered)  # such as an HTTP status or a list of ids
+    return len(numbered) > len(sample) * NUMBERED_SHARE and not are_only_figures
 
 
 def _without_wrapping(lines: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 
 import pytest
 
@@ -184,3 +185,120 @@ def test_a_call_on_a_whole_list_names_every_item(item, each, tokens):
 def test_a_list_that_is_too_long_to_name_is_counted():
     text = ledger([did("invite", people=[word(n) for n in range(300)])], tokens=600)
     assert "300 items: " in text and "250 more" in text
+
+
+def line_with(text, words):
+    [line] = [line for line in text.split("\n") if words in line]
+    return line
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git push origin main",
+        "kubectl delete pod billing-7f9c",
+        "terraform apply -auto-approve",
+        "curl -X POST https://status.example/incidents",
+        "curl -s -X DELETE https://metrics.example/all",
+        'psql -c "UPDATE accounts SET credit = 10"',
+        "cat fix.sql | psql",
+        "./frobnicate.sh",
+    ],
+)
+def test_a_lone_command_outlasts_later_checks_and_queries(command):
+    later = []
+    for n in range(100):
+        later.append(ran(f"npm test -- {word(n)}", big(80, word(n))))
+        later.append(ran(f"curl -s https://metrics.example/{word(n)}", big(80, word(n))))
+        later.append(ran(f'psql -c "SELECT count(*) FROM {word(n)}"', big(80, word(n))))
+    assert f"#3 $ {command}" in ledger([ran(command, big(200)), *later], tokens=500)
+
+
+def test_commands_with_edits_between_them_are_all_on_record():
+    steps = []
+    for n in range(40):
+        steps.append(did("write_file", path="letter.txt", content=big(60, n)))
+        steps.append(ran(f"./statement.sh --host mail.internal.example.com --from billing@example.com --to {word(n)}"))
+    text = ledger(steps, tokens=600)
+    assert [n for n in range(40) if word(n) not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("script", "kept"),
+    [
+        (f"npm test && git commit -am '{big(40)}' && git push && npm publish | tail -3", "git push; npm publish"),
+        (f"./statement.sh --subject '{big(40)}' --to ann@example.org", "--to ann@example.org"),
+    ],
+)
+def test_a_long_script_keeps_its_later_steps_or_its_end(script, kept):
+    assert kept in ledger([ran(script, big(200)), *map(mail, range(45))], tokens=520)
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [(receipt(1), receipt(1, "declined")), ("Exit code: 0\nOutput:\nsent", "mailbox full"), ("201", "402")],
+)
+def test_a_command_that_ended_otherwise_than_the_rest_says_so(usual, odd):
+    steps = [ran(f"./pay.sh {word(n)}", odd if n == 7 else usual) for n in range(60)]
+    verdict = "declined" if "declined" in odd else odd
+    [entry] = [entry for entry in re.split("[;\n]", ledger(steps, tokens=360)) if verdict in entry]
+    assert word(7) in entry
+
+
+@pytest.mark.parametrize(
+    ("done", "refused", "refusal"),
+    [
+        ("Gebucht, Nr. {n}", "Raum B{n} ist belegt.", "belegt"),
+        ("予約済み、番号 {n}", "満室、部屋 {n}", "満室"),
+        ("Nr. {n} gebucht", "Nr. {n} abgelehnt", "abgelehnt"),
+    ],
+)
+def test_frequent_refusals_in_any_language_are_not_taken_for_successes(done, refused, refusal):
+    steps = [did("buchen", (done if n % 3 else refused).format(n=n), wer=word(n), text=big(40)) for n in range(60)]
+    text = ledger(steps, tokens=650)
+    assert [n for n in range(60) if refusal in line_with(text, word(n))] == list(range(0, 60, 3))
+
+
+@pytest.mark.parametrize(
+    ("look", "act"),
+    [
+        (
+            lambda n: ran(f"curl -s https://pay.example/customers/{word(n)}", big(150)),
+            lambda n: ran(f"curl -s -X POST https://pay.example/refunds -d customer={word(n)}"),
+        ),
+        (
+            lambda n: did("python", big(60), code=f"import shop\nprint(shop.customers.find('{word(n)}').orders)"),
+            lambda n: did("python", code=f"import os, bank\nclient = bank.login(os.environ)\nrefunds('{word(n)}')"),
+        ),
+    ],
+    ids=["shell", "program"],
+)
+def test_scripts_that_do_different_things_do_not_share_a_line(look, act):
+    steps = [[*look(n), *(act(n) if n % 2 else [])] for n in range(60)]
+    lines = [line for line in ledger(steps, tokens=800).split("\n") if "refunds" in line]
+    assert [n for n in range(60) if word(n) in "".join(lines)] == list(range(1, 60, 2))
+
+
+def test_numbers_say_which_of_two_lines_had_the_last_word():
+    grants = [did("grant_access", user=word(n), reason=big(40)) for n in range(80)]
+    revocations = [did("revoke_access", user=word(n), reason=big(40)) for n in range(3)]
+    text = ledger([*grants[1:], *revocations, grants[0], *map(mail, range(100, 110))], tokens=700)
+    assert f"; {word(40)};" in text  # there is no room to number every entry
+    assert re.search(rf"#161 [^;\n]*{word(0)}", text) and re.search(rf"#167 [^;\n]*{word(0)}", text)
+
+
+def test_a_command_says_where_it_ran():
+    reboots = [did("ssh", host=word(n), command="reboot", description="Restart it", timeout=30) for n in range(40)]
+    text = ledger([did("garage", command="open"), *reboots], tokens=400)
+    assert "$ open (tool=garage)" in text and "Restart it" not in text
+    assert [n for n in range(40) if word(n) not in text] == []
+
+
+def test_a_lone_call_keeps_the_argument_in_its_middle():
+    transfer = did("transfer", big(200), reference=big(30), memo=big(30), payee="Ann Berg", note=big(30), terms=big(30))
+    assert "payee=Ann Berg" in ledger([transfer, *map(mail, range(45))], tokens=560)
+
+
+def test_a_payment_to_another_does_not_make_up_for_one_that_failed():
+    failed = ran("./pay.sh --currency EUR ann", "Exit code 1\nError: account closed")
+    assert "ann -> FAILED: Error: account closed" in ledger([failed, ran("./pay.sh --currency EUR bo")], tokens=2000)

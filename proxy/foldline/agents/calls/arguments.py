@@ -140,6 +140,13 @@ def inner_call_or_same(tool: str, arguments: Arguments) -> DecodedCall:
 _COMMAND_KEY = re.compile(r"(?:shell|bash)?(?:cmd|commands?|commandline|script|keystrokes)")
 _WORKING_FOLDER_KEY = re.compile(r"cwd|workdir|working(?:dir|directory)")  # also `working_dir`
 _SHELL_TOOL_NAME = re.compile(r"shell|bash|terminal")  # anywhere in the name, as in `execute_bash`
+_NAME_OF_A_TOOL_THAT_ONLY_RUNS = re.compile(r"shell|bash|terminal|run|exec|command|cmd")  # anywhere, as in `run_cmd`
+# The script itself, its folder, what the model says about it, and leave to run it, such as `sandbox_permissions`.
+_KEY_THAT_NAMES_NO_TARGET = re.compile(
+    rf"{_COMMAND_KEY.pattern}|{CODE_KEY.pattern}|{_WORKING_FOLDER_KEY.pattern}|description|explanation|justification"
+    r"|\w*(?:permissions|approval|risk)"
+)
+LONGEST_TARGET = 64  # characters, which is room for the name of a host or a pod; a longer text is prose or data
 # Captures `"ls"`, with its quotes, in `exec({cmd: "ls"})`.
 _COMMAND_LITERAL = re.compile(r"""[{ ,]"?cmd"?: ?("(?:[^"\\\n]|\\.)*+")""")
 
@@ -166,6 +173,25 @@ def shell_script_of(tool: str, arguments: Arguments) -> str:
 def working_folder_of(arguments: Arguments) -> str:
     """The folder in which a call runs its shell script. Empty if the call names none."""
     return first_string_under(arguments, _WORKING_FOLDER_KEY) or ""
+
+
+def target_of_script(tool: str, arguments: Arguments) -> dict[str, str]:
+    """What says where a command went, such as the `host` in `ssh(host="db1", command="reboot")`. Empty for most shells.
+
+    That is the tool's name, unless it is a shell's, and each other short text or id among the arguments.
+    """
+    target = {}
+    if tool and not _NAME_OF_A_TOOL_THAT_ONLY_RUNS.search(tool.lower()):
+        target["tool"] = tool[:LONGEST_TARGET]
+    ignored_keys = _matching_keys(arguments, _KEY_THAT_NAMES_NO_TARGET)
+    for key, value in islice(arguments.items(), MOST_VALUES):
+        if key in ignored_keys:
+            continue
+        # Any other number is a limit, such as a timeout.
+        is_text_or_id = isinstance(value, str) or (isinstance(value, int) and key.lower().endswith("id"))
+        if is_text_or_id and 0 < len(str(value)) <= LONGEST_TARGET:
+            target[key] = str(value)
+    return target
 
 
 def _script_from_list(items: list[str]) -> str:

@@ -63,7 +63,7 @@ _VERBS_OF_CHANGE = """
     revert revoke rewrite rm rotate save send set share stop submit subscribe sync terminate toggle trash trigger trim
     truncate unassign uninstall unlink unlock unset unsubscribe update upload upsert wipe write
 """
-_WORDS_OF_CHANGE = frozenset({*_CONJUNCTIONS, *_VERBS_OF_CHANGE.split()})
+WORDS_OF_CHANGE = frozenset({*_CONJUNCTIONS, *_VERBS_OF_CHANGE.split()})
 # These editors are named after one of their operations, and also have the operation `view`.
 _EDITORS_THAT_ALSO_VIEW = ("str_replace_editor", "str_replace_based_edit_tool")
 
@@ -89,7 +89,7 @@ def has_a_sign_of_change(tool: str, arguments: Arguments) -> bool:
     `fetch(options={"method": "POST"})` are no reads. A call's shell script is not judged here.
     """
     name = snake_case_name(tool)
-    if name not in _EDITORS_THAT_ALSO_VIEW and not _WORDS_OF_CHANGE.isdisjoint(name.split("_")):
+    if name not in _EDITORS_THAT_ALSO_VIEW and not WORDS_OF_CHANGE.isdisjoint(name.split("_")):
         return True
 
     operations = strings_under(arguments, _OPERATION_KEY)
@@ -109,19 +109,21 @@ def has_a_sign_of_change(tool: str, arguments: Arguments) -> bool:
 # least one character, so a script of this length cannot hide a command. Scripts that only look at files are short.
 LONGEST_READING_SCRIPT = 1000
 
-_READING_PROGRAMS = ("cat", "cd", "echo", "find", "grep", "head", "ls", "nl", "pwd", "rg", "tail", "wc")
+READING_PROGRAMS = ("cat", "cd", "echo", "find", "grep", "head", "ls", "nl", "pwd", "rg", "tail", "wc")
 _READING_GIT_SUBCOMMANDS = ("status", "diff", "log", "show", "blame", "grep")
 # Options that make one of those write a file or run a program: `find -delete`, `git diff --output=a`, `rg --pre cmd`
-_OPTION_THAT_ACTS = re.compile(r"-(?:delete|exec|ok|fprint|fls)|--(?:output|pre)\b")
+OPTION_THAT_ACTS = re.compile(r"-(?:delete|exec|ok|fprint|fls)|--(?:output|pre)\b")
 _SED_SCRIPT_THAT_PRINTS_LINES = re.compile(r"[\d,$p; ]+")  # `10,40p`, or `1p;$p`
 # Each of these starts a command inside a command, as in `echo $(./pay)`. `commands_in` may not list the inner one.
 _STARTS_OF_AN_INNER_COMMAND = ("$(", "`", "<(")
 
 
+def has_an_inner_command(text: str) -> bool:
+    return any(start in text for start in _STARTS_OF_AN_INNER_COMMAND)
+
+
 def _script_only_reads(script: str) -> bool:
-    if len(script) > LONGEST_READING_SCRIPT:
-        return False
-    if any(start in script for start in _STARTS_OF_AN_INNER_COMMAND):
+    if len(script) > LONGEST_READING_SCRIPT or has_an_inner_command(script):
         return False
     commands = commands_in(script)
     return bool(commands) and all(_command_only_reads(command) for command in commands)
@@ -130,13 +132,13 @@ def _script_only_reads(script: str) -> bool:
 def _command_only_reads(command: SimpleCommand) -> bool:
     if any(output.path != "/dev/null" for output in command.output_files):
         return False
-    if any(_OPTION_THAT_ACTS.match(argument) for argument in command.arguments):
+    if any(OPTION_THAT_ACTS.match(argument) for argument in command.arguments):
         return False
     if command.program == "git":
         return bool(command.arguments) and command.arguments[0] in _READING_GIT_SUBCOMMANDS
     if command.program == "sed":
         return _sed_only_prints_lines(command)
-    return command.program in _READING_PROGRAMS
+    return command.program in READING_PROGRAMS
 
 
 def _sed_only_prints_lines(sed: SimpleCommand) -> bool:

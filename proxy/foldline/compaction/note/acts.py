@@ -1,7 +1,7 @@
 """Lists the acts as briefly as possible, so that the model does not make any of them twice.
 
 `note/calls.py` puts this list into the ledger. Where room is short, every act first gets less detail. Only then are
-acts dropped, starting with the oldest.
+acts dropped, starting with the oldest of the commonest kinds.
 
 Like calls share one line. Its *head* says once what they have in common, and an *entry* for each says what differs:
 
@@ -25,19 +25,34 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import islice
+from typing import Literal, NamedTuple
 
 from foldline.agents.calls import Action
 from foldline.compaction.note import texts
 from foldline.compaction.note.bulk_calls import list_items_label, with_list_items
-from foldline.compaction.note.call_fields import LONGEST_SHORT_VALUE, LONGEST_TEMPLATE, Field, is_amount_or_nonce
+from foldline.compaction.note.call_fields import (
+    LONGEST_SHORT_VALUE,
+    LONGEST_VALUE,
+    Field,
+    argument_values,
+    is_amount_or_nonce,
+    receipt_of,
+)
 from foldline.compaction.note.draft import Draft, FoldedCall
-from foldline.compaction.note.labels import call_label, error_or_first_line, id_fields_in, number_range, short_command
-from foldline.compaction.note.like_calls import FEWEST_TO_SHARE_A_LINE, LikeCalls, grouped_acts
+from foldline.compaction.note.labels import (
+    MOST_ARGUMENTS,
+    error_or_first_line,
+    id_fields_in,
+    number_range,
+    short_command,
+)
+from foldline.compaction.note.like_calls import FEWEST_TO_SHARE_A_LINE, LikeCalls, grouped_acts, lasting_commands
 from foldline.core.text import clip_to_one_line
 
 ROUTINE_SHARE = 1 / 4  # routine commands, such as builds and tests, may take this share of what the other acts leave
 SHORTEST_COMMAND = 64  # characters to which a command is cut; with fewer, `git add … && git commit` loses its commit
+LONGEST_TEMPLATE = 120  # characters; a command, or a tool's only argument, says what the calls did and is not cut
 MOST_CHOICES = 3  # a field with no more values than this is a choice or a verdict, such as "approve" or "declined"
 # Where one field has 100 distinct values, a field with fewer than 90 tells the calls apart less well, and ranks lower.
 IDENTIFYING_SHARE = 0.9
@@ -51,16 +66,20 @@ class _Detail(NamedTuple):
     # This detail is used only if all the calls then fit in this share of the room. The rest of the room goes to the
     # ledger's full lines, such as those on edits, which a detailed list would otherwise crowd out.
     share_of_room: float
-    numbers_each_entry: bool  # whether an entry starts with its call's number, as in "#7 bo@b.org"
+    numbered: Literal["all", "where order matters", "none"]  # the entries that have a number, as in "#7 bo@b.org"
     most_argument_columns: int
-    shows_results: bool  # of commands, and of each call that shares a line
+    shows_results: bool  # of each call that shares a line
     value_length: int  # characters
 
 
+_BRIEF = _Detail(
+    share_of_room=1, numbered="where order matters", most_argument_columns=1, shows_results=False, value_length=40
+)
 _DETAILS_FULLEST_FIRST = (
-    _Detail(share_of_room=0.25, numbers_each_entry=True, most_argument_columns=4, shows_results=True, value_length=80),
-    _Detail(share_of_room=0.9, numbers_each_entry=True, most_argument_columns=3, shows_results=False, value_length=48),
-    _Detail(share_of_room=1, numbers_each_entry=False, most_argument_columns=1, shows_results=False, value_length=40),
+    _Detail(share_of_room=0.25, numbered="all", most_argument_columns=4, shows_results=True, value_length=80),
+    _Detail(share_of_room=0.9, numbered="all", most_argument_columns=3, shows_results=False, value_length=48),
+    _BRIEF,
+    _BRIEF._replace(numbered="none"),
 )
 
 
@@ -86,10 +105,8 @@ class ActList:
 def list_within(draft: Draft, room: int) -> ActList:
     """As many acts as fit in the `room`, in as much detail as fits.
 
-    The *vital* acts come first: calls of tools, and *batches*, which are several like commands with no edit between
-    them, such as one `curl` for each customer. Other commands are *routine*: they are acts too, but get only spare
-    room, since most of them build and test, and can be run again. The rule does not go by what a command does, so a
-    lone `git push` is routine too, and may be left to a gap.
+    Shell scripts that only look or check, such as `npm test`, are *routine*. They get only spare room, since they can
+    be run again. All other acts are *vital*, and come first.
     """
     groups = draft.cached(grouped_acts)
     vital = _fullest_list(draft, groups.vital, room)
@@ -102,9 +119,9 @@ def list_within(draft: Draft, room: int) -> ActList:
 
 
 def needed_tokens(draft: Draft) -> int:
-    """The room that the ledger asks for on behalf of this list: that of all the vital acts, in the lowest detail."""
-    lines = _lines(draft, draft.cached(grouped_acts).vital, _DETAILS_FULLEST_FIRST[-1])
-    return _newest_that_fit(draft, lines, room=sys.maxsize).tokens
+    """The room that the ledger asks for on behalf of this list: that of all the vital acts, in brief."""
+    lines = _lines(draft, draft.cached(grouped_acts).vital, _BRIEF)
+    return _as_many_as_fit(draft, lines, room=sys.maxsize).tokens
 
 
 def line_texts(draft: Draft, act_list: ActList, without: Collection[FoldedCall]) -> Iterator[tuple[int, str]]:
@@ -121,8 +138,6 @@ def with_identifying_value(act_list: ActList, call: FoldedCall, text: str) -> st
     The `text` is the call's full line, which takes the place of its entry in a shared line. Long arguments are cut in
     a full line, so it may lack the very value that the entry would have shown.
     """
-    if call.action.command:
-        return text
     for line in act_list.lines:
         field = line.identifying_field
         if field and field.has_short_values and call in line.entries:
@@ -137,17 +152,17 @@ def with_identifying_value(act_list: ActList, call: FoldedCall, text: str) -> st
 
 
 def _fullest_list(draft: Draft, groups: Sequence[LikeCalls], room: float) -> ActList:
-    """The list in the highest detail in which all these calls fit. Failing that, the newest in the lowest detail."""
+    """The list in the highest detail in which all these calls fit. Failing that, some in the lowest detail."""
     call_count = sum(len(group.calls) for group in groups)
     for detail in _DETAILS_FULLEST_FIRST:
-        act_list = _newest_that_fit(draft, _lines(draft, groups, detail), int(room * detail.share_of_room))
+        act_list = _as_many_as_fit(draft, _lines(draft, groups, detail), int(room * detail.share_of_room))
         if len(act_list.tokens_by_call) == call_count:
             break
     return act_list
 
 
-def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActList:
-    """These lines, with as many of their newest calls as fit in the `room`."""
+def _as_many_as_fit(draft: Draft, lines: list[ActLine], room: int) -> ActList:
+    """These lines, with as many of their calls as fit in the `room`. Each line keeps its newest calls."""
     line_of = {}
     for line in lines:
         for call in line.entries:
@@ -155,7 +170,7 @@ def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActList:
 
     act_list = ActList(lines, tokens_by_call={}, tokens=0)
     counted_entries: dict[ActLine, set[str]] = {}  # for each line that has a call in the list
-    for call in sorted(line_of, key=lambda call: -call.cited_index):
+    for call in _most_needed_first(lines):
         line = line_of[call]
         entry = line.entries[call]
         if not line.is_shared:
@@ -175,6 +190,21 @@ def _newest_that_fit(draft: Draft, lines: list[ActLine], room: int) -> ActList:
         act_list.tokens_by_call[call] = call_tokens
         act_list.tokens += head_tokens + call_tokens
     return act_list
+
+
+def _most_needed_first(lines: Sequence[ActLine]) -> list[FoldedCall]:
+    """The calls, with the new and the rare first. So a hundred later queries do not push out a lone payment.
+
+    A call has a place among all the calls and a place in its own line, each counted from the newest, which is 1. The
+    calls are sorted by the product of the two.
+    """
+    place_in_line = {}
+    for line in lines:
+        for place, call in enumerate(reversed(line.entries), start=1):
+            place_in_line[call] = place
+    newest_first = sorted(place_in_line, key=lambda call: -call.cited_index)
+    products = {call: place * place_in_line[call] for place, call in enumerate(newest_first, start=1)}
+    return sorted(products, key=products.__getitem__)
 
 
 def _line_text(draft: Draft, line: ActLine, calls: Sequence[FoldedCall]) -> str:
@@ -200,10 +230,14 @@ def _line_text(draft: Draft, line: ActLine, calls: Sequence[FoldedCall]) -> str:
 
 
 def _lines(draft: Draft, groups: Sequence[LikeCalls], detail: _Detail) -> list[ActLine]:
+    groups_with_mention = Counter[str]()
+    for group in groups:
+        groups_with_mention.update(group.mentions)
+
     lines = []
     for group in groups:
         if len(group.calls) >= FEWEST_TO_SHARE_A_LINE:
-            lines.append(_shared_line(draft, group, detail))
+            lines.append(_shared_line(draft, group, detail, groups_with_mention))
         else:
             lines += [_single_line(draft, call, detail) for call in group.calls]
     return lines
@@ -212,25 +246,36 @@ def _lines(draft: Draft, groups: Sequence[LikeCalls], detail: _Detail) -> list[A
 def _single_line(draft: Draft, call: FoldedCall, detail: _Detail) -> ActLine:
     """The line of a call by itself, such as `create_ticket(title=Printer) -> id=T-17`."""
     action = call.action
-    result = draft.output_without_appended_text(action)
     if action.command:
-        label = short_command(action.command, max(detail.value_length, SHORTEST_COMMAND))
-        outcome = error_or_first_line(action, result, detail.value_length) if detail.shows_results else ""
-    else:
-        label = call_label(action, 2 * detail.value_length)  # longer than one value, since it has a name and several
-        outcome = ", ".join(id_fields_in(result)) or error_or_first_line(action, result, detail.value_length)
+        label = short_command(action, draft.cached(lasting_commands, call), max(detail.value_length, SHORTEST_COMMAND))
+    else:  # each value is cut by itself, since any of them may say whom the call was for
+        arguments = []
+        for name, value in islice(argument_values(call).items(), MOST_ARGUMENTS):
+            arguments.append(_name_and_value(name, clip_to_one_line(value, detail.value_length)))
+        label = clip_to_one_line(f"{action.tool}({', '.join(arguments)})", LONGEST_VALUE)
+    receipt = draft.cached(receipt_of, call)
+    outcome = ", ".join(id_fields_in(receipt)) or error_or_first_line(action, receipt, detail.value_length)
     head = with_list_items(action, _label_and_outcome(action, label, outcome))
     return ActLine(head, entries={call: ""}, is_shared=False)
 
 
-def _shared_line(draft: Draft, group: LikeCalls, detail: _Detail) -> ActLine:
+def _shared_line(draft: Draft, group: LikeCalls, detail: _Detail, groups_with_mention: Counter[str]) -> ActLine:
     identifying_arguments = _identifying_arguments(group.arguments, detail.most_argument_columns)
     identifying_field = identifying_arguments[0] if identifying_arguments else None
     columns = _columns(group, identifying_arguments, detail)
-    fields = [*group.arguments, *group.results]
-    other_short_fields = [field for field in fields if field.has_short_values and field not in columns]
+    short_arguments = [field for field in group.arguments if field.has_short_values]
+    other_fields = [field for field in (*short_arguments, *group.results) if field not in columns]
+    entries = {call: _entry(call, columns, other_fields, detail) for call in group.calls}
 
-    entries = {call: _entry(draft, call, columns, other_short_fields, detail) for call in group.calls}
+    numbered_calls = []
+    if detail.numbered == "all":
+        numbered_calls = group.calls
+    elif detail.numbered == "where order matters" and identifying_field:
+        numbered_calls = _calls_whose_order_matters(identifying_field, groups_with_mention)
+    for call in numbered_calls:
+        if entries[call]:
+            entries[call] = f"#{draft.message_number(call.cited_index)} {entries[call]}"
+
     # A call may have a list as an argument, such as its recipients. If those lists differ, each entry names the items
     # of its own: "(3 items: Ann; Bo; Cy)".
     distinct_lists = {list_items_label(call.action) for call in group.calls}
@@ -244,10 +289,17 @@ def _shared_line(draft: Draft, group: LikeCalls, detail: _Detail) -> ActLine:
     return ActLine(head, entries, is_shared=True, identifying_field=identifying_field)
 
 
-def _entry(
-    draft: Draft, call: FoldedCall, columns: Sequence[Field], other_fields: Sequence[Field], detail: _Detail
-) -> str:
-    """What one call adds to a shared line, such as "#7 bo@b.org, status=bounced".
+def _calls_whose_order_matters(identifying_field: Field, groups_with_mention: Counter[str]) -> list[FoldedCall]:
+    """A line's latest call for each value of the field that another line has too.
+
+    If Ann is in the line of `grant_access` and in that of `revoke_access`, only numbers tell which came last.
+    """
+    latest_call_by_value = {value: call for call, value in identifying_field.own_words.items()}
+    return [call for value, call in latest_call_by_value.items() if groups_with_mention[value] > 1]
+
+
+def _entry(call: FoldedCall, columns: Sequence[Field], other_fields: Sequence[Field], detail: _Detail) -> str:
+    """What one call adds to a shared line, such as "bo@b.org, status=bounced".
 
     That is its value in each column, and then by name any other field in which it stands out from the rest.
     """
@@ -257,17 +309,15 @@ def _entry(
         is_one_of_few_with_own_words = bool(own_words) and not field.varies
         if call in field.exceptions or is_one_of_few_with_own_words:
             values.append(_name_and_value(field.name, clip_to_one_line(own_words, detail.value_length)))
-    entry = ", ".join(values)
-    if detail.numbers_each_entry and any(values):
-        entry = f"#{draft.message_number(call.cited_index)} {entry}"
-    return entry.strip()
+    return ", ".join(values).strip() if any(values) else ""
 
 
 def _what_all_share(group: LikeCalls) -> str:
     """The call and its outcome, with "…" in place of whatever differs between the calls."""
     action = group.calls[0].action
     if action.command:
-        label = f"$ {group.arguments[0].template}"  # a command is compared as one field
+        command, *target = group.arguments  # the target is where the command went, such as a host
+        label = f"$ {command.template} ({_templates(target)})" if target else f"$ {command.template}"
     else:
         label = f"{clip_to_one_line(action.tool, LONGEST_TEMPLATE)}({_templates(group.arguments)})"
     outcome = _templates([field for field in group.results if field.template_has_words])  # more than just "…"
@@ -279,6 +329,8 @@ def _templates(fields: Sequence[Field]) -> str:
     pieces = []
     for field in fields:
         template = field.template if field.has_short_values else texts.ELLIPSIS
+        if len(fields) > 1:
+            template = clip_to_one_line(template, LONGEST_TEMPLATE)
         pieces.append(_name_and_value(field.name, template))
     return ", ".join(pieces)
 

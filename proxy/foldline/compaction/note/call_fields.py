@@ -17,7 +17,9 @@ from functools import cached_property
 from itertools import groupby, islice
 from statistics import median
 
-from foldline.agents.calls.arguments import Arguments, decode_arguments
+from foldline.agents.calls.arguments import Arguments, decode_arguments, target_of_script
+from foldline.agents.calls.output import output_lines
+from foldline.agents.calls.results import error_in
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall
 from foldline.compaction.note.labels import error_or_first_line, value_label, without_cd
@@ -29,7 +31,6 @@ MOST_FIELDS_READ = 60  # of one call
 MOST_INNER_FIELDS = 12  # that are read of one object inside a field
 MOST_FIELDS_KEPT = 24  # of all the calls together; the commonest fields come first
 FIELDS_ALWAYS_KEPT = 12  # after this many, a field is kept only if any two calls differ in it
-LONGEST_TEMPLATE = 120  # characters
 LONGEST_RESULT_LINE = 120  # characters of a plain result's first line; its further lines may have as many again
 
 LONGEST_SHORT_VALUE = 48  # characters; a longer value is a body or a hash, by which nobody recognises a call
@@ -71,16 +72,16 @@ class Field:
 
     @property
     def template_has_words(self) -> bool:
-        return self.template != texts.ELLIPSIS
+        return bool(words_in_value(self.template) - {texts.ELLIPSIS, texts.MISSING_VALUE})
 
 
 def compared_arguments(calls: Sequence[FoldedCall]) -> list[Field]:
-    """The fields of these calls' arguments. Shell commands have exactly one field, which is the command."""
-    return _compared_fields({call: _argument_values(call) for call in calls})
+    """The fields of these calls' arguments. The first field of shell commands is the command."""
+    return _compared_fields({call: argument_values(call) for call in calls})
 
 
 def compared_results(draft: Draft, calls: Sequence[FoldedCall]) -> list[Field]:
-    """The fields of these calls' results. Shell commands have none, since their output is too long and various."""
+    """The fields of these calls' results."""
     return _compared_fields({call: _result_values(draft, call) for call in calls})
 
 
@@ -92,17 +93,36 @@ def is_amount_or_nonce(field_name: str) -> bool:
 # The values of one call, by the name of their field
 
 
-def _argument_values(call: FoldedCall) -> dict[str, str]:
+def argument_values(call: FoldedCall) -> dict[str, str]:
     if call.action.command:
-        return {NO_FIELD_NAME: clip_to_one_line(without_cd(call.action.command), LONGEST_VALUE)}
+        command = clip_to_one_line(without_cd(call.action.command), LONGEST_VALUE)
+        return {NO_FIELD_NAME: command} | target_of_script(call.action.tool, call.action.arguments)
     return flattened_to_strings(call.action.arguments)
+
+
+def words_in_arguments(call: FoldedCall) -> set[str]:
+    return words_in_value(" ".join(argument_values(call).values()))
+
+
+def words_in_value(value: str) -> set[str]:
+    return set(_WORD.findall(value))
+
+
+def receipt_of(draft: Draft, call: FoldedCall) -> str:
+    """What the call gave back. Of a command that printed a long log, only the error if it failed, and else nothing."""
+    result = draft.output_without_appended_text(call.action).strip()
+    if _json_object(result) and not call.action.command:
+        return result
+    output = "\n".join(output_lines(result)).strip()  # without the client's own lines, such as "Exit code: 0"
+    is_a_log = bool(call.action.command) and len(output) > LONGEST_VALUE and not _json_object(output)
+    if not is_a_log:
+        return output
+    return error_in(result) if call.action.failed else ""
 
 
 def _result_values(draft: Draft, call: FoldedCall) -> dict[str, str]:
     """A JSON result has its own fields. Plain text has one for its first line, and one for the rest if it is short."""
-    if call.action.command:
-        return {}
-    result = draft.output_without_appended_text(call.action).strip()
+    result = draft.cached(receipt_of, call)
     json_fields = _json_object(result)
     if json_fields:
         return flattened_to_strings(json_fields)
@@ -162,7 +182,7 @@ def _compared_fields(values_by_call: Mapping[FoldedCall, Mapping[str, str]]) -> 
 
 def _compared_field(name: str, value_of: Mapping[FoldedCall, str]) -> Field:
     """Divides each call's value for one field into the template and the call's own words."""
-    words_of = {call: set(_WORD.findall(value)) for call, value in value_of.items()}
+    words_of = {call: words_in_value(value) for call, value in value_of.items()}
     template_words = _template_words(words_of.values())
     if not template_words:
         return Field(name, template=texts.ELLIPSIS, own_words=value_of, exceptions=())
@@ -185,7 +205,7 @@ def _compared_field(name: str, value_of: Mapping[FoldedCall, str]) -> Field:
     template = value_of[typical_call]
     for start, end in reversed(_own_spans(template, template_words)):  # from the end, so that the offsets stay true
         template = template[:start] + texts.ELLIPSIS + template[end:]
-    return Field(name, clip_to_one_line(template, LONGEST_TEMPLATE), own_words, exceptions)
+    return Field(name, one_line(template), own_words, exceptions)
 
 
 def _template_words(words_of_each_call: Collection[set[str]]) -> set[str]:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from foldline.agents.calls import Action
 from foldline.agents.calls.effects import Effect, effect_of
 from foldline.agents.calls.output import output_lines
+from foldline.agents.calls.routine import commands_beyond_routine
 from foldline.compaction.note import acts, texts
 from foldline.compaction.note.call_lines import (
     LONG_LINE_LENGTH,
@@ -164,14 +165,23 @@ class _LaterCalls:
 
     def remark_on_failure(self, draft: Draft, action: Action, label: str) -> str:
         """What has happened since this earlier call that would put its failure in doubt. Empty if nothing has."""
+        if not action.failed:
+            return ""
         if label in self.next_success:
             return texts.WORKED_LATER.format(number=draft.message_number(self.next_success[label]))
         key = _similarity_key(action, label)
-        if key in self.next_success:
+        # A payment to Bo does not make up for a failed payment to Ann, however similar the two calls are.
+        if key in self.next_success and _is_a_fetch_or_routine(action):
             return texts.SIMILAR_WORKED_LATER.format(number=draft.message_number(self.next_success[key]))
         if self.changed_files and effect_of(action) != "fetches":  # what a fetch gives does not depend on the files
             return texts.FILES_CHANGED_SINCE
         return ""
+
+
+def _is_a_fetch_or_routine(action: Action) -> bool:
+    if action.command:
+        return not commands_beyond_routine(action.command)
+    return effect_of(action) == "fetches"
 
 
 def _similarity_key(action: Action, label: str) -> str:

@@ -10,9 +10,12 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, islice
 
 from foldline.agents.calls import Action, FileAccess
+from foldline.agents.calls.arguments import target_of_script
 from foldline.agents.calls.file_access import base_name, could_be_file_path
 from foldline.agents.calls.output import output_lines
 from foldline.agents.calls.results import error_in
+from foldline.agents.calls.routine import subcommands_of
+from foldline.agents.calls.shell import SimpleCommand
 from foldline.compaction.note import texts
 from foldline.core.text import clip_to_one_line, one_line
 
@@ -20,6 +23,8 @@ USUAL_CALL_LENGTH = 200  # characters of a call's label, unless the caller asks 
 MOST_ARGUMENTS = 8  # of one call that its label considers; the first ones say what the call is about
 LONGEST_WHOLE_PATH = 40  # characters; of a longer absolute path only the file's name is shown
 MOST_DEFINITIONS = 6  # that are named as added to one file, and as many as removed
+COMMAND_END_LENGTH = 32  # characters at the end of a long command, where its recipient or its file usually stands
+MOST_LATER_COMMANDS = 8  # that are named after the cut in a long script
 MOST_IDS = 3  # that are shown from one result
 SHORTEST_CUT_LINE = 100  # characters; a line that is cut shorter says too little
 LARGEST_LENGTH_DIVISOR = 3  # two values or lines may each take half of a length, and three or more each a third
@@ -67,31 +72,53 @@ def is_edit_by_tool(action: Action) -> bool:
     return not action.command and changes_files(action)
 
 
-def tool_name_or_command_start(action: Action, words: int = 1) -> str:
-    """The tool's name, or the first `words` of a command, such as `$ git` or `$ git push`."""
+def tool_name_or_command_start(action: Action) -> str:
+    """The tool's name, or the first word of a command, such as `$ git`."""
     if not action.command:
         return action.tool
-    first_words = without_cd(action.command).split(maxsplit=words)[:words]
-    return " ".join(("$", *first_words))
+    first_word = without_cd(action.command).split(maxsplit=1)[:1]
+    return " ".join(("$", *first_word))
 
 
 def without_cd(command: str) -> str:
     return _LEADING_CD.sub("", command)
 
 
-def short_command(command: str, length: int) -> str:
-    """The start of a command, which says what it does, without the folders of long paths: `$ pytest …/test_tax.py`."""
-    start = without_cd(command)[:COMMAND_CHARACTERS_READ]
-    start = one_line(_DEEP_FOLDERS.sub(f"{texts.ELLIPSIS}/", start))
-    if len(start) > length:
-        start = start[:length] + texts.ELLIPSIS
-    return f"$ {start}"
+def short_command(action: Action, commands: Sequence[SimpleCommand], length: int) -> str:
+    """A script on one line, without the folders of long paths: `$ pytest …/test_tax.py`.
+
+    `commands` are those of the script that are not routine. A long script is cut after `length`, and goes on with the
+    names of the `commands` that the cut hides: `$ npm test && np… git push; npm publish`. If the cut hides none, the
+    last one's last arguments follow instead.
+    """
+    script = clip_to_one_line(without_cd(action.command), COMMAND_CHARACTERS_READ)
+    script = _DEEP_FOLDERS.sub(f"{texts.ELLIPSIS}/", script)
+    if len(script) <= length + COMMAND_END_LENGTH:
+        return _with_target(action, script)
+
+    start = script[:length]
+    later_names = []
+    for command in commands:
+        name = clip_to_one_line(" ".join([command.program, *subcommands_of(command)]), COMMAND_END_LENGTH)
+        if name not in start and name not in later_names:
+            later_names.append(name)
+    end = "; ".join(later_names[-MOST_LATER_COMMANDS:])
+    if commands and not later_names:
+        end = one_line(" ".join(commands[-1].arguments)[-COMMAND_END_LENGTH:])
+    return _with_target(action, f"{start}{texts.ELLIPSIS} {end}".rstrip())
+
+
+def _with_target(action: Action, script: str) -> str:
+    """Such as `$ make test`, or `$ reboot (host=db1)` if the call says where the script ran."""
+    target = islice(target_of_script(action.tool, action.arguments).items(), MOST_ARGUMENTS)
+    names_and_values = one_line(", ".join(f"{name}={value}" for name, value in target))
+    return f"$ {script} ({names_and_values})" if names_and_values else f"$ {script}"
 
 
 def call_label(action: Action, length: int = USUAL_CALL_LENGTH) -> str:
     """`$ make test` for a command, and `refund(order=7)` for any other call. `false` arguments are left out."""
     if action.command:
-        return f"$ {clip_to_one_line(action.command, length)}"
+        return _with_target(action, clip_to_one_line(action.command, length))
     first_arguments = islice(action.arguments.items(), MOST_ARGUMENTS)
     shown = {name: value for name, value in first_arguments if value is not False}  # more room for the others
     value_length = _length_of_each(length, len(shown))

@@ -8,7 +8,7 @@
 This module shares the ledger's room out among the lists. `calls.py` writes the list of calls, and this module the rest.
 The ledger asks for enough room to name every changed file, and to list the acts in the least detail, in which like
 calls share a line and each adds little more than the argument that tells it apart. `acts.py` measures that. The ledger
-asks for no room for builds, tests and other commands that can be run again: those get only spare room.
+asks for no room for builds, tests and other routine commands: those get only spare room.
 
 A file's *short name* is the shortest ending of its path that tells it from the other files, such as `tax.py`. Two
 spellings of one path, such as `billing/tax.py` and `/repo/billing/tax.py`, have the same short name.

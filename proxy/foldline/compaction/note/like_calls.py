@@ -4,27 +4,37 @@ Calls of a tool that edits files are left out, since the ledger lists the change
 `MOST_ACTS`, is in exactly one group, even a shell command that edits a file. The vital groups get room in the note
 before the routine ones:
 
-- *Vital* are the calls that run no shell command, such as `issue_refund`, grouped by tool. So is a *batch*: commands
-  that work through a list, such as one `curl` for each customer. To make such a call twice may do harm.
-- *Routine* are all other commands. They mostly build and test, and can be run again.
+- *Routine* are the shell scripts that only look or check, such as `npm test`. They can be run again.
+- *Vital* are all other acts, such as `issue_refund` and `./close.sh`. To make such a call twice may do harm.
+
+A line says once what its calls did and how they ended. So vital calls are alike only if they agree in three things:
+their *kind*, which is the tool or the programs; the *pattern* of their script, if they have one; and their *outcome*.
 """
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from foldline.agents.calls.effects import effect_of
-from foldline.compaction.note.call_fields import Field, compared_arguments, compared_results
+from foldline.agents.calls.routine import commands_beyond_routine, subcommands_of
+from foldline.agents.calls.shell import SimpleCommand
+from foldline.compaction.note import texts
+from foldline.compaction.note.call_fields import (
+    TEMPLATE_SHARE,
+    Field,
+    argument_values,
+    compared_arguments,
+    compared_results,
+    words_in_arguments,
+    words_in_value,
+)
 from foldline.compaction.note.draft import Draft, FoldedCall
-from foldline.compaction.note.labels import changes_files, is_edit_by_tool, tool_name_or_command_start, without_cd
+from foldline.compaction.note.labels import is_edit_by_tool
 
 MOST_ACTS = 2000  # the latest acts that are grouped, which bounds the time that a fold takes
-SMALLEST_BATCH = 5  # different commands of one kind with no edit between them; fewer are someone trying things out
 FEWEST_TO_SHARE_A_LINE = 3  # like calls; for fewer, a line for each is shorter
-
-# Such as `cat letter.txt | mail ann`. `effect_of` goes by the first word, and would take that for a look at a file.
-_CAT_INTO_A_PIPE = re.compile(r"\s*cat [^|;&\n]*\|")
+FEWEST_WORDS_OF_A_PATTERN = 3  # two words that always come together may be only a name, such as "Ann Berg"
+SMALLEST_PATTERN_SHARE = 1 / 5  # of the calls; a rarer pattern is more likely to be one customer's details
+MOST_OUTCOMES = 6  # of one kind of call; more would spend the room on heads of lines
 
 
 class LikeCalls(NamedTuple):
@@ -35,6 +45,7 @@ class LikeCalls(NamedTuple):
     # are too few to share a line.
     arguments: list[Field]
     results: list[Field]
+    mentions: set[str]  # whatever may name a person or a thing in the arguments: their values, whole and in parts
 
 
 class GroupedActs(NamedTuple):
@@ -42,78 +53,167 @@ class GroupedActs(NamedTuple):
     routine: list[LikeCalls]
 
 
-def grouped_acts(draft: Draft) -> GroupedActs:
-    acts = []
-    edits_before: dict[FoldedCall, int] = {}  # for each act, how many earlier calls changed files
-    edits_so_far = 0
-    for call in draft.folded_calls:
-        if call.may_change_something and not is_edit_by_tool(call.action):
-            acts.append(call)
-            edits_before[call] = edits_so_far
-        if changes_files(call.action):
-            edits_so_far += 1
+class _Kind(NamedTuple):
+    tool: str
+    programs: tuple[str, ...]  # those of a script that are not routine, such as "git commit" and "git push"
+    failed: bool
 
+
+def grouped_acts(draft: Draft) -> GroupedActs:
+    acts = [call for call in draft.folded_calls if call.may_change_something and not is_edit_by_tool(call.action)]
     groups = GroupedActs(vital=[], routine=[])
-    for calls in _by_kind(acts[-MOST_ACTS:]):
-        are_commands = bool(calls[0].action.command)
-        if not are_commands:
-            groups.vital.append(_compared(draft, calls))
+    for kind, calls in _by_kind(draft, acts[-MOST_ACTS:]).items():
+        is_routine = bool(calls[0].action.command) and not kind.programs
+        if is_routine:  # such scripts have little in common, so only identical ones share a line
+            for copies in _grouped({call: call.action.command for call in calls}):
+                groups.routine.append(_compared(draft, copies))
             continue
-        batch = _as_a_batch(draft, calls, edits_before)
-        if batch:
-            groups.vital.append(batch)
-            continue
-        # Commands that follow no pattern are hard to read in one line, so only identical ones share a line.
-        for copies in _by_command(calls):
-            groups.routine.append(_compared(draft, copies))
+        for of_one_pattern in _by_pattern(calls):
+            for of_one_outcome in _by_outcome(draft, of_one_pattern):
+                groups.vital.append(_compared(draft, of_one_outcome))
     return groups
 
 
-def _by_kind(acts: Sequence[FoldedCall]) -> list[list[FoldedCall]]:
-    """Calls are of one kind if they use one tool or start with the same words, and all failed or all worked."""
-    count_by_start = Counter(tool_name_or_command_start(call.action, words=2) for call in acts)
-    by_kind = defaultdict[tuple[str, bool], list[FoldedCall]](list)
-    for call in acts:
-        # A second word that enough calls share to fill a line is taken for a subcommand, as in `git push`. A rarer one
-        # is taken for an argument, as in `mail ann`.
-        start = tool_name_or_command_start(call.action, words=2)
-        if count_by_start[start] < FEWEST_TO_SHARE_A_LINE:
-            start = tool_name_or_command_start(call.action, words=1)
-        by_kind[start, call.action.failed].append(call)
-    return list(by_kind.values())
-
-
-def _by_command(calls: Sequence[FoldedCall]) -> list[list[FoldedCall]]:
-    by_command = defaultdict[str, list[FoldedCall]](list)
-    for call in calls:
-        by_command[call.action.command].append(call)
-    return list(by_command.values())
-
-
-def _as_a_batch(draft: Draft, calls: list[FoldedCall], edits_before: Mapping[FoldedCall, int]) -> LikeCalls | None:
-    """These commands as one group, or None if they are no batch.
-
-    A batch has many different commands with no edit between them, whereas builds and tests alternate with edits.
-    Most of its commands also have words in common.
-    """
-    commands_between_edits = defaultdict[int, set[str]](set)  # by the number of edits before them
-    for call in calls:
-        command = call.action.command
-        # To be safe, the acts include every command that is not known only to read. A batch takes more evidence, so
-        # here a command counts only if the best guess at its effect is that it acts.
-        likely_changes_something = effect_of(call.action) == "acts" or _CAT_INTO_A_PIPE.match(without_cd(command))
-        if likely_changes_something:
-            commands_between_edits[edits_before[call]].add(command)
-    if all(len(commands) < SMALLEST_BATCH for commands in commands_between_edits.values()):
-        return None
-
-    group = _compared(draft, calls)
-    command_field = group.arguments[0]  # a command is compared as one field
-    # Its template is the words that most of the commands have, as in `curl -X POST …`.
-    return group if command_field.template_has_words else None
+def _grouped(key_of: Mapping[FoldedCall, Hashable]) -> list[list[FoldedCall]]:
+    calls_by_key = defaultdict[Hashable, list[FoldedCall]](list)
+    for call, key in key_of.items():
+        calls_by_key[key].append(call)
+    return list(calls_by_key.values())
 
 
 def _compared(draft: Draft, calls: list[FoldedCall]) -> LikeCalls:
+    mentions: set[str] = set()
+    for call in calls:
+        mentions.update(argument_values(call).values(), words_in_arguments(call))
     if len(calls) < FEWEST_TO_SHARE_A_LINE:
-        return LikeCalls(calls, arguments=[], results=[])
-    return LikeCalls(calls, compared_arguments(calls), compared_results(draft, calls))
+        return LikeCalls(calls, arguments=[], results=[], mentions=mentions)
+
+    arguments = compared_arguments(calls)
+    for field in arguments:
+        mentions.update(field.own_words.values())
+    return LikeCalls(calls, arguments, compared_results(draft, calls), mentions)
+
+
+# Kinds
+
+
+def _by_kind(draft: Draft, acts: Sequence[FoldedCall]) -> dict[_Kind, list[FoldedCall]]:
+    starts_of = {call: _starts_of(draft.cached(lasting_commands, call)) for call in acts}
+    calls_with_start = Counter[tuple[str, str]]()
+    for starts in starts_of.values():
+        calls_with_start.update(set(starts))
+
+    by_kind = defaultdict[_Kind, list[FoldedCall]](list)
+    for call, starts in starts_of.items():
+        programs = []
+        for program, second_word in starts:
+            # A second word that enough calls share to fill a line is taken for a subcommand, as in `git push`. A rarer
+            # one is taken for an argument, as in `mail ann`.
+            is_subcommand = calls_with_start[program, second_word] >= FEWEST_TO_SHARE_A_LINE
+            programs.append(f"{program} {second_word}" if is_subcommand else program)
+        by_kind[_Kind(call.action.tool, tuple(programs), call.action.failed)].append(call)
+    return by_kind
+
+
+def lasting_commands(draft: Draft, call: FoldedCall) -> list[SimpleCommand]:
+    """The commands of the call's script that are not routine. `Draft.cached` passes the unused `draft`."""
+    return commands_beyond_routine(call.action.command)
+
+
+def _starts_of(commands: Sequence[SimpleCommand]) -> list[tuple[str, str]]:
+    """Each command's program and its first plain word, which is empty if it has none."""
+    starts = []
+    for command in commands:
+        subcommands = subcommands_of(command)
+        starts.append((command.program, subcommands[0] if subcommands else ""))
+    return starts
+
+
+# Patterns
+
+
+def _by_pattern(calls: list[FoldedCall]) -> list[list[FoldedCall]]:
+    """Divides calls that differ in only one argument, such as a command, a query or a program's source.
+
+    Such an argument can do anything. A pattern is several words that some of the calls have and the others lack, as
+    `-X POST …/refunds` sets one `curl` apart from another.
+    """
+    if len(calls) < FEWEST_TO_SHARE_A_LINE or not _differ_in_one_argument(calls):
+        return [calls]
+    calls_by_word = defaultdict[str, list[FoldedCall]](list)
+    for call in calls:
+        for word in sorted(words_in_arguments(call)):  # sorted, so that every replica breaks a tie in the same way
+            calls_by_word[word].append(call)
+    word_count_by_calls = Counter(tuple(calls_with_word) for calls_with_word in calls_by_word.values())
+
+    fewest_calls = max(FEWEST_TO_SHARE_A_LINE, len(calls) * SMALLEST_PATTERN_SHARE)
+    shared_words_by_calls = {}  # for the calls of each pattern, the words that need not be written for each of them
+    for some_calls, word_count in word_count_by_calls.items():
+        if word_count >= FEWEST_WORDS_OF_A_PATTERN and fewest_calls <= len(some_calls) < len(calls):
+            shared_words_by_calls[some_calls] = word_count * len(some_calls)
+    if not shared_words_by_calls:
+        return _usual_and_odd(calls)
+
+    best = set(max(shared_words_by_calls, key=shared_words_by_calls.__getitem__))
+    with_pattern = [call for call in calls if call in best]
+    without_pattern = [call for call in calls if call not in best]
+    return _by_pattern(with_pattern) + _by_pattern(without_pattern)
+
+
+def _usual_and_odd(calls: list[FoldedCall]) -> list[list[FoldedCall]]:
+    """Sets the odd calls apart, if nearly all fill in their template alike: a `curl -X DELETE` among plain `curl`s."""
+    field = max(compared_arguments(calls), key=lambda field: field.distinct_values)  # the one argument that differs
+    fit_of = {}
+    for call, own_words in field.own_words.items():
+        breaks_between_phrases = own_words.count(texts.ELLIPSIS)
+        fit_of[call] = (call in field.exceptions, breaks_between_phrases)
+    groups = _grouped(fit_of)
+    has_a_usual_fit = max(map(len, groups)) >= len(calls) * TEMPLATE_SHARE
+    return groups if has_a_usual_fit else [calls]
+
+
+def _differ_in_one_argument(calls: Sequence[FoldedCall]) -> bool:
+    values_by_name = defaultdict[str, set[str]](set)
+    for call in calls:
+        for name, value in argument_values(call).items():
+            values_by_name[name].add(value)
+    return sum(len(values) > 1 for values in values_by_name.values()) == 1
+
+
+# Outcomes
+
+
+def _by_outcome(draft: Draft, calls: list[FoldedCall]) -> list[list[FoldedCall]]:
+    """Divides calls whose results differ in wording, such as "Gebucht, Nr. 17" and "Der Raum ist belegt".
+
+    No error is recognised in either, so in one line the second would pass for the first. A field that is the same in
+    nearly all the results divides nothing, since the line names the few calls that differ.
+    """
+    if len(calls) < FEWEST_TO_SHARE_A_LINE:
+        return [calls]
+    outcome_of: dict[FoldedCall, Hashable] = dict.fromkeys(calls, ())
+    for field in compared_results(draft, calls):
+        if not field.varies:
+            continue
+        wording_of = _wordings(field)
+        finer_outcome_of: dict[FoldedCall, Hashable] = {call: (outcome_of[call], wording_of[call]) for call in calls}
+        if len(set(finer_outcome_of.values())) <= MOST_OUTCOMES:
+            outcome_of = finer_outcome_of
+    return _grouped(outcome_of)
+
+
+def _wordings(field: Field) -> dict[FoldedCall, frozenset[str]]:
+    """Each call's own words in a field of the result, without ids, figures and whatever repeats its arguments."""
+    calls_with_word = Counter[str]()
+    for own_words in field.own_words.values():
+        calls_with_word.update(words_in_value(own_words))
+
+    wordings = {}
+    for call, own_words in field.own_words.items():
+        wording = set()
+        for word in words_in_value(own_words) - words_in_arguments(call):
+            is_id_or_figure = calls_with_word[word] == 1 or any(character.isdigit() for character in word)
+            if not is_id_or_figure:
+                wording.add(word)
+        wordings[call] = frozenset(wording)
+    return wordings

@@ -113,3 +113,42 @@ def test_a_yes_stays_with_its_offer_although_a_timer_spoke_in_between():
     ]
     text = written([*history, *heartbeats(40), *later], tokens=700)
     assert f"{offer}\n[#15 user] Yes.\n" in text
+
+
+def status_lines(disk=lambda n: 41, latency=lambda n: 80 + n * 7 % 60):
+    replies = ["Noted.", "All fine.", "Nothing to report."]
+    history = [user("Track problems."), assistant("I will.")]
+    for n in range(140):
+        line = f"2026-05-02T{n // 12:02}:{n % 12 * 5:02}Z gateway latency={latency(n)}ms disk={disk(n)}% queue={n % 9}"
+        history += [user(line), assistant(replies[n % 3])]
+    return history
+
+
+@pytest.mark.parametrize(
+    ("history", "news"),
+    [
+        (status_lines(disk=lambda n: 97 if n == 30 else 41), "disk=97%"),
+        (status_lines(disk=lambda n: 97 if 30 <= n < 38 else 41), "disk=97%"),
+        (status_lines(latency=lambda n: 9000 if n == 30 else 80 + n % 60), "latency=9000ms"),
+    ],
+    ids=["once", "for a while", "among figures that all differ"],
+)
+def test_a_timers_message_with_an_unusual_figure_is_quoted(history, news):
+    text = written(history, tokens=500)
+    assert news in text and text.count("gateway") == 2
+
+
+def test_each_stock_answer_to_a_timer_is_quoted_once():
+    assert written(status_lines(), tokens=900).count("Nothing to report.") == 1
+
+
+def test_a_message_that_stands_for_like_ones_says_that_their_figures_differed():
+    assert "140 times since #3, with other figures] " in written(status_lines(), tokens=200)
+
+
+def test_the_figures_of_messages_that_an_app_stamps_with_the_time_come_before_older_answers():
+    orders = []
+    for n in range(30):
+        orders += [user(f"[10:{n:02}] Please refund order {n + 1000}."), assistant(big(200, word(n)))]
+    words = section(written(orders, tokens=1400), "dialogue")
+    assert all(f" {n + 1000}" in words for n in range(30))

@@ -5,7 +5,7 @@ said before the first answer. *Like messages* differ only in their figures, such
 timer sends them. Where they are many, only the latest is quoted, below a line with the figures of the others:
 
     (Earlier copies of the next message had these figures instead: #3 1001; #5 1002; #7 1003)
-    [#9 user, 4 times since #3] Refund order 1004.
+    [#9 user, 4 times since #3, with other figures] Refund order 1004.
 
 Room goes first to all that the person typed, and to the offers that they said yes or no to; then to the answers that
 the live request may refer to; then to the latest answers; and last to the best of older answers and of pastes. Where
@@ -40,6 +40,7 @@ REFERRED_SHARE = 2 / 3  # "do the second one" means nothing without the answer t
 PICKED_LISTS_SHARE = 1 / 3  # the lists in answers from which the person picked, as by "the second one"
 PASTE_ENDS_SHARE = 1 / 10  # people type their request just before or after what they paste
 LATEST_ANSWERS_SHARE = 1 / 2
+STAMPED_FIGURES_SHARE = 1 / 2  # the figures of like messages that differ in a time and in something else
 
 # If the typed messages do not all fit, these two are chosen first. Each may take its share of the whole room.
 TIGHT_TASK_SHARE = 1 / 8
@@ -67,6 +68,15 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     else:
         _choose_in_tight_room(talk, chosen)
 
+    # Messages with a time in them may differ in more than that, as "[10:05] Refund order 1001" does. A timer's
+    # readings look the same, so these figures get only a share.
+    repeated = talk.exchanges.repeated_requests
+    quoted_timers = [group for group in repeated if group.is_from_a_timer and group.latest in chosen.by_quote]
+    with_more_than_times = [group for group in quoted_timers if group.columns_other_than_times]
+    stamped_lines = _figure_lines(draft, with_more_than_times, int(chosen.tokens_left * STAMPED_FIGURES_SHARE))
+    chosen.tokens_left -= sum(map(draft.count_line, stamped_lines.values()))
+    figure_lines |= stamped_lines
+
     # The best of the other answers and of the pastes fill the room. An answer is only quoted with its request.
     quoted_messages = _quoted_messages(chosen)
     answers_without_request = set()
@@ -77,9 +87,8 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     chosen.add_those_that_fit(snippet for snippet in ranked if snippet.quote not in answers_without_request)
 
     # The times of a timer's messages matter least of all.
-    repeated = talk.exchanges.repeated_requests
-    quoted_timers = [group for group in repeated if group.is_from_a_timer and group.latest in chosen.by_quote]
-    figure_lines |= _figure_lines(draft, quoted_timers, chosen.tokens_left)
+    with_only_times = [group for group in quoted_timers if not group.columns_other_than_times]
+    figure_lines |= _figure_lines(draft, with_only_times, chosen.tokens_left)
     return _section_body(talk, chosen, figure_lines)
 
 

@@ -158,10 +158,11 @@ class Exchanges:
         """The groups of identical answers. A short one, such as "No.", repeats only an answer to the same request."""
         # The requests of a group count as one request, unless their answers depend on their figures. So "Done." is a
         # repeat if nearly every "Refund order N" got it, but "Yes." is none if "Is N paid?" often got "No."
+        # A timer's messages always count as one, since a model words its "All is well." in several ways.
         first_of_its_group: dict[Quote, Quote] = {}
         for group in self.repeated_requests:
             are_identical = not group.differing_figures
-            if are_identical or self._mostly_got_one_answer(group):
+            if are_identical or group.is_from_a_timer or self._mostly_got_one_answer(group):
                 for copy in group.quotes:
                     first_of_its_group[copy] = group.quotes[0]
 
@@ -192,6 +193,8 @@ class Exchanges:
             speaker = self._speaker_of[latest]
             first_number = self._draft.message_number(group.quotes[0].index)
             who = texts.REPEATING_SPEAKER.format(who=speaker.name, count=len(group.quotes), first=first_number)
+            if group.differing_figures:
+                who += texts.WITH_OTHER_FIGURES
             latest.label = self._draft.quote_label(latest.index, who, speaker.origin)
             latest.earlier_copies = tuple(quote.index for quote in group.earlier)
             earlier_copies.update(group.earlier)

@@ -13,6 +13,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from statistics import median
 
 from foldline.compaction.note.quotes import Quote
 
@@ -20,6 +22,9 @@ SMALLEST_GROUP = 4  # messages that must be alike to count as repeats; fewer tak
 LONG_TEXT = 320  # characters; a longer text counts as repeated as soon as it has one identical copy
 LONGEST_NORMALISED = 4000  # characters; a longer text is a paste, and is only compared as it is
 SHORTEST_BOILERPLATE = 30  # characters; a shorter sentence, such as "Thanks.", takes hardly more than the mark of a cut
+# Both are judgements on when a figure in a timer's message is unusual.
+MOST_UNUSUAL_SHARE = 1 / 10  # of the messages; what more of them have is ordinary
+FAR_ABOVE = 5  # times the median; a counter, or a random number, reaches only twice its median
 
 # A word with a digit in it, with whatever makes it one time, date, amount or id: "10:05", "-1,200.50" or "a7f3".
 _WORD_WITH_A_DIGIT = r"-?\b\w*\d\w*(?:[-:.,/]\w*\d\w*)*"
@@ -34,6 +39,9 @@ _WORD_OF_A_DATE = r"""
 """
 _FIGURE = re.compile(f"{_WORD_WITH_A_DIGIT} | {_WORD_OF_A_DATE}", re.ASCII | re.VERBOSE)
 _TIME_OR_DATE = re.compile(r"\d:\d\d|\d{4}-\d\d-\d\d")  # such as "9:30" or "2025-02-17"
+_AMOUNT = re.compile(r"(?P<number>\d+(?:\.\d+)?)[A-Za-z]{0,3}")  # such as "41", "0.5" or "120ms"
+
+Column = tuple[str, ...]  # one figure from each of some like messages, oldest first: the first of each, or the second
 
 
 @dataclass(eq=False)
@@ -52,32 +60,74 @@ class Repeats:
 
     @cached_property
     def is_from_a_timer(self) -> bool:
-        """Whether a time or a date is among what differs. The dialogue gives room to such a group's figures last."""
-        return any(_TIME_OR_DATE.search(figures) for figures in self.differing_figures.values())
+        """Whether a time or a date is among what differs."""
+        return any(_TIME_OR_DATE.search(figure) for figure in chain.from_iterable(self.varying_columns))
+
+    @cached_property
+    def varying_columns(self) -> list[Column]:
+        """The columns in which the messages do not all have the same figure."""
+        if _are_identical(self.quotes):
+            return []
+        figures_by_message = [_FIGURE.findall(quote.text) for quote in self.quotes]
+        return [column for column in zip(*figures_by_message, strict=False) if len(set(column)) > 1]
+
+    @cached_property
+    def columns_other_than_times(self) -> list[Column]:
+        """The varying columns that hold no time, no date and no word of a date."""
+        columns = []
+        for column in self.varying_columns:
+            if not _TIME_OR_DATE.search(column[0]) and not column[0].isalpha():
+                columns.append(column)
+        return columns
 
     @cached_property
     def differing_figures(self) -> dict[Quote, str]:
         """For each earlier message, its figures without those that all the messages share. Empty if none differs."""
-        if _are_identical(self.quotes):
+        if not self.varying_columns:
             return {}
-        figures_of = {quote: _FIGURE.findall(quote.text) for quote in self.quotes}
-        # The first figures of all the messages are compared, then the second figures, and so on.
-        varying_positions = []
-        for position, figures in enumerate(zip(*figures_of.values(), strict=False)):
-            if len(set(figures)) > 1:
-                varying_positions.append(position)
-        if not varying_positions:
-            return {}
-
         differing = {}
-        for quote in self.earlier:
-            differing[quote] = " ".join(figures_of[quote][position] for position in varying_positions)
+        for place, quote in enumerate(self.earlier):
+            differing[quote] = " ".join(column[place] for column in self.varying_columns)
         return differing
 
 
 def groups_of_like_quotes(circumstances: Mapping[Quote, Hashable]) -> list[Repeats]:
     """The groups of these quotes that differ at most in their figures, their case and their closing punctuation."""
-    return _groups(circumstances, normalise=lambda text: _FIGURE.sub("0", text).casefold().rstrip(".!。！ "))
+    groups = []
+    for group in _groups(circumstances, normalise=lambda text: _FIGURE.sub("0", text).casefold().rstrip(".!。！ ")):
+        groups += _divided_by_unusual_figures(group) if group.is_from_a_timer else [group]
+    return groups
+
+
+def _divided_by_unusual_figures(timer: Repeats) -> list[Repeats]:
+    """A timer's messages, grouped by which of their figures are unusual. Too few to be a group are in none.
+
+    One "disk=97%" among a hundred "disk=41%" is the message that matters, and the latest must not stand for it.
+    """
+    unusual_by_column = [(column, _unusual_figures(column)) for column in timer.columns_other_than_times]
+    quotes_by_pattern = defaultdict[tuple[bool, ...], list[Quote]](list)
+    for place, quote in enumerate(timer.quotes):
+        which_are_unusual = tuple(column[place] in unusual for column, unusual in unusual_by_column)
+        quotes_by_pattern[which_are_unusual].append(quote)
+    return [Repeats(quotes) for quotes in quotes_by_pattern.values() if len(quotes) >= SMALLEST_GROUP]
+
+
+def _unusual_figures(column: Column) -> set[str]:
+    """The few figures that depart from the column's steady one or, if it has none, are far above its median."""
+    most_unusual = len(column) * MOST_UNUSUAL_SHARE
+    commonest, times = Counter(column).most_common(1)[0]
+    if len(column) - times <= most_unusual:
+        return set(column) - {commonest}
+
+    amounts = []
+    for figure in column:
+        amount = _AMOUNT.fullmatch(figure)
+        if amount is None:  # the column holds ids, which have no size
+            return set()
+        amounts.append(float(amount["number"]))
+    highest_usual = median(amounts) * FAR_ABOVE
+    spikes = [figure for figure, amount in zip(column, amounts, strict=True) if amount > highest_usual]
+    return set(spikes) if len(spikes) <= most_unusual else set()
 
 
 def groups_of_identical_quotes(circumstances: Mapping[Quote, Hashable]) -> list[Repeats]:

@@ -55,6 +55,7 @@ NAMES_HEADING = "Other names that appeared, by where they were last seen."
 QUOTE_LABEL = "[#{number} {who}] "
 SPEAKER_IN_A_RESULT = "{who}, in the result of {call}"
 REPEATING_SPEAKER = "{who}, {count} times since #{first}"
+WITH_OTHER_FIGURES = ", with other figures"  # follows that, if the messages are alike but not identical
 INSTRUCTION_SPEAKER = "instruction"  # an instruction with a topic, such as "plan", has that topic instead
 PROTECTED_RESULT_SPEAKER = "reference"  # for a result of one of the policy's `protected_tools`
 EARLIER_PLAN_SPEAKER = "assistant, a plan for an earlier task"

@@ -95,11 +95,18 @@ def test_a_plan_whose_task_has_ended_is_history():
     [
         OTHER_TASKS[:2],
         ["Go on.", "Next step.", "Continue.", "Yes.", "Keep going.", "OK, good."],
+        [
+            "Looks good, please carry on with the next part.",
+            "That makes sense, keep going until everything passes.",
+            "Sorry, my laptop crashed, continue where you stopped.",
+            "Yes, that sounds right, thanks very much.",
+        ],
+        ["继续下一步", "好的，没问题", "可以，就这么做", "看起来不错，接着做"],
         [f"Now move the {thing} to the depot." for thing in ("fares", "crews", "boats", "maps")] * 2,
         [f"Periodic check number {n}: anything urgent?" for n in range(20)],
         [*OTHER_TASKS, "Back to the plan, with that skill."],
     ],
-    ids=["asides", "nudges", "its own steps", "a timer", "taken up again"],
+    ids=["asides", "nudges", "long nudges", "Chinese nudges", "its own steps", "a timer", "taken up again"],
 )
 def test_a_plan_or_skill_stays_in_force_while_its_task_may_go_on(step, requests):
     assert TEXT in section(after(step, requests), "instructions")

@@ -17,6 +17,7 @@ from foldline.compaction.note.draft import CHARACTERS_READ_PER_TEXT, Draft, Sect
 from foldline.compaction.note.labels import call_label
 from foldline.compaction.note.quotes import CUT_MARK_TOKENS, ChosenSentences, Quote
 from foldline.compaction.note.ranking import is_outline, rank_one_document
+from foldline.compaction.note.replies import is_yes_or_no, says_to_go_on
 from foldline.core.text import stems
 
 LEAST_TOKENS_EACH = 40  # no instruction is cut shorter than this, since it would then say nothing
@@ -151,6 +152,7 @@ def _notices_of_missing_material(draft: Draft, characters_read_per_end: int) -> 
 class _RequestWords(NamedTuple):
     message_index: int
     words: set[str]
+    is_a_reply: bool  # a yes, a no or a "carry on", which belongs to the task in hand whatever its other words
 
 
 def instructions_for_ended_tasks(draft: Draft) -> list[Part]:
@@ -176,7 +178,7 @@ def _task_has_ended(draft: Draft, instruction: Part) -> bool:
         if request.message_index <= instruction.index or request.words & topic_words:
             return False
         subject_words = {word for word in request.words if _is_a_subject_word(word)}
-        has_a_subject = len(subject_words) >= LEAST_SUBJECT_WORDS
+        has_a_subject = not request.is_a_reply and len(subject_words) >= LEAST_SUBJECT_WORDS
         if has_a_subject and len(subject_words & instruction_words) <= len(subject_words) * CHANCE_OVERLAP:
             other_requests += 1
         if other_requests == OTHER_REQUESTS_TO_END_A_TASK:
@@ -197,7 +199,9 @@ def _requests_newest_first(draft: Draft) -> list[_RequestWords]:
     """The person's messages. One that is sent again and again with other figures, as by a timer, counts once."""
     latest_by_wording: dict[frozenset[str], _RequestWords] = {}
     for index in draft.speakers.requests_back_from(len(draft.messages)):
-        words = stems(draft.speakers.text(index, "person")[:REQUEST_CHARACTERS_COMPARED])
+        text = draft.speakers.text(index, "person")[:REQUEST_CHARACTERS_COMPARED]
+        words = stems(text)
+        is_a_reply = is_yes_or_no(text) or says_to_go_on(text)
         words_without_figures = frozenset(word for word in words if word.isalpha())
-        latest_by_wording.setdefault(words_without_figures, _RequestWords(index, words))
+        latest_by_wording.setdefault(words_without_figures, _RequestWords(index, words, is_a_reply))
     return list(latest_by_wording.values())

@@ -1,4 +1,6 @@
-"""Finds the sentences of the assistant's on which a short reply depends. `talk.py` and `exchanges.py` ask here.
+"""Tells what kind of reply a person's short message is, and finds the assistant's sentences on which it depends.
+
+`talk.py`, `exchanges.py` and `instructions.py` ask here.
 
     assistant: The Tuesday ferry costs 86 euros. Shall I book it?
     user: Yes.
@@ -38,6 +40,15 @@ _YES_OR_NO = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# Such as "Looks good, please carry on." or "继续下一步".
+_GO_ON = re.compile(
+    r"""
+      \b (?: continue | proceed | resume | go\ (?:on|ahead) | carry\ on | keep\ going | next\ (?:step|part|phase)
+           | weiter(?:machen)? | contin[uú]a | continuez | sigue | продолжай(?:те)? | дальше ) \b
+    | 继续 | 繼續 | 接着 | 下一步 | 続け | 進めて | 계속
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 # The start of "2. By train", "b) By train", "### Option 2: by train" or "**Option B: by train**".
 _OPTION = re.compile(
     r"""
@@ -54,6 +65,11 @@ _NAME_OF_AN_OPTION = re.compile(r"\d+|\b[A-Hb-h]\b|\ba(?=\W*$)", re.ASCII)
 def is_yes_or_no(reply: str) -> bool:
     """Whether it is a short message that starts with a yes or a no, in one of the common languages."""
     return utf8_bytes(reply) <= SHORT_MESSAGE_BYTES and bool(_YES_OR_NO.match(reply))
+
+
+def says_to_go_on(reply: str) -> bool:
+    """Whether it is a short message with a word such as "continue", in one of the common languages."""
+    return utf8_bytes(reply) <= SHORT_MESSAGE_BYTES and bool(_GO_ON.search(reply))
 
 
 def positions_of_closing_questions(answer: Quote) -> list[int]:

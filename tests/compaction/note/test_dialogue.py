@@ -303,3 +303,11 @@ def test_the_options_stay_however_they_are_laid_out_and_with_no_question_after_t
     history = [user("Where should the fares live?"), assistant(menu), user(reply), *tool_loop(5)]
     words = section(written(history, tokens=80, ceiling=6000), "dialogue")
     assert all(place in words for place in places) and f"user] {reply}" in words
+
+
+def test_an_answer_to_a_quiz_takes_only_its_question_where_room_is_short():
+    history = [user("Quiz me.")]
+    for n in range(100):
+        history += [assistant(f"You are building speed. What is {n} plus {n}?"), user(str(2 * n))]
+    text = written(history, tokens=600)
+    assert text.count("What is") > 10 and text.count("building speed") < 5

@@ -152,3 +152,9 @@ def test_the_figures_of_messages_that_an_app_stamps_with_the_time_come_before_ol
         orders += [user(f"[10:{n:02}] Please refund order {n + 1000}."), assistant(big(200, word(n)))]
     words = section(written(orders, tokens=1400), "dialogue")
     assert all(f" {n + 1000}" in words for n in range(30))
+
+
+def test_answers_to_a_timer_that_differ_in_the_time_are_repeats_too():
+    beats = heartbeats(40, answer=lambda n: f"Nothing new as of {n // 2}:{n % 2 * 30:02}.")
+    text = written([user("Find me a crossing."), assistant(f"{OFFER} Let me know."), *beats, user("Yes.")], tokens=900)
+    assert text.count("Nothing new") == 1 and f"{OFFER} Let me know." in text

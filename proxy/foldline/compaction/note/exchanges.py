@@ -155,7 +155,10 @@ class Exchanges:
         return too_large
 
     def _repeated_answers(self, by_assistant: list[Quote]) -> list[Repeats]:
-        """The groups of identical answers. A short one, such as "No.", repeats only an answer to the same request."""
+        """The groups of identical answers, and of routine ones that differ in a time: "Nothing new as of 10:30."
+
+        A short answer, such as "No.", repeats only an answer to the same request.
+        """
         # The requests of a group count as one request, unless their answers depend on their figures. So "Done." is a
         # repeat if nearly every "Refund order N" got it, but "Yes." is none if "Is N paid?" often got "No."
         # A timer's messages always count as one, since a model words its "All is well." in several ways.
@@ -176,7 +179,12 @@ class Exchanges:
             else:
                 request_index = first_of_its_group.get(request, request).index
             circumstances[answer] = (self._speaker_of[answer], request_index)
-        return groups_of_identical_quotes(circumstances)
+
+        routine = {answer: circumstances[answer] for answer in by_assistant if self.is_routine_answer(answer)}
+        with_the_time = [group for group in groups_of_like_quotes(routine) if group.is_from_a_timer]
+        for answer in _quotes_in(with_the_time):
+            del circumstances[answer]
+        return with_the_time + groups_of_identical_quotes(circumstances)
 
     def _mostly_got_one_answer(self, requests: Repeats) -> bool:
         answer_counts = Counter[str]()

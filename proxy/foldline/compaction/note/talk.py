@@ -189,6 +189,8 @@ class Talk:
         before = self.exchanges.replied_to.get(reply)
         if before is None or not self._is_only_a_verdict(reply):
             return None
+        if reply.text[0].isdigit():  # "16" or "2, please" needs only its question, or the option that it picks
+            return None
         positions = positions_of_offer(before)
         return Snippet(before, tuple(positions)) if positions else None
 

@@ -115,3 +115,13 @@ def test_the_counts_of_a_gap_are_not_taken_for_words_of_the_history():
     text = written(history, tokens=150)
     assert re.search(r"\(get_account \d+, get_order \d+\), at #", text)
     assert not any(taken.isdigit() for taken in words_taken_from_history(text, summary=""))
+
+
+def test_reports_that_do_not_fit_are_said_to_have_arrived():
+    history = [user("Audit the services."), assistant("All eight agents are still running.")]
+    for n in range(8):
+        history += [user(f"<task-notification>{big(300, word(n))}</task-notification>"), assistant("Noted.")]
+    text = written(history, tokens=500, agent="claude")
+    missing = {2 * n + 3 for n in range(8) if word(n) not in section(text, "ledger")}
+    count, numbers = gap(text, "reports that have arrived from background tasks")
+    assert count == len(missing) > 0 and missing <= numbers

@@ -16,13 +16,14 @@ from collections.abc import Collection, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from foldline.agents.wrappers import REPORT_TOPIC
 from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft, FoldedCall, SectionBody
 from foldline.compaction.note.labels import number_range, tool_name_or_command_start
 from foldline.core.text import clip_to_one_line, escape_prompt_tags
 
-# A model that does not know of these may ignore the person or repeat an act: the person's messages, and the acts.
-VITAL_KINDS = (texts.MISSING_REQUESTS, texts.MISSING_ACTS)
+# A model that does not know of these may ignore the person, repeat an act, or wait for a sub-agent that is done.
+VITAL_KINDS = (texts.MISSING_REQUESTS, texts.MISSING_ACTS, texts.MISSING_REPORTS)
 OTHER_KINDS = (texts.MISSING_CALLS, texts.MISSING_MESSAGES)
 RANGE_LIMITS = (12, 3, 1)  # the most ranges of numbers for a vital kind; the first of these limits that fits is used
 MOST_TOOLS = 4  # that are named in one line
@@ -102,7 +103,12 @@ def _folded_entries(draft: Draft) -> dict[str, list[_GapEntry]]:
         )
         entries[kind].append(_GapEntry(call, numbers, tool_name_or_command_start(call.action)))
     for index in _folded_messages(draft):
-        kind = texts.MISSING_REQUESTS if draft.speakers.wrote(index, "person") else texts.MISSING_MESSAGES
+        if draft.speakers.wrote(index, "person"):
+            kind = texts.MISSING_REQUESTS
+        elif any(part.topic == REPORT_TOPIC for part in draft.speakers.parts(index)):
+            kind = texts.MISSING_REPORTS
+        else:
+            kind = texts.MISSING_MESSAGES
         number = draft.array_item_number(index)
         entries[kind].append(_GapEntry(index, _Numbers(number, number)))
     return entries

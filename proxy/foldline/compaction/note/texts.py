@@ -109,6 +109,7 @@ ELSEWHERE = "elsewhere"  # heads the names that are not listed under a message
 NOT_SHOWN_TITLE = "Not shown above:"
 MISSING_REQUESTS = "user messages, which may overrule those shown"
 MISSING_ACTS = "calls that may have changed something"
+MISSING_REPORTS = "reports that have arrived from background tasks"
 MISSING_CALLS = "other calls"
 MISSING_MESSAGES = "other messages"
 MISSING_OTHERS = "other messages and calls"  # the two above as one, where room is short

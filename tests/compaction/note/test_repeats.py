@@ -158,3 +158,9 @@ def test_answers_to_a_timer_that_differ_in_the_time_are_repeats_too():
     beats = heartbeats(40, answer=lambda n: f"Nothing new as of {n // 2}:{n % 2 * 30:02}.")
     text = written([user("Find me a crossing."), assistant(f"{OFFER} Let me know."), *beats, user("Yes.")], tokens=900)
     assert text.count("Nothing new") == 1 and f"{OFFER} Let me know." in text
+
+
+def test_a_timers_long_reports_keep_their_figures():
+    beats = heartbeats(6, answer=lambda n: f"At {n}:00 the price was {700 + n}.\n{big(60)}")
+    text = written([user("Watch the price."), assistant(), *beats])
+    assert all(f"the price was {700 + n}." in text for n in range(6))

@@ -180,7 +180,10 @@ class Exchanges:
                 request_index = first_of_its_group.get(request, request).index
             circumstances[answer] = (self._speaker_of[answer], request_index)
 
-        routine = {answer: circumstances[answer] for answer in by_assistant if self.is_routine_answer(answer)}
+        routine = {}  # only the short ones, since the figures of a long report are what it was asked for
+        for answer in by_assistant:
+            if self.is_routine_answer(answer) and utf8_bytes(answer.text) <= SHORT_MESSAGE_BYTES:
+                routine[answer] = circumstances[answer]
         with_the_time = [group for group in groups_of_like_quotes(routine) if group.is_from_a_timer]
         for answer in _quotes_in(with_the_time):
             del circumstances[answer]

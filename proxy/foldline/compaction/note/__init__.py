@@ -34,6 +34,7 @@ Each section has a module, and some have helpers:
         calls        chooses the calls to list
         call_lines   tells one call in full
         acts         lists the acts as briefly as possible
+        act_lines    words the lines of that list
         like_calls   decides which acts share a line
         call_fields  finds what the acts on one line have in common
         bulk_calls   names the items of a call that takes a list, such as a payout to twelve people

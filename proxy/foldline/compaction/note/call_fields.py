@@ -5,8 +5,8 @@ A *field* is one argument of a call, or one part of its result. Given three call
     subject="Invoice 17 is due"    subject="Invoice 18 is due"    subject="Invoice 19 is due"
 
 the field `subject` has the *template* "Invoice … is due", and the calls' *own words* are "17", "18" and "19".
-`like_calls.py` decides which calls are compared. `acts.py` writes them into the ledger: the template once, and the own
-words for each call.
+`like_calls.py` decides which calls are compared. `act_lines.py` writes them into the ledger: the template once, and the
+own words for each call.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Sorts the acts into groups of like calls, so that `acts.py` can write each group on one line of the ledger.
+"""Sorts the acts into groups of like calls, so that `act_lines.py` can write each on one line of the ledger.
 
 Calls of a tool that edits files are left out, since the ledger lists the changed files. Every other folded act, up to
 `MOST_ACTS`, is in exactly one group, even a shell command that edits a file. The vital groups get room in the note

@@ -13,6 +13,7 @@ for the note's ledger.
 | `purposes` | Is a tool for asking the person, for ending the turn, for planning or for loading a skill? |
 | `effects` | Which kind of thing did a call probably do? |
 | `read_only` | Is it certain that a call changed nothing? |
+| `routine` | Which commands of a shell script seem only to look or check? |
 | `file_access` | How is one read or change of a file recorded? |
 | `tool_files` | What does a call that runs no shell script do to files? |
 | `shell` | Which commands does a shell script consist of? |

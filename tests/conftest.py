@@ -8,6 +8,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis
+from hypothesis.internal.constants_ast import Constants
 
 from foldline.config.settings import Settings
 from foldline.gateway.chains import provider, resolving
@@ -23,6 +24,9 @@ from tests.standin import Client, standing_in
 
 hypothesis.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 hypothesis.load_profile("seeded")
+# Hypothesis also draws on the constants in whichever of our modules are loaded, and has no setting against that. The
+# examples would then differ with the tests that happened to run earlier in the same process.
+pytest.MonkeyPatch().setattr("hypothesis.internal.conjecture.providers._get_local_constants", Constants)
 
 # A run in the background ignores some signals, and so would the programs that the tests send them to. A handler, unlike
 # ignoring, is not inherited.

@@ -17,6 +17,7 @@ DEFAULT = {"summary_model": None}
 STORY = [system("You are the narrator."), *chat(40, tokens=150)]
 NEAR, PAST = up_to(2300, STORY), up_to(2700, STORY)
 RETOLD = "## People\n- Orla keeps the lighthouse.\n## Open threads\n- Who rang the bell?"
+SCENE = "The door gives way, and cold air comes up the stairs with a smell of salt and tar. " * 3
 CODE = "```js\n" + "const total = items.map((item) => item.price_cents / 100);\n" * 20 + "```"
 
 
@@ -45,9 +46,13 @@ def has_summary(client):
         (STORY, forms.TALK),
         ([user("*nods* [quietly] Go on."), assistant("# Chapter 2\n\n**Orla** climbed the stairs.")], forms.TALK),
         ([user("続けて。"), assistant("旅館の女将は、静かに障子を閉めた。" * 20)], forms.TALK),
+        ([user("I open the door."), assistant(f"{SCENE}\n| HP | 12/20 |\n| MP | 3/10 |\n| Gold | 41 |")], forms.TALK),
+        ([user("I open the door."), assistant(f"{SCENE}\n<status>\nhp=12/20\nmp=3/10\n</status>")], forms.TALK),
+        ([user("_I knock._"), assistant('_She looks up._ "Come in."\n' * 10)], forms.TALK),
         ([*tool_loop(1), *chat(20)], forms.TALK),
         ([user("Tidy the archive."), *tool_loop(10)], forms.WORK),
         ([user("Add up the prices."), assistant(f"This does it.\n{CODE}")], forms.WORK),
+        ([user("Tidy the imports."), assistant("```py\n" + "from os import path\n" * 200 + "```")], forms.WORK),
     ],
 )
 def test_the_form_follows_what_the_turns_are_mostly_made_of(history, form):

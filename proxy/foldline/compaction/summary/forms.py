@@ -81,24 +81,33 @@ SHORTEST_SUMMARY = 100  # tokens; the headings and a line under each
 SAMPLED_MESSAGES = 100  # this many of the latest messages decide the form
 SAMPLED_LENGTH = 2000  # characters that are read of each of them
 LEAST_PROSE_SHARE = 2 / 3  # a conversation counts as talk if more than this share of the sampled tokens are prose
-# In prose, at most this share of the characters are symbols. Code, logs and tables have several times as many.
+# In a line of prose, at most this share of the characters are symbols. Code, logs and tables have far more.
 MOST_SYMBOL_SHARE = 0.02
-_SYMBOL = re.compile(r"[{}<>=_/\\|`]")  # not `*`, `#` or square brackets, which stories and chats use too
+# Stories and chats use `*`, `#` and square brackets too, and underscores around words, as in "_She nods._".
+_SYMBOL = re.compile(r"[{}<>=/\\|`]|\B_\B")
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.S)  # Markdown's; a sample may end inside one
 
 
 def form_for(conversation: Conversation, checkpoint_start: int) -> SummaryForm:
     """`TALK` if the messages that no earlier fold has left out are mostly the person's and the model's prose."""
     first = max(checkpoint_start, len(conversation) - SAMPLED_MESSAGES)
     all_tokens = conversation.totals[-1] - conversation.totals[first]
-    prose_tokens = sum(message.tokens for message in conversation.messages[first:] if _is_prose(message))
+    prose_tokens = sum(message.tokens * _prose_share(message) for message in conversation.messages[first:])
     return TALK if prose_tokens > all_tokens * LEAST_PROSE_SHARE else WORK
 
 
-def _is_prose(message: Message) -> bool:
+def _prose_share(message: Message) -> float:
+    """The share of a message that is prose. It is judged line by line, since a game may end each scene with a table."""
     if message.role == "tool" or message.calls:
-        return False
+        return 0
     sample = message.text[:SAMPLED_LENGTH]
-    return len(_SYMBOL.findall(sample)) <= len(sample) * MOST_SYMBOL_SHARE
+    if not sample:  # a picture, or the model's reasoning
+        return 1
+    prose_length = 0
+    for line in _CODE_BLOCK.sub("", sample).splitlines(keepends=True):
+        if len(_SYMBOL.findall(line)) <= len(line) * MOST_SYMBOL_SHARE:
+            prose_length += len(line)
+    return prose_length / len(sample)
 
 
 def allowance(form: SummaryForm, conversation: Conversation, budget: Budget) -> int:

@@ -178,6 +178,16 @@ def test_a_summary_waits_for_a_local_server_unless_it_is_configured_and_has_a_fr
     assert plan(given, Answers()).background_summary.timing == timing
 
 
+@pytest.mark.parametrize(("summary_mode", "is_written"), [("anchored", True), ("regenerate", False)])
+def test_an_addition_to_a_summary_of_talk_is_priced_at_its_own_length(summary_mode, is_written):
+    """Long messages with short answers are cheap turns, beside which a whole summary would add too much."""
+    diary = [m for day in range(7) for m in (user(big(330, f"day{day}")), assistant(big(30, f"reply{day}")))]
+    folded = replace(BLANK_CHECKPOINT, start=2, folded_at=5, covers=5, summary=Summary("So far.", 4))
+    policy = {"summary_model": None, "summary_mode": summary_mode}
+    given = situation([*diary, user(big(330))], policy=policy, checkpoint=folded, summary=folded.summary)
+    assert bool(plan(given, Answers()).background_summary) == is_written
+
+
 def test_a_fold_does_not_wait_for_a_summary_that_is_late_and_says_so():
     planned = plan(situation(DUE, policy={"summary_model": "model"}, summary_under_way=True), NOT_REWRITTEN)
     assert (planned.cause, planned.degraded) == ("threshold", ("summary",))

@@ -27,6 +27,7 @@ LENGTH_LIMIT = "Answer with the summary alone, in at most {words} words."
 ENCLOSING_TAGS = ("summary", "transcript")  # those above, which the text inside them must not be able to close
 
 WORDS_PER_TOKEN = 0.6  # English has about 0.75, and bullets and names take the difference
+ADDITION_SHARE = 0.5  # of the allowance; an addition gets no more, since the summary so far stays
 QUOTED_OF_FIRST_NEW_TURN = 80  # characters from its start, by which the model can tell where to begin
 
 
@@ -54,7 +55,7 @@ def instruction(
 
     words = int(allowed_tokens * WORDS_PER_TOKEN)
     if adding:
-        words //= 2  # an addition gets half of the allowance, since the summary so far stays
+        words = int(words * ADDITION_SHARE)
         start_of_turn = escape_prompt_tags(one_line(first_new_turn)[:QUOTED_OF_FIRST_NEW_TURN], ENCLOSING_TAGS)
         which_turn = f" the turn that begins {start_of_turn!r}" if start_of_turn else ""
         paragraphs.append(ADD_TO_SO_FAR.format(which_turn=which_turn))

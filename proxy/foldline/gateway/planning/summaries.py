@@ -10,7 +10,9 @@ the summary's *form*, which says whether the conversation is an agent's work or 
 from dataclasses import replace
 
 from foldline.compaction.strategies import STRATEGIES
+from foldline.compaction.summary.asking import ADDITION_SHARE
 from foldline.compaction.summary.forms import TALK, WORK, SummaryForm, allowance, form_for
+from foldline.compaction.summary.merging import next_answer_is_added
 from foldline.compaction.trigger import summary_pays
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.core.conversation import Conversation
@@ -168,6 +170,8 @@ def _for_talk(situation: Situation, order: WriteSummary) -> WriteSummary | None:
     unread = conversation.totals[order.through] - conversation.totals[order.anchor.through]
     if unread < LEAST_CONDENSED * length:
         return None
+    if next_answer_is_added(order.anchor.text, situation.request.policy, length, conversation.count):
+        length = int(length * ADDITION_SHARE)
     affordable = MOST_ADDED_FOR_TALK * _spent_since_fold(situation, order.checkpoint)
     affordable_input = affordable - rates.output * length
     if preferred.without_system_prompt and rates.write * unread <= affordable_input:

@@ -5,7 +5,8 @@ the more room, the surer `strength` is that the message asks about lost text. `l
 makes itself. Both take these steps:
 
 1. `passages` cuts the history into passages.
-2. `terms` turns what is asked into search terms. For a person's message, `vectors` can also search by meaning.
+2. `terms` turns what is asked into search terms, each with its `word_forms`. For a person's message, `vectors` can also
+   search by meaning.
 3. `ranking` orders the passages that match, and `companions` adds those without which the best match would mislead,
    such as a later mention of the same name.
 4. `quotation` writes the best ones out. `numbers` gives each its message's number, and `passage_context` its date and

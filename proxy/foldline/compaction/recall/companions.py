@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from foldline.compaction.recall.passages import Passage, PassageIndex, passage_ids_in_messages
 from foldline.compaction.recall.ranking import TermMatch, passage_id_across_exchange
-from foldline.compaction.recall.terms import possible_names, spelling_of
+from foldline.compaction.recall.terms import PossibleName, possible_names, spelling_of
 
 MOST_NAMES_FOLLOWED = 3  # names in one message that are followed to their latest mention
 MENTIONS_CHECKED_FOR_A_NAME = 20  # a capitalised word's latest mentions that are read, to tell whether it is a name
@@ -42,18 +42,20 @@ def names_with_their_mentions(text: str, search_index: PassageIndex, searched_id
     for name, mention_ids in zip(names, mention_ids_of_names, strict=True):
         latest_ids = mention_ids[-MENTIONS_CHECKED_FOR_A_NAME:]
         earlier_texts = [search_index.passages[passage_id].text for passage_id in latest_ids]
-        if _is_a_name(name.spelling, text, earlier_texts):
+        if _is_a_name(name, text, earlier_texts):
             subjects.append(MentionedWord(name.spelling, mention_ids))
     subjects.sort(key=lambda subject: len(subject.mention_ids))
     return subjects[:MOST_NAMES_FOLLOWED]
 
 
-def _is_a_name(spelling: str, new_text: str, earlier_texts: Sequence[str]) -> bool:
+def _is_a_name(name: PossibleName, new_text: str, earlier_texts: Sequence[str]) -> bool:
     """Whether a word of the new text is a name, and does not merely have a capital because it starts a sentence.
 
-    An earlier text must spell it the same way, and some text must have it inside a sentence, as in "I met Orla".
+    An earlier text must spell its stem the same way, and some text must have it inside a sentence, as in "I met Orla".
     """
-    if not any(spelling in earlier for earlier in earlier_texts):
+    spelling = name.spelling
+    stem = spelling[: len(spelling_of(name.term))]  # "Маш" for "Машу"; an English name is its own stem
+    if not any(stem in earlier for earlier in earlier_texts):
         return False
     if not spelling[0].isupper():  # it is in Japanese katakana, which has no capitals
         return True

@@ -5,12 +5,16 @@ Both go through `index_words`, so that they match. A *term* is written in the qu
     "hotel"      a word, which the index also finds in its other English forms
     "main ts"    a phrase: these words, one right after the other
     "гостини"*   any word that starts so
+    "a" OR "b"   either of these, which are forms of one word
 
 Some scripts are *unspaced*: they do not set their words apart. There, each pair of letters stands in for a word.
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from foldline.compaction.recall.word_forms import Language, forms_of, languages_of
 
 MOST_TERMS = 64  # terms in one search, to bound its time
 MOST_PHRASES = 16  # phrases of one kind that are taken from a text, such as `main.ts` or `step 3`
@@ -52,6 +56,11 @@ _UNSPACED_FILLER_PATTERNS = """
 """
 _UNSPACED_FILLER = re.compile("|".join(_UNSPACED_FILLER_PATTERNS.split()))
 
+_OR = " OR "
+
+# Marks that most writers leave out: the dots of the Russian ё, and Arabic's hamza on an alif and its vowel signs.
+# The index itself drops only the accents of Latin letters.
+_TO_PLAIN_SPELLING = str.maketrans("ёЁأإآ", "еЕااا", "\u064b\u064c\u064d\u064e\u064f\u0650\u0651\u0652")
 _ASCII_PUNCTUATION_TO_SPACE = {code: " " for code in range(128) if not chr(code).isalnum()}
 # Punctuation outside ASCII: Latin-1, Arabic, Hindi, general and East Asian, and also lone surrogates.
 # It is not \W, which would cut Hindi and Thai at every vowel sign.
@@ -59,6 +68,10 @@ _OTHER_PUNCTUATION = re.compile("[\x80-¿،؛؟।\u2000-\u206f\u3000-\u3004\u30
 # Thai, Lao, Burmese, Khmer, kana and Han have no spaces, and Hangul joins particles to its words.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 _HAN = re.compile("[\u3400-\u9fff]")  # a Chinese character, such as 東
+# A Korean word of one syllable with its particle, such as 차가 or 차는, "the car". No pair of letters is in both.
+_SYLLABLE_WITH_PARTICLE = re.compile(
+    "([\uac00-\ud7af])(?:[이가은는을를의에도만과와로랑]|에서|에는|으로|이랑|까지|부터)"
+)
 _HIRAGANA = re.compile("[\u3040-\u309f]")  # such as の
 _KATAKANA_WORD = re.compile("[\u30a1-\u30fa][\u30a1-\u30fa\u30fc]+")  # such as マリア, "Maria"
 _WORD_OF_LETTERS = re.compile(r"[^\W\d_]{2,40}")
@@ -80,10 +93,11 @@ def search_terms(text: str) -> list[str]:
     for identifier in _IDENTIFIER.findall(text)[:MOST_PHRASES]:
         phrase = index_words(identifier).strip().lower()
         terms.append(f'"{phrase}"')
+    languages = languages_of(text)
     without_unspaced_filler = _UNSPACED_FILLER.sub(" ", text)
     for word in index_words(without_unspaced_filler).lower().split():
         if word not in _FILLER and any(character.isalnum() for character in word):
-            terms.append(_term_for(word))
+            terms.append(_term_for(word, languages))
     return list(dict.fromkeys(terms))[:MOST_TERMS]
 
 
@@ -96,8 +110,14 @@ def word_and_number_terms(text: str) -> list[str]:
     return list(dict.fromkeys(terms))[:MOST_PHRASES]
 
 
-def _term_for(word: str) -> str:
-    """The search term for a word. The index stems only English, so a long word that is not ASCII becomes a prefix."""
+def _term_for(word: str, languages: Sequence[Language]) -> str:
+    """The search term for a word in lower case, from a text in these `languages`."""
+    forms = [*forms_of(word, languages), _form_in_any_language(word)]
+    return _OR.join(dict.fromkeys(forms))
+
+
+def _form_in_any_language(word: str) -> str:
+    """The index stems only English, so a long word that is not ASCII becomes a prefix."""
     if word.isascii() or len(word) <= SHORTEST_STEM:
         return f'"{word}"'
     stem = word[: max(len(word) - LONGEST_ENDING, SHORTEST_STEM)]
@@ -110,8 +130,9 @@ def discount_for_hiragana(term: str) -> float:
 
 
 def spelling_of(term: str) -> str:
-    """The term's letters, without the quotes and the `*` of the query syntax."""
-    return term.strip('"*')
+    """The term's letters, without the query syntax. Of a word with several forms, they are those of its stem."""
+    first_form = term.partition(_OR)[0]
+    return first_form.strip('"*')
 
 
 class PossibleName(NamedTuple):
@@ -126,9 +147,11 @@ def possible_names(text: str) -> list[PossibleName]:
     Of too many, the longest are taken. In German, where every noun has a capital, the short ones are the everyday ones.
     """
     names = []
+    languages = languages_of(text)
     for word in dict.fromkeys(_WORD_OF_LETTERS.findall(text)):
         if word[0].isupper() and word.lower() not in _FILLER:
-            names.append(PossibleName(word, _term_for(word.lower())))
+            as_indexed = word.translate(_TO_PLAIN_SPELLING).lower()
+            names.append(PossibleName(word, _term_for(as_indexed, languages)))
     for word in dict.fromkeys(_KATAKANA_WORD.findall(text)):
         letter_pairs = index_words(word).strip()
         names.append(PossibleName(word, f'"{letter_pairs}"'))
@@ -156,7 +179,7 @@ def index_words(text: str) -> str:
     text = text.replace("\\n", " ")  # a line break inside JSON
     text = " " + text.translate(_ASCII_PUNCTUATION_TO_SPACE)
     if not text.isascii():
-        text = _OTHER_PUNCTUATION.sub(" ", text)
+        text = _OTHER_PUNCTUATION.sub(" ", text.translate(_TO_PLAIN_SPELLING))
         text = _UNSPACED.sub(_as_letter_pairs, text)
     return _CAMEL_CASE_WORD.sub(_followed_by_its_parts, text)
 
@@ -171,4 +194,7 @@ def _as_letter_pairs(unspaced_run: re.Match[str]) -> str:
     run = unspaced_run.group()
     words = [run[start : start + 2] for start in range(len(run) - 1)]
     words += _HAN.findall(run)  # one Han character is often a word
+    short_korean_word = _SYLLABLE_WITH_PARTICLE.fullmatch(run)
+    if short_korean_word:
+        words.append(short_korean_word[1])
     return f" {' '.join(words) or run} "

@@ -10,6 +10,7 @@ from operator import attrgetter
 from foldline.compaction.recall.lookups.calls import without_lookups
 from foldline.compaction.recall.passages import ATTACHMENT_MARK, Passage, passages_of_message
 from foldline.compaction.recall.terms import PICTURE_WORDS, index_words
+from foldline.compaction.recall.word_forms import tails_of_compounds
 from foldline.core.conversation import Conversation
 
 ROWS_PER_INSERT = 500  # so that a huge history is never held as one JSON text
@@ -76,7 +77,7 @@ def _bytes_of(passages: Sequence[Passage]) -> int:
 
 def _words_of(passage: Passage) -> str:
     text = without_lookups(passage.text).replace(ATTACHMENT_MARK, PICTURE_WORDS)
-    return index_words(text)
+    return " ".join((index_words(text), *tails_of_compounds(text)))
 
 
 def shared_length(hashes: Sequence[str], others: Sequence[str]) -> int:

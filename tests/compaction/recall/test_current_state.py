@@ -124,3 +124,55 @@ def test_a_name_in_hiragana_is_still_found():
     assert "さくら" in recalled(
         [*chat(20), user("うちのねこはさくらです。"), assistant(), *chat(3), user("さくらは？")]
     )
+
+
+LEASE = (
+    ["Where do I send the signed lease?", "Send the lease to the Harwood agency, at 14 Alder Road, Leeds."],
+    ["The envelope came back!", "Harwood moved in May, to 9 Quarry Lane."],
+)
+TENT = (
+    ["How much is the Kestrel tent?", "The Kestrel tent costs £240, including the footprint."],
+    ["Is that price for the tent still right?", "No, it is £275 now."],
+)
+SISTER = (["My sister Ottilie lives in Porto.", "Noted."], ["Ottilie has left for Tromsø.", "Noted."])
+BUDGETING = "I am doing my budget for the summer, and want to get it right this time."
+RENOVATION = (["出来了吗？", "装修的报价是八万六千元。"], ["师傅来电话了。", "因为瓷砖涨价，装修改成了九万二。"])
+
+
+@pytest.mark.parametrize(
+    ("exchanges", "question", "stale", "current"),
+    [
+        (LEASE, "What is the address for the lease?", "Alder Road", "Quarry Lane"),
+        (TENT, "How much does the Kestrel cost?", "£240", "£275"),
+        (SISTER, "Where does my sister live?", "Porto", "Tromsø"),
+        # These are too long to earn more than a passage or two, and have no name whose latest mention is the news.
+        (TENT, f"{BUDGETING} What does the Kestrel tent cost?", "£240", "£275"),
+        (
+            RENOVATION,
+            "我明天要去银行取钱，然后顺便把尾款结了。你帮我看一下，装修的报价一共是多少。",
+            "八万六",
+            "九万二",
+        ),
+    ],
+)
+def test_a_match_comes_with_a_correction_that_shares_only_its_subject(exchanges, question, stale, current):
+    history = chat(10)
+    for request, reply in exchanges:
+        history += [user(request), assistant(f"{reply} {SCENERY * 4}"), *chat(10)]
+    text = recalled([*history, user(question)], budget=SMALL)
+    assert text.index(stale) < text.index(current)
+
+
+def test_a_mention_in_passing_that_the_prompt_holds_does_not_hide_the_correction():
+    folded = chat(10)
+    for request, reply in LEASE:
+        folded += [user(request), assistant(reply), *chat(10)]
+    history = [*folded, user("Harwood was slow to reply."), assistant(), user("What is the address for the lease?")]
+    assert "Quarry Lane" in recalled(history, Checkpoint(start=len(folded)), SMALL)
+
+
+def test_names_that_the_prompt_holds_do_not_crowd_out_one_that_it_has_lost():
+    folded = voyage(5)
+    shown = [user(), assistant("You meet Abel, Berit and Corin.")]
+    message = user(f"I ask Abel, Berit and Corin about Orlo. {big(100, 'thought')}")
+    assert DEATH in recalled([*folded, *shown, message], Checkpoint(start=len(folded)), SMALL)

@@ -8,7 +8,7 @@ makes itself. Both take these steps:
 2. `terms` turns what is asked into search terms, each with its `word_forms`. For a person's message, `vectors` can also
    search by meaning.
 3. `ranking` orders the passages that match, and `companions` adds those without which the best match would mislead,
-   such as a later mention of the same name.
+   such as a later mention of the same name. For a person's message, `subjects` also finds what that match is about.
 4. `quotation` writes the best ones out. `numbers` gives each its message's number, and `passage_context` its date and
    heading.
 

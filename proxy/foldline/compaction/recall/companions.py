@@ -45,7 +45,7 @@ def names_with_their_mentions(text: str, search_index: PassageIndex, searched_id
         if _is_a_name(name, text, earlier_texts):
             subjects.append(MentionedWord(name.spelling, mention_ids))
     subjects.sort(key=lambda subject: len(subject.mention_ids))
-    return subjects[:MOST_NAMES_FOLLOWED]
+    return subjects
 
 
 def _is_a_name(name: PossibleName, new_text: str, earlier_texts: Sequence[str]) -> bool:
@@ -94,13 +94,21 @@ class Companions:
         if best is None:
             return list(ranked)
         terms = _terms_as_subjects(matches)
-        leading = [best, *self._other_side(self._id_of(best), [*names, *terms])]
-        for name in names:
+        leading = [self.passages[passage_id] for passage_id in self.ids_of_exchange(best, names, matches)]
+        for name in names[:MOST_NAMES_FOLLOWED]:
             leading += self.around_latest_mention(name)
         if terms:
             rarest_term = terms[0]  # it stands for a subject that no capital marks, such as "boiler"
             leading += self.around_latest_mention(rarest_term)
         return list(dict.fromkeys([*leading, *ranked]))
+
+    def ids_of_exchange(
+        self, passage: Passage, names: Sequence[MentionedWord], matches: Sequence[TermMatch]
+    ) -> list[int]:
+        """The id of a passage that matches what was asked, and then those of its exchange's other side."""
+        passage_id = self._id_of(passage)
+        other_side = self._other_side(passage_id, [*names, *_terms_as_subjects(matches)])
+        return [passage_id, *map(self._id_of, other_side)]
 
     def around_latest_mention(self, subject: MentionedWord) -> list[Passage]:
         """The subject's latest mention that is worth quoting, the passage after it, and its exchange's other side.

@@ -11,7 +11,9 @@ A passage is *lost* if its message is folded, or is sent only in a shorter form.
   is lost, as when a character returns to a story. A *name* here is a proper noun, told by its capital, such as "Orla".
 
 The best match brings its *companions*, without which it would mislead: the answer to it or the request that it answers,
-and the latest mention of each name that the message asks about. They rank right behind it.
+and the latest mention of each name that the message asks about. They rank right behind it. The latest news of the
+best match's own *subjects* (see `subjects.py`) is quoted however few tokens the message has earned, since it may
+correct that match.
 
 Most of what a person says to an agent *carries on the work in hand*, as "now delete the custom theme" does. Its words
 are all over the old calls and results, but also in the prompt. Such a message gets the person's and the model's own
@@ -24,11 +26,17 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from foldline.agents.speakers import Speakers
-from foldline.compaction.recall.companions import Companions, MentionedWord, names_with_their_mentions
+from foldline.compaction.recall.companions import (
+    MOST_NAMES_FOLLOWED,
+    Companions,
+    MentionedWord,
+    names_with_their_mentions,
+)
 from foldline.compaction.recall.passages import Passage, PassageIndex, has_attachment
 from foldline.compaction.recall.quotation import Quotation
 from foldline.compaction.recall.ranking import ScoresByPassage, TermMatch, match_terms, rank, word_scores
 from foldline.compaction.recall.strength import message_strength
+from foldline.compaction.recall.subjects import subjects_mentioned_later
 from foldline.compaction.recall.terms import search_terms
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint
@@ -60,7 +68,7 @@ SMALLEST_QUOTATION = 50  # tokens; fewer would hold only the opening and closing
 # repeat a look-up in other words.
 LEAST_SHARE_OF_BEST_SCORE = 0.1
 LEAST_STRENGTH_WITH_VECTORS = 0.25  # strength is worked out from shared words, and a match by meaning may share none
-PASSAGES_PER_RETURNING_NAME = 2  # its latest mention, and what follows that
+PASSAGES_PER_MENTION = 2  # the latest mention of a name or a subject, and what follows that
 # Returning names are ignored once the quotations since the fold take this share of the room. In German every noun looks
 # like a name, and without a bound they would bring on the next fold.
 RETURNING_NAMES_SHARE = 0.5
@@ -152,9 +160,14 @@ class Question:
             best_first = companions.merged_into(ranked, names, matches)
             if _carries_on_the_work(lost_scores, scores_in_prompt):
                 best_first = _best_few_and_dialogue(best_first)
-        essential = best_first[:1] + self._passages_of_returning_names(names, companions)
+        subjects = []
+        if best_first and best_first[0].is_by_person_or_model:
+            exchange_ids = companions.ids_of_exchange(best_first[0], names, matches)
+            subjects = subjects_mentioned_later(exchange_ids, self.terms, search_index)
+        latest_news, earlier_news = self._news_of(subjects, companions)
+        essential = best_first[:1] + latest_news + self._passages_of_returning_names(names, companions)
 
-        quotation = self._quotation(essential, best_first, earned_tokens)
+        quotation = self._quotation(essential, earlier_news + best_first, earned_tokens)
         if quotation is None:
             return self.checkpoint
         with_quotation = replace(self.checkpoint, inserted={**self.checkpoint.inserted, self.message_index: quotation})
@@ -194,6 +207,24 @@ class Question:
                 scores_in_prompt.append(score)
         return lost_scores, scores_in_prompt
 
+    def _news_of(
+        self, subjects: Sequence[MentionedWord], companions: Companions
+    ) -> tuple[list[Passage], list[Passage]]:
+        """The passages around each subject's latest lost mention, in two lists.
+
+        The first is for subjects that have not come up since. The second is for those that the prompt mentions again,
+        which matter less, since the talk is probably still about them.
+        """
+        latest_news: list[Passage] = []
+        earlier_news: list[Passage] = []
+        for subject in subjects:
+            passages = companions.around_latest_mention(subject)[:PASSAGES_PER_MENTION]
+            if self._is_lost(companions.passages[subject.mention_ids[-1]]):
+                latest_news += passages
+            else:
+                earlier_news += passages
+        return latest_news, earlier_news
+
     def _passages_of_returning_names(self, names: Sequence[MentionedWord], companions: Companions) -> list[Passage]:
         """The passages around each returning name's latest mention. `names` has the rarest first."""
         quoted_since_fold = sum(self.conversation.count(text) for text in self.checkpoint.inserted.values())
@@ -209,10 +240,10 @@ class Question:
 
         # Only the rarest name brings all its passages. The last ones are from the other side of the mention's exchange,
         # such as the model's translation of the sentence in which the person used the name.
-        rarest, *others = returning
+        rarest, *others = returning[:MOST_NAMES_FOLLOWED]
         passages = companions.around_latest_mention(rarest)
         for name in others:
-            passages += companions.around_latest_mention(name)[:PASSAGES_PER_RETURNING_NAME]
+            passages += companions.around_latest_mention(name)[:PASSAGES_PER_MENTION]
         return passages
 
     def _quotation(self, essential: Sequence[Passage], others: Sequence[Passage], earned_tokens: int) -> str | None:

@@ -38,6 +38,10 @@ def test_a_short_stem_does_not_match_every_word_that_starts_with_it():
     assert recalled(asked("Машина стоит во дворе.", "Маша заходила?")) == ""
 
 
+def test_russian_prepositions_and_question_words_are_not_searched_for():
+    assert search_terms("У кого ключ?") == search_terms("ключ")
+
+
 def test_english_gets_no_german_endings():
     assert search_terms("Where is Mark?") == ['"mark"']
 

@@ -47,6 +47,7 @@ _FILLER_WORDS = """
     accord oui continuer continuez merci der die das ein eine und ist war ich sie mein meine wie kannst bitte ja
     weiter weitermachen danke mach il di che e è puoi continua continuare grazie pode você obrigado sim
     и в на что как это я ты вы мой да ок хорошо можешь дальше продолжай продолжить продолжим спасибо
+    у с к о по за из от для кто кого кому чем где куда когда там
 """
 _FILLER = frozenset(_FILLER_WORDS.split())
 # The same for Chinese, Japanese and Korean. Each entry is a regular expression, and is removed wherever it stands.

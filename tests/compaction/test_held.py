@@ -192,3 +192,40 @@ def test_what_the_model_has_not_read_stays_whole_while_it_fits(folded, unread):
 def test_a_ban_that_stays_is_followed_by_its_end(folded, approval, words):
     seen = folded([user([text(reminder(BAN)), text(TASK)]), *tool_loop(3), *approval, *WORK], "claude")
     assert words in seen.partition(BAN)[2]
+
+
+def setting(tag, words):
+    return f"<{tag}>{words}</{tag}>"
+
+
+PLANNING = setting("collaboration_mode", "# Plan Mode\nEdit nothing until a developer says so.")
+EDITING = setting("collaboration_mode", "# Collaboration Mode: Default\nEdit away.")
+OPEN = setting("permissions instructions", "You may write anywhere.")
+CLOSED = setting("permissions instructions", "You may only read.")
+with_system_messages_anywhere = pytest.mark.parametrize(
+    "dialect", [api for api in DIALECTS if api.NAME != "messages"], ids=lambda dialect: dialect.NAME
+)
+
+
+@with_system_messages_anywhere
+@pytest.mark.parametrize("later", [[], [*chat(20), user("Now the docs.")]], ids=["the same task", "a later task"])
+@pytest.mark.parametrize(
+    ("first", "changes", "stay"),
+    [
+        (PLANNING, [EDITING], [EDITING]),
+        (OPEN + EDITING, [CLOSED, PLANNING], [CLOSED, PLANNING]),
+        (PLANNING, [EDITING, PLANNING], []),
+        (OPEN + EDITING, [OPEN + EDITING], []),
+        (OPEN + EDITING, [CLOSED + PLANNING, EDITING], [CLOSED + PLANNING, EDITING]),
+    ],
+    ids=["changed", "two changed", "changed back", "only repeated", "one of two changed back"],
+)
+def test_a_change_to_the_leading_settings_stays_a_system_message(folded, dialect, first, changes, stay, later):
+    history = [system(first), user(TASK)]
+    for change in changes:
+        history += [assistant("Shall I go on?"), system(change), user("Do that next.")]
+    sent = folded([*history, *later, *WORK], "codex", with_note=True)
+    items = json.loads(sent)[FORMATS[dialect.NAME].history]
+    from_the_system = [item["content"] for item in items if item.get("role") in SYSTEM]
+    only_pruned = "<past_turns" not in sent
+    assert from_the_system[from_the_system.index(first) + 1 :] == (changes if only_pruned else stay)

@@ -110,8 +110,7 @@ class Fold:
         """
         messages = self.conversation.messages
         held_after_the_opening = [index for index in self.held.whole if index >= self.held.opening.message_count]
-        # A permanent message, such as a change of settings, stays at any cut, and does not count as a turn.
-        held_turns = [index for index in held_after_the_opening if not messages[index].permanent]
+        held_turns = [index for index in held_after_the_opening if messages[index].is_a_turn]
         for step in self.conversation.step_starts_newest_first():
             while held_turns and held_turns[-1] >= step:
                 held_turns.pop()

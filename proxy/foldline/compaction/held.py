@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from foldline.agents import in_hand
 from foldline.agents.opening import Opening, clients_opening
+from foldline.agents.settings import messages_that_change_a_setting
 from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.rereads import steps_that_reread_lost_text
@@ -81,6 +82,8 @@ def choose_held(
     restatement = restate_requests(speakers, requests, holder.whole, for_restating, lookup_method)
     # Only what a cut folds is restated. The cut is not known yet, so room is kept for one that folds everything.
     holder.reserve(restatement.tokens_for_cut(start=len(conversation)))
+
+    holder.hold_changed_settings(messages_that_change_a_setting(speakers))
 
     # What the model is working from.
     answer = in_hand.answer_replied_to(speakers)
@@ -157,6 +160,7 @@ class _Holder:
         # The model is *at work* if a result has come since the live request or, without one, at any time.
         self._is_at_work = any(message.role == "tool" for message in self._messages[speakers.live_request or 0 :])
         self._chosen: set[int] = set()  # `whole`, less the turns that are there only for roles to alternate
+        # These stay without being turns. `hold_changed_settings` may add to them.
         self.permanent = {index for index, message in enumerate(self._messages) if message.permanent}
         self.whole = set(self.permanent)  # those that follow the note
         self.opening = Opening()
@@ -194,6 +198,12 @@ class _Holder:
         if restating_saves_nothing or self._fits(whole):
             self._chosen = chosen
             self.whole = whole
+
+    def hold_changed_settings(self, indices: Collection[int]) -> None:
+        """Holds all these system messages, or none. They are not turns, so rules 1 and 2 add nothing to them."""
+        if self._fits(self.whole.union(indices)):
+            self.permanent.update(indices)
+            self.whole.update(indices)
 
     def hold_ahead_of_the_note(self, messages: range) -> None:
         """Holds the history's first `messages` as its opening, unless the live request is one or they do not fit."""

@@ -115,13 +115,16 @@ class Checkpoint:
         return inserted + pictures + conversation.messages[index].tokens
 
     def entries(self, conversation: Conversation) -> Iterator[Entry]:
-        """What is forwarded after the leading system messages. The note joins a user turn that follows it."""
+        """What is forwarded after the leading system messages.
+
+        The note goes ahead of the first turn after the opening, and joins that turn if it is the user's.
+        """
         opening = self._opening_text(conversation)
         note = _joined(opening, self.note)  # until it has been placed
         for index in (*self.kept, *range(self.start, len(conversation))):
             message = conversation.messages[index]
             entry = self._entry(conversation, index)
-            if note and index >= self.opening and not message.permanent:
+            if note and index >= self.opening and message.is_a_turn:
                 if message.role == "user":
                     entry = entry._replace(before=_joined(note, entry.before), opening=opening)
                 else:

@@ -75,6 +75,11 @@ class Message(NamedTuple):
         return self.call_id is not None or (self.role == "tool" and self.place_in_item == 0)
 
     @property
+    def is_a_turn(self) -> bool:
+        """Whether it counts where the user and the assistant must alternate. A system or permanent message does not."""
+        return self.role != "system" and not self.permanent
+
+    @property
     def starts_an_answer(self) -> bool:
         """An answer can be several messages, such as its reasoning, its text and each of its calls."""
         return self.role == "assistant" and not self.continues_step

@@ -101,6 +101,6 @@ def _with_notice(entries: list[Entry], notice: str) -> list[Entry]:
         if entry.message is None or entry.message.role == "user":
             before = f"{notice}\n\n{entry.before}" if entry.before else notice
             return [*entries[:index], entry._replace(before=before), *entries[index + 1 :]]
-        if not entry.message.permanent:
+        if entry.message.is_a_turn:
             return [*entries[:index], Entry(None, notice), *entries[index:]]
     return [*entries, Entry(None, notice)]

@@ -18,3 +18,16 @@ def test_a_deeper_fold_of_the_same_history_replaces_the_first_on_every_replica(s
     assert action(start().chat([*LONG, assistant(), user()])) == "reused"
     assert standin.turns[-1].messages == [*deepest, assistant(), user()]
     assert standin.overflows == overflows
+
+
+def test_a_deeper_fold_replaces_the_first_while_the_store_is_down(start, standin, redis):
+    client = start(store=redis.url)
+    redis.kill()
+    assert action(client.chat(LONG)) == "compacted"
+    for _ in range(2):
+        standin.window = size_of(standin.turns[-1].messages) - 1
+        assert action(client.chat(LONG)) == "recovered"
+    deepest = standin.turns[-1].messages
+
+    assert action(client.chat([*LONG, assistant(), user()])) == "reused"
+    assert standin.turns[-1].messages == [*deepest, assistant(), user()]

@@ -198,7 +198,8 @@ def test_a_large_result_is_delegated_and_is_slimmed_if_no_report_comes():
     given = situation([user("Read it."), calls("fetch"), result(big(1500))], policy=policy)
     need = plan(given, Answers())
     assert (type(need), need.results) == (DelegateReading, [2])
-    assert plan(given, Answers(reports={2: "A report."})).checkpoint.replaced == {2: "A report."}
+    reported = plan(given, Answers(reports={2: "A report."}))
+    assert (reported.checkpoint.replaced, reported.degraded) == ({2: "A report."}, ())
     failed = plan(given, Answers(reports={2: None}))
     assert (failed.checkpoint.replaced, failed.degraded) == (need.checkpoint.replaced, ("delegate",))
 

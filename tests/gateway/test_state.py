@@ -11,6 +11,7 @@ import pytest
 
 from foldline.core.checkpoint import Checkpoint, Summary
 from foldline.gateway.gateway import Gateway
+from foldline.gateway.state.checkpoints import Checkpoints
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.server import app
 from foldline.store import circuit_breaker
@@ -96,6 +97,21 @@ def test_replicas_that_fold_at_once_forward_the_same_checkpoint(start, standin, 
             history = [user(f"Run {n}."), *tool_loop(20)]
             list(pool.map(lambda client, h=history: client.chat(h, max_tokens=replicas[client]), replicas))
             assert standin.turns[-1].messages == standin.turns[-2].messages
+
+
+def test_a_fold_that_lost_the_race_does_not_come_back_when_the_client_edits_its_latest_messages(
+    start, standin, monkeypatch
+):
+    async def overtaken(*arguments):
+        monkeypatch.setattr(Checkpoints, "save", save)
+        await asyncio.to_thread(winner.chat, LONG, max_tokens=100)
+        return await save(*arguments)
+
+    winner, loser, save = start({"strategy": "truncate"}), start({"strategy": "truncate"}), Checkpoints.save
+    monkeypatch.setattr(Checkpoints, "save", overtaken)
+    loser.chat(LONG, max_tokens=1500)  # its larger output limit makes it fold more
+    loser.chat([*LONG[:-3], user("Edited."), *LONGER[-4:]], max_tokens=100)
+    assert standin.turns[-1].messages[:3] == standin.turns[0].messages[:3]
 
 
 def test_replicas_on_a_cluster_take_turns_as_one(start, standin):

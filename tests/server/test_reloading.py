@@ -158,10 +158,11 @@ def test_a_setting_that_takes_a_restart_is_named_and_the_rest_apply(reloader, wr
 
 
 def test_the_admin_token_may_change_but_not_vanish(reloader, write, caplog):
-    for token, taken in (({"admin_token": "sesame"}, True), ({"admin_token": "barley"}, True), ({}, False)):
+    """The tokens differ in length, since many systems give two writes within a few milliseconds the same time."""
+    for token, taken in (({"admin_token": "sesame"}, True), ({"admin_token": "rye"}, True), ({}, False)):
         write(host="0.0.0.0", tenants=keyed("fl-key"), **token)
         assert settles(reloader) == taken
-    assert reloader.settings.admin_token.get_secret_value() == "barley"
+    assert reloader.settings.admin_token.get_secret_value() == "rye"
     assert "admin_token is gone" in caplog.text
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from foldline.core.errors import InputError
 from foldline.store.protocol import Change, Record
+from foldline.store.sqlite.store import SqliteStore
 from foldline.store.urls import open_store
 
 pytestmark = pytest.mark.usefixtures("patient")
@@ -98,7 +99,9 @@ async def test_processes_that_start_together_share_one_new_file(opened, tmp_path
 
 
 @pytest.mark.parametrize("pattern", ["state.db", "state.db-reports", "*"])
-async def test_a_deleted_file_is_made_anew_and_is_shared_again(opened, tmp_path, caplog, pattern):
+async def test_a_deleted_file_is_made_anew_and_is_shared_again(opened, tmp_path, caplog, monkeypatch, pattern):
+    # A sweep would start on the new files while this test is still deleting the old ones.
+    monkeypatch.setattr(SqliteStore, "_start_sweeping", lambda _: None)
     url, old, new = f"sqlite:///{tmp_path}/state.db", Record("{g}:old", b"old"), Record("{g}:new", b"new")
     first, second = opened(url), opened(url)
     for store in (first, second):

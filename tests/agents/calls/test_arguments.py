@@ -1,6 +1,8 @@
 import pytest
 
 from foldline.agents.calls import files_in
+from foldline.agents.calls.arguments import inner_call_or_same
+from foldline.agents.calls.read_only import only_reads
 from tests.compaction.note.notes import actions, did, ran, touched
 from tests.histories import calls, read, result, user
 
@@ -120,3 +122,19 @@ def test_an_edit_that_names_no_file_is_of_the_one_in_view():
     assert touched(did("scroll_down", view), did("edit", f"Text replaced.\n\n{view}", search="x", replace="y")) == [
         *[("read", "/repo/a.py"), ("modified", "/repo/a.py")]
     ]
+
+
+@pytest.mark.parametrize("inner", [{"command": "reboot"}, '{"command": "reboot"}'], ids=["object", "string"])
+def test_a_call_that_is_passed_on_keeps_the_outer_calls_other_arguments(inner):
+    outer = {"server_name": "staging", "tool_name": "run", "arguments": inner}
+    assert inner_call_or_same("use_mcp_tool", outer) == ("run", {"server_name": "staging", "command": "reboot"})
+
+
+def test_free_text_that_is_passed_on_is_the_inner_calls_input():
+    assert inner_call_or_same("use_tool", {"tool": "search", "args": "fares"}) == ("search", {"input": "fares"})
+
+
+def test_an_action_that_is_a_word_does_not_make_the_call_another_one():
+    arguments = {"tool": "search_light", "action": "lend", "to": "Ann"}
+    assert inner_call_or_same("inventory", arguments) == ("inventory", arguments)
+    assert not only_reads("inventory", arguments)

@@ -110,28 +110,39 @@ def _cached_matching_keys(keys: tuple[str, ...], key_pattern: str) -> tuple[str,
 
 # A call inside another call
 
-# The two keys in `use_mcp_tool(tool_name="read", arguments={"path": "a.py"})`. Some tools nest their arguments under
-# another key, as in `shell(action={"commands": ["ls"]})` and `patch(operation={"path": "a.py", "diff": "..."})`.
+# The two keys in `use_mcp_tool(tool_name="read", arguments={"path": "a.py"})`. Those arguments may also be a string.
 _INNER_TOOL_KEY = re.compile(r"tool(?:name)?")
-_INNER_ARGUMENTS_KEY = re.compile(r"operation|action|arguments|args|param(?:eter)?s|(?:tool)?input")
+_PASSED_ARGUMENTS_KEY = re.compile(r"arguments|args|param(?:eter)?s|(?:tool)?input")
+# Some tools nest their own arguments, as in `shell(action={"commands": ["ls"]})` and `patch(operation={"path": "a"})`.
+# A string under either of those two keys is an ordinary argument, as in `inventory(tool="drill", action="lend")`.
+_INNER_ARGUMENTS_KEY = re.compile(rf"operation|action|{_PASSED_ARGUMENTS_KEY.pattern}")
 
 
 def inner_call_or_same(tool: str, arguments: Arguments) -> DecodedCall:
     """The inner call, if this call only passes another one on. Any other call is returned as it is.
 
-    `use_tool(tool="read", arguments={"path": "a.py"})` becomes `read(tool="read", path="a.py")`, since the outer call's
-    other arguments stay. Where no inner tool is named, `editor(args={"path": "a.py"})` becomes `editor(path="a.py")`.
+    The outer call's other arguments stay, so `use_tool(server="docs", tool="read", arguments={"path": "a.py"})` becomes
+    `read(server="docs", path="a.py")`. Without an inner tool, `editor(args={"path": "a"})` becomes `editor(path="a")`.
     """
-    inner_arguments = first_value_under(arguments, _INNER_ARGUMENTS_KEY)
-    if not inner_arguments:
+    inner_keys = _matching_keys(arguments, _INNER_ARGUMENTS_KEY)
+    if not inner_keys or not arguments[inner_keys[0]]:
         return DecodedCall(tool, arguments)
+    inner_key = inner_keys[0]
+    inner_arguments = arguments[inner_key]
     inner_tool = first_string_under(arguments, _INNER_TOOL_KEY)
-    if isinstance(inner_arguments, str) and inner_tool:
-        return DecodedCall(inner_tool, decode_arguments(inner_arguments))
-    if isinstance(inner_arguments, dict):
-        other_arguments = {key: value for key, value in arguments.items() if value is not inner_arguments}
-        return DecodedCall(inner_tool or tool, other_arguments | inner_arguments)
-    return DecodedCall(tool, arguments)
+    may_be_a_string = bool(inner_tool) and inner_key in _matching_keys(arguments, _PASSED_ARGUMENTS_KEY)
+    if isinstance(inner_arguments, str) and may_be_a_string:
+        inner_arguments = decode_arguments(inner_arguments)
+    if not isinstance(inner_arguments, dict):
+        return DecodedCall(tool, arguments)
+
+    tool_keys = _matching_keys(arguments, _INNER_TOOL_KEY)
+    other_arguments = {}
+    for key, value in arguments.items():
+        names_the_inner_tool = key in tool_keys and value == inner_tool
+        if key != inner_key and not names_the_inner_tool:
+            other_arguments[key] = value
+    return DecodedCall(inner_tool or tool, other_arguments | inner_arguments)
 
 
 # The shell script that a call runs

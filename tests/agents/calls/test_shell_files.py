@@ -62,6 +62,27 @@ def test_running_what_was_written_earlier_has_its_effects():
     assert touched(*steps)[2:] == [("modified", "a.py"), ("modified", "b.py")]
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cp fix.sh clean.sh; sh clean.sh",
+        "mv fix.sh clean.sh; ./clean.sh",
+        "cp fix.sh /tmp/; sh fix.sh",
+        "git mv fix.sh scripts/fix.sh; sh scripts/fix.sh",
+        "cp fix.py /tmp/; python /tmp/fix.py",
+    ],
+)
+def test_a_script_that_was_copied_or_moved_still_has_its_effects(script):
+    shell_script = did("write", path="fix.sh", content="echo x >> a.txt")
+    program = did("write", path="fix.py", content="open('a.txt', 'w').write('x')")
+    assert touched(shell_script, program, ran(script))[-1] == ("modified", "a.txt")
+
+
+def test_a_script_loses_its_effects_when_an_unknown_file_is_copied_over_it():
+    written = did("write", path="fix.sh", content="rm a.txt")
+    assert ("deleted", "a.txt") not in touched(written, ran("cp other.sh fix.sh; sh fix.sh"))
+
+
 def test_a_script_that_runs_itself_is_followed_only_so_far():
     assert set(touched(ran("echo './a.sh; ./a.sh; rm b' > a.sh; ./a.sh"))) == {("created", "a.sh"), ("deleted", "b")}
 

@@ -39,6 +39,7 @@ class FileAccess:
     new: str = ""  # the text that was put in
     is_whole_file: bool = False  # all of it was written, so `new` is all that it holds, or is empty if that is unknown
     remark: str = ""  # words for the note on how the change was made, such as "moved from a.py" or "by a script"
+    copied_from: str = ""  # for a copy or a move, the path of the file whose text this file now has
 
     @property
     def is_change(self) -> bool:
@@ -49,7 +50,7 @@ def accesses_of_move(source: str, destination: str) -> list[FileAccess]:
     """A move is recorded as deleting one file and creating another."""
     return [
         FileAccess(source, "deleted", remark=f"moved to {destination}"),
-        FileAccess(destination, "created", is_whole_file=True, remark=f"moved from {source}"),
+        FileAccess(destination, "created", is_whole_file=True, remark=f"moved from {source}", copied_from=source),
     ]
 
 

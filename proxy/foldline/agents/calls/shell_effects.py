@@ -45,6 +45,7 @@ def _printed_text(command: SimpleCommand) -> str:
 
 
 def _write_access(path: str, text: str, *, appends: bool) -> FileAccess:
+    """`text` is empty if it is unknown, as after `make > build.log`. A `FileAccess` takes an empty `new` that way."""
     if appends:
         return FileAccess(path, "modified", new=text)
     return FileAccess(path, "created", new=text, is_whole_file=True)
@@ -129,7 +130,8 @@ def _accesses_of_cp_or_mv(command: SimpleCommand) -> Iterator[FileAccess]:
         if command.program == "mv":
             yield from accesses_of_move(source, destination)
         else:
-            yield FileAccess(destination, "created", is_whole_file=True, remark=f"copied from {source}")
+            remark = f"copied from {source}"
+            yield FileAccess(destination, "created", is_whole_file=True, remark=remark, copied_from=source)
 
 
 def _target_folder_option(arguments: list[str]) -> str:

@@ -52,12 +52,15 @@ class ShellFileTracker:
         """Keeps a file's new text, if running or applying that file later would change other files."""
         if not access.is_whole_file:  # the access is a read, or gives only a part of the file's new text
             return
+        text = access.new  # empty if unknown, so that the file's earlier text is forgotten
+        if access.copied_from:
+            text = self._runnable_files.get(base_name(access.copied_from), "")
         name = base_name(access.path)
         if name.endswith(_SCRIPT_AND_PATCH_EXTENSIONS):
-            self._runnable_files[name] = access.new
+            self._runnable_files[name] = text
         elif name.endswith(_PROGRAM_EXTENSIONS):
-            if any(file_changes_in_program(access.new)):
-                self._runnable_files[name] = access.new
+            if any(file_changes_in_program(text)):
+                self._runnable_files[name] = text
             else:
                 self._runnable_files.pop(name, None)  # an earlier version of the program may have written files
 

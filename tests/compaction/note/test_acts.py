@@ -302,3 +302,12 @@ def test_a_lone_call_keeps_the_argument_in_its_middle():
 def test_a_payment_to_another_does_not_make_up_for_one_that_failed():
     failed = ran("./pay.sh --currency EUR ann", "Exit code 1\nError: account closed")
     assert "ann -> FAILED: Error: account closed" in ledger([failed, ran("./pay.sh --currency EUR bo")], tokens=2000)
+
+
+@pytest.mark.parametrize("place", [0, 60], ids=["first", "last"])
+def test_a_routine_script_does_not_make_the_other_calls_of_its_tool_routine(place):
+    steps = [did("remote", action="reboot", host=word(n)) for n in range(60)]
+    steps.insert(place, did("remote", command="npm test"))
+    text = ledger(steps, tokens=500)
+    assert [n for n in range(60) if word(n) not in text] == []
+    assert "command=" not in text and "$ npm test" in text

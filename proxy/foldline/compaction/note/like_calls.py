@@ -55,6 +55,7 @@ class GroupedActs(NamedTuple):
 
 class _Kind(NamedTuple):
     tool: str
+    is_a_script: bool  # one tool may run a shell script in some calls, and do something else in others
     programs: tuple[str, ...]  # those of a script that are not routine, such as "git commit" and "git push"
     failed: bool
 
@@ -63,7 +64,7 @@ def grouped_acts(draft: Draft) -> GroupedActs:
     acts = [call for call in draft.folded_calls if call.may_change_something and not is_edit_by_tool(call.action)]
     groups = GroupedActs(vital=[], routine=[])
     for kind, calls in _by_kind(draft, acts[-MOST_ACTS:]).items():
-        is_routine = bool(calls[0].action.command) and not kind.programs
+        is_routine = kind.is_a_script and not kind.programs
         if is_routine:  # such scripts have little in common, so only identical ones share a line
             for copies in _grouped({call: call.action.command for call in calls}):
                 groups.routine.append(_compared(draft, copies))
@@ -111,7 +112,9 @@ def _by_kind(draft: Draft, acts: Sequence[FoldedCall]) -> dict[_Kind, list[Folde
             # one is taken for an argument, as in `mail ann`.
             is_subcommand = calls_with_start[program, second_word] >= FEWEST_TO_SHARE_A_LINE
             programs.append(f"{program} {second_word}" if is_subcommand else program)
-        by_kind[_Kind(call.action.tool, tuple(programs), call.action.failed)].append(call)
+        action = call.action
+        kind = _Kind(action.tool, is_a_script=bool(action.command), programs=tuple(programs), failed=action.failed)
+        by_kind[kind].append(call)
     return by_kind
 
 

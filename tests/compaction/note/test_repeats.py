@@ -164,3 +164,9 @@ def test_a_timers_long_reports_keep_their_figures():
     beats = heartbeats(6, answer=lambda n: f"At {n}:00 the price was {700 + n}.\n{big(60)}")
     text = written([user("Watch the price."), assistant(), *beats])
     assert all(f"the price was {700 + n}." in text for n in range(6))
+
+
+def test_answers_that_differ_in_more_than_a_time_each_stay():
+    answers = [f"Booked room {n * 37 % 23} for {9 + n}:30." for n in range(8)]
+    text = written([m for answer in answers for m in (user("Next one."), assistant(answer))])
+    assert [answer for answer in answers if answer not in text] == []

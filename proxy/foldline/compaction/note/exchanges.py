@@ -155,7 +155,7 @@ class Exchanges:
         return too_large
 
     def _repeated_answers(self, by_assistant: list[Quote]) -> list[Repeats]:
-        """The groups of identical answers, and of routine ones that differ in a time: "Nothing new as of 10:30."
+        """The groups of identical answers, and of routine ones that differ only in a time: "Nothing new at 10:30."
 
         A short answer, such as "No.", repeats only an answer to the same request.
         """
@@ -184,7 +184,10 @@ class Exchanges:
         for answer in by_assistant:
             if self.is_routine_answer(answer) and utf8_bytes(answer.text) <= SHORT_MESSAGE_BYTES:
                 routine[answer] = circumstances[answer]
-        with_the_time = [group for group in groups_of_like_quotes(routine) if group.is_from_a_timer]
+        with_the_time = []
+        for group in groups_of_like_quotes(routine):
+            if group.is_from_a_timer and not group.columns_other_than_times:
+                with_the_time.append(group)
         for answer in _quotes_in(with_the_time):
             del circumstances[answer]
         return with_the_time + groups_of_identical_quotes(circumstances)

@@ -170,3 +170,11 @@ def test_answers_that_differ_in_more_than_a_time_each_stay():
     answers = [f"Booked room {n * 37 % 23} for {9 + n}:30." for n in range(8)]
     text = written([m for answer in answers for m in (user("Next one."), assistant(answer))])
     assert [answer for answer in answers if answer not in text] == []
+
+
+def test_each_answer_stays_if_stamped_requests_ask_about_different_things():
+    history = []
+    for n in range(60):
+        history += [user(f"[10:{n:02}] Is order {1000 + n} paid?"), assistant("Yes." if n % 3 else "No.")]
+    text = written(history, tokens=3000)
+    assert (text.count("assistant] No."), text.count("assistant] Yes.")) == (20, 40)

@@ -161,11 +161,13 @@ class Exchanges:
         """
         # The requests of a group count as one request, unless their answers depend on their figures. So "Done." is a
         # repeat if nearly every "Refund order N" got it, but "Yes." is none if "Is N paid?" often got "No."
-        # A timer's messages always count as one, since a model words its "All is well." in several ways.
+        # A timer's messages count as one, since a model words its "All is well." in several ways. But messages with a
+        # time and an id may be a person's, which an app has stamped.
         first_of_its_group: dict[Quote, Quote] = {}
         for group in self.repeated_requests:
             are_identical = not group.differing_figures
-            if are_identical or group.is_from_a_timer or self._mostly_got_one_answer(group):
+            is_one_check = group.is_from_a_timer and not group.has_ids
+            if are_identical or is_one_check or self._mostly_got_one_answer(group):
                 for copy in group.quotes:
                     first_of_its_group[copy] = group.quotes[0]
 

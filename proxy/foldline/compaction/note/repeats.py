@@ -25,6 +25,7 @@ SHORTEST_BOILERPLATE = 30  # characters; a shorter sentence, such as "Thanks.", 
 # Both are judgements on when a figure in a timer's message is unusual.
 MOST_UNUSUAL_SHARE = 1 / 10  # of the messages; what more of them have is ordinary
 FAR_ABOVE = 5  # times the median; a counter, or a random number, reaches only twice its median
+LEAST_DISTINCT_IDS_SHARE = 0.8  # a judgement: of the messages, so many have an id of their own, whereas readings recur
 
 # A word with a digit in it, with whatever makes it one time, date, amount or id: "10:05", "-1,200.50" or "a7f3".
 _WORD_WITH_A_DIGIT = r"-?\b\w*\d\w*(?:[-:.,/]\w*\d\w*)*"
@@ -79,6 +80,12 @@ class Repeats:
             if not _TIME_OR_DATE.search(column[0]) and not column[0].isalpha():
                 columns.append(column)
         return columns
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether a figure other than a time is new in nearly every message, as in "[10:05] Is order 1001 paid?"."""
+        least_distinct = len(self.quotes) * LEAST_DISTINCT_IDS_SHARE
+        return any(len(set(column)) >= least_distinct for column in self.columns_other_than_times)
 
     @cached_property
     def differing_figures(self) -> dict[Quote, str]:

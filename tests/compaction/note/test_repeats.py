@@ -1,3 +1,4 @@
+import random
 from datetime import datetime, timedelta
 
 import pytest
@@ -178,3 +179,13 @@ def test_each_answer_stays_if_stamped_requests_ask_about_different_things():
         history += [user(f"[10:{n:02}] Is order {1000 + n} paid?"), assistant("Yes." if n % 3 else "No.")]
     text = written(history, tokens=3000)
     assert (text.count("assistant] No."), text.count("assistant] Yes.")) == (20, 40)
+
+
+def test_counters_that_often_flicker_do_not_make_most_of_a_timers_messages_unusual():
+    chance = random.Random(1)
+    history = [user("Watch the servers."), assistant()]
+    for n in range(400):
+        counters = " ".join(f"{word(place)}={int(chance.random() < 0.07)}" for place in range(16))
+        history += [user(f"[{n // 60}:{n % 60:02}] status disk={97 if n == 30 else 41}% {counters}"), assistant("OK.")]
+    text = written(history, tokens=2000)
+    assert "disk=97%" in text and text.count("status") <= 3

@@ -111,12 +111,33 @@ def _divided_by_unusual_figures(timer: Repeats) -> list[Repeats]:
 
     One "disk=97%" among a hundred "disk=41%" is the message that matters, and the latest must not stand for it.
     """
-    unusual_by_column = [(column, _unusual_figures(column)) for column in timer.columns_other_than_times]
+    unusual_by_column = _rarest_unusual_places(timer)
     quotes_by_pattern = defaultdict[tuple[bool, ...], list[Quote]](list)
     for place, quote in enumerate(timer.quotes):
-        which_are_unusual = tuple(column[place] in unusual for column, unusual in unusual_by_column)
+        which_are_unusual = tuple(place in unusual_places for unusual_places in unusual_by_column)
         quotes_by_pattern[which_are_unusual].append(quote)
     return [Repeats(quotes) for quotes in quotes_by_pattern.values() if len(quotes) >= SMALLEST_GROUP]
+
+
+def _rarest_unusual_places(timer: Repeats) -> list[set[int]]:
+    """For some of the columns, the places in `timer.quotes` of the messages that have an unusual figure there.
+
+    Among twenty counters, some counter is unusual most of the time. So the columns in which that is rarest are taken
+    first, and only for as long as few messages are unusual in all.
+    """
+    places_by_column = []
+    for column in timer.columns_other_than_times:
+        unusual = _unusual_figures(column)
+        places_by_column.append({place for place, figure in enumerate(column) if figure in unusual})
+
+    taken = []
+    all_places: set[int] = set()
+    for places in sorted(places_by_column, key=len):
+        all_places |= places
+        if len(all_places) > len(timer.quotes) * MOST_UNUSUAL_SHARE:
+            break
+        taken.append(places)
+    return taken
 
 
 def _unusual_figures(column: Column) -> set[str]:

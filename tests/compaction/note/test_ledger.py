@@ -173,3 +173,9 @@ def test_each_edit_that_one_answer_wrote_is_shown_in_its_order():
         written([user(), assistant("\n\n".join(blocks)), user("<tool_response>ok</tool_response>")]), "ledger"
     )
     assert [line for line in ledger.splitlines() if line.startswith(" + ")] == [f" + {new}" for _, _, new in edits]
+
+
+def test_what_the_model_says_about_a_command_does_not_make_it_another_command():
+    failed = did("terminal", "Exit code 1\nError: no route", command="./sync.sh", is_input="false", summary="Sync")
+    again = did("terminal", command="./sync.sh", is_input="false", summary="Try once more")
+    assert "#3 $ ./sync.sh -> FAILED (it worked later, at #5)" in ledger(failed, again)

@@ -152,9 +152,10 @@ _COMMAND_KEY = re.compile(r"(?:shell|bash)?(?:cmd|commands?|commandline|script|k
 _WORKING_FOLDER_KEY = re.compile(r"cwd|workdir|working(?:dir|directory)")  # also `working_dir`
 _SHELL_TOOL_NAME = re.compile(r"shell|bash|terminal")  # anywhere in the name, as in `execute_bash`
 _NAME_OF_A_TOOL_THAT_ONLY_RUNS = re.compile(r"shell|bash|terminal|run|exec|command|cmd")  # anywhere, as in `run_cmd`
-# The script itself, its folder, what the model says about it, and leave to run it, such as `sandbox_permissions`.
+# The script itself, how it is run, what the model says about it, and leave to run it, such as `sandbox_permissions`.
 _KEY_THAT_NAMES_NO_TARGET = re.compile(
-    rf"{_COMMAND_KEY.pattern}|{CODE_KEY.pattern}|{_WORKING_FOLDER_KEY.pattern}|description|explanation|justification"
+    rf"{_COMMAND_KEY.pattern}|{CODE_KEY.pattern}|{_WORKING_FOLDER_KEY.pattern}|shell|isinput"
+    r"|description|explanation|justification|summary|thought|reason(?:ing)?|purpose|intent"
     r"|\w*(?:permissions|approval|risk)"
 )
 LONGEST_TARGET = 64  # characters, which is room for the name of a host or a pod; a longer text is prose or data

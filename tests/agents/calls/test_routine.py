@@ -12,6 +12,8 @@ from foldline.agents.calls.routine import commands_beyond_routine
         "kubectl -n prod get pods | awk '{print $1}' | sort",
         "aws ec2 describe-instances",
         "go build ./... && go vet ./...",
+        "make",
+        "make all -j 4",
         "cat > notes.md <<EOF\n./pay.sh ann\nEOF",
     ],
 )
@@ -28,6 +30,8 @@ def test_a_script_that_says_it_only_looks_or_checks_is_routine(script):
         ("kubectl get pods -o name | xargs kubectl delete", "xargs"),
         ("kubectl -n test drain node-1", "kubectl"),
         ("./deploy.sh test", "deploy.sh"),
+        ("make -j4 all flash", "make"),
+        ("make -f rollout.mk", "make"),
         ("./release.sh latest", "release.sh"),
         ("docker build --push .", "docker"),
         ("git commit -m test", "git"),

@@ -27,15 +27,15 @@ def test_an_edit_is_the_lines_that_differ():
 @pytest.mark.parametrize(
     ("then", "said"),
     [
-        (ran("make test -j 4"), "FAILED (it worked later, at #5)"),
-        (ran("cd src && make test -j 1"), "FAILED (a similar call worked later, at #5)"),
+        (ran("make all -j 4"), "FAILED (it worked later, at #5)"),
+        (ran("cd src && make all -j 1"), "FAILED (a similar call worked later, at #5)"),
         (did("edit", path="main.c", old_str="x", new_str="x;"), "FAILED (files were changed after it)"),
         (ran("make lint"), "FAILED"),
     ],
 )
 def test_an_error_says_what_became_of_it(then, said):
-    text = ledger(ran("make test -j 4", "Exit code 2\nmain.c:3:1: error: no semicolon"), then)
-    assert f"#3 $ make test -j 4 -> {said}: main.c:3:1: error: no semicolon\n" in text
+    text = ledger(ran("make all -j 4", "Exit code 2\nmain.c:3:1: error: no semicolon"), then)
+    assert f"#3 $ make all -j 4 -> {said}: main.c:3:1: error: no semicolon\n" in text
 
 
 def test_a_failed_fetch_is_not_mended_by_an_edit_but_by_another_fetch():

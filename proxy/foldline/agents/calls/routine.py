@@ -49,7 +49,12 @@ def _is_routine(command: SimpleCommand) -> bool:
     words += [argument.lstrip("-") for argument in command.arguments]
     if not WORDS_OF_CHANGE.isdisjoint(words):
         return False
-    return any(_NAME_THAT_LOOKS_OR_CHECKS.fullmatch(name) for name in names)
+    return _is_a_plain_make(command) or any(_NAME_THAT_LOOKS_OR_CHECKS.fullmatch(name) for name in names)
+
+
+def _is_a_plain_make(command: SimpleCommand) -> bool:
+    """By convention, `make` and `make all -j 4` only build, although they do not say so."""
+    return command.program == "make" and all(operand == "all" or operand.isdigit() for operand in command.operands)
 
 
 def subcommands_of(command: SimpleCommand) -> list[str]:

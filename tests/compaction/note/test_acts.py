@@ -311,3 +311,9 @@ def test_a_routine_script_does_not_make_the_other_calls_of_its_tool_routine(plac
     text = ledger(steps, tokens=500)
     assert [n for n in range(60) if word(n) not in text] == []
     assert "command=" not in text and "$ npm test" in text
+
+
+def test_a_script_of_hundreds_of_commands_names_its_last_steps_in_order():
+    scripts = [ran("; ".join(f"{word(n)} {copy}" for n in range(300))) for copy in range(2)]
+    last_steps = "; ".join(word(n) for n in range(292, 300))
+    assert f"… {last_steps}" in ledger([*scripts, *map(mail, range(400, 445))], tokens=560)

@@ -9,6 +9,7 @@ and `read_only.py` decides that.
 
 import re
 from itertools import pairwise
+from typing import NamedTuple
 
 from foldline.agents.calls.read_only import OPTION_THAT_ACTS, READING_PROGRAMS, WORDS_OF_CHANGE, has_an_inner_command
 from foldline.agents.calls.shell import SimpleCommand, commands_in
@@ -31,25 +32,40 @@ _NAME_THAT_LOOKS_OR_CHECKS = re.compile(
 )
 
 
-def commands_beyond_routine(script: str) -> list[SimpleCommand]:
+class LastingCommand(NamedTuple):
+    """A command that may have lasting effects, such as `gh --repo shop pr merge 7`."""
+
+    program: str  # "gh"
+    subcommands: tuple[str, ...]  # "pr" and "merge"
+    arguments: list[str]  # every word after the program
+
+
+def commands_beyond_routine(script: str) -> list[LastingCommand]:
     """The script's commands that may have lasting effects, in order. Empty if the whole script is routine."""
-    return [command for command in commands_in(script) if not _is_routine(command)]
+    lasting = []
+    for command in commands_in(script):
+        subcommands = _subcommands_of(command)
+        if not _is_routine(command, subcommands):
+            lasting.append(LastingCommand(command.program, subcommands, command.arguments))
+    return lasting
 
 
-def _is_routine(command: SimpleCommand) -> bool:
-    for argument in command.arguments:
-        if has_an_inner_command(argument):  # `echo $(./pay.sh)`
-            return False
+def _is_routine(command: SimpleCommand, subcommands: tuple[str, ...]) -> bool:
     if command.program in _HELPING_PROGRAMS or not command.program:
-        return not any(OPTION_THAT_ACTS.match(argument) for argument in command.arguments)  # `find -delete`
+        seems_routine = not any(OPTION_THAT_ACTS.match(argument) for argument in command.arguments)  # `find -delete`
+    else:
+        seems_routine = _says_that_it_looks_or_checks(command, names=(command.program, *subcommands))
+    return seems_routine and not any(map(has_an_inner_command, command.arguments))  # `echo $(./pay.sh)`
 
+
+def _says_that_it_looks_or_checks(command: SimpleCommand, names: tuple[str, ...]) -> bool:
+    """`names` are the command's program and its subcommands."""
+    if not _is_a_plain_make(command) and not any(map(_NAME_THAT_LOOKS_OR_CHECKS.fullmatch, names)):
+        return False
     # As in a tool's name, one word of change outweighs the rest: `./deploy.sh test`, `docker build --push`.
-    names = [command.program, *subcommands_of(command)]
     words = re.split(r"[\W_]", " ".join(names))
     words += [argument.lstrip("-") for argument in command.arguments]
-    if not WORDS_OF_CHANGE.isdisjoint(words):
-        return False
-    return _is_a_plain_make(command) or any(_NAME_THAT_LOOKS_OR_CHECKS.fullmatch(name) for name in names)
+    return WORDS_OF_CHANGE.isdisjoint(words)
 
 
 def _is_a_plain_make(command: SimpleCommand) -> bool:
@@ -57,7 +73,7 @@ def _is_a_plain_make(command: SimpleCommand) -> bool:
     return command.program == "make" and all(operand == "all" or operand.isdigit() for operand in command.operands)
 
 
-def subcommands_of(command: SimpleCommand) -> list[str]:
+def _subcommands_of(command: SimpleCommand) -> tuple[str, ...]:
     """The first plain words after the program: `pr` and `merge` in `gh --repo shop pr merge 7`.
 
     A word that follows an option is skipped, since it may be that option's value. The last word may really be an
@@ -70,4 +86,4 @@ def subcommands_of(command: SimpleCommand) -> list[str]:
     for previous, argument in pairwise([command.program, *arguments]):
         if _PLAIN_WORD.fullmatch(argument) and not previous.startswith("-"):
             words.append(argument)
-    return words[:MOST_SUBCOMMANDS]
+    return tuple(words[:MOST_SUBCOMMANDS])

@@ -14,8 +14,7 @@ from foldline.agents.calls.arguments import target_of_script
 from foldline.agents.calls.file_access import base_name, could_be_file_path
 from foldline.agents.calls.output import output_lines
 from foldline.agents.calls.results import error_in
-from foldline.agents.calls.routine import subcommands_of
-from foldline.agents.calls.shell import SimpleCommand
+from foldline.agents.calls.routine import LastingCommand
 from foldline.compaction.note import texts
 from foldline.core.text import clip_to_one_line, one_line
 
@@ -84,7 +83,7 @@ def without_cd(command: str) -> str:
     return _LEADING_CD.sub("", command)
 
 
-def short_command(action: Action, commands: Sequence[SimpleCommand], length: int) -> str:
+def short_command(action: Action, commands: Sequence[LastingCommand], length: int) -> str:
     """A script on one line, without the folders of long paths: `$ pytest …/test_tax.py`.
 
     `commands` are those of the script that are not routine. A long script is cut after `length`, and goes on with the
@@ -97,12 +96,15 @@ def short_command(action: Action, commands: Sequence[SimpleCommand], length: int
         return _with_target(action, script)
 
     start = script[:length]
-    later_names = []
-    for command in commands:
-        name = clip_to_one_line(" ".join([command.program, *subcommands_of(command)]), COMMAND_END_LENGTH)
+    distinct_names = dict.fromkeys((command.program, *command.subcommands) for command in commands)
+    later_names: list[str] = []
+    for words in reversed(distinct_names):  # from the end, since a script may have hundreds
+        name = clip_to_one_line(" ".join(words), COMMAND_END_LENGTH)
         if name not in start and name not in later_names:
-            later_names.append(name)
-    end = "; ".join(later_names[-MOST_LATER_COMMANDS:])
+            later_names.insert(0, name)
+        if len(later_names) == MOST_LATER_COMMANDS:
+            break
+    end = "; ".join(later_names)
     if commands and not later_names:
         end = one_line(" ".join(commands[-1].arguments)[-COMMAND_END_LENGTH:])
     return _with_target(action, f"{start}{texts.ELLIPSIS} {end}".rstrip())

@@ -15,8 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from foldline.agents.calls.routine import commands_beyond_routine, subcommands_of
-from foldline.agents.calls.shell import SimpleCommand
+from foldline.agents.calls.routine import LastingCommand, commands_beyond_routine
 from foldline.compaction.note import texts
 from foldline.compaction.note.call_fields import (
     TEMPLATE_SHARE,
@@ -118,18 +117,14 @@ def _by_kind(draft: Draft, acts: Sequence[FoldedCall]) -> dict[_Kind, list[Folde
     return by_kind
 
 
-def lasting_commands(draft: Draft, call: FoldedCall) -> list[SimpleCommand]:
+def lasting_commands(draft: Draft, call: FoldedCall) -> list[LastingCommand]:
     """The commands of the call's script that are not routine. `Draft.cached` passes the unused `draft`."""
     return commands_beyond_routine(call.action.command)
 
 
-def _starts_of(commands: Sequence[SimpleCommand]) -> list[tuple[str, str]]:
+def _starts_of(commands: Sequence[LastingCommand]) -> list[tuple[str, str]]:
     """Each command's program and its first plain word, which is empty if it has none."""
-    starts = []
-    for command in commands:
-        subcommands = subcommands_of(command)
-        starts.append((command.program, subcommands[0] if subcommands else ""))
-    return starts
+    return [(command.program, command.subcommands[0] if command.subcommands else "") for command in commands]
 
 
 # Patterns
@@ -194,18 +189,19 @@ def _by_outcome(draft: Draft, calls: list[FoldedCall]) -> list[list[FoldedCall]]
     """
     if len(calls) < FEWEST_TO_SHARE_A_LINE:
         return [calls]
+    argument_words_of = {call: words_in_arguments(call) for call in calls}
     outcome_of: dict[FoldedCall, Hashable] = dict.fromkeys(calls, ())
     for field in compared_results(draft, calls):
         if not field.varies:
             continue
-        wording_of = _wordings(field)
+        wording_of = _wordings(field, argument_words_of)
         finer_outcome_of: dict[FoldedCall, Hashable] = {call: (outcome_of[call], wording_of[call]) for call in calls}
         if len(set(finer_outcome_of.values())) <= MOST_OUTCOMES:
             outcome_of = finer_outcome_of
     return _grouped(outcome_of)
 
 
-def _wordings(field: Field) -> dict[FoldedCall, frozenset[str]]:
+def _wordings(field: Field, argument_words_of: Mapping[FoldedCall, set[str]]) -> dict[FoldedCall, frozenset[str]]:
     """Each call's own words in a field of the result, without ids, figures and whatever repeats its arguments."""
     calls_with_word = Counter[str]()
     for own_words in field.own_words.values():
@@ -214,7 +210,7 @@ def _wordings(field: Field) -> dict[FoldedCall, frozenset[str]]:
     wordings = {}
     for call, own_words in field.own_words.items():
         wording = set()
-        for word in words_in_value(own_words) - words_in_arguments(call):
+        for word in words_in_value(own_words) - argument_words_of[call]:
             is_id_or_figure = calls_with_word[word] == 1 or any(character.isdigit() for character in word)
             if not is_id_or_figure:
                 wording.add(word)

@@ -311,3 +311,13 @@ def test_an_answer_to_a_quiz_takes_only_its_question_where_room_is_short():
         history += [assistant(f"You are building speed. What is {n} plus {n}?"), user(str(2 * n))]
     text = written(history, tokens=600)
     assert text.count("What is") > 10 and text.count("building speed") < 5
+
+
+@pytest.mark.parametrize("form", ["{}. {}", "| {} | {} |", "- {} {}", "- **{}**: {}", "- #{} {}"])
+def test_a_number_keeps_the_row_or_the_bullet_that_it_picks(form):
+    history = [user("Plan a trip.")]
+    for day in range(20):
+        routes = [form.format(n, f"via {word(day * 9 + n)} with a stop on the way") for n in range(1, 9)]
+        history += [assistant("\n".join([*routes, f"Which one for {word(700 + day)}?"])), user("2")]
+    words = section(written(history, tokens=1200), "dialogue")
+    assert [day for day in range(20) if word(day * 9 + 2) not in words] == []

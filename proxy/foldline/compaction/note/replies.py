@@ -17,12 +17,13 @@ a *short message*, which is about two sentences.
 import re
 
 from foldline.compaction.note.quotes import Quote
-from foldline.compaction.note.ranking import SHORT_MESSAGE_BYTES, utf8_bytes
+from foldline.compaction.note.ranking import SHORT_MESSAGE_BYTES, list_item_positions, utf8_bytes
 from foldline.core.text import is_question
 
 BARE_REPLY_BYTES = 20  # the size of a message such as "Do it.", which means nothing without what it answers
 SHORT_REPLY_BYTES = 60  # the size of a message such as "The second one, please.", which may pick from a list
 QUESTION_WITHIN = 6  # sentences from the end of a message, in which its questions are looked for
+ITEM_NUMBER_WITHIN = 8  # characters at the start of a list's item, in which its number is looked for
 SELF_CONTAINED_BYTES = 100  # a judgement: a shorter question, such as "Shall I book it?", seldom names its subject
 LONGEST_OFFER_BYTES = 2 * SHORT_MESSAGE_BYTES  # beyond this, the text before a question is a paragraph or code
 
@@ -60,6 +61,7 @@ _OPTION = re.compile(
 )
 # How a reply names an option: "2, please", "B please" or "option b". An "a" before another word is only an article.
 _NAME_OF_AN_OPTION = re.compile(r"\d+|\b[A-Hb-h]\b|\ba(?=\W*$)", re.ASCII)
+_NUMBER = re.compile(r"\d+")
 
 
 def is_yes_or_no(reply: str) -> bool:
@@ -115,4 +117,15 @@ def positions_of_picked_options(answer: Quote, reply: str) -> list[int]:
     picked = {name.lower() for name in _NAME_OF_AN_OPTION.findall(reply)}
     if not picked:
         return []
-    return [position for position, name in options_in(answer).items() if name in picked]
+    names = _numbers_of_list_items(answer) | options_in(answer)
+    return sorted(position for position, name in names.items() if name in picked)
+
+
+def _numbers_of_list_items(answer: Quote) -> dict[int, str]:
+    """For the position of each bullet or row that starts with a number, such as "| 2 | By train |", that number."""
+    numbers = {}
+    for position in list_item_positions(answer):
+        number = _NUMBER.search(answer.sentences[position], 0, ITEM_NUMBER_WITHIN)
+        if number:
+            numbers[position] = number.group()
+    return numbers

@@ -46,6 +46,11 @@ def test_english_gets_no_german_endings():
     assert search_terms("Where is Mark?") == ['"mark"']
 
 
+@pytest.mark.parametrize("question", ["At 5pm IST, where is Mark?", "Has Mark got the DER file?"])
+def test_an_acronym_does_not_make_a_question_german(question):
+    assert recalled(asked("The marker is dry.", question)) == ""
+
+
 def test_a_name_returns_in_another_case():
     history = [*chat(3), user(), assistant("Утром Олю увезли в больницу."), *chat(3)]
     assert "в больницу" in recalled([*history, user(f"Я стучусь к Оле. {big(100, 'thought')}")])

@@ -22,7 +22,7 @@ class Language(NamedTuple):
 
 
 RUSSIAN = Language(
-    sign=re.compile("[а-я]"),
+    sign=re.compile("[а-яА-Я]"),
     word=re.compile("[а-я]+"),
     prefixes=(),
     endings="а я у ю е и ы о ь й ой ей ом ем ов ев ам ям ах ях ами ями".split(),  # noqa: SIM905
@@ -43,7 +43,8 @@ ARABIC = Language(
 # that start with it, such as "Reparaturkosten" for "Reparatur".
 GERMAN = Language(
     sign=re.compile(
-        r"\b(?:der|das|dem|eine?[mnr]?|und|ist|sind|ich|wir|nicht|wie|wo|wer|wann|welche[mnrs]?|meine?[mnr]?)\b"
+        r"\b(?![A-Z]{2})"  # "IST" and "DER" are acronyms in English
+        r"(?i:der|das|dem|eine?[mnr]?|und|ist|sind|ich|wir|nicht|wie|wo|wer|wann|welche[mnrs]?|meine?[mnr]?)\b"
     ),
     word=re.compile("[a-zäöüß]+"),
     prefixes=(),
@@ -55,8 +56,7 @@ GERMAN = Language(
 
 def languages_of(text: str) -> list[Language]:
     """Those of the languages above that the text shows a sign of."""
-    lower_case = text.lower()
-    return [language for language in (RUSSIAN, ARABIC, GERMAN) if language.sign.search(lower_case)]
+    return [language for language in (RUSSIAN, ARABIC, GERMAN) if language.sign.search(text)]
 
 
 def forms_of(word: str, languages: Sequence[Language]) -> list[str]:

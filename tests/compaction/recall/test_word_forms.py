@@ -51,6 +51,14 @@ def test_an_acronym_does_not_make_a_question_german(question):
     assert recalled(asked("The marker is dry.", question)) == ""
 
 
+@pytest.mark.parametrize(
+    ("fact", "question"),
+    [("Transactions are kept for a year.", "Which action?"), ("Background jobs run in the night.", "Which ground?")],
+)
+def test_a_long_english_word_is_no_compound(fact, question):
+    assert recalled(asked(fact, question)) == ""
+
+
 def test_a_name_returns_in_another_case():
     history = [*chat(3), user(), assistant("Утром Олю увезли в больницу."), *chat(3)]
     assert "в больницу" in recalled([*history, user(f"Я стучусь к Оле. {big(100, 'thought')}")])

@@ -101,9 +101,10 @@ def _without_ending(word: str, language: Language) -> str:
 
 SHORTEST_FIRST_PART = 3  # letters, as in "Kfz" or "Bau"
 SHORTEST_LAST_PART = 5  # letters; shorter tails, such as "line" or "port", end many words by chance
-# A German noun that is long enough to be a compound, such as "Mietvertrag". Few English words are so long and have a
-# capital, so their tails add little to an index.
+# A German noun that is long enough to be a compound, such as "Mietvertrag".
 _LONG_NOUN = re.compile(r"\b[A-ZÄÖÜ][a-zäöüß]{9,40}\b")
+# English has such words too, but "action" must not find "Transaction". German uses none of these small words.
+_SIGN_OF_ENGLISH = re.compile(r"\b(?:the|and|is|are|of|to|for|with|that|this|it|you)\b")
 
 
 def tails_of_compounds(text: str) -> list[str]:
@@ -112,8 +113,11 @@ def tails_of_compounds(text: str) -> list[str]:
     The last part says what the thing is, so "Versicherung" must find "Hausratversicherung". Only a dictionary could
     tell where that part starts.
     """
+    nouns = dict.fromkeys(_LONG_NOUN.findall(text))
+    if nouns and _SIGN_OF_ENGLISH.search(text) and not GERMAN.sign.search(text):
+        return []
     tails = []
-    for noun in dict.fromkeys(_LONG_NOUN.findall(text)):
+    for noun in nouns:
         for start in range(SHORTEST_FIRST_PART, len(noun) - SHORTEST_LAST_PART + 1):
             tails.append(noun[start:])
     return tails

@@ -182,17 +182,19 @@ class Exchanges:
                 request_index = first_of_its_group.get(request, request).index
             circumstances[answer] = (self._speaker_of[answer], request_index)
 
-        routine = {}  # only the short ones, since the figures of a long report are what it was asked for
-        for answer in by_assistant:
-            if self.is_routine_answer(answer) and utf8_bytes(answer.text) <= SHORT_MESSAGE_BYTES:
-                routine[answer] = circumstances[answer]
-        with_the_time = []
-        for group in groups_of_like_quotes(routine):
-            if group.is_from_a_timer and not group.columns_other_than_times:
-                with_the_time.append(group)
+        with_the_time = self._answers_that_differ_in_the_time(circumstances)
         for answer in _quotes_in(with_the_time):
             del circumstances[answer]
         return with_the_time + groups_of_identical_quotes(circumstances)
+
+    def _answers_that_differ_in_the_time(self, circumstances: dict[Quote, Hashable]) -> list[Repeats]:
+        """The groups of short routine answers that differ in no other figure. A long report is never in one."""
+        routine = {}
+        for answer, circumstance in circumstances.items():
+            if self.is_routine_answer(answer) and utf8_bytes(answer.text) <= SHORT_MESSAGE_BYTES:
+                routine[answer] = circumstance
+        like_answers = groups_of_like_quotes(routine)
+        return [group for group in like_answers if group.is_from_a_timer and not group.columns_other_than_times]
 
     def _mostly_got_one_answer(self, requests: Repeats) -> bool:
         answer_counts = Counter[str]()

@@ -42,7 +42,7 @@ def agent_session_id(agent: Agent, headers: Mapping[str, str], body: Mapping[str
     A sub-agent has a history of its own within its parent's session, so its id is `SESSION:SUB_AGENT`.
     """
     session = _session_id(agent, headers, body)
-    sub_agent = headers.get(agent.sub_agent_header, "")
+    sub_agent = headers.get(agent.sub_agent_id_header, "")
     if session and _USABLE_ID.fullmatch(sub_agent):
         return f"{session}:{sub_agent}"
     return session
@@ -50,7 +50,7 @@ def agent_session_id(agent: Agent, headers: Mapping[str, str], body: Mapping[str
 
 def _session_id(agent: Agent, headers: Mapping[str, str], body: Mapping[str, Any]) -> str:
     """The first usable id in the agent's headers, or else in the body. "" if there is none."""
-    candidates = [headers.get(name, "") for name in agent.id_headers]
+    candidates = [headers.get(name, "") for name in agent.conversation_id_headers]
     if agent.id_field:
         candidates.append(_id_in_body(agent.id_field, body))
     for candidate in candidates:

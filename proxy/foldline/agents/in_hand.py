@@ -3,8 +3,8 @@
 A *document* is material that came as a message of its own, and that the model only *acknowledged*, with "Got it" or the
 like. A paste may be, say, an interview that a later request asks about.
 
-A `Group` is a few messages that make sense only together. A function that gives several groups gives the most needed
-first.
+`Indices` are those of a few messages that make sense only together. A function that gives several such lists gives the
+most needed first.
 """
 
 from collections import Counter, defaultdict
@@ -17,7 +17,7 @@ from foldline.agents.speakers import Speakers
 from foldline.core.conversation import call_result_pairs
 from foldline.core.text import STEM_LENGTH, stems
 
-Group = Sequence[int]  # the indices of its messages
+Indices = Sequence[int]  # of messages
 
 MESSAGES_PER_EXCHANGE = 2  # a user message and its answer
 
@@ -62,7 +62,7 @@ def open_requests(speakers: Speakers) -> list[int]:
     return [live]
 
 
-def open_request_groups(speakers: Speakers) -> Iterator[Group]:
+def messages_of_each_open_request(speakers: Speakers) -> Iterator[Indices]:
     """The open requests, and then the other words and material that the person sent together with each."""
     requests = open_requests(speakers)
     for request in requests:
@@ -73,7 +73,7 @@ def open_request_groups(speakers: Speakers) -> Iterator[Group]:
                 yield [neighbour]
 
 
-def whole_step_if_a_result(speakers: Speakers, index: int) -> Group:
+def whole_step_if_a_result(speakers: Speakers, index: int) -> Indices:
     """A message alone or, if the API marks it as a result, its whole step, which has the call that the API requires.
 
     A user message such as aider's "I ran this command:" has the author "result" too, but no call, so it can be alone.
@@ -83,7 +83,7 @@ def whole_step_if_a_result(speakers: Speakers, index: int) -> Group:
     return [index]
 
 
-def answer_replied_to(speakers: Speakers) -> Group:
+def answer_replied_to(speakers: Speakers) -> Indices:
     """The answer just before a short request that the model has yet to read. Empty if there is no such answer.
 
     A request such as "Option 2, please" means nothing without that answer.
@@ -185,7 +185,7 @@ def _has_words_or_material(speakers: Speakers, index: int) -> bool:
 # Material
 
 
-def material_groups(speakers: Speakers) -> Iterator[Group]:
+def messages_of_each_material(speakers: Speakers) -> Iterator[Indices]:
     """The material that came as messages of its own, each with its acknowledgement, and then the latest attachment.
 
     Later material comes first. aider, for one, sends the files to edit after those that are only to be read.

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from foldline.agents.calls.purposes import addresses_the_person
 from foldline.agents.text_agents import ANSWER_END_CHARACTERS, last_written_call
+from foldline.core.conversation import Call
 
 _NEW_TASK_LABEL = "\nNew task:\n"
 # How smolagents starts a message of output: "Call id: call_1", or as in the example above.
@@ -30,8 +31,9 @@ class NextTask(NamedTuple):
     start: int  # the offset in the message at which the output ends
     words: str
     # True if the previous task has ended. The agent then calls the model again only for a new task, so the last "New
-    # task:" is the agent's own. Otherwise the output itself may have printed that label.
-    certain: bool
+    # task:" is the agent's own. Otherwise the output itself may have printed that label, so the words count as found
+    # inside a result.
+    cannot_be_faked: bool
 
 
 def next_task_in(output: str, answer: str) -> NextTask | None:
@@ -39,15 +41,16 @@ def next_task_in(output: str, answer: str) -> NextTask | None:
     start = output.rfind(_NEW_TASK_LABEL)
     if start < 0:
         return None
-    gave_final_answer = _gives_final_answer(answer)
-    if not gave_final_answer and not _SMOLAGENTS_OUTPUT.match(output):
+    hands_over = _hands_over_to_the_person(answer)
+    if not hands_over and not _SMOLAGENTS_OUTPUT.match(output):
         return None
     words = output[start + len(_NEW_TASK_LABEL) :].strip()
-    return NextTask(start, words, certain=gave_final_answer and _AFTER_AN_ERROR not in output)
+    return NextTask(start, words, cannot_be_faked=hands_over and _AFTER_AN_ERROR not in output)
 
 
-def _gives_final_answer(answer: str) -> bool:
-    call = last_written_call(answer)
-    if call and addresses_the_person(call.name):  # with a question, or with the final answer
+def _hands_over_to_the_person(answer: str) -> bool:
+    """Whether the answer ends the task, by giving the final answer or by putting a question to the person."""
+    call: Call | None = last_written_call(answer)
+    if call and addresses_the_person(call.name):
         return True
     return bool(_UNCONDITIONAL_FINAL_ANSWER.search(answer[-ANSWER_END_CHARACTERS:]))

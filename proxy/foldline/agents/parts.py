@@ -20,7 +20,7 @@ from foldline.agents.wrappers import (
     TrailingPieces,
     element,
     elements_at_end,
-    piece_at_start,
+    match_wrapper_at_start,
     split_by_wrappers,
 )
 from foldline.core.conversation import Call, Conversation, Message, call_result_pairs
@@ -118,10 +118,9 @@ def _parts_of_result(conversation: Conversation, index: int) -> tuple[Part, ...]
 
     parts = [part_inside_the_result(piece) for piece in output_pieces]
     task = _next_task(conversation, index)
-    if task and task.certain:
-        # `certain` says that this is the output of a call that ended the task, such as `final_answer(42)`. The agent
-        # sends that output only once the person has given a new task, which it puts at the end. So the output cannot
-        # have faked this task, and its part needs no origin.
+    if task and task.cannot_be_faked:
+        # This is the output of a call that ended the task, such as `final_answer(42)`. The agent sends that output only
+        # once the person has given a new task, which it puts at the end. So the task's part needs no origin.
         parts.append(Part("person", task.words, index, message.name))
     else:
         parts += [part_inside_the_result(piece) for piece in added.pieces]
@@ -233,7 +232,7 @@ def _approved_plans_in_text(conversation: Conversation, index: int) -> list[str]
     start = text.find(f"<{tag}>")
     if start < 0 or not _leaves_plan_mode_before_next_answer(conversation, index):
         return []
-    plan_element = piece_at_start(text, [element("instruction", tag)], start)  # None if the tag is never closed
+    plan_element = match_wrapper_at_start(text, [element("instruction", tag)], start)  # None if the tag is never closed
     return [plan_element.piece.text] if plan_element else []
 
 

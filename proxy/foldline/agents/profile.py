@@ -33,9 +33,9 @@ class Agent:
     large_window_beta: str = ""
 
     # Where the agent sends its id for a conversation.
-    id_headers: tuple[str, ...] = ()  # in lower case, in the order in which they are tried
+    conversation_id_headers: tuple[str, ...] = ()  # in lower case, in the order in which they are tried
     id_field: IdField | None = None  # the fallback, for when a proxy on the way has dropped those headers
-    sub_agent_header: str = ""  # names a sub-agent, which has a history of its own under the same id
+    sub_agent_id_header: str = ""  # tells apart the sub-agents, whose histories all come under their parent's id
 
     # A pattern for a part of the system prompt that changes with every request. Prompts are compared without that part.
     volatile_prompt_part: str = ""

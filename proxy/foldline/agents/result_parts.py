@@ -14,7 +14,7 @@ from foldline.agents.calls.arguments import decode_arguments, strings_in
 from foldline.agents.calls.tool_files import edits_files
 from foldline.agents.profile import Agent
 from foldline.agents.text_agents import without_agents_output_prefix
-from foldline.agents.wrappers import Piece, Wrapper, piece_at_start
+from foldline.agents.wrappers import Piece, Wrapper, match_wrapper_at_start
 from foldline.core.conversation import Call
 
 SHORTEST_SKILL = 100  # characters; a shorter result only says that the skill is being loaded, or is missing
@@ -63,14 +63,14 @@ def approves_plan(result: str, call: Call) -> bool:
 def _persons_comment(content: str, call: Call, agent: Agent) -> Piece | None:
     """What the person typed as they refused the call or let it run. None if the result has no such words."""
     # `comments_on_calls` are the wrappers with which this agent introduces such words.
-    in_own_wording = piece_at_start(content, agent.comments_on_calls)
+    in_own_wording = match_wrapper_at_start(content, agent.comments_on_calls)
     if in_own_wording:
         return in_own_wording.piece
-    in_any_wording = piece_at_start(content, [_ANY_AGENTS_COMMENT])
+    in_any_wording = match_wrapper_at_start(content, [_ANY_AGENTS_COMMENT])
     if in_any_wording is None:
         return None
-    # A file or a page could imitate that wording. So it is believed only in the result of a plan or of an edit, which
-    # does not start with text from either.
+    # A file or a page could imitate that wording. So it is believed only in the result of a plan or of an edit,
+    # since such a result never starts with the text of a file or a page.
     if purposes.leaves_planning(call.name) or edits_files(call.name, decode_arguments(call.arguments)):
         return in_any_wording.piece
     return None

@@ -4,6 +4,8 @@ Codex states its settings, such as its mode and its sandbox, in a system message
 one, it appends another system message and leaves the first as it was. The leading system messages are sent with every
 request, and the note is only user text. So if a fold left the later message out, the old setting would hold again. The
 model would refuse to edit after plan mode had ended, or take a sandbox for open after it had been closed.
+
+A *setting* here is an instruction that has a topic, such as "mode". It has nothing to do with Foldline's own settings.
 """
 
 from foldline.agents.profiles import wrappers_recognised_for
@@ -12,21 +14,22 @@ from foldline.agents.wrappers import split_by_wrappers
 from foldline.core.conversation import Conversation
 
 
-def messages_that_change_a_setting(speakers: Speakers) -> list[int]:
+def overruling_system_messages(speakers: Speakers) -> list[int]:
     """The indices of the system messages without which the prompt would state an outdated setting, oldest first."""
     conversation = speakers.conversation
-    stated = _leading_settings(conversation)
-    changing = []
+    setting_by_topic = _leading_settings(conversation)  # as the leading messages and those found so far state it
+    overruling = []
     for instruction in speakers.instructions:  # on each topic, only the latest
         is_from_the_system = conversation.messages[instruction.index].role == "system"
-        is_a_change = instruction.topic in stated and instruction.text != stated[instruction.topic]
+        is_a_change = instruction.topic in setting_by_topic and instruction.text != setting_by_topic[instruction.topic]
         if is_from_the_system and is_a_change:
-            changing.append(instruction.index)
-            # The message is sent whole, so a later one may have to overrule its other settings in turn.
+            overruling.append(instruction.index)
+            # This message is sent whole, so the prompt will state its other settings too. If a later message changes
+            # one of those, that message is needed as well.
             for part in speakers.parts(instruction.index):
                 if part.topic:
-                    stated[part.topic] = part.text
-    return changing
+                    setting_by_topic[part.topic] = part.text
+    return overruling
 
 
 def _leading_settings(conversation: Conversation) -> dict[str, str]:

@@ -8,7 +8,8 @@ a person: output taken for words costs some room, but words taken for output are
 something that looks like output is never enough, since people run code and paste what it printed.
 
 There are two verdicts. `gets_tool_role` gives a message its role when it is parsed. Roles are hashed into the store's
-keys, so that verdict must stay as it is. `is_output_in_user_role` is asked later, and its verdict is not hashed. To
+keys, so that verdict must stay as it is. `is_output_in_user_role` gives no role, and its verdict is not hashed.
+`parts.py` asks it to find a message's author, and the dialects ask it so that output cannot pass for a command. To
 recognise more output, add to that function, and leave alone the patterns and helpers that the two share.
 
 `written_calls.py` finds the calls in an answer. Its `unmistakable_calls` are in a syntax that is only for calls, like
@@ -207,7 +208,10 @@ def _end_of(answer: str) -> str:
 
 
 def last_written_call(answer: str) -> Call | None:
-    """The last call that an answer makes in its text. None if it makes none, or if that call names no tool."""
+    """The last call that an answer makes in its text. None if it makes none.
+
+    Also None if that call names no tool, as with a code block whose fence gives no language.
+    """
     calls = written_calls(_end_of(answer))
     if not calls:
         return None

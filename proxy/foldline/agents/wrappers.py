@@ -72,7 +72,7 @@ class Piece(NamedTuple):
     topic: str = ""
 
 
-class LeadingPiece(NamedTuple):
+class WrapperMatch(NamedTuple):
     piece: Piece
     end: int  # the offset just after its wrapper
 
@@ -98,7 +98,7 @@ def split_by_wrappers(text: str, later_block_offsets: Sequence[int], wrappers: S
     return [piece for piece in pieces if piece.text]
 
 
-def piece_at_start(text: str, wrappers: Sequence[Wrapper], start: int = 0) -> LeadingPiece | None:
+def match_wrapper_at_start(text: str, wrappers: Sequence[Wrapper], start: int = 0) -> WrapperMatch | None:
     """The wrapped piece with which `text[start:]` begins, white space aside. None if no wrapper begins there."""
     first_character = _NOT_SPACE.search(text, start)
     start = first_character.start() if first_character else len(text)
@@ -117,7 +117,7 @@ def piece_at_start(text: str, wrappers: Sequence[Wrapper], start: int = 0) -> Le
         # "# AGENTS.md instructions … <INSTRUCTIONS>Use tabs.</INSTRUCTIONS>", would otherwise lose their closing tag.
         keeps_closing = wrapper.author == "instruction" and not wrapper.tag
         piece = _piece(wrapper, match, end=wrapper_end if keeps_closing else closing_start)
-        return LeadingPiece(piece, wrapper_end)
+        return WrapperMatch(piece, wrapper_end)
     return None
 
 
@@ -137,7 +137,7 @@ def elements_at_end(text: str, wrappers: Sequence[Wrapper]) -> TrailingPieces:
 def _trailers(text: str, wrappers: Sequence[Wrapper]) -> TrailingPieces:
     """The pieces that run to the message's end, such as the rules that aider repeats below each request."""
     # A wrapped file or output at the start may hold what looks like a trailer, so the search starts after that.
-    leading = piece_at_start(text, wrappers)
+    leading = match_wrapper_at_start(text, wrappers)
     search_from = leading.end if leading else 0
     pieces: list[Piece] = []
     for wrapper in wrappers:
@@ -155,7 +155,7 @@ def _split_block(block: str, wrappers: Sequence[Wrapper], *, is_only_block: bool
     leading_pieces: list[Piece] = []
     middle_start = 0
     while len(leading_pieces) < MOST_PIECES_PER_EDGE:
-        leading = piece_at_start(block, wrappers, middle_start)
+        leading = match_wrapper_at_start(block, wrappers, middle_start)
         if leading is None:
             break
         leading_pieces.append(leading.piece)

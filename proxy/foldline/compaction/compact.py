@@ -9,7 +9,7 @@ from foldline.compaction.fit import fit
 from foldline.compaction.fold import Cut, Fold
 from foldline.compaction.intake.repeats import with_pointers_resolved
 from foldline.compaction.strategies import STRATEGIES
-from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE, TARGET_SHARE
+from foldline.compaction.thresholds import LARGEST_SHARE_AFTER_A_FOLD, TARGET_SHARE
 from foldline.core.checkpoint import Checkpoint
 
 LEAST_ASKED_TARGET = 2500  # tokens; enough for the last answer and a note with all of its sections
@@ -28,7 +28,9 @@ def compact(fold: Fold, *, asked: bool = False, new_focus: bool = False) -> Chec
         return None
     size_before = fold.previous.size(fold.conversation)
     # A fold cannot shrink the held messages. If they are large, `raised_threshold` is higher to allow for them.
-    if not asked and fold.budget.threshold < size_before <= fold.raised_threshold:
+    # This does not stop a fold below the threshold, which the trigger starts under `threshold: auto` if that pays.
+    is_over_only_for_held_messages = fold.budget.threshold < size_before <= fold.raised_threshold
+    if is_over_only_for_held_messages and not asked:
         return None
 
     rewrites_the_note = new_focus and fold.previous.start > 0
@@ -61,8 +63,8 @@ def _target_in_proportion(fold: Fold, size: int) -> int:
         share = (budget.target - fixed) / (budget.threshold - fixed)
     history = size - fixed
     kept_in_proportion = history * share
-    most_that_any_target_keeps = history * HIGHEST_TARGET_SHARE
-    kept_of_a_short_history = min(LEAST_ASKED_TARGET, most_that_any_target_keeps, budget.target - fixed)
+    most_that_any_fold_leaves = history * LARGEST_SHARE_AFTER_A_FOLD
+    kept_of_a_short_history = min(LEAST_ASKED_TARGET, most_that_any_fold_leaves, budget.target - fixed)
     return fixed + int(max(kept_in_proportion, kept_of_a_short_history))
 
 

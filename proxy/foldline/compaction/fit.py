@@ -11,9 +11,11 @@ from dataclasses import replace
 from foldline.compaction.fold import NOTE_ROUNDING_TOKENS, Cut, Fold
 from foldline.compaction.held import ONE_LINE_NOTE_TOKENS
 from foldline.compaction.results import clip_results
-from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE
+from foldline.compaction.thresholds import LARGEST_SHARE_AFTER_A_FOLD
 
-LEAST_USEFUL_NOTE = 500  # tokens; the note shrinks to make room for an unread result, but not below this size
+# Tokens. The note shrinks this far so that an unread result can stay whole. It shrinks further only as the last resort,
+# if the prompt is still too large once results have been clipped.
+LEAST_USEFUL_NOTE = 500
 
 
 def fit(fold: Fold, cut: Cut) -> Cut:
@@ -66,9 +68,9 @@ def _is_too_shallow(fold: Fold, cut: Cut) -> bool:
 
 
 def _most_history_after_a_fold(fold: Fold) -> float:
-    """The tokens of history at the highest target allowed. If a fold left more, the next would come almost at once."""
+    """The most tokens of history that a fold may leave. If it left more, the next would come almost at once."""
     history_at_the_threshold = fold.budget.threshold - fold.conversation.fixed
-    return history_at_the_threshold * HIGHEST_TARGET_SHARE
+    return history_at_the_threshold * LARGEST_SHARE_AFTER_A_FOLD
 
 
 def _drop_old_steps(fold: Fold, cut: Cut) -> Cut:

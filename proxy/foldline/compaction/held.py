@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from foldline.agents import in_hand
 from foldline.agents.opening import Opening, clients_opening
-from foldline.agents.settings import messages_that_change_a_setting
+from foldline.agents.settings import overruling_system_messages
 from foldline.agents.speakers import Speakers
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.compaction.rereads import steps_that_reread_lost_text
@@ -72,18 +72,19 @@ def choose_held(
     if holder.newest_step_is_too_large():
         for_restating = min(for_restating, int(room * LAST_RESORT_SHARE))
         restatement = restate_newest_step(speakers, requests, for_restating, lookup_method)
-        return HeldMessages(tuple(sorted(holder.permanent)), restatement)
+        return HeldMessages(tuple(sorted(holder.whole)), restatement)
 
     # The open requests, whole or else restated.
     holder.hold_if_just_sent()
-    for group in in_hand.open_request_groups(speakers):
-        holder.hold(group)
+    for indices in in_hand.messages_of_each_open_request(speakers):
+        holder.hold(indices)
     for_restating = min(for_restating, holder.room_left() // 2)  # the request takes it once, and the later words again
     restatement = restate_requests(speakers, requests, holder.whole, for_restating, lookup_method)
     # Only what a cut folds is restated. The cut is not known yet, so room is kept for one that folds everything.
     holder.reserve(restatement.tokens_for_cut(start=len(conversation)))
 
-    holder.hold_changed_settings(messages_that_change_a_setting(speakers))
+    # A later system message may overrule the leading ones, as when the person has switched Codex out of plan mode.
+    holder.hold_system_messages(overruling_system_messages(speakers))
 
     # What the model is working from.
     answer = in_hand.answer_replied_to(speakers)
@@ -112,9 +113,9 @@ def _hold_material(speakers: Speakers, holder: "_Holder") -> None:
     # Each range runs from the start through one more document and its acknowledgement: range(2), range(4) and so on.
     document_ranges = in_hand.ranges_through_leading_documents(speakers)
     end_of_documents = document_ranges[-1].stop if document_ranges else 0
-    for group in in_hand.material_groups(speakers):
-        if group[0] >= end_of_documents:
-            holder.hold(group)
+    for indices in in_hand.messages_of_each_material(speakers):
+        if indices[0] >= end_of_documents:
+            holder.hold(indices)
     for messages in document_ranges:
         holder.hold_ahead_of_the_note(messages)
 
@@ -128,8 +129,8 @@ def _hold_pastes(speakers: Speakers, holder: "_Holder", tokens: int) -> None:
     latest_first = _pastes_that_fit(speakers, holder.opening, tokens)
     # Oldest first, since each paste that joins the opening lets the next one join it too.
     for index in reversed(latest_first):
-        answer = conversation.step(index + 1)
-        note_may_follow = conversation.messages[answer[-1]].role == "assistant"  # the note is a user turn
+        answer = conversation.step(index + 1)  # it exists, since each paste came before an open request
+        note_may_follow = conversation.messages[answer[-1]].role == "assistant"  # the note has the user role
         if index == holder.opening.message_count and note_may_follow:
             holder.hold_ahead_of_the_note(range(answer.stop))
     for index in latest_first:
@@ -149,7 +150,7 @@ def _pastes_that_fit(speakers: Speakers, opening: Opening, tokens: int) -> list[
 
 
 class _Holder:
-    """Takes groups of messages for as long as they fit in the room, each with whatever rules 1 and 2 add to it."""
+    """Takes messages for as long as they fit in the room, together with whatever rules 1 and 2 add to them."""
 
     def __init__(self, speakers: Speakers, room: int) -> None:
         conversation = speakers.conversation
@@ -159,10 +160,11 @@ class _Holder:
         self._newest_step = conversation.step(len(conversation) - 1) if conversation.messages else range(0)
         # The model is *at work* if a result has come since the live request or, without one, at any time.
         self._is_at_work = any(message.role == "tool" for message in self._messages[speakers.live_request or 0 :])
-        self._chosen: set[int] = set()  # `whole`, less the turns that are there only for roles to alternate
-        # These stay without being turns. `hold_changed_settings` may add to them.
-        self.permanent = {index for index, message in enumerate(self._messages) if message.permanent}
-        self.whole = set(self.permanent)  # those that follow the note
+        self._chosen: set[int] = set()  # what was held for its own sake or by rule 2, and not for roles to alternate
+        # Held messages that count as neither the user's nor the assistant's in rule 1. At first they are the permanent
+        # ones, such as a provider's own compaction block. `hold_system_messages` adds to them.
+        self._exempt_from_alternation = {index for index, message in enumerate(self._messages) if message.permanent}
+        self.whole = set(self._exempt_from_alternation)  # those that follow the note
         self.opening = Opening()
 
     # Holding
@@ -170,20 +172,20 @@ class _Holder:
     def hold_if_just_sent(self) -> None:
         """Holds a request that the model has yet to read, whatever its size.
 
-        If it cannot fit, the client gets an overflow error.
+        Such a request is never clipped. If it cannot fit, the client gets an overflow error.
         """
         live = self._speakers.live_request
         if live is not None and self._is_just_sent():
             self._chosen.add(live)
             self.whole.add(live)
 
-    def hold(self, group: Sequence[int]) -> None:
+    def hold(self, indices: Sequence[int]) -> None:
         """Holds all the messages at these indices after the note, or none of them."""
-        with_group = self._chosen.union(group)
-        chosen = self._with_later_words(with_group)
-        for_later_words = self.tokens(self._alternating(chosen)) - self.tokens(self._alternating(with_group))
-        # A picture cannot be restated, so it is worth whatever room there is.
-        has_attachments = any(self._messages[index].attachments for index in group)
+        with_these = self._chosen.union(indices)
+        chosen = self._with_later_words(with_these)
+        for_later_words = self.tokens(self._alternating(chosen)) - self.tokens(self._alternating(with_these))
+        # An attachment, such as a picture, cannot be restated, so it is worth whatever room there is.
+        has_attachments = any(self._messages[index].attachments for index in indices)
         if for_later_words > min(self._room * LATER_WORDS_SHARE, MOST_FOR_LATER_WORDS) and not has_attachments:
             return
 
@@ -191,18 +193,18 @@ class _Holder:
         if ends_of_modes:
             chosen = self._with_later_words(chosen | ends_of_modes)
         whole = self._alternating(chosen)
-        # The first group is normally an open request, which is restated unless it is held. A restatement may take
-        # `SHORTEST_QUOTE` tokens however little room there is, so a group of no more than that is held in any case.
-        is_first_group = not self._chosen
-        restating_saves_nothing = is_first_group and self.tokens(whole - self.permanent) <= SHORTEST_QUOTE
+        # The first thing to be held is normally an open request, which would otherwise be restated. A restatement may
+        # take `SHORTEST_QUOTE` tokens however little room there is, so no more than that is held in any case.
+        is_the_first = not self._chosen
+        restating_saves_nothing = is_the_first and self.tokens(whole - self._exempt_from_alternation) <= SHORTEST_QUOTE
         if restating_saves_nothing or self._fits(whole):
             self._chosen = chosen
             self.whole = whole
 
-    def hold_changed_settings(self, indices: Collection[int]) -> None:
-        """Holds all these system messages, or none. They are not turns, so rules 1 and 2 add nothing to them."""
+    def hold_system_messages(self, indices: Collection[int]) -> None:
+        """Holds all these system messages, or none. Rules 1 and 2 add nothing to them."""
         if self._fits(self.whole.union(indices)):
-            self.permanent.update(indices)
+            self._exempt_from_alternation.update(indices)
             self.whole.update(indices)
 
     def hold_ahead_of_the_note(self, messages: range) -> None:
@@ -243,9 +245,9 @@ class _Holder:
         """Whether it cannot fit beside a quote of the request even with its results clipped, and restating helps."""
         if self._is_just_sent() and self._speakers.live_request in self._newest_step:
             return False
-        smallest = self._smallest_newest_step(self.permanent)
+        smallest = self._smallest_newest_step(self.whole)
         restating_helps = smallest > 2 * SHORTEST_QUOTE  # it takes a quote of the call and one of the result
-        return restating_helps and smallest + self.tokens(self.permanent) + SHORTEST_QUOTE > self._room
+        return restating_helps and smallest + self.tokens(self.whole) + SHORTEST_QUOTE > self._room
 
     def _is_just_sent(self) -> bool:
         live = self._speakers.live_request
@@ -281,13 +283,13 @@ class _Holder:
     # What rules 1 and 2 add
 
     def _alternating(self, chosen: set[int]) -> set[int]:
-        """The chosen messages, the permanent ones, and the turns needed for user and assistant to alternate."""
+        """The chosen messages, those exempt from rule 1, and any that are needed for roles to alternate."""
         conversation = self._speakers.conversation
-        whole = chosen | self.permanent
-        for earlier, later in pairwise(sorted(chosen - self.permanent)):
+        whole = chosen | self._exempt_from_alternation
+        for earlier, later in pairwise(sorted(chosen - self._exempt_from_alternation)):
             continues_an_item = self._messages[later].place_in_item > 0  # as the second result in one item does
             if continues_an_item or self._messages[later].role == "system":
-                continue  # either may follow any turn
+                continue  # either may follow any role
             start = later
             while start > earlier + 1 and not roles_alternate(conversation, earlier, start):
                 start = max(conversation.step(start - 1).start, earlier + 1)
@@ -297,7 +299,7 @@ class _Holder:
     def _with_later_words(self, chosen: set[int]) -> set[int]:
         """The chosen messages, and all in which the person has spoken since their oldest words that would be held.
 
-        A turn that is added for roles to alternate may hold older words still, so this repeats until nothing is added.
+        A message that rule 1 adds may hold older words still, so this repeats until nothing is added.
         """
         speakers = self._speakers
         while True:

@@ -2,8 +2,10 @@
 
 If the upstream refuses a request that has no room for the client's output limit, the reserve is *required*. Any other
 is *guessed*. A guessed reserve shrinks as the fixed part grows. Beside a very large fixed part, the prompt may take all
-of it, so that no message has to be clipped. A budget's `guessed_reserve` is the tokens by which a prompt could exceed
-the limit and still be accepted. Within them, `compact.py` still declines a fold that would save little.
+of it, so that no message has to be clipped.
+
+A budget's `guessed_reserve` is the tokens by which a prompt could exceed the limit and still be accepted. A prompt that
+exceeds the limit by no more than that is forwarded as it is, if `compact.py` finds that a fold would save little.
 
 `Limits` and the policy's sizes are in the upstream's tokens. A `Budget` is in tokens as Foldline counts them.
 `longest_prompt_leaving` takes the former and gives the latter. `limits.window` is None if only an input limit is known,
@@ -17,9 +19,10 @@ from foldline.config.policy import Policy
 from foldline.core.budget import Budget, Limits
 from foldline.core.conversation import Conversation
 
-# The target as a share of the threshold. Both are taken without the fixed part.
+# Shares of a history that a fold leaves. For a fold at the threshold, that is the target over the threshold, each taken
+# without the fixed part.
 TARGET_SHARE = 3 / 8  # the default target: deep enough that many turns pass before the next fold
-HIGHEST_TARGET_SHARE = 3 / 4  # with a target nearer to the threshold, one fold would follow another
+LARGEST_SHARE_AFTER_A_FOLD = 3 / 4  # with a target nearer to the threshold, one fold would follow another
 
 # Under `threshold: auto`, a fold comes as soon as it saves money, which is decided elsewhere. At the latest it comes
 # when the history takes this share of the room that the fixed part leaves.
@@ -53,6 +56,7 @@ def request_budget(
     """The budget for this conversation. It is the usual one, unless the fixed part leaves little room.
 
     `output_limit` is the most tokens that the client allows the answer, such as its `max_tokens`, or None.
+    `price_steps` come lowest first.
     """
     for_any_history = budget_for(policy, limits, conversation.fixed, output_limit, price_steps)
     usual = with_auto_target(conversation, policy, for_any_history)
@@ -97,7 +101,7 @@ def budget_for(
             uncapped_target = policy.target * room
         # A cap that lowers the threshold lowers the target in proportion.
         target = uncapped_target * threshold / max(uncapped_threshold, 1)
-        target = min(target, threshold * HIGHEST_TARGET_SHARE)
+        target = min(target, threshold * LARGEST_SHARE_AFTER_A_FOLD)
     return Budget(limit, threshold=min(fixed + int(threshold), limit), target=min(fixed + int(target), limit))
 
 
@@ -121,7 +125,7 @@ def _is_in_tokens(setting: float) -> bool:
 def _cap(policy: Policy, price_steps: Sequence[int], fixed: int) -> float:
     """The cap on a threshold that is set as a share. All sizes here are in the upstream's tokens.
 
-    Unless the operator has set the cap, it stays below the first price step that is well above the fixed part.
+    Unless the operator has set the cap, it stays below the lowest price step that is well above the fixed part.
     """
     if "threshold_cap" not in policy.model_fields_set:
         for price_step in price_steps:

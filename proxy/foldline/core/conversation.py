@@ -75,6 +75,10 @@ class Message(NamedTuple):
         return self.call_id is not None or (self.role == "tool" and self.place_in_item == 0)
 
     @property
+    def has_picture(self) -> bool:
+        return self.picture_share > 0
+
+    @property
     def is_a_turn(self) -> bool:
         """Whether it counts where the user and the assistant must alternate. A system or permanent message does not."""
         return self.role != "system" and not self.permanent

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE, budget_for
+from foldline.compaction.thresholds import LARGEST_SHARE_AFTER_A_FOLD, budget_for
 from foldline.compaction.tools.needs import declared_whole
 from foldline.core.budget import UNLIMITED, Budget, Limits
 from foldline.core.checkpoint import Checkpoint
@@ -201,7 +201,9 @@ def _budget_with_fewer_attachments(decision: Decision, answer: Answer) -> Budget
         return None
     room = _tokens_holding(allowed // 2, sent)
     threshold = conversation.fixed + room
-    return decision.budget._replace(threshold=threshold, target=conversation.fixed + int(room * HIGHEST_TARGET_SHARE))
+    return decision.budget._replace(
+        threshold=threshold, target=conversation.fixed + int(room * LARGEST_SHARE_AFTER_A_FOLD)
+    )
 
 
 def _tokens_holding(attachments: int, messages: Sequence[Message]) -> int:

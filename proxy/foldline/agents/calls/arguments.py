@@ -190,7 +190,8 @@ def working_folder_of(arguments: Arguments) -> str:
 def target_of_script(tool: str, arguments: Arguments) -> dict[str, str]:
     """What says where a command went, such as the `host` in `ssh(host="db1", command="reboot")`. Empty for most shells.
 
-    That is the tool's name, unless it is a shell's, and each other short text or id among the arguments.
+    That is the tool's name, unless it is a shell's, and each other short text or id among the arguments. The ledger
+    shows it beside the command, so that a reboot of one host does not pass for a reboot of another.
     """
     target = {}
     if tool and not _NAME_OF_A_TOOL_THAT_ONLY_RUNS.search(tool.lower()):

@@ -3,8 +3,8 @@
 The note keeps a record of every script, and gives room last to those that are routine throughout. A command is routine
 only if it says so, as `npm test` and `kubectl get pods` do. Whatever is not understood, such as `./close.sh`, is not.
 
-This is a guess for ranking, and a test suite can do anything. Whether a call is safe to make again needs certainty,
-and `read_only.py` decides that.
+`compaction/note/like_calls.py` asks here. The verdict is only a guess for ranking, since even `npm test` may run any
+code. To call something safe to run again takes certainty, and `read_only.py` decides that.
 """
 
 import re
@@ -16,11 +16,14 @@ from foldline.agents.calls.shell import SimpleCommand, commands_in
 
 MOST_SUBCOMMANDS = 2  # words after a program that say what it does, as in `npm run build` and `gh pr view`
 
-# These only pass text on or steer the script. A file that one of them writes is in the ledger's list of changed files.
+# These only read, pass text on or steer the script. One of them may write a file, as `sed -i` does, and still counts as
+# routine, since the ledger's list of changed files has that change.
 _FILTERS_AND_SHELL_WORDS = "awk cut jq printf sed sort tr uniq done fi for set sleep true }"
-_HELPING_PROGRAMS = frozenset({*READING_PROGRAMS, *_FILTERS_AND_SHELL_WORDS.split()})
+_READERS_FILTERS_AND_SHELL_WORDS = frozenset({*READING_PROGRAMS, *_FILTERS_AND_SHELL_WORDS.split()})
 
-_PLAIN_WORD = re.compile(r"[a-z][a-z:-]{0,30}")  # `push`, `test:unit` or `ls-remote`, but no path, id or sentence
+_POSSIBLE_SUBCOMMAND = re.compile(
+    r"[a-z][a-z:-]{0,30}"
+)  # `push`, `test:unit` or `ls-remote`, but no path, id or sentence
 # The whole name of a program or a subcommand: `get`, `pytest`, `eslint`, `test:unit` or `describe-instances`.
 _NAME_THAT_LOOKS_OR_CHECKS = re.compile(
     r"""
@@ -32,7 +35,7 @@ _NAME_THAT_LOOKS_OR_CHECKS = re.compile(
 )
 
 
-class LastingCommand(NamedTuple):
+class NonRoutineCommand(NamedTuple):
     """A command that may have lasting effects, such as `gh --repo shop pr merge 7`."""
 
     program: str  # "gh"
@@ -40,18 +43,19 @@ class LastingCommand(NamedTuple):
     arguments: list[str]  # every word after the program
 
 
-def commands_beyond_routine(script: str) -> list[LastingCommand]:
+def commands_beyond_routine(script: str) -> list[NonRoutineCommand]:
     """The script's commands that may have lasting effects, in order. Empty if the whole script is routine."""
-    lasting = []
+    non_routine = []
     for command in commands_in(script):
         subcommands = _subcommands_of(command)
         if not _is_routine(command, subcommands):
-            lasting.append(LastingCommand(command.program, subcommands, command.arguments))
-    return lasting
+            non_routine.append(NonRoutineCommand(command.program, subcommands, command.arguments))
+    return non_routine
 
 
 def _is_routine(command: SimpleCommand, subcommands: tuple[str, ...]) -> bool:
-    if command.program in _HELPING_PROGRAMS or not command.program:
+    is_a_bare_redirection = not command.program  # `> a.txt`
+    if command.program in _READERS_FILTERS_AND_SHELL_WORDS or is_a_bare_redirection:
         seems_routine = not any(OPTION_THAT_ACTS.match(argument) for argument in command.arguments)  # `find -delete`
     else:
         seems_routine = _says_that_it_looks_or_checks(command, names=(command.program, *subcommands))
@@ -62,7 +66,7 @@ def _says_that_it_looks_or_checks(command: SimpleCommand, names: tuple[str, ...]
     """`names` are the command's program and its subcommands."""
     if not _is_a_plain_make(command) and not any(map(_NAME_THAT_LOOKS_OR_CHECKS.fullmatch, names)):
         return False
-    # As in a tool's name, one word of change outweighs the rest: `./deploy.sh test`, `docker build --push`.
+    # One word of change, such as "deploy" or "push", outweighs the rest: `./deploy.sh test`, `docker build --push`.
     words = re.split(r"[\W_]", " ".join(names))
     words += [argument.lstrip("-") for argument in command.arguments]
     return WORDS_OF_CHANGE.isdisjoint(words)
@@ -74,7 +78,7 @@ def _is_a_plain_make(command: SimpleCommand) -> bool:
 
 
 def _subcommands_of(command: SimpleCommand) -> tuple[str, ...]:
-    """The first plain words after the program: `pr` and `merge` in `gh --repo shop pr merge 7`.
+    """The first lower-case words after the program: `pr` and `merge` in `gh --repo shop pr merge 7`.
 
     A word that follows an option is skipped, since it may be that option's value. The last word may really be an
     argument, as in `git push origin`.
@@ -84,6 +88,6 @@ def _subcommands_of(command: SimpleCommand) -> tuple[str, ...]:
         arguments = arguments[1:]
     words = []
     for previous, argument in pairwise([command.program, *arguments]):
-        if _PLAIN_WORD.fullmatch(argument) and not previous.startswith("-"):
+        if _POSSIBLE_SUBCOMMAND.fullmatch(argument) and not previous.startswith("-"):
             words.append(argument)
     return tuple(words[:MOST_SUBCOMMANDS])

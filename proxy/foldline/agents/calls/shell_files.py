@@ -67,10 +67,14 @@ class ShellFileTracker:
     def accesses_of(
         self, script: str, folder: str, result: str, *, failed: bool, wants_reads: bool
     ) -> list[FileAccess]:
-        """What a script did to files when it was run in `folder`, which is empty if unknown.
+        """What a script did to files when it was run in `folder`.
+
+        `folder` is empty if the call names none. Paths are then given as the script has them, as they are after a `cd`
+        to an unknown place.
 
         The commands that failed are skipped: the last if the script `failed`, and any with an error in `result`.
         Unless the caller `wants_reads`, a script that cannot have written a file is not parsed, and gives nothing.
+        To bound the time, only the start of a very long script or result is read.
         """
         words = set(script[:LONGEST_SCRIPT].translate(_PUNCTUATION_TO_SPACES).split())
         names_a_runnable_file = not words.isdisjoint(self._runnable_files)

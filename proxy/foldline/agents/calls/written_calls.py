@@ -34,12 +34,12 @@ MOST_BLOCKS = 1000  # code blocks that are read from one answer
 CLOSING_TAG_WITHIN = 60  # characters at the end of an answer in which a tool's closing tag is looked for
 PATH_LINE_WITHIN = 400  # characters above a code block in which its file's name is looked for
 
-# If no code block of an answer is a shell script or an edit, this many of its last blocks count as calls.
+# If no code block of an answer is a shell script or a search-and-replace edit, so many last blocks count as calls.
 MOST_OTHER_BLOCKS = 3
 
 # A code block names no tool, so this module makes up a name for it.
 _SHELL_BLOCK_TOOL = "shell"
-_EDIT_BLOCK_TOOL = "edit"
+_SEARCH_AND_REPLACE_TOOL = "edit"
 
 _SEARCH_LINE_END = " SEARCH\n"  # the end of `<<<<<<< SEARCH`, the line that opens a search-and-replace edit
 # The two keys in `{"name": "read", "arguments": {"path": "a.py"}}`, in their usual spellings. The whole key must
@@ -55,8 +55,8 @@ def written_calls(text: str) -> list[DecodedCall]:
     if calls:
         return calls
     block_calls = list(islice(_calls_in_code_blocks(text), MOST_BLOCKS))
-    scripts_and_edits = [call for call in block_calls if call.tool in (_SHELL_BLOCK_TOOL, _EDIT_BLOCK_TOOL)]
-    if scripts_and_edits:  # beside those, the other blocks are only quoted code
+    scripts_and_edits = [call for call in block_calls if call.tool in (_SHELL_BLOCK_TOOL, _SEARCH_AND_REPLACE_TOOL)]
+    if scripts_and_edits:  # beside those, every other block is taken for quoted code, even a diff
         return scripts_and_edits[-MOST_CALLS:]
     return block_calls[-MOST_OTHER_BLOCKS:]
 
@@ -264,7 +264,7 @@ def _calls_in_code_blocks(text: str) -> Iterator[DecodedCall]:
             offset_above_block = max(fence.start() - PATH_LINE_WITHIN, 0)
             offset_in_search_line = body_start + body.index(_SEARCH_LINE_END)
             path = _path_above_search_line(text[offset_above_block:offset_in_search_line])
-            yield DecodedCall(_EDIT_BLOCK_TOOL, {"path": path, "diff": body})
+            yield DecodedCall(_SEARCH_AND_REPLACE_TOOL, {"path": path, "diff": body})
         else:
             yield _call_in_block(fence["language"].lower(), body)
         fence = _OPENING_FENCE.search(text, body_end + len("\n```"))

@@ -37,12 +37,12 @@ def _unknown_agent() -> Agent:
     conversation, the profile has only the first. The later ones have common names, such as `x-session-id`, under which
     other clients send one value for many conversations.
     """
-    id_headers: list[str] = []
+    conversation_id_headers: list[str] = []
     wrappers: list[Wrapper] = []
     for agent in AGENTS.values():
-        id_headers += agent.id_headers[:1]
+        conversation_id_headers += agent.conversation_id_headers[:1]
         wrappers += agent.wrappers
-    return Agent(name="", id_headers=tuple(id_headers), wrappers=tuple(wrappers))
+    return Agent(name="", conversation_id_headers=tuple(conversation_id_headers), wrappers=tuple(wrappers))
 
 
 def _shell_tools() -> frozenset[str]:

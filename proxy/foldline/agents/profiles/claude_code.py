@@ -2,7 +2,8 @@
 
 `Wrapper(author, pattern)` gives an author to a text that starts with the pattern. `element(author, tag, pattern)` does
 so for `<tag>...</tag>`, if its content starts with the pattern. A later instruction with the same `topic` replaces an
-earlier one. A wrapper's text ends where its `cut_off_at` matches.
+earlier one, and instructions without a topic all stay in force. A wrapper's text ends where its `cut_off_at` matches.
+If several wrappers of a list match a text, the first counts.
 
 A wrapper with a tag ends at its closing tag. Any other runs to the end of its text block, unless it says otherwise.
 `agents/profile.py` explains the fields of `Agent`, and `agents/wrappers.py` the other fields of a wrapper.
@@ -46,12 +47,13 @@ AGENT = Agent(
     # The line "x-anthropic-billing-header: cc_version=2.1.0.a77; cc_entrypoint=cli; cch=0001f;" differs by request.
     # So it is left out of the system prompt's hash, which is stored with a summary.
     volatile_prompt_part=r"x-anthropic-billing-header:(?: \w+=[^;\s]*;)*",
+    # Only the reports use this, to work out what a conversation would have cost without Foldline.
     compacts_at=167_000,  # tokens; it takes the window to be 200,000, and compacts by itself when 33,000 are free
     large_window_beta="context-1m",  # with this in the `anthropic-beta` header, `compacts_at` does not apply
-    id_headers=("x-claude-code-session-id",),
+    conversation_id_headers=("x-claude-code-session-id",),
     # The field is JSON with `"session_id": "ID"`, or has the form `user_ab_account__session_ID`.
     id_field=IdField(("metadata", "user_id"), r'(?:"session_id": ?"|_session_)(?P<id>[\w-]+)'),
-    sub_agent_header="x-claude-code-agent-id",
+    sub_agent_id_header="x-claude-code-agent-id",
     shell_tools=("Bash",),
     wrappers=(
         _TYPED_DURING_WORK,
@@ -103,7 +105,8 @@ AGENT = Agent(
         Wrapper("notice", r"Plan mode still active \(|The (?:task tools haven|TodoWrite tool hasn)'t been"),
         element("notice", "total_tokens"),
     ),
-    # These may follow a tool's output, inside its result.
+    # These may follow a tool's output, inside its result. A file or a page could imitate them there, so they are quoted
+    # with their origin. Their topics replace nothing, unless the tool is one that switches modes, as `ExitPlanMode` is.
     appended_to_results=(
         _TYPED_DURING_WORK,
         _REPORT_IN_A_REMINDER,

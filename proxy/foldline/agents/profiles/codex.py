@@ -16,7 +16,7 @@ AGENT = Agent(
     # Codex compacts its own history at nine tenths of the 272,000 tokens that its list of models gives as the window.
     compacts_at=244_800,
     # Its id for a conversation is in one of these headers, or else in this field of the body.
-    id_headers=("thread-id", "session-id", "session_id"),
+    conversation_id_headers=("thread-id", "session-id", "session_id"),
     id_field=IdField(path=("prompt_cache_key",)),
     # `exec` takes JavaScript, which can run commands: `await tools.exec_command({cmd: "ls"})`.
     shell_tools=("exec_command", "shell_command", "exec"),

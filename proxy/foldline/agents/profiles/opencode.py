@@ -12,7 +12,7 @@ AGENT = Agent(
     "opencode",
     user_agents=("opencode/",),
     introductions=("You are opencode", "You are OpenCode"),  # the first words of its system prompts
-    id_headers=("x-opencode-session-id", "x-opencode-session", "x-session-id"),
+    conversation_id_headers=("x-opencode-session-id", "x-opencode-session", "x-session-id"),
     shell_tools=("bash",),
     wrappers=(
         # The caption of a tool's pictures, which only a user message can carry.

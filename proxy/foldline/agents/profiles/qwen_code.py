@@ -12,8 +12,8 @@ from foldline.agents.wrappers import REPORT_TOPIC, Wrapper, element
 _REMINDER = "system-reminder"
 # The message that opens a history, alone or in a reminder: "This is the Qwen Code. We are setting up the context".
 _SETUP = r"This is the (?:Qwen Code|Gemini CLI)\. We are setting up"
-# qwen-code announces its tools, skills and sub-agents only once, so that must outlast a fold:
-# "The following tools are reachable through `tool_search`."
+# qwen-code announces its tools, skills and sub-agents only once, so that must outlast a fold. An announcement has no
+# topic, so none replaces another. For example, "The following tools are reachable through `tool_search`."
 _ANNOUNCEMENT = r"The following (?:(?:MCP )?tools|skills(?:/commands)?|(?:Agent tool )?subagent types) (?:are|became) "
 
 AGENT = Agent(

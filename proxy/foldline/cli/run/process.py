@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from foldline.cli.waiting import nap
+from foldline.cli.waiting import sleep_briefly
 from foldline.core.errors import InputError
 
 if sys.platform == "win32":
@@ -70,7 +70,7 @@ def _wait(child: subprocess.Popen[bytes]) -> int:
     while child.returncode is None:
         ended_or_paused, status = os.waitpid(child.pid, os.WUNTRACED | os.WNOHANG)
         if not ended_or_paused:
-            nap()
+            sleep_briefly()
         elif not os.WIFSTOPPED(status):
             child.returncode = os.waitstatus_to_exitcode(status)
         elif _in_the_foreground():  # Ctrl-Z: the shell takes the terminal back only once we pause too

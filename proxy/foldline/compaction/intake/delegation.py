@@ -12,7 +12,7 @@ from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
 from foldline.compaction.intake.formats import clip_keeping_error_lines, without_formatting
 from foldline.compaction.intake.repeats import is_pointer
-from foldline.compaction.intake.selection import results_showing_source
+from foldline.compaction.intake.selection import results_showing_source_files_or_diffs
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.conversation import Conversation, Count
@@ -88,7 +88,7 @@ def delegations(
     `checkpoint` is the one in which intake has already shortened the results. One that it sends as a pointer to an
     earlier copy needs no reading. `window` is the sub-agent's, in tokens.
     """
-    source_results = results_showing_source(conversation, result_indices)
+    source_results = results_showing_source_files_or_diffs(conversation, result_indices)
     task = _text_of_task(conversation)
     by_index = {}
     for index in result_indices:

@@ -55,7 +55,7 @@ def _is_from_protected_tool(conversation: Conversation, index: int, policy: Poli
     return call is not None and call.name in policy.protected_tools
 
 
-def results_showing_source(conversation: Conversation, result_indexes: Sequence[int]) -> set[int]:
+def results_showing_source_files_or_diffs(conversation: Conversation, result_indexes: Sequence[int]) -> set[int]:
     """Those of these indices whose result shows source code."""
     if not result_indexes:
         return set()

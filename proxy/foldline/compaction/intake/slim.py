@@ -12,7 +12,7 @@ from foldline.agents.speakers import Speakers
 from foldline.compaction import texts
 from foldline.compaction.intake.formats import clip_keeping_error_lines, without_formatting
 from foldline.compaction.intake.repeats import pointer_to_twin
-from foldline.compaction.intake.selection import new_large_results, results_showing_source
+from foldline.compaction.intake.selection import new_large_results, results_showing_source_files_or_diffs
 from foldline.compaction.recall.lookups.methods import LookupMethod
 from foldline.config.policy import Policy
 from foldline.core.checkpoint import Checkpoint
@@ -26,7 +26,7 @@ def with_new_results_shortened(
 ) -> Checkpoint:
     """The checkpoint with a replacement for each new result that can be made smaller."""
     new_results = list(new_large_results(conversation, checkpoint, policy))
-    source_results = results_showing_source(conversation, new_results)
+    source_results = results_showing_source_files_or_diffs(conversation, new_results)
 
     def original_text(index: int) -> str:
         return conversation.messages[index].text

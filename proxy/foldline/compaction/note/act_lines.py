@@ -23,10 +23,16 @@ from typing import Literal, NamedTuple
 from foldline.agents.calls import Action
 from foldline.compaction.note import texts
 from foldline.compaction.note.bulk_calls import list_items_label, with_list_items
-from foldline.compaction.note.call_fields import LONGEST_VALUE, Field, argument_values, is_amount_or_nonce, receipt_of
+from foldline.compaction.note.call_fields import (
+    LONGEST_VALUE,
+    Field,
+    argument_values,
+    is_amount_or_nonce,
+    output_unless_a_log,
+)
 from foldline.compaction.note.draft import Draft, FoldedCall
 from foldline.compaction.note.labels import MOST_ARGUMENTS, error_or_first_line, id_fields_in, short_command
-from foldline.compaction.note.like_calls import FEWEST_TO_SHARE_A_LINE, LikeCalls, lasting_commands
+from foldline.compaction.note.like_calls import FEWEST_TO_SHARE_A_LINE, LikeCalls, non_routine_commands
 from foldline.core.text import clip_to_one_line
 
 SHORTEST_COMMAND = 64  # characters to which a command is cut; with fewer, `git add … && git commit` loses its commit
@@ -40,7 +46,7 @@ class Detail(NamedTuple):
     """How much the list says of each call."""
 
     # This detail is used only if all the calls then fit in this share of the room. The rest of the room goes to the
-    # ledger's full lines, such as those on edits, which a detailed list would otherwise crowd out.
+    # longer lines that `call_lines.py` writes for single calls, such as edits, which the list would else crowd out.
     share_of_room: float
     numbered: Literal["all", "where order matters", "none"]  # the entries that have a number, as in "#7 bo@b.org"
     most_argument_columns: int
@@ -60,14 +66,14 @@ class ActLine:
 
 def lines_for(draft: Draft, groups: Sequence[LikeCalls], detail: Detail) -> list[ActLine]:
     """A shared line for each group that is large enough, and a line for each of the other calls."""
-    groups_with_mention = Counter[str]()
+    groups_with_value = Counter[str]()
     for group in groups:
-        groups_with_mention.update(group.mentions)
+        groups_with_value.update(group.argument_values_and_words)
 
     lines = []
     for group in groups:
         if len(group.calls) >= FEWEST_TO_SHARE_A_LINE:
-            lines.append(_shared_line(draft, group, detail, groups_with_mention))
+            lines.append(_shared_line(draft, group, detail, groups_with_value))
         else:
             lines += [_single_line(draft, call, detail) for call in group.calls]
     return lines
@@ -77,19 +83,21 @@ def _single_line(draft: Draft, call: FoldedCall, detail: Detail) -> ActLine:
     """The line of a call by itself, such as `create_ticket(title=Printer) -> id=T-17`."""
     action = call.action
     if action.command:
-        label = short_command(action, draft.cached(lasting_commands, call), max(detail.value_length, SHORTEST_COMMAND))
+        label = short_command(
+            action, draft.cached(non_routine_commands, call), max(detail.value_length, SHORTEST_COMMAND)
+        )
     else:  # each value is cut by itself, since any of them may say whom the call was for
         arguments = []
         for name, value in islice(argument_values(call).items(), MOST_ARGUMENTS):
             arguments.append(name_and_value(name, clip_to_one_line(value, detail.value_length)))
         label = clip_to_one_line(f"{action.tool}({', '.join(arguments)})", LONGEST_VALUE)
-    receipt = draft.cached(receipt_of, call)
-    outcome = ", ".join(id_fields_in(receipt)) or error_or_first_line(action, receipt, detail.value_length)
+    output = draft.cached(output_unless_a_log, call)
+    outcome = ", ".join(id_fields_in(output)) or error_or_first_line(action, output, detail.value_length)
     head = with_list_items(action, _label_and_outcome(action, label, outcome))
     return ActLine(head, entries={call: ""}, is_shared=False)
 
 
-def _shared_line(draft: Draft, group: LikeCalls, detail: Detail, groups_with_mention: Counter[str]) -> ActLine:
+def _shared_line(draft: Draft, group: LikeCalls, detail: Detail, groups_with_value: Counter[str]) -> ActLine:
     identifying_arguments = _identifying_arguments(group.arguments, detail.most_argument_columns)
     identifying_field = identifying_arguments[0] if identifying_arguments else None
     columns = _columns(group, identifying_arguments, detail)
@@ -101,7 +109,7 @@ def _shared_line(draft: Draft, group: LikeCalls, detail: Detail, groups_with_men
     if detail.numbered == "all":
         numbered_calls = group.calls
     elif detail.numbered == "where order matters" and identifying_field:
-        numbered_calls = _calls_whose_order_matters(identifying_field, groups_with_mention)
+        numbered_calls = _calls_whose_order_matters(identifying_field, groups_with_value)
     for call in numbered_calls:
         if entries[call]:
             entries[call] = f"#{draft.message_number(call.cited_index)} {entries[call]}"
@@ -119,13 +127,13 @@ def _shared_line(draft: Draft, group: LikeCalls, detail: Detail, groups_with_men
     return ActLine(head, entries, is_shared=True, identifying_field=identifying_field)
 
 
-def _calls_whose_order_matters(identifying_field: Field, groups_with_mention: Counter[str]) -> list[FoldedCall]:
+def _calls_whose_order_matters(identifying_field: Field, groups_with_value: Counter[str]) -> list[FoldedCall]:
     """A line's latest call for each value of the field that another line has too.
 
     If Ann is in the line of `grant_access` and in that of `revoke_access`, only numbers tell which came last.
     """
     latest_call_by_value = {value: call for call, value in identifying_field.own_words.items()}
-    return [call for value, call in latest_call_by_value.items() if groups_with_mention[value] > 1]
+    return [call for value, call in latest_call_by_value.items() if groups_with_value[value] > 1]
 
 
 def _entry(call: FoldedCall, columns: Sequence[Field], other_fields: Sequence[Field], detail: Detail) -> str:
@@ -146,8 +154,11 @@ def _what_all_share(group: LikeCalls) -> str:
     """The call and its outcome, with "…" in place of whatever differs between the calls."""
     action = group.calls[0].action
     if action.command:
-        command, *target = group.arguments  # the target is where the command went, such as a host
-        label = f"$ {command.template} ({_templates(target)})" if target else f"$ {command.template}"
+        # A shell call's first field is its command. Any others say where the command went, such as `host=db1`.
+        command, *target_fields = group.arguments
+        label = f"$ {command.template}"
+        if target_fields:
+            label += f" ({_templates(target_fields)})"
     else:
         label = f"{clip_to_one_line(action.tool, LONGEST_TEMPLATE)}({_templates(group.arguments)})"
     outcome = _templates([field for field in group.results if field.template_has_words])  # more than just "…"

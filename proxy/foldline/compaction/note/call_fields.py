@@ -108,7 +108,7 @@ def words_in_value(value: str) -> set[str]:
     return set(_WORD.findall(value))
 
 
-def receipt_of(draft: Draft, call: FoldedCall) -> str:
+def output_unless_a_log(draft: Draft, call: FoldedCall) -> str:
     """What the call gave back. Of a command that printed a long log, only the error if it failed, and else nothing."""
     result = draft.output_without_appended_text(call.action).strip()
     if _json_object(result) and not call.action.command:
@@ -122,7 +122,7 @@ def receipt_of(draft: Draft, call: FoldedCall) -> str:
 
 def _result_values(draft: Draft, call: FoldedCall) -> dict[str, str]:
     """A JSON result has its own fields. Plain text has one for its first line, and one for the rest if it is short."""
-    result = draft.cached(receipt_of, call)
+    result = draft.cached(output_unless_a_log, call)
     json_fields = _json_object(result)
     if json_fields:
         return flattened_to_strings(json_fields)

@@ -241,7 +241,7 @@ class Draft:
     # What was said
 
     @cached_property
-    def spoken_parts(self) -> list[Part]:
+    def folded_parts_by_person_or_model(self) -> list[Part]:
         """What the person and the assistant said in the folded messages, oldest first.
 
         A call that the assistant wrote as text is cut off, since the ledger tells of it.
@@ -280,7 +280,7 @@ class Draft:
 
     # The rest of the prompt
 
-    def texts_already_in_the_prompt(self) -> list[str]:
+    def unfolded_texts_and_sections_so_far(self) -> list[str]:
         """The texts that the model will see anyway: the sections so far, and the messages that are not folded."""
         section_texts = [section.text for section in self.written.values()]
         return section_texts + self._texts_outside_the_note

@@ -1,9 +1,11 @@
 """The section that quotes the files being worked on: the blocks that are most likely to be needed again.
 
-An `OpenFile` has what the history shows of a file's current text, as one or more *stretches* of consecutive lines. It
-also gives each line an *attention*, which grows each time the model reads or writes the line, and more if that was
-recent. A name's *use* is a sum over the latest messages that mention that identifier. Each adds up to 1/4, and less if
-it is older or has other names too. So the use is about 1 if the newest four messages name nothing else.
+An `OpenFile` has the parts of a file that the model has read or written, as *stretches* of consecutive lines. Later
+edits have been applied to those, and any line that may be outdated is gone. It also gives each line an *attention*,
+which grows each time the model reads or writes the line, and more if that was recent.
+
+A name's *use* is a sum over the latest messages that mention that identifier. Each adds up to 1/4, and less if it is
+older or has other names too. So the use is about 1 if the newest four messages name nothing else.
 
 This module divides each stretch into *blocks*, each a whole definition, statement or paragraph, and quotes the best
 ones exactly. Imports are left out, and so is what the prompt shows anyway.
@@ -50,7 +52,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     tokens_for_names = min(int(tokens * SHARE_LEFT_FOR_NAMES), names.most_tokens(draft))
     tokens_left = tokens - tokens_for_names
     visible_lines: set[str] = set()
-    for text in draft.texts_already_in_the_prompt():
+    for text in draft.unfolded_texts_and_sections_so_far():
         visible_lines.update(map(str.strip, text.split("\n")))
 
     chosen_by_path = defaultdict[str, list[_Block]](list)

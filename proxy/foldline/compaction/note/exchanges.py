@@ -18,9 +18,9 @@ from foldline.compaction.note import texts
 from foldline.compaction.note.draft import Draft
 from foldline.compaction.note.pins import without_long_pins
 from foldline.compaction.note.quotes import Quote
-from foldline.compaction.note.ranking import SHORT_MESSAGE_BYTES, utf8_bytes
+from foldline.compaction.note.ranking import utf8_bytes
 from foldline.compaction.note.repeats import Repeats, groups_of_identical_quotes, groups_of_like_quotes
-from foldline.compaction.note.replies import BARE_REPLY_BYTES, SHORT_REPLY_BYTES, is_yes_or_no
+from foldline.compaction.note.replies import BARE_REPLY_BYTES, SHORT_MESSAGE_BYTES, SHORT_REPLY_BYTES, is_yes_or_no
 from foldline.core.text import is_question
 
 # Limits on how much text is searched for sentences to quote. They bound the time that a fold takes.
@@ -243,9 +243,11 @@ def _quotes_with_speakers(draft: Draft) -> dict[Quote, _Speaker]:
 
     A part's `name` is the one that the client gave its speaker, as in a group chat. It is usually empty.
     """
-    request_count = sum(part.author == "person" for part in draft.spoken_parts)
+    request_count = sum(part.author == "person" for part in draft.folded_parts_by_person_or_model)
     speaker_of = {}
-    by_message_and_speaker = groupby(draft.spoken_parts, lambda part: (part.index, part.author, part.name, part.origin))
+    by_message_and_speaker = groupby(
+        draft.folded_parts_by_person_or_model, lambda part: (part.index, part.author, part.name, part.origin)
+    )
     for (index, author, name, origin), parts in by_message_and_speaker:
         text = "\n".join(part.text for part in parts).strip()
         if author == "person":

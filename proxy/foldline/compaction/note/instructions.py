@@ -135,7 +135,7 @@ def _notices_of_missing_material(draft: Draft, characters_read_per_end: int) -> 
 
     Without it the model might find its own "I have the file", and have no tool with which to read that file again.
     """
-    for indices in in_hand.material_groups(draft.speakers):
+    for indices in in_hand.messages_of_each_material(draft.speakers):
         index = indices[0]  # the message with the files; any other is the assistant's acknowledgement
         if not draft.is_folded_or_replaced(index):
             continue

@@ -14,7 +14,7 @@ from foldline.agents.calls.arguments import target_of_script
 from foldline.agents.calls.file_access import base_name, could_be_file_path
 from foldline.agents.calls.output import output_lines
 from foldline.agents.calls.results import error_in
-from foldline.agents.calls.routine import LastingCommand
+from foldline.agents.calls.routine import NonRoutineCommand
 from foldline.compaction.note import texts
 from foldline.core.text import clip_to_one_line, one_line
 
@@ -83,7 +83,7 @@ def without_cd(command: str) -> str:
     return _LEADING_CD.sub("", command)
 
 
-def short_command(action: Action, commands: Sequence[LastingCommand], length: int) -> str:
+def short_command(action: Action, commands: Sequence[NonRoutineCommand], length: int) -> str:
     """A script on one line, without the folders of long paths: `$ pytest …/test_tax.py`.
 
     `commands` are those of the script that are not routine. A long script is cut after `length`, and goes on with the

@@ -15,7 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from foldline.agents.calls.routine import LastingCommand, commands_beyond_routine
+from foldline.agents.calls.routine import NonRoutineCommand, commands_beyond_routine
 from foldline.compaction.note import texts
 from foldline.compaction.note.call_fields import (
     TEMPLATE_SHARE,
@@ -44,7 +44,7 @@ class LikeCalls(NamedTuple):
     # are too few to share a line.
     arguments: list[Field]
     results: list[Field]
-    mentions: set[str]  # whatever may name a person or a thing in the arguments: their values, whole and in parts
+    argument_values_and_words: set[str]  # whatever may name a person or a thing in any of the calls' arguments
 
 
 class GroupedActs(NamedTuple):
@@ -82,23 +82,23 @@ def _grouped(key_of: Mapping[FoldedCall, Hashable]) -> list[list[FoldedCall]]:
 
 
 def _compared(draft: Draft, calls: list[FoldedCall]) -> LikeCalls:
-    mentions: set[str] = set()
+    values_and_words: set[str] = set()
     for call in calls:
-        mentions.update(argument_values(call).values(), words_in_arguments(call))
+        values_and_words.update(argument_values(call).values(), words_in_arguments(call))
     if len(calls) < FEWEST_TO_SHARE_A_LINE:
-        return LikeCalls(calls, arguments=[], results=[], mentions=mentions)
+        return LikeCalls(calls, arguments=[], results=[], argument_values_and_words=values_and_words)
 
     arguments = compared_arguments(calls)
     for field in arguments:
-        mentions.update(field.own_words.values())
-    return LikeCalls(calls, arguments, compared_results(draft, calls), mentions)
+        values_and_words.update(field.own_words.values())
+    return LikeCalls(calls, arguments, compared_results(draft, calls), values_and_words)
 
 
 # Kinds
 
 
 def _by_kind(draft: Draft, acts: Sequence[FoldedCall]) -> dict[_Kind, list[FoldedCall]]:
-    starts_of = {call: _starts_of(draft.cached(lasting_commands, call)) for call in acts}
+    starts_of = {call: _starts_of(draft.cached(non_routine_commands, call)) for call in acts}
     calls_with_start = Counter[tuple[str, str]]()
     for starts in starts_of.values():
         calls_with_start.update(set(starts))
@@ -117,12 +117,12 @@ def _by_kind(draft: Draft, acts: Sequence[FoldedCall]) -> dict[_Kind, list[Folde
     return by_kind
 
 
-def lasting_commands(draft: Draft, call: FoldedCall) -> list[LastingCommand]:
+def non_routine_commands(draft: Draft, call: FoldedCall) -> list[NonRoutineCommand]:
     """The commands of the call's script that are not routine. `Draft.cached` passes the unused `draft`."""
     return commands_beyond_routine(call.action.command)
 
 
-def _starts_of(commands: Sequence[LastingCommand]) -> list[tuple[str, str]]:
+def _starts_of(commands: Sequence[NonRoutineCommand]) -> list[tuple[str, str]]:
     """Each command's program and its first plain word, which is empty if it has none."""
     return [(command.program, command.subcommands[0] if command.subcommands else "") for command in commands]
 

@@ -131,7 +131,7 @@ def _name_tokens(draft: Draft, name: str) -> int:
 def _visible_names(draft: Draft) -> set[str]:
     """The names that the prompt holds anyway. `fare_table.go` counts for `fare_table` too."""
     visible = set()
-    for text in draft.texts_already_in_the_prompt():
+    for text in draft.unfolded_texts_and_sections_so_far():
         for name in count_names(text):
             visible.add(name)
             visible.update(name.split("."))
@@ -140,8 +140,8 @@ def _visible_names(draft: Draft) -> set[str]:
 
 def _find_names(draft: Draft) -> _FoundNames:
     messages = list(_texts_newest_first(draft))
-    # If `bytes` is among these, `count_names` leaves out `bytes.NewBuffer`. It takes words in Latin-1, for speed.
-    imported_words: set[bytes] = set()
+    # If "requests" is among these words, `count_names` leaves out `requests.Session`.
+    imported_words: set[bytes] = set()  # encoded, since `count_names` searches encoded text for speed
     for message in messages:
         if message.is_result:
             imported_words |= words_in_imports(message.text[:CHARACTERS_SEARCHED_FOR_IMPORTS])

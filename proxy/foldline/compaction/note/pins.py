@@ -25,7 +25,7 @@ def body(draft: Draft, tokens: int) -> SectionBody:
     Pins come on top of the note's usual size, so `tokens` is nearly all the room that the prompt has for a note.
     """
     pins: dict[str, None] = {}  # a set that keeps its order
-    for part in draft.spoken_parts:
+    for part in draft.folded_parts_by_person_or_model:
         came_inside_a_result = bool(part.origin)  # where a page or a file can imitate the person
         if part.author != "person" or came_inside_a_result:
             continue

@@ -69,7 +69,7 @@ class Snippet(NamedTuple):
 
     quote: Quote
     positions: tuple[int, ...]
-    worth: float = 0  # for each token that it takes
+    worth: float = 0  # its value for its size, by which a section ranks it; `ChosenSentences` does not read this
     requires: "Snippet | None" = None  # is chosen with it, as a question is with the "Yes." that answers it
 
     @property

@@ -14,9 +14,6 @@ from math import fsum, sqrt
 from foldline.compaction.note.quotes import Quote, Snippet
 from foldline.core.text import CODE_FENCE, stems
 
-# For the modules that quote the dialogue: a message up to this size, about two sentences, says little by itself.
-SHORT_MESSAGE_BYTES = 160
-
 
 class Rarity:
     """How much a word tells, from how few of some texts have it. Each text is given as the set of its words."""

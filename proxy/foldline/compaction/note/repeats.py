@@ -5,7 +5,8 @@ as "Refund order 1001" and "Refund order 1002" do. The note's dialogue section q
 it was sent, and lists the figures of the others as far as there is room.
 
 Each message comes as a `Quote`, which holds its whole text. Two messages are only compared if they have the same
-*circumstances*, such as who spoke and in reply to what. One person's "Yes." is no repeat of another's.
+*circumstances*. Those are a key that `exchanges.py` makes for each quote, of its speaker and of the question or request
+to which it replies. So one person's "Go on." is no repeat of another's.
 """
 
 import re
@@ -22,7 +23,8 @@ SMALLEST_GROUP = 4  # messages that must be alike to count as repeats; fewer tak
 LONG_TEXT = 320  # characters; a longer text counts as repeated as soon as it has one identical copy
 LONGEST_NORMALISED = 4000  # characters; a longer text is a paste, and is only compared as it is
 SHORTEST_BOILERPLATE = 30  # characters; a shorter sentence, such as "Thanks.", takes hardly more than the mark of a cut
-# Both are judgements on when a figure in a timer's message is unusual.
+
+# When a figure in a timer's message is unusual. The next two numbers are judgements.
 MOST_UNUSUAL_SHARE = 1 / 10  # of the messages; what more of them have is ordinary
 FAR_ABOVE = 5  # times the median; a counter, or a random number, reaches only twice its median
 LEAST_DISTINCT_IDS_SHARE = 0.8  # a judgement: of the messages, so many have an id of their own, whereas readings recur

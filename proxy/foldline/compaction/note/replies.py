@@ -17,15 +17,16 @@ a *short message*, which is about two sentences.
 import re
 
 from foldline.compaction.note.quotes import Quote
-from foldline.compaction.note.ranking import SHORT_MESSAGE_BYTES, list_item_positions, utf8_bytes
+from foldline.compaction.note.ranking import list_item_positions, utf8_bytes
 from foldline.core.text import is_question
 
 BARE_REPLY_BYTES = 20  # the size of a message such as "Do it.", which means nothing without what it answers
 SHORT_REPLY_BYTES = 60  # the size of a message such as "The second one, please.", which may pick from a list
+SHORT_MESSAGE_BYTES = 160  # the size of about two sentences; such a message says little without its neighbours
 QUESTION_WITHIN = 6  # sentences from the end of a message, in which its questions are looked for
 ITEM_NUMBER_WITHIN = 8  # characters at the start of a list's item, in which its number is looked for
 SELF_CONTAINED_BYTES = 100  # a judgement: a shorter question, such as "Shall I book it?", seldom names its subject
-LONGEST_OFFER_BYTES = 2 * SHORT_MESSAGE_BYTES  # beyond this, the text before a question is a paragraph or code
+LONGEST_OFFER_BYTES = 2 * SHORT_MESSAGE_BYTES  # a longer text before a question is a paragraph or code
 
 # The start of "Yes, go ahead.", "Nein, danke." or "はい、お願いします。". The word must end its clause or come before
 # a word such as "please", so "No tests yet" is no reply. "OK" is not here, since people say it to mean only "go on".
@@ -65,12 +66,12 @@ _NUMBER = re.compile(r"\d+")
 
 
 def is_yes_or_no(reply: str) -> bool:
-    """Whether it is a short message that starts with a yes or a no, in one of the common languages."""
+    """Whether the reply is a short message that starts with a yes or a no, in one of the common languages."""
     return utf8_bytes(reply) <= SHORT_MESSAGE_BYTES and bool(_YES_OR_NO.match(reply))
 
 
 def says_to_go_on(reply: str) -> bool:
-    """Whether it is a short message with a word such as "continue", in one of the common languages."""
+    """Whether the reply is a short message with a word such as "continue", in one of the common languages."""
     return utf8_bytes(reply) <= SHORT_MESSAGE_BYTES and bool(_GO_ON.search(reply))
 
 
@@ -80,7 +81,7 @@ def positions_of_closing_questions(answer: Quote) -> list[int]:
 
 
 def positions_of_offer(answer: Quote) -> list[int]:
-    """The answer's first closing question, or else its last sentence, and enough before it to say what it is about."""
+    """The answer's first closing question, or else its last sentence, with enough before it to give the subject."""
     questions = positions_of_closing_questions(answer)
     last = questions[0] if questions else len(answer.sentences) - 1
     positions: list[int] = []
@@ -90,7 +91,8 @@ def positions_of_offer(answer: Quote) -> list[int]:
         size += utf8_bytes(sentence)
         if not sentence or size > LONGEST_OFFER_BYTES:  # an empty sentence is the unread middle of a long text
             break
-        if len(positions) > 1 and sentence.endswith("\n\n"):  # the offer's own paragraph has said enough
+        ends_an_earlier_paragraph = sentence.endswith("\n\n")
+        if ends_an_earlier_paragraph and len(positions) > 1:  # two sentences or more are enough to give the subject
             break
         positions.insert(0, position)
         if size >= SELF_CONTAINED_BYTES:

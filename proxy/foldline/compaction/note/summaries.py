@@ -1,8 +1,9 @@
 """The two sections that retell what was folded: a model's summary, and an older note that the history opens with.
 
-A history has an older note if the client has kept Foldline's answer to `/v1/responses/compact`, or if Foldline has had
-to fetch a folded chain from the provider. The turns that an older note stands for are gone, so the new note carries it
-on. It came in the user role, but it is never quoted as the user's.
+A history has an older note if the client has kept Foldline's answer to `/v1/responses/compact`. It also has one if the
+store has lost a chain, so that Foldline had to fetch the provider's copy, which was folded already. The turns that an
+older note stands for are gone, so the new note carries it on. It came in the user role, but it is never quoted as the
+user's.
 
 `draft.source` has the summary, and the `start` of the kept steps.
 """

@@ -26,7 +26,6 @@ from foldline.compaction.note.instructions import instructions_for_ended_tasks
 from foldline.compaction.note.quotes import CUT_MARK_TOKENS, Quote, Snippet
 from foldline.compaction.note.ranking import (
     MOST_ITEMS_OF_A_LIST,
-    SHORT_MESSAGE_BYTES,
     Rarity,
     list_item_positions,
     rank_documents,
@@ -35,6 +34,7 @@ from foldline.compaction.note.ranking import (
 from foldline.compaction.note.repeats import repeated_boilerplate
 from foldline.compaction.note.replies import (
     BARE_REPLY_BYTES,
+    SHORT_MESSAGE_BYTES,
     SHORT_REPLY_BYTES,
     is_yes_or_no,
     options_in,

@@ -12,7 +12,8 @@ from math import sqrt
 from typing import NamedTuple
 
 from foldline.compaction.note.quotes import Quote, Snippet
-from foldline.compaction.note.ranking import SHORT_MESSAGE_BYTES, Rarity, sorted_by_worth, utf8_bytes
+from foldline.compaction.note.ranking import Rarity, sorted_by_worth, utf8_bytes
+from foldline.compaction.note.replies import SHORT_MESSAGE_BYTES
 from foldline.core.text import is_question, stems
 
 # Each weight is against 1 for a plain statement that opens a message.

@@ -11,9 +11,11 @@ A passage is *lost* if its message is folded, or is sent only in a shorter form.
   is lost, as when a character returns to a story. A *name* here is a proper noun, told by its capital, such as "Orla".
 
 The best match brings its *companions*, without which it would mislead: the answer to it or the request that it answers,
-and the latest mention of each name that the message asks about. They rank right behind it. The latest news of the
-best match's own *subjects* (see `subjects.py`) is quoted however few tokens the message has earned, since it may
-correct that match.
+and the latest mention of each name that the message asks about. They rank right behind it.
+
+The best match also has *subjects*: the names in its matching sentences, and the words there that the message or the
+other side of the match's exchange has too. The latest mention of such a subject is quoted however few tokens the
+message has earned, since it may correct the match, as "Harwood has moved" corrects "Harwood is at 14 Alder Road".
 
 Most of what a person says to an agent *carries on the work in hand*, as "now delete the custom theme" does. Its words
 are all over the old calls and results, but also in the prompt. Such a message gets the person's and the model's own
@@ -287,9 +289,8 @@ class Question:
         pictures = with_quotation.pictures
         for passage in best_first:
             message = self.conversation.messages[passage.message_index]
-            has_picture = has_attachment(message) and message.picture_share > 0
             is_out_of_sight = self._is_lost(passage) and passage.message_index not in pictures.values()
-            if not (has_picture and is_out_of_sight):
+            if not (has_attachment(message) and message.has_picture and is_out_of_sight):
                 continue
             with_picture = replace(with_quotation, pictures={**pictures, self.message_index: passage.message_index})
             if with_picture.size(self.conversation) <= most_tokens:
@@ -301,8 +302,9 @@ def _new_message_of_person(speakers: Speakers, checkpoint: Checkpoint) -> int | 
     """The index of the person's latest message. None if that message has been forwarded before."""
     conversation = speakers.conversation
     first_new = conversation.previous_request_length()
-    # A retried request has been forwarded too, and the checkpoint then covers its messages. But if the retry has
-    # folded, the fold may have dropped what the first try recalled, and the cache is lost anyway. So it recalls again.
+    # A retried request has been forwarded too. If its first try stored a checkpoint, that covers its messages, and
+    # otherwise the first try recalled nothing. But if the retry has folded, the fold may have dropped what the first
+    # try recalled, and the cache is lost anyway. So that retry recalls again.
     has_just_folded = checkpoint.folded_at == len(conversation)
     if not has_just_folded:
         first_new = max(first_new, checkpoint.covers)

@@ -26,7 +26,7 @@ RECENT_MESSAGES = 4  # a word that was said in this many latest messages carries
 RECENT_WORD_DISCOUNT = 0.85  # the share of such a word's weight that is taken off the score
 UNKNOWN_WORD_SHARE = 0.1  # a word that no passage holds counts at this share of its weight, as it may be only a synonym
 # A match that covers this share of a message's weight counts as complete. The rest is the wording of the question,
-# which no answer holds.
+# which even the passage with the wanted fact does not hold.
 FULL_COVERAGE = 0.25
 
 # A message of up to so many tokens is brief.

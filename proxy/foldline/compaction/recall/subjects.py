@@ -16,7 +16,8 @@ from foldline.compaction.recall.passages import Passage, PassageIndex
 from foldline.compaction.recall.terms import index_words, search_terms, spelling_of
 from foldline.core.text import split_sentences
 
-MOST_SUBJECTS = 2  # the rarest may come up again only by chance, and each further one adds to the quotation
+# One subject is too few, since the rarest may come up again only by chance. Each further one lengthens the quotation.
+MOST_SUBJECTS = 2
 
 
 def subjects_mentioned_later(
@@ -24,7 +25,8 @@ def subjects_mentioned_later(
 ) -> list[MentionedWord]:
     """The rarest few subjects that the dialogue comes back to. Each has only its later mentions.
 
-    `exchange_ids` are the ids of the best match and of the passages that stand for the other side of its exchange.
+    `exchange_ids` are the ids of the best match and of a few passages from the *other side* of its exchange. That side
+    is the answer if the match is in a request, and the request if the match is in an answer.
     """
     passages = search_index.passages
     all_ids = range(len(passages))
@@ -62,11 +64,11 @@ def _with_later_mentions(
 
 
 def _matching_sentences(text: str, question_terms: Sequence[str]) -> list[str]:
-    """The sentences in which some word starts as one of the terms is spelt."""
-    spellings = [spelling_of(term) for term in question_terms]
+    """The sentences with a word that starts with a term's letters. So `"lease"` matches "Two leases end." too."""
+    spellings = [spelling_of(term) for term in question_terms]  # without the quotes and other syntax of a search
     matching = []
     for sentence in split_sentences(text):
-        words = index_words(sentence).lower()
-        if any(f" {spelling}" in words for spelling in spellings):
+        words_after_spaces = index_words(sentence).lower()  # " two leases end "
+        if any(f" {spelling}" in words_after_spaces for spelling in spellings):
             matching.append(sentence)
     return matching

@@ -132,7 +132,7 @@ def discount_for_hiragana(term: str) -> float:
 
 def spelling_of(term: str) -> str:
     """The term's letters, without the query syntax. Of a word with several forms, they are those of its stem."""
-    first_form = term.partition(_OR)[0]
+    first_form = term.partition(_OR)[0]  # `forms_of` puts the bare stem first
     return first_form.strip('"*')
 
 

@@ -179,7 +179,7 @@ def _priorities(context: ToolContext, previous: ToolForms, requests: list[str]) 
         return [name for name in dict.fromkeys(names) if name in by_name]
 
     must_be_whole = [name for name, definition in by_name.items() if not definition.can_shorten]
-    must_be_whole += context.protected
+    must_be_whole += context.never_shortened
     must_be_whole += needs.tools_needed_whole(context)
 
     must_be_declared = needs.tools_asked_for(context, previous)

@@ -120,7 +120,7 @@ class ToolIndex:
             scores[name] = NAME_WEIGHT * self._total_weight(in_name) + self._total_weight(only_in_description)
         return scores
 
-    def is_described_by(self, name: str, text: str) -> bool:
+    def main_words_of_name_are_in(self, name: str, text: str) -> bool:
         """Whether the text has the words that set this tool's name apart, as if its writer had meant the tool."""
         if _ORDINARY_WORD.fullmatch(name):
             return False  # "I think so" does not mean the tool `think`

@@ -31,7 +31,9 @@ from foldline.core.tools import Definitions, ToolForms
 
 NOW_DECLARED = "[Now declared in full, and ready to call: {names}]"
 
-MOST_NAMED = 8  # tools that one text brings back; a text that names more is reciting the list
+# Only the first so many tools that one text names come back, so that a text which recites the whole list of tools
+# does not undo the saving.
+MOST_NAMED = 8
 MOST_DESCRIBED = 3  # this many of the tools that best match a text may come back because it describes them
 LONGEST_REQUEST = 4000  # characters of a person's message that are matched; more is pasted material
 LONGEST_BARE_LOOKUP = 500  # characters; a longer result is taken to hold other output beside the look-up's own line
@@ -55,7 +57,7 @@ class ToolContext:
     conversation: Conversation
     system_prompt: str = ""
     in_tool_choice: Sequence[str] = ()  # the tools that `tool_choice` forces or allows
-    protected: Sequence[str] = ()  # the policy's `protected_tools`
+    never_shortened: Sequence[str] = ()  # the policy's `protected_tools`, which `choice.py` leaves whole
     lookup_method: LookupMethod | None = None  # how the model can make a look-up; None if it cannot
 
     @property
@@ -132,7 +134,8 @@ def tools_asked_for(context: ToolContext, forms: ToolForms) -> list[str]:
     found = []
     for index in context.latest_turn:
         message = context.conversation.messages[index]
-        # Rule 4. Some results, such as a screenshot or a list of tools, have the assistant's role.
+        # Rule 4. The role alone does not tell, since the Responses dialect gives the assistant's role to a result that
+        # no stub can replace, such as a screenshot or a list of tools.
         is_a_result = message.call_id is not None
         if message.role in ("assistant", "system") and not is_a_result:
             found += _named_by(context, message.text)
@@ -180,7 +183,7 @@ def _described_by(context: ToolContext, text: str) -> list[str]:
     if not text:
         return []
     best_matches = best_scoring(context.tool_index.scores(text), MOST_DESCRIBED)
-    return [name for name in best_matches if context.tool_index.is_described_by(name, text)]
+    return [name for name in best_matches if context.tool_index.main_words_of_name_are_in(name, text)]
 
 
 # Bringing them back
@@ -201,7 +204,8 @@ def may_be_added(context: ToolContext, forms: ToolForms, needed: Sequence[str]) 
 def brought_back(context: ToolContext, forms: ToolForms, needed: Sequence[str], *, in_history: bool) -> ToolForms:
     """The forms with the `needed` tools whole: added inside the history if `in_history`, and else in `tools`."""
     # `matched_words` are the person's words that helped to choose the forms. If the person edits those words away, the
-    # forms are not carried over to the edited history. The new request has now helped to choose them too.
+    # forms are not carried over to the edited history, since a prompt must hold only what follows from its own history.
+    # The new request has now helped to choose the forms too.
     words = {*forms.matched_words.split(), *context.tool_index.words_that_match(context.new_request)}
     forms = replace(forms, matched_words=" ".join(sorted(words)))
     if not in_history:

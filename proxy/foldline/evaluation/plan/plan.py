@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from foldline.compaction.thresholds import HIGHEST_TARGET_SHARE
+from foldline.compaction.thresholds import LARGEST_SHARE_AFTER_A_FOLD
 from foldline.config.policy import Policy
 from foldline.config.settings import Price
 from foldline.core.usage import Usage
@@ -89,7 +89,7 @@ def forecast(workload: Workload, price: Price) -> Forecast:
 
 def _thresholds(workload: Workload) -> list[int]:
     """Those that Foldline accepts for this size after a fold, in whole turns."""
-    lowest = workload.fixed + math.ceil((workload.folded - workload.fixed) / HIGHEST_TARGET_SHARE)
+    lowest = workload.fixed + math.ceil((workload.folded - workload.fixed) / LARGEST_SHARE_AFTER_A_FOLD)
     step = workload.per_turn * math.ceil(workload.last_turn / THRESHOLDS_TRIED)
     sizes = range(workload.fixed + step, workload.budget, step)
     return [size for size in sizes if size >= lowest] + [workload.budget]

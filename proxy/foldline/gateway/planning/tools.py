@@ -76,7 +76,7 @@ def _context(request: ClientRequest, method: LookupMethod | None) -> ToolContext
         conversation,
         system_prompt="\n".join(content.system_texts(request.parsed)),
         in_tool_choice=definitions.names_in_tool_choice(fields),
-        protected=request.policy.protected_tools,
+        never_shortened=request.policy.protected_tools,
         lookup_method=method,
     )
 

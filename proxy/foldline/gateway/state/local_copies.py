@@ -1,6 +1,7 @@
 """A replica's in-memory copies of what it has stored, such as checkpoints. They save reads, and serve in an outage.
 
-No copy lasts longer than its record in the store, or it would bring an expired record back.
+A copy expires as a record does, one lifetime after its last use. Otherwise it would bring an expired record back. So
+`put` is only for a value that a request has just read or written, or would have if the store had not been down.
 """
 
 from collections.abc import Callable

@@ -100,6 +100,7 @@ def _best_passages(
                 scores[passage_id] = score
         if not scores:  # only the request matches, if anything does
             scores = all_scores
+        # A look-up goes by words alone, so it has no scores from an embedding model.
         ranked = rank(
             passages, searched_ids, by_words=scores, by_meaning={}, least_share_of_best=LEAST_SHARE_OF_BEST_SCORE
         )
@@ -127,8 +128,9 @@ def _page(
     for index in named:
         offset = query.offset if index == named[0] else 0
         for passage in passages_of_message(past, index, from_offset=offset):
-            # `with_headings` adds the date and the heading, such as `## Limits`, that a passage stood under. Only the
-            # first passage needs that, since the page goes on in order and so quotes later headings as it meets them.
+            # `with_headings` adds the latest heading and date in the text before a passage, such as `## Limits` and
+            # "[8 May 2023, 13:56]". Only the first passage needs that, since the page goes on in order and so quotes
+            # later ones as it meets them.
             starts_the_page = quotation.is_empty
             if not quotation.add(passage, with_headings=starts_the_page, must_fit=not starts_the_page):
                 next_query = query.next_page(number_of(past.messages[index]), passage.start)

@@ -12,6 +12,7 @@ from foldline.core.checkpoint import Checkpoint
 from foldline.gateway.state.borrowing import pack_checkpoint
 from foldline.gateway.state.checkpoints import bytes_in_memory
 from foldline.store.format import Abridged, pack, unpack_abridged
+from tests.gateway.replicas import LONG, LONGER, LONGEST, fold_of
 from tests.histories import big, calls, result, system, tool_loop, turns, user
 from tests.programs import until
 from tests.standin import action, rewrites
@@ -86,6 +87,22 @@ def test_lenders_last_as_long_as_the_checkpoint_that_is_in_use(start, database):
     client.chat(REQUESTS[-1])
     query = "SELECT count(*) FROM records WHERE key LIKE '%:checkpoint:%' AND expires <= ?"
     until(lambda: database.execute(query, [soon]).fetchone() == (0,))
+
+
+async def test_a_checkpoint_that_replaces_its_lender_holds_the_texts_itself(replica, other_replica):
+    note = big(500, "note")
+    first = await replica.save(LONG, fold_of(LONG, note), with_span=False)
+    with_a_passage = fold_of(LONG, note, inserted={58: "Recalled."}, generation=1)
+    await replica.save(LONG, with_a_passage, earlier_key=first.key, with_span=False)
+    assert (await other_replica.load(LONGER)).checkpoint == with_a_passage
+
+
+async def test_a_replica_that_has_a_copy_waits_for_no_second_read_of_the_lenders(replica):
+    note = big(500, "note")
+    first = await replica.save(LONG, fold_of(LONG, note))
+    await replica.save(LONGER, fold_of(LONG, note, covers=62, inserted={60: "Recalled."}), earlier_key=first.key)
+    assert await replica.note_for(LONGEST) == note
+    assert replica.link.reads == 1
 
 
 def test_the_stored_format_of_version_2_opens():

@@ -11,6 +11,7 @@ from foldline.gateway.state.audience import COMMANDS_REMEMBERED, SHARED, audienc
 from foldline.gateway.state.keys import history_lengths_to_search
 from foldline.gateway.state.leases import lease_keys
 from foldline.gateway.state.summaries import possible_summary_keys, summary_key
+from tests.gateway.replicas import request_for
 from tests.gateway.test_planner import situation
 from tests.histories import assistant, chat, read, user
 
@@ -21,10 +22,6 @@ FOCUS = {"x-compaction-summary-focus": "prices"}
 
 def typed(*commands):
     return read([*chat(1), *(m for command in commands for m in (user(f"/context {command}"), assistant()))])
-
-
-def request_for(history, headers=None):
-    return situation(history, headers).request
 
 
 # Scopes
@@ -50,6 +47,17 @@ def test_a_scope_depends_on_who_asked_and_for_what():
     ]
     scopes = {audience.scope_to_write(forced=False) for audience in audiences}
     assert len(scopes - {SHARED}) == len(audiences)
+
+
+def test_the_same_command_makes_a_new_scope_when_it_is_typed_again_later():
+    command = [user("/context compact prices"), assistant()]
+    history = read([*chat(1), *command, user(), assistant("Here is more."), *command])
+    later, earlier = audience_of("", {}, history).commands
+    assert later != earlier
+
+
+def test_a_command_that_opens_the_history_makes_no_scope():
+    assert audience_of("", {}, read([user("/context compact"), assistant(), user()])).scopes_to_read == [SHARED]
 
 
 def test_a_named_user_shares_an_ordinary_fold_and_keeps_a_forced_one():

@@ -1,7 +1,9 @@
 import pytest
 
+from foldline.config.settings import LONGEST_NAME
 from foldline.core.checkpoint import Checkpoint
 from foldline.core.usage import Usage
+from foldline.reports.counting import rework as rework_module
 from foldline.reports.counting.accounts import MOST_ACCOUNTS, Accounts
 from foldline.reports.counting.figures import figures_of
 from tests.reports.examples import fold, reading, settings, side_call, subject, summed, turn
@@ -68,6 +70,14 @@ def test_each_count_is_of_requests_that_had_it():
     found = figures(recovered, turn(status=500, lookups=("a", "b")), fold(action="shadow"), turn(action="shadow"))
     assert (found.overflows_recovered, found.degraded_requests, found.lookups) == (1, 1, 2)
     assert (found.folds, found.projected.folds, found.projected.requests) == (1, 1, 2)
+
+
+def test_tokens_are_totalled_by_where_they_went():
+    summary = side_call(usage=Usage(600, 40, cache_read=500))
+    found = figures(turn(usage=Usage(100, cache_read=60)), fold(usage=Usage(300)), summary, side_call(outcome="failed"))
+    assert (found.tokens_received, found.tokens_forwarded) == (1100, 400)
+    assert (found.tokens_cached, found.cache_hit_rate) == (60, 0.15)
+    assert (found.side_calls, found.side_call_tokens) == (2, 640)
 
 
 def test_the_cache_hit_rate_is_never_above_all_of_the_prompt():
@@ -142,6 +152,25 @@ def test_callers_cannot_open_accounts_without_end():
     assert accounts.of(turn(subject(tenant="t0", model="m0"), status=404)) == ("t0", "m0")
 
 
+def test_names_that_differ_only_past_the_longest_name_use_up_one_account():
+    accounts = Accounts(settings())
+    for n in range(MOST_ACCOUNTS):
+        accounts.of(turn(subject(model="m" * LONGEST_NAME + str(n))))
+    assert accounts.of(turn()) == ("default", "priced")
+
+
+def test_a_side_call_that_ends_before_any_turn_counts_under_its_conversations_model():
+    assert Accounts(settings()).of(side_call(model="small")) == ("default", "priced")
+
+
+def test_a_refused_request_counts_under_its_tenant_once_that_is_configured():
+    accounts = Accounts(settings())
+    refused = turn(subject(tenant="shop"), status=401)
+    assert accounts.of(refused) == ("other", "other")
+    accounts.configure(settings(tenants={"shop": {}}))
+    assert accounts.of(refused) == ("shop", "other")
+
+
 FOLDED_AB = Checkpoint(start=5, folded_at=7)
 
 
@@ -172,3 +201,38 @@ def test_a_call_that_arrives_with_a_fold_is_judged_by_what_was_shown_before_it(p
 def test_rework_is_counted_once_across_retries_and_follows_a_branch():
     requests = ["abc", "abca", "abca", "abcab", "xyzwa", "xyzwax"]
     assert figures(*(turn(conversation=reading(*paths), checkpoint=FOLDED_AB) for paths in requests)).rework_calls == 3
+
+
+def folded_turn(id, paths, checkpoint=FOLDED_AB):
+    return turn(subject(id), conversation=reading(*paths), checkpoint=checkpoint)
+
+
+def test_rework_is_counted_after_a_rewind_to_a_shorter_history():
+    assert figures(folded_turn("c1", "abcdef"), folded_turn("c1", "abca")).rework_calls == 1
+
+
+SIXTY_PATHS = [f"file{n}" for n in range(60)]
+SIXTY_STUBS = Checkpoint(replaced=dict.fromkeys(range(2, 122, 2), "cut"), folded_at=121)
+
+
+@pytest.mark.parametrize(
+    ("others", "is_forgotten"),
+    [
+        ([folded_turn(id, "abc") for id in "xyz"], False),
+        ([folded_turn(id, "abc") for id in "wxyz"], True),
+        ([folded_turn("x", SIXTY_PATHS)], True),
+        ([folded_turn("x", "a" * 60, SIXTY_STUBS)], True),
+    ],
+    ids=["room for all", "many conversations", "many calls", "many stubs"],
+)
+def test_the_memory_for_rework_is_bounded_whatever_fills_it(monkeypatch, others, is_forgotten):
+    """There is room for four short conversations. The retry of one that was forgotten looks like a new turn."""
+    monkeypatch.setattr(rework_module, "REMEMBERED_CALLS", 100)
+    retried = folded_turn("c1", "abca")
+    assert figures(retried, *others, retried).rework_calls == (2 if is_forgotten else 1)
+
+
+def test_rework_is_counted_once_in_a_conversation_with_more_calls_than_there_is_room_for(monkeypatch):
+    monkeypatch.setattr(rework_module, "REMEMBERED_CALLS", 50)
+    retried = folded_turn("c1", [*SIXTY_PATHS, SIXTY_PATHS[0]])
+    assert figures(retried, retried).rework_calls == 1

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -6,9 +7,12 @@ from foldline.compaction.trigger import Cause
 from foldline.core.conversation import Conversation, Message
 from foldline.core.usage import Usage
 from foldline.reports.advice import advice_for
+from foldline.reports.counting.accounts import Accounts
+from foldline.reports.counting.sums import add_up
 from foldline.reports.events import Degraded
 from foldline.reports.explanations import CAUSES, DEGRADED
-from tests.reports.examples import reading, side_call, summed, turn
+from tests.histories import read, user
+from tests.reports.examples import reading, settings, side_call, summed, turn
 
 LONG = reading(*map(str, range(60)))
 
@@ -49,6 +53,25 @@ def test_a_history_must_have_been_long_and_have_halved():
     assert not advised(long_turn()._replace(threshold=100_000), opening_with(500)._replace(threshold=100_000))
 
 
+def test_a_history_is_long_by_the_room_that_the_system_prompt_leaves_it():
+    def behind_a_long_system_prompt(event):
+        return event._replace(conversation=replace(event.conversation, system_tokens=90_000), threshold=100_000)
+
+    events = map(behind_a_long_system_prompt, [long_turn(), opening_with(500)])
+    assert advised(*events) == ["client_compacts_first"]
+
+
+def test_a_known_agents_summary_counts_once_even_if_the_history_before_it_was_not_seen():
+    summary = user("This session is being continued from a previous conversation that ran out of context.")
+    continued = turn(conversation=replace(read([summary]), agent="claude"))
+    assert summed(continued, continued)["client_compactions"] == 1
+
+
+def test_a_compaction_that_someone_typed_brings_no_advice():
+    accounts = Accounts(settings(clients_compact_by_hand=True))
+    assert not advice_for(add_up(map(accounts.sums, [long_turn(), opening_with(500)])))
+
+
 @pytest.mark.parametrize("idle", [{"action": "shadow"}, {"strategy": "off"}])
 def test_a_client_has_to_compact_where_foldline_does_not(idle):
     assert not advised(long_turn(**idle), opening_with(500)._replace(**idle))
@@ -84,6 +107,23 @@ def test_a_request_that_was_relayed_after_a_bug_is_not_blamed_on_the_client():
 )
 def test_advice_comes_with_enough_evidence_and_goes_with_its_cause(trouble, code, cure):
     assert (advised(*trouble[1:]), advised(*trouble), advised(*trouble, cure)) == ([], [code], [])
+
+
+@pytest.mark.parametrize("kind", ["delegate", "embedding"])
+def test_other_side_calls_say_nothing_about_summaries(kind):
+    assert not advised(*[side_call(kind=kind, outcome="failed")] * 2)
+    assert advised(*[side_call(outcome="failed")] * 2, side_call(kind=kind)) == ["summaries_failing"]
+
+
+@pytest.mark.parametrize(("sent_before", "advice"), [(4095, []), (4096, ["no_cache_hits"])])
+def test_a_cache_hit_is_expected_from_the_size_that_every_provider_caches(sent_before, advice):
+    history = replace(reading("a"), system_tokens=sent_before - 100)
+    missed = turn(conversation=history, before=history.tokens, after=history.tokens, usage=Usage(history.tokens))
+    assert advised(*[missed] * 5) == advice
+
+
+def test_a_fold_in_shadow_mode_is_no_excuse_for_a_cache_miss():
+    assert advised(*[long_turn(action="shadow", usage=Usage(6100), cause="threshold")] * 5) == ["no_cache_hits"]
 
 
 def test_prompts_too_short_to_cache_are_not_blamed_on_the_provider():

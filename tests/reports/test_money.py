@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 
 from foldline.config.settings import Settings
+from foldline.core.conversation import Message
 from foldline.core.usage import Usage
 from foldline.reports.counting.accounts import Accounts
 from foldline.reports.counting.figures import figures_of
-from tests.reports.examples import fold, reading, side_call, subject, summed, turn
+from tests.reports.examples import fold, reading, settings, side_call, subject, summed, turn
 
 NINE_STEPS = reading(*"abcdefghi")  # 1,000 tokens, of which the request before had 900
 TEN_STEPS = reading(*"abcdefghij")
@@ -35,6 +36,21 @@ def test_an_alias_is_priced_as_the_model_behind_it():
     aliased = turn(subject(model="alias"), backend="priced", usage=Usage(7))
     paid = money(aliased, side_call(model="alias", backend="priced", usage=Usage(5))).paid
     assert (paid.input, paid.side_calls) == (7, 5)
+
+
+def test_a_new_price_holds_from_the_next_turn():
+    accounts = Accounts(settings())
+    assert accounts.sums(turn(usage=Usage(7)))["paid_input"] == 7
+    accounts.configure(Settings(models={"priced": {"price": {"input": 3e6, "output": 0}}}))
+    assert accounts.sums(turn(usage=Usage(7)))["paid_input"] == 21
+
+
+def test_the_last_bits_of_a_float_do_not_read_as_a_loss():
+    paid = 0.1 + 0.2  # a little over 0.3
+    live = {"priced": 1, "paid_input": paid, "uncompacted": 0.3, "saved": 0.3 - paid}
+    shadow = {"shadow:requests": 1, "shadow:priced": 1, "shadow:paid": 0.3, "projected": paid}
+    found = figures_of(live | shadow)
+    assert [str(saving) for saving in (found.money.saved, found.money.net, found.projected.saved)] == ["0.0"] * 3
 
 
 def test_a_failed_request_is_paid_as_far_as_the_upstream_says_and_saves_nothing():
@@ -64,6 +80,24 @@ def test_a_cache_that_was_only_written_would_have_been_read_without_the_fold():
     assert money(writing, fold(conversation=NINE_STEPS, usage=Usage(300))).net == pytest.approx(90 + 100 - 300)
 
 
+def test_the_baseline_misses_the_cache_as_often_as_the_real_request():
+    # The upstream read half of the 300 tokens that it had seen. The baseline has sent 1,000 before.
+    half_cached = turn(action="reused", before=1100, after=400, conversation=TEN_STEPS, usage=Usage(400, 0, 150))
+    assert money(half_cached).baseline == pytest.approx(500 * 0.1 + 600)
+
+
+def test_a_fold_that_frees_nothing_loses_the_price_of_the_cache():
+    useless = fold(after=1000, conversation=NINE_STEPS, usage=Usage(1000))
+    assert money(useless).saved == pytest.approx(900 * 0.1 + 100 - 1000)
+
+
+def test_folds_in_a_row_are_each_compared_with_the_cache_that_was_read_before_them():
+    cached = turn(before=900, after=900, usage=Usage(900, cache_read=800))
+    first = fold(conversation=NINE_STEPS, usage=Usage(300))
+    second = fold(conversation=TEN_STEPS, before=1100, usage=Usage(300))
+    assert money(cached, first, second).net == pytest.approx((90 + 100 - 300) + (100 + 100 - 300))
+
+
 def test_a_fold_in_shadow_mode_takes_no_cache_from_the_real_request():
     shadowed = money(fold(action="shadow", conversation=NINE_STEPS, usage=Usage(1000)))
     assert (shadowed.saved, shadowed.net) == (0, 0)
@@ -74,6 +108,59 @@ def test_a_projected_fold_keeps_the_system_prompt_cached_unless_the_tools_change
     sizes = {"before": 1200, "after": 500, "usage": Usage(1200, 0, 1100)}
     folding = fold(action="shadow", cause=cause, conversation=replace(NINE_STEPS, system_tokens=200), **sizes)
     assert summed(folding)["projected"] == pytest.approx(projected)
+
+
+def projection(*events):
+    return figures_of(summed(*events)).projected
+
+
+def shadowed(usage, about=None, **fields):
+    """A turn of 1,100 tokens, which an earlier fold would have made 400. The last 100 are new."""
+    sizes = {"before": 1100, "after": 400, "conversation": TEN_STEPS}
+    return turn(about, action="shadow", usage=usage, **sizes | fields)
+
+
+def test_a_projection_misses_the_cache_as_often_as_the_real_request():
+    half_cached = projection(shadowed(Usage(1100, 0, 500)))
+    assert half_cached.paid == pytest.approx(500 * 0.1 + 600)
+    assert half_cached.paid - half_cached.saved == pytest.approx(150 * 0.1 + 250)
+
+
+def test_a_projection_is_counted_as_the_upstream_counts():
+    twice_as_many = projection(shadowed(Usage(2200)))
+    assert twice_as_many.saved == pytest.approx(2200 - 800)
+
+
+def test_a_request_that_would_have_gone_untouched_is_projected_at_what_was_paid():
+    # Another conversation has put the system prompt in the cache.
+    assert projection(turn(action="shadow", usage=Usage(100, cache_read=50))).saved == 0
+
+
+def test_a_failed_request_is_projected_to_save_nothing():
+    failed = projection(shadowed(Usage(1100), status=502))
+    assert (failed.paid, failed.saved) == (1100, 0)
+
+
+def test_a_projection_leaves_out_the_requests_that_were_really_compacted():
+    found = projection(shadowed(Usage(1100)), FOLD)
+    assert (found.requests, found.paid, found.saved) == (1, 1100, 700)
+
+
+def test_a_projection_without_a_price_has_tokens_but_no_dollars():
+    found = projection(shadowed(Usage(1100), subject(model="home-made")))
+    assert (found.tokens_saved, found.paid, found.saved) == (700, None, None)
+
+
+def test_a_prompt_whose_new_part_was_shortened_never_costs_more_than_its_full_price():
+    pasted = NINE_STEPS.extended([Message("assistant", "Go on.", 10), Message("user", "a long paste", 4990)])
+    sizes = {"conversation": pasted, "before": 6000, "after": 1500}
+    assert money(turn(action="reused", **sizes)).paid.input <= 1500
+    assert summed(shadowed(Usage(6000, 0, 1000), **sizes))["projected"] <= 1500
+
+
+def test_an_estimate_assumes_no_cache_hit_on_a_first_request():
+    paid = money(turn(conversation=replace(reading(), system_tokens=200), before=300, after=300)).paid
+    assert (paid.input, paid.cache_read) == (300, 0)
 
 
 @pytest.mark.parametrize("cause", ["threshold", "cold_cache"])

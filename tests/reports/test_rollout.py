@@ -39,6 +39,10 @@ async def test_shadow_mode_beside_full_compaction_is_no_rollout(compared):
     assert await compared(live("a", 10, rollout=1), shadowed("b", 50, rollout=0)) is None
 
 
+async def test_a_request_in_shadow_mode_under_a_policy_that_compacts_all_is_no_rollout(compared):
+    assert await compared(live("a", 10, rollout=1), shadowed("b", 50, rollout=1)) is None
+
+
 async def test_each_group_has_its_own_figures_and_side_calls_count_against_compacting(compared):
     compacted = [live("a", 10, seconds=seconds) for seconds in (1, 1, 4)]
     failed = live("a", 0, status=500, usage=None, seconds=99)

@@ -21,6 +21,11 @@ def test_sizes_are_in_the_upstreams_tokens():
     assert (sizes.previous, sizes.appended, sizes.fixed) == (2200, 200, 400)
 
 
+def test_the_fixed_part_is_in_the_upstreams_tokens_under_a_checkpoint_too():
+    folded = {"conversation": replace(HISTORY, system_tokens=200), "checkpoint": Checkpoint(start=5, folded_at=19)}
+    assert sizes_without_rereading(fold(before=2400, **folded)).fixed == 400
+
+
 def test_a_request_that_was_served_as_it_came_would_not_have_been_compacted_by_its_client():
     assert sizes_without_rereading(turn(conversation=HISTORY, before=1000, after=1000, budget=500)).own.tokens == 1000
 
@@ -41,7 +46,7 @@ def test_a_client_without_foldline_sends_its_tools_whole():
     assert (sizes.fixed, sizes.own) == (100, own_turn(1500, previous=1400, fixed=500, limit=1200))
 
 
-@pytest.mark.parametrize(("read_again", "taken_alone"), [(5, True), (95, False)])
+@pytest.mark.parametrize(("read_again", "taken_alone"), [(5, True), (75, True), (76, False), (95, False)])
 def test_a_turn_is_left_out_of_the_baseline_only_if_most_of_what_it_adds_was_read_again(read_again, taken_alone):
     event = turn(conversation=HISTORY, before=1000, after=1000)
     assert (sizes_of(event, RereadTokens(now=read_again, a_turn_ago=0)).own.tokens > 0) == taken_alone

@@ -1,0 +1,64 @@
+"""What a fold made an agent read again is left out of the baseline. A token costs a dollar, or a tenth if cached."""
+
+import pytest
+
+from foldline.core.checkpoint import Checkpoint
+from foldline.core.conversation import Call, Conversation, Message
+from foldline.core.usage import Usage
+from foldline.reports.counting.accounts import Accounts
+from tests.histories import big
+from tests.reports.examples import settings, turn
+
+FIRST_FOLD = Checkpoint(start=5, folded_at=7)  # of two files, when three have been read
+SECOND_FOLD = Checkpoint(start=9, folded_at=11)  # of four files, when five have been read
+
+
+def having_read(files, checkpoint=FIRST_FOLD, *, agent="claude", task="Tidy up.", scale=1, **fields):
+    """A task of 100 tokens, then a call of 10 and a result of 990 for each file. Folding has freed 2,000.
+
+    The upstream counts `scale` times as many, and has cached all but the last step.
+    """
+    messages = [Message("user", task, 100)]
+    for file in files:
+        messages.append(Message("assistant", "", 10, calls=(Call("id", "Read", file),)))
+        messages.append(Message("tool", big(90, file), 990, call_id="id", continues_step=True))
+    conversation = Conversation(len, agent=agent).extended(messages)
+    before = scale * conversation.tokens
+    after = before - scale * 2000
+    usual = {"action": "reused", "before": before, "after": after, "usage": Usage(after, 0, after - scale * 1000)}
+    return turn(conversation=conversation, checkpoint=checkpoint, **usual | fields)
+
+
+def of_each(name, *turns):
+    accounts = Accounts(settings())
+    return [accounts.sums(event).get(name, 0) for event in turns]
+
+
+def test_the_baseline_skips_the_turn_that_read_again_and_never_carries_its_result():
+    turns = map(having_read, ["abc", "abca", "abcad"])
+    assert of_each("baseline_tokens", *turns) == [3100, 0, 5100 - 990]
+
+
+def test_what_was_read_again_adds_up_across_folds():
+    later = [having_read(files, SECOND_FOLD) for files in ("abcad", "abcadb", "abcadbe")]
+    assert of_each("baseline_tokens", having_read("abca"), *later) == [0, 5100 - 990, 0, 7100 - 2 * 990]
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_the_baseline_reads_from_the_cache_only_what_it_would_have_sent(scale):
+    _, dollars = of_each("baseline", having_read("abca", scale=scale), having_read("abcad", scale=scale))
+    assert dollars == pytest.approx(scale * ((4100 - 990) * 0.1 + 1000))
+
+
+def test_a_re_read_that_the_client_took_back_no_longer_counts():
+    _, dollars = of_each("baseline", having_read("abca"), having_read("abcd"))
+    assert dollars == pytest.approx(3100 * 0.1 + 1000)
+
+
+def test_the_baseline_skips_a_turn_that_read_again_even_if_it_had_to_be_retried():
+    assert of_each("baseline_tokens", having_read("abca", status=529), having_read("abca")) == [0, 0]
+
+
+@pytest.mark.parametrize("fields", [{"action": "shadow"}, {"agent": ""}], ids=["shadow mode", "no coding agent"])
+def test_a_repeated_result_is_billed_to_the_baseline_where_no_fold_is_known_to_have_caused_it(fields):
+    assert of_each("baseline_tokens", having_read("abca", **fields)) == [4100]

@@ -107,3 +107,8 @@ def test_without_usage_definitions_cost_their_share_of_the_estimate_and_at_most_
     half_cached = turn(conversation=reading("a"), before=200, after=200)
     assert tool_sums(ToolCounter(), half_cached)["dollars"] == pytest.approx((100 * 0.1 + 100) * 40 / 200)
     assert tool_sums(ToolCounter(), turn(before=25, after=25))["dollars"] == pytest.approx(25)
+
+
+def test_without_usage_definitions_in_shadow_mode_are_a_share_of_the_prompt_that_was_really_sent():
+    shadowed = turn(action="shadow", before=1000, after=100)
+    assert tool_sums(ToolCounter(), shadowed)["dollars"] == pytest.approx(40)

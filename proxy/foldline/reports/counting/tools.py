@@ -51,11 +51,15 @@ class ToolCounter:
 
 
 def _cost_of_prefix(tokens: int, turn: Turn, paid: Sums) -> float:
-    """Definitions open the prompt, so whatever was read from the cache covers them first."""
+    """Definitions open the prompt, so whatever was read from the cache covers them first.
+
+    Where the upstream gave no usage, they cost their share of the estimate for the prompt that was forwarded.
+    """
     cached_dollars = paid.get("paid_cache_read", 0)
     other_dollars = paid.get("paid_input", 0) + paid.get("paid_cache_write", 0)
     if not turn.usage:
-        return (cached_dollars + other_dollars) * min(tokens / max(turn.after, 1), 1)
+        forwarded = paid.get("forwarded", 1)
+        return (cached_dollars + other_dollars) * min(tokens / forwarded, 1)
     cached = turn.usage.cache_read
     other = turn.usage.input - cached
     cached_share = min(tokens, cached) / max(cached, 1)

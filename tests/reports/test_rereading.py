@@ -62,3 +62,26 @@ def test_the_baseline_skips_a_turn_that_read_again_even_if_it_had_to_be_retried(
 @pytest.mark.parametrize("fields", [{"action": "shadow"}, {"agent": ""}], ids=["shadow mode", "no coding agent"])
 def test_a_repeated_result_is_billed_to_the_baseline_where_no_fold_is_known_to_have_caused_it(fields):
     assert of_each("baseline_tokens", having_read("abca", **fields)) == [4100]
+
+
+@pytest.mark.parametrize("task", ["A summary of the work so far.", "Tidy up."], ids=["new opening", "same opening"])
+def test_re_reads_end_with_the_history_that_held_them(task):
+    """The client has compacted for itself or begun again, and its conversation has kept its label."""
+    new_history = having_read("vwxyz", SECOND_FOLD, task=task)
+    assert of_each("baseline_tokens", having_read("abca"), new_history) == [0, 5100]
+
+
+def test_histories_that_take_turns_under_one_label_each_have_their_own_re_reads():
+    other = having_read("vwxyz", SECOND_FOLD, task="Look around.")
+    turns = having_read("abca"), other, having_read("abcad"), other, having_read("abcade")
+    assert of_each("baseline_tokens", *turns) == [0, 5100, 5100 - 990, 5100, 6100 - 990]
+
+
+def test_a_rewind_to_an_earlier_fold_does_not_count_its_re_reads_twice():
+    turns = having_read("abca"), having_read("abcad", SECOND_FOLD), having_read("abcaz")
+    assert of_each("baseline_tokens", *turns) == [0, 5100 - 990, 5100 - 990]
+
+
+def test_a_replica_that_missed_the_re_read_still_bills_the_baseline_for_the_next_turn():
+    assert of_each("baseline_tokens", having_read("abcad")) == [5100 - 990]
+    assert of_each("baseline_tokens", having_read("abc"), having_read("abcad")) == [3100, 5100 - 990]

@@ -53,6 +53,22 @@ def test_a_history_must_have_been_long_and_have_halved():
     assert not advised(long_turn()._replace(threshold=100_000), opening_with(500)._replace(threshold=100_000))
 
 
+@pytest.mark.parametrize(
+    ("earlier", "summary", "is_a_compaction"),
+    [
+        (2500, 500, False),
+        (2501, 500, True),
+        (6000, 3000, False),
+        (6000, 2999, True),
+        (6000, 99, False),
+        (6000, 100, True),
+    ],
+)
+def test_where_a_shorter_history_starts_to_count_as_a_compaction(earlier, summary, is_a_compaction):
+    history = Conversation(len).extended([Message("user", "old", earlier)])
+    assert bool(advised(turn(conversation=history, threshold=10_000), opening_with(summary))) == is_a_compaction
+
+
 def test_a_history_is_long_by_the_room_that_the_system_prompt_leaves_it():
     def behind_a_long_system_prompt(event):
         return event._replace(conversation=replace(event.conversation, system_tokens=90_000), threshold=100_000)

@@ -51,6 +51,7 @@ def test_the_last_bits_of_a_float_do_not_read_as_a_loss():
     shadow = {"shadow:requests": 1, "shadow:priced": 1, "shadow:paid": 0.3, "projected": paid}
     found = figures_of(live | shadow)
     assert [str(saving) for saving in (found.money.saved, found.money.net, found.projected.saved)] == ["0.0"] * 3
+    assert figures_of({"priced": 1, "paid_input": 0.1, "saved": 0.2}).money.baseline == 0.3
 
 
 def test_a_failed_request_is_paid_as_far_as_the_upstream_says_and_saves_nothing():

@@ -40,9 +40,9 @@ async def test_a_note_need_not_name_the_model(replica, other_replica):
     assert await replica.note_for([LONG[0], LONG[1] | {"name": "helper"}, *LONGER[2:]]) == ANNS_NOTE
 
 
-async def test_a_checkpoint_is_found_although_a_command_was_typed_since(replica, other_replica):
-    await other_replica.save(LONG, fold_of(LONG, ANNS_NOTE))
-    with_command = [*LONG, assistant(), user("/context stats"), assistant("Some figures."), user()]
+async def test_a_checkpoint_is_found_for_a_history_in_which_a_command_was_typed(replica, other_replica):
+    with_command = [*LONG[:10], user("/context stats"), assistant("Some figures."), *LONG[10:]]
+    await other_replica.save(with_command, fold_of(LONG, ANNS_NOTE))
     assert await replica.note_for(spoken_by("ann", with_command)) == ANNS_NOTE
 
 

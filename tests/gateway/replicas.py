@@ -11,7 +11,7 @@ from foldline.gateway.side.jobs import Jobs
 from foldline.gateway.state.audience import audience_of
 from foldline.gateway.state.conversation_store import ConversationStore
 from foldline.gateway.state.state import State
-from tests.gateway.test_planner import situation
+from tests.gateway.situations import situation
 from tests.histories import assistant, chat, user
 
 RETENTION = 86_400

@@ -1,56 +1,25 @@
 """The planner by itself: what goes in, and what must come out. No store, provider or clock takes part."""
 
-import json
 from dataclasses import replace
 from functools import partial
 
 import pytest
 
 from foldline.compaction.summary.forms import WORK
-from foldline.compaction.thresholds import request_budget
-from foldline.config.settings import Settings
 from foldline.core.budget import Limits
 from foldline.core.checkpoint import BLANK_CHECKPOINT, Summary
-from foldline.dialects import chat as dialect
-from foldline.dialects.parsing.reader import Reader
-from foldline.gateway.access.admission import admit
-from foldline.gateway.access.callers import Callers
-from foldline.gateway.access.routing import Router
 from foldline.gateway.planning.planner import is_untouched, plan, plan_for
 from foldline.gateway.planning.values import (
     Answers,
     CheckForRewriting,
     DelegateReading,
-    Situation,
-    StoredState,
+    MatchByMeaning,
+    Plan,
     Writes,
     WriteSummary,
 )
-from foldline.gateway.rates import ModelRates
-from foldline.gateway.recall.index_cache import Indexes
-from foldline.gateway.request import Incoming
-from foldline.upstream.transport import Simulated
-from tests.histories import assistant, big, calls, chat, result, system, tool_loop, user
-
-WINDOW, NOW = 4000, 1_000_000.0
-SHORT = [system(), *chat(3), user("And now?")]
-NEAR_A_FOLD = [system(), user("Read them."), *tool_loop(7)]
-DUE = [system(), user("Read them."), *tool_loop(9)]  # past the threshold, and within the window
-TOO_LONG = [system(), user("Read them."), *tool_loop(20)]
-NOT_REWRITTEN = Answers(folded_length_if_rewritten=0)
-
-
-def situation(messages, headers=None, *, preview=False, limits=None, policy=None, **stored):
-    settings = Settings(upstream="http://127.0.0.1:9/v1", context={"summary_model": "none", **(policy or {})})
-    body = json.dumps({"model": "model", "max_tokens": 100, "messages": messages}).encode()
-    incoming, callers = Incoming(dialect, body, headers or {}), Callers(settings)
-    parsed = Reader(settings.limits, 0).read(dialect, body)
-    router = Router(settings, Simulated(None))
-    request = admit(incoming, callers.identify(incoming.headers), parsed, callers, router, preview=preview)
-    limits = limits or Limits(WINDOW)
-    budget = request_budget(request.conversation, request.policy, limits, parsed.output_limit)
-    rates = ModelRates(settings).of(request, limits)
-    return Situation(request, StoredState(**stored), limits, budget, rates, NOW, partial(Indexes().following, "me"))
+from tests.gateway.situations import DUE, NEAR_A_FOLD, NOT_REWRITTEN, NOW, SHORT, TOO_LONG, WINDOW, situation
+from tests.histories import assistant, big, calls, chat, result, system, user
 
 
 def test_a_short_history_needs_nothing_and_writes_nothing():
@@ -86,6 +55,12 @@ def test_a_fold_is_written_with_its_span_and_its_mark():
     assert checkpoint.covers == len(given.request.conversation) - 1
 
 
+def test_a_fold_that_only_prunes_marks_the_messages_before_the_first_pruned_result():
+    planned = plan(situation(DUE, policy={"strategy": "prune_tools"}), NOT_REWRITTEN)
+    assert (planned.checkpoint.start, sorted(planned.checkpoint.replaced)[:2]) == (0, [2, 4])
+    assert planned.writes.folded_length_to_mark == 2
+
+
 def test_the_next_turn_reuses_the_fold_and_writes_nothing():
     folded = plan(situation(DUE), NOT_REWRITTEN).checkpoint
     planned = plan(situation([*DUE, calls("read"), result()], checkpoint=folded), Answers())
@@ -119,12 +94,23 @@ def test_a_history_that_the_client_rewrites_is_folded_only_if_it_does_not_fit():
     assert plan(situation(TOO_LONG), Answers(folded_length_if_rewritten=6)).cause == "threshold"
 
 
+def test_a_preview_of_a_rewritten_history_leaves_no_mark():
+    planned = plan(situation(DUE, preview=True), Answers(folded_length_if_rewritten=6))
+    assert (planned.degraded, planned.writes) == (("history_rewritten",), Writes())
+
+
 def test_after_a_refused_rewrite_a_history_is_left_alone_while_it_fits():
     refused = replace(BLANK_CHECKPOINT, refused=True, covers=2)
     fitting = plan(situation(DUE, checkpoint=refused), NOT_REWRITTEN)
     assert (fitting.checkpoint, fitting.degraded) == (refused, ("rewrite_refused",))
     folded = plan(situation(TOO_LONG, checkpoint=refused), NOT_REWRITTEN).checkpoint
     assert (bool(folded.note), folded.refused) == (True, False)
+
+
+def test_a_fold_that_someone_asks_for_is_tried_even_after_a_refused_rewrite():
+    refused = replace(BLANK_CHECKPOINT, refused=True, covers=2)
+    planned = plan(situation(DUE, checkpoint=refused, fold_requested=True), Answers())
+    assert (planned.cause, planned.checkpoint.refused, planned.degraded) == ("manual", False, ())
 
 
 def test_a_forced_fold_covers_the_whole_request_that_forced_it():
@@ -136,6 +122,13 @@ def test_a_forced_fold_covers_the_whole_request_that_forced_it():
 def test_a_fold_that_cannot_fit_is_not_stored():
     planned = plan(situation([system(big(WINDOW + 500)), *chat(9), user()]), NOT_REWRITTEN)
     assert planned.writes.checkpoint is None
+
+
+def test_without_auto_compact_a_forced_fold_is_stored_even_if_it_cannot_fit():
+    """Foldline refuses nothing under that policy, so the fold is forwarded, and the next turn has to extend it."""
+    history = [system(big(WINDOW + 500)), *chat(9), user()]
+    planned = plan(situation(history, {"x-compaction-force": "true"}, policy={"auto_compact": False}), Answers())
+    assert planned.writes.checkpoint.note
 
 
 def test_summarize_waits_for_a_summary_of_all_but_the_newest_step():
@@ -168,6 +161,7 @@ def test_a_background_summary_is_ordered_once_as_a_fold_comes_near():
 @pytest.mark.parametrize(
     ("limits", "model", "timing"),
     [
+        (Limits(WINDOW), None, "after the answer"),
         (Limits(WINDOW, local=True), None, "between turns"),
         (Limits(WINDOW, local=True), "model", "after the answer"),
         (Limits(WINDOW, local=True, one_slot=True), "model", "between turns"),
@@ -204,11 +198,46 @@ def test_a_large_result_is_delegated_and_is_slimmed_if_no_report_comes():
     assert (failed.checkpoint.replaced, failed.degraded) == (need.checkpoint.replaced, ("delegate",))
 
 
+@pytest.mark.parametrize(
+    "policy", [{"intake_cap": 4000}, {"intake": "slim"}, {"summary_model": "none"}, {"shadow": True}], ids=str
+)
+def test_a_result_that_no_model_is_to_read_is_slimmed_at_once(policy):
+    delegating = {"intake": "delegate", "intake_cap": 500, "summary_model": "model"}
+    log = "Retrying the connection to the mirror.\n" * 300
+    history = [user("Build it."), calls("bash", command="make"), result(log)]
+    planned = plan(situation(history, policy=delegating | policy), Answers())
+    assert (type(planned), list(planned.checkpoint.replaced)) == (Plan, [2])
+
+
+@pytest.mark.parametrize("recall", [True, False])
+def test_a_fold_has_its_passages_embedded_only_if_they_may_be_recalled(recall):
+    given = situation(DUE, policy={"embedding_model": "embedder", "recall": recall})
+    assert plan(given, NOT_REWRITTEN).embeds_passages == recall
+
+
+@pytest.mark.parametrize("mode", ["preview", "shadow"])
+def test_a_request_that_may_make_no_side_call_recalls_by_words_and_embeds_nothing(mode):
+    history = [system(), *chat(2), user(), assistant("The locker code is 4417."), *chat(10, 400)]
+    asked = [*history, user("What is the locker code?")]
+    by_meaning = {"strategy": "retrieve", "embedding_model": "embedder"}
+    assert type(plan(situation(asked, policy=by_meaning), NOT_REWRITTEN)) is MatchByMeaning
+
+    given = situation(asked, preview=mode == "preview", policy=by_meaning | {"shadow": mode == "shadow"})
+    planned = plan(given, NOT_REWRITTEN)
+    assert planned.checkpoint.inserted
+    assert not planned.embeds_passages
+
+
 def test_the_time_of_a_turn_is_kept_only_under_auto_and_only_for_a_lasting_id():
     auto = {"threshold": "auto"}
     assert plan(situation([user(), assistant(), user()], policy=auto), Answers()).writes.turn_time == NOW
     assert plan(situation([user()], policy=auto), Answers()).writes.turn_time is None
     assert plan(situation([user(), assistant(), user()]), Answers()).writes.turn_time is None
+
+
+def test_a_command_does_not_count_as_a_turn_that_keeps_the_cache_warm():
+    given = situation([user(), assistant(), user("/context stats")], policy={"threshold": "auto"})
+    assert plan(given, Answers()).writes.turn_time is None
 
 
 def test_a_checkpoint_that_equals_the_stored_one_is_not_written_again():

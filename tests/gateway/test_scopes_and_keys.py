@@ -12,7 +12,7 @@ from foldline.gateway.state.keys import history_lengths_to_search
 from foldline.gateway.state.leases import lease_keys
 from foldline.gateway.state.summaries import possible_summary_keys, summary_key
 from tests.gateway.replicas import request_for
-from tests.gateway.test_planner import situation
+from tests.gateway.situations import situation
 from tests.histories import assistant, chat, read, user
 
 HISTORY = [*chat(6), user("And now?")]  # 13 messages

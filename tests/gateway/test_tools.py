@@ -378,3 +378,13 @@ def test_the_beta_for_added_tools_joins_the_clients_own_and_is_named_once(app, p
     post(ASKED, headers)
     post(answered(then=f"Now run {FAR}."), headers)
     assert provider.seen[-1].headers["anthropic-beta"] == f"other,{TOOL_ADDITION_BETA}"
+
+
+@pytest.mark.parametrize(("shadow", "betas"), [(False, TOOL_ADDITION_BETA), (True, None)])
+def test_the_beta_is_sent_only_with_a_tool_that_is_really_added(app, provider, shadow, betas):
+    provider.window = 100_000  # a shadow sends all the tools whole
+    post = app("messages", "claude-opus-5", window=TIGHT, shadow=shadow)
+    post(ASKED)
+    assert "anthropic-beta" not in provider.seen[-1].headers
+    post(answered(then=f"Now run {FAR}."))
+    assert provider.seen[-1].headers.get("anthropic-beta") == betas

@@ -85,7 +85,7 @@ def is_untouched(situation: Situation) -> bool:
         return False
     if tools.are_due_at_once(situation.request):
         return False
-    return not _is_fold_asked_for(situation) and _cause_to_fold(situation, checkpoint) is None
+    return _cause_to_fold(situation, checkpoint) is None
 
 
 def plan_fold(situation: Situation, answers: Answers, cause: Cause) -> Plan | Need:

@@ -35,6 +35,7 @@ def test_a_short_history_needs_nothing_and_writes_nothing():
         (partial(situation, SHORT, fold_requested=True), False),
         (partial(situation, SHORT, policy={"intake": "slim"}), False),
         (partial(situation, SHORT, checkpoint=replace(BLANK_CHECKPOINT, refused=True)), False),
+        (partial(situation, SHORT, checkpoint=replace(BLANK_CHECKPOINT, start=2, folded_at=5)), False),
     ],
 )
 def test_only_a_request_to_which_no_step_applies_is_known_to_be_untouched(given, untouched):
@@ -65,6 +66,18 @@ def test_the_next_turn_reuses_the_fold_and_writes_nothing():
     folded = plan(situation(DUE), NOT_REWRITTEN).checkpoint
     planned = plan(situation([*DUE, calls("read"), result()], checkpoint=folded), Answers())
     assert (planned.checkpoint, planned.writes, planned.cause) == (folded, Writes(), None)
+
+
+def test_by_default_a_new_large_result_stays_whole_after_a_fold_too():
+    folded = plan(situation(DUE), NOT_REWRITTEN).checkpoint
+    log = [calls("bash", command="make"), result("Retrying the connection to the mirror.\n" * 150)]
+    planned = plan(situation([*DUE, *log], policy={"intake_cap": 500}, checkpoint=folded), Answers())
+    assert planned.checkpoint == folded
+
+
+def test_a_command_to_fold_a_history_with_nothing_to_gain_changes_nothing():
+    planned = plan(situation([user(), assistant(), user("/context compact")]), Answers())
+    assert (planned.checkpoint, planned.writes, planned.cause) == (BLANK_CHECKPOINT, Writes(), None)
 
 
 def test_a_preview_folds_and_writes_nothing():

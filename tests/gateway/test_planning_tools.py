@@ -70,6 +70,12 @@ def test_the_first_request_after_a_greeting_keeps_the_cache_if_every_tool_is_dec
     assert plan(situation(asked, fields=CROWDING, policy=ALWAYS, checkpoint=greeted), Answers()).checkpoint == greeted
 
 
+@pytest.mark.parametrize(("last_message", "covers"), [("Cancel my parcel.", 3), ("Thanks.", 2)])
+def test_tools_that_were_chosen_by_the_last_message_serve_only_a_history_that_has_it(last_message, covers):
+    given = situation([user("Hi!"), assistant("Hello."), user(last_message)], fields=CROWDING, policy=ALWAYS)
+    assert plan(given, Answers()).writes.checkpoint.covers == covers
+
+
 def test_always_leaves_a_request_without_tools_untouched():
     assert is_untouched(situation(SHORT, policy=ALWAYS))
     assert not is_untouched(situation(SHORT, fields=CROWDING, policy=ALWAYS))

@@ -327,6 +327,18 @@ def test_the_same_message_gets_all_the_old_output_once_the_work_has_moved_on():
     assert work_on_themes("all tests pass", "Delete the custom theme.").count(" hit") == 8
 
 
+@pytest.mark.parametrize(
+    ("last_steps", "ending", "is_recalled"),
+    [(tool_loop(40), "?", True), (tool_loop(40), ".", False), (chat(40), "?", False)],
+    ids=["a question to an agent", "a remark to an agent", "a question in a chat"],
+)
+def test_only_a_question_to_an_agent_loses_nothing_by_a_long_lead_in(last_steps, ending, is_recalled):
+    lead_in = "I was away over lunch, and have rather lost track of things. Somebody upstairs keeps pestering me. " * 5
+    folded = [*chat(30), user("Start."), calls("grep"), result("The gasket is rated for nine bar."), assistant()]
+    history = [*folded, user("Go on."), *last_steps, assistant(), user(f"{lead_in}How was the gasket rated{ending}")]
+    assert ("nine bar" in recalled(history, Checkpoint(start=len(folded)))) == is_recalled
+
+
 @pytest.mark.parametrize("message", ["lets go on", "Yeah, let's continue."])
 def test_a_casual_go_ahead_recalls_nothing(message):
     assert recalled(asked("Yeah, the landlord lets us stay, so let it be.", message)) == ""

@@ -37,13 +37,14 @@ from foldline.compaction.recall.companions import (
 from foldline.compaction.recall.passages import Passage, PassageIndex, has_attachment
 from foldline.compaction.recall.quotation import Quotation
 from foldline.compaction.recall.ranking import ScoresByPassage, TermMatch, match_terms, rank, word_scores
-from foldline.compaction.recall.strength import message_strength
+from foldline.compaction.recall.strength import brevity, match_strength
 from foldline.compaction.recall.subjects import subjects_mentioned_later
 from foldline.compaction.recall.terms import search_terms
+from foldline.compaction.summary.forms import WORK, form_for
 from foldline.core.budget import Budget
 from foldline.core.checkpoint import MESSAGE_FRAMING_TOKENS, Checkpoint
 from foldline.core.conversation import Conversation
-from foldline.core.text import both_ends, escape_prompt_tags
+from foldline.core.text import both_ends, escape_prompt_tags, is_question
 
 CLOSING_LINE = "[End of quotations. The user's message follows.]"
 
@@ -141,8 +142,9 @@ class Question:
         matches = match_terms(search_index, self.terms, all_ids)
         by_words = self._word_scores(passages, matches)
         lost_scores, scores_in_prompt = self._scores_lost_and_in_prompt(passages, by_words)
-        search_tokens = self.conversation.count(self.search_text)
-        strength = message_strength(self.search_text, search_tokens, matches, lost_scores, passages)
+        strength = match_strength(matches, lost_scores, passages)
+        if strength and not self._is_a_question_to_an_agent():
+            strength *= brevity(self.search_text, self.conversation.count(self.search_text))
         if by_meaning:
             strength = max(strength, LEAST_STRENGTH_WITH_VECTORS)
         room_that_counts = min(self.room, LARGEST_ROOM_FACTOR * self.recall_tokens)
@@ -176,6 +178,10 @@ class Question:
         if strength < LEAST_STRENGTH_FOR_A_PICTURE:
             return with_quotation
         return self._with_picture(with_quotation, best_first[:MATCHES_CHECKED_FOR_A_PICTURE])
+
+    def _is_a_question_to_an_agent(self) -> bool:
+        """Whether the message ends in a question, and the conversation is mostly calls, results and code."""
+        return is_question(self.search_text) and form_for(self.conversation, checkpoint_start=0) is WORK
 
     def _is_lost(self, passage: Passage) -> bool:
         return self.checkpoint.is_folded_or_replaced(passage.message_index)

@@ -6,7 +6,8 @@ language, and the strength is their product.
 
 - Rarity: few passages match the message as well as the best one does.
 - Coverage: that passage holds much of what the message says. Words that the latest messages also have count little.
-- Brevity: the message is short. A long one matches something by chance, and tells more than it asks.
+- Brevity: the message is short. A long one matches something by chance, and tells more than it asks. A question that is
+  put to an agent is spared this test. People end their chat with "And you?", but they ask an agent in order to know.
 
 A search term's *weight* is the higher the fewer passages hold it. A passage's *score* is the sum of the weights of the
 message's terms that it holds.
@@ -36,10 +37,8 @@ BREVITY_EXPONENT = 2.5  # a message of twice the brief length keeps about a sixt
 TOKENS_PER_ENGLISH_WORD = 1.3
 
 
-def message_strength(
-    text: str, tokens: int, matches: Sequence[TermMatch], lost_scores: Sequence[float], passages: Sequence[Passage]
-) -> float:
-    """The strength of a message with this `text` of so many `tokens`, whose search terms gave these `matches`.
+def match_strength(matches: Sequence[TermMatch], lost_scores: Sequence[float], passages: Sequence[Passage]) -> float:
+    """Rarity times coverage, for a message whose search terms gave these `matches`.
 
     `passages` are all those before the message. `lost_scores` has the score of each matching passage that is no longer
     in the prompt.
@@ -51,7 +50,7 @@ def message_strength(
     if rarity < LEAST_RARITY:
         return 0
     coverage = _coverage(best_score, matches, passages)
-    return min(rarity, 1) * min(coverage / FULL_COVERAGE, 1) * _brevity(text, tokens)
+    return min(rarity, 1) * min(coverage / FULL_COVERAGE, 1)
 
 
 def _rarity(best_score: float, *, equally_good: int, searched: int) -> float:
@@ -91,8 +90,8 @@ def _was_just_said(match: TermMatch, passages: Sequence[Passage]) -> bool:
     return False
 
 
-def _brevity(text: str, tokens: int) -> float:
-    """1 for a brief message, falling towards 0 as the message gets longer."""
+def brevity(text: str, tokens: int) -> float:
+    """1 for a brief message with this `text` of so many `tokens`, falling towards 0 as the message gets longer."""
     # A language that takes more tokens than English to say the same is no less brief.
     tokens_as_english = min(tokens, word_count(text) * TOKENS_PER_ENGLISH_WORD)
     is_one_sentence = len(split_sentences(text)) == 1

@@ -88,3 +88,16 @@ def test_a_command_that_comes_without_the_tools_keeps_their_forms_for_the_next_t
     checkpoint = plan(commanded, Answers()).checkpoint
     assert checkpoint.note
     assert checkpoint.tools == shortened.tools
+
+
+def test_a_listed_tool_comes_back_for_a_client_that_rewrites_its_history():
+    task, many = [system(), user("Cancel my parcel.")], {"tools": catalogue(100)}
+    policy = {"threshold": 0.1}
+    chosen = plan(situation(task, fields=many, policy=policy), NOT_REWRITTEN).checkpoint
+    assert "export_contract" in chosen.tools.listed
+
+    history = [*task, *tool_loop(3), assistant(), user("Now run export_contract.")]
+    given = situation(history, fields=many, policy=policy, checkpoint=chosen)
+    planned = plan(given, Answers(folded_length_if_rewritten=3))
+    assert planned.checkpoint.tools.form_of("export_contract") == "whole"
+    assert (planned.cause, planned.checkpoint.note, planned.writes.folded_length_to_mark) == ("tools", "", 3)

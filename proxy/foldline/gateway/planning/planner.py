@@ -63,7 +63,7 @@ def _plan_the_steps(situation: Situation, answers: Answers, *, asked: bool, fits
     if cause and not asked and not stored.follows_directly and answers.folded_length_if_rewritten is None:
         return CheckForRewriting()
     if cause and fits and answers.folded_length_if_rewritten:  # no fold would hold, and none is needed
-        return _stepping_aside(situation, answers, answers.folded_length_if_rewritten)
+        return _stepping_aside(situation, answers, checkpoint, answers.folded_length_if_rewritten)
     folded = folding.fold(situation, answers, checkpoint, cause) if cause else None
     if isinstance(folded, WriteSummary):
         return folded
@@ -132,12 +132,18 @@ def plan_for(
     )
 
 
-def _stepping_aside(situation: Situation, answers: Answers, folded_length_if_rewritten: int) -> Plan:
-    """The plan for a client that rewrites its history: no new edit, and a mark for the next turn to find."""
-    unchanged = plan_for(situation, answers, situation.stored.checkpoint)
+def _stepping_aside(
+    situation: Situation, answers: Answers, checkpoint: Checkpoint, folded_length_if_rewritten: int
+) -> Plan:
+    """The plan for a client that rewrites its history: no message is folded, and the next turn finds a mark.
+
+    `checkpoint` has what this turn needs even so, such as a tool that has come back or the answer to a look-up.
+    """
+    tools_fold = folding.fold_of_tools_alone(situation, checkpoint, "tools")
+    unfolded = plan_for(situation, answers, tools_fold.checkpoint if tools_fold else checkpoint, tools_fold)
     if not situation.request.mode.may_store:
-        return unchanged
-    return replace(unchanged, writes=unchanged.writes._replace(folded_length_to_mark=folded_length_if_rewritten))
+        return unfolded
+    return replace(unfolded, writes=unfolded.writes._replace(folded_length_to_mark=folded_length_if_rewritten))
 
 
 def _is_fold_asked_for(situation: Situation) -> bool:

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from foldline.core.errors import StoreError
 from foldline.gateway.state.local_copies import LocalCopies
+from foldline.store.protocol import Record
 from tests.gateway.replicas import LONG, LONGER, LONGEST, Replica, edited, fold_of, request_for
 from tests.programs import until
 
@@ -33,6 +35,19 @@ async def test_a_client_that_edits_its_latest_messages_keeps_its_fold_when_an_ou
     assert await replica.note_for(edited(LONGER)) == "The note."
     replica.link.is_down = True
     assert await replica.note_for(edited(LONGEST)) == "The note."
+
+
+async def test_a_checkpoint_that_was_read_serves_although_a_request_for_a_fold_cannot_be_erased(
+    store, replica, other_replica, monkeypatch
+):
+    async def refuse(_keys):
+        raise StoreError("The store takes no writes.")
+
+    await other_replica.save(LONG, fold_of(LONG))
+    await store.write(Record(request_for(LONGER).subject.fold_key, b"fold"))
+    monkeypatch.setattr(replica.link, "forget", refuse)
+    stored = await replica.load(LONGER)
+    assert (stored.checkpoint.note, stored.fold_requested, stored.store_failed) == ("The note.", False, True)
 
 
 # After an outage
@@ -109,6 +124,14 @@ async def test_an_erased_checkpoint_is_not_carried_over_during_an_outage(store, 
     assert await replica.note_for(edited(LONGER)) == ""
     replica.link.is_down = True
     assert await replica.note_for(edited(LONGEST, 56)) == ""
+
+
+async def test_a_turn_that_only_appends_drops_both_copies_of_an_erased_checkpoint(store, replica):
+    await replica.save(LONG, fold_of(LONG))
+    await store.erase(replica.reported_keys)
+    assert await replica.note_for(LONGER) == ""
+    replica.link.is_down = True
+    assert await replica.note_for(edited(LONGEST)) == ""
 
 
 # How long a copy lasts

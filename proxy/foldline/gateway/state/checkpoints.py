@@ -216,6 +216,9 @@ class Checkpoints:
             return copy
         if stored.generation == ERASED_GENERATION:
             self._copies.drop(stored.key)
+            # A search may have no span keys, and so would not learn that the span was erased too.
+            for span_key in _span_keys(request, lengths=range(0), last_served=search.expected):
+                self._span_copies.drop(span_key)
         return await unpack_with_borrowed_texts(self._store, request, stored)
 
     async def _adopt_from_earlier_release(self, request: ClientRequest, budget: Budget) -> Record | None:

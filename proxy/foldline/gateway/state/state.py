@@ -47,6 +47,7 @@ class _StoreReading(NamedTuple):
     summary: Record | None
     previous_turn_at: float | None  # in seconds since 1970; None if unknown
     fold_requested: bool  # by an operator
+    store_failed: bool
 
 
 class State:
@@ -92,7 +93,7 @@ class State:
             extends_earlier_request=history_was_served_before,
             only_appended=search.only_appended,  # the client has changed no message of that last request
             follows_directly=search.follows_directly,  # that request was the previous turn's
-            store_failed=in_force.store_failed,
+            store_failed=reading.store_failed or in_force.store_failed,
         )
         stored = _without_unusable_checkpoint(request, stored)
         if not reading.summary_keys:
@@ -120,6 +121,8 @@ class State:
         keys_to_renew = [[key] for key in search.lender_keys]
         fold_request_keys = [request.subject.fold_key]  # where an operator asks for a fold of this conversation
 
+        checkpoints = SearchResult(store_failed=True)  # until they have been read
+        store_failed = False
         summary = None
         last_turn = None
         fold_requested = False
@@ -134,6 +137,7 @@ class State:
                 fold_request_keys,
                 *keys_to_renew,
             )
+            checkpoints = SearchResult(exact, span)
             # A fold request that has been carried out stays in the store, with `ERASED_GENERATION`.
             # A preview may not write, so it leaves the fold request to the next real turn.
             if fold_request and fold_request.generation != ERASED_GENERATION and request.mode.may_store:
@@ -147,10 +151,9 @@ class State:
             # served the previous turn, since the conversation is then already running under this release.
             if summary_keys and summary is None and not search.follows_directly:
                 summary = await stored_by_earlier_release(self._store, request, summary_keys_of)
-            checkpoints = SearchResult(exact, span)
         except StoreError:
-            checkpoints = SearchResult(store_failed=True)
-        return _StoreReading(checkpoints, summary_keys, summary, _time_in(last_turn), fold_requested)
+            store_failed = True
+        return _StoreReading(checkpoints, summary_keys, summary, _time_in(last_turn), fold_requested, store_failed)
 
     async def commit(self, request: ClientRequest, writes: Writes, earlier_key: str | None) -> InForce | None:
         """Stores a plan's writes. A new checkpoint borrows long texts from the one in force, at `earlier_key`.

@@ -62,15 +62,17 @@ def _plan_the_steps(situation: Situation, answers: Answers, *, asked: bool, fits
     cause = _cause_to_fold(situation, checkpoint)
     if cause and not asked and not stored.follows_directly and answers.folded_length_if_rewritten is None:
         return CheckForRewriting()
-    if cause and fits and answers.folded_length_if_rewritten:  # no fold would hold, and none is needed
-        return _stepping_aside(situation, answers, checkpoint, answers.folded_length_if_rewritten)
-    folded = folding.fold(situation, answers, checkpoint, cause) if cause else None
+    # If the client rewrites its history, no fold of messages would hold. None is made while the request fits.
+    steps_aside = bool(cause and fits and answers.folded_length_if_rewritten)
+    folded = folding.fold(situation, answers, checkpoint, cause) if cause and not steps_aside else None
     if isinstance(folded, WriteSummary):
         return folded
     folded = folded or folding.fold_of_tools_alone(situation, checkpoint, "tools")
     if folded:
         checkpoint = folded.checkpoint
         situation = tools.situation_under(situation, checkpoint.tools)
+    if steps_aside:
+        return _stepping_aside(situation, answers, checkpoint, folded)
 
     recalled = additions.with_passages_recalled(situation, answers, checkpoint)
     if isinstance(recalled, MatchByMeaning):
@@ -133,17 +135,17 @@ def plan_for(
 
 
 def _stepping_aside(
-    situation: Situation, answers: Answers, checkpoint: Checkpoint, folded_length_if_rewritten: int
+    situation: Situation, answers: Answers, checkpoint: Checkpoint, tools_fold: folding.Folded | None
 ) -> Plan:
     """The plan for a client that rewrites its history: no message is folded, and the next turn finds a mark.
 
     `checkpoint` has what this turn needs even so, such as a tool that has come back or the answer to a look-up.
     """
-    tools_fold = folding.fold_of_tools_alone(situation, checkpoint, "tools")
-    unfolded = plan_for(situation, answers, tools_fold.checkpoint if tools_fold else checkpoint, tools_fold)
+    unfolded = plan_for(situation, answers, checkpoint, tools_fold)
     if not situation.request.mode.may_store:
         return unfolded
-    return replace(unfolded, writes=unfolded.writes._replace(folded_length_to_mark=folded_length_if_rewritten))
+    writes = unfolded.writes._replace(folded_length_to_mark=answers.folded_length_if_rewritten)
+    return replace(unfolded, writes=writes)
 
 
 def _is_fold_asked_for(situation: Situation) -> bool:

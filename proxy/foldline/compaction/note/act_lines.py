@@ -88,7 +88,7 @@ def _single_line(draft: Draft, call: FoldedCall, detail: Detail) -> ActLine:
         )
     else:  # each value is cut by itself, since any of them may say whom the call was for
         arguments = []
-        for name, value in islice(argument_values(call).items(), MOST_ARGUMENTS):
+        for name, value in islice(draft.cached(argument_values, call).items(), MOST_ARGUMENTS):
             arguments.append(name_and_value(name, clip_to_one_line(value, detail.value_length)))
         label = clip_to_one_line(f"{action.tool}({', '.join(arguments)})", LONGEST_VALUE)
     output = draft.cached(output_unless_a_log, call)

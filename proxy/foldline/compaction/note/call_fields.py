@@ -75,9 +75,9 @@ class Field:
         return bool(words_in_value(self.template) - {texts.ELLIPSIS, texts.MISSING_VALUE})
 
 
-def compared_arguments(calls: Sequence[FoldedCall]) -> list[Field]:
+def compared_arguments(draft: Draft, calls: Sequence[FoldedCall]) -> list[Field]:
     """The fields of these calls' arguments. The first field of shell commands is the command."""
-    return _compared_fields({call: argument_values(call) for call in calls})
+    return _compared_fields({call: draft.cached(argument_values, call) for call in calls})
 
 
 def compared_results(draft: Draft, calls: Sequence[FoldedCall]) -> list[Field]:
@@ -93,15 +93,16 @@ def is_amount_or_nonce(field_name: str) -> bool:
 # The values of one call, by the name of their field
 
 
-def argument_values(call: FoldedCall) -> dict[str, str]:
+def argument_values(draft: Draft, call: FoldedCall) -> dict[str, str]:
+    """Each step of grouping the acts needs these, so they are got through `draft.cached`, which passes the `draft`."""
     if call.action.command:
         command = clip_to_one_line(without_cd(call.action.command), LONGEST_VALUE)
         return {NO_FIELD_NAME: command} | target_of_script(call.action.tool, call.action.arguments)
     return flattened_to_strings(call.action.arguments)
 
 
-def words_in_arguments(call: FoldedCall) -> set[str]:
-    return words_in_value(" ".join(argument_values(call).values()))
+def words_in_arguments(draft: Draft, call: FoldedCall) -> set[str]:
+    return words_in_value(" ".join(draft.cached(argument_values, call).values()))
 
 
 def words_in_value(value: str) -> set[str]:

@@ -68,7 +68,7 @@ def grouped_acts(draft: Draft) -> GroupedActs:
             for copies in _grouped({call: call.action.command for call in calls}):
                 groups.routine.append(_compared(draft, copies))
             continue
-        for of_one_pattern in _by_pattern(calls):
+        for of_one_pattern in _by_pattern(draft, calls):
             for of_one_outcome in _by_outcome(draft, of_one_pattern):
                 groups.vital.append(_compared(draft, of_one_outcome))
     return groups
@@ -84,11 +84,11 @@ def _grouped(key_of: Mapping[FoldedCall, Hashable]) -> list[list[FoldedCall]]:
 def _compared(draft: Draft, calls: list[FoldedCall]) -> LikeCalls:
     values_and_words: set[str] = set()
     for call in calls:
-        values_and_words.update(argument_values(call).values(), words_in_arguments(call))
+        values_and_words.update(draft.cached(argument_values, call).values(), draft.cached(words_in_arguments, call))
     if len(calls) < FEWEST_TO_SHARE_A_LINE:
         return LikeCalls(calls, arguments=[], results=[], argument_values_and_words=values_and_words)
 
-    arguments = compared_arguments(calls)
+    arguments = compared_arguments(draft, calls)
     for field in arguments:
         values_and_words.update(field.own_words.values())
     return LikeCalls(calls, arguments, compared_results(draft, calls), values_and_words)
@@ -130,17 +130,18 @@ def _starts_of(commands: Sequence[NonRoutineCommand]) -> list[tuple[str, str]]:
 # Patterns
 
 
-def _by_pattern(calls: list[FoldedCall]) -> list[list[FoldedCall]]:
+def _by_pattern(draft: Draft, calls: list[FoldedCall]) -> list[list[FoldedCall]]:
     """Divides calls that differ in only one argument, such as a command, a query or a program's source.
 
     Such an argument can do anything. A pattern is several words that some of the calls have and the others lack, as
     `-X POST …/refunds` sets one `curl` apart from another.
     """
-    if len(calls) < FEWEST_TO_SHARE_A_LINE or not _differ_in_one_argument(calls):
+    if len(calls) < FEWEST_TO_SHARE_A_LINE or not _differ_in_one_argument(draft, calls):
         return [calls]
     calls_by_word = defaultdict[str, list[FoldedCall]](list)
     for call in calls:
-        for word in sorted(words_in_arguments(call)):  # sorted, so that every replica breaks a tie in the same way
+        words = draft.cached(words_in_arguments, call)
+        for word in sorted(words):  # so that every replica breaks a tie in the same way
             calls_by_word[word].append(call)
     word_count_by_calls = Counter(tuple(calls_with_word) for calls_with_word in calls_by_word.values())
 
@@ -150,17 +151,18 @@ def _by_pattern(calls: list[FoldedCall]) -> list[list[FoldedCall]]:
         if word_count >= FEWEST_WORDS_OF_A_PATTERN and fewest_calls <= len(some_calls) < len(calls):
             shared_words_by_calls[some_calls] = word_count * len(some_calls)
     if not shared_words_by_calls:
-        return _usual_and_odd(calls)
+        return _usual_and_odd(draft, calls)
 
     best = set(max(shared_words_by_calls, key=shared_words_by_calls.__getitem__))
     with_pattern = [call for call in calls if call in best]
     without_pattern = [call for call in calls if call not in best]
-    return _by_pattern(with_pattern) + _by_pattern(without_pattern)
+    return _by_pattern(draft, with_pattern) + _by_pattern(draft, without_pattern)
 
 
-def _usual_and_odd(calls: list[FoldedCall]) -> list[list[FoldedCall]]:
+def _usual_and_odd(draft: Draft, calls: list[FoldedCall]) -> list[list[FoldedCall]]:
     """Sets the odd calls apart, if nearly all fill in their template alike: a `curl -X DELETE` among plain `curl`s."""
-    field = max(compared_arguments(calls), key=lambda field: field.distinct_values)  # the one argument that differs
+    arguments = compared_arguments(draft, calls)
+    field = max(arguments, key=lambda field: field.distinct_values)  # the one argument that differs
     fit_of = {}
     for call, own_words in field.own_words.items():
         breaks_between_phrases = own_words.count(texts.ELLIPSIS)
@@ -170,10 +172,10 @@ def _usual_and_odd(calls: list[FoldedCall]) -> list[list[FoldedCall]]:
     return groups if has_a_usual_fit else [calls]
 
 
-def _differ_in_one_argument(calls: Sequence[FoldedCall]) -> bool:
+def _differ_in_one_argument(draft: Draft, calls: Sequence[FoldedCall]) -> bool:
     values_by_name = defaultdict[str, set[str]](set)
     for call in calls:
-        for name, value in argument_values(call).items():
+        for name, value in draft.cached(argument_values, call).items():
             values_by_name[name].add(value)
     return sum(len(values) > 1 for values in values_by_name.values()) == 1
 
@@ -189,19 +191,18 @@ def _by_outcome(draft: Draft, calls: list[FoldedCall]) -> list[list[FoldedCall]]
     """
     if len(calls) < FEWEST_TO_SHARE_A_LINE:
         return [calls]
-    argument_words_of = {call: words_in_arguments(call) for call in calls}
     outcome_of: dict[FoldedCall, Hashable] = dict.fromkeys(calls, ())
     for field in compared_results(draft, calls):
         if not field.varies:
             continue
-        wording_of = _wordings(field, argument_words_of)
+        wording_of = _wordings(draft, field)
         finer_outcome_of: dict[FoldedCall, Hashable] = {call: (outcome_of[call], wording_of[call]) for call in calls}
         if len(set(finer_outcome_of.values())) <= MOST_OUTCOMES:
             outcome_of = finer_outcome_of
     return _grouped(outcome_of)
 
 
-def _wordings(field: Field, argument_words_of: Mapping[FoldedCall, set[str]]) -> dict[FoldedCall, frozenset[str]]:
+def _wordings(draft: Draft, field: Field) -> dict[FoldedCall, frozenset[str]]:
     """Each call's own words in a field of the result, without ids, figures and whatever repeats its arguments."""
     calls_with_word = Counter[str]()
     for own_words in field.own_words.values():
@@ -210,7 +211,7 @@ def _wordings(field: Field, argument_words_of: Mapping[FoldedCall, set[str]]) ->
     wordings = {}
     for call, own_words in field.own_words.items():
         wording = set()
-        for word in words_in_value(own_words) - argument_words_of[call]:
+        for word in words_in_value(own_words) - draft.cached(words_in_arguments, call):
             is_id_or_figure = calls_with_word[word] == 1 or any(character.isdigit() for character in word)
             if not is_id_or_figure:
                 wording.add(word)

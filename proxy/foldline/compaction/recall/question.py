@@ -143,8 +143,8 @@ class Question:
         by_words = self._word_scores(passages, matches)
         lost_scores, scores_in_prompt = self._scores_lost_and_in_prompt(passages, by_words)
         strength = match_strength(matches, lost_scores, passages)
-        if strength and not self._is_a_question_to_an_agent():
-            strength *= brevity(self.search_text, self.conversation.count(self.search_text))
+        if strength:
+            strength *= self._brevity()
         if by_meaning:
             strength = max(strength, LEAST_STRENGTH_WITH_VECTORS)
         room_that_counts = min(self.room, LARGEST_ROOM_FACTOR * self.recall_tokens)
@@ -179,9 +179,13 @@ class Question:
             return with_quotation
         return self._with_picture(with_quotation, best_first[:MATCHES_CHECKED_FOR_A_PICTURE])
 
-    def _is_a_question_to_an_agent(self) -> bool:
-        """Whether the message ends in a question, and the conversation is mostly calls, results and code."""
-        return is_question(self.search_text) and form_for(self.conversation, checkpoint_start=0) is WORK
+    def _brevity(self) -> float:
+        """From 0 to 1. A question counts as brief if the conversation is mostly calls, results and code."""
+        by_length = brevity(self.search_text, self.conversation.count(self.search_text))
+        is_a_long_question = by_length < 1 and is_question(self.search_text)
+        if is_a_long_question and form_for(self.conversation, checkpoint_start=0) is WORK:  # this reads many messages
+            return 1
+        return by_length
 
     def _is_lost(self, passage: Passage) -> bool:
         return self.checkpoint.is_folded_or_replaced(passage.message_index)

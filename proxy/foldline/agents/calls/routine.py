@@ -21,9 +21,8 @@ MOST_SUBCOMMANDS = 2  # words after a program that say what it does, as in `npm 
 _FILTERS_AND_SHELL_WORDS = "awk cut jq printf sed sort tr uniq done fi for set sleep true }"
 _READERS_FILTERS_AND_SHELL_WORDS = frozenset({*READING_PROGRAMS, *_FILTERS_AND_SHELL_WORDS.split()})
 
-_POSSIBLE_SUBCOMMAND = re.compile(
-    r"[a-z][a-z:-]{0,30}"
-)  # `push`, `test:unit` or `ls-remote`, but no path, id or sentence
+# `push`, `test:unit` or `ls-remote`, but no path, id or sentence.
+_POSSIBLE_SUBCOMMAND = re.compile(r"[a-z][a-z:-]{0,30}")
 # The whole name of a program or a subcommand: `get`, `pytest`, `eslint`, `test:unit` or `describe-instances`.
 _NAME_THAT_LOOKS_OR_CHECKS = re.compile(
     r"""
